@@ -1,0 +1,11 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+
+add_subdirectory(support)
+add_subdirectory(profile)
+add_subdirectory(report)
+add_subdirectory(cli)

@@ -1,0 +1,78 @@
+#include "cli/command.h"
+
+#include <fmt/format.h>
+#include <CLI/CLI.hpp>
+
+#include <array>
+#include <charconv>
+#include <string_view>
+#include <utility>
+
+namespace unspool::cli {
+namespace {
+
+std::optional<uint64_t> parse_duration(std::string_view text) {
+  constexpr std::array<std::pair<std::string_view, double>, 8> units = {
+      {{"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"", 1e9}, {"m", 60e9}, {"h", 3600e9}, {"d", 86400e9}}};
+  double amount = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), amount);
+  if (error != std::errc()) return std::nullopt;
+  for (const auto& [unit, scale] : units) {
+    const double nanoseconds = amount * scale;
+    if (std::string_view(rest, text.end()) == unit && nanoseconds >= 1 && nanoseconds < 1e18) return nanoseconds;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void Command::examples(const std::string& text) { app_.footer("Examples:\n" + text); }
+
+void Command::flag(const std::string& names, bool& value, const std::string& help) {
+  app_.add_flag(names, value, help);
+}
+
+void Command::text(const std::string& names, const std::string& placeholder, std::string& value,
+                   const std::string& help) {
+  app_.add_option(names, value, help)->option_text(placeholder);
+}
+
+void Command::choice(const std::string& names, const std::vector<std::string>& choices, std::string& value,
+                     const std::string& help) {
+  app_.add_option(names, value, help)
+      ->check(CLI::IsMember(choices))
+      ->option_text(fmt::format("{}", fmt::join(choices, "|")));
+}
+
+void Command::number(const std::string& names, const std::string& placeholder, uint64_t& value, uint64_t least,
+                     uint64_t most, const std::string& help) {
+  const auto parse = [=, &value](const std::string& text) {
+    const char* end = text.data() + text.size();
+    const auto [rest, error] = std::from_chars(text.data(), end, value);
+    if (error != std::errc() || rest != end || value < least || value > most) {
+      throw CLI::ValidationError(names, fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
+    }
+  };
+  app_.add_option_function<std::string>(names, parse, help)->option_text(placeholder);
+}
+
+void Command::duration(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help) {
+  const auto parse = [=, &nanoseconds](const std::string& text) {
+    nanoseconds = parse_duration(text);
+    if (!nanoseconds) {
+      throw CLI::ValidationError(names, fmt::format("'{}' is not a time such as 250ms, 10s or 2m", text));
+    }
+  };
+  app_.add_option_function<std::string>(names, parse, help)->option_text("TIME");
+}
+
+void Command::list(const std::string& names, std::vector<std::string>& values, const std::string& help) {
+  // The raw callback keeps each word whole: CLI11's own conversion gives "{}" a meaning.
+  const auto keep = [&values](const CLI::results_t& words) {
+    values = words;
+    return true;
+  };
+  app_.add_option(names, keep, help)->expected(1, -1)->allow_extra_args()->option_text("...");
+}
+
+}  // namespace unspool::cli

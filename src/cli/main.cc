@@ -1,0 +1,70 @@
+#include <fmt/core.h>
+#include <CLI/CLI.hpp>
+
+#include <array>
+#include <cstdio>
+#include <exception>
+#include <map>
+
+#include "cli/command.h"
+#include "support/failure.h"
+#include "support/text.h"
+
+namespace unspool::cli {
+namespace {
+
+struct Subcommand {
+  const char* name;
+  const char* summary;
+  Action (*define)(Command);
+};
+
+constexpr std::array subcommands = {
+    Subcommand{"report", "Print a recording as a summary, folded stacks, JSON or a flame graph", define_report},
+};
+
+constexpr const char* examples = R"(Examples:
+  unspool record -- g++ -O2 -c big.cc    profile a command; writes unspool.db and unspool.html
+  unspool record -p 1234 -d 10s          profile a running process for ten seconds
+  unspool report --format folded         print the recording's stacks
+  unspool record --help                  the options of one subcommand)";
+
+int run(int argc, char** argv) {
+  CLI::App app("Right call stacks from programs as they ship.", "unspool");
+  app.set_version_flag("--version", "unspool " UNSPOOL_VERSION);
+  app.require_subcommand(0, 1);
+  std::map<const CLI::App*, Action> actions;
+  for (const Subcommand& subcommand : subcommands) {
+    CLI::App* parser = app.add_subcommand(subcommand.name, subcommand.summary);
+    actions[parser] = subcommand.define(Command(*parser));
+  }
+  app.footer(examples);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const std::string subcommand = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
+    throw Failure("{}; see 'unspool {}--help'", error.what(), subcommand);
+  }
+  if (app.get_subcommands().empty()) {
+    fmt::print(stderr, "{}", app.help());
+    return exit_failure;
+  }
+  const int status = actions.at(app.get_subcommands()[0])();
+  if (std::fflush(stdout) != 0) throw Failure("cannot write to standard output: {}", error_text());
+  return status;
+}
+
+}  // namespace
+}  // namespace unspool::cli
+
+int main(int argc, char** argv) {
+  try {
+    return unspool::cli::run(argc, argv);
+  } catch (const std::exception& error) {
+    (void)std::fprintf(stderr, "unspool: %s\n", unspool::printable(error.what()).c_str());
+    return unspool::cli::exit_failure;
+  }
+}

@@ -1,0 +1,87 @@
+#pragma once
+
+// A profile in memory. An id is an index into the vector of its kind, and a row refers only to earlier rows.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "unwind/outcome.h"
+
+namespace unspool::profile {
+
+using ModuleId = uint32_t;
+using FunctionId = uint32_t;
+using FrameId = uint32_t;
+using StackId = uint32_t;
+using ThreadId = uint32_t;
+
+constexpr uint32_t no_id = UINT32_MAX;
+
+enum class ModuleKind : uint8_t {
+  file = 0,       // an ELF file or the vDSO; offsets are file offsets
+  kernel = 1,     // offsets are addresses
+  anonymous = 2,  // generated code, or an address in no known mapping; offsets are addresses
+};
+
+struct Module {
+  ModuleKind kind = ModuleKind::file;
+  std::string path;      // or "[vdso]", "[kernel]", "[jit]", "[unknown]"
+  std::string build_id;  // in hex; empty if it has none
+};
+
+struct Function {
+  ModuleId module = 0;
+  std::string name;  // demangled, or "module+0xSTART"; any bytes
+};
+
+struct Frame {
+  ModuleId module = 0;
+  uint64_t offset = 0;          // for a caller, of the last byte of its call instruction
+  FunctionId function = no_id;  // no_id until names are attached
+};
+
+// Stacks form a tree: a stack is its innermost frame and the stack of its callers.
+struct Stack {
+  StackId callers = no_id;
+  FrameId frame = 0;
+  Method method = Method::context;
+};
+
+// A thread under one name. It gets a new row when it is renamed.
+struct Thread {
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  std::string name;
+};
+
+struct Sample {
+  uint64_t time_ns = 0;  // since the recording began; stored to the microsecond
+  ThreadId thread = 0;
+  StackId stack = no_id;  // no_id: the sample has no frame at all
+  Ending ending = Ending::complete;
+};
+
+// Facts about the recording as a whole.
+struct Run {
+  std::string target;  // the command line, or "pid N"
+  std::string engine;
+  std::string event;  // what was sampled, such as "cpu-clock"
+  uint32_t frequency_hz = 0;
+  uint64_t start_unix_ns = 0;
+  uint64_t duration_ns = 0;
+  uint64_t lost = 0;               // samples that the kernel or the recorder had to drop
+  std::vector<std::string> notes;  // one sentence each, for the summary: what the profile lacks, and why
+};
+
+struct Profile {
+  Run run;
+  std::vector<Module> modules;
+  std::vector<Function> functions;
+  std::vector<Frame> frames;
+  std::vector<Stack> stacks;
+  std::vector<Thread> threads;
+  std::vector<Sample> samples;
+};
+
+}  // namespace unspool::profile

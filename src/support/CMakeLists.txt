@@ -1,0 +1,1 @@
+unspool_layer(support SOURCES file.cc text.cc USES fmt::fmt)
