@@ -1,0 +1,208 @@
+#include "profile/recording_reader.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <filesystem>
+
+#include "profile/database.h"
+#include "profile/schema.h"
+#include "support/failure.h"
+#include "support/file.h"
+#include "support/text.h"
+
+namespace unspool::profile {
+namespace {
+
+// The first bytes of a SQLite file. They tell a foreign file from a recording before SQLite touches it.
+class Header {
+ public:
+  explicit Header(const std::string& path) {
+    const Descriptor file = open_regular_file(path);
+    if (!file && errno == ENOENT) {
+      throw Failure("cannot read '{}': no such file; name a recording, or make one with 'unspool record'", path);
+    }
+    if (!file && (errno == EISDIR || errno == ENODEV)) {
+      throw Failure("cannot read '{}': it is {}; name a recording", path,
+                    errno == EISDIR ? "a folder" : "not a regular file");
+    }
+    if (file) size_ = read(file.get(), bytes_.data(), bytes_.size());
+    if (size_ < 0) throw Failure("cannot read '{}': {}", path, error_text());
+  }
+
+  bool is_empty() const { return size_ == 0; }
+  bool is_whole() const { return size_ == std::ssize(bytes_); }
+  bool is_sqlite() const { return std::string_view(bytes_.data(), bytes_.size()).starts_with("SQLite format 3"); }
+  bool is_in_wal_mode() const { return bytes_[18] == 2; }
+  uint32_t user_version() const { return big_endian_at(60); }
+  uint32_t application_id() const { return big_endian_at(68); }
+
+ private:
+  uint32_t big_endian_at(size_t offset) const {
+    uint32_t value = 0;
+    for (size_t i = 0; i < 4; ++i) value = value << 8 | static_cast<uint8_t>(bytes_[offset + i]);
+    return value;
+  }
+
+  std::array<char, 100> bytes_ = {};
+  ssize_t size_ = -1;
+};
+
+Database open_recording(const std::string& path) {
+  const Header header(path);
+  const auto foreign = [&](const char* cause) {
+    return Failure("'{}' is not an unspool recording: {}; make one with 'unspool record'", path, cause);
+  };
+  if (header.is_empty()) throw foreign("it is empty");
+  if (!header.is_sqlite()) throw foreign("it is not a SQLite database");
+  if (!header.is_whole()) throw Failure("'{}' is damaged: it is cut short; copy it or record it again", path);
+  if (header.application_id() != schema::application_id) throw foreign("it is another program's SQLite database");
+  if (header.user_version() > schema::version) {
+    throw Failure("'{}' has format version {}, and this unspool reads version {}; use a newer unspool", path,
+                  header.user_version(), schema::version);
+  }
+
+  // For a killed recording that was copied without its log, SQLite would insist on creating a new one.
+  const std::string file = std::filesystem::canonical(path);
+  const bool lost_its_log = header.is_in_wal_mode() && access((file + "-wal").c_str(), F_OK) != 0;
+  Database database(file, lost_its_log ? Database::Access::read_alone : Database::Access::read, path);
+  if (header.user_version() != schema::version) database.fail_as_damaged("it has no format version");
+  return database;
+}
+
+// The rows of one table, in order, with checked access to their columns.
+class Rows {
+ public:
+  Rows(Database& database, const char* table, const char* columns)
+      : database_(database),
+        table_(table),
+        statement_(database, fmt::format("SELECT {} FROM {} ORDER BY rowid", columns, table).c_str()) {}
+
+  bool next() { return statement_.next_row(); }
+
+  // For tables whose first column is an id: ids must have no gaps.
+  bool next_with_id(size_t id) {
+    if (!next()) return false;
+    require(number(0) == id, "a missing row");
+    return true;
+  }
+
+  void require(bool condition, const char* fault) const {
+    if (!condition) database_.fail_as_damaged(fmt::format("table '{}' has {}", table_, fault));
+  }
+
+  std::string_view text(int column) const { return statement_.text(column); }
+
+  uint64_t number(int column) const {
+    const std::optional<int64_t> value = statement_.integer(column);
+    require(value.has_value(), "a value that is not an integer");
+    return value.value_or(0);
+  }
+
+  uint64_t number_below(int column, uint64_t limit) const {
+    const uint64_t value = number(column);
+    require(value < limit, "a value out of range");
+    return value;
+  }
+
+  uint32_t word(int column) const { return static_cast<uint32_t>(number_below(column, uint64_t{1} << 32)); }
+  uint32_t id(int column, size_t count) const { return static_cast<uint32_t>(number_below(column, count)); }
+  uint32_t optional_id(int column, size_t count) const {
+    return statement_.is_null(column) ? no_id : id(column, count);
+  }
+
+ private:
+  Database& database_;
+  const char* table_;
+  Statement statement_;
+};
+
+Run read_run(Database& database) {
+  Rows rows(database, "run", "target, engine, event, frequency_hz, start_unix_ns, duration_ns, lost");
+  rows.require(rows.next(), "no row");
+  Run run = {.target = std::string(rows.text(0)),
+             .engine = std::string(rows.text(1)),
+             .event = std::string(rows.text(2)),
+             .frequency_hz = rows.word(3),
+             .start_unix_ns = rows.number(4),
+             .duration_ns = rows.number_below(5, INT64_MAX),
+             .lost = rows.number_below(6, INT64_MAX)};
+  for (Rows notes(database, "notes", "text"); notes.next();) run.notes.emplace_back(notes.text(0));
+  return run;
+}
+
+void read_modules(Database& database, Profile& profile) {
+  for (Rows rows(database, "modules", "id, kind, path, build_id"); rows.next_with_id(profile.modules.size());) {
+    const size_t kind = std::ranges::find(schema::module_kinds, rows.text(1)) - schema::module_kinds.begin();
+    rows.require(kind < schema::module_kinds.size(), "an unknown kind");
+    profile.modules.push_back({static_cast<ModuleKind>(kind), std::string(rows.text(2)), std::string(rows.text(3))});
+  }
+}
+
+void read_functions(Database& database, Profile& profile) {
+  for (Rows rows(database, "functions", "id, module, name"); rows.next_with_id(profile.functions.size());) {
+    profile.functions.push_back({rows.id(1, profile.modules.size()), std::string(rows.text(2))});
+  }
+}
+
+void read_frames(Database& database, Profile& profile) {
+  for (Rows rows(database, "frames", "id, module, offset, function"); rows.next_with_id(profile.frames.size());) {
+    profile.frames.push_back(
+        {rows.id(1, profile.modules.size()), rows.number(2), rows.optional_id(3, profile.functions.size())});
+  }
+}
+
+void read_stacks(Database& database, Profile& profile) {
+  Rows rows(database, "branches", "first_stack, callers, frames, methods");
+  while (rows.next_with_id(profile.stacks.size())) {
+    StackId callers = rows.optional_id(1, profile.stacks.size());
+    std::string_view frames = rows.text(2);
+    rows.require(frames.starts_with('[') && frames.ends_with(']'), "a malformed list of frames");
+    frames = frames.substr(1, frames.size() - 2);
+    for (const char digit : rows.text(3)) {
+      const std::string_view number = take_until(frames, ',');
+      FrameId frame = no_id;
+      const char* end = std::from_chars(number.begin(), number.end(), frame).ptr;
+      rows.require(end == number.end() && frame < profile.frames.size(), "an unknown frame");
+      const auto method = static_cast<uint8_t>(digit - '0');
+      rows.require(method < schema::methods.size(), "an unknown method");
+      profile.stacks.push_back({callers, frame, static_cast<Method>(method)});
+      callers = static_cast<StackId>(profile.stacks.size() - 1);
+    }
+    rows.require(frames.empty(), "a frame without a method");
+  }
+}
+
+void read_threads(Database& database, Profile& profile) {
+  for (Rows rows(database, "threads", "id, pid, tid, name"); rows.next_with_id(profile.threads.size());) {
+    profile.threads.push_back({rows.word(1), rows.word(2), std::string(rows.text(3))});
+  }
+}
+
+void read_samples(Database& database, Profile& profile) {
+  for (Rows rows(database, "samples", "time_us, thread, stack, ending"); rows.next();) {
+    profile.samples.push_back({.time_ns = rows.number_below(0, UINT64_MAX / 1000 + 1) * 1000,
+                               .thread = rows.id(1, profile.threads.size()),
+                               .stack = rows.optional_id(2, profile.stacks.size()),
+                               .ending = static_cast<Ending>(rows.id(3, schema::ending_count))});
+  }
+}
+
+}  // namespace
+
+Profile read_recording(const std::string& path) {
+  Database database = open_recording(path);
+  database.execute("BEGIN");  // one view of all tables, even while a recorder appends to them
+  Profile profile = {.run = read_run(database)};
+  read_modules(database, profile);
+  read_functions(database, profile);
+  read_frames(database, profile);
+  read_stacks(database, profile);
+  read_threads(database, profile);
+  read_samples(database, profile);
+  return profile;
+}
+
+}  // namespace unspool::profile

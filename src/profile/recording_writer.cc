@@ -1,0 +1,171 @@
+#include "profile/recording_writer.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "profile/schema.h"
+#include "support/failure.h"
+
+namespace unspool::profile {
+namespace {
+
+// SQLite finds these by name, and would apply an earlier recording's to a new one.
+constexpr std::array companion_suffixes = {"-wal", "-shm", "-journal"};
+
+// A recorder holds this lock on its recording. SQLite's own locks lie 1 GiB further on.
+constexpr struct flock recorder_lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 1};
+
+bool is_being_recorded(const std::string& path) {
+  const Descriptor file = open_regular_file(path);
+  struct flock lock = recorder_lock;
+  return file && fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+std::optional<uint32_t> nullable(uint32_t id) { return id == no_id ? std::nullopt : std::optional(id); }
+
+void write_run(Database& database, const Run& run) {
+  database.execute("DELETE FROM run; DELETE FROM notes");
+  Statement(database, "INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?)")
+      .run(run.target, run.engine, run.event, run.frequency_hz, run.start_unix_ns, run.duration_ns, run.lost);
+  Statement insert(database, "INSERT INTO notes VALUES (?, ?)");
+  for (size_t id = 0; id < run.notes.size(); ++id) insert.run(id, run.notes[id]);
+}
+
+void create_schema(Database& database) {
+  database.execute("BEGIN");
+  database.execute(fmt::format("PRAGMA application_id = {}", schema::application_id).c_str());
+  database.execute(fmt::format("PRAGMA user_version = {}", schema::version).c_str());
+  database.execute(schema::tables);
+  Statement method(database, "INSERT INTO methods VALUES (?, ?)");
+  for (size_t id = 0; id < schema::methods.size(); ++id) method.run(id, schema::methods[id]);
+  Statement ending(database, "INSERT INTO endings VALUES (?, ?)");
+  for (size_t id = 0; id < schema::ending_count; ++id) ending.run(id, describe(static_cast<Ending>(id)));
+  write_run(database, {});
+  database.execute("COMMIT");
+}
+
+void append(Database& database, const std::vector<Module>& modules, size_t id) {
+  Statement insert(database, "INSERT INTO modules VALUES (?, ?, ?, ?)");
+  for (; id < modules.size(); ++id) {
+    const Module& module = modules[id];
+    insert.run(id, schema::module_kinds.at(static_cast<size_t>(module.kind)), module.path, module.build_id);
+  }
+}
+
+void append(Database& database, const std::vector<Function>& functions, size_t id) {
+  Statement insert(database, "INSERT INTO functions VALUES (?, ?, ?)");
+  for (; id < functions.size(); ++id) insert.run(id, functions[id].module, functions[id].name);
+}
+
+void append(Database& database, const std::vector<Frame>& frames, size_t id) {
+  Statement insert(database, "INSERT INTO frames VALUES (?, ?, ?, ?)");
+  for (; id < frames.size(); ++id) insert.run(id, frames[id].module, frames[id].offset, nullable(frames[id].function));
+}
+
+void append(Database& database, const std::vector<Stack>& stacks, size_t id) {
+  Statement insert(database, "INSERT INTO branches VALUES (?, ?, ?, ?)");
+  std::string frames;
+  std::string methods;
+  while (id < stacks.size()) {
+    const size_t first = id;
+    frames.clear();
+    methods.clear();
+    for (; id == first || (id < stacks.size() && stacks[id].callers == id - 1); ++id) {
+      const fmt::format_int frame(stacks[id].frame);
+      frames += id == first ? '[' : ',';
+      frames.append(frame.data(), frame.size());
+      methods += static_cast<char>('0' + static_cast<int>(stacks[id].method));
+    }
+    frames += ']';
+    insert.run(first, nullable(stacks[first].callers), frames, methods);
+  }
+}
+
+void append(Database& database, const std::vector<Thread>& threads, size_t id) {
+  Statement insert(database, "INSERT INTO threads VALUES (?, ?, ?, ?)");
+  for (; id < threads.size(); ++id) insert.run(id, threads[id].pid, threads[id].tid, threads[id].name);
+}
+
+void append(Database& database, const std::vector<Sample>& samples) {
+  Statement insert(database, "INSERT INTO samples VALUES (?, ?, ?, ?)");
+  for (const Sample& sample : samples) {
+    insert.run(sample.time_ns / 1000, sample.thread, nullable(sample.stack), static_cast<uint64_t>(sample.ending));
+  }
+}
+
+}  // namespace
+
+RecordingWriter::RecordingWriter(const std::string& path) : path_(path), file_(path) {
+  if (is_being_recorded(path)) {
+    throw Failure("cannot write '{}': another unspool is recording to it; choose another path with -o", path);
+  }
+  for (const char* suffix : companion_suffixes) {
+    const std::string companion = file_.final_path() + suffix;
+    if (access(companion.c_str(), F_OK) != 0 && errno == ENAMETOOLONG) fail_to_write(path, errno);
+  }
+  fcntl(file_.descriptor(), F_OFD_SETLK, &recorder_lock);
+  open(file_.temporary_path());
+  // A journal on the disk would be named after the temporary file.
+  database_->execute("PRAGMA journal_mode = MEMORY");
+  create_schema(*database_);
+}
+
+void RecordingWriter::open(const std::string& file) {
+  database_.emplace(file, Database::Access::write, path_);
+  database_->execute("PRAGMA synchronous = OFF; PRAGMA cache_size = 64");
+}
+
+void RecordingWriter::publish() {
+  if (file_.published()) return;
+  database_.reset();
+  for (const char* suffix : companion_suffixes) {
+    const std::string companion = file_.final_path() + suffix;
+    if (unlink(companion.c_str()) != 0 && errno != ENOENT) fail_to_write(companion, errno);
+  }
+  file_.publish();
+  open(file_.final_path());
+  // A checkpoint after every commit keeps the main file whole, for whoever copies only that.
+  if (database_->try_execute("PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 1; SELECT * FROM run")) return;
+  // The file system has no shared mappings. Only an exclusive connection can leave WAL mode without them.
+  database_.emplace(file_.final_path(), Database::Access::write, path_);
+  database_->execute("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF; PRAGMA journal_mode = DELETE");
+  open(file_.final_path());
+}
+
+void RecordingWriter::commit(Profile& profile) {
+  Database& database = database_.value();
+  database.execute("BEGIN IMMEDIATE");
+  try {
+    write_run(database, profile.run);
+    append(database, profile.modules, written_.modules);
+    append(database, profile.functions, written_.functions);
+    append(database, profile.frames, written_.frames);
+    append(database, profile.stacks, written_.stacks);
+    append(database, profile.threads, written_.threads);
+    append(database, profile.samples);
+    database.execute("COMMIT");
+  } catch (...) {
+    database.try_execute("ROLLBACK");
+    throw;
+  }
+  written_ = {profile.modules.size(), profile.functions.size(), profile.frames.size(), profile.stacks.size(),
+              profile.threads.size()};
+  profile.samples.clear();
+}
+
+void RecordingWriter::close() {
+  if (!database_) return;
+  const bool moved = database_->has_moved();
+  // This fails while a reader is connected. The recording is then complete all the same, in WAL mode.
+  if (!moved) database_->try_execute("PRAGMA journal_mode = DELETE");
+  database_.reset();
+  struct flock unlock = recorder_lock;
+  unlock.l_type = F_UNLCK;
+  fcntl(file_.descriptor(), F_OFD_SETLK, &unlock);
+  if (moved) throw Failure("'{}' was moved or removed during the recording; choose another path with -o", path_);
+}
+
+}  // namespace unspool::profile

@@ -1,0 +1,78 @@
+#include "profile/staged_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <filesystem>
+#include <optional>
+#include <random>
+
+#include "support/failure.h"
+
+namespace unspool::profile {
+namespace {
+
+[[noreturn]] void refuse(const std::string& path, std::string_view cause, std::string_view cure) {
+  throw Failure("cannot write '{}': {}; {}", path, cause, cure);
+}
+
+// The permissions of the file at `path`, if there is one. Throws unless it may be replaced.
+std::optional<mode_t> replaceable_file_mode(const std::string& path) {
+  struct stat status = {};
+  if (stat(path.c_str(), &status) != 0) {
+    if (errno != ENOENT) fail_to_write(path, errno);
+    if (lstat(path.c_str(), &status) == 0) refuse(path, "it is a link to nothing", "remove it or choose another path");
+    return std::nullopt;
+  }
+  if (S_ISDIR(status.st_mode)) fail_to_write(path, EISDIR);
+  if (!S_ISREG(status.st_mode)) refuse(path, "it is a device, pipe or socket", "name a regular file with -o");
+  if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) {
+    if (errno != EACCES) fail_to_write(path, errno);
+    refuse(path, "the file is read-only", "remove it or choose another path with -o");
+  }
+  return status.st_mode & 0777;
+}
+
+}  // namespace
+
+void fail_to_write(const std::string& path, int error) {
+  switch (error) {
+    case ENOENT: refuse(path, "its folder does not exist", "create the folder or choose another path with -o");
+    case EISDIR: refuse(path, "it is a folder", "name a file with -o");
+    case EACCES: refuse(path, "permission denied", "choose a folder that you can write with -o");
+    case ENOSPC:
+    case EDQUOT: refuse(path, error_text(error), "free some space or choose another disk with -o");
+    default: refuse(path, error_text(error), "choose another path with -o");
+  }
+}
+
+StagedFile::StagedFile(const std::string& path) {
+  if (path.empty()) refuse(path, "the name is empty", "name a file with -o");
+  const std::optional<mode_t> earlier_mode = replaceable_file_mode(path);
+
+  std::error_code error;
+  std::filesystem::path resolved = std::filesystem::absolute(path, error);
+  if (!error) resolved = std::filesystem::weakly_canonical(resolved, error);
+  if (error) fail_to_write(path, error.value());
+  final_path_ = resolved;
+
+  // O_EXCL never follows a link, and nobody can guess the name to take it first.
+  std::random_device random;
+  temporary_path_ = resolved.replace_filename(fmt::format(".unspool-{:08x}{:08x}", random(), random()));
+  const mode_t mode = earlier_mode ? *earlier_mode | S_IRUSR | S_IWUSR : 0666;
+  file_ = Descriptor(open(temporary_path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!file_) fail_to_write(path, errno);
+}
+
+StagedFile::~StagedFile() {
+  if (!published_) unlink(temporary_path_.c_str());
+}
+
+void StagedFile::publish() {
+  if (std::rename(temporary_path_.c_str(), final_path_.c_str()) != 0) fail_to_write(final_path_, errno);
+  published_ = true;
+}
+
+}  // namespace unspool::profile

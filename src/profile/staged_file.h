@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+
+#include "support/file.h"
+
+namespace unspool::profile {
+
+// An output file that is written under a temporary name in its final folder, so that the file it replaces stays whole
+// until publish(). A symbolic link at the final path is followed.
+class StagedFile {
+ public:
+  // Throws Failure if `path` cannot be written, or names anything but a regular file.
+  explicit StagedFile(const std::string& path);
+  StagedFile(const StagedFile&) = delete;
+  StagedFile& operator=(const StagedFile&) = delete;
+  ~StagedFile();
+
+  int descriptor() const { return file_.get(); }
+  bool published() const { return published_; }
+
+  // Both are absolute.
+  const std::string& temporary_path() const { return temporary_path_; }
+  const std::string& final_path() const { return final_path_; }
+
+  void publish();
+
+ private:
+  std::string temporary_path_;
+  std::string final_path_;
+  Descriptor file_;
+  bool published_ = false;
+};
+
+// Throws the Failure for an errno met while writing `path`, with its cure.
+[[noreturn]] void fail_to_write(const std::string& path, int error);
+
+}  // namespace unspool::profile
