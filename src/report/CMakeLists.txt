@@ -1,0 +1,12 @@
+set(page_source ${CMAKE_CURRENT_BINARY_DIR}/page.cc)
+add_custom_command(
+  OUTPUT ${page_source}
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${page_source} -P ${CMAKE_CURRENT_SOURCE_DIR}/page/embed.cmake
+  DEPENDS page/embed.cmake page/page.html page/page.css page/call_tree.js page/flame_graph.js page/page.js
+  COMMENT "Embedding the flame graph page"
+  VERBATIM)
+
+unspool_layer(report
+  SOURCES call_tree.cc folded.cc hot_functions.cc html.cc json.cc labels.cc report.cc summary.cc terminal.cc trust.cc
+          ${page_source}
+  USES unspool_profile)

@@ -1,0 +1,136 @@
+#include "report/call_tree.h"
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+#include <utility>
+
+#include "profile/id_table.h"
+
+namespace unspool::report {
+namespace {
+
+using profile::no_id;
+using profile::StackId;
+
+// A sample, and the node below which its frames go.
+struct Placement {
+  uint32_t base = 0;
+  StackId stack = no_id;
+};
+
+// Merges samples into nodes, parents first. It visits a stack once for each base that it occurs under.
+class Merger {
+ public:
+  Merger(const profile::Profile& profile, Labels& labels)
+      : profile_(profile), labels_(labels), visits_(profile.stacks.size()) {
+    nodes_.reserve(profile.stacks.size() + profile.threads.size() + 1);
+    nodes_.emplace_back();
+  }
+
+  std::vector<CallNode> merge() && {
+    std::vector<Placement> placements;
+    placements.reserve(profile_.samples.size());
+    for (const profile::Sample& sample : profile_.samples) {
+      uint32_t base = child(0, labels_.of_thread(sample.thread));
+      if (sample.ending != Ending::complete) base = child(base, labels_.of_ending(sample.ending));
+      placements.push_back({base, sample.stack});
+    }
+    std::ranges::stable_sort(placements, {}, &Placement::base);
+
+    for (size_t i = 0; i < placements.size(); ++i) {
+      add(placements[i]);
+      if (i + 1 == placements.size() || placements[i + 1].base != placements[i].base) finish_base();
+    }
+    return std::move(nodes_);
+  }
+
+ private:
+  struct Visit {
+    uint32_t node = no_id;
+    uint64_t samples = 0;
+  };
+
+  static uint64_t key(const CallNode& node) { return uint64_t{node.parent} << 32 | node.label; }
+
+  uint32_t child(uint32_t parent, LabelId label) {
+    const CallNode wanted = {label, parent};
+    const auto matches = [&](const CallNode& node) { return node.parent == parent && node.label == label; };
+    return index_.intern(nodes_, key(wanted), matches, [&] { return wanted; });
+  }
+
+  void add(const Placement& sample) {
+    const size_t first_new = visited_.size();
+    StackId known = sample.stack;
+    for (; known != no_id && visits_[known].node == no_id; known = profile_.stacks[known].callers) {
+      visited_.push_back(known);
+    }
+    const std::span<StackId> fresh = std::span(visited_).subspan(first_new);
+    std::ranges::reverse(fresh);
+
+    uint32_t node = known == no_id ? sample.base : visits_[known].node;
+    for (const StackId stack : fresh) {
+      node = visits_[stack].node = child(node, labels_.of_frame(profile_.stacks[stack].frame));
+    }
+    ++nodes_[node].self;
+    if (sample.stack != no_id) ++visits_[sample.stack].samples;
+  }
+
+  // Passes the counts up from callees to callers, and forgets the visits.
+  void finish_base() {
+    for (; !visited_.empty(); visited_.pop_back()) {
+      const profile::Stack& stack = profile_.stacks[visited_.back()];
+      const Visit visit = std::exchange(visits_[visited_.back()], {});
+      if (stack.method == Method::code) nodes_[visit.node].derived += visit.samples;
+      if (stack.method == Method::frame_pointer) nodes_[visit.node].guessed += visit.samples;
+      if (stack.callers != no_id) visits_[stack.callers].samples += visit.samples;
+    }
+  }
+
+  const profile::Profile& profile_;
+  Labels& labels_;
+  std::vector<CallNode> nodes_;
+  profile::IdTable<CallNode, key> index_;
+  std::vector<Visit> visits_;     // by stack, under the current base
+  std::vector<StackId> visited_;  // callers before callees
+};
+
+// All nodes but the root, by name. A counting sort, so only the labels are compared as text.
+std::vector<uint32_t> sort_by_name(const std::vector<CallNode>& nodes, const Labels& labels) {
+  std::vector<LabelId> alphabet(labels.all().size());
+  std::iota(alphabet.begin(), alphabet.end(), 0);
+  std::ranges::stable_sort(alphabet, [&](LabelId a, LabelId b) { return labels[a].name < labels[b].name; });
+
+  std::vector<uint32_t> next_place(alphabet.size());
+  for (uint32_t id = 1; id < nodes.size(); ++id) ++next_place[nodes[id].label];
+  uint32_t placed = 0;
+  for (const LabelId label : alphabet) placed += std::exchange(next_place[label], placed);
+  std::vector<uint32_t> sorted(placed);
+  for (uint32_t id = 1; id < nodes.size(); ++id) sorted[next_place[nodes[id].label]++] = id;
+  return sorted;
+}
+
+}  // namespace
+
+std::vector<CallNode> build_call_tree(const profile::Profile& profile, Labels& labels) {
+  std::vector<CallNode> nodes = Merger(profile, labels).merge();
+  for (size_t id = nodes.size() - 1; id > 0; --id) nodes[nodes[id].parent].size += nodes[id].size;
+
+  // place = the parent's place + 1 + the sizes of the earlier siblings
+  std::vector<uint32_t> place(nodes.size());
+  std::vector<uint32_t> filled(nodes.size(), 1);
+  for (const uint32_t id : sort_by_name(nodes, labels)) {
+    place[id] = filled[nodes[id].parent];
+    filled[nodes[id].parent] += nodes[id].size;
+  }
+  std::vector<CallNode> preorder(nodes.size(), nodes[0]);
+  for (uint32_t id = 1; id < nodes.size(); ++id) {
+    const uint32_t parent = place[nodes[id].parent];
+    place[id] += parent;
+    preorder[place[id]] = nodes[id];
+    preorder[place[id]].parent = parent;
+  }
+  return preorder;
+}
+
+}  // namespace unspool::report

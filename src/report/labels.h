@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "profile/id_table.h"
+#include "profile/profile.h"
+
+namespace unspool::report {
+
+using LabelId = uint32_t;
+
+// What a report shows for a frame, or for the thread and the reason that precede a stack's frames.
+struct Label {
+  enum class Kind : uint8_t { function, thread, incomplete };
+
+  Kind kind = Kind::function;
+  profile::ModuleId module = profile::no_id;
+  std::string name;  // printable, never empty
+};
+
+// Interns labels. Whatever has the same label is counted together.
+class Labels {
+ public:
+  enum class Style : uint8_t {
+    full,
+    folded,  // a label is its name alone, in which ';' has become ':'
+  };
+
+  explicit Labels(const profile::Profile& profile, Style style = Style::full);
+
+  LabelId of_frame(profile::FrameId id);
+  LabelId of_thread(profile::ThreadId id);
+  LabelId of_ending(Ending ending);
+
+  const Label& operator[](LabelId id) const { return labels_[id]; }
+  const std::vector<Label>& all() const { return labels_; }
+
+ private:
+  static uint64_t key(const Label& label);
+  LabelId intern(Label::Kind kind, profile::ModuleId module, std::string_view name);
+
+  const profile::Profile& profile_;
+  Style style_;
+  std::vector<Label> labels_;
+  profile::IdTable<Label, key> index_;
+  std::vector<LabelId> by_function_;  // these are no_id until first asked for
+  std::vector<LabelId> by_frame_;
+  std::vector<LabelId> by_thread_;
+};
+
+}  // namespace unspool::report

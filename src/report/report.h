@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "profile/profile.h"
+
+namespace unspool::report {
+
+// The formats. A write error is left in the stream's error flag.
+void print_summary(const profile::Profile& profile, std::FILE* out);
+void print_folded(const profile::Profile& profile, std::FILE* out);
+void print_json(const profile::Profile& profile, std::FILE* out);
+void print_html(const profile::Profile& profile, std::FILE* out);
+
+std::vector<std::string> format_names();
+
+// Throws Failure if the page cannot be written whole. An earlier file at `path` then stays as it was.
+void save_html(const profile::Profile& profile, const std::string& path);
+
+// Throws the Failure that saving to `path` would start with, and changes nothing.
+void check_writable(const std::string& path);
+
+// Reads a recording and saves it in one of format_names(). An empty `path`, or "-", is the standard output.
+void write_report(const std::string& recording, std::string_view format, const std::string& path);
+
+}  // namespace unspool::report

@@ -1,0 +1,38 @@
+#include "report/trust.h"
+
+#include <algorithm>
+#include <functional>
+
+namespace unspool::report {
+namespace {
+
+constexpr uint32_t bit(Method method) { return 1U << static_cast<unsigned>(method); }
+
+}  // namespace
+
+Trust measure_trust(const profile::Profile& profile) {
+  std::vector<uint32_t> methods_in_stack;
+  methods_in_stack.reserve(profile.stacks.size());
+  const auto methods_of = [&](profile::StackId stack) { return stack == profile::no_id ? 0 : methods_in_stack[stack]; };
+  for (const profile::Stack& stack : profile.stacks) {
+    methods_in_stack.push_back(methods_of(stack.callers) | bit(stack.method));
+  }
+
+  Trust trust = {.samples = profile.samples.size()};
+  for (const profile::Sample& sample : profile.samples) {
+    if ((methods_of(sample.stack) & bit(Method::code)) != 0) ++trust.derived;
+    if ((methods_of(sample.stack) & bit(Method::frame_pointer)) != 0) ++trust.guessed;
+    const auto reason = std::ranges::find(trust.incomplete, sample.ending, &Trust::Incomplete::ending);
+    if (sample.ending == Ending::complete) {
+      ++trust.complete;
+    } else if (reason == trust.incomplete.end()) {
+      trust.incomplete.push_back({sample.ending, 1});
+    } else {
+      ++reason->samples;
+    }
+  }
+  std::ranges::stable_sort(trust.incomplete, std::greater(), &Trust::Incomplete::samples);
+  return trust;
+}
+
+}  // namespace unspool::report
