@@ -16,7 +16,7 @@ constexpr size_t functions_shown = 15;
 
 std::string with_commas(uint64_t number) {
   std::string digits = std::to_string(number);
-  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
   return digits;
 }
 

@@ -111,7 +111,6 @@ class FlameGraph {
     this.palette = new Palette(tree, this.context);
     /** The node that spans the full width. */
     this.focus = 0;
-    this.hovered = -1;
     /** @type {boolean[] | null} By label, during a search. */
     this.matches = null;
     /** @type {number[][]} The nodes to draw at each depth, from left to right. */
@@ -142,12 +141,11 @@ class FlameGraph {
   }
 
   /**
-   * The left and right edge of a node, in pixels of a graph `width` wide.
+   * The left and right edge of a node, in whole CSS pixels.
    * @param {number} node
-   * @param {number} width
    */
-  edges(node, width) {
-    const {start, total} = this.tree;
+  edges(node) {
+    const {tree: {start, total}, width} = this;
     const scale = width / total[this.focus];
     const left = start[node] - start[this.focus];
     return [Math.max(0, Math.round(left * scale)), Math.min(width, Math.round((left + total[node]) * scale))];
@@ -159,7 +157,7 @@ class FlameGraph {
     this.rows = Array.from({length: depth[this.focus] + 1}, () => [0]);
     for (let node = this.focus; node > 0; node = parent[node]) this.rows[depth[node]] = [node];
     for (let node = this.focus + 1; node < this.focus + size[this.focus];) {
-      const [left, right] = this.edges(node, this.width);
+      const [left, right] = this.edges(node);
       if (left < right) {
         if (depth[node] === this.rows.length) this.rows.push([]);
         this.rows[depth[node]].push(node);
@@ -177,8 +175,17 @@ class FlameGraph {
     const bounds = this.canvas.getBoundingClientRect();
     const x = clientX - bounds.left;
     const row = this.rows[Math.floor((clientY - bounds.top + this.scroller.scrollTop) / ROW_HEIGHT)] || [];
-    const node = row.find((candidate) => x < this.edges(candidate, this.width)[1]);
-    return node !== undefined && x >= this.edges(node, this.width)[0] ? node : -1;
+    const node = row.find((candidate) => x < this.edges(candidate)[1]);
+    return node !== undefined && x >= this.edges(node)[0] ? node : -1;
+  }
+
+  /**
+   * Where a node is drawn within the extent, in CSS pixels.
+   * @param {number} node
+   */
+  boxOf(node) {
+    const [left, right] = this.edges(node);
+    return {left, top: this.tree.depth[node] * ROW_HEIGHT, width: right - left, height: ROW_HEIGHT};
   }
 
   draw() {
@@ -201,7 +208,7 @@ class FlameGraph {
   drawBox(node, top) {
     const {context, palette, tree} = this;
     const gap = Math.max(1, Math.floor(devicePixelRatio));
-    const [left, right] = this.edges(node, this.canvas.width);
+    const [left, right] = this.edges(node).map((edge) => Math.round(edge * devicePixelRatio));
     const width = right - left > 3 * gap ? right - left - gap : right - left;
     const height = Math.round(ROW_HEIGHT * devicePixelRatio) - gap;
     const label = tree.labelOf(node);
@@ -209,6 +216,9 @@ class FlameGraph {
     const dimmed = !matched && (this.matches !== null || node < this.focus);
     const solid = matched || (label.kind === "incomplete" && !dimmed);
 
+    // A box that is really narrower than the pixel it was given must not look as weighty as its neighbours.
+    const sliver = tree.total[node] * this.width < tree.total[this.focus];
+    context.globalAlpha = sliver && !solid ? 0.5 : 1;
     const solidFill = matched ? palette.match : palette.incomplete;
     context.fillStyle = solid ? solidFill : palette.fill(node, dimmed);
     context.fillRect(left, top, width, height);
@@ -216,11 +226,6 @@ class FlameGraph {
       const share = tree.guessed[node] / tree.total[node];
       context.fillStyle = palette.hatch;
       context.fillRect(left, top, Math.min(width, Math.max(4 * gap, Math.round(width * share))), height);
-    }
-    if (node === this.hovered) {
-      context.strokeStyle = palette.text;
-      context.lineWidth = gap;
-      context.strokeRect(left + gap / 2, top + gap / 2, width - gap, height - gap);
     }
     if (width >= NARROWEST_LABELLED_BOX * devicePixelRatio) {
       const margin = Math.round(TEXT_MARGIN * devicePixelRatio);

@@ -152,12 +152,13 @@ class Controls {
   /** @param {MouseEvent | null} pointer */
   hover(pointer) {
     const node = pointer ? this.graph.nodeAt(pointer) : -1;
-    element("tooltip").hidden = true;
-    if (pointer && node >= 0) showTooltip(this.graph.tree, node, pointer);
-    if (node === this.graph.hovered) return;
-    this.graph.hovered = node;
-    this.graph.canvas.style.cursor = node >= 0 ? "pointer" : "";
-    this.graph.draw();
+    element("tooltip").hidden = element("outline").hidden = node < 0;
+    this.graph.canvas.style.cursor = node < 0 ? "" : "pointer";
+    if (!pointer || node < 0) return;
+    showTooltip(this.graph.tree, node, pointer);
+    for (const [side, pixels] of Object.entries(this.graph.boxOf(node))) {
+      element("outline").style.setProperty(side, `${pixels}px`);
+    }
   }
 
   /** @param {number} node */

@@ -1,0 +1,48 @@
+#include "profile/builder.h"
+
+#include <gtest/gtest.h>
+
+namespace unspool::profile {
+namespace {
+
+TEST(Builder, AppendsEveryModule) {
+  Builder builder;
+  EXPECT_EQ(builder.module({.path = "/bin/sh"}), 0U);
+  EXPECT_EQ(builder.module({.path = "/bin/sh"}), 1U);
+}
+
+TEST(Builder, TellsRowsApartByEveryField) {
+  Builder builder;
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_EQ(builder.function(0, "f"), 0U);
+    EXPECT_EQ(builder.function(1, "f"), 1U);
+    EXPECT_EQ(builder.function(0, "g"), 2U);
+    EXPECT_EQ(builder.frame(0, uint64_t{1} << 40), 0U);
+    EXPECT_EQ(builder.frame(1, 0), 1U);
+    EXPECT_EQ(builder.frame(0, 0), 2U);
+    EXPECT_EQ(builder.stack(no_id, 0, Method::dwarf), 0U);
+    EXPECT_EQ(builder.stack(no_id, 0, Method::frame_pointer), 1U);
+    EXPECT_EQ(builder.stack(no_id, 1, Method::dwarf), 2U);
+    EXPECT_EQ(builder.stack(0, 0, Method::dwarf), 3U);
+    EXPECT_EQ(builder.thread(1, 2, "a"), 0U);
+    EXPECT_EQ(builder.thread(1, 2, "b"), 1U);
+    EXPECT_EQ(builder.thread(1, 3, "a"), 2U);
+    EXPECT_EQ(builder.thread(2, 2, "a"), 3U);
+  }
+}
+
+TEST(Builder, KeepsIdsAndNamesAsItGrows) {
+  constexpr uint32_t count = 50'000;
+  Builder builder;
+  builder.profile().frames.at(builder.frame(0, 0)).function = 7;
+  for (int round = 0; round < 2; ++round) {
+    for (uint32_t id = 0; id < count; ++id) {
+      ASSERT_EQ(builder.frame(0, uint64_t{id} * 4096), id);
+      ASSERT_EQ(builder.stack(id - 1, id % 7, Method::dwarf), id);
+    }
+  }
+  EXPECT_EQ(builder.profile().frames[0].function, 7U);
+}
+
+}  // namespace
+}  // namespace unspool::profile

@@ -1,0 +1,225 @@
+#include <gmock/gmock.h>
+#include <sys/resource.h>
+#include <nlohmann/json.hpp>
+
+#include <csignal>
+#include <filesystem>
+#include <map>
+#include <random>
+#include <set>
+
+#include "harness/files.h"
+#include "harness/folded.h"
+#include "harness/process.h"
+#include "profile/recording_writer.h"
+#include "report/example.h"
+#include "report/report.h"
+#include "report/terminal.h"
+#include "support/failure.h"
+
+namespace unspool::report {
+namespace {
+
+namespace fs = std::filesystem;
+using profile::no_id;
+using testing::HasSubstr;
+using testing::Not;
+
+class Formats : public testing::Test, protected Example {
+ protected:
+  void add_a_bit_of_everything() {
+    add(5, "app", {"main", "parse", "parse"});
+    add(2, "app", {"main", {"parse", Method::code}, {"read", Method::kernel}});
+    add(2, "app", {{"main", Method::frame_pointer}});
+    add(1, "worker", {"parse"}, Ending::stack_unreadable);
+    profile().run.lost = 10;
+    profile().run.notes = {"Something is missing."};
+  }
+
+  std::string printed(void (*print)(const profile::Profile&, std::FILE*)) {
+    std::FILE* out = std::fopen((folder / "out").c_str(), "w");
+    print(profile(), out);
+    EXPECT_EQ(std::fclose(out), 0);
+    return test::contents_of(folder / "out");
+  }
+
+  test::Finished report(std::vector<std::string> arguments, test::Launch launch = {}) {
+    if (!fs::exists(folder / "unspool.db")) {
+      profile::RecordingWriter writer(folder / "unspool.db");
+      writer.publish();
+      writer.commit(profile());
+      writer.close();
+    }
+    arguments.insert(arguments.begin(), {test::tool_path(), "report"});
+    launch.folder = folder.path();
+    return test::run(arguments, launch);
+  }
+
+  test::TempFolder folder;
+};
+
+TEST_F(Formats, SummaryCountsARecursiveFunctionOnce) {
+  add_a_bit_of_everything();
+  EXPECT_EQ(printed(print_summary), R"(app --fast
+10 samples in 1.50 s at 999 Hz (cpu-clock)
+ 90.0%  complete stacks (9)
+ 10.0%  incomplete: stack cut (1)
+ 20.0%  with frames derived from code (2)
+ 20.0%  with frames guessed by frame pointer (2)
+ 50.0%  of samples lost (10)
+Note: Something is missing.
+
+  Self   Total  Module    Function
+ 60.0%   80.0%  app       parse
+ 20.0%   90.0%  app       main
+ 20.0%   20.0%  [kernel]  read
+)");
+}
+
+TEST_F(Formats, SummaryNeverRoundsAFaultAway) {
+  add(9999, "app", {"main"});
+  add(1, "app", {}, Ending::unsupported);
+  EXPECT_THAT(printed(print_summary), HasSubstr(" 99.9%  complete stacks (9,999)\n <0.1%  incomplete: unsupported"));
+}
+
+TEST_F(Formats, SummaryFitsATerminalAndHonoursNoColor) {
+  add(1, "app", {("f<" + std::string(200, 'T') + ">(int)").c_str()});
+  add(1, "app", {std::string(200, 'g').c_str()});
+  profile().run.target = std::string(200, 'x');
+  profile().run.notes = {std::string(60, 'n') + " " + std::string(60, 'm')};
+  EXPECT_THAT(report({}, {.environment = {"TERM=xterm", "NO_COLOR="}, .terminal = true}).err, HasSubstr("\033[32m"));
+
+  const std::string plain = report({}, {.environment = {"TERM=xterm", "NO_COLOR=1"}, .terminal = true}).err;
+  EXPECT_THAT(plain, Not(HasSubstr("\033")));
+  EXPECT_THAT(plain, HasSubstr("f<...>(...)"));
+  for (const std::string& line : test::split(plain, '\n')) EXPECT_LE(line.substr(0, line.find('\r')).size(), 80U);
+}
+
+TEST(ShortenName, DropsTheInnermostDetailFirst) {
+  const std::string name = "map<pair<int, long>, less<int> >::find(int const&)";
+  EXPECT_EQ(shorten_name(name, 50), name);
+  EXPECT_EQ(shorten_name(name, 49), "map<pair<...>, less<...> >::find(int const&)");
+  EXPECT_EQ(shorten_name(name, 30), "map<...>::find(...)");
+  EXPECT_EQ(shorten_name("run()::{lambda(((long)))}", 23), "run()::{lambda((...))}");
+  EXPECT_EQ(shorten_name("operator<(left, right)", 16), "operator<(lef...");
+  EXPECT_EQ(shorten_name("日本語の名前", 8), "日本...");
+}
+
+TEST_F(Formats, NoSamplesIsSaidAndExplained) {
+  EXPECT_THAT(printed(print_summary), HasSubstr("No samples: the target ended too soon"));
+  EXPECT_EQ(printed(print_folded), "");
+  EXPECT_EQ(nlohmann::json::parse(printed(print_json))["samples"], 0);
+  profile().run.lost = 4;
+  EXPECT_THAT(printed(print_summary), HasSubstr("all 4 were lost"));
+}
+
+TEST_F(Formats, FoldedMergesByNameAndMarksIncompleteStacks) {
+  add_a_bit_of_everything();
+  add(1, "app", {"main", "parse", "read"});
+  add(1, "", {}, Ending::unsupported);
+  profile().samples.push_back({0, 0, builder.stack(no_id, builder.frame(0, 0xabc), Method::context)});
+  EXPECT_EQ(printed(print_folded), R"([unnamed];[incomplete: unsupported architecture] 1
+app;app+0xabc 1
+app;main 2
+app;main;parse;parse 5
+app;main;parse;read 3
+worker;[incomplete: stack cut];parse 1
+)");
+}
+
+TEST_F(Formats, FoldedEqualsTheSortedLinesOfEachSample) {
+  const std::vector<const char*> names = {"a", "a b", "a1", "a<", "é"};
+  std::mt19937 random;
+  for (int i = 0; i < 300; ++i) {
+    std::vector<Call> path;
+    for (size_t depth = random() % 5; depth > 0; --depth) path.emplace_back(names[random() % names.size()]);
+    add(1, names[random() % 3], path);
+    profile::Sample shared = profile().samples[random() % profile().samples.size()];
+    shared.thread = profile().samples.back().thread;
+    profile().samples.push_back(shared);
+  }
+  std::map<std::string, int> counts;
+  for (const profile::Sample& sample : profile().samples) {
+    std::string line;
+    for (profile::StackId id = sample.stack; id != no_id; id = profile().stacks[id].callers) {
+      line =
+          fmt::format(";{}{}", profile().functions[profile().frames[profile().stacks[id].frame].function].name, line);
+    }
+    ++counts[profile().threads[sample.thread].name + line];
+  }
+  std::set<std::string> lines;
+  for (const auto& [line, count] : counts) lines.insert(fmt::format("{} {}\n", line, count));
+  std::string expected;
+  for (const std::string& line : lines) expected += line;
+  EXPECT_EQ(printed(print_folded), expected);
+}
+
+TEST_F(Formats, JsonHasExactlyItsDocumentedFields) {
+  add_a_bit_of_everything();
+  EXPECT_EQ(nlohmann::json::parse(printed(print_json)), nlohmann::json::parse(R"({
+    "target": "app --fast", "duration_ns": 1500000000, "frequency_hz": 999, "samples": 10, "complete": 9,
+    "incomplete": {"stack cut": 1}, "derived": 2, "guessed": 2, "lost": 10, "notes": ["Something is missing."]})"));
+}
+
+TEST_F(Formats, HostileNamesStayText) {
+  add(1, hostile_name, {hostile_name});
+  profile().run.target = profile().run.event = profile().modules[0].path = hostile_name;
+  profile().run.notes = {hostile_name};
+  for (const auto print : {print_summary, print_folded, print_json, print_html}) {
+    EXPECT_EQ(printed(print).find_first_of("\033\xff"), std::string::npos);
+  }
+  EXPECT_THAT(printed(print_summary), HasSubstr(hostile_name_as_text));
+  EXPECT_EQ(printed(print_folded), fmt::format("a:{0};a:{0} 1\n", hostile_name_as_text + 2));
+  EXPECT_EQ(nlohmann::json::parse(printed(print_json))["target"], hostile_name_as_text);
+  EXPECT_THAT(printed(print_html), Not(HasSubstr("<img")));
+}
+
+TEST_F(Formats, DepthIsNoLimit) {
+  add(1, "app", std::vector<Call>(200'000, "f"));
+  EXPECT_EQ(printed(print_folded).size(), 3 + 2 * 200'000 + 3U);
+  EXPECT_THAT(printed(print_summary), HasSubstr("100.0%  100.0%  app     f\n"));
+}
+
+TEST_F(Formats, AnOldPageSurvivesACheckAndAFailedSave) {
+  const std::string path = folder.write("page.html", "old");
+  check_writable(path);
+  EXPECT_THROW(check_writable(folder / "missing/page.html"), Failure);
+  EXPECT_THROW(check_writable(folder.path()), Failure);
+
+  rlimit usual = {};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit small = {8192, usual.rlim_max};
+  (void)std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &small);
+  EXPECT_THROW(save_html(profile(), path), Failure);
+  setrlimit(RLIMIT_FSIZE, &usual);
+  EXPECT_EQ(test::contents_of(path), "old");
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);
+
+  fs::create_symlink(path, folder / "link.html");
+  save_html(profile(), folder / "link.html");
+  EXPECT_THAT(test::contents_of(path), testing::EndsWith("</html>\n"));
+}
+
+TEST_F(Formats, TheCommandWritesWhereItIsTold) {
+  add(3, "app", {"main"});
+  EXPECT_THAT(report({}).out, HasSubstr("3 samples"));
+  EXPECT_EQ(report({"--format", "folded", "-o", "-", "unspool.db"}).out, "app;main 3\n");
+  EXPECT_EQ(report({"--format", "folded", "-o", "stacks"}).out, "");
+  EXPECT_EQ(test::contents_of(folder / "stacks"), "app;main 3\n");
+  EXPECT_EQ(report({"--format", "pdf"}).status, 2);
+  EXPECT_THAT(report({"missing.db"}).err, HasSubstr("no such file"));
+}
+
+TEST_F(Formats, TheCommandNeverOverwritesItsRecording) {
+  fs::create_symlink("unspool.db", folder / "alias");
+  for (const char* output : {"unspool.db", "./unspool.db", "alias"}) {
+    const test::Finished finished = report({"-o", output});
+    EXPECT_EQ(finished.status, 2);
+    EXPECT_THAT(finished.err, HasSubstr("the recording being read"));
+  }
+  EXPECT_EQ(report({}).status, 0);
+}
+
+}  // namespace
+}  // namespace unspool::report
