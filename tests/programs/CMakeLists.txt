@@ -1,0 +1,75 @@
+# Programs with known call paths, for the tool to profile. How each is compiled and linked is the point of its test, so
+# they are built by plain commands that the build's own compiler and flags cannot reach.
+add_custom_target(unspool_programs ALL)
+
+# program(NAME [COMPILER gcc] SOURCES... [FLAGS...] [LIBRARY another program] [OBJCOPY option...])
+function(program name)
+  cmake_parse_arguments(PARSE_ARGV 1 PROGRAM "" "COMPILER;LIBRARY" "SOURCES;FLAGS;OBJCOPY")
+  if(NOT PROGRAM_COMPILER)
+    set(PROGRAM_COMPILER gcc)
+  endif()
+  if(PROGRAM_OBJCOPY)
+    set(rewrite COMMAND objcopy ${PROGRAM_OBJCOPY} ${name})
+  endif()
+  if(PROGRAM_LIBRARY)
+    set(library ${CMAKE_CURRENT_BINARY_DIR}/${PROGRAM_LIBRARY})
+  endif()
+  list(TRANSFORM PROGRAM_SOURCES PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+  add_custom_command(OUTPUT ${name}
+    COMMAND ${PROGRAM_COMPILER} -O2 -fno-optimize-sibling-calls -D_GNU_SOURCE -Wall -Wextra ${PROGRAM_FLAGS}
+            ${PROGRAM_SOURCES} ${library} -o ${name}
+    ${rewrite}
+    DEPENDS ${PROGRAM_SOURCES} ${library} burn.h
+    VERBATIM)
+  target_sources(unspool_programs PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name})
+endfunction()
+
+program(shapes SOURCES shapes.c shapes_x86_64.S burn.c FLAGS -fno-plt)
+program(threads SOURCES threads.c burn.c FLAGS -pthread)
+program(family SOURCES family.c burn.c FLAGS -no-pie)
+program(services SOURCES services.c burn.c FLAGS -fno-plt)
+program(mangled SOURCES mangled.cc burn.c FLAGS -fno-exceptions)
+program(refuse_perf SOURCES refuse_perf.c)
+
+program(branches SOURCES branches.c burn.c)
+program(branches_nohdr SOURCES branches.c burn.c FLAGS -Wl,--no-eh-frame-hdr)
+
+program(plugins SOURCES plugins.c burn.c)
+program(first_plugin.so SOURCES plugin.c FLAGS -shared -fPIC)
+program(second_plugin.so SOURCES plugin.c FLAGS -shared -fPIC -DNAME=second_plugin -DFRAME_SIZE=400)
+
+program(tiny_gcc SOURCES tiny.c burn.c)
+program(tiny_clang COMPILER clang SOURCES tiny.c burn.c)
+program(tiny_fp SOURCES tiny.c burn.c FLAGS -fno-omit-frame-pointer)
+program(tiny_O0 SOURCES tiny.c burn.c FLAGS -O0)
+
+set(chain SOURCES chain.c burn.c FLAGS)
+program(plt_library.so SOURCES plt_library.c FLAGS -shared -fPIC)
+foreach(linker bfd gold lld mold)
+  program(plt_${linker} SOURCES plt.c burn.c LIBRARY plt_library.so FLAGS -fuse-ld=${linker} -Wl,-z,lazy)
+  program(${linker}_pie ${chain} -fuse-ld=${linker} -fPIE -pie)
+  program(${linker}_fixed ${chain} -fuse-ld=${linker} -no-pie)
+  program(${linker}_static ${chain} -fuse-ld=${linker} -static)
+endforeach()
+program(plt_ibt SOURCES plt.c burn.c LIBRARY plt_library.so FLAGS -fcf-protection -Wl,-z,lazy,-z,ibtplt)
+
+program(chain ${chain})
+program(static_pie ${chain} -fPIE -static-pie)
+program(musl_static COMPILER musl-gcc ${chain} -static)
+program(musl_dynamic COMPILER musl-gcc ${chain})
+program(exported ${chain} -rdynamic)
+program(no_build_id ${chain} -Wl,--build-id=none)
+program(no_hdr ${chain} -Wl,--no-eh-frame-hdr)
+
+program(joined_code ${chain} -Wl,-z,noseparate-code)
+program(huge_pages ${chain} -Wl,-z,max-page-size=0x200000)
+program(lld_huge_pages ${chain} -fuse-ld=lld -Wl,-z,max-page-size=0x200000)
+program(no_rosegment ${chain} -fuse-ld=lld -Wl,--no-rosegment)
+program(high_base ${chain} -fuse-ld=lld -Wl,--image-base=0x7000000)
+program(distant_text ${chain} -Wl,--section-start=.text=0x900000)
+
+set(debug_frame ${chain} -g -fno-asynchronous-unwind-tables)
+program(debug_plain ${debug_frame})
+program(debug_clang COMPILER clang ${debug_frame} -fno-unwind-tables)
+program(debug_zlib ${debug_frame} OBJCOPY --compress-debug-sections=zlib)
+program(debug_zstd ${debug_frame} OBJCOPY --compress-debug-sections=zstd)
