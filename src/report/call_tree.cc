@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "profile/id_table.h"
@@ -36,7 +37,7 @@ class Merger {
       if (sample.ending != Ending::complete) base = child(base, labels_.of_ending(sample.ending));
       placements.push_back({base, sample.stack});
     }
-    std::ranges::stable_sort(placements, {}, &Placement::base);
+    std::ranges::sort(placements, {}, &Placement::base);
 
     for (size_t i = 0; i < placements.size(); ++i) {
       add(placements[i]);
@@ -99,7 +100,8 @@ class Merger {
 std::vector<uint32_t> sort_by_name(const std::vector<CallNode>& nodes, const Labels& labels) {
   std::vector<LabelId> alphabet(labels.all().size());
   std::iota(alphabet.begin(), alphabet.end(), 0);
-  std::ranges::stable_sort(alphabet, [&](LabelId a, LabelId b) { return labels[a].name < labels[b].name; });
+  std::ranges::sort(alphabet,
+                    [&](LabelId a, LabelId b) { return std::tie(labels[a].name, a) < std::tie(labels[b].name, b); });
 
   std::vector<uint32_t> next_place(alphabet.size());
   for (uint32_t id = 1; id < nodes.size(); ++id) ++next_place[nodes[id].label];

@@ -56,8 +56,9 @@ std::vector<HotFunction> find_hot_functions(const profile::Profile& profile, Lab
   }
 
   std::erase_if(functions, [](const HotFunction& function) { return function.total == 0; });
-  std::ranges::stable_sort(functions, [&](const HotFunction& a, const HotFunction& b) {
-    return std::tie(b.self, b.total, labels[a.label].name) < std::tie(a.self, a.total, labels[b.label].name);
+  std::ranges::sort(functions, [&](const HotFunction& a, const HotFunction& b) {
+    return std::tie(b.self, b.total, labels[a.label].name, a.label) <
+           std::tie(a.self, a.total, labels[b.label].name, b.label);
   });
   return functions;
 }

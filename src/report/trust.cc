@@ -1,7 +1,7 @@
 #include "report/trust.h"
 
 #include <algorithm>
-#include <functional>
+#include <tuple>
 
 namespace unspool::report {
 namespace {
@@ -31,7 +31,9 @@ Trust measure_trust(const profile::Profile& profile) {
       ++reason->samples;
     }
   }
-  std::ranges::stable_sort(trust.incomplete, std::greater(), &Trust::Incomplete::samples);
+  std::ranges::sort(trust.incomplete, [](const Trust::Incomplete& a, const Trust::Incomplete& b) {
+    return std::tie(b.samples, a.ending) < std::tie(a.samples, b.ending);
+  });
   return trust;
 }
 
