@@ -1,0 +1,61 @@
+#pragma once
+
+// What one instruction does to the stack, the general registers and the flow of control, in terms that every
+// architecture shares. Following code, checking tables and stepping a program all stand on this.
+
+#include <cstdint>
+
+namespace unspool {
+
+// As a base it stands for zero; as a stored value, for data that is in no general register.
+constexpr uint8_t no_register = 0xff;
+
+// Operations act on whole 64-bit registers, which have their DWARF numbers.
+struct Operation {
+  enum class Kind : uint8_t {
+    set,       // reg = base + offset
+    add,       // reg += base
+    subtract,  // reg -= base
+    load,      // reg = [base + offset]
+    store,     // [base + offset] = reg
+    compare,   // reg against base; a branch that follows may find them equal
+  };
+
+  Kind kind;
+  uint8_t reg;
+  uint8_t base;
+  int64_t offset;
+};
+
+enum class Flow : uint8_t {
+  next,
+  branch,             // to the target or the next instruction
+  branch_unequal,     // the same, going on only if the last comparison found its operands equal
+  jump,               // to the target
+  call,               // to the target; the return address is not among the operations
+  call_indirect,      // with a fixed slot that holds the callee as its target, or else 0
+  ret,                // popping the return address is not among the operations
+  jump_through_slot,  // a tail call, as in a PLT; the target is the slot
+  jump_table,         // to a case of a switch
+  jump_indirect,      // a tail call or a computed goto: the instruction does not say which
+  system_call,
+  trap,  // nothing follows
+};
+
+struct Instruction {
+  uint64_t target;
+  uint32_t clobbered;  // registers that, after the operations, hold values that they do not describe
+  uint8_t length;
+  Flow flow;
+  uint8_t operation_count;
+  Operation operations[3];
+
+  void append(Operation::Kind kind, uint8_t reg, uint8_t base, int64_t offset = 0) {
+    operations[operation_count++] = {kind, reg, base, offset};
+  }
+
+  bool is_call() const { return flow == Flow::call || flow == Flow::call_indirect; }
+  bool is_branch() const { return flow == Flow::branch || flow == Flow::branch_unequal; }
+};
+
+}  // namespace unspool

@@ -1,0 +1,57 @@
+#include "arch/x86_64/traits.h"
+
+#include <iterator>
+
+namespace unspool {
+namespace {
+
+// The length of `ff /2`, an indirect call, from its opcode on; 0 if that is not what is at `address`.
+unsigned indirect_call_length(const Region& code, uint64_t address) {
+  uint8_t modrm = 0;
+  if (!code.matches(address, "\xff") || !code.read(address + 1, modrm) || (modrm >> 3 & 7) != 2) return 0;
+  const unsigned mode = modrm >> 6;
+  if (mode == 3) return 2;
+  const bool has_sib = (modrm & 7) == 4;
+  uint8_t base = modrm;
+  if (has_sib && !code.read(address + 2, base)) return 0;
+  const unsigned displacement = mode == 1 ? 1 : (mode == 2 || (base & 7) == 5 ? 4 : 0);
+  return 2 + (has_sib ? 1 : 0) + displacement;
+}
+
+}  // namespace
+
+const char* X86_64::register_name(unsigned number) {
+  static constexpr char names[][6] = {"rax",   "rdx",   "rcx",   "rbx",   "rsi",   "rdi",  "rbp",  "rsp",  "r8",
+                                      "r9",    "r10",   "r11",   "r12",   "r13",   "r14",  "r15",  "rip",  "xmm0",
+                                      "xmm1",  "xmm2",  "xmm3",  "xmm4",  "xmm5",  "xmm6", "xmm7", "xmm8", "xmm9",
+                                      "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15"};
+  return number < std::size(names) ? names[number] : nullptr;
+}
+
+bool X86_64::follows_call(const Region& code, uint64_t address) {
+  if (code.matches(address - 5, "\xe8")) return true;
+  for (unsigned length = 2; length <= 7; ++length) {
+    if (indirect_call_length(code, address - length) == length) return true;
+  }
+  return false;
+}
+
+bool X86_64::is_signal_return(const Region& code, uint64_t address, bool interrupted) {
+  // mov $SYS_rt_sigreturn, %rax or %eax; syscall. A tick inside the system call sees the address after it.
+  constexpr char wide[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
+  constexpr char narrow[] = "\xb8\x0f\0\0\0\x0f\x05";
+  if (code.matches(address, wide) || code.matches(address, narrow)) return true;
+  return interrupted && (code.matches(address - 7, wide) || code.matches(address - 9, wide) ||
+                         code.matches(address - 5, narrow) || code.matches(address - 7, narrow));
+}
+
+bool X86_64::is_fiber_exit(const Region& code, uint64_t address) {
+  if (follows_call(code, address)) return false;
+  // Go's goexit: nop; call goexit1; nop, entered after the first nop.
+  if (code.matches(address - 2, "\xcc\x90\xe8") && code.matches(address + 5, "\x90\xcc")) return true;
+  if (code.matches(address, "\xf3\x0f\x1e\xfa")) address += 4;     // endbr64
+  return code.matches(address, "\x48\x89\xdc\x48\x8b\x3c\x24") ||  // glibc: mov %rbx, %rsp; mov (%rsp), %rdi
+         code.matches(address, "\x48\x31\xff\xe8");                // Boost.Context: xor %rdi, %rdi; call _exit
+}
+
+}  // namespace unspool

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tables/frame_section.h"
+#include "tables/row.h"
+
+namespace unspool {
+
+// The row of `fde` that holds at `pc`. It needs no memory for remembered states, however they nest.
+TableError find_row(const FrameSection& section, const Fde& fde, uint64_t pc, Row& row);
+
+}  // namespace unspool

@@ -1,0 +1,143 @@
+#include "tables/frame_table.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/cursor.h"
+#include "tables/pointer_encoding.h"
+
+namespace unspool {
+namespace {
+
+namespace pe = pointer_encoding;
+
+IndexEntry entry_at(const FrameIndex& index, uint64_t position) {
+  IndexEntry entry;
+  std::memcpy(&entry, index.entries + position * sizeof entry, sizeof entry);
+  return entry;
+}
+
+TableError parse_indexed(const FrameTable& table, uint64_t position, Fde& fde) {
+  const IndexEntry entry = entry_at(table.index, position);
+  const uint64_t offset = table.index.fde_base + entry.fde - table.section.bytes.address;
+  if (offset >= table.section.bytes.size) return TableError::bad_index;
+  const TableError error = table.section.parse_fde(offset, fde);
+  return error == TableError::none && fde.start != table.index.start_base + entry.start ? TableError::bad_index : error;
+}
+
+TableError search_index(const FrameTable& table, uint64_t pc, Fde& fde) {
+  if (table.index.count == 0) return TableError::not_covered;
+  const auto wanted = static_cast<int64_t>(pc - table.index.start_base);
+  uint64_t position = 0;
+  for (uint64_t span = table.index.count; span > 1; span -= span / 2) {
+    position += entry_at(table.index, position + span / 2).start <= wanted ? span / 2 : 0;
+  }
+  // An empty FDE may share its address with the one that is wanted, and sort after it.
+  for (;; --position) {
+    if (entry_at(table.index, position).start > wanted) return TableError::not_covered;
+    if (const TableError error = parse_indexed(table, position, fde); error != TableError::none) return error;
+    if (fde.covers(pc)) return TableError::none;
+    if (fde.start != fde.end || position == 0) return TableError::not_covered;
+  }
+}
+
+// A few probes cannot prove an index right, but they do tell one that was zeroed, left unsorted or not relocated.
+bool looks_sound(const FrameTable& table) {
+  constexpr uint64_t probes = 4;
+  unsigned mismatches = 0;
+  int32_t previous_start = INT32_MIN;
+  for (uint64_t i = 0; i < probes; ++i) {
+    const uint64_t position = (table.index.count - 1) * i / (probes - 1);
+    const int32_t start = entry_at(table.index, position).start;
+    if (start < previous_start) return false;
+    previous_start = start;
+    Fde fde;
+    if (parse_indexed(table, position, fde) != TableError::none) ++mismatches;
+  }
+  return mismatches <= 1;  // one bad FDE is no fault of the index
+}
+
+bool starts_with_cie(const Region& bytes, uint64_t at) {
+  return bytes.matches(at + 4, "\0\0\0\0\1z") || bytes.matches(at + 4, "\0\0\0\0\3z") ||
+         bytes.matches(at + 4, "\0\0\0\0\1\0\1\x78");
+}
+
+// The longest run of entries that describe this image's code. Data can hold other such runs: embedded ELF files.
+Region search_for_eh_frame(const ElfImage& image) {
+  Region best;
+  for (unsigned i = 0; i < image.segment_count(); ++i) {
+    const Elf64_Phdr load = image.segment(i);
+    if (load.p_type != PT_LOAD) continue;
+    const Region bytes = image.contents(load);
+    for (uint64_t at = (bytes.address + 3) & ~uint64_t{3}; bytes.contains(at); at += 4) {
+      if (!starts_with_cie(bytes, at)) continue;
+      const FrameSection candidate = {bytes.from(at), FrameSection::Format::eh_frame, &image};
+      FdeReader reader(candidate);
+      uint64_t end = at;
+      for (Fde fde; reader.next(fde);) {
+        if (candidate.covers_code(fde)) end = fde.program.end();
+      }
+      if (end - at > best.size) best = bytes.from(at, end - at);
+      if (end > at) at = (end - 1) & ~uint64_t{3};
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+TableError FrameTable::find_fde(uint64_t pc, Fde& fde) const {
+  const TableError error = search_index(*this, pc, fde);
+  if (error != TableError::not_covered || is_indexed()) return error;
+  for (FdeReader reader(section, index.unindexed); reader.next(fde);) {
+    if (fde.covers(pc) && section.covers_code(fde)) return TableError::none;
+  }
+  return TableError::not_covered;
+}
+
+uint64_t FrameTable::build_index(std::span<IndexEntry> storage) {
+  index = {reinterpret_cast<const uint8_t*>(storage.data()), 0, 0, section.bytes.address, section.bytes.size};
+  FdeReader reader(section);
+  for (Fde fde; reader.next(fde);) {
+    if (!section.covers_code(fde)) continue;
+    if (index.count == 0) index.start_base = fde.start;
+    const auto start = static_cast<int64_t>(fde.start - index.start_base);
+    if (index.count == storage.size() || start != static_cast<int32_t>(start) || fde.offset > INT32_MAX) {
+      index.unindexed = fde.offset;
+      break;
+    }
+    storage[index.count++] = {static_cast<int32_t>(start), static_cast<int32_t>(fde.offset)};
+  }
+  // Heapsort takes no memory and does not recurse.
+  const auto by_start = [](IndexEntry left, IndexEntry right) { return left.start < right.start; };
+  const std::span<IndexEntry> used = storage.first(index.count);
+  std::make_heap(used.begin(), used.end(), by_start);
+  std::sort_heap(used.begin(), used.end(), by_start);
+  return index.count;
+}
+
+FrameTable find_eh_frame(const ElfImage& image, const Region& section) {
+  FrameTable table = {{section, FrameSection::Format::eh_frame, &image}, {}};
+  const Region header = image.find_segment(PT_GNU_EH_FRAME);
+  Cursor cursor(header);
+  const uint8_t version = cursor.u8();
+  const uint8_t section_encoding = cursor.u8();
+  const uint8_t count_encoding = cursor.u8();
+  const uint8_t entry_encoding = cursor.u8();
+  const uint64_t section_address = pe::read_pointer(cursor, section_encoding, {&image, header.address});
+  const bool has_header = version == 1 && cursor.ok();
+  if (section.empty() && has_header) {
+    const Region bytes = image.bytes_from(section_address);
+    if (starts_with_cie(bytes, section_address)) table.section.bytes = bytes;
+  }
+  if (table.section.bytes.empty()) table.section.bytes = search_for_eh_frame(image);
+
+  const uint64_t count = pe::read_number(cursor, count_encoding);
+  const bool has_index = has_header && cursor.ok() && entry_encoding == (pe::data_relative | pe::sdata4);
+  if (!has_index || count == 0 || count > cursor.remaining() / sizeof(IndexEntry)) return table;
+  table.index = {cursor.rest().data, count, header.address, header.address, table.section.bytes.size};
+  if (!looks_sound(table)) table.index = {};
+  return table;
+}
+
+}  // namespace unspool

@@ -1,0 +1,186 @@
+#pragma once
+
+// Finding one frame's caller with no help from the cache: by the tables, then the code, then the frame pointer.
+
+#include <cstdint>
+
+#include "unwind/follow_code.h"
+#include "unwind/frame_view.h"
+#include "unwind/position.h"
+
+namespace unspool {
+
+struct Step {
+  enum class Status : uint8_t { found, ended, needs_registers };
+
+  Status status = Status::ended;
+  Ending ending = Ending::no_unwind_info;
+  PackedRule rule;  // what to cache for the frame's pc, if anything
+  Position caller;
+
+  static Step end(Ending ending, PackedRule rule = {}) { return {Status::ended, ending, rule, {}}; }
+  bool found() const { return status == Status::found; }
+  bool is_complete() const { return status == Status::ended && ending == Ending::complete; }
+};
+
+template <class Arch, StackMemory Memory, CodeSource Code>
+class CallerSearch {
+ public:
+  using View = FrameView<Arch, Memory>;
+
+  // `lowest_sp` is the lowest that the walk has been so far.
+  CallerSearch(const Position& frame, const Registers<Arch>* registers, Memory& memory, Code& code, uint64_t lowest_sp)
+      : frame_(frame), registers_(registers), memory_(memory), code_(code), lowest_sp_(lowest_sp) {}
+
+  Step by_cached_rule(PackedRule rule) {
+    Step step = Step::end(Ending::no_unwind_info, rule);
+    judge(View(frame_, registers_, memory_).apply(rule, step.caller), step);
+    return step;
+  }
+
+  // When a caller is found, `row` is the row that gave it.
+  Step run(Row& row) {
+    site_ = code_.locate(frame_.instruction());
+    if (Arch::is_signal_return(site_.instructions, frame_.pc, frame_.interrupted)) {
+      return Step::end(Ending::stack_unreadable, PackedRule::of(PackedRule::Shape::signal_frame));
+    }
+    if (!frame_.interrupted && Arch::is_fiber_exit(site_.instructions, frame_.pc)) return outermost();
+    if (!site_.executable) return outside_code(row);
+
+    const TableLookup lookup = code_.find_row(frame_.instruction(), row);
+    if (lookup.error != TableError::none) return without_tables(lookup.error, row);
+    const Step by_table = by_row(row, lookup.method);
+    if (by_table.status == Step::Status::needs_registers || by_table.is_complete()) return by_table;
+    if (by_table.found() && !frame_.interrupted && !is_entry_row(row)) [[likely]]
+      return by_table;
+    return by_table.found() ? double_check(by_table, row) : after_wrong_row(by_table, row);
+  }
+
+ private:
+  // A jump to nowhere, such as a call through a null pointer, has not touched the stack yet.
+  [[gnu::noinline]] Step outside_code(Row& row) {
+    set_entry_row(row);
+    Step step = frame_.interrupted ? by_row(row, Method::code) : Step{};
+    if (step.status == Step::Status::ended) step = by_frame_pointer(row, Ending::no_unwind_info);
+    step.rule = {};
+    return step;
+  }
+
+  [[gnu::noinline]] Step without_tables(TableError error, Row& row) {
+    if (is_in_entry_stub<Arch>(site_.instructions, site_.program_entry, frame_.instruction())) return outermost();
+    const Ending ending = error == TableError::not_covered ? Ending::no_unwind_info : Ending::bad_table;
+    const Confidence confidence = follow_code<Arch>(site_.instructions, frame_, thorough_search, row);
+    if (confidence == Confidence::none) return by_frame_pointer(row, ending);
+    Step step = by_row(row, Method::code);
+    if (step.status != Step::Status::ended) return step;
+    if (confidence == Confidence::certain) return Step::end(step.ending);
+    const bool stack_was_cut = step.ending == Ending::stack_unreadable && confidence == Confidence::likely;
+    step = by_frame_pointer(row, stack_was_cut ? Ending::stack_unreadable : ending);
+    if (!step.found()) step.rule = {};  // on another stack the code's rule may serve
+    return step;
+  }
+
+  // Handwritten code often has a table that leaves out some or all of what it does to the stack, and the slot that the
+  // table then names may well hold a stale return address. So where it is cheap, or the row is the mere default, ask
+  // the code too; it wins only if it is certain.
+  [[gnu::noinline]] Step double_check(const Step& by_table, Row& row) {
+    const FollowLimits limits =
+        is_entry_row(row) ? FollowLimits{thorough_search.instructions, 3, true} : FollowLimits{12, 1, true};
+    if (follow_code<Arch>(site_.instructions, frame_, limits, row) != Confidence::certain) return by_table;
+    if (row.cfa.base == Arch::sp || row.cfa.base == Arch::fp) {
+      const Step by_code = by_row(row, Method::code);
+      if (by_code.found() && by_code.caller.sp != by_table.caller.sp) return by_code;
+    }
+    code_.find_row(frame_.instruction(), row);
+    return by_table;
+  }
+
+  // Either the row is wrong or the stack is. Only the code's certain word is cached over a table's.
+  [[gnu::noinline]] Step after_wrong_row(const Step& by_table, Row& row) {
+    const Confidence confidence = follow_code<Arch>(site_.instructions, frame_, thorough_search, row);
+    Step step = confidence >= Confidence::guessed ? by_row(row, Method::code) : Step{};
+    if (step.status == Step::Status::ended) {
+      const bool row_stands = by_table.ending == Ending::stack_unreadable || confidence >= Confidence::likely;
+      step = row_stands ? Step::end(by_table.ending) : by_frame_pointer(row, by_table.ending);
+    }
+    if (confidence != Confidence::certain) step.rule = {};
+    return step;
+  }
+
+  Step by_frame_pointer(Row& row, Ending otherwise) {
+    row.reset(Arch::return_column);
+    row.cfa = {CfaRule::Kind::register_offset, Arch::fp, Arch::frame_record_cfa_offset, 0};
+    row.set(Arch::return_column, {Rule::Kind::at_cfa, 0, -8});
+    row.set(Arch::fp, {Rule::Kind::at_cfa, 0, -16});
+    row.describes_all_saves = false;
+    const Step step = by_row(row, Method::frame_pointer);
+    if (step.found()) return step;
+    return otherwise == Ending::no_unwind_info ? step : Step::end(otherwise);
+  }
+
+  Step by_row(const Row& row, Method method) {
+    Step step = Step::end(Ending::complete, pack<Arch>(row, method));
+    if (row.is_outermost()) return step;
+    const View view(frame_, registers_, memory_, site_.load_bias);
+    judge(step.rule.has_distances() ? view.apply(step.rule, step.caller) : view.apply(row, method, step.caller), step);
+    return step;
+  }
+
+  void judge(EvaluationError error, Step& step) {
+    const bool is_guess = step.rule.method() == Method::frame_pointer;
+    if (is_guess && !can_hold_frame_record()) {
+      step.ending = Ending::no_unwind_info;
+    } else if (error == EvaluationError::unknown_register && registers_ == nullptr) {
+      step.status = Step::Status::needs_registers;
+    } else if (error != EvaluationError::none) {
+      step.ending = error == EvaluationError::unreadable_memory ? Ending::stack_unreadable : Ending::bad_table;
+    } else if (!makes_progress(step.caller)) {
+      step.ending = Ending::stack_loop;
+    } else if (!step.caller.interrupted && !is_return_address(step.caller.pc)) {
+      step.ending = is_guess ? Ending::no_unwind_info : Ending::bad_return_address;
+    } else {
+      step.status = Step::Status::found;
+    }
+  }
+
+  bool can_hold_frame_record() const {
+    constexpr uint64_t largest_frame = 8 << 20;
+    return frame_.fp % 8 == 0 && frame_.fp - frame_.sp < largest_frame;
+  }
+
+  // A caller lies above its callee, or on another stack. Each move to a lower stack must reach a new low, so no walk
+  // goes round in circles.
+  bool makes_progress(const Position& caller) const {
+    return caller.sp > frame_.sp || (caller.sp == frame_.sp && frame_.interrupted && !caller.interrupted) ||
+           caller.sp < lowest_sp_;
+  }
+
+  bool is_return_address(uint64_t address) {
+    if (code_.cached(address, false).exists()) return true;
+    const CodeSite site = code_.locate(address - 1);
+    if (!site.executable) return false;
+    return site.instructions.empty() || Arch::follows_call(site.instructions, address) ||
+           Arch::is_signal_return(site.instructions, address, false) || Arch::is_fiber_exit(site.instructions, address);
+  }
+
+  static Step outermost() { return Step::end(Ending::complete, PackedRule::of(PackedRule::Shape::outermost)); }
+
+  static bool is_entry_row(const Row& row) {
+    return row.cfa.is_offset_from(Arch::sp) && row.cfa.offset == Arch::call_push_size;
+  }
+
+  static void set_entry_row(Row& row) {
+    row.reset(Arch::return_column);
+    row.cfa = {CfaRule::Kind::register_offset, Arch::sp, Arch::call_push_size, 0};
+    if (Arch::call_push_size != 0) row.set(Arch::return_column, {Rule::Kind::at_cfa, 0, -Arch::call_push_size});
+  }
+
+  const Position& frame_;
+  const Registers<Arch>* registers_;
+  Memory& memory_;
+  Code& code_;
+  uint64_t lowest_sp_;
+  CodeSite site_;
+};
+
+}  // namespace unspool

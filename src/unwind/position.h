@@ -1,0 +1,65 @@
+#pragma once
+
+// What a walk is made of, and what it asks of its surroundings.
+
+#include <concepts>
+#include <cstdint>
+
+#include "base/region.h"
+#include "tables/row.h"
+#include "unwind/outcome.h"
+#include "unwind/packed_rule.h"
+
+namespace unspool {
+
+// One frame.
+struct Position {
+  uint64_t pc = 0;
+  uint64_t sp = 0;
+  uint64_t fp = 0;  // 0 if it is lost
+  Method method = Method::context;
+  bool interrupted = false;  // pc is the next instruction to run; otherwise it is a return address
+
+  // An address inside the instruction that is running. A call may be the last instruction of its function.
+  uint64_t instruction() const { return interrupted ? pc : pc - 1; }
+};
+
+// What is known about the code at an address.
+struct CodeSite {
+  bool executable = false;
+  Region instructions;         // the whole segment, if it can be read
+  uint64_t load_bias = 0;      // of its module
+  uint64_t program_entry = 0;  // where the kernel starts its module, if it is a program
+};
+
+struct TableLookup {
+  TableError error = TableError::not_covered;
+  Method method = Method::dwarf;
+};
+
+// The stack of the thread that is walked. window() is a part that can be read directly; read() may reach further and
+// move the window there.
+template <class T>
+concept StackMemory = requires(T memory, uint64_t address, uint64_t word) {
+  { memory.window() } -> std::convertible_to<Region>;
+  { memory.read(address, word) } -> std::same_as<bool>;
+};
+
+// The code of the process that is walked. A return address is cached only once it has proved plausible, so a hit is
+// that proof too.
+template <class T>
+concept CodeSource = requires(T code, uint64_t address, bool interrupted, PackedRule rule, Row row) {
+  { code.cached(address, interrupted) } -> std::same_as<PackedRule>;
+  code.cache(address, rule);
+  { code.locate(address) } -> std::same_as<CodeSite>;
+  { code.find_row(address, row) } -> std::same_as<TableLookup>;
+};
+
+// Takes frames from the innermost on. add() refuses a frame for which there is no room.
+template <class T>
+concept FrameSink = requires(T sink, Position frame) {
+  { sink.add(frame) } -> std::same_as<bool>;
+  { sink.count() } -> std::convertible_to<uint64_t>;
+};
+
+}  // namespace unspool

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tables/expression.h"
+#include "tables/row.h"
+
+namespace unspool {
+
+EvaluationError evaluate_cfa(const Row& row, const FrameContext& frame, uint64_t& cfa);
+
+// The caller's value of one register. One that the row calls undefined gives unknown_register.
+EvaluationError evaluate_register(const Row& row, unsigned column, const FrameContext& frame, uint64_t cfa,
+                                  uint64_t& value);
+
+}  // namespace unspool
