@@ -66,6 +66,18 @@ void Command::duration(const std::string& names, std::optional<uint64_t>& nanose
   app_.add_option_function<std::string>(names, parse, help)->option_text("TIME");
 }
 
+void Command::address(const std::string& names, std::optional<uint64_t>& value, const std::string& help) {
+  const auto parse = [=, &value](const std::string& text) {
+    const char* end = text.data() + text.size();
+    const auto [rest, error] =
+        std::from_chars(text.data() + (text.starts_with("0x") ? 2 : 0), end, value.emplace(), 16);
+    if (error != std::errc() || rest != end) {
+      throw CLI::ValidationError(names, fmt::format("'{}' is not an address in hex", text));
+    }
+  };
+  app_.add_option_function<std::string>(names, parse, help)->option_text("ADDRESS");
+}
+
 void Command::list(const std::string& names, std::vector<std::string>& values, const std::string& help) {
   // The raw callback keeps each word whole: CLI11's own conversion gives "{}" a meaning.
   const auto keep = [&values](const CLI::results_t& words) {

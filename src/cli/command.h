@@ -32,6 +32,7 @@ class Command {
               const std::string& help);
   // Takes "5", "1.5s", "250ms", "2m" and the like. A bare number is seconds.
   void duration(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help);
+  void address(const std::string& names, std::optional<uint64_t>& value, const std::string& help);
   void list(const std::string& names, std::vector<std::string>& values, const std::string& help);
 
  private:

@@ -20,7 +20,9 @@ struct Subcommand {
 };
 
 constexpr std::array subcommands = {
+    Subcommand{"record", "Profile a command or a running process", define_record},
     Subcommand{"report", "Print a recording as a summary, folded stacks, JSON or a flame graph", define_report},
+    Subcommand{"tables", "Print the rows of a binary's unwind tables", define_tables},
 };
 
 constexpr const char* examples = R"(Examples:

@@ -1,9 +1,10 @@
 #include "support/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <bit>
+#include <charconv>
 #include <cstdint>
 
 namespace unspool {
@@ -49,5 +50,14 @@ std::string_view take_until(std::string_view& text, char separator) {
   text.remove_prefix(head.size() < text.size() ? head.size() + 1 : head.size());
   return head;
 }
+
+uint64_t take_number(std::string_view& text, int base) {
+  uint64_t number = 0;
+  const size_t digits = std::from_chars(text.begin(), text.end(), number, base).ptr - text.begin();
+  text.remove_prefix(digits < text.size() ? digits + 1 : digits);
+  return number;
+}
+
+std::string to_hex(std::span<const uint8_t> bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
 
 }  // namespace unspool

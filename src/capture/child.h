@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/file.h"
+
+namespace unspool::capture {
+
+// A command, forked and held just before its exec, so that an engine can be set on it first. It keeps the signal
+// mask, limits and descriptors of the moment it was made. If it is never released, it never runs.
+class Child {
+ public:
+  explicit Child(const std::vector<std::string>& command);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  pid_t pid() const { return pid_; }
+
+  // Returns once the command runs. Throws Failure if it cannot.
+  void release();
+
+  // Its exit status as a shell would give it, if it has ended.
+  std::optional<int> status();
+
+  // Its CPU time and that of the children that it waited for, once it has ended.
+  uint64_t cpu_ns() const { return cpu_ns_; }
+
+ private:
+  std::string program_;
+  pid_t pid_ = 0;
+  Descriptor channel_;
+  std::optional<int> status_;
+  uint64_t cpu_ns_ = 0;
+};
+
+}  // namespace unspool::capture

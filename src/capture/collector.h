@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "capture/event.h"
+#include "capture/stack_interner.h"
+#include "process/module_store.h"
+#include "process/unwinder.h"
+#include "profile/builder.h"
+
+namespace unspool::capture {
+
+struct Tally {
+  uint64_t samples = 0;
+  uint64_t complete = 0;
+  uint64_t lost = 0;
+  uint64_t unwind_ns = 0;
+};
+
+// Replays events in the order of their times, keeps track of each process's mappings and threads, and unwinds each
+// sample into the profile.
+class Collector {
+ public:
+  Collector(profile::Builder& builder, uint64_t start_ns)
+      : builder_(builder), interner_(builder), start_ns_(start_ns) {}
+
+  // Events later than `complete_until` are held for the next call.
+  void add(std::vector<Event> events, uint64_t complete_until);
+  void finish();
+
+  const Tally& tally() const { return tally_; }
+  std::span<process::Binary* const> binaries() const { return interner_.binaries(); }
+
+ private:
+  struct Process {
+    process::AddressSpace space;
+    std::unordered_set<uint32_t> threads;
+  };
+
+  struct Thread {
+    std::string name = "[unknown]";
+    profile::ThreadId id = profile::no_id;
+    StackInterner::Memory last_stack;
+    bool in_exec = false;          // its user registers may still be those of the old program
+    std::vector<Event> stackless;  // samples that wait to learn why they have no stack
+  };
+
+  void handle(Event& /*event*/, std::monostate& /*nothing*/) {}
+  void handle(Event& event, Sampled& sample);
+  void handle(Event& event, Mapped& mapped);
+  void handle(Event& event, Renamed& renamed);
+  void handle(Event& event, Forked& forked);
+  void handle(Event& event, Exited& exited);
+  void handle(Event& event, Lost& lost);
+
+  void release_stackless(Thread& thread, bool had_user_stack);
+  void record(const Event& event, Thread& thread, bool has_user_stack);
+
+  profile::Builder& builder_;
+  StackInterner interner_;
+  process::ModuleStore modules_;
+  process::Unwinder unwinder_;
+  uint64_t start_ns_;
+  Tally tally_;
+  std::vector<Event> held_;
+  std::unordered_map<uint32_t, Process> processes_;
+  std::unordered_map<uint32_t, Thread> threads_;
+  std::vector<process::FoundFrame> frames_;
+};
+
+}  // namespace unspool::capture

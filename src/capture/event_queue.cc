@@ -1,0 +1,44 @@
+#include "capture/event_queue.h"
+
+#include <utility>
+
+namespace unspool::capture {
+
+void EventQueue::push(std::vector<Event>& events, uint64_t complete_until) {
+  {
+    const std::lock_guard lock(mutex_);
+    uint64_t dropped = 0;
+    for (Event& event : events) {
+      if (const Sampled* sample = std::get_if<Sampled>(&event.what)) {
+        if (waiting_bytes_ >= byte_limit_) {
+          ++dropped;
+          continue;
+        }
+        waiting_bytes_ += sizeof event + sample->user.stack.size;
+      }
+      waiting_.events.push_back(std::move(event));
+    }
+    if (dropped > 0) waiting_.events.emplace_back().what = Lost{dropped};
+    waiting_.complete_until = complete_until;
+  }
+  pushed_.notify_one();
+  events.clear();
+}
+
+void EventQueue::close() {
+  {
+    const std::lock_guard lock(mutex_);
+    waiting_.complete_until = UINT64_MAX;
+    waiting_.last = true;
+  }
+  pushed_.notify_one();
+}
+
+EventQueue::Batch EventQueue::take() {
+  std::unique_lock lock(mutex_);
+  pushed_.wait(lock, [this] { return waiting_.complete_until != 0; });
+  waiting_bytes_ = 0;
+  return std::exchange(waiting_, {});
+}
+
+}  // namespace unspool::capture

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "capture/event.h"
+
+namespace unspool::capture {
+
+// Carries events from the thread that drains the kernel's buffers to the one that unwinds. The first never waits for
+// the second: when too many stack bytes are waiting, new samples are dropped and counted as lost. Other events are
+// small, and always kept.
+class EventQueue {
+ public:
+  struct Batch {
+    std::vector<Event> events;
+    uint64_t complete_until = 0;  // no event from before this time is still to come
+    bool last = false;
+  };
+
+  explicit EventQueue(uint64_t byte_limit) : byte_limit_(byte_limit) {}
+
+  // Empties `events`.
+  void push(std::vector<Event>& events, uint64_t complete_until);
+  void close();
+
+  // Waits for a push, and takes everything.
+  Batch take();
+
+ private:
+  const uint64_t byte_limit_;
+  std::mutex mutex_;
+  std::condition_variable pushed_;
+  Batch waiting_;
+  uint64_t waiting_bytes_ = 0;
+};
+
+}  // namespace unspool::capture

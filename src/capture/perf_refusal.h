@@ -1,0 +1,17 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+
+#include "support/failure.h"
+
+namespace unspool::capture {
+
+// Why perf_event_open failed with `error`, and the cure. `pid` is 0 if the event was on the recorder itself.
+Failure explain_perf_refusal(int error, pid_t pid);
+
+// Throws if the kernel allows no such rate.
+void check_sample_rate(uint32_t frequency_hz);
+
+}  // namespace unspool::capture

@@ -1,0 +1,71 @@
+#include "capture/perf_ring.h"
+
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <ctime>
+#include <utility>
+
+namespace unspool::capture {
+
+Descriptor open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu) {
+  perf_event_attr copy = attributes;  // the kernel may write to it
+  return Descriptor(static_cast<int>(syscall(SYS_perf_event_open, &copy, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+}
+
+perf_event_attr dummy_event_attributes() {
+  perf_event_attr attributes = {};
+  attributes.size = sizeof attributes;
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = PERF_COUNT_SW_DUMMY;
+  attributes.exclude_kernel = 1;
+  attributes.exclude_hv = 1;
+  attributes.use_clockid = 1;
+  attributes.clockid = CLOCK_MONOTONIC;
+  return attributes;
+}
+
+std::unique_ptr<PerfRing> PerfRing::create(int cpu, uint64_t size, uint32_t wake_at) {
+  perf_event_attr attributes = dummy_event_attributes();
+  attributes.disabled = 1;
+  attributes.watermark = 1;
+  attributes.wakeup_watermark = wake_at;
+  Descriptor owner = open_perf_event(attributes, 0, cpu);
+  if (!owner) return nullptr;
+  void* mapping = mmap(nullptr, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, owner.get(), 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  return std::unique_ptr<PerfRing>(new PerfRing(std::move(owner), mapping, size));
+}
+
+PerfRing::PerfRing(Descriptor owner, void* mapping, uint64_t size)
+    : owner_(std::move(owner)),
+      control_(static_cast<perf_event_mmap_page*>(mapping)),
+      data_{static_cast<const uint8_t*>(mapping) + getpagesize(), size, 0} {}
+
+PerfRing::~PerfRing() { munmap(control_, getpagesize() + data_.size); }
+
+bool PerfRing::attach(const Descriptor& event) const {
+  return ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, owner_.get()) == 0;
+}
+
+void PerfRing::drain(const std::function<void(const Region&)>& take) {
+  const uint64_t head = __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE);
+  uint64_t tail = control_->data_tail;
+  perf_event_header header = {};
+  // Records are aligned to the size of a header, so a header never wraps.
+  while (tail < head && data_.read(tail % data_.size, header) && header.size >= sizeof header) {
+    Region record = data_.from(tail % data_.size, header.size);
+    if (record.size < header.size) {
+      wrapped_.assign(record.data, record.data + record.size);
+      wrapped_.insert(wrapped_.end(), data_.data, data_.data + (header.size - record.size));
+      record = {wrapped_.data(), wrapped_.size(), 0};
+    }
+    take(record);
+    tail += header.size;
+    __atomic_store_n(&control_->data_tail, tail, __ATOMIC_RELEASE);
+  }
+}
+
+}  // namespace unspool::capture

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "base/region.h"
+#include "support/file.h"
+
+namespace unspool::capture {
+
+// perf_event_open(2). On failure errno says why.
+Descriptor open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu);
+
+// The settings that all our events share, for a software event that counts nothing.
+perf_event_attr dummy_event_attributes();
+
+// One CPU's ring buffer. It belongs to an idle event of our own, so it outlives any thread that writes to it.
+class PerfRing {
+ public:
+  // `size` is a power of two. poll() wakes once `wake_at` bytes are waiting. Null on failure, with errno set.
+  static std::unique_ptr<PerfRing> create(int cpu, uint64_t size, uint32_t wake_at);
+  PerfRing(const PerfRing&) = delete;
+  PerfRing& operator=(const PerfRing&) = delete;
+  ~PerfRing();
+
+  int descriptor() const { return owner_.get(); }
+
+  // Sends an event's records here. The event must be of the same CPU.
+  bool attach(const Descriptor& event) const;
+
+  // A record is valid only during its call.
+  void drain(const std::function<void(const Region&)>& take);
+
+ private:
+  PerfRing(Descriptor owner, void* mapping, uint64_t size);
+
+  Descriptor owner_;
+  perf_event_mmap_page* control_;
+  Region data_;
+  std::vector<uint8_t> wrapped_;
+};
+
+}  // namespace unspool::capture

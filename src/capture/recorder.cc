@@ -1,0 +1,117 @@
+#include "capture/recorder.h"
+
+#include <malloc.h>
+
+#include <chrono>
+#include <future>
+
+#include "capture/event_queue.h"
+#include "capture/perf_engine.h"
+#include "capture/status_line.h"
+#include "profile/recording_writer.h"
+#include "support/clock.h"
+
+namespace unspool::capture {
+namespace {
+
+constexpr uint64_t queue_byte_limit = 24 << 20;
+constexpr uint64_t longest_drain_interval = 100 * millisecond;
+constexpr uint64_t commit_interval = second;
+
+// The calling thread only drains the engine. A second one unwinds, names and writes.
+class Recorder {
+ public:
+  Recorder(const RecordOptions& options, const NameFrames& name_frames)
+      : name_frames_(name_frames),
+        target_(options.target),
+        writer_(options.output),
+        collector_(builder_, start_ns_),
+        engine_(start_perf_engine(target_.scope(), options.frequency_hz)) {
+    profile::Run& run = builder_.profile().run;
+    run.target = target_.description();
+    run.frequency_hz = options.frequency_hz;
+    run.start_unix_ns = now_ns(CLOCK_REALTIME);
+    engine_->describe(run);
+  }
+
+  RecordResult run() {
+    target_.start();
+    std::future<void> collecting = std::async(std::launch::async, [this] { collect(); });
+    try {
+      drain_while([&] { return collecting.wait_for(std::chrono::seconds(0)) != std::future_status::ready; });
+    } catch (...) {
+      queue_.close();
+      throw;
+    }
+    const uint64_t end_ns = now_ns();
+    queue_.close();
+    collecting.get();
+
+    collector_.finish();
+    builder_.profile().run.notes.clear();
+    engine_->describe(builder_.profile().run);
+    commit(end_ns);
+    writer_.close();
+    const int exit_status = target_.finish();
+    return {exit_status, collector_.tally(), target_.cpu_ns()};
+  }
+
+ private:
+  void drain_while(const std::function<bool()>& collector_is_well) {
+    const std::vector<int> descriptors = engine_->descriptors();
+    std::vector<Event> events;
+    const auto drain = [&] {
+      const uint64_t begun_ns = now_ns();
+      engine_->drain(events);
+      queue_.push(events, begun_ns);
+    };
+    do {
+      drain();
+    } while (target_.wait({}, millisecond) && target_.wait(descriptors, longest_drain_interval) && collector_is_well());
+    engine_->stop();
+    drain();
+  }
+
+  void collect() {
+    writer_.publish();
+    StatusLine status;
+    uint64_t committed_ns = 0;
+    for (bool last = false; !last;) {
+      EventQueue::Batch batch = queue_.take();
+      last = batch.last;
+      collector_.add(std::move(batch.events), batch.complete_until);
+      const uint64_t now = now_ns();
+      status.update(now - start_ns_, collector_.tally());
+      if (now - committed_ns >= commit_interval) {
+        commit(now);
+        committed_ns = now;
+      }
+    }
+  }
+
+  void commit(uint64_t now) {
+    name_frames_(builder_, collector_.binaries());
+    builder_.profile().run.duration_ns = now - start_ns_;
+    builder_.profile().run.lost = collector_.tally().lost;
+    writer_.commit(builder_.profile());
+  }
+
+  const NameFrames& name_frames_;
+  Target target_;
+  profile::RecordingWriter writer_;
+  const uint64_t start_ns_ = now_ns();
+  profile::Builder builder_;
+  Collector collector_;
+  std::unique_ptr<Engine> engine_;
+  EventQueue queue_{queue_byte_limit};
+};
+
+}  // namespace
+
+RecordResult record(const RecordOptions& options, const NameFrames& name_frames) {
+  // Stack copies come and go by the megabyte. Giving that memory back each time would cost more than unwinding.
+  mallopt(M_TRIM_THRESHOLD, queue_byte_limit);
+  return Recorder(options, name_frames).run();
+}
+
+}  // namespace unspool::capture

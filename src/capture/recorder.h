@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+
+#include "capture/collector.h"
+#include "capture/target.h"
+#include "process/binary.h"
+#include "profile/builder.h"
+
+namespace unspool::capture {
+
+struct RecordOptions {
+  TargetOptions target;
+  std::string output;
+  uint32_t frequency_hz = 0;
+};
+
+struct RecordResult {
+  int exit_status = 0;
+  Tally tally;
+  uint64_t target_cpu_ns = 0;
+};
+
+// Names the frames that have been added since its last call. The binaries are by module id.
+using NameFrames = std::function<void(profile::Builder&, std::span<process::Binary* const>)>;
+
+// Samples the target into a recording. Whatever can go wrong at the start throws before the command runs, and leaves
+// an earlier recording as it was.
+RecordResult record(const RecordOptions& options, const NameFrames& name_frames);
+
+}  // namespace unspool::capture

@@ -1,0 +1,110 @@
+#include "capture/target.h"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "process/procfs.h"
+#include "support/clock.h"
+#include "support/failure.h"
+
+namespace unspool::capture {
+namespace {
+
+// How long a command gets to end by itself after a signal.
+constexpr uint64_t grace_ns = 2 * second;
+
+Descriptor take_over_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGCHLD);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  struct sigaction hang_up = {};
+  sigaction(SIGHUP, nullptr, &hang_up);
+  if (hang_up.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);  // nohup means it
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  Descriptor descriptor(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!descriptor) throw Failure("cannot watch for signals: {}", error_text());
+  return descriptor;
+}
+
+// Attaching takes descriptors for each thread and CPU, and each large binary keeps one.
+void allow_many_descriptors() {
+  rlimit limit = {};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+Target::Target(const TargetOptions& options) : options_(options) {
+  if (!options.command.empty()) {
+    child_.emplace(options.command);
+  } else {
+    options_.pid = process::process_of(options.pid);
+    if (options_.pid == 0) throw Failure("there is no process {}; 'ps -e' lists those that there are", options.pid);
+    process_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, options_.pid, 0)));
+  }
+  signals_ = take_over_signals();
+  allow_many_descriptors();
+}
+
+Scope Target::scope() const { return {child_ ? child_->pid() : options_.pid, child_.has_value()}; }
+
+std::string Target::description() const {
+  if (child_) return fmt::format("{}", fmt::join(options_.command, " "));
+  return fmt::format("pid {} ({})", options_.pid, process::read_thread_name(options_.pid, options_.pid));
+}
+
+void Target::start() {
+  if (child_) child_->release();
+  if (options_.duration_ns) deadline_ns_ = now_ns() + *options_.duration_ns;
+}
+
+bool Target::wait(const std::vector<int>& descriptors, uint64_t timeout_ns) {
+  std::vector<pollfd> watched = {{signals_.get(), POLLIN, 0}, {process_.get(), POLLIN, 0}};
+  for (const int descriptor : descriptors) watched.push_back({descriptor, POLLIN, 0});
+  timeout_ns = std::min(timeout_ns, deadline_ns_ - std::min(deadline_ns_, now_ns()));
+  poll(watched.data(), watched.size(), static_cast<int>((timeout_ns + millisecond - 1) / millisecond));
+  if (watched[0].revents != 0) handle_signals();
+  return watched[1].revents == 0 && !has_ended() && now_ns() < deadline_ns_;
+}
+
+void Target::handle_signals() {
+  signalfd_siginfo signal = {};
+  while (read(signals_.get(), &signal, sizeof signal) > 0) {
+    if (signal.ssi_signo == SIGCHLD) continue;
+    const bool reached_child = signal.ssi_code == SI_KERNEL;  // a terminal signals the whole group
+    if (child_ && !reached_child && !has_ended()) kill(child_->pid(), static_cast<int>(signal.ssi_signo));
+    deadline_ns_ = std::min(deadline_ns_, child_ && !interrupted_ ? now_ns() + grace_ns : 0);
+    interrupted_ = true;
+  }
+}
+
+bool Target::has_ended() {
+  if (child_) return child_->status().has_value();
+  return !process_ && kill(options_.pid, 0) != 0 && errno == ESRCH;
+}
+
+int Target::finish() {
+  if (!child_) return 0;
+  if (const std::optional<int> status = child_->status()) return *status;
+  kill(child_->pid(), SIGTERM);
+  deadline_ns_ = now_ns() + grace_ns;
+  while (wait({}, grace_ns)) {
+  }
+  const std::optional<int> status = child_->status();
+  if (!status) fmt::print(stderr, "unspool: the command ignored SIGTERM, and runs on as process {}\n", child_->pid());
+  const bool ended_by_us = status.value_or(128 + SIGTERM) == 128 + SIGTERM;
+  return ended_by_us ? (interrupted_ ? 128 + SIGINT : 0) : *status;
+}
+
+}  // namespace unspool::capture

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "capture/child.h"
+#include "capture/engine.h"
+#include "support/file.h"
+
+namespace unspool::capture {
+
+struct TargetOptions {
+  std::vector<std::string> command;
+  pid_t pid = 0;  // if there is no command
+  std::optional<uint64_t> duration_ns;
+};
+
+// The command or process that is recorded, and the question of when that is over: when it ends, when the time is up,
+// or at Ctrl-C. It takes over the ending signals, so it must be made before any other thread starts.
+class Target {
+ public:
+  explicit Target(const TargetOptions& options);
+
+  Scope scope() const;
+  std::string description() const;
+
+  // Lets the command run, and starts the clock.
+  void start();
+
+  // Sleeps until one of `descriptors` is readable or `timeout_ns` has passed. False once the recording should end.
+  bool wait(const std::vector<int>& descriptors, uint64_t timeout_ns);
+
+  // Ends a command that is still running, and gives the status that the tool should exit with.
+  int finish();
+
+  uint64_t cpu_ns() const { return child_ ? child_->cpu_ns() : 0; }
+
+ private:
+  void handle_signals();
+  bool has_ended();
+
+  TargetOptions options_;
+  std::optional<Child> child_;
+  Descriptor signals_;
+  Descriptor process_;  // readable once an attached process has ended, where the kernel has pidfds
+  uint64_t deadline_ns_ = UINT64_MAX;
+  bool interrupted_ = false;
+};
+
+}  // namespace unspool::capture

@@ -1,0 +1,65 @@
+#include "check/row_text.h"
+
+#include <fmt/core.h>
+
+#include "arch/architectures.h"
+#include "support/text.h"
+#include "tables/expression.h"
+
+namespace unspool::check {
+namespace {
+
+std::string expression_text(const Region& expressions, int32_t position) {
+  const Region bytes = expression_at(expressions, position);
+  return fmt::format("expr({})", to_hex({bytes.data, bytes.size}));
+}
+
+std::string cfa_text(uint16_t machine, const CfaRule& cfa, const Region& expressions) {
+  switch (cfa.kind) {
+    case CfaRule::Kind::none: break;
+    case CfaRule::Kind::register_offset: return fmt::format("{}{:+}", register_text(machine, cfa.base), cfa.offset);
+    case CfaRule::Kind::loaded:
+      return fmt::format("[{}{:+}]{:+}", register_text(machine, cfa.base), cfa.operand, cfa.offset);
+    case CfaRule::Kind::expression: return expression_text(expressions, cfa.operand);
+  }
+  return "undefined";
+}
+
+std::string rule_text(uint16_t machine, const Rule& rule, const Region& expressions) {
+  switch (rule.kind) {
+    case Rule::Kind::same_value: return "same";
+    case Rule::Kind::undefined: break;
+    case Rule::Kind::at_cfa: return fmt::format("[cfa{:+}]", rule.operand);
+    case Rule::Kind::is_cfa: return fmt::format("cfa{:+}", rule.operand);
+    case Rule::Kind::at_register: return fmt::format("[{}{:+}]", register_text(machine, rule.base), rule.operand);
+    case Rule::Kind::is_register:
+      return register_text(machine, rule.base) + (rule.operand != 0 ? fmt::format("{:+}", rule.operand) : "");
+    case Rule::Kind::at_expression: return "[" + expression_text(expressions, rule.operand) + "]";
+    case Rule::Kind::is_expression: return expression_text(expressions, rule.operand);
+  }
+  return "undefined";
+}
+
+}  // namespace
+
+std::string register_text(uint16_t machine, unsigned number) {
+  const char* name = nullptr;
+  visit_architecture(machine, [&]<class Arch>(Arch) { name = Arch::register_name(number); });
+  return name != nullptr ? name : fmt::format("r{}", number);
+}
+
+template <class RowType>
+std::string row_text(uint16_t machine, const RowType& row) {
+  std::string text = "cfa=" + cfa_text(machine, row.cfa, row.expressions);
+  for (unsigned column = 0; column < RowType::columns; ++column) {
+    if (!row.has_rule(column)) continue;
+    text += fmt::format(" {}={}", column == row.return_column ? "ra" : register_text(machine, column),
+                        rule_text(machine, row.rule(column), row.expressions));
+  }
+  return row.return_address_signed ? text + " signed" : text;
+}
+
+template std::string row_text(uint16_t, const Row&);
+template std::string row_text(uint16_t, const WideRow&);
+
+}  // namespace unspool::check

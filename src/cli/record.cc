@@ -1,0 +1,90 @@
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+
+#include "capture/recorder.h"
+#include "cli/command.h"
+#include "profile/recording_reader.h"
+#include "report/report.h"
+#include "support/clock.h"
+#include "support/failure.h"
+#include "support/text.h"
+#include "symbols/frame_namer.h"
+
+namespace unspool::cli {
+namespace {
+
+struct Options {
+  std::string output = "unspool.db";
+  uint64_t frequency_hz = 999;
+  std::optional<uint64_t> duration_ns;
+  uint64_t pid = 0;
+  std::string engine = "auto";
+  bool stats = false;
+  std::vector<std::string> command;
+};
+
+// x.db gives x.html; any other name gets .html added, so that the two never collide.
+std::string page_beside(const std::string& recording) {
+  return (recording.ends_with(".db") ? recording.substr(0, recording.size() - 3) : recording) + ".html";
+}
+
+void print_stats(const capture::RecordResult& result) {
+  rusage usage = {};
+  getrusage(RUSAGE_SELF, &usage);
+  fmt::print(stderr, "stats: unwind_ns_per_sample {}\n",
+             result.tally.unwind_ns / std::max<uint64_t>(result.tally.samples, 1));
+  fmt::print(stderr, "stats: recorder_cpu_ms {}\n", now_ns(CLOCK_PROCESS_CPUTIME_ID) / millisecond);
+  fmt::print(stderr, "stats: target_cpu_ms {}\n", result.target_cpu_ns / millisecond);
+  fmt::print(stderr, "stats: peak_rss_kb {}\n", usage.ru_maxrss);
+}
+
+int run(const Options& options) {
+  if (options.command.empty() == (options.pid == 0)) {
+    throw Failure("give either a command or -p PID, as in 'unspool record -- make' or 'unspool record -p 1234'");
+  }
+  const std::string page = page_beside(options.output);
+  report::check_writable(options.output);
+  report::check_writable(page);
+
+  capture::RecordResult result;
+  {
+    symbols::FrameNamer namer;
+    result = capture::record({{options.command, static_cast<pid_t>(options.pid), options.duration_ns},
+                              options.output,
+                              static_cast<uint32_t>(options.frequency_hz)},
+                             std::bind_front(&symbols::FrameNamer::name_new_frames, &namer));
+  }
+  const profile::Profile profile = profile::read_recording(options.output);
+  report::save_html(profile, page);
+  report::print_summary(profile, stderr);
+  fmt::print(stderr, "\nWrote {} and the flame graph {}\n", printable(options.output), printable(page));
+  if (options.stats) print_stats(result);
+  return result.exit_status;
+}
+
+}  // namespace
+
+Action define_record(Command command) {
+  auto options = std::make_shared<Options>();
+  command.list("COMMAND", options->command, "The command to run, after --");
+  command.number("-p,--pid", "PID", options->pid, 1, INT32_MAX,
+                 "Profile a running process and its descendants instead");
+  command.text("-o,--output", "FILE", options->output,
+               "The recording; the flame graph goes beside it (default unspool.db)");
+  command.number("-F,--frequency", "HZ", options->frequency_hz, 1, 100'000,
+                 "Samples per second of CPU time (default 999)");
+  command.duration("-d,--duration", options->duration_ns,
+                   "Stop after this long, such as 10s; a command then gets SIGTERM");
+  command.choice("--engine", {"auto", "perf"}, options->engine, "How samples are taken (default auto)");
+  command.flag("--stats", options->stats, "Also print what the recording cost");
+  command.examples(R"(  unspool record -- g++ -O2 -c big.cc
+  unspool record -o build.db -F 199 -- make -j8
+  unspool record -p 1234 -d 10s)");
+  return [options] { return run(*options); };
+}
+
+}  // namespace unspool::cli

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "elf/image.h"
+#include "elf/sections.h"
+#include "support/file_bytes.h"
+#include "tables/frame_table.h"
+#include "unwind/position.h"
+
+namespace unspool::process {
+
+// An ELF file and its unwind tables, which are not touched until they are needed. Addresses are link-time addresses.
+// Not for concurrent use.
+class Binary {
+ public:
+  // Throws Failure, naming `path`, for anything but a linked, 64-bit, little-endian ELF file.
+  Binary(std::unique_ptr<FileBytes> file, const std::string& path);
+  static std::unique_ptr<Binary> open(const std::string& path);
+
+  const FileBytes& file() const { return *file_; }
+  const ElfImage& image() const { return image_; }
+  const SectionTable& sections() const { return sections_; }
+  uint16_t machine() const { return machine_; }
+  const std::string& build_id() const { return build_id_; }  // in hex
+
+  // Where the kernel starts it; 0 for a library.
+  uint64_t program_entry() const { return program_entry_; }
+
+  // The address of the code at a file offset.
+  std::optional<uint64_t> code_address(uint64_t offset) const;
+
+  // Their sections are empty if the file has none.
+  const FrameSection& eh_frame() { return eh_frame_table().table.section; }
+  const FrameSection& debug_frame() { return debug_frame_table().table.section; }
+  bool has_unreadable_debug_frame() { return debug_frame_table().unreadable; }
+
+  TableLookup find_row(uint64_t address, Row& row);
+  std::optional<Fde> find_fde(uint64_t address);
+
+ private:
+  struct OwnedTable {
+    FrameTable table;
+    std::vector<uint8_t> decompressed;
+    std::vector<IndexEntry> built_index;
+    bool unreadable = false;
+
+    TableError find_fde(uint64_t address, Fde& fde);
+    TableError find_row(uint64_t address, Row& row);
+    void build_index();
+  };
+
+  OwnedTable& eh_frame_table();
+  OwnedTable& debug_frame_table();
+
+  std::unique_ptr<FileBytes> file_;
+  ElfImage image_;
+  SectionTable sections_;
+  uint16_t machine_ = 0;
+  uint64_t program_entry_ = 0;
+  std::string build_id_;
+  std::optional<OwnedTable> eh_frame_;
+  std::optional<OwnedTable> debug_frame_;
+};
+
+}  // namespace unspool::process

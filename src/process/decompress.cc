@@ -1,0 +1,49 @@
+#include "process/decompress.h"
+
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/cursor.h"
+
+namespace unspool::process {
+namespace {
+
+constexpr uint32_t zstd_type = 2;  // ELFCOMPRESS_ZSTD, which older headers lack
+
+// No unwind table or debug section shrinks more than this, and zlib cannot.
+constexpr uint64_t max_ratio = 1100;
+
+bool has_old_header(const Section& section) {
+  return section.name.starts_with(".zdebug") && section.bytes.matches(section.bytes.address, "ZLIB");
+}
+
+}  // namespace
+
+bool is_compressed(const Section& section) {
+  return (section.header.sh_flags & SHF_COMPRESSED) != 0 || has_old_header(section);
+}
+
+std::optional<std::vector<uint8_t>> decompress(const Section& section) {
+  Cursor cursor(section.bytes);
+  Elf64_Chdr header = {.ch_type = ELFCOMPRESS_ZLIB};
+  if (has_old_header(section)) {
+    cursor.skip(4);
+    header.ch_size = __builtin_bswap64(cursor.u64());
+  } else {
+    header = cursor.read<Elf64_Chdr>();
+  }
+  const Region input = cursor.rest();
+  if (header.ch_size > max_decompressed_size || header.ch_size / max_ratio > input.size) return std::nullopt;
+
+  std::vector<uint8_t> output(header.ch_size);
+  uLongf size = output.size();
+  if (header.ch_type == zstd_type) {
+    size = ZSTD_decompress(output.data(), output.size(), input.data, input.size);
+  } else if (header.ch_type != ELFCOMPRESS_ZLIB || uncompress(output.data(), &size, input.data, input.size) != Z_OK) {
+    return std::nullopt;
+  }
+  if (size != output.size()) return std::nullopt;
+  return output;
+}
+
+}  // namespace unspool::process

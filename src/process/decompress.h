@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "elf/sections.h"
+
+namespace unspool::process {
+
+constexpr uint64_t max_decompressed_size = uint64_t{1} << 30;
+
+bool is_compressed(const Section& section);
+
+// Takes zlib and zstd sections, and the older .zdebug form. Damaged or oversized data gives nothing.
+std::optional<std::vector<uint8_t>> decompress(const Section& section);
+
+}  // namespace unspool::process

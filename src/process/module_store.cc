@@ -1,0 +1,85 @@
+#include "process/module_store.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <utility>
+
+#include "process/memory_image.h"
+#include "support/failure.h"
+
+namespace unspool::process {
+namespace {
+
+std::unique_ptr<Binary> parse(std::unique_ptr<FileBytes> file, const MappingInfo& mapping) {
+  if (!file) return nullptr;
+  try {
+    auto binary = std::make_unique<Binary>(std::move(file), mapping.path);
+    return mapping.build_id.empty() || binary->build_id() == mapping.build_id ? std::move(binary) : nullptr;
+  } catch (const Failure&) {
+    return nullptr;  // JIT compilers and 32-bit programs map such files; their frames go without tables
+  }
+}
+
+std::string reported_identity(const MappingInfo& mapping) {
+  return fmt::format("{} {} {}", mapping.build_id, mapping.inode, mapping.path);
+}
+
+}  // namespace
+
+Module* ModuleStore::find(pid_t pid, const MappingInfo& mapping) {
+  const bool is_32_bit_vdso = mapping.path == "[vdso]" && mapping.end <= UINT32_MAX;
+  if (mapping.path.empty() || is_32_bit_vdso) return nullptr;
+  const std::string identity = reported_identity(mapping);
+  Module* module = known(identity);
+  if (mapping.path == "[vdso]") {
+    return module != nullptr ? module
+                             : add(identity, mapping, parse(std::make_unique<FileBytes>(copy_own_vdso()), mapping));
+  }
+  const bool identity_is_proof = !mapping.build_id.empty();  // an inode can be written to, or used again
+  if (module != nullptr && module->binary && identity_is_proof && !module->binary->file().was_overwritten())
+    return module;
+  if (Module* opened = open(pid, mapping)) return opened;
+  std::unique_ptr<Binary> rebuilt = parse(std::make_unique<FileBytes>(rebuild_from_memory(pid, mapping)), mapping);
+  return !rebuilt && module != nullptr && !module->binary ? module : add(identity, mapping, std::move(rebuilt));
+}
+
+Module* ModuleStore::open(pid_t pid, const MappingInfo& mapping) {
+  // The process's own view comes first: it may be in a container. The links in /proc still lead to a deleted file.
+  const std::array candidates = {fmt::format("/proc/{}/root{}", pid, mapping.path), mapping.path,
+                                 fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, mapping.start, mapping.end),
+                                 fmt::format("/proc/{}/exe", pid)};
+  for (const std::string& candidate : candidates) {
+    struct stat status = {};
+    if (stat(candidate.c_str(), &status) != 0 || (mapping.build_id.empty() && status.st_ino != mapping.inode)) continue;
+    std::string identity = reported_identity(mapping);
+    if (mapping.build_id.empty()) {
+      identity +=
+          fmt::format(" {} {} {}.{}", status.st_dev, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+      if (Module* module = known(identity)) return module;
+    }
+    if (std::unique_ptr<Binary> binary = parse(FileBytes::load(open_regular_file(candidate)), mapping)) {
+      return add(identity, mapping, std::move(binary));
+    }
+  }
+  return nullptr;
+}
+
+Module* ModuleStore::add(const std::string& identity, const MappingInfo& mapping, std::unique_ptr<Binary> binary) {
+  Module& module = modules_.emplace_back();
+  module.index = static_cast<uint32_t>(modules_.size() - 1);
+  module.path = mapping.path;
+  module.build_id = binary ? binary->build_id() : mapping.build_id;
+  module.key_base = next_key_base_;
+  if (binary) next_key_base_ += binary->file().bytes().size + 1;
+  module.binary = std::move(binary);
+  return by_identity_[identity] = &module;
+}
+
+Module* ModuleStore::known(const std::string& identity) const {
+  const auto found = by_identity_.find(identity);
+  return found == by_identity_.end() ? nullptr : found->second;
+}
+
+}  // namespace unspool::process

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <string>
+#include <unordered_map>
+
+#include "process/binary.h"
+#include "process/procfs.h"
+
+namespace unspool::process {
+
+// One version of one file, shared by all the processes that map it.
+struct Module {
+  uint32_t index = 0;  // in its store
+  std::string path;
+  std::string build_id;
+  std::unique_ptr<Binary> binary;  // null if the file could not be had
+  uint64_t key_base = 0;           // plus a file offset, this names a place in code across all processes
+};
+
+// Finds the files that processes have mapped, and holds on to them, so that deleting or replacing one later does no
+// harm. A file is used only if it is the one that was mapped: by its build id, or else by its inode.
+class ModuleStore {
+ public:
+  // Null for anonymous memory. Call it as soon as possible after the mapping is made.
+  Module* find(pid_t pid, const MappingInfo& mapping);
+
+  const std::deque<Module>& modules() const { return modules_; }
+
+ private:
+  Module* open(pid_t pid, const MappingInfo& mapping);
+  Module* add(const std::string& identity, const MappingInfo& mapping, std::unique_ptr<Binary> binary);
+  Module* known(const std::string& identity) const;
+
+  std::deque<Module> modules_;
+  std::unordered_map<std::string, Module*> by_identity_;
+  uint64_t next_key_base_ = 1 << 20;
+};
+
+}  // namespace unspool::process

@@ -1,0 +1,93 @@
+#include "process/procfs.h"
+
+#include <dirent.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <string_view>
+
+#include "support/file.h"
+#include "support/text.h"
+
+namespace unspool::process {
+namespace {
+
+std::vector<pid_t> numbered_entries(const std::string& folder) {
+  std::vector<pid_t> numbers;
+  DIR* listing = opendir(folder.c_str());
+  if (listing == nullptr) return numbers;
+  while (const dirent* entry = readdir(listing)) {
+    std::string_view name = entry->d_name;
+    if (const uint64_t number = take_number(name)) numbers.push_back(static_cast<pid_t>(number));
+  }
+  closedir(listing);
+  return numbers;
+}
+
+pid_t status_field(pid_t tid, std::string_view label) {
+  const std::string status = read_file(fmt::format("/proc/{}/status", tid)).value_or("");
+  const size_t position = status.find(label);
+  if (position == std::string::npos) return 0;
+  std::string_view value = std::string_view(status).substr(position + label.size());
+  return static_cast<pid_t>(take_number(value));
+}
+
+MappingInfo parse_mapping(std::string_view line) {
+  MappingInfo mapping;
+  mapping.start = take_number(line, 16);
+  mapping.end = take_number(line, 16);
+  mapping.executable = take_until(line, ' ').find('x') != std::string_view::npos;
+  mapping.offset = take_number(line, 16);
+  take_until(line, ' ');  // the device, which differs from stat's on overlayfs and btrfs
+  mapping.inode = take_number(line);
+  mapping.set_path(line.substr(std::min(line.find_first_not_of(' '), line.size())));
+  return mapping;
+}
+
+}  // namespace
+
+void MappingInfo::set_path(std::string_view reported) {
+  constexpr std::string_view deleted = " (deleted)";
+  if (reported.ends_with(deleted)) reported.remove_suffix(deleted.size());
+  const bool names_a_file = reported.starts_with('/') && !reported.starts_with("//") && reported != "/dev/zero" &&
+                            reported != "/anon_hugepage" && !reported.starts_with("/SYSV");
+  path = names_a_file || reported == "[vdso]" ? reported : "";
+}
+
+std::vector<MappingInfo> read_mappings(pid_t pid) {
+  std::string text = read_file(fmt::format("/proc/{}/maps", pid)).value_or("");
+  // A main thread that has exited shows no mappings, though the other threads still have them.
+  for (const pid_t tid : text.empty() ? list_threads(pid) : std::vector<pid_t>()) {
+    if (text.empty()) text = read_file(fmt::format("/proc/{}/maps", tid)).value_or("");
+  }
+  std::vector<MappingInfo> mappings;
+  for (std::string_view rest = text; !rest.empty();) mappings.push_back(parse_mapping(take_until(rest, '\n')));
+  return mappings;
+}
+
+std::vector<pid_t> list_threads(pid_t pid) { return numbered_entries(fmt::format("/proc/{}/task", pid)); }
+
+std::string read_thread_name(pid_t pid, pid_t tid) {
+  std::string name = read_file(fmt::format("/proc/{}/task/{}/comm", pid, tid)).value_or("");
+  if (name.ends_with('\n')) name.pop_back();
+  return name;
+}
+
+pid_t process_of(pid_t tid) { return status_field(tid, "\nTgid:\t"); }
+
+std::vector<pid_t> list_process_tree(pid_t pid) {
+  std::multimap<pid_t, pid_t> children;
+  for (const pid_t other : numbered_entries("/proc")) {
+    if (other != getpid() && other != pid) children.emplace(status_field(other, "\nPPid:\t"), other);
+  }
+  std::vector<pid_t> tree = {pid};
+  for (size_t i = 0; i < tree.size(); ++i) {
+    const auto [first, last] = children.equal_range(tree[i]);
+    for (auto child = first; child != last; ++child) tree.push_back(child->second);
+  }
+  return tree;
+}
+
+}  // namespace unspool::process

@@ -1,0 +1,37 @@
+#pragma once
+
+// What /proc says about a running process. One that has gone gives empty answers.
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace unspool::process {
+
+// A mapping as the kernel reports it, in /proc or in an event.
+struct MappingInfo {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t offset = 0;
+  bool executable = false;
+  std::string path;      // empty for anonymous memory; without " (deleted)"
+  std::string build_id;  // in hex, if the kernel gave it
+  uint64_t inode = 0;    // if it gave this instead
+
+  // Drops the marks that the kernel puts on anonymous and deleted files.
+  void set_path(std::string_view reported);
+};
+
+std::vector<MappingInfo> read_mappings(pid_t pid);
+std::vector<pid_t> list_threads(pid_t pid);
+std::string read_thread_name(pid_t pid, pid_t tid);
+
+// The process of a thread, which may be its main thread; 0 if there is no such thread.
+pid_t process_of(pid_t tid);
+
+// `pid` and all its descendants, without the calling process.
+std::vector<pid_t> list_process_tree(pid_t pid);
+
+}  // namespace unspool::process

@@ -1,0 +1,30 @@
+#include "process/remote_code.h"
+
+namespace unspool::process {
+
+void RemoteCode::cache(uint64_t pc, PackedRule rule) {
+  const bool interrupted = (rule.bits & PackedRule::interrupted) != 0;
+  if (const Mapping* mapping = mapping_with_binary(interrupted ? pc : pc - 1)) cache_.insert(key(*mapping, pc), rule);
+}
+
+CodeSite RemoteCode::locate(uint64_t address) {
+  const Mapping* mapping = mapping_with_binary(address);
+  if (mapping == nullptr) return {.executable = mapping_at(address) != nullptr};
+  const Binary& binary = *mapping->module->binary;
+  const std::optional<uint64_t> linked = binary.code_address(mapping->offset_of(address));
+  if (!linked) return {};  // data that shares a page with code
+  const uint64_t bias = address - *linked;
+  const Region code = binary.image().code_at(*linked);
+  return {true, code.moved_to(code.address + bias), bias,
+          binary.program_entry() != 0 ? binary.program_entry() + bias : 0};
+}
+
+TableLookup RemoteCode::find_row(uint64_t address, Row& row) {
+  const Mapping* mapping = mapping_with_binary(address);
+  if (mapping == nullptr) return {};
+  Binary& binary = *mapping->module->binary;
+  const std::optional<uint64_t> linked = binary.code_address(mapping->offset_of(address));
+  return linked ? binary.find_row(*linked, row) : TableLookup{};
+}
+
+}  // namespace unspool::process

@@ -1,0 +1,3 @@
+unspool_layer(symbols
+  SOURCES demangle.cc frame_namer.cc kernel_symbols.cc symbol_table.cc
+  USES unspool_process unspool_profile ${IBERTY_LIBRARY})

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace unspool::symbols {
+
+// A symbol as its programmer knows it: demangled, and without its version or the suffixes with which compilers mark
+// their copies and parts of a function, so that those count as the function.
+std::string readable_name(std::string_view symbol);
+
+}  // namespace unspool::symbols

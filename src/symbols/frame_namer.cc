@@ -1,0 +1,53 @@
+#include "symbols/frame_namer.h"
+
+#include <fmt/core.h>
+
+#include "support/file.h"
+#include "support/text.h"
+#include "symbols/demangle.h"
+
+namespace unspool::symbols {
+
+void FrameNamer::name_new_frames(profile::Builder& builder, std::span<process::Binary* const> binaries) {
+  profile::Profile& profile = builder.profile();
+  // What an overwritten file now holds would give wrong names.
+  std::unordered_map<profile::ModuleId, process::Binary*> usable;
+  for (; named_count_ < profile.frames.size(); ++named_count_) {
+    profile::Frame& frame = profile.frames[named_count_];
+    const profile::Module& module = profile.modules[frame.module];
+    switch (module.kind) {
+      case profile::ModuleKind::anonymous: frame.function = builder.function(frame.module, module.path); break;
+      case profile::ModuleKind::kernel:
+        frame.function = builder.function(frame.module, kernel_name(frame.offset));
+        break;
+      case profile::ModuleKind::file: {
+        const auto [entry, is_new] = usable.try_emplace(frame.module, binaries[frame.module]);
+        if (is_new && entry->second != nullptr && entry->second->file().was_overwritten()) entry->second = nullptr;
+        frame.function = function_in_file(builder, frame, entry->second);
+      }
+    }
+  }
+}
+
+profile::FunctionId FrameNamer::function_in_file(profile::Builder& builder, const profile::Frame& frame,
+                                                 process::Binary* binary) {
+  const std::optional<uint64_t> address = binary != nullptr ? binary->code_address(frame.offset) : std::nullopt;
+  if (!address) return profile::no_id;
+  ModuleSymbols& symbols = modules_.try_emplace(frame.module, *binary).first->second;
+  if (const Symbol* symbol = symbols.table.find(*address)) {
+    const auto [entry, is_new] = symbols.functions.try_emplace(symbol);
+    if (is_new) entry->second = builder.function(frame.module, readable_name(symbol->name));
+    return entry->second;
+  }
+  const std::optional<Fde> fde = binary->find_fde(*address);
+  const std::string_view module_name = base_name(builder.profile().modules[frame.module].path);
+  return builder.function(frame.module, fmt::format("{}+{:#x}", module_name, fde ? fde->start : *address));
+}
+
+std::string FrameNamer::kernel_name(uint64_t address) {
+  if (!kernel_) kernel_.emplace(read_file("/proc/kallsyms").value_or(""));
+  const std::string_view symbol = kernel_->find(address);
+  return symbol.empty() ? "[kernel]" : readable_name(symbol);
+}
+
+}  // namespace unspool::symbols

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+
+#include "process/binary.h"
+#include "profile/builder.h"
+#include "symbols/kernel_symbols.h"
+#include "symbols/symbol_table.h"
+
+namespace unspool::symbols {
+
+// Gives each frame of a growing profile its function. A module's symbols are read when its first frame turns up.
+class FrameNamer {
+ public:
+  // `binaries` are by module id, null where there is no file.
+  void name_new_frames(profile::Builder& builder, std::span<process::Binary* const> binaries);
+
+ private:
+  struct ModuleSymbols {
+    explicit ModuleSymbols(process::Binary& binary) : table(binary) {}
+
+    SymbolTable table;
+    std::unordered_map<const Symbol*, profile::FunctionId> functions;  // so that each is demangled once
+  };
+
+  profile::FunctionId function_in_file(profile::Builder& builder, const profile::Frame& frame, process::Binary* binary);
+  std::string kernel_name(uint64_t address);
+
+  size_t named_count_ = 0;
+  std::unordered_map<profile::ModuleId, ModuleSymbols> modules_;
+  std::optional<KernelSymbols> kernel_;
+};
+
+}  // namespace unspool::symbols
