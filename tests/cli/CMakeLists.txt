@@ -1,0 +1,7 @@
+find_package(nlohmann_json REQUIRED)
+
+unspool_test(cli
+  SOURCES binaries_test.cc call_paths.cc command_test.cc frames_test.cc processes_test.cc recorder.cc
+  USES nlohmann_json::nlohmann_json)
+target_compile_definitions(cli_test PRIVATE UNSPOOL_VERSION="${PROJECT_VERSION}" CMAKE_COMMAND="${CMAKE_COMMAND}")
+add_dependencies(cli_test unspool_tool unspool_programs)

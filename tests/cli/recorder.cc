@@ -1,0 +1,57 @@
+#include "cli/recorder.h"
+
+#include <unistd.h>
+#include <nlohmann/json.hpp>
+
+#include <stdexcept>
+
+namespace unspool::test {
+
+Recorder::Recorder(User user) {
+  launch_.folder = folder_.path();
+  if (user == User::current || geteuid() != 0) return;
+  constexpr uid_t nobody = 65534;
+  launch_.user = nobody;
+  tool_ = folder_.copy(tool_, "unspool");
+  if (chown(folder_.path().c_str(), nobody, nobody) != 0) throw std::runtime_error("cannot give away the folder");
+}
+
+std::string Recorder::install(const std::string& program) const {
+  std::string path = folder_.copy(program_path(program), program);
+  if (launch_.user && chown(path.c_str(), *launch_.user, *launch_.user) != 0) {
+    throw std::runtime_error("cannot give away " + path);
+  }
+  return path;
+}
+
+Words Recorder::command(const Words& arguments) const {
+  Words words = {tool_, "record", "--engine", "perf"};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  return words;
+}
+
+Recording Recorder::record(const Words& arguments) const {
+  output_of(command(arguments), launch_);
+  return read();
+}
+
+Recording Recorder::read(const std::string& file) const {
+  const auto report = [&](const char* format) {
+    return output_of({tool_, "report", "--format", format, file}, {.folder = launch_.folder, .user = launch_.user});
+  };
+  const nlohmann::json totals = nlohmann::json::parse(report("json"));
+  return {parse_folded(report("folded")), totals.at("samples"), totals.at("complete"), totals.at("lost")};
+}
+
+void Recorder::await_samples(Process& recorder) const {
+  recorder.await([&] {
+    usleep(50'000);
+    const Finished report =
+        test::run({tool_, "report", "--format", "folded"}, {.folder = launch_.folder, .user = launch_.user});
+    uint64_t samples = 0;
+    for (const FoldedStack& stack : parse_folded(report.out)) samples += stack.count;
+    return samples >= 50;
+  });
+}
+
+}  // namespace unspool::test

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "harness/files.h"
+#include "harness/folded.h"
+#include "harness/process.h"
+
+namespace unspool::test {
+
+using Words = std::vector<std::string>;
+
+// A recording as `unspool report` gives it.
+struct Recording {
+  std::vector<FoldedStack> stacks;
+  uint64_t samples = 0;
+  uint64_t complete = 0;
+  uint64_t lost = 0;
+};
+
+enum class User { current, ordinary };
+
+// Runs the tool in a folder of its own, where `record` leaves unspool.db.
+class Recorder {
+ public:
+  explicit Recorder(User user = User::current);
+
+  const TempFolder& folder() const { return folder_; }
+  Launch& launch() { return launch_; }
+
+  // Copies a test program to where this user can run it, and returns its new path.
+  std::string install(const std::string& program) const;
+
+  // `unspool record ARGUMENTS`. The only place that names the engine.
+  Words command(const Words& arguments) const;
+
+  Process start(const Words& arguments) const { return Process(command(arguments), launch_); }
+  Finished run(const Words& arguments) const { return start(arguments).finish(); }
+
+  // Runs, expecting success, and reads the result.
+  Recording record(const Words& arguments) const;
+  Recording read(const std::string& file = "unspool.db") const;
+
+  // Returns once the running recorder has committed enough samples to judge.
+  void await_samples(Process& recorder) const;
+
+ private:
+  TempFolder folder_;
+  Launch launch_;
+  std::string tool_ = tool_path();
+};
+
+}  // namespace unspool::test
