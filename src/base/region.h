@@ -44,4 +44,11 @@ struct Region {
   }
 };
 
+// The word at an address of this process that the caller has checked.
+inline uint64_t word_at(uint64_t address) {
+  uint64_t word = 0;
+  std::memcpy(&word, reinterpret_cast<const void*>(address), sizeof word);
+  return word;
+}
+
 }  // namespace unspool

@@ -13,11 +13,18 @@ void Collector::add(std::vector<Event> events, uint64_t complete_until) {
   for (Event& event : events) {
     Mapped* mapped = std::get_if<Mapped>(&event.what);
     if (mapped != nullptr) mapped->module = modules_.find(static_cast<pid_t>(event.pid), mapped->mapping);
+    held_.push_back(std::move(event));
   }
-  std::vector<Event> earlier = std::exchange(held_, {});
+  // Samples are unwound some hundreds at a time, so that the processor's caches are warm for most of them.
+  constexpr size_t batch_size = 256;
+  if (held_.size() >= batch_size || complete_until - replayed_until_ >= 250 * millisecond) replay(complete_until);
+}
+
+void Collector::replay(uint64_t complete_until) {
+  replayed_until_ = complete_until;
+  std::vector<Event> events = std::exchange(held_, {});
   std::vector<std::tuple<uint64_t, size_t, Event*>> in_order;  // equal times keep their order of arrival
-  in_order.reserve(earlier.size() + events.size());
-  for (Event& event : earlier) in_order.emplace_back(event.time_ns, in_order.size(), &event);
+  in_order.reserve(events.size());
   for (Event& event : events) in_order.emplace_back(event.time_ns, in_order.size(), &event);
   std::ranges::sort(in_order);
   for (const auto& entry : in_order) {
@@ -31,7 +38,7 @@ void Collector::add(std::vector<Event> events, uint64_t complete_until) {
 }
 
 void Collector::finish() {
-  add({}, UINT64_MAX);
+  replay(UINT64_MAX);
   for (auto& [tid, thread] : threads_) release_stackless(thread, true);
 }
 
@@ -98,18 +105,19 @@ void Collector::release_stackless(Thread& thread, bool had_user_stack) {
 
 void Collector::record(const Event& event, Thread& thread, bool has_user_stack) {
   const auto& sample = std::get<Sampled>(event.what);
-  Ending ending = Ending::complete;
-  frames_.clear();
+  process::Unwound user;
   if (has_user_stack) {
+    const process::AddressSpace& space = processes_[event.pid].space;
     const uint64_t before = now_ns();
-    ending = unwinder_.unwind(processes_[event.pid].space, sample.user, frames_);
+    user = unwinder_.unwind(space, sample.user, event.tid);
     tally_.unwind_ns += now_ns() - before;
   }
   if (thread.id == profile::no_id) thread.id = builder_.thread(event.pid, event.tid, thread.name);
-  const profile::StackId stack = interner_.intern(frames_, sample.kernel_frames, thread.last_stack);
-  builder_.profile().samples.push_back({event.time_ns - std::min(event.time_ns, start_ns_), thread.id, stack, ending});
+  const profile::StackId stack = interner_.intern(user.frames, sample.kernel_frames, thread.last_stack);
+  builder_.profile().samples.push_back(
+      {event.time_ns - std::min(event.time_ns, start_ns_), thread.id, stack, user.ending});
   ++tally_.samples;
-  if (ending == Ending::complete) ++tally_.complete;
+  if (user.ending == Ending::complete) ++tally_.complete;
 }
 
 }  // namespace unspool::capture

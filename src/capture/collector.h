@@ -57,6 +57,7 @@ class Collector {
   void handle(Event& event, Exited& exited);
   void handle(Event& event, Lost& lost);
 
+  void replay(uint64_t complete_until);
   void release_stackless(Thread& thread, bool had_user_stack);
   void record(const Event& event, Thread& thread, bool has_user_stack);
 
@@ -65,11 +66,11 @@ class Collector {
   process::ModuleStore modules_;
   process::Unwinder unwinder_;
   uint64_t start_ns_;
+  uint64_t replayed_until_ = 0;
   Tally tally_;
   std::vector<Event> held_;
   std::unordered_map<uint32_t, Process> processes_;
   std::unordered_map<uint32_t, Thread> threads_;
-  std::vector<process::FoundFrame> frames_;
 };
 
 }  // namespace unspool::capture

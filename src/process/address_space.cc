@@ -1,11 +1,14 @@
 #include "process/address_space.h"
 
 #include <algorithm>
+#include <atomic>
 
 namespace unspool::process {
 
 void AddressSpace::map(const Mapping& mapping) {
   if (mapping.start >= mapping.end) return;
+  static std::atomic<uint64_t> last_version = 0;
+  version_ = ++last_version;
   const auto first = std::ranges::upper_bound(mappings_, mapping.start, {}, &Mapping::end);
   const auto last = std::ranges::lower_bound(mappings_, mapping.end, {}, &Mapping::start);
   std::vector<Mapping> replacement;

@@ -26,7 +26,11 @@ class AddressSpace {
   // The pointer lasts until the next change.
   const Mapping* find(uint64_t address) const;
 
+  // Equal only for spaces with equal mappings.
+  uint64_t version() const { return version_; }
+
  private:
+  uint64_t version_ = 0;
   std::vector<Mapping> mappings_;  // sorted and disjoint
 };
 

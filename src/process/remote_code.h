@@ -20,6 +20,8 @@ class RemoteCode {
   }
 
   void cache(uint64_t pc, PackedRule rule);
+  uint64_t epoch() const { return space_.version(); }
+  static bool must_revisit(uint64_t /*callee*/, PackedRule /*caller*/) { return false; }
   CodeSite locate(uint64_t address);
   TableLookup find_row(uint64_t address, Row& row);
 

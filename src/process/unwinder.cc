@@ -1,6 +1,8 @@
 #include "process/unwinder.h"
 
 #include <algorithm>
+#include <array>
+#include <type_traits>
 
 #include "arch/architectures.h"
 #include "process/remote_code.h"
@@ -17,34 +19,47 @@ struct CopiedStack {
 };
 
 struct FrameList {
-  std::vector<FoundFrame>& frames;
-  RemoteCode& code;
+  FoundFrame* frames;
+  RemoteCode* code;
+  uint64_t size = 0;
 
-  uint64_t count() const { return frames.size(); }
+  uint64_t count() const { return size; }
 
   bool add(const Position& frame) {
-    if (frames.size() == max_frames) return false;
-    frames.push_back({frame.instruction(), code.mapping_at(frame.instruction()), frame.method});
+    if (size == max_frames) return false;
+    frames[size++] = {frame.instruction(), code->mapping_at(frame.instruction()), frame.method};
     return true;
   }
 };
 
 }  // namespace
 
-Ending Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot, std::vector<FoundFrame>& frames) {
-  frames.clear();
-  RemoteCode code(space, *cache_);
-  FrameList list = {frames, code};
+struct Unwinder::State {
+  RuleCache cache;
+  std::array<FoundFrame, max_frames> frames;
+  // Threads share these by their ids, which is safe: remembered frames are checked before they are used. They serve
+  // only the host's architecture, where speed matters most.
+  std::array<RememberedStack<HostArch>, 16> last_walks;
+};
+
+Unwinder::Unwinder() : state_(std::make_unique<State>()) {}
+Unwinder::~Unwinder() = default;
+
+Unwound Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
+  RemoteCode code(space, state_->cache);
+  FrameList list = {state_->frames.data(), &code};
   Ending ending = Ending::unsupported;
   const bool supported = visit_architecture(snapshot.machine, [&]<class Arch>(Arch) {
     Registers<Arch> registers;
     registers.known = snapshot.known;
     std::copy_n(snapshot.registers.begin(), Arch::register_count, registers.values);
     CopiedStack stack = {snapshot.stack};
-    ending = Walker(registers, true, stack, code).walk(list);
+    RememberedStack<Arch>* last_walk = nullptr;
+    if constexpr (std::is_same_v<Arch, HostArch>) last_walk = &state_->last_walks[tid % state_->last_walks.size()];
+    ending = Walker(registers, true, stack, code).walk(list, last_walk);
   });
   if (!supported) list.add({.pc = snapshot.pc, .interrupted = true});
-  return ending;
+  return {{list.frames, list.size}, ending};
 }
 
 }  // namespace unspool::process

@@ -2,12 +2,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <vector>
+#include <span>
 
 #include "process/address_space.h"
 #include "process/snapshot.h"
 #include "unwind/outcome.h"
-#include "unwind/rule_cache.h"
 
 namespace unspool::process {
 
@@ -19,14 +18,22 @@ struct FoundFrame {
   Method method = Method::context;
 };
 
+struct Unwound {
+  std::span<const FoundFrame> frames;  // innermost first; valid until the next call
+  Ending ending = Ending::complete;
+};
+
 // Unwinds snapshots of other processes, with one rule cache for them all.
 class Unwinder {
  public:
-  // Replaces `frames`, innermost first.
-  Ending unwind(const AddressSpace& space, const Snapshot& snapshot, std::vector<FoundFrame>& frames);
+  Unwinder();
+  ~Unwinder();
+
+  Unwound unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid);
 
  private:
-  std::unique_ptr<RuleCache> cache_ = std::make_unique<RuleCache>();
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace unspool::process

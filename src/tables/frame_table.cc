@@ -30,6 +30,9 @@ TableError search_index(const FrameTable& table, uint64_t pc, Fde& fde) {
   const auto wanted = static_cast<int64_t>(pc - table.index.start_base);
   uint64_t position = 0;
   for (uint64_t span = table.index.count; span > 1; span -= span / 2) {
+    // The table is seldom in the processor's cache: fetch both entries that the next round may want.
+    __builtin_prefetch(table.index.entries + (position + span / 4) * sizeof(IndexEntry));
+    __builtin_prefetch(table.index.entries + (position + span / 2 + span / 4) * sizeof(IndexEntry));
     position += entry_at(table.index, position + span / 2).start <= wanted ? span / 2 : 0;
   }
   // An empty FDE may share its address with the one that is wanted, and sort after it.

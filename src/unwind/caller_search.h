@@ -41,13 +41,13 @@ class CallerSearch {
   // When a caller is found, `row` is the row that gave it.
   Step run(Row& row) {
     site_ = code_.locate(frame_.instruction());
+    if (!site_.executable) return outside_code(row);
+    __builtin_prefetch(site_.instructions.from(frame_.pc).data);  // arrives while the table is searched
+    const TableLookup lookup = code_.find_row(frame_.instruction(), row);
     if (Arch::is_signal_return(site_.instructions, frame_.pc, frame_.interrupted)) {
       return Step::end(Ending::stack_unreadable, PackedRule::of(PackedRule::Shape::signal_frame));
     }
     if (!frame_.interrupted && Arch::is_fiber_exit(site_.instructions, frame_.pc)) return outermost();
-    if (!site_.executable) return outside_code(row);
-
-    const TableLookup lookup = code_.find_row(frame_.instruction(), row);
     if (lookup.error != TableError::none) return without_tables(lookup.error, row);
     const Step by_table = by_row(row, lookup.method);
     if (by_table.status == Step::Status::needs_registers || by_table.is_complete()) return by_table;
@@ -81,11 +81,11 @@ class CallerSearch {
   }
 
   // Handwritten code often has a table that leaves out some or all of what it does to the stack, and the slot that the
-  // table then names may well hold a stale return address. So where it is cheap, or the row is the mere default, ask
+  // table then names may well hold a stale return address. So at a return, or where the row is the mere default, ask
   // the code too; it wins only if it is certain.
   [[gnu::noinline]] Step double_check(const Step& by_table, Row& row) {
     const FollowLimits limits =
-        is_entry_row(row) ? FollowLimits{thorough_search.instructions, 3, true} : FollowLimits{12, 1, true};
+        is_entry_row(row) ? FollowLimits{thorough_search.instructions, 3, true} : FollowLimits{1, 1, true};
     if (follow_code<Arch>(site_.instructions, frame_, limits, row) != Confidence::certain) return by_table;
     if (row.cfa.base == Arch::sp || row.cfa.base == Arch::fp) {
       const Step by_code = by_row(row, Method::code);

@@ -46,16 +46,19 @@ concept StackMemory = requires(T memory, uint64_t address, uint64_t word) {
 };
 
 // The code of the process that is walked. A return address is cached only once it has proved plausible, so a hit is
-// that proof too.
+// that proof too. epoch() changes whenever an address may have come to hold other code. must_revisit() says whether,
+// coming from a callee at that address, a caller's rule must be asked for again in each walk for epoch() to be true.
 template <class T>
 concept CodeSource = requires(T code, uint64_t address, bool interrupted, PackedRule rule, Row row) {
   { code.cached(address, interrupted) } -> std::same_as<PackedRule>;
   code.cache(address, rule);
+  { code.epoch() } -> std::same_as<uint64_t>;
+  { code.must_revisit(address, rule) } -> std::same_as<bool>;
   { code.locate(address) } -> std::same_as<CodeSite>;
   { code.find_row(address, row) } -> std::same_as<TableLookup>;
 };
 
-// Takes frames from the innermost on. add() refuses a frame for which there is no room.
+// Takes frames from the innermost on. add() refuses a frame for which there is no room. It is cheap to copy.
 template <class T>
 concept FrameSink = requires(T sink, Position frame) {
   { sink.add(frame) } -> std::same_as<bool>;

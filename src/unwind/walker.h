@@ -8,6 +8,7 @@
 #include "arch/registers.h"
 #include "unwind/caller_search.h"
 #include "unwind/position.h"
+#include "unwind/remembered_stack.h"
 
 namespace unspool {
 
@@ -18,42 +19,78 @@ class Walker {
   Walker(Registers<Arch>& registers, bool interrupted, Memory& memory, Code& code)
       : registers_(registers), memory_(memory), code_(code), registers_interrupted_(interrupted) {}
 
+  // With `last_walk`, which it brings up to date, the frames that are still the same cost much less.
   template <FrameSink Sink>
-  Ending walk(Sink& sink) {
-    Position frame = position_of_registers(Method::context);
-    lowest_sp_ = frame.sp;
-    PackedRule rule = code_.cached(frame.pc, frame.interrupted);
-    while (true) {
-      if (!frame.interrupted) follow_cached_rules(frame, rule, sink);
-      if (!sink.add(frame)) return Ending::depth_limit;
-      if (rule.shape() == PackedRule::Shape::outermost) return Ending::complete;
-      Ending ending = Ending::complete;
-      if (!step(frame, rule, sink.count() - 1, ending)) return ending;
-      rule = code_.cached(frame.pc, frame.interrupted);
-    }
+  Ending walk(Sink& sink, RememberedStack<Arch>* last_walk = nullptr) {
+    last_walk_ = last_walk != nullptr && last_walk->begin(code_.epoch()) ? last_walk : nullptr;
+    const Ending ending = walk_frames(sink);
+    if (last_walk_ != nullptr) last_walk_->finish();
+    return ending;
   }
 
  private:
   using Search = CallerSearch<Arch, Memory, Code>;
 
-  // Adds frames and moves on for as long as both a frame's rule and its caller's are cached, and plain.
   template <class Sink>
-  void follow_cached_rules(Position& frame, PackedRule& rule, Sink& sink) {
+  Ending walk_frames(Sink& sink) {
+    Position frame = position_of_registers(Method::context);
+    lowest_sp_ = frame.sp;
+    while (true) {
+      PackedRule rule = code_.cached(frame.pc, frame.interrupted);
+      if (!frame.interrupted) {
+        if (is_remembering()) follow_cached_rules<true>(frame, rule, sink);
+        if (!is_remembering()) follow_cached_rules<false>(frame, rule, sink);
+      }
+      if (!sink.add(frame)) return Ending::depth_limit;
+      if (rule.shape() == PackedRule::Shape::outermost) return Ending::complete;
+      Ending ending = Ending::complete;
+      if (!step(frame, rule, sink.count() - 1, ending)) return ending;
+    }
+  }
+
+  bool is_remembering() const { return last_walk_ != nullptr && last_walk_->is_active(); }
+
+  // Adds frames and moves on for as long as both a frame's rule and its caller's are cached, and plain. It works on
+  // copies, which the compiler can keep in registers.
+  template <bool Remembering, class Sink>
+  [[gnu::noinline]] void follow_cached_rules(Position& frame_out, PackedRule& rule_out, Sink& sink_out) {
     const Region stack = memory_.window();
-    while (rule.has_distances()) {
-      const uint64_t base = rule.shape() == PackedRule::Shape::from_sp ? frame.sp : frame.fp;
-      const uint64_t cfa = base + 8 * rule.cfa_words<Arch>();
+    if (!stack.contains(frame_out.sp) || frame_out.sp >> 62 != 0) return;  // so that no sum below overflows
+    const uint64_t to_host = reinterpret_cast<uint64_t>(stack.data) - stack.address;
+    Position frame = frame_out;
+    PackedRule rule = rule_out;
+    Sink sink = sink_out;
+    for (PackedRule via;;) {
+      if constexpr (Remembering) {
+        if (last_walk_->visit(frame, via, stack, code_.epoch())) {
+          last_walk_->replay(frame, stack, sink);
+          rule = code_.cached(frame.pc, false);
+        }
+        if (!last_walk_->is_active()) break;
+      }
+      uint64_t cfa = 8 * rule.cfa_words<Arch>();
+      if (rule.shape() == PackedRule::Shape::from_sp) {
+        cfa += frame.sp;
+      } else if (rule.shape() == PackedRule::Shape::from_fp && frame.fp <= stack.end()) {
+        cfa += frame.fp;
+      } else {
+        break;
+      }
+      // The slots must lie between this frame's sp and the CFA, and that inside the window.
       const uint64_t return_slot = cfa - 8 * rule.return_slot<Arch>();
       const uint64_t fp_slot = return_slot - 8 * rule.fp_slot<Arch>();
-      Position caller = {0, cfa, 0, rule.method(), false};
-      if (cfa <= frame.sp || !stack.read(return_slot, caller.pc) || !stack.read(fp_slot, caller.fp)) return;
-      if (fp_slot == return_slot) caller.fp = frame.fp;
-      caller.pc = Arch::strip_return_address(caller.pc);
-      const PackedRule caller_rule = code_.cached(caller.pc, false);
-      if (!caller_rule.exists() || !sink.add(frame)) return;
-      frame = caller;
+      if (cfa > stack.end() || static_cast<int64_t>(fp_slot - frame.sp) < 0 || return_slot == cfa) break;
+      const uint64_t pc = Arch::strip_return_address(word_at(return_slot + to_host));
+      const PackedRule caller_rule = code_.cached(pc, false);
+      if (!caller_rule.exists() || !sink.add(frame)) break;
+      if constexpr (Remembering) via = code_.must_revisit(frame.pc, caller_rule) ? PackedRule{} : rule;
+      const uint64_t saved_fp = word_at(fp_slot + to_host);
+      frame = {pc, cfa, fp_slot == return_slot ? frame.fp : saved_fp, rule.method(), false};
       rule = caller_rule;
     }
+    frame_out = frame;
+    rule_out = rule;
+    sink_out = sink;
   }
 
   // Moves `frame`, which is at `depth`, to its caller, or says why there is none.
@@ -150,6 +187,7 @@ class Walker {
   Registers<Arch>& registers_;  // of the frame at registers_depth_
   Memory& memory_;
   Code& code_;
+  RememberedStack<Arch>* last_walk_ = nullptr;
   uint64_t registers_depth_ = 0;
   uint64_t lowest_sp_ = 0;
   bool registers_interrupted_;
