@@ -50,7 +50,9 @@ class Plt : public TestWithParam<const char*> {
 };
 
 TEST_P(Plt, StubIsAFrameUnderItsCaller) {
-  const Recording recording = Recorder().record({"-F", "4999", "--", program_path(GetParam())});
+  Recorder recorder;
+  recorder.launch().environment = {"LD_BIND_NOW=1"};
+  const Recording recording = recorder.record({"-F", "4999", "--", program_path(GetParam())});
   EXPECT_TRUE(shows_exactly(recording, {stub(), path_to("library_function")}));
 }
 
@@ -91,14 +93,14 @@ TEST(Frames, CallThatNeverReturns) { EXPECT_TRUE(shape_shows("ends_in_call", {"e
 
 const std::string trap = "trap_at_entry;__restore_rt|libc.so.6+0x*";
 
-TEST(Frames, SignalFrame) { EXPECT_TRUE(shape_shows("signal", {trap + ";last_handler;never_returns;spin"})); }
+TEST(Frames, SignalFrame) { EXPECT_TRUE(shape_shows("signal", {trap + ";handler;never_returns;spin"})); }
 
 TEST(Frames, NestedSignalFrames) {
-  EXPECT_TRUE(shape_shows("nested_signals", {trap + ";first_handler;" + trap + ";last_handler;never_returns;spin"}));
+  EXPECT_TRUE(shape_shows("nested_signals", {trap + ";handler;" + trap + ";handler;never_returns;spin"}));
 }
 
 TEST(Frames, HandlerOnAnotherStackIsRightOrMarkedAsCut) {
-  const CallPath path = {"shapes", from_main + ";outer;" + trap, "last_handler;never_returns;spin", true};
+  const CallPath path = {"shapes", from_main + ";outer;" + trap, "handler;never_returns;spin", true};
   EXPECT_TRUE(shows_exactly(record_shape("signal_stack"), {path}));
 }
 

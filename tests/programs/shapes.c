@@ -1,11 +1,12 @@
 // shapes NAME: main > outer > the function that the table at the end gives for NAME, over and over.
+// Nothing under outer calls libc, where a stray sample would be off the known path.
 
 #include <alloca.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
+#include <sys/syscall.h>
 
 #include "burn.h"
 
@@ -29,7 +30,7 @@ FRAME void realigned(void) {
 
 FRAME void never_returns(void) {
   while (keep_going()) spin();
-  _exit(0);
+  __asm__ volatile("syscall" : : "a"(SYS_exit_group), "D"(0));
 }
 
 static Relay* relay = bare_outer;
@@ -46,37 +47,37 @@ static void prepare_jit(void) {
   relay = (Relay*)code;
 }
 
-static void handle_traps(void (*handler)(int), int flags) {
-  struct sigaction action = {.sa_handler = handler, .sa_flags = SA_NODEFER | flags};
-  if (sigaction(SIGILL, &action, NULL) != 0) abort();
-}
+static int nested_traps;
 
-// The kernel changes the registers one by one as it enters and leaves a handler, so the handlers run only once.
-FRAME void last_handler(int number) {
+// It never returns: as the kernel enters and leaves a handler, the registers are for a moment neither's.
+FRAME void handler(int number) {
   (void)number;
+  if (nested_traps-- > 0) trap_at_entry();
   never_returns();
 }
 
-FRAME void first_handler(int number) {
-  (void)number;
-  handle_traps(last_handler, 0);
-  trap_at_entry();
+static void handle_traps(int flags) {
+  const struct sigaction action = {.sa_handler = handler, .sa_flags = SA_NODEFER | flags};
+  if (sigaction(SIGILL, &action, NULL) != 0) abort();
 }
 
-static void prepare_signal(void) { handle_traps(last_handler, 0); }
+static void prepare_signal(void) { handle_traps(0); }
 
-static void prepare_nested_signals(void) { handle_traps(first_handler, 0); }
+static void prepare_nested_signals(void) {
+  nested_traps = 1;
+  handle_traps(0);
+}
 
 static void prepare_signal_stack(void) {
   static char memory[1 << 16];
   const stack_t stack = {.ss_sp = memory, .ss_size = sizeof memory};
   if (sigaltstack(&stack, NULL) != 0) abort();
-  handle_traps(last_handler, SA_ONSTACK);
+  handle_traps(SA_ONSTACK);
 }
 
 FRAME void descend(int depth, size_t frame_size) {
-  char* locals = alloca(frame_size);
-  __asm__ volatile("" : : "r"(memset(locals, 1, frame_size)) : "memory");
+  volatile char* locals = alloca(frame_size);
+  for (size_t index = 0; index < frame_size; index += 1024) locals[index] = 1;  // the kernel copies only touched pages
   if (depth > 1) descend(depth - 1, frame_size);
   never_returns();
 }
