@@ -24,6 +24,8 @@ std::optional<uint64_t> parse_duration(std::string_view text) {
   return std::nullopt;
 }
 
+std::string unmarked(const std::string& word) { return word.substr(word.starts_with(verbatim_mark) ? 1 : 0); }
+
 }  // namespace
 
 void Command::examples(const std::string& text) { app_.footer("Examples:\n" + text); }
@@ -34,7 +36,8 @@ void Command::flag(const std::string& names, bool& value, const std::string& hel
 
 void Command::text(const std::string& names, const std::string& placeholder, std::string& value,
                    const std::string& help) {
-  app_.add_option(names, value, help)->option_text(placeholder);
+  const auto keep = [&value](const std::string& word) { value = unmarked(word); };
+  app_.add_option_function<std::string>(names, keep, help)->option_text(placeholder);
 }
 
 void Command::choice(const std::string& names, const std::vector<std::string>& choices, std::string& value,
@@ -79,9 +82,8 @@ void Command::address(const std::string& names, std::optional<uint64_t>& value, 
 }
 
 void Command::list(const std::string& names, std::vector<std::string>& values, const std::string& help) {
-  // The raw callback keeps each word whole: CLI11's own conversion gives "{}" a meaning.
   const auto keep = [&values](const CLI::results_t& words) {
-    values = words;
+    for (const std::string& word : words) values.push_back(unmarked(word));
     return true;
   };
   app_.add_option(names, keep, help)->expected(1, -1)->allow_extra_args()->option_text("...");

@@ -17,6 +17,10 @@ constexpr int exit_success = 0;
 constexpr int exit_finding = 1;
 constexpr int exit_failure = 2;
 
+// CLI11 gives a meaning to words such as "[a,b]", "++" and a subcommand's name, even after "--". So each word after
+// "--" reaches it behind this character, which no real argument can hold.
+constexpr char verbatim_mark = '\0';
+
 // Declares one subcommand's options. It keeps CLI11, which is slow to compile, to two source files.
 // A name without dashes is positional.
 class Command {

@@ -5,6 +5,9 @@
 #include <cstdio>
 #include <exception>
 #include <map>
+#include <span>
+#include <string>
+#include <vector>
 
 #include "cli/command.h"
 #include "support/failure.h"
@@ -31,6 +34,17 @@ constexpr const char* examples = R"(Examples:
   unspool report --format folded         print the recording's stacks
   unspool record --help                  the options of one subcommand)";
 
+// In reverse, as CLI11 takes them.
+std::vector<std::string> words_for_parser(std::span<char*> arguments) {
+  std::vector<std::string> words;
+  bool verbatim = false;
+  for (const std::string_view argument : arguments) {
+    if (verbatim || argument != "--") words.push_back(std::string(verbatim ? 1 : 0, verbatim_mark).append(argument));
+    verbatim = verbatim || argument == "--";
+  }
+  return {words.rbegin(), words.rend()};
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Right call stacks from programs as they ship.", "unspool");
   app.set_version_flag("--version", "unspool " UNSPOOL_VERSION);
@@ -43,7 +57,7 @@ int run(int argc, char** argv) {
   app.footer(examples);
 
   try {
-    app.parse(argc, argv);
+    app.parse(words_for_parser(std::span(argv, argc).subspan(1)));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
