@@ -1,12 +1,17 @@
-# The folders that libunspool is made of. They need libc alone.
+# The folders that the tool shares with libunspool. They need libc alone.
 add_library(unspool_core OBJECT
   arch/x86_64/decode.cc arch/x86_64/encoding.cc arch/x86_64/traits.cc
-  elf/image.cc elf/sections.cc
+  elf/image.cc
   tables/expression.cc tables/find_row.cc tables/frame_section.cc tables/frame_table.cc
   unwind/follow_code.cc unwind/row_evaluation.cc)
-unspool_configure(unspool_core)
-target_compile_options(unspool_core PRIVATE -fno-exceptions -fno-rtti)
-add_library(unspool_unwind STATIC $<TARGET_OBJECTS:unspool_core>)
+unspool_configure_signal_safe(unspool_core)
+add_subdirectory(local)
+
+if(NOT UNSPOOL_TOOL)
+  return()
+endif()
+
+unspool_layer(unwind SOURCES $<TARGET_OBJECTS:unspool_core> elf/sections.cc)
 
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)

@@ -27,6 +27,19 @@ enum class Ending : uint8_t {
   unsupported = 7,         // the process is of another architecture, or 32-bit
 };
 
+constexpr const char* describe(Method method) {
+  switch (method) {
+    case Method::dwarf: return "DWARF";
+    case Method::sframe: return "SFrame";
+    case Method::code: return "code";
+    case Method::frame_pointer: return "frame pointer";
+    case Method::context: return "context";
+    case Method::signal_frame: return "signal frame";
+    case Method::kernel: return "kernel";
+  }
+  return "unknown";
+}
+
 constexpr const char* describe(Ending ending) {
   switch (ending) {
     case Ending::complete: return "complete";

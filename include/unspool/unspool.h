@@ -1,0 +1,88 @@
+/* libunspool: call stacks of the calling process, right at every instruction and without ever crashing.
+ *
+ * Every function here is async-signal-safe from its very first call. None needs set-up, calls malloc, takes a lock or
+ * changes errno, and none uses more than 2 KB of stack. Any thread may call them at any time. */
+
+#ifndef UNSPOOL_UNSPOOL_H
+#define UNSPOOL_UNSPOOL_H
+
+/* With noplt, the first call does not go through the dynamic loader's lazy binding, which needs kilobytes of stack.
+ * Compilers that lack the attribute get the same from -fno-plt, or from linking with -z now. */
+#if defined(__has_attribute)
+#if __has_attribute(noplt)
+#define UNSPOOL_API __attribute__((visibility("default"), noplt))
+#endif
+#endif
+#ifndef UNSPOOL_API
+#define UNSPOOL_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* As backtrace(3): stores the calling thread's return addresses, innermost first, and returns how many. It passes
+ * through signal frames; the address after one is the interrupted instruction's own. A damaged stack gives the frames
+ * found so far. A null buffer or max <= 0 gives 0. */
+UNSPOOL_API int unspool_backtrace(void** pcs, int max);
+
+/* The same from a ucontext_t, such as the third argument of a signal handler. pcs[0] is the interrupted pc. The
+ * registers in the context may be anything at all. A null context gives 0. */
+UNSPOOL_API int unspool_backtrace_from(const void* ucontext, void** pcs, int max);
+
+/* How a frame was found. Later versions may add values. */
+typedef enum unspool_method {
+  UNSPOOL_METHOD_DWARF = 0,         /* by its callee's entry in .eh_frame */
+  UNSPOOL_METHOD_SFRAME = 1,        /* by its callee's entry in .sframe */
+  UNSPOOL_METHOD_CODE = 2,          /* derived from its callee's instructions */
+  UNSPOOL_METHOD_FRAME_POINTER = 3, /* a guess: a caller may be missing before it */
+  UNSPOOL_METHOD_CONTEXT = 4,       /* the first frame */
+  UNSPOOL_METHOD_SIGNAL_FRAME = 5   /* from the registers that the kernel saved for a signal */
+} unspool_method;
+
+/* Why a walk ended. Later versions may add values; all but the first mean that there were more frames. */
+typedef enum unspool_end {
+  UNSPOOL_END_COMPLETE = 0,           /* it reached the entry of the thread or fiber */
+  UNSPOOL_END_STOPPED = 1,            /* the callback asked for that, or was null */
+  UNSPOOL_END_STACK_UNREADABLE = 2,   /* the next frame lies in memory that cannot be read */
+  UNSPOOL_END_NO_UNWIND_INFO = 3,     /* no table covers the code, and nothing else leads on */
+  UNSPOOL_END_BAD_TABLE = 4,          /* the table's entry is damaged */
+  UNSPOOL_END_BAD_RETURN_ADDRESS = 5, /* the word where the return address belongs is not one */
+  UNSPOOL_END_STACK_LOOP = 6          /* the caller's frame would not lie above its callee's */
+} unspool_end;
+
+/* Later versions may add members at the end. */
+typedef struct unspool_frame {
+  void* pc;
+  void* sp;
+  unspool_method method;
+  int interrupted; /* nonzero if pc is the next instruction to run; zero if it is a return address, so that pc - 1 is
+                      the one to look up for a name or a line */
+} unspool_frame;
+
+/* Returns 0 to go on. The frame is valid only during the call. It must not throw. */
+typedef int (*unspool_callback)(const unspool_frame* frame, void* data);
+
+/* Calls back for each frame, innermost first, and says why there are no more. It starts from `ucontext` or, if that is
+ * null, from its own caller. */
+UNSPOOL_API unspool_end unspool_walk(const void* ucontext, unspool_callback callback, void* data);
+
+/* Short, static descriptions, such as "frame pointer" and "bad return address". */
+UNSPOOL_API const char* unspool_method_name(unspool_method method);
+UNSPOOL_API const char* unspool_end_name(unspool_end end);
+
+/* What walks keep for later ones. It changes their speed and never their result. */
+typedef enum unspool_caching {
+  UNSPOOL_CACHE_ALL = 0,   /* the default: rules, and each thread's last stack */
+  UNSPOOL_CACHE_RULES = 1, /* rules only, so that a thread costs no memory */
+  UNSPOOL_CACHE_NONE = 2   /* every step reads the tables */
+} unspool_caching;
+
+/* Sets it for the whole process. */
+UNSPOOL_API void unspool_set_caching(unspool_caching caching);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,116 @@
+#include "local/live_code.h"
+
+#include <new>
+
+#include "local/kernel_mappings.h"
+#include "local/system.h"
+#include "tables/find_row.h"
+
+namespace unspool::local {
+
+alignas(64) constinit RuleCache rule_cache;
+alignas(64) constinit UnloadableModules unloadable_modules;
+
+namespace {
+
+constinit PermanentModules permanent_modules;
+
+// Executable memory that is no ELF image. It is never read, so a range that has gone stale does no harm.
+class GeneratedCode {
+ public:
+  bool contains(uint64_t address) const {
+    for (const std::atomic<uint64_t>& entry : ranges_) {
+      const uint64_t range = entry.load(std::memory_order_relaxed);
+      if (address / page_size - (range >> size_bits) < (range & size_mask)) return true;
+    }
+    return false;
+  }
+
+  void add(const KernelMapping& mapping) {
+    const uint64_t range =
+        mapping.start / page_size << size_bits | ((mapping.end - mapping.start) / page_size & size_mask);
+    ranges_[next_.fetch_add(1, std::memory_order_relaxed) % capacity].store(range, std::memory_order_relaxed);
+  }
+
+ private:
+  static constexpr unsigned capacity = 64;
+  static constexpr unsigned size_bits = 20;
+  static constexpr uint64_t size_mask = (1 << size_bits) - 1;
+
+  std::atomic<unsigned> next_ = 0;
+  std::atomic<uint64_t> ranges_[capacity] = {};  // the first page and the number of pages
+};
+
+constinit GeneratedCode generated_code;
+
+}  // namespace
+
+bool LiveCode::confirm(uint64_t address) {
+  LoadedRange range;
+  if (!find_loaded_range(address, range) || !unloadable_modules.is_admitted(range)) return false;
+  confirmed_ = range;
+  return true;
+}
+
+void LiveCode::cache(uint64_t pc, PackedRule rule) {
+  const uint64_t instruction = (rule.bits & PackedRule::interrupted) != 0 ? pc : pc - 1;
+  if (!fills_cache_ || !select(instruction) || lifetime_ == Lifetime::unknown) return;
+  rule_cache.insert(pc, {rule.bits | (lifetime_ == Lifetime::admitted ? PackedRule::unloadable : 0)});
+}
+
+CodeSite LiveCode::locate(uint64_t address) {
+  if (!select(address)) return {.executable = generated_code.contains(address)};
+  if (!segment_.contains(address)) segment_ = module_->image.code_at(address);
+  return {!segment_.empty(), segment_, module_->image.bias(), module_->program_entry};
+}
+
+TableLookup LiveCode::find_row(uint64_t address, Row& row) {
+  if (!select(address)) return {};
+  const FrameTable& table = module_->eh_frame;
+  Fde fde;
+  const TableError error = table.find_fde(address, fde);
+  return {error == TableError::none ? unspool::find_row(table.section, fde, address, row) : error};
+}
+
+bool LiveCode::discover(uint64_t address) {
+  module_ = permanent_modules.find(address);
+  lifetime_ = Lifetime::permanent;
+  if (module_ != nullptr) [[likely]]
+    return true;
+  return discover_library(address);
+}
+
+// From the cheapest source to the dearest. The kernel also knows what the loader does not: generated code, a library
+// that is still being relocated, and those that dlopen() loaded under glibc before 2.35.
+bool LiveCode::discover_library(uint64_t address) {
+  ElfImage& image = (new (&scratch_.module) Module)->image;
+  LoadedRange range;
+  const bool is_library = find_loaded_range(address, range);
+  const bool admitted = is_library && unloadable_modules.is_admitted(range);
+  if (!admitted && find_permanent_image(address, image)) {
+    if (image.code_at(address).empty()) return false;
+    module_ = permanent_modules.add(image);
+    return module_ != nullptr || use_scratch(address, Lifetime::permanent);
+  }
+  if (is_library) {
+    if (!read_image(range.start, image, !admitted) || image.code_at(address).empty()) return false;
+    const bool cacheable = admitted || unloadable_modules.admit(range, image, rule_cache);
+    return use_scratch(address, cacheable ? Lifetime::admitted : Lifetime::unknown);
+  }
+  KernelMapping mapping;
+  if (generated_code.contains(address) || !is_readable(address) || !find_executable_mapping(address, mapping))
+    return false;
+  if (read_image(mapping.file_start, image, true) && use_scratch(address, Lifetime::unknown)) return true;
+  generated_code.add(mapping);
+  return false;
+}
+
+bool LiveCode::use_scratch(uint64_t address, Lifetime lifetime) {
+  if (scratch_.module.image.code_at(address).empty()) return false;
+  scratch_.module.find_tables();
+  module_ = &scratch_.module;
+  lifetime_ = lifetime;
+  return true;
+}
+
+}  // namespace unspool::local

@@ -1,0 +1,28 @@
+#pragma once
+
+// Finding the loaded image that holds an address, without the dynamic loader's lock.
+
+#include <cstdint>
+
+#include "elf/image.h"
+
+namespace unspool::local {
+
+// Among the images that stay for as long as the process does: the program, the vDSO, the libraries that came with the
+// program and, on musl, whose dlclose() does nothing, all libraries.
+bool find_permanent_image(uint64_t address, ElfImage& image);
+
+struct LoadedRange {
+  uint64_t start = 0;  // of its ELF header, which is readable
+  uint64_t end = 0;
+
+  bool contains(uint64_t address) const { return address - start < end - start; }
+};
+
+// Any library that glibc 2.35 or later has loaded. It makes no system call, unless a library is just being unloaded.
+bool find_loaded_range(uint64_t address, LoadedRange& range);
+
+// The image whose ELF header is at `header`, if that is really there and, on request, the ends of its segments too.
+bool read_image(uint64_t header, ElfImage& image, bool probe_segments);
+
+}  // namespace unspool::local
