@@ -27,10 +27,21 @@ class Listing {
     print_section(".eh_frame", binary_->eh_frame(), !binary_->sections().find(".eh_frame").bytes.empty());
     print_section(".debug_frame", binary_->debug_frame(), true);
     if (binary_->has_unreadable_debug_frame()) warn("its .debug_frame cannot be decompressed");
+    if (is_cut_short()) throw Failure("{} is cut short: its segments are not all there", path_);
     if (printed_ == 0) warn(address_ ? fmt::format("no FDE covers {:#x}", *address_) : "it has no unwind tables");
   }
 
  private:
+  // A file of debug information may lack its segments too, but it still ends with its section headers.
+  bool is_cut_short() const {
+    const ElfImage& image = binary_->image();
+    for (unsigned i = 0; i < image.segment_count() && binary_->sections().size() == 0; ++i) {
+      const Elf64_Phdr load = image.segment(i);
+      if (load.p_type == PT_LOAD && image.contents(load).size < load.p_filesz) return true;
+    }
+    return false;
+  }
+
   void print_section(const char* name, const FrameSection& section, bool size_is_exact) {
     FdeReader reader(section);
     for (bool more = true; more;) {

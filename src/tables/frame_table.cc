@@ -25,22 +25,35 @@ TableError parse_indexed(const FrameTable& table, uint64_t position, Fde& fde) {
   return error == TableError::none && fde.start != table.index.start_base + entry.start ? TableError::bad_index : error;
 }
 
+// A search that finds nothing may have been led astray. It was not if the entries around its end are in order, and
+// the one after it is true.
+TableError explain_miss(const FrameTable& table, uint64_t next, Fde& fde) {
+  for (uint64_t i = next > 1 ? next - 1 : 1; i <= next + 1 && i < table.index.count; ++i) {
+    if (entry_at(table.index, i - 1).start > entry_at(table.index, i).start) return TableError::bad_index;
+  }
+  const bool misled = next < table.index.count && parse_indexed(table, next, fde) == TableError::bad_index;
+  return misled ? TableError::bad_index : TableError::not_covered;
+}
+
 TableError search_index(const FrameTable& table, uint64_t pc, Fde& fde) {
   if (table.index.count == 0) return TableError::not_covered;
   const auto wanted = static_cast<int64_t>(pc - table.index.start_base);
   uint64_t position = 0;
-  for (uint64_t span = table.index.count; span > 1; span -= span / 2) {
-    // The table is seldom in the processor's cache: fetch both entries that the next round may want.
-    __builtin_prefetch(table.index.entries + (position + span / 4) * sizeof(IndexEntry));
-    __builtin_prefetch(table.index.entries + (position + span / 2 + span / 4) * sizeof(IndexEntry));
-    position += entry_at(table.index, position + span / 2).start <= wanted ? span / 2 : 0;
+  // Eight ways at a time: the loads of one round do not wait for each other, which matters when the table is cold.
+  uint64_t span = table.index.count;
+  for (; span >= 8; span -= span / 8 * 7) {
+    uint64_t passed = 0;
+#pragma GCC unroll 7
+    for (uint64_t i = 1; i < 8; ++i) passed += entry_at(table.index, position + i * (span / 8)).start <= wanted ? 1 : 0;
+    position += passed * (span / 8);
   }
+  for (; span > 1; span -= span / 2) position += entry_at(table.index, position + span / 2).start <= wanted ? span / 2 : 0;
   // An empty FDE may share its address with the one that is wanted, and sort after it.
   for (;; --position) {
-    if (entry_at(table.index, position).start > wanted) return TableError::not_covered;
+    if (entry_at(table.index, position).start > wanted) return explain_miss(table, position, fde);
     if (const TableError error = parse_indexed(table, position, fde); error != TableError::none) return error;
     if (fde.covers(pc)) return TableError::none;
-    if (fde.start != fde.end || position == 0) return TableError::not_covered;
+    if (fde.start != fde.end || position == 0) return explain_miss(table, position + 1, fde);
   }
 }
 

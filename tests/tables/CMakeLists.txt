@@ -1,0 +1,2 @@
+unspool_test(tables SOURCES damage_test.cc expression_test.cc generated_test.cc readelf_test.cc USES unspool_check)
+add_dependencies(tables_test unspool_tool)
