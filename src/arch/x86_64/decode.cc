@@ -58,7 +58,7 @@ class Describer {
         if (in_.extension == 7) return branch(false);  // xbegin
         return in_.rm != no_register ? set_constant(in_.rm, in_.immediate) : access(Kind::store, no_register);
       case 0xc8: return enter();
-      case 0xc9: emit(Kind::set, rsp, rbp, 8); return emit(Kind::load, rbp, rsp, -8);
+      case 0xc9: return leave();
       case 0xc2:
       case 0xc3: return leave_for(Flow::ret, 0);
       case 0xca:
@@ -78,7 +78,7 @@ class Describer {
 
   void describe_group_5() {
     switch (in_.extension) {
-      case 2: return leave_for(Flow::call_indirect, in_.rip_relative ? next() + in_.displacement : 0);
+      case 2: return leave_for(Flow::call_indirect, has_fixed_address() ? next() + in_.displacement : 0);
       case 4: return jump_indirect();
       case 3:
       case 5: return leave_for(Flow::trap, 0);  // to another segment
@@ -90,6 +90,9 @@ class Describer {
   void describe_0f() {
     if (in_.opcode >= 0x80 && in_.opcode <= 0x8f) return branch(in_.opcode == 0x85);
     switch (in_.opcode) {
+      case 0x01:
+        if (code_.matches(next() - 1, "\xec") && in_.rm != no_register) leave_for(Flow::trap, 0);  // uiret
+        return;
       case 0x05: return leave_for(Flow::system_call, 0);
       case 0x07:
       case 0x0b:
@@ -107,7 +110,7 @@ class Describer {
   }
 
   void jump_indirect() {
-    if (in_.rip_relative) {
+    if (has_fixed_address()) {
       // A PLT's header pushes the module and jumps to the resolver, which drops that word and the one before it.
       if (code_.matches(address_ - 6, "\xff\x35")) emit(Kind::set, rsp, rsp, 16);
       return leave_for(Flow::jump_through_slot, next() + in_.displacement);
@@ -139,11 +142,19 @@ class Describer {
   int pushed_size() const { return in_.short_operand && !in_.wide ? 2 : 8; }
 
   void enter() {
+    if (in_.immediate > UINT16_MAX || pushed_size() != 8) return lose_frame();  // nested, or of 16 bits
     emit(Kind::store, rbp, rsp, -8);
     emit(Kind::set, rbp, rsp, -8);
     emit(Kind::set, rsp, rbp, -in_.immediate);
-    if (in_.immediate > UINT16_MAX || in_.short_operand) out_.clobbered |= 1U << rsp | 1U << rbp;  // nested frames
   }
+
+  void leave() {
+    if (pushed_size() != 8) return lose_frame();
+    emit(Kind::set, rsp, rbp, 8);
+    emit(Kind::load, rbp, rsp, -8);
+  }
+
+  void lose_frame() { out_.clobbered |= 1U << rsp | 1U << rbp; }
 
   // Where a register trades places with sp, what matters is that it now holds the old one.
   void exchange_with_sp(uint8_t left, uint8_t right) {
@@ -189,6 +200,7 @@ class Describer {
     if (kind != Kind::store && kind != Kind::compare) out_.clobbered &= ~(1U << reg);
   }
 
+  bool has_fixed_address() const { return in_.rip_relative && !in_.odd_address; }
   uint64_t next() const { return address_ + in_.length; }
 
   const Region& code_;

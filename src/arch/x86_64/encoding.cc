@@ -105,7 +105,7 @@ class Parser {
       case 3:
       case 8: return valid | modrm | imm8;
       case 5: return vector_0f_map.forms[out_.opcode] | modrm;
-      case 10: return valid | modrm | to_reg | imm32;
+      case 10: return valid | modrm | imm32 | (out_.opcode == 0x12 ? to_vvvv : to_reg);  // LWP, bextr
       default: return valid | modrm;
     }
   }
@@ -157,8 +157,9 @@ class Parser {
       case 0x8d: return out_.rm == no_register ? form : 0;
       case 0x8f: return extension == 0 ? form : 0;
       case 0xc6:
-      case 0xc7: return extension == 0 || modrm_ == 0xf8 ? form : 0;  // mov, or xabort and xbegin
-      case 0xdf: return modrm_ == 0xe0 ? form | ax : form;            // fnstsw
+      case 0xc7:
+        return extension == 0 ? form : (modrm_ == 0xf8 ? (form & ~to_rm) | ax : 0);  // mov, or xabort and xbegin
+      case 0xdf: return modrm_ == 0xe0 ? form | ax : form;                           // fnstsw
       case 0xf6:
       case 0xf7: {
         const bool is_byte = out_.opcode == 0xf6;
@@ -176,6 +177,7 @@ class Parser {
     switch (out_.opcode) {
       case 0x00: return extension < 2 ? form : form & ~to_rm;
       case 0x01:  // system instructions, of which xgetbv, rdtscp and rdpkru are the common ones
+        if (modrm_ == 0xc0 || modrm_ == 0xc5 || modrm_ == 0xcf || modrm_ == 0xd7) form |= bx;  // SGX, pconfig
         return extension == 4 ? form | to_rm : (out_.rm != no_register ? form | ax | cx | dx : form);
       case 0x1e: return selector_ == Selector::xf3 && extension == 1 ? form | to_rm : form;  // rdssp
       case 0x78: return selector_ == Selector::none ? form | to_rm : form | imm16;
