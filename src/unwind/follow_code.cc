@@ -46,6 +46,9 @@ class Follower {
     Instruction instruction;
     for (uint64_t address = frame_.pc; address != stop && limits_.instructions > 0; --limits_.instructions) {
       if (!Arch::decode(code_, address, instruction)) break;
+      if (!had_a_choice && address == frame_.pc && instruction.flow == Flow::branch_unequal) {
+        recall_comparison(instruction.target);
+      }
       const Symbol sp_before = machine_.value(Arch::sp);
       machine_.execute(instruction);
       note_sp_change(sp_before);
@@ -53,6 +56,17 @@ class Follower {
       address = successor(instruction, address + instruction.length);
     }
     return had_a_choice;
+  }
+
+  // At the branch that closes a stack-probing loop, the comparison that says where sp will end has already been made.
+  void recall_comparison(uint64_t loop_start) {
+    constexpr uint64_t longest_probe_loop = 32;
+    if (frame_.pc - loop_start > longest_probe_loop) return;
+    Instruction last;
+    for (uint64_t at = loop_start; at < frame_.pc && Arch::decode(code_, at, last); at += last.length) {
+      const bool compares = last.operation_count == 1 && last.operations[0].kind == Operation::Kind::compare;
+      if (compares && at + last.length == frame_.pc) machine_.execute(last);
+    }
   }
 
   uint64_t successor(const Instruction& instruction, uint64_t next) {
