@@ -17,8 +17,9 @@ std::string_view without_clone_suffixes(std::string_view symbol) {
     // Go's names have dots too, but never a number after one.
     const std::string_view rest = symbol.substr(position + marker.size());
     const bool numbered = rest.size() > 1 && rest[0] == '.' && rest[1] >= '0' && rest[1] <= '9';
-    if (numbered || (rest.empty() && (marker == ".cold" || marker == ".localalias")))
-      symbol = symbol.substr(0, position);
+    if (numbered || (rest.empty() && (marker == ".cold" || marker == ".localalias"))) {
+      return without_clone_suffixes(symbol.substr(0, position));
+    }
   }
   return symbol;
 }

@@ -1,0 +1,102 @@
+#include <gtest/gtest.h>
+
+#include <map>
+#include <set>
+#include <sstream>
+
+#include "harness/files.h"
+#include "harness/folded.h"
+#include "harness/system_binaries.h"
+#include "symbols/demangle.h"
+#include "symbols/kernel_symbols.h"
+#include "symbols/symbol_table.h"
+
+namespace unspool::symbols {
+namespace {
+
+using namespace test;
+
+// Every function that readelf lists in `original` has one of its names in `path`, at its first and last byte.
+void expect_readelf_agrees(const std::string& original, const std::string& path) {
+  std::map<uint64_t, std::set<std::string>> names;
+  std::map<uint64_t, uint64_t> sizes;
+  for (const std::string& line : split(output_of({"readelf", "--syms", "--wide", original}), '\n')) {
+    std::string skipped, value, size, type, section, name;
+    std::istringstream(line) >> skipped >> value >> size >> type >> skipped >> skipped >> section >> name;
+    if ((type != "FUNC" && type != "IFUNC") || section == "UND" || size == "0") continue;
+    const uint64_t start = std::stoull(value, nullptr, 16);
+    names[start].insert(name.substr(0, name.find('@')));
+    sizes[start] = std::stoull(size, nullptr, 0);
+  }
+  ASSERT_GT(names.size(), 500);
+  const auto binary = process::Binary::open(path);
+  const SymbolTable table(*binary);
+  for (const auto& [start, size] : sizes) {
+    for (const uint64_t address : {start, start + size - 1}) {
+      const Symbol* found = table.find(address);
+      ASSERT_NE(found, nullptr) << *names[start].begin();
+      ASSERT_TRUE(names[start].contains(std::string(found->name.substr(0, found->name.find('@'))))) << found->name;
+    }
+    const Symbol* after = table.find(start + size);
+    ASSERT_TRUE(after == nullptr || after->start != start) << after->name;
+  }
+}
+
+TEST(SymbolTable, HasTheDynamicSymbolsWithOrWithoutSectionHeaders) {
+  const TempFolder folder;
+  for (const char* name : {"libc.so.6", "libstdc++.so.6"}) {
+    const std::string path = system_binary(name);
+    expect_readelf_agrees(path, path);
+    expect_readelf_agrees(path,
+                          folder.write(name, contents_of(path).replace(offsetof(Elf64_Ehdr, e_shoff), 8, 8, '\0')));
+  }
+}
+
+TEST(SymbolTable, HasTheLocalSymbolsAndPrefersThePlainAlias) {
+  const TempFolder folder;
+  const std::string program = folder / "program";
+  output_of({"gcc", "-static", folder.write("a.c", "int main(void) { return 0; }"), "-o", program});
+  expect_readelf_agrees(program, program);
+
+  const std::string listing = output_of({"nm", program});
+  const uint64_t address = std::stoull(listing.substr(listing.find(" T __libc_malloc\n") - 16, 16), nullptr, 16);
+  const auto binary = process::Binary::open(program);
+  EXPECT_EQ(SymbolTable(*binary).find(address)->name, "malloc");
+}
+
+TEST(ReadableName, IsWhatTheProgrammerWrote) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"memcpy@@GLIBC_2.14", "memcpy"},
+      {"parse.cold", "parse"},
+      {"parse.part.0.isra.0.cold", "parse"},
+      {"parse.cold.llvm.123", "parse"},
+      {"_ZN2ns3addEii.constprop.0", "ns::add(int, int)"},
+      {"_Z3maxIiET_S0_S0_", "max<int>(int, int)"},
+      {"_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"},
+      {"_RNvCs1234_5crate4main", "crate::main"},
+      {"main.partition", "main.partition"},
+      {"runtime.coldStart", "runtime.coldStart"},
+      {"_Znonsense", "_Znonsense"},
+      {"i", "i"},
+      {"", ""},
+  };
+  for (const auto& [symbol, name] : cases) EXPECT_EQ(readable_name(symbol), name);
+}
+
+TEST(KernelSymbols, NameOnlyCodeNearASymbol) {
+  const KernelSymbols kernel(
+      "ffffffffc0001000 t in_module\t[ext4]\n"
+      "ffffffff81000000 T first\n"
+      "ffffffff810000f0 T __pfx_second\n"
+      "ffffffff81000100 W second\n"
+      "ffffffff82000000 D data\n");
+  EXPECT_EQ(kernel.find(0xffffffff80ffffff), "");
+  EXPECT_EQ(kernel.find(0xffffffff810000ff), "first");
+  EXPECT_EQ(kernel.find(0xffffffff81000100), "second");
+  EXPECT_EQ(kernel.find(0xffffffff82000000), "");
+  EXPECT_EQ(kernel.find(0xffffffffc0001010), "in_module");
+  EXPECT_EQ(KernelSymbols("0000000000000000 T hidden\n").find(0), "");
+}
+
+}  // namespace
+}  // namespace unspool::symbols
