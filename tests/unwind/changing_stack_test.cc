@@ -29,6 +29,13 @@ class ChangingStack {
 
   // Changes the stack, and returns its frames.
   std::vector<Frame> next(uint64_t depth) {
+    // Programs come back to where they have been, and then words that were stale are true again.
+    if (history_.size() > 4) history_.erase(history_.begin());
+    history_.emplace_back(calls_, tops_);
+    if (chance(25)) {
+      std::tie(calls_, tops_) = history_[below(history_.size())];
+      return lay_out();
+    }
     const std::array<uint64_t, parts> sizes_before = part_sizes();
     change(depth);
     // Either the outer frames stay in place, or the inner ones do.
@@ -169,6 +176,7 @@ class ChangingStack {
   std::vector<Call> calls_;  // outermost first
   std::array<uint64_t, parts> tops_ = {};
   std::array<unsigned, parts> order_ = {2, 0, 1};
+  std::vector<std::pair<std::vector<Call>, std::array<uint64_t, parts>>> history_;
   bool changed_depth_ = false;
 };
 
