@@ -47,7 +47,8 @@ TableError search_index(const FrameTable& table, uint64_t pc, Fde& fde) {
     for (uint64_t i = 1; i < 8; ++i) passed += entry_at(table.index, position + i * (span / 8)).start <= wanted ? 1 : 0;
     position += passed * (span / 8);
   }
-  for (; span > 1; span -= span / 2) position += entry_at(table.index, position + span / 2).start <= wanted ? span / 2 : 0;
+  for (; span > 1; span -= span / 2)
+    position += entry_at(table.index, position + span / 2).start <= wanted ? span / 2 : 0;
   // An empty FDE may share its address with the one that is wanted, and sort after it.
   for (;; --position) {
     if (entry_at(table.index, position).start > wanted) return explain_miss(table, position, fde);
