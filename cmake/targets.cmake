@@ -9,14 +9,15 @@ function(unspool_configure target)
 endfunction()
 
 # For code that runs in signal handlers. It is always optimised, because the bound on its stack depends on that, and it
-# calls libc through the global offset table, which is never bound lazily.
+# calls libc through the global offset table, which is never bound lazily. Vectorised copies of its small
+# structs would stall on the narrow stores just before them.
 function(unspool_configure_signal_safe target)
   unspool_configure(${target})
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:
     -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-plt -fasynchronous-unwind-tables -ffunction-sections
-    -U_GLIBCXX_ASSERTIONS>)
+    -fno-tree-vectorize -U_GLIBCXX_ASSERTIONS>)
 endfunction()
 
 # One folder of the tool, as the static library unspool_NAME.

@@ -22,6 +22,7 @@ class Cursor {
   Region rest() const { return {next_, remaining(), address()}; }
 
   void fail() {
+    asm volatile("");  // stays a branch: as a conditional move, every read would wait for the checks before it
     ok_ = false;
     next_ = end_;
   }

@@ -24,6 +24,9 @@ struct Region {
     return {data + (at - address), count < rest ? count : rest, at};
   }
 
+  // What to add to an address to find its byte in this process.
+  uint64_t to_host() const { return reinterpret_cast<uint64_t>(data) - address; }
+
   Region moved_to(uint64_t new_address) const { return {data, size, new_address}; }
 
   template <class T>
@@ -36,11 +39,7 @@ struct Region {
   // Whether the bytes at `at` are those of a string literal, without its terminator.
   template <size_t Size>
   bool matches(uint64_t at, const char (&pattern)[Size]) const {
-    if (!contains(at, Size - 1)) return false;
-    for (size_t i = 0; i < Size - 1; ++i) {
-      if (data[at - address + i] != static_cast<uint8_t>(pattern[i])) return false;
-    }
-    return true;
+    return contains(at, Size - 1) && __builtin_memcmp(data + (at - address), pattern, Size - 1) == 0;
   }
 };
 

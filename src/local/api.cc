@@ -38,17 +38,13 @@ constinit thread_local ThreadState thread_state;
 constinit std::atomic<unspool_caching> caching_level = UNSPOOL_CACHE_ALL;
 
 struct ArraySink {
-  void** pcs;
-  int64_t size;
-  int64_t room;
+  void** first;
+  void** next;
+  void** end;
 
-  uint64_t count() const { return size; }
-
-  bool add(const Position& frame) {
-    if (size == room) return false;
-    pcs[size++] = reinterpret_cast<void*>(frame.pc);
-    return true;
-  }
+  uint64_t count() const { return next - first; }
+  uint64_t room() const { return end - next; }
+  void add(const Position& frame) { *next++ = reinterpret_cast<void*>(frame.pc); }
 };
 
 struct CallbackSink {
@@ -58,13 +54,13 @@ struct CallbackSink {
   bool stopped = false;
 
   uint64_t count() const { return size; }
+  uint64_t room() const { return stopped ? 0 : 1; }
 
-  bool add(const Position& position) {
+  void add(const Position& position) {
     const unspool_frame frame = {reinterpret_cast<void*>(position.pc), reinterpret_cast<void*>(position.sp),
                                  static_cast<unspool_method>(position.method), position.interrupted ? 1 : 0};
-    stopped = stopped || callback(&frame, data) != 0;
+    stopped = callback(&frame, data) != 0;
     ++size;
-    return !stopped;
   }
 };
 
@@ -89,7 +85,7 @@ template <class Sink>
     }
   }
   LiveStack stack(thread.stack, registers.values[HostArch::sp], address_of(&registers + 1) - 1);
-  LiveCode code(/*fills_cache=*/caching != UNSPOOL_CACHE_NONE);
+  LiveCode code(caching != UNSPOOL_CACHE_NONE);
   const Ending ending = Walker(registers, interrupted, stack, code).walk(sink, remembers ? thread.last_walk : nullptr);
   if (remembers) {
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -98,11 +94,11 @@ template <class Sink>
   return ending;
 }
 
-int fill_array(HostRegisters& registers, bool interrupted, void** pcs, int max) {
+[[gnu::flatten]] int fill_array(HostRegisters& registers, bool interrupted, void** pcs, int max) {
   if (pcs == nullptr || max <= 0) return 0;
-  ArraySink sink = {pcs, 0, max};
+  ArraySink sink = {pcs, pcs, pcs + max};
   walk(registers, interrupted, sink);
-  return static_cast<int>(sink.size);
+  return static_cast<int>(sink.count());
 }
 
 }  // namespace
@@ -138,9 +134,6 @@ const char* unspool_end_name(unspool_end end) {
   return end == UNSPOOL_END_STOPPED ? "stopped" : describe(static_cast<Ending>(end));
 }
 
-void unspool_set_caching(unspool_caching caching) {
-  caching_level.store(caching);
-  if (caching == UNSPOOL_CACHE_NONE) rule_cache.erase(0, UINT64_MAX);
-}
+void unspool_set_caching(unspool_caching caching) { caching_level.store(caching, std::memory_order_relaxed); }
 
 }  // extern "C"

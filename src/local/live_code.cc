@@ -52,23 +52,15 @@ bool LiveCode::confirm(uint64_t address) {
   return true;
 }
 
-void LiveCode::cache(uint64_t pc, PackedRule rule) {
-  const uint64_t instruction = (rule.bits & PackedRule::interrupted) != 0 ? pc : pc - 1;
-  if (!fills_cache_ || !select(instruction) || lifetime_ == Lifetime::unknown) return;
-  rule_cache.insert(pc, {rule.bits | (lifetime_ == Lifetime::admitted ? PackedRule::unloadable : 0)});
-}
-
-CodeSite LiveCode::locate(uint64_t address) {
-  if (!select(address)) return {.executable = generated_code.contains(address)};
-  if (!segment_.contains(address)) segment_ = module_->image.code_at(address);
-  return {!segment_.empty(), segment_, module_->image.bias(), module_->program_entry};
-}
+bool LiveCode::is_generated(uint64_t address) { return generated_code.contains(address); }
 
 TableLookup LiveCode::find_row(uint64_t address, Row& row) {
   if (!select(address)) return {};
   const FrameTable& table = module_->eh_frame;
   Fde fde;
-  const TableError error = table.find_fde(address, fde);
+  TableError error = table.find_fde(address, fde);
+  if (error == TableError::bad_index) [[unlikely]]
+    error = table.find_fde_by_pass(address, 0, fde);
   return {error == TableError::none ? unspool::find_row(table.section, fde, address, row) : error};
 }
 

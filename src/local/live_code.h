@@ -16,9 +16,10 @@ namespace unspool::local {
 // This process's code, as one walk sees it.
 class LiveCode {
  public:
-  explicit LiveCode(bool fills_cache) : fills_cache_(fills_cache) {}
+  explicit LiveCode(bool uses_cache) : uses_cache_(uses_cache) {}
 
-  PackedRule cached(uint64_t pc, bool interrupted) {
+  [[gnu::always_inline]] PackedRule cached(uint64_t pc, bool interrupted) {
+    if (!uses_cache_) return {};
     const PackedRule rule = rule_cache.find(pc, interrupted);
     const uint64_t instruction = interrupted ? pc : pc - 1;
     if ((rule.bits & PackedRule::unloadable) == 0 || confirmed_.contains(instruction)) [[likely]]
@@ -26,7 +27,23 @@ class LiveCode {
     return confirm(instruction) ? rule : PackedRule{};
   }
 
-  void cache(uint64_t pc, PackedRule rule);
+  // `like` is a rule that cached() has just given.
+  template <unsigned Shift>
+  auto similar_rules(PackedRule like) const {
+    const LoadedRange range = (like.bits & PackedRule::unloadable) != 0
+                                  ? confirmed_
+                                  : LoadedRange{0, (uint64_t{1} << RuleCache::address_bits) - 1};
+    return [like, first = range.start + 1, size = range.end - range.start](uint64_t pc, uint32_t& bits) {
+      return rule_cache.find_similar<Shift>(pc, like, bits) && pc - first < size;
+    };
+  }
+
+  void cache(uint64_t pc, PackedRule rule) {
+    if (!uses_cache_ || !select((rule.bits & PackedRule::interrupted) != 0 ? pc : pc - 1) ||
+        lifetime_ == Lifetime::unknown)
+      return;
+    rule_cache.insert(pc, {rule.bits | (lifetime_ == Lifetime::admitted ? PackedRule::unloadable : 0)});
+  }
 
   static uint64_t epoch() { return unloadable_modules.epoch(); }
 
@@ -34,7 +51,14 @@ class LiveCode {
     return (caller.bits & PackedRule::unloadable) != 0 && !confirmed_.contains(callee - 1);
   }
 
-  CodeSite locate(uint64_t address);
+  CodeSite locate(uint64_t address) {
+    if (!select(address)) [[unlikely]]
+      return {.executable = is_generated(address)};
+    if (!segment_.contains(address)) [[unlikely]]
+      segment_ = module_->image.code_at(address);
+    return {!segment_.empty(), segment_, module_->image.bias(), module_->program_entry};
+  }
+
   TableLookup find_row(uint64_t address, Row& row);
 
  private:
@@ -45,11 +69,12 @@ class LiveCode {
 
   // Makes the module at `address` the current one, if there is one.
   bool select(uint64_t address) { return (module_ != nullptr && module_->code.contains(address)) || discover(address); }
+  static bool is_generated(uint64_t address);
   bool discover(uint64_t address);
   bool discover_library(uint64_t address);
   bool use_scratch(uint64_t address, Lifetime lifetime);
 
-  const bool fills_cache_;
+  const bool uses_cache_;
   Lifetime lifetime_ = Lifetime::unknown;  // of the current module
   LoadedRange confirmed_;
   const Module* module_ = nullptr;

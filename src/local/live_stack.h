@@ -40,7 +40,11 @@ class LiveStack {
     window_ = thread.extend_to(start_sp) ? thread.known() : memory_at(page_of(own_frame), page_size);
   }
 
-  Region window() const { return memory_at(window_.address, window_.size); }
+  struct Window : Region {
+    static constexpr uint64_t to_host() { return 0; }
+  };
+
+  Window window() const { return {memory_at(window_.address, window_.size)}; }
 
   bool read(uint64_t address, uint64_t& word) {
     return window_.read(address, word) || (move_window(address) && window_.read(address, word));

@@ -24,11 +24,10 @@ struct FrameList {
   uint64_t size = 0;
 
   uint64_t count() const { return size; }
+  uint64_t room() const { return max_frames - size; }
 
-  bool add(const Position& frame) {
-    if (size == max_frames) return false;
+  void add(const Position& frame) {
     frames[size++] = {frame.instruction(), code->mapping_at(frame.instruction()), frame.method};
-    return true;
   }
 };
 

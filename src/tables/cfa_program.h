@@ -4,6 +4,7 @@
 // and that list all rows differ only in how they move on and remember.
 
 #include <cstdint>
+#include <cstring>
 
 #include "base/cursor.h"
 #include "tables/frame_section.h"
@@ -74,7 +75,11 @@ struct RowEditor {
 class CfaProgram {
  public:
   CfaProgram(const FrameSection& section, const Fde& fde, const Region& program)
-      : section_(&section), fde_(&fde), cursor_(program), location_(fde.start) {}
+      : section_(&section),
+        fde_(&fde),
+        cursor_(program),
+        location_(fde.start),
+        code_alignment_(fde.cie.code_alignment) {}
 
   uint64_t location() const { return location_; }
 
@@ -84,7 +89,9 @@ class CfaProgram {
   // Runs until the location moves past `limit`, or until something happens that the caller must handle.
   template <class Editor>
   [[gnu::always_inline]] CfaEvent run(Editor& editor, uint64_t limit) {
-    while (!cursor_.at_end()) {
+    while (true) {
+      if (!run_pushes(editor, limit)) return CfaEvent::passed_limit;
+      if (cursor_.at_end()) return CfaEvent::end;
       const uint8_t byte = cursor_.u8();
       const uint8_t low_bits = byte & 0x3f;
       const auto opcode = static_cast<CfaOpcode>(byte < 0x40 ? byte : byte & 0xc0);
@@ -94,6 +101,8 @@ class CfaProgram {
         editor.cfa().offset = narrow(cursor_.uleb());
       } else if (opcode == CfaOpcode::offset) {
         editor.set(low_bits, {Rule::Kind::at_cfa, 0, scaled(cursor_.uleb())});
+      } else if (opcode == CfaOpcode::nop) {
+        continue;
       } else if (opcode == CfaOpcode::restore) {
         editor.restore(low_bits);
       } else if (opcode == CfaOpcode::remember_state) {
@@ -105,14 +114,42 @@ class CfaProgram {
       }
       if (location_ > limit) return CfaEvent::passed_limit;
     }
-    return CfaEvent::end;
   }
 
  private:
+  // Most of a program is what a push or a pop gives: a short advance, a new CFA offset, and perhaps a saved register.
+  // Where all their operands take one byte, they are done together. False once the location has passed `limit`.
+  template <class Editor>
+  [[gnu::always_inline]] bool run_pushes(Editor& editor, uint64_t limit) {
+    constexpr uint64_t pair =
+        static_cast<unsigned>(CfaOpcode::def_cfa_offset) << 8 | static_cast<unsigned>(CfaOpcode::advance_loc);
+    const int64_t data_alignment = fde_->cie.data_alignment;
+    const Region rest = cursor_.rest();
+    if (code_alignment_ != 1 || data_alignment != static_cast<int8_t>(data_alignment) || location_ >> 63 != 0)
+      return true;
+    uint64_t used = 0;
+    for (uint32_t bytes = 0; used + 5 <= rest.size; used += 3) {
+      std::memcpy(&bytes, rest.data + used, sizeof bytes);
+      if ((bytes & 0x80ffc0) != pair) break;
+      location_ += bytes & 0x3f;
+      if (location_ > limit) {
+        cursor_.skip(used + 1);
+        return false;
+      }
+      editor.cfa().offset = static_cast<int32_t>(bytes >> 16 & 0x7f);
+      if ((bytes >> 24 & 0xc0) == static_cast<unsigned>(CfaOpcode::offset) && rest.data[used + 4] < 0x80) {
+        editor.set(bytes >> 24 & 0x3f,
+                   {Rule::Kind::at_cfa, 0, static_cast<int32_t>(rest.data[used + 4] * data_alignment)});
+        used += 2;
+      }
+    }
+    cursor_.skip(used);
+    return true;
+  }
+
   template <class Editor>
   [[gnu::always_inline]] bool run_extended(Editor& editor, CfaOpcode opcode) {
     switch (opcode) {
-      case CfaOpcode::nop: break;
       case CfaOpcode::gnu_args_size: cursor_.uleb(); break;
       case CfaOpcode::advance_loc1: advance(cursor_.u8()); break;
       case CfaOpcode::advance_loc2: advance(cursor_.u16()); break;
@@ -165,7 +202,8 @@ class CfaProgram {
   }
 
   void advance(uint64_t units) {
-    if (__builtin_add_overflow(location_, units * fde_->cie.code_alignment, &location_)) cursor_.fail();
+    if (__builtin_add_overflow(location_, units * code_alignment_, &location_)) [[unlikely]]
+      cursor_.fail();
   }
 
   [[gnu::always_inline]] void set_location() {
@@ -205,6 +243,7 @@ class CfaProgram {
   const Fde* fde_;
   Cursor cursor_;
   uint64_t location_;
+  uint64_t code_alignment_;
 };
 
 // Leaves in `row` what the FDE's CIE gives to every function.

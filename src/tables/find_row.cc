@@ -19,7 +19,7 @@ struct NoEdits {
 
 // What lies between a remember_state and its restore_state has no effect after the latter. So if that comes by `pc`,
 // move past it; if not, the state is never needed again.
-[[gnu::noinline]] bool skip_remembered(CfaProgram& program, uint64_t pc) {
+bool skip_remembered(CfaProgram& program, uint64_t pc) {
   CfaProgram ahead = program;
   NoEdits editor;
   for (unsigned depth = 1; depth > 0;) {
@@ -33,7 +33,7 @@ struct NoEdits {
 
 }  // namespace
 
-TableError find_row(const FrameSection& section, const Fde& fde, uint64_t pc, Row& row) {
+[[gnu::flatten]] TableError find_row(const FrameSection& section, const Fde& fde, uint64_t pc, Row& row) {
   if (const TableError error = start_row(section, fde, row); error != TableError::none) return error;
   Row initial;
   for (Row::Mask columns = row.specified(); columns != 0; columns &= columns - 1) {
@@ -49,14 +49,7 @@ TableError find_row(const FrameSection& section, const Fde& fde, uint64_t pc, Ro
       case CfaEvent::passed_limit: return program.ok() ? TableError::none : TableError::bad_operand;
       case CfaEvent::bad_opcode: return TableError::bad_opcode;
       case CfaEvent::restore_state: return TableError::bad_nesting;
-      case CfaEvent::remember_state: {
-        CfaProgram skipped = program;  // a copy, so that `program` stays in registers
-        if (skip_remembered(skipped, pc)) {
-          program = skipped;
-        } else {
-          ++open_states;
-        }
-      }
+      case CfaEvent::remember_state: open_states += skip_remembered(program, pc) ? 0 : 1;
     }
   }
   return TableError::bad_nesting;

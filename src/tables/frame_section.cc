@@ -53,7 +53,34 @@ bool parse_augmentation(const Region& letters, Cursor data, Cie& cie) {
   return data.ok();
 }
 
-bool parse_cie(const FrameSection& section, uint64_t offset, Cie& cie) {
+// Nearly every CIE is "zR" with one byte for each field, which takes no parsing.
+bool parse_common_cie(const FrameSection& section, uint64_t offset, Cie& cie) {
+  struct [[gnu::packed]] {
+    uint32_t length;
+    uint64_t id_version_letters;
+    uint8_t code_alignment, data_alignment, return_column, augmentation_size, address_encoding;
+  } head;
+  const uint64_t address = section.bytes.address + offset;
+  if (section.format != FrameSection::Format::eh_frame || !section.bytes.read(address, head)) return false;
+  const uint64_t size = uint64_t{head.length} + sizeof head.length;
+  if (head.id_version_letters != 0x00527a01'00000000 || head.code_alignment >= 0x80 || head.data_alignment >= 0x80 ||
+      head.return_column >= Row::columns || head.augmentation_size != 1 || size < sizeof head ||
+      !section.bytes.contains(address, size)) {
+    return false;
+  }
+  const int data_alignment = (head.data_alignment & 0x3f) - (head.data_alignment & 0x40);
+  cie = {head.code_alignment,
+         data_alignment,
+         head.return_column,
+         head.address_encoding,
+         pe::omitted,
+         true,
+         false,
+         {section.bytes.data + offset + sizeof head, size - sizeof head, address + sizeof head}};
+  return true;
+}
+
+[[gnu::noinline]] bool parse_cie(const FrameSection& section, uint64_t offset, Cie& cie) {
   const Entry entry = read_entry(section, offset);
   if (entry.kind != Entry::Kind::cie) return false;
   Cursor cursor(entry.body);
@@ -85,10 +112,11 @@ bool parse_cie(const FrameSection& section, uint64_t offset, Cie& cie) {
 
 }  // namespace
 
-TableError FrameSection::parse_fde(uint64_t offset, Fde& fde) const {
+[[gnu::flatten]] TableError FrameSection::parse_fde(uint64_t offset, Fde& fde) const {
   const Entry entry = read_entry(*this, offset);
   if (entry.kind != Entry::Kind::fde) return TableError::bad_length;
-  if (!parse_cie(*this, entry.cie_offset, fde.cie)) return TableError::bad_cie;
+  if (!parse_common_cie(*this, entry.cie_offset, fde.cie) && !parse_cie(*this, entry.cie_offset, fde.cie))
+    return TableError::bad_cie;
   Cursor cursor(entry.body);
   fde.offset = offset;
   fde.start = pe::read_pointer(cursor, fde.cie.address_encoding, {image});

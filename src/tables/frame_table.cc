@@ -27,7 +27,7 @@ TableError parse_indexed(const FrameTable& table, uint64_t position, Fde& fde) {
 
 // A search that finds nothing may have been led astray. It was not if the entries around its end are in order, and
 // the one after it is true.
-TableError explain_miss(const FrameTable& table, uint64_t next, Fde& fde) {
+[[gnu::noinline]] TableError explain_miss(const FrameTable& table, uint64_t next, Fde& fde) {
   for (uint64_t i = next > 1 ? next - 1 : 1; i <= next + 1 && i < table.index.count; ++i) {
     if (entry_at(table.index, i - 1).start > entry_at(table.index, i).start) return TableError::bad_index;
   }
@@ -103,10 +103,13 @@ Region search_for_eh_frame(const ElfImage& image) {
 
 }  // namespace
 
-TableError FrameTable::find_fde(uint64_t pc, Fde& fde) const {
+[[gnu::flatten]] TableError FrameTable::find_fde(uint64_t pc, Fde& fde) const {
   const TableError error = search_index(*this, pc, fde);
-  if (error != TableError::not_covered || is_indexed()) return error;
-  for (FdeReader reader(section, index.unindexed); reader.next(fde);) {
+  return error != TableError::not_covered || is_indexed() ? error : find_fde_by_pass(pc, index.unindexed, fde);
+}
+
+[[gnu::noinline]] TableError FrameTable::find_fde_by_pass(uint64_t pc, uint64_t from_offset, Fde& fde) const {
+  for (FdeReader reader(section, from_offset); reader.next(fde);) {
     if (fde.covers(pc) && section.covers_code(fde)) return TableError::none;
   }
   return TableError::not_covered;

@@ -32,7 +32,7 @@ class CallerSearch {
   CallerSearch(const Position& frame, const Registers<Arch>* registers, Memory& memory, Code& code, uint64_t lowest_sp)
       : frame_(frame), registers_(registers), memory_(memory), code_(code), lowest_sp_(lowest_sp) {}
 
-  Step by_cached_rule(PackedRule rule) {
+  Step by_packed_rule(PackedRule rule) {
     Step step = Step::end(Ending::no_unwind_info, rule);
     judge(View(frame_, registers_, memory_).apply(rule, step.caller), step);
     return step;
@@ -49,14 +49,23 @@ class CallerSearch {
     }
     if (!frame_.interrupted && Arch::is_fiber_exit(site_.instructions, frame_.pc)) return outermost();
     if (lookup.error != TableError::none) return without_tables(lookup.error, row);
-    const Step by_table = by_row(row, lookup.method);
-    if (by_table.status == Step::Status::needs_registers || by_table.is_complete()) return by_table;
-    if (by_table.found() && !frame_.interrupted && !is_entry_row(row)) [[likely]]
-      return by_table;
-    return by_table.found() ? double_check(by_table, row) : after_wrong_row(by_table, row);
+    // Most frames end here, so this is kept clear of the calls below, for which a step must be built in memory.
+    if (const PackedRule rule = pack<Arch>(row, lookup.method);
+        rule.has_distances() && !frame_.interrupted && !is_entry_row(row)) [[likely]] {
+      if (const Step step = by_packed_rule(rule); step.found()) [[likely]]
+        return step;
+    }
+    return by_doubtful_row(row, lookup.method);
   }
 
  private:
+  [[gnu::noinline]] Step by_doubtful_row(Row& row, Method method) {
+    const Step by_table = by_row(row, method);
+    if (by_table.status == Step::Status::needs_registers || by_table.is_complete()) return by_table;
+    if (!by_table.found()) return after_wrong_row(by_table, row);
+    return frame_.interrupted || is_entry_row(row) ? double_check(by_table, row) : by_table;
+  }
+
   // A jump to nowhere, such as a call through a null pointer, has not touched the stack yet.
   [[gnu::noinline]] Step outside_code(Row& row) {
     set_entry_row(row);
@@ -83,7 +92,7 @@ class CallerSearch {
   // Handwritten code often has a table that leaves out some or all of what it does to the stack, and the slot that the
   // table then names may well hold a stale return address. So at a return, or where the row is the mere default, ask
   // the code too; it wins only if it is certain.
-  [[gnu::noinline]] Step double_check(const Step& by_table, Row& row) {
+  Step double_check(const Step& by_table, Row& row) {
     const FollowLimits limits =
         is_entry_row(row) ? FollowLimits{thorough_search.instructions, 3, true} : FollowLimits{1, 1, true};
     if (follow_code<Arch>(site_.instructions, frame_, limits, row) != Confidence::certain) return by_table;
@@ -96,7 +105,7 @@ class CallerSearch {
   }
 
   // Either the row is wrong or the stack is. Only the code's certain word is cached over a table's.
-  [[gnu::noinline]] Step after_wrong_row(const Step& by_table, Row& row) {
+  Step after_wrong_row(const Step& by_table, Row& row) {
     const Confidence confidence = follow_code<Arch>(site_.instructions, frame_, thorough_search, row);
     Step step = confidence >= Confidence::guessed ? by_row(row, Method::code) : Step{};
     if (step.status == Step::Status::ended) {
@@ -118,7 +127,7 @@ class CallerSearch {
     return otherwise == Ending::no_unwind_info ? step : Step::end(otherwise);
   }
 
-  Step by_row(const Row& row, Method method) {
+  [[gnu::noinline]] Step by_row(const Row& row, Method method) {
     Step step = Step::end(Ending::complete, pack<Arch>(row, method));
     if (row.is_outermost()) return step;
     const View view(frame_, registers_, memory_, site_.load_bias);

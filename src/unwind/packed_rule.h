@@ -28,8 +28,8 @@ struct PackedRule {
   static constexpr uint32_t distance_mask = (1U << shape_shift) - 1;
   static constexpr uint32_t shape_mask = 7U << shape_shift;
   static constexpr uint32_t method_mask = 3U << method_shift;
-  static constexpr uint32_t interrupted = 1U << 27;  // for an interrupted pc; otherwise for a return address
-  static constexpr uint32_t unloadable = 1U << 28;   // holds only while its module is still loaded
+  static constexpr uint32_t unloadable = 1U << 27;   // holds only while its module is still loaded
+  static constexpr uint32_t interrupted = 1U << 28;  // for an interrupted pc; otherwise for a return address
   static constexpr unsigned width = 29;
 
   uint32_t bits = 0;
@@ -42,6 +42,14 @@ struct PackedRule {
   Method method() const { return static_cast<Method>((bits & method_mask) >> method_shift); }
   bool exists() const { return bits != 0; }
   bool has_distances() const { return shape() == Shape::from_sp || shape() == Shape::from_fp; }
+
+  // The distances of the usual frame record.
+  template <class Arch>
+  bool is_frame_record() const {
+    constexpr uint32_t one_return_slot = Arch::packed_return_slot_bits > 0 ? 1U << Arch::packed_cfa_bits : 0;
+    constexpr uint32_t one_fp_slot = 1U << (Arch::packed_cfa_bits + Arch::packed_return_slot_bits);
+    return (bits & distance_mask) == (Arch::frame_record_cfa_offset / 8 | one_return_slot | one_fp_slot);
+  }
 
   template <class Arch>
   uint64_t cfa_words() const {

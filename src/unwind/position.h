@@ -58,10 +58,18 @@ concept CodeSource = requires(T code, uint64_t address, bool interrupted, Packed
   { code.find_row(address, row) } -> std::same_as<TableLookup>;
 };
 
-// Takes frames from the innermost on. add() refuses a frame for which there is no room. It is cheap to copy.
+// A code source may also offer similar_rules<Shift>(like): a function (pc, bits) that calls nothing, and gives a return
+// address's rule if that is cached and differs from `like` only below bit `Shift`.
+template <class T>
+concept OffersSimilarRules = requires(T code, uint64_t address, PackedRule rule, uint32_t bits) {
+  { code.template similar_rules<0>(rule)(address, bits) } -> std::same_as<bool>;
+};
+
+// Takes frames from the innermost on. add() is called only while there is room. It is cheap to copy.
 template <class T>
 concept FrameSink = requires(T sink, Position frame) {
-  { sink.add(frame) } -> std::same_as<bool>;
+  sink.add(frame);
+  { sink.room() } -> std::convertible_to<uint64_t>;
   { sink.count() } -> std::convertible_to<uint64_t>;
 };
 

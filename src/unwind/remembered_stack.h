@@ -26,7 +26,7 @@ class RememberedStack {
     }
     if (epoch != epoch_) size_ = 0;
     epoch_ = epoch;
-    entries_[capacity] = {0, UINT64_MAX, 0, {}, barrier};
+    entries_[capacity] = {0, UINT64_MAX, 0, {}, {}, barrier};
     cursor_ = capacity - size_;
     fresh_count_ = run_begin_ = run_end_ = replayed_ = 0;
     active_ = true;
@@ -36,14 +36,21 @@ class RememberedStack {
   bool is_active() const { return active_; }
 
   // Takes each frame with a return address, in order, unless replay() gave it. `via` is the rule that led to it, or
-  // none if that step must be taken afresh in every walk. True if replay() can go on from here.
-  bool visit(const Position& frame, PackedRule via, const Region& stack, uint64_t epoch) {
+  // none if that step must be taken afresh in every walk; its unloadable bit asks for the frame's module to be
+  // confirmed in every walk. True if replay() can go on from here.
+  [[gnu::always_inline]] bool visit(const Position& frame, PackedRule via, const Region& stack, uint64_t epoch) {
     if (!via.exists() && frame.sp <= last_sp()) [[unlikely]]
       start_over();
-    while (entries_[cursor_].sp < frame.sp) ++cursor_;
+    // How far to go is as good as random, so the first steps are taken without a branch.
+    uint64_t cursor = cursor_;
+    cursor += (entries_[cursor].sp < frame.sp ? 1 : 0);
+    cursor += (entries_[cursor].sp < frame.sp ? 1 : 0);
+    cursor += (entries_[cursor].sp < frame.sp ? 1 : 0);
+    while (entries_[cursor].sp < frame.sp) ++cursor;
+    cursor_ = static_cast<uint32_t>(cursor);
     const Entry& old = entries_[cursor_];
     const bool matches =
-        old.sp == frame.sp && old.pc == frame.pc && ((old.flags & needs_fp) == 0 || old.fp == frame.fp);
+        ((old.sp ^ frame.sp) | (old.pc ^ frame.pc)) == 0 && ((old.flags & needs_fp) == 0 || old.fp == frame.fp);
     if (!matches || epoch != epoch_ || !stack.contains(frame.sp, entries_[capacity - 1].sp - frame.sp)) {
       record(frame, via);
       return false;
@@ -58,19 +65,28 @@ class RememberedStack {
   }
 
   // Adds frames for as long as the stack is as it was. `frame` becomes the last one known, which is not added yet.
-  template <class Sink>
-  [[gnu::always_inline]] void replay(Position& frame, const Region& stack, Sink& sink) {
+  template <class Window, class Code, class Sink>
+  [[gnu::always_inline]] void replay(Position& frame, const Window& stack, Code& code, Sink& sink) {
     const Entry* const first = &entries_[cursor_];
     const Entry* entry = first;
-    const uint64_t to_host = reinterpret_cast<uint64_t>(stack.data) - stack.address;
-    Method method = frame.method;
-    while (still_holds(entry[1], to_host) && sink.add({entry->pc, entry->sp, 0, method, false})) {
-      method = (++entry)->via.method();
+    const uint64_t to_host = stack.to_host();
+    entries_[cursor_].method = frame.method;
+    for (const Entry* end = entry; entry == end && (entry[1].flags & barrier) == 0 && sink.room() > 0;) {
+      const Entry& next = entry[1];
+      if ((next.via.bits & PackedRule::unloadable) != 0) {
+        // Only a module that the stack really leads to is certain to be there to ask about.
+        if (!holds_return_address(next, to_host) || !code.cached(next.pc, false).exists() || code.epoch() != epoch_)
+          break;
+      }
+      end = entry + (next.stretch < sink.room() ? next.stretch : sink.room());
+      entry = (next.flags & checks_fp) != 0 ? replay_stretch<true>(entry, end, to_host, sink)
+                                            : replay_stretch<false>(entry, end, to_host, sink);
     }
     // A saved fp that no remembered rule uses was not compared, so it is read now.
     const Entry* saver = entry;
     while (saver != first && saver->via.template fp_slot<Arch>() == 0) --saver;
-    frame = {entry->pc, entry->sp, saver != first ? word_at(fp_slot(*saver) + to_host) : frame.fp, method, false};
+    frame = {entry->pc, entry->sp, saver != first ? word_at(fp_slot(*saver) + to_host) : frame.fp, entry->method,
+             false};
     run_fp_ = frame.fp;
     replayed_ += static_cast<uint32_t>(entry - first);
     cursor_ = run_end_ = static_cast<uint32_t>(entry + 1 - entries_);
@@ -78,9 +94,12 @@ class RememberedStack {
 
   void finish() {
     const uint32_t join = has_run() ? run_begin_ : capacity;
+    back_off_after_misses();
+    // While the innermost few frames differ in every walk, keeping them is mostly wasted work.
+    restless_walks_ = has_run() && fresh_count_ > 0 && 4 * fresh_count_ < replayed_ ? restless_walks_ + 1 : 0;
+    if (restless_walks_ > 2 && restless_walks_ % 8 != 0) fresh_count_ = 0;
     size_ = capacity - join + fresh_count_;
     if (fresh_count_ > 0) join_fresh(join);
-    back_off_after_misses();
   }
 
  private:
@@ -99,19 +118,34 @@ class RememberedStack {
     uint64_t sp;
     uint64_t fp;
     PackedRule via;
+    Method method;
     uint8_t flags;
-    uint16_t fp_distance;  // of the slot that `via` reads fp from, below sp
+    uint16_t stretch;  // how many entries from this one on are checked in the same way
   };
 
   static uint64_t return_slot(const Entry& entry) { return entry.sp - 8 * entry.via.template return_slot<Arch>(); }
   static uint64_t fp_slot(const Entry& entry) { return return_slot(entry) - 8 * entry.via.template fp_slot<Arch>(); }
 
   // An entry's slots lie between its callee's sp and its own, so visit()'s one bounds check covers them all.
-  static bool still_holds(const Entry& entry, uint64_t to_host) {
-    if ((entry.flags & (barrier | checks_fp)) != 0) {
-      if ((entry.flags & barrier) != 0 || word_at(entry.sp + to_host - entry.fp_distance) != entry.fp) return false;
-    }
+  static bool holds_return_address(const Entry& entry, uint64_t to_host) {
     return Arch::strip_return_address(word_at(return_slot(entry) + to_host)) == entry.pc;
+  }
+
+  template <bool ChecksFp, class Sink>
+  [[gnu::always_inline]] static const Entry* replay_stretch(const Entry* entry, const Entry* end, uint64_t to_host,
+                                                            Sink& sink) {
+    const uint64_t to_fp_slot = fp_slot(entry[1]) - entry[1].sp + to_host;
+    uint64_t pc = entry->pc;
+#pragma GCC unroll 8
+    for (; entry != end; ++entry) {
+      const Entry& next = entry[1];
+      const uint64_t next_pc = Arch::strip_return_address(word_at(return_slot(next) + to_host));
+      if (next_pc != next.pc || (ChecksFp && word_at(next.sp + to_fp_slot) != next.fp)) [[unlikely]]
+        break;
+      sink.add({pc, entry->sp, 0, entry->method, false});
+      pc = next_pc;
+    }
+    return entry;
   }
 
   bool has_run() const { return run_end_ != 0; }
@@ -122,14 +156,14 @@ class RememberedStack {
   }
 
   // The walk has moved to a lower stack. Entries must rise, so what it has seen so far is dropped.
-  void start_over() {
+  [[gnu::noinline]] void start_over() {
     if (has_run()) size_ = capacity - run_begin_;
     cursor_ = capacity - size_ > fresh_count_ ? capacity - size_ : fresh_count_;
     size_ = capacity - cursor_;
     fresh_count_ = run_end_ = 0;
   }
 
-  void record(const Position& frame, PackedRule via) {
+  [[gnu::always_inline]] void record(const Position& frame, PackedRule via) {
     if (has_run()) [[unlikely]] {
       active_ = cursor_ < capacity || fresh_count_ + (run_end_ - run_begin_) < long_enough;
       if (!active_) return;
@@ -142,10 +176,11 @@ class RememberedStack {
     entry.sp = frame.sp;
     entry.fp = frame.fp;
     entry.via = via;
+    entry.method = frame.method;
     if (cursor_ < fresh_count_) cursor_ = fresh_count_;
   }
 
-  void keep_run_as_fresh() {
+  [[gnu::noinline]] void keep_run_as_fresh() {
     entries_[run_begin_].via = run_via_;
     // New callers may depend on the fp that the run ends with, which its last entries had no need to keep true.
     for (uint32_t i = run_end_; i-- > run_begin_;) {
@@ -157,25 +192,38 @@ class RememberedStack {
   }
 
   // Moves the fresh entries to just before `join`, working out from the outside in which of them depend on fp.
-  void join_fresh(uint32_t join) {
+  [[gnu::noinline]] void join_fresh(uint32_t join) {
     if (join < capacity) {
       entries_[join].via = run_via_;
-      set_flags(entries_[join], (entries_[join].flags & needs_fp) != 0);
+      set_checks(entries_[join], entries_[join + 1], (entries_[join].flags & needs_fp) != 0);
     }
     for (uint32_t i = fresh_count_; i-- > 0;) {
       const Entry& caller = entries_[join];
-      const bool passes_fp_on = caller.via.template fp_slot<Arch>() == 0 && (caller.flags & needs_fp) != 0;
-      const bool needed = caller.via.exists() && (caller.via.shape() == PackedRule::Shape::from_fp || passes_fp_on);
+      const bool passes_fp_on =
+          all(caller.via.template fp_slot<Arch>() == 0, (caller.flags & needs_fp) != 0, caller.via.exists());
+      const bool needed = !all(caller.via.shape() != PackedRule::Shape::from_fp, !passes_fp_on);
       Entry& entry = entries_[--join];
-      entry = entries_[i];
-      set_flags(entry, needed);
+      // Member by member, as record() has just stored them: a wider load would have to wait for those stores.
+      const volatile Entry& fresh = entries_[i];
+      entry = {fresh.pc, fresh.sp, fresh.fp, {fresh.via.bits}, fresh.method};
+      set_checks(entry, caller, needed);
     }
   }
 
-  static void set_flags(Entry& entry, bool needed) {
-    const bool loads_fp = entry.via.template fp_slot<Arch>() != 0;
-    entry.flags = (entry.via.exists() ? 0 : barrier) | (needed ? needs_fp : 0) | (needed && loads_fp ? checks_fp : 0);
-    entry.fp_distance = static_cast<uint16_t>(entry.sp - fp_slot(entry));
+  // Without the branches of &&, which frames of every kind would keep mispredicting.
+  template <class... Conditions>
+  static bool all(Conditions... conditions) {
+    return (static_cast<unsigned>(conditions) & ...) != 0;
+  }
+
+  static void set_checks(Entry& entry, const Entry& caller, bool needed) {
+    const bool checks = all(needed, entry.via.template fp_slot<Arch>() != 0);
+    const auto flags = static_cast<uint8_t>(barrier * !entry.via.exists() | needs_fp * needed | checks_fp * checks);
+    const bool other_fp_slot = all(checks, entry.sp - fp_slot(entry) != caller.sp - fp_slot(caller));
+    const bool same_checks = all(((flags ^ caller.flags) & (barrier | checks_fp)) == 0, !other_fp_slot,
+                                 (caller.via.bits & PackedRule::unloadable) == 0);
+    entry.flags = flags;
+    entry.stretch = static_cast<uint16_t>(caller.stretch * same_checks + 1);
   }
 
   // Recording costs more than it saves when stacks share little. After a pause one walk only refills the memory, so
@@ -191,6 +239,7 @@ class RememberedStack {
   uint32_t size_;  // the remembered frames are the last `size_` entries, innermost first
   uint32_t misses_;
   uint32_t walks_to_skip_;
+  uint32_t restless_walks_;
 
   // During a walk, its frames are the first `fresh_count_` entries and then the run of remembered ones, if any.
   uint32_t fresh_count_;

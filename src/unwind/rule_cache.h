@@ -11,58 +11,95 @@ namespace unspool {
 // does not imply, so it is read and written whole, with no lock and no ordering, from any thread or signal handler.
 class RuleCache {
  public:
-  static constexpr unsigned set_bits = 13;
-  static constexpr unsigned ways = 4;
-  static constexpr unsigned capacity = ways << set_bits;
-  static constexpr unsigned address_bits = 64 - PackedRule::width + set_bits;
+  static constexpr unsigned slot_bits = 15;
+  static constexpr unsigned capacity = 1 << slot_bits;
+  static constexpr unsigned ways = 4;  // neighbours, in one line of the processor's cache
+  static constexpr unsigned address_bits = 48;
 
-  PackedRule find(uint64_t address, bool interrupted) const {
-    const uint32_t kind = interrupted ? PackedRule::interrupted : 0;
-    const unsigned first = first_slot(address);
-    for (unsigned way = 0; way < ways; ++way) {
-      const uint64_t entry = entries_[in_way(first, way)].load(std::memory_order_relaxed);
-      if (holds(entry, address) && (entry & PackedRule::interrupted) == kind) [[likely]] {
+  [[gnu::always_inline]] PackedRule find(uint64_t address, bool interrupted) const {
+    const uint64_t kind = interrupted ? PackedRule::interrupted : 0;
+    const uint64_t first = first_slot(address);
+    for (uint64_t way = 0; way < ways; ++way) {
+      const uint64_t entry = load(first ^ way);
+      if (agree_above<key_shift>(entry, address, way << PackedRule::width | kind)) [[likely]]
         return {static_cast<uint32_t>(entry & rule_mask)};
-      }
     }
     return {};
+  }
+
+  // True if the address has a rule that differs from `like` only below bit `Shift`. Then `bits` gets the rule, and
+  // above its width bits that mean nothing. With a small shift, the caller must rule out addresses of over
+  // `address_bits`.
+  template <unsigned Shift>
+  [[gnu::always_inline]] bool find_similar(uint64_t address, PackedRule like, uint32_t& bits) const {
+    const uint64_t first = first_slot(address);
+    // Which way holds an address is as good as random, so the ways are tried in pairs, with no branch between the two.
+#pragma GCC unroll 2
+    for (uint64_t way = 0; way < ways; way += 2) {
+      const uint64_t even = load(first ^ way) ^ way << PackedRule::width;
+      const uint64_t odd = load(first ^ (way + 1)) ^ (way + 1) << PackedRule::width;
+      const uint64_t entry = select(agree_above<Shift>(even, address, like.bits), even, odd);
+      bits = static_cast<uint32_t>(entry);
+      if (agree_above<Shift>(entry, address, like.bits)) [[likely]]
+        return true;
+    }
+    return false;
   }
 
   // Whether the rule is for an interrupted pc is among its bits.
   void insert(uint64_t address, PackedRule rule) {
     if (address >> address_bits != 0) return;
-    const unsigned first = first_slot(address);
-    const uint64_t new_entry = address >> set_bits << PackedRule::width | rule.bits;
-    uint64_t mixture = new_entry;
-    for (unsigned way = 0; way < ways; ++way) {
-      const uint64_t entry = entries_[in_way(first, way)].load(std::memory_order_relaxed);
-      if (entry == 0 || (holds(entry, address) && ((entry ^ rule.bits) & PackedRule::interrupted) == 0)) {
-        if (entry != new_entry) entries_[in_way(first, way)].store(new_entry, std::memory_order_relaxed);
-        return;
-      }
+    const uint64_t first = first_slot(address);
+    const auto entry_for = [&](uint64_t way) {
+      return address >> slot_bits << tag_shift | way << PackedRule::width | rule.bits;
+    };
+    for (uint64_t way = 0; way < ways; ++way) {
+      const uint64_t entry = load(first ^ way);
+      if (entry == entry_for(way)) return;
+      if (entry >> key_shift == entry_for(way) >> key_shift) return store(first ^ way, entry_for(way));
+    }
+    uint64_t mixture = address;
+    for (uint64_t way = 0; way < ways; ++way) {
+      const uint64_t entry = load(first ^ way);
+      if (entry == 0) return store(first ^ way, entry_for(way));
       mixture = (mixture + entry) * 0x9e3779b97f4a7c15;
     }
     // The victim depends on the whole set, so two addresses do not evict each other for ever.
-    entries_[in_way(first, static_cast<unsigned>(mixture >> 62))].store(new_entry, std::memory_order_relaxed);
+    store(first ^ mixture >> 62, entry_for(mixture >> 62));
   }
 
   // Forgets every address in [start, end).
   void erase(uint64_t start, uint64_t end) {
-    for (unsigned slot = 0; slot < capacity; ++slot) {
-      const uint64_t entry = entries_[slot].load(std::memory_order_relaxed);
-      const uint64_t high_bits = entry >> PackedRule::width;
-      const uint64_t address = high_bits << set_bits | ((slot ^ high_bits) & set_mask);
-      if (entry != 0 && address >= start && address < end) entries_[slot].store(0, std::memory_order_relaxed);
+    for (uint64_t slot = 0; slot < capacity; ++slot) {
+      const uint64_t entry = load(slot);
+      const uint64_t tag = entry >> tag_shift;
+      const uint64_t address = tag << slot_bits | (slot ^ (entry >> PackedRule::width) % ways ^ tag) % capacity;
+      if (entry != 0 && address >= start && address < end) store(slot, 0);
     }
   }
 
  private:
+  // From the top, an entry is the address's high bits, the way that it is in, and the rule.
+  static constexpr unsigned tag_shift = PackedRule::width + 2;
+  static constexpr unsigned key_shift = PackedRule::width - 1;
   static constexpr uint64_t rule_mask = (uint64_t{1} << PackedRule::width) - 1;
-  static constexpr uint64_t set_mask = (1U << set_bits) - 1;
+  static_assert(PackedRule::interrupted == 1U << key_shift && tag_shift + address_bits - slot_bits == 64);
 
-  static unsigned first_slot(uint64_t address) { return (address ^ address >> set_bits) & (capacity - 1); }
-  static unsigned in_way(unsigned first, unsigned way) { return first ^ way << set_bits; }
-  static bool holds(uint64_t entry, uint64_t address) { return entry >> PackedRule::width == address >> set_bits; }
+  static uint64_t first_slot(uint64_t address) { return (address ^ address >> slot_bits) % capacity; }
+
+  template <unsigned Shift>
+  static bool agree_above(uint64_t entry, uint64_t address, uint64_t low_bits) {
+    return entry >> Shift == (address >> slot_bits << (tag_shift - Shift)) + (low_bits >> Shift);
+  }
+
+  static uint64_t select(bool condition, uint64_t if_true, uint64_t if_false) {
+    uint64_t chosen = __builtin_expect_with_probability(condition, true, 0.5) ? if_true : if_false;
+    asm("" : "+r"(chosen));
+    return chosen;
+  }
+
+  uint64_t load(uint64_t slot) const { return entries_[slot].load(std::memory_order_relaxed); }
+  void store(uint64_t slot, uint64_t entry) { entries_[slot].store(entry, std::memory_order_relaxed); }
 
   std::atomic<uint64_t> entries_[capacity] = {};
 };

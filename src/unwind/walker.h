@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "arch/registers.h"
+#include "unwind/cached_walk.h"
 #include "unwind/caller_search.h"
 #include "unwind/position.h"
 #include "unwind/remembered_stack.h"
@@ -21,89 +22,50 @@ class Walker {
 
   // With `last_walk`, which it brings up to date, the frames that are still the same cost much less.
   template <FrameSink Sink>
-  Ending walk(Sink& sink, RememberedStack<Arch>* last_walk = nullptr) {
-    last_walk_ = last_walk != nullptr && last_walk->begin(code_.epoch()) ? last_walk : nullptr;
-    const Ending ending = walk_frames(sink);
-    if (last_walk_ != nullptr) last_walk_->finish();
+  [[gnu::always_inline]] Ending walk(Sink& sink, RememberedStack<Arch>* last_walk = nullptr) {
+    if (last_walk != nullptr && !last_walk->begin(code_.epoch())) last_walk = nullptr;
+    Position frame = position_of_registers(Method::context);
+    lowest_sp_ = frame.sp;
+    Ending ending = Ending::depth_limit;
+    while (true) {
+      PackedRule rule = code_.cached(frame.pc, frame.interrupted);
+      if (!frame.interrupted && rule.exists()) {
+        CachedWalk<Arch, decltype(memory_.window()), Code, Sink>::run(memory_.window(), code_, last_walk, frame, rule,
+                                                                      sink);
+      }
+      if (sink.room() == 0) break;
+      sink.add(frame);
+      if (rule.shape() == PackedRule::Shape::outermost) {
+        ending = Ending::complete;
+        break;
+      }
+      Position moved = frame;  // so that `frame` itself can live in registers
+      if (!step(moved, rule, sink.count() - 1, ending)) break;
+      frame = moved;
+    }
+    if (last_walk != nullptr) last_walk->finish();
     return ending;
   }
 
  private:
   using Search = CallerSearch<Arch, Memory, Code>;
 
-  template <class Sink>
-  Ending walk_frames(Sink& sink) {
-    Position frame = position_of_registers(Method::context);
-    lowest_sp_ = frame.sp;
-    while (true) {
-      PackedRule rule = code_.cached(frame.pc, frame.interrupted);
-      if (!frame.interrupted) {
-        if (is_remembering()) follow_cached_rules<true>(frame, rule, sink);
-        if (!is_remembering()) follow_cached_rules<false>(frame, rule, sink);
-      }
-      if (!sink.add(frame)) return Ending::depth_limit;
-      if (rule.shape() == PackedRule::Shape::outermost) return Ending::complete;
-      Ending ending = Ending::complete;
-      if (!step(frame, rule, sink.count() - 1, ending)) return ending;
-    }
-  }
-
-  bool is_remembering() const { return last_walk_ != nullptr && last_walk_->is_active(); }
-
-  // Adds frames and moves on for as long as both a frame's rule and its caller's are cached, and plain. It works on
-  // copies, which the compiler can keep in registers.
-  template <bool Remembering, class Sink>
-  [[gnu::noinline]] void follow_cached_rules(Position& frame_out, PackedRule& rule_out, Sink& sink_out) {
-    const Region stack = memory_.window();
-    if (!stack.contains(frame_out.sp) || frame_out.sp >> 62 != 0) return;  // so that no sum below overflows
-    const uint64_t to_host = reinterpret_cast<uint64_t>(stack.data) - stack.address;
-    Position frame = frame_out;
-    PackedRule rule = rule_out;
-    Sink sink = sink_out;
-    for (PackedRule via;;) {
-      if constexpr (Remembering) {
-        if (last_walk_->visit(frame, via, stack, code_.epoch())) {
-          last_walk_->replay(frame, stack, sink);
-          rule = code_.cached(frame.pc, false);
-        }
-        if (!last_walk_->is_active()) break;
-      }
-      uint64_t cfa = 8 * rule.cfa_words<Arch>();
-      if (rule.shape() == PackedRule::Shape::from_sp) {
-        cfa += frame.sp;
-      } else if (rule.shape() == PackedRule::Shape::from_fp && frame.fp <= stack.end()) {
-        cfa += frame.fp;
-      } else {
-        break;
-      }
-      // The slots must lie between this frame's sp and the CFA, and that inside the window.
-      const uint64_t return_slot = cfa - 8 * rule.return_slot<Arch>();
-      const uint64_t fp_slot = return_slot - 8 * rule.fp_slot<Arch>();
-      if (cfa > stack.end() || static_cast<int64_t>(fp_slot - frame.sp) < 0 || return_slot == cfa) break;
-      const uint64_t pc = Arch::strip_return_address(word_at(return_slot + to_host));
-      const PackedRule caller_rule = code_.cached(pc, false);
-      if (!caller_rule.exists() || !sink.add(frame)) break;
-      if constexpr (Remembering) via = code_.must_revisit(frame.pc, caller_rule) ? PackedRule{} : rule;
-      const uint64_t saved_fp = word_at(fp_slot + to_host);
-      frame = {pc, cfa, fp_slot == return_slot ? frame.fp : saved_fp, rule.method(), false};
-      rule = caller_rule;
-    }
-    frame_out = frame;
-    rule_out = rule;
-    sink_out = sink;
-  }
-
   // Moves `frame`, which is at `depth`, to its caller, or says why there is none.
-  [[gnu::noinline]] bool step(Position& frame, PackedRule rule, uint64_t depth, Ending& ending) {
+  [[gnu::noinline, gnu::flatten]] bool step(Position& frame, PackedRule rule, uint64_t depth, Ending& ending) {
     Step result = Step::end(Ending::stack_unreadable, rule);
-    if (rule.has_distances()) result = search_at(frame, depth).by_cached_rule(rule);
+    if (rule.has_distances()) result = search_at(frame, depth).by_packed_rule(rule);
     if (!result.found() && !is_final(rule, result)) {
-      result = search(frame, depth);
+      Row row;
+      while ((result = search_at(frame, depth).run(row)).status == Step::Status::needs_registers) [[unlikely]] {
+        catch_up(frame, depth, row);  // after which no step asks for more
+      }
       if (result.rule.exists()) code_.cache(frame.pc, for_frame(result.rule, frame));
     }
     if (result.rule.shape() == PackedRule::Shape::signal_frame) result = cross_signal_frame(frame, depth);
-    ending = result.ending;
-    if (!result.found()) return false;
+    if (!result.found()) {
+      ending = result.ending;
+      return false;
+    }
     frame = result.caller;
     if (frame.sp < lowest_sp_) lowest_sp_ = frame.sp;
     return true;
@@ -116,22 +78,13 @@ class Walker {
     return rule.method() == Method::frame_pointer || result.ending == Ending::stack_unreadable;
   }
 
-  [[gnu::noinline]] Step search(const Position& frame, uint64_t depth) {
-    Row row;
-    Step result = search_at(frame, depth).run(row);
-    if (result.status != Step::Status::needs_registers) [[likely]]
-      return result;
-    catch_up(frame, depth, row);
-    return search_at(frame, depth).run(row);
-  }
-
   Search search_at(const Position& frame, uint64_t depth) {
     return Search(frame, depth == registers_depth_ ? &registers_ : nullptr, memory_, code_, lowest_sp_);
   }
 
   // The other registers stay behind at the last frame that had them all. When a row needs one, they are brought up to
   // date by unwinding the frames in between again, so the cost is paid only then and at most once a frame.
-  void catch_up(const Position& target, uint64_t depth, Row& row) {
+  [[gnu::noinline]] void catch_up(const Position& target, uint64_t depth, Row& row) {
     Position frame = position_of_registers(Method::context);
     for (; registers_depth_ < depth; ++registers_depth_) {
       const Step result = Search(frame, &registers_, memory_, code_, UINT64_MAX).run(row);
@@ -153,7 +106,7 @@ class Walker {
     }
   }
 
-  Step cross_signal_frame(const Position& frame, uint64_t depth) {
+  [[gnu::noinline]] Step cross_signal_frame(const Position& frame, uint64_t depth) {
     const uint64_t context = frame.sp + Arch::signal_context_offset;
     for (unsigned number = 0; number < Arch::register_count; ++number) {
       uint64_t value = 0;
@@ -180,14 +133,17 @@ class Walker {
     registers_interrupted_ = frame.interrupted;
   }
 
+  // At a call, everything that a frame has saved lies above its sp. The fast loops count on that.
   static PackedRule for_frame(PackedRule rule, const Position& frame) {
-    return {rule.bits | (frame.interrupted ? PackedRule::interrupted : 0)};
+    if (frame.interrupted) return {rule.bits | PackedRule::interrupted};
+    const uint64_t lowest_slot = rule.return_slot<Arch>() + rule.fp_slot<Arch>();
+    const bool is_odd = rule.return_slot<Arch>() == 0 || lowest_slot > rule.cfa_words<Arch>();
+    return rule.shape() == PackedRule::Shape::from_sp && is_odd ? PackedRule::of(PackedRule::Shape::general) : rule;
   }
 
   Registers<Arch>& registers_;  // of the frame at registers_depth_
   Memory& memory_;
   Code& code_;
-  RememberedStack<Arch>* last_walk_ = nullptr;
   uint64_t registers_depth_ = 0;
   uint64_t lowest_sp_ = 0;
   bool registers_interrupted_;

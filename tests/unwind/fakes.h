@@ -143,15 +143,12 @@ inline Walk walk(Registers<X> registers, FakeStack& stack, FakeCode& code, uint6
                  RememberedStack<X>* last_walk) {
   struct Sink {
     Frame* frames;
-    uint64_t room;
+    uint64_t capacity;
     uint64_t size = 0;
 
     uint64_t count() const { return size; }
-    bool add(const Position& frame) {
-      if (size == room) return false;
-      frames[size++] = {frame.pc, frame.sp, frame.method};
-      return true;
-    }
+    uint64_t room() const { return capacity - size; }
+    void add(const Position& frame) { frames[size++] = {frame.pc, frame.sp, frame.method}; }
   };
   Walk result = {std::vector<Frame>(room)};
   Sink sink = {result.frames.data(), room};

@@ -197,7 +197,7 @@ TEST(RuleCache, NeverAnswersForAnotherAddressOrAnErasedOne) {
     const auto bits = static_cast<uint32_t>((1 + random() % (PackedRule::interrupted - 1)) |
                                             (interrupted ? PackedRule::interrupted : 0));
     cache->insert(address, {bits});
-    model[{address, interrupted}].insert(bits);
+    model[{address, interrupted}] = {bits};
     ASSERT_EQ(cache->find(address, interrupted).bits, address >> RuleCache::address_bits == 0 ? bits : 0);
     if (round % 2500 != 0) continue;
 

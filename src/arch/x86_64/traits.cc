@@ -46,12 +46,12 @@ bool X86_64::is_signal_return(const Region& code, uint64_t address, bool interru
 }
 
 bool X86_64::is_fiber_exit(const Region& code, uint64_t address) {
-  if (follows_call(code, address)) return false;
-  // Go's goexit: nop; call goexit1; nop, entered after the first nop.
-  if (code.matches(address - 2, "\xcc\x90\xe8") && code.matches(address + 5, "\x90\xcc")) return true;
-  if (code.matches(address, "\xf3\x0f\x1e\xfa")) address += 4;     // endbr64
-  return code.matches(address, "\x48\x89\xdc\x48\x8b\x3c\x24") ||  // glibc: mov %rbx, %rsp; mov (%rsp), %rdi
-         code.matches(address, "\x48\x31\xff\xe8");                // Boost.Context: xor %rdi, %rdi; call _exit
+  const uint64_t start = code.matches(address, "\xf3\x0f\x1e\xfa") ? address + 4 : address;  // endbr64
+  const bool is_glibc = code.matches(start, "\x48\x89\xdc\x48\x8b\x3c\x24");  // mov %rbx, %rsp; mov (%rsp), %rdi
+  const bool is_boost = code.matches(start, "\x48\x31\xff\xe8");              // xor %rdi, %rdi; call _exit
+  // goexit is nop; call goexit1; nop, and is entered after the first nop.
+  const bool is_go = code.matches(address - 2, "\xcc\x90\xe8") && code.matches(address + 5, "\x90\xcc");
+  return (is_glibc || is_boost || is_go) && !follows_call(code, address);
 }
 
 }  // namespace unspool
