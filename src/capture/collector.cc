@@ -27,14 +27,24 @@ void Collector::replay(uint64_t complete_until) {
   in_order.reserve(events.size());
   for (Event& event : events) in_order.emplace_back(event.time_ns, in_order.size(), &event);
   std::ranges::sort(in_order);
-  for (const auto& entry : in_order) {
-    Event* event = std::get<Event*>(entry);
+  for (size_t i = 0; i < in_order.size(); ++i) {
+    Event* event = std::get<Event*>(in_order[i]);
+    if (i + 1 < in_order.size()) prefetch(*std::get<Event*>(in_order[i + 1]));
     if (event->time_ns > complete_until) {
       held_.push_back(std::move(*event));
     } else {
       std::visit([&](auto& what) { handle(*event, what); }, event->what);
     }
   }
+}
+
+void Collector::prefetch(const Event& event) {
+  const Sampled* sample = std::get_if<Sampled>(&event.what);
+  const auto process = processes_.find(event.pid);
+  if (sample == nullptr || process == processes_.end()) return;
+  const uint64_t before = now_ns();
+  unwinder_.prefetch(process->second.space, sample->user);
+  tally_.unwind_ns += now_ns() - before;
 }
 
 void Collector::finish() {

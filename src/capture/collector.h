@@ -58,6 +58,7 @@ class Collector {
   void handle(Event& event, Lost& lost);
 
   void replay(uint64_t complete_until);
+  void prefetch(const Event& event);
   void release_stackless(Thread& thread, bool had_user_stack);
   void record(const Event& event, Thread& thread, bool has_user_stack);
 

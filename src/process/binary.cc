@@ -25,6 +25,10 @@ Binary::Binary(std::unique_ptr<FileBytes> file, const std::string& path) : file_
   machine_ = header.e_machine;
   sections_ = SectionTable(file_->bytes());
   program_entry_ = image_.is_program() ? image_.entry() : 0;
+  for (unsigned i = 0; i < image_.segment_count(); ++i) {
+    const Elf64_Phdr load = image_.segment(i);
+    if (load.p_type == PT_LOAD && (load.p_flags & PF_X) != 0) code_segments_.push_back(load);
+  }
   const Region id = image_.build_id();
   build_id_ = to_hex({id.data, id.size});
 }
@@ -36,11 +40,8 @@ std::unique_ptr<Binary> Binary::open(const std::string& path) {
 }
 
 std::optional<uint64_t> Binary::code_address(uint64_t offset) const {
-  for (unsigned i = 0; i < image_.segment_count(); ++i) {
-    const Elf64_Phdr load = image_.segment(i);
-    if (load.p_type == PT_LOAD && (load.p_flags & PF_X) != 0 && offset - load.p_offset < load.p_filesz) {
-      return load.p_vaddr + (offset - load.p_offset);
-    }
+  for (const Elf64_Phdr& load : code_segments_) {
+    if (offset - load.p_offset < load.p_filesz) return load.p_vaddr + (offset - load.p_offset);
   }
   return std::nullopt;
 }

@@ -62,6 +62,7 @@ class Binary {
   SectionTable sections_;
   uint16_t machine_ = 0;
   uint64_t program_entry_ = 0;
+  std::vector<Elf64_Phdr> code_segments_;
   std::string build_id_;
   std::optional<OwnedTable> eh_frame_;
   std::optional<OwnedTable> debug_frame_;

@@ -2,6 +2,13 @@
 
 namespace unspool::process {
 
+void RemoteCode::prefetch(uint64_t pc) {
+  if (const Mapping* mapping = mapping_with_binary(pc)) {
+    cache_.prefetch(key(*mapping, pc));
+    __builtin_prefetch(mapping->module->binary->file().bytes().data + mapping->offset_of(pc));
+  }
+}
+
 void RemoteCode::cache(uint64_t pc, PackedRule rule) {
   const bool interrupted = (rule.bits & PackedRule::interrupted) != 0;
   if (const Mapping* mapping = mapping_with_binary(interrupted ? pc : pc - 1)) cache_.insert(key(*mapping, pc), rule);

@@ -19,6 +19,7 @@ class RemoteCode {
     return mapping != nullptr ? cache_.find(key(*mapping, pc), interrupted) : PackedRule{};
   }
 
+  void prefetch(uint64_t pc);
   void cache(uint64_t pc, PackedRule rule);
   uint64_t epoch() const { return space_.version(); }
   static bool must_revisit(uint64_t /*callee*/, PackedRule /*caller*/) { return false; }

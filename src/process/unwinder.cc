@@ -44,6 +44,14 @@ struct Unwinder::State {
 Unwinder::Unwinder() : state_(std::make_unique<State>()) {}
 Unwinder::~Unwinder() = default;
 
+void Unwinder::prefetch(const AddressSpace& space, const Snapshot& snapshot) {
+  constexpr uint64_t busiest_part = 2048;
+  RemoteCode(space, state_->cache).prefetch(snapshot.pc);
+  for (uint64_t offset = 0; offset < std::min(snapshot.stack.size, busiest_part); offset += 64) {
+    __builtin_prefetch(snapshot.stack.data + offset);
+  }
+}
+
 Unwound Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
   RemoteCode code(space, state_->cache);
   FrameList list = {state_->frames.data(), &code};

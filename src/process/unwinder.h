@@ -29,6 +29,9 @@ class Unwinder {
   Unwinder();
   ~Unwinder();
 
+  // Starts fetching the memory that unwinding `snapshot` will wait for. Call it a sample or two ahead.
+  void prefetch(const AddressSpace& space, const Snapshot& snapshot);
+
   Unwound unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid);
 
  private:

@@ -46,6 +46,8 @@ class RuleCache {
     return false;
   }
 
+  void prefetch(uint64_t address) const { __builtin_prefetch(&entries_[first_slot(address)]); }
+
   // Whether the rule is for an interrupted pc is among its bits.
   void insert(uint64_t address, PackedRule rule) {
     if (address >> address_bits != 0) return;
