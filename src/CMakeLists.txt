@@ -11,10 +11,12 @@ if(NOT UNSPOOL_TOOL)
   return()
 endif()
 
-unspool_layer(unwind SOURCES $<TARGET_OBJECTS:unspool_core> elf/sections.cc)
+unspool_layer(unwind SOURCES $<TARGET_OBJECTS:unspool_core>
+  arch/x86_64/code_patterns.cc elf/sections.cc tables/sframe.cc)
 
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
@@ -23,6 +25,7 @@ find_library(IBERTY_LIBRARY iberty REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET GLOBAL libzstd)
 
 add_subdirectory(support)
+add_subdirectory(flow)
 add_subdirectory(process)
 add_subdirectory(profile)
 add_subdirectory(capture)

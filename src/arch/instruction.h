@@ -47,6 +47,7 @@ struct Instruction {
   uint32_t clobbered;  // registers that, after the operations, hold values that they do not describe
   uint8_t length;
   Flow flow;
+  uint8_t jump_register;  // that holds an indirect jump's target, if one does
   uint8_t operation_count;
   Operation operations[3];
 
@@ -56,6 +57,14 @@ struct Instruction {
 
   bool is_call() const { return flow == Flow::call || flow == Flow::call_indirect; }
   bool is_branch() const { return flow == Flow::branch || flow == Flow::branch_unequal; }
+};
+
+// Case i of a switch is at base + the signed entry i.
+struct JumpTable {
+  uint64_t address = 0;
+  uint64_t base = 0;
+  uint8_t entry_size = 0;
+  uint32_t count = 0;  // 0 if the table or its size was not found
 };
 
 }  // namespace unspool

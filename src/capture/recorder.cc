@@ -1,5 +1,6 @@
 #include "capture/recorder.h"
 
+#include <fmt/core.h>
 #include <malloc.h>
 
 #include <chrono>
@@ -7,9 +8,9 @@
 
 #include "capture/event_queue.h"
 #include "capture/perf_engine.h"
-#include "capture/status_line.h"
 #include "profile/recording_writer.h"
 #include "support/clock.h"
+#include "support/status_line.h"
 
 namespace unspool::capture {
 namespace {
@@ -17,6 +18,14 @@ namespace {
 constexpr uint64_t queue_byte_limit = 24 << 20;
 constexpr uint64_t longest_drain_interval = 100 * millisecond;
 constexpr uint64_t commit_interval = second;
+
+std::string status_text(uint64_t elapsed_ns, const Tally& tally) {
+  std::string line =
+      fmt::format("unspool: {:.1f} s, {} samples", static_cast<double>(elapsed_ns) / second, tally.samples);
+  if (tally.samples > 0) line += fmt::format(", {}% complete", tally.complete * 100 / tally.samples);
+  if (tally.lost > 0) line += fmt::format(", {} lost", tally.lost);
+  return line + "; Ctrl-C stops";
+}
 
 // The calling thread only drains the engine. A second one unwinds, names and writes.
 class Recorder {
@@ -81,7 +90,7 @@ class Recorder {
       last = batch.last;
       collector_.add(std::move(batch.events), batch.complete_until);
       const uint64_t now = now_ns();
-      status.update(now - start_ns_, collector_.tally());
+      if (status.is_due()) status.show(status_text(now - start_ns_, collector_.tally()));
       if (now - committed_ns >= commit_interval) {
         commit(now);
         committed_ns = now;

@@ -2,10 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "arch/architectures.h"
 #include "check/row_text.h"
 #include "process/binary.h"
-#include "support/failure.h"
 #include "support/text.h"
 #include "symbols/demangle.h"
 #include "symbols/symbol_table.h"
@@ -18,30 +16,18 @@ class Listing {
  public:
   Listing(const std::string& path, std::optional<uint64_t> address, std::FILE* out)
       : path_(printable(path)), binary_(process::Binary::open(path)), symbols_(*binary_), address_(address), out_(out) {
-    if (!visit_architecture(binary_->machine(), [](auto) {})) {
-      throw Failure("{} is for an unsupported architecture (ELF machine {})", path, binary_->machine());
-    }
+    binary_->require_supported(path);
   }
 
   void print() {
     print_section(".eh_frame", binary_->eh_frame(), !binary_->sections().find(".eh_frame").bytes.empty());
     print_section(".debug_frame", binary_->debug_frame(), true);
     if (binary_->has_unreadable_debug_frame()) warn("its .debug_frame cannot be decompressed");
-    if (is_cut_short()) throw Failure("{} is cut short: its segments are not all there", path_);
+    binary_->require_whole(path_);
     if (printed_ == 0) warn(address_ ? fmt::format("no FDE covers {:#x}", *address_) : "it has no unwind tables");
   }
 
  private:
-  // A file of debug information may lack its segments too, but it still ends with its section headers.
-  bool is_cut_short() const {
-    const ElfImage& image = binary_->image();
-    for (unsigned i = 0; i < image.segment_count() && binary_->sections().size() == 0; ++i) {
-      const Elf64_Phdr load = image.segment(i);
-      if (load.p_type == PT_LOAD && image.contents(load).size < load.p_filesz) return true;
-    }
-    return false;
-  }
-
   void print_section(const char* name, const FrameSection& section, bool size_is_exact) {
     FdeReader reader(section);
     for (bool more = true; more;) {

@@ -1,8 +1,11 @@
 #include "process/binary.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "arch/architectures.h"
 #include "process/decompress.h"
+#include "process/function_symbols.h"
 #include "support/failure.h"
 #include "support/text.h"
 #include "tables/find_row.h"
@@ -37,6 +40,50 @@ std::unique_ptr<Binary> Binary::open(const std::string& path) {
   std::unique_ptr<FileBytes> file = FileBytes::load(open_regular_file(path));
   if (!file) throw Failure("cannot read {}: {}", path, errno == ENODEV ? "it is not a regular file" : error_text());
   return std::make_unique<Binary>(std::move(file), path);
+}
+
+void Binary::require_supported(const std::string& path) const {
+  if (!visit_architecture(machine_, [](auto) {})) {
+    throw Failure("{} is for an unsupported architecture (ELF machine {})", path, machine_);
+  }
+}
+
+// A file of debug information may lack its segments too, but it still ends with its section headers.
+void Binary::require_whole(const std::string& path) const {
+  for (unsigned i = 0; i < image_.segment_count() && sections_.size() == 0; ++i) {
+    const Elf64_Phdr load = image_.segment(i);
+    if (load.p_type == PT_LOAD && image_.contents(load).size < load.p_filesz) {
+      throw Failure("{} is cut short: its segments are not all there", path);
+    }
+  }
+}
+
+bool Binary::has_code() const { return sections_.find(".text").header.sh_type != SHT_NOBITS; }
+
+Region Binary::sframe() const {
+  constexpr uint32_t sframe_segment = 0x6474e554;  // PT_GNU_SFRAME, which older headers lack
+  const Region section = sections_.find(".sframe").bytes;
+  return section.empty() ? image_.find_segment(sframe_segment) : section;
+}
+
+bool Binary::derive_row(uint64_t address, Row& row) {
+  for (const flow::RowsFromEntry& stretch : untabled_code_) {
+    if (stretch.code().contains(address)) return stretch.find_row(address, row);
+  }
+  if (!tabled_functions_) tabled_functions_ = flow::read_dwarf_functions(eh_frame(), false);
+  const Region segment = image_.code_at(address);
+  flow::AddressRange gap = {segment.address, segment.end()};
+  for (const flow::AddressRange& function : tabled_functions_->functions()) {
+    if (function.start <= address) gap.start = std::max(gap.start, function.end);
+    if (function.start > address) gap.end = std::min(gap.end, function.start);
+  }
+  constexpr uint64_t longest_gap = 8 << 20;  // it is decoded whole, and a sample is waiting
+  if (!gap.contains(address) || gap.end - gap.start > longest_gap) return false;
+  std::vector<uint64_t> starts = {image_.entry()};
+  for (const FunctionSymbol& symbol : read_function_symbols(image_, sections_)) {
+    if (symbol.size != 0) starts.push_back(symbol.start);
+  }
+  return untabled_code_.emplace_back(image_, machine_, gap, std::move(starts)).find_row(address, row);
 }
 
 std::optional<uint64_t> Binary::code_address(uint64_t offset) const {

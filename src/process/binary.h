@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 
 #include "elf/image.h"
 #include "elf/sections.h"
+#include "flow/row_from_entry.h"
 #include "support/file_bytes.h"
 #include "tables/frame_table.h"
 #include "unwind/position.h"
@@ -21,6 +23,12 @@ class Binary {
   // Throws Failure, naming `path`, for anything but a linked, 64-bit, little-endian ELF file.
   Binary(std::unique_ptr<FileBytes> file, const std::string& path);
   static std::unique_ptr<Binary> open(const std::string& path);
+
+  // These throw Failure too.
+  void require_supported(const std::string& path) const;
+  void require_whole(const std::string& path) const;
+
+  bool has_code() const;
 
   const FileBytes& file() const { return *file_; }
   const ElfImage& image() const { return image_; }
@@ -38,9 +46,13 @@ class Binary {
   const FrameSection& eh_frame() { return eh_frame_table().table.section; }
   const FrameSection& debug_frame() { return debug_frame_table().table.section; }
   bool has_unreadable_debug_frame() { return debug_frame_table().unreadable; }
+  Region sframe() const;
 
   TableLookup find_row(uint64_t address, Row& row);
   std::optional<Fde> find_fde(uint64_t address);
+
+  // For code that no table covers, by following it from its function's entry.
+  bool derive_row(uint64_t address, Row& row);
 
  private:
   struct OwnedTable {
@@ -66,6 +78,8 @@ class Binary {
   std::string build_id_;
   std::optional<OwnedTable> eh_frame_;
   std::optional<OwnedTable> debug_frame_;
+  std::unique_ptr<flow::FunctionTable> tabled_functions_;
+  std::list<flow::RowsFromEntry> untabled_code_;
 };
 
 }  // namespace unspool::process

@@ -34,4 +34,9 @@ TableLookup RemoteCode::find_row(uint64_t address, Row& row) {
   return linked ? binary.find_row(*linked, row) : TableLookup{};
 }
 
+bool RemoteCode::derive_row(uint64_t address, Row& row) {
+  const CodeSite site = locate(address);
+  return !site.instructions.empty() && mapping_at(address)->module->binary->derive_row(address - site.load_bias, row);
+}
+
 }  // namespace unspool::process

@@ -25,6 +25,7 @@ class RemoteCode {
   static bool must_revisit(uint64_t /*callee*/, PackedRule /*caller*/) { return false; }
   CodeSite locate(uint64_t address);
   TableLookup find_row(uint64_t address, Row& row);
+  bool derive_row(uint64_t address, Row& row);
 
   const Mapping* mapping_at(uint64_t address) {
     if (last_ == nullptr || !last_->contains(address)) last_ = space_.find(address);

@@ -4,33 +4,10 @@
 #include <tuple>
 
 #include "base/cursor.h"
+#include "symbols/demangle.h"
 
 namespace unspool::symbols {
 namespace {
-
-Region dynamic_table(const ElfImage& image, int64_t tag) {
-  uint64_t address = 0;
-  return image.find_dynamic(tag, address) ? image.bytes_from(address) : Region{};
-}
-
-// Nothing states the number of dynamic symbols, but a hash table covers them all.
-uint64_t count_dynamic_symbols(const ElfImage& image) {
-  if (Cursor hash(dynamic_table(image, DT_HASH)); !hash.at_end()) {
-    hash.skip(4);
-    return hash.u32();
-  }
-  Cursor hash(dynamic_table(image, DT_GNU_HASH));
-  const uint32_t buckets = hash.u32();
-  const uint32_t first_hashed = hash.u32();
-  const uint64_t filter_words = hash.u32();
-  hash.skip(4 + 8 * filter_words);
-  uint64_t last = 0;
-  for (uint32_t i = 0; i < buckets && hash.ok(); ++i) last = std::max<uint64_t>(last, hash.u32());
-  if (last < first_hashed) return first_hashed;
-  hash.skip(4 * (last - first_hashed));
-  while (hash.ok() && (hash.u32() & 1) == 0) ++last;  // the low bit ends a chain
-  return last + 1;
-}
 
 // Less is better: malloc rather than __libc_malloc.
 auto preference(const Symbol& symbol) {
@@ -40,32 +17,38 @@ auto preference(const Symbol& symbol) {
 
 }  // namespace
 
-SymbolTable::SymbolTable(process::Binary& binary) : binary_(binary) {
-  const Section full = binary.sections().find(SHT_SYMTAB);
-  add(full.bytes, binary.sections().at(full.header.sh_link).bytes);
-  const Region dynamic = dynamic_table(binary.image(), DT_SYMTAB);
-  add(dynamic.from(dynamic.address, count_dynamic_symbols(binary.image()) * sizeof(Elf64_Sym)),
-      dynamic_table(binary.image(), DT_STRTAB));
+SymbolTable::SymbolTable(process::Binary& binary)
+    : binary_(binary), symbols_(process::read_function_symbols(binary.image(), binary.sections())) {
   std::ranges::sort(symbols_, [](const Symbol& left, const Symbol& right) {
     return left.start != right.start ? left.start < right.start : preference(left) < preference(right);
   });
+  for (size_t i = 1; i < symbols_.size(); ++i) {
+    const Symbol& before = symbols_[i - 1];
+    if (symbols_[i].start == before.start && symbols_[i].name != before.name) aliases_.push_back(symbols_[i]);
+  }
   const auto aliases = std::ranges::unique(symbols_, {}, &Symbol::start);
   symbols_.erase(aliases.begin(), aliases.end());
 }
 
-void SymbolTable::add(const Region& entries, const Region& strings) {
-  Region code;
-  for (Cursor cursor(entries); cursor.remaining() >= sizeof(Elf64_Sym);) {
-    const auto entry = cursor.read<Elf64_Sym>();
-    const unsigned type = ELF64_ST_TYPE(entry.st_info);
-    const bool may_be_code = type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
-    if (!may_be_code || entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS) continue;
-    if (!code.contains(entry.st_value)) code = binary_.image().code_at(entry.st_value);
-    const std::string_view name = string_at(strings, entry.st_name);
-    // Names with a dollar sign mark where code and data begin on AArch64 and RISC-V.
-    if (code.empty() || name.empty() || name.starts_with('$') || name.starts_with(".L")) continue;
-    symbols_.push_back({entry.st_value, entry.st_size, name, ELF64_ST_BIND(entry.st_info) == STB_LOCAL});
+std::vector<uint64_t> SymbolTable::starts_of(std::string_view name) const {
+  // Demangling is slow, and a mangled name still holds the function's own.
+  std::string_view own_name = name.substr(0, name.find_first_of("(<"));
+  own_name.remove_prefix(own_name.find_last_of(":~ ") + 1);
+  const auto has_name = [&](const Symbol& symbol) {
+    if (symbol.name == name) return true;
+    if (symbol.name.find(own_name) == std::string_view::npos || symbol.name.find(".cold") != std::string_view::npos) {
+      return false;
+    }
+    const std::string readable = readable_name(symbol.name);
+    return readable.starts_with(name) && (readable.size() == name.size() || readable[name.size()] == '(');
+  };
+  std::vector<uint64_t> starts;
+  for (const std::vector<Symbol>* list : {&symbols_, &aliases_}) {
+    for (const Symbol& symbol : *list) {
+      if (has_name(symbol) && std::ranges::find(starts, symbol.start) == starts.end()) starts.push_back(symbol.start);
+    }
   }
+  return starts;
 }
 
 const Symbol* SymbolTable::find(uint64_t address) const {

@@ -1,22 +1,16 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
 #include "process/binary.h"
+#include "process/function_symbols.h"
 
 namespace unspool::symbols {
 
-struct Symbol {
-  uint64_t start = 0;
-  uint64_t size = 0;  // 0 if it was not stated, as is common in assembly
-  std::string_view name;
-  bool is_local = false;
-};
+using Symbol = process::FunctionSymbol;
 
-// The functions of .symtab and of the dynamic symbol table, which is found even without section headers. The names
-// point into the binary.
+// A binary's functions by address.
 class SymbolTable {
  public:
   explicit SymbolTable(process::Binary& binary);
@@ -25,11 +19,14 @@ class SymbolTable {
   // function, this gives the one that a programmer would write.
   const Symbol* find(uint64_t address) const;
 
- private:
-  void add(const Region& entries, const Region& strings);
+  // The starts of the functions that have this name among others: as in the file, or demangled, with or without
+  // parameters.
+  std::vector<uint64_t> starts_of(std::string_view name) const;
 
+ private:
   process::Binary& binary_;
   std::vector<Symbol> symbols_;  // by start
+  std::vector<Symbol> aliases_;  // their other names
 };
 
 }  // namespace unspool::symbols

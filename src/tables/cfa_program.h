@@ -61,6 +61,7 @@ struct RowEditor {
 
   CfaRule& cfa() { return row.cfa; }
   void set(uint64_t column, Rule rule) { row.set(column, rule); }
+  void set_arguments_size(int32_t size) { row.arguments_size = size; }
   void negate_signing() { row.return_address_signed = !row.return_address_signed; }
 
   void restore(uint64_t column) {
@@ -150,7 +151,7 @@ class CfaProgram {
   template <class Editor>
   [[gnu::always_inline]] bool run_extended(Editor& editor, CfaOpcode opcode) {
     switch (opcode) {
-      case CfaOpcode::gnu_args_size: cursor_.uleb(); break;
+      case CfaOpcode::gnu_args_size: editor.set_arguments_size(narrow(cursor_.uleb())); break;
       case CfaOpcode::advance_loc1: advance(cursor_.u8()); break;
       case CfaOpcode::advance_loc2: advance(cursor_.u16()); break;
       case CfaOpcode::advance_loc4: advance(cursor_.u32()); break;

@@ -14,6 +14,7 @@ struct NoEdits {
   CfaRule& cfa() { return ignored; }
   static void set(uint64_t /*column*/, Rule /*rule*/) {}
   static void restore(uint64_t /*column*/) {}
+  static void set_arguments_size(int32_t /*size*/) {}
   static void negate_signing() {}
 };
 

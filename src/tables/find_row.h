@@ -7,7 +7,8 @@
 
 namespace unspool {
 
-// The row of `fde` that holds at `pc`. It needs no memory for remembered states, however they nest.
+// The row of `fde` that holds at `pc`. It needs no memory for remembered states, however they nest. Its
+// arguments_size, which outlives a restore_state, is not to be relied on.
 TableError find_row(const FrameSection& section, const Fde& fde, uint64_t pc, Row& row);
 
 }  // namespace unspool

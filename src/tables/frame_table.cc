@@ -59,7 +59,7 @@ TableError search_index(const FrameTable& table, uint64_t pc, Fde& fde) {
 }
 
 // A few probes cannot prove an index right, but they do tell one that was zeroed, left unsorted or not relocated.
-bool looks_sound(const FrameTable& table) {
+[[gnu::noinline]] bool looks_sound(const FrameTable& table) {
   constexpr uint64_t probes = 4;
   unsigned mismatches = 0;
   int32_t previous_start = INT32_MIN;
@@ -79,26 +79,61 @@ bool starts_with_cie(const Region& bytes, uint64_t at) {
          bytes.matches(at + 4, "\0\0\0\0\1\0\1\x78");
 }
 
+// What .eh_frame_hdr says: the index, and the section unless that is known.
+[[gnu::noinline]] void read_header(FrameTable& table) {
+  const ElfImage& image = *table.section.image;
+  const Region header = image.find_segment(PT_GNU_EH_FRAME);
+  Cursor cursor(header);
+  const uint8_t version = cursor.u8();
+  const uint8_t section_encoding = cursor.u8();
+  const uint8_t count_encoding = cursor.u8();
+  const uint8_t entry_encoding = cursor.u8();
+  const uint64_t section_address = pe::read_pointer(cursor, section_encoding, {&image, header.address});
+  if (version != 1 || !cursor.ok()) return;
+  if (table.section.bytes.empty()) {
+    const Region bytes = image.bytes_from(section_address);
+    if (starts_with_cie(bytes, section_address)) table.section.bytes = bytes;
+  }
+  const uint64_t count = pe::read_number(cursor, count_encoding);
+  const bool has_index = cursor.ok() && entry_encoding == (pe::data_relative | pe::sdata4);
+  if (!has_index || count == 0 || count > cursor.remaining() / sizeof(IndexEntry)) return;
+  table.index = {cursor.rest().data, count, header.address, header.address};
+}
+
+// How far from its start the section describes its image's code.
+[[gnu::always_inline]] inline uint64_t described_size(const FrameSection& section) {
+  uint64_t size = 0;
+  FdeReader reader(section);
+  for (Fde fde; reader.next(fde);) {
+    if (section.covers_code(fde)) size = fde.program.end() - section.bytes.address;
+  }
+  return size;
+}
+
+// Moves the start of `bytes` to the next thing that looks like a CIE, from `skipped` bytes on.
+[[gnu::noinline]] bool move_to_cie(Region& bytes, uint64_t skipped) {
+  uint64_t at = (bytes.address + skipped + 3) & ~uint64_t{3};
+  while (bytes.contains(at) && !starts_with_cie(bytes, at)) at += 4;
+  bytes = bytes.from(at);
+  return !bytes.empty();
+}
+
+[[gnu::noinline]] void set_to_segment(FrameSection& section, unsigned index) {
+  const Elf64_Phdr load = section.image->segment(index);
+  section.bytes = load.p_type == PT_LOAD ? section.image->contents(load) : Region{};
+}
+
 // The longest run of entries that describe this image's code. Data can hold other such runs: embedded ELF files.
-Region search_for_eh_frame(const ElfImage& image) {
+[[gnu::noinline]] void search_for_eh_frame(FrameSection& section) {
   Region best;
-  for (unsigned i = 0; i < image.segment_count(); ++i) {
-    const Elf64_Phdr load = image.segment(i);
-    if (load.p_type != PT_LOAD) continue;
-    const Region bytes = image.contents(load);
-    for (uint64_t at = (bytes.address + 3) & ~uint64_t{3}; bytes.contains(at); at += 4) {
-      if (!starts_with_cie(bytes, at)) continue;
-      const FrameSection candidate = {bytes.from(at), FrameSection::Format::eh_frame, &image};
-      FdeReader reader(candidate);
-      uint64_t end = at;
-      for (Fde fde; reader.next(fde);) {
-        if (candidate.covers_code(fde)) end = fde.program.end();
-      }
-      if (end - at > best.size) best = bytes.from(at, end - at);
-      if (end > at) at = (end - 1) & ~uint64_t{3};
+  for (unsigned i = 0; i < section.image->segment_count(); ++i) {
+    set_to_segment(section, i);
+    for (uint64_t size = 0; move_to_cie(section.bytes, size); size = std::max<uint64_t>(size, 1)) {
+      size = described_size(section);
+      if (size > best.size) best = {section.bytes.data, size, section.bytes.address};
     }
   }
-  return best;
+  section.bytes = best;
 }
 
 }  // namespace
@@ -136,26 +171,13 @@ uint64_t FrameTable::build_index(std::span<IndexEntry> storage) {
   return index.count;
 }
 
+// In steps that do not hold each other's stack, for the sake of signal handlers.
 FrameTable find_eh_frame(const ElfImage& image, const Region& section) {
   FrameTable table = {{section, FrameSection::Format::eh_frame, &image}, {}};
-  const Region header = image.find_segment(PT_GNU_EH_FRAME);
-  Cursor cursor(header);
-  const uint8_t version = cursor.u8();
-  const uint8_t section_encoding = cursor.u8();
-  const uint8_t count_encoding = cursor.u8();
-  const uint8_t entry_encoding = cursor.u8();
-  const uint64_t section_address = pe::read_pointer(cursor, section_encoding, {&image, header.address});
-  const bool has_header = version == 1 && cursor.ok();
-  if (section.empty() && has_header) {
-    const Region bytes = image.bytes_from(section_address);
-    if (starts_with_cie(bytes, section_address)) table.section.bytes = bytes;
-  }
-  if (table.section.bytes.empty()) table.section.bytes = search_for_eh_frame(image);
-
-  const uint64_t count = pe::read_number(cursor, count_encoding);
-  const bool has_index = has_header && cursor.ok() && entry_encoding == (pe::data_relative | pe::sdata4);
-  if (!has_index || count == 0 || count > cursor.remaining() / sizeof(IndexEntry)) return table;
-  table.index = {cursor.rest().data, count, header.address, header.address, table.section.bytes.size};
+  read_header(table);
+  if (table.section.bytes.empty()) search_for_eh_frame(table.section);
+  if (table.index.count == 0) return table;
+  table.index.unindexed = table.section.bytes.size;
   if (!looks_sound(table)) table.index = {};
   return table;
 }

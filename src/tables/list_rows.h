@@ -32,7 +32,8 @@ TableError list_rows(const FrameSection& section, const Fde& fde, Visit visit) {
       remembered[depth++].row = row;
     } else if (event == CfaEvent::restore_state) {
       if (depth == 0) return TableError::bad_nesting;
-      row = remembered[--depth].row;
+      remembered[--depth].row.arguments_size = row.arguments_size;  // the runtime does not restore it
+      row = remembered[depth].row;
     } else {
       const uint64_t end = event == CfaEvent::end || program.location() > fde.end ? fde.end : program.location();
       visit(start, end, static_cast<const RowType&>(row));

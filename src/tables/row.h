@@ -58,6 +58,7 @@ class BasicRow {
   bool signal_frame = false;           // the caller was interrupted: its pc is no return address
   bool return_address_signed = false;  // AArch64 pointer authentication
   bool describes_all_saves = true;     // if not, callee-saved registers without a rule are lost
+  int32_t arguments_size = 0;          // pushed for a call, and popped by the runtime if the call throws
   Region expressions;                  // holds each expression, as a length and its bytes, at its rule's operand
 
   // The columns that have a rule of their own.
@@ -83,6 +84,7 @@ class BasicRow {
     signal_frame = false;
     return_address_signed = false;
     describes_all_saves = true;
+    arguments_size = 0;
     specified_ = 0;
   }
 

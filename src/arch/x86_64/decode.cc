@@ -115,6 +115,7 @@ class Describer {
       if (code_.matches(address_ - 6, "\xff\x35")) emit(Kind::set, rsp, rsp, 16);
       return leave_for(Flow::jump_through_slot, next() + in_.displacement);
     }
+    out_.jump_register = in_.rm;
     const bool absolute_table = in_.base == no_register && in_.index != no_register && in_.scale == 8;
     leave_for(in_.no_track || absolute_table || follows_addition() ? Flow::jump_table : Flow::jump_indirect, 0);
   }
@@ -218,6 +219,7 @@ bool X86_64::decode(const Region& code, uint64_t address, Instruction& instructi
   instruction.clobbered = encoding.written;
   instruction.length = encoding.length;
   instruction.flow = Flow::next;
+  instruction.jump_register = no_register;
   instruction.operation_count = 0;
   Describer(code, address, encoding, instruction).describe();
   return true;

@@ -18,6 +18,23 @@ unsigned indirect_call_length(const Region& code, uint64_t address) {
   return 2 + (has_sib ? 1 : 0) + displacement;
 }
 
+// Whether `end` is reached from `start` with no jump taken and `kept` unchanged.
+bool runs_into(const Region& code, uint64_t start, uint64_t end, uint8_t kept) {
+  Instruction instruction;
+  for (; start < end && X86_64::decode(code, start, instruction); start += instruction.length) {
+    if (instruction.flow != Flow::next && !instruction.is_branch() && !instruction.is_call()) return false;
+    if (kept == no_register) continue;
+    if (instruction.is_call() || (instruction.clobbered >> kept & 1) != 0) return false;
+    for (unsigned i = 0; i < instruction.operation_count; ++i) {
+      const Operation& operation = instruction.operations[i];
+      if (operation.reg == kept && operation.kind != Operation::Kind::compare) return false;
+    }
+  }
+  return start == end;
+}
+
+constexpr char glibc_fiber_exit[] = "\x48\x89\xdc\x48\x8b\x3c\x24";  // mov %rbx, %rsp; mov (%rsp), %rdi
+
 }  // namespace
 
 const char* X86_64::register_name(unsigned number) {
@@ -47,11 +64,39 @@ bool X86_64::is_signal_return(const Region& code, uint64_t address, bool interru
 
 bool X86_64::is_fiber_exit(const Region& code, uint64_t address) {
   const uint64_t start = code.matches(address, "\xf3\x0f\x1e\xfa") ? address + 4 : address;  // endbr64
-  const bool is_glibc = code.matches(start, "\x48\x89\xdc\x48\x8b\x3c\x24");  // mov %rbx, %rsp; mov (%rsp), %rdi
+  const bool is_glibc = code.matches(start, glibc_fiber_exit);
   const bool is_boost = code.matches(start, "\x48\x31\xff\xe8");              // xor %rdi, %rdi; call _exit
   // goexit is nop; call goexit1; nop, and is entered after the first nop.
   const bool is_go = code.matches(address - 2, "\xcc\x90\xe8") && code.matches(address + 5, "\x90\xcc");
   return (is_glibc || is_boost || is_go) && !follows_call(code, address);
+}
+
+bool X86_64::is_in_fiber_exit(const Region& code, uint64_t address) {
+  constexpr uint64_t longest = 26;
+  if (is_fiber_exit(code, address)) return true;
+  for (uint64_t back = 0; back < longest; ++back) {
+    const uint64_t start = address - back;
+    if (code.matches(start, glibc_fiber_exit)) return is_fiber_exit(code, start) && runs_into(code, start, address, no_register);
+  }
+  return false;
+}
+
+bool X86_64::follows_clone(const Region& code, uint64_t address) {
+  constexpr uint64_t longest_test = 16;
+  constexpr uint64_t longest_preparation = 40;
+  uint64_t after = address;
+  while (!code.matches(after - 2, "\x0f\x05")) {
+    if (address - --after > longest_test) return false;
+  }
+  if (!runs_into(code, after, address, rax)) return false;
+  for (uint64_t back = 4; back < longest_preparation; ++back) {
+    // mov $SYS_clone, %eax or %al; mov $SYS_clone3, %eax
+    const uint64_t at = after - back;
+    if (code.matches(at, "\xb8\x38\0\0\0") || code.matches(at, "\xb0\x38") || code.matches(at, "\xb8\xb3\x01\0\0")) {
+      return runs_into(code, at, after - 2, no_register);
+    }
+  }
+  return false;
 }
 
 }  // namespace unspool

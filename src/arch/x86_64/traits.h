@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <cstdint>
+#include <span>
 
 #include "arch/instruction.h"
 #include "base/region.h"
@@ -23,6 +24,7 @@ struct X86_64 {
   static constexpr uint8_t fp = rbp;
   static constexpr uint8_t pc = rip;
   static constexpr uint8_t return_column = rip;
+  static constexpr uint8_t system_call_result = rax;
   static constexpr uint32_t callee_saved = 1U << rbx | 1U << rbp | 1U << r12 | 1U << r13 | 1U << r14 | 1U << r15;
 
   // What a call pushes. It is 0 where the return address arrives in a link register instead.
@@ -55,6 +57,13 @@ struct X86_64 {
   // False if the bytes are no instruction that we know.
   static bool decode(const Region& code, uint64_t address, Instruction& instruction);
 
+  // The length of the no-op at `address`, or 0.
+  static unsigned padding_length(const Region& code, uint64_t address);
+
+  // The table that an indirect jump goes through. `path` is the jump and the instructions before it, latest first.
+  // `added_constant` is the constant, if any, in the last sum of two registers.
+  static JumpTable find_jump_table(const Region& code, std::span<const uint64_t> path, uint64_t added_constant);
+
   // Whether the bytes before `address` can be a call instruction.
   static bool follows_call(const Region& code, uint64_t address);
 
@@ -63,6 +72,13 @@ struct X86_64 {
 
   // Whether `address` is what makecontext() or its like plants as the return address of a fiber's first function.
   static bool is_fiber_exit(const Region& code, uint64_t address);
+
+  // Whether `address` is anywhere in the few instructions that run once that function has returned.
+  static bool is_in_fiber_exit(const Region& code, uint64_t address);
+
+  // Whether `address` comes so soon after a system call that starts a thread that `system_call_result` still holds the
+  // result, which is 0 in the new thread.
+  static bool follows_clone(const Region& code, uint64_t address);
 };
 
 }  // namespace unspool

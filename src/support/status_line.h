@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
-#include "capture/collector.h"
+#include "support/clock.h"
 
-namespace unspool::capture {
+namespace unspool {
 
 // One line on standard error that is redrawn in place, if that is a terminal with us in its foreground.
 class StatusLine {
@@ -12,14 +13,17 @@ class StatusLine {
   StatusLine() = default;
   StatusLine(const StatusLine&) = delete;
   StatusLine& operator=(const StatusLine&) = delete;
-  ~StatusLine();
+  ~StatusLine() { clear(); }
 
-  // Draws at most a few times a second, however often it is called.
-  void update(uint64_t elapsed_ns, const Tally& tally);
+  // True a few times a second at most.
+  bool is_due();
+
+  void show(std::string line);
+  void clear();
 
  private:
-  uint64_t drawn_at_ns_ = 0;
+  uint64_t asked_at_ns_ = now_ns();
   bool visible_ = false;
 };
 
-}  // namespace unspool::capture
+}  // namespace unspool

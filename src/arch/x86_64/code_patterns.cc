@@ -1,0 +1,78 @@
+// What compilers' idioms mean, where that takes more than one instruction's effect.
+
+#include "arch/x86_64/encoding.h"
+#include "arch/x86_64/traits.h"
+
+namespace unspool {
+namespace {
+
+using x86_64::Encoding;
+
+bool is_one_byte(const Encoding& instruction, uint8_t opcode) {
+  return instruction.map == 0 && instruction.opcode == opcode;
+}
+
+bool indexes_absolute_table(const Encoding& instruction) {
+  return instruction.rm == no_register && instruction.base == no_register && instruction.index != no_register &&
+         instruction.scale == 8;
+}
+
+// The condition code of a conditional jump, or 16.
+unsigned condition_of(const Encoding& instruction) {
+  const unsigned first = instruction.map == 0 ? 0x70 : 0x80;
+  return !instruction.vector && instruction.map <= 1 && (instruction.opcode & 0xf0) == first ? instruction.opcode & 15
+                                                                                             : 16;
+}
+
+bool compares_with_immediate(const Encoding& instruction) {
+  const bool in_group =
+      is_one_byte(instruction, 0x80) || is_one_byte(instruction, 0x81) || is_one_byte(instruction, 0x83);
+  return (in_group && instruction.extension == 7) || is_one_byte(instruction, 0x3c) || is_one_byte(instruction, 0x3d);
+}
+
+// A switch first compares its index with the number of cases, and leaves by an unsigned branch.
+uint32_t count_cases(const Region& code, std::span<const uint64_t> path) {
+  constexpr unsigned below = 2, above_or_equal = 3, below_or_equal = 6, above = 7, none = 16;
+  unsigned condition = none;
+  Encoding instruction;
+  for (const uint64_t address : path) {
+    if (!x86_64::parse(code, address, instruction)) break;
+    if (condition == none) {
+      condition = condition_of(instruction);
+    } else if (compares_with_immediate(instruction)) {
+      const bool is_byte = instruction.opcode == 0x80 || instruction.opcode == 0x3c;
+      const auto limit = static_cast<uint32_t>(is_byte ? instruction.immediate & 0xff : instruction.immediate);
+      if (condition == above || condition == below_or_equal) return limit + 1;
+      return condition == above_or_equal || condition == below ? limit : 0;
+    } else if (condition_of(instruction) != none) {
+      break;
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+JumpTable X86_64::find_jump_table(const Region& code, std::span<const uint64_t> path, uint64_t added_constant) {
+  Encoding jump;
+  if (path.empty() || !x86_64::parse(code, path[0], jump)) return {};
+  Encoding source = jump;
+  for (size_t i = 1; i < path.size() && jump.rm != no_register; ++i) {
+    if (!x86_64::parse(code, path[i], source) || (source.written >> jump.rm & 1) != 0) break;
+  }
+  if (indexes_absolute_table(source))
+    return {static_cast<uint64_t>(source.displacement), 0, 8, count_cases(code, path)};
+  if (is_one_byte(source, 0x01) && added_constant != 0)
+    return {added_constant, added_constant, 4, count_cases(code, path)};
+  return {};
+}
+
+unsigned X86_64::padding_length(const Region& code, uint64_t address) {
+  Encoding instruction;
+  if (!x86_64::parse(code, address, instruction) || instruction.vector) return 0;
+  const bool is_nop = (is_one_byte(instruction, 0x90) && instruction.written == 0) ||
+                      (instruction.map == 1 && instruction.opcode == 0x1f);
+  return is_nop ? instruction.length : 0;
+}
+
+}  // namespace unspool

@@ -1,0 +1,170 @@
+#include "check/file_checker.h"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <optional>
+#include <thread>
+
+#include "arch/architectures.h"
+#include "check/disassembly.h"
+#include "check/function_checker.h"
+#include "process/binary.h"
+#include "support/failure.h"
+#include "symbols/demangle.h"
+#include "symbols/symbol_table.h"
+
+namespace unspool::check {
+namespace {
+
+using flow::AddressRange;
+using flow::FunctionTable;
+
+template <class Arch>
+class FileChecker {
+ public:
+  FileChecker(process::Binary& binary, const FunctionProgress& progress, FileFindings& findings)
+      : binary_(binary), image_(binary.image()), progress_(progress), findings_(findings) {}
+
+  void check() {
+    const SectionTable& sections = binary_.sections();
+    check_table(*flow::read_dwarf_functions(binary_.eh_frame(), !sections.find(".eh_frame").bytes.empty()));
+    check_table(*flow::read_dwarf_functions(binary_.debug_frame(), true));
+    check_table(*flow::read_sframe_functions(image_, binary_.sframe(), binary_.machine()));
+    if (binary_.has_unreadable_debug_frame()) findings_.damage.emplace_back(".debug_frame cannot be decompressed");
+    list_uncovered();
+  }
+
+ private:
+  void check_table(const FunctionTable& table) {
+    std::ranges::copy(table.damage(), std::back_inserter(findings_.damage));
+    VerdictLedger ledger(table.functions().size());
+    walk_functions(table, ledger);
+    const FunctionTable::Function* furthest = nullptr;
+    for (const FunctionTable::Function& function : table.functions()) {
+      give_verdict(table, function, ledger);
+      covered_.push_back(function);
+      if (furthest != nullptr && function.start < furthest->end) {
+        findings_.overlaps.push_back({identify(*furthest, table.name()), identify(function, table.name())});
+      }
+      if (furthest == nullptr || function.end > furthest->end) furthest = &function;
+    }
+  }
+
+  void walk_functions(const FunctionTable& table, VerdictLedger& ledger) {
+    constexpr size_t share = 64;
+    const size_t count = table.functions().size();
+    std::atomic<size_t> next = 0;
+    const auto work = [&](bool reports) {
+      FunctionChecker<Arch> checker(image_, table, ledger);
+      for (size_t first = next.fetch_add(share); first < count; first = next.fetch_add(share)) {
+        for (size_t i = first; i < std::min(first + share, count); ++i) checker.check(table.functions()[i]);
+        if (reports && progress_) progress_(first, count);
+      }
+    };
+    std::vector<std::future<void>> others;
+    for (size_t i = 1; i < std::thread::hardware_concurrency() && i * share < count; ++i) {
+      others.push_back(std::async(std::launch::async, work, false));
+    }
+    work(true);
+    for (std::future<void>& other : others) other.get();
+  }
+
+  void give_verdict(const FunctionTable& table, const FunctionTable::Function& function, VerdictLedger& ledger) {
+    const size_t index = &function - table.functions().data();
+    Evidence none;
+    Evidence& evidence = ledger.evidence(index) != nullptr ? *ledger.evidence(index) : none;
+    if (!ledger.is_fully_reached(index)) weigh_unreached(function, evidence, ledger);
+    if (!evidence.wrong.empty()) {
+      findings_.mismatches.push_back({identify(function, table.name()), with_instructions(std::move(evidence.wrong))});
+    } else if (!evidence.doubts.empty()) {
+      const Evidence::Doubt& first = *std::ranges::min_element(evidence.doubts, {}, &Evidence::Doubt::address);
+      findings_.undecided.push_back({identify(function, table.name()), first.address, first.reason});
+    } else {
+      ++findings_.agreeing;
+    }
+  }
+
+  void weigh_unreached(const AddressRange& function, Evidence& evidence, VerdictLedger& ledger) {
+    const auto is_unreached = [&](const WrongRow& row) {
+      return evidence.reach[row.address - function.start] == Reach::none;
+    };
+    std::ranges::copy_if(evidence.suspect, std::back_inserter(evidence.wrong), is_unreached);
+    if (evidence.as_function && ledger.is_called(function.start)) evidence.wrong.push_back(*evidence.as_function);
+    const uint64_t first =
+        next_unreached<Arch>(image_.code_at(function.start), function, evidence.reach, function.start);
+    if (first >= function.end || !evidence.doubts.empty()) return;
+    evidence.doubts.push_back({first, evidence.as_function && first == evidence.as_function->address
+                                          ? "it starts inside a frame, and no path leads there"
+                                          : "no path reaches some of its code, which may be data"});
+  }
+
+  std::vector<WrongRow> with_instructions(std::vector<WrongRow> rows) const {
+    std::ranges::sort(rows, {}, [](const WrongRow& row) { return std::pair(row.address, row.previous_address); });
+    rows.erase(std::ranges::unique(rows, {}, &WrongRow::address).begin(), rows.end());
+    const auto text = [&](uint64_t address) {
+      return disassemble(Arch::elf_machine, image_.code_at(address), address);
+    };
+    for (WrongRow& row : rows) {
+      row.instruction = text(row.address);
+      if (row.previous_address != 0) row.previous_instruction = text(row.previous_address);
+    }
+    return rows;
+  }
+
+  // Segments also hold headers and data on older layouts, so sections are the better guide to what is code.
+  std::vector<Region> code_regions() const {
+    std::vector<Region> regions;
+    for (uint64_t i = 0; i < binary_.sections().size(); ++i) {
+      const Section section = binary_.sections().at(i);
+      if ((section.header.sh_flags & SHF_EXECINSTR) != 0) regions.push_back(section.bytes);
+    }
+    for (unsigned i = 0; i < image_.segment_count() && binary_.sections().size() == 0; ++i) {
+      const Elf64_Phdr load = image_.segment(i);
+      if (load.p_type == PT_LOAD && (load.p_flags & PF_X) != 0) regions.push_back(image_.contents(load));
+    }
+    return regions;
+  }
+
+  void list_uncovered() {
+    covered_.push_back({UINT64_MAX, UINT64_MAX});
+    std::ranges::sort(covered_, {}, &AddressRange::start);
+    for (const Region& code : code_regions()) {
+      uint64_t address = code.address;
+      for (auto range = covered_.begin(); range != covered_.end() && address < code.end(); ++range) {
+        const uint64_t gap_end = std::min(range->start, code.end());
+        const uint64_t first = address < gap_end ? flow::skip_filler<Arch>(code, address, gap_end) : gap_end;
+        if (first < gap_end) findings_.uncovered.push_back(identify({first, gap_end}, ""));
+        address = std::max(address, range->end);
+      }
+    }
+  }
+
+  FunctionId identify(const AddressRange& range, const char* table) {
+    if (!symbols_) symbols_.emplace(binary_);
+    const symbols::Symbol* symbol = symbols_->find(range.start);
+    return {range, table, symbol != nullptr ? symbols::readable_name(symbol->name) : ""};
+  }
+
+  process::Binary& binary_;
+  const ElfImage& image_;
+  const FunctionProgress& progress_;
+  FileFindings& findings_;
+  std::optional<symbols::SymbolTable> symbols_;
+  std::vector<AddressRange> covered_;
+};
+
+}  // namespace
+
+FileFindings check_file(const std::string& path, const FunctionProgress& progress) {
+  const std::unique_ptr<process::Binary> binary = process::Binary::open(path);
+  binary->require_supported(path);
+  binary->require_whole(path);
+  if (!binary->has_code()) throw Failure("{} holds no code; it may be a file of debug information", path);
+  FileFindings findings = {path};
+  visit_architecture(binary->machine(),
+                     [&]<class Arch>(Arch) { FileChecker<Arch>(*binary, progress, findings).check(); });
+  return findings;
+}
+
+}  // namespace unspool::check

@@ -1,0 +1,271 @@
+#pragma once
+
+// Walks one function, with the cold parts that it jumps to, and holds each instruction's row against the state there.
+
+#include <algorithm>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "check/row_text.h"
+#include "check/verdict_ledger.h"
+#include "flow/explorer.h"
+#include "flow/filler.h"
+#include "flow/function_table.h"
+#include "flow/state_rows.h"
+
+namespace unspool::check {
+
+// The first byte of `function` that is code and that no walk has reached, from `address` on; its end if there is none.
+template <class Arch>
+uint64_t next_unreached(const Region& code, const flow::AddressRange& function, const std::vector<Reach>& reach,
+                        uint64_t address) {
+  while (address < function.end) {
+    if (reach[address - function.start] != Reach::none) {
+      ++address;
+    } else if (const uint64_t next = flow::skip_filler<Arch>(code, address, function.end); next != address) {
+      address = next;
+    } else {
+      break;
+    }
+  }
+  return address;
+}
+
+template <class Arch>
+class FunctionChecker {
+ public:
+  using Path = flow::Path<Arch>;
+  using Function = flow::FunctionTable::Function;
+
+  FunctionChecker(const ElfImage& image, const flow::FunctionTable& table, VerdictLedger& ledger)
+      : image_(image), table_(table), ledger_(ledger), explorer_(image, *this) {}
+
+  // An entry whose first row is not a function's is a part of one, and is walked when its parent jumps to it.
+  void check(const Function& function) {
+    parts_.clear();
+    open_jumps_.clear();
+    part_ = &open_part(function);
+    // A cold part may begin with a no-op under the default row, so that no landing pad is at offset 0.
+    const Path entry = {.address = flow::skip_padding<Arch>(image_.code_at(function.start), function.start),
+                        .edge = flow::Edge::table_case};
+    if (part_->rows.error == TableError::none && function.contains(entry.address)) explorer_.explore(entry);
+    for (size_t i = 0; i < parts_.size(); ++i)
+      guess_at_unreached(parts_[i]);  // NOLINT(modernize-loop-convert): it grows
+    for (Part& part : parts_) submit(part);
+    ledger_.add_calls(calls_);
+    calls_.clear();
+  }
+
+  bool arrive(Path& path) {
+    const bool crosses = !part_->function->contains(path.address);
+    if (crosses && !switch_part(path.address)) return false;
+    Reach& reach = part_->evidence.reach[path.address - part_->function->start];
+    const bool is_new = reach < Reach::disputed;
+    const bool same_row = path.edge == flow::Edge::next && !crosses && span_->contains(path.address);
+    if (!same_row) span_ = &part_->span_at(path.address);
+    const bool verdict_stands = same_row && is_new && (path.touched & registers_used_by(span_->row)) == 0;
+    if (!verdict_stands && !judge(path)) return false;
+    reach = std::max(reach, path.verdict.agrees() ? Reach::agreed : Reach::disputed);
+    part_->entered = true;
+    return is_new;
+  }
+
+  void walked(const Path& path, const Instruction& instruction) {
+    const uint64_t end = std::min(path.address + instruction.length, part_->function->end);
+    for (uint64_t address = path.address + 1; address < end; ++address) {
+      Reach& reach = part_->evidence.reach[address - part_->function->start];
+      reach = std::max(reach, Reach::inside);
+    }
+    if (instruction.flow == Flow::call) calls_.push_back(instruction.target);
+    last_sp_ = path.state.sp();
+    const bool unbalanced = path.state.sp().is_near(flow::FrameState<Arch>::cfa()) && !path.state.has_entry_sp();
+    if (instruction.flow == Flow::ret && unbalanced) doubt(path, "it returns with a stack that is not as it came");
+  }
+
+  void undecodable(const Path& path) { doubt(path, "it has an unknown instruction, or data inside its code"); }
+
+  void unresolved_jump(const Path& path) {
+    constexpr size_t max_open_jumps = 16;
+    if (open_jumps_.size() < max_open_jumps) open_jumps_.push_back(path);
+  }
+
+  // Compilers point the cases that cannot happen just past the function, or into its cold part.
+  bool can_be_case(uint64_t address) const {
+    return address == part_->function->end || table_.find(address) != nullptr;
+  }
+
+  std::optional<flow::LandingPad> landing_pad(uint64_t call) const {
+    const std::vector<flow::CallSite>& sites = part_->rows.call_sites;
+    const auto after = std::ranges::upper_bound(sites, call, {}, &flow::CallSite::start);
+    if (after == sites.begin() || !after[-1].contains(call)) return std::nullopt;
+    return flow::LandingPad{after[-1].landing_pad, span_->row.arguments_size};
+  }
+
+ private:
+  struct Part {
+    const Function* function = nullptr;
+    flow::FunctionRows rows;
+    Evidence evidence;
+    bool entered = false;
+
+    const flow::RowSpan& span_at(uint64_t address) const {
+      return std::ranges::upper_bound(rows.rows, address, {}, &flow::RowSpan::start)[-1];
+    }
+  };
+
+  static constexpr size_t max_notes = 16;
+
+  Part& open_part(const Function& function) {
+    Part& part = parts_.emplace_back();
+    part.function = &function;
+    table_.read_rows(function, part.rows);
+    part.evidence.reach.resize(function.end - function.start);
+    if (part.rows.error != TableError::none)
+      part.evidence.doubts.push_back({function.start, describe(part.rows.error)});
+    return part;
+  }
+
+  // A jump to another function's entry is a tail call, and the end of the path.
+  bool switch_part(uint64_t address) {
+    const Function* function = parts_[0].function->contains(address) ? parts_[0].function : table_.find(address);
+    if (function == nullptr) return false;
+    auto part = std::ranges::find(parts_, function, &Part::function);
+    if (part == parts_.end() && (is_stub(address) || (address == function->start && starts_like_function(*function))))
+      return false;
+    Part& found = part != parts_.end() ? *part : open_part(*function);
+    if (found.rows.error != TableError::none) return false;
+    part_ = &found;
+    return true;
+  }
+
+  // A PLT has one entry in the table for all its stubs.
+  bool is_stub(uint64_t address) const {
+    const Region code = image_.code_at(address);
+    Instruction instruction;
+    for (int count = 0; count < 3 && Arch::decode(code, address, instruction); ++count, address += instruction.length) {
+      if (instruction.flow != Flow::next || instruction.clobbered != 0)
+        return instruction.flow == Flow::jump_through_slot;
+      if (instruction.operation_count > 0 && instruction.operations[0].base != no_register) break;
+    }
+    return false;
+  }
+
+  bool starts_like_function(const Function& function) const {
+    Row row;
+    const flow::FrameState<Arch> entry;
+    return table_.read_first_row(function, row) && flow::RowJudge<Arch>(entry, function.start).judge(row).agrees();
+  }
+
+  static uint32_t registers_used_by(const Row& row) {
+    const bool is_plain = row.cfa.is_offset_from(Arch::sp) || row.cfa.is_offset_from(Arch::fp);
+    return is_plain && row.rule(row.return_column).kind == Rule::Kind::at_cfa ? Arch::callee_saved | 1U << Arch::sp
+                                                                              : ~0U;
+  }
+
+  // A fault is noted where it begins, and where sp moves again while it lasts. False if the path is to end here.
+  bool judge(Path& path) {
+    const flow::RowVerdict before =
+        std::exchange(path.verdict, flow::RowJudge<Arch>(path.state, path.address).judge(span_->row));
+    if (path.verdict.agrees()) return true;
+    if (before.kind == flow::RowVerdict::Kind::other_context) path.verdict = before;  // the switch goes on
+    const bool is_within_part = part_->function->contains(path.recent[path.newest]);
+    const bool continues = !before.agrees() && before.column == path.verdict.column && is_within_part;
+    const bool is_certain_edge = continues || (path.edge <= flow::Edge::jump && is_within_part);
+    const bool moves_again = path.verdict.column == flow::RowVerdict::cfa_column && path.state.sp() != last_sp_ &&
+                             path.edge == flow::Edge::next;
+    if (!continues || moves_again) note(path, is_certain_edge);
+    return is_certain_edge || path.verdict.kind != flow::RowVerdict::Kind::differs;
+  }
+
+  void note(const Path& path, bool is_certain_edge) {
+    using Kind = flow::RowVerdict::Kind;
+    if (path.verdict.kind == Kind::other_context)
+      return doubt(path, "its rows describe another context than its caller's");
+    if (path.verdict.kind == Kind::unknown) return doubt(path, "a row depends on a value that cannot be followed");
+    if (!path.trusted) return doubt(path, "no path reaches some of its code, which may be data");
+    if (path.recent[path.newest] == 0) {
+      part_->evidence.as_function = describe_wrong_row(path);
+      return;
+    }
+    std::vector<WrongRow>& notes = is_certain_edge ? part_->evidence.wrong : part_->evidence.suspect;
+    const auto is_here = [&](const WrongRow& row) { return row.address == path.address; };
+    const bool is_explained = part_->evidence.reach[path.address - part_->function->start] == Reach::agreed;
+    if ((is_explained && !is_certain_edge) || std::ranges::any_of(notes, is_here)) return;
+    if (notes.size() < max_notes || !is_certain_edge) notes.push_back(describe_wrong_row(path));
+  }
+
+  WrongRow describe_wrong_row(const Path& path) const {
+    const Row& row = span_->row;
+    const uint8_t column = path.verdict.column;
+    return {path.address, path.recent[path.newest],
+            column == flow::RowVerdict::cfa_column
+                ? "cfa"
+                : (column == row.return_column ? "ra" : register_text(Arch::elf_machine, column)),
+            row_text(Arch::elf_machine, row),
+            row_text(Arch::elf_machine, flow::computed_row(path.state, row.cfa.base))};
+  }
+
+  void doubt(const Path& path, const char* reason) {
+    if (part_->evidence.doubts.size() < max_notes) part_->evidence.doubts.push_back({path.address, reason});
+  }
+
+  // Code that is left over is taken for the target of a jump that could not be resolved, if its row fits that jump's
+  // state. Failing that it may be one more entry point, as in a PLT; but then it may as well be data.
+  void guess_at_unreached(Part& part) {
+    if (part.rows.error != TableError::none) return;
+    const Function& function = *part.function;
+    const Region code = image_.code_at(function.start);
+    Instruction instruction;
+    for (uint64_t address = function.start;
+         (address = next_unreached<Arch>(code, function, part.evidence.reach, address)) < function.end;
+         address += instruction.length) {
+      if (!Arch::decode(code, address, instruction)) return;
+      const Row& row = part.span_at(address).row;
+      if (!part.entered && row.cfa.kind != CfaRule::Kind::expression) continue;
+      const auto fits = [&](const Path& path) { return flow::RowJudge<Arch>(path.state, address).judge(row).agrees(); };
+      const auto jump = std::ranges::find_if(open_jumps_, fits);
+      Path guess = jump != open_jumps_.end() ? *jump : Path{.trusted = false};
+      const bool is_suspect =
+          std::ranges::find(part.evidence.suspect, address, &WrongRow::address) != part.evidence.suspect.end();
+      if (is_suspect && jump == open_jumps_.end()) continue;
+      guess.address = address;
+      guess.edge = flow::Edge::table_case;
+      if (fits(guess)) explorer_.explore(guess);
+    }
+  }
+
+  void submit(Part& part) {
+    const Function& function = *part.function;
+    Evidence& evidence = part.evidence;
+    const auto is_explained = [&](const WrongRow& row) {
+      return evidence.reach[row.address - function.start] == Reach::agreed;
+    };
+    std::erase_if(evidence.suspect, is_explained);
+    if (std::erase_if(evidence.wrong, is_explained) > 0) {
+      evidence.doubts.push_back({function.start, "paths with different frames meet in it"});
+    }
+    const bool all_reached =
+        next_unreached<Arch>(image_.code_at(function.start), function, evidence.reach, function.start) >= function.end;
+    if (all_reached) evidence.reach = {};
+    ledger_.add(&function - table_.functions().data(), std::move(evidence));
+  }
+
+  const ElfImage& image_;
+  const flow::FunctionTable& table_;
+  VerdictLedger& ledger_;
+  std::deque<Part> parts_;  // the function first
+  std::vector<Path> open_jumps_;
+  std::vector<uint64_t> calls_;
+
+  // Of the instruction last arrived at.
+  Part* part_ = nullptr;
+  const flow::RowSpan* span_ = nullptr;
+  flow::Value last_sp_;
+
+  flow::Explorer<Arch, FunctionChecker> explorer_;
+};
+
+}  // namespace unspool::check

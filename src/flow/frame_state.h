@@ -1,0 +1,171 @@
+#pragma once
+
+// What is known of the registers and the stack at one instruction, along one path from the function's entry.
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+#include "arch/instruction.h"
+
+namespace unspool::flow {
+
+// An origin in the high half plus a small offset. Sums of values are then plain sums, so that a row, DWARF expressions
+// and all, can be evaluated on them as on real registers.
+struct Value {
+  uint64_t word = 0;
+
+  static constexpr uint32_t first_opaque = 64;
+
+  static Value entry(unsigned reg) { return {uint64_t{reg + 1} << 32}; }
+
+  uint32_t origin() const { return static_cast<uint32_t>((word + (1U << 31)) >> 32); }
+  int32_t offset() const { return static_cast<int32_t>(word); }
+  Value plus(int64_t amount) const { return {word + amount}; }
+  bool operator==(const Value&) const = default;
+
+  bool is_constant() const { return origin() == 0; }
+  bool is_near(Value other) const { return origin() == other.origin(); }
+
+  // Made by an instruction that we do not model.
+  bool is_opaque() const { return origin() >= first_opaque; }
+
+  // Opaque, and for all we know equal to a value that matters.
+  bool is_uncertain() const { return is_opaque() && origin() % 2 != 0; }
+};
+
+// Gives each opaque value an origin of its own.
+class Origins {
+ public:
+  Value fresh(bool uncertain) {
+    next_ = next_ < UINT32_MAX - 4 ? next_ + 2 : Value::first_opaque;
+    return {uint64_t{next_ + (uncertain ? 1 : 0)} << 32};
+  }
+
+ private:
+  uint32_t next_ = Value::first_opaque;
+};
+
+template <class Arch>
+class FrameState {
+ public:
+  struct Slot {
+    Value address;
+    Value value;
+  };
+
+  static constexpr unsigned general_registers = Arch::register_count - 1;  // all but the pc
+
+  static Value cfa() { return Value::entry(Arch::sp).plus(Arch::call_push_size); }
+
+  // At a function's entry.
+  FrameState() {
+    for (unsigned reg = 0; reg < general_registers; ++reg) registers_[reg] = Value::entry(reg);
+    if (Arch::call_push_size != 0) store(sp(), Value::entry(Arch::return_column));
+  }
+
+  Value value(unsigned reg) const { return reg < general_registers ? registers_[reg] : Value{}; }
+  Value sp() const { return registers_[Arch::sp]; }
+  bool has_entry_sp() const { return sp() == Value::entry(Arch::sp); }
+
+  const Slot* begin() const { return slots_.data(); }
+  const Slot* end() const { return slots_.data() + slot_count_; }
+
+  const Slot* slot_at(Value address) const {
+    for (const Slot& slot : *this) {
+      if (slot.address == address) return &slot;
+    }
+    return nullptr;
+  }
+
+  // The constant in the latest addition of two registers: how a switch finds its case. 0 if that had none.
+  uint64_t added_constant() const { return added_constant_; }
+
+  void execute(const Instruction& instruction, Origins& origins) {
+    if (!instruction.is_branch()) compared_with_sp_ = no_register;
+    for (unsigned i = 0; i < instruction.operation_count; ++i) apply(instruction.operations[i], origins);
+    for (uint32_t rest = instruction.clobbered; rest != 0; rest &= rest - 1) {
+      registers_[std::countr_zero(rest)] = origins.fresh(false);
+    }
+  }
+
+  // Assembly and stack probes call helpers that they know to keep more than the ABI promises. So a register that held a
+  // stack address, or a size worth probing, becomes uncertain where the others are simply lost.
+  void return_from_call(Origins& origins) {
+    constexpr uint32_t preserved = Arch::callee_saved | 1U << Arch::sp;
+    for (unsigned reg = 0; reg < general_registers; ++reg) {
+      if ((preserved >> reg & 1) != 0) continue;
+      const Value held = registers_[reg];
+      registers_[reg] =
+          origins.fresh(held.is_near(cfa()) || (held.is_constant() && held.offset() >= 4096) || held.is_uncertain());
+    }
+    for (unsigned i = slot_count_; i-- > 0;) {
+      if (slots_[i].address.is_near(sp()) && slots_[i].address.offset() < sp().offset())
+        slots_[i] = slots_[--slot_count_];
+    }
+  }
+
+  void pop_arguments(int64_t size) { registers_[Arch::sp] = sp().plus(size); }
+
+  // A loop that probes the stack runs until sp reaches a register.
+  void assume_compared_equal() {
+    if (compared_with_sp_ != no_register && value(compared_with_sp_).is_near(sp()))
+      registers_[Arch::sp] = value(compared_with_sp_);
+  }
+
+ private:
+  void apply(const Operation& operation, Origins& origins) {
+    const Value base = value(operation.base);
+    const Value target = value(operation.reg);
+    switch (operation.kind) {
+      case Operation::Kind::set: {
+        const Value sum = base.plus(operation.offset);
+        // Nobody saves a register by way of one that a call may have changed.
+        const bool taints = sum.is_uncertain() && operation.reg != Arch::sp && sp().is_near(cfa());
+        registers_[operation.reg] = sum.is_near(base) && !taints ? sum : origins.fresh(false);
+        break;
+      }
+      case Operation::Kind::add:
+        added_constant_ = base.is_constant() ? base.word : (target.is_constant() ? target.word : 0);
+        [[fallthrough]];
+      case Operation::Kind::subtract: {
+        const Value result =
+            target.plus(operation.kind == Operation::Kind::add ? base.offset() : -int64_t{base.offset()});
+        const bool exact = base.is_constant() && result.is_near(target);
+        registers_[operation.reg] = exact ? result : origins.fresh(base.is_uncertain() || target.is_uncertain());
+        break;
+      }
+      case Operation::Kind::load: {
+        // Stores with an index are not followed, and it is realigned frames that have them.
+        const Slot* slot = slot_at(base.plus(operation.offset));
+        registers_[operation.reg] = slot != nullptr ? slot->value : origins.fresh(!sp().is_near(cfa()));
+        break;
+      }
+      case Operation::Kind::store: store(base.plus(operation.offset), target); break;
+      case Operation::Kind::compare:
+        if (operation.reg == Arch::sp) compared_with_sp_ = operation.base;
+        if (operation.base == Arch::sp) compared_with_sp_ = operation.reg;
+    }
+  }
+
+  // Only what a row can be about is kept: the caller's registers and, in a realigned frame, pointers to the old one.
+  void store(Value address, Value stored) {
+    if (const Slot* slot = slot_at(address)) slots_[slot - begin()] = slots_[--slot_count_];
+    const uint32_t reg = stored.origin() - 1;
+    const bool is_callers = stored.offset() == 0 && reg < Arch::register_count &&
+                            (reg == Arch::return_column || (uint64_t{Arch::callee_saved} >> reg & 1) != 0);
+    const bool is_old_frame = stored.is_near(cfa()) && address.is_opaque() && address.is_near(sp());
+    const unsigned room = is_callers ? max_slots : (is_old_frame ? max_slots - 2 : 0);
+    if (slot_count_ < room) slots_[slot_count_++] = {address, stored};
+  }
+
+  static constexpr unsigned max_slots = std::popcount(Arch::callee_saved) + 8;
+
+  std::array<Value, general_registers> registers_;
+  std::array<Slot, max_slots> slots_;
+  uint64_t added_constant_ = 0;
+  uint8_t slot_count_ = 0;
+  uint8_t compared_with_sp_ = no_register;
+};
+
+}  // namespace unspool::flow

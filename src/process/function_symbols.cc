@@ -1,0 +1,61 @@
+#include "process/function_symbols.h"
+
+#include <algorithm>
+
+#include "base/cursor.h"
+
+namespace unspool::process {
+namespace {
+
+Region dynamic_table(const ElfImage& image, int64_t tag) {
+  uint64_t address = 0;
+  return image.find_dynamic(tag, address) ? image.bytes_from(address) : Region{};
+}
+
+// Nothing states the number of dynamic symbols, but a hash table covers them all.
+uint64_t count_dynamic_symbols(const ElfImage& image) {
+  if (Cursor hash(dynamic_table(image, DT_HASH)); !hash.at_end()) {
+    hash.skip(4);
+    return hash.u32();
+  }
+  Cursor hash(dynamic_table(image, DT_GNU_HASH));
+  const uint32_t buckets = hash.u32();
+  const uint32_t first_hashed = hash.u32();
+  const uint64_t filter_words = hash.u32();
+  hash.skip(4 + 8 * filter_words);
+  uint64_t last = 0;
+  for (uint32_t i = 0; i < buckets && hash.ok(); ++i) last = std::max<uint64_t>(last, hash.u32());
+  if (last < first_hashed) return first_hashed;
+  hash.skip(4 * (last - first_hashed));
+  while (hash.ok() && (hash.u32() & 1) == 0) ++last;  // the low bit ends a chain
+  return last + 1;
+}
+
+void add(const ElfImage& image, const Region& entries, const Region& strings, std::vector<FunctionSymbol>& symbols) {
+  Region code;
+  for (Cursor cursor(entries); cursor.remaining() >= sizeof(Elf64_Sym);) {
+    const auto entry = cursor.read<Elf64_Sym>();
+    const unsigned type = ELF64_ST_TYPE(entry.st_info);
+    const bool may_be_code = type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
+    if (!may_be_code || entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS) continue;
+    if (!code.contains(entry.st_value)) code = image.code_at(entry.st_value);
+    const std::string_view name = string_at(strings, entry.st_name);
+    // Names with a dollar sign mark where code and data begin on AArch64 and RISC-V.
+    if (code.empty() || name.empty() || name.starts_with('$') || name.starts_with(".L")) continue;
+    symbols.push_back({entry.st_value, entry.st_size, name, ELF64_ST_BIND(entry.st_info) == STB_LOCAL});
+  }
+}
+
+}  // namespace
+
+std::vector<FunctionSymbol> read_function_symbols(const ElfImage& image, const SectionTable& sections) {
+  std::vector<FunctionSymbol> symbols;
+  const Section full = sections.find(SHT_SYMTAB);
+  add(image, full.bytes, sections.at(full.header.sh_link).bytes, symbols);
+  const Region dynamic = dynamic_table(image, DT_SYMTAB);
+  add(image, dynamic.from(dynamic.address, count_dynamic_symbols(image) * sizeof(Elf64_Sym)),
+      dynamic_table(image, DT_STRTAB), symbols);
+  return symbols;
+}
+
+}  // namespace unspool::process
