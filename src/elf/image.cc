@@ -49,7 +49,7 @@ Region ElfImage::contents(const Elf64_Phdr& load) const {
   return {reinterpret_cast<const uint8_t*>(address), load.p_filesz, address};
 }
 
-Region ElfImage::load_at(uint64_t address, uint32_t flags) const {
+[[gnu::flatten]] Region ElfImage::load_at(uint64_t address, uint32_t flags) const {
   for (unsigned i = 0; i < segment_count_; ++i) {
     const Elf64_Phdr load = segment(i);
     if (load.p_type != PT_LOAD || address - bias_ - load.p_vaddr >= load.p_filesz) continue;

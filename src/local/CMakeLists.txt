@@ -2,7 +2,7 @@ include(CMakePackageConfigHelpers)
 
 add_library(unspool_local OBJECT
   api.cc kernel_mappings.cc last_walk_pool.cc live_code.cc live_stack.cc loader.cc permanent_modules.cc
-  unloadable_modules.cc ${CMAKE_SYSTEM_PROCESSOR}.S)
+  unloadable_modules.cc workspace.cc ${CMAKE_SYSTEM_PROCESSOR}.S)
 unspool_configure_signal_safe(unspool_local)
 target_include_directories(unspool_local PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
@@ -16,6 +16,10 @@ function(unspool_library target kind file_name export_name)
   target_include_directories(${target} INTERFACE
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   if(kind STREQUAL SHARED)
+    # Clang lacks the noplt attribute, with which the header keeps a first call clear of lazy binding.
+    target_compile_options(${target} INTERFACE
+      $<$<COMPILE_LANG_AND_ID:C,Clang>:-fno-plt>
+      $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fno-plt>)
     set(exports ${CMAKE_CURRENT_SOURCE_DIR}/${file_name}.map)
     set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports})
     target_link_options(${target} PRIVATE

@@ -113,8 +113,8 @@ extern "C" {
   return fill_array(*caller, false, pcs, max);
 }
 
-[[gnu::used]] unspool_end unspool_local_walk(const void* ucontext, unspool_callback callback, void* data,
-                                             HostRegisters* registers) {
+[[gnu::used, gnu::flatten]] unspool_end unspool_local_walk(const void* ucontext, unspool_callback callback, void* data,
+                                                           HostRegisters* registers) {
   if (callback == nullptr) return UNSPOOL_END_STOPPED;
   if (ucontext != nullptr) load_context(ucontext, *registers);
   CallbackSink sink = {callback, data};
@@ -128,10 +128,14 @@ int unspool_backtrace_from(const void* ucontext, void** pcs, int max) {
   return fill_array(registers, true, pcs, max);
 }
 
-const char* unspool_method_name(unspool_method method) { return describe(static_cast<Method>(method)); }
+const char* unspool_method_name(unspool_method method) {
+  return static_cast<unsigned>(method) <= UNSPOOL_METHOD_SIGNAL_FRAME ? describe(static_cast<Method>(method))
+                                                                      : "unknown";
+}
 
 const char* unspool_end_name(unspool_end end) {
-  return end == UNSPOOL_END_STOPPED ? "stopped" : describe(static_cast<Ending>(end));
+  if (end == UNSPOOL_END_STOPPED) return "stopped";
+  return static_cast<unsigned>(end) <= UNSPOOL_END_STACK_LOOP ? describe(static_cast<Ending>(end)) : "unknown";
 }
 
 void unspool_set_caching(unspool_caching caching) { caching_level.store(caching, std::memory_order_relaxed); }

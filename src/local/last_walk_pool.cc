@@ -1,7 +1,5 @@
 #include "local/last_walk_pool.h"
 
-#include <sys/mman.h>
-
 #include <atomic>
 #include <new>
 
@@ -42,10 +40,8 @@ void* map_new(uint64_t self) {
   do {
     if (index == capacity) return nullptr;
   } while (!slot_count.compare_exchange_weak(index, index + 1, std::memory_order_relaxed));
-  const int64_t address =
-      system_call(SYS_mmap, 0, sizeof(LastWalk), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-  if (address < 0) return nullptr;
-  slots[index].memory = reinterpret_cast<void*>(address);
+  slots[index].memory = map_zeros(sizeof(LastWalk));
+  if (slots[index].memory == nullptr) return nullptr;
   slots[index].owner.store(self, std::memory_order_release);
   return slots[index].memory;
 }

@@ -54,10 +54,18 @@ bool LiveCode::confirm(uint64_t address) {
 
 bool LiveCode::is_generated(uint64_t address) { return generated_code.contains(address); }
 
-TableLookup LiveCode::find_row(uint64_t address, Row& row) {
-  if (!select(address)) return {};
+[[gnu::noinline]] void LiveCode::find_tables() {
+  if (const Module* kept = lifetime_ == Lifetime::permanent ? permanent_modules.add(workspace_->module) : nullptr) {
+    module_ = kept;
+    return;
+  }
+  scratch_has_tables_ = true;
+  workspace_->module.find_tables();
+}
+
+TableLookup LiveCode::search_tables(uint64_t address, Row& row) const {
   const FrameTable& table = module_->eh_frame;
-  Fde fde;
+  Fde& fde = workspace_->fde;
   TableError error = table.find_fde(address, fde);
   if (error == TableError::bad_index) [[unlikely]]
     error = table.find_fde_by_pass(address, 0, fde);
@@ -69,38 +77,40 @@ bool LiveCode::discover(uint64_t address) {
   lifetime_ = Lifetime::permanent;
   if (module_ != nullptr) [[likely]]
     return true;
-  return discover_library(address);
+  return has_workspace() && (discover_library(address) || discover_mapping(address));
 }
 
-// From the cheapest source to the dearest. The kernel also knows what the loader does not: generated code, a library
-// that is still being relocated, and those that dlopen() loaded under glibc before 2.35.
-bool LiveCode::discover_library(uint64_t address) {
-  ElfImage& image = (new (&scratch_.module) Module)->image;
+[[gnu::noinline]] bool LiveCode::discover_library(uint64_t address) {
+  ElfImage& image = (new (&workspace_->module) Module)->image;
   LoadedRange range;
   const bool is_library = find_loaded_range(address, range);
   const bool admitted = is_library && unloadable_modules.is_admitted(range);
-  if (!admitted && find_permanent_image(address, image)) {
-    if (image.code_at(address).empty()) return false;
-    module_ = permanent_modules.add(image);
-    return module_ != nullptr || use_scratch(address, Lifetime::permanent);
-  }
-  if (is_library) {
-    if (!read_image(range.start, image, !admitted) || image.code_at(address).empty()) return false;
-    const bool cacheable = admitted || unloadable_modules.admit(range, image, rule_cache);
-    return use_scratch(address, cacheable ? Lifetime::admitted : Lifetime::unknown);
-  }
+  if (!admitted && find_permanent_image(address, image)) return use_scratch(address, Lifetime::permanent);
+  if (!is_library || !(admitted ? view_image(range.start, image) : probe_image(range.start, image))) return false;
+  if (!use_scratch(address, Lifetime::unknown)) return false;
+  if (admitted || unloadable_modules.admit(range, image, rule_cache)) lifetime_ = Lifetime::admitted;
+  return true;
+}
+
+// The kernel also knows what the loader does not: generated code, a library that is still being relocated, and those
+// that dlopen() loaded under glibc before 2.35. Asking it is dear, so an image's data is ruled out first.
+[[gnu::noinline]] bool LiveCode::discover_mapping(uint64_t address) {
+  ElfImage& image = workspace_->module.image;
   KernelMapping mapping;
-  if (generated_code.contains(address) || !is_readable(address) || !find_executable_mapping(address, mapping))
+  if (!image.load_at(address).empty() || generated_code.contains(address) || !is_readable(address) ||
+      !find_executable_mapping(address, mapping)) {
     return false;
-  if (read_image(mapping.file_start, image, true) && use_scratch(address, Lifetime::unknown)) return true;
+  }
+  if (probe_image(mapping.file_start, image) && use_scratch(address, Lifetime::unknown)) return true;
   generated_code.add(mapping);
   return false;
 }
 
 bool LiveCode::use_scratch(uint64_t address, Lifetime lifetime) {
-  if (scratch_.module.image.code_at(address).empty()) return false;
-  scratch_.module.find_tables();
-  module_ = &scratch_.module;
+  if (workspace_->module.image.code_at(address).empty()) return false;
+  workspace_->module.measure();
+  scratch_has_tables_ = false;
+  module_ = &workspace_->module;
   lifetime_ = lifetime;
   return true;
 }

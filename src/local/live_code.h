@@ -4,6 +4,7 @@
 
 #include "local/permanent_modules.h"
 #include "local/unloadable_modules.h"
+#include "local/workspace.h"
 #include "unwind/position.h"
 #include "unwind/rule_cache.h"
 
@@ -17,6 +18,12 @@ namespace unspool::local {
 class LiveCode {
  public:
   explicit LiveCode(bool uses_cache) : uses_cache_(uses_cache) {}
+  LiveCode(const LiveCode&) = delete;
+  LiveCode& operator=(const LiveCode&) = delete;
+  ~LiveCode() {
+    if (workspace_ != nullptr) [[unlikely]]
+      release_workspace(workspace_);
+  }
 
   [[gnu::always_inline]] PackedRule cached(uint64_t pc, bool interrupted) {
     if (!uses_cache_) return {};
@@ -59,10 +66,20 @@ class LiveCode {
     return {!segment_.empty(), segment_, module_->image.bias(), module_->program_entry};
   }
 
-  TableLookup find_row(uint64_t address, Row& row);
+  TableLookup find_row(uint64_t address, Row& row) {
+    if (!select(address) || !has_workspace()) return {};
+    if (module_ == &workspace_->module && !scratch_has_tables_) [[unlikely]]
+      find_tables();
+    return search_tables(address, row);
+  }
+
+  Row* spare_row() { return has_workspace() ? &workspace_->row : nullptr; }
+  FollowerSpace& follower_space() { return workspace_->follower; }
 
  private:
   enum class Lifetime : uint8_t { permanent, admitted, unknown };
+
+  bool has_workspace() { return workspace_ != nullptr || (workspace_ = claim_workspace()) != nullptr; }
 
   // Whether the cache's rules for the library at `address` are its own.
   bool confirm(uint64_t address);
@@ -72,17 +89,20 @@ class LiveCode {
   static bool is_generated(uint64_t address);
   bool discover(uint64_t address);
   bool discover_library(uint64_t address);
+  bool discover_mapping(uint64_t address);
   bool use_scratch(uint64_t address, Lifetime lifetime);
+
+  // This needs much stack, so it is left out of discovery, which happens at the deepest point of a search.
+  void find_tables();
+  TableLookup search_tables(uint64_t address, Row& row) const;
 
   const bool uses_cache_;
   Lifetime lifetime_ = Lifetime::unknown;  // of the current module
+  bool scratch_has_tables_ = false;
   LoadedRange confirmed_;
   const Module* module_ = nullptr;
-  Region segment_;  // the one last located
-  union Scratch {
-    Scratch() {}  // NOLINT(modernize-use-equals-default): a warm walk never needs it, and must not pay to clear it
-    Module module;
-  } scratch_;  // for a module that may not outlast this walk
+  Region segment_;                  // the one last located
+  Workspace* workspace_ = nullptr;  // claimed on first need, which a warm walk never has
 };
 
 }  // namespace unspool::local

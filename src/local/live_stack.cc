@@ -5,23 +5,53 @@
 namespace unspool::local {
 namespace {
 
-// The kernel puts its random bytes above the main thread's first frame. glibc and musl both put a thread's descriptor
-// above its stack, in the same mapping.
-uint64_t top_of_own_stack() {
-  const bool is_main_thread = system_call(SYS_gettid) == system_call(SYS_getpid);
-  // NOLINTNEXTLINE(google-readability-casting): pthread_t is an integer in glibc and a pointer in musl
-  return is_main_thread ? auxiliary_value(AT_RANDOM) : uint64_t(pthread_self());
+// The memory that the calling thread was given for its stack; empty for the main thread. Readable memory right below
+// it may be a fiber's stack, so probing alone cannot tell where it ends.
+#ifdef __GLIBC__
+// pthread_getattr_np() allocates and locks. The thread's descriptor lies at the top of that memory, and records its
+// start and its size side by side.
+Region given_stack() {
+  constexpr uint64_t descriptor_size = 2048;  // at least, on x86-64
+  constexpr uint64_t most_above_descriptor = 64 << 10;
+  constexpr uint64_t largest_stack = uint64_t{1} << 36;
+  const uint64_t self = pthread_self();
+  for (uint64_t field = self; field + 16 <= self + descriptor_size; field += 8) {
+    const uint64_t start = word_at(field);
+    const uint64_t size = word_at(field + 8);
+    if (start != 0 && start < self && size < largest_stack &&
+        start + size - (self + descriptor_size) < most_above_descriptor) {
+      return memory_at(start, self - start);
+    }
+  }
+  return {};
 }
+#else
+// For any thread but the main one, musl only copies from the descriptor.
+Region given_stack() {
+  pthread_attr_t attributes;
+  void* start = nullptr;
+  size_t size = 0;
+  const bool is_known = system_call(SYS_gettid) != system_call(SYS_getpid) &&
+                        pthread_getattr_np(pthread_self(), &attributes) == 0 &&
+                        pthread_attr_getstack(&attributes, &start, &size) == 0;
+  return is_known ? memory_at(address_of(start), size) : Region{};
+}
+#endif
 
 }  // namespace
 
+// The kernel puts its random bytes above the main thread's first frame, and keeps other mappings away from below it.
+[[gnu::noinline]] void ThreadStack::find_bounds() {
+  const Region given = given_stack();
+  const uint64_t top = given.empty() ? auxiliary_value(AT_RANDOM) : given.end();
+  highest_gap_.store(given.empty() ? 0 : page_of(given.address - 1), std::memory_order_relaxed);
+  low_.store(page_of(top - 1), std::memory_order_relaxed);
+  top_.store(top, std::memory_order_release);
+}
+
 bool ThreadStack::extend_to(uint64_t address) {
   constexpr uint64_t longest_probe = 256 << 20;
-  if (top_.load(std::memory_order_acquire) == 0) {
-    const uint64_t top = top_of_own_stack();
-    low_.store(page_of(top), std::memory_order_relaxed);
-    top_.store(top, std::memory_order_release);
-  }
+  if (top_.load(std::memory_order_acquire) == 0) find_bounds();
   const Region stack = known();
   if (address >= stack.address) return stack.contains(address);
   if (stack.address - address > longest_probe || page_of(address) <= highest_gap_.load(std::memory_order_relaxed)) {

@@ -24,6 +24,8 @@ class ThreadStack {
   bool extend_to(uint64_t address);
 
  private:
+  void find_bounds();
+
   std::atomic<uint64_t> low_ = 0;
   std::atomic<uint64_t> top_ = 0;
   std::atomic<uint64_t> highest_gap_ = 0;  // nothing at or below this page belongs to the stack

@@ -28,6 +28,15 @@ uint64_t bias_for_header_at(uint64_t header, const ElfImage& image) {
   return 0;
 }
 
+[[gnu::noinline]] bool has_its_segments(const ElfImage& image) {
+  for (unsigned i = 0; i < image.segment_count(); ++i) {
+    const Elf64_Phdr load = image.segment(i);
+    const Region bytes = load.p_type == PT_LOAD ? image.contents(load) : Region{};
+    if (!bytes.empty() && !is_readable(bytes.end() - 1)) return false;
+  }
+  return true;
+}
+
 ElfImage program_image() {
   const Region headers = memory_at(auxiliary_value(AT_PHDR), auxiliary_value(AT_PHNUM) * sizeof(Elf64_Phdr));
   const ElfImage unmoved = ElfImage::from_memory(headers, 0, 0);
@@ -51,8 +60,9 @@ const r_debug* loader_state() {
 // it never changes. Libraries are linked at address 0, which makes the nearest load bias below `address` the candidate.
 const link_map* nearest_permanent_library(uint64_t address) {
   const r_debug* state = loader_state();
+  if (state == nullptr || state->r_ldbase == 0) return nullptr;  // all libraries of a static program were dlopened
   const link_map* nearest = nullptr;
-  for (const link_map* entry = state != nullptr ? state->r_map : nullptr; entry != nullptr; entry = entry->l_next) {
+  for (const link_map* entry = state->r_map; entry != nullptr; entry = entry->l_next) {
     if (!loader_unloads && !is_readable(address_of(entry))) break;  // musl takes back what a failed dlopen() added
     if (entry->l_addr <= address && (nearest == nullptr || entry->l_addr > nearest->l_addr)) nearest = entry;
     if (loader_unloads && entry->l_addr == state->r_ldbase) break;
@@ -62,21 +72,19 @@ const link_map* nearest_permanent_library(uint64_t address) {
 
 }  // namespace
 
-bool read_image(uint64_t header, ElfImage& image, bool probe_segments) {
+[[gnu::noinline]] bool view_image(uint64_t header, ElfImage& image) {
   const Region first_page = memory_at(header, page_size);
   Elf64_Ehdr fields;
-  if (header % page_size != 0 || !is_readable(header) || ElfImage::check_header(first_page, fields) != ElfError::none) {
-    return false;
-  }
+  if (ElfImage::check_header(first_page, fields) != ElfError::none) return false;
   const Region headers = first_page.from(header + fields.e_phoff, fields.e_phnum * sizeof(Elf64_Phdr));
-  const uint64_t bias = bias_for_header_at(header, ElfImage::from_memory(headers, 0, 0));
+  image = ElfImage::from_memory(headers, 0, 0);
+  const uint64_t bias = bias_for_header_at(header, image);
   image = ElfImage::from_memory(headers, bias, fields.e_entry + bias);
-  for (unsigned i = 0; probe_segments && i < image.segment_count(); ++i) {
-    const Elf64_Phdr load = image.segment(i);
-    const Region bytes = load.p_type == PT_LOAD ? image.contents(load) : Region{};
-    if (!bytes.empty() && !is_readable(bytes.end() - 1)) return false;
-  }
   return true;
+}
+
+bool probe_image(uint64_t header, ElfImage& image) {
+  return header % page_size == 0 && is_readable(header) && view_image(header, image) && has_its_segments(image);
 }
 
 bool find_permanent_image(uint64_t address, ElfImage& image) {
@@ -87,7 +95,7 @@ bool find_permanent_image(uint64_t address, ElfImage& image) {
   const link_map* library = nearest_permanent_library(address);
   const uint64_t vdso = auxiliary_value(AT_SYSINFO_EHDR);
   const auto holds_address = [&](uint64_t header) {
-    return read_image(header, image, true) && !image.load_at(address).empty();
+    return probe_image(header, image) && !image.load_at(address).empty();
   };
   return (library != nullptr && address < address_of(library->l_ld) && holds_address(library->l_addr)) ||
          (address - vdso < largest_vdso && holds_address(vdso));

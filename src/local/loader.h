@@ -22,7 +22,10 @@ struct LoadedRange {
 // Any library that glibc 2.35 or later has loaded. It makes no system call, unless a library is just being unloaded.
 bool find_loaded_range(uint64_t address, LoadedRange& range);
 
-// The image whose ELF header is at `header`, if that is really there and, on request, the ends of its segments too.
-bool read_image(uint64_t header, ElfImage& image, bool probe_segments);
+// The image whose ELF header is at the start of a page that is known to be readable. It makes no system call.
+bool view_image(uint64_t header, ElfImage& image);
+
+// The same at any address, if the header and the ends of the segments are really there.
+bool probe_image(uint64_t header, ElfImage& image);
 
 }  // namespace unspool::local

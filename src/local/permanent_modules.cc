@@ -1,10 +1,11 @@
 #include "local/permanent_modules.h"
 
+#include <new>
 #include <span>
 
 namespace unspool::local {
 
-void Module::find_tables() {
+void Module::measure() {
   code = {};
   for (unsigned i = 0; i < image.segment_count(); ++i) {
     const Elf64_Phdr load = image.segment(i);
@@ -13,8 +14,9 @@ void Module::find_tables() {
     code.end = load.p_vaddr + load.p_filesz + image.bias();
   }
   program_entry = image.is_program() ? image.entry() : 0;
-  eh_frame = find_eh_frame(image);
 }
+
+void Module::find_tables() { new (&eh_frame) FrameTable(find_eh_frame(image)); }
 
 const Module* PermanentModules::find(uint64_t address) const {
   const unsigned count = count_.load(std::memory_order_relaxed);
@@ -24,13 +26,13 @@ const Module* PermanentModules::find(uint64_t address) const {
   return nullptr;
 }
 
-const Module* PermanentModules::add(const ElfImage& image) {
+const Module* PermanentModules::add(const Module& measured) {
   unsigned slot = count_.load(std::memory_order_relaxed);
   do {
     if (slot == capacity) return nullptr;
   } while (!count_.compare_exchange_weak(slot, slot + 1, std::memory_order_relaxed));
   Module& module = modules_[slot];
-  module.image = image;
+  module = measured;
   module.find_tables();
   if (!module.eh_frame.is_indexed()) build_index(module.eh_frame);
   ready_[slot].store(true, std::memory_order_release);

@@ -16,7 +16,10 @@ struct Module {
   LoadedRange code;  // from its first executable byte to its last
   uint64_t program_entry = 0;
 
-  // Completes the module from its image.
+  // Sets `code` and `program_entry` from the image.
+  void measure();
+
+  // Sets `eh_frame` from the image.
   void find_tables();
 };
 
@@ -26,8 +29,8 @@ class PermanentModules {
  public:
   const Module* find(uint64_t address) const;
 
-  // Null if there is no room.
-  const Module* add(const ElfImage& image);
+  // Keeps a copy, and finds that copy's tables. Null if there is no room.
+  const Module* add(const Module& measured);
 
  private:
   static constexpr unsigned capacity = 512;

@@ -3,6 +3,7 @@
 // The few things that the library asks of the kernel and of libc. All are async-signal-safe, and keep errno.
 
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
@@ -35,6 +36,12 @@ inline int64_t system_call(long number, uint64_t a = 0, uint64_t b = 0, uint64_t
 // be read, and it changes nothing. Unlike process_vm_readv, every sandbox allows it.
 inline bool is_readable(uint64_t address) {
   return page_of(address) != 0 && system_call(SYS_rt_sigprocmask, UINT32_MAX, page_of(address), 0, 8) == -EINVAL;
+}
+
+// Null if the kernel refuses.
+inline void* map_zeros(uint64_t size) {
+  const int64_t address = system_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  return address < 0 ? nullptr : reinterpret_cast<void*>(address);
 }
 
 inline uint64_t auxiliary_value(unsigned long type) {

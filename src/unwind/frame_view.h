@@ -87,7 +87,22 @@ class FrameView final : public FrameContext {
   // Compilers leave a register's rule in place after the epilogue pops it, and a copy of the stack may start at sp.
   bool is_popped(uint64_t slot) const { return frame_.interrupted && slot < frame_.sp; }
 
+  // In a realigned frame GCC says where each register is saved in terms of fp, and still says so when the epilogue has
+  // popped them all. By then fp points outside the frame.
+  bool is_popped_with_fp(const Row& row, unsigned column, uint64_t cfa) const {
+    const auto is_saved_by_fp = [&](Rule rule) {
+      constexpr uint8_t first_register_opcode = 0x70;  // DW_OP_breg0
+      if (rule.kind != Rule::Kind::at_expression) return false;
+      const Region expression = expression_at(row.expressions, rule.operand);
+      return !expression.empty() && expression.data[0] == first_register_opcode + Arch::fp;
+    };
+    return frame_.interrupted && frame_.fp - frame_.sp >= cfa - frame_.sp && is_saved_by_fp(row.rule(Arch::fp)) &&
+           is_saved_by_fp(row.rule(column));
+  }
+
   EvaluationError recover(const Row& row, unsigned column, uint64_t cfa, uint64_t& value) const {
+    if (is_popped_with_fp(row, column, cfa)) [[unlikely]]
+      return read_register(column, value) ? EvaluationError::none : EvaluationError::unknown_register;
     const EvaluationError error = evaluate_register(row, column, *this, cfa, value);
     if (error != EvaluationError::unreadable_memory) return error;
     const Rule rule = row.rule(column);

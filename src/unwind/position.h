@@ -3,6 +3,7 @@
 // What a walk is made of, and what it asks of its surroundings.
 
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 
 #include "base/region.h"
@@ -63,6 +64,32 @@ concept CodeSource = requires(T code, uint64_t address, bool interrupted, Packed
 template <class T>
 concept OffersSimilarRules = requires(T code, uint64_t address, PackedRule rule, uint32_t bits) {
   { code.template similar_rules<0>(rule)(address, bits) } -> std::same_as<bool>;
+};
+
+// Room for the state of follow_code().
+struct FollowerSpace {
+  alignas(8) std::byte bytes[448];
+};
+
+// A code source may also lend what a search needs, to keep that off a small stack. The row is the same each time, or
+// null if there is none to be had; once there is one, there is also a follower's space.
+template <class T>
+concept LendsSpace = requires(T code) {
+  { code.spare_row() } -> std::same_as<Row*>;
+  { code.follower_space() } -> std::same_as<FollowerSpace&>;
+};
+
+// A code source that may allocate can also derive a row from its function's entry, for code that has no table and
+// from which no return can be reached. It leaves `row` alone if it fails.
+template <class T>
+concept DerivesRows = requires(T code, uint64_t address, Row row) {
+  { code.derive_row(address, row) } -> std::same_as<bool>;
+};
+
+// It may also confine a walk to one source of rules, with no second opinion and nothing to fall back on.
+template <class T>
+concept MayRestrictSource = requires(T code) {
+  { *code.only_source() } -> std::convertible_to<Method>;
 };
 
 // Takes frames from the innermost on. add() is called only while there is room. It is cheap to copy.

@@ -4,6 +4,7 @@
 // a general step for everything else. It allocates nothing, takes no lock and throws nothing.
 
 #include <cstdint>
+#include <type_traits>
 
 #include "arch/registers.h"
 #include "unwind/cached_walk.h"
@@ -40,7 +41,11 @@ class Walker {
         break;
       }
       Position moved = frame;  // so that `frame` itself can live in registers
-      if (!step(moved, rule, sink.count() - 1, ending)) break;
+      Step::Status status;
+      while ((status = step(moved, rule, sink.count() - 1, ending)) == Step::Status::needs_registers) [[unlikely]] {
+        catch_up(moved, sink.count() - 1);  // after which no step asks for more
+      }
+      if (status != Step::Status::found) break;
       frame = moved;
     }
     if (last_walk != nullptr) last_walk->finish();
@@ -51,24 +56,33 @@ class Walker {
   using Search = CallerSearch<Arch, Memory, Code>;
 
   // Moves `frame`, which is at `depth`, to its caller, or says why there is none.
-  [[gnu::noinline, gnu::flatten]] bool step(Position& frame, PackedRule rule, uint64_t depth, Ending& ending) {
+  [[gnu::noinline, gnu::flatten]] Step::Status step(Position& frame, PackedRule rule, uint64_t depth, Ending& ending) {
     Step result = Step::end(Ending::stack_unreadable, rule);
     if (rule.has_distances()) result = search_at(frame, depth).by_packed_rule(rule);
     if (!result.found() && !is_final(rule, result)) {
-      Row row;
-      while ((result = search_at(frame, depth).run(row)).status == Step::Status::needs_registers) [[unlikely]] {
-        catch_up(frame, depth, row);  // after which no step asks for more
-      }
+      Row* const row = spare_row();
+      result = row != nullptr ? search_at(frame, depth).run(*row) : Step{};
+      if (result.status == Step::Status::needs_registers) [[unlikely]]
+        return result.status;
+      if (result.found() && has_left_memory(result, depth)) [[unlikely]]
+        result = Step::end(Ending::stack_unreadable);
       if (result.rule.exists()) code_.cache(frame.pc, for_frame(result.rule, frame));
     }
     if (result.rule.shape() == PackedRule::Shape::signal_frame) result = cross_signal_frame(frame, depth);
     if (!result.found()) {
       ending = result.ending;
-      return false;
+      return Step::Status::ended;
     }
     frame = result.caller;
     if (frame.sp < lowest_sp_) lowest_sp_ = frame.sp;
-    return true;
+    return Step::Status::found;
+  }
+
+  // A row can give a caller without reading the stack, and a wrong one would then climb through all addresses.
+  bool has_left_memory(const Step& result, uint64_t depth) {
+    constexpr uint64_t suspicious_depth = 1024;
+    uint64_t word = 0;
+    return !result.rule.has_distances() && depth > suspicious_depth && !memory_.read(result.caller.sp - 8, word);
   }
 
   // Whether a search could add nothing to what a cached rule gave.
@@ -78,13 +92,22 @@ class Walker {
     return rule.method() == Method::frame_pointer || result.ending == Ending::stack_unreadable;
   }
 
+  Row* spare_row() {
+    if constexpr (LendsSpace<Code>) {
+      return code_.spare_row();
+    } else {
+      return &own_row_;
+    }
+  }
+
   Search search_at(const Position& frame, uint64_t depth) {
     return Search(frame, depth == registers_depth_ ? &registers_ : nullptr, memory_, code_, lowest_sp_);
   }
 
   // The other registers stay behind at the last frame that had them all. When a row needs one, they are brought up to
   // date by unwinding the frames in between again, so the cost is paid only then and at most once a frame.
-  [[gnu::noinline]] void catch_up(const Position& target, uint64_t depth, Row& row) {
+  [[gnu::noinline, gnu::flatten]] void catch_up(const Position& target, uint64_t depth) {
+    Row& row = *spare_row();
     Position frame = position_of_registers(Method::context);
     for (; registers_depth_ < depth; ++registers_depth_) {
       const Step result = Search(frame, &registers_, memory_, code_, UINT64_MAX).run(row);
@@ -147,6 +170,8 @@ class Walker {
   uint64_t registers_depth_ = 0;
   uint64_t lowest_sp_ = 0;
   bool registers_interrupted_;
+  struct NoRow {};
+  std::conditional_t<LendsSpace<Code>, NoRow, Row> own_row_;
 };
 
 }  // namespace unspool

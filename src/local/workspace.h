@@ -1,0 +1,23 @@
+#pragma once
+
+#include "local/permanent_modules.h"
+#include "tables/frame_section.h"
+#include "tables/row.h"
+#include "unwind/position.h"
+
+namespace unspool::local {
+
+// The large things that a walk needs once it has to search, kept off a stack that may be nearly full. They cannot
+// belong to the thread, because walks nest.
+struct Workspace {
+  Row row;
+  Fde fde;
+  FollowerSpace follower;
+  Module module;  // one that may not outlast this walk
+};
+
+// From a fixed pool or, while all of that is taken, from the kernel. Null if the kernel refuses too.
+Workspace* claim_workspace();
+void release_workspace(Workspace* workspace);
+
+}  // namespace unspool::local
