@@ -1,0 +1,28 @@
+include(ExternalProject)
+
+add_subdirectory(programs)
+
+unspool_test(local
+  SOURCES agreement_test.cc code_test.cc packaging_test.cc safety_test.cc stacks_test.cc walks.cc
+  USES local_routes unspool::unspool)
+target_compile_definitions(local_test PRIVATE CMAKE_COMMAND="${CMAKE_COMMAND}")
+add_dependencies(local_test local_programs crash_handler unspool_execinfo unspool_static)
+
+# The library on its own, built with other options and installed in the folder NAME.
+function(install_library name)
+  ExternalProject_Add(library_${name}
+    SOURCE_DIR ${PROJECT_SOURCE_DIR}
+    INSTALL_DIR ${CMAKE_CURRENT_BINARY_DIR}/${name}
+    CMAKE_ARGS -DUNSPOOL_TOOL=OFF -DUNSPOOL_WERROR=${UNSPOOL_WERROR} -DCMAKE_INSTALL_PREFIX=<INSTALL_DIR>
+               -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_INSTALL_MESSAGE=NEVER ${ARGN}
+    BUILD_COMMAND ${CMAKE_COMMAND} --build . --parallel 1
+    BUILD_ALWAYS ON)
+  add_dependencies(local_test library_${name})
+endfunction()
+
+install_library(musl --toolchain ${PROJECT_SOURCE_DIR}/cmake/musl.cmake)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  install_library(other_compiler -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++)
+else()
+  install_library(other_compiler -DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++)
+endif()

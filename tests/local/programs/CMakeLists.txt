@@ -1,0 +1,68 @@
+add_custom_target(local_programs)
+
+# Optimised whatever the build's type, bound lazily, and laid out by the linker that damage.c expects.
+function(configure_program target)
+  unspool_configure(${target})
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:C,CXX>:-O2 -fno-optimize-sibling-calls -U_FORTIFY_SOURCE>)
+  target_compile_definitions(${target} PRIVATE $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
+  target_link_options(${target} PRIVATE -fuse-ld=bfd LINKER:-z,lazy,-z,separate-code)
+  add_dependencies(local_programs ${target})
+endfunction()
+
+function(hops target kind table frame_option)
+  add_library(${target} ${kind} hops.c)
+  configure_program(${target})
+  target_compile_definitions(${target} PRIVATE HOPS=${table})
+  target_compile_options(${target} PRIVATE ${frame_option})
+  target_link_options(${target} PRIVATE ${ARGN})
+endfunction()
+
+hops(lean_hops STATIC lean_hops -fomit-frame-pointer)
+hops(framed_hops STATIC framed_hops -fno-omit-frame-pointer)
+hops(library_hops MODULE library_hops -fomit-frame-pointer LINKER:--build-id)
+hops(bare_hops MODULE library_hops -fomit-frame-pointer LINKER:--build-id=none,--no-eh-frame-hdr)
+hops(unindexed_hops SHARED unindexed_hops -fomit-frame-pointer LINKER:--no-eh-frame-hdr)
+
+foreach(id sha1 none)
+  foreach(frame 24 56)
+    add_library(twin_${frame}_${id} MODULE twin_x86_64.S)
+    configure_program(twin_${frame}_${id})
+    set_target_properties(twin_${frame}_${id} PROPERTIES LINKER_LANGUAGE C)
+    math(EXPR decoy "${frame} / 2 - 4")
+    target_compile_definitions(twin_${frame}_${id} PRIVATE FRAME=${frame} DECOY=${decoy})
+    target_link_options(twin_${frame}_${id} PRIVATE LINKER:--build-id=${id})
+  endforeach()
+endforeach()
+
+add_library(local_routes STATIC route.c hops_x86_64.S)
+configure_program(local_routes)
+target_link_libraries(local_routes PUBLIC lean_hops framed_hops unindexed_hops ${CMAKE_DL_LIBS})
+target_compile_definitions(local_routes PUBLIC
+  HOPS_LIBRARY="$<TARGET_FILE:library_hops>" BARE_HOPS_LIBRARY="$<TARGET_FILE:bare_hops>")
+add_dependencies(local_routes library_hops bare_hops)
+
+# With a run path that LD_LIBRARY_PATH overrides, so that a test can swap in another build of the library.
+function(local_program name)
+  add_executable(local_${name} ${ARGN})
+  configure_program(local_${name})
+  set_target_properties(local_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_link_libraries(local_${name} PRIVATE local_routes unspool::unspool)
+  target_link_options(local_${name} PRIVATE -pthread LINKER:--enable-new-dtags,--as-needed)
+endfunction()
+
+local_program(damage damage.c)
+local_program(first_call first_call.c tripwires.c)
+local_program(footprint footprint.c)
+local_program(stepping stepping.c)
+local_program(storm storm.cc tripwires.c)
+local_program(warm_walk warm_walk.c)
+target_compile_definitions(local_storm PRIVATE
+  FIRST_TWIN="$<TARGET_FILE:twin_24_sha1>" SECOND_TWIN="$<TARGET_FILE:twin_56_sha1>")
+
+add_executable(local_client client.c)
+configure_program(local_client)
+target_link_libraries(local_client PRIVATE unspool::static -pthread)
+
+add_custom_target(damage_trials USES_TERMINAL
+  COMMAND local_damage stacks unspool 100000
+  COMMAND local_damage tables unspool 100000)

@@ -1,0 +1,75 @@
+#include "route.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "require.h"
+
+static _Thread_local const struct hop* volatile after_signal;
+
+static void go_on(int number) {
+  (void)number;
+  follow(after_signal);
+}
+
+int hop_signal(const struct hop* self) {
+  const struct sigaction action = {.sa_handler = go_on, .sa_flags = SA_NODEFER | SA_ONSTACK};
+  after_signal = self + 1;
+  return sigaction(SIGUSR1, &action, NULL) + raise(SIGUSR1);
+}
+
+hop_function* generate_hop(void) {
+  /* push %rbp; mov %rsp, %rbp; sub $48, %rsp; add $16, %rdi; call *(%rdi); leave; ret */
+  static const char code[] = "\x55\x48\x89\xe5\x48\x83\xec\x30\x48\x83\xc7\x10\xff\x17\xc9\xc3";
+  void* page = mmap(NULL, sizeof code, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  REQUIRE(page != MAP_FAILED);
+  memcpy(page, code, sizeof code);
+  REQUIRE(mprotect(page, sizeof code, PROT_READ | PROT_EXEC) == 0);
+  return (hop_function*)page;
+}
+
+hop_function* const* load_hops(const char* path) {
+  void* library = dlopen(path, RTLD_NOW);
+  REQUIRE(library != NULL);
+  return (hop_function* const*)dlsym(library, "library_hops");
+}
+
+uint64_t next_random(uint64_t* state) {
+  uint64_t bits = *state += 0x9e3779b97f4a7c15;
+  bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93;
+  bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93;
+  return bits ^ bits >> 32;
+}
+
+static void add_compiled(struct hop_menu* menu, hop_function* const* hops) {
+  for (unsigned kind = 0; kind < hop_huge; ++kind) menu->hops[menu->count++] = hops[kind];
+}
+
+void add_sound_hops(struct hop_menu* menu) {
+  add_compiled(menu, lean_hops);
+  add_compiled(menu, framed_hops);
+  add_compiled(menu, load_hops(HOPS_LIBRARY));
+  menu->hops[menu->count++] = hop_by_rbx;
+  menu->hops[menu->count++] = hop_by_expression;
+  menu->hops[menu->count++] = hop_signal;
+}
+
+void add_awkward_hops(struct hop_menu* menu) {
+  add_compiled(menu, unindexed_hops);
+  menu->hops[menu->count++] = load_hops(BARE_HOPS_LIBRARY)[hop_plain];
+  menu->hops[menu->count++] = load_hops(BARE_HOPS_LIBRARY)[hop_realigned];
+  menu->hops[menu->count++] = hop_without_table;
+  menu->hops[menu->count++] = hop_with_wrong_table;
+  menu->hops[menu->count++] = generate_hop();
+}
+
+void choose_route(const struct hop_menu* menu, uint64_t* random, struct hop* route, unsigned depth,
+                  hop_function* last) {
+  for (unsigned i = 0; i < depth; ++i) {
+    route[i].call = menu->hops[next_random(random) % menu->count];
+    route[i].argument = next_random(random);
+  }
+  route[depth] = (struct hop){last, 0};
+}
