@@ -7,7 +7,8 @@
 #define UNSPOOL_UNSPOOL_H
 
 /* With noplt, the first call does not go through the dynamic loader's lazy binding, which needs kilobytes of stack.
- * Compilers that lack the attribute get the same from -fno-plt, or from linking with -z now. */
+ * Compilers that lack the attribute get the same from -fno-plt, or from linking with -z now; the CMake
+ * package and the pkg-config file see to that. */
 #if defined(__has_attribute)
 #if __has_attribute(noplt)
 #define UNSPOOL_API __attribute__((visibility("default"), noplt))
@@ -71,7 +72,7 @@ UNSPOOL_API unspool_end unspool_walk(const void* ucontext, unspool_callback call
 UNSPOOL_API const char* unspool_method_name(unspool_method method);
 UNSPOOL_API const char* unspool_end_name(unspool_end end);
 
-/* What walks keep for later ones. It changes their speed and never their result. */
+/* What walks keep for later ones. On a sound stack it changes their speed and never their result. */
 typedef enum unspool_caching {
   UNSPOOL_CACHE_ALL = 0,   /* the default: rules, and each thread's last stack */
   UNSPOOL_CACHE_RULES = 1, /* rules only, so that a thread costs no memory */

@@ -1,7 +1,5 @@
 #include "elf/image.h"
 
-#include <cstring>
-
 #include "base/cursor.h"
 
 namespace unspool {
@@ -36,10 +34,18 @@ ElfImage ElfImage::from_memory(const Region& program_headers, uint64_t bias, uin
   return image;
 }
 
+// Word by word, so that a caller that needs only a few of them keeps no copy on its stack.
 Elf64_Phdr ElfImage::segment(unsigned index) const {
-  Elf64_Phdr header;
-  std::memcpy(&header, program_headers_ + index * sizeof header, sizeof header);
-  return header;
+  const uint64_t header = reinterpret_cast<uint64_t>(program_headers_) + index * sizeof(Elf64_Phdr);
+  const auto word = [&](unsigned number) { return word_at(header + 8 * number); };
+  return {static_cast<uint32_t>(word(0)),
+          static_cast<uint32_t>(word(0) >> 32),
+          word(1),
+          word(2),
+          word(3),
+          word(4),
+          word(5),
+          word(6)};
 }
 
 Region ElfImage::contents(const Elf64_Phdr& load) const {
@@ -59,7 +65,7 @@ Region ElfImage::contents(const Elf64_Phdr& load) const {
   return {};
 }
 
-Region ElfImage::find_segment(uint32_t type) const {
+[[gnu::flatten]] Region ElfImage::find_segment(uint32_t type) const {
   for (unsigned i = 0; i < segment_count_; ++i) {
     const Elf64_Phdr header = segment(i);
     const uint64_t address = header.p_vaddr + bias_;

@@ -89,7 +89,7 @@ class FrameView final : public FrameContext {
 
   // In a realigned frame GCC says where each register is saved in terms of fp, and still says so when the epilogue has
   // popped them all. By then fp points outside the frame.
-  bool is_popped_with_fp(const Row& row, unsigned column, uint64_t cfa) const {
+  [[gnu::noinline]] bool is_popped_with_fp(const Row& row, unsigned column, uint64_t cfa) const {
     const auto is_saved_by_fp = [&](Rule rule) {
       constexpr uint8_t first_register_opcode = 0x70;  // DW_OP_breg0
       if (rule.kind != Rule::Kind::at_expression) return false;
@@ -100,7 +100,7 @@ class FrameView final : public FrameContext {
            is_saved_by_fp(row.rule(column));
   }
 
-  EvaluationError recover(const Row& row, unsigned column, uint64_t cfa, uint64_t& value) const {
+  [[gnu::always_inline]] EvaluationError recover(const Row& row, unsigned column, uint64_t cfa, uint64_t& value) const {
     if (is_popped_with_fp(row, column, cfa)) [[unlikely]]
       return read_register(column, value) ? EvaluationError::none : EvaluationError::unknown_register;
     const EvaluationError error = evaluate_register(row, column, *this, cfa, value);

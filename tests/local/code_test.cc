@@ -56,7 +56,6 @@ void alternate_twins(const std::string& small_id, const std::string& large_id) {
   const std::string path = folder / "twin.so";
   Walk small;
   for (int round = 0; round < 12; ++round) {
-    unspool_set_caching(round < 8 ? UNSPOOL_CACHE_ALL : UNSPOOL_CACHE_RULES);
     const bool is_large = round % 2 != 0;
     std::filesystem::remove(path);
     folder.copy(local_program(is_large ? "libtwin_56_" + large_id + ".so" : "libtwin_24_" + small_id + ".so"),
@@ -67,14 +66,18 @@ void alternate_twins(const std::string& small_id, const std::string& large_id) {
     Route route = {{hop_of_32_bytes}, {twin}};
     if (is_large) route = {{twin, reinterpret_cast<uintptr_t>(small.frames[small.index_in(hop_of_32_bytes, 16)].pc)}};
     at_end_of(route, [&] {
-      for (int repeat = 0; repeat < 4; ++repeat) expect_same_as_glibc();
+      // In the later rounds the new rule is cached first, as by another thread, while the old stack is still
+      // remembered.
+      unspool_set_caching(round < 4 ? UNSPOOL_CACHE_ALL : UNSPOOL_CACHE_RULES);
+      expect_same_as_glibc();
+      unspool_set_caching(UNSPOOL_CACHE_ALL);
+      for (int repeat = 0; repeat < 8; ++repeat) expect_same_as_glibc();
       const Walk walk = walk_from();
       if (!is_large) small = walk;
       EXPECT_EQ(walk.frames[walk.index_in(twin)].sp, small.frames[small.index_in(twin)].sp);
     });
     dlclose(library);
   }
-  unspool_set_caching(UNSPOOL_CACHE_ALL);
 }
 
 TEST(Reloading, NeverGivesTheOldRuleWithBuildIds) { alternate_twins("sha1", "sha1"); }

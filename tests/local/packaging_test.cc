@@ -88,6 +88,14 @@ TEST_F(Client, AsAStaticPie) {
   EXPECT_EQ(output_of({build("gcc", {build_path("libunspool.a"), "-static-pie"})}), "right\n");
 }
 
+TEST_F(Client, AsAStaticPieThatUnloadsLibraries) {
+  output_of({"gcc", "-O2", "-static-pie", "-o", folder_ / "reloader", "-I" + source_path("include"),
+             source_path("tests/local/programs/reloader.c"), build_path("libunspool.a")});
+  const std::string twin = build_path("tests/local/programs/libtwin_");
+  EXPECT_EQ(output_of({folder_ / "reloader", twin + "24_sha1.so", twin + "56_sha1.so", twin + "24_none.so"}),
+            "right\n");
+}
+
 TEST_F(Client, GetsOurBacktraceInPlaceOfGlibcs) {
   const std::string execinfo = build_path("libunspool-execinfo.so");
   const std::string unaware = build("gcc", {"-DEXECINFO"});

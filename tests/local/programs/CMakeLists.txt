@@ -59,9 +59,10 @@ local_program(warm_walk warm_walk.c)
 target_compile_definitions(local_storm PRIVATE
   FIRST_TWIN="$<TARGET_FILE:twin_24_sha1>" SECOND_TWIN="$<TARGET_FILE:twin_56_sha1>")
 
-add_executable(local_client client.c)
-configure_program(local_client)
-target_link_libraries(local_client PRIVATE unspool::static -pthread)
+# The tests link these in their own ways. Here they get the project's warnings.
+add_library(local_clients OBJECT client.c reloader.c)
+configure_program(local_clients)
+target_link_libraries(local_clients PRIVATE unspool::static)
 
 add_custom_target(damage_trials USES_TERMINAL
   COMMAND local_damage stacks unspool 100000
