@@ -61,7 +61,7 @@ class FunctionChecker {
 
   bool arrive(Path& path) {
     const bool crosses = !part_->function->contains(path.address);
-    if (crosses && !switch_part(path.address)) return false;
+    if (crosses && (runs_off_end(path) || !switch_part(path.address))) return false;
     Reach& reach = part_->evidence.reach[path.address - part_->function->start];
     const bool is_new = reach < Reach::disputed;
     const bool same_row = path.edge == flow::Edge::next && !crosses && span_->contains(path.address);
@@ -94,7 +94,10 @@ class FunctionChecker {
 
   // Compilers point the cases that cannot happen just past the function, or into its cold part.
   bool can_be_case(uint64_t address) const {
-    return address == part_->function->end || table_.find(address) != nullptr;
+    if (address == part_->function->end || part_->function->contains(address) || parts_[0].function->contains(address))
+      return true;
+    const Function* other = table_.find(address);
+    return other != nullptr && (address == other->start || !starts_like_function(*other));
   }
 
   std::optional<flow::LandingPad> landing_pad(uint64_t call) const {
@@ -126,6 +129,13 @@ class FunctionChecker {
     if (part.rows.error != TableError::none)
       part.evidence.doubts.push_back({function.start, describe(part.rows.error)});
     return part;
+  }
+
+  // As after a call that never returns, or by a branch that is never taken. What lies there is a stranger.
+  bool runs_off_end(const Path& path) const {
+    const Function* from = table_.find(path.recent[path.newest]);
+    return from != nullptr && !from->contains(path.address) &&
+           (path.edge == flow::Edge::next || path.edge == flow::Edge::after_call || path.address == from->end);
   }
 
   // A jump to another function's entry is a tail call, and the end of the path.

@@ -68,6 +68,9 @@ class FrameState {
   Value sp() const { return registers_[Arch::sp]; }
   bool has_entry_sp() const { return sp() == Value::entry(Arch::sp); }
 
+  // Such a frame may keep the old sp in a slot that only an index reaches, which is not followed.
+  bool is_realigned() const { return !sp().is_near(cfa()); }
+
   const Slot* begin() const { return slots_.data(); }
   const Slot* end() const { return slots_.data() + slot_count_; }
 
@@ -85,7 +88,8 @@ class FrameState {
     if (!instruction.is_branch()) compared_with_sp_ = no_register;
     for (unsigned i = 0; i < instruction.operation_count; ++i) apply(instruction.operations[i], origins);
     for (uint32_t rest = instruction.clobbered; rest != 0; rest &= rest - 1) {
-      registers_[std::countr_zero(rest)] = origins.fresh(false);
+      const unsigned reg = std::countr_zero(rest);
+      registers_[reg] = origins.fresh(reg != Arch::sp && is_realigned());
     }
   }
 
@@ -121,7 +125,7 @@ class FrameState {
       case Operation::Kind::set: {
         const Value sum = base.plus(operation.offset);
         // Nobody saves a register by way of one that a call may have changed.
-        const bool taints = sum.is_uncertain() && operation.reg != Arch::sp && sp().is_near(cfa());
+        const bool taints = sum.is_uncertain() && operation.reg != Arch::sp && !is_realigned();
         registers_[operation.reg] = sum.is_near(base) && !taints ? sum : origins.fresh(false);
         break;
       }
@@ -136,9 +140,8 @@ class FrameState {
         break;
       }
       case Operation::Kind::load: {
-        // Stores with an index are not followed, and it is realigned frames that have them.
         const Slot* slot = slot_at(base.plus(operation.offset));
-        registers_[operation.reg] = slot != nullptr ? slot->value : origins.fresh(!sp().is_near(cfa()));
+        registers_[operation.reg] = slot != nullptr ? slot->value : origins.fresh(is_realigned());
         break;
       }
       case Operation::Kind::store: store(base.plus(operation.offset), target); break;

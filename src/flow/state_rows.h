@@ -32,7 +32,11 @@ class RowJudge final : FrameContext {
     const uint64_t cfa = FrameState<Arch>::cfa().word;
     uint64_t value = 0;
     if (evaluate_cfa(row, *this, value) != EvaluationError::none || value != cfa) {
-      return {installs_context(row) ? Kind::other_context : failure()};
+      // libffi moves its return address to a frame that its caller has made.
+      const auto* slot = state_.slot_at(Value{value}.plus(row.rule(row.return_column).operand));
+      const bool has_moved =
+          slot != nullptr && slot->value == Value::entry(Arch::return_column) && !slot->address.is_near({cfa});
+      return {has_moved || installs_context(row) ? Kind::other_context : failure()};
     }
     if (!holds(row, row.return_column, Arch::return_column)) return {failure(), row.return_column};
     for (uint32_t rest = row.describes_all_saves ? Arch::callee_saved : 1U << Arch::fp; rest != 0; rest &= rest - 1) {
@@ -56,10 +60,12 @@ class RowJudge final : FrameContext {
     const Rule::Kind kind = row.rule(column).kind;
     if (kind == Rule::Kind::undefined || (kind == Rule::Kind::same_value && state_.value(column) == wanted))
       return true;
-    uncertain_ = false;
+    uncertain_ = read_registers_ = false;
     uint64_t value = 0;
-    return evaluate_register(row, column, *this, FrameState<Arch>::cfa().word, value) == EvaluationError::none &&
-           value == wanted.word;
+    const EvaluationError error = evaluate_register(row, column, *this, FrameState<Arch>::cfa().word, value);
+    // An expression on the CFA alone may round it as the code rounds sp, which symbols cannot tell.
+    uncertain_ |= kind == Rule::Kind::at_expression && !read_registers_;
+    return error == EvaluationError::none && value == wanted.word;
   }
 
   RowVerdict::Kind failure() const { return uncertain_ ? RowVerdict::Kind::unknown : RowVerdict::Kind::differs; }
@@ -71,6 +77,7 @@ class RowJudge final : FrameContext {
     }
     const Value held = number == Arch::pc ? Value{pc_} : state_.value(static_cast<unsigned>(number));
     uncertain_ |= held.is_uncertain();
+    read_registers_ = true;
     value = held.word;
     return true;
   }
@@ -87,6 +94,7 @@ class RowJudge final : FrameContext {
   const FrameState<Arch>& state_;
   uint64_t pc_;
   mutable bool uncertain_ = false;
+  mutable bool read_registers_ = false;
 };
 
 namespace detail {

@@ -41,13 +41,16 @@ class CallerSearch {
   // When a caller is found, `row` is the row that gave it.
   Step run(Row& row) {
     site_ = code_.locate(frame_.instruction());
-    if (!site_.executable) return outside_code(row);
+    if (!site_.executable) return allows(Method::code) ? outside_code(row) : by_frame_pointer(row, Ending::no_unwind_info);
     __builtin_prefetch(site_.instructions.from(frame_.pc).data);  // arrives while the table is searched
     const TableLookup lookup = code_.find_row(frame_.instruction(), row);
     if (Arch::is_signal_return(site_.instructions, frame_.pc, frame_.interrupted)) {
       return Step::end(Ending::stack_unreadable, PackedRule::of(PackedRule::Shape::signal_frame));
     }
     if (!frame_.interrupted && Arch::is_fiber_exit(site_.instructions, frame_.pc)) return outermost();
+    if constexpr (MayRestrictSource<Code>) {
+      if (code_.only_source()) return by_only_source(lookup, row);
+    }
     if (lookup.error != TableError::none) return without_tables(lookup.error, row);
     // Most frames end here, so this is kept clear of the calls below, for which a step must be built in memory.
     if (const PackedRule rule = pack<Arch>(row, lookup.method);
@@ -59,9 +62,26 @@ class CallerSearch {
   }
 
  private:
+  bool allows(Method source) const {
+    if constexpr (MayRestrictSource<Code>) return code_.only_source().value_or(source) == source;
+    return true;
+  }
+
+  // Where a thread begins is no matter of rules, so every source is told.
+  Step by_only_source(const TableLookup& lookup, Row& row) {
+    const bool has_row = lookup.error == TableError::none;
+    if (has_row ? row.is_outermost() : is_in_entry_stub<Arch>(site_.instructions, site_.program_entry, frame_.instruction())) {
+      return outermost();
+    }
+    if (has_row && allows(lookup.method)) return by_row(row, lookup.method);
+    return allows(Method::code) ? without_tables(TableError::not_covered, row) : by_frame_pointer(row, Ending::no_unwind_info);
+  }
+
   [[gnu::noinline]] Step by_doubtful_row(Row& row, Method method) {
+    if (is_entry_row(row) && Arch::is_in_fiber_exit(site_.instructions, frame_.pc)) return outermost();
     const Step by_table = by_row(row, method);
     if (by_table.status == Step::Status::needs_registers || by_table.is_complete()) return by_table;
+    if (!by_table.found() && lacks_red_zone(row)) return by_copy_of_saved_sp(row, by_table);
     if (!by_table.found()) return after_wrong_row(by_table, row);
     return frame_.interrupted || is_entry_row(row) ? double_check(by_table, row) : by_table;
   }
@@ -75,10 +95,26 @@ class CallerSearch {
     return step;
   }
 
+  // No table can cover the instructions that a new thread shares with its parent, and no rule for them may be cached.
   [[gnu::noinline]] Step without_tables(TableError error, Row& row) {
+    const bool may_be_new_thread = frame_.interrupted && Arch::follows_clone(site_.instructions, frame_.pc);
+    if (may_be_new_thread && registers_ != nullptr && registers_->has(Arch::system_call_result) &&
+        registers_->values[Arch::system_call_result] == 0) {
+      return Step::end(Ending::complete);
+    }
+    Step step = by_code(error, row);
+    if (may_be_new_thread) step.rule = {};
+    return step;
+  }
+
+  [[gnu::always_inline]] Step by_code(TableError error, Row& row) {
     if (is_in_entry_stub<Arch>(site_.instructions, site_.program_entry, frame_.instruction())) return outermost();
+    if (Arch::is_thread_root(site_.instructions, frame_.pc)) return outermost();
     const Ending ending = error == TableError::not_covered ? Ending::no_unwind_info : Ending::bad_table;
-    const Confidence confidence = follow_code<Arch>(site_.instructions, frame_, thorough_search, row);
+    Confidence confidence = follow(thorough_search, row);
+    if constexpr (DerivesRows<Code>) {
+      if (confidence < Confidence::likely && code_.derive_row(frame_.instruction(), row)) confidence = Confidence::likely;
+    }
     if (confidence == Confidence::none) return by_frame_pointer(row, ending);
     Step step = by_row(row, Method::code);
     if (step.status != Step::Status::ended) return step;
@@ -92,21 +128,53 @@ class CallerSearch {
   // Handwritten code often has a table that leaves out some or all of what it does to the stack, and the slot that the
   // table then names may well hold a stale return address. So at a return, or where the row is the mere default, ask
   // the code too; it wins only if it is certain.
-  Step double_check(const Step& by_table, Row& row) {
+  [[gnu::always_inline]] Step double_check(const Step& by_table, Row& row) {
     const FollowLimits limits =
         is_entry_row(row) ? FollowLimits{thorough_search.instructions, 3, true} : FollowLimits{1, 1, true};
-    if (follow_code<Arch>(site_.instructions, frame_, limits, row) != Confidence::certain) return by_table;
+    if (follow(limits, row) != Confidence::certain) return by_table;
     if (row.cfa.base == Arch::sp || row.cfa.base == Arch::fp) {
-      const Step by_code = by_row(row, Method::code);
-      if (by_code.found() && by_code.caller.sp != by_table.caller.sp) return by_code;
+      const Step derived = by_row(row, Method::code);
+      if (derived.found() && derived.caller.sp != by_table.caller.sp) return derived;
     }
     code_.find_row(frame_.instruction(), row);
     return by_table;
   }
 
+  // Whether the row finds the CFA through a word below sp, where perf's copy of the stack does not reach. If so, its
+  // CFA is left in the loaded form.
+  [[gnu::noinline]] bool lacks_red_zone(Row& row) {
+    CfaRule cfa = row.cfa;
+    if (cfa.kind == CfaRule::Kind::expression &&
+        is_load_plus_constant(expression_at(row.expressions, row.cfa.operand), Arch::sp, cfa.operand, cfa.offset)) {
+      cfa.kind = CfaRule::Kind::loaded;
+      cfa.base = Arch::sp;
+    }
+    uint64_t word = 0;
+    const bool is_below_sp = cfa.kind == CfaRule::Kind::loaded && cfa.base == Arch::sp && cfa.operand < 0;
+    if (!frame_.interrupted || !is_below_sp || memory_.read(frame_.sp + cfa.operand, word)) return false;
+    row.cfa = cfa;
+    return true;
+  }
+
+  // Code that keeps its saved sp there while sp moves also has it in the frame, to return by. Taking the first word
+  // that would do is a guess, like any other frame pointer.
+  [[gnu::noinline]] Step by_copy_of_saved_sp(Row& row, const Step& failure) {
+    constexpr int32_t largest_frame = 4096;
+    uint64_t word = 0;
+    for (int32_t offset = 0; offset < largest_frame && memory_.read(frame_.sp + offset, word); offset += 8) {
+      if (word - (frame_.sp + offset) >= largest_frame) continue;
+      row.cfa.operand = offset;
+      Step step = by_row(row, Method::code);
+      step.rule = {};
+      step.caller.method = Method::frame_pointer;
+      if (step.found()) return step;
+    }
+    return Step::end(failure.ending);
+  }
+
   // Either the row is wrong or the stack is. Only the code's certain word is cached over a table's.
-  Step after_wrong_row(const Step& by_table, Row& row) {
-    const Confidence confidence = follow_code<Arch>(site_.instructions, frame_, thorough_search, row);
+  [[gnu::always_inline]] Step after_wrong_row(const Step& by_table, Row& row) {
+    const Confidence confidence = follow(thorough_search, row);
     Step step = confidence >= Confidence::guessed ? by_row(row, Method::code) : Step{};
     if (step.status == Step::Status::ended) {
       const bool row_stands = by_table.ending == Ending::stack_unreadable || confidence >= Confidence::likely;
@@ -116,7 +184,16 @@ class CallerSearch {
     return step;
   }
 
+  Confidence follow(FollowLimits limits, Row& row) {
+    if constexpr (LendsSpace<Code>) {
+      return follow_code<Arch>(site_.instructions, frame_, limits, row, code_.follower_space());
+    } else {
+      return follow_code<Arch>(site_.instructions, frame_, limits, row);
+    }
+  }
+
   Step by_frame_pointer(Row& row, Ending otherwise) {
+    if (!allows(Method::frame_pointer)) return Step::end(otherwise);
     row.reset(Arch::return_column);
     row.cfa = {CfaRule::Kind::register_offset, Arch::fp, Arch::frame_record_cfa_offset, 0};
     row.set(Arch::return_column, {Rule::Kind::at_cfa, 0, -8});

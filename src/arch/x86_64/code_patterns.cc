@@ -1,5 +1,7 @@
 // What compilers' idioms mean, where that takes more than one instruction's effect.
 
+#include <optional>
+
 #include "arch/x86_64/encoding.h"
 #include "arch/x86_64/traits.h"
 
@@ -30,21 +32,56 @@ bool compares_with_immediate(const Encoding& instruction) {
   return (in_group && instruction.extension == 7) || is_one_byte(instruction, 0x3c) || is_one_byte(instruction, 0x3d);
 }
 
-// A switch first compares its index with the number of cases, and leaves by an unsigned branch.
-uint32_t count_cases(const Region& code, std::span<const uint64_t> path) {
+// Where a switch's index is, as its path is followed backwards.
+class IndexOperand {
+ public:
+  explicit IndexOperand(uint8_t reg) { place_.rm = reg; }
+
+  bool is_operand_of(const Encoding& instruction) const {
+    const uint8_t reg =
+        instruction.opcode == 0x3c || instruction.opcode == 0x3d ? uint8_t{X86_64::rax} : instruction.rm;
+    return reg == place_.rm &&
+           (reg != no_register || (instruction.base == place_.base && instruction.index == place_.index &&
+                                   instruction.displacement == place_.displacement));
+  }
+
+  // False if the instruction computed the index, rather than copying it or leaving it alone.
+  bool move_before(const Encoding& instruction) {
+    if (place_.rm == no_register || (instruction.written >> place_.rm & 1) == 0 || is_one_byte(instruction, 0x98))
+      return true;
+    const bool widens = !instruction.vector && instruction.map == 1 && (instruction.opcode & 0xfe) == 0xb6;
+    if (is_one_byte(instruction, 0x89)) {
+      place_.rm = instruction.reg;
+    } else if (widens || is_one_byte(instruction, 0x8b) || is_one_byte(instruction, 0x63)) {
+      place_ = instruction;
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+ private:
+  Encoding place_;
+};
+
+// A switch compares its index with the number of cases, leaves by an unsigned branch, and scales the index.
+uint32_t count_cases(const Region& code, std::span<const uint64_t> path, unsigned scale) {
   constexpr unsigned below = 2, above_or_equal = 3, below_or_equal = 6, above = 7, none = 16;
   unsigned condition = none;
+  std::optional<IndexOperand> index;
   Encoding instruction;
   for (const uint64_t address : path) {
     if (!x86_64::parse(code, address, instruction)) break;
-    if (condition == none) {
+    if (!index) {
+      if (instruction.index != no_register && instruction.scale == scale) index.emplace(instruction.index);
+    } else if (condition_of(instruction) != none) {
       condition = condition_of(instruction);
-    } else if (compares_with_immediate(instruction)) {
+    } else if (condition != none && compares_with_immediate(instruction) && index->is_operand_of(instruction)) {
       const bool is_byte = instruction.opcode == 0x80 || instruction.opcode == 0x3c;
       const auto limit = static_cast<uint32_t>(is_byte ? instruction.immediate & 0xff : instruction.immediate);
       if (condition == above || condition == below_or_equal) return limit + 1;
       return condition == above_or_equal || condition == below ? limit : 0;
-    } else if (condition_of(instruction) != none) {
+    } else if (!index->move_before(instruction)) {
       break;
     }
   }
@@ -61,9 +98,9 @@ JumpTable X86_64::find_jump_table(const Region& code, std::span<const uint64_t> 
     if (!x86_64::parse(code, path[i], source) || (source.written >> jump.rm & 1) != 0) break;
   }
   if (indexes_absolute_table(source))
-    return {static_cast<uint64_t>(source.displacement), 0, 8, count_cases(code, path)};
+    return {static_cast<uint64_t>(source.displacement), 0, 8, count_cases(code, path, 8)};
   if (is_one_byte(source, 0x01) && added_constant != 0)
-    return {added_constant, added_constant, 4, count_cases(code, path)};
+    return {added_constant, added_constant, 4, count_cases(code, path, 4)};
   return {};
 }
 

@@ -81,6 +81,19 @@ bool X86_64::is_in_fiber_exit(const Region& code, uint64_t address) {
   return false;
 }
 
+bool X86_64::is_thread_root(const Region& code, uint64_t address) {
+  constexpr uint64_t longest = 24;
+  uint64_t start = address;
+  while (!code.matches(start, "\x31\xed")) {  // xor %ebp, %ebp
+    if (address - --start > longest) return false;
+  }
+  if (!runs_into(code, start, address, no_register)) return false;
+  for (uint64_t at = address; at - start <= longest; ++at) {
+    if (code.matches(at, "\x0f\x05\xf4")) return runs_into(code, address, at, no_register);  // syscall; hlt
+  }
+  return false;
+}
+
 bool X86_64::follows_clone(const Region& code, uint64_t address) {
   constexpr uint64_t longest_test = 16;
   constexpr uint64_t longest_preparation = 40;

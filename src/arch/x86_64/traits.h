@@ -70,6 +70,9 @@ struct X86_64 {
   // Whether `address` is in the code that returns from a signal handler. If not `interrupted`, only its start counts.
   static bool is_signal_return(const Region& code, uint64_t address, bool interrupted);
 
+  // Whether `address` is in code that, as the ABI asks of a thread's first frame, clears fp and never returns.
+  static bool is_thread_root(const Region& code, uint64_t address);
+
   // Whether `address` is what makecontext() or its like plants as the return address of a fiber's first function.
   static bool is_fiber_exit(const Region& code, uint64_t address);
 
