@@ -46,8 +46,10 @@ class Command {
 // Does the subcommand's job once its options are parsed, and returns the exit status.
 using Action = std::function<int()>;
 
+Action define_check(Command command);
 Action define_record(Command command);
 Action define_report(Command command);
 Action define_tables(Command command);
+Action define_verify(Command command);
 
 }  // namespace unspool::cli

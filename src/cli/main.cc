@@ -26,6 +26,8 @@ constexpr std::array subcommands = {
     Subcommand{"record", "Profile a command or a running process", define_record},
     Subcommand{"report", "Print a recording as a summary, folded stacks, JSON or a flame graph", define_report},
     Subcommand{"tables", "Print the rows of a binary's unwind tables", define_tables},
+    Subcommand{"verify", "Step a command, and compare the unwinder with the true stack", define_verify},
+    Subcommand{"check", "Find unwind tables that do not match their code, without running it", define_check},
 };
 
 constexpr const char* examples = R"(Examples:

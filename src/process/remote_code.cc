@@ -16,7 +16,10 @@ void RemoteCode::cache(uint64_t pc, PackedRule rule) {
 
 CodeSite RemoteCode::locate(uint64_t address) {
   const Mapping* mapping = mapping_with_binary(address);
-  if (mapping == nullptr) return {.executable = mapping_at(address) != nullptr};
+  if (mapping == nullptr) {
+    mapping = mapping_at(address);  // if it has a binary, the address is past the end of that
+    return {.executable = mapping != nullptr && (mapping->module == nullptr || !mapping->module->binary)};
+  }
   const Binary& binary = *mapping->module->binary;
   const std::optional<uint64_t> linked = binary.code_address(mapping->offset_of(address));
   if (!linked) return {};  // data that shares a page with code

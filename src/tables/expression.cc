@@ -215,4 +215,15 @@ EvaluationError evaluate_expression(const Region& expression, const FrameContext
   return evaluator.run(cfa, result);
 }
 
+bool is_load_plus_constant(const Region& expression, unsigned base, int32_t& offset, int32_t& addend) {
+  Cursor cursor(expression);
+  if (cursor.u8() != op_breg0 + base || __builtin_add_overflow(cursor.sleb(), 0, &offset) || cursor.u8() != op_deref) {
+    return false;
+  }
+  addend = 0;
+  if (!cursor.at_end() && (cursor.u8() != op_plus_uconst || __builtin_add_overflow(cursor.uleb(), 0, &addend)))
+    return false;
+  return cursor.ok() && cursor.at_end();
+}
+
 }  // namespace unspool

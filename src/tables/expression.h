@@ -31,4 +31,7 @@ Region expression_at(const Region& expressions, int32_t position);
 EvaluationError evaluate_expression(const Region& expression, const FrameContext& frame, const uint64_t* cfa,
                                     uint64_t& result);
 
+// Whether the expression is [base + offset] + addend, and nothing more.
+bool is_load_plus_constant(const Region& expression, unsigned base, int32_t& offset, int32_t& addend);
+
 }  // namespace unspool

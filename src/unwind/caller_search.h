@@ -41,7 +41,8 @@ class CallerSearch {
   // When a caller is found, `row` is the row that gave it.
   Step run(Row& row) {
     site_ = code_.locate(frame_.instruction());
-    if (!site_.executable) return allows(Method::code) ? outside_code(row) : by_frame_pointer(row, Ending::no_unwind_info);
+    if (!site_.executable)
+      return allows(Method::code) ? outside_code(row) : by_frame_pointer(row, Ending::no_unwind_info);
     __builtin_prefetch(site_.instructions.from(frame_.pc).data);  // arrives while the table is searched
     const TableLookup lookup = code_.find_row(frame_.instruction(), row);
     if (Arch::is_signal_return(site_.instructions, frame_.pc, frame_.interrupted)) {
@@ -70,11 +71,13 @@ class CallerSearch {
   // Where a thread begins is no matter of rules, so every source is told.
   Step by_only_source(const TableLookup& lookup, Row& row) {
     const bool has_row = lookup.error == TableError::none;
-    if (has_row ? row.is_outermost() : is_in_entry_stub<Arch>(site_.instructions, site_.program_entry, frame_.instruction())) {
+    if (has_row ? row.is_outermost()
+                : is_in_entry_stub<Arch>(site_.instructions, site_.program_entry, frame_.instruction())) {
       return outermost();
     }
     if (has_row && allows(lookup.method)) return by_row(row, lookup.method);
-    return allows(Method::code) ? without_tables(TableError::not_covered, row) : by_frame_pointer(row, Ending::no_unwind_info);
+    return allows(Method::code) ? without_tables(TableError::not_covered, row)
+                                : by_frame_pointer(row, Ending::no_unwind_info);
   }
 
   [[gnu::noinline]] Step by_doubtful_row(Row& row, Method method) {
@@ -111,9 +114,16 @@ class CallerSearch {
     if (is_in_entry_stub<Arch>(site_.instructions, site_.program_entry, frame_.instruction())) return outermost();
     if (Arch::is_thread_root(site_.instructions, frame_.pc)) return outermost();
     const Ending ending = error == TableError::not_covered ? Ending::no_unwind_info : Ending::bad_table;
-    Confidence confidence = follow(thorough_search, row);
+    const Confidence confidence = follow(thorough_search, row);
     if constexpr (DerivesRows<Code>) {
-      if (confidence < Confidence::likely && code_.derive_row(frame_.instruction(), row)) confidence = Confidence::likely;
+      // What looks like a function's entry may be the label of a computed goto, so a guess stays in reserve.
+      if (Row derived; confidence < Confidence::likely && code_.derive_row(frame_.instruction(), derived)) {
+        const Step step = by_row(derived, Method::code);
+        if (step.status != Step::Status::ended || step.ending == Ending::stack_unreadable || step.is_complete()) {
+          row = derived;
+          return step;
+        }
+      }
     }
     if (confidence == Confidence::none) return by_frame_pointer(row, ending);
     Step step = by_row(row, Method::code);

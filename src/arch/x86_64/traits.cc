@@ -65,7 +65,7 @@ bool X86_64::is_signal_return(const Region& code, uint64_t address, bool interru
 bool X86_64::is_fiber_exit(const Region& code, uint64_t address) {
   const uint64_t start = code.matches(address, "\xf3\x0f\x1e\xfa") ? address + 4 : address;  // endbr64
   const bool is_glibc = code.matches(start, glibc_fiber_exit);
-  const bool is_boost = code.matches(start, "\x48\x31\xff\xe8");              // xor %rdi, %rdi; call _exit
+  const bool is_boost = code.matches(start, "\x48\x31\xff\xe8");  // xor %rdi, %rdi; call _exit
   // goexit is nop; call goexit1; nop, and is entered after the first nop.
   const bool is_go = code.matches(address - 2, "\xcc\x90\xe8") && code.matches(address + 5, "\x90\xcc");
   return (is_glibc || is_boost || is_go) && !follows_call(code, address);
@@ -76,7 +76,8 @@ bool X86_64::is_in_fiber_exit(const Region& code, uint64_t address) {
   if (is_fiber_exit(code, address)) return true;
   for (uint64_t back = 0; back < longest; ++back) {
     const uint64_t start = address - back;
-    if (code.matches(start, glibc_fiber_exit)) return is_fiber_exit(code, start) && runs_into(code, start, address, no_register);
+    if (code.matches(start, glibc_fiber_exit))
+      return is_fiber_exit(code, start) && runs_into(code, start, address, no_register);
   }
   return false;
 }

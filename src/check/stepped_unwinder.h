@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+
+#include "check/comparison.h"
+#include "check/stepper.h"
+#include "process/address_space.h"
+
+namespace unspool::check {
+
+// The profiler's walker, code source and caches, set on a stopped thread. Like a sample, it sees nothing just below
+// sp; unlike one, it can reach all the rest of the thread's stacks.
+class SteppedUnwinder {
+ public:
+  SteppedUnwinder(Stepper& stepper, std::optional<Method> only_source);
+  ~SteppedUnwinder();
+
+  // The answer lasts until the next call.
+  const Answer& unwind(const Stop& stop, const process::AddressSpace& space);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace unspool::check

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "unwind/outcome.h"
+
+namespace unspool::check {
+
+struct VerifyOptions {
+  std::vector<std::string> command;
+  std::string from;  // each thread runs free until it enters this function; empty to step from the start
+  uint64_t max_steps = UINT64_MAX;
+  std::optional<Method> only_source;
+};
+
+// Steps the command and compares the unwinder's answer with the true stack at every instruction. Prints the faults and
+// a summary, and returns whether there was no fault. Throws Failure if nothing could be stepped.
+bool verify(const VerifyOptions& options, std::FILE* out);
+
+}  // namespace unspool::check
