@@ -22,8 +22,8 @@ static int keep_frame(const unspool_frame* frame, void* data) {
   return 0;
 }
 
-__attribute__((noinline)) static void walk_painted(enum entry_point entry, const void* context,
-                                                   struct painted_walk* walk) {
+__attribute__((noinline, unused)) static void walk_painted(enum entry_point entry, const void* context,
+                                                           struct painted_walk* walk) {
   enum { painted_words = 768 };
   const uint64_t paint = 0xa5c3a5c3a5c3a5c3;
   volatile uint64_t* sp;

@@ -89,7 +89,8 @@ int fork_and_walk(const hop* self) {
   const pid_t child = fork();
   if (child == 0) _exit(walk(self));
   int status = 0;
-  REQUIRE(child > 0 && waitpid(child, &status, 0) == child && status == 0);
+  REQUIRE(waitpid(child, &status, 0) == child);
+  REQUIRE(status == 0);
   return 0;
 }
 

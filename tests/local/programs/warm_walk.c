@@ -61,7 +61,7 @@ int main(int argc, char** argv) {
   route[menu.count].call = walk_often;
   if (is_cold || strcmp(argv[1], "main") == 0) follow(route);
   pthread_t thread;
-  REQUIRE(pthread_create(&thread, NULL, follow_route, strcmp(argv[1], "forked") == 0 ? argv : NULL) == 0);
+  REQUIRE(pthread_create(&thread, NULL, follow_route, strcmp(argv[1], "forked") == 0 ? argv[1] : NULL) == 0);
   pthread_join(thread, NULL);
   return 1;
 }
