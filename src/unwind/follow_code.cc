@@ -1,5 +1,7 @@
 #include "unwind/follow_code.h"
 
+#include <new>
+
 #include "arch/architectures.h"
 #include "unwind/symbolic.h"
 
@@ -47,7 +49,7 @@ class Follower {
     for (uint64_t address = frame_.pc; address != stop && limits_.instructions > 0; --limits_.instructions) {
       if (!Arch::decode(code_, address, instruction)) break;
       if (!had_a_choice && address == frame_.pc && instruction.flow == Flow::branch_unequal) {
-        recall_comparison(instruction.target);
+        recall_comparison(instruction);
       }
       const Symbol sp_before = machine_.value(Arch::sp);
       machine_.execute(instruction);
@@ -59,14 +61,16 @@ class Follower {
   }
 
   // At the branch that closes a stack-probing loop, the comparison that says where sp will end has already been made.
-  void recall_comparison(uint64_t loop_start) {
+  // To spare the stack it decodes into `last`, which holds that branch before and after.
+  void recall_comparison(Instruction& last) {
+    const uint64_t loop_start = last.target;
     constexpr uint64_t longest_probe_loop = 32;
     if (frame_.pc - loop_start > longest_probe_loop) return;
-    Instruction last;
     for (uint64_t at = loop_start; at < frame_.pc && Arch::decode(code_, at, last); at += last.length) {
       const bool compares = last.operation_count == 1 && last.operations[0].kind == Operation::Kind::compare;
       if (compares && at + last.length == frame_.pc) machine_.execute(last);
     }
+    Arch::decode(code_, frame_.pc, last);
   }
 
   uint64_t successor(const Instruction& instruction, uint64_t next) {
@@ -87,14 +91,18 @@ class Follower {
       case Flow::ret:
       case Flow::jump_through_slot: conclude(confidence_); return stop;
       case Flow::jump_table: return assume(Confidence::guessed) ? next : stop;
-      case Flow::jump_indirect: return jump_indirect(next);
+      case Flow::jump_indirect: return jump_indirect(instruction.jump_register, next);
       case Flow::trap: break;
     }
     return stop;
   }
 
-  // A tail call comes after the frame is taken down, with sp aligned as at a function's entry.
-  uint64_t jump_indirect(uint64_t next) {
+  // A tail call comes after the frame is taken down, with sp aligned as at a function's entry, and with the
+  // caller's values in the callee-saved registers.
+  uint64_t jump_indirect(uint8_t through, uint64_t next) {
+    if (through != no_register && (Arch::callee_saved >> through & 1) != 0) {
+      return assume(Confidence::guessed) ? next : stop;
+    }
     if (!assume(Confidence::likely)) return stop;
     if (shrank_stack_ || has_alignment(machine_.value(Arch::sp), Arch::call_push_size)) {
       conclude(shrank_stack_ ? confidence_ : lesser(confidence_, Confidence::guessed));
@@ -154,9 +162,12 @@ class Follower {
     if (!cfa.comes_from_register() || cfa.loads > 1) return false;
     const Rule rule = rule_for(return_address, cfa);
     const bool in_frame = rule.kind == Rule::Kind::at_cfa && rule.operand < 0;
-    if (!in_frame && (rule.kind != Rule::Kind::is_register || rule.operand != 0)) return false;
     int64_t size = 0;
-    if (!cfa.distance_from(Symbol::of(Arch::sp), size)) return true;
+    const bool has_size = cfa.distance_from(Symbol::of(Arch::sp), size);
+    // A switch of contexts loads sp first, and then goes where the saved context says.
+    if (rule.kind == Rule::Kind::at_register) return has_size && size == 0 && confidence_ == Confidence::certain;
+    if (!in_frame && (rule.kind != Rule::Kind::is_register || rule.operand != 0)) return false;
+    if (!has_size) return true;
     // Past a call that never returns lies the next function, which then seems to return with a misaligned stack.
     return size + rule.operand >= 0 && (!called_aligned_ || has_alignment(cfa, 0));
   }
@@ -187,8 +198,9 @@ class Follower {
 }  // namespace
 
 template <class Arch>
-Confidence follow_code(const Region& code, const Position& frame, FollowLimits limits, Row& row) {
-  return Follower<Arch>(code, frame, limits, row).search();
+Confidence follow_code(const Region& code, const Position& frame, FollowLimits limits, Row& row, FollowerSpace& space) {
+  static_assert(sizeof(Follower<Arch>) <= sizeof space);
+  return (new (space.bytes) Follower<Arch>(code, frame, limits, row))->search();
 }
 
 template <class Arch>
@@ -205,7 +217,7 @@ bool is_in_entry_stub(const Region& code, uint64_t entry, uint64_t address) {
   return false;
 }
 
-template Confidence follow_code<X86_64>(const Region&, const Position&, FollowLimits, Row&);
+template Confidence follow_code<X86_64>(const Region&, const Position&, FollowLimits, Row&, FollowerSpace&);
 template bool is_in_entry_stub<X86_64>(const Region&, uint64_t, uint64_t);
 
 }  // namespace unspool

@@ -30,7 +30,13 @@ constexpr FollowLimits thorough_search = {16384, 48, false};
 // Fills `row` unless the result is none. Of the frame's sp only the alignment is used: it tells a call that returns
 // from one that runs into the next function.
 template <class Arch>
-Confidence follow_code(const Region& code, const Position& frame, FollowLimits limits, Row& row);
+Confidence follow_code(const Region& code, const Position& frame, FollowLimits limits, Row& row, FollowerSpace& space);
+
+template <class Arch>
+Confidence follow_code(const Region& code, const Position& frame, FollowLimits limits, Row& row) {
+  FollowerSpace space;
+  return follow_code<Arch>(code, frame, limits, row, space);
+}
 
 // Whether `address` is in the few instructions at a program's entry point, which nothing called.
 template <class Arch>
