@@ -145,6 +145,8 @@ class CallerSearch {
     if (row.cfa.base == Arch::sp || row.cfa.base == Arch::fp) {
       const Step derived = by_row(row, Method::code);
       if (derived.found() && derived.caller.sp != by_table.caller.sp) return derived;
+      // The table's rule must not be cached just because this stack has no caller where the code looks.
+      if (derived.status == Step::Status::ended && frame_.interrupted) return Step::end(derived.ending);
     }
     code_.find_row(frame_.instruction(), row);
     return by_table;
@@ -184,10 +186,14 @@ class CallerSearch {
 
   // Either the row is wrong or the stack is. Only the code's certain word is cached over a table's.
   [[gnu::always_inline]] Step after_wrong_row(const Step& by_table, Row& row) {
+    // Stacks are cut far more often than rows are wrong, and past a call may lie another function.
+    const bool seems_cut = by_table.ending == Ending::stack_unreadable;
+    if (seems_cut && !frame_.interrupted) return Step::end(by_table.ending);
     const Confidence confidence = follow(thorough_search, row);
-    Step step = confidence >= Confidence::guessed ? by_row(row, Method::code) : Step{};
+    Step step =
+        confidence >= (seems_cut ? Confidence::likely : Confidence::guessed) ? by_row(row, Method::code) : Step{};
     if (step.status == Step::Status::ended) {
-      const bool row_stands = by_table.ending == Ending::stack_unreadable || confidence >= Confidence::likely;
+      const bool row_stands = seems_cut || confidence >= Confidence::likely;
       step = row_stands ? Step::end(by_table.ending) : by_frame_pointer(row, by_table.ending);
     }
     if (confidence != Confidence::certain) step.rule = {};

@@ -1,0 +1,36 @@
+# The programs to step. How each is compiled and linked matters, so the build's own compiler and flags do not reach them.
+add_custom_target(verify_programs ALL)
+
+# stepped_program(NAME COMPILER SOURCE FLAGS...)
+function(stepped_program name compiler source)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/programs/${source})
+  add_custom_command(OUTPUT ${name}
+    COMMAND ${compiler} -D_GNU_SOURCE -Wall -Wextra ${source} -Wl,-z,lazy,-rpath,$ORIGIN ${ARGN} -o ${name}
+    DEPENDS ${source}
+    VERBATIM)
+  target_sources(verify_programs PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name})
+endfunction()
+
+stepped_program(gcc_O2_bfd gcc libc.c -O2 -fuse-ld=bfd -fstack-clash-protection)
+stepped_program(gcc_O0_gold gcc libc.c -O0 -fuse-ld=gold)
+stepped_program(clang_O3_lld clang libc.c -O3 -fuse-ld=lld -fstack-clash-protection)
+stepped_program(throws_gcc g++ throws.cc -O2)
+stepped_program(throws_clang clang++ throws.cc -O0)
+stepped_program(numbers gcc numbers.c -O2 -lcrypto -lgmp)
+stepped_program(lying gcc lying_${CMAKE_SYSTEM_PROCESSOR}.S)
+stepped_program(verify_small_plugin.so gcc plugin.c -O2 -shared -fPIC -DFRAME_SIZE=24)
+stepped_program(verify_large_plugin.so gcc plugin.c -O2 -shared -fPIC -DFRAME_SIZE=104)
+
+set(sources ${PROJECT_SOURCE_DIR}/src)
+add_library(trap_stepper MODULE trap_stepper.cc ${sources}/check/comparison.cc ${sources}/check/shadow_stack.cc
+  $<TARGET_OBJECTS:unspool_core>)
+unspool_configure(trap_stepper)
+target_compile_options(trap_stepper PRIVATE -O2 -fno-sanitize=all)
+target_link_libraries(trap_stepper PRIVATE unspool_shared)
+target_link_options(trap_stepper PRIVATE -fno-sanitize=all -static-libstdc++ -static-libgcc
+  LINKER:-z,now,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/trap_stepper.map)
+
+unspool_test(verify
+  SOURCES command_test.cc interpreter_test.cc referee_test.cc workloads_test.cc
+  USES unspool_check)
+add_dependencies(verify_test unspool_tool verify_programs trap_stepper)

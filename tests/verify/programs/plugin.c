@@ -1,0 +1,5 @@
+void run_plugin(void (*use)(void*)) {
+  char frame[FRAME_SIZE];
+  use(frame);
+  use(frame + 1);
+}
