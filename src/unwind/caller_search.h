@@ -45,7 +45,7 @@ class CallerSearch {
       return allows(Method::code) ? outside_code(row) : by_frame_pointer(row, Ending::no_unwind_info);
     __builtin_prefetch(site_.instructions.from(frame_.pc).data);  // arrives while the table is searched
     const TableLookup lookup = code_.find_row(frame_.instruction(), row);
-    if (Arch::is_signal_return(site_.instructions, frame_.pc, frame_.interrupted)) {
+    if (Arch::is_signal_return(site_.instructions, frame_.pc, frame_.interrupted) && !is_after_trampoline()) {
       return Step::end(Ending::stack_unreadable, PackedRule::of(PackedRule::Shape::signal_frame));
     }
     if (!frame_.interrupted && Arch::is_fiber_exit(site_.instructions, frame_.pc)) return outermost();
@@ -63,9 +63,18 @@ class CallerSearch {
   }
 
  private:
+  // Cached where the frame pointer is ruled out, to spare the search that led to it.
+  static constexpr PackedRule only_a_guess_is_left = PackedRule::of(PackedRule::Shape::general, Method::frame_pointer);
+
   bool allows(Method source) const {
     if constexpr (MayRestrictSource<Code>) return code_.only_source().value_or(source) == source;
     return true;
+  }
+
+  // A tick in the system call that ends a signal has the same pc as one at the entry of the next function.
+  [[gnu::noinline]] bool is_after_trampoline() {
+    uint64_t word = 0;
+    return Arch::call_push_size != 0 && frame_.interrupted && memory_.read(frame_.sp, word) && is_return_address(word);
   }
 
   // Where a thread begins is no matter of rules, so every source is told.
@@ -74,6 +83,9 @@ class CallerSearch {
     if (has_row ? row.is_outermost()
                 : is_in_entry_stub<Arch>(site_.instructions, site_.program_entry, frame_.instruction())) {
       return outermost();
+    }
+    if ((code_.cached(frame_.pc, frame_.interrupted).bits & ~PackedRule::interrupted) == only_a_guess_is_left.bits) {
+      return Step::end(Ending::no_unwind_info);
     }
     if (has_row && allows(lookup.method)) return by_row(row, lookup.method);
     return allows(Method::code) ? without_tables(TableError::not_covered, row)
@@ -209,7 +221,7 @@ class CallerSearch {
   }
 
   Step by_frame_pointer(Row& row, Ending otherwise) {
-    if (!allows(Method::frame_pointer)) return Step::end(otherwise);
+    if (!allows(Method::frame_pointer)) return Step::end(otherwise, only_a_guess_is_left);
     row.reset(Arch::return_column);
     row.cfa = {CfaRule::Kind::register_offset, Arch::fp, Arch::frame_record_cfa_offset, 0};
     row.set(Arch::return_column, {Rule::Kind::at_cfa, 0, -8});

@@ -66,7 +66,9 @@ class Walker {
         return result.status;
       if (result.found() && has_left_memory(result, depth)) [[unlikely]]
         result = Step::end(Ending::stack_unreadable);
-      if (result.rule.exists()) code_.cache(frame.pc, for_frame(result.rule, frame));
+      // Whether an interrupted pc is in a signal's trampoline can depend on the stack.
+      const bool is_transient = frame.interrupted && result.rule.shape() == PackedRule::Shape::signal_frame;
+      if (result.rule.exists() && !is_transient) code_.cache(frame.pc, for_frame(result.rule, frame));
     }
     if (result.rule.shape() == PackedRule::Shape::signal_frame) result = cross_signal_frame(frame, depth);
     if (!result.found()) {

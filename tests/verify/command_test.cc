@@ -59,6 +59,13 @@ TEST(Verify, UsesNoOtherSourceThanTheOneNamed) {
   EXPECT_THAT(by_code.out, AllOf(Not(HasSubstr("by DWARF")), Not(HasSubstr("by frame pointer"))));
 }
 
+// In a static musl program, sigsetjmp() starts right after the system call that ends a signal.
+TEST(Verify, TellsASignalsTrampolineFromTheFunctionAfterIt) {
+  const Finished finished = verify({}, {stepped_program("musl")});
+  EXPECT_EQ(finished.status, 0) << finished;
+  EXPECT_THAT(finished.out, Not(HasSubstr("The command")));
+}
+
 class Following : public testing::TestWithParam<const char*> {};
 
 TEST_P(Following, LeavesNoFault) {
