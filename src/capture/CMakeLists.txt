@@ -1,4 +1,18 @@
+pkg_check_modules(BPF REQUIRED IMPORTED_TARGET GLOBAL libbpf)
+find_program(BPF_CLANG NAMES clang clang-19 clang-16 clang-15 clang-14 REQUIRED)
+
+add_custom_command(
+  OUTPUT bpf_object.cc
+  COMMAND ${BPF_CLANG} -target bpf -O2 -g -Wall -Werror -I/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} ${BPF_CFLAGS}
+          -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -fdebug-compilation-dir=.
+          -c ${CMAKE_CURRENT_SOURCE_DIR}/bpf/copy_stack.bpf.c -o copy_stack.bpf.o
+  COMMAND ${CMAKE_COMMAND} -DINPUT=copy_stack.bpf.o -DOUTPUT=bpf_object.cc -P ${CMAKE_CURRENT_SOURCE_DIR}/bpf/embed.cmake
+  DEPENDS bpf/copy_stack.bpf.c bpf/messages.h bpf/embed.cmake
+  COMMENT "Compiling and embedding the BPF program"
+  VERBATIM)
+
 unspool_layer(capture
-  SOURCES child.cc collector.cc event_queue.cc perf_engine.cc perf_record.cc perf_refusal.cc perf_ring.cc recorder.cc
-          stack_interner.cc target.cc
-  USES unspool_process unspool_profile Threads::Threads)
+  SOURCES bpf_copier.cc child.cc collector.cc engine.cc event_queue.cc perf_attributes.cc perf_engine.cc perf_record.cc
+          perf_refusal.cc perf_ring.cc recorder.cc running_processes.cc stack_interner.cc target.cc
+          ${CMAKE_CURRENT_BINARY_DIR}/bpf_object.cc
+  USES unspool_process unspool_profile PkgConfig::BPF Threads::Threads)

@@ -6,6 +6,9 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
 
 #include "support/clock.h"
 #include "support/failure.h"
@@ -13,10 +16,24 @@
 namespace unspool::capture {
 namespace {
 
+// The word to go is the settings, each ended by a zero, and one more zero. A recorder that dies says no such thing.
+bool receive_environment(int channel) {
+  std::string setting;
+  for (char letter = 0; read(channel, &letter, 1) == 1;) {
+    if (letter != '\0') {
+      setting += letter;
+    } else if (setting.empty()) {
+      return true;
+    } else {
+      putenv(strdup(std::exchange(setting, "").c_str()));
+    }
+  }
+  return false;
+}
+
 // The channel closes on a successful exec, and carries errno after a failed one.
 [[noreturn]] void wait_and_exec(int channel, char* const* arguments) {
-  char go = 0;
-  if (read(channel, &go, 1) == 1) {
+  if (receive_environment(channel)) {
     execvp(arguments[0], arguments);
     const int error = errno;
     send(channel, &error, sizeof error, MSG_NOSIGNAL);
@@ -53,9 +70,11 @@ Child::~Child() {
   waitpid(pid_, nullptr, 0);
 }
 
-void Child::release() {
+void Child::release(const std::vector<std::string>& environment) {
+  std::string message;
+  for (const std::string& setting : environment) message += setting + '\0';
   int error = 0;
-  if (send(channel_.get(), "!", 1, MSG_NOSIGNAL) != 1) error = errno;
+  if (send(channel_.get(), message.c_str(), message.size() + 1, MSG_NOSIGNAL) < 0) error = errno;
   while (error == 0 && read(channel_.get(), &error, sizeof error) < 0 && errno == EINTR) {
   }
   if (error == ENOENT && program_.find('/') == std::string::npos) {

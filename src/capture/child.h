@@ -22,8 +22,8 @@ class Child {
 
   pid_t pid() const { return pid_; }
 
-  // Returns once the command runs. Throws Failure if it cannot.
-  void release();
+  // Returns once the command runs, with these NAME=VALUE settings added. Throws Failure if it cannot.
+  void release(const std::vector<std::string>& environment = {});
 
   // Its exit status as a shell would give it, if it has ended.
   std::optional<int> status();

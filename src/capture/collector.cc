@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "capture/running_processes.h"
 #include "support/clock.h"
 
 namespace unspool::capture {
@@ -13,15 +14,19 @@ void Collector::add(std::vector<Event> events, uint64_t complete_until) {
   for (Event& event : events) {
     Mapped* mapped = std::get_if<Mapped>(&event.what);
     if (mapped != nullptr) mapped->module = modules_.find(static_cast<pid_t>(event.pid), mapped->mapping);
+    if (const Sampled* sample = std::get_if<Sampled>(&event.what)) held_bytes_ += sample->user.stack_size();
     held_.push_back(std::move(event));
   }
   // Samples are unwound some hundreds at a time, so that the processor's caches are warm for most of them.
   constexpr size_t batch_size = 256;
-  if (held_.size() >= batch_size || complete_until - replayed_until_ >= 250 * millisecond) replay(complete_until);
+  constexpr uint64_t batch_bytes = 4 << 20;
+  const bool is_full = held_.size() >= batch_size || held_bytes_ >= batch_bytes;
+  if (is_full || is_in_a_hurry() || complete_until - replayed_until_ >= 250 * millisecond) replay(complete_until);
 }
 
 void Collector::replay(uint64_t complete_until) {
   replayed_until_ = complete_until;
+  held_bytes_ = 0;
   std::vector<Event> events = std::exchange(held_, {});
   std::vector<std::tuple<uint64_t, size_t, Event*>> in_order;  // equal times keep their order of arrival
   in_order.reserve(events.size());
@@ -47,22 +52,42 @@ void Collector::prefetch(const Event& event) {
   tally_.unwind_ns += now_ns() - before;
 }
 
-void Collector::finish() {
+void Collector::finish(uint64_t end_ns) {
   replay(UINT64_MAX);
-  for (auto& [tid, thread] : threads_) release_stackless(thread, true);
+  for (auto& [tid, thread] : threads_) {
+    release_stackless(thread, true);
+    end_wait(thread, end_ns);
+  }
+}
+
+// For a process that has come into the scope without being started in it, as by moving to the cgroup.
+void Collector::adopt(uint32_t pid) {
+  processes_[pid] = {};
+  std::vector<Event> events;
+  describe_process(static_cast<pid_t>(pid), events);
+  for (Event& event : events) {
+    if (Mapped* mapped = std::get_if<Mapped>(&event.what))
+      mapped->module = modules_.find(static_cast<pid_t>(pid), mapped->mapping);
+    std::visit([&](auto& what) { handle(event, what); }, event.what);
+  }
 }
 
 // A tick in the kernel comes with no stack bytes in two cases. The thread may have touched a new stack page, and then
 // its stack is cut. Or exec or exit has taken its memory away, and then there is no user stack to find. The thread's
 // next event tells which.
 void Collector::handle(Event& event, Sampled& sample) {
+  if (!processes_.contains(event.pid)) adopt(event.pid);
   Thread& thread = threads_[event.tid];
+  if (sample.leaves_cpu) {
+    if (!thread.has_exited) thread.off_cpu.leave(std::move(event));
+    return;
+  }
   if (thread.in_exec) {
     const bool has_new_registers =
         !sample.user.stack.empty() && processes_[event.pid].space.find(sample.user.pc) != nullptr;
     thread.in_exec = sample.in_kernel && !has_new_registers;
   }
-  if (thread.in_exec || sample.user.machine == 0) return record(event, thread, false);
+  if (thread.in_exec || thread.has_exited || sample.user.machine == 0) return record(event, thread, false);
   if (sample.in_kernel && sample.user.stack.empty()) {
     constexpr size_t longest_wait = 1000;
     if (thread.stackless.size() == longest_wait) release_stackless(thread, true);
@@ -86,24 +111,45 @@ void Collector::handle(Event& event, Renamed& renamed) {
   thread.name = std::move(renamed.name);
   thread.id = profile::no_id;
   thread.in_exec = renamed.by_exec;
+  thread.has_exited = false;
 }
 
 void Collector::handle(Event& event, Forked& forked) {
-  if (event.pid != forked.parent_pid) {
-    const auto parent = processes_.find(forked.parent_pid);
-    if (parent != processes_.end()) processes_[event.pid] = Process{parent->second.space, {}};
-  }
+  if (!processes_.contains(forked.parent_pid)) adopt(forked.parent_pid);
+  if (event.pid != forked.parent_pid) processes_[event.pid] = Process{processes_[forked.parent_pid].space, {}};
   processes_[event.pid].threads.insert(event.tid);
   const auto parent = threads_.find(forked.parent_tid);
-  if (parent != threads_.end()) threads_[event.tid] = Thread{parent->second.name};
+  threads_[event.tid] = parent != threads_.end() ? Thread{parent->second.name} : Thread();
 }
 
 void Collector::handle(Event& event, Exited& /*exited*/) {
-  release_stackless(threads_[event.tid], false);
-  threads_.erase(event.tid);
-  Process& process = processes_[event.pid];
-  process.threads.erase(event.tid);
-  if (process.threads.empty()) processes_.erase(event.pid);
+  Thread& thread = threads_[event.tid];
+  release_stackless(thread, false);
+  thread = {.name = thread.name, .id = thread.id, .has_exited = true};
+  processes_[event.pid].threads.erase(event.tid);
+
+  constexpr size_t exits_remembered = 256;
+  lately_exited_.emplace_back(event.pid, event.tid);
+  if (lately_exited_.size() <= exits_remembered) return;
+  const auto [pid, tid] = lately_exited_.front();
+  lately_exited_.pop_front();
+  if (const auto old = threads_.find(tid); old != threads_.end() && old->second.has_exited) threads_.erase(old);
+  if (const auto old = processes_.find(pid); old != processes_.end() && old->second.threads.empty())
+    processes_.erase(old);
+}
+
+void Collector::handle(Event& event, Switched& switched) {
+  const auto thread = threads_.find(event.tid);
+  if (thread == threads_.end()) return;
+  if (switched == Switched::blocked) return thread->second.off_cpu.block();
+  end_wait(thread->second, event.time_ns);
+}
+
+void Collector::end_wait(Thread& thread, uint64_t time_ns) {
+  const std::optional<Event> wait = thread.off_cpu.resume(time_ns, period_ns_);
+  if (!wait) return;
+  const process::Snapshot& user = std::get<Sampled>(wait->what).user;
+  record(*wait, thread, user.machine != 0 && !(thread.in_exec && user.stack.empty()));
 }
 
 void Collector::handle(Event& /*event*/, Lost& lost) { tally_.lost += lost.count; }
@@ -113,21 +159,34 @@ void Collector::release_stackless(Thread& thread, bool had_user_stack) {
   thread.stackless.clear();
 }
 
+process::Unwound Collector::unwind(const Event& event, const Sampled& sample) {
+  const process::AddressSpace& space = processes_[event.pid].space;
+  const uint64_t before = now_ns();
+  const process::Unwound unwound = unwinder_.unwind(space, sample.user, event.tid);
+  tally_.unwind_ns += now_ns() - before;
+
+  // One cut stack buys promptness for the next few samples, so it costs little where they are rare.
+  constexpr uint32_t prompt_samples = 20;
+  constexpr uint32_t most_prompt_samples = 2000;
+  const uint32_t hurry = hurry_.load(std::memory_order_relaxed);
+  const bool is_cut = unwound.ending == Ending::stack_unreadable;
+  hurry_.store(is_cut ? std::min(hurry + prompt_samples, most_prompt_samples) : hurry - std::min(hurry, 1U),
+               std::memory_order_relaxed);
+  if (!is_cut) return unwound;
+  return unwinder_.finish_late(space, sample.user, event.tid, unwound, before - event.time_ns < 20 * millisecond);
+}
+
 void Collector::record(const Event& event, Thread& thread, bool has_user_stack) {
   const auto& sample = std::get<Sampled>(event.what);
-  process::Unwound user;
-  if (has_user_stack) {
-    const process::AddressSpace& space = processes_[event.pid].space;
-    const uint64_t before = now_ns();
-    user = unwinder_.unwind(space, sample.user, event.tid);
-    tally_.unwind_ns += now_ns() - before;
-  }
+  const process::Unwound user = has_user_stack ? unwind(event, sample) : process::Unwound();
   if (thread.id == profile::no_id) thread.id = builder_.thread(event.pid, event.tid, thread.name);
-  const profile::StackId stack = interner_.intern(user.frames, sample.kernel_frames, thread.last_stack);
+  profile::StackId stack = interner_.intern(user.frames, sample.kernel_frames, thread.last_stack);
+  if (sample.leaves_cpu) stack = interner_.off_cpu(stack);
   builder_.profile().samples.push_back(
-      {event.time_ns - std::min(event.time_ns, start_ns_), thread.id, stack, user.ending});
-  ++tally_.samples;
-  if (user.ending == Ending::complete) ++tally_.complete;
+      {event.time_ns - std::min(event.time_ns, start_ns_), thread.id, stack, user.ending, sample.count});
+  tally_.samples += sample.count;
+  if (user.ending == Ending::complete) tally_.complete += sample.count;
+  if (sample.leaves_cpu) tally_.off_cpu += sample.count;
 }
 
 }  // namespace unspool::capture

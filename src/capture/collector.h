@@ -1,12 +1,15 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <deque>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
 #include "capture/event.h"
+#include "capture/off_cpu_clock.h"
 #include "capture/stack_interner.h"
 #include "process/module_store.h"
 #include "process/unwinder.h"
@@ -17,6 +20,7 @@ namespace unspool::capture {
 struct Tally {
   uint64_t samples = 0;
   uint64_t complete = 0;
+  uint64_t off_cpu = 0;  // among the samples
   uint64_t lost = 0;
   uint64_t unwind_ns = 0;
 };
@@ -25,12 +29,16 @@ struct Tally {
 // sample into the profile.
 class Collector {
  public:
-  Collector(profile::Builder& builder, uint64_t start_ns)
-      : builder_(builder), interner_(builder), start_ns_(start_ns) {}
+  Collector(profile::Builder& builder, uint64_t start_ns, uint64_t period_ns)
+      : builder_(builder), interner_(builder), start_ns_(start_ns), period_ns_(period_ns) {}
 
   // Events later than `complete_until` are held for the next call.
   void add(std::vector<Event> events, uint64_t complete_until);
-  void finish();
+  void finish(uint64_t end_ns);
+
+  // True while stacks often have to be finished from live memory, which must then be done within milliseconds. Any
+  // thread may ask.
+  bool is_in_a_hurry() const { return hurry_.load(std::memory_order_relaxed) > 0; }
 
   const Tally& tally() const { return tally_; }
   std::span<process::Binary* const> binaries() const { return interner_.binaries(); }
@@ -45,6 +53,8 @@ class Collector {
     std::string name = "[unknown]";
     profile::ThreadId id = profile::no_id;
     StackInterner::Memory last_stack;
+    OffCpuClock off_cpu;
+    bool has_exited = false;       // events on a whole CPU still see it for a moment
     bool in_exec = false;          // its user registers may still be those of the old program
     std::vector<Event> stackless;  // samples that wait to learn why they have no stack
   };
@@ -55,10 +65,14 @@ class Collector {
   void handle(Event& event, Renamed& renamed);
   void handle(Event& event, Forked& forked);
   void handle(Event& event, Exited& exited);
+  void handle(Event& event, Switched& switched);
   void handle(Event& event, Lost& lost);
 
   void replay(uint64_t complete_until);
   void prefetch(const Event& event);
+  void adopt(uint32_t pid);
+  void end_wait(Thread& thread, uint64_t time_ns);
+  process::Unwound unwind(const Event& event, const Sampled& sample);
   void release_stackless(Thread& thread, bool had_user_stack);
   void record(const Event& event, Thread& thread, bool has_user_stack);
 
@@ -67,7 +81,11 @@ class Collector {
   process::ModuleStore modules_;
   process::Unwinder unwinder_;
   uint64_t start_ns_;
+  uint64_t period_ns_;
   uint64_t replayed_until_ = 0;
+  uint64_t held_bytes_ = 0;
+  std::atomic<uint32_t> hurry_ = 100;  // samples still to be unwound promptly; the first ones are, to find out
+  std::deque<std::pair<uint32_t, uint32_t>> lately_exited_;  // process and thread
   Tally tally_;
   std::vector<Event> held_;
   std::unordered_map<uint32_t, Process> processes_;

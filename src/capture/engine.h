@@ -3,6 +3,9 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "capture/event.h"
@@ -10,16 +13,33 @@
 
 namespace unspool::capture {
 
-// What to sample: a process, its threads, and whatever they start.
+// What to sample.
 struct Scope {
+  enum class Kind : uint8_t {
+    command,  // our own child, held just before its exec, and whatever it starts
+    process,  // a running process, its descendants, and whatever they start
+    cgroup,
+    machine,
+  };
+
+  Kind kind = Kind::command;
   pid_t pid = 0;
-  bool from_exec = false;  // it is our own child, held just before its exec
+  std::string path;  // the cgroup's folder, or the command's program as it was given
+};
+
+struct SamplingOptions {
+  std::string engine = "auto";
+  uint32_t frequency_hz = 0;
+  bool off_cpu = false;
 };
 
 // A source of events. Its constructor starts the capture, or throws Failure with the cause and the cure.
 class Engine {
  public:
   virtual ~Engine() = default;
+
+  // NAME=VALUE settings that a command must start with.
+  virtual std::vector<std::string> environment() const { return {}; }
 
   // Descriptors that become readable when a drain is due.
   virtual std::vector<int> descriptors() const = 0;
@@ -30,8 +50,14 @@ class Engine {
   // Ends the capture. One more drain gives the rest.
   virtual void stop() = 0;
 
+  // The CPU time that the sampled threads have used, if the engine can tell.
+  virtual std::optional<uint64_t> cpu_ns() const { return std::nullopt; }
+
   // Fills in the engine, the event and what the profile lacks.
   virtual void describe(profile::Run& run) const = 0;
 };
+
+// The engine that was asked for or, for "auto", the best that is allowed, with a line on standard error to say which.
+std::unique_ptr<Engine> start_engine(const Scope& scope, const SamplingOptions& options);
 
 }  // namespace unspool::capture

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -17,6 +18,8 @@ namespace unspool::capture {
 
 struct Sampled {
   bool in_kernel = false;
+  bool leaves_cpu = false;              // taken at a context switch, not at a tick
+  uint64_t count = 1;                   // of sampling periods
   std::vector<uint64_t> kernel_frames;  // the pc, then return addresses
   process::Snapshot user;
   std::unique_ptr<uint8_t[]> stack_storage;
@@ -43,6 +46,8 @@ struct Forked {
 
 struct Exited {};
 
+enum class Switched : uint8_t { in, blocked, preempted };
+
 struct Lost {
   uint64_t count = 0;
 };
@@ -51,13 +56,18 @@ struct Event {
   uint64_t time_ns = 0;
   uint32_t pid = 0;
   uint32_t tid = 0;
-  std::variant<std::monostate, Sampled, Mapped, Renamed, Forked, Exited, Lost> what;
+  std::variant<std::monostate, Sampled, Mapped, Renamed, Forked, Exited, Switched, Lost> what;
 };
 
 inline void Sampled::keep_stack() {
-  stack_storage = std::make_unique_for_overwrite<uint8_t[]>(user.stack.size);
-  std::copy_n(user.stack.data, user.stack.size, stack_storage.get());
-  user.stack.data = stack_storage.get();
+  stack_storage = std::make_unique_for_overwrite<uint8_t[]>(user.stack_size());
+  uint8_t* next = stack_storage.get();
+  const auto keep = [&](Region& part) {
+    const uint8_t* source = std::exchange(part.data, next);
+    next = std::copy_n(source, part.size, next);
+  };
+  keep(user.stack);
+  std::ranges::for_each(user.more_stack, keep);
 }
 
 }  // namespace unspool::capture

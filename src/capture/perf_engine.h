@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 
 #include "capture/engine.h"
@@ -8,6 +7,9 @@
 namespace unspool::capture {
 
 // Samples with perf events alone: the kernel copies the registers and up to 64 KB of stack at each tick.
-std::unique_ptr<Engine> start_perf_engine(const Scope& scope, uint32_t frequency_hz);
+std::unique_ptr<Engine> start_perf_engine(const Scope& scope, const SamplingOptions& options);
+
+// The same events, with a BPF program that copies exactly the used stack instead.
+std::unique_ptr<Engine> start_bpf_engine(const Scope& scope, const SamplingOptions& options);
 
 }  // namespace unspool::capture

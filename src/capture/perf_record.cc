@@ -34,6 +34,8 @@ class RecordParser {
         read_task();
         event().what = Exited{};
         break;
+      case PERF_RECORD_SWITCH:
+      case PERF_RECORD_SWITCH_CPU_WIDE: event().what = kind_of_switch(); break;
       case PERF_RECORD_LOST: cursor_.u64(); [[fallthrough]];
       case PERF_RECORD_LOST_SAMPLES: event().what = Lost{cursor_.u64()}; break;
       default: break;
@@ -51,7 +53,7 @@ class RecordParser {
     constexpr uint64_t fields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
                                 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
     const Region body = cursor_.take(cursor_.remaining() - uint64_t{8} * std::popcount(layout_.sample_type & fields));
-    word_if(PERF_SAMPLE_TID);
+    if (has(PERF_SAMPLE_TID)) read_thread();
     event().time_ns = word_if(PERF_SAMPLE_TIME);
     if (cursor_.ok()) cursor_ = Cursor(body);
   }
@@ -59,6 +61,11 @@ class RecordParser {
   void read_thread() {
     event().pid = cursor_.u32();
     event().tid = cursor_.u32();
+  }
+
+  Switched kind_of_switch() const {
+    if ((header_.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) return Switched::in;
+    return (header_.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0 ? Switched::preempted : Switched::blocked;
   }
 
   Forked read_task() {

@@ -40,6 +40,18 @@ Failure explain_perf_refusal(int error, pid_t pid) {
   return Failure("perf_event_open failed ({}); the perf engine needs Linux 5.10 or later with perf events", reason);
 }
 
+Failure explain_cpu_wide_refusal(int error, const std::string& cgroup) {
+  if (error == EACCES || error == EPERM) {
+    return Failure("profiling {} needs root or CAP_PERFMON ({})", cgroup.empty() ? "the whole machine" : "a cgroup",
+                   error_text(error));
+  }
+  if (!cgroup.empty() && (error == EBADF || error == ENOENT)) {
+    return Failure("{} is no cgroup that perf events can follow; give a folder under the cgroup2 mount in /proc/mounts",
+                   cgroup);
+  }
+  return explain_perf_refusal(error, 0);
+}
+
 void check_sample_rate(uint32_t frequency_hz) {
   const long limit = kernel_setting("perf_event_max_sample_rate");
   if (limit > 0 && frequency_hz > limit) {

@@ -5,14 +5,33 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <bit>
 #include <ctime>
 #include <utility>
 
+#include "capture/perf_refusal.h"
+#include "support/text.h"
+
 namespace unspool::capture {
 
-Descriptor open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu) {
+Descriptor open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu, unsigned long flags) {
   perf_event_attr copy = attributes;  // the kernel may write to it
-  return Descriptor(static_cast<int>(syscall(SYS_perf_event_open, &copy, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+  return Descriptor(static_cast<int>(syscall(SYS_perf_event_open, &copy, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC)));
+}
+
+// The list is like "0-3,6,8-11".
+std::vector<int> online_cpus() {
+  const std::string list =
+      read_file("/sys/devices/system/cpu/online").value_or(fmt::format("0-{}", sysconf(_SC_NPROCESSORS_ONLN) - 1));
+  std::vector<int> cpus;
+  for (std::string_view rest = list; !rest.empty();) {
+    std::string_view range = take_until(rest, ',');
+    const uint64_t first = take_number(range);
+    const uint64_t last = range.empty() ? first : take_number(range);
+    for (uint64_t cpu = first; cpu <= last; ++cpu) cpus.push_back(static_cast<int>(cpu));
+  }
+  return cpus;
 }
 
 perf_event_attr dummy_event_attributes() {
@@ -66,6 +85,26 @@ void PerfRing::drain(const std::function<void(const Region&)>& take) {
     tail += header.size;
     __atomic_store_n(&control_->data_tail, tail, __ATOMIC_RELEASE);
   }
+}
+
+// Without privilege, locked memory is limited: the rings are halved until they fit.
+std::vector<CpuRings> create_cpu_rings(const std::vector<int>& cpus, bool for_samples) {
+  constexpr uint64_t all_sample_rings = 32 << 20;
+  constexpr uint64_t smallest = 256 << 10;
+  constexpr uint64_t largest = 16 << 20;
+  if (!open_perf_event(dummy_event_attributes(), 0, -1)) throw explain_perf_refusal(errno, 0);
+  for (uint64_t size = std::clamp(std::bit_floor(all_sample_rings / cpus.size()), 4 * smallest, largest);
+       size >= smallest; size /= 2) {
+    std::vector<CpuRings> all;
+    for (const int cpu : cpus) {
+      CpuRings rings = {cpu, PerfRing::create(cpu, std::max(size / 16, smallest / 2), 1)};
+      if (rings.side_band && for_samples) rings.samples = PerfRing::create(cpu, size, static_cast<uint32_t>(size / 8));
+      if (!rings.side_band || (for_samples && !rings.samples)) break;
+      all.push_back(std::move(rings));
+    }
+    if (all.size() == cpus.size()) return all;
+  }
+  throw Failure("cannot lock memory for the sample buffers; raise 'ulimit -l', or end your other profilers");
 }
 
 }  // namespace unspool::capture

@@ -14,7 +14,9 @@
 namespace unspool::capture {
 
 // perf_event_open(2). On failure errno says why.
-Descriptor open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu);
+Descriptor open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu, unsigned long flags = 0);
+
+std::vector<int> online_cpus();
 
 // The settings that all our events share, for a software event that counts nothing.
 perf_event_attr dummy_event_attributes();
@@ -44,5 +46,16 @@ class PerfRing {
   Region data_;
   std::vector<uint8_t> wrapped_;
 };
+
+// A flood of samples may overflow its own ring, but cannot push out the news of a mapping, without which later stacks
+// would be wrong.
+struct CpuRings {
+  int cpu = 0;
+  std::unique_ptr<PerfRing> side_band;
+  std::unique_ptr<PerfRing> samples;  // null if it was not asked for
+};
+
+// As large as is useful and allowed. Throws Failure with the cure.
+std::vector<CpuRings> create_cpu_rings(const std::vector<int>& cpus, bool for_samples);
 
 }  // namespace unspool::capture

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include <chrono>
 #include <future>
 
 #include "capture/event_queue.h"
-#include "capture/perf_engine.h"
 #include "profile/recording_writer.h"
 #include "support/clock.h"
 #include "support/status_line.h"
@@ -17,6 +17,7 @@ namespace {
 
 constexpr uint64_t queue_byte_limit = 24 << 20;
 constexpr uint64_t longest_drain_interval = 100 * millisecond;
+constexpr uint64_t hurried_drain_interval = millisecond;
 constexpr uint64_t commit_interval = second;
 
 std::string status_text(uint64_t elapsed_ns, const Tally& tally) {
@@ -34,17 +35,19 @@ class Recorder {
       : name_frames_(name_frames),
         target_(options.target),
         writer_(options.output),
-        collector_(builder_, start_ns_),
-        engine_(start_perf_engine(target_.scope(), options.frequency_hz)) {
+        engine_(start_engine(target_.scope(), options.sampling)),
+        period_ns_(second / options.sampling.frequency_hz),
+        collector_(builder_, start_ns_, period_ns_) {
     profile::Run& run = builder_.profile().run;
     run.target = target_.description();
-    run.frequency_hz = options.frequency_hz;
+    run.frequency_hz = options.sampling.frequency_hz;
     run.start_unix_ns = now_ns(CLOCK_REALTIME);
     engine_->describe(run);
   }
 
   RecordResult run() {
-    target_.start();
+    target_.start(engine_->environment());
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) - 10);  // if allowed: busy targets must not starve us
     std::future<void> collecting = std::async(std::launch::async, [this] { collect(); });
     try {
       drain_while([&] { return collecting.wait_for(std::chrono::seconds(0)) != std::future_status::ready; });
@@ -56,9 +59,10 @@ class Recorder {
     queue_.close();
     collecting.get();
 
-    collector_.finish();
+    collector_.finish(end_ns);
     builder_.profile().run.notes.clear();
     engine_->describe(builder_.profile().run);
+    account_for_cpu_time();
     commit(end_ns);
     writer_.close();
     const int exit_status = target_.finish();
@@ -76,7 +80,9 @@ class Recorder {
     };
     do {
       drain();
-    } while (target_.wait({}, millisecond) && target_.wait(descriptors, longest_drain_interval) && collector_is_well());
+    } while (target_.wait({}, millisecond) &&
+             target_.wait(descriptors, collector_.is_in_a_hurry() ? hurried_drain_interval : longest_drain_interval) &&
+             collector_is_well());
     engine_->stop();
     drain();
   }
@@ -98,6 +104,23 @@ class Recorder {
     }
   }
 
+  // A slow tick makes the kernel skip the next without a word, and a thread's last part of a period is never sampled.
+  void account_for_cpu_time() {
+    const Tally& tally = collector_.tally();
+    const uint64_t sampled_ns = (tally.samples - tally.off_cpu) * period_ns_;
+    // The scheduler's account is the better one, but leaves out children that the command did not wait for.
+    const bool covers_all = target_.cpu_ns() + target_.cpu_ns() / 10 + period_ns_ > sampled_ns && target_.cpu_ns() > 0;
+    const uint64_t used_ns = covers_all ? target_.cpu_ns() : engine_->cpu_ns().value_or(0);
+    if (sampled_ns + used_ns / 100 * 3 >= used_ns || used_ns - sampled_ns < 2 * period_ns_) return;
+    std::string causes =
+        "threads that ended within a sampling period, which a higher -F would catch, and ticks that the kernel skipped";
+    if (tally.lost > 0) causes = "lost samples, " + causes;
+    profile::Run& run = builder_.profile().run;
+    if (!run.notes.empty()) causes = "what is noted above, " + causes;
+    run.notes.push_back(fmt::format("The samples cover {}% of the {:.2f} s of CPU time used. Missing are {}.",
+                                    sampled_ns * 100 / used_ns, static_cast<double>(used_ns) / second, causes));
+  }
+
   void commit(uint64_t now) {
     name_frames_(builder_, collector_.binaries());
     builder_.profile().run.duration_ns = now - start_ns_;
@@ -108,10 +131,11 @@ class Recorder {
   const NameFrames& name_frames_;
   Target target_;
   profile::RecordingWriter writer_;
+  std::unique_ptr<Engine> engine_;
   const uint64_t start_ns_ = now_ns();
+  const uint64_t period_ns_;
   profile::Builder builder_;
   Collector collector_;
-  std::unique_ptr<Engine> engine_;
   EventQueue queue_{queue_byte_limit};
 };
 
@@ -120,6 +144,7 @@ class Recorder {
 RecordResult record(const RecordOptions& options, const NameFrames& name_frames) {
   // Stack copies come and go by the megabyte. Giving that memory back each time would cost more than unwinding.
   mallopt(M_TRIM_THRESHOLD, queue_byte_limit);
+  mallopt(M_MMAP_THRESHOLD, queue_byte_limit / 2);
   return Recorder(options, name_frames).run();
 }
 

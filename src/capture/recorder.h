@@ -15,7 +15,7 @@ namespace unspool::capture {
 struct RecordOptions {
   TargetOptions target;
   std::string output;
-  uint32_t frequency_hz = 0;
+  SamplingOptions sampling;
 };
 
 struct RecordResult {

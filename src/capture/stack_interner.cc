@@ -20,7 +20,7 @@ profile::StackId StackInterner::intern(std::span<const process::FoundFrame> user
   };
 
   for (size_t i = user.size(); i-- > 0;) {
-    const auto& [address, mapping, method] = user[i];
+    const auto& [address, sp, mapping, method] = user[i];
     const bool in_file = mapping != nullptr && mapping->module != nullptr;
     push(module_of(mapping), in_file ? mapping->offset_of(address) : address, method);
   }
@@ -28,6 +28,11 @@ profile::StackId StackInterner::intern(std::span<const process::FoundFrame> user
     push(special_module(kernel_, ModuleKind::kernel, "[kernel]"), i == 0 ? kernel[i] : kernel[i] - 1, Method::kernel);
   }
   return stack;
+}
+
+profile::StackId StackInterner::off_cpu(profile::StackId stack) {
+  return builder_.stack(stack, builder_.frame(special_module(off_cpu_, ModuleKind::anonymous, "[off-cpu]"), 0),
+                        Method::context);
 }
 
 ModuleId StackInterner::module_of(const process::Mapping* mapping) {

@@ -28,6 +28,9 @@ class StackInterner {
   // Both lists are innermost first.
   profile::StackId intern(std::span<const process::FoundFrame> user, std::span<const uint64_t> kernel, Memory& memory);
 
+  // The same stack under a last frame [off-cpu].
+  profile::StackId off_cpu(profile::StackId stack);
+
   // By ModuleId; null where there is no file.
   std::span<process::Binary* const> binaries() const { return binaries_; }
 
@@ -40,6 +43,7 @@ class StackInterner {
   std::vector<profile::ModuleId> by_store_index_;
   profile::ModuleId kernel_ = profile::no_id;
   profile::ModuleId generated_ = profile::no_id;
+  profile::ModuleId off_cpu_ = profile::no_id;
   profile::ModuleId unknown_ = profile::no_id;
 };
 

@@ -48,7 +48,7 @@ void allow_many_descriptors() {
 Target::Target(const TargetOptions& options) : options_(options) {
   if (!options.command.empty()) {
     child_.emplace(options.command);
-  } else {
+  } else if (options.pid != 0) {
     options_.pid = process::process_of(options.pid);
     if (options_.pid == 0) throw Failure("there is no process {}; 'ps -e' lists those that there are", options.pid);
     process_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, options_.pid, 0)));
@@ -57,15 +57,20 @@ Target::Target(const TargetOptions& options) : options_(options) {
   allow_many_descriptors();
 }
 
-Scope Target::scope() const { return {child_ ? child_->pid() : options_.pid, child_.has_value()}; }
+Scope Target::scope() const {
+  if (child_) return {Scope::Kind::command, child_->pid(), options_.command[0]};
+  if (options_.pid != 0) return {Scope::Kind::process, options_.pid, ""};
+  return {options_.whole_machine ? Scope::Kind::machine : Scope::Kind::cgroup, 0, options_.cgroup};
+}
 
 std::string Target::description() const {
   if (child_) return fmt::format("{}", fmt::join(options_.command, " "));
+  if (options_.pid == 0) return options_.whole_machine ? "the whole machine" : "cgroup " + options_.cgroup;
   return fmt::format("pid {} ({})", options_.pid, process::read_thread_name(options_.pid, options_.pid));
 }
 
-void Target::start() {
-  if (child_) child_->release();
+void Target::start(const std::vector<std::string>& environment) {
+  if (child_) child_->release(environment);
   if (options_.duration_ns) deadline_ns_ = now_ns() + *options_.duration_ns;
 }
 
@@ -91,7 +96,7 @@ void Target::handle_signals() {
 
 bool Target::has_ended() {
   if (child_) return child_->status().has_value();
-  return !process_ && kill(options_.pid, 0) != 0 && errno == ESRCH;
+  return options_.pid != 0 && !process_ && kill(options_.pid, 0) != 0 && errno == ESRCH;
 }
 
 int Target::finish() {

@@ -13,13 +13,16 @@
 
 namespace unspool::capture {
 
+// One of the first four.
 struct TargetOptions {
   std::vector<std::string> command;
-  pid_t pid = 0;  // if there is no command
+  pid_t pid = 0;
+  std::string cgroup;
+  bool whole_machine = false;
   std::optional<uint64_t> duration_ns;
 };
 
-// The command or process that is recorded, and the question of when that is over: when it ends, when the time is up,
+// What is recorded, and the question of when that is over: when it ends, when the time is up,
 // or at Ctrl-C. It takes over the ending signals, so it must be made before any other thread starts.
 class Target {
  public:
@@ -29,7 +32,7 @@ class Target {
   std::string description() const;
 
   // Lets the command run, and starts the clock.
-  void start();
+  void start(const std::vector<std::string>& environment);
 
   // Sleeps until one of `descriptors` is readable or `timeout_ns` has passed. False once the recording should end.
   bool wait(const std::vector<int>& descriptors, uint64_t timeout_ns);

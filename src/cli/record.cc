@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <memory>
 
@@ -22,7 +23,10 @@ struct Options {
   uint64_t frequency_hz = 999;
   std::optional<uint64_t> duration_ns;
   uint64_t pid = 0;
+  std::string cgroup;
+  bool whole_machine = false;
   std::string engine = "auto";
+  bool off_cpu = false;
   bool stats = false;
   std::vector<std::string> command;
 };
@@ -43,8 +47,12 @@ void print_stats(const capture::RecordResult& result) {
 }
 
 int run(const Options& options) {
-  if (options.command.empty() == (options.pid == 0)) {
-    throw Failure("give either a command or -p PID, as in 'unspool record -- make' or 'unspool record -p 1234'");
+  const std::array targets = {!options.command.empty(), options.pid != 0, !options.cgroup.empty(),
+                              options.whole_machine};
+  if (std::ranges::count(targets, true) != 1) {
+    throw Failure(
+        "give either a command, -p PID, --cgroup DIR or -a, as in 'unspool record -- make' or 'unspool record -p "
+        "1234'");
   }
   const std::string page = page_beside(options.output);
   report::check_writable(options.output);
@@ -53,10 +61,11 @@ int run(const Options& options) {
   capture::RecordResult result;
   {
     symbols::FrameNamer namer;
-    result = capture::record({{options.command, static_cast<pid_t>(options.pid), options.duration_ns},
-                              options.output,
-                              static_cast<uint32_t>(options.frequency_hz)},
-                             std::bind_front(&symbols::FrameNamer::name_new_frames, &namer));
+    result = capture::record(
+        {{options.command, static_cast<pid_t>(options.pid), options.cgroup, options.whole_machine, options.duration_ns},
+         options.output,
+         {options.engine, static_cast<uint32_t>(options.frequency_hz), options.off_cpu}},
+        std::bind_front(&symbols::FrameNamer::name_new_frames, &namer));
   }
   const profile::Profile profile = profile::read_recording(options.output);
   report::save_html(profile, page);
@@ -73,17 +82,21 @@ Action define_record(Command command) {
   command.list("COMMAND", options->command, "The command to run, after --");
   command.number("-p,--pid", "PID", options->pid, 1, INT32_MAX,
                  "Profile a running process and its descendants instead");
+  command.text("--cgroup", "DIR", options->cgroup, "Profile everything in a cgroup instead");
+  command.flag("-a,--all", options->whole_machine, "Profile the whole machine instead");
   command.text("-o,--output", "FILE", options->output,
                "The recording; the flame graph goes beside it (default unspool.db)");
   command.number("-F,--frequency", "HZ", options->frequency_hz, 1, 100'000,
                  "Samples per second of CPU time (default 999)");
   command.duration("-d,--duration", options->duration_ns,
                    "Stop after this long, such as 10s; a command then gets SIGTERM");
-  command.choice("--engine", {"auto", "perf"}, options->engine, "How samples are taken (default auto)");
+  command.choice("--engine", {"auto", "bpf", "perf"}, options->engine, "How samples are taken (default auto)");
+  command.flag("--off-cpu", options->off_cpu, "Also sample time spent blocked, under a last frame [off-cpu]");
   command.flag("--stats", options->stats, "Also print what the recording cost");
   command.examples(R"(  unspool record -- g++ -O2 -c big.cc
   unspool record -o build.db -F 199 -- make -j8
-  unspool record -p 1234 -d 10s)");
+  unspool record -p 1234 -d 10s --off-cpu
+  unspool record --cgroup /sys/fs/cgroup/system.slice/nginx.service -d 30s)");
   return [options] { return run(*options); };
 }
 

@@ -1,12 +1,12 @@
 #include "process/memory_image.h"
 
 #include <sys/auxv.h>
-#include <sys/uio.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "elf/image.h"
+#include "process/live_memory.h"
 
 namespace unspool::process {
 namespace {
@@ -48,9 +48,7 @@ std::vector<uint8_t> rebuild_from_memory(pid_t pid, const MappingInfo& mapping) 
   for (const MappingInfo& part : parts) {
     const uint64_t size = part.end - part.start;
     bytes.resize(std::max(bytes.size(), part.offset + size));
-    const iovec to = {bytes.data() + part.offset, size};
-    const iovec from = {reinterpret_cast<void*>(part.start), size};
-    process_vm_readv(pid, &to, 1, &from, 1, 0);  // the gaps between segments cannot be read, and are not needed
+    read_memory(pid, part.start, {bytes.data() + part.offset, size});  // fails for the gaps, which are not needed
   }
 
   ElfImage image;

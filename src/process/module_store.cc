@@ -1,9 +1,10 @@
 #include "process/module_store.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <array>
+#include <algorithm>
 #include <utility>
 
 #include "process/memory_image.h"
@@ -31,6 +32,7 @@ std::string reported_identity(const MappingInfo& mapping) {
 Module* ModuleStore::find(pid_t pid, const MappingInfo& mapping) {
   const bool is_32_bit_vdso = mapping.path == "[vdso]" && mapping.end <= UINT32_MAX;
   if (mapping.path.empty() || is_32_bit_vdso) return nullptr;
+  remember_root(pid);
   const std::string identity = reported_identity(mapping);
   Module* module = known(identity);
   if (mapping.path == "[vdso]") {
@@ -45,11 +47,24 @@ Module* ModuleStore::find(pid_t pid, const MappingInfo& mapping) {
   return !rebuilt && module != nullptr && !module->binary ? module : add(identity, mapping, std::move(rebuilt));
 }
 
+void ModuleStore::remember_root(pid_t pid) {
+  constexpr size_t max_roots = 32;
+  struct stat mounts = {};
+  if (std::exchange(last_pid_, pid) == pid || stat(fmt::format("/proc/{}/ns/mnt", pid).c_str(), &mounts) != 0) return;
+  if (std::ranges::find(roots_, mounts.st_ino, &Root::mount_namespace) != roots_.end()) return;
+  Descriptor folder(::open(fmt::format("/proc/{}/root", pid).c_str(), O_PATH | O_CLOEXEC));
+  if (!folder) return;
+  roots_.push_front({mounts.st_ino, std::move(folder)});
+  if (roots_.size() > max_roots) roots_.pop_back();
+}
+
 Module* ModuleStore::open(pid_t pid, const MappingInfo& mapping) {
   // The process's own view comes first: it may be in a container. The links in /proc still lead to a deleted file.
-  const std::array candidates = {fmt::format("/proc/{}/root{}", pid, mapping.path), mapping.path,
-                                 fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, mapping.start, mapping.end),
-                                 fmt::format("/proc/{}/exe", pid)};
+  std::vector<std::string> candidates = {fmt::format("/proc/{}/root{}", pid, mapping.path), mapping.path,
+                                         fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, mapping.start, mapping.end),
+                                         fmt::format("/proc/{}/exe", pid)};
+  for (const Root& root : roots_)
+    candidates.push_back(fmt::format("/proc/self/fd/{}{}", root.folder.get(), mapping.path));
   for (const std::string& candidate : candidates) {
     struct stat status = {};
     if (stat(candidate.c_str(), &status) != 0 || (mapping.build_id.empty() && status.st_ino != mapping.inode)) continue;

@@ -32,12 +32,22 @@ class ModuleStore {
   const std::deque<Module>& modules() const { return modules_; }
 
  private:
+  // A short-lived process may be gone before we hear of it. Its files are then found through the root of another that
+  // shared its mounts.
+  struct Root {
+    ino_t mount_namespace;
+    Descriptor folder;
+  };
+
+  void remember_root(pid_t pid);
   Module* open(pid_t pid, const MappingInfo& mapping);
   Module* add(const std::string& identity, const MappingInfo& mapping, std::unique_ptr<Binary> binary);
   Module* known(const std::string& identity) const;
 
   std::deque<Module> modules_;
   std::unordered_map<std::string, Module*> by_identity_;
+  std::deque<Root> roots_;  // the latest first
+  pid_t last_pid_ = 0;
   uint64_t next_key_base_ = 1 << 20;
 };
 

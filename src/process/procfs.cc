@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <string_view>
 
@@ -77,9 +78,40 @@ std::string read_thread_name(pid_t pid, pid_t tid) {
 
 pid_t process_of(pid_t tid) { return status_field(tid, "\nTgid:\t"); }
 
+std::vector<pid_t> list_all_processes() { return numbered_entries("/proc"); }
+
+std::vector<pid_t> list_cgroup(const std::string& folder) {
+  std::vector<pid_t> pids;
+  const std::string text = read_file(folder + "/cgroup.procs").value_or("");
+  for (std::string_view rest = text; !rest.empty();) {
+    if (const uint64_t pid = take_number(rest)) pids.push_back(static_cast<pid_t>(pid));
+  }
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (entry->is_directory(error)) std::ranges::copy(list_cgroup(entry->path()), std::back_inserter(pids));
+  }
+  return pids;
+}
+
+// The line is "running", or a system call's number and arguments if there is one, then sp and pc.
+std::optional<BlockedAt> read_blocked_at(pid_t pid, pid_t tid) {
+  const std::string line = read_file(fmt::format("/proc/{}/task/{}/syscall", pid, tid)).value_or("");
+  constexpr std::string_view before_number = " 0x";
+  const size_t pc_at = line.rfind(before_number);
+  const size_t sp_at =
+      pc_at != std::string::npos && pc_at > 0 ? line.rfind(before_number, pc_at - 1) : std::string::npos;
+  if (sp_at == std::string::npos) return std::nullopt;
+  const auto number_at = [&](size_t at) {
+    std::string_view digits = std::string_view(line).substr(at + before_number.size());
+    return take_number(digits, 16);
+  };
+  const BlockedAt place = {number_at(sp_at), number_at(pc_at)};
+  return place.pc != 0 ? std::optional(place) : std::nullopt;
+}
+
 std::vector<pid_t> list_process_tree(pid_t pid) {
   std::multimap<pid_t, pid_t> children;
-  for (const pid_t other : numbered_entries("/proc")) {
+  for (const pid_t other : list_all_processes()) {
     if (other != getpid() && other != pid) children.emplace(status_field(other, "\nPPid:\t"), other);
   }
   std::vector<pid_t> tree = {pid};

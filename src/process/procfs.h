@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,5 +34,18 @@ pid_t process_of(pid_t tid);
 
 // `pid` and all its descendants, without the calling process.
 std::vector<pid_t> list_process_tree(pid_t pid);
+
+std::vector<pid_t> list_all_processes();
+
+// The processes in a cgroup and those below it.
+std::vector<pid_t> list_cgroup(const std::string& folder);
+
+struct BlockedAt {
+  uint64_t sp = 0;
+  uint64_t pc = 0;
+};
+
+// Where a thread entered the kernel, if it is blocked there.
+std::optional<BlockedAt> read_blocked_at(pid_t pid, pid_t tid);
 
 }  // namespace unspool::process

@@ -2,21 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <type_traits>
 
 #include "arch/architectures.h"
+#include "process/copied_stack.h"
 #include "process/remote_code.h"
 #include "unwind/walker.h"
 
 namespace unspool::process {
 namespace {
-
-struct CopiedStack {
-  Region bytes;
-
-  Region window() const { return bytes; }
-  bool read(uint64_t address, uint64_t& word) const { return bytes.read(address, word); }
-};
 
 struct FrameList {
   FoundFrame* frames;
@@ -27,15 +22,52 @@ struct FrameList {
   uint64_t room() const { return max_frames - size; }
 
   void add(const Position& frame) {
-    frames[size++] = {frame.instruction(), code->mapping_at(frame.instruction()), frame.method};
+    frames[size++] = {frame.instruction(), frame.sp, code->mapping_at(frame.instruction()), frame.method};
   }
 };
+
+// `last_walk` may be null.
+Unwound walk(const Snapshot& snapshot, CopiedStack stack, RemoteCode code, FoundFrame* frames,
+             RememberedStack<HostArch>* last_walk) {
+  FrameList list = {frames, &code};
+  Ending ending = Ending::unsupported;
+  const bool supported = visit_architecture(snapshot.machine, [&]<class Arch>(Arch) {
+    Registers<Arch> registers;
+    registers.known = snapshot.known;
+    std::copy_n(snapshot.registers.begin(), Arch::register_count, registers.values);
+    RememberedStack<Arch>* remembered = nullptr;
+    if constexpr (std::is_same_v<Arch, HostArch>) remembered = last_walk;
+    ending = Walker(registers, true, stack, code).walk(list, remembered);
+  });
+  if (!supported) list.add({.pc = snapshot.pc, .interrupted = true});
+  return {{list.frames, list.size}, ending};
+}
+
+// The inner frames come and go, so it is the outermost few of the copy that must still be there: the word below each
+// one's sp, where its callee keeps the return address or a saved register. Nothing if the copy has no such word.
+std::optional<bool> still_agrees(const Snapshot& snapshot, std::span<const FoundFrame> frames, pid_t tid) {
+  constexpr size_t most_compared = 8;
+  std::optional<bool> agrees;
+  for (const FoundFrame& frame :
+       frames.subspan(1).last(std::min({frames.size() - 1, frames.size() / 4 + 1, most_compared}))) {
+    const uint64_t slot = frame.sp - sizeof(uint64_t);
+    const Region* part = snapshot.part_holding(slot);
+    if (part == nullptr || frame.method == Method::signal_frame) continue;
+    std::array<uint8_t, sizeof(uint64_t)> live;
+    agrees = read_memory(tid, slot, live) == live.size() &&
+             std::ranges::equal(live, std::span(part->from(slot).data, live.size()));
+    if (!*agrees) break;
+  }
+  return agrees;
+}
 
 }  // namespace
 
 struct Unwinder::State {
   RuleCache cache;
   std::array<FoundFrame, max_frames> frames;
+  std::array<FoundFrame, max_frames> late_frames;
+  std::array<uint8_t, 64 << 10> live_bytes;
   // Threads share these by their ids, which is safe: remembered frames are checked before they are used. They serve
   // only the host's architecture, where speed matters most.
   std::array<RememberedStack<HostArch>, 16> last_walks;
@@ -47,26 +79,28 @@ Unwinder::~Unwinder() = default;
 void Unwinder::prefetch(const AddressSpace& space, const Snapshot& snapshot) {
   constexpr uint64_t busiest_part = 2048;
   RemoteCode(space, state_->cache).prefetch(snapshot.pc);
-  for (uint64_t offset = 0; offset < std::min(snapshot.stack.size, busiest_part); offset += 64) {
-    __builtin_prefetch(snapshot.stack.data + offset);
-  }
+  const Region top = snapshot.stack.from(snapshot.registers[HostArch::sp], busiest_part);
+  for (uint64_t offset = 0; offset < top.size; offset += 64) __builtin_prefetch(top.data + offset);
 }
 
 Unwound Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
-  RemoteCode code(space, state_->cache);
-  FrameList list = {state_->frames.data(), &code};
-  Ending ending = Ending::unsupported;
-  const bool supported = visit_architecture(snapshot.machine, [&]<class Arch>(Arch) {
-    Registers<Arch> registers;
-    registers.known = snapshot.known;
-    std::copy_n(snapshot.registers.begin(), Arch::register_count, registers.values);
-    CopiedStack stack = {snapshot.stack};
-    RememberedStack<Arch>* last_walk = nullptr;
-    if constexpr (std::is_same_v<Arch, HostArch>) last_walk = &state_->last_walks[tid % state_->last_walks.size()];
-    ending = Walker(registers, true, stack, code).walk(list, last_walk);
-  });
-  if (!supported) list.add({.pc = snapshot.pc, .interrupted = true});
-  return {{list.frames, list.size}, ending};
+  return walk(snapshot, CopiedStack(snapshot), {space, state_->cache}, state_->frames.data(),
+              &state_->last_walks[tid % state_->last_walks.size()]);
+}
+
+Unwound Unwinder::finish_late(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid, const Unwound& cut,
+                              bool is_recent) {
+  const auto thread = static_cast<pid_t>(tid);
+  const Unwound whole = walk(snapshot, {snapshot, thread, state_->live_bytes}, {space, state_->cache},
+                             state_->late_frames.data(), nullptr);
+  // Agreement is asked for afterwards: then it also held while the rest was read.
+  if (whole.ending != Ending::complete && whole.ending != Ending::depth_limit) return cut;
+  if (!still_agrees(snapshot, cut.frames, thread).value_or(is_recent)) return cut;
+  for (size_t i = cut.frames.size(); i < whole.frames.size(); ++i) {
+    Method& method = state_->late_frames[i].method;
+    if (method != Method::frame_pointer) method = Method::late;
+  }
+  return whole;
 }
 
 }  // namespace unspool::process

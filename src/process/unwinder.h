@@ -10,10 +10,11 @@
 
 namespace unspool::process {
 
-constexpr size_t max_frames = 16384;
+constexpr size_t max_frames = 32768;
 
 struct FoundFrame {
-  uint64_t address = 0;              // of the running instruction, or inside the call
+  uint64_t address = 0;  // of the running instruction, or inside the call
+  uint64_t sp = 0;
   const Mapping* mapping = nullptr;  // null if no known mapping holds it
   Method method = Method::context;
 };
@@ -33,6 +34,12 @@ class Unwinder {
   void prefetch(const AddressSpace& space, const Snapshot& snapshot);
 
   Unwound unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid);
+
+  // For a snapshot whose copy ended too soon, as `cut` shows. If the thread's memory still agrees with the end of the
+  // copy and leads on to the thread's entry, this gives those frames too, marked as late. Otherwise it gives `cut`.
+  // With nothing in the copy to compare, only a snapshot that `is_recent` is finished.
+  Unwound finish_late(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid, const Unwound& cut,
+                      bool is_recent);
 
  private:
   struct State;

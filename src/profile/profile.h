@@ -26,7 +26,7 @@ enum class ModuleKind : uint8_t {
 
 struct Module {
   ModuleKind kind = ModuleKind::file;
-  std::string path;      // or "[vdso]", "[kernel]", "[jit]", "[unknown]"
+  std::string path;      // or "[vdso]", "[kernel]", "[jit]", "[unknown]", "[off-cpu]"
   std::string build_id;  // in hex; empty if it has none
 };
 
@@ -60,6 +60,7 @@ struct Sample {
   ThreadId thread = 0;
   StackId stack = no_id;  // no_id: the sample has no frame at all
   Ending ending = Ending::complete;
+  uint64_t count = 1;  // of sampling periods that it stands for: more for a wait, or a timer that overran
 };
 
 // Facts about the recording as a whole.

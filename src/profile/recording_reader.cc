@@ -182,11 +182,12 @@ void read_threads(Database& database, Profile& profile) {
 }
 
 void read_samples(Database& database, Profile& profile) {
-  for (Rows rows(database, "samples", "time_us, thread, stack, ending"); rows.next();) {
+  for (Rows rows(database, "samples", "time_us, thread, stack, ending, count"); rows.next();) {
     profile.samples.push_back({.time_ns = rows.number_below(0, UINT64_MAX / 1000 + 1) * 1000,
                                .thread = rows.id(1, profile.threads.size()),
                                .stack = rows.optional_id(2, profile.stacks.size()),
-                               .ending = static_cast<Ending>(rows.id(3, schema::ending_count))});
+                               .ending = static_cast<Ending>(rows.id(3, schema::ending_count)),
+                               .count = rows.number_below(4, uint64_t{1} << 40)});
   }
 }
 

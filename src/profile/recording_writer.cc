@@ -90,9 +90,10 @@ void append(Database& database, const std::vector<Thread>& threads, size_t id) {
 }
 
 void append(Database& database, const std::vector<Sample>& samples) {
-  Statement insert(database, "INSERT INTO samples VALUES (?, ?, ?, ?)");
+  Statement insert(database, "INSERT INTO samples VALUES (?, ?, ?, ?, ?)");
   for (const Sample& sample : samples) {
-    insert.run(sample.time_ns / 1000, sample.thread, nullable(sample.stack), static_cast<uint64_t>(sample.ending));
+    insert.run(sample.time_ns / 1000, sample.thread, nullable(sample.stack), static_cast<uint64_t>(sample.ending),
+               sample.count);
   }
 }
 

@@ -15,11 +15,11 @@ constexpr uint32_t version = 1;
 
 // Indexed by the enumerators' values.
 constexpr std::array<std::string_view, 3> module_kinds = {"file", "kernel", "anonymous"};
-constexpr std::array<std::string_view, 7> methods = {"dwarf",   "sframe",       "code",  "frame pointer",
-                                                     "context", "signal frame", "kernel"};
+constexpr std::array<std::string_view, 8> methods = {"dwarf",   "sframe",       "code",   "frame pointer",
+                                                     "context", "signal frame", "kernel", "read late"};
 constexpr uint32_t ending_count = static_cast<uint32_t>(Ending::unsupported) + 1;
 
-static_assert(methods.size() == static_cast<size_t>(Method::kernel) + 1);
+static_assert(methods.size() == static_cast<size_t>(Method::late) + 1);
 static_assert(methods.size() <= 10, "a branch stores a method as one digit");
 
 // A sample adds a chain of stacks, each called by the one before. One row for each would take 16 bytes, most of them
@@ -37,7 +37,7 @@ CREATE TABLE frames (id INTEGER PRIMARY KEY, module INTEGER REFERENCES modules, 
 CREATE TABLE branches (first_stack INTEGER PRIMARY KEY, callers INTEGER, frames TEXT, methods TEXT);
 CREATE TABLE threads (id INTEGER PRIMARY KEY, pid INTEGER, tid INTEGER, name TEXT);
 CREATE TABLE samples (time_us INTEGER, thread INTEGER REFERENCES threads, stack INTEGER,
-                      ending INTEGER REFERENCES endings);
+                      ending INTEGER REFERENCES endings, count INTEGER);
 CREATE VIEW stacks (id, callers, frame, method) AS
   SELECT CAST(first_stack + key AS INTEGER), CAST(iif(key = 0, callers, first_stack + key - 1) AS INTEGER),
          CAST(value AS INTEGER), CAST(substr(methods, key + 1, 1) AS INTEGER)

@@ -18,6 +18,7 @@ using profile::StackId;
 struct Placement {
   uint32_t base = 0;
   StackId stack = no_id;
+  uint64_t count = 1;
 };
 
 // Merges samples into nodes, parents first. It visits a stack once for each base that it occurs under.
@@ -35,7 +36,7 @@ class Merger {
     for (const profile::Sample& sample : profile_.samples) {
       uint32_t base = child(0, labels_.of_thread(sample.thread));
       if (sample.ending != Ending::complete) base = child(base, labels_.of_ending(sample.ending));
-      placements.push_back({base, sample.stack});
+      placements.push_back({base, sample.stack, sample.count});
     }
     std::ranges::sort(placements, {}, &Placement::base);
 
@@ -73,8 +74,8 @@ class Merger {
     for (const StackId stack : fresh) {
       node = visits_[stack].node = child(node, labels_.of_frame(profile_.stacks[stack].frame));
     }
-    ++nodes_[node].self;
-    if (sample.stack != no_id) ++visits_[sample.stack].samples;
+    nodes_[node].self += sample.count;
+    if (sample.stack != no_id) visits_[sample.stack].samples += sample.count;
   }
 
   // Passes the counts up from callees to callers, and forgets the visits.

@@ -20,7 +20,7 @@ struct Branching {
 std::vector<Branching> link_callees(const profile::Profile& profile) {
   std::vector<Branching> tree(profile.stacks.size() + 1);
   const auto entry = [&](StackId stack) -> Branching& { return stack == no_id ? tree.back() : tree[stack]; };
-  for (const profile::Sample& sample : profile.samples) ++entry(sample.stack).samples;
+  for (const profile::Sample& sample : profile.samples) entry(sample.stack).samples += sample.count;
   for (auto stack = static_cast<StackId>(profile.stacks.size()); stack-- > 0;) {
     Branching& callers = entry(profile.stacks[stack].callers);
     callers.samples += tree[stack].samples;
@@ -38,7 +38,7 @@ std::vector<HotFunction> find_hot_functions(const profile::Profile& profile, Lab
   std::vector<HotFunction> functions(labels.all().size());
   for (LabelId label = 0; label < functions.size(); ++label) functions[label].label = label;
   for (const profile::Sample& sample : profile.samples) {
-    if (sample.stack != no_id) ++functions[label_of(sample.stack)].self;
+    if (sample.stack != no_id) functions[label_of(sample.stack)].self += sample.count;
   }
 
   // A depth-first walk, in which only a function's outermost call adds to its total.

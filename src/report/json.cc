@@ -36,6 +36,7 @@ std::string json_overview(const profile::Profile& profile) {
 
   return fmt::format(R"({{
   "target": {},
+  "engine": {},
   "duration_ns": {},
   "frequency_hz": {},
   "samples": {},
@@ -43,11 +44,13 @@ std::string json_overview(const profile::Profile& profile) {
   "incomplete": {{{}}},
   "derived": {},
   "guessed": {},
+  "late": {},
   "lost": {},
   "notes": [{}]
 }})",
-                     json_string(run.target), run.duration_ns, run.frequency_hz, trust.samples, trust.complete,
-                     fmt::join(reasons, ", "), trust.derived, trust.guessed, run.lost, fmt::join(notes, ", "));
+                     json_string(run.target), json_string(run.engine), run.duration_ns, run.frequency_hz, trust.samples,
+                     trust.complete, fmt::join(reasons, ", "), trust.derived, trust.guessed, trust.late, run.lost,
+                     fmt::join(notes, ", "));
 }
 
 void print_json(const profile::Profile& profile, std::FILE* out) { put(out, json_overview(profile) + '\n'); }

@@ -35,7 +35,7 @@ std::string duration(uint64_t nanoseconds) {
 class Summary {
  public:
   Summary(const profile::Profile& profile, std::FILE* out)
-      : profile_(profile), run_(profile.run), out_(out), terminal_(out) {}
+      : profile_(profile), run_(profile.run), out_(out), terminal_(out), trust_(measure_trust(profile)) {}
 
   void print() {
     print_heading();
@@ -61,7 +61,7 @@ class Summary {
 
   void print_heading() {
     if (!run_.target.empty()) line(terminal_.paint(Style::bold, cut_to(printable(run_.target), terminal_.columns())));
-    const size_t count = profile_.samples.size();
+    const uint64_t count = trust_.samples;
     std::string text =
         fmt::format("{} sample{} in {}", with_commas(count), count == 1 ? "" : "s", duration(run_.duration_ns));
     if (run_.frequency_hz > 0) text += fmt::format(" at {} Hz", run_.frequency_hz);
@@ -75,15 +75,15 @@ class Summary {
   }
 
   void print_trust() {
-    const Trust trust = measure_trust(profile_);
-    const uint64_t all = trust.samples;
-    const Style doubt = trust.complete * 100 >= all * 90 ? Style::warning : Style::bad;
-    figure(trust.complete * 100 >= all * 99 ? Style::good : doubt, trust.complete, all, "complete stacks");
-    for (const auto& [ending, samples] : trust.incomplete) {
+    const uint64_t all = trust_.samples;
+    const Style doubt = trust_.complete * 100 >= all * 90 ? Style::warning : Style::bad;
+    figure(trust_.complete * 100 >= all * 99 ? Style::good : doubt, trust_.complete, all, "complete stacks");
+    for (const auto& [ending, samples] : trust_.incomplete) {
       figure(doubt, samples, all, fmt::format("incomplete: {}", describe(ending)));
     }
-    if (trust.derived > 0) figure(Style::faint, trust.derived, all, "with frames derived from code");
-    if (trust.guessed > 0) figure(Style::warning, trust.guessed, all, "with frames guessed by frame pointer");
+    if (trust_.derived > 0) figure(Style::faint, trust_.derived, all, "with frames derived from code");
+    if (trust_.guessed > 0) figure(Style::warning, trust_.guessed, all, "with frames guessed by frame pointer");
+    if (trust_.late > 0) figure(Style::warning, trust_.late, all, "with outer frames read late");
     if (run_.lost > 0) figure(Style::bad, run_.lost, all + run_.lost, "of samples lost");
   }
 
@@ -110,7 +110,7 @@ class Summary {
     line("");
     line(terminal_.paint(Style::bold, heading + "Function"));
     for (const HotFunction& function : functions) {
-      const uint64_t all = profile_.samples.size();
+      const uint64_t all = trust_.samples;
       line(fmt::format("{:>6}  {:>6}  {}{}", percent(function.self, all), percent(function.total, all),
                        terminal_.paint(Style::faint, padded(module_of(function))),
                        shorten_name(labels[function.label].name, terminal_.columns() - heading.size())));
@@ -121,6 +121,7 @@ class Summary {
   const profile::Run& run_;
   std::FILE* out_;
   Terminal terminal_;
+  Trust trust_;
 };
 
 }  // namespace

@@ -18,17 +18,19 @@ Trust measure_trust(const profile::Profile& profile) {
     methods_in_stack.push_back(methods_of(stack.callers) | bit(stack.method));
   }
 
-  Trust trust = {.samples = profile.samples.size()};
+  Trust trust;
   for (const profile::Sample& sample : profile.samples) {
-    if ((methods_of(sample.stack) & bit(Method::code)) != 0) ++trust.derived;
-    if ((methods_of(sample.stack) & bit(Method::frame_pointer)) != 0) ++trust.guessed;
+    trust.samples += sample.count;
+    if ((methods_of(sample.stack) & bit(Method::late)) != 0) trust.late += sample.count;
+    if ((methods_of(sample.stack) & bit(Method::code)) != 0) trust.derived += sample.count;
+    if ((methods_of(sample.stack) & bit(Method::frame_pointer)) != 0) trust.guessed += sample.count;
     const auto reason = std::ranges::find(trust.incomplete, sample.ending, &Trust::Incomplete::ending);
     if (sample.ending == Ending::complete) {
-      ++trust.complete;
+      trust.complete += sample.count;
     } else if (reason == trust.incomplete.end()) {
-      trust.incomplete.push_back({sample.ending, 1});
+      trust.incomplete.push_back({sample.ending, sample.count});
     } else {
-      ++reason->samples;
+      reason->samples += sample.count;
     }
   }
   std::ranges::sort(trust.incomplete, [](const Trust::Incomplete& a, const Trust::Incomplete& b) {

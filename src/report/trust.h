@@ -18,6 +18,7 @@ struct Trust {
   uint64_t complete = 0;
   uint64_t derived = 0;                // with a frame derived from code
   uint64_t guessed = 0;                // with a frame guessed by frame pointer
+  uint64_t late = 0;                   // with frames read late
   std::vector<Incomplete> incomplete;  // the reasons that occur, commonest first
 };
 

@@ -14,6 +14,7 @@ enum class Method : uint8_t {
   context = 4,        // the first frame, from the registers
   signal_frame = 5,   // interrupted by a signal, from the registers that the kernel saved
   kernel = 6,         // from the kernel's own unwinder
+  late = 7,           // from the thread's memory some time after the sample, because its copy ended too soon
 };
 
 enum class Ending : uint8_t {
@@ -36,6 +37,7 @@ constexpr const char* describe(Method method) {
     case Method::context: return "context";
     case Method::signal_frame: return "signal frame";
     case Method::kernel: return "kernel";
+    case Method::late: return "read late";
   }
   return "unknown";
 }

@@ -47,7 +47,7 @@ TEST(EventQueue, DropsAndCountsOnlySamplesWhenFull) {
 TEST(Collector, ReplaysEventsInTheOrderOfTheirTimes) {
   constexpr uint64_t second = 1'000'000'000;
   profile::Builder builder;
-  Collector collector(builder, 0);
+  Collector collector(builder, 0, millisecond);
   collector.add(batch(sample_at(6 * second), sample_at(7 * second, 2), sample_at(2 * second),
                       Event{second, 1, 1, Renamed{"first"}}),
                 3 * second);
@@ -55,7 +55,7 @@ TEST(Collector, ReplaysEventsInTheOrderOfTheirTimes) {
   collector.add(batch(Event{5 * second, 1, 1, Renamed{"second"}}, sample_at(5 * second),
                       Event{4 * second, 2, 2, Forked{1, 1}}, Event{0, 0, 0, Lost{3}}),
                 5 * second);
-  collector.finish();
+  collector.finish(0);
 
   std::vector<std::string> seen;
   for (const profile::Sample& sample : builder.profile().samples) {

@@ -48,6 +48,14 @@ struct X86_64 {
   // Each register's number in perf's samples.
   static constexpr uint8_t perf_numbers[register_count] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8};
 
+  // Each register's word in the kernel's struct pt_regs, and the machine that the thread with those runs as.
+  static constexpr unsigned kernel_register_count = 21;
+  static constexpr uint8_t kernel_register_indices[register_count] = {10, 12, 11, 5, 13, 14, 4, 19, 9,
+                                                                      8,  7,  6,  3, 2,  1,  0, 16};
+  static uint16_t machine_of_kernel_registers(const uint64_t* words) {
+    return (words[17] & 0xffff) == 0x23 ? EM_386 : EM_X86_64;
+  }
+
   // A return address without any bits that are not part of the address.
   static uint64_t strip_return_address(uint64_t address) { return address; }
 

@@ -11,6 +11,7 @@
  * @property {Record<string, number>} incomplete
  * @property {number} derived
  * @property {number} guessed
+ * @property {number} late
  * @property {number} lost
  * @property {string[]} notes
  */

@@ -58,6 +58,10 @@ function showOverview(overview) {
     figure("guessed", percent(guessed, samples), guessed > 0 ? "warning" : "",
         "Samples with a frame guessed by frame pointer");
   }
+  if (overview.late > 0) {
+    figure("read late", percent(overview.late, samples), "warning",
+        "Samples whose outer frames were read from the process shortly after the sample");
+  }
   figure("lost", lost.toLocaleString("en"), lost > 0 ? "bad" : "", "Samples dropped by the kernel or the recorder");
   for (const note of overview.notes) append(element("notes"), "li", note);
 }

@@ -1,0 +1,43 @@
+#pragma once
+
+/* What the BPF program and the recorder tell each other. It is C, for both. */
+
+#include <linux/types.h>
+
+enum {
+  stack_page_size = 4096,
+  max_stack_pages = 2048,
+  max_kernel_frames = 127,
+  max_kernel_registers = 40, /* words of struct pt_regs */
+};
+
+struct CopierSettings {
+  __u64 wake_at;       /* bytes in a ring */
+  __u64 pid_namespace; /* the inode of ours, whose numbers we want */
+  __u32 registers_size;
+  __u32 sp_index;
+  __u32 red_zone;
+  __u32 unused;
+};
+
+/* A CPU's ring holds, for each sample, a SampleMessage, some PageMessages in any order of address, and an EndMessage.
+ * Their sizes tell them apart. */
+struct SampleMessage {
+  __u64 time_ns;
+  __u64 source_id; /* of the event that was opened, also if this one was inherited from it */
+  __u32 pid;
+  __u32 tid;
+  __u32 has_user_mode;
+  __u32 kernel_frame_count;
+  __u64 registers[max_kernel_registers];
+  __u64 kernel_frames[max_kernel_frames];
+};
+
+struct PageMessage {
+  __u64 address;
+  __u8 bytes[stack_page_size];
+};
+
+struct EndMessage {
+  __u64 unused;
+};

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "capture/bpf/messages.h"
+#include "capture/perf_record.h"
+#include "support/file.h"
+
+struct bpf_object;
+struct ring_buffer;
+
+namespace unspool::capture {
+
+// The BPF program that copies stacks at the ticks of perf events, and its rings.
+class BpfCopier {
+ public:
+  using TakeSample = std::function<void(ParsedRecord, int cpu)>;
+
+  // Throws Failure, with the capability or the kernel that it needs.
+  explicit BpfCopier(const std::vector<int>& cpus);
+  BpfCopier(const BpfCopier&) = delete;
+  BpfCopier& operator=(const BpfCopier&) = delete;
+  ~BpfCopier();
+
+  bool attach(const Descriptor& event) const;
+  int descriptor() const;
+  void drain(const TakeSample& take);
+  uint64_t lost() const;
+
+ private:
+  // Puts one CPU's messages together into samples.
+  struct Assembler {
+    BpfCopier& owner;
+    int cpu;
+    Descriptor ring;
+    std::optional<ParsedRecord> sample;
+    std::vector<uint8_t> bytes;
+    std::vector<Region> parts;  // without their data yet
+
+    void take(const void* message, size_t size);
+    void add_page(const PageMessage& page);
+    void finish();
+  };
+
+  void load(const CopierSettings& settings, int cpu_limit);
+  void add_ring(int cpu, uint32_t size);
+
+  std::unique_ptr<bpf_object, void (*)(bpf_object*)> object_;
+  std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> reader_;
+  std::deque<Assembler> assemblers_;
+  const TakeSample* take_ = nullptr;  // during a drain
+  uint64_t bytes_left_ = 0;           // that this drain may still take from a ring
+};
+
+// The compiled program, which the build embeds.
+std::span<const uint8_t> bpf_object_bytes();
+
+}  // namespace unspool::capture

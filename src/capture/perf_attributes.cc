@@ -1,0 +1,94 @@
+#include "capture/perf_attributes.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "arch/architectures.h"
+#include "capture/perf_record.h"
+#include "capture/perf_ring.h"
+#include "support/clock.h"
+
+namespace unspool::capture {
+namespace {
+
+constexpr uint32_t stack_copy_size = 65528;  // the most that a record can hold
+constexpr uint64_t format_lost = 1 << 4;     // PERF_FORMAT_LOST, which older headers lack
+
+template <class Change>
+void change_if_allowed(perf_event_attr& attributes, Change change) {
+  perf_event_attr changed = attributes;
+  change(changed);
+  if (open_perf_event(changed, 0, -1)) attributes = changed;
+}
+
+// 0 if there is no counter, or one that a hypervisor leaves standing.
+uint64_t measure_cycles_per_second() {
+  perf_event_attr counter = dummy_event_attributes();
+  counter.type = PERF_TYPE_HARDWARE;
+  counter.config = PERF_COUNT_HW_CPU_CYCLES;
+  counter.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+  const Descriptor event = open_perf_event(counter, 0, -1);
+  if (!event) return 0;
+  for (const uint64_t end = now_ns() + 5 * millisecond; now_ns() < end;) {
+  }
+  EventCounts counts;
+  if (read(event.get(), &counts, sizeof counts) <= 0 || counts.running_ns == 0) return 0;
+  constexpr uint64_t slowest_believable = 100'000'000;
+  const uint64_t rate = counts.count * second / counts.running_ns;
+  return rate >= slowest_believable ? rate : 0;
+}
+
+// The period is fixed, so that all samples weigh the same. In its frequency mode the kernel would start each new
+// thread with a burst of tiny periods.
+void prefer_cycles(perf_event_attr& ticks, uint32_t frequency_hz, const std::vector<int>& cpus) {
+  perf_event_attr cycles = ticks;
+  cycles.type = PERF_TYPE_HARDWARE;
+  cycles.config = PERF_COUNT_HW_CPU_CYCLES;
+  cycles.sample_period = measure_cycles_per_second() / frequency_hz;
+  const auto works_on = [&](int cpu) { return static_cast<bool>(open_perf_event(cycles, 0, cpu)); };
+  if (cycles.sample_period != 0 && std::ranges::all_of(cpus, works_on)) ticks = cycles;
+}
+
+}  // namespace
+
+PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions& options, const std::vector<int>& cpus,
+                                      bool copy_stacks) {
+  perf_event_attr common = dummy_event_attributes();
+  common.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+  common.sample_id_all = 1;
+  common.inherit = scope.kind == Scope::Kind::command || scope.kind == Scope::Kind::process;
+  common.disabled = 1;
+  common.enable_on_exec = scope.kind == Scope::Kind::command;
+
+  PerfAttributes chosen = {common, common, std::nullopt};
+  perf_event_attr& side_band = chosen.side_band;
+  side_band.mmap = side_band.mmap2 = side_band.comm = side_band.comm_exec = side_band.task = 1;
+  change_if_allowed(side_band, [](perf_event_attr& attributes) { attributes.build_id = 1; });
+
+  perf_event_attr& ticks = chosen.ticks;
+  ticks.config = PERF_COUNT_SW_CPU_CLOCK;
+  ticks.sample_period = second / options.frequency_hz;
+  ticks.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+  change_if_allowed(ticks, [](perf_event_attr& attributes) { attributes.read_format |= format_lost; });
+  change_if_allowed(ticks, [](perf_event_attr& attributes) { attributes.exclude_kernel = 0; });
+  if (copy_stacks) {
+    ticks.sample_type |=
+        PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | (chosen.samples_kernel() ? PERF_SAMPLE_CALLCHAIN : 0);
+    ticks.exclude_callchain_user = 1;
+    ticks.sample_regs_user = user_register_mask(HostArch::elf_machine);
+    ticks.sample_stack_user = stack_copy_size;
+  }
+
+  // Switches happen in the kernel: without the right to sample it, the event opens but gives nothing.
+  if (options.off_cpu && chosen.samples_kernel()) {
+    chosen.switches = ticks;
+    chosen.switches->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+    chosen.switches->sample_period = 1;
+    side_band.context_switch = 1;
+  }
+  prefer_cycles(ticks, options.frequency_hz, cpus);
+  return chosen;
+}
+
+}  // namespace unspool::capture

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <optional>
+#include <vector>
+
+#include "capture/engine.h"
+
+namespace unspool::capture {
+
+// The events to open, with each feature that this kernel has and allows us.
+struct PerfAttributes {
+  perf_event_attr side_band;  // mappings, threads and, for time off the CPU, switches
+  perf_event_attr ticks;
+  std::optional<perf_event_attr> switches;  // a sample whenever a thread leaves its CPU
+
+  bool samples_kernel() const { return ticks.exclude_kernel == 0; }
+  const char* event_name() const { return ticks.type == PERF_TYPE_HARDWARE ? "cycles" : "cpu-clock"; }
+};
+
+// Without `copy_stacks`, the samples are left for a BPF program to fill.
+PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions& options, const std::vector<int>& cpus,
+                                      bool copy_stacks);
+
+// What read() gives for an event with these attributes.
+struct EventCounts {
+  uint64_t count = 0;
+  uint64_t running_ns = 0;
+  uint64_t lost = 0;  // from Linux 6.0 on
+};
+
+}  // namespace unspool::capture
