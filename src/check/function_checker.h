@@ -11,6 +11,7 @@
 
 #include "check/row_text.h"
 #include "check/verdict_ledger.h"
+#include "flow/code_shapes.h"
 #include "flow/explorer.h"
 #include "flow/filler.h"
 #include "flow/function_table.h"
@@ -61,9 +62,10 @@ class FunctionChecker {
 
   bool arrive(Path& path) {
     const bool crosses = !part_->function->contains(path.address);
-    if (crosses && (runs_off_end(path) || !switch_part(path.address))) return false;
+    if (crosses && (runs_off_end(path) || !switch_part(path))) return false;
     Reach& reach = part_->evidence.reach[path.address - part_->function->start];
     const bool is_new = reach < Reach::disputed;
+    if (reach == Reach::disputed && !path.trusted) return false;  // a guess does not overrule a path
     const bool same_row = path.edge == flow::Edge::next && !crosses && span_->contains(path.address);
     if (!same_row) span_ = &part_->span_at(path.address);
     const bool verdict_stands = same_row && is_new && (path.touched & registers_used_by(span_->row)) == 0;
@@ -138,29 +140,31 @@ class FunctionChecker {
            (path.edge == flow::Edge::next || path.edge == flow::Edge::after_call || path.address == from->end);
   }
 
-  // A jump to another function's entry is a tail call, and the end of the path.
-  bool switch_part(uint64_t address) {
+  bool is_own_part(const Function& function) const { return function.written_after == parts_[0].function->start; }
+
+  // The cases that cannot happen, and the default if there is none, lead to an empty cold part: to whatever comes next.
+  bool leaves_switch(const Path& path) const {
+    const uint64_t from = path.recent[path.newest];
+    return path.edge == flow::Edge::table_case || flow::guards_jump_table<Arch>(image_.code_at(from), from);
+  }
+
+  // A jump to another function's entry is a tail call, and the end of the path. But none leaves a frame behind.
+  bool switch_part(const Path& path) {
+    const uint64_t address = path.address;
     const Function* function = parts_[0].function->contains(address) ? parts_[0].function : table_.find(address);
     if (function == nullptr) return false;
     auto part = std::ranges::find(parts_, function, &Part::function);
-    if (part == parts_.end() && (is_stub(address) || (address == function->start && starts_like_function(*function))))
-      return false;
+    if (part == parts_.end()) {
+      const bool may_be_tail_call =
+          address == function->start && (path.state.has_entry_sp() || !is_own_part(*function) || leaves_switch(path));
+      if (flow::is_plt_stub<Arch>(image_.code_at(address), address) ||
+          (may_be_tail_call && starts_like_function(*function)))
+        return false;
+    }
     Part& found = part != parts_.end() ? *part : open_part(*function);
     if (found.rows.error != TableError::none) return false;
     part_ = &found;
     return true;
-  }
-
-  // A PLT has one entry in the table for all its stubs.
-  bool is_stub(uint64_t address) const {
-    const Region code = image_.code_at(address);
-    Instruction instruction;
-    for (int count = 0; count < 3 && Arch::decode(code, address, instruction); ++count, address += instruction.length) {
-      if (instruction.flow != Flow::next || instruction.clobbered != 0)
-        return instruction.flow == Flow::jump_through_slot;
-      if (instruction.operation_count > 0 && instruction.operations[0].base != no_register) break;
-    }
-    return false;
   }
 
   bool starts_like_function(const Function& function) const {
@@ -175,6 +179,21 @@ class FunctionChecker {
                                                                               : ~0U;
   }
 
+  static bool is_at_entry(const Path& path) { return path.recent[path.newest] == 0; }
+
+  // Whatever its first row says, code is a function if it leaves at once, or if its second row is a function's.
+  bool acts_like_function(Path path) const {
+    Instruction instruction;
+    if (!Arch::decode(image_.code_at(path.address), path.address, instruction)) return false;
+    if (instruction.flow == Flow::jump_through_slot) return true;
+    const uint64_t next = path.address + instruction.length;
+    if (instruction.flow != Flow::next || !part_->function->contains(next)) return false;
+    flow::Origins origins;
+    path.state.execute(instruction, origins);
+    const Row& row = part_->span_at(next).row;
+    return !row.is_outermost() && flow::RowJudge<Arch>(path.state, next).judge(row).agrees();
+  }
+
   // A fault is noted where it begins, and where sp moves again while it lasts. False if the path is to end here.
   bool judge(Path& path) {
     const flow::RowVerdict before =
@@ -183,10 +202,11 @@ class FunctionChecker {
     if (before.kind == flow::RowVerdict::Kind::other_context) path.verdict = before;  // the switch goes on
     const bool is_within_part = part_->function->contains(path.recent[path.newest]);
     const bool continues = !before.agrees() && before.column == path.verdict.column && is_within_part;
-    const bool is_certain_edge = continues || (path.edge <= flow::Edge::jump && is_within_part);
+    const bool is_certain_edge = continues || (path.edge <= flow::Edge::jump && is_within_part) ||
+                                 (is_at_entry(path) && acts_like_function(path));
     const bool moves_again = path.verdict.column == flow::RowVerdict::cfa_column && path.state.sp() != last_sp_ &&
                              path.edge == flow::Edge::next;
-    if (!continues || moves_again) note(path, is_certain_edge);
+    if (!continues || moves_again || before.kind != path.verdict.kind) note(path, is_certain_edge);
     return is_certain_edge || path.verdict.kind != flow::RowVerdict::Kind::differs;
   }
 
@@ -196,10 +216,13 @@ class FunctionChecker {
       return doubt(path, "its rows describe another context than its caller's");
     if (path.verdict.kind == Kind::unknown) return doubt(path, "a row depends on a value that cannot be followed");
     if (!path.trusted) return doubt(path, "no path reaches some of its code, which may be data");
-    if (path.recent[path.newest] == 0) {
+    if (is_at_entry(path) && !is_certain_edge) {
       part_->evidence.as_function = describe_wrong_row(path);
       return;
     }
+    // A branch to an empty cold part lands on the start of whichever comes next.
+    const bool is_stranger = part_ != &parts_[0] && !is_own_part(*part_->function);
+    if (is_stranger && !is_certain_edge && path.address == part_->function->start) return;
     std::vector<WrongRow>& notes = is_certain_edge ? part_->evidence.wrong : part_->evidence.suspect;
     const auto is_here = [&](const WrongRow& row) { return row.address == path.address; };
     const bool is_explained = part_->evidence.reach[path.address - part_->function->start] == Reach::agreed;
@@ -238,9 +261,11 @@ class FunctionChecker {
       const auto fits = [&](const Path& path) { return flow::RowJudge<Arch>(path.state, address).judge(row).agrees(); };
       const auto jump = std::ranges::find_if(open_jumps_, fits);
       Path guess = jump != open_jumps_.end() ? *jump : Path{.trusted = false};
-      const bool is_suspect =
-          std::ranges::find(part.evidence.suspect, address, &WrongRow::address) != part.evidence.suspect.end();
-      if (is_suspect && jump == open_jumps_.end()) continue;
+      const auto suspect = std::ranges::find(part.evidence.suspect, address, &WrongRow::address);
+      if (suspect != part.evidence.suspect.end() &&
+          (jump == open_jumps_.end() || !function.contains(suspect->previous_address))) {
+        continue;
+      }
       guess.address = address;
       guess.edge = flow::Edge::table_case;
       if (fits(guess)) explorer_.explore(guess);
@@ -254,6 +279,10 @@ class FunctionChecker {
       return evidence.reach[row.address - function.start] == Reach::agreed;
     };
     std::erase_if(evidence.suspect, is_explained);
+    // Nothing else leads to a function's own part, even if it looks like a function and agrees when taken for one.
+    if (is_own_part(function) && starts_like_function(function)) {
+      std::ranges::move(std::exchange(evidence.suspect, {}), std::back_inserter(evidence.wrong));
+    }
     if (std::erase_if(evidence.wrong, is_explained) > 0) {
       evidence.doubts.push_back({function.start, "paths with different frames meet in it"});
     }

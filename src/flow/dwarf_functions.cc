@@ -40,7 +40,9 @@ class DwarfFunctions final : public FunctionTable {
       if (const auto [offset, error] = reader.damage(); error != TableError::none && (more || size_is_exact)) {
         damage_.push_back(fmt::format("the entry at {}+{:#x} is damaged: {}", name_, offset, describe(error)));
       }
-      if (more && section_.covers_code(fde)) functions_.push_back({{fde.start, fde.end}, fde.offset});
+      if (more && section_.covers_code(fde)) {
+        functions_.push_back({{fde.start, fde.end}, fde.offset, functions_.empty() ? 0 : functions_.back().start});
+      }
     }
     sort_functions();
   }

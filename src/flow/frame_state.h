@@ -58,6 +58,13 @@ class FrameState {
 
   static Value cfa() { return Value::entry(Arch::sp).plus(Arch::call_push_size); }
 
+  // Whether it is the return address, or the caller's value of a callee-saved register.
+  static bool is_callers(Value value) {
+    const uint32_t reg = value.origin() - 1;
+    return value.offset() == 0 && reg < Arch::register_count &&
+           (reg == Arch::return_column || (uint64_t{Arch::callee_saved} >> reg & 1) != 0);
+  }
+
   // At a function's entry.
   FrameState() {
     for (unsigned reg = 0; reg < general_registers; ++reg) registers_[reg] = Value::entry(reg);
@@ -93,15 +100,14 @@ class FrameState {
     }
   }
 
-  // Assembly and stack probes call helpers that they know to keep more than the ABI promises. So a register that held a
-  // stack address, or a size worth probing, becomes uncertain where the others are simply lost.
+  // Assembly and stack probes call helpers that they know to keep more than the ABI promises. So a size worth probing
+  // is kept, and a stack address becomes uncertain, where the others are simply lost.
   void return_from_call(Origins& origins) {
     constexpr uint32_t preserved = Arch::callee_saved | 1U << Arch::sp;
     for (unsigned reg = 0; reg < general_registers; ++reg) {
-      if ((preserved >> reg & 1) != 0) continue;
       const Value held = registers_[reg];
-      registers_[reg] =
-          origins.fresh(held.is_near(cfa()) || (held.is_constant() && held.offset() >= 4096) || held.is_uncertain());
+      if ((preserved >> reg & 1) != 0 || (held.is_constant() && held.offset() >= 4096)) continue;
+      registers_[reg] = origins.fresh(held.is_near(cfa()) || held.is_uncertain());
     }
     for (unsigned i = slot_count_; i-- > 0;) {
       if (slots_[i].address.is_near(sp()) && slots_[i].address.offset() < sp().offset())
@@ -144,21 +150,28 @@ class FrameState {
         registers_[operation.reg] = slot != nullptr ? slot->value : origins.fresh(is_realigned());
         break;
       }
-      case Operation::Kind::store: store(base.plus(operation.offset), target); break;
+      case Operation::Kind::store: {
+        // A pointer to a local reaches a saved register only on a path that is never taken.
+        const Value address = base.plus(operation.offset);
+        if (is_frame_base(operation.base) || is_callers(target) || slot_at(address) == nullptr) store(address, target);
+        break;
+      }
       case Operation::Kind::compare:
         if (operation.reg == Arch::sp) compared_with_sp_ = operation.base;
         if (operation.base == Arch::sp) compared_with_sp_ = operation.reg;
     }
   }
 
+  bool is_frame_base(unsigned reg) const {
+    const Slot* record = reg == Arch::fp ? slot_at(value(reg)) : nullptr;
+    return reg == Arch::sp || (record != nullptr && record->value == Value::entry(Arch::fp));
+  }
+
   // Only what a row can be about is kept: the caller's registers and, in a realigned frame, pointers to the old one.
   void store(Value address, Value stored) {
     if (const Slot* slot = slot_at(address)) slots_[slot - begin()] = slots_[--slot_count_];
-    const uint32_t reg = stored.origin() - 1;
-    const bool is_callers = stored.offset() == 0 && reg < Arch::register_count &&
-                            (reg == Arch::return_column || (uint64_t{Arch::callee_saved} >> reg & 1) != 0);
     const bool is_old_frame = stored.is_near(cfa()) && address.is_opaque() && address.is_near(sp());
-    const unsigned room = is_callers ? max_slots : (is_old_frame ? max_slots - 2 : 0);
+    const unsigned room = is_callers(stored) ? max_slots : (is_old_frame ? max_slots - 2 : 0);
     if (slot_count_ < room) slots_[slot_count_++] = {address, stored};
   }
 

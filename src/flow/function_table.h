@@ -39,6 +39,9 @@ class FunctionTable {
  public:
   struct Function : AddressRange {
     uint64_t key = 0;  // what the format finds it by
+    // The start of the entry that was written just before it, or 0. A compiler writes a cold part right after its
+    // parent.
+    uint64_t written_after = 0;
   };
 
   virtual ~FunctionTable() = default;

@@ -43,14 +43,26 @@ class RowJudge final : FrameContext {
       const auto reg = static_cast<uint8_t>(std::countr_zero(rest));
       if (!holds(row, reg, reg)) return {failure(), reg};
     }
+    for (uint32_t rest = row.specified() & scratch; rest != 0; rest &= rest - 1) {
+      const auto reg = static_cast<uint8_t>(std::countr_zero(rest));
+      if (reg != row.return_column && claims_anothers_slot(row.rule(reg))) return {Kind::differs, reg};
+    }
     return {};
   }
 
  private:
+  static constexpr uint32_t scratch = ~(Arch::callee_saved | 1U << Arch::return_column);
+
+  // Saves of scratch registers are not followed, so this is all that can be known against one.
+  bool claims_anothers_slot(const Rule& rule) const {
+    const auto* slot = state_.slot_at(FrameState<Arch>::cfa().plus(rule.operand));
+    return rule.kind == Rule::Kind::at_cfa && slot != nullptr && FrameState<Arch>::is_callers(slot->value);
+  }
+
   // longjmp and its kin describe their target, with a rule for sp. So does the end of a throw, which restores the
   // registers that carry the exception, with a CFA that it has computed.
   bool installs_context(const Row& row) const {
-    const bool restores_scratch = (row.specified() & ~(Arch::callee_saved | 1U << Arch::return_column)) != 0;
+    const bool restores_scratch = (row.specified() & scratch) != 0;
     return row.has_rule(Arch::sp) ||
            (restores_scratch && row.cfa.base != Arch::sp && state_.value(row.cfa.base).is_opaque());
   }

@@ -64,23 +64,26 @@ class IndexOperand {
   Encoding place_;
 };
 
-// A switch compares its index with the number of cases, leaves by an unsigned branch, and scales the index.
+// A switch compares its index with the number of cases, leaves by an unsigned branch, and scales the index. If other
+// branches lie between, they may have narrowed the index further, and the table may be shorter than the bound.
 uint32_t count_cases(const Region& code, std::span<const uint64_t> path, unsigned scale) {
-  constexpr unsigned below = 2, above_or_equal = 3, below_or_equal = 6, above = 7, none = 16;
+  constexpr unsigned below = 2, below_or_equal = 6, none = 16;
   unsigned condition = none;
   std::optional<IndexOperand> index;
   Encoding instruction;
-  for (const uint64_t address : path) {
+  for (size_t i = 0; i < path.size(); ++i) {
+    const uint64_t address = path[i];
     if (!x86_64::parse(code, address, instruction)) break;
     if (!index) {
       if (instruction.index != no_register && instruction.scale == scale) index.emplace(instruction.index);
     } else if (condition_of(instruction) != none) {
-      condition = condition_of(instruction);
+      if (condition != none) break;
+      const bool was_taken = path[i - 1] != address + instruction.length;
+      condition = condition_of(instruction) ^ (was_taken ? 0 : 1);  // the one that holds on this path
     } else if (condition != none && compares_with_immediate(instruction) && index->is_operand_of(instruction)) {
       const bool is_byte = instruction.opcode == 0x80 || instruction.opcode == 0x3c;
       const auto limit = static_cast<uint32_t>(is_byte ? instruction.immediate & 0xff : instruction.immediate);
-      if (condition == above || condition == below_or_equal) return limit + 1;
-      return condition == above_or_equal || condition == below ? limit : 0;
+      return condition == below_or_equal ? limit + 1 : (condition == below ? limit : 0);
     } else if (!index->move_before(instruction)) {
       break;
     }

@@ -50,7 +50,7 @@ class Describer {
       case 0x9c: return push(no_register);
       case 0x8f: return pop(in_.rm);
       case 0x9d: return pop(no_register);
-      case 0x87: return exchange_with_sp(in_.reg, in_.rm);
+      case 0x87: return in_.reg == in_.rm ? copy(in_.reg, in_.rm) : exchange_with_sp(in_.reg, in_.rm);
       case 0x89: return in_.rm != no_register ? copy(in_.rm, in_.reg) : access(Kind::store, in_.reg);
       case 0x8b: return in_.rm != no_register ? copy(in_.reg, in_.rm) : access(Kind::load, in_.reg);
       case 0x8d: return load_address();

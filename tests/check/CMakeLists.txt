@@ -1,0 +1,6 @@
+find_package(nlohmann_json REQUIRED)
+
+unspool_test(check
+  SOURCES checked.cc command_test.cc mutations.cc seeded_test.cc sframe_test.cc verdicts_test.cc
+  USES unspool_check nlohmann_json::nlohmann_json)
+add_dependencies(check_test unspool_tool)

@@ -1,0 +1,73 @@
+#pragma once
+
+// Seeds faults into a file whose .eh_frame is right. Nothing here follows control flow or uses the checker's decoder:
+// a fault counts because the new rows contradict the old ones, at an instruction that Zydis finds.
+
+#include <cstdint>
+#include <random>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "check/checked.h"
+#include "flow/function_table.h"
+#include "process/binary.h"
+
+namespace unspool::test {
+
+enum class Mutation {
+  cfa_offset,
+  cfa_register,
+  slot,
+  saved_register,
+  dropped_cfa_change,
+  dropped_save,
+  dropped_restore_state,
+  late_row,
+  early_row,
+};
+
+class Mutator {
+ public:
+  explicit Mutator(const std::string& path);
+
+  // Writes a copy with one mutation in each function of a random sample that allows it, and returns the starts of
+  // those whose rows are now certainly wrong.
+  std::set<uint64_t> write_copy(Mutation mutation, const TempFolder& folder, const std::string& name);
+
+ private:
+  struct CodeInstruction {
+    uint64_t address = 0;
+    uint32_t overwrites = 0;  // callee-saved registers, other than by popping them
+    bool is_padding = false;
+  };
+
+  struct CfaInstruction {
+    uint64_t offset = 0;  // in the file
+    uint64_t size = 0;
+    uint64_t location = 0;  // in the code, after it has run
+  };
+
+  struct Function {
+    flow::FunctionTable::Function range;
+    std::vector<CodeInstruction> code;
+    std::vector<CfaInstruction> program;
+  };
+
+  std::vector<CodeInstruction> disassemble(const flow::AddressRange& range) const;
+  std::vector<CfaInstruction> split_program(const Fde& fde) const;
+
+  // False if the mutation does not apply to that instruction.
+  bool mutate(Mutation mutation, const Function& function, size_t index, std::string& bytes);
+  bool move_row(const Function& function, size_t index, int direction, std::string& bytes) const;
+  bool is_certainly_wrong(const Function& function, const flow::FunctionTable& mutated) const;
+
+  std::string original_;
+  FileRange eh_frame_;
+  std::unique_ptr<process::Binary> binary_;
+  std::unique_ptr<flow::FunctionTable> table_;
+  std::vector<Function> functions_;
+  std::mt19937 random_{1};
+};
+
+}  // namespace unspool::test
