@@ -17,12 +17,18 @@ const std::vector<CallPath> thread_paths = {{"threads", from_main, "main_work;sp
                                             {"red", from_clone + ";red_thread", "red_work;spin"},
                                             {"green", from_clone + ";green_thread", "green_work;spin"}};
 
-class Processes : public testing::TestWithParam<User> {
+struct Setting {
+  const char* name;
+  User user;
+  const char* engine;
+};
+
+class Processes : public testing::TestWithParam<Setting> {
  protected:
   void SetUp() override {
-    if (GetParam() == User::current && geteuid() != 0) GTEST_SKIP() << "not run by root";
+    if (GetParam().user == User::current && geteuid() != 0) GTEST_SKIP() << "not run by root";
     // Above level 2, some kernels refuse ordinary users altogether. Then the refusal is all there is to test.
-    if (GetParam() == User::ordinary && std::stoi(contents_of("/proc/sys/kernel/perf_event_paranoid")) > 2) {
+    if (GetParam().user == User::ordinary && std::stoi(contents_of("/proc/sys/kernel/perf_event_paranoid")) > 2) {
       const Finished attempt = recorder.run({"-o", "attempt.db", "--", "true"});
       if (attempt.status == 0) return;
       ASSERT_THAT(attempt.err, HasSubstr("perf_event_paranoid"));
@@ -54,7 +60,7 @@ class Processes : public testing::TestWithParam<User> {
     return recorder.record({"-p", std::to_string(target.pid()), "-d", "1s"});
   }
 
-  Recorder recorder{GetParam()};
+  Recorder recorder{GetParam().user, GetParam().engine};
 };
 
 void remove_file(const std::string& path) { ASSERT_TRUE(std::filesystem::remove(path)); }
@@ -144,8 +150,10 @@ TEST_P(Processes, InterruptEndsAnAttachAndSparesTheProcess) {
   EXPECT_EQ(target.finish().status, -SIGUSR1);
 }
 
-INSTANTIATE_TEST_SUITE_P(As, Processes, testing::Values(User::current, User::ordinary),
-                         [](const auto& test) { return test.param == User::current ? "root" : "user"; });
+INSTANTIATE_TEST_SUITE_P(As, Processes,
+                         testing::Values(Setting{"root", User::current, "perf"}, Setting{"user", User::ordinary, "perf"},
+                                         Setting{"bpf", User::current, "bpf"}),
+                         [](const auto& test) { return test.param.name; });
 
 }  // namespace
 }  // namespace unspool::test

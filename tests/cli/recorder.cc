@@ -4,10 +4,11 @@
 #include <nlohmann/json.hpp>
 
 #include <stdexcept>
+#include <utility>
 
 namespace unspool::test {
 
-Recorder::Recorder(User user) {
+Recorder::Recorder(User user, std::string engine) : engine_(std::move(engine)) {
   launch_.folder = folder_.path();
   if (user == User::current || geteuid() != 0) return;
   constexpr uid_t nobody = 65534;
@@ -25,7 +26,7 @@ std::string Recorder::install(const std::string& program) const {
 }
 
 Words Recorder::command(const Words& arguments) const {
-  Words words = {tool_, "record", "--engine", "perf"};
+  Words words = {tool_, "record", "--engine", engine_};
   words.insert(words.end(), arguments.begin(), arguments.end());
   return words;
 }
@@ -40,7 +41,8 @@ Recording Recorder::read(const std::string& file) const {
     return output_of({tool_, "report", "--format", format, file}, {.folder = launch_.folder, .user = launch_.user});
   };
   const nlohmann::json totals = nlohmann::json::parse(report("json"));
-  return {parse_folded(report("folded")), totals.at("samples"), totals.at("complete"), totals.at("lost")};
+  return {parse_folded(report("folded")), totals.at("samples"), totals.at("complete"), totals.at("lost"),
+          totals.at("derived")};
 }
 
 void Recorder::await_samples(Process& recorder) const {

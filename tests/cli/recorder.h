@@ -18,6 +18,7 @@ struct Recording {
   uint64_t samples = 0;
   uint64_t complete = 0;
   uint64_t lost = 0;
+  uint64_t derived = 0;
 };
 
 enum class User { current, ordinary };
@@ -25,7 +26,7 @@ enum class User { current, ordinary };
 // Runs the tool in a folder of its own, where `record` leaves unspool.db.
 class Recorder {
  public:
-  explicit Recorder(User user = User::current);
+  explicit Recorder(User user = User::current, std::string engine = "perf");
 
   const TempFolder& folder() const { return folder_; }
   Launch& launch() { return launch_; }
@@ -33,7 +34,7 @@ class Recorder {
   // Copies a test program to where this user can run it, and returns its new path.
   std::string install(const std::string& program) const;
 
-  // `unspool record ARGUMENTS`. The only place that names the engine.
+  // `unspool record ARGUMENTS`, with the engine.
   Words command(const Words& arguments) const;
 
   Process start(const Words& arguments) const { return Process(command(arguments), launch_); }
@@ -49,6 +50,7 @@ class Recorder {
  private:
   TempFolder folder_;
   Launch launch_;
+  std::string engine_;
   std::string tool_ = tool_path();
 };
 
