@@ -19,7 +19,7 @@ stepped_program(throws_clang clang++ throws.cc -O0)
 stepped_program(musl musl-gcc musl_signal.c -O2 -static)
 stepped_program(numbers gcc numbers.c -O2 -lcrypto -lgmp)
 stepped_program(lying gcc lying_${CMAKE_SYSTEM_PROCESSOR}.S)
-stepped_program(verify_small_plugin.so gcc plugin.c -O2 -shared -fPIC -DFRAME_SIZE=24)
+stepped_program(verify_small_plugin.so gcc plugin.c -O2 -shared -fPIC)
 stepped_program(verify_large_plugin.so gcc plugin.c -O2 -shared -fPIC -DFRAME_SIZE=104)
 
 set(sources ${PROJECT_SOURCE_DIR}/src)

@@ -198,7 +198,7 @@ NOINLINE void children(void) {
   pid_t child = fork();
   if (child == 0) _exit(thread_main(NULL) != NULL);
   reap(child);
-  child = vfork();
+  child = vfork();  // NOLINT(bugprone-unsafe-functions): it is what is stepped
   if (child == 0) _exit(0);
   reap(child);
   char* const arguments[] = {"self", "sort", NULL};
