@@ -170,6 +170,7 @@ class Reference {
         if (has_two_registers) out_.append(Kind::compare, left, right);
         break;
       case ZYDIS_MNEMONIC_XCHG:
+        if (has_two_registers && left == right) out_.append(Kind::set, left, left);
         if (has_two_registers && (left == rsp) != (right == rsp))
           out_.append(Kind::set, left == rsp ? right : left, rsp);
         break;
