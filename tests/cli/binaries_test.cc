@@ -115,9 +115,9 @@ TEST(Binaries, DebugFrameProgramsHaveNoOtherTableForTheirFunctions) {
 }
 
 // musl's start-up code has neither tables nor frame pointers.
-TEST(Binaries, MuslIsRightFromMainAndHonestBeyond) {
+TEST(Binaries, MuslIsRightFromItsEntry) {
   for (const std::string program : {"musl_static", "musl_dynamic"}) {
-    const CallPath path = {program, "_start*;*", "main;outer;middle;spin", true};
+    const CallPath path = {program, "_start;libc_start_main_stage2|libc.so+0x*", "main;outer;middle;spin"};
     EXPECT_TRUE(shows_exactly(Recorder().record({"--", program_path(program)}), {path}));
   }
 }
