@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "arch/architectures.h"
+#include "process/kernel_registers.h"
 #include "support/failure.h"
 
 namespace unspool::capture {
@@ -43,13 +44,8 @@ ParsedRecord start_sample(const SampleMessage& message) {
   sample.kernel_frames.assign(
       message.kernel_frames, message.kernel_frames + std::min<uint32_t>(message.kernel_frame_count, max_kernel_frames));
   sample.in_kernel = !sample.kernel_frames.empty();
-  if (message.has_user_mode == 0) return record;
-  for (unsigned number = 0; number < HostArch::register_count; ++number) {
-    sample.user.registers[number] = message.registers[HostArch::kernel_register_indices[number]];
-  }
-  sample.user.known = (uint64_t{1} << HostArch::register_count) - 1;
-  sample.user.pc = sample.user.registers[HostArch::pc];
-  sample.user.machine = HostArch::machine_of_kernel_registers(reinterpret_cast<const uint64_t*>(message.registers));
+  if (message.has_user_mode != 0)
+    sample.user = process::snapshot_of_kernel_registers(reinterpret_cast<const uint64_t*>(message.registers));
   return record;
 }
 

@@ -1,15 +1,10 @@
 #include "capture/running_processes.h"
 
-#include <fmt/core.h>
-
-#include <array>
 #include <utility>
 
-#include "arch/architectures.h"
-#include "process/live_memory.h"
+#include "capture/stopped_thread.h"
 #include "process/procfs.h"
 #include "support/clock.h"
-#include "support/file.h"
 
 namespace unspool::capture {
 namespace {
@@ -45,17 +40,10 @@ void describe_process(pid_t pid, std::vector<Event>& events) {
 void describe_blocked_thread(pid_t pid, pid_t tid, std::vector<Event>& events) {
   // The time comes first: if the thread wakes from here on, its switch is later than this.
   const uint64_t time = now_ns();
-  const std::optional<process::BlockedAt> place = process::read_blocked_at(pid, tid);
-  if (!place) return;
-  std::array<uint8_t, 32 << 10> stack;
-  Sampled sample = {.leaves_cpu = true};
-  sample.user.machine = HostArch::elf_machine;
-  sample.user.pc = sample.user.registers[HostArch::pc] = place->pc;
-  sample.user.registers[HostArch::sp] = place->sp;
-  sample.user.known = uint64_t{1} << HostArch::pc | uint64_t{1} << HostArch::sp;
-  sample.user.stack = {stack.data(), process::read_memory(pid, place->sp, stack), place->sp};
-  sample.keep_stack();
-  append(events, time, pid, tid).what = std::move(sample);
+  std::optional<Sampled> sample = sample_blocked_thread(pid, tid, 32 << 10);
+  if (!sample) return;
+  sample->leaves_cpu = true;
+  append(events, time, pid, tid).what = std::move(*sample);
   append(events, time, pid, tid).what = Switched::blocked;
 }
 

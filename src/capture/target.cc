@@ -49,8 +49,7 @@ Target::Target(const TargetOptions& options) : options_(options) {
   if (!options.command.empty()) {
     child_.emplace(options.command);
   } else if (options.pid != 0) {
-    options_.pid = process::process_of(options.pid);
-    if (options_.pid == 0) throw Failure("there is no process {}; 'ps -e' lists those that there are", options.pid);
+    options_.pid = process::require_process(options.pid);
     process_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, options_.pid, 0)));
   }
   signals_ = take_over_signals();

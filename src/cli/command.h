@@ -49,6 +49,7 @@ using Action = std::function<int()>;
 Action define_check(Command command);
 Action define_record(Command command);
 Action define_report(Command command);
+Action define_stack(Command command);
 Action define_tables(Command command);
 Action define_verify(Command command);
 

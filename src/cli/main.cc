@@ -25,6 +25,7 @@ struct Subcommand {
 constexpr std::array subcommands = {
     Subcommand{"record", "Profile a command or a running process", define_record},
     Subcommand{"report", "Print a recording as a summary, folded stacks, JSON or a flame graph", define_report},
+    Subcommand{"stack", "Print the stack of every thread of a running process", define_stack},
     Subcommand{"tables", "Print the rows of a binary's unwind tables", define_tables},
     Subcommand{"verify", "Step a command, and compare the unwinder with the true stack", define_verify},
     Subcommand{"check", "Find unwind tables that do not match their code, without running it", define_check},

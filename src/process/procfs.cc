@@ -9,6 +9,7 @@
 #include <map>
 #include <string_view>
 
+#include "support/failure.h"
 #include "support/file.h"
 #include "support/text.h"
 
@@ -77,6 +78,12 @@ std::string read_thread_name(pid_t pid, pid_t tid) {
 }
 
 pid_t process_of(pid_t tid) { return status_field(tid, "\nTgid:\t"); }
+
+pid_t require_process(pid_t tid) {
+  const pid_t pid = process_of(tid);
+  if (pid == 0) throw Failure("there is no process {}; 'ps -e' lists those that there are", tid);
+  return pid;
+}
 
 std::vector<pid_t> list_all_processes() { return numbered_entries("/proc"); }
 

@@ -88,14 +88,17 @@ Unwound Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot, ui
               &state_->last_walks[tid % state_->last_walks.size()]);
 }
 
+Unwound Unwinder::unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
+  return walk(snapshot, {snapshot, static_cast<pid_t>(tid), state_->live_bytes}, {space, state_->cache},
+              state_->late_frames.data(), nullptr);
+}
+
 Unwound Unwinder::finish_late(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid, const Unwound& cut,
                               bool is_recent) {
-  const auto thread = static_cast<pid_t>(tid);
-  const Unwound whole = walk(snapshot, {snapshot, thread, state_->live_bytes}, {space, state_->cache},
-                             state_->late_frames.data(), nullptr);
+  const Unwound whole = unwind_live(space, snapshot, tid);
   // Agreement is asked for afterwards: then it also held while the rest was read.
   if (whole.ending != Ending::complete && whole.ending != Ending::depth_limit) return cut;
-  if (!still_agrees(snapshot, cut.frames, thread).value_or(is_recent)) return cut;
+  if (!still_agrees(snapshot, cut.frames, static_cast<pid_t>(tid)).value_or(is_recent)) return cut;
   for (size_t i = cut.frames.size(); i < whole.frames.size(); ++i) {
     Method& method = state_->late_frames[i].method;
     if (method != Method::frame_pointer) method = Method::late;

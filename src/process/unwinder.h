@@ -35,6 +35,9 @@ class Unwinder {
 
   Unwound unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid);
 
+  // What the snapshot lacks is read from the thread, which should be stopped. The frames of unwind() stay valid.
+  Unwound unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid);
+
   // For a snapshot whose copy ended too soon, as `cut` shows. If the thread's memory still agrees with the end of the
   // copy and leads on to the thread's entry, this gives those frames too, marked as late. Otherwise it gives `cut`.
   // With nothing in the copy to compare, only a snapshot that `is_recent` is finished.

@@ -7,6 +7,7 @@ add_custom_command(
   VERBATIM)
 
 unspool_layer(report
-  SOURCES call_tree.cc folded.cc hot_functions.cc html.cc json.cc labels.cc report.cc summary.cc terminal.cc trust.cc
+  SOURCES call_tree.cc folded.cc hot_functions.cc html.cc json.cc labels.cc report.cc summary.cc terminal.cc
+          thread_listing.cc trust.cc
           ${page_source}
   USES unspool_profile)

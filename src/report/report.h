@@ -15,6 +15,9 @@ void print_folded(const profile::Profile& profile, std::FILE* out);
 void print_json(const profile::Profile& profile, std::FILE* out);
 void print_html(const profile::Profile& profile, std::FILE* out);
 
+// Each sample under its thread, innermost frame first: for a profile with one sample a thread.
+void print_thread_listing(const profile::Profile& profile, std::FILE* out);
+
 std::vector<std::string> format_names();
 
 // Throws Failure if the page cannot be written whole. An earlier file at `path` then stays as it was.

@@ -25,11 +25,17 @@ function(program name)
 endfunction()
 
 program(shapes SOURCES shapes.c shapes_x86_64.S burn.c FLAGS -fno-plt)
+program(depths SOURCES depths.c burn.c FLAGS -pthread -fno-plt)
 program(threads SOURCES threads.c burn.c FLAGS -pthread)
 program(family SOURCES family.c burn.c FLAGS -no-pie)
 program(services SOURCES services.c burn.c FLAGS -fno-plt)
 program(mangled SOURCES mangled.cc burn.c FLAGS -fno-exceptions)
 program(refuse_perf SOURCES refuse_perf.c)
+
+program(lifetime_static COMPILER musl-gcc SOURCES lifetime.c burn.c FLAGS -static)
+program(lifetime_shared COMPILER musl-gcc SOURCES lifetime.c burn.c FLAGS -fno-plt)
+program(big_numbers SOURCES big_numbers.c burn.c FLAGS -fno-plt -Wl,--no-as-needed -lgmp)
+program(pictures SOURCES pictures.c burn.c FLAGS -fno-plt -Wl,--no-as-needed -ljpeg)
 
 program(branches SOURCES branches.c burn.c)
 program(branches_nohdr SOURCES branches.c burn.c FLAGS -Wl,--no-eh-frame-hdr)

@@ -1,0 +1,85 @@
+#include "capture/stopped_thread.h"
+
+#include <elf.h>
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include <array>
+
+#include "process/kernel_registers.h"
+#include "process/live_memory.h"
+#include "support/clock.h"
+#include "support/failure.h"
+#include "support/file.h"
+
+namespace unspool::capture {
+namespace {
+
+void copy_stack(pid_t tid, uint64_t size, Sampled& sample) {
+  sample.stack_storage = std::make_unique_for_overwrite<uint8_t[]>(size);
+  const uint64_t sp = sample.user.registers[HostArch::sp];
+  for (const uint64_t start : {sp - HostArch::red_zone, sp}) {  // the first may be in a guard page
+    const uint64_t count = process::read_memory(tid, start, {sample.stack_storage.get(), size});
+    sample.user.stack = {sample.stack_storage.get(), count, start};
+    if (count > 0) return;
+  }
+}
+
+}  // namespace
+
+std::optional<Sampled> sample_blocked_thread(pid_t pid, pid_t tid, uint64_t stack_size) {
+  const auto switches_so_far = [&] {
+    const std::string status = read_file(fmt::format("/proc/{}/task/{}/status", pid, tid)).value_or("");
+    return status.substr(std::min(status.find("\nvoluntary_ctxt_switches"), status.size()));
+  };
+  const std::string before = switches_so_far();
+  const std::optional<process::BlockedAt> place = process::read_blocked_at(pid, tid);
+  if (!place) return std::nullopt;
+  Sampled sample;
+  sample.user.machine = HostArch::elf_machine;
+  sample.user.pc = sample.user.registers[HostArch::pc] = place->pc;
+  sample.user.registers[HostArch::sp] = place->sp;
+  sample.user.known = uint64_t{1} << HostArch::pc | uint64_t{1} << HostArch::sp;
+  copy_stack(tid, stack_size, sample);
+  if (!process::read_blocked_at(pid, tid) || switches_so_far() != before) return std::nullopt;
+  return sample;
+}
+
+StoppedThread::StoppedThread(pid_t tid) : tid_(tid) {
+  if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) {
+    if (errno == ESRCH || process::read_mappings(tid).empty()) return;
+    throw Failure(
+        "cannot stop thread {} ({}); it may already have a debugger, or it takes root or CAP_SYS_PTRACE, as for "
+        "another user's process or with kernel.yama.ptrace_scope above 0",
+        tid, error_text());
+  }
+  ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+  int status = 0;
+  pid_t changed = 0;
+  for (const uint64_t end = now_ns() + second; changed == 0 && now_ns() < end; sched_yield()) {
+    changed = waitpid(tid, &status, __WALL | WNOHANG);
+  }
+  stopped_ = changed == tid && WIFSTOPPED(status);
+  if (stopped_ && status >> 16 != PTRACE_EVENT_STOP) pending_signal_ = WSTOPSIG(status);
+}
+
+StoppedThread::~StoppedThread() {
+  if (stopped_) ptrace(PTRACE_DETACH, tid_, 0, pending_signal_);
+}
+
+std::optional<Sampled> StoppedThread::sample(uint64_t stack_size) const {
+  std::array<uint64_t, 64> words = {};
+  iovec registers = {words.data(), sizeof words};
+  if (!stopped_ || ptrace(PTRACE_GETREGSET, tid_, NT_PRSTATUS, &registers) != 0) return std::nullopt;
+  if (registers.iov_len < HostArch::kernel_register_count * sizeof(uint64_t)) {
+    throw Failure("thread {} is 32-bit, which is unsupported", tid_);
+  }
+  Sampled sample;
+  sample.user = process::snapshot_of_kernel_registers(words.data());
+  copy_stack(tid_, stack_size, sample);
+  return sample;
+}
+
+}  // namespace unspool::capture
