@@ -13,6 +13,14 @@ add_custom_command(
 
 unspool_layer(capture
   SOURCES bpf_copier.cc child.cc collector.cc engine.cc event_queue.cc perf_attributes.cc perf_engine.cc perf_record.cc
-          perf_refusal.cc perf_ring.cc recorder.cc running_processes.cc stack_interner.cc target.cc
+          perf_refusal.cc perf_ring.cc recorder.cc running_processes.cc stack_interner.cc stopped_thread.cc target.cc
+          thread_stacks.cc
+          sampler/program_kind.cc sampler_ring.cc signal_engine.cc
           ${CMAKE_CURRENT_BINARY_DIR}/bpf_object.cc
   USES unspool_process unspool_profile PkgConfig::BPF Threads::Threads)
+
+add_subdirectory(sampler)
+add_dependencies(unspool_capture unspool_sampler)
+file(RELATIVE_PATH sampler_from_tool ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/unspool)
+set_source_files_properties(signal_engine.cc PROPERTIES COMPILE_DEFINITIONS
+  "UNSPOOL_SAMPLER_NAME=\"libunspool-sampler.so\";UNSPOOL_SAMPLER_FOLDER=\"${sampler_from_tool}\"")

@@ -14,7 +14,7 @@ void Collector::add(std::vector<Event> events, uint64_t complete_until) {
   for (Event& event : events) {
     Mapped* mapped = std::get_if<Mapped>(&event.what);
     if (mapped != nullptr) mapped->module = modules_.find(static_cast<pid_t>(event.pid), mapped->mapping);
-    if (const Sampled* sample = std::get_if<Sampled>(&event.what)) held_bytes_ += sample->user.stack_size();
+    if (const Sampled* sample = std::get_if<Sampled>(&event.what)) held_bytes_ += sample->stack_bytes();
     held_.push_back(std::move(event));
   }
   // Samples are unwound some hundreds at a time, so that the processor's caches are warm for most of them.
@@ -46,7 +46,7 @@ void Collector::replay(uint64_t complete_until) {
 void Collector::prefetch(const Event& event) {
   const Sampled* sample = std::get_if<Sampled>(&event.what);
   const auto process = processes_.find(event.pid);
-  if (sample == nullptr || process == processes_.end()) return;
+  if (sample == nullptr || sample->walked || process == processes_.end()) return;
   const uint64_t before = now_ns();
   unwinder_.prefetch(process->second.space, sample->user);
   tally_.unwind_ns += now_ns() - before;
@@ -78,6 +78,12 @@ void Collector::adopt(uint32_t pid) {
 void Collector::handle(Event& event, Sampled& sample) {
   if (!processes_.contains(event.pid)) adopt(event.pid);
   Thread& thread = threads_[event.tid];
+  if (sample.walked) {
+    const process::AddressSpace& space = processes_[event.pid].space;
+    for (process::FoundFrame& frame : sample.walked->frames) frame.mapping = space.find(frame.address);
+    hurry_.store(0, std::memory_order_relaxed);
+    return record(event, thread, true);
+  }
   if (sample.leaves_cpu) {
     if (!thread.has_exited) thread.off_cpu.leave(std::move(event));
     return;
@@ -160,6 +166,7 @@ void Collector::release_stackless(Thread& thread, bool had_user_stack) {
 }
 
 process::Unwound Collector::unwind(const Event& event, const Sampled& sample) {
+  if (sample.walked) return {sample.walked->frames, sample.walked->ending};
   const process::AddressSpace& space = processes_[event.pid].space;
   const uint64_t before = now_ns();
   const process::Unwound unwound = unwinder_.unwind(space, sample.user, event.tid);

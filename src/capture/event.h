@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
@@ -13,8 +14,15 @@
 #include "process/module_store.h"
 #include "process/procfs.h"
 #include "process/snapshot.h"
+#include "process/unwinder.h"
 
 namespace unspool::capture {
+
+// A stack that the sampled process has unwound itself.
+struct Walked {
+  std::vector<process::FoundFrame> frames;  // innermost first; the collector sets their mappings
+  Ending ending = Ending::complete;
+};
 
 struct Sampled {
   bool in_kernel = false;
@@ -23,6 +31,9 @@ struct Sampled {
   std::vector<uint64_t> kernel_frames;  // the pc, then return addresses
   process::Snapshot user;
   std::unique_ptr<uint8_t[]> stack_storage;
+  std::optional<Walked> walked;  // in place of `user`
+
+  uint64_t stack_bytes() const { return walked ? std::span(walked->frames).size_bytes() : user.stack_size(); }
 
   // Copies the stack out of the buffer that it was parsed from.
   void keep_stack();

@@ -14,7 +14,7 @@ void EventQueue::push(std::vector<Event>& events, uint64_t complete_until) {
           ++dropped;
           continue;
         }
-        waiting_bytes_ += sizeof event + sample->user.stack_size();
+        waiting_bytes_ += sizeof event + sample->stack_bytes();
       }
       waiting_.events.push_back(std::move(event));
     }

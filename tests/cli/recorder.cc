@@ -14,6 +14,7 @@ Recorder::Recorder(User user, std::string engine) : engine_(std::move(engine)) {
   constexpr uid_t nobody = 65534;
   launch_.user = nobody;
   tool_ = folder_.copy(tool_, "unspool");
+  folder_.copy(build_path("libunspool-sampler.so"), "libunspool-sampler.so");
   if (chown(folder_.path().c_str(), nobody, nobody) != 0) throw std::runtime_error("cannot give away the folder");
 }
 

@@ -1,0 +1,12 @@
+# What the signal engine preloads. The C driver links it, which leaves out the C++ runtime.
+add_library(unspool_sampler MODULE
+  announced_code.cc child_environment.cc exec_wrappers.cc program_kind.cc ring_writer.cc sampling.cc thread_wrappers.cc
+  timer_signal.cc $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_local>)
+unspool_configure_signal_safe(unspool_sampler)
+target_include_directories(unspool_sampler PRIVATE ${PROJECT_SOURCE_DIR}/include)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/sampler.map)
+set_target_properties(unspool_sampler PROPERTIES
+  OUTPUT_NAME unspool-sampler LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} LINK_DEPENDS ${exports})
+target_link_options(unspool_sampler PRIVATE
+  LINKER:--version-script=${exports},--gc-sections,--eh-frame-hdr,--as-needed,-z,now,-z,defs)
+install(TARGETS unspool_sampler DESTINATION ${CMAKE_INSTALL_LIBDIR}/unspool)

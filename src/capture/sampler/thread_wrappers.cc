@@ -1,0 +1,79 @@
+// Gives each new thread its timer.
+
+#include <pthread.h>
+#include <threads.h>
+
+#include "capture/sampler/ring_writer.h"
+#include "capture/sampler/sampling.h"
+#include "capture/sampler/timer_signal.h"
+#include "capture/sampler/wrapped.h"
+#include "local/system.h"
+
+namespace unspool::sampler {
+namespace {
+
+constinit Wrapped<int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)> next_create("pthread_create");
+constinit Wrapped<int(thrd_t*, thrd_start_t, void*)> next_c11_create("thrd_create");
+constinit Wrapped<int(pthread_t)> next_cancel("pthread_cancel");
+
+// It has a page of its own, because free() would give an arena to a thread that may never have needed one.
+template <class Result>
+struct Errand {
+  Result (*function)(void*);
+  void* argument;
+};
+
+void unmap(void* errand) { local::system_call(SYS_munmap, local::address_of(errand), local::page_size); }
+
+template <class Result>
+Result run_errand(void* page) {
+  const Errand<Result> errand = *static_cast<Errand<Result>*>(page);
+  unmap(page);
+  start_thread();
+  return errand.function(errand.argument);
+}
+
+template <class Result, class Create>
+int create_sampled(Result (*function)(void*), void* argument, Create create) {
+  start_process();
+  Ring* ring = open_ring();
+  void* page = ring != nullptr ? local::map_zeros(local::page_size) : nullptr;
+  if (page == nullptr) {
+    if (ring != nullptr) ++ring->threads_without_timer;
+    return create(function, argument);
+  }
+  *static_cast<Errand<Result>*>(page) = {function, argument};
+  const int error = create(run_errand<Result>, page);
+  if (error != 0) unmap(page);
+  return error;
+}
+
+}  // namespace
+}  // namespace unspool::sampler
+
+using namespace unspool::sampler;
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved ones
+#pragma GCC visibility push(default)
+extern "C" {
+
+int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*function)(void*),
+                   void* argument) noexcept {
+  return create_sampled(function, argument,
+                        [&](auto first, void* data) { return next_create.find()(thread, attributes, first, data); });
+}
+
+int thrd_create(thrd_t* thread, thrd_start_t function, void* argument) {
+  return create_sampled(function, argument,
+                        [&](auto first, void* data) { return next_c11_create.find()(thread, first, data); });
+}
+
+int pthread_cancel(pthread_t thread) {
+  const int error = next_cancel.find()(thread);
+  retake_timer_signal();
+  return error;
+}
+
+}  // extern "C"
+#pragma GCC visibility pop
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,79 @@
+#include "capture/sampler_ring.h"
+
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "support/clock.h"
+#include "support/failure.h"
+
+namespace unspool::capture {
+namespace {
+
+// All CPUs tick at the same moment, and a writer that meets new code holds two lanes.
+uint32_t lanes_needed() { return std::clamp(2 * std::thread::hardware_concurrency(), 16U, sampler::max_lanes); }
+
+bool is_gone(uint32_t tid) { return kill(static_cast<pid_t>(tid), 0) != 0 && errno == ESRCH; }
+
+}  // namespace
+
+SamplerRing::SamplerRing(uint64_t period_ns) : read_until_(lanes_needed()) {
+  const size_t size = sizeof(sampler::Ring) + read_until_.size() * sampler::lane_size;
+  segment_ = shmget(IPC_PRIVATE, size, SHM_NORESERVE | 0600);
+  void* memory = segment_ >= 0 ? shmat(segment_, nullptr, 0) : nullptr;
+  const int error = errno;
+  if (segment_ >= 0) shmctl(segment_, IPC_RMID, nullptr);  // Linux lets others attach for as long as anyone is attached
+  if (memory == nullptr || reinterpret_cast<intptr_t>(memory) == -1) {
+    throw Failure("the signal engine cannot get {} MB of System V shared memory ({}); see the limits in 'ipcs -lm'",
+                  size >> 20, error_text(error));
+  }
+  struct stat pids = {};
+  stat("/proc/self/ns/pid", &pids);
+  ring_ = static_cast<sampler::Ring*>(memory);
+  ring_->token = now_ns(CLOCK_REALTIME);
+  ring_->period_ns = period_ns;
+  ring_->pid_namespace = pids.st_ino;
+  ring_->lane_count = static_cast<uint32_t>(read_until_.size());
+}
+
+SamplerRing::~SamplerRing() {
+  ring_->is_closed = true;
+  shmdt(ring_);
+}
+
+std::string SamplerRing::address() const { return fmt::format("{}:{}", segment_, ring_->token); }
+
+void SamplerRing::drain(const TakeRecord& take) {
+  const auto self = static_cast<uint32_t>(getpid());
+  for (uint32_t index = 0; index < read_until_.size(); ++index) {
+    sampler::Lane& lane = ring_->lanes[index];
+    read_lane(index, take);
+    uint32_t holder = lane.holder;
+    const bool needs_nothing = holder == 0 ? lane.end == 0 : !is_gone(holder);
+    if (needs_nothing || !lane.holder.compare_exchange_strong(holder, self)) continue;
+    read_lane(index, take);
+    read_until_[index] = 0;
+    lane.end = 0;
+    lane.holder = 0;
+  }
+}
+
+void SamplerRing::read_lane(uint32_t index, const TakeRecord& take) {
+  const uint64_t end = std::min(ring_->lanes[index].end.load(), sampler::lane_size);
+  const char* bytes = reinterpret_cast<const char*>(ring_->bytes_of(index));
+  for (uint64_t& next = read_until_[index]; next + sizeof(sampler::Record) <= end;) {
+    sampler::Record record = {};
+    std::memcpy(&record, bytes + next, sizeof record);
+    const uint64_t size = sampler::record_size(record.payload_size);
+    if (size > std::min(end - next, sampler::largest_record)) return;
+    take(record, {bytes + next + sizeof record, record.payload_size});
+    next += size;
+  }
+}
+
+}  // namespace unspool::capture

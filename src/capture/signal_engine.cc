@@ -1,0 +1,211 @@
+#include "capture/signal_engine.h"
+
+#include <fmt/format.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <set>
+#include <unordered_map>
+
+#include "capture/sampler/program_kind.h"
+#include "capture/sampler_ring.h"
+#include "process/unwinder.h"
+#include "support/clock.h"
+#include "support/failure.h"
+#include "support/file.h"
+
+namespace unspool::capture {
+namespace {
+
+namespace fs = std::filesystem;
+using sampler::ProgramKind;
+using sampler::Record;
+using sampler::RecordKind;
+
+static_assert(sampler::max_frames == process::max_frames);
+
+void check_scope(const Scope& scope) {
+  if (scope.kind != Scope::Kind::command) {
+    throw Failure(
+        "the signal engine samples only a command that it starts, not -p, --cgroup or -a; use 'unspool record -- "
+        "COMMAND', or the perf engine where perf events are allowed");
+  }
+  sampler::Path storage;
+  const sampler::Program program = sampler::inspect_program(sampler::search_path(scope.path.c_str(), storage));
+  const auto refusal = [&](const char* cause, const char* cure) {
+    const std::string subject =
+        program.interpreter[0] == '\0' ? "it" : fmt::format("its interpreter {}", program.interpreter.data());
+    return Failure("the signal engine cannot load its sampler into {}: {} {}; {}, or use the perf engine", scope.path,
+                   subject, cause, cure);
+  };
+  switch (program.kind) {
+    case ProgramKind::ordinary: return;
+    case ProgramKind::static_program: throw refusal("is statically linked", "link it dynamically");
+    case ProgramKind::privileged: throw refusal("is setuid, setgid or has capabilities", "run a plain copy of it");
+    case ProgramKind::other_libc: throw refusal("uses another libc than glibc", "build it for glibc");
+    case ProgramKind::other_machine: throw refusal("is 32-bit or for another architecture", "build it for this one");
+  }
+}
+
+std::string find_sampler() {
+  std::error_code error;
+  const fs::path folder = fs::read_symlink("/proc/self/exe", error).parent_path();
+  if (error) throw Failure("the signal engine cannot read /proc/self/exe ({}); mount /proc", error.message());
+  const fs::path built = folder / UNSPOOL_SAMPLER_NAME;
+  const fs::path installed = (folder / UNSPOOL_SAMPLER_FOLDER / UNSPOOL_SAMPLER_NAME).lexically_normal();
+  for (const std::string path : {built, installed}) {
+    if (access(path.c_str(), R_OK) != 0) continue;
+    if (path.find_first_of(" :$") == std::string::npos) return path;
+    throw Failure("LD_PRELOAD cannot name {}; install unspool under a path with no space, colon or dollar sign", path);
+  }
+  throw Failure("the signal engine finds its sampler at neither {} nor {}; install unspool again", built.string(),
+                installed.string());
+}
+
+// Samplers have no descriptor to wake the recorder with.
+Descriptor start_drain_timer() {
+  Descriptor timer(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+  constexpr itimerspec schedule = {{0, 10 * millisecond}, {0, 10 * millisecond}};
+  if (timerfd_settime(timer.get(), 0, &schedule, nullptr) != 0) throw Failure("cannot set a timer: {}", error_text());
+  return timer;
+}
+
+Sampled parse_sample(const Record& record, std::string_view payload) {
+  Sampled sample = {.count = record.count};
+  Walked& walked = sample.walked.emplace();
+  walked.ending = std::min(static_cast<Ending>(record.ending), Ending::stack_loop);
+  walked.frames.resize(payload.size() / sizeof(uint64_t));
+  for (size_t i = 0; i < walked.frames.size(); ++i) {
+    uint64_t word = 0;
+    std::memcpy(&word, payload.data() + i * sizeof word, sizeof word);
+    walked.frames[i] = {.address = word & sampler::address_mask,
+                        .method = std::min(static_cast<Method>(word >> sampler::method_shift), Method::signal_frame)};
+  }
+  return sample;
+}
+
+Mapped parse_code(std::string_view payload) {
+  sampler::CodeRecord code = {};
+  payload.remove_prefix(payload.copy(reinterpret_cast<char*>(&code), sizeof code));
+  process::MappingInfo mapping = {code.start, std::max(code.start, code.end), code.offset, true};
+  mapping.set_path(payload);
+  mapping.inode = code.inode;
+  const std::span build_id(code.build_id, std::min(code.build_id_size, sizeof code.build_id));
+  mapping.build_id = fmt::format("{:02x}", fmt::join(build_id, ""));
+  return {std::move(mapping)};
+}
+
+class SignalEngine final : public Engine {
+ public:
+  SignalEngine(const Scope& scope, const SamplingOptions& options)
+      : wants_off_cpu_(options.off_cpu), ring_(second / options.frequency_hz) {
+    launches_[scope.pid] = {.launched_ns = now_ns(), .program = scope.path};
+  }
+
+  std::vector<std::string> environment() const override {
+    const char* own = std::getenv("LD_PRELOAD");
+    return {fmt::format("LD_PRELOAD={}{}", own != nullptr && *own != '\0' ? own + std::string(":") : "", sampler_),
+            fmt::format("{}={}", sampler::ring_variable, ring_.address())};
+  }
+
+  std::vector<int> descriptors() const override { return {drain_timer_.get()}; }
+
+  void drain(std::vector<Event>& events) override {
+    uint64_t expirations = 0;
+    std::ignore = read(drain_timer_.get(), &expirations, sizeof expirations);
+    ring_.drain([&](const Record& record, std::string_view payload) { take(record, payload, events); });
+    if (const uint64_t lost = ring_.shared().lost_periods.exchange(0)) events.emplace_back().what = Lost{lost};
+  }
+
+  void stop() override {
+    ring_.shared().is_closed = true;
+    has_stopped_ = true;
+  }
+
+  void describe(profile::Run& run) const override {
+    run.engine = "signal";
+    run.event = "cpu-timer";
+    if (wants_off_cpu_) {
+      run.notes.emplace_back("Time off the CPU is left out: --off-cpu needs perf events, and root or CAP_PERFMON.");
+    }
+    if (periods_ > stacks_ + stacks_ / 10) {
+      run.notes.push_back(
+          fmt::format("CPU timers fire only at the scheduler's ticks, so {} stacks stand for the {} samples, and a "
+                      "thread's time after its last tick is missed.",
+                      stacks_, periods_));
+    }
+    if (has_stopped_) note_unsampled_programs(run);
+    if (const uint32_t count = ring_.shared().processes_in_other_namespaces) {
+      run.notes.push_back(fmt::format("Processes in other pid namespaces were not sampled: {} or more.", count));
+    }
+    if (const uint32_t count = ring_.shared().threads_without_timer) {
+      run.notes.push_back(
+          fmt::format("Threads that the kernel refused a timer were not sampled: {}; see 'ulimit -i'.", count));
+    }
+  }
+
+ private:
+  // A program went unsampled if nothing was heard from its process after the launch. Records come in any order.
+  struct Launch {
+    uint64_t launched_ns = 0;
+    uint64_t heard_ns = 0;
+    std::string program;
+  };
+
+  void take(const Record& record, std::string_view payload, std::vector<Event>& events) {
+    const auto add = [&](auto what) { events.push_back({record.time_ns, record.pid, record.tid, std::move(what)}); };
+    const auto hear = [&](Launch& launch) { launch.heard_ns = std::max(launch.heard_ns, record.time_ns); };
+    switch (record.kind) {
+      case RecordKind::sample:
+        ++stacks_;
+        periods_ += record.count;
+        return add(parse_sample(record, payload));
+      case RecordKind::code: return add(parse_code(payload));
+      case RecordKind::started: hear(launches_[record.pid]); return add(Renamed{std::string(payload), true});
+      case RecordKind::named: return add(Renamed{std::string(payload)});
+      case RecordKind::ended: return add(Exited{});
+      case RecordKind::stayed: return hear(launches_[record.pid]);
+      case RecordKind::launched:
+        if (Launch& launch = launches_[record.pid]; record.time_ns > launch.launched_ns) {
+          launch = {record.time_ns, launch.heard_ns, std::string(payload)};
+        }
+        return;
+    }
+  }
+
+  void note_unsampled_programs(profile::Run& run) const {
+    std::set<std::string> programs;
+    for (const auto& [pid, launch] : launches_) {
+      if (launch.launched_ns > launch.heard_ns) programs.insert(fs::path(launch.program).filename());
+    }
+    if (programs.empty()) return;
+    const size_t shown = std::min<size_t>(programs.size(), 5);
+    run.notes.push_back(
+        fmt::format("Not sampled: {}{}. The signal engine cannot enter a program that is static, setuid, 32-bit, for "
+                    "another libc or run as another user.",
+                    fmt::join(programs.begin(), std::next(programs.begin(), static_cast<ptrdiff_t>(shown)), ", "),
+                    shown < programs.size() ? fmt::format(" and {} more", programs.size() - shown) : ""));
+  }
+
+  const std::string sampler_ = find_sampler();
+  const bool wants_off_cpu_;
+  SamplerRing ring_;
+  Descriptor drain_timer_ = start_drain_timer();
+  std::unordered_map<uint32_t, Launch> launches_;  // by process
+  uint64_t stacks_ = 0;
+  uint64_t periods_ = 0;
+  bool has_stopped_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> start_signal_engine(const Scope& scope, const SamplingOptions& options) {
+  check_scope(scope);
+  return std::make_unique<SignalEngine>(scope, options);
+}
+
+}  // namespace unspool::capture
