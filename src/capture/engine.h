@@ -53,6 +53,12 @@ class Engine {
   // The CPU time that the sampled threads have used, if the engine can tell.
   virtual std::optional<uint64_t> cpu_ns() const { return std::nullopt; }
 
+  // Why its samples may add up to less than the CPU time used.
+  virtual std::string blind_spots() const {
+    return "threads that ended within a sampling period, which a higher -F would catch, and ticks that the kernel "
+           "skipped";
+  }
+
   // Fills in the engine, the event and what the profile lacks.
   virtual void describe(profile::Run& run) const = 0;
 };

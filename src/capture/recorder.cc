@@ -112,8 +112,7 @@ class Recorder {
     const bool covers_all = target_.cpu_ns() + target_.cpu_ns() / 10 + period_ns_ > sampled_ns && target_.cpu_ns() > 0;
     const uint64_t used_ns = covers_all ? target_.cpu_ns() : engine_->cpu_ns().value_or(0);
     if (sampled_ns + used_ns / 100 * 3 >= used_ns || used_ns - sampled_ns < 2 * period_ns_) return;
-    std::string causes =
-        "threads that ended within a sampling period, which a higher -F would catch, and ticks that the kernel skipped";
+    std::string causes = engine_->blind_spots();
     if (tally.lost > 0) causes = "lost samples, " + causes;
     profile::Run& run = builder_.profile().run;
     if (!run.notes.empty()) causes = "what is noted above, " + causes;

@@ -126,6 +126,10 @@ class SignalEngine final : public Engine {
     has_stopped_ = true;
   }
 
+  std::string blind_spots() const override {
+    return "each program's loading and exit, and each thread's time after its last tick, which the perf engine sees";
+  }
+
   void describe(profile::Run& run) const override {
     run.engine = "signal";
     run.event = "cpu-timer";
@@ -133,10 +137,8 @@ class SignalEngine final : public Engine {
       run.notes.emplace_back("Time off the CPU is left out: --off-cpu needs perf events, and root or CAP_PERFMON.");
     }
     if (periods_ > stacks_ + stacks_ / 10) {
-      run.notes.push_back(
-          fmt::format("CPU timers fire only at the scheduler's ticks, so {} stacks stand for the {} samples, and a "
-                      "thread's time after its last tick is missed.",
-                      stacks_, periods_));
+      run.notes.push_back(fmt::format(
+          "CPU timers fire only at the scheduler's ticks, so {} stacks stand for the {} samples.", stacks_, periods_));
     }
     if (has_stopped_) note_unsampled_programs(run);
     if (const uint32_t count = ring_.shared().processes_in_other_namespaces) {

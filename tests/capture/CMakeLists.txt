@@ -1,1 +1,3 @@
-unspool_test(capture SOURCES events_test.cc perf_record_test.cc USES unspool_capture)
+unspool_test(capture
+  SOURCES events_test.cc perf_record_test.cc sampler_ring_test.cc ${PROJECT_SOURCE_DIR}/src/capture/sampler/ring_writer.cc
+  USES unspool_capture unspool_static)
