@@ -81,7 +81,6 @@ void Collector::handle(Event& event, Sampled& sample) {
   if (sample.walked) {
     const process::AddressSpace& space = processes_[event.pid].space;
     for (process::FoundFrame& frame : sample.walked->frames) frame.mapping = space.find(frame.address);
-    hurry_.store(0, std::memory_order_relaxed);
     return record(event, thread, true);
   }
   if (sample.leaves_cpu) {
@@ -172,14 +171,11 @@ process::Unwound Collector::unwind(const Event& event, const Sampled& sample) {
   const process::Unwound unwound = unwinder_.unwind(space, sample.user, event.tid);
   tally_.unwind_ns += now_ns() - before;
 
+  if (unwound.ending != Ending::stack_unreadable) return unwound;
+
   // One cut stack buys promptness for the next few samples, so it costs little where they are rare.
-  constexpr uint32_t prompt_samples = 20;
-  constexpr uint32_t most_prompt_samples = 2000;
-  const uint32_t hurry = hurry_.load(std::memory_order_relaxed);
-  const bool is_cut = unwound.ending == Ending::stack_unreadable;
-  hurry_.store(is_cut ? std::min(hurry + prompt_samples, most_prompt_samples) : hurry - std::min(hurry, 1U),
-               std::memory_order_relaxed);
-  if (!is_cut) return unwound;
+  const uint64_t longer = std::max(hurry_until_ns_.load(std::memory_order_relaxed), before) + 20 * period_ns_;
+  hurry_until_ns_.store(std::min(longer, before + 2 * second), std::memory_order_relaxed);
   return unwinder_.finish_late(space, sample.user, event.tid, unwound, before - event.time_ns < 20 * millisecond);
 }
 

@@ -14,6 +14,7 @@
 #include "process/module_store.h"
 #include "process/unwinder.h"
 #include "profile/builder.h"
+#include "support/clock.h"
 
 namespace unspool::capture {
 
@@ -38,7 +39,7 @@ class Collector {
 
   // True while stacks often have to be finished from live memory, which must then be done within milliseconds. Any
   // thread may ask.
-  bool is_in_a_hurry() const { return hurry_.load(std::memory_order_relaxed) > 0; }
+  bool is_in_a_hurry() const { return now_ns() < hurry_until_ns_.load(std::memory_order_relaxed); }
 
   const Tally& tally() const { return tally_; }
   std::span<process::Binary* const> binaries() const { return interner_.binaries(); }
@@ -84,7 +85,7 @@ class Collector {
   uint64_t period_ns_;
   uint64_t replayed_until_ = 0;
   uint64_t held_bytes_ = 0;
-  std::atomic<uint32_t> hurry_ = 100;  // samples still to be unwound promptly; the first ones are, to find out
+  std::atomic<uint64_t> hurry_until_ns_ = start_ns_ + 200 * millisecond;  // at first, to find out if it is needed
   std::deque<std::pair<uint32_t, uint32_t>> lately_exited_;  // process and thread
   Tally tally_;
   std::vector<Event> held_;

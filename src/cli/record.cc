@@ -90,7 +90,8 @@ Action define_record(Command command) {
                  "Samples per second of CPU time (default 999)");
   command.duration("-d,--duration", options->duration_ns,
                    "Stop after this long, such as 10s; a command then gets SIGTERM");
-  command.choice("--engine", {"auto", "bpf", "perf", "signal"}, options->engine, "How samples are taken (default auto)");
+  command.choice("--engine", {"auto", "bpf", "perf", "signal"}, options->engine,
+                 "How samples are taken (default auto)");
   command.flag("--off-cpu", options->off_cpu, "Also sample time spent blocked, under a last frame [off-cpu]");
   command.flag("--stats", options->stats, "Also print what the recording cost");
   command.examples(R"(  unspool record -- g++ -O2 -c big.cc

@@ -108,13 +108,13 @@ std::optional<Fde> Binary::find_fde(uint64_t address) {
 }
 
 Binary::OwnedTable& Binary::eh_frame_table() {
-  if (!eh_frame_) eh_frame_.emplace().table = find_eh_frame(image_, sections_.find(".eh_frame").bytes);
+  if (!eh_frame_) eh_frame_.emplace(OwnedTable{}).table = find_eh_frame(image_, sections_.find(".eh_frame").bytes);
   return *eh_frame_;
 }
 
 Binary::OwnedTable& Binary::debug_frame_table() {
   if (debug_frame_) return *debug_frame_;
-  OwnedTable& owned = debug_frame_.emplace();
+  OwnedTable& owned = debug_frame_.emplace(OwnedTable{});
   Section section = sections_.find(".debug_frame");
   if (section.bytes.empty()) section = sections_.find(".zdebug_frame");
   if (is_compressed(section)) {

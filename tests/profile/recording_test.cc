@@ -53,8 +53,8 @@ std::string dump(const Profile& profile) {
   for (const auto& [module, at, function] : profile.frames) text += fmt::format("{} {} {}\n", module, at, function);
   for (const auto& [callers, frame, how] : profile.stacks) text += fmt::format("{} {} {}\n", callers, frame, int(how));
   for (const auto& [pid, tid, name] : profile.threads) text += fmt::format("{} {} {}\n", pid, tid, name);
-  for (const auto& [time, thread, stack, ending] : profile.samples) {
-    text += fmt::format("{} {} {} {}\n", time, thread, stack, int(ending));
+  for (const auto& [time, thread, stack, ending, count] : profile.samples) {
+    text += fmt::format("{} {} {} {} {}\n", time, thread, stack, int(ending), count);
   }
   return text;
 }
