@@ -85,7 +85,7 @@ bool write_text(RecordKind kind, std::string_view text, uint32_t pid, uint64_t t
   RecordWriter writer(kind);
   if (!writer) return false;
   const size_t size = std::min<size_t>(text.size(), PATH_MAX);
-  std::copy_n(text.data(), size, writer.payload<char>());
+  std::copy_n(text.begin(), size, writer.payload<char>());
   writer.record().pid = pid;
   writer.publish(size, time_ns);
   return true;
