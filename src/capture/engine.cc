@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "capture/perf_engine.h"
+#include "capture/perf_refusal.h"
 #include "capture/signal_engine.h"
 #include "support/failure.h"
 
@@ -31,6 +32,7 @@ constexpr std::array choices = {
 }  // namespace
 
 std::unique_ptr<Engine> start_engine(const Scope& scope, const SamplingOptions& options) {
+  if (options.engine != "signal") check_sample_rate(options.frequency_hz);  // no reason to fall to another engine
   for (const Choice& choice : choices) {
     if (choice.name == options.engine) return choice.start(scope, options);
   }

@@ -32,7 +32,6 @@ class PerfEngine final : public Engine {
  public:
   PerfEngine(const Scope& scope, const SamplingOptions& options, bool with_bpf)
       : scope_(scope), wants_off_cpu_(options.off_cpu) {
-    check_sample_rate(options.frequency_hz);
     const std::vector<int> cpus = online_cpus();
     if (with_bpf) copier_.emplace(cpus);
     cpus_ = create_cpu_rings(cpus, /*for_samples=*/!with_bpf);

@@ -49,7 +49,7 @@ std::optional<bool> still_agrees(const Snapshot& snapshot, std::span<const Found
   constexpr size_t most_compared = 8;
   std::optional<bool> agrees;
   for (const FoundFrame& frame :
-       frames.subspan(1).last(std::min({frames.size() - 1, frames.size() / 4 + 1, most_compared}))) {
+       frames.subspan(1).last(std::min({frames.size() - 1, frames.size() / 8 + 1, most_compared}))) {
     const uint64_t slot = frame.sp - sizeof(uint64_t);
     const Region* part = snapshot.part_holding(slot);
     if (part == nullptr || frame.method == Method::signal_frame) continue;

@@ -7,7 +7,7 @@
 namespace unspool {
 
 constexpr unsigned max_expression_steps = 1024;
-constexpr unsigned max_expression_depth = 32;
+constexpr unsigned max_expression_depth = 16;  // real tables need 3, and it counts against a handler's stack
 
 enum class EvaluationError : uint8_t { none, malformed, unknown_register, unreadable_memory };
 

@@ -27,9 +27,9 @@ constexpr auto layers =
 constexpr std::string_view last_library_layer = "local";
 
 constexpr auto libc_headers = std::to_array<std::string_view>(
-    {"assert.h", "dlfcn.h",  "elf.h",     "endian.h", "errno.h",    "fcntl.h",   "inttypes.h",
-     "limits.h", "link.h",   "pthread.h", "sched.h",  "signal.h",   "stdbool.h", "stddef.h",
-     "stdint.h", "stdlib.h", "string.h",  "time.h",   "ucontext.h", "unistd.h"});
+    {"assert.h",   "cet.h",    "dlfcn.h",  "elf.h",     "endian.h", "errno.h",    "fcntl.h",
+     "inttypes.h", "limits.h", "link.h",   "pthread.h", "sched.h",  "signal.h",   "stdbool.h",
+     "stddef.h",   "stdint.h", "stdlib.h", "string.h",  "time.h",   "ucontext.h", "unistd.h"});
 
 size_t rank(std::string_view layer) { return std::ranges::find(layers, layer) - layers.begin(); }
 
