@@ -51,10 +51,11 @@ ParsedRecord start_sample(const SampleMessage& message) {
 
 }  // namespace
 
-BpfCopier::BpfCopier(const std::vector<int>& cpus)
+BpfCopier::BpfCopier(const std::vector<int>& cpus, uint32_t frequency_hz)
     : object_(nullptr, bpf_object__close), reader_(nullptr, ring_buffer__free) {
   const auto ring_size =
-      static_cast<uint32_t>(std::clamp(std::bit_floor(all_rings_size / cpus.size()), smallest_ring, largest_ring));
+      static_cast<uint32_t>(std::clamp(std::bit_floor(all_rings_size / cpus.size()), smallest_ring, largest_ring) *
+                            (frequency_hz > 2000 ? 2 : 1));
   load({ring_size / 16, own_pid_namespace(), HostArch::kernel_register_count * 8,
         HostArch::kernel_register_indices[HostArch::sp], HostArch::red_zone},
        cpus.back() + 1);

@@ -23,7 +23,7 @@ class BpfCopier {
   using TakeSample = std::function<void(ParsedRecord, int cpu)>;
 
   // Throws Failure, with the capability or the kernel that it needs.
-  explicit BpfCopier(const std::vector<int>& cpus);
+  BpfCopier(const std::vector<int>& cpus, uint32_t frequency_hz);
   BpfCopier(const BpfCopier&) = delete;
   BpfCopier& operator=(const BpfCopier&) = delete;
   ~BpfCopier();

@@ -80,6 +80,12 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
     ticks.sample_stack_user = stack_copy_size;
   }
 
+  // Between a parent and its child the kernel trades events rather than switching them, so the parent's part of a
+  // period would end with each child. From Linux 6.12 on, this stops that; a BPF program writes no record for it to be
+  // in.
+  if (!copy_stacks)
+    change_if_allowed(ticks, [](perf_event_attr& attributes) { attributes.sample_type |= PERF_SAMPLE_READ; });
+
   // Switches happen in the kernel: without the right to sample it, the event opens but gives nothing.
   if (options.off_cpu && chosen.samples_kernel()) {
     chosen.switches = ticks;

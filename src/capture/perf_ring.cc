@@ -88,17 +88,19 @@ void PerfRing::drain(const std::function<void(const Region&)>& take) {
 }
 
 // Without privilege, locked memory is limited: the rings are halved until they fit.
-std::vector<CpuRings> create_cpu_rings(const std::vector<int>& cpus, bool for_samples) {
-  constexpr uint64_t all_sample_rings = 32 << 20;
+std::vector<CpuRings> create_cpu_rings(const std::vector<int>& cpus, uint32_t frequency_hz, bool for_samples) {
+  constexpr uint64_t record_size = 64 << 10;
+  constexpr uint64_t all_sample_rings = 128 << 20;
   constexpr uint64_t smallest = 256 << 10;
-  constexpr uint64_t largest = 16 << 20;
   if (!open_perf_event(dummy_event_attributes(), 0, -1)) throw explain_perf_refusal(errno, 0);
-  for (uint64_t size = std::clamp(std::bit_floor(all_sample_rings / cpus.size()), 4 * smallest, largest);
-       size >= smallest; size /= 2) {
+  const uint64_t wanted = std::bit_ceil(record_size * std::max(frequency_hz / 10, 128U));
+  const uint64_t allowed = std::max(std::bit_floor(all_sample_rings / cpus.size()), 4 * smallest);
+  for (uint64_t size = std::min(wanted, allowed); size >= smallest; size /= 2) {
     std::vector<CpuRings> all;
     for (const int cpu : cpus) {
-      CpuRings rings = {cpu, PerfRing::create(cpu, std::max(size / 16, smallest / 2), 1)};
-      if (rings.side_band && for_samples) rings.samples = PerfRing::create(cpu, size, static_cast<uint32_t>(size / 8));
+      CpuRings rings = {cpu, PerfRing::create(cpu, std::clamp(size / 8, smallest / 2, 4 * smallest), 1)};
+      if (rings.side_band && for_samples)
+        rings.samples = PerfRing::create(cpu, size, static_cast<uint32_t>(std::min(size / 4, 32 * record_size)));
       if (!rings.side_band || (for_samples && !rings.samples)) break;
       all.push_back(std::move(rings));
     }

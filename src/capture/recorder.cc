@@ -15,7 +15,7 @@
 namespace unspool::capture {
 namespace {
 
-constexpr uint64_t queue_byte_limit = 24 << 20;
+constexpr uint64_t queue_byte_limit = 48 << 20;
 constexpr uint64_t longest_drain_interval = 100 * millisecond;
 constexpr uint64_t hurried_drain_interval = millisecond;
 constexpr uint64_t commit_interval = second;
@@ -143,7 +143,7 @@ class Recorder {
 RecordResult record(const RecordOptions& options, const NameFrames& name_frames) {
   // Stack copies come and go by the megabyte. Giving that memory back each time would cost more than unwinding.
   mallopt(M_TRIM_THRESHOLD, queue_byte_limit);
-  mallopt(M_MMAP_THRESHOLD, queue_byte_limit / 2);
+  mallopt(M_MMAP_THRESHOLD, queue_byte_limit / 4);
   return Recorder(options, name_frames).run();
 }
 
