@@ -15,8 +15,8 @@
 namespace unspool::capture {
 namespace {
 
-// All CPUs tick at the same moment, and a writer that meets new code holds two lanes.
-uint32_t lanes_needed() { return std::clamp(2 * std::thread::hardware_concurrency(), 16U, sampler::max_lanes); }
+// All CPUs tick at the same moment, a writer that meets new code holds two lanes, and writers may be preempted.
+uint32_t lanes_needed() { return std::clamp(2 * std::thread::hardware_concurrency(), 64U, sampler::max_lanes); }
 
 bool is_gone(uint32_t tid) { return kill(static_cast<pid_t>(tid), 0) != 0 && errno == ESRCH; }
 

@@ -139,6 +139,8 @@ void join_recording() {
   constinit static std::atomic<bool> has_started = false;
   if (has_started.exchange(true)) return;
   const int error = errno;
+  // Remembering takes an mmap in each thread's first sample, for which busy threads would queue with their lanes held.
+  unspool_set_caching(UNSPOOL_CACHE_RULES);
   join_recording();
   errno = error;
 }
