@@ -86,7 +86,7 @@ class Collector {
   uint64_t replayed_until_ = 0;
   uint64_t held_bytes_ = 0;
   std::atomic<uint64_t> hurry_until_ns_ = start_ns_ + 200 * millisecond;  // at first, to find out if it is needed
-  std::deque<std::pair<uint32_t, uint32_t>> lately_exited_;  // process and thread
+  std::deque<std::pair<uint32_t, uint32_t>> lately_exited_;               // process and thread
   Tally tally_;
   std::vector<Event> held_;
   std::unordered_map<uint32_t, Process> processes_;

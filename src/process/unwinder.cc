@@ -47,6 +47,7 @@ Unwound walk(const Snapshot& snapshot, CopiedStack stack, RemoteCode code, Found
 // one's sp, where its callee keeps the return address or a saved register. Nothing if the copy has no such word.
 std::optional<bool> still_agrees(const Snapshot& snapshot, std::span<const FoundFrame> frames, pid_t tid) {
   constexpr size_t most_compared = 8;
+  if (frames.back().method == Method::signal_frame) frames = frames.first(frames.size() - 1);  // on another stack
   std::optional<bool> agrees;
   for (const FoundFrame& frame :
        frames.subspan(1).last(std::min({frames.size() - 1, frames.size() / 8 + 1, most_compared}))) {

@@ -151,8 +151,8 @@ TEST_P(Processes, InterruptEndsAnAttachAndSparesTheProcess) {
 }
 
 INSTANTIATE_TEST_SUITE_P(As, Processes,
-                         testing::Values(Setting{"root", User::current, "perf"}, Setting{"user", User::ordinary, "perf"},
-                                         Setting{"bpf", User::current, "bpf"}),
+                         testing::Values(Setting{"root", User::current, "perf"},
+                                         Setting{"user", User::ordinary, "perf"}, Setting{"bpf", User::current, "bpf"}),
                          [](const auto& test) { return test.param.name; });
 
 }  // namespace

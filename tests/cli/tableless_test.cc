@@ -70,8 +70,9 @@ TEST(Tableless, GmpsAssemblyIsComplete) {
 
 TEST(Tableless, LibjpegTurbosAssemblyIsComplete) {
   const Recording recording = Recorder().record({"--", program_path("pictures")});
-  expect_complete(recording,
-                  {{"pictures", from_main, "encode;jpeg_*;..."}, {"pictures", from_main, "decode;jpeg_*;..."}});
+  // Some of the library's entry points end in a tail call to a function that has no name.
+  expect_complete(recording, {{"pictures", from_main, "encode;jpeg_*|libjpeg.so*;..."},
+                              {"pictures", from_main, "decode;jpeg_*|libjpeg.so*;..."}});
   for (const char* path : {";encode;jpeg_write_scanlines;libjpeg.so*", ";decode;jpeg_read_scanlines;libjpeg.so*"}) {
     EXPECT_GT(samples_under(recording, from_main + path) * 4, recording.samples) << recording;
   }
