@@ -56,7 +56,7 @@ BpfCopier::BpfCopier(const std::vector<int>& cpus, uint32_t frequency_hz)
   const auto ring_size =
       static_cast<uint32_t>(std::clamp(std::bit_floor(all_rings_size / cpus.size()), smallest_ring, largest_ring) *
                             (frequency_hz > 2000 ? 2 : 1));
-  load({ring_size / 16, own_pid_namespace(), HostArch::kernel_register_count * 8,
+  load({ring_size / 8, own_pid_namespace(), HostArch::kernel_register_count * 8,
         HostArch::kernel_register_indices[HostArch::sp], HostArch::red_zone},
        cpus.back() + 1);
   for (const int cpu : cpus) add_ring(cpu, ring_size);

@@ -55,7 +55,7 @@ struct CpuRings {
   std::unique_ptr<PerfRing> samples;  // null if it was not asked for
 };
 
-// The sample rings hold about a tenth of a second, if that is allowed. Throws Failure with the cure.
+// The sample rings hold at least a tenth of a second, if that is allowed. Throws Failure with the cure.
 std::vector<CpuRings> create_cpu_rings(const std::vector<int>& cpus, uint32_t frequency_hz, bool for_samples);
 
 }  // namespace unspool::capture

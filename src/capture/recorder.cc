@@ -17,7 +17,8 @@ namespace {
 
 constexpr uint64_t queue_byte_limit = 48 << 20;
 constexpr uint64_t longest_drain_interval = 100 * millisecond;
-constexpr uint64_t hurried_drain_interval = millisecond;
+constexpr uint64_t hurried_drain_interval = 2 * millisecond;
+constexpr uint64_t shortest_drain_interval = millisecond;
 constexpr uint64_t commit_interval = second;
 
 std::string status_text(uint64_t elapsed_ns, const Tally& tally) {
@@ -46,8 +47,9 @@ class Recorder {
   }
 
   RecordResult run() {
+    malloc_trim(0);  // loading a BPF program takes megabytes for a moment
     target_.start(engine_->environment());
-    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) - 10);  // if allowed: busy targets must not starve us
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);  // if allowed: busy targets must not starve us
     std::future<void> collecting = std::async(std::launch::async, [this] { collect(); });
     try {
       drain_while([&] { return collecting.wait_for(std::chrono::seconds(0)) != std::future_status::ready; });
@@ -73,16 +75,20 @@ class Recorder {
   void drain_while(const std::function<bool()>& collector_is_well) {
     const std::vector<int> descriptors = engine_->descriptors();
     std::vector<Event> events;
+    uint64_t begun_ns = 0;
     const auto drain = [&] {
-      const uint64_t begun_ns = now_ns();
+      begun_ns = now_ns();
       engine_->drain(events);
       queue_.push(events, begun_ns);
     };
+    // The pause comes second: a BPF ring stays readable until it has once been seen empty.
+    const auto wait = [&] {
+      return target_.wait(descriptors, collector_.is_in_a_hurry() ? hurried_drain_interval : longest_drain_interval) &&
+             (now_ns() - begun_ns >= shortest_drain_interval || target_.wait({}, shortest_drain_interval));
+    };
     do {
       drain();
-    } while (target_.wait({}, millisecond) &&
-             target_.wait(descriptors, collector_.is_in_a_hurry() ? hurried_drain_interval : longest_drain_interval) &&
-             collector_is_well());
+    } while (wait() && collector_is_well());
     engine_->stop();
     drain();
   }
