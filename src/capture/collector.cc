@@ -4,7 +4,6 @@
 #include <tuple>
 #include <utility>
 
-#include "capture/running_processes.h"
 #include "support/clock.h"
 
 namespace unspool::capture {
@@ -13,7 +12,7 @@ void Collector::add(std::vector<Event> events, uint64_t complete_until) {
   // Files are opened before anything else is done: a short-lived program's may be deleted at any moment.
   for (Event& event : events) {
     Mapped* mapped = std::get_if<Mapped>(&event.what);
-    if (mapped != nullptr) mapped->module = modules_.find(static_cast<pid_t>(event.pid), mapped->mapping);
+    if (mapped != nullptr) mapped->module = host_.find_module(static_cast<pid_t>(event.pid), mapped->mapping);
     if (const Sampled* sample = std::get_if<Sampled>(&event.what)) held_bytes_ += sample->stack_bytes();
     held_.push_back(std::move(event));
   }
@@ -64,10 +63,10 @@ void Collector::finish(uint64_t end_ns) {
 void Collector::adopt(uint32_t pid) {
   processes_[pid] = {};
   std::vector<Event> events;
-  describe_process(static_cast<pid_t>(pid), events);
+  host_.describe_process(static_cast<pid_t>(pid), events);
   for (Event& event : events) {
     if (Mapped* mapped = std::get_if<Mapped>(&event.what))
-      mapped->module = modules_.find(static_cast<pid_t>(pid), mapped->mapping);
+      mapped->module = host_.find_module(static_cast<pid_t>(pid), mapped->mapping);
     std::visit([&](auto& what) { handle(event, what); }, event.what);
   }
 }
@@ -151,7 +150,7 @@ void Collector::handle(Event& event, Switched& switched) {
 }
 
 void Collector::end_wait(Thread& thread, uint64_t time_ns) {
-  const std::optional<Event> wait = thread.off_cpu.resume(time_ns, period_ns_);
+  const std::optional<Event> wait = thread.off_cpu.resume(time_ns, options_.period_ns);
   if (!wait) return;
   const process::Snapshot& user = std::get<Sampled>(wait->what).user;
   record(*wait, thread, user.machine != 0 && !(thread.in_exec && user.stack.empty()));
@@ -171,10 +170,10 @@ process::Unwound Collector::unwind(const Event& event, const Sampled& sample) {
   const process::Unwound unwound = unwinder_.unwind(space, sample.user, event.tid);
   tally_.unwind_ns += now_ns() - before;
 
-  if (unwound.ending != Ending::stack_unreadable) return unwound;
+  if (unwound.ending != Ending::stack_unreadable || !host_.is_live()) return unwound;
 
   // One cut stack buys promptness for the next few samples, so it costs little where they are rare.
-  const uint64_t longer = std::max(hurry_until_ns_.load(std::memory_order_relaxed), before) + 20 * period_ns_;
+  const uint64_t longer = std::max(hurry_until_ns_.load(std::memory_order_relaxed), before) + 20 * options_.period_ns;
   hurry_until_ns_.store(std::min(longer, before + 2 * second), std::memory_order_relaxed);
   return unwinder_.finish_late(space, sample.user, event.tid, unwound, before - event.time_ns < 20 * millisecond);
 }
@@ -182,11 +181,12 @@ process::Unwound Collector::unwind(const Event& event, const Sampled& sample) {
 void Collector::record(const Event& event, Thread& thread, bool has_user_stack) {
   const auto& sample = std::get<Sampled>(event.what);
   const process::Unwound user = has_user_stack ? unwind(event, sample) : process::Unwound();
+  if (options_.on_user_stack) options_.on_user_stack(event, user);
   if (thread.id == profile::no_id) thread.id = builder_.thread(event.pid, event.tid, thread.name);
   profile::StackId stack = interner_.intern(user.frames, sample.kernel_frames, thread.last_stack);
   if (sample.leaves_cpu) stack = interner_.off_cpu(stack);
   builder_.profile().samples.push_back(
-      {event.time_ns - std::min(event.time_ns, start_ns_), thread.id, stack, user.ending, sample.count});
+      {event.time_ns - std::min(event.time_ns, options_.start_ns), thread.id, stack, user.ending, sample.count});
   tally_.samples += sample.count;
   if (user.ending == Ending::complete) tally_.complete += sample.count;
   if (sample.leaves_cpu) tally_.off_cpu += sample.count;

@@ -3,15 +3,16 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
 #include "capture/event.h"
+#include "capture/host.h"
 #include "capture/off_cpu_clock.h"
 #include "capture/stack_interner.h"
-#include "process/module_store.h"
 #include "process/unwinder.h"
 #include "profile/builder.h"
 #include "support/clock.h"
@@ -26,12 +27,19 @@ struct Tally {
   uint64_t unwind_ns = 0;
 };
 
+struct CollectorOptions {
+  uint64_t start_ns = 0;
+  uint64_t period_ns = 0;
+  process::TablePreference tables = process::TablePreference::dwarf_first;
+  std::function<void(const Event&, const process::Unwound&)> on_user_stack;  // optional; called for every sample
+};
+
 // Replays events in the order of their times, keeps track of each process's mappings and threads, and unwinds each
 // sample into the profile.
 class Collector {
  public:
-  Collector(profile::Builder& builder, uint64_t start_ns, uint64_t period_ns)
-      : builder_(builder), interner_(builder), start_ns_(start_ns), period_ns_(period_ns) {}
+  Collector(profile::Builder& builder, Host& host, CollectorOptions options)
+      : builder_(builder), host_(host), options_(std::move(options)), interner_(builder), unwinder_(options_.tables) {}
 
   // Events later than `complete_until` are held for the next call.
   void add(std::vector<Event> events, uint64_t complete_until);
@@ -62,6 +70,7 @@ class Collector {
 
   void handle(Event& /*event*/, std::monostate& /*nothing*/) {}
   void handle(Event& event, Sampled& sample);
+  void handle(Event& /*event*/, DeferredChain& /*chain*/) {}
   void handle(Event& event, Mapped& mapped);
   void handle(Event& event, Renamed& renamed);
   void handle(Event& event, Forked& forked);
@@ -78,15 +87,15 @@ class Collector {
   void record(const Event& event, Thread& thread, bool has_user_stack);
 
   profile::Builder& builder_;
+  Host& host_;
+  const CollectorOptions options_;
   StackInterner interner_;
-  process::ModuleStore modules_;
   process::Unwinder unwinder_;
-  uint64_t start_ns_;
-  uint64_t period_ns_;
   uint64_t replayed_until_ = 0;
   uint64_t held_bytes_ = 0;
-  std::atomic<uint64_t> hurry_until_ns_ = start_ns_ + 200 * millisecond;  // at first, to find out if it is needed
-  std::deque<std::pair<uint32_t, uint32_t>> lately_exited_;               // process and thread
+  std::atomic<uint64_t> hurry_until_ns_ =
+      options_.start_ns + 200 * millisecond;                 // at first, to find out if it is needed
+  std::deque<std::pair<uint32_t, uint32_t>> lately_exited_;  // process and thread
   Tally tally_;
   std::vector<Event> held_;
   std::unordered_map<uint32_t, Process> processes_;

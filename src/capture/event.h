@@ -24,6 +24,20 @@ struct Walked {
   Ending ending = Ending::complete;
 };
 
+// The user frames that the kernel or the processor has listed.
+struct Chain {
+  enum class Kind : uint8_t {
+    none,
+    frame_pointers,  // the pc, then the return address of each frame record
+    open_calls,      // from the last branch record: the pc, then the address of each call instruction
+    leaf_only,       // the pc alone: the recorder asked for no stacks
+  };
+
+  Kind kind = Kind::none;
+  std::vector<uint64_t> addresses;  // innermost first
+  uint64_t cookie = 0;              // if not 0, the addresses follow in a DeferredChain
+};
+
 struct Sampled {
   bool in_kernel = false;
   bool leaves_cpu = false;              // taken at a context switch, not at a tick
@@ -32,11 +46,19 @@ struct Sampled {
   process::Snapshot user;
   std::unique_ptr<uint8_t[]> stack_storage;
   std::optional<Walked> walked;  // in place of `user`
+  Chain chain;          // with it, `user` needs only its machine and pc; what more it has mends the chain's top
+  uint64_t origin = 0;  // the source's own mark, for its CollectorOptions::on_user_stack
 
   uint64_t stack_bytes() const { return walked ? std::span(walked->frames).size_bytes() : user.stack_size(); }
 
   // Copies the stack out of the buffer that it was parsed from.
   void keep_stack();
+};
+
+// What the kernel found on its way back to user mode, for the thread's samples with this cookie.
+struct DeferredChain {
+  uint64_t cookie = 0;
+  std::vector<uint64_t> addresses;
 };
 
 struct Mapped {
@@ -67,7 +89,7 @@ struct Event {
   uint64_t time_ns = 0;
   uint32_t pid = 0;
   uint32_t tid = 0;
-  std::variant<std::monostate, Sampled, Mapped, Renamed, Forked, Exited, Switched, Lost> what;
+  std::variant<std::monostate, Sampled, DeferredChain, Mapped, Renamed, Forked, Exited, Switched, Lost> what;
 };
 
 inline void Sampled::keep_stack() {

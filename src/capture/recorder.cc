@@ -8,6 +8,7 @@
 #include <future>
 
 #include "capture/event_queue.h"
+#include "capture/live_host.h"
 #include "profile/recording_writer.h"
 #include "support/clock.h"
 #include "support/status_line.h"
@@ -38,7 +39,7 @@ class Recorder {
         writer_(options.output),
         engine_(start_engine(target_.scope(), options.sampling)),
         period_ns_(second / options.sampling.frequency_hz),
-        collector_(builder_, start_ns_, period_ns_) {
+        collector_(builder_, host_, {start_ns_, period_ns_}) {
     profile::Run& run = builder_.profile().run;
     run.target = target_.description();
     run.frequency_hz = options.sampling.frequency_hz;
@@ -140,6 +141,7 @@ class Recorder {
   const uint64_t start_ns_ = now_ns();
   const uint64_t period_ns_;
   profile::Builder builder_;
+  LiveHost host_;
   Collector collector_;
   EventQueue queue_{queue_byte_limit};
 };

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "process/address_space.h"
+#include "process/table_preference.h"
 #include "unwind/position.h"
 #include "unwind/rule_cache.h"
 
@@ -12,7 +13,8 @@ namespace unspool::process {
 // every process and nothing in it ever goes stale.
 class RemoteCode {
  public:
-  RemoteCode(const AddressSpace& space, RuleCache& cache) : space_(space), cache_(cache) {}
+  RemoteCode(const AddressSpace& space, RuleCache& cache, TablePreference tables = TablePreference::dwarf_first)
+      : space_(space), cache_(cache), tables_(tables) {}
 
   PackedRule cached(uint64_t pc, bool interrupted) {
     const Mapping* mapping = mapping_with_binary(interrupted ? pc : pc - 1);
@@ -44,6 +46,7 @@ class RemoteCode {
 
   const AddressSpace& space_;
   RuleCache& cache_;
+  TablePreference tables_;
   const Mapping* last_ = nullptr;
 };
 

@@ -65,6 +65,9 @@ std::optional<bool> still_agrees(const Snapshot& snapshot, std::span<const Found
 }  // namespace
 
 struct Unwinder::State {
+  RemoteCode code_of(const AddressSpace& space) { return {space, cache, tables}; }
+
+  TablePreference tables;
   RuleCache cache;
   std::array<FoundFrame, max_frames> frames;
   std::array<FoundFrame, max_frames> late_frames;
@@ -74,23 +77,23 @@ struct Unwinder::State {
   std::array<RememberedStack<HostArch>, 16> last_walks;
 };
 
-Unwinder::Unwinder() : state_(std::make_unique<State>()) {}
+Unwinder::Unwinder(TablePreference tables) : state_(std::make_unique<State>()) { state_->tables = tables; }
 Unwinder::~Unwinder() = default;
 
 void Unwinder::prefetch(const AddressSpace& space, const Snapshot& snapshot) {
   constexpr uint64_t busiest_part = 2048;
-  RemoteCode(space, state_->cache).prefetch(snapshot.pc);
+  state_->code_of(space).prefetch(snapshot.pc);
   const Region top = snapshot.stack.from(snapshot.registers[HostArch::sp], busiest_part);
   for (uint64_t offset = 0; offset < top.size; offset += 64) __builtin_prefetch(top.data + offset);
 }
 
 Unwound Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
-  return walk(snapshot, CopiedStack(snapshot), {space, state_->cache}, state_->frames.data(),
+  return walk(snapshot, CopiedStack(snapshot), state_->code_of(space), state_->frames.data(),
               &state_->last_walks[tid % state_->last_walks.size()]);
 }
 
 Unwound Unwinder::unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
-  return walk(snapshot, {snapshot, static_cast<pid_t>(tid), state_->live_bytes}, {space, state_->cache},
+  return walk(snapshot, {snapshot, static_cast<pid_t>(tid), state_->live_bytes}, state_->code_of(space),
               state_->late_frames.data(), nullptr);
 }
 

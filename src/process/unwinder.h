@@ -6,6 +6,7 @@
 
 #include "process/address_space.h"
 #include "process/snapshot.h"
+#include "process/table_preference.h"
 #include "unwind/outcome.h"
 
 namespace unspool::process {
@@ -27,7 +28,7 @@ struct Unwound {
 // Unwinds snapshots of other processes, with one rule cache for them all.
 class Unwinder {
  public:
-  Unwinder();
+  explicit Unwinder(TablePreference tables = TablePreference::dwarf_first);
   ~Unwinder();
 
   // Starts fetching the memory that unwinding `snapshot` will wait for. Call it a sample or two ahead.
