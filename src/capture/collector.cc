@@ -7,6 +7,11 @@
 #include "support/clock.h"
 
 namespace unspool::capture {
+namespace {
+
+constexpr size_t longest_wait = 1000;  // in samples of one thread
+
+}  // namespace
 
 void Collector::add(std::vector<Event> events, uint64_t complete_until) {
   // Files are opened before anything else is done: a short-lived program's may be deleted at any moment.
@@ -54,6 +59,7 @@ void Collector::prefetch(const Event& event) {
 void Collector::finish(uint64_t end_ns) {
   replay(UINT64_MAX);
   for (auto& [tid, thread] : threads_) {
+    release_chainless(thread, {});
     release_stackless(thread, true);
     end_wait(thread, end_ns);
   }
@@ -71,9 +77,6 @@ void Collector::adopt(uint32_t pid) {
   }
 }
 
-// A tick in the kernel comes with no stack bytes in two cases. The thread may have touched a new stack page, and then
-// its stack is cut. Or exec or exit has taken its memory away, and then there is no user stack to find. The thread's
-// next event tells which.
 void Collector::handle(Event& event, Sampled& sample) {
   if (!processes_.contains(event.pid)) adopt(event.pid);
   Thread& thread = threads_[event.tid];
@@ -86,14 +89,44 @@ void Collector::handle(Event& event, Sampled& sample) {
     if (!thread.has_exited) thread.off_cpu.leave(std::move(event));
     return;
   }
+  if (!thread.chainless.empty() && std::get<Sampled>(thread.chainless[0].what).chain_cookie != sample.chain_cookie) {
+    release_chainless(thread, {});  // their chain was lost
+  }
+  if (sample.chain_cookie == 0) return take_sample(event, sample, thread);
+  if (thread.chainless.size() == longest_wait) release_chainless(thread, {});
+  thread.chainless.push_back(std::move(event));
+}
+
+void Collector::handle(Event& event, DeferredChain& chain) {
+  const auto thread = threads_.find(event.tid);
+  if (thread == threads_.end() || thread->second.chainless.empty()) return;
+  if (std::get<Sampled>(thread->second.chainless[0].what).chain_cookie == chain.cookie) {
+    release_chainless(thread->second, chain.addresses);
+  }
+}
+
+void Collector::release_chainless(Thread& thread, const std::vector<uint64_t>& addresses) {
+  for (Event& event : thread.chainless) {
+    auto& sample = std::get<Sampled>(event.what);
+    if (!addresses.empty()) sample.chain.addresses = addresses;
+    if (sample.user.pc == 0 && !addresses.empty()) sample.user.pc = addresses[0];
+    take_sample(event, sample, thread);
+  }
+  thread.chainless.clear();
+}
+
+// A tick in the kernel comes with no stack bytes in two cases. The thread may have touched a new stack page, and then
+// its stack is cut. Or exec or exit has taken its memory away, and then there is no user stack to find. The thread's
+// next event tells which.
+void Collector::take_sample(Event& event, Sampled& sample, Thread& thread) {
+  const bool is_bare = sample.user.stack.empty() && sample.chain.kind == Chain::Kind::none;
   if (thread.in_exec) {
-    const bool has_new_registers =
-        !sample.user.stack.empty() && processes_[event.pid].space.find(sample.user.pc) != nullptr;
+    const bool has_new_registers = !is_bare && processes_[event.pid].space.find(sample.user.pc) != nullptr;
     thread.in_exec = sample.in_kernel && !has_new_registers;
   }
+  if (sample.chain.kind == Chain::Kind::leaf_only) return record(event, thread, true);
   if (thread.in_exec || thread.has_exited || sample.user.machine == 0) return record(event, thread, false);
-  if (sample.in_kernel && sample.user.stack.empty()) {
-    constexpr size_t longest_wait = 1000;
+  if (sample.in_kernel && is_bare) {
     if (thread.stackless.size() == longest_wait) release_stackless(thread, true);
     thread.stackless.push_back(std::move(event));
     return;
@@ -104,11 +137,12 @@ void Collector::handle(Event& event, Sampled& sample) {
 
 void Collector::handle(Event& event, Mapped& mapped) {
   const process::MappingInfo& info = mapped.mapping;
-  processes_[event.pid].space.map({info.start, info.end, info.offset, mapped.module});
+  if (info.executable) processes_[event.pid].space.map({info.start, info.end, info.offset, mapped.module});
 }
 
 void Collector::handle(Event& event, Renamed& renamed) {
   Thread& thread = threads_[event.tid];
+  if (renamed.by_exec) release_chainless(thread, {});
   release_stackless(thread, !renamed.by_exec);
   if (renamed.by_exec) processes_[event.pid] = {};
   processes_[event.pid].threads.insert(event.tid);
@@ -128,6 +162,7 @@ void Collector::handle(Event& event, Forked& forked) {
 
 void Collector::handle(Event& event, Exited& /*exited*/) {
   Thread& thread = threads_[event.tid];
+  release_chainless(thread, {});
   release_stackless(thread, false);
   thread = {.name = thread.name, .id = thread.id, .has_exited = true};
   processes_[event.pid].threads.erase(event.tid);
@@ -166,11 +201,13 @@ void Collector::release_stackless(Thread& thread, bool had_user_stack) {
 process::Unwound Collector::unwind(const Event& event, const Sampled& sample) {
   if (sample.walked) return {sample.walked->frames, sample.walked->ending};
   const process::AddressSpace& space = processes_[event.pid].space;
+  const bool has_chain = sample.chain.kind != Chain::Kind::none;
   const uint64_t before = now_ns();
-  const process::Unwound unwound = unwinder_.unwind(space, sample.user, event.tid);
+  const process::Unwound unwound = has_chain ? unwinder_.follow_chain(space, sample.user, sample.chain)
+                                             : unwinder_.unwind(space, sample.user, event.tid);
   tally_.unwind_ns += now_ns() - before;
 
-  if (unwound.ending != Ending::stack_unreadable || !host_.is_live()) return unwound;
+  if (unwound.ending != Ending::stack_unreadable || has_chain || !host_.is_live()) return unwound;
 
   // One cut stack buys promptness for the next few samples, so it costs little where they are rare.
   const uint64_t longer = std::max(hurry_until_ns_.load(std::memory_order_relaxed), before) + 20 * options_.period_ns;

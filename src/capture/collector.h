@@ -66,11 +66,12 @@ class Collector {
     bool has_exited = false;       // events on a whole CPU still see it for a moment
     bool in_exec = false;          // its user registers may still be those of the old program
     std::vector<Event> stackless;  // samples that wait to learn why they have no stack
+    std::vector<Event> chainless;  // samples that wait for their deferred chain, all with one cookie
   };
 
   void handle(Event& /*event*/, std::monostate& /*nothing*/) {}
   void handle(Event& event, Sampled& sample);
-  void handle(Event& /*event*/, DeferredChain& /*chain*/) {}
+  void handle(Event& event, DeferredChain& chain);
   void handle(Event& event, Mapped& mapped);
   void handle(Event& event, Renamed& renamed);
   void handle(Event& event, Forked& forked);
@@ -84,6 +85,8 @@ class Collector {
   void end_wait(Thread& thread, uint64_t time_ns);
   process::Unwound unwind(const Event& event, const Sampled& sample);
   void release_stackless(Thread& thread, bool had_user_stack);
+  void release_chainless(Thread& thread, const std::vector<uint64_t>& addresses);
+  void take_sample(Event& event, Sampled& sample, Thread& thread);
   void record(const Event& event, Thread& thread, bool has_user_stack);
 
   profile::Builder& builder_;

@@ -33,6 +33,10 @@ constexpr std::array choices = {
 
 std::unique_ptr<Engine> start_engine(const Scope& scope, const SamplingOptions& options) {
   if (options.engine != "signal") check_sample_rate(options.frequency_hz);  // no reason to fall to another engine
+  if (options.by_frame_pointers) {
+    if (options.engine == "auto" || options.engine == "perf") return start_perf_engine(scope, options);
+    throw Failure("--unwind fp takes its call chains from the perf engine; leave out --engine {}", options.engine);
+  }
   for (const Choice& choice : choices) {
     if (choice.name == options.engine) return choice.start(scope, options);
   }

@@ -31,6 +31,8 @@ struct SamplingOptions {
   std::string engine = "auto";
   uint32_t frequency_hz = 0;
   bool off_cpu = false;
+  process::TablePreference tables = process::TablePreference::dwarf_first;
+  bool by_frame_pointers = false;  // the kernel walks them, and copies only the top of the stack
 };
 
 // A source of events. Its constructor starts the capture, or throws Failure with the cause and the cure.

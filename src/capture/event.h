@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "process/chain.h"
 #include "process/module_store.h"
 #include "process/procfs.h"
 #include "process/snapshot.h"
@@ -24,19 +25,7 @@ struct Walked {
   Ending ending = Ending::complete;
 };
 
-// The user frames that the kernel or the processor has listed.
-struct Chain {
-  enum class Kind : uint8_t {
-    none,
-    frame_pointers,  // the pc, then the return address of each frame record
-    open_calls,      // from the last branch record: the pc, then the address of each call instruction
-    leaf_only,       // the pc alone: the recorder asked for no stacks
-  };
-
-  Kind kind = Kind::none;
-  std::vector<uint64_t> addresses;  // innermost first
-  uint64_t cookie = 0;              // if not 0, the addresses follow in a DeferredChain
-};
+using process::Chain;
 
 struct Sampled {
   bool in_kernel = false;
@@ -46,10 +35,14 @@ struct Sampled {
   process::Snapshot user;
   std::unique_ptr<uint8_t[]> stack_storage;
   std::optional<Walked> walked;  // in place of `user`
-  Chain chain;          // with it, `user` needs only its machine and pc; what more it has mends the chain's top
-  uint64_t origin = 0;  // the source's own mark, for its CollectorOptions::on_user_stack
+  Chain chain;                // with it, `user` needs only its machine and pc; what more it has mends the chain's top
+  uint64_t chain_cookie = 0;  // if not 0, the chain's addresses follow in a DeferredChain
+  uint64_t origin = 0;        // the source's own mark, for its CollectorOptions::on_user_stack
 
-  uint64_t stack_bytes() const { return walked ? std::span(walked->frames).size_bytes() : user.stack_size(); }
+  uint64_t stack_bytes() const {
+    return walked ? std::span(walked->frames).size_bytes()
+                  : user.stack_size() + std::span(chain.addresses).size_bytes();
+  }
 
   // Copies the stack out of the buffer that it was parsed from.
   void keep_stack();

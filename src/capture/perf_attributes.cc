@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstddef>
+#include <cstring>
 
 #include "arch/architectures.h"
 #include "capture/perf_record.h"
@@ -15,11 +17,26 @@ namespace {
 constexpr uint32_t stack_copy_size = 65528;  // the most that a record can hold
 constexpr uint64_t format_lost = 1 << 4;     // PERF_FORMAT_LOST, which older headers lack
 
+// Holds the return address wherever frame pointers are not set up, in all but the rarest code: see docs/record.md.
+constexpr uint32_t repair_window = 512;
+
 template <class Change>
 void change_if_allowed(perf_event_attr& attributes, Change change) {
   perf_event_attr changed = attributes;
   change(changed);
   if (open_perf_event(changed, 0, -1)) attributes = changed;
+}
+
+// The kernel then walks the user frames once on its way back to user mode, where it may take page faults, and goes four
+// times as deep. Older headers lack the two flags.
+void defer_user_chains(perf_event_attr& attributes) {
+  constexpr uint64_t defer_callchain = uint64_t{1} << 38;
+  constexpr uint64_t defer_output = uint64_t{1} << 39;
+  uint8_t* const place = reinterpret_cast<uint8_t*>(&attributes) + offsetof(perf_event_attr, read_format) + 8;
+  uint64_t flags = 0;
+  std::memcpy(&flags, place, sizeof flags);
+  flags |= defer_callchain | defer_output;
+  std::memcpy(place, &flags, sizeof flags);
 }
 
 // 0 if there is no counter, or one that a hypervisor leaves standing.
@@ -79,6 +96,12 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
     ticks.sample_regs_user = user_register_mask(HostArch::elf_machine);
     ticks.sample_stack_user = stack_copy_size;
   }
+  if (options.by_frame_pointers) {
+    ticks.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    ticks.exclude_callchain_user = 0;
+    ticks.exclude_callchain_kernel = ticks.exclude_kernel;
+    ticks.sample_stack_user = repair_window;
+  }
 
   // Between a parent and its child the kernel trades events rather than switching them, so the parent's part of a
   // period would end with each child. From Linux 6.12 on, this stops that; a BPF program writes no record for it to be
@@ -93,6 +116,8 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
     chosen.switches->sample_period = 1;
     side_band.context_switch = 1;
   }
+  // A wait is counted when it ends, which is before a deferred chain would come.
+  if (options.by_frame_pointers) change_if_allowed(ticks, defer_user_chains);
   prefer_cycles(ticks, options.frequency_hz, cpus);
   return chosen;
 }

@@ -59,8 +59,7 @@ class PerfEngine final : public Engine {
 
   void drain(std::vector<Event>& events) override {
     std::ranges::move(std::exchange(pending_, {}), std::back_inserter(events));
-    const RecordLayout layout = {attributes_.ticks.sample_type, attributes_.ticks.sample_regs_user,
-                                 HostArch::elf_machine};
+    const RecordLayout layout = RecordLayout::of(attributes_.ticks, HostArch::elf_machine);
     for (CpuRings& rings : cpus_) {
       rings.side_band->drain([&](const Region& record) { take_side_band(record, events); });
       if (!rings.samples) continue;

@@ -1,7 +1,5 @@
 #include "capture/perf_record.h"
 
-#include <linux/perf_event.h>
-
 #include <algorithm>
 #include <bit>
 #include <string_view>
@@ -13,7 +11,17 @@
 namespace unspool::capture {
 namespace {
 
-constexpr uint16_t misc_build_id = 1 << 14;  // PERF_RECORD_MISC_MMAP_BUILD_ID, which older headers lack
+// Older headers lack these.
+constexpr uint16_t misc_build_id = 1 << 14;
+constexpr uint32_t record_deferred_chain = 22;
+constexpr auto context_user_deferred = static_cast<uint64_t>(-640);
+constexpr uint64_t read_format_lost = 1 << 4;
+constexpr uint64_t branch_hardware_index = 1 << 17;
+constexpr uint64_t branch_counters = 1 << 19;
+
+constexpr uint16_t unsupported_machine = EM_386;  // stands for every 32-bit one
+
+using Status = ParsedRecord::Status;
 
 class RecordParser {
  public:
@@ -21,9 +29,11 @@ class RecordParser {
       : cursor_(record), layout_(layout), header_(cursor_.read<perf_event_header>()) {}
 
   ParsedRecord parse() {
-    if (header_.type != PERF_RECORD_SAMPLE) read_trailer();
+    if (header_.type != PERF_RECORD_SAMPLE && layout_.has_trailer) read_trailer();
     switch (header_.type) {
       case PERF_RECORD_SAMPLE: read_sample(); break;
+      case record_deferred_chain: read_deferred_chain(); break;
+      case PERF_RECORD_MMAP:
       case PERF_RECORD_MMAP2: read_mapping(); break;
       case PERF_RECORD_COMM:
         read_thread();
@@ -38,9 +48,15 @@ class RecordParser {
       case PERF_RECORD_SWITCH_CPU_WIDE: event().what = kind_of_switch(); break;
       case PERF_RECORD_LOST: cursor_.u64(); [[fallthrough]];
       case PERF_RECORD_LOST_SAMPLES: event().what = Lost{cursor_.u64()}; break;
-      default: break;
+      default:
+        result_.status =
+            header_.type != 0 && header_.type < record_deferred_chain ? Status::ignored : Status::unknown_type;
+        return std::move(result_);
     }
-    if (!cursor_.ok()) event().what = {};
+    if (!cursor_.ok()) {
+      event().what = {};
+      result_.status = Status::damaged;
+    }
     return std::move(result_);
   }
 
@@ -48,6 +64,21 @@ class RecordParser {
   Event& event() { return result_.event; }
   bool has(uint64_t field) const { return (layout_.sample_type & field) != 0; }
   uint64_t word_if(uint64_t field) { return has(field) ? cursor_.u64() : 0; }
+  Region since(const Region& earlier) const {
+    return earlier.from(earlier.address, earlier.size - cursor_.remaining());
+  }
+
+  Cursor take_words(uint64_t count, uint64_t words_each = 1) {
+    if (count > cursor_.remaining()) cursor_.fail();  // so that the product cannot wrap
+    return Cursor(cursor_.take(count * words_each * sizeof(uint64_t)));
+  }
+
+  // Those that a sample and a trailer share.
+  void read_source() {
+    if (has(PERF_SAMPLE_ID)) result_.source_id = cursor_.u64();
+    word_if(PERF_SAMPLE_STREAM_ID);
+    word_if(PERF_SAMPLE_CPU);
+  }
 
   void read_trailer() {
     constexpr uint64_t fields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
@@ -55,6 +86,8 @@ class RecordParser {
     const Region body = cursor_.take(cursor_.remaining() - uint64_t{8} * std::popcount(layout_.sample_type & fields));
     if (has(PERF_SAMPLE_TID)) read_thread();
     event().time_ns = word_if(PERF_SAMPLE_TIME);
+    read_source();
+    if (has(PERF_SAMPLE_IDENTIFIER)) result_.source_id = cursor_.u64();
     if (cursor_.ok()) cursor_ = Cursor(body);
   }
 
@@ -88,6 +121,17 @@ class RecordParser {
     mapping.start = cursor_.u64();
     mapping.end = mapping.start + cursor_.u64();
     mapping.offset = cursor_.u64();
+    if (header_.type == PERF_RECORD_MMAP2) read_identity(mapping);
+    mapping.executable = (header_.misc & PERF_RECORD_MISC_MMAP_DATA) == 0;
+    const std::string_view path = read_text();
+    if (event().pid == UINT32_MAX) {
+      mapping.path = path;
+    } else {
+      mapping.set_path(path);
+    }
+  }
+
+  void read_identity(process::MappingInfo& mapping) {
     Cursor identity(cursor_.take(24));
     if ((header_.misc & misc_build_id) != 0) {
       const Region id = identity.take(identity.u32() & 0xff);
@@ -97,38 +141,102 @@ class RecordParser {
       mapping.inode = identity.u64();
     }
     cursor_.skip(8);  // protection and flags
-    mapping.executable = (header_.misc & PERF_RECORD_MISC_MMAP_DATA) == 0;
-    mapping.set_path(read_text());
+  }
+
+  void read_deferred_chain() {
+    DeferredChain& chain = event().what.emplace<DeferredChain>();
+    chain.cookie = cursor_.u64();
+    for (Cursor words = take_words(cursor_.u64()); !words.at_end();) chain.addresses.push_back(words.u64());
   }
 
   void read_sample() {
     Sampled& sample = event().what.emplace<Sampled>();
-    sample.in_kernel = (header_.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
     result_.source_id = word_if(PERF_SAMPLE_IDENTIFIER);
-    word_if(PERF_SAMPLE_IP);
+    const uint64_t pc = word_if(PERF_SAMPLE_IP);
     if (has(PERF_SAMPLE_TID)) read_thread();
     event().time_ns = word_if(PERF_SAMPLE_TIME);
-    for (const uint64_t unused :
-         {PERF_SAMPLE_ADDR, PERF_SAMPLE_ID, PERF_SAMPLE_STREAM_ID, PERF_SAMPLE_CPU, PERF_SAMPLE_PERIOD}) {
-      word_if(unused);
-    }
+    word_if(PERF_SAMPLE_ADDR);
+    read_source();
+    word_if(PERF_SAMPLE_PERIOD);
+    if (has(PERF_SAMPLE_READ)) skip_counter_values();
+
+    const Region from_chain = cursor_.rest();
     if (has(PERF_SAMPLE_CALLCHAIN)) read_call_chain(sample);
+    result_.call_chain = since(from_chain);
+    if (has(PERF_SAMPLE_RAW)) cursor_.skip(cursor_.u32());
+    const Cursor branches = has(PERF_SAMPLE_BRANCH_STACK) ? take_branches() : Cursor();
+
+    const Region from_registers = cursor_.rest();
     if (has(PERF_SAMPLE_REGS_USER)) read_registers(sample.user);
     if (has(PERF_SAMPLE_STACK_USER)) read_stack(sample.user);
+    result_.user_state = since(from_registers);
+
+    const unsigned mode = header_.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    sample.in_kernel = mode == PERF_RECORD_MISC_KERNEL;
+    if (sample.in_kernel && sample.kernel_frames.empty() && pc != 0) sample.kernel_frames.push_back(pc);
+    choose_user_frames(sample, mode == PERF_RECORD_MISC_USER ? pc : 0, branches);
+  }
+
+  // `user_pc` is 0 unless the tick came in user mode.
+  void choose_user_frames(Sampled& sample, uint64_t user_pc, Cursor branches) const {
+    Chain& chain = sample.chain;
+    if (user_pc == 0) user_pc = chain.addresses.empty() ? sample.user.pc : chain.addresses[0];
+    if (layout_.user_chain == Chain::Kind::none && has(PERF_SAMPLE_REGS_USER) && has(PERF_SAMPLE_STACK_USER)) {
+      chain = {};
+      return;
+    }
+    chain.kind = layout_.user_chain == Chain::Kind::none ? Chain::Kind::leaf_only : layout_.user_chain;
+    if (chain.kind == Chain::Kind::open_calls) {
+      chain.addresses.assign(1, user_pc);
+      for (; !branches.at_end(); branches.u64()) {
+        chain.addresses.push_back(branches.u64());
+        const uint64_t callee = branches.u64();
+        if (user_pc == 0) chain.addresses[0] = user_pc = callee;
+      }
+      if (user_pc == 0) chain.addresses.clear();
+    } else if (chain.addresses.empty() && user_pc != 0) {
+      chain.addresses.push_back(user_pc);
+    }
+    sample.user.pc = sample.user.pc != 0 ? sample.user.pc : user_pc;
+    const bool has_user_mode = user_pc != 0 || sample.chain_cookie != 0 || chain.kind == Chain::Kind::leaf_only;
+    if (has_user_mode && sample.user.machine == 0) sample.user.machine = layout_.machine;
+  }
+
+  void skip_counter_values() {
+    const auto selected = [&](uint64_t fields) { return std::popcount(layout_.read_format & fields); };
+    const uint64_t members = selected(PERF_FORMAT_GROUP) != 0 ? cursor_.u64() : 1;
+    take_words(selected(PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+    take_words(members, 1 + selected(PERF_FORMAT_ID | read_format_lost));
   }
 
   void read_call_chain(Sampled& sample) {
-    const uint64_t count = cursor_.u64();
-    sample.kernel_frames.reserve(std::min(count, cursor_.remaining() / 8));
     uint64_t context = 0;
-    for (uint64_t i = 0; i < count && cursor_.ok(); ++i) {
-      const uint64_t entry = cursor_.u64();
-      if (entry >= static_cast<uint64_t>(PERF_CONTEXT_MAX)) {
+    for (Cursor words = take_words(cursor_.u64()); !words.at_end();) {
+      const uint64_t entry = words.u64();
+      if (entry == context_user_deferred) {
+        sample.chain_cookie = words.u64();
+      } else if (entry >= static_cast<uint64_t>(PERF_CONTEXT_MAX)) {
         context = entry;
       } else if (context == static_cast<uint64_t>(PERF_CONTEXT_KERNEL)) {
-        sample.kernel_frames.push_back(entry);
+        append(sample.kernel_frames, entry, words);
+      } else if (context == static_cast<uint64_t>(PERF_CONTEXT_USER)) {
+        append(sample.chain.addresses, entry, words);
       }
     }
+  }
+
+  static void append(std::vector<uint64_t>& addresses, uint64_t address, const Cursor& rest) {
+    if (addresses.empty()) addresses.reserve(1 + rest.remaining() / sizeof address);
+    addresses.push_back(address);
+  }
+
+  // Each is three words: from, to and flags.
+  Cursor take_branches() {
+    const uint64_t count = cursor_.u64();
+    if ((layout_.branch_sample_type & branch_hardware_index) != 0) cursor_.u64();
+    const Cursor branches = take_words(count, 3);
+    if ((layout_.branch_sample_type & branch_counters) != 0) take_words(count);
+    return branches;
   }
 
   void read_registers(process::Snapshot& user) {
@@ -147,7 +255,7 @@ class RecordParser {
       user.pc = user.registers[Arch::pc];
       user.stack.address = user.registers[Arch::sp];
     });
-    user.machine = abi == PERF_SAMPLE_REGS_ABI_64 ? layout_.machine : uint16_t{EM_386};
+    user.machine = abi == PERF_SAMPLE_REGS_ABI_64 ? layout_.machine : unsupported_machine;
   }
 
   void read_stack(process::Snapshot& user) {
@@ -162,6 +270,18 @@ class RecordParser {
 };
 
 }  // namespace
+
+RecordLayout RecordLayout::of(const perf_event_attr& attributes, uint16_t machine) {
+  RecordLayout layout = {attributes.sample_type, attributes.sample_regs_user,   machine,
+                         attributes.read_format, attributes.branch_sample_type, attributes.sample_id_all != 0};
+  if ((attributes.sample_type & PERF_SAMPLE_BRANCH_STACK) != 0 &&
+      (attributes.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) != 0) {
+    layout.user_chain = Chain::Kind::open_calls;
+  } else if ((attributes.sample_type & PERF_SAMPLE_CALLCHAIN) != 0 && attributes.exclude_callchain_user == 0) {
+    layout.user_chain = Chain::Kind::frame_pointers;
+  }
+  return layout;
+}
 
 ParsedRecord parse_record(const Region& record, const RecordLayout& layout) {
   return RecordParser(record, layout).parse();

@@ -2,6 +2,8 @@
 
 // The one parser of the kernel's perf records.
 
+#include <linux/perf_event.h>
+
 #include <cstdint>
 
 #include "base/region.h"
@@ -9,19 +11,32 @@
 
 namespace unspool::capture {
 
-// The settings of an event that decide what its records hold. Every record is taken to end with the sample's ids.
+// The settings of an event that decide what its records hold.
 struct RecordLayout {
   uint64_t sample_type = 0;
   uint64_t user_register_mask = 0;
   uint16_t machine = 0;  // of the kernel that wrote them
+  uint64_t read_format = 0;
+  uint64_t branch_sample_type = 0;
+  bool has_trailer = true;                     // records other than samples end with the sample's ids
+  Chain::Kind user_chain = Chain::Kind::none;  // what the user part of a call chain is
+
+  static RecordLayout of(const perf_event_attr& attributes, uint16_t machine);
 };
 
 struct ParsedRecord {
-  Event event;             // holds nothing for a record that is damaged or of no use
+  enum class Status : uint8_t { parsed, ignored, unknown_type, damaged };
+
+  Event event;             // holds nothing unless it was parsed
   uint64_t source_id = 0;  // which of the opened events it comes from
+  Status status = Status::parsed;
+
+  // Where a sample's fields are, or would be. They are empty if it lacks them.
+  Region call_chain;
+  Region user_state;  // registers and stack
 };
 
-// `record` starts with its header. A sample's stack points into it.
+// `record` starts with its header. A sample's stack points into it. The kernel's own mappings have the pid UINT32_MAX.
 ParsedRecord parse_record(const Region& record, const RecordLayout& layout);
 
 // The mask that asks for every register that the walker can use.

@@ -39,7 +39,7 @@ class Recorder {
         writer_(options.output),
         engine_(start_engine(target_.scope(), options.sampling)),
         period_ns_(second / options.sampling.frequency_hz),
-        collector_(builder_, host_, {start_ns_, period_ns_}) {
+        collector_(builder_, host_, {start_ns_, period_ns_, options.sampling.tables}) {
     profile::Run& run = builder_.profile().run;
     run.target = target_.description();
     run.frequency_hz = options.sampling.frequency_hz;

@@ -207,6 +207,9 @@ class SignalEngine final : public Engine {
 
 std::unique_ptr<Engine> start_signal_engine(const Scope& scope, const SamplingOptions& options) {
   check_scope(scope);
+  if (options.tables != process::TablePreference::dwarf_first) {
+    throw Failure("the signal engine always unwinds by the best source; leave out --unwind");
+  }
   return std::make_unique<SignalEngine>(scope, options);
 }
 

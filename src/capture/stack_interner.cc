@@ -20,7 +20,11 @@ profile::StackId StackInterner::intern(std::span<const process::FoundFrame> user
   };
 
   for (size_t i = user.size(); i-- > 0;) {
-    const auto& [address, sp, mapping, method] = user[i];
+    const auto& [address, sp, mapping, method, fp] = user[i];
+    if (method == Method::missing) {
+      push(special_module(missing_, ModuleKind::anonymous, "[missing caller]"), 0, method);
+      continue;
+    }
     const bool in_file = mapping != nullptr && mapping->module != nullptr;
     push(module_of(mapping), in_file ? mapping->offset_of(address) : address, method);
   }

@@ -44,6 +44,7 @@ class StackInterner {
   profile::ModuleId kernel_ = profile::no_id;
   profile::ModuleId generated_ = profile::no_id;
   profile::ModuleId off_cpu_ = profile::no_id;
+  profile::ModuleId missing_ = profile::no_id;
   profile::ModuleId unknown_ = profile::no_id;
 };
 

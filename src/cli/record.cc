@@ -26,6 +26,7 @@ struct Options {
   std::string cgroup;
   bool whole_machine = false;
   std::string engine = "auto";
+  std::string unwind = "auto";
   bool off_cpu = false;
   bool stats = false;
   std::vector<std::string> command;
@@ -64,7 +65,8 @@ int run(const Options& options) {
     result = capture::record(
         {{options.command, static_cast<pid_t>(options.pid), options.cgroup, options.whole_machine, options.duration_ns},
          options.output,
-         {options.engine, static_cast<uint32_t>(options.frequency_hz), options.off_cpu}},
+         {options.engine, static_cast<uint32_t>(options.frequency_hz), options.off_cpu,
+          process::table_preference_of(options.unwind), options.unwind == "fp"}},
         std::bind_front(&symbols::FrameNamer::name_new_frames, &namer));
   }
   const profile::Profile profile = profile::read_recording(options.output);
@@ -92,6 +94,9 @@ Action define_record(Command command) {
                    "Stop after this long, such as 10s; a command then gets SIGTERM");
   command.choice("--engine", {"auto", "bpf", "perf", "signal"}, options->engine,
                  "How samples are taken (default auto)");
+  command.choice(
+      "--unwind", {"auto", "dwarf", "sframe", "fp"}, options->unwind,
+      "dwarf ignores SFrame, and sframe prefers it; fp mends the kernel's frame-pointer chains (default auto)");
   command.flag("--off-cpu", options->off_cpu, "Also sample time spent blocked, under a last frame [off-cpu]");
   command.flag("--stats", options->stats, "Also print what the recording cost");
   command.examples(R"(  unspool record -- g++ -O2 -c big.cc

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 namespace unspool::process {
 
@@ -10,5 +11,11 @@ enum class TablePreference : uint8_t {
   dwarf_only,
   sframe_first,
 };
+
+// For a value of --unwind.
+constexpr TablePreference table_preference_of(std::string_view name) {
+  if (name == "sframe") return TablePreference::sframe_first;
+  return name == "dwarf" ? TablePreference::dwarf_only : TablePreference::dwarf_first;
+}
 
 }  // namespace unspool::process

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "arch/architectures.h"
+#include "process/chain_follower.h"
 #include "process/copied_stack.h"
 #include "process/remote_code.h"
 #include "unwind/walker.h"
@@ -22,7 +23,7 @@ struct FrameList {
   uint64_t room() const { return max_frames - size; }
 
   void add(const Position& frame) {
-    frames[size++] = {frame.instruction(), frame.sp, code->mapping_at(frame.instruction()), frame.method};
+    frames[size++] = {frame.instruction(), frame.sp, code->mapping_at(frame.instruction()), frame.method, frame.fp};
   }
 };
 
@@ -69,6 +70,7 @@ struct Unwinder::State {
 
   TablePreference tables;
   RuleCache cache;
+  ChainFollower chains;
   std::array<FoundFrame, max_frames> frames;
   std::array<FoundFrame, max_frames> late_frames;
   std::array<uint8_t, 64 << 10> live_bytes;
@@ -90,6 +92,19 @@ void Unwinder::prefetch(const AddressSpace& space, const Snapshot& snapshot) {
 Unwound Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
   return walk(snapshot, CopiedStack(snapshot), state_->code_of(space), state_->frames.data(),
               &state_->last_walks[tid % state_->last_walks.size()]);
+}
+
+Unwound Unwinder::follow_chain(const AddressSpace& space, const Snapshot& snapshot, const Chain& chain) {
+  if (snapshot.pc == 0) return {{}, chain.kind == Chain::Kind::leaf_only ? Ending::not_recorded : Ending::chain_ended};
+  RemoteCode code = state_->code_of(space);
+  FoundFrame* const frames = state_->frames.data();
+  frames[0] = {.address = snapshot.pc, .mapping = code.mapping_at(snapshot.pc)};
+  Unwound top = {{frames, 1}, Ending::chain_ended};
+  // A remembered frame would come without its fp.
+  if (chain.kind == Chain::Kind::frame_pointers && !snapshot.stack.empty()) {
+    top = walk(snapshot, CopiedStack(snapshot), code, frames, nullptr);
+  }
+  return state_->chains.follow(code, snapshot, chain, top);
 }
 
 Unwound Unwinder::unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {

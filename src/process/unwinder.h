@@ -5,6 +5,7 @@
 #include <span>
 
 #include "process/address_space.h"
+#include "process/chain.h"
 #include "process/snapshot.h"
 #include "process/table_preference.h"
 #include "unwind/outcome.h"
@@ -18,6 +19,7 @@ struct FoundFrame {
   uint64_t sp = 0;
   const Mapping* mapping = nullptr;  // null if no known mapping holds it
   Method method = Method::context;
+  uint64_t fp = 0;  // only for following a chain
 };
 
 struct Unwound {
@@ -35,6 +37,10 @@ class Unwinder {
   void prefetch(const AddressSpace& space, const Snapshot& snapshot);
 
   Unwound unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid);
+
+  // The snapshot needs only its machine and pc. With registers and the top of the stack too, the callers that a chain
+  // of frame pointers skips there are put back.
+  Unwound follow_chain(const AddressSpace& space, const Snapshot& snapshot, const Chain& chain);
 
   // What the snapshot lacks is read from the thread, which should be stopped. The frames of unwind() stay valid.
   Unwound unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid);

@@ -15,11 +15,12 @@ constexpr uint32_t version = 1;
 
 // Indexed by the enumerators' values.
 constexpr std::array<std::string_view, 3> module_kinds = {"file", "kernel", "anonymous"};
-constexpr std::array<std::string_view, 8> methods = {"dwarf",   "sframe",       "code",   "frame pointer",
-                                                     "context", "signal frame", "kernel", "read late"};
-constexpr uint32_t ending_count = static_cast<uint32_t>(Ending::unsupported) + 1;
+constexpr std::array<std::string_view, 10> methods = {"dwarf",      "sframe",       "code",   "frame pointer",
+                                                      "context",    "signal frame", "kernel", "read late",
+                                                      "call chain", "missing"};
+constexpr uint32_t ending_count = static_cast<uint32_t>(Ending::not_recorded) + 1;
 
-static_assert(methods.size() == static_cast<size_t>(Method::late) + 1);
+static_assert(methods.size() == static_cast<size_t>(Method::missing) + 1);
 static_assert(methods.size() <= 10, "a branch stores a method as one digit");
 
 // A sample adds a chain of stacks, each called by the one before. One row for each would take 16 bytes, most of them

@@ -45,12 +45,13 @@ std::string json_overview(const profile::Profile& profile) {
   "derived": {},
   "guessed": {},
   "late": {},
+  "missing_caller": {},
   "lost": {},
   "notes": [{}]
 }})",
                      json_string(run.target), json_string(run.engine), run.duration_ns, run.frequency_hz, trust.samples,
-                     trust.complete, fmt::join(reasons, ", "), trust.derived, trust.guessed, trust.late, run.lost,
-                     fmt::join(notes, ", "));
+                     trust.complete, fmt::join(reasons, ", "), trust.derived, trust.guessed, trust.late,
+                     trust.missing_caller, run.lost, fmt::join(notes, ", "));
 }
 
 void print_json(const profile::Profile& profile, std::FILE* out) { put(out, json_overview(profile) + '\n'); }

@@ -84,6 +84,8 @@ class Summary {
     if (trust_.derived > 0) figure(Style::faint, trust_.derived, all, "with frames derived from code");
     if (trust_.guessed > 0) figure(Style::warning, trust_.guessed, all, "with frames guessed by frame pointer");
     if (trust_.late > 0) figure(Style::warning, trust_.late, all, "with outer frames read late");
+    if (trust_.missing_caller > 0)
+      figure(Style::bad, trust_.missing_caller, all, "with a caller missing, where the frame pointer was not set up");
     if (run_.lost > 0) figure(Style::bad, run_.lost, all + run_.lost, "of samples lost");
   }
 

@@ -24,6 +24,7 @@ Trust measure_trust(const profile::Profile& profile) {
     if ((methods_of(sample.stack) & bit(Method::late)) != 0) trust.late += sample.count;
     if ((methods_of(sample.stack) & bit(Method::code)) != 0) trust.derived += sample.count;
     if ((methods_of(sample.stack) & bit(Method::frame_pointer)) != 0) trust.guessed += sample.count;
+    if ((methods_of(sample.stack) & bit(Method::missing)) != 0) trust.missing_caller += sample.count;
     const auto reason = std::ranges::find(trust.incomplete, sample.ending, &Trust::Incomplete::ending);
     if (sample.ending == Ending::complete) {
       trust.complete += sample.count;

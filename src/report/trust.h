@@ -19,6 +19,7 @@ struct Trust {
   uint64_t derived = 0;                // with a frame derived from code
   uint64_t guessed = 0;                // with a frame guessed by frame pointer
   uint64_t late = 0;                   // with frames read late
+  uint64_t missing_caller = 0;         // where a frame-pointer chain has skipped one
   std::vector<Incomplete> incomplete;  // the reasons that occur, commonest first
 };
 

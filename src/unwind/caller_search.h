@@ -23,6 +23,16 @@ struct Step {
   bool is_complete() const { return status == Status::ended && ending == Ending::complete; }
 };
 
+// Whether a frame could return there. In code that cannot be read, it could anywhere.
+template <class Arch, CodeSource Code>
+bool is_return_address(Code& code, uint64_t address) {
+  if (code.cached(address, false).exists()) return true;
+  const CodeSite site = code.locate(address - 1);
+  if (!site.executable) return false;
+  return site.instructions.empty() || Arch::follows_call(site.instructions, address) ||
+         Arch::is_signal_return(site.instructions, address, false) || Arch::is_fiber_exit(site.instructions, address);
+}
+
 template <class Arch, StackMemory Memory, CodeSource Code>
 class CallerSearch {
  public:
@@ -269,13 +279,7 @@ class CallerSearch {
            caller.sp < lowest_sp_;
   }
 
-  bool is_return_address(uint64_t address) {
-    if (code_.cached(address, false).exists()) return true;
-    const CodeSite site = code_.locate(address - 1);
-    if (!site.executable) return false;
-    return site.instructions.empty() || Arch::follows_call(site.instructions, address) ||
-           Arch::is_signal_return(site.instructions, address, false) || Arch::is_fiber_exit(site.instructions, address);
-  }
+  bool is_return_address(uint64_t address) { return unspool::is_return_address<Arch>(code_, address); }
 
   static Step outermost() { return Step::end(Ending::complete, PackedRule::of(PackedRule::Shape::outermost)); }
 

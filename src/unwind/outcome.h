@@ -15,6 +15,8 @@ enum class Method : uint8_t {
   signal_frame = 5,   // interrupted by a signal, from the registers that the kernel saved
   kernel = 6,         // from the kernel's own unwinder
   late = 7,           // from the thread's memory some time after the sample, because its copy ended too soon
+  chain = 8,          // from a call chain that came with the sample, where nothing casts doubt on it
+  missing = 9,        // no frame, but the place of one or more that a frame-pointer chain has skipped
 };
 
 enum class Ending : uint8_t {
@@ -26,6 +28,8 @@ enum class Ending : uint8_t {
   bad_return_address = 5,  // the word where the return address belongs is not one
   stack_loop = 6,          // the caller's frame would not lie above its callee's
   unsupported = 7,         // the process is of another architecture, or 32-bit
+  chain_ended = 8,         // the call chain that came with the sample goes no further
+  not_recorded = 9,        // the sample came with neither a stack nor a call chain
 };
 
 constexpr const char* describe(Method method) {
@@ -38,6 +42,8 @@ constexpr const char* describe(Method method) {
     case Method::signal_frame: return "signal frame";
     case Method::kernel: return "kernel";
     case Method::late: return "read late";
+    case Method::chain: return "call chain";
+    case Method::missing: return "missing";
   }
   return "unknown";
 }
@@ -52,6 +58,8 @@ constexpr const char* describe(Ending ending) {
     case Ending::bad_return_address: return "bad return address";
     case Ending::stack_loop: return "stack loop";
     case Ending::unsupported: return "unsupported architecture";
+    case Ending::chain_ended: return "call chain ended";
+    case Ending::not_recorded: return "no stack recorded";
   }
   return "unknown";
 }

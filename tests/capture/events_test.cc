@@ -4,6 +4,7 @@
 
 #include "capture/collector.h"
 #include "capture/event_queue.h"
+#include "capture/live_host.h"
 
 namespace unspool::capture {
 namespace {
@@ -47,7 +48,8 @@ TEST(EventQueue, DropsAndCountsOnlySamplesWhenFull) {
 TEST(Collector, ReplaysEventsInTheOrderOfTheirTimes) {
   constexpr uint64_t second = 1'000'000'000;
   profile::Builder builder;
-  Collector collector(builder, 0, millisecond);
+  LiveHost host;
+  Collector collector(builder, host, {0, millisecond});
   collector.add(batch(sample_at(6 * second), sample_at(7 * second, 2), sample_at(2 * second),
                       Event{second, 1, 1, Renamed{"first"}}),
                 3 * second);

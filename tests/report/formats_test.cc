@@ -157,7 +157,7 @@ TEST_F(Formats, FoldedEqualsTheSortedLinesOfEachSample) {
 TEST_F(Formats, JsonHasExactlyItsDocumentedFields) {
   add_a_bit_of_everything();
   EXPECT_EQ(nlohmann::json::parse(printed(print_json)), nlohmann::json::parse(R"({
-    "target": "app --fast", "engine": "", "late": 0,
+    "target": "app --fast", "engine": "", "late": 0, "missing_caller": 0,
     "duration_ns": 1500000000, "frequency_hz": 999, "samples": 10, "complete": 9,
     "incomplete": {"stack cut": 1}, "derived": 2, "guessed": 2, "lost": 10, "notes": ["Something is missing."]})"));
 }

@@ -12,6 +12,7 @@
  * @property {number} derived
  * @property {number} guessed
  * @property {number} late
+ * @property {number} missing_caller
  * @property {number} lost
  * @property {string[]} notes
  */

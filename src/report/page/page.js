@@ -62,6 +62,10 @@ function showOverview(overview) {
     figure("read late", percent(overview.late, samples), "warning",
         "Samples whose outer frames were read from the process shortly after the sample");
   }
+  if (overview.missing_caller > 0) {
+    figure("caller missing", percent(overview.missing_caller, samples), "bad",
+        "Samples whose frame-pointer chain skips a caller, because the frame pointer was not set up");
+  }
   figure("lost", lost.toLocaleString("en"), lost > 0 ? "bad" : "", "Samples dropped by the kernel or the recorder");
   for (const note of overview.notes) append(element("notes"), "li", note);
 }
