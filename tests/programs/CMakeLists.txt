@@ -60,6 +60,7 @@ foreach(linker bfd gold lld mold)
   program(${linker}_fixed ${chain} -fuse-ld=${linker} -no-pie)
   program(${linker}_static ${chain} -fuse-ld=${linker} -static)
 endforeach()
+program(framed SOURCES framed.c burn.c LIBRARY plt_library.so FLAGS -fno-omit-frame-pointer -Wl,-z,now)
 program(plt_ibt SOURCES plt.c burn.c LIBRARY plt_library.so FLAGS -fcf-protection -Wl,-z,lazy,-z,ibtplt)
 
 program(chain ${chain})
