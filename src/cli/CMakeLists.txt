@@ -1,4 +1,4 @@
-add_executable(unspool_tool check.cc command.cc main.cc record.cc report.cc stack.cc tables.cc verify.cc)
+add_executable(unspool_tool check.cc command.cc convert.cc input.cc main.cc record.cc report.cc stack.cc tables.cc verify.cc)
 unspool_configure(unspool_tool)
 set_target_properties(unspool_tool PROPERTIES OUTPUT_NAME unspool RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_definitions(unspool_tool PRIVATE UNSPOOL_VERSION="${PROJECT_VERSION}")

@@ -47,6 +47,7 @@ class Command {
 using Action = std::function<int()>;
 
 Action define_check(Command command);
+Action define_convert(Command command);
 Action define_record(Command command);
 Action define_report(Command command);
 Action define_stack(Command command);

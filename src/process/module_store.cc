@@ -29,6 +29,17 @@ std::string reported_identity(const MappingInfo& mapping) {
 
 }  // namespace
 
+Module* ModuleList::add(const std::string& path, const std::string& build_id, std::unique_ptr<Binary> binary) {
+  Module& module = modules_.emplace_back();
+  module.index = static_cast<uint32_t>(modules_.size() - 1);
+  module.path = path;
+  module.build_id = binary ? binary->build_id() : build_id;
+  module.key_base = next_key_base_;
+  if (binary) next_key_base_ += binary->file().bytes().size + 1;
+  module.binary = std::move(binary);
+  return &module;
+}
+
 Module* ModuleStore::find(pid_t pid, const MappingInfo& mapping) {
   const bool is_32_bit_vdso = mapping.path == "[vdso]" && mapping.end <= UINT32_MAX;
   if (mapping.path.empty() || is_32_bit_vdso) return nullptr;
@@ -82,14 +93,7 @@ Module* ModuleStore::open(pid_t pid, const MappingInfo& mapping) {
 }
 
 Module* ModuleStore::add(const std::string& identity, const MappingInfo& mapping, std::unique_ptr<Binary> binary) {
-  Module& module = modules_.emplace_back();
-  module.index = static_cast<uint32_t>(modules_.size() - 1);
-  module.path = mapping.path;
-  module.build_id = binary ? binary->build_id() : mapping.build_id;
-  module.key_base = next_key_base_;
-  if (binary) next_key_base_ += binary->file().bytes().size + 1;
-  module.binary = std::move(binary);
-  return by_identity_[identity] = &module;
+  return by_identity_[identity] = modules_.add(mapping.path, mapping.build_id, std::move(binary));
 }
 
 Module* ModuleStore::known(const std::string& identity) const {

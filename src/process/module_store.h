@@ -22,6 +22,19 @@ struct Module {
   uint64_t key_base = 0;           // plus a file offset, this names a place in code across all processes
 };
 
+// Owns modules, and gives each its index and its keys.
+class ModuleList {
+ public:
+  // `build_id` serves if there is no binary.
+  Module* add(const std::string& path, const std::string& build_id, std::unique_ptr<Binary> binary);
+
+  const std::deque<Module>& all() const { return modules_; }
+
+ private:
+  std::deque<Module> modules_;
+  uint64_t next_key_base_ = 1 << 20;
+};
+
 // Finds the files that processes have mapped, and holds on to them, so that deleting or replacing one later does no
 // harm. A file is used only if it is the one that was mapped: by its build id, or else by its inode.
 class ModuleStore {
@@ -29,7 +42,7 @@ class ModuleStore {
   // Null for anonymous memory. Call it as soon as possible after the mapping is made.
   Module* find(pid_t pid, const MappingInfo& mapping);
 
-  const std::deque<Module>& modules() const { return modules_; }
+  const std::deque<Module>& modules() const { return modules_.all(); }
 
  private:
   // A short-lived process may be gone before we hear of it. Its files are then found through the root of another that
@@ -44,11 +57,10 @@ class ModuleStore {
   Module* add(const std::string& identity, const MappingInfo& mapping, std::unique_ptr<Binary> binary);
   Module* known(const std::string& identity) const;
 
-  std::deque<Module> modules_;
+  ModuleList modules_;
   std::unordered_map<std::string, Module*> by_identity_;
   std::deque<Root> roots_;  // the latest first
   pid_t last_pid_ = 0;
-  uint64_t next_key_base_ = 1 << 20;
 };
 
 }  // namespace unspool::process

@@ -8,7 +8,6 @@
 #include <array>
 #include <memory>
 
-#include "profile/recording_reader.h"
 #include "profile/staged_file.h"
 #include "support/failure.h"
 
@@ -74,14 +73,14 @@ void check_writable(const std::string& path) {
   }
 }
 
-void write_report(const std::string& recording, std::string_view format, const std::string& path) {
+bool is_standard_output(const std::string& path) {
+  return path.empty() || path == "-" || is_same_file(path, "/proc/self/fd/1");
+}
+
+void write_report(const profile::Profile& profile, std::string_view format, const std::string& path) {
   const auto* chosen = std::ranges::find(formats, format, &Format::name);
   if (chosen == formats.end()) throw Failure("there is no format '{}'; see 'unspool report --help'", format);
-  if (is_same_file(recording, path)) {
-    throw Failure("cannot write '{}': it is the recording being read; choose another path with -o", path);
-  }
-  const profile::Profile profile = profile::read_recording(recording);
-  if (path.empty() || path == "-" || is_same_file(path, "/proc/self/fd/1")) {
+  if (is_standard_output(path)) {
     chosen->print(profile, stdout);
     if (std::ferror(stdout) != 0) throw Failure("cannot write to standard output: {}", error_text());
   } else {

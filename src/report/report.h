@@ -26,7 +26,9 @@ void save_html(const profile::Profile& profile, const std::string& path);
 // Throws the Failure that saving to `path` would start with, and changes nothing.
 void check_writable(const std::string& path);
 
-// Reads a recording and saves it in one of format_names(). An empty `path`, or "-", is the standard output.
-void write_report(const std::string& recording, std::string_view format, const std::string& path);
+// Saves the profile in one of format_names(). An empty `path`, or "-", is the standard output.
+void write_report(const profile::Profile& profile, std::string_view format, const std::string& path);
+
+bool is_standard_output(const std::string& path);
 
 }  // namespace unspool::report

@@ -59,6 +59,10 @@ std::unique_ptr<FileBytes> FileBytes::load(Descriptor file) {
   return std::unique_ptr<FileBytes>(new FileBytes(std::move(file), status, mapping));
 }
 
+void FileBytes::give_back_pages() const {
+  if (mapped_file_) madvise(const_cast<uint8_t*>(bytes_.data), bytes_.size, MADV_DONTNEED);
+}
+
 bool FileBytes::was_overwritten() const {
   struct stat status = {};
   if (!mapped_file_ || fstat(mapped_file_.get(), &status) != 0) return false;

@@ -28,6 +28,9 @@ class FileBytes {
   // Whether the mapped file has been written to since, so that the bytes are no longer those that were loaded.
   bool was_overwritten() const;
 
+  // Takes a mapped file's pages out of the resident set. They come back when they are read.
+  void give_back_pages() const;
+
  private:
   FileBytes(Descriptor file, const struct stat& status, const void* mapping);
 

@@ -5,8 +5,15 @@
 #include "support/file.h"
 #include "support/text.h"
 #include "symbols/demangle.h"
+#include "symbols/kernel_symbols.h"
 
 namespace unspool::symbols {
+
+FrameNamer::FrameNamer()
+    : find_kernel_function_([symbols = std::optional<KernelSymbols>()](uint64_t address) mutable {
+        if (!symbols) symbols.emplace(read_file("/proc/kallsyms").value_or(""));
+        return symbols->find(address);
+      }) {}
 
 void FrameNamer::name_new_frames(profile::Builder& builder, std::span<process::Binary* const> binaries) {
   profile::Profile& profile = builder.profile();
@@ -45,8 +52,7 @@ profile::FunctionId FrameNamer::function_in_file(profile::Builder& builder, cons
 }
 
 std::string FrameNamer::kernel_name(uint64_t address) {
-  if (!kernel_) kernel_.emplace(read_file("/proc/kallsyms").value_or(""));
-  const std::string_view symbol = kernel_->find(address);
+  const std::string_view symbol = find_kernel_function_(address);
   return symbol.empty() ? "[kernel]" : readable_name(symbol);
 }
 

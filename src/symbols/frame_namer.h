@@ -1,13 +1,12 @@
 #pragma once
 
-#include <optional>
+#include <functional>
 #include <span>
 #include <string>
 #include <unordered_map>
 
 #include "process/binary.h"
 #include "profile/builder.h"
-#include "symbols/kernel_symbols.h"
 #include "symbols/symbol_table.h"
 
 namespace unspool::symbols {
@@ -15,6 +14,12 @@ namespace unspool::symbols {
 // Gives each frame of a growing profile its function. A module's symbols are read when its first frame turns up.
 class FrameNamer {
  public:
+  // Gives the kernel's function at an address, or an empty name.
+  using FindKernelFunction = std::function<std::string_view(uint64_t)>;
+
+  FrameNamer();  // for the running kernel
+  explicit FrameNamer(FindKernelFunction find) : find_kernel_function_(std::move(find)) {}
+
   // `binaries` are by module id, null where there is no file.
   void name_new_frames(profile::Builder& builder, std::span<process::Binary* const> binaries);
 
@@ -31,7 +36,7 @@ class FrameNamer {
 
   size_t named_count_ = 0;
   std::unordered_map<profile::ModuleId, ModuleSymbols> modules_;
-  std::optional<KernelSymbols> kernel_;
+  FindKernelFunction find_kernel_function_;
 };
 
 }  // namespace unspool::symbols

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,16 +14,32 @@ class KernelSymbols {
  public:
   explicit KernelSymbols(std::string_view kallsyms);
 
+  struct Function {
+    std::string_view name;
+    std::string_view module;  // such as "[ext4]"; empty for the kernel itself
+  };
+
   // Empty if the address is far from any symbol, or the kernel hides its addresses from us.
-  std::string_view find(uint64_t address) const;
+  Function find_function(uint64_t address) const;
+  std::string_view find(uint64_t address) const { return find_function(address).name; }
+
+  // Of one of the marks that bound the kernel, such as _text or _edata. 0 if unknown.
+  uint64_t address_of(std::string_view mark) const;
+
+  // The start of the page with the module's first function. 0 if unknown.
+  uint64_t start_of_module(std::string_view module) const;
 
  private:
   struct Entry {
     uint64_t start;
     uint32_t name_offset;
-    uint32_t name_size;
+    uint32_t name_size;  // with a tab and the module, if it has one
   };
 
+  using Addresses = std::map<std::string, uint64_t, std::less<>>;
+
+  Addresses marks_;
+  Addresses module_starts_;
   std::string names_;
   std::vector<Entry> entries_;  // by start
 };

@@ -1,0 +1,122 @@
+#include "cli/input.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <optional>
+#include <utility>
+
+#include "profile/recording_reader.h"
+#include "profile/recording_writer.h"
+#include "profile/sample_merger.h"
+#include "support/failure.h"
+#include "support/text.h"
+#include "symbols/frame_namer.h"
+#include "symbols/recorded_kernel.h"
+
+namespace unspool::cli {
+namespace {
+
+namespace perf_data = capture::perf_data;
+
+// An Importer whose frames get names.
+class NamedImport {
+ public:
+  explicit NamedImport(const InputOptions& input)
+      : options_(import_options(input)), file_(input.path), importer_(file_, options_) {}
+
+  profile::Profile& profile() { return importer_.builder().profile(); }
+  void name_new_frames() { namer_.name_new_frames(importer_.builder(), importer_.binaries()); }
+
+  void run(const std::function<void()>& after_batch) {
+    importer_.run(after_batch);
+    name_new_frames();
+    if (!kernel_ || kernel_->has_symbols()) return;
+    profile().run.notes.emplace_back(
+        "Kernel frames have no names: the symbols of the recorded kernel are not at hand. Read the file as root on that "
+        "kernel, or bring its symbols with 'perf archive'.");
+  }
+
+ private:
+  std::string_view find_kernel_function(uint64_t address) {
+    if (!kernel_) kernel_.emplace(importer_.kernel());
+    return kernel_->find(address);
+  }
+
+  const perf_data::ImportOptions options_;
+  perf_data::File file_;
+  perf_data::Importer importer_;
+  std::optional<symbols::RecordedKernel> kernel_;
+  symbols::FrameNamer namer_{[this](uint64_t address) { return find_kernel_function(address); }};
+};
+
+}  // namespace
+
+void define_perf_data_options(Command& command, InputOptions& options) {
+  command.text("--event", "NAME", options.event, "For a perf.data: take this event's samples (default: all together)");
+  command.text("--sysroot", "DIR", options.sysroot, "For a perf.data: also look for its binaries under this folder");
+  command.choice("--unwind", {"auto", "dwarf", "sframe"}, options.unwind, "For a perf.data: the tables to prefer (default: auto)");
+}
+
+perf_data::ImportOptions import_options(const InputOptions& options) {
+  using enum process::TablePreference;
+  if (std::error_code ignored; !options.sysroot.empty() && !std::filesystem::is_directory(options.sysroot, ignored)) {
+    throw Failure("--sysroot '{}' is not a folder", options.sysroot);
+  }
+  const auto tables = options.unwind == "sframe" ? sframe_first : options.unwind == "dwarf" ? dwarf_only : dwarf_first;
+  return {options.event, options.sysroot, {.tables = tables}};
+}
+
+profile::Profile open_profile(const InputOptions& options, bool will_show_notes) {
+  if (!perf_data::is_perf_data(options.path)) {
+    profile::Profile profile = profile::read_recording(options.path);
+    if (!options.event.empty() || !options.sysroot.empty() || options.unwind != "auto") {
+      throw Failure("--event, --sysroot and --unwind are for a perf.data, and '{}' is a recording, which is already unwound",
+                    options.path);
+    }
+    return profile;
+  }
+  NamedImport import(options);
+  profile::SampleMerger merger;
+  import.run([&] { merger.keep_small(import.profile().samples); });
+  merger.add_note(import.profile().run);
+  if (!will_show_notes) print_notes(import.profile().run.notes);
+  return std::move(import.profile());
+}
+
+uint64_t import_to_recording(const InputOptions& options, const std::string& output) {
+  constexpr size_t samples_per_commit = 100'000;
+  profile::RecordingWriter writer(output);
+  NamedImport import(options);
+  uint64_t samples = 0;
+  const auto commit = [&] {
+    samples += import.profile().samples.size();
+    import.name_new_frames();
+    writer.commit(import.profile());
+  };
+  import.run([&] {
+    if (import.profile().samples.size() >= samples_per_commit) commit();
+  });
+  commit();
+  writer.publish();
+  writer.close();
+  print_notes(import.profile().run.notes);
+  return samples;
+}
+
+void print_notes(const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) fmt::print(stderr, "unspool: warning: {}\n", printable(note));
+}
+
+void require_other_file(const InputOptions& options, const std::string& output) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const fs::path input = options.path == "-" ? "/proc/self/fd/0" : options.path;
+  const fs::path target = fs::canonical(output, ignored);
+  const bool is_part = target.stem() == "data" && fs::equivalent(input, target.parent_path(), ignored);
+  if (is_part || (fs::is_regular_file(input, ignored) && fs::equivalent(input, output, ignored))) {
+    throw Failure("cannot write '{}': it is the recording being read; choose another path with -o", output);
+  }
+}
+
+}  // namespace unspool::cli

@@ -1,0 +1,37 @@
+#pragma once
+
+// The profile that a subcommand reads: a recording or a perf.data.
+
+#include <string>
+#include <vector>
+
+#include "capture/perf_data/importer.h"
+#include "cli/command.h"
+#include "profile/profile.h"
+
+namespace unspool::cli {
+
+struct InputOptions {
+  std::string path = "unspool.db";
+  std::string event;
+  std::string sysroot;
+  std::string unwind = "auto";
+};
+
+// --event, --sysroot and --unwind.
+void define_perf_data_options(Command& command, InputOptions& options);
+
+// Tells the two kinds apart by content. What a perf.data lacks is in the profile's notes, which also go to standard error
+// unless the caller is about to show them.
+profile::Profile open_profile(const InputOptions& options, bool will_show_notes = false);
+
+// Writes a perf.data's samples to a recording, and its notes to standard error. Returns the number of samples.
+uint64_t import_to_recording(const InputOptions& options, const std::string& output);
+
+capture::perf_data::ImportOptions import_options(const InputOptions& options);
+void print_notes(const std::vector<std::string>& notes);
+
+// Throws Failure if writing `output` would destroy the input.
+void require_other_file(const InputOptions& options, const std::string& output);
+
+}  // namespace unspool::cli

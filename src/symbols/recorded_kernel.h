@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "process/kernel_identity.h"
+#include "symbols/kernel_symbols.h"
+
+namespace unspool::symbols {
+
+// The functions of the kernel that a recording was made on, from the running kernel if it is that one, or else from a
+// saved list. Either may come from another boot, at other addresses.
+class RecordedKernel {
+ public:
+  explicit RecordedKernel(const process::KernelIdentity& recorded);
+  RecordedKernel(const process::KernelIdentity& recorded, const process::KernelIdentity& running,
+                 const std::string& running_symbols_path);
+
+  bool has_symbols() const { return symbols_.has_value(); }
+
+  // Empty if unknown.
+  std::string_view find(uint64_t address) const;
+
+ private:
+  bool load(const std::string& path, const process::MappingInfo& text);
+
+  std::vector<process::MappingInfo> mappings_;
+  std::optional<KernelSymbols> symbols_;
+  uint64_t shift_ = 0;  // from a recorded address to the list's
+};
+
+}  // namespace unspool::symbols
