@@ -2,7 +2,7 @@
 add_library(unspool_core OBJECT
   arch/x86_64/decode.cc arch/x86_64/encoding.cc arch/x86_64/traits.cc
   elf/image.cc
-  tables/expression.cc tables/find_row.cc tables/frame_section.cc tables/frame_table.cc
+  tables/expression.cc tables/find_row.cc tables/frame_section.cc tables/frame_table.cc tables/sframe.cc
   unwind/follow_code.cc unwind/row_evaluation.cc)
 unspool_configure_signal_safe(unspool_core)
 add_subdirectory(local)
@@ -12,7 +12,7 @@ if(NOT UNSPOOL_TOOL)
 endif()
 
 unspool_layer(unwind SOURCES $<TARGET_OBJECTS:unspool_core>
-  arch/x86_64/code_patterns.cc elf/sections.cc tables/sframe.cc)
+  arch/x86_64/code_patterns.cc elf/sections.cc)
 
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)

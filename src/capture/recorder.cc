@@ -9,6 +9,7 @@
 
 #include "capture/event_queue.h"
 #include "capture/live_host.h"
+#include "capture/table_notes.h"
 #include "profile/recording_writer.h"
 #include "support/clock.h"
 #include "support/status_line.h"
@@ -66,6 +67,7 @@ class Recorder {
     builder_.profile().run.notes.clear();
     engine_->describe(builder_.profile().run);
     account_for_cpu_time();
+    note_ignored_tables(collector_.binaries(), builder_.profile());
     commit(end_ns);
     writer_.close();
     const int exit_status = target_.finish();

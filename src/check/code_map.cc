@@ -56,8 +56,8 @@ std::string CodeMap::function_name(const FilePlace& place) {
   if (const symbols::Symbol* symbol = symbols_of(*place.module).find(place.address)) {
     return fmt::format("{} ({})", printable(symbols::readable_name(symbol->name)), file);
   }
-  const std::optional<Fde> fde = place.binary().find_fde(place.address);
-  return fde ? fmt::format("{}+{:#x}", file, fde->start) : fmt::format("code without a name or an FDE ({})", file);
+  const std::optional<uint64_t> start = place.binary().function_start(place.address);
+  return start ? fmt::format("{}+{:#x}", file, *start) : fmt::format("code without a name or an FDE ({})", file);
 }
 
 const symbols::SymbolTable& CodeMap::symbols_of(const process::Module& module) {

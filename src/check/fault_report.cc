@@ -26,9 +26,10 @@ std::string instruction_text(const FilePlace& place) {
   return fmt::format("{:#x}: {}", place.address, text);
 }
 
-std::string table_row_text(const FilePlace& place) {
+std::string table_row_text(const FilePlace& place, process::TablePreference tables) {
   Row row;
-  const TableLookup lookup = place.module != nullptr ? place.binary().find_row(place.address, row) : TableLookup{};
+  const TableLookup lookup =
+      place.module != nullptr ? place.binary().find_row(place.address, row, tables) : TableLookup{};
   if (lookup.error != TableError::none) return fmt::format("none: {}", describe(lookup.error));
   return fmt::format("{} ({})", row_text(place.binary().machine(), row), describe(lookup.method));
 }
@@ -93,7 +94,7 @@ void FaultReport::print_example(std::FILE* out, const Fault& fault, const std::v
   const Answer& answer = fault.answer;
   const size_t depth = failed_depth(answer, truth);
   fmt::print(out, "  instruction {}\n", instruction_text(place_of(fault, truth[0])));
-  fmt::print(out, "  row of frame {}: {}\n", depth, table_row_text(place_of(fault, truth[depth])));
+  fmt::print(out, "  row of frame {}: {}\n", depth, table_row_text(place_of(fault, truth[depth]), tables_));
   fmt::print(out, "  true stack\n");
   print_frames(out, truth.size(), depth, [&](size_t i) { return frame_text(fault, truth[i]); });
   fmt::print(out, "  unwound stack ({})\n", describe(answer.ending));

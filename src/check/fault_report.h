@@ -9,6 +9,7 @@
 
 #include "check/code_map.h"
 #include "check/comparison.h"
+#include "process/table_preference.h"
 
 namespace unspool::check {
 
@@ -24,7 +25,8 @@ struct FaultCounts {
 // Groups faults by the function whose caller the unwinder missed, and keeps an example of each.
 class FaultReport {
  public:
-  explicit FaultReport(CodeMap& code) : code_(code) {}
+  explicit FaultReport(CodeMap& code, process::TablePreference tables = process::TablePreference::dwarf_first)
+      : code_(code), tables_(tables) {}
 
   void add(const Fault& fault);
   const FaultCounts& counts() const { return counts_; }
@@ -44,6 +46,7 @@ class FaultReport {
   std::string frame_text(const Fault& fault, const StackFrame& frame);
 
   CodeMap& code_;
+  process::TablePreference tables_;
   FaultCounts counts_;
   std::map<std::string, Group> groups_;
 };

@@ -14,7 +14,7 @@ namespace {
 class RestrictedCode : public process::RemoteCode {
  public:
   RestrictedCode(const process::AddressSpace& space, RuleCache& cache, std::optional<Method> only)
-      : RemoteCode(space, cache), only_(only) {}
+      : RemoteCode(space, cache, tables_for(only)), only_(only) {}
 
   std::optional<Method> only_source() const { return only_; }
 
@@ -68,6 +68,11 @@ struct AnswerSink {
 };
 
 }  // namespace
+
+process::TablePreference tables_for(std::optional<Method> only_source) {
+  if (only_source == Method::sframe) return process::TablePreference::sframe_first;
+  return only_source == Method::dwarf ? process::TablePreference::dwarf_only : process::TablePreference::dwarf_first;
+}
 
 struct SteppedUnwinder::State {
   State(Stepper& target, std::optional<Method> only) : stepper(target), only_source(only) {}

@@ -7,8 +7,12 @@
 #include "check/comparison.h"
 #include "check/stepper.h"
 #include "process/address_space.h"
+#include "process/table_preference.h"
 
 namespace unspool::check {
+
+// The tables to ask, so that `only_source` gets to answer.
+process::TablePreference tables_for(std::optional<Method> only_source);
 
 // The profiler's walker, code source and caches, set on a stopped thread. Like a sample, it sees nothing just below
 // sp; unlike one, it can reach all the rest of the thread's stacks.

@@ -22,6 +22,7 @@ class Listing {
   void print() {
     print_section(".eh_frame", binary_->eh_frame(), !binary_->sections().find(".eh_frame").bytes.empty());
     print_section(".debug_frame", binary_->debug_frame(), true);
+    print_sframe();
     if (binary_->has_unreadable_debug_frame()) warn("its .debug_frame cannot be decompressed");
     binary_->require_whole(path_);
     if (printed_ == 0) warn(address_ ? fmt::format("no FDE covers {:#x}", *address_) : "it has no unwind tables");
@@ -41,15 +42,45 @@ class Listing {
   }
 
   void print_fde(const char* section_name, const FrameSection& section, const Fde& fde) {
-    const symbols::Symbol* symbol = symbols_.find(fde.start);
-    fmt::print(out_, "{}+{:#x} {:#x}..{:#x}{}{}\n", section_name, fde.offset, fde.start, fde.end,
-               fde.cie.signal_frame ? " (signal frame)" : "",
-               symbol != nullptr ? " " + printable(symbols::readable_name(symbol->name)) : "");
+    print_heading(section_name, fde.offset, {fde.start, fde.end}, fde.cie.signal_frame ? " (signal frame)" : "");
     const TableError error =
         list_rows<WideRow>(section, fde, [&](uint64_t start, uint64_t /*end*/, const WideRow& row) {
           fmt::print(out_, "  {:#x} {}\n", start, row_text(binary_->machine(), row));
         });
     if (error != TableError::none) warn_of_entry(section_name, fde.offset, error);
+  }
+
+  void print_sframe() {
+    const flow::SframeFunctions& functions = binary_->sframe_functions();
+    const uint64_t section = binary_->sframe().address;
+    for (const std::string& damage : functions.damage()) warn("its " + damage);
+    for (const flow::FunctionTable::Function& function : functions.functions()) {
+      if (address_ && !function.contains(*address_)) continue;
+      const SframeTable& table = functions.table_of(function);
+      const uint64_t offset = table.entry_address(flow::SframeFunctions::number_of(function)) - section;
+      print_sframe_function(table, offset, functions.fields_of(function));
+    }
+  }
+
+  void print_sframe_function(const SframeTable& table, uint64_t offset, const SframeFunction& function) {
+    std::string marks = function.signal_frame ? " (signal frame)" : "";
+    if (function.outermost) marks += " (outermost)";
+    if (function.repeat_size != 0) marks += fmt::format(" (repeats every {} bytes)", function.repeat_size);
+    print_heading(".sframe", offset, {function.start, function.end}, marks);
+    Cursor rows(function.rows);
+    for (uint32_t i = 0; i < function.row_count; ++i) {
+      Row row;
+      uint32_t start = 0;
+      if (!table.read_row(function, rows, start, row)) return warn_of_entry(".sframe", offset, TableError::bad_operand);
+      fmt::print(out_, "  {:#x} {}\n", function.start + start, row_text(binary_->machine(), row));
+    }
+  }
+
+  void print_heading(const char* section_name, uint64_t offset, const flow::AddressRange& code,
+                     const std::string& marks) {
+    const symbols::Symbol* symbol = symbols_.find(code.start);
+    fmt::print(out_, "{}+{:#x} {:#x}..{:#x}{}{}\n", section_name, offset, code.start, code.end, marks,
+               symbol != nullptr ? " " + printable(symbols::readable_name(symbol->name)) : "");
     ++printed_;
   }
 

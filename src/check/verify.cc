@@ -31,7 +31,10 @@ struct Thread {
 class Verification {
  public:
   Verification(const VerifyOptions& options, Stepper& stepper)
-      : options_(options), stepper_(stepper), unwinder_(stepper, options.only_source), report_(code_) {}
+      : options_(options),
+        stepper_(stepper),
+        unwinder_(stepper, options.only_source),
+        report_(code_, tables_for(options.only_source)) {}
 
   void run() {
     while (steps_ < options_.max_steps) {
@@ -50,11 +53,16 @@ class Verification {
 
   bool print(std::FILE* out) {
     if (steps_ == 0) throw nothing_stepped();
+    const bool judges_sframe = options_.only_source == Method::sframe;
+    if (judges_sframe && steps_with_sframe_ == 0 && report_.counts().wrong + report_.counts().cut == 0) {
+      throw Failure("none of the code that {} ran has SFrame; build it with -Wa,--gsframe", options_.command[0]);
+    }
     report_.print(out);
     const FaultCounts& counts = report_.counts();
     fmt::print(out, "{} instructions at {:.0f} a second: {} wrong, {} cut, {} excused\n", steps_,
                static_cast<double>(steps_) * second / static_cast<double>(elapsed_ns_), counts.wrong, counts.cut,
                counts.excused);
+    if (judges_sframe) fmt::print(out, "{} of the stacks had a frame found by SFrame.\n", steps_with_sframe_);
     if (counts.excused != 0) {
       fmt::print(out,
                  "While jumps installed their targets, {} stacks were the target's, and {} were cut or a mixture.\n",
@@ -155,6 +163,9 @@ class Verification {
     const Answer& answer = unwinder_.unwind(stop, layout->space);
     if (answer.ending != Ending::complete && !stepper_.is_stopped(stop.thread)) return;
     if (steps_++ == 0) started_ns_ = now_ns();
+    if (options_.only_source == Method::sframe && std::ranges::count(answer.methods, Method::sframe) != 0) {
+      ++steps_with_sframe_;
+    }
     thread.referee.judge(answer, thread.shadow->stack(), {layout, &layout->space});
     if (steps_ % 1024 == 0 && status_.is_due()) {
       status_.show(
@@ -195,6 +206,7 @@ class Verification {
   StatusLine status_;
   std::unordered_map<pid_t, Thread> threads_;
   uint64_t steps_ = 0;
+  uint64_t steps_with_sframe_ = 0;
   uint64_t started_ns_ = 0;
   uint64_t elapsed_ns_ = 0;
   bool found_function_ = false;

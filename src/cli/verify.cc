@@ -15,7 +15,7 @@ Action define_verify(Command command) {
   command.list("COMMAND", options->command, "The command to step, after --");
   command.text("--from", "FUNCTION", options->from, "Let each thread run free until it enters this function");
   command.number("--steps", "N", options->max_steps, 1, INT64_MAX, "Kill the command after this many instructions");
-  command.choice("--unwind", {"auto", "dwarf", "code", "fp"}, options->source,
+  command.choice("--unwind", {"auto", "dwarf", "sframe", "code", "fp"}, options->source,
                  "Judge one source of rules alone (default auto: all of them)");
   command.examples(R"(  unspool verify -- ls
   unspool verify --from main --steps 1000000 -- ./server
@@ -24,6 +24,7 @@ Action define_verify(Command command) {
   return [options] {
     if (options->command.empty()) throw Failure("give a command, as in 'unspool verify -- ls'");
     if (options->source == "dwarf") options->only_source = Method::dwarf;
+    if (options->source == "sframe") options->only_source = Method::sframe;
     if (options->source == "code") options->only_source = Method::code;
     if (options->source == "fp") options->only_source = Method::frame_pointer;
     return check::verify(*options, stdout) ? exit_success : exit_finding;

@@ -2,9 +2,11 @@
 
 #include <new>
 
+#include "arch/architectures.h"
 #include "local/kernel_mappings.h"
 #include "local/system.h"
 #include "tables/find_row.h"
+#include "tables/sframe.h"
 
 namespace unspool::local {
 
@@ -43,6 +45,19 @@ class GeneratedCode {
 
 constinit GeneratedCode generated_code;
 
+// Its header is read anew each time, which spares every module the room for it.
+[[gnu::noinline]] TableLookup search_sframe(const ElfImage& image, uint64_t address, Row& row, TableError dwarf_error) {
+  SframeTable table;
+  if (table.parse(image.find_segment(sframe_segment)) != SframeTable::Error::none ||
+      table.machine() != HostArch::elf_machine) {
+    return {dwarf_error};
+  }
+  SframeFunction function;
+  TableError error = table.find_function(address, function);
+  if (error == TableError::none) error = table.find_row(function, address, row);
+  return error == TableError::not_covered ? TableLookup{dwarf_error} : TableLookup{error, Method::sframe};
+}
+
 }  // namespace
 
 bool LiveCode::confirm(uint64_t address) {
@@ -69,7 +84,10 @@ TableLookup LiveCode::search_tables(uint64_t address, Row& row) const {
   TableError error = table.find_fde(address, fde);
   if (error == TableError::bad_index) [[unlikely]]
     error = table.find_fde_by_pass(address, 0, fde);
-  return {error == TableError::none ? unspool::find_row(table.section, fde, address, row) : error};
+  if (error == TableError::none) error = unspool::find_row(table.section, fde, address, row);
+  if (error == TableError::none) [[likely]]
+    return {error};
+  return search_sframe(module_->image, address, row, error);
 }
 
 bool LiveCode::discover(uint64_t address) {

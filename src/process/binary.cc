@@ -61,9 +61,21 @@ void Binary::require_whole(const std::string& path) const {
 bool Binary::has_code() const { return sections_.find(".text").header.sh_type != SHT_NOBITS; }
 
 Region Binary::sframe() const {
-  constexpr uint32_t sframe_segment = 0x6474e554;  // PT_GNU_SFRAME, which older headers lack
-  const Region section = sections_.find(".sframe").bytes;
-  return section.empty() ? image_.find_segment(sframe_segment) : section;
+  if (const Region section = sections_.find(".sframe").bytes; !section.empty()) return section;
+  // GNU ld makes the segment too long, and what follows the table may be left over from its inputs.
+  const Region segment = image_.find_segment(sframe_segment);
+  SframeTable table;
+  if (table.parse(segment) != SframeTable::Error::none) return segment;
+  return segment.from(segment.address, table.next_table() - segment.address);
+}
+
+std::optional<std::string> Binary::why_sframe_is_ignored() const {
+  return flow::read_sframe_tables(sframe(), machine_).ignored;
+}
+
+const flow::SframeFunctions& Binary::sframe_functions() {
+  if (!sframe_functions_) sframe_functions_.emplace(image_, sframe(), machine_);
+  return *sframe_functions_;
 }
 
 bool Binary::derive_row(uint64_t address, Row& row) {
@@ -93,7 +105,20 @@ std::optional<uint64_t> Binary::code_address(uint64_t offset) const {
   return std::nullopt;
 }
 
-TableLookup Binary::find_row(uint64_t address, Row& row) {
+TableLookup Binary::find_row(uint64_t address, Row& row, TablePreference tables) {
+  if (tables == TablePreference::dwarf_only) return find_dwarf_row(address, row);
+  const auto ask = [&](bool sframe) {
+    return sframe ? TableLookup{sframe_functions().find_row(address, row), Method::sframe}
+                  : find_dwarf_row(address, row);
+  };
+  const bool sframe_first = tables == TablePreference::sframe_first;
+  const TableLookup first = ask(sframe_first);
+  if (first.error == TableError::none) return first;
+  const TableLookup second = ask(!sframe_first);
+  return second.error == TableError::not_covered ? first : second;
+}
+
+TableLookup Binary::find_dwarf_row(uint64_t address, Row& row) {
   const TableError error = eh_frame_table().find_row(address, row);
   if (error == TableError::none) return {error};
   const TableError debug_error = debug_frame_table().find_row(address, row);
@@ -104,6 +129,12 @@ std::optional<Fde> Binary::find_fde(uint64_t address) {
   Fde fde;
   if (eh_frame_table().find_fde(address, fde) == TableError::none) return fde;
   if (debug_frame_table().find_fde(address, fde) == TableError::none) return fde;
+  return std::nullopt;
+}
+
+std::optional<uint64_t> Binary::function_start(uint64_t address) {
+  if (const std::optional<Fde> fde = find_fde(address)) return fde->start;
+  if (const flow::AddressRange* function = sframe_functions().find(address)) return function->start;
   return std::nullopt;
 }
 

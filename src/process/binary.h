@@ -10,6 +10,8 @@
 #include "elf/image.h"
 #include "elf/sections.h"
 #include "flow/row_from_entry.h"
+#include "flow/sframe_functions.h"
+#include "process/table_preference.h"
 #include "support/file_bytes.h"
 #include "tables/frame_table.h"
 #include "unwind/position.h"
@@ -48,8 +50,15 @@ class Binary {
   bool has_unreadable_debug_frame() { return debug_frame_table().unreadable; }
   Region sframe() const;
 
-  TableLookup find_row(uint64_t address, Row& row);
+  // Why its .sframe cannot be read, as a sentence, if that is so.
+  std::optional<std::string> why_sframe_is_ignored() const;
+  const flow::SframeFunctions& sframe_functions();
+
+  TableLookup find_row(uint64_t address, Row& row, TablePreference tables = TablePreference::dwarf_first);
   std::optional<Fde> find_fde(uint64_t address);
+
+  // Of the FDE or SFrame function that covers the address.
+  std::optional<uint64_t> function_start(uint64_t address);
 
   // For code that no table covers, by following it from its function's entry.
   bool derive_row(uint64_t address, Row& row);
@@ -68,6 +77,7 @@ class Binary {
 
   OwnedTable& eh_frame_table();
   OwnedTable& debug_frame_table();
+  TableLookup find_dwarf_row(uint64_t address, Row& row);
 
   std::unique_ptr<FileBytes> file_;
   ElfImage image_;
@@ -78,6 +88,7 @@ class Binary {
   std::string build_id_;
   std::optional<OwnedTable> eh_frame_;
   std::optional<OwnedTable> debug_frame_;
+  std::optional<flow::SframeFunctions> sframe_functions_;
   std::unique_ptr<flow::FunctionTable> tabled_functions_;
   std::list<flow::RowsFromEntry> untabled_code_;
 };

@@ -34,7 +34,7 @@ TableLookup RemoteCode::find_row(uint64_t address, Row& row) {
   if (mapping == nullptr) return {};
   Binary& binary = *mapping->module->binary;
   const std::optional<uint64_t> linked = binary.code_address(mapping->offset_of(address));
-  return linked ? binary.find_row(*linked, row) : TableLookup{};
+  return linked ? binary.find_row(*linked, row, tables_) : TableLookup{};
 }
 
 bool RemoteCode::derive_row(uint64_t address, Row& row) {

@@ -46,9 +46,9 @@ profile::FunctionId FrameNamer::function_in_file(profile::Builder& builder, cons
     if (is_new) entry->second = builder.function(frame.module, readable_name(symbol->name));
     return entry->second;
   }
-  const std::optional<Fde> fde = binary->find_fde(*address);
+  const uint64_t start = binary->function_start(*address).value_or(*address);
   const std::string_view module_name = base_name(builder.profile().modules[frame.module].path);
-  return builder.function(frame.module, fmt::format("{}+{:#x}", module_name, fde ? fde->start : *address));
+  return builder.function(frame.module, fmt::format("{}+{:#x}", module_name, start));
 }
 
 std::string FrameNamer::kernel_name(uint64_t address) {

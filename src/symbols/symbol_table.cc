@@ -62,7 +62,9 @@ const Symbol* SymbolTable::find(uint64_t address) const {
   }
   const Symbol& nearest = after[-1];
   if (nearest.size != 0) return nullptr;
-  if (const std::optional<Fde> fde = binary_.find_fde(address)) return fde->start <= nearest.start ? &nearest : nullptr;
+  if (const std::optional<uint64_t> start = binary_.function_start(address)) {
+    return *start <= nearest.start ? &nearest : nullptr;
+  }
   // With no size and no FDE, it reaches to the end of its section, if the table is one that lists every function.
   const SectionTable& sections = binary_.sections();
   if (sections.find(SHT_SYMTAB).bytes.empty()) return nullptr;

@@ -76,8 +76,12 @@ class CallerSearch {
   // Cached where the frame pointer is ruled out, to spare the search that led to it.
   static constexpr PackedRule only_a_guess_is_left = PackedRule::of(PackedRule::Shape::general, Method::frame_pointer);
 
+  // SFrame seldom covers a whole process, so DWARF always fills its gaps.
   bool allows(Method source) const {
-    if constexpr (MayRestrictSource<Code>) return code_.only_source().value_or(source) == source;
+    if constexpr (MayRestrictSource<Code>) {
+      const Method only = code_.only_source().value_or(source);
+      return only == source || (only == Method::sframe && source == Method::dwarf);
+    }
     return true;
   }
 
@@ -102,7 +106,14 @@ class CallerSearch {
                                 : by_frame_pointer(row, Ending::no_unwind_info);
   }
 
+  [[gnu::noinline]] bool is_where_thread_begins() const {
+    return is_in_entry_stub<Arch>(site_.instructions, site_.program_entry, frame_.instruction()) ||
+           Arch::is_thread_root(site_.instructions, frame_.pc);
+  }
+
   [[gnu::noinline]] Step by_doubtful_row(Row& row, Method method) {
+    // Before version 3, SFrame cannot say that a frame is the outermost, and assemblers wrote an ordinary row.
+    if (method == Method::sframe && is_where_thread_begins()) return outermost();
     if (is_entry_row(row) && Arch::is_in_fiber_exit(site_.instructions, frame_.pc)) return outermost();
     const Step by_table = by_row(row, method);
     if (by_table.status == Step::Status::needs_registers || by_table.is_complete()) return by_table;
@@ -133,8 +144,7 @@ class CallerSearch {
   }
 
   [[gnu::always_inline]] Step by_code(TableError error, Row& row) {
-    if (is_in_entry_stub<Arch>(site_.instructions, site_.program_entry, frame_.instruction())) return outermost();
-    if (Arch::is_thread_root(site_.instructions, frame_.pc)) return outermost();
+    if (is_where_thread_begins()) return outermost();
     const Ending ending = error == TableError::not_covered ? Ending::no_unwind_info : Ending::bad_table;
     const Confidence confidence = follow(thorough_search, row);
     if constexpr (DerivesRows<Code>) {

@@ -110,9 +110,12 @@ TEST_F(GeneratedSframe, TablesThatALinkerOnlyConcatenatedAreAllRead) {
 }
 
 TEST_F(GeneratedSframe, AnUnknownVersionOrFlagIsReportedAndIgnored) {
-  for (const Bytes& section : {table(4, sorted, {framed}), table(2, sorted | 8, {framed})}) {
+  const std::pair<Bytes, std::string> cases[] = {
+      {table(4, sorted, {framed}), ".sframe is of an unknown version (4), and is ignored"},
+      {table(2, sorted | 8, {framed}), ".sframe has unknown flags (0x9), and is ignored"}};
+  for (const auto& [section, note] : cases) {
     const FileFindings findings = check_with(section);
-    EXPECT_THAT(findings.damage, ElementsAre(".sframe is of an unknown version, and is ignored"));
+    EXPECT_THAT(findings.damage, ElementsAre(note));
     EXPECT_EQ(findings.agreeing, 2);
   }
 }

@@ -7,6 +7,7 @@
 #include <unspool/unspool.hpp>
 
 #include "harness/files.h"
+#include "harness/process.h"
 #include "local/walks.h"
 
 namespace unspool::test {
@@ -40,6 +41,25 @@ TEST(Code, WithAWrongTableIsFollowed) { expect_to_pass(hop_with_wrong_table, UNS
 TEST(Code, WithoutASearchTableHasItsTablesFound) {
   expect_to_pass(load_hops(BARE_HOPS_LIBRARY)[hop_plain], UNSPOOL_METHOD_DWARF);
   expect_to_pass(unindexed_hops[hop_plain], UNSPOOL_METHOD_DWARF);
+}
+
+TEST(Code, WithSframeAloneIsPassedByIt) {
+  expect_to_pass(load_hops(SFRAME_HOPS_LIBRARY)[hop_plain], UNSPOOL_METHOD_SFRAME);
+}
+
+TEST(Code, OfAProgramWithSframeAloneGivesItsKnownPath) {
+  const std::string program = local_program("sframe_path");
+  ASSERT_THAT(output_of({"readelf", "-SlW", program}), Not(testing::ContainsRegex("eh_frame|EH_FRAME")));
+  EXPECT_EQ(output_of({program}),
+            "handler by context\n"
+            "? by SFrame\n"  // the signal's trampoline
+            "trapping by signal frame\n"
+            "with_alloca by SFrame\n"
+            "main by SFrame\n"
+            "? by SFrame\n"
+            "__libc_start_main by DWARF\n"
+            "_start by DWARF\n"
+            "complete\n");
 }
 
 TEST(Code, WithAnEndlessTableEndsWhereMemoryDoes) {

@@ -67,6 +67,7 @@ class Safety : public testing::TestWithParam<std::string> {
 
 TEST_P(Safety, SurvivesDamagedStacks) { expect_to_survive("stacks"); }
 TEST_P(Safety, SurvivesDamagedTables) { expect_to_survive("tables"); }
+TEST_P(Safety, SurvivesDamagedSframe) { expect_to_survive("sframe"); }
 
 TEST_P(Safety, FirstCallNeitherAllocatesNorLocksAndKeepsErrno) {
   EXPECT_THAT(figures_of({"first_call", "unspool"}).at("stack_bytes"), within_stack_bound);

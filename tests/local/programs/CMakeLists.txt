@@ -23,6 +23,23 @@ hops(library_hops MODULE library_hops -fomit-frame-pointer LINKER:--build-id)
 hops(bare_hops MODULE library_hops -fomit-frame-pointer LINKER:--build-id=none,--no-eh-frame-hdr)
 hops(unindexed_hops SHARED unindexed_hops -fomit-frame-pointer LINKER:--no-eh-frame-hdr)
 
+# With .sframe and no .eh_frame. Only the GNU assembler writes SFrame, so these are built by plain commands.
+function(with_sframe_alone file source)
+  add_custom_command(OUTPUT ${file}
+    COMMAND gcc -O2 -fno-optimize-sibling-calls -D_GNU_SOURCE -Wa,--gsframe -fuse-ld=bfd -Wl,--no-eh-frame-hdr
+            ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${ARGN} -o ${file}
+    COMMAND objcopy --remove-section=.eh_frame ${file}
+    DEPENDS ${source} route.h
+    VERBATIM)
+  add_custom_target(local_${file} DEPENDS ${file})
+  add_dependencies(local_programs local_${file})
+endfunction()
+
+with_sframe_alone(libsframe_hops.so hops.c -shared -fPIC -DHOPS=library_hops -Wl,--build-id)
+with_sframe_alone(sframe_path sframe_path.c -rdynamic -I${PROJECT_SOURCE_DIR}/include $<TARGET_FILE:unspool_shared>
+  -Wl,-rpath,$<TARGET_FILE_DIR:unspool_shared>)
+add_dependencies(local_sframe_path unspool_shared)
+
 foreach(id sha1 none)
   foreach(frame 24 56)
     add_library(twin_${frame}_${id} MODULE twin_x86_64.S)
@@ -38,8 +55,9 @@ add_library(local_routes STATIC route.c hops_x86_64.S)
 configure_program(local_routes)
 target_link_libraries(local_routes PUBLIC lean_hops framed_hops unindexed_hops ${CMAKE_DL_LIBS})
 target_compile_definitions(local_routes PUBLIC
-  HOPS_LIBRARY="$<TARGET_FILE:library_hops>" BARE_HOPS_LIBRARY="$<TARGET_FILE:bare_hops>")
-add_dependencies(local_routes library_hops bare_hops)
+  HOPS_LIBRARY="$<TARGET_FILE:library_hops>" BARE_HOPS_LIBRARY="$<TARGET_FILE:bare_hops>"
+  SFRAME_HOPS_LIBRARY="${CMAKE_CURRENT_BINARY_DIR}/libsframe_hops.so")
+add_dependencies(local_routes library_hops bare_hops local_libsframe_hops.so)
 
 # With a run path that LD_LIBRARY_PATH overrides, so that a test can swap in another build of the library.
 function(local_program name)
@@ -60,10 +78,11 @@ target_compile_definitions(local_storm PRIVATE
   FIRST_TWIN="$<TARGET_FILE:twin_24_sha1>" SECOND_TWIN="$<TARGET_FILE:twin_56_sha1>")
 
 # The tests link these in their own ways. Here they get the project's warnings.
-add_library(local_clients OBJECT client.c reloader.c)
+add_library(local_clients OBJECT client.c reloader.c sframe_path.c)
 configure_program(local_clients)
 target_link_libraries(local_clients PRIVATE unspool::static)
 
 add_custom_target(damage_trials USES_TERMINAL
   COMMAND local_damage stacks unspool 100000
-  COMMAND local_damage tables unspool 100000)
+  COMMAND local_damage tables unspool 100000
+  COMMAND local_damage sframe unspool 100000)

@@ -1,6 +1,6 @@
 /* Seeded trials of walks over damaged stacks or tables, each in a process of its own.
  *
- *   damage stacks|tables unspool|glibc COUNT [FIRST_SEED]
+ *   damage stacks|tables|sframe unspool|glibc COUNT [FIRST_SEED]
  *
  * It prints the totals, names each seed that crashed or hung on standard error, and exits with 1 if there was one. */
 
@@ -21,18 +21,18 @@
 #include "require.h"
 #include "route.h"
 
-enum { page = 4096, stack_size = 64 * page, most_hops = 24 };
+enum { page = 4096, stack_size = 64 * page, most_hops = 24, sframe_segment = 0x6474e554 };
 
 struct span {
   uintptr_t start;
   uintptr_t size;
 };
 
-static struct span code[16], tables[16];
+static struct span code[16], tables[16], sframe;
 static unsigned module_count;
 static char* arena; /* a guard page, a stack, a guard page, a hole and a guard page */
 static uintptr_t signal_trampoline;
-static bool damages_tables, uses_glibc;
+static bool damages_tables, damages_sframe, uses_glibc;
 static uint64_t random_state;
 static uintptr_t route_top;
 static struct totals {
@@ -50,6 +50,7 @@ static int note_module(struct dl_phdr_info* module, size_t size, void* data) {
     const struct span span = {module->dlpi_addr + segment->p_vaddr, segment->p_filesz};
     if (segment->p_type == PT_LOAD && text.size != 0 && after_text.size == 0) after_text = span;
     if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) != 0) text = span;
+    if (segment->p_type == sframe_segment && strcmp(module->dlpi_name, SFRAME_HOPS_LIBRARY) == 0) sframe = span;
     if (segment->p_type != PT_GNU_EH_FRAME) continue;
     /* .eh_frame follows .eh_frame_hdr, to about the end of their segment. */
     code[module_count] = text;
@@ -129,7 +130,9 @@ static int damage_and_walk(const struct hop* self) {
   ucontext_t context;
   getcontext(&context);
   if (below(2) == 0) walk_every_way(&context);
-  if (damages_tables) {
+  if (damages_sframe) {
+    damage_table(sframe);
+  } else if (damages_tables) {
     for (unsigned i = 0; i < module_count; ++i) {
       if (i == 0 || below(2) == 0) damage_table(tables[i]);
     }
@@ -196,10 +199,11 @@ static void prepare(void) {
 int main(int argc, char** argv) {
   REQUIRE(argc == 4 || argc == 5);
   damages_tables = strcmp(argv[1], "tables") == 0;
+  damages_sframe = strcmp(argv[1], "sframe") == 0;
   uses_glibc = strcmp(argv[2], "glibc") == 0;
   const unsigned long count = strtoul(argv[3], NULL, 10), first = argc == 5 ? strtoul(argv[4], NULL, 10) : 0;
   struct hop_menu sound = {0};
-  add_sound_hops(&sound);
+  (damages_sframe ? add_sframe_hops : add_sound_hops)(&sound);
   struct hop_menu mixed = sound;
   add_awkward_hops(&mixed);
   prepare();

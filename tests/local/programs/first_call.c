@@ -48,6 +48,7 @@ int main(int argc, char** argv) {
   struct hop_menu menu = {0};
   add_sound_hops(&menu);
   add_awkward_hops(&menu);
+  add_sframe_hops(&menu);
   for (int i = 0; i < 4; ++i) menu.hops[menu.count++] = hop_by_rbx; /* catching up adds to every other path */
   uint64_t random = 0;
   for (unsigned trial = 0; trial < trials; ++trial) {

@@ -65,6 +65,11 @@ void add_awkward_hops(struct hop_menu* menu) {
   menu->hops[menu->count++] = generate_hop();
 }
 
+void add_sframe_hops(struct hop_menu* menu) {
+  hop_function* const* hops = load_hops(SFRAME_HOPS_LIBRARY);
+  for (unsigned i = 0; i < hop_huge; ++i) menu->hops[menu->count++] = hops[i];
+}
+
 void choose_route(const struct hop_menu* menu, uint64_t* random, struct hop* route, unsigned depth,
                   hop_function* last) {
   for (unsigned i = 0; i < depth; ++i) {

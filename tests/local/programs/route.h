@@ -51,6 +51,9 @@ void add_sound_hops(struct hop_menu* menu);
 /* Adds those that are hard going: with no table or a wrong one, generated, or in a library with no search table. */
 void add_awkward_hops(struct hop_menu* menu);
 
+/* Adds those of a library that has .sframe and no .eh_frame. */
+void add_sframe_hops(struct hop_menu* menu);
+
 /* Fills `depth` hops, and one more for `last`. */
 void choose_route(const struct hop_menu* menu, uint64_t* random, struct hop* route, unsigned depth, hop_function* last);
 
