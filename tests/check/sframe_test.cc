@@ -1,4 +1,4 @@
-// Version 1 as the assembler writes it, and the later versions as written here from the format's description.
+// Tables as releases of binutils write them, and as written here from the format's description.
 
 #include <gmock/gmock.h>
 
@@ -27,6 +27,37 @@ TEST(Sframe, Version1TakesAnyCfaRegisterForRsp) {
   EXPECT_THAT(library.wrong_rows(findings, ".sframe"),
               ElementsAre("pushed cfa: cfa=rsp+520 ra=[cfa-8] | cfa=rsp+528 ra=[cfa-8]"));
   EXPECT_EQ(findings.agreeing, 3);
+}
+
+// The wrong functions of a library in tests/tables/sframe, each with its first wrong rule. Stubs go by their section.
+Words faults_of_release(const std::string& release) {
+  const std::string path = source_path("tests/tables/sframe/x86_64-" + release + ".so");
+  Words faults;
+  for (const auto& [function, rows] : check_file(path).mismatches) {
+    EXPECT_EQ(function.table, std::string(".sframe")) << function.name;
+    std::string name = function.name;
+    for (const char* stubs : {".plt", ".plt.got"}) {
+      const FileRange section = section_of(path, stubs);
+      if (rows.at(0).address - section.address < section.size) name = stubs;
+    }
+    faults.push_back(name + " " + rows.at(0).subject);
+  }
+  return faults;
+}
+
+TEST(Sframe, EachReleasesWrongRowsAreCaughtAndNoOthers) {
+  EXPECT_THAT(faults_of_release("2.40"), ElementsAre("cfa_on_r10 cfa", "ra_lower ra", "outermost rbp"));
+  EXPECT_THAT(faults_of_release("2.40-ibt"),
+              ElementsAre(".plt cfa", ".plt.got cfa", "cfa_on_r10 cfa", "ra_lower ra", "outermost rbp"));
+  EXPECT_THAT(faults_of_release("2.43"), ElementsAre("ra_in_register ra", "ra_lower ra", "outermost rbp"));
+  EXPECT_THAT(faults_of_release("2.45.1"), ElementsAre(".plt.got cfa", "ra_in_register ra", "ra_lower ra"));
+  EXPECT_THAT(faults_of_release("2.46.1"), ElementsAre(".plt.got cfa"));
+  EXPECT_THAT(faults_of_release("2.46.1-ibt"), ElementsAre(".plt.got cfa"));
+}
+
+TEST(Sframe, TheLinkersEntryThatReachesPastItsStubsIsCaught) {
+  const FileFindings findings = check_file(source_path("tests/tables/sframe/x86_64-2.40-ibt.so"));
+  EXPECT_THAT(text_of(findings), testing::HasSubstr("overlap in .sframe: 0x2b0..0x2d0 and 0x2c0..0x2dc framed"));
 }
 
 struct Descriptor {
@@ -107,6 +138,14 @@ TEST_F(GeneratedSframe, TablesThatALinkerOnlyConcatenatedAreAllRead) {
   Bytes first = table(2, 0, {framed});
   first.resize((first.size() + 7) / 8 * 8);
   EXPECT_EQ(check_with(first + table(2, 0, {frameless}, first.size())).agreeing, 4);
+}
+
+TEST_F(GeneratedSframe, AnUnknownTableCostsOnlyThoseFromItOn) {
+  Bytes first = table(2, 0, {framed});
+  first.resize((first.size() + 7) / 8 * 8);
+  const FileFindings findings = check_with(first + table(4, 0, {frameless}, first.size()));
+  EXPECT_THAT(findings.damage, ElementsAre(".sframe from 0x40 on is of an unknown version (4), and is ignored"));
+  EXPECT_EQ(findings.agreeing, 3);
 }
 
 TEST_F(GeneratedSframe, AnUnknownVersionOrFlagIsReportedAndIgnored) {

@@ -83,3 +83,11 @@ program(debug_plain ${debug_frame})
 program(debug_clang COMPILER clang ${debug_frame} -fno-unwind-tables)
 program(debug_zlib ${debug_frame} OBJCOPY --compress-debug-sections=zlib)
 program(debug_zstd ${debug_frame} OBJCOPY --compress-debug-sections=zstd)
+
+program(sframe_both ${chain} -Wa,--gsframe)
+foreach(linker bfd gold lld mold)
+  program(sframe_${linker} ${chain} -Wa,--gsframe -fuse-ld=${linker} -fno-plt -Wl,--no-eh-frame-hdr
+    OBJCOPY --remove-section=.eh_frame)
+endforeach()
+program(sframe_start SOURCES sframe_start_x86_64.S chain.c burn.c FLAGS -Wa,--gsframe,--no-warn -nostartfiles -fno-plt
+  -Wl,--no-eh-frame-hdr OBJCOPY --remove-section=.eh_frame)

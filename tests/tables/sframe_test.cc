@@ -104,9 +104,11 @@ std::string found_by_tool(Binary& binary, uint64_t address) {
 
 class SframeRelease : public testing::TestWithParam<std::string> {
  protected:
+  // The entry that ld 2.40 makes for .plt.sec reaches into the next function. The later start wins.
   std::string listed_at(uint64_t address) const {
-    for (const ListedFunction& function : listed_) {
-      if (address - function.start < function.size) return function.row_at(address - function.start);
+    for (size_t i = listed_.size(); i-- > 0;) {
+      const uint64_t offset = address - listed_[i].start;
+      if (offset < listed_[i].size) return listed_[i].row_at(offset);
     }
     return "none";
   }
