@@ -32,11 +32,13 @@ TEST(Sframe, Version1TakesAnyCfaRegisterForRsp) {
 // The wrong functions of a library in tests/tables/sframe, each with its first wrong rule. Stubs go by their section.
 Words faults_of_release(const std::string& release) {
   const std::string path = source_path("tests/tables/sframe/x86_64-" + release + ".so");
+  Words stub_sections = {".plt", ".plt.got"};
+  if (release.ends_with("ibt")) stub_sections.emplace_back(".plt.sec");
   Words faults;
   for (const auto& [function, rows] : check_file(path).mismatches) {
     EXPECT_EQ(function.table, std::string(".sframe")) << function.name;
     std::string name = function.name;
-    for (const char* stubs : {".plt", ".plt.got"}) {
+    for (const std::string& stubs : stub_sections) {
       const FileRange section = section_of(path, stubs);
       if (rows.at(0).address - section.address < section.size) name = stubs;
     }
@@ -48,7 +50,7 @@ Words faults_of_release(const std::string& release) {
 TEST(Sframe, EachReleasesWrongRowsAreCaughtAndNoOthers) {
   EXPECT_THAT(faults_of_release("2.40"), ElementsAre("cfa_on_r10 cfa", "ra_lower ra", "outermost rbp"));
   EXPECT_THAT(faults_of_release("2.40-ibt"),
-              ElementsAre(".plt cfa", ".plt.got cfa", "cfa_on_r10 cfa", "ra_lower ra", "outermost rbp"));
+              ElementsAre(".plt cfa", ".plt.sec cfa", "cfa_on_r10 cfa", "ra_lower ra", "outermost rbp"));
   EXPECT_THAT(faults_of_release("2.43"), ElementsAre("ra_in_register ra", "ra_lower ra", "outermost rbp"));
   EXPECT_THAT(faults_of_release("2.45.1"), ElementsAre(".plt.got cfa", "ra_in_register ra", "ra_lower ra"));
   EXPECT_THAT(faults_of_release("2.46.1"), ElementsAre(".plt.got cfa"));

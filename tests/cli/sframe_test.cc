@@ -13,9 +13,12 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
-// How the frames of `middle` were found, which is by the rows of `spin`, wherever `spin` was running.
-std::string methods_below_spin(const Recorder& recorder) {
-  return output_of({"sqlite3", recorder.folder() / "unspool.db", R"(QUERY)"});
+// How the caller of `spin` was found, a method a line.
+std::string methods_from_spin(const Recorder& recorder) {
+  return output_of({"sqlite3", recorder.folder() / "unspool.db", R"(
+    SELECT DISTINCT methods.name FROM stacks AS callee JOIN stacks AS caller ON caller.id = callee.callers
+    JOIN frames ON frames.id = callee.frame JOIN functions ON functions.id = frames.function
+    JOIN methods ON methods.id = caller.method WHERE functions.name = 'spin' )"});
 }
 
 class SframeAlone : public testing::TestWithParam<const char*> {};
@@ -24,17 +27,19 @@ TEST_P(SframeAlone, GivesTheKnownPath) {
   ASSERT_THAT(output_of({"readelf", "-SW", program_path(GetParam())}), Not(HasSubstr(".eh_frame")));
   const Recorder recorder;
   EXPECT_TRUE(shows_exactly(recorder.record({"--", program_path(GetParam())}), {chain_path(GetParam())}));
-  EXPECT_EQ(methods_below_spin(recorder), "SFrame\n");
+  EXPECT_EQ(methods_from_spin(recorder), "sframe\n");
 }
 
 TEST_P(SframeAlone, IsRightAtEveryInstruction) {
-  const Finished finished =
-      run({tool_path(), "verify", "--unwind", "sframe", "--from", "middle", "--steps", "300", "--", program_path(GetParam())});
+  const Finished finished = run({tool_path(), "verify", "--unwind", "sframe", "--from", "middle", "--steps", "300",
+                                 "--", program_path(GetParam())});
   EXPECT_EQ(finished.status, 0) << finished;
-  EXPECT_THAT(finished.out, AllOf(HasSubstr("0 wrong, 0 cut"), HasSubstr("300 of the stacks had a frame found by SFrame")));
+  EXPECT_THAT(finished.out,
+              AllOf(HasSubstr("0 wrong, 0 cut"), HasSubstr("300 of the stacks had a frame found by SFrame")));
 }
 
-INSTANTIATE_TEST_SUITE_P(Linkers, SframeAlone, testing::Values("sframe_bfd", "sframe_gold", "sframe_lld", "sframe_mold"),
+INSTANTIATE_TEST_SUITE_P(Linkers, SframeAlone,
+                         testing::Values("sframe_bfd", "sframe_gold", "sframe_lld", "sframe_mold"),
                          [](const auto& test) { return std::string(test.param); });
 
 TEST(Sframe, AnEntryStubWithAnOrdinaryRowStillEndsTheStack) {
@@ -62,12 +67,13 @@ TEST(Sframe, TheOptionChoosesTheTable) {
     const char* program;
     const char* option;
     const char* method;
-  } cases[] = {{"sframe_both", "auto", "DWARF\n"}, {"sframe_both", "sframe", "SFrame\n"}, {"sframe_bfd", "dwarf", "code\n"}};
+  } cases[] = {
+      {"sframe_both", "auto", "dwarf\n"}, {"sframe_both", "sframe", "sframe\n"}, {"sframe_bfd", "dwarf", "code\n"}};
   for (const auto& [program, option, method] : cases) {
     const Recorder recorder;
     const Recording recording = recorder.record({"--unwind", option, "--", program_path(program)});
     EXPECT_TRUE(shows_exactly(recording, {chain_path(program)})) << option;
-    EXPECT_EQ(methods_below_spin(recorder), method) << option;
+    EXPECT_EQ(methods_from_spin(recorder), method) << option;
   }
 }
 
@@ -85,15 +91,15 @@ TEST(Sframe, AnUnknownVersionIsNotedAndIgnored) {
 }
 
 TEST(Sframe, VerifyShowsAnAssemblersWrongRow) {
-  const Finished finished =
-      run({tool_path(), "verify", "--unwind", "sframe", "--from", "middle", "--steps", "5", "--", program_path("sframe_start")});
+  const Finished finished = run({tool_path(), "verify", "--unwind", "sframe", "--from", "middle", "--steps", "5", "--",
+                                 program_path("sframe_start")});
   EXPECT_EQ(finished.status, 1) << finished;
   EXPECT_THAT(finished.out, AllOf(HasSubstr("_start (sframe_start)"), HasSubstr("cfa=rsp+8 ra=[cfa-8] (SFrame)")));
 }
 
 TEST(Sframe, VerifyRefusesToPassAProgramWithNone) {
-  const Finished finished =
-      run({tool_path(), "verify", "--unwind", "sframe", "--from", "middle", "--steps", "5", "--", program_path("chain")});
+  const Finished finished = run(
+      {tool_path(), "verify", "--unwind", "sframe", "--from", "middle", "--steps", "5", "--", program_path("chain")});
   EXPECT_EQ(finished.status, 2) << finished;
   EXPECT_THAT(finished.err, HasSubstr("has SFrame; build it with -Wa,--gsframe"));
 }
