@@ -19,6 +19,7 @@ unspool_layer(capture
           perf_data/byte_reader.cc perf_data/description.cc perf_data/event_list.cc perf_data/event_reader.cc
           perf_data/file.cc perf_data/importer.cc perf_data/record_stream.cc perf_data/recorded_host.cc
           perf_data/time_order.cc
+          perf_data/chain_converter.cc perf_data/chain_rewriter.cc perf_data/file_writer.cc
           sampler/program_kind.cc sampler_ring.cc signal_engine.cc
           ${CMAKE_CURRENT_BINARY_DIR}/bpf_object.cc
   USES unspool_process unspool_profile PkgConfig::BPF PkgConfig::ZSTD Threads::Threads)

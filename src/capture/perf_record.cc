@@ -6,6 +6,7 @@
 
 #include "arch/architectures.h"
 #include "base/cursor.h"
+#include "capture/unwound_chain.h"
 #include "support/text.h"
 
 namespace unspool::capture {
@@ -13,8 +14,6 @@ namespace {
 
 // Older headers lack these.
 constexpr uint16_t misc_build_id = 1 << 14;
-constexpr uint32_t record_deferred_chain = 22;
-constexpr auto context_user_deferred = static_cast<uint64_t>(-640);
 constexpr uint64_t read_format_lost = 1 << 4;
 constexpr uint64_t branch_hardware_index = 1 << 17;
 constexpr uint64_t branch_counters = 1 << 19;
@@ -194,11 +193,14 @@ class RecordParser {
         if (user_pc == 0) chain.addresses[0] = user_pc = callee;
       }
       if (user_pc == 0) chain.addresses.clear();
-    } else if (chain.addresses.empty() && user_pc != 0) {
+    } else if (!chain.addresses.empty()) {
+      user_pc = chain.addresses[0];  // a precise event's own pc lies a little earlier
+    } else if (user_pc != 0) {
       chain.addresses.push_back(user_pc);
     }
     sample.user.pc = sample.user.pc != 0 ? sample.user.pc : user_pc;
-    const bool has_user_mode = user_pc != 0 || sample.chain_cookie != 0 || chain.kind == Chain::Kind::leaf_only;
+    const bool has_user_mode = user_pc != 0 || sample.chain_cookie != 0 || chain.kind == Chain::Kind::leaf_only ||
+                               chain.ending != Ending::complete;
     if (has_user_mode && sample.user.machine == 0) sample.user.machine = layout_.machine;
   }
 
@@ -216,6 +218,8 @@ class RecordParser {
       if (entry == context_user_deferred) {
         sample.chain_cookie = words.u64();
       } else if (entry >= static_cast<uint64_t>(PERF_CONTEXT_MAX)) {
+        if (entry == context && entry == static_cast<uint64_t>(PERF_CONTEXT_USER))
+          count_end_marker(sample.chain.ending);
         context = entry;
       } else if (context == static_cast<uint64_t>(PERF_CONTEXT_KERNEL)) {
         append(sample.kernel_frames, entry, words);
@@ -278,7 +282,8 @@ RecordLayout RecordLayout::of(const perf_event_attr& attributes, uint16_t machin
       (attributes.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) != 0) {
     layout.user_chain = Chain::Kind::open_calls;
   } else if ((attributes.sample_type & PERF_SAMPLE_CALLCHAIN) != 0 && attributes.exclude_callchain_user == 0) {
-    layout.user_chain = Chain::Kind::frame_pointers;
+    layout.user_chain =
+        attributes.sample_regs_user == unwound_mark ? Chain::Kind::unwound : Chain::Kind::frame_pointers;
   }
   return layout;
 }

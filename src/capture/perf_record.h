@@ -11,6 +11,10 @@
 
 namespace unspool::capture {
 
+// Older headers lack these.
+constexpr uint32_t record_deferred_chain = 22;
+constexpr auto context_user_deferred = static_cast<uint64_t>(-640);
+
 // The settings of an event that decide what its records hold.
 struct RecordLayout {
   uint64_t sample_type = 0;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "capture/perf_data/chain_converter.h"
 #include "cli/command.h"
 #include "cli/input.h"
 #include "support/failure.h"
@@ -14,16 +15,33 @@ namespace {
 struct Options {
   InputOptions input = {.path = ""};
   std::string output;
+  std::string format;
 };
+
+bool wants_perf_data(const Options& options) {
+  if (!options.format.empty()) return options.format == "perf";
+  const std::string_view name = base_name(options.output);
+  return name.ends_with(".data") || (name.starts_with("perf.data") && !name.ends_with(".db"));
+}
+
+std::string samples_text(uint64_t count) { return fmt::format("{} sample{}", count, count == 1 ? "" : "s"); }
 
 int run(const Options& options) {
   if (options.input.path.empty() || options.output.empty()) {
     throw Failure("name a perf.data and the file to write, as in 'unspool convert perf.data -o unspool.db'");
   }
   require_other_file(options.input, options.output);
-  if (options.output == "-") throw Failure("a recording cannot go to standard output; name a file with -o");
-  const uint64_t samples = import_to_recording(options.input, options.output);
-  fmt::print(stderr, "Wrote {} sample{} to {}\n", samples, samples == 1 ? "" : "s", printable(options.output));
+  if (options.output == "-") throw Failure("the result cannot go to standard output; name a file with -o");
+  if (wants_perf_data(options)) {
+    const capture::perf_data::Converted converted =
+        convert_to_chains(options.input.path, import_options(options.input), options.output);
+    print_notes(converted.notes);
+    fmt::print(stderr, "Wrote {} to {}, {} with a complete stack\n", samples_text(converted.samples),
+               printable(options.output), converted.complete);
+  } else {
+    const uint64_t samples = import_to_recording(options.input, options.output);
+    fmt::print(stderr, "Wrote {} to {}\n", samples_text(samples), printable(options.output));
+  }
   return exit_success;
 }
 
@@ -33,8 +51,11 @@ Action define_convert(Command command) {
   const auto options = std::make_shared<Options>();
   command.text("IN", " ", options->input.path, "The perf.data to read; - is standard input");
   command.text("-o,--output", "OUT", options->output, "The file to write");
+  command.choice("--format", {"recording", "perf"}, options->format,
+                 "perf is a perf.data with plain call chains (default: perf for *.data and perf.data*)");
   define_perf_data_options(command, options->input);
   command.examples(R"(  unspool convert perf.data -o unspool.db
+  unspool convert perf.data -o chains.data && perf report -i chains.data
   perf record --call-graph dwarf -o - make | unspool convert - -o build.db)");
   return [options] { return run(*options); };
 }

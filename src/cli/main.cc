@@ -26,7 +26,7 @@ constexpr std::array subcommands = {
     Subcommand{"record", "Profile a command or a running process", define_record},
     Subcommand{"report", "Print a recording or a perf.data as a summary, folded stacks, JSON or a flame graph",
                define_report},
-    Subcommand{"convert", "Unwind a perf.data into a recording", define_convert},
+    Subcommand{"convert", "Unwind a perf.data into a recording, or into call chains for perf", define_convert},
     Subcommand{"stack", "Print the stack of every thread of a running process", define_stack},
     Subcommand{"tables", "Print the rows of a binary's unwind tables", define_tables},
     Subcommand{"verify", "Step a command, and compare the unwinder with the true stack", define_verify},

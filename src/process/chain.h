@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "unwind/outcome.h"
+
 namespace unspool::process {
 
 // The user frames of a sample, as somebody else has listed them.
@@ -12,11 +14,12 @@ struct Chain {
     leaf_only,       // the pc, if even that is known: the recorder asked for no stacks
     frame_pointers,  // the pc, then the return address in each frame record
     open_calls,      // from the last branch record: the pc, then the address of each call instruction
-    unwound,         // from an unwinder: the pc, then each return address
+    unwound,         // from an unwinder: the pc, then an address inside each call
   };
 
   Kind kind = Kind::none;
-  std::vector<uint64_t> addresses;  // innermost first
+  std::vector<uint64_t> addresses;   // innermost first
+  Ending ending = Ending::complete;  // the unwinder's
 };
 
 }  // namespace unspool::process

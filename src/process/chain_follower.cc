@@ -89,8 +89,11 @@ Unwound ChainFollower::follow(RemoteCode& code, const Snapshot& snapshot, const 
       ending = follow_records<Arch>(code, *rest);
       return;
     }
-    for (const uint64_t address : *rest)
-      add(code, chain.kind == Chain::Kind::unwound ? address - 1 : address, Method::chain);
+    for (const uint64_t address : *rest) add(code, address, Method::chain);
+    if (chain.kind == Chain::Kind::unwound) {
+      ending = chain.ending;
+      return;
+    }
     ending = framing_of_last_frame<Arch>(code) == Framing::outermost ? Ending::complete : Ending::chain_ended;
   });
   return {frames_, ending};

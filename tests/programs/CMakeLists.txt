@@ -51,6 +51,8 @@ program(tiny_gcc SOURCES tiny.c burn.c)
 program(tiny_clang COMPILER clang SOURCES tiny.c burn.c)
 program(tiny_fp SOURCES tiny.c burn.c FLAGS -fno-omit-frame-pointer)
 program(tiny_O0 SOURCES tiny.c burn.c FLAGS -O0)
+program(long_calls SOURCES long_calls.c burn.c FLAGS -fno-omit-frame-pointer)
+program(record_deferred SOURCES record_deferred.c)
 
 set(chain SOURCES chain.c burn.c FLAGS)
 program(plt_library.so SOURCES plt_library.c FLAGS -shared -fPIC)

@@ -27,11 +27,13 @@ struct FileHeader {
 };
 
 enum Feature : uint8_t {
+  feature_tracing_data = 1,
   feature_build_ids = 2,
   feature_os_release = 4,
   feature_architecture = 6,
   feature_command_line = 11,
   feature_event_names = 12,
+  feature_aux_index = 18,
   feature_folder = 24,
   feature_compression = 27,
   feature_clock = 29,
