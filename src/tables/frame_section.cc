@@ -45,8 +45,8 @@ bool parse_augmentation(const Region& letters, Cursor data, Cie& cie) {
       case 'P':
         if (const uint8_t encoding = data.u8(); encoding != pe::omitted) pe::read_number(data, encoding);
         break;
-      case 'B':  // AArch64: which key signs the return address, and tagged stacks; unwinding needs neither
-      case 'G': break;
+      case 'B': cie.signs_with_key_b = true; break;
+      case 'G': break;  // AArch64's tagged stacks, which do not bear on unwinding
       default: return data.ok();
     }
   }
@@ -75,6 +75,7 @@ bool parse_common_cie(const FrameSection& section, uint64_t offset, Cie& cie) {
          head.address_encoding,
          pe::omitted,
          true,
+         false,
          false,
          {section.bytes.data + offset + sizeof head, size - sizeof head, address + sizeof head}};
   return true;

@@ -18,6 +18,7 @@ struct Cie {
   uint8_t lsda_encoding;
   bool has_augmentation_data;
   bool signal_frame;
+  bool signs_with_key_b;  // AArch64 pointer authentication
   Region program;
 };
 

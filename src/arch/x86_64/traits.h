@@ -16,6 +16,7 @@ namespace unspool {
 struct X86_64 {
   static constexpr const char* name = "x86-64";
   static constexpr uint16_t elf_machine = EM_X86_64;
+  static constexpr uint8_t sframe_abi = 3;  // 0 where SFrame does not define the architecture
 
   enum Register : uint8_t { rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, rip };
 

@@ -1,0 +1,55 @@
+#include "inspect/dwarf_entries.h"
+
+#include <fmt/core.h>
+
+#include <tuple>
+
+#include "support/text.h"
+
+namespace unspool::inspect {
+namespace {
+
+void warn(const std::string& path, const std::string& message) {
+  fmt::print(stderr, "unspool: {}: {}\n", printable(path), message);
+}
+
+// Where entries overlap, a search finds the one that starts last.
+void sort_and_trim(std::vector<DwarfEntry>& entries) {
+  std::ranges::sort(entries, {}, [](const DwarfEntry& entry) { return std::tuple(entry.start, entry.fde.offset); });
+  for (size_t i = 1; i < entries.size(); ++i) entries[i - 1].end = std::min(entries[i - 1].end, entries[i].start);
+  std::erase_if(entries, [](const DwarfEntry& entry) { return entry.start == entry.end; });
+}
+
+std::vector<DwarfEntry> read_section(const FrameSection& section, const char* name, bool size_is_exact,
+                                     const std::string& path) {
+  std::vector<DwarfEntry> entries;
+  FdeReader reader(section);
+  for (bool more = true; more;) {
+    Fde fde;
+    more = reader.next(fde);
+    if (const auto [offset, error] = reader.damage(); error != TableError::none && (more || size_is_exact)) {
+      warn(path, fmt::format("the entry at {}+{:#x} is damaged: {}", name, offset, describe(error)));
+    }
+    if (more && section.covers_code(fde)) entries.push_back({{fde.start, fde.end}, &section, fde});
+  }
+  sort_and_trim(entries);
+  return entries;
+}
+
+}  // namespace
+
+std::vector<DwarfEntry> read_dwarf_entries(process::Binary& binary, const std::string& path) {
+  std::vector<DwarfEntry> entries =
+      read_section(binary.eh_frame(), ".eh_frame", !binary.sections().find(".eh_frame").bytes.empty(), path);
+  std::vector<DwarfEntry> others = read_section(binary.debug_frame(), ".debug_frame", true, path);
+  if (binary.has_unreadable_debug_frame()) warn(path, "its .debug_frame cannot be decompressed");
+  std::erase_if(others, [&](const DwarfEntry& other) {
+    const auto next = std::ranges::upper_bound(entries, other.start, {}, &DwarfEntry::end);
+    return next != entries.end() && next->start < other.end;
+  });
+  entries.insert(entries.end(), others.begin(), others.end());
+  if (!others.empty()) sort_and_trim(entries);
+  return entries;
+}
+
+}  // namespace unspool::inspect

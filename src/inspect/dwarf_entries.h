@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "flow/function_table.h"
+#include "process/binary.h"
+#include "tables/list_rows.h"
+
+namespace unspool::inspect {
+
+// An FDE, and the code for which a lookup finds it.
+struct DwarfEntry : flow::AddressRange {
+  const FrameSection* section = nullptr;
+  Fde fde;
+
+  // Calls visit(code, row) for each row, in order. On an error the rows before it have been visited.
+  template <class Visit>
+  TableError visit_rows(Visit visit) const {
+    return list_rows<Row>(*section, fde, [&](uint64_t row_start, uint64_t row_end, const Row& row) {
+      if (row_start < end) visit(flow::AddressRange{row_start, std::min(row_end, end)}, row);
+    });
+  }
+};
+
+// The entries of .eh_frame, and those of .debug_frame for other code: by address, and with no overlaps. What cannot be
+// read gets a line on standard error, which names `path`.
+std::vector<DwarfEntry> read_dwarf_entries(process::Binary& binary, const std::string& path);
+
+}  // namespace unspool::inspect

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "process/binary.h"
+
+namespace unspool::inspect {
+
+struct Input {
+  std::string path;
+  bool named = false;  // rather than found in a folder
+};
+
+// The files among `paths`, and the programs and libraries under the folders among them. Throws Failure if there is
+// none.
+std::vector<Input> list_inputs(const std::vector<std::string>& paths);
+
+// Throws Failure unless the file is whole, has its code, and is for one of our architectures.
+std::unique_ptr<process::Binary> open_whole_binary(const std::string& path);
+
+// Visits each input once, however many names it has. One that cannot be opened, or whose visit throws Failure, gets a
+// line on standard error, and the others go on. False if that befell a file that was named, or every file.
+bool visit_binaries(const std::vector<std::string>& paths,
+                    const std::function<void(const std::string& path, process::Binary&)>& visit);
+
+}  // namespace unspool::inspect
