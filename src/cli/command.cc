@@ -40,6 +40,12 @@ void Command::text(const std::string& names, const std::string& placeholder, std
   app_.add_option_function<std::string>(names, keep, help)->option_text(placeholder);
 }
 
+void Command::text(const std::string& names, const std::string& placeholder, std::optional<std::string>& value,
+                   const std::string& help) {
+  const auto keep = [&value](const std::string& word) { value = unmarked(word); };
+  app_.add_option_function<std::string>(names, keep, help)->option_text(placeholder);
+}
+
 void Command::choice(const std::string& names, const std::vector<std::string>& choices, std::string& value,
                      const std::string& help) {
   app_.add_option(names, value, help)

@@ -30,6 +30,8 @@ class Command {
   void examples(const std::string& text);
   void flag(const std::string& names, bool& value, const std::string& help);
   void text(const std::string& names, const std::string& placeholder, std::string& value, const std::string& help);
+  void text(const std::string& names, const std::string& placeholder, std::optional<std::string>& value,
+            const std::string& help);
   void choice(const std::string& names, const std::vector<std::string>& choices, std::string& value,
               const std::string& help);
   void number(const std::string& names, const std::string& placeholder, uint64_t& value, uint64_t least, uint64_t most,

@@ -61,12 +61,10 @@ std::vector<Input> list_inputs(const std::vector<std::string>& paths) {
   return inputs;
 }
 
-std::unique_ptr<process::Binary> open_whole_binary(const std::string& path) {
-  std::unique_ptr<process::Binary> binary = process::Binary::open(path);
-  binary->require_supported(path);
-  binary->require_whole(path);
-  if (!binary->has_code()) throw Failure("{} holds only debug information; name the binary that it belongs to", path);
-  return binary;
+void require_readable_tables(const process::Binary& binary, const std::string& path) {
+  binary.require_supported(path);
+  binary.require_whole(path);
+  if (!binary.has_code()) throw Failure("{} holds only debug information; name the binary that it belongs to", path);
 }
 
 bool visit_binaries(const std::vector<std::string>& paths,
@@ -78,7 +76,9 @@ bool visit_binaries(const std::vector<std::string>& paths,
     struct stat status = {};
     if (stat(path.c_str(), &status) == 0 && !seen.emplace(status.st_dev, status.st_ino).second) continue;
     try {
-      visit(path, *open_whole_binary(path));
+      const std::unique_ptr<process::Binary> binary = process::Binary::open(path);
+      require_readable_tables(*binary, path);
+      visit(path, *binary);
       visited_any = true;
     } catch (const Failure& failure) {
       fmt::print(stderr, "unspool: {}\n", printable(failure.what()));

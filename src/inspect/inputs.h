@@ -18,7 +18,7 @@ struct Input {
 std::vector<Input> list_inputs(const std::vector<std::string>& paths);
 
 // Throws Failure unless the file is whole, has its code, and is for one of our architectures.
-std::unique_ptr<process::Binary> open_whole_binary(const std::string& path);
+void require_readable_tables(const process::Binary& binary, const std::string& path);
 
 // Visits each input once, however many names it has. One that cannot be opened, or whose visit throws Failure, gets a
 // line on standard error, and the others go on. False if that befell a file that was named, or every file.

@@ -14,48 +14,49 @@
 namespace unspool::profile {
 namespace {
 
-[[noreturn]] void refuse(const std::string& path, std::string_view cause, std::string_view cure) {
-  throw Failure("cannot write '{}': {}; {}", path, cause, cure);
+[[noreturn]] void refuse(const std::string& path, std::string_view cause, std::string_view cure, const char* option) {
+  throw Failure("cannot write '{}': {}; {} with {}", path, cause, cure, option);
 }
 
 // The permissions of the file at `path`, if there is one. Throws unless it may be replaced.
-std::optional<mode_t> replaceable_file_mode(const std::string& path) {
+std::optional<mode_t> replaceable_file_mode(const std::string& path, const char* option) {
   struct stat status = {};
   if (stat(path.c_str(), &status) != 0) {
-    if (errno != ENOENT) fail_to_write(path, errno);
-    if (lstat(path.c_str(), &status) == 0) refuse(path, "it is a link to nothing", "remove it or choose another path");
+    if (errno != ENOENT) fail_to_write(path, errno, option);
+    if (lstat(path.c_str(), &status) == 0)
+      refuse(path, "it is a link to nothing", "remove it or choose another path", option);
     return std::nullopt;
   }
-  if (S_ISDIR(status.st_mode)) fail_to_write(path, EISDIR);
-  if (!S_ISREG(status.st_mode)) refuse(path, "it is a device, pipe or socket", "name a regular file with -o");
+  if (S_ISDIR(status.st_mode)) fail_to_write(path, EISDIR, option);
+  if (!S_ISREG(status.st_mode)) refuse(path, "it is a device, pipe or socket", "name a regular file", option);
   if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) {
-    if (errno != EACCES) fail_to_write(path, errno);
-    refuse(path, "the file is read-only", "remove it or choose another path with -o");
+    if (errno != EACCES) fail_to_write(path, errno, option);
+    refuse(path, "the file is read-only", "remove it or choose another path", option);
   }
   return status.st_mode & 0777;
 }
 
 }  // namespace
 
-void fail_to_write(const std::string& path, int error) {
+void fail_to_write(const std::string& path, int error, const char* option) {
   switch (error) {
-    case ENOENT: refuse(path, "its folder does not exist", "create the folder or choose another path with -o");
-    case EISDIR: refuse(path, "it is a folder", "name a file with -o");
-    case EACCES: refuse(path, "permission denied", "choose a folder that you can write with -o");
+    case ENOENT: refuse(path, "its folder does not exist", "create the folder or choose another path", option);
+    case EISDIR: refuse(path, "it is a folder", "name a file", option);
+    case EACCES: refuse(path, "permission denied", "choose a folder that you can write", option);
     case ENOSPC:
-    case EDQUOT: refuse(path, error_text(error), "free some space or choose another disk with -o");
-    default: refuse(path, error_text(error), "choose another path with -o");
+    case EDQUOT: refuse(path, error_text(error), "free some space or choose another disk", option);
+    default: refuse(path, error_text(error), "choose another path", option);
   }
 }
 
-StagedFile::StagedFile(const std::string& path) {
-  if (path.empty()) refuse(path, "the name is empty", "name a file with -o");
-  const std::optional<mode_t> earlier_mode = replaceable_file_mode(path);
+StagedFile::StagedFile(const std::string& path, const char* option) : option_(option) {
+  if (path.empty()) refuse(path, "the name is empty", "name a file", option);
+  const std::optional<mode_t> earlier_mode = replaceable_file_mode(path, option);
 
   std::error_code error;
   std::filesystem::path resolved = std::filesystem::absolute(path, error);
   if (!error) resolved = std::filesystem::weakly_canonical(resolved, error);
-  if (error) fail_to_write(path, error.value());
+  if (error) fail_to_write(path, error.value(), option);
   final_path_ = resolved;
 
   // O_EXCL never follows a link, and nobody can guess the name to take it first.
@@ -63,7 +64,7 @@ StagedFile::StagedFile(const std::string& path) {
   temporary_path_ = resolved.replace_filename(fmt::format(".unspool-{:08x}{:08x}", random(), random()));
   const mode_t mode = earlier_mode ? *earlier_mode | S_IRUSR | S_IWUSR : 0666;
   file_ = Descriptor(open(temporary_path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-  if (!file_) fail_to_write(path, errno);
+  if (!file_) fail_to_write(path, errno, option);
 }
 
 StagedFile::~StagedFile() {
@@ -71,7 +72,7 @@ StagedFile::~StagedFile() {
 }
 
 void StagedFile::publish() {
-  if (std::rename(temporary_path_.c_str(), final_path_.c_str()) != 0) fail_to_write(final_path_, errno);
+  if (std::rename(temporary_path_.c_str(), final_path_.c_str()) != 0) fail_to_write(final_path_, errno, option_);
   published_ = true;
 }
 

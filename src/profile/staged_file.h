@@ -10,8 +10,8 @@ namespace unspool::profile {
 // until publish(). A symbolic link at the final path is followed.
 class StagedFile {
  public:
-  // Throws Failure if `path` cannot be written, or names anything but a regular file.
-  explicit StagedFile(const std::string& path);
+  // Throws Failure if `path` cannot be written, or names anything but a regular file. `option` gave the path.
+  explicit StagedFile(const std::string& path, const char* option = "-o");
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
   ~StagedFile();
@@ -26,6 +26,7 @@ class StagedFile {
   void publish();
 
  private:
+  const char* option_;
   std::string temporary_path_;
   std::string final_path_;
   Descriptor file_;
@@ -33,6 +34,6 @@ class StagedFile {
 };
 
 // Throws the Failure for an errno met while writing `path`, with its cure.
-[[noreturn]] void fail_to_write(const std::string& path, int error);
+[[noreturn]] void fail_to_write(const std::string& path, int error, const char* option = "-o");
 
 }  // namespace unspool::profile
