@@ -106,7 +106,8 @@ class Planner {
     size_t after_loads = 0;
     for (size_t i = 0; i < segments_.size(); ++i) {
       if (!is_load(segments_[i])) continue;
-      offset = std::max(offset, segments_[i].p_vaddr + segments_[i].p_memsz - base);
+      // GNU strip moves the program headers down by up to a page, which must not bring them onto .bss.
+      offset = std::max(offset, segments_[i].p_vaddr + segments_[i].p_memsz - base + alignment);
       after_loads = i + 1;
     }
     offset = round_up(offset, alignment);
