@@ -39,7 +39,8 @@ FRAME void with_alloca(int size) {
 
 int main(int argc, char** argv) {
   (void)argv;
-  signal(SIGILL, handler);
+  const struct sigaction action = {.sa_handler = handler};
+  sigaction(SIGILL, &action, NULL);
   with_alloca(argc * 100);
   return 1;
 }
