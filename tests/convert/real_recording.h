@@ -23,12 +23,11 @@ class RealRecording : public testing::Test {
     Words command = {"perf", "record", "--no-buildid-cache", "--no-bpf-event", "-F", "1999", "-o", name};
     command.insert(command.end(), options.begin(), options.end());
     command.insert(command.end(), {"--", program_path(program)});
-    const std::string piped = output_of(command, {.folder = folder_.path(), .environment = environment_});
+    const std::string piped = output_of(command, {.folder = folder_.path()});
     return name == "-" ? folder_.write("piped", piped) : folder_ / name;
   }
 
   TempFolder folder_;
-  Words environment_;
 };
 
 }  // namespace unspool::test

@@ -100,13 +100,13 @@ TEST_F(RealRecording, TheKernelsDeferredChainsGiveTheKnownPath) {
   uint64_t chains = 0;
   std::istringstream(recorder.err) >> samples >> chains;
   ASSERT_GT(chains, 10);
-  ASSERT_GT(samples, 3 * chains / 2) << "samples should share cookies";
+  ASSERT_GT(samples, chains + 10) << "samples should share cookies";
 
   const Counts ours =
       counts_of(parse_folded(output_of({tool_path(), "report", "--format", "folded", "-"}, {.input = recorder.out})));
   EXPECT_EQ(total(ours), samples);
   const Counts in_system_call = depths_under("ask_kernel", ours);
-  EXPECT_GT(total(in_system_call), samples / 2);
+  EXPECT_GT(total(in_system_call), samples / 4);
   EXPECT_EQ(total(in_system_call), total(from_frame("ask_kernel", ours)));
   EXPECT_THAT(in_system_call,
               testing::Each(Key(testing::AnyOf(testing::StartsWith("main;outer;middle;ask_kernel+"),

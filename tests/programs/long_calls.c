@@ -17,7 +17,7 @@ FRAME long ask_kernel(void) {
 
 FRAME void middle(void) {
   ask_kernel();
-  spin();
+  for (int round = 0; round < 3; ++round) spin();
 }
 
 FRAME void outer(void) {
@@ -25,6 +25,7 @@ FRAME void outer(void) {
 }
 
 int main(void) {
+  volatile char secret[] = "a password on the stack";
   outer();
-  return 0;
+  return secret[0] == 0;
 }
