@@ -1,7 +1,10 @@
 #include "cli/input.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 #include <optional>
 #include <utility>
@@ -19,6 +22,17 @@ namespace {
 
 namespace perf_data = capture::perf_data;
 
+// Ctrl-C reaches perf at the other end of a pipe too, and it then ends the stream. A second one ends us.
+void outlast_one_interrupt(const std::string& path) {
+  struct stat status = {};
+  struct sigaction action = {};
+  if (path != "-" || fstat(STDIN_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode)) return;
+  if (sigaction(SIGINT, nullptr, &action) != 0 || action.sa_handler == SIG_IGN) return;
+  action.sa_handler = [](int) {};
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  sigaction(SIGINT, &action, nullptr);
+}
+
 // An Importer whose frames get names.
 class NamedImport {
  public:
@@ -33,7 +47,8 @@ class NamedImport {
     name_new_frames();
     if (!kernel_ || kernel_->has_symbols()) return;
     profile().run.notes.emplace_back(
-        "Kernel frames have no names: the symbols of the recorded kernel are not at hand. Read the file as root on that "
+        "Kernel frames have no names: the symbols of the recorded kernel are not at hand. Read the file as root on "
+        "that "
         "kernel, or bring its symbols with 'perf archive'.");
   }
 
@@ -55,7 +70,8 @@ class NamedImport {
 void define_perf_data_options(Command& command, InputOptions& options) {
   command.text("--event", "NAME", options.event, "For a perf.data: take this event's samples (default: all together)");
   command.text("--sysroot", "DIR", options.sysroot, "For a perf.data: also look for its binaries under this folder");
-  command.choice("--unwind", {"auto", "dwarf", "sframe"}, options.unwind, "For a perf.data: the tables to prefer (default: auto)");
+  command.choice("--unwind", {"auto", "dwarf", "sframe"}, options.unwind,
+                 "For a perf.data: the tables to prefer (default: auto)");
 }
 
 perf_data::ImportOptions import_options(const InputOptions& options) {
@@ -71,11 +87,13 @@ profile::Profile open_profile(const InputOptions& options, bool will_show_notes)
   if (!perf_data::is_perf_data(options.path)) {
     profile::Profile profile = profile::read_recording(options.path);
     if (!options.event.empty() || !options.sysroot.empty() || options.unwind != "auto") {
-      throw Failure("--event, --sysroot and --unwind are for a perf.data, and '{}' is a recording, which is already unwound",
-                    options.path);
+      throw Failure(
+          "--event, --sysroot and --unwind are for a perf.data, and '{}' is a recording, which is already unwound",
+          options.path);
     }
     return profile;
   }
+  outlast_one_interrupt(options.path);
   NamedImport import(options);
   profile::SampleMerger merger;
   import.run([&] { merger.keep_small(import.profile().samples); });
@@ -87,6 +105,7 @@ profile::Profile open_profile(const InputOptions& options, bool will_show_notes)
 uint64_t import_to_recording(const InputOptions& options, const std::string& output) {
   constexpr size_t samples_per_commit = 100'000;
   profile::RecordingWriter writer(output);
+  outlast_one_interrupt(options.path);
   NamedImport import(options);
   uint64_t samples = 0;
   const auto commit = [&] {

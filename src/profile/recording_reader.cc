@@ -56,7 +56,7 @@ Database open_recording(const std::string& path) {
     return Failure("'{}' is not an unspool recording: {}; make one with 'unspool record'", path, cause);
   };
   if (header.is_empty()) throw foreign("it is empty");
-  if (!header.is_sqlite()) throw foreign("it is not a SQLite database");
+  if (!header.is_sqlite()) throw foreign("it is not a SQLite database, nor a perf.data");
   if (!header.is_whole()) throw Failure("'{}' is damaged: it is cut short; copy it or record it again", path);
   if (header.application_id() != schema::application_id) throw foreign("it is another program's SQLite database");
   if (header.user_version() > schema::version) {

@@ -32,14 +32,15 @@ void SampleMerger::keep_small(std::vector<Sample>& samples) {
   if (samples.size() < limit_) return;
   step_ns_ = std::max(step_ns_, 10 * millisecond);
   merge(samples, step_ns_);
-  while (samples.size() > limit_ / 2 && samples.back().time_ns / 10 >= step_ns_) merge(samples, step_ns_ *= 10);
+  while (samples.size() > limit_ / 2 && samples.back().time_ns > 0) merge(samples, step_ns_ *= 10);
   limit_ = std::max(limit_, 2 * samples.size());
 }
 
 void SampleMerger::add_note(Run& run) const {
   if (step_ns_ == 0) return;
-  run.notes.push_back(fmt::format("To save memory, the times of samples are rounded to {} ms. 'unspool convert' keeps them exact.",
-                                  step_ns_ / millisecond));
+  run.notes.push_back(
+      fmt::format("To save memory, the times of samples are rounded to {} ms. 'unspool convert' keeps them exact.",
+                  step_ns_ / millisecond));
 }
 
 }  // namespace unspool::profile

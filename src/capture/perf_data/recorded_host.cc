@@ -9,7 +9,6 @@
 #include <set>
 #include <utility>
 
-#include "process/kernel_identity.h"
 #include "process/memory_image.h"
 #include "support/clock.h"
 #include "support/failure.h"
@@ -67,11 +66,17 @@ process::Module* RecordedHost::find_module(pid_t /*pid*/, const process::Mapping
   if (mapping.path.empty() || (mapping.path == vdso && mapping.end <= UINT32_MAX)) return nullptr;
   const std::string build_id = mapping.build_id.empty() ? build_id_of(mapping.path) : mapping.build_id;
   process::Module*& module = by_identity_[{mapping.path, build_id, build_id.empty() ? mapping.inode : 0}];
-  if (module != nullptr) return module;
+  if (module != nullptr) {
+    // perf reads a path's build id as it ends, whichever files the path has named before.
+    Verdict& verdict = verdicts_[module->index];
+    const bool is_other_file = mapping.inode != 0 && verdict.inode != 0 && mapping.inode != verdict.inode;
+    if (is_other_file && module->binary) verdict.match = Match::replaced;
+    return module;
+  }
   Found found = !build_id.empty()      ? find_by_build_id(mapping.path, build_id)
                 : mapping.path == vdso ? find_vdso_without_id()
                                        : find_by_path(mapping);
-  matches_.push_back(found.match);
+  verdicts_.push_back({found.match, mapping.inode});
   return module = modules_.add(mapping.path, build_id, std::move(found.binary));
 }
 
@@ -122,23 +127,25 @@ RecordedHost::Found RecordedHost::find_by_path(const process::MappingInfo& mappi
   const bool is_newer = status.st_mtim.tv_sec * second + status.st_mtim.tv_nsec > file_.written_unix_ns();
   if (binary->machine() != file_.description().machine) return {Match::changed};
   if (status.st_ino == mapping.inode && !is_newer) return {Match::certain, std::move(binary)};
-  // A sysroot is made of copies, whose times say nothing.
-  if ((is_newer && !in_sysroot) || !could_be_mapped(*binary, mapping)) return {Match::changed};
+  if (!could_be_mapped(*binary, mapping)) return {Match::changed};
+  // The user vouches for a sysroot, whose files are copies with times of their own.
+  if (!in_sysroot && (is_newer || is_from_another_system())) return {Match::changed};
   return {Match::unchecked, std::move(binary)};
 }
 
-RecordedHost::Found RecordedHost::find_vdso_without_id() const {
+bool RecordedHost::is_from_another_system() const {
   const Description& description = file_.description();
-  const process::KernelIdentity running = process::running_kernel();
   const std::string kernel_id = build_id_of(std::string(process::kernel_path));
   const auto differs = [](const std::string& one, const std::string& other) {
     return !one.empty() && !other.empty() && one != other;
   };
-  if (description.machine != Description::host_machine() || differs(kernel_id, running.build_id) ||
-      differs(description.kernel_release, running.release)) {
-    return {Match::missing};
-  }
-  return {description.kernel_release.empty() ? Match::unchecked : Match::certain, own_vdso()};
+  return description.machine != Description::host_machine() || differs(kernel_id, running_kernel_.build_id) ||
+         differs(description.kernel_release, running_kernel_.release);
+}
+
+RecordedHost::Found RecordedHost::find_vdso_without_id() const {
+  if (is_from_another_system()) return {Match::missing};
+  return {file_.description().kernel_release.empty() ? Match::unchecked : Match::certain, own_vdso()};
 }
 
 std::vector<std::string> RecordedHost::notes(std::span<const profile::Module> used) const {
@@ -146,7 +153,7 @@ std::vector<std::string> RecordedHost::notes(std::span<const profile::Module> us
   for (const profile::Module& module : used) matter.emplace(module.path, module.build_id);
   std::map<Match, std::vector<std::string>> paths;
   for (const process::Module& module : modules_.all()) {
-    Match match = matches_[module.index];
+    Match match = verdicts_[module.index].match;
     // In a pipe, a file's build id may come long after its mapping.
     if (const std::string late_id = build_id_of(module.path); match == Match::unchecked && !late_id.empty()) {
       match = padded(late_id) == padded(module.build_id) ? Match::certain : Match::disproved;
@@ -178,11 +185,17 @@ std::string RecordedHost::explain(Match match, const std::vector<std::string>& p
     case Match::other_build: return fmt::format("Not used, as the file here has another build id: {}. {}", list, cure);
     case Match::changed:
       return fmt::format(
-          "Not used, as the recording has no build id for it, and the file here is newer or does not fit: {}. {}", list,
-          cure);
+          "Not used, as the recording has no build id to compare, and the file here is newer, of another system or of "
+          "another size: {}. {}",
+          list, cure);
     case Match::unreadable:
       return fmt::format("Not used, as it is no readable 64-bit ELF program or library: {}.", list);
     case Match::missing: return fmt::format("Not found: {}. {}", list, cure);
+    case Match::replaced:
+      return fmt::format(
+          "Frames may be wrong in {}: the path named more than one file, and perf kept one build id. Record with "
+          "--buildid-mmap.",
+          list);
     case Match::disproved:
       return fmt::format(
           "Frames may be wrong in {}: the file here has another build id, which the pipe gave too late. "

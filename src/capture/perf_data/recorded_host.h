@@ -10,6 +10,7 @@
 
 #include "capture/host.h"
 #include "capture/perf_data/file.h"
+#include "process/kernel_identity.h"
 #include "profile/profile.h"
 
 namespace unspool::capture::perf_data {
@@ -34,22 +35,29 @@ class RecordedHost final : public Host {
   std::vector<std::string> notes(std::span<const profile::Module> used) const;
 
  private:
-  enum class Match : uint8_t { certain, unchecked, other_build, changed, unreadable, missing, disproved };
+  enum class Match : uint8_t { certain, unchecked, other_build, changed, unreadable, missing, disproved, replaced };
 
   struct Found {
     Match match = Match::missing;
     std::unique_ptr<process::Binary> binary;
   };
 
+  struct Verdict {
+    Match match;
+    uint64_t inode;  // of the first mapping
+  };
+
   Found find_by_build_id(const std::string& path, const std::string& build_id) const;
   Found find_by_path(const process::MappingInfo& mapping) const;
+  bool is_from_another_system() const;
   Found find_vdso_without_id() const;
   static std::string explain(Match match, const std::vector<std::string>& paths);
 
   File& file_;
   const std::string sysroot_;
+  const process::KernelIdentity running_kernel_ = process::running_kernel();
   process::ModuleList modules_;
-  std::vector<Match> matches_;                                                              // by module index
+  std::vector<Verdict> verdicts_;                                                           // by module index
   std::map<std::tuple<std::string, std::string, uint64_t>, process::Module*> by_identity_;  // path, build id, inode
 };
 
