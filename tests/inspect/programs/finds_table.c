@@ -31,7 +31,7 @@ int main(void) {
     if (((volatile char*)zeros)[i] != 0) return 1;
   }
   memset(zeros, 1, sizeof zeros);
-  void** frames = calloc(10000, sizeof *frames);
+  void** frames = (void**)calloc(10000, sizeof *frames);
   const int depth = backtrace(frames, 8);
   free((void*)frames);
   if (per_thread != 7 || depth < 2) return 1;
