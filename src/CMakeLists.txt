@@ -1,9 +1,23 @@
+# What the walker needs of one architecture, as the objects unspool_FOLDER. The library has only its own.
+function(unspool_architecture folder traits)
+  list(TRANSFORM ARGN PREPEND arch/${folder}/ REGEX "^[^/]*$")
+  add_library(unspool_${folder} OBJECT EXCLUDE_FROM_ALL arch/${folder}/decode.cc arch/${folder}/traits.cc unwind/follow_code.cc ${ARGN})
+  unspool_configure_signal_safe(unspool_${folder})
+  target_compile_definitions(unspool_${folder} PRIVATE UNSPOOL_ARCH=${traits})
+endfunction()
+
+unspool_architecture(x86_64 X86_64 encoding.cc)
+unspool_architecture(aarch64 AArch64 unwind/prologue.cc)
+unspool_architecture(riscv64 RiscV64 encoding.cc unwind/prologue.cc)
+if(NOT TARGET unspool_${CMAKE_SYSTEM_PROCESSOR})
+  message(FATAL_ERROR "unspool runs on x86_64, aarch64 and riscv64, not on ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+
 # The folders that the tool shares with libunspool. They need libc alone.
 add_library(unspool_core OBJECT
-  arch/x86_64/decode.cc arch/x86_64/encoding.cc arch/x86_64/traits.cc
   elf/image.cc
   tables/expression.cc tables/find_row.cc tables/frame_section.cc tables/frame_table.cc tables/sframe.cc
-  unwind/follow_code.cc unwind/row_evaluation.cc)
+  unwind/row_evaluation.cc)
 unspool_configure_signal_safe(unspool_core)
 add_subdirectory(local)
 
@@ -12,7 +26,8 @@ if(NOT UNSPOOL_TOOL)
 endif()
 
 unspool_layer(unwind SOURCES $<TARGET_OBJECTS:unspool_core>
-  arch/x86_64/code_patterns.cc elf/sections.cc)
+  $<TARGET_OBJECTS:unspool_x86_64> $<TARGET_OBJECTS:unspool_aarch64> $<TARGET_OBJECTS:unspool_riscv64>
+  arch/x86_64/code_patterns.cc arch/aarch64/code_patterns.cc arch/riscv64/code_patterns.cc elf/sections.cc)
 
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)

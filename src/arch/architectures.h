@@ -4,12 +4,18 @@
 
 #include <cstdint>
 
+#include "arch/aarch64/traits.h"
+#include "arch/riscv64/traits.h"
 #include "arch/x86_64/traits.h"
 
 namespace unspool {
 
 #if defined(__x86_64__)
 using HostArch = X86_64;
+#elif defined(__aarch64__)
+using HostArch = AArch64;
+#elif defined(__riscv) && __riscv_xlen == 64
+using HostArch = RiscV64;
 #else
 #error "unspool does not support this architecture"
 #endif
@@ -17,9 +23,12 @@ using HostArch = X86_64;
 // Calls visit(Arch{}) for the architecture of an ELF machine number. False if it is not one of ours.
 template <class Visit>
 bool visit_architecture(uint16_t elf_machine, Visit&& visit) {
-  if (elf_machine != X86_64::elf_machine) return false;
-  visit(X86_64{});
-  return true;
+  switch (elf_machine) {
+    case X86_64::elf_machine: visit(X86_64{}); return true;
+    case AArch64::elf_machine: visit(AArch64{}); return true;
+    case RiscV64::elf_machine: visit(RiscV64{}); return true;
+    default: return false;
+  }
 }
 
 }  // namespace unspool

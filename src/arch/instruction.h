@@ -47,9 +47,18 @@ struct Instruction {
   uint32_t clobbered;  // registers that, after the operations, hold values that they do not describe
   uint8_t length;
   Flow flow;
-  uint8_t jump_register;  // that holds an indirect jump's target, if one does
+  uint8_t jump_register;  // that holds the target of an indirect jump or a return, if one does
   uint8_t operation_count;
   Operation operations[3];
+
+  void reset(uint8_t new_length) {
+    target = 0;
+    clobbered = 0;
+    length = new_length;
+    flow = Flow::next;
+    jump_register = no_register;
+    operation_count = 0;
+  }
 
   void append(Operation::Kind kind, uint8_t reg, uint8_t base, int64_t offset = 0) {
     operations[operation_count++] = {kind, reg, base, offset};

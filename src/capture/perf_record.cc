@@ -249,13 +249,14 @@ class RecordParser {
     const uint64_t mask = layout_.user_register_mask;
     const Region values = cursor_.take(uint64_t{8} * std::popcount(mask)).moved_to(0);
     visit_architecture(layout_.machine, [&]<class Arch>(Arch) {
+      const auto read = [&](unsigned perf_number, uint64_t& value) {
+        const uint64_t bit = uint64_t{1} << perf_number;
+        return (mask & bit) != 0 && values.read(uint64_t{8} * std::popcount(mask & (bit - 1)), value);
+      };
       for (unsigned number = 0; number < Arch::register_count; ++number) {
-        const uint64_t bit = uint64_t{1} << Arch::perf_numbers[number];
-        user.registers[number] = 0;
-        if ((mask & bit) != 0 && values.read(uint64_t{8} * std::popcount(mask & (bit - 1)), user.registers[number])) {
-          user.known |= uint64_t{1} << number;
-        }
+        if (read(Arch::perf_numbers[number], user.registers[number])) user.known |= uint64_t{1} << number;
       }
+      if constexpr (has_vector_length<Arch>) read(Arch::vector_length, user.vector_length);  // perf's number too
       user.pc = user.registers[Arch::pc];
       user.stack.address = user.registers[Arch::sp];
     });

@@ -96,9 +96,7 @@ const Answer& SteppedUnwinder::unwind(const Stop& stop, const process::AddressSp
   answer.methods.clear();
   answer.ending = Ending::unsupported;
   visit_architecture(stop.registers.machine, [&]<class Arch>(Arch) {
-    Registers<Arch> registers;
-    registers.known = stop.registers.known;
-    std::copy_n(stop.registers.registers.begin(), Arch::register_count, registers.values);
+    Registers<Arch> registers = stop.registers.registers_as<Arch>();
     RestrictedCode code(space, state_->cache, state_->only_source);
     TargetStack stack(state_->stepper, registers.values[Arch::sp], state_->buffer);
     RememberedStack<Arch>* last_walk = nullptr;

@@ -8,7 +8,8 @@ target_include_directories(unspool_local PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
 # unspool_library(TARGET STATIC|SHARED FILE_NAME EXPORT_NAME). The C driver links it, which leaves out the C++ runtime.
 function(unspool_library target kind file_name export_name)
-  add_library(${target} ${kind} $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_local>)
+  add_library(${target} ${kind} $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}>
+    $<TARGET_OBJECTS:unspool_local>)
   add_library(unspool::${export_name} ALIAS ${target})
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${file_name} EXPORT_NAME ${export_name} LINKER_LANGUAGE C

@@ -74,7 +74,7 @@ class LiveCode {
   }
 
   Row* spare_row() { return has_workspace() ? &workspace_->row : nullptr; }
-  FollowerSpace& follower_space() { return workspace_->follower; }
+  FollowerSpace<HostArch>& follower_space() { return workspace_->follower; }
 
  private:
   enum class Lifetime : uint8_t { permanent, admitted, unknown };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "arch/architectures.h"
 #include "local/permanent_modules.h"
 #include "tables/frame_section.h"
 #include "tables/row.h"
@@ -12,7 +13,7 @@ namespace unspool::local {
 struct Workspace {
   Row row;
   Fde fde;
-  FollowerSpace follower;
+  FollowerSpace<HostArch> follower;
   Module module;  // one that may not outlast this walk
 };
 

@@ -21,10 +21,25 @@ bool saves_frame_record(const Row& row) {
 }
 
 template <class Arch>
-Framing framing_by_table(const Row& row) {
+Framing framing_by_table(const Row& row, const Region& code, uint64_t pc) {
   if (row.is_outermost()) return Framing::outermost;
   if (row.signal_frame) return Framing::no_record;
-  if (row.cfa.is_offset_from(Arch::fp)) return saves_frame_record<Arch>(row) ? Framing::record : Framing::no_record;
+  if (row.cfa.is_offset_from(Arch::fp) && saves_frame_record<Arch>(row)) return Framing::record;
+  if constexpr (has_link_register<Arch>) {
+    if (row.rule(row.return_column).kind == Rule::Kind::same_value) {
+      // A record without a return address, for which some kernels list the link register instead.
+      if (row.cfa.is_offset_from(Arch::fp)) return Framing::unknown;
+      return row.return_column == Arch::return_column ? Framing::in_link_register : Framing::no_record;
+    }
+    // The CFA may stay on sp whether or not fp points to the saved pair, so only the prologue tells.
+    Row by_prologue;
+    FollowerSpace<Arch> space;
+    if (saves_frame_record<Arch>(row) && row_from_prologue<Arch>(code, {.pc = pc}, 0, by_prologue, space) &&
+        by_prologue.cfa.is_offset_from(Arch::fp)) {
+      return Framing::record;
+    }
+    return has_just_saved_link<Arch>(code, pc) ? Framing::in_link_register : Framing::no_record;
+  }
   // A realigned frame finds both its CFA and the saved fp through fp, and has a copy of its return address there.
   const Rule::Kind saved_fp = row.rule(Arch::fp).kind;
   const bool is_realigned = row.cfa.kind != CfaRule::Kind::register_offset &&
@@ -41,6 +56,7 @@ Framing framing_by_code(const CodeSite& site, const Position& frame) {
   }
   Row row;
   if (follow_code<Arch>(site.instructions, frame, thorough_search, row) < Confidence::likely) return Framing::unknown;
+  if (has_link_register<Arch> && !row.has_rule(Arch::return_column)) return Framing::in_link_register;
   return saves_frame_record<Arch>(row) ? Framing::unknown : Framing::no_record;
 }
 
@@ -52,7 +68,7 @@ Framing find_framing(RemoteCode& code, const Position& frame) {
   if (!frame.interrupted && Arch::is_fiber_exit(site.instructions, frame.pc)) return Framing::outermost;
   Row row;
   const bool has_row = code.find_row(frame.instruction(), row).error == TableError::none;
-  return has_row ? framing_by_table<Arch>(row) : framing_by_code<Arch>(site, frame);
+  return has_row ? framing_by_table<Arch>(row, site.instructions, frame.pc) : framing_by_code<Arch>(site, frame);
 }
 
 // The part of a frame-pointer chain that lies beyond the walker's frames, or nothing if the kernel went another way.
@@ -86,7 +102,7 @@ Unwound ChainFollower::follow(RemoteCode& code, const Snapshot& snapshot, const 
       return;
     }
     if (chain.kind == Chain::Kind::frame_pointers) {
-      ending = follow_records<Arch>(code, *rest);
+      ending = follow_records<Arch>(code, *rest, snapshot.registers_as<Arch>().get_or_zero(Arch::return_column));
       return;
     }
     for (const uint64_t address : *rest) add(code, address, Method::chain);
@@ -100,14 +116,19 @@ Unwound ChainFollower::follow(RemoteCode& code, const Snapshot& snapshot, const 
 }
 
 template <class Arch>
-Ending ChainFollower::follow_records(RemoteCode& code, std::span<const uint64_t> return_addresses) {
+Ending ChainFollower::follow_records(RemoteCode& code, std::span<const uint64_t> return_addresses, uint64_t link) {
+  link = Arch::strip_return_address(link);
+  if (frames_.size() == 1 && framing_of_last_frame<Arch>(code) == Framing::in_link_register &&
+      is_return_address<Arch>(code, link)) {
+    add(code, link - 1, Method::chain);
+  }
   for (;; return_addresses = return_addresses.subspan(1)) {
     const Framing framing = framing_of_last_frame<Arch>(code);
     if (framing == Framing::outermost) return Ending::complete;
     const uint64_t next = return_addresses.empty() ? 0 : Arch::strip_return_address(return_addresses[0]);
     const bool goes_on = next != 0 && is_return_address<Arch>(code, next);
-    if (framing == Framing::no_record && (goes_on || frames_.size() == 1))
-      frames_.push_back({.method = Method::missing});
+    const bool skips = framing == Framing::no_record || framing == Framing::in_link_register;
+    if (skips && (goes_on || frames_.size() == 1)) frames_.push_back({.method = Method::missing});
     // Where there is a record, the kernel stops only at its limit on depth, or at a page that it cannot read.
     if (!goes_on) return framing == Framing::record && next == 0 ? Ending::stack_unreadable : Ending::chain_ended;
     add(code, next - 1, framing == Framing::record ? Method::chain : Method::frame_pointer);

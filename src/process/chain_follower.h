@@ -15,14 +15,14 @@ namespace unspool::process {
 class ChainFollower {
  public:
   // What the code at an address has done with the frame pointer.
-  enum class Framing : uint8_t { record, no_record, unknown, outermost };
+  enum class Framing : uint8_t { record, no_record, in_link_register, unknown, outermost };
 
   // `top` is as far as the walker got with the snapshot, and at least the leaf. The result lasts until the next call.
   Unwound follow(RemoteCode& code, const Snapshot& snapshot, const Chain& chain, const Unwound& top);
 
  private:
   template <class Arch>
-  Ending follow_records(RemoteCode& code, std::span<const uint64_t> return_addresses);
+  Ending follow_records(RemoteCode& code, std::span<const uint64_t> return_addresses, uint64_t link);
   template <class Arch>
   Framing framing_of_last_frame(RemoteCode& code);
 

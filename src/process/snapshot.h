@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
 
+#include "arch/registers.h"
 #include "base/region.h"
 
 namespace unspool::process {
@@ -16,8 +18,18 @@ struct Snapshot {
   uint64_t pc = 0;                                     // also for a machine that we cannot unwind
   uint64_t known = 0;                                  // a bit for each of the registers
   std::array<uint64_t, max_registers> registers = {};  // by DWARF number
+  uint64_t vector_length = 0;                          // 0 if it is not known
   Region stack;
   std::vector<Region> more_stack;  // beyond a hole, or on the stack that a signal interrupted
+
+  template <class Arch>
+  Registers<Arch> registers_as() const {
+    Registers<Arch> result;
+    result.known = known;
+    std::copy_n(registers.begin(), Arch::register_count, result.values);
+    result.set_vector_length(vector_length);
+    return result;
+  }
 
   uint64_t stack_size() const {
     uint64_t size = stack.size;

@@ -33,9 +33,7 @@ Unwound walk(const Snapshot& snapshot, CopiedStack stack, RemoteCode code, Found
   FrameList list = {frames, &code};
   Ending ending = Ending::unsupported;
   const bool supported = visit_architecture(snapshot.machine, [&]<class Arch>(Arch) {
-    Registers<Arch> registers;
-    registers.known = snapshot.known;
-    std::copy_n(snapshot.registers.begin(), Arch::register_count, registers.values);
+    Registers<Arch> registers = snapshot.registers_as<Arch>();
     RememberedStack<Arch>* remembered = nullptr;
     if constexpr (std::is_same_v<Arch, HostArch>) remembered = last_walk;
     ending = Walker(registers, true, stack, code).walk(list, remembered);

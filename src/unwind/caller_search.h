@@ -7,6 +7,7 @@
 #include "unwind/follow_code.h"
 #include "unwind/frame_view.h"
 #include "unwind/position.h"
+#include "unwind/prologue.h"
 
 namespace unspool {
 
@@ -73,6 +74,8 @@ class CallerSearch {
   }
 
  private:
+  static constexpr uint64_t largest_frame = 8 << 20;
+
   // Cached where the frame pointer is ruled out, to spare the search that led to it.
   static constexpr PackedRule only_a_guess_is_left = PackedRule::of(PackedRule::Shape::general, Method::frame_pointer);
 
@@ -115,6 +118,9 @@ class CallerSearch {
     // Before version 3, SFrame cannot say that a frame is the outermost, and assemblers wrote an ordinary row.
     if (method == Method::sframe && is_where_thread_begins()) return outermost();
     if (is_entry_row(row) && Arch::is_in_fiber_exit(site_.instructions, frame_.pc)) return outermost();
+    // A new thread starts with its parent's link register, and a table may cover the instructions that the two share.
+    if (has_link_register<Arch> && is_entry_row(row) && may_be_new_thread())
+      return without_tables(TableError::not_covered, row);
     const Step by_table = by_row(row, method);
     if (by_table.status == Step::Status::needs_registers || by_table.is_complete()) return by_table;
     if (!by_table.found() && lacks_red_zone(row)) return by_copy_of_saved_sp(row, by_table);
@@ -133,20 +139,22 @@ class CallerSearch {
 
   // No table can cover the instructions that a new thread shares with its parent, and no rule for them may be cached.
   [[gnu::noinline]] Step without_tables(TableError error, Row& row) {
-    const bool may_be_new_thread = frame_.interrupted && Arch::follows_clone(site_.instructions, frame_.pc);
-    if (may_be_new_thread && registers_ != nullptr && registers_->has(Arch::system_call_result) &&
+    const bool is_shared = may_be_new_thread();
+    if (is_shared && registers_ != nullptr && registers_->has(Arch::system_call_result) &&
         registers_->values[Arch::system_call_result] == 0) {
       return Step::end(Ending::complete);
     }
     Step step = by_code(error, row);
-    if (may_be_new_thread) step.rule = {};
+    if (is_shared) step.rule = {};
     return step;
   }
+
+  bool may_be_new_thread() const { return frame_.interrupted && Arch::follows_clone(site_.instructions, frame_.pc); }
 
   [[gnu::always_inline]] Step by_code(TableError error, Row& row) {
     if (is_where_thread_begins()) return outermost();
     const Ending ending = error == TableError::not_covered ? Ending::no_unwind_info : Ending::bad_table;
-    const Confidence confidence = follow(thorough_search, row);
+    Confidence confidence = follow(thorough_search, row);
     if constexpr (DerivesRows<Code>) {
       // What looks like a function's entry may be the label of a computed goto, so a guess stays in reserve.
       if (Row derived; confidence < Confidence::likely && code_.derive_row(frame_.instruction(), derived)) {
@@ -156,6 +164,9 @@ class CallerSearch {
           return step;
         }
       }
+    }
+    if constexpr (has_link_register<Arch>) {
+      if (confidence <= Confidence::weak) confidence = by_prologue(row) ? Confidence::guessed : Confidence::none;
     }
     if (confidence == Confidence::none) return by_frame_pointer(row, ending);
     Step step = by_row(row, Method::code);
@@ -203,10 +214,10 @@ class CallerSearch {
   // Code that keeps its saved sp there while sp moves also has it in the frame, to return by. Taking the first word
   // that would do is a guess, like any other frame pointer.
   [[gnu::noinline]] Step by_copy_of_saved_sp(Row& row, const Step& failure) {
-    constexpr int32_t largest_frame = 4096;
+    constexpr int32_t longest_search = 4096;
     uint64_t word = 0;
-    for (int32_t offset = 0; offset < largest_frame && memory_.read(frame_.sp + offset, word); offset += 8) {
-      if (word - (frame_.sp + offset) >= largest_frame) continue;
+    for (int32_t offset = 0; offset < longest_search && memory_.read(frame_.sp + offset, word); offset += 8) {
+      if (word - (frame_.sp + offset) >= longest_search) continue;
       row.cfa.operand = offset;
       Step step = by_row(row, Method::code);
       step.rule = {};
@@ -240,16 +251,47 @@ class CallerSearch {
     }
   }
 
+  bool by_prologue(Row& row) {
+    if (!site_.instructions.contains(frame_.instruction())) return false;
+    const uint64_t link =
+        registers_ != nullptr ? Arch::strip_return_address(registers_->get_or_zero(Arch::return_column)) : 0;
+    if constexpr (LendsSpace<Code>) {
+      return row_from_prologue<Arch>(site_.instructions, frame_, link, row, code_.follower_space());
+    } else {
+      FollowerSpace<Arch> space;
+      return row_from_prologue<Arch>(site_.instructions, frame_, link, row, space);
+    }
+  }
+
   Step by_frame_pointer(Row& row, Ending otherwise) {
     if (!allows(Method::frame_pointer)) return Step::end(otherwise, only_a_guess_is_left);
+    set_frame_record_row(row);
+    Step step = by_row(row, Method::frame_pointer);
+    if (!step.found()) return otherwise == Ending::no_unwind_info ? step : Step::end(otherwise);
+    if constexpr (!Arch::has_frame_record_at_top) {
+      place_by_own_record(step.caller, row);
+      step.rule = PackedRule::of(PackedRule::Shape::general);  // the caller's sp depends on who the caller is
+      set_frame_record_row(row);
+    }
+    return step;
+  }
+
+  // The end of a callee's record is only a lower bound on its caller's sp. If the caller's table counts from sp, where
+  // that puts the caller's own record tells the rest.
+  void place_by_own_record(Position& caller, Row& row) {
+    if (code_.find_row(caller.instruction(), row).error != TableError::none) return;
+    const Rule fp = row.rule(Arch::fp);
+    const uint64_t sp = caller.fp - fp.operand - row.cfa.offset;
+    if (row.cfa.is_offset_from(Arch::sp) && fp.kind == Rule::Kind::at_cfa && sp - caller.sp < largest_frame)
+      caller.sp = sp;
+  }
+
+  static void set_frame_record_row(Row& row) {
     row.reset(Arch::return_column);
     row.cfa = {CfaRule::Kind::register_offset, Arch::fp, Arch::frame_record_cfa_offset, 0};
     row.set(Arch::return_column, {Rule::Kind::at_cfa, 0, -8});
     row.set(Arch::fp, {Rule::Kind::at_cfa, 0, -16});
     row.describes_all_saves = false;
-    const Step step = by_row(row, Method::frame_pointer);
-    if (step.found()) return step;
-    return otherwise == Ending::no_unwind_info ? step : Step::end(otherwise);
   }
 
   [[gnu::noinline]] Step by_row(const Row& row, Method method) {
@@ -268,7 +310,7 @@ class CallerSearch {
       step.status = Step::Status::needs_registers;
     } else if (error != EvaluationError::none) {
       step.ending = error == EvaluationError::unreadable_memory ? Ending::stack_unreadable : Ending::bad_table;
-    } else if (!makes_progress(step.caller)) {
+    } else if (!makes_progress(step)) {
       step.ending = Ending::stack_loop;
     } else if (!step.caller.interrupted && !is_return_address(step.caller.pc)) {
       step.ending = is_guess ? Ending::no_unwind_info : Ending::bad_return_address;
@@ -277,15 +319,16 @@ class CallerSearch {
     }
   }
 
-  bool can_hold_frame_record() const {
-    constexpr uint64_t largest_frame = 8 << 20;
-    return frame_.fp % 8 == 0 && frame_.fp - frame_.sp < largest_frame;
-  }
+  bool can_hold_frame_record() const { return frame_.fp % 8 == 0 && frame_.fp - frame_.sp < largest_frame; }
 
   // A caller lies above its callee, or on another stack. Each move to a lower stack must reach a new low, so no walk
   // goes round in circles.
-  bool makes_progress(const Position& caller) const {
-    return caller.sp > frame_.sp || (caller.sp == frame_.sp && frame_.interrupted && !caller.interrupted) ||
+  // Only a frame that has made no call can share its caller's sp, or one that keeps its return address in a register.
+  bool makes_progress(const Step& step) const {
+    const Position& caller = step.caller;
+    const bool may_lack_frame =
+        frame_.interrupted || (has_link_register<Arch> && !step.rule.has_distances() && caller.pc != frame_.pc);
+    return caller.sp > frame_.sp || (caller.sp == frame_.sp && may_lack_frame && !caller.interrupted) ||
            caller.sp < lowest_sp_;
   }
 

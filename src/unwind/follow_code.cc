@@ -1,8 +1,11 @@
+// This file is compiled once for each architecture, which UNSPOOL_ARCH names.
+
 #include "unwind/follow_code.h"
 
 #include <new>
 
 #include "arch/architectures.h"
+#include "arch/registers.h"
 #include "unwind/symbolic.h"
 
 namespace unspool {
@@ -44,6 +47,10 @@ class Follower {
     confidence_ = Confidence::certain;
     called_aligned_ = !frame_.interrupted && has_alignment(machine_.value(Arch::sp), 0);
     shrank_stack_ = false;
+    if constexpr (has_link_register<Arch>) {
+      if (!frame_.interrupted) machine_.forget(Arch::return_column);
+      shrank_stack_ = frame_.interrupted && has_just_shrunk_stack();
+    }
     bool had_a_choice = false;
     Instruction instruction;
     for (uint64_t address = frame_.pc; address != stop && limits_.instructions > 0; --limits_.instructions) {
@@ -58,6 +65,21 @@ class Follower {
       address = successor(instruction, address + instruction.length);
     }
     return had_a_choice;
+  }
+
+  bool has_just_shrunk_stack() const {
+    Instruction instruction;
+    uint64_t at = frame_.pc;
+    for (int count = 0; count < 8 && Arch::decode(code_, at = Arch::previous_instruction(code_, at), instruction);
+         ++count) {
+      if (instruction.flow != Flow::next) break;
+      for (unsigned i = 0; i < instruction.operation_count; ++i) {
+        const Operation& operation = instruction.operations[i];
+        if (operation.reg == Arch::sp && operation.kind == Operation::Kind::set)
+          return operation.base == Arch::sp && operation.offset > 0;
+      }
+    }
+    return false;
   }
 
   // At the branch that closes a stack-probing loop, the comparison that says where sp will end has already been made.
@@ -88,7 +110,7 @@ class Follower {
         called_aligned_ |= has_alignment(machine_.value(Arch::sp), 0);
         machine_.return_from_call();
         return assume(Confidence::likely) ? next : stop;
-      case Flow::ret:
+      case Flow::ret: conclude(confidence_, instruction.jump_register); return stop;
       case Flow::jump_through_slot: conclude(confidence_); return stop;
       case Flow::jump_table: return assume(Confidence::guessed) ? next : stop;
       case Flow::jump_indirect: return jump_indirect(instruction.jump_register, next);
@@ -104,6 +126,11 @@ class Follower {
       return assume(Confidence::guessed) ? next : stop;
     }
     if (!assume(Confidence::likely)) return stop;
+    // With a link register sp is always aligned, and it is the register that may tell.
+    if (has_link_register<Arch> && !shrank_stack_) {
+      conclude(Confidence::weak);
+      return machine_.value(Arch::return_column).is_known() || !assume(Confidence::guessed) ? stop : next;
+    }
     if (shrank_stack_ || has_alignment(machine_.value(Arch::sp), Arch::call_push_size)) {
       conclude(shrank_stack_ ? confidence_ : lesser(confidence_, Confidence::guessed));
       return stop;
@@ -133,12 +160,12 @@ class Follower {
   }
 
   // The path has left the function. Turn the machine's state into a row, if it makes sense as one.
-  void conclude(Confidence confidence) {
+  void conclude(Confidence confidence, uint8_t link = Arch::return_column) {
     if (confidence <= best_) return;
     Symbol cfa = machine_.value(Arch::sp).plus(Arch::call_push_size);
     Symbol return_address;
-    if constexpr (Arch::call_push_size == 0) {
-      return_address = machine_.value(Arch::return_column);
+    if constexpr (has_link_register<Arch>) {
+      return_address = machine_.value(link);
     } else {
       return_address = machine_.read(machine_.value(Arch::sp));
       // Code that drops or adds arguments moves the return address first. Its old place is what marks the frame.
@@ -152,7 +179,7 @@ class Follower {
     row_.cfa = cfa.loads == 0 ? CfaRule{CfaRule::Kind::register_offset, cfa.base, cfa.offset, 0}
                               : CfaRule{CfaRule::Kind::loaded, cfa.base, cfa.addend, cfa.offset};
     for (unsigned reg = 0; reg < SymbolicMachine<Arch>::general_registers; ++reg) {
-      if (reg == Arch::sp || machine_.value(reg) == Symbol::of(reg)) continue;
+      if (reg == Arch::sp || reg == Arch::return_column || machine_.value(reg) == Symbol::of(reg)) continue;
       row_.set(reg, (Arch::callee_saved >> reg & 1) != 0 ? rule_for(machine_.value(reg), cfa) : lost);
     }
     if (return_address != Symbol::of(Arch::return_column)) row_.set(Arch::return_column, rule_for(return_address, cfa));
@@ -198,7 +225,8 @@ class Follower {
 }  // namespace
 
 template <class Arch>
-Confidence follow_code(const Region& code, const Position& frame, FollowLimits limits, Row& row, FollowerSpace& space) {
+Confidence follow_code(const Region& code, const Position& frame, FollowLimits limits, Row& row,
+                       FollowerSpace<Arch>& space) {
   static_assert(sizeof(Follower<Arch>) <= sizeof space);
   return (new (space.bytes) Follower<Arch>(code, frame, limits, row))->search();
 }
@@ -217,7 +245,8 @@ bool is_in_entry_stub(const Region& code, uint64_t entry, uint64_t address) {
   return false;
 }
 
-template Confidence follow_code<X86_64>(const Region&, const Position&, FollowLimits, Row&, FollowerSpace&);
-template bool is_in_entry_stub<X86_64>(const Region&, uint64_t, uint64_t);
+template Confidence follow_code<UNSPOOL_ARCH>(const Region&, const Position&, FollowLimits, Row&,
+                                              FollowerSpace<UNSPOOL_ARCH>&);
+template bool is_in_entry_stub<UNSPOOL_ARCH>(const Region&, uint64_t, uint64_t);
 
 }  // namespace unspool

@@ -25,6 +25,10 @@ class FrameView final : public FrameContext {
       value = number == Arch::sp ? frame_.sp : (number == Arch::fp ? frame_.fp : frame_.pc);
       return true;
     }
+    if (has_vector_length<Arch> && number == Arch::vector_length && registers_ != nullptr) {
+      value = registers_->vector_length();
+      return value != 0;
+    }
     if (registers_ == nullptr || !registers_->has(number)) return false;
     value = registers_->values[number];
     return true;
@@ -77,7 +81,9 @@ class FrameView final : public FrameContext {
     uint64_t cfa = 0;
     if (evaluate_cfa(row, *this, cfa) != EvaluationError::none) return;
     for (unsigned column = 0; column < Arch::register_count; ++column) {
-      const bool worth_having = row.has_rule(column) || (row.describes_all_saves && column != Arch::return_column);
+      // The return address becomes the caller's pc. It is not what the caller's link register would return to.
+      const bool worth_having = column != row.return_column &&
+                                (row.has_rule(column) || (row.describes_all_saves && column != Arch::return_column));
       uint64_t value = 0;
       if (worth_having && recover(row, column, cfa, value) == EvaluationError::none) caller.set(column, value);
     }

@@ -67,8 +67,9 @@ concept OffersSimilarRules = requires(T code, uint64_t address, PackedRule rule,
 };
 
 // Room for the state of follow_code().
+template <class Arch>
 struct FollowerSpace {
-  alignas(8) std::byte bytes[448];
+  alignas(8) std::byte bytes[Arch::register_count > 17 ? 672 : 448];
 };
 
 // A code source may also lend what a search needs, to keep that off a small stack. The row is the same each time, or
@@ -76,7 +77,7 @@ struct FollowerSpace {
 template <class T>
 concept LendsSpace = requires(T code) {
   { code.spare_row() } -> std::same_as<Row*>;
-  { code.follower_space() } -> std::same_as<FollowerSpace&>;
+  code.follower_space();
 };
 
 // A code source that may allocate can also derive a row from its function's entry, for code that has no table and

@@ -78,6 +78,16 @@ class SymbolicMachine {
     return unallocated ? Symbol{} : address.loaded();
   }
 
+  // Where it has been stored.
+  Symbol place_of(const Symbol& symbol) const {
+    for (unsigned i = 0; i < store_count_; ++i) {
+      if (stores_[i].value == symbol) return stores_[i].address;
+    }
+    return {};
+  }
+
+  void forget(unsigned reg) { assign(reg, {}); }
+
   void execute(const Instruction& instruction) {
     if (!instruction.is_branch()) compared_with_sp_ = no_register;
     for (unsigned i = 0; i < instruction.operation_count; ++i) apply(instruction.operations[i]);
@@ -110,6 +120,7 @@ class SymbolicMachine {
       case Operation::Kind::store:
         return write(base.plus(operation.offset), operation.reg == no_register ? Symbol{} : value(operation.reg));
       case Operation::Kind::add:
+        if (value(operation.reg).is_constant()) return assign(operation.reg, base.plus(value(operation.reg).offset));
         return assign(operation.reg, base.is_constant() ? value(operation.reg).plus(base.offset) : Symbol{});
       case Operation::Kind::subtract:
         return assign(operation.reg, base.is_constant() ? value(operation.reg).plus(-int64_t{base.offset}) : Symbol{});

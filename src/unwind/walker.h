@@ -64,7 +64,7 @@ class Walker {
       result = row != nullptr ? search_at(frame, depth).run(*row) : Step{};
       if (result.status == Step::Status::needs_registers) [[unlikely]]
         return result.status;
-      if (result.found() && has_left_memory(result, depth)) [[unlikely]]
+      if (result.found() && has_left_memory(frame, result, depth)) [[unlikely]]
         result = Step::end(Ending::stack_unreadable);
       // Whether an interrupted pc is in a signal's trampoline can depend on the stack.
       const bool is_transient = frame.interrupted && result.rule.shape() == PackedRule::Shape::signal_frame;
@@ -80,11 +80,13 @@ class Walker {
     return Step::Status::found;
   }
 
-  // A row can give a caller without reading the stack, and a wrong one would then climb through all addresses.
-  bool has_left_memory(const Step& result, uint64_t depth) {
+  // A row can give a caller without reading the stack, and a wrong one would then climb through all addresses,
+  // or stay at one.
+  bool has_left_memory(const Position& frame, const Step& result, uint64_t depth) {
     constexpr uint64_t suspicious_depth = 1024;
     uint64_t word = 0;
-    return !result.rule.has_distances() && depth > suspicious_depth && !memory_.read(result.caller.sp - 8, word);
+    return !result.rule.has_distances() && depth > suspicious_depth &&
+           ((result.caller.sp == frame.sp && !frame.interrupted) || !memory_.read(result.caller.sp - 8, word));
   }
 
   // Whether a search could add nothing to what a cached rule gave.

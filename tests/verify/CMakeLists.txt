@@ -24,7 +24,7 @@ stepped_program(verify_large_plugin.so gcc plugin.c -O2 -shared -fPIC -DFRAME_SI
 
 set(sources ${PROJECT_SOURCE_DIR}/src)
 add_library(trap_stepper MODULE trap_stepper.cc ${sources}/check/comparison.cc ${sources}/check/shadow_stack.cc
-  $<TARGET_OBJECTS:unspool_core>)
+  $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}>)
 unspool_configure(trap_stepper)
 target_compile_options(trap_stepper PRIVATE -O2 -fno-sanitize=all)
 target_link_libraries(trap_stepper PRIVATE unspool_shared)

@@ -215,12 +215,8 @@ class Describer {
 bool X86_64::decode(const Region& code, uint64_t address, Instruction& instruction) {
   Encoding encoding;
   if (!x86_64::parse(code, address, encoding)) return false;
-  instruction.target = 0;
+  instruction.reset(encoding.length);
   instruction.clobbered = encoding.written;
-  instruction.length = encoding.length;
-  instruction.flow = Flow::next;
-  instruction.jump_register = no_register;
-  instruction.operation_count = 0;
   Describer(code, address, encoding, instruction).describe();
   return true;
 }

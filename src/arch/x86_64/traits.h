@@ -26,15 +26,19 @@ struct X86_64 {
   static constexpr uint8_t pc = rip;
   static constexpr uint8_t return_column = rip;
   static constexpr uint8_t system_call_result = rax;
+  static constexpr uint8_t vector_length = no_register;  // a number by which tables ask for a constant of the thread
   static constexpr uint32_t callee_saved = 1U << rbx | 1U << rbp | 1U << r12 | 1U << r13 | 1U << r14 | 1U << r15;
 
   // What a call pushes. It is 0 where the return address arrives in a link register instead.
   static constexpr int32_t call_push_size = 8;
   static constexpr int32_t stack_alignment = 16;  // of sp at a call
   static constexpr uint64_t red_zone = 128;
+  static constexpr unsigned instruction_alignment = 1;
 
-  // With a frame pointer, CFA = fp + this. The return address lies just below the CFA, and the caller's fp below it.
+  // A frame record is the caller's fp with the return address above it, and ends at fp + this. At the top of its frame,
+  // that is the CFA.
   static constexpr int32_t frame_record_cfa_offset = 16;
+  static constexpr bool has_frame_record_at_top = true;
 
   // How a packed rule shares its 22 bits of distances.
   static constexpr unsigned packed_cfa_bits = 16;
@@ -91,6 +95,10 @@ struct X86_64 {
   // Whether `address` comes so soon after a system call that starts a thread that `system_call_result` still holds the
   // result, which is 0 in the new thread.
   static bool follows_clone(const Region& code, uint64_t address);
+
+  // An architecture with a link register also has:
+  //   previous_instruction(code, address)  where the instruction that ends at `address` starts
+  //   ends_thread(code, address)           whether the system call `exit` begins there, right after a call
 };
 
 }  // namespace unspool

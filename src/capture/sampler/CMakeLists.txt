@@ -1,7 +1,7 @@
 # What the signal engine preloads. The C driver links it, which leaves out the C++ runtime.
 add_library(unspool_sampler MODULE
   announced_code.cc child_environment.cc exec_wrappers.cc program_kind.cc ring_writer.cc sampling.cc thread_wrappers.cc
-  timer_signal.cc $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_local>)
+  timer_signal.cc $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}> $<TARGET_OBJECTS:unspool_local>)
 unspool_configure_signal_safe(unspool_sampler)
 target_include_directories(unspool_sampler PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/sampler.map)

@@ -1,0 +1,141 @@
+// This file is compiled once for each architecture with a link register, which UNSPOOL_ARCH names.
+
+#include "unwind/prologue.h"
+
+#include <new>
+
+#include "arch/architectures.h"
+#include "unwind/symbolic.h"
+
+namespace unspool {
+namespace {
+
+constexpr int longest_prologue = 48;  // in instructions
+constexpr int longest_function = 16384;
+
+template <class Arch>
+bool moves_link(const Instruction& instruction, Operation::Kind kind) {
+  for (unsigned i = 0; i < instruction.operation_count; ++i) {
+    const Operation& operation = instruction.operations[i];
+    if (operation.kind == kind && operation.reg == Arch::return_column && operation.base == Arch::sp) return true;
+  }
+  return false;
+}
+
+bool runs_on(const Instruction& instruction) {
+  return instruction.flow == Flow::next || instruction.flow == Flow::system_call || instruction.is_branch();
+}
+
+template <class Arch>
+class PrologueSearch {
+ public:
+  PrologueSearch(const Region& code, const Position& frame) : code_(code), frame_(frame) {}
+
+  bool find_row(uint64_t link, Row& row) {
+    const uint64_t save = frame_.interrupted ? save_that_has_run(link) : nearest_save();
+    if (save == 0 && !frame_.interrupted) return false;
+    run_prologue(save != 0 ? save : frame_.pc);
+    return conclude(save != 0, row);
+  }
+
+ private:
+  bool step_back(uint64_t& at) { return Arch::decode(code_, at = Arch::previous_instruction(code_, at), instruction_); }
+  bool saves_link() const { return moves_link<Arch>(instruction_, Operation::Kind::store); }
+
+  uint64_t nearest_save() {
+    uint64_t at = frame_.pc;
+    for (int count = 0; count < longest_function && step_back(at); ++count) {
+      if (saves_link()) return at;
+    }
+    return 0;
+  }
+
+  // The nearest one from which a path leads to the pc. Going backwards, [low, high] is the latest stretch known to lead
+  // there, and `in_stretch` says that the instruction at hand runs on into it.
+  uint64_t save_that_has_run(uint64_t link) {
+    uint64_t high = frame_.pc;
+    for (int count = 0; count < longest_prologue && Arch::decode(code_, high, instruction_) && runs_on(instruction_);
+         ++count) {
+      if (saves_link()) return 0;
+      high += instruction_.length;
+    }
+    const uint64_t entry = step_back(link) && instruction_.flow == Flow::call ? instruction_.target : 0;
+    uint64_t low = frame_.pc;
+    bool in_stretch = true;
+    uint64_t at = frame_.pc;
+    for (int count = 0; count < longest_function && at != entry && step_back(at); ++count) {
+      in_stretch = in_stretch && (runs_on(instruction_) || instruction_.is_call());
+      const bool jumps = instruction_.is_branch() || instruction_.flow == Flow::jump;
+      if (!in_stretch && (jumps ? instruction_.target - low <= high - low : instruction_.flow == Flow::jump_table)) {
+        in_stretch = true;
+        high = at;
+      }
+      if (in_stretch) low = at;
+      if (saves_link()) return in_stretch ? at : 0;
+      if (in_stretch && moves_link<Arch>(instruction_, Operation::Kind::load)) return 0;
+    }
+    return 0;
+  }
+
+  // From where the code that runs into `middle` begins, to the first change of flow after it, or to the pc.
+  void run_prologue(uint64_t middle) {
+    uint64_t start = middle;
+    for (uint64_t at = middle, count = 0; count < longest_prologue && step_back(at) && runs_on(instruction_); ++count) {
+      start = at;
+    }
+    machine_.reset();
+    for (uint64_t at = start; at < frame_.pc && Arch::decode(code_, at, instruction_); at += instruction_.length) {
+      if (at > middle && instruction_.flow != Flow::next) break;
+      machine_.execute(instruction_);
+    }
+  }
+
+  bool conclude(bool has_saved_link, Row& row) const {
+    const Symbol cfa = Symbol::of(Arch::sp);
+    row.reset(Arch::return_column);
+    row.describes_all_saves = false;
+    int64_t distance = 0;
+    for (const uint8_t reg : {Arch::fp, Arch::return_column}) {
+      if (has_saved_link && machine_.place_of(Symbol::of(reg)).distance_from(cfa, distance) && distance < 0) {
+        row.set(reg, {Rule::Kind::at_cfa, 0, static_cast<int32_t>(distance)});
+      }
+    }
+    const bool has_record = row.has_rule(Arch::fp) && machine_.value(Arch::fp).distance_from(cfa, distance) &&
+                            distance + Arch::frame_record_cfa_offset - 16 == row.rule(Arch::fp).operand;
+    if (!has_record && !machine_.value(Arch::sp).distance_from(cfa, distance)) return false;
+    // Where sp has risen, what was run is an epilogue.
+    row.cfa = {CfaRule::Kind::register_offset, has_record ? Arch::fp : Arch::sp,
+               static_cast<int32_t>(distance > 0 ? 0 : -distance), 0};
+    return row.has_rule(Arch::return_column) == has_saved_link;
+  }
+
+  const Region& code_;
+  const Position& frame_;
+  Instruction instruction_;
+  SymbolicMachine<Arch> machine_;
+};
+
+}  // namespace
+
+template <class Arch>
+bool row_from_prologue(const Region& code, const Position& frame, uint64_t link, Row& row, FollowerSpace<Arch>& space) {
+  static_assert(sizeof(PrologueSearch<Arch>) <= sizeof space);
+  return (new (space.bytes) PrologueSearch<Arch>(code, frame))->find_row(link, row);
+}
+
+template <class Arch>
+bool has_just_saved_link(const Region& code, uint64_t pc) {
+  Instruction instruction;
+  for (int count = 0; count < longest_prologue; ++count) {
+    if (!Arch::decode(code, pc = Arch::previous_instruction(code, pc), instruction) || instruction.flow != Flow::next)
+      break;
+    if (moves_link<Arch>(instruction, Operation::Kind::store)) return true;
+  }
+  return false;
+}
+
+template bool row_from_prologue<UNSPOOL_ARCH>(const Region&, const Position&, uint64_t, Row&,
+                                              FollowerSpace<UNSPOOL_ARCH>&);
+template bool has_just_saved_link<UNSPOOL_ARCH>(const Region&, uint64_t);
+
+}  // namespace unspool
