@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "capture/table_notes.h"
 #include "support/failure.h"
 #include "support/status_line.h"
 
@@ -23,7 +24,8 @@ void allow_many_open_files() {
 std::string progress_text(uint64_t bytes_read, uint64_t total_bytes, uint64_t samples) {
   constexpr uint64_t megabyte = 1'000'000;
   if (total_bytes == 0) return fmt::format("unspool: read {} MB, {} samples", bytes_read / megabyte, samples);
-  return fmt::format("unspool: read {}% of {} MB, {} samples", bytes_read * 100 / total_bytes, total_bytes / megabyte, samples);
+  return fmt::format("unspool: read {}% of {} MB, {} samples", bytes_read * 100 / total_bytes, total_bytes / megabyte,
+                     samples);
 }
 
 }  // namespace
@@ -49,7 +51,8 @@ void Importer::run(const std::function<void()>& after_batch) {
     if (is_last) collector_.finish(end_ns_);
     count_time_from_start(first_new_sample);
     if (after_batch) after_batch();
-    if (status.is_due()) status.show(progress_text(reader_.bytes_read(), file_.record_bytes(), collector_.tally().samples));
+    if (status.is_due())
+      status.show(progress_text(reader_.bytes_read(), file_.record_bytes(), collector_.tally().samples));
   }
   describe_run();
 }
@@ -61,12 +64,14 @@ void Importer::count_time_from_start(size_t first_new_sample) {
 }
 
 process::KernelIdentity Importer::kernel() const {
-  process::KernelIdentity kernel = {.release = file_.description().kernel_release, .mappings = reader_.kernel_mappings()};
+  process::KernelIdentity kernel = {.release = file_.description().kernel_release,
+                                    .mappings = reader_.kernel_mappings()};
   kernel.build_id = host_.build_id_of(std::string(process::kernel_path));
   for (const process::MappingInfo& mapping : kernel.mappings) {
     if (mapping.path.starts_with(process::kernel_path) && !mapping.build_id.empty()) kernel.build_id = mapping.build_id;
   }
-  if (const std::string folder = cache_folder_of(kernel.build_id); !folder.empty()) kernel.saved_symbols = folder + "/kallsyms";
+  if (const std::string folder = cache_folder_of(kernel.build_id); !folder.empty())
+    kernel.saved_symbols = folder + "/kallsyms";
   return kernel;
 }
 
@@ -77,10 +82,14 @@ void Importer::describe_run() {
   reader_.describe(run);
   if (!start_ns_) {
     if (run.lost > 0) run.notes.push_back(fmt::format("All {} were lost.", run.lost));
-    if (run.notes.empty()) run.notes.emplace_back("The target ended too soon, or the event never happened. Record for longer, or at a higher rate.");
-    throw Failure("{} holds no samples{}. {}", file_.name(), run.event.empty() ? "" : " of " + run.event, fmt::join(run.notes, " "));
+    if (run.notes.empty())
+      run.notes.emplace_back(
+          "The target ended too soon, or the event never happened. Record for longer, or at a higher rate.");
+    throw Failure("{} holds no samples{}. {}", file_.name(), run.event.empty() ? "" : " of " + run.event,
+                  fmt::join(run.notes, " "));
   }
   for (std::string& note : host_.notes(builder_.profile().modules)) run.notes.push_back(std::move(note));
+  note_ignored_tables(collector_.binaries(), builder_.profile());
   run.target = description.command_line;
   run.engine = "perf.data";
   run.duration_ns = end_ns_ - *start_ns_;
