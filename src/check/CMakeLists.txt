@@ -3,6 +3,4 @@ find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 unspool_layer(check
   SOURCES check_paths.cc file_checker.cc findings_json.cc findings_text.cc verdict_ledger.cc
           disassembly.cc row_text.cc table_listing.cc
-          code_map.cc comparison.cc fault_report.cc live_registers_${CMAKE_SYSTEM_PROCESSOR}.cc ptrace_stepper.cc
-          live_memory.cc ../arch/${CMAKE_SYSTEM_PROCESSOR}/interpreter.cc shadow_stack.cc stepped_unwinder.cc verify.cc
   USES unspool_capture unspool_inspect unspool_symbols nlohmann_json::nlohmann_json Threads::Threads ${ZYDIS_LIBRARY})

@@ -1,4 +1,4 @@
-#include "check/verify.h"
+#include "verify/verify.h"
 
 #include <memory>
 
@@ -8,7 +8,7 @@
 namespace unspool::cli {
 
 Action define_verify(Command command) {
-  struct Options : check::VerifyOptions {
+  struct Options : verify::VerifyOptions {
     std::string source = "auto";
   };
   auto options = std::make_shared<Options>();
@@ -27,7 +27,7 @@ Action define_verify(Command command) {
     if (options->source == "sframe") options->only_source = Method::sframe;
     if (options->source == "code") options->only_source = Method::code;
     if (options->source == "fp") options->only_source = Method::frame_pointer;
-    return check::verify(*options, stdout) ? exit_success : exit_finding;
+    return verify::verify_command(*options, stdout) ? exit_success : exit_finding;
   };
 }
 

@@ -23,7 +23,7 @@ stepped_program(verify_small_plugin.so gcc plugin.c -O2 -shared -fPIC)
 stepped_program(verify_large_plugin.so gcc plugin.c -O2 -shared -fPIC -DFRAME_SIZE=104)
 
 set(sources ${PROJECT_SOURCE_DIR}/src)
-add_library(trap_stepper MODULE trap_stepper.cc ${sources}/check/comparison.cc ${sources}/check/shadow_stack.cc
+add_library(trap_stepper MODULE trap_stepper.cc ${sources}/verify/comparison.cc ${sources}/verify/shadow_stack.cc
   $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}>)
 unspool_configure(trap_stepper)
 target_compile_options(trap_stepper PRIVATE -O2 -fno-sanitize=all)
@@ -33,5 +33,5 @@ target_link_options(trap_stepper PRIVATE -fno-sanitize=all -static-libstdc++ -st
 
 unspool_test(verify
   SOURCES command_test.cc interpreter_test.cc referee_test.cc workloads_test.cc
-  USES unspool_check)
+  USES unspool_verify)
 add_dependencies(verify_test unspool_tool verify_programs trap_stepper)

@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 
-#include "check/comparison.h"
+#include "verify/comparison.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 namespace {
 
 using testing::ElementsAre;
@@ -59,4 +59,4 @@ TEST(Referee, DoesNotExcuseWhatCameLongBeforeTheJump) {
 }
 
 }  // namespace
-}  // namespace unspool::check
+}  // namespace unspool::verify

@@ -20,7 +20,7 @@
 #include <string>
 
 #include "arch/x86_64/traits.h"
-#include "check/comparison.h"
+#include "verify/comparison.h"
 
 // The program comes here at its start and for each of its signals. The trap that follows turns stepping on.
 asm(R"(
@@ -38,7 +38,7 @@ extern "C" [[gnu::visibility("hidden")]] const char program_gate[], handler_gate
 namespace unspool::test {
 namespace {
 
-using namespace check;
+using namespace verify;
 
 constexpr greg_t trap_flag = 0x100;
 constexpr uint64_t trap_bit = uint64_t{1} << (SIGTRAP - 1);

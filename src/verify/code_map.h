@@ -9,11 +9,11 @@
 #include <string>
 #include <vector>
 
-#include "check/stepper.h"
 #include "process/address_space.h"
 #include "symbols/symbol_table.h"
+#include "verify/stepper.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 
 // An address in a file's code, at link time.
 struct FilePlace {
@@ -50,4 +50,4 @@ class CodeMap {
   std::map<std::pair<const process::Module*, std::string>, std::vector<uint64_t>> found_functions_;
 };
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

@@ -1,4 +1,4 @@
-#include "check/fault_report.h"
+#include "verify/fault_report.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include "check/disassembly.h"
 #include "check/row_text.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 namespace {
 
 // The depth of the last frame that the unwinder got right: the step from there is the one that failed.
@@ -21,8 +21,9 @@ FilePlace place_of(const Fault& fault, const StackFrame& frame) {
 }
 
 std::string instruction_text(const FilePlace& place) {
-  const std::string text =
-      place.module != nullptr ? disassemble(place.binary().machine(), place.code(), place.address) : "(in no file)";
+  const std::string text = place.module != nullptr
+                               ? check::disassemble(place.binary().machine(), place.code(), place.address)
+                               : "(in no file)";
   return fmt::format("{:#x}: {}", place.address, text);
 }
 
@@ -31,7 +32,7 @@ std::string table_row_text(const FilePlace& place, process::TablePreference tabl
   const TableLookup lookup =
       place.module != nullptr ? place.binary().find_row(place.address, row, tables) : TableLookup{};
   if (lookup.error != TableError::none) return fmt::format("none: {}", describe(lookup.error));
-  return fmt::format("{} ({})", row_text(place.binary().machine(), row), describe(lookup.method));
+  return fmt::format("{} ({})", check::row_text(place.binary().machine(), row), describe(lookup.method));
 }
 
 // Shows the innermost frames and those around `depth`.
@@ -109,4 +110,4 @@ std::string FaultReport::frame_text(const Fault& fault, const StackFrame& frame)
                      static_cast<int64_t>(frame.sp - fault.truth.innermost.sp));
 }
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

@@ -1,8 +1,8 @@
-#include "check/shadow_stack.h"
+#include "verify/shadow_stack.h"
 
 #include <algorithm>
 
-namespace unspool::check {
+namespace unspool::verify {
 
 std::vector<StackFrame> TrueStack::frames() const {
   std::vector<StackFrame> all = {innermost};
@@ -118,4 +118,4 @@ bool ShadowStack::replaces_sp(const Instruction& instruction) const {
                      });
 }
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

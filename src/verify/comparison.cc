@@ -1,8 +1,8 @@
-#include "check/comparison.h"
+#include "verify/comparison.h"
 
 #include <algorithm>
 
-namespace unspool::check {
+namespace unspool::verify {
 namespace {
 
 // The fault lies in or below the function that jumps, whose callers are `replaced`. Its own frames must be right.
@@ -68,4 +68,4 @@ void Referee::finish() {
   held_.clear();
 }
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

@@ -9,11 +9,11 @@
 #include <span>
 #include <vector>
 
-#include "check/shadow_stack.h"
 #include "process/procfs.h"
 #include "process/snapshot.h"
+#include "verify/shadow_stack.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 
 struct Stop {
   enum class Kind : uint8_t {
@@ -58,4 +58,4 @@ class Stepper {
   virtual std::optional<int> exit_status() const = 0;
 };
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

@@ -8,7 +8,7 @@
 
 #include "arch/interpreted_memory.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 
 // The memory of the stopped thread at hand. Its code and stack are read again and again between two real steps, so
 // those reads come from copied pages. What the thread itself loads and stores is never served from a copy.
@@ -39,4 +39,4 @@ class LiveMemory final : public InterpretedMemory {
   std::array<std::array<uint8_t, page_size>, page_count> copies_;
 };
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

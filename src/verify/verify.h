@@ -8,7 +8,7 @@
 
 #include "unwind/outcome.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 
 struct VerifyOptions {
   std::vector<std::string> command;
@@ -19,6 +19,6 @@ struct VerifyOptions {
 
 // Steps the command and compares the unwinder's answer with the true stack at every instruction. Prints the faults and
 // a summary, and returns whether there was no fault. Throws Failure if nothing could be stepped.
-bool verify(const VerifyOptions& options, std::FILE* out);
+bool verify_command(const VerifyOptions& options, std::FILE* out);
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

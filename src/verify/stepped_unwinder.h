@@ -4,12 +4,12 @@
 #include <memory>
 #include <optional>
 
-#include "check/comparison.h"
-#include "check/stepper.h"
 #include "process/address_space.h"
 #include "process/table_preference.h"
+#include "verify/comparison.h"
+#include "verify/stepper.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 
 // The tables to ask, so that `only_source` gets to answer.
 process::TablePreference tables_for(std::optional<Method> only_source);
@@ -29,4 +29,4 @@ class SteppedUnwinder {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

@@ -1,4 +1,4 @@
-#include "check/verify.h"
+#include "verify/verify.h"
 
 #include <fmt/core.h>
 
@@ -7,15 +7,15 @@
 #include <unordered_map>
 
 #include "arch/architectures.h"
-#include "check/fault_report.h"
-#include "check/ptrace_stepper.h"
-#include "check/stepped_unwinder.h"
 #include "support/clock.h"
 #include "support/failure.h"
 #include "support/status_line.h"
 #include "support/text.h"
+#include "verify/fault_report.h"
+#include "verify/ptrace_stepper.h"
+#include "verify/stepped_unwinder.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 namespace {
 
 using SharedLayout = std::shared_ptr<const CodeLayout>;
@@ -215,11 +215,11 @@ class Verification {
 
 }  // namespace
 
-bool verify(const VerifyOptions& options, std::FILE* out) {
+bool verify_command(const VerifyOptions& options, std::FILE* out) {
   const std::unique_ptr<Stepper> stepper = start_under_ptrace(options.command);
   Verification verification(options, *stepper);
   verification.run();
   return verification.print(out);
 }
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "check/stepper.h"
+#include "verify/stepper.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 
 // Starts a command on this machine, and follows all its threads and descendants. Throws Failure if it cannot.
 std::unique_ptr<Stepper> start_under_ptrace(const std::vector<std::string>& command);
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

@@ -9,10 +9,10 @@
 #include <span>
 
 #include "arch/interpreted_memory.h"
-#include "check/shadow_stack.h"
 #include "process/snapshot.h"
+#include "verify/shadow_stack.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 
 class LiveRegisters {
  public:
@@ -45,4 +45,4 @@ bool has_hardware_shadow_stack(pid_t thread);
 // Replaces the thread's hardware breakpoints. Throws Failure if it cannot have that many.
 void set_breakpoints(pid_t thread, std::span<const uint64_t> addresses);
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

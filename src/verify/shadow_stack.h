@@ -13,7 +13,7 @@
 
 #include "arch/instruction.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 
 struct StackFrame {
   uint64_t pc = 0;
@@ -100,4 +100,4 @@ class ShadowStack {
   uint64_t replaced_sp_ = 0;  // what sp was before it was loaded, if no call, return or indirect jump has come since
 };
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "check/code_map.h"
-#include "check/comparison.h"
 #include "process/table_preference.h"
+#include "verify/code_map.h"
+#include "verify/comparison.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 
 struct FaultCounts {
   uint64_t wrong = 0;
@@ -51,4 +51,4 @@ class FaultReport {
   std::map<std::string, Group> groups_;
 };
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

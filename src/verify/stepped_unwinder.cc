@@ -1,4 +1,4 @@
-#include "check/stepped_unwinder.h"
+#include "verify/stepped_unwinder.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 #include "process/remote_code.h"
 #include "unwind/walker.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 namespace {
 
 class RestrictedCode : public process::RemoteCode {
@@ -109,4 +109,4 @@ const Answer& SteppedUnwinder::unwind(const Stop& stop, const process::AddressSp
   return answer;
 }
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

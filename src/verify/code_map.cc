@@ -1,4 +1,4 @@
-#include "check/code_map.h"
+#include "verify/code_map.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include "support/text.h"
 #include "symbols/demangle.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 
 FilePlace FilePlace::of(const process::AddressSpace& space, uint64_t address) {
   const process::Mapping* mapping = space.find(address);
@@ -64,4 +64,4 @@ const symbols::SymbolTable& CodeMap::symbols_of(const process::Module& module) {
   return symbols_.try_emplace(&module, *module.binary).first->second;
 }
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

@@ -1,4 +1,4 @@
-#include "check/live_memory.h"
+#include "verify/live_memory.h"
 
 #include <sys/uio.h>
 
@@ -7,7 +7,7 @@
 
 #include "support/failure.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 
 void LiveMemory::turn_to(pid_t thread, bool is_shared) {
   thread_ = thread;
@@ -62,4 +62,4 @@ bool LiveMemory::fetch(uint64_t address, void* bytes, size_t size) const {
   return count == static_cast<ssize_t>(size);
 }
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

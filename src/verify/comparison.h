@@ -8,14 +8,14 @@
 #include <memory>
 #include <vector>
 
-#include "check/shadow_stack.h"
 #include "unwind/outcome.h"
+#include "verify/shadow_stack.h"
 
 namespace unspool::process {
 class AddressSpace;
 }
 
-namespace unspool::check {
+namespace unspool::verify {
 
 struct Answer {
   std::vector<StackFrame> frames;  // innermost first
@@ -73,4 +73,4 @@ class Referee {
   TrueStack last_right_;
 };
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

@@ -1,4 +1,4 @@
-#include "check/ptrace_stepper.h"
+#include "verify/ptrace_stepper.h"
 
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -10,21 +10,13 @@
 #include <unordered_set>
 
 #include "capture/child.h"
-#include "check/live_memory.h"
-#include "check/live_registers.h"
 #include "support/failure.h"
+#include "verify/live_memory.h"
+#include "verify/live_registers.h"
+#include "verify/quit_request.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 namespace {
-
-volatile std::sig_atomic_t quit_requested = 0;
-
-// Without SA_RESTART, so that a wait ends too.
-void catch_requests_to_quit() {
-  struct sigaction action = {};
-  action.sa_handler = [](int) { quit_requested = 1; };
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaction(signal, &action, nullptr);
-}
 
 class PtraceStepper final : public Stepper {
  public:
@@ -258,4 +250,4 @@ std::unique_ptr<Stepper> start_under_ptrace(const std::vector<std::string>& comm
   return std::make_unique<PtraceStepper>(command);
 }
 
-}  // namespace unspool::check
+}  // namespace unspool::verify

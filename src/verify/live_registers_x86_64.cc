@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "arch/x86_64/interpreter.h"
-#include "check/live_registers.h"
 #include "support/failure.h"
+#include "verify/live_registers.h"
 
-namespace unspool::check {
+namespace unspool::verify {
 namespace {
 
 using Live = user_regs_struct;
@@ -90,4 +90,4 @@ void set_breakpoints(pid_t thread, std::span<const uint64_t> addresses) {
   set_debug_register(thread, control_register, enabled);
 }
 
-}  // namespace unspool::check
+}  // namespace unspool::verify
