@@ -11,6 +11,9 @@
 #include "local/live_stack.h"
 #include "unwind/walker.h"
 
+// In the unit that tables use; 0 if the processor, whose AT_HWCAP is given, has no vectors of varying length.
+extern "C" [[gnu::visibility("hidden")]] uint64_t unspool_local_vector_length(uint64_t capabilities);
+
 namespace unspool::local {
 namespace {
 
@@ -71,6 +74,16 @@ void load_context(const void* ucontext, HostRegisters& registers) {
   registers.known = (uint64_t{1} << HostArch::register_count) - 1;
 }
 
+// A thread can change its vector length, so only the processor's capabilities are kept.
+void load_vector_length(HostRegisters& registers) {
+  if constexpr (has_vector_length<HostArch>) {
+    constinit static std::atomic<uint64_t> capabilities = 0;
+    if (capabilities.load(std::memory_order_relaxed) == 0) [[unlikely]]
+      capabilities.store(auxiliary_value(AT_HWCAP), std::memory_order_relaxed);
+    registers.set_vector_length(unspool_local_vector_length(capabilities.load(std::memory_order_relaxed)));
+  }
+}
+
 template <class Sink>
 [[gnu::always_inline]] inline Ending walk(HostRegisters& registers, bool interrupted, Sink& sink) {
   const unspool_caching caching = caching_level.load(std::memory_order_relaxed);
@@ -84,6 +97,7 @@ template <class Sink>
       thread.has_claimed = true;
     }
   }
+  load_vector_length(registers);
   LiveStack stack(thread.stack, registers.values[HostArch::sp], address_of(&registers + 1) - 1);
   LiveCode code(caching != UNSPOOL_CACHE_NONE);
   const Ending ending = Walker(registers, interrupted, stack, code).walk(sink, remembers ? thread.last_walk : nullptr);

@@ -18,12 +18,13 @@ class MapsReader {
     bool executable;
   };
 
-  MapsReader() : file_(system_call(SYS_openat, AT_FDCWD, address_of("/proc/thread-self/maps"), O_RDONLY | O_CLOEXEC)) {}
+  // The process's file is empty once its main thread has ended. The thread's, under qemu-user, describes the emulator.
+  MapsReader() {
+    if (!open("/proc/self/maps")) open("/proc/thread-self/maps");
+  }
   MapsReader(const MapsReader&) = delete;
   MapsReader& operator=(const MapsReader&) = delete;
-  ~MapsReader() {
-    if (file_ >= 0) system_call(SYS_close, file_);
-  }
+  ~MapsReader() { close(); }
 
   bool next(Line& line) {
     line.start = number(16);
@@ -41,6 +42,22 @@ class MapsReader {
  private:
   static constexpr int end_of_file = -1;
 
+  bool open(const char* path) {
+    close();
+    file_ = system_call(SYS_openat, AT_FDCWD, address_of(path), O_RDONLY | O_CLOEXEC);
+    fill();
+    return size_ > 0;
+  }
+
+  void close() const {
+    if (file_ >= 0) system_call(SYS_close, file_);
+  }
+
+  void fill() {
+    size_ = static_cast<int>(system_call(SYS_read, file_, address_of(buffer_), sizeof buffer_));
+    position_ = 0;
+  }
+
   // Also takes the character after the digits.
   uint64_t number(unsigned base) {
     for (uint64_t value = 0;;) {
@@ -56,14 +73,11 @@ class MapsReader {
   }
 
   [[gnu::noinline]] int get() {
-    if (position_ >= size_ && last_ != end_of_file) {
-      size_ = static_cast<int>(system_call(SYS_read, file_, address_of(buffer_), sizeof buffer_));
-      position_ = 0;
-    }
+    if (position_ >= size_ && last_ != end_of_file) fill();
     return last_ = position_ < size_ ? buffer_[position_++] : end_of_file;
   }
 
-  int64_t file_;
+  int64_t file_ = -1;
   int size_ = 0;
   int position_ = 0;
   int last_ = 0;

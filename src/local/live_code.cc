@@ -4,6 +4,7 @@
 
 #include "arch/architectures.h"
 #include "local/kernel_mappings.h"
+#include "local/stray_trampoline.h"
 #include "local/system.h"
 #include "tables/find_row.h"
 #include "tables/sframe.h"
@@ -16,6 +17,7 @@ alignas(64) constinit UnloadableModules unloadable_modules;
 namespace {
 
 constinit PermanentModules permanent_modules;
+constinit StrayTrampoline stray_trampoline;
 
 // Executable memory that is no ELF image. It is never read, so a range that has gone stale does no harm.
 class GeneratedCode {
@@ -67,7 +69,12 @@ bool LiveCode::confirm(uint64_t address) {
   return true;
 }
 
-bool LiveCode::is_generated(uint64_t address) { return generated_code.contains(address); }
+CodeSite LiveCode::locate_outside_modules(uint64_t address) {
+  if (stray_trampoline.contains(address)) return {true, stray_trampoline.instructions()};
+  return {.executable = generated_code.contains(address)};
+}
+
+bool LiveCode::is_stray_trampoline(uint64_t address) { return stray_trampoline.contains(address); }
 
 [[gnu::noinline]] void LiveCode::find_tables() {
   if (const Module* kept = lifetime_ == Lifetime::permanent ? permanent_modules.add(workspace_->module) : nullptr) {
@@ -95,6 +102,7 @@ bool LiveCode::discover(uint64_t address) {
   lifetime_ = Lifetime::permanent;
   if (module_ != nullptr) [[likely]]
     return true;
+  if (stray_trampoline.contains(address)) return false;
   return has_workspace() && (discover_library(address) || discover_mapping(address));
 }
 
@@ -115,8 +123,8 @@ bool LiveCode::discover(uint64_t address) {
 [[gnu::noinline]] bool LiveCode::discover_mapping(uint64_t address) {
   ElfImage& image = workspace_->module.image;
   KernelMapping mapping;
-  if (!image.load_at(address).empty() || generated_code.contains(address) || !is_readable(address) ||
-      !find_executable_mapping(address, mapping)) {
+  if (stray_trampoline.discover(address) || !image.load_at(address).empty() || generated_code.contains(address) ||
+      !is_readable(address) || !find_executable_mapping(address, mapping)) {
     return false;
   }
   if (probe_image(mapping.file_start, image) && use_scratch(address, Lifetime::unknown)) return true;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "arch/registers.h"
 #include "local/permanent_modules.h"
 #include "local/unloadable_modules.h"
 #include "local/workspace.h"
@@ -46,9 +47,10 @@ class LiveCode {
   }
 
   void cache(uint64_t pc, PackedRule rule) {
-    if (!uses_cache_ || !select((rule.bits & PackedRule::interrupted) != 0 ? pc : pc - 1) ||
-        lifetime_ == Lifetime::unknown)
-      return;
+    const uint64_t instruction = (rule.bits & PackedRule::interrupted) != 0 ? pc : pc - 1;
+    if (!uses_cache_) return;
+    if (has_link_register<HostArch> && is_stray_trampoline(instruction)) return rule_cache.insert(pc, rule);
+    if (!select(instruction) || lifetime_ == Lifetime::unknown) return;
     rule_cache.insert(pc, {rule.bits | (lifetime_ == Lifetime::admitted ? PackedRule::unloadable : 0)});
   }
 
@@ -60,7 +62,7 @@ class LiveCode {
 
   CodeSite locate(uint64_t address) {
     if (!select(address)) [[unlikely]]
-      return {.executable = is_generated(address)};
+      return locate_outside_modules(address);
     if (!segment_.contains(address)) [[unlikely]]
       segment_ = module_->image.code_at(address);
     return {!segment_.empty(), segment_, module_->image.bias(), module_->program_entry};
@@ -86,7 +88,8 @@ class LiveCode {
 
   // Makes the module at `address` the current one, if there is one.
   bool select(uint64_t address) { return (module_ != nullptr && module_->code.contains(address)) || discover(address); }
-  static bool is_generated(uint64_t address);
+  static CodeSite locate_outside_modules(uint64_t address);
+  static bool is_stray_trampoline(uint64_t address);
   bool discover(uint64_t address);
   bool discover_library(uint64_t address);
   bool discover_mapping(uint64_t address);

@@ -8,18 +8,23 @@ namespace {
 // The memory that the calling thread was given for its stack; empty for the main thread. Readable memory right below
 // it may be a fiber's stack, so probing alone cannot tell where it ends.
 #ifdef __GLIBC__
-// pthread_getattr_np() allocates and locks. The thread's descriptor lies at the top of that memory, and records its
-// start and its size side by side.
+// pthread_getattr_np() allocates and locks. The thread's descriptor lies near the top of that memory, and records its
+// start, its size and the size of its guard side by side. Either the descriptor begins at the thread pointer, or it
+// ends there and has all static thread-local storage above it.
 Region given_stack() {
-  constexpr uint64_t descriptor_size = 2048;  // at least, on x86-64
-  constexpr uint64_t most_above_descriptor = 64 << 10;
+  constexpr uint64_t least_descriptor_size = 2048;  // where it begins at the thread pointer
   constexpr uint64_t largest_stack = uint64_t{1} << 36;
   const uint64_t self = pthread_self();
-  for (uint64_t field = self; field + 16 <= self + descriptor_size; field += 8) {
+  const uint64_t thread_pointer = address_of(__builtin_thread_pointer());
+  const bool has_storage_above = thread_pointer > self;
+  const uint64_t descriptor_end = has_storage_above ? thread_pointer : self + least_descriptor_size;
+  const uint64_t most_above = has_storage_above ? 1 << 30 : 64 << 10;
+  for (uint64_t field = self; field + 24 <= descriptor_end; field += 8) {
     const uint64_t start = word_at(field);
     const uint64_t size = word_at(field + 8);
-    if (start != 0 && start < self && size < largest_stack &&
-        start + size - (self + descriptor_size) < most_above_descriptor) {
+    const uint64_t guard = word_at(field + 16);
+    if (start != 0 && start < self && size < largest_stack && start + size - descriptor_end < most_above &&
+        guard % page_size == 0 && guard < size) {
       return memory_at(start, self - start);
     }
   }

@@ -41,9 +41,9 @@ const Module* PermanentModules::add(const Module& measured) {
 
 // Nobody waits for the index: a table without one is searched by a pass.
 void PermanentModules::build_index(FrameTable& table) {
-  if (index_in_use_.exchange(true, std::memory_order_acquire)) return;
+  if (index_in_use_.exchange(1, std::memory_order_acquire) != 0) return;
   index_size_ += static_cast<unsigned>(table.build_index({index_ + index_size_, index_capacity - index_size_}));
-  index_in_use_.store(false, std::memory_order_release);
+  index_in_use_.store(0, std::memory_order_release);
 }
 
 }  // namespace unspool::local

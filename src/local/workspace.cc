@@ -15,7 +15,7 @@ constexpr unsigned capacity = 1 << capacity_bits;
 // The processor fetches the lines of its cache in pairs.
 struct alignas(128) Slot {
   std::byte memory[sizeof(Workspace)];
-  std::atomic<bool> taken;
+  std::atomic<uint32_t> taken;  // a whole word: on RISC-V, GCC 12 needs libatomic to exchange a byte
 };
 
 constinit Slot slots[capacity] = {};
@@ -27,7 +27,7 @@ Workspace* claim_workspace() {
   const uint64_t first = (address_of(__builtin_frame_address(0)) >> 16) * 0x9e3779b97f4a7c15 >> (64 - capacity_bits);
   for (unsigned tried = 0; tried < capacity; ++tried) {
     Slot& slot = slots[(first + tried) % capacity];
-    if (!slot.taken.load(std::memory_order_relaxed) && !slot.taken.exchange(true, std::memory_order_acquire)) {
+    if (slot.taken.load(std::memory_order_relaxed) == 0 && slot.taken.exchange(1, std::memory_order_acquire) == 0) {
       return new (slot.memory) Workspace;
     }
   }
@@ -38,7 +38,7 @@ Workspace* claim_workspace() {
 void release_workspace(Workspace* workspace) {
   const uint64_t index = (address_of(workspace) - address_of(slots)) / sizeof(Slot);
   if (index < capacity) {
-    slots[index].taken.store(false, std::memory_order_release);
+    slots[index].taken.store(0, std::memory_order_release);
   } else {
     system_call(SYS_munmap, address_of(workspace), sizeof(Workspace));
   }
