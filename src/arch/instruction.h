@@ -42,6 +42,9 @@ enum class Flow : uint8_t {
   trap,  // nothing follows
 };
 
+// What an instruction does to the signature on the address in the link register.
+enum class Signing : uint8_t { none, signs, authenticates };
+
 struct Instruction {
   uint64_t target;
   uint32_t clobbered;  // registers that, after the operations, hold values that they do not describe
@@ -49,6 +52,7 @@ struct Instruction {
   Flow flow;
   uint8_t jump_register;  // that holds the target of an indirect jump or a return, if one does
   uint8_t operation_count;
+  Signing signing;
   Operation operations[3];
 
   void reset(uint8_t new_length) {
@@ -58,22 +62,36 @@ struct Instruction {
     flow = Flow::next;
     jump_register = no_register;
     operation_count = 0;
+    signing = Signing::none;
   }
 
   void append(Operation::Kind kind, uint8_t reg, uint8_t base, int64_t offset = 0) {
     operations[operation_count++] = {kind, reg, base, offset};
   }
 
+  // Without what a callee does.
+  uint32_t written() const {
+    uint32_t registers = clobbered;
+    for (unsigned i = 0; i < operation_count; ++i) {
+      if (operations[i].kind < Operation::Kind::store) registers |= 1U << operations[i].reg;
+    }
+    return registers;
+  }
+
   bool is_call() const { return flow == Flow::call || flow == Flow::call_indirect; }
   bool is_branch() const { return flow == Flow::branch || flow == Flow::branch_unequal; }
 };
 
-// Case i of a switch is at base + the signed entry i.
+struct PathToJump;
+
+// Case i of a switch is at base + scale * entry i.
 struct JumpTable {
   uint64_t address = 0;
   uint64_t base = 0;
   uint8_t entry_size = 0;
   uint32_t count = 0;  // 0 if the table or its size was not found
+  uint8_t scale = 1;
+  bool is_signed = true;
 };
 
 }  // namespace unspool

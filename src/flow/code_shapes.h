@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "arch/instruction.h"
+#include "arch/registers.h"
 #include "base/region.h"
 
 namespace unspool::flow {
@@ -12,11 +13,16 @@ namespace unspool::flow {
 // A PLT has one entry in the table for all its stubs, so only the code tells that a jump into it is a tail call.
 template <class Arch>
 bool is_plt_stub(const Region& code, uint64_t address) {
+  constexpr int longest = has_link_register<Arch> ? 6 : 3;  // the slot's address may take several instructions
+  uint32_t addresses = 0;                                   // the registers that hold parts of it
   Instruction instruction;
-  for (int count = 0; count < 3 && Arch::decode(code, address, instruction); ++count, address += instruction.length) {
+  for (int count = 0; count < longest && Arch::decode(code, address, instruction); ++count) {
     if (instruction.flow != Flow::next || instruction.clobbered != 0)
       return instruction.flow == Flow::jump_through_slot;
-    if (instruction.operation_count > 0 && instruction.operations[0].base != no_register) break;
+    const uint8_t base = instruction.operation_count > 0 ? instruction.operations[0].base : no_register;
+    if (base != no_register && (addresses >> base & 1) == 0) break;
+    addresses |= instruction.written();
+    address += instruction.length;
   }
   return false;
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <concepts>
 #include <cstdint>
 #include <optional>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "arch/instruction.h"
+#include "arch/path_to_jump.h"
 #include "base/cursor.h"
 #include "elf/image.h"
 #include "flow/filler.h"
@@ -36,7 +38,8 @@ struct Path {
   RowVerdict verdict;      // for the guide: what it made of the last instruction
   uint32_t touched = ~0U;  // the registers that the last instruction wrote; all of them if it stored or jumped
   FrameState<Arch> state;
-  std::array<uint64_t, 12> recent = {};  // instruction addresses, in a ring
+  std::array<uint64_t, PathToJump::length> recent = {};      // instruction addresses, in a ring
+  std::array<int32_t, PathToJump::length> overwritten = {};  // by each of them, as PathToJump has it
   uint8_t newest = 0;
 };
 
@@ -81,6 +84,8 @@ class Explorer {
     guide_.walked(path, instruction);
     path.newest = static_cast<uint8_t>((path.newest + 1) % path.recent.size());
     path.recent[path.newest] = path.address;
+    const uint32_t written = instruction.written();
+    path.overwritten[path.newest] = path.state.value(std::countr_zero(written)).constant_or_zero();
     path.state.execute(instruction, origins_);
 
     switch (instruction.flow) {
@@ -102,17 +107,16 @@ class Explorer {
     if (instruction.flow == Flow::branch_unequal) path.state.assume_compared_equal();
     path.address += instruction.length;
     path.edge = Edge::next;
-    path.touched = touched_by(instruction);
+    path.touched = written | touched_otherwise(instruction);
     return true;
   }
 
-  static uint32_t touched_by(const Instruction& instruction) {
-    uint32_t touched = instruction.clobbered | (instruction.flow == Flow::branch_unequal ? 1U << Arch::sp : 0);
+  static uint32_t touched_otherwise(const Instruction& instruction) {
     for (unsigned i = 0; i < instruction.operation_count; ++i) {
-      const Operation& operation = instruction.operations[i];
-      touched |= operation.kind == Operation::Kind::store ? ~0U : 1U << operation.reg;
+      if (instruction.operations[i].kind == Operation::Kind::store) return ~0U;
     }
-    return touched;
+    if (instruction.signing != Signing::none) return ~0U;
+    return instruction.flow == Flow::branch_unequal ? 1U << Arch::sp : 0;
   }
 
   void follow_call(Path<Arch>& path, uint64_t next) {
@@ -125,17 +129,27 @@ class Explorer {
     push(path, pad->address, Edge::landing_pad);
   }
 
+  static PathToJump look_back(const Path<Arch>& path) {
+    PathToJump back = {};
+    for (size_t step = 0; step < PathToJump::length; ++step) {
+      const size_t place = (path.newest + PathToJump::length - step) % PathToJump::length;
+      back.addresses[step] = path.recent[place];
+      back.overwritten[step] = path.overwritten[place];
+    }
+    for (unsigned reg = 0; reg < back.constants.size(); ++reg)
+      back.constants[reg] = path.state.value(reg).constant_or_zero();
+    return back;
+  }
+
   bool follow_table(const Path<Arch>& path) {
     constexpr uint32_t max_cases = 1 << 16;
-    decltype(path.recent) latest_first;
-    for (size_t i = 0; i < latest_first.size(); ++i) {
-      latest_first[i] = path.recent[(path.newest + latest_first.size() - i) % latest_first.size()];
-    }
-    const JumpTable table = Arch::find_jump_table(code_, latest_first, path.state.added_constant());
+    const JumpTable table = Arch::find_jump_table(code_, look_back(path));
     if (table.count == 0 || table.count > max_cases) return false;
     std::vector<uint64_t> cases(table.count);
     Cursor entries(image_.bytes_from(table.address));
-    for (uint64_t& target : cases) target = table.base + entries.signed_integer(table.entry_size);
+    const uint64_t mask = table.is_signed ? UINT64_MAX : UINT64_MAX >> (64 - 8 * table.entry_size);
+    for (uint64_t& target : cases)
+      target = table.base + table.scale * (entries.signed_integer(table.entry_size) & mask);
     std::ranges::sort(cases);
     cases.erase(std::ranges::unique(cases).begin(), cases.end());
     if (!entries.ok() || !std::ranges::all_of(cases, [&](uint64_t target) { return guide_.can_be_case(target); }))

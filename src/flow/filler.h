@@ -21,7 +21,8 @@ uint64_t skip_filler(const Region& code, uint64_t address, uint64_t end) {
     unsigned length = Arch::padding_length(code, address);
     if (length == 0 && Arch::decode(code, address, instruction) && instruction.flow == Flow::trap)
       length = instruction.length;
-    if (length == 0 && code.matches(address, "\0")) length = 1;
+    // Wider instructions of zeros are traps already, and others may begin with a zero.
+    if (length == 0 && Arch::instruction_alignment == 1 && code.matches(address, "\0")) length = 1;
     if (length == 0) return address;
     address += length;
   }

@@ -5,8 +5,10 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <utility>
 
 #include "arch/instruction.h"
+#include "arch/registers.h"
 
 namespace unspool::flow {
 
@@ -25,6 +27,7 @@ struct Value {
   bool operator==(const Value&) const = default;
 
   bool is_constant() const { return origin() == 0; }
+  int32_t constant_or_zero() const { return is_constant() ? offset() : 0; }
   bool is_near(Value other) const { return origin() == other.origin(); }
 
   // Made by an instruction that we do not model.
@@ -88,27 +91,30 @@ class FrameState {
     return nullptr;
   }
 
-  // The constant in the latest addition of two registers: how a switch finds its case. 0 if that had none.
-  uint64_t added_constant() const { return added_constant_; }
+  bool is_return_address_signed() const { return is_return_address_signed_; }
 
   void execute(const Instruction& instruction, Origins& origins) {
     if (!instruction.is_branch()) compared_with_sp_ = no_register;
     for (unsigned i = 0; i < instruction.operation_count; ++i) apply(instruction.operations[i], origins);
     for (uint32_t rest = instruction.clobbered; rest != 0; rest &= rest - 1) {
       const unsigned reg = std::countr_zero(rest);
-      registers_[reg] = origins.fresh(reg != Arch::sp && is_realigned());
+      registers_[reg] = origins.fresh(reg == Arch::sp ? computes_frame_sizes : is_realigned());
     }
+    if (instruction.signing != Signing::none) is_return_address_signed_ = instruction.signing == Signing::signs;
   }
 
   // Assembly and stack probes call helpers that they know to keep more than the ABI promises. So a size worth probing
-  // is kept, and a stack address becomes uncertain, where the others are simply lost.
+  // is kept, and a stack or return address becomes uncertain, where the others are simply lost. No callee can keep the
+  // link register: the call itself writes it.
   void return_from_call(Origins& origins) {
     constexpr uint32_t preserved = Arch::callee_saved | 1U << Arch::sp;
     for (unsigned reg = 0; reg < general_registers; ++reg) {
       const Value held = registers_[reg];
-      if ((preserved >> reg & 1) != 0 || (held.is_constant() && held.offset() >= 4096)) continue;
-      registers_[reg] = origins.fresh(held.is_near(cfa()) || held.is_uncertain());
+      if ((preserved >> reg & 1) != 0 || held.constant_or_zero() >= 4096) continue;
+      registers_[reg] =
+          origins.fresh(held.is_near(cfa()) || held.is_uncertain() || held == Value::entry(Arch::return_column));
     }
+    if constexpr (has_link_register<Arch>) registers_[Arch::return_column] = origins.fresh(false);
     for (unsigned i = slot_count_; i-- > 0;) {
       if (slots_[i].address.is_near(sp()) && slots_[i].address.offset() < sp().offset())
         slots_[i] = slots_[--slot_count_];
@@ -124,6 +130,10 @@ class FrameState {
   }
 
  private:
+  // Where instructions have little room for constants, a fixed frame too may move sp in ways that are not modelled: by
+  // a size built in several steps, by the vector length, or in a shared prologue. sp may then be just where a row says.
+  static constexpr bool computes_frame_sizes = Arch::instruction_alignment > 1;
+
   void apply(const Operation& operation, Origins& origins) {
     const Value base = value(operation.base);
     const Value target = value(operation.reg);
@@ -136,13 +146,13 @@ class FrameState {
         break;
       }
       case Operation::Kind::add:
-        added_constant_ = base.is_constant() ? base.word : (target.is_constant() ? target.word : 0);
-        [[fallthrough]];
       case Operation::Kind::subtract: {
-        const Value result =
-            target.plus(operation.kind == Operation::Kind::add ? base.offset() : -int64_t{base.offset()});
-        const bool exact = base.is_constant() && result.is_near(target);
-        registers_[operation.reg] = exact ? result : origins.fresh(base.is_uncertain() || target.is_uncertain());
+        const bool adds = operation.kind == Operation::Kind::add;
+        const auto [start, amount] = adds && target.is_constant() ? std::pair(base, target) : std::pair(target, base);
+        const Value result = start.plus(adds ? amount.offset() : -int64_t{amount.offset()});
+        const bool uncertain =
+            base.is_uncertain() || target.is_uncertain() || (computes_frame_sizes && operation.reg == Arch::sp);
+        registers_[operation.reg] = amount.is_constant() && result.is_near(start) ? result : origins.fresh(uncertain);
         break;
       }
       case Operation::Kind::load: {
@@ -163,7 +173,7 @@ class FrameState {
   }
 
   bool is_frame_base(unsigned reg) const {
-    const Slot* record = reg == Arch::fp ? slot_at(value(reg)) : nullptr;
+    const Slot* record = reg == Arch::fp ? slot_at(value(reg).plus(Arch::frame_record_cfa_offset - 16)) : nullptr;
     return reg == Arch::sp || (record != nullptr && record->value == Value::entry(Arch::fp));
   }
 
@@ -179,7 +189,7 @@ class FrameState {
 
   std::array<Value, general_registers> registers_;
   std::array<Slot, max_slots> slots_;
-  uint64_t added_constant_ = 0;
+  bool is_return_address_signed_ = false;
   uint8_t slot_count_ = 0;
   uint8_t compared_with_sp_ = no_register;
 };

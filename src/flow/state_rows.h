@@ -39,6 +39,7 @@ class RowJudge final : FrameContext {
       return {has_moved || installs_context(row) ? Kind::other_context : failure()};
     }
     if (!holds(row, row.return_column, Arch::return_column)) return {failure(), row.return_column};
+    if (row.return_address_signed != state_.is_return_address_signed()) return {Kind::differs, row.return_column};
     for (uint32_t rest = row.describes_all_saves ? Arch::callee_saved : 1U << Arch::fp; rest != 0; rest &= rest - 1) {
       const auto reg = static_cast<uint8_t>(std::countr_zero(rest));
       if (!holds(row, reg, reg)) return {failure(), reg};
@@ -148,6 +149,7 @@ Row computed_row(const FrameState<Arch>& state, uint8_t preferred_base) {
   const Value cfa = FrameState<Arch>::cfa();
   Row row;
   row.reset(Arch::return_column);
+  row.return_address_signed = state.is_return_address_signed();
   if (const uint8_t base = detail::register_near(state, cfa, preferred_base); base != no_register) {
     row.cfa = {CfaRule::Kind::register_offset, base, cfa.offset() - state.value(base).offset(), 0};
   }

@@ -12,13 +12,42 @@
 
 namespace unspool::process {
 
+namespace {
+
+// The number is in the same place in every class of file, but in the file's own byte order.
+std::string architecture_name(const Region& file) {
+  Elf32_Ehdr header = {};
+  file.read(0, header);
+  const bool is_big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
+  const uint16_t machine = is_big_endian ? __builtin_bswap16(header.e_machine) : header.e_machine;
+  constexpr uint16_t loongarch = 258;  // older C libraries have no name for it
+  std::string name = fmt::format("ELF machine {}", machine);
+  switch (machine) {
+    case EM_386: return "32-bit x86";
+    case EM_ARM: return "32-bit ARM";
+    case EM_PPC:
+    case EM_PPC64: return "PowerPC";
+    case EM_S390: return "IBM Z";
+    case EM_MIPS: return "MIPS";
+    case EM_SPARC:
+    case EM_SPARCV9: return "SPARC";
+    case EM_BPF: return "BPF";
+    case loongarch: return "LoongArch";
+    default: visit_architecture(machine, [&]<class Arch>(Arch) { name = Arch::name; });
+  }
+  return name;
+}
+
+}  // namespace
+
 Binary::Binary(std::unique_ptr<FileBytes> file, const std::string& path) : file_(std::move(file)) {
   switch (ElfImage::from_file(file_->bytes(), image_)) {
     case ElfError::none: break;
     case ElfError::not_elf: throw Failure("{} is not an ELF file", path);
     case ElfError::cut_short: throw Failure("{} is cut short: its ELF headers are not all there", path);
     case ElfError::not_64_bit_little_endian:
-      throw Failure("{} is unsupported: it is a 32-bit or big-endian ELF file", path);
+      throw Failure("{} is unsupported: it is a 32-bit or big-endian ELF file, for {}", path,
+                    architecture_name(file_->bytes()));
   }
   Elf64_Ehdr header = {};
   file_->bytes().read(0, header);
@@ -44,7 +73,7 @@ std::unique_ptr<Binary> Binary::open(const std::string& path) {
 
 void Binary::require_supported(const std::string& path) const {
   if (!visit_architecture(machine_, [](auto) {})) {
-    throw Failure("{} is for an unsupported architecture (ELF machine {})", path, machine_);
+    throw Failure("{} is for an unsupported architecture ({})", path, architecture_name(file_->bytes()));
   }
 }
 

@@ -62,6 +62,11 @@ class Decoder {
     return true;
   }
 
+  bool sign_link(bool signs) {
+    result_.signing = signs ? Signing::signs : Signing::authenticates;
+    return true;
+  }
+
   uint64_t relative(unsigned high, unsigned low) const { return address_ + 4 * signed_bits(word_, high, low); }
 
   static int64_t page_distance(uint32_t word) { return signed_bits(word, 23, 5) * 4 + bits(word, 30, 29); }
@@ -128,6 +133,7 @@ class Decoder {
     }
     if (is(0xffe0001f, 0xd4000001)) return clobber(0) && end(Flow::system_call);
     if (field(31, 24) == 0b11010100) return field(23, 21) == 0 || end(Flow::trap);
+    if (is(0xffffff1f, 0xd503231f)) return sign_link(!flag(7));  // paciasp, autiasp and their kin
     if (field(31, 22) == 0b1101010100) return !flag(21) || clobber(or_zero(0));
     return field(31, 25) == 0b1101011 && branch_to_register();
   }
@@ -256,6 +262,7 @@ class Decoder {
     if (field(28, 24) == 0b01011) return add_or_subtract();
     if (field(28, 21) == 0b11010010) return true;                                       // a conditional comparison
     if (field(28, 21) == 0b11010000) return field(15, 10) != 0 || clobber(or_zero(0));  // or it only sets flags
+    if (is(0xffffc81f, 0xdac1001e)) return sign_link(!flag(12));
     if (is(0xffff0000, 0xdac10000)) return true;                         // signs an address, or takes its signature off
     return clobber(is(0xffe0fc00, 0x9ac01000) ? or_sp(0) : or_zero(0));  // irg may write sp
   }

@@ -69,7 +69,7 @@ struct AArch64 {
   static const char* register_name(unsigned number);
   static bool decode(const Region& code, uint64_t address, Instruction& instruction);
   static unsigned padding_length(const Region& code, uint64_t address);
-  static JumpTable find_jump_table(const Region& code, std::span<const uint64_t> path, uint64_t added_constant);
+  static JumpTable find_jump_table(const Region& code, const PathToJump& path);
   static bool follows_call(const Region& code, uint64_t address);
   static bool is_signal_return(const Region& code, uint64_t address, bool interrupted);
   static bool is_thread_root(const Region& code, uint64_t address);

@@ -1,7 +1,9 @@
 // What compilers' idioms mean, where that takes more than one instruction's effect.
 
 #include <optional>
+#include <span>
 
+#include "arch/path_to_jump.h"
 #include "arch/x86_64/encoding.h"
 #include "arch/x86_64/traits.h"
 
@@ -93,18 +95,21 @@ uint32_t count_cases(const Region& code, std::span<const uint64_t> path, unsigne
 
 }  // namespace
 
-JumpTable X86_64::find_jump_table(const Region& code, std::span<const uint64_t> path, uint64_t added_constant) {
+JumpTable X86_64::find_jump_table(const Region& code, const PathToJump& path) {
   Encoding jump;
-  if (path.empty() || !x86_64::parse(code, path[0], jump)) return {};
+  if (!x86_64::parse(code, path.addresses[0], jump)) return {};
   Encoding source = jump;
-  for (size_t i = 1; i < path.size() && jump.rm != no_register; ++i) {
-    if (!x86_64::parse(code, path[i], source) || (source.written >> jump.rm & 1) != 0) break;
+  size_t step = 0;
+  while (jump.rm != no_register && ++step < PathToJump::length) {
+    if (!x86_64::parse(code, path.addresses[step], source)) return {};
+    if ((source.written >> jump.rm & 1) != 0) break;
   }
   if (indexes_absolute_table(source))
-    return {static_cast<uint64_t>(source.displacement), 0, 8, count_cases(code, path, 8)};
-  if (is_one_byte(source, 0x01) && added_constant != 0)
-    return {added_constant, added_constant, 4, count_cases(code, path, 4)};
-  return {};
+    return {static_cast<uint64_t>(source.displacement), 0, 8, count_cases(code, path.addresses, 8)};
+  if (step == PathToJump::length || !is_one_byte(source, 0x01) || source.rm == no_register) return {};
+  uint64_t table = path.constant_before<X86_64>(code, step, source.reg);
+  if (table == 0) table = path.constant_before<X86_64>(code, step, source.rm);
+  return {table, table, 4, table != 0 ? count_cases(code, path.addresses, 4) : 0};
 }
 
 unsigned X86_64::padding_length(const Region& code, uint64_t address) {

@@ -73,9 +73,8 @@ struct X86_64 {
   // The length of the no-op at `address`, or 0.
   static unsigned padding_length(const Region& code, uint64_t address);
 
-  // The table that an indirect jump goes through. `path` is the jump and the instructions before it, latest first.
-  // `added_constant` is the constant, if any, in the last sum of two registers.
-  static JumpTable find_jump_table(const Region& code, std::span<const uint64_t> path, uint64_t added_constant);
+  // The table that an indirect jump goes through.
+  static JumpTable find_jump_table(const Region& code, const PathToJump& path);
 
   // Whether the bytes before `address` can be a call instruction.
   static bool follows_call(const Region& code, uint64_t address);
