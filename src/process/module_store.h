@@ -20,6 +20,7 @@ struct Module {
   std::string build_id;
   std::unique_ptr<Binary> binary;  // null if the file could not be had
   uint64_t key_base = 0;           // plus a file offset, this names a place in code across all processes
+  bool is_unsupported = false;     // a 32-bit file, which may be all that tells such a process
 };
 
 // Owns modules, and gives each its index and its keys.

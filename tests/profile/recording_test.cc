@@ -284,9 +284,9 @@ TEST_F(Recording, ValidatesEveryIdAndEnumerator) {
        {"DELETE FROM run", "DROP TABLE threads", "DELETE FROM functions WHERE id = 0", "UPDATE modules SET kind = 'x'",
         "UPDATE functions SET module = 2", "UPDATE frames SET module = -1", "UPDATE frames SET function = 2",
         "UPDATE branches SET callers = 0", "UPDATE branches SET frames = '[0,2]'", "UPDATE branches SET frames = '[0]'",
-        "UPDATE branches SET frames = NULL", "UPDATE branches SET methods = '08'", "UPDATE branches SET methods = '0'",
+        "UPDATE branches SET frames = NULL", "UPDATE branches SET methods = '0:'", "UPDATE branches SET methods = '0'",
         "UPDATE samples SET thread = 1", "UPDATE samples SET thread = NULL", "UPDATE samples SET stack = 2",
-        "UPDATE samples SET ending = 8", "UPDATE samples SET time_us = 'soon'",
+        "UPDATE samples SET ending = 99", "UPDATE samples SET time_us = 'soon'",
         "DROP TABLE notes; CREATE VIEW notes AS SELECT 'a' AS text"}) {
     record();
     ASSERT_EQ(sql(damage), "");

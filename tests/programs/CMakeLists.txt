@@ -93,3 +93,10 @@ foreach(linker bfd gold lld mold)
 endforeach()
 program(sframe_start SOURCES sframe_start_x86_64.S chain.c burn.c FLAGS -Wa,--gsframe,--no-warn -nostartfiles -fno-plt
   -Wl,--no-eh-frame-hdr OBJCOPY --remove-section=.eh_frame)
+
+program(narrow SOURCES narrow_x86_64.S FLAGS -m32 -nostdlib -static)
+set(self_recording SOURCES tiny.c burn.c self_recorder.c FLAGS -static)
+program(recording_aarch64 COMPILER aarch64-linux-gnu-gcc ${self_recording} -mbranch-protection=standard)
+program(recording_riscv64 COMPILER riscv64-linux-gnu-gcc ${self_recording})
+program(recording_riscv64_fp COMPILER riscv64-linux-gnu-gcc ${self_recording}
+        -fno-omit-frame-pointer -fasynchronous-unwind-tables)

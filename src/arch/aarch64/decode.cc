@@ -187,10 +187,10 @@ class Decoder {
   bool load_or_store() {
     if (field(29, 24) == 0b001000) return exclusive_or_ordered();
     if (is(0xbe000000, 0x0c000000)) return !flag(23) || clobber(or_sp(5));  // vector structures
-    if (field(29, 24) == 0b011001) return tags_or_blocks();
+    if (is(0x3b000000, 0x19000000)) return tags_or_blocks();
     if (is(0x3b000000, 0x18000000)) return flag(26) || field(31, 30) == 0b11 || clobber(or_zero(0));  // from a literal
     if (field(29, 27) == 0b101) return pair();
-    return field(29, 27) == 0b111 ? single() : field(29, 24) == 0b011101;
+    return field(29, 27) == 0b111 && single();
   }
 
   bool exclusive_or_ordered() {
@@ -209,7 +209,7 @@ class Decoder {
       return flag(11) || !flag(22) || clobber(or_zero(0));
     }
     if (flag(10)) return clobber(or_zero(0)) && clobber(or_zero(5)) && (field(23, 22) == 0b11 || clobber(or_zero(16)));
-    return field(23, 22) == 0 || clobber(or_zero(0));
+    return flag(26) || field(23, 22) == 0 || clobber(or_zero(0));
   }
 
   bool pair() {

@@ -35,6 +35,11 @@ std::unique_ptr<Binary> parse(std::unique_ptr<FileBytes> file) {
   }
 }
 
+bool is_32_bit(const std::string& path) {
+  const std::unique_ptr<FileBytes> file = FileBytes::load(open_regular_file(path));
+  return file && file->bytes().matches(0, ELFMAG "\1");
+}
+
 std::unique_ptr<Binary> own_vdso() { return parse(std::make_unique<FileBytes>(process::copy_own_vdso())); }
 
 // A loader maps a code segment whole, so a mapping that holds none is of another file.
@@ -77,7 +82,9 @@ process::Module* RecordedHost::find_module(pid_t /*pid*/, const process::Mapping
                 : mapping.path == vdso ? find_vdso_without_id()
                                        : find_by_path(mapping);
   verdicts_.push_back({found.match, mapping.inode});
-  return module = modules_.add(mapping.path, build_id, std::move(found.binary));
+  module = modules_.add(mapping.path, build_id, std::move(found.binary));
+  module->is_unsupported = found.match == Match::unsupported;
+  return module;
 }
 
 void RecordedHost::describe_process(pid_t pid, std::vector<Event>& events) {
@@ -111,6 +118,7 @@ RecordedHost::Found RecordedHost::find_by_build_id(const std::string& path, cons
     if (!file) continue;
     std::unique_ptr<Binary> binary = parse(std::move(file));
     if (binary && is_right(*binary) && binary->has_code()) return {Match::certain, std::move(binary)};
+    if (!binary && is_32_bit(candidate)) return {Match::unsupported};
     failure = std::min(failure, binary && !is_right(*binary) ? Match::other_build : Match::unreadable);
   }
   return {failure};
@@ -120,9 +128,9 @@ RecordedHost::Found RecordedHost::find_by_path(const process::MappingInfo& mappi
   struct stat status = {};
   const bool in_sysroot = !sysroot_.empty() && stat((sysroot_ + mapping.path).c_str(), &status) == 0;
   if (!in_sysroot && stat(mapping.path.c_str(), &status) != 0) return {Match::missing};
-  std::unique_ptr<Binary> binary =
-      parse(FileBytes::load(open_regular_file((in_sysroot ? sysroot_ : "") + mapping.path)));
-  if (!binary) return {Match::unreadable};
+  const std::string path = (in_sysroot ? sysroot_ : "") + mapping.path;
+  std::unique_ptr<Binary> binary = parse(FileBytes::load(open_regular_file(path)));
+  if (!binary) return {is_32_bit(path) ? Match::unsupported : Match::unreadable};
 
   const bool is_newer = status.st_mtim.tv_sec * second + status.st_mtim.tv_nsec > file_.written_unix_ns();
   if (binary->machine() != file_.description().machine) return {Match::changed};
@@ -190,6 +198,7 @@ std::string RecordedHost::explain(Match match, const std::vector<std::string>& p
           list, cure);
     case Match::unreadable:
       return fmt::format("Not used, as it is no readable 64-bit ELF program or library: {}.", list);
+    case Match::unsupported: return fmt::format("Unsupported, as it is 32-bit: {}. Its samples keep their leaf.", list);
     case Match::missing: return fmt::format("Not found: {}. {}", list, cure);
     case Match::replaced:
       return fmt::format(

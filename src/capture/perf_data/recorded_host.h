@@ -35,7 +35,17 @@ class RecordedHost final : public Host {
   std::vector<std::string> notes(std::span<const profile::Module> used) const;
 
  private:
-  enum class Match : uint8_t { certain, unchecked, other_build, changed, unreadable, missing, disproved, replaced };
+  enum class Match : uint8_t {
+    certain,
+    unchecked,
+    other_build,
+    changed,
+    unreadable,
+    unsupported,
+    missing,
+    disproved,
+    replaced
+  };
 
   struct Found {
     Match match = Match::missing;
