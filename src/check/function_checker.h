@@ -82,6 +82,7 @@ class FunctionChecker {
       reach = std::max(reach, Reach::inside);
     }
     if (instruction.flow == Flow::call) calls_.push_back(instruction.target);
+    if (has_link_register<Arch> && instruction.is_call()) judge_call(path, instruction);
     last_sp_ = path.state.sp();
     const bool unbalanced = path.state.sp().is_near(flow::FrameState<Arch>::cfa()) && !path.state.has_entry_sp();
     if (instruction.flow == Flow::ret && unbalanced) doubt(path, "it returns with a stack that is not as it came");
@@ -114,6 +115,7 @@ class FunctionChecker {
     const Function* function = nullptr;
     flow::FunctionRows rows;
     Evidence evidence;
+    std::vector<WrongRow> wrong_at_calls;
     bool entered = false;
 
     const flow::RowSpan& span_at(uint64_t address) const {
@@ -210,6 +212,24 @@ class FunctionChecker {
     return is_certain_edge || path.verdict.kind != flow::RowVerdict::Kind::differs;
   }
 
+  // A call's row is the one that its callee's stacks go through, even if it never returns. By then the link register
+  // no longer holds this function's return address.
+  void judge_call(const Path& path, const Instruction& call) {
+    const Row& row = span_->row;
+    const bool uses_alternate_link = (call.clobbered >> Arch::sp & 1) != 0;
+    if (!path.verdict.agrees() || uses_alternate_link || row.return_column != Arch::return_column ||
+        row.rule(row.return_column).kind != Rule::Kind::same_value) {
+      return;
+    }
+    Path in_callee = path;
+    flow::Origins origins;
+    in_callee.state.return_from_call(origins);
+    in_callee.verdict = {flow::RowVerdict::Kind::differs, row.return_column};
+    if (path.trusted && part_->wrong_at_calls.size() < max_notes) {
+      part_->wrong_at_calls.push_back(describe_wrong_row(in_callee));
+    }
+  }
+
   void note(const Path& path, bool is_certain_edge) {
     using Kind = flow::RowVerdict::Kind;
     if (path.verdict.kind == Kind::other_context)
@@ -286,6 +306,7 @@ class FunctionChecker {
     if (std::erase_if(evidence.wrong, is_explained) > 0) {
       evidence.doubts.push_back({function.start, "paths with different frames meet in it"});
     }
+    if (evidence.wrong.empty() && evidence.suspect.empty()) evidence.wrong = std::move(part.wrong_at_calls);
     const bool all_reached =
         next_unreached<Arch>(image_.code_at(function.start), function, evidence.reach, function.start) >= function.end;
     if (all_reached) evidence.reach = {};

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "arch/architectures.h"
+#include "inspect/machine.h"
 #include "support/text.h"
 #include "tables/expression.h"
 
@@ -55,6 +56,9 @@ std::string row_text(uint16_t machine, const RowType& row) {
     if (!row.has_rule(column)) continue;
     text += fmt::format(" {}={}", column == row.return_column ? "ra" : register_text(machine, column),
                         rule_text(machine, row.rule(column), row.expressions));
+  }
+  if (!row.has_rule(row.return_column) && row.return_column != inspect::Machine::of(machine).return_column) {
+    text += " ra=" + register_text(machine, row.return_column);
   }
   return row.return_address_signed ? text + " signed" : text;
 }

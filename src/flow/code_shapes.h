@@ -3,6 +3,7 @@
 // Short runs of instructions that can be recognised without knowing the frame.
 
 #include <cstdint>
+#include <optional>
 
 #include "arch/instruction.h"
 #include "arch/registers.h"
@@ -25,6 +26,18 @@ bool is_plt_stub(const Region& code, uint64_t address) {
     address += instruction.length;
   }
   return false;
+}
+
+// To get round a processor's erratum, a linker may move an instruction to a veneer, and jump there and back. If `jump`,
+// which is at `address`, has that shape, this gives the instruction that it stands for.
+template <class Arch>
+std::optional<Instruction> moved_instruction(const Region& code, uint64_t address, const Instruction& jump) {
+  Instruction moved;
+  Instruction back;
+  const bool fits = Arch::decode(code, jump.target, moved) && moved.flow == Flow::next && moved.length == jump.length &&
+                    Arch::decode(code, jump.target + moved.length, back) && back.flow == Flow::jump &&
+                    back.target == address + jump.length;
+  return fits ? std::optional(moved) : std::nullopt;
 }
 
 // Whether `address` holds a branch that, if not taken, leads straight to a switch's jump.

@@ -16,6 +16,7 @@
 #include "arch/path_to_jump.h"
 #include "base/cursor.h"
 #include "elf/image.h"
+#include "flow/code_shapes.h"
 #include "flow/filler.h"
 #include "flow/frame_state.h"
 #include "flow/state_rows.h"
@@ -80,6 +81,9 @@ class Explorer {
     if (!Arch::decode(code_, path.address, instruction)) {
       guide_.undecodable(path);
       return false;
+    }
+    if (has_link_register<Arch> && instruction.flow == Flow::jump && !guide_.can_be_case(instruction.target)) {
+      instruction = moved_instruction<Arch>(code_, path.address, instruction).value_or(instruction);
     }
     guide_.walked(path, instruction);
     path.newest = static_cast<uint8_t>((path.newest + 1) % path.recent.size());

@@ -94,7 +94,8 @@ class FrameState {
   bool is_return_address_signed() const { return is_return_address_signed_; }
 
   void execute(const Instruction& instruction, Origins& origins) {
-    if (!instruction.is_branch()) compared_with_sp_ = no_register;
+    const bool is_probe = instruction.operation_count == 1 && instruction.operations[0].kind == Operation::Kind::store;
+    if (!instruction.is_branch() && !is_probe) compared_with_sp_ = no_register;
     for (unsigned i = 0; i < instruction.operation_count; ++i) apply(instruction.operations[i], origins);
     for (uint32_t rest = instruction.clobbered; rest != 0; rest &= rest - 1) {
       const unsigned reg = std::countr_zero(rest);

@@ -2,8 +2,11 @@
 
 // Between frame states and rows: whether a row is true of a state, and the row that is.
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 
+#include "arch/alternate_link.h"
 #include "flow/frame_state.h"
 #include "tables/row.h"
 #include "unwind/row_evaluation.h"
@@ -38,7 +41,10 @@ class RowJudge final : FrameContext {
           slot != nullptr && slot->value == Value::entry(Arch::return_column) && !slot->address.is_near({cfa});
       return {has_moved || installs_context(row) ? Kind::other_context : failure()};
     }
-    if (!holds(row, row.return_column, Arch::return_column)) return {failure(), row.return_column};
+    const uint8_t link = row.return_column == alternate_link<Arch> ? row.return_column : Arch::return_column;
+    if (!holds(row, row.return_column, link)) {
+      return {returns_to_handler(row) ? Kind::other_context : failure(), row.return_column};
+    }
     if (row.return_address_signed != state_.is_return_address_signed()) return {Kind::differs, row.return_column};
     for (uint32_t rest = row.describes_all_saves ? Arch::callee_saved : 1U << Arch::fp; rest != 0; rest &= rest - 1) {
       const auto reg = static_cast<uint8_t>(std::countr_zero(rest));
@@ -60,12 +66,21 @@ class RowJudge final : FrameContext {
     return rule.kind == Rule::Kind::at_cfa && slot != nullptr && FrameState<Arch>::is_callers(slot->value);
   }
 
-  // longjmp and its kin describe their target, with a rule for sp. So does the end of a throw, which restores the
-  // registers that carry the exception, with a CFA that it has computed.
+  // longjmp and its kin describe their target, with a rule for sp or with the buffer that holds it as their CFA. So
+  // does the end of a throw, which restores the registers that carry the exception, with a CFA that it has computed.
   bool installs_context(const Row& row) const {
     const bool restores_scratch = (row.specified() & scratch) != 0;
-    return row.has_rule(Arch::sp) ||
+    const Rule link = row.rule(row.return_column);
+    const bool is_on_buffer = row.cfa.base != Arch::sp && link.kind == Rule::Kind::at_cfa && link.operand >= 0;
+    return row.has_rule(Arch::sp) || is_on_buffer ||
            (restores_scratch && row.cfa.base != Arch::sp && state_.value(row.cfa.base).is_opaque());
+  }
+
+  // Where there is a link register, the end of a throw writes the handler's address over its own return address.
+  bool returns_to_handler(const Row& row) const {
+    const auto holds_link = [](const auto& slot) { return slot.value == Value::entry(Arch::return_column); };
+    return has_link_register<Arch> && std::popcount(row.specified() & scratch) >= 2 &&
+           row.rule(row.return_column).kind == Rule::Kind::at_cfa && std::ranges::none_of(state_, holds_link);
   }
 
   bool holds(const Row& row, unsigned column, unsigned entry_register) {

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "inspect/dwarf_entries.h"
+#include "inspect/frame_record.h"
 #include "inspect/frame_rule.h"
 #include "inspect/histogram.h"
 #include "inspect/inputs.h"
@@ -49,7 +50,8 @@ Shape shape_of(const Machine& machine, const FrameRule& rule) {
   return rule.fp.kind == Kind::at_cfa ? Shape::on_sp_saving_fp : Shape::on_sp;
 }
 
-// How many bytes from sp up hold the return address and the saved fp, for a rule whose CFA is on sp.
+// How many bytes from sp up hold the return address and the saved fp, for a rule whose CFA is on sp. What is
+// still in a register needs none.
 uint64_t window_of(const FrameRule& rule) {
   int64_t window = 0;
   for (const Rule& saved : {rule.return_address, rule.fp}) {
@@ -60,8 +62,10 @@ uint64_t window_of(const FrameRule& rule) {
 
 class Statistics {
  public:
-  void add(const Machine& machine, const DwarfEntry& entry) {
+  void add(const process::Binary& binary, const DwarfEntry& entry) {
     ++entries_;
+    const Machine machine = Machine::of(binary.machine());
+    FrameRecordFinder record(binary.machine(), binary.image().code_at(entry.fde.start));
     std::vector<RuleSpan> spans;
     const TableError error = entry.visit_rows([&](flow::AddressRange code, const Row& row) {
       spans.clear();
@@ -70,7 +74,8 @@ class Statistics {
       shapes_.at(static_cast<size_t>(shape_of(machine, spans[0].rule))).add({1, code.end - code.start});
       for (const RuleSpan& span : spans) {
         rules_.insert(key_of(span.rule));
-        if (span.rule.has_cfa_on(machine.sp)) windows_.add(window_of(span.rule), span.end - span.start);
+        const uint64_t bytes = span.rule.has_cfa_on(machine.sp) ? record.set_up_from(span) - span.start : 0;
+        if (bytes != 0) windows_.add(window_of(span.rule), bytes);
       }
     });
     if (error == TableError::none) {
@@ -104,8 +109,7 @@ class Statistics {
     }
     fmt::print(out, "  CFI instructions per lookup: mean {:.1f}, p99 {}, max {}\n", costs_.mean(), costs_.covering(990),
                costs_.largest());
-    fmt::print(out, "  frame pointer not set up (the CFA is on sp): {:.2f}% of code\n",
-               percent(windows_.total(), all.bytes));
+    fmt::print(out, "  frame pointer not set up: {:.2f}% of code\n", percent(windows_.total(), all.bytes));
     fmt::print(out, "  repair window there, in bytes: {} for 99%, {} for 99.9%, {} for all\n", windows_.covering(990),
                windows_.covering(999), windows_.largest());
     fmt::print(out, "  share that a window covers:");
@@ -148,9 +152,8 @@ bool print_statistics(const std::vector<std::string>& paths, std::FILE* out) {
   Statistics total;
   uint64_t files = 0;
   const bool complete = visit_binaries(paths, [&](const std::string& path, process::Binary& binary) {
-    const Machine machine = Machine::of(binary.machine());
     Statistics statistics;
-    for (const DwarfEntry& entry : read_dwarf_entries(binary, path)) statistics.add(machine, entry);
+    for (const DwarfEntry& entry : read_dwarf_entries(binary, path)) statistics.add(binary, entry);
     statistics.print(printable(path), out);
     total.add(statistics);
     ++files;

@@ -1,12 +1,9 @@
 #include "check/mutations.h"
 
-#include <Zydis/Zydis.h>
-
 #include <algorithm>
 #include <numeric>
 #include <stdexcept>
 
-#include "arch/x86_64/traits.h"
 #include "base/cursor.h"
 
 namespace unspool::test {
@@ -21,6 +18,8 @@ enum Opcode : uint8_t {
   advance_loc1 = 2,
   advance_loc2 = 3,
   advance_loc4 = 4,
+  offset_extended = 5,
+  restore_extended = 6,
   undefined = 7,
   remember_state = 10,
   restore_state = 11,
@@ -29,6 +28,7 @@ enum Opcode : uint8_t {
   def_cfa_offset = 14,
   def_cfa_expression = 15,
   expression = 16,
+  negate_ra_state = 0x2d,
   args_size = 0x2e,
 };
 
@@ -43,25 +43,19 @@ bool lengthen_advance(uint8_t* bytes, int64_t amount) {
   return true;
 }
 
-uint32_t callee_saved_bit(ZydisRegister reg) {
-  const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
-  if (whole == ZYDIS_REGISTER_RBX) return 1U << X86_64::rbx;
-  if (whole == ZYDIS_REGISTER_RBP) return 1U << X86_64::rbp;
-  return whole >= ZYDIS_REGISTER_R12 && whole <= ZYDIS_REGISTER_R15 ? 1U << (whole - ZYDIS_REGISTER_RAX) : 0;
-}
-
-// `overwritten` are the registers that the last instruction changed. Two rows can differ and both be true: rsp and rbp
+// `overwritten` are the registers that the last instruction changed. Two rows can differ and both be true: sp and fp
 // may be equal, and a saved register may still hold its value.
-bool contradicts(const Row& right, const Row& other, uint32_t overwritten) {
+bool contradicts(const inspect::Machine& machine, const Row& right, const Row& other, uint32_t overwritten) {
   if (right.is_outermost() || right.cfa.kind != CfaRule::Kind::register_offset) return false;
+  if (other.return_address_signed != right.return_address_signed) return true;
   if (other.cfa.base == right.cfa.base ? other.cfa.offset != right.cfa.offset
-                                       : other.cfa.base != X86_64::rsp && other.cfa.base != X86_64::rbp) {
+                                       : other.cfa.base != machine.sp && other.cfa.base != machine.fp) {
     return true;
   }
-  for (unsigned reg = 0; reg < X86_64::rip; ++reg) {
+  for (unsigned reg = 0; reg < machine.pc; ++reg) {
     if (right.rule(reg).kind != Rule::Kind::at_cfa) continue;
     if (other.has_rule(reg) ? other.rule(reg) != right.rule(reg) : (overwritten >> reg & 1) != 0) return true;
-    for (unsigned stranger = 0; stranger < X86_64::rip; ++stranger) {
+    for (unsigned stranger = 0; stranger < machine.pc; ++stranger) {
       if (stranger != reg && other.rule(stranger) == right.rule(reg)) return true;
     }
   }
@@ -74,37 +68,21 @@ const Row& row_at(const flow::FunctionRows& rows, uint64_t address) {
 
 }  // namespace
 
-Mutator::Mutator(const std::string& path)
+Mutator::Mutator(const std::string& path, size_t most_functions)
     : original_(contents_of(path)),
       eh_frame_(section_of(path, ".eh_frame")),
       binary_(process::Binary::open(path)),
+      machine_(inspect::Machine::of(binary_->machine())),
       table_(flow::read_dwarf_functions(binary_->eh_frame(), true)) {
-  constexpr size_t most_functions = 3000;
+  const ListedCode code(*binary_, path);
   std::vector<flow::FunctionTable::Function> chosen;
-  std::ranges::sample(table_->functions(), std::back_inserter(chosen), most_functions, random_);
+  std::ranges::sample(table_->functions(), std::back_inserter(chosen),
+                      static_cast<ptrdiff_t>(std::min(most_functions, table_->functions().size())), random_);
   for (const flow::FunctionTable::Function& function : chosen) {
     Fde fde;
     if (binary_->eh_frame().parse_fde(function.key, fde) != TableError::none) throw std::runtime_error("a bad FDE");
-    functions_.push_back({function, disassemble(function), split_program(fde)});
+    functions_.push_back({function, code.within(function), split_program(fde), fde.cie.code_alignment});
   }
-}
-
-std::vector<Mutator::CodeInstruction> Mutator::disassemble(const flow::AddressRange& range) const {
-  ZydisDecoder decoder;
-  ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-  ZydisDecodedInstruction decoded;
-  ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-  std::vector<CodeInstruction> code;
-  for (uint64_t address = range.start; address < range.end; address += decoded.length) {
-    const Region bytes = binary_->image().bytes_from(address);
-    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes.data, bytes.size, &decoded, operands))) break;
-    const bool overwrites = decoded.operand_count_visible > 0 && decoded.mnemonic != ZYDIS_MNEMONIC_POP &&
-                            operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-                            (operands[0].actions & ZYDIS_OPERAND_ACTION_WRITE) != 0;
-    code.push_back(
-        {address, overwrites ? callee_saved_bit(operands[0].reg.value) : 0, decoded.mnemonic == ZYDIS_MNEMONIC_NOP});
-  }
-  return code;
 }
 
 std::vector<Mutator::CfaInstruction> Mutator::split_program(const Fde& fde) const {
@@ -114,12 +92,14 @@ std::vector<Mutator::CfaInstruction> Mutator::split_program(const Fde& fde) cons
     const uint64_t start = cursor.rest().address;
     const uint8_t first = cursor.u8();
     switch (opcode_of(first)) {
-      case advance_loc: location += first & 0x3f; break;
-      case advance_loc1: location += cursor.u8(); break;
-      case advance_loc2: location += cursor.u16(); break;
-      case advance_loc4: location += cursor.u32(); break;
+      case advance_loc: location += fde.cie.code_alignment * (first & 0x3f); break;
+      case advance_loc1: location += fde.cie.code_alignment * cursor.u8(); break;
+      case advance_loc2: location += fde.cie.code_alignment * cursor.u16(); break;
+      case advance_loc4: location += fde.cie.code_alignment * cursor.u32(); break;
+      case offset_extended:
       case def_cfa: cursor.uleb(); [[fallthrough]];
       case offset:
+      case restore_extended:
       case undefined:
       case def_cfa_register:
       case def_cfa_offset:
@@ -127,6 +107,7 @@ std::vector<Mutator::CfaInstruction> Mutator::split_program(const Fde& fde) cons
       case expression: cursor.uleb(); [[fallthrough]];
       case def_cfa_expression: cursor.skip(cursor.uleb()); break;
       case nop:
+      case negate_ra_state:
       case restore:
       case remember_state:
       case restore_state: break;
@@ -146,7 +127,9 @@ bool Mutator::mutate(Mutation mutation, const Function& function, size_t index, 
     if (applies) std::fill_n(at, instruction.size, nop);
     return applies;
   };
-  const auto any_register_but_rsp = [&] { return static_cast<uint8_t>((X86_64::rsp + 1 + random_() % 15) % 16); };
+  const auto any_register_but_sp = [&] {
+    return static_cast<uint8_t>((machine_.sp + 1 + random_() % (machine_.pc - 1)) % machine_.pc);
+  };
   switch (mutation) {
     case Mutation::cfa_offset:
       if (opcode != def_cfa_offset && opcode != def_cfa) return false;
@@ -156,17 +139,18 @@ bool Mutator::mutate(Mutation mutation, const Function& function, size_t index, 
       if (opcode != def_cfa_register && opcode != def_cfa && (opcode != def_cfa_offset || instruction.size != 2))
         return false;
       if (opcode == def_cfa_offset) at[0] = def_cfa_register;
-      at[1] = any_register_but_rsp();
+      at[1] = any_register_but_sp();
       return true;
     case Mutation::slot:
       if (opcode == offset) at[1] ^= static_cast<uint8_t>(1 << random_() % 3);
       return opcode == offset;
     case Mutation::saved_register:
-      if (opcode == offset) at[0] = offset + any_register_but_rsp();
+      if (opcode == offset) at[0] = offset + any_register_but_sp();
       return opcode == offset;
     case Mutation::dropped_cfa_change: return drop_if(opcode >= def_cfa && opcode <= def_cfa_offset);
     case Mutation::dropped_save: return drop_if(opcode == offset);
     case Mutation::dropped_restore_state: return drop_if(opcode == restore_state);
+    case Mutation::dropped_signing: return drop_if(opcode == negate_ra_state);
     case Mutation::late_row: return move_row(function, index, 1, bytes);
     case Mutation::early_row: return move_row(function, index, -1, bytes);
   }
@@ -177,9 +161,10 @@ bool Mutator::mutate(Mutation mutation, const Function& function, size_t index, 
 bool Mutator::move_row(const Function& function, size_t index, int direction, std::string& bytes) const {
   const std::vector<CfaInstruction>& program = function.program;
   const uint64_t location = program[index].location;
-  const auto here = std::ranges::lower_bound(function.code, location, {}, &CodeInstruction::address);
+  const auto here = std::ranges::lower_bound(function.code, location, {}, &ListedInstruction::address);
   if (here == function.code.begin() || function.code.end() - here < 2) return false;
-  const auto shift = static_cast<int64_t>(here[direction].address - location);
+  const auto shift =
+      static_cast<int64_t>(here[direction].address - location) / static_cast<int64_t>(function.code_alignment);
   const auto next = std::ranges::upper_bound(program, location, {}, &CfaInstruction::location);
   auto* file = reinterpret_cast<uint8_t*>(bytes.data());
   if (!lengthen_advance(file + program[index].offset, shift)) return false;
@@ -195,10 +180,10 @@ bool Mutator::is_certainly_wrong(const Function& function, const flow::FunctionT
   mutated.read_rows(function.range, after);
   if (after.error != TableError::none) throw std::runtime_error("a mutation made an FDE unreadable");
   uint32_t overwritten = 0;
-  return std::ranges::any_of(function.code, [&](const CodeInstruction& instruction) {
+  return std::ranges::any_of(function.code, [&](const ListedInstruction& instruction) {
     const uint32_t by_last = std::exchange(overwritten, instruction.overwrites);
     return !instruction.is_padding &&
-           contradicts(row_at(before, instruction.address), row_at(after, instruction.address), by_last);
+           contradicts(machine_, row_at(before, instruction.address), row_at(after, instruction.address), by_last);
   });
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // Seeds faults into a file whose .eh_frame is right. Nothing here follows control flow or uses the checker's decoder:
-// a fault counts because the new rows contradict the old ones, at an instruction that Zydis finds.
+// a fault counts because the new rows contradict the old ones, at an instruction that another disassembler finds.
 
 #include <cstdint>
 #include <random>
@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "check/checked.h"
+#include "check/listed_code.h"
 #include "flow/function_table.h"
+#include "inspect/machine.h"
 #include "process/binary.h"
 
 namespace unspool::test {
@@ -23,25 +25,20 @@ enum class Mutation {
   dropped_cfa_change,
   dropped_save,
   dropped_restore_state,
+  dropped_signing,
   late_row,
   early_row,
 };
 
 class Mutator {
  public:
-  explicit Mutator(const std::string& path);
+  Mutator(const std::string& path, size_t most_functions);
 
   // Writes a copy with one mutation in each function of a random sample that allows it, and returns the starts of
   // those whose rows are now certainly wrong.
   std::set<uint64_t> write_copy(Mutation mutation, const TempFolder& folder, const std::string& name);
 
  private:
-  struct CodeInstruction {
-    uint64_t address = 0;
-    uint32_t overwrites = 0;  // callee-saved registers, other than by popping them
-    bool is_padding = false;
-  };
-
   struct CfaInstruction {
     uint64_t offset = 0;  // in the file
     uint64_t size = 0;
@@ -50,11 +47,11 @@ class Mutator {
 
   struct Function {
     flow::FunctionTable::Function range;
-    std::vector<CodeInstruction> code;
+    std::vector<ListedInstruction> code;
     std::vector<CfaInstruction> program;
+    uint64_t code_alignment = 1;
   };
 
-  std::vector<CodeInstruction> disassemble(const flow::AddressRange& range) const;
   std::vector<CfaInstruction> split_program(const Fde& fde) const;
 
   // False if the mutation does not apply to that instruction.
@@ -65,6 +62,7 @@ class Mutator {
   std::string original_;
   FileRange eh_frame_;
   std::unique_ptr<process::Binary> binary_;
+  inspect::Machine machine_;
   std::unique_ptr<flow::FunctionTable> table_;
   std::vector<Function> functions_;
   std::mt19937 random_{1};

@@ -25,7 +25,7 @@ TEST(RealBinaries, CompilersTablesAgreeAndNearlyAllAreDecided) {
   }
 }
 
-void expect_seeded_faults_found(const std::string& path) {
+void expect_seeded_faults_found(const std::string& path, size_t most_functions = 3000) {
   const std::pair<Mutation, const char*> kinds[] = {
       {Mutation::cfa_offset, "CFA offset"},
       {Mutation::cfa_register, "CFA register"},
@@ -38,7 +38,7 @@ void expect_seeded_faults_found(const std::string& path) {
       {Mutation::early_row, "early row"},
   };
   const TempFolder folder;
-  Mutator mutator(path);
+  Mutator mutator(path, most_functions);
   for (const auto& [mutation, name] : kinds) {
     std::set<uint64_t> missed = mutator.write_copy(mutation, folder, "copy");
     const size_t seeded = missed.size();
@@ -47,7 +47,7 @@ void expect_seeded_faults_found(const std::string& path) {
     std::string starts;
     for (const uint64_t start : missed) starts += fmt::format(" {:#x}", start);
     fmt::print("{}: {} of {} found\n", name, seeded - missed.size(), seeded);
-    EXPECT_GT(seeded, 300) << name;
+    EXPECT_GT(seeded, 100) << name;
     EXPECT_LE(missed.size() * 100, seeded) << name << " was missed in" << starts.substr(0, 300);
   }
 }
@@ -55,6 +55,46 @@ void expect_seeded_faults_found(const std::string& path) {
 TEST(SeededFaults, AreFoundInLibstdcxx) { expect_seeded_faults_found(system_binary("libstdc++.so.6")); }
 
 TEST(SeededFaults, AreFoundInPython) { expect_seeded_faults_found(python); }
+
+const std::string foreign_triples[] = {"aarch64-linux-gnu", "riscv64-linux-gnu"};
+
+TEST(RealBinaries, NearlyAllOfTheOtherArchitecturesLibrariesAgree) {
+  for (const std::string& triple : foreign_triples) {
+    for (const char* name : {"libc.so.6", "libstdc++.so.6"}) {
+      const check::FileFindings findings = check::check_file(cross_library(triple, name));
+      EXPECT_GT(findings.agreeing, 500) << triple;
+      EXPECT_LE((findings.mismatches.size() + findings.undecided.size()) * 50, findings.agreeing) << text_of(findings);
+    }
+  }
+}
+
+TEST(SeededFaults, AreFoundOnAArch64) {
+  expect_seeded_faults_found(cross_library("aarch64-linux-gnu", "libstdc++.so.6"), 1500);
+}
+
+TEST(SeededFaults, AreFoundOnRiscV) {
+  expect_seeded_faults_found(cross_library("riscv64-linux-gnu", "libstdc++.so.6"), 1500);
+}
+
+// For `bench/check --seeded`.
+TEST(SeededFaults, DISABLED_AreFoundInEveryFunctionOfTheOtherArchitectures) {
+  for (const std::string& triple : foreign_triples) {
+    for (const char* name : {"libc.so.6", "libstdc++.so.6"}) {
+      fmt::print("{} for {}\n", name, triple);
+      expect_seeded_faults_found(cross_library(triple, name), SIZE_MAX);
+    }
+  }
+}
+
+TEST(SeededFaults, ADroppedChangeOfSigningIsFound) {
+  const Built program("idioms.cc", {"-O2", "-mbranch-protection=standard"}, "aarch64-linux-gnu-g++");
+  std::set<uint64_t> missed =
+      Mutator(program.path(), SIZE_MAX).write_copy(Mutation::dropped_signing, program.folder(), "copy");
+  EXPECT_GT(missed.size(), 10);
+  for (const check::Mismatch& found : check::check_file(program.folder() / "copy").mismatches)
+    missed.erase(found.function.start);
+  EXPECT_THAT(missed, testing::IsEmpty());
+}
 
 TEST(RandomDamage, EndsInFindingsOrARefusal) {
   const Built program("idioms.cc", {"-O2", "-g", "-Wa,--gsframe", "-no-pie"}, "g++");

@@ -13,4 +13,9 @@ inline std::string system_binary(const std::string& name) {
   return line.substr(0, line.find('\n'));
 }
 
+// A library of Debian's cross compiler for `triple`, such as "aarch64-linux-gnu".
+inline std::string cross_library(const std::string& triple, const std::string& name) {
+  return "/usr/" + triple + "/lib/" + name;
+}
+
 }  // namespace unspool::test

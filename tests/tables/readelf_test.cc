@@ -6,8 +6,10 @@
 #include <cstring>
 #include <map>
 
+#include "check/row_text.h"
 #include "harness/files.h"
 #include "harness/system_binaries.h"
+#include "inspect/machine.h"
 #include "process/binary.h"
 #include "tables/list_rows.h"
 
@@ -58,6 +60,9 @@ std::vector<ListedFde> listed_by_readelf(const string& path) {
   const string output = output_of({"readelf", "-wN", "-wF", path});
   std::vector<ListedFde> fdes;
   std::map<uint64_t, string> initial_rows;
+  const uint16_t machine = process::Binary::open(path)->machine();
+  std::map<uint64_t, string> odd_return_columns;  // readelf names them in the CIE's line alone
+  string odd_return_column;
   string* open_cie = nullptr;
   string_view names;
   for (string_view text = output; !text.empty();) {
@@ -67,18 +72,23 @@ std::vector<ListedFde> listed_by_readelf(const string& path) {
       take(names, ' ');
     } else if (line.find(" CIE") != string::npos) {
       open_cie = &initial_rows[hex_after(line, "")];
+      const int column = std::stoi(string(line.substr(line.find("ra=") + 3)));
+      const bool is_usual = column == inspect::Machine::of(machine).return_column;
+      odd_return_column = is_usual ? "" : " ra=" + check::register_text(machine, column);
+      odd_return_columns[hex_after(line, "")] = odd_return_column;
     } else if (line.find(" FDE ") != string::npos) {
       open_cie = nullptr;
+      odd_return_column = odd_return_columns.at(hex_after(line, "cie="));
       ListedFde fde = {hex_after(line, ""), hex_after(line, "pc="), hex_after(line, "..")};
       if (fde.start != fde.end) fde.rows.emplace_back(fde.start, initial_rows.at(hex_after(line, "cie=")));
       fdes.push_back(fde);
     } else if (line.find(' ') == 16) {
       const uint64_t address = hex_after(take(line, ' '), "");
       if (open_cie != nullptr) {
-        *open_cie = readelf_row(line, names);
+        *open_cie = readelf_row(line, names) + odd_return_column;
       } else if (ListedFde& fde = fdes.back(); address < fde.end) {
         if (fde.rows.back().first == address) fde.rows.pop_back();
-        fde.rows.emplace_back(address, readelf_row(line, names));
+        fde.rows.emplace_back(address, readelf_row(line, names) + odd_return_column);
       }
     }
   }
@@ -166,6 +176,15 @@ TEST_P(RealTables, GiveTheListedRowAtBothItsEnds) {
   expect_lookups_agree(*binary, binary->eh_frame());
 }
 
+TEST(ForeignTables, EqualReadelfsInEveryFde) {
+  for (const char* triple : {"aarch64-linux-gnu", "riscv64-linux-gnu"}) {
+    for (const char* name : {"libc.so.6", "libstdc++.so.6"}) {
+      SCOPED_TRACE(cross_library(triple, name));
+      expect_readelf_agrees(cross_library(triple, name), 500);
+    }
+  }
+}
+
 TEST(DebugFrame, EqualsReadelfsInEveryVersionAndCompression) {
   const TempFolder folder;
   const string source = folder.write("a.c", R"(
@@ -198,7 +217,9 @@ TEST(TablesCommand, NamesWhatIsWrongWithItsInput) {
       {folder.write("in_segments", libc.substr(0, 100)), "cut short"},
       {folder.write("in_code", libc.substr(0, libc.size() / 2)), "cut short"},
       {folder.write("narrow", patched(EI_CLASS, ELFCLASS32)), "32-bit"},
-      {folder.write("foreign", patched(offsetof(Elf64_Ehdr, e_machine), EM_S390)), "unsupported architecture"},
+      {folder.write("foreign", patched(offsetof(Elf64_Ehdr, e_machine), EM_S390)), "unsupported architecture (IBM Z)"},
+      {folder.write("arm", patched(offsetof(Elf64_Ehdr, e_machine), EM_ARM).replace(EI_CLASS, 1, 1, ELFCLASS32)),
+       "for 32-bit ARM"},
       {folder / "a.o", "object file"},
   };
   for (const auto& [path, cause] : cases) {
