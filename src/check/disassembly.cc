@@ -83,6 +83,7 @@ std::string by_own_decoder(const Region& code, uint64_t address) {
   std::string word;
   for (unsigned i = instruction.length; i-- > 0;) word += fmt::format("{:02x}", code.from(address, 16).data[i]);
   std::vector<std::string> effects;
+  effects.reserve(instruction.operation_count);
   for (unsigned i = 0; i < instruction.operation_count; ++i) {
     effects.push_back(operation_text(Arch::elf_machine, instruction.operations[i]));
   }

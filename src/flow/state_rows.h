@@ -89,6 +89,10 @@ class RowJudge final : FrameContext {
     if (kind == Rule::Kind::undefined || (kind == Rule::Kind::same_value && state_.value(column) == wanted))
       return true;
     uncertain_ = read_registers_ = false;
+    if (kind == Rule::Kind::at_cfa) {  // nearly every rule, so worth a short cut
+      const auto* slot = state_.slot_at(FrameState<Arch>::cfa().plus(row.rule(column).operand));
+      return slot != nullptr && slot->value == wanted;
+    }
     uint64_t value = 0;
     const EvaluationError error = evaluate_register(row, column, *this, FrameState<Arch>::cfa().word, value);
     // An expression on the CFA alone may round it as the code rounds sp, which symbols cannot tell.
