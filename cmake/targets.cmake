@@ -18,6 +18,10 @@ function(unspool_configure_signal_safe target)
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:
     -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-plt -fasynchronous-unwind-tables -ffunction-sections
     -fno-tree-vectorize -U_GLIBCXX_ASSERTIONS>)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    # libgcc's atomic functions would bring a constructor with them.
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-mno-outline-atomics>)
+  endif()
 endfunction()
 
 # One folder of the tool, as the static library unspool_NAME.

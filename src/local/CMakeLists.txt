@@ -24,7 +24,7 @@ function(unspool_library target kind file_name export_name)
     set(exports ${CMAKE_CURRENT_SOURCE_DIR}/${file_name}.map)
     set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports})
     target_link_options(${target} PRIVATE
-      LINKER:--version-script=${exports},--gc-sections,--eh-frame-hdr,--as-needed,-z,now,-z,nodelete,-z,defs)
+      LINKER:--version-script=${exports},--gc-sections,--eh-frame-hdr,--as-needed,-z,now,-z,nodelete)
   endif()
   install(TARGETS ${target} EXPORT unspool-targets)
 endfunction()

@@ -3,7 +3,7 @@ include(ExternalProject)
 add_subdirectory(programs)
 
 unspool_test(local
-  SOURCES agreement_test.cc code_test.cc packaging_test.cc safety_test.cc stacks_test.cc walks.cc
+  SOURCES agreement_test.cc code_test.cc emulated_test.cc packaging_test.cc safety_test.cc stacks_test.cc walks.cc
   USES local_routes unspool::unspool)
 target_compile_definitions(local_test PRIVATE CMAKE_COMMAND="${CMAKE_COMMAND}")
 add_dependencies(local_test local_programs crash_handler unspool_execinfo unspool_static)
@@ -26,3 +26,27 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 else()
   install_library(other_compiler -DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++)
 endif()
+
+# The project in emulated/, built in the folder NAME.
+function(emulated_build name architecture)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${name})
+  ExternalProject_Add(emulated_${name}
+    SOURCE_DIR ${CMAKE_CURRENT_SOURCE_DIR}/emulated
+    BINARY_DIR ${folder}
+    CMAKE_ARGS --toolchain ${PROJECT_SOURCE_DIR}/cmake/${architecture}.cmake -DUNSPOOL_WERROR=${UNSPOOL_WERROR}
+               -DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER} ${ARGN}
+    BUILD_COMMAND ${CMAKE_COMMAND} --build . --parallel 1
+    INSTALL_COMMAND ""
+    BUILD_ALWAYS ON)
+  add_dependencies(local_test emulated_${name})
+  add_custom_target(damage_trials_${name} USES_TERMINAL COMMAND ${CMAKE_COMMAND} --build ${folder} --target damage_trials)
+  add_dependencies(damage_trials_${name} emulated_${name})
+  add_dependencies(damage_trials damage_trials_${name})
+endfunction()
+
+set(protection -mbranch-protection=standard)
+emulated_build(riscv64 riscv64)
+emulated_build(aarch64_protected aarch64
+  -DCMAKE_C_FLAGS=${protection} -DCMAKE_CXX_FLAGS=${protection} -DCMAKE_ASM_FLAGS=${protection})
+emulated_build(aarch64 aarch64 -DSHARE_WITH=${CMAKE_CURRENT_BINARY_DIR}/aarch64_protected)
+add_dependencies(emulated_aarch64 emulated_aarch64_protected)

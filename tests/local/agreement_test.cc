@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <climits>
 #include <thread>
 #include <unspool/unspool.hpp>
@@ -14,14 +15,25 @@ namespace {
 
 using testing::Each;
 
+#ifdef EMULATED
+constexpr unsigned slowness = 10;
+#else
+constexpr unsigned slowness = 1;
+#endif
+
 // A series of stacks as a program has them: most keep the outer frames of the one before.
 void compare_on_random_stacks(uint64_t seed, unsigned rounds, unsigned deepest) {
   SCOPED_TRACE(seed);
   hop_menu menu = {};
   add_sound_hops(&menu);
+  if (!libc_has_tables) {  // glibc's unwinder cannot pass qsort()
+    for (hop_function* const* hops : {lean_hops, framed_hops, load_hops(local_program("liblibrary_hops.so").c_str())}) {
+      std::replace(menu.hops, menu.hops + menu.count, hops[hop_sorting], hops[hop_plain]);
+    }
+  }
   const auto below = [&](uint64_t limit) { return next_random(&seed) % limit; };
   Route route;
-  for (unsigned round = 0; round < rounds && !testing::Test::HasFailure(); ++round) {
+  for (unsigned round = 0; round < rounds / slowness && !testing::Test::HasFailure(); ++round) {
     const size_t dropped = below(8) == 0 ? below(route.size() + 1) : std::min<size_t>(below(5), route.size());
     route.resize(route.size() - dropped);
     const size_t added = round == 0 || below(8) == 0 ? below(deepest) : below(5);
@@ -43,12 +55,12 @@ class Agreement : public testing::TestWithParam<unspool_caching> {
 };
 
 TEST_P(Agreement, OnShallowStacks) {
-  for (uint64_t seed = 0; seed < 20; ++seed) compare_on_random_stacks(seed, 200, 40);
+  for (uint64_t seed = 0; seed < 20 / slowness; ++seed) compare_on_random_stacks(seed, 200, 40);
 }
 
 TEST_P(Agreement, OnStacksOfOverAThousandFrames) {
-  for (uint64_t seed = 0; seed < 4; ++seed) compare_on_random_stacks(seed, 80, 1500);
-  at_end_of(Route(3000, {hop_by_rbx}), [] { expect_same_as_glibc(); });
+  for (uint64_t seed = 0; seed <= 3 / slowness; ++seed) compare_on_random_stacks(seed, 80, 1500);
+  at_end_of(Route(3000, {hop_by_register}), [] { expect_same_as_glibc(); });
 }
 
 TEST_P(Agreement, InThreadsThatComeAndGo) {
@@ -80,8 +92,8 @@ TEST(Api, StartsAtTheContext) {
   ucontext_t context;
   getcontext(&context);
   const Walk walk = walk_from(&context);
-  EXPECT_EQ(reinterpret_cast<greg_t>(walk.frames[0].pc), context.uc_mcontext.gregs[REG_RIP]);
-  EXPECT_EQ(reinterpret_cast<greg_t>(walk.frames[0].sp), context.uc_mcontext.gregs[REG_RSP]);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(walk.frames[0].pc), registers_of(&context)[pc_index]);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(walk.frames[0].sp), registers_of(&context)[sp_index]);
   EXPECT_EQ(walk.frames[0].method, UNSPOOL_METHOD_CONTEXT);
   EXPECT_TRUE(walk.frames[0].interrupted);
   EXPECT_EQ(walk.frames[1].pc, __builtin_return_address(0));

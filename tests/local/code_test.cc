@@ -7,7 +7,6 @@
 #include <unspool/unspool.hpp>
 
 #include "harness/files.h"
-#include "harness/process.h"
 #include "local/walks.h"
 
 namespace unspool::test {
@@ -23,8 +22,8 @@ void expect_to_pass(hop_function* awkward, unspool_method method) {
     at_end_of({{hop_of_32_bytes}, {awkward}, {lean_hops[hop_saving]}}, [&] {
       for (int round = 0; round < 3; ++round) {
         const Walk walk = walk_from();
-        const size_t caller = walk.index_in(awkward, 16) + 1;
-        EXPECT_EQ(walk.index_in(hop_of_32_bytes, 16), caller);
+        const size_t caller = walk.index_in(awkward, call_within) + 1;
+        EXPECT_EQ(walk.index_in(hop_of_32_bytes, call_within), caller);
         EXPECT_EQ(walk.frames.at(caller).method, method);
         EXPECT_THAT(walk.pcs(), Contains(root));
         EXPECT_EQ(walk.end, UNSPOOL_END_COMPLETE);
@@ -39,27 +38,13 @@ TEST(Code, WithoutATableIsFollowed) { expect_to_pass(hop_without_table, UNSPOOL_
 TEST(Code, WithAWrongTableIsFollowed) { expect_to_pass(hop_with_wrong_table, UNSPOOL_METHOD_CODE); }
 
 TEST(Code, WithoutASearchTableHasItsTablesFound) {
-  expect_to_pass(load_hops(BARE_HOPS_LIBRARY)[hop_plain], UNSPOOL_METHOD_DWARF);
+  expect_to_pass(load_hops(local_program("libbare_hops.so").c_str())[hop_plain], UNSPOOL_METHOD_DWARF);
   expect_to_pass(unindexed_hops[hop_plain], UNSPOOL_METHOD_DWARF);
 }
 
 TEST(Code, WithSframeAloneIsPassedByIt) {
-  expect_to_pass(load_hops(SFRAME_HOPS_LIBRARY)[hop_plain], UNSPOOL_METHOD_SFRAME);
-}
-
-TEST(Code, OfAProgramWithSframeAloneGivesItsKnownPath) {
-  const std::string program = local_program("sframe_path");
-  ASSERT_THAT(output_of({"readelf", "-SlW", program}), Not(testing::ContainsRegex("eh_frame|EH_FRAME")));
-  EXPECT_EQ(output_of({program}),
-            "handler by context\n"
-            "? by SFrame\n"  // the signal's trampoline
-            "trapping by signal frame\n"
-            "with_alloca by SFrame\n"
-            "main by SFrame\n"
-            "? by SFrame\n"
-            "__libc_start_main by DWARF\n"
-            "_start by DWARF\n"
-            "complete\n");
+  if (!has_sframe) GTEST_SKIP() << "SFrame is not defined for this architecture";
+  expect_to_pass(load_hops(local_program("libsframe_hops.so").c_str())[hop_plain], UNSPOOL_METHOD_SFRAME);
 }
 
 TEST(Code, WithAnEndlessTableEndsWhereMemoryDoes) {
@@ -84,7 +69,8 @@ void alternate_twins(const std::string& small_id, const std::string& large_id) {
     ASSERT_NE(library, nullptr);
     auto* const twin = reinterpret_cast<hop_function*>(dlsym(library, "twin_hop"));
     Route route = {{hop_of_32_bytes}, {twin}};
-    if (is_large) route = {{twin, reinterpret_cast<uintptr_t>(small.frames[small.index_in(hop_of_32_bytes, 16)].pc)}};
+    if (is_large)
+      route = {{twin, reinterpret_cast<uintptr_t>(small.frames[small.index_in(hop_of_32_bytes, call_within)].pc)}};
     at_end_of(route, [&] {
       // In the later rounds the new rule is cached first, as by another thread, while the old stack is still
       // remembered.
@@ -115,7 +101,8 @@ TEST(Reloading, ForgetsALibraryThatIsGone) {
   dlclose(library);
   at_end_of({{hop_of_32_bytes}}, [&] {
     const Walk sound = walk_from();
-    void** const return_slot = static_cast<void**>(sound.frames[sound.index_in(hop_of_32_bytes, 16) + 1].sp) - 1;
+    void** const return_slot =
+        static_cast<void**>(sound.frames[sound.index_in(hop_of_32_bytes, call_within) + 1].sp) - 1;
     std::swap(*return_slot, stale);
     const Walk damaged = walk_from();
     std::swap(*return_slot, stale);

@@ -4,11 +4,10 @@
 
 #include <csignal>
 #include <filesystem>
-#include <map>
-#include <sstream>
 
 #include "harness/files.h"
 #include "harness/process.h"
+#include "local/figures.h"
 #include "local/walks.h"
 
 namespace unspool::test {
@@ -19,17 +18,7 @@ using testing::Gt;
 using testing::HasSubstr;
 using testing::Le;
 
-using Figures = std::map<std::string, long>;
-
 const auto within_stack_bound = AllOf(Gt(256), Le(2048));
-
-// From "NAME NUMBER NAME NUMBER...".
-Figures figures_in(const std::string& text) {
-  Figures figures;
-  std::istringstream words(text);
-  for (std::string name; words >> name;) words >> figures[name];
-  return figures;
-}
 
 // For the library as each compiler builds it.
 class Safety : public testing::TestWithParam<std::string> {
@@ -104,6 +93,12 @@ TEST_P(Safety, TakesBoundedMemory) {
 
 INSTANTIATE_TEST_SUITE_P(Built, Safety, testing::Values("own", "other_compiler"),
                          [](const auto& build) { return build.param; });
+
+TEST(Code, OfAProgramWithSframeAloneGivesItsKnownPath) {
+  const std::string program = local_program("sframe_path");
+  ASSERT_THAT(output_of({"readelf", "-SlW", program}), testing::Not(testing::ContainsRegex("eh_frame|EH_FRAME")));
+  EXPECT_EQ(output_of({program}), path_by_sframe);
+}
 
 TEST(Control, TheSameDamageCrashesGlibc) {
   for (const char* damaged : {"stacks", "tables"}) {

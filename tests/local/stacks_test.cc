@@ -44,7 +44,7 @@ class Arena {
 };
 
 Route mixed_route() {
-  return {{framed_hops[hop_alloca], 300}, {lean_hops[hop_saving]}, {hop_by_rbx}, {lean_hops[hop_plain]}};
+  return {{framed_hops[hop_alloca], 300}, {lean_hops[hop_saving]}, {hop_by_register}, {lean_hops[hop_plain]}};
 }
 
 // Runs `action` in a fiber, and returns that fiber as it is left suspended.
@@ -113,7 +113,7 @@ TEST(AlternateStack, LeadsBackToTheThreadsOwnFromAboveAndBelow) {
   run_on_stack(arena.start() + stack_size, [&] {
     for (char* start : {arena.start(), arena.start() + 2 * stack_size}) {
       use_alternate_stack(start);
-      at_end_of({{hop_by_rbx}, {hop_signal}, {framed_hops[hop_alloca]}, {hop_signal}}, [&] {
+      at_end_of({{hop_by_register}, {hop_signal}, {framed_hops[hop_alloca]}, {hop_signal}}, [&] {
         EXPECT_LT(static_cast<size_t>(static_cast<char*>(__builtin_frame_address(0)) - start), stack_size);
         expect_always_same_as_glibc();
       });
@@ -136,11 +136,11 @@ TEST(Fault, OfAStackThatOverflowed) {
 TEST(Fault, OfACallThroughANullOrWildPointer) {
   static char data[64];
   for (void* target : std::initializer_list<void*>{nullptr, data, reinterpret_cast<void*>(0x123456789000)}) {
-    const hop route[] = {{hop_by_rbx}, {hop_of_32_bytes}, {reinterpret_cast<hop_function*>(target)}};
+    const hop route[] = {{hop_by_register}, {hop_of_32_bytes}, {reinterpret_cast<hop_function*>(target)}};
     const Walk walk = walk_at_fault([&] { follow(route); });
     EXPECT_EQ(walk.end, UNSPOOL_END_COMPLETE);
     EXPECT_EQ(walk.frames.at(0).pc, target);
-    EXPECT_EQ(walk.index_in(hop_of_32_bytes, 16), 1U);
+    EXPECT_EQ(walk.index_in(hop_of_32_bytes, call_within), 1U);
     EXPECT_EQ(walk.frames[1].method, UNSPOOL_METHOD_CODE);
     EXPECT_THAT(walk.pcs(), Contains(__builtin_return_address(0)));
   }
@@ -155,7 +155,8 @@ TEST(Fiber, EndsAtItsOwnStartWhetherRunningOrSuspended) {
   });
   const Walk suspended = walk_from(&fiber);
   EXPECT_EQ(suspended.end, UNSPOOL_END_COMPLETE);
-  EXPECT_EQ(suspended.frames[suspended.index_in(hop_by_rbx)].sp, running.frames[running.index_in(hop_by_rbx)].sp);
+  EXPECT_EQ(suspended.frames[suspended.index_in(hop_by_register)].sp,
+            running.frames[running.index_in(hop_by_register)].sp);
   EXPECT_EQ(suspended.frames.back().pc, running.frames.back().pc);
 }
 
@@ -212,7 +213,7 @@ TEST(DamagedStack, EndsWithAReasonAndTheFramesSoFar) {
     ucontext_t context;
     getcontext(&context);
     Walk sound = walk_from(&context);
-    const size_t kept = sound.index_in(hop_of_32_bytes, 16) + 1;
+    const size_t kept = sound.index_in(hop_of_32_bytes, call_within) + 1;
     void** const return_slot = static_cast<void**>(sound.frames[kept].sp) - 1;
     void* const return_address = std::exchange(*return_slot, &context);
     const Walk damaged = walk_from(&context);

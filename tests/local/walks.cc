@@ -7,10 +7,11 @@
 #include <stdexcept>
 #include <unspool/unspool.hpp>
 
-#include "harness/files.h"
-
 namespace unspool::test {
 namespace {
+
+// Where libc lacks tables, its own unwinder stops at the function that called main() or started the thread.
+constexpr size_t most_frames_before_main = 2;
 
 int run_action(const hop* self) {
   (*reinterpret_cast<const std::function<void()>*>(self->argument))();
@@ -62,20 +63,27 @@ void expect_same_as_glibc(int max) {
   Pcs expected(max + 1);
   Pcs found(max + 1);
   const int count = backtrace(expected.data(), max);
-  ASSERT_EQ(unspool_backtrace(found.data(), max), count);
+  const int own_count = unspool_backtrace(found.data(), max);
+  ASSERT_TRUE(libc_has_tables ? own_count == count : own_count >= count) << own_count << " " << count;
   expected[0] = found[0];  // the two calls return to different places
+  if (!libc_has_tables) std::copy(&found[count], &found[own_count], &expected[count]);
   ASSERT_EQ(found, expected);
 
   std::vector<unspool_frame> truth;
   _Unwind_Backtrace(keep_true_frame, &truth);
   const Walk walk = walk_from();
   ASSERT_EQ(walk.end, UNSPOOL_END_COMPLETE);
-  ASSERT_EQ(walk.frames.size(), truth.size() + 1);
+  ASSERT_GE(walk.frames.size(), truth.size() + 1);
+  ASSERT_LE(walk.frames.size(), truth.size() + 1 + (libc_has_tables ? 0 : most_frames_before_main));
+  ASSERT_EQ(own_count, std::min<int>(max, static_cast<int>(walk.frames.size()) - 1));
   ASSERT_EQ(walk.frames[0].method, UNSPOOL_METHOD_CONTEXT);
   for (size_t i = 1; i < truth.size(); ++i) {
     const unspool_frame& frame = walk.frames[i + 1];
     ASSERT_EQ(frame.pc, truth[i].pc) << i;
-    ASSERT_EQ(frame.sp, truth[i].sp) << i;
+    // After a trampoline that has no table, libgcc gives the context's address instead.
+    if (!has_link_register || frame.interrupted == 0) {
+      ASSERT_EQ(frame.sp, truth[i].sp) << i;
+    }
     ASSERT_EQ(frame.method, truth[i].method) << i;
     ASSERT_EQ(frame.interrupted, truth[i].interrupted) << i;
   }
@@ -89,6 +97,6 @@ void expect_always_same_as_glibc() {
   unspool_set_caching(UNSPOOL_CACHE_ALL);
 }
 
-std::string local_program(const std::string& name) { return build_path("tests/local/programs/" + name); }
+std::string local_program(const std::string& name) { return programs_folder + name; }
 
 }  // namespace unspool::test

@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <signal.h>
 
+#include "machine.h"
 #include "require.h"
 
 #if defined(BY_NAME)
@@ -21,7 +22,7 @@ static int (*take_backtrace)(void**, int);
 #endif
 
 void call_without_table(void (*function)(int), int argument);
-__asm__(".text; call_without_table: push $0; mov %rdi, %rax; mov %esi, %edi; call *%rax; pop %rax; ret");
+__asm__(".text; .p2align 2; call_without_table: " CALL_WITHOUT_TABLE);
 
 enum { depth = 5 };
 static void* volatile noted[depth];

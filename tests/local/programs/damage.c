@@ -31,7 +31,7 @@ struct span {
 static struct span code[16], tables[16], sframe;
 static unsigned module_count;
 static char* arena; /* a guard page, a stack, a guard page, a hole and a guard page */
-static uintptr_t signal_trampoline;
+static volatile uintptr_t signal_trampoline;
 static bool damages_tables, damages_sframe, uses_glibc;
 static uint64_t random_state;
 static uintptr_t route_top;
@@ -41,20 +41,24 @@ static struct totals {
 
 static uint64_t below(uint64_t limit) { return next_random(&random_state) % limit; }
 static uintptr_t within(struct span span) { return span.start + below(span.size); }
+static bool is_in(struct span span, uintptr_t address) { return address - span.start < span.size; }
 
 static int note_module(struct dl_phdr_info* module, size_t size, void* data) {
   (void)size, (void)data;
   if (strstr(module->dlpi_name, "vdso") != NULL || strstr(module->dlpi_name, "libgcc") != NULL) return 0;
-  struct span text = {0, 0}, after_text = {0, 0};
+  struct span text = {0, 0}, loads[8];
+  unsigned load_count = 0;
   for (const Elf64_Phdr* segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum; ++segment) {
     const struct span span = {module->dlpi_addr + segment->p_vaddr, segment->p_filesz};
-    if (segment->p_type == PT_LOAD && text.size != 0 && after_text.size == 0) after_text = span;
+    if (segment->p_type == PT_LOAD && load_count < 8) loads[load_count++] = span;
     if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) != 0) text = span;
     if (segment->p_type == sframe_segment && strcmp(module->dlpi_name, SFRAME_HOPS_LIBRARY) == 0) sframe = span;
     if (segment->p_type != PT_GNU_EH_FRAME) continue;
     /* .eh_frame follows .eh_frame_hdr, to about the end of their segment. */
+    const struct span* load = loads;
+    while (!is_in(*load, span.start)) ++load;
     code[module_count] = text;
-    tables[module_count++] = (struct span){span.start, after_text.start + after_text.size - span.start};
+    tables[module_count++] = (struct span){span.start, load->start + load->size - span.start};
   }
   return 0;
 }
@@ -76,8 +80,6 @@ static uintptr_t wild_word(struct span stack) {
   }
 }
 
-static bool is_in(struct span span, uintptr_t address) { return address - span.start < span.size; }
-
 /* What may be a saved frame pointer or a return address. */
 static bool is_link(struct span stack, uintptr_t word) {
   bool found = is_in(stack, word);
@@ -98,7 +100,8 @@ static void damage_stack(struct span stack) {
 
 static void damage_table(struct span table) {
   const uintptr_t first_page = table.start & -(uintptr_t)page;
-  REQUIRE(mprotect((void*)first_page, table.start + table.size - first_page, PROT_READ | PROT_WRITE) == 0);
+  const int protection = PROT_READ | PROT_WRITE | PROT_EXEC; /* tables may share their pages with code */
+  REQUIRE(mprotect((void*)first_page, table.start + table.size - first_page, protection) == 0);
   for (uint64_t left = 1 + below(24); left > 0; --left) {
     uint8_t* byte = (uint8_t*)(below(32) == 0 ? table.start + below(12) : within(table));
     const uint64_t kind = below(16);
@@ -125,7 +128,7 @@ static unspool_end walk_every_way(const ucontext_t* context) {
 
 static int damage_and_walk(const struct hop* self) {
   (void)self;
-  const uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+  const uintptr_t frame = (uintptr_t)__builtin_dwarf_cfa() - 16;
   const struct span stack = {frame, route_top - frame};
   ucontext_t context;
   getcontext(&context);
@@ -138,8 +141,8 @@ static int damage_and_walk(const struct hop* self) {
     }
   } else {
     for (uint64_t left = below(2) * below(12); left > 0; --left) {
-      static const int favourites[] = {REG_RIP, REG_RSP, REG_RBP, REG_RBX};
-      context.uc_mcontext.gregs[below(2) == 0 ? favourites[below(4)] : (int)below(REG_RIP)] = (greg_t)wild_word(stack);
+      static const int favourites[] = {pc_index, sp_index, fp_index, base_index};
+      registers_of(&context)[below(2) == 0 ? favourites[below(4)] : (int)below(context_size)] = wild_word(stack);
     }
     damage_stack(stack);
   }
@@ -150,7 +153,7 @@ static int damage_and_walk(const struct hop* self) {
 static struct hop route[most_hops + 1];
 
 static void* follow_route(void* unused) {
-  route_top = (uintptr_t)__builtin_frame_address(0) + 16;
+  route_top = (uintptr_t)__builtin_dwarf_cfa();
   follow(route);
   return unused;
 }
@@ -181,11 +184,14 @@ static void run_trial(const struct hop_menu* menu, uint64_t seed) {
   abort();
 }
 
+static void note_trampoline(int number) {
+  (void)number;
+  signal_trampoline = (uintptr_t)__builtin_return_address(0);
+}
+
 static void prepare(void) {
-  struct sigaction action = {.sa_handler = SIG_IGN};
-  sigaction(SIGUSR2, &action, NULL);
-  sigaction(SIGUSR2, NULL, &action);
-  signal_trampoline = (uintptr_t)action.sa_restorer;
+  signal(SIGUSR2, note_trampoline);
+  raise(SIGUSR2);
   void* pc;
   backtrace(&pc, 1); /* loads libgcc */
   dl_iterate_phdr(note_module, NULL);

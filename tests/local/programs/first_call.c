@@ -1,10 +1,11 @@
 /* The very first walk of a process, many times over, with tripwires armed and the stack painted.
  *
- *   first_call unspool|glibc */
+ *   first_call unspool|glibc [TRIALS] */
 
 #include <errno.h>
 #include <execinfo.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -15,7 +16,7 @@
 #include "route.h"
 #include "tripwires.h"
 
-enum { trials = 600, most_hops = 12 };
+enum { most_hops = 12 };
 
 static int uses_glibc;
 static enum entry_point entry;
@@ -42,14 +43,15 @@ static void* follow_route(void* route) {
 }
 
 int main(int argc, char** argv) {
-  REQUIRE(argc == 2);
+  REQUIRE(argc == 2 || argc == 3);
+  const unsigned long trials = argc == 3 ? strtoul(argv[2], NULL, 10) : 600;
   uses_glibc = strcmp(argv[1], "glibc") == 0;
   stack_bytes = mmap(NULL, sizeof *stack_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   struct hop_menu menu = {0};
   add_sound_hops(&menu);
   add_awkward_hops(&menu);
   add_sframe_hops(&menu);
-  for (int i = 0; i < 4; ++i) menu.hops[menu.count++] = hop_by_rbx; /* catching up adds to every other path */
+  for (int i = 0; i < 4; ++i) menu.hops[menu.count++] = hop_by_register; /* catching up adds to every other path */
   uint64_t random = 0;
   for (unsigned trial = 0; trial < trials; ++trial) {
     struct hop route[most_hops + 1];

@@ -24,7 +24,7 @@ function hop_of_32_bytes
   .cfi_endproc
 
 /* As the dynamic loader's resolver does. A walk needs rbx here, and has to fetch it from the frames that it has passed. */
-function hop_by_rbx
+function hop_by_register
   .cfi_startproc
   push %rbx
   .cfi_def_cfa_offset 16

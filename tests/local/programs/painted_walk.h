@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <unspool/unspool.h>
 
+#include "machine.h"
+
 enum entry_point { by_backtrace, by_backtrace_from, by_walk, by_walk_from, entry_point_count };
 
 struct painted_walk {
@@ -27,7 +29,7 @@ __attribute__((noinline, unused)) static void walk_painted(enum entry_point entr
   enum { painted_words = 768 };
   const uint64_t paint = 0xa5c3a5c3a5c3a5c3;
   volatile uint64_t* sp;
-  __asm__ volatile("mov %%rsp, %0" : "=r"(sp) : : "memory");
+  __asm__ volatile(READ_SP : "=r"(sp) : : "memory");
   for (int i = 1; i <= painted_words; ++i) sp[-i] = paint;
   walk->count = 0;
   if (entry == by_backtrace) {

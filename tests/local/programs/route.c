@@ -7,6 +7,8 @@
 
 #include "require.h"
 
+const char programs_folder[] = PROGRAMS_FOLDER;
+
 static _Thread_local const struct hop* volatile after_signal;
 
 static void go_on(int number) {
@@ -21,12 +23,12 @@ int hop_signal(const struct hop* self) {
 }
 
 hop_function* generate_hop(void) {
-  /* push %rbp; mov %rsp, %rbp; sub $48, %rsp; add $16, %rdi; call *(%rdi); leave; ret */
-  static const char code[] = "\x55\x48\x89\xe5\x48\x83\xec\x30\x48\x83\xc7\x10\xff\x17\xc9\xc3";
+  static const char code[] = GENERATED_HOP;
   void* page = mmap(NULL, sizeof code, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   REQUIRE(page != MAP_FAILED);
   memcpy(page, code, sizeof code);
   REQUIRE(mprotect(page, sizeof code, PROT_READ | PROT_EXEC) == 0);
+  __builtin___clear_cache(page, (char*)page + sizeof code);
   return (hop_function*)page;
 }
 
@@ -51,7 +53,7 @@ void add_sound_hops(struct hop_menu* menu) {
   add_compiled(menu, lean_hops);
   add_compiled(menu, framed_hops);
   add_compiled(menu, load_hops(HOPS_LIBRARY));
-  menu->hops[menu->count++] = hop_by_rbx;
+  menu->hops[menu->count++] = hop_by_register;
   menu->hops[menu->count++] = hop_by_expression;
   menu->hops[menu->count++] = hop_signal;
 }
@@ -66,6 +68,7 @@ void add_awkward_hops(struct hop_menu* menu) {
 }
 
 void add_sframe_hops(struct hop_menu* menu) {
+  if (!has_sframe) return;
   hop_function* const* hops = load_hops(SFRAME_HOPS_LIBRARY);
   for (unsigned i = 0; i < hop_huge; ++i) menu->hops[menu->count++] = hops[i];
 }

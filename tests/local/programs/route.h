@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "machine.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -26,13 +28,16 @@ extern hop_function* const framed_hops[compiled_hop_count];
 /* From a library that the program starts with, and whose tables have to be searched for and indexed. */
 extern hop_function* const unindexed_hops[compiled_hop_count];
 
-/* hops_x86_64.S */
-hop_function hop_of_32_bytes, hop_by_rbx, hop_by_expression, hop_without_table, hop_with_wrong_table,
+/* hops_ARCHITECTURE.S */
+hop_function hop_of_32_bytes, hop_by_register, hop_by_expression, hop_without_table, hop_with_wrong_table,
     hop_with_endless_table;
 
 /* route.c. The rest of the route runs in a handler for SIGUSR1, or is called from code that was made at run time. */
 hop_function hop_signal;
 hop_function* generate_hop(void);
+
+/* Where the programs and the libraries of hops are, with a slash at the end. */
+extern const char programs_folder[];
 
 /* The hops of a library, which stays loaded. */
 hop_function* const* load_hops(const char* path);
@@ -51,7 +56,7 @@ void add_sound_hops(struct hop_menu* menu);
 /* Adds those that are hard going: with no table or a wrong one, generated, or in a library with no search table. */
 void add_awkward_hops(struct hop_menu* menu);
 
-/* Adds those of a library that has .sframe and no .eh_frame. */
+/* Adds those of a library that has .sframe and no .eh_frame, where there is such a thing. */
 void add_sframe_hops(struct hop_menu* menu);
 
 /* Fills `depth` hops, and one more for `last`. */

@@ -41,6 +41,7 @@ int main(int argc, char** argv) {
   (void)argv;
   const struct sigaction action = {.sa_handler = handler};
   sigaction(SIGILL, &action, NULL);
+  sigaction(SIGTRAP, &action, NULL);
   with_alloca(argc * 100);
   return 1;
 }

@@ -53,11 +53,11 @@ static int arrive(const struct hop* self) { return (int)self->argument; }
 static int jump_back(const struct hop* self) { longjmp(landing, (int)self->argument); }
 
 static void follow_routes(void) {
-  hop_function* const handwritten[] = {hop_by_rbx, hop_by_expression, hop_without_table, hop_with_wrong_table};
+  hop_function* const handwritten[] = {hop_by_register, hop_by_expression, hop_without_table, hop_with_wrong_table};
   for (unsigned outer = 0; outer < compiled_hop_count; ++outer) {
     for (unsigned inner = 0; inner < 4; ++inner) {
       follow((struct hop[]){
-          {hop_by_rbx, 0}, {framed_hops[outer], 40}, {handwritten[inner], 0}, {lean_hops[outer], 9}, {arrive, 0}});
+          {hop_by_register, 0}, {framed_hops[outer], 40}, {handwritten[inner], 0}, {lean_hops[outer], 9}, {arrive, 0}});
     }
   }
 }

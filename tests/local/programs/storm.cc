@@ -1,5 +1,7 @@
 // SIGPROF, as fast as it can be taken, on threads that do what a profiler must not get in the way of. For each kind of
 // work it prints the number of samples, and how many of them did not lead back to the thread's start.
+//
+//   storm [LEAST_SAMPLES LEAST_ROUNDS]
 
 #include <dlfcn.h>
 #include <sys/wait.h>
@@ -21,8 +23,8 @@
 namespace {
 
 constexpr int most_frames = 128;
-constexpr unsigned least_samples = 3000;
-constexpr unsigned least_rounds = 100;
+unsigned long least_samples = 3000;
+unsigned long least_rounds = 100;
 
 struct Worker {
   const char* name;
@@ -128,7 +130,11 @@ int load_and_unload(const hop* /*self*/) {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  if (argc == 3) {
+    least_samples = std::strtoul(argv[1], nullptr, 10);
+    least_rounds = std::strtoul(argv[2], nullptr, 10);
+  }
   add_sound_hops(&menu);
   struct sigaction action = {};
   action.sa_sigaction = on_sample;

@@ -1,6 +1,8 @@
 /* Warm walks through every kind of sound frame, under a filter that kills the process at any system call.
  *
- *   warm_walk main|thread|forked|cold */
+ *   warm_walk main|thread|forked|cold [traced]
+ *
+ * When it is traced, it only marks the place by calling getppid(). */
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -15,10 +17,14 @@
 #include "require.h"
 #include "route.h"
 
-static int is_cold;
+static int is_cold, is_traced;
 static struct hop route[66];
 
 static void forbid_system_calls(void) {
+  if (is_traced) {
+    getppid();
+    return;
+  }
   struct sock_filter filter[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
@@ -52,7 +58,8 @@ static void* follow_route(void* forks) {
 }
 
 int main(int argc, char** argv) {
-  REQUIRE(argc == 2);
+  REQUIRE(argc == 2 || argc == 3);
+  is_traced = argc == 3;
   is_cold = strcmp(argv[1], "cold") == 0;
   struct hop_menu menu = {0};
   add_sound_hops(&menu);
