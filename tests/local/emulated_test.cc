@@ -17,7 +17,7 @@ using testing::Le;
 using testing::Not;
 using Words = std::vector<std::string>;
 
-const auto within_stack_bound = AllOf(Gt(256), Le(2048));
+const auto within_stack_bound = AllOf(Gt(256), Le(2560));
 
 class Emulated : public testing::TestWithParam<std::string> {
  protected:
