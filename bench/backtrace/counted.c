@@ -1,4 +1,5 @@
-/* Makes the walks whose instructions bench/instructions counts, each between two calls to mark(). */
+/* Makes the walks whose instructions bench/instructions counts, each between two calls to mark(). Of each four
+ * rounds, the last one counts. */
 
 #include <unspool/unspool.h>
 
@@ -12,10 +13,9 @@ __attribute__((noipa)) static int walk(void) {
   void* pcs[most_frames];
   int count = 0;
   for (int round = 0; round < 4; ++round) {
-    const int counts = round == 3;
-    if (counts) mark();
+    mark();
     count = unspool_backtrace(pcs, most_frames);
-    if (counts) mark();
+    mark();
     __asm__ volatile("" : "+r"(round)); /* keeps the rounds at one call site */
   }
   return count;

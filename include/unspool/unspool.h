@@ -1,7 +1,8 @@
 /* libunspool: call stacks of the calling process, right at every instruction and without ever crashing.
  *
  * Every function here is async-signal-safe from its very first call. None needs set-up, calls malloc, takes a lock or
- * changes errno, and none uses more than 2 KB of stack. Any thread may call them at any time. */
+ * changes errno, and none uses more than 2 KB of stack, or 2.5 KB on AArch64 and RISC-V. Any thread may call them at
+ * any time. */
 
 #ifndef UNSPOOL_UNSPOOL_H
 #define UNSPOOL_UNSPOOL_H

@@ -172,7 +172,8 @@ void expect_to_notice_the_loss_of(char* stack) {
   munmap(stack, stack_size);
   const Walk freed = walk_from(&fiber);
   EXPECT_EQ(freed.end, UNSPOOL_END_STACK_UNREADABLE);
-  EXPECT_EQ(freed.pcs(), Pcs{whole[0]});
+  // With a link register, the context itself may name a caller.
+  EXPECT_THAT(freed.pcs(), testing::AnyOf(Pcs{whole[0]}, Pcs(whole.begin(), whole.begin() + 1 + has_link_register)));
 
   Arena::renew(stack, stack_size, PROT_READ | PROT_WRITE);
   suspend_fiber(stack, expect_always_same_as_glibc);

@@ -60,12 +60,12 @@ bool AArch64::follows_clone(const Region& code, uint64_t address) {
   return follows_linked_clone<AArch64>(code, address);
 }
 
-// glibc's is: mov x0, x19; cbnz x0, setcontext; b exit. A landing pad, or a nop in its place, comes first.
+// glibc's is: perhaps nop or bti; mov x0, x19; cbnz x0, setcontext; b exit.
 bool AArch64::is_fiber_exit(const Region& code, uint64_t address) {
-  constexpr uint32_t landing_pad = 0xd503245f;  // bti c
-  const uint64_t start = word(code, address) == nop || word(code, address) == landing_pad ? address + 4 : address;
-  return word(code, start) == 0xaa1303e0 && (word(code, start + 4) & 0xff00001f) == 0xb5000000 &&
-         bits(word(code, start + 8), 31, 26) == 0b000101 && !follows_call(code, address);
+  constexpr uint32_t bti_c = 0xd503245f;
+  if (word(code, address) == nop || word(code, address) == bti_c) address += 4;
+  return word(code, address) == 0xaa1303e0 && (word(code, address + 4) & 0xff00001f) == 0xb5000000 &&
+         bits(word(code, address + 8), 31, 26) == 0b000101 && !follows_call(code, address);
 }
 
 bool AArch64::is_in_fiber_exit(const Region& code, uint64_t address) {
