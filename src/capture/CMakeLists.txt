@@ -3,8 +3,8 @@ find_program(BPF_CLANG NAMES clang clang-19 clang-16 clang-15 clang-14 REQUIRED)
 
 add_custom_command(
   OUTPUT bpf_object.cc
-  COMMAND ${BPF_CLANG} -target bpf -O2 -g -Wall -Werror -I/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} ${BPF_CFLAGS}
-          -I${PROJECT_SOURCE_DIR}/src
+  COMMAND ${BPF_CLANG} -target bpf -O2 -g -Wall -Werror ${BPF_CFLAGS} -I${PROJECT_SOURCE_DIR}/src
+          -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} --sysroot=${CMAKE_SYSROOT}/
           -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -fdebug-compilation-dir=.
           -c ${CMAKE_CURRENT_SOURCE_DIR}/bpf/copy_stack.bpf.c -o copy_stack.bpf.o
   COMMAND ${CMAKE_COMMAND} -DINPUT=copy_stack.bpf.o -DOUTPUT=bpf_object.cc -P ${CMAKE_CURRENT_SOURCE_DIR}/bpf/embed.cmake

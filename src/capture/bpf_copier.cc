@@ -44,8 +44,10 @@ ParsedRecord start_sample(const SampleMessage& message) {
   sample.kernel_frames.assign(
       message.kernel_frames, message.kernel_frames + std::min<uint32_t>(message.kernel_frame_count, max_kernel_frames));
   sample.in_kernel = !sample.kernel_frames.empty();
-  if (message.has_user_mode != 0)
+  if (message.has_user_mode != 0) {
     sample.user = process::snapshot_of_kernel_registers(reinterpret_cast<const uint64_t*>(message.registers));
+    sample.user.vector_length = message.vector_length;
+  }
   return record;
 }
 

@@ -39,6 +39,12 @@ void defer_user_chains(perf_event_attr& attributes) {
   std::memcpy(place, &flags, sizeof flags);
 }
 
+// The kernel refuses it where the processor has no scalable vectors.
+template <class Arch>
+void ask_for_vector_length(perf_event_attr& attributes) {
+  if constexpr (has_vector_length<Arch>) attributes.sample_regs_user |= uint64_t{1} << Arch::vector_length;
+}
+
 // 0 if there is no counter, or one that a hypervisor leaves standing.
 uint64_t measure_cycles_per_second() {
   perf_event_attr counter = dummy_event_attributes();
@@ -95,6 +101,7 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
     ticks.exclude_callchain_user = 1;
     ticks.sample_regs_user = user_register_mask(HostArch::elf_machine);
     ticks.sample_stack_user = stack_copy_size;
+    change_if_allowed(ticks, ask_for_vector_length<HostArch>);
   }
   if (options.by_frame_pointers) {
     ticks.sample_type |= PERF_SAMPLE_CALLCHAIN;

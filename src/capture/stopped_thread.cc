@@ -78,6 +78,7 @@ std::optional<Sampled> StoppedThread::sample(uint64_t stack_size) const {
   }
   Sampled sample;
   sample.user = process::snapshot_of_kernel_registers(words.data());
+  sample.user.vector_length = process::traced_vector_length(tid_);
   copy_stack(tid_, stack_size, sample);
   return sample;
 }

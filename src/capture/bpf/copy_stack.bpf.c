@@ -28,7 +28,11 @@ struct mm_struct {
   unsigned long start_stack;
 };
 struct thread_struct {
-  unsigned long fsbase;
+  unsigned long fsbase; /* x86-64 */
+  struct {
+    unsigned long tp_value;
+  } uw;               /* AArch64 */
+  unsigned int vl[1]; /* AArch64: the bytes in an SVE register */
 };
 struct task_struct {
   unsigned int flags;
@@ -96,7 +100,12 @@ static __u64 source_id(void* context) {
 /* A thread library keeps the thread's descriptor just above its stack. */
 static __u64 top_of_stack(struct task_struct* task) {
   if (BPF_CORE_READ(task, group_leader) == task) return BPF_CORE_READ(task, mm, start_stack);
-  return bpf_core_field_exists(task->thread.fsbase) ? BPF_CORE_READ(task, thread.fsbase) : 0;
+  if (bpf_core_field_exists(task->thread.fsbase)) return BPF_CORE_READ(task, thread.fsbase);
+  return bpf_core_field_exists(task->thread.uw.tp_value) ? BPF_CORE_READ(task, thread.uw.tp_value) : 0;
+}
+
+static __u64 vector_length_of(struct task_struct* task) {
+  return bpf_core_field_exists(task->thread.vl) ? BPF_CORE_READ(task, thread.vl[0]) / sizeof(__u64) : 0;
 }
 
 /* A page that was never touched cannot be read, and is skipped. If the ring fills, the stack ends there. */
@@ -144,6 +153,7 @@ int copy_sample(void* context) {
   sample->pid = number_of(BPF_CORE_READ(task, group_leader));
   sample->tid = number_of(task);
   sample->has_user_mode = has_user_mode;
+  sample->vector_length = vector_length_of(task);
   const long chain_size = bpf_get_stack(context, sample->kernel_frames, sizeof sample->kernel_frames, 0);
   sample->kernel_frame_count = chain_size > 0 ? (__u64)chain_size / sizeof(__u64) : 0;
   const char* registers = (const char*)bpf_task_pt_regs(task);

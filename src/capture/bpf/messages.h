@@ -30,6 +30,7 @@ struct SampleMessage {
   __u32 has_user_mode;
   __u32 kernel_frame_count;
   __u64 registers[max_kernel_registers];
+  __u64 vector_length; /* in words; 0 if it is not known */
   __u64 kernel_frames[max_kernel_frames];
 };
 
