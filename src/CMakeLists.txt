@@ -24,6 +24,10 @@ add_subdirectory(local)
 if(NOT UNSPOOL_TOOL)
   return()
 endif()
+if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/verify/live_registers_${CMAKE_SYSTEM_PROCESSOR}.cc)
+  message(FATAL_ERROR "Only the library builds for ${CMAKE_SYSTEM_PROCESSOR}: configure with -DUNSPOOL_TOOL=OFF. "
+    "The unspool command runs on x86_64 and aarch64, and reads ${CMAKE_SYSTEM_PROCESSOR} files there.")
+endif()
 
 unspool_layer(unwind SOURCES $<TARGET_OBJECTS:unspool_core>
   $<TARGET_OBJECTS:unspool_x86_64> $<TARGET_OBJECTS:unspool_aarch64> $<TARGET_OBJECTS:unspool_riscv64>

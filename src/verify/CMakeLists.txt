@@ -1,5 +1,7 @@
 unspool_layer(verify
   SOURCES code_map.cc comparison.cc fault_report.cc shadow_stack.cc stepped_unwinder.cc verify.cc
           ptrace_stepper.cc live_memory.cc live_registers_${CMAKE_SYSTEM_PROCESSOR}.cc
-          ../arch/${CMAKE_SYSTEM_PROCESSOR}/interpreter.cc
   USES unspool_capture unspool_check unspool_symbols)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_sources(unspool_verify PRIVATE ../arch/x86_64/interpreter.cc)
+endif()

@@ -5,11 +5,14 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
+#include <csignal>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "arch/interpreted_memory.h"
 #include "process/snapshot.h"
+#include "verify/live_memory.h"
 #include "verify/shadow_stack.h"
 
 namespace unspool::verify {
@@ -25,8 +28,8 @@ class LiveRegisters {
   // The machine is 0 for a 32-bit thread.
   process::Snapshot snapshot() const;
 
-  // Whether the thread stopped in a system call, which the kernel may yet restart.
-  bool is_in_system_call() const;
+  // Not where the thread stopped in a system call, which the kernel may yet restart.
+  bool may_interpret_here() const;
 
   // Runs the next instruction here instead of on the processor, if it can.
   bool interpret(const Region& code, InterpretedMemory& memory);
@@ -36,11 +39,19 @@ class LiveRegisters {
 
  private:
   user_regs_struct live_ = {};
+  uint64_t vector_length_ = 0;
+  bool is_32_bit_ = false;
   bool is_changed_ = false;
 };
 
-// Whether the processor checks returns against a stack of its own, which an interpreted call would not reach.
-bool has_hardware_shadow_stack(pid_t thread);
+// Not if the processor checks returns against a stack of its own, which an interpreted call would not reach.
+bool may_interpret_calls(pid_t thread);
+
+bool tells_of_stepped_system_call(const siginfo_t& trap);
+
+// A step between an exclusive load and its store makes the store fail, for ever. If such a sequence starts at `pc`,
+// these are the places where it can end.
+std::vector<uint64_t> exits_of_atomic_sequence(LiveMemory& memory, uint64_t pc);
 
 // Replaces the thread's hardware breakpoints. Throws Failure if it cannot have that many.
 void set_breakpoints(pid_t thread, std::span<const uint64_t> addresses);

@@ -30,7 +30,10 @@ void set_debug_register(pid_t thread, size_t number, uint64_t value) {
 
 bool LiveRegisters::read(pid_t thread) {
   is_changed_ = false;
-  return ptrace(PTRACE_GETREGS, thread, nullptr, &live_) == 0;
+  if (ptrace(PTRACE_GETREGS, thread, nullptr, &live_) != 0) return false;
+  constexpr uint64_t code_segment_32 = 0x23;
+  is_32_bit_ = live_.cs == code_segment_32;
+  return true;
 }
 
 void LiveRegisters::write_back(pid_t thread) {
@@ -40,15 +43,15 @@ void LiveRegisters::write_back(pid_t thread) {
 }
 
 process::Snapshot LiveRegisters::snapshot() const {
-  constexpr uint64_t code_segment_32 = 0x23;
-  process::Snapshot snapshot = {.machine = live_.cs == code_segment_32 ? uint16_t{0} : X86_64::elf_machine,
+  process::Snapshot snapshot = {.machine = is_32_bit_ ? uint16_t{0} : X86_64::elf_machine,
                                 .pc = live_.rip,
-                                .known = (uint64_t{1} << X86_64::register_count) - 1};
+                                .known = (uint64_t{1} << X86_64::register_count) - 1,
+                                .vector_length = vector_length_};
   for (size_t number = 0; number < fields.size(); ++number) snapshot.registers[number] = live_.*fields[number];
   return snapshot;
 }
 
-bool LiveRegisters::is_in_system_call() const { return static_cast<int64_t>(live_.orig_rax) != -1; }
+bool LiveRegisters::may_interpret_here() const { return static_cast<int64_t>(live_.orig_rax) == -1; }
 
 bool LiveRegisters::interpret(const Region& code, InterpretedMemory& memory) {
   x86_64::Processor processor = {.flags = live_.eflags};
@@ -69,12 +72,16 @@ StackFrame LiveRegisters::interrupted_frame(pid_t thread) const {
   return {peek(REG_RIP), peek(REG_RSP), true};
 }
 
-bool has_hardware_shadow_stack(pid_t thread) {
+bool may_interpret_calls(pid_t thread) {
   constexpr long shadow_stack_registers = 0x204;  // NT_X86_SHSTK
   uint64_t pointer = 0;
   iovec buffer = {&pointer, sizeof pointer};
-  return ptrace(PTRACE_GETREGSET, thread, shadow_stack_registers, &buffer) == 0;
+  return ptrace(PTRACE_GETREGSET, thread, shadow_stack_registers, &buffer) != 0;
 }
+
+bool tells_of_stepped_system_call(const siginfo_t& trap) { return trap.si_code == TRAP_BRKPT; }
+
+std::vector<uint64_t> exits_of_atomic_sequence(LiveMemory& /*memory*/, uint64_t /*pc*/) { return {}; }
 
 void set_breakpoints(pid_t thread, std::span<const uint64_t> addresses) {
   constexpr size_t most = 4;

@@ -65,6 +65,9 @@ class PtraceStepper final : public Stepper {
       return;
     }
     registers_.write_back(id);
+    // A signal's handler must not run unseen.
+    const std::vector<uint64_t> exits = exits_of_atomic_sequence(memory_, pc);
+    if (!exits.empty() && thread.signal == 0) return resume(id, PTRACE_CONT, exits);
     thread.stepped_pc = pc;
     resume(id, PTRACE_SINGLESTEP, {});
   }
@@ -173,11 +176,11 @@ class PtraceStepper final : public Stepper {
     siginfo_t cause = {};
     if (signal == SIGTRAP) ptrace(PTRACE_GETSIGINFO, id, nullptr, &cause);
     const bool is_stepped = thread.request == PTRACE_SINGLESTEP;
-    // The kernel tells of a handler's start with the signal's number as the code, and of a stepped system call as of
-    // a breakpoint.
+    // The kernel tells of a handler's start with the signal's number as the code.
     if (is_stepped && cause.si_code == SIGTRAP) return stop_of(id, Stop::Kind::in_handler);
     const bool is_ours =
-        is_stepped ? cause.si_code == TRAP_TRACE || cause.si_code == TRAP_BRKPT : cause.si_code == TRAP_HWBKPT;
+        signal == SIGTRAP && (is_stepped ? cause.si_code == TRAP_TRACE || tells_of_stepped_system_call(cause)
+                                         : cause.si_code == TRAP_HWBKPT);
     if (!is_ours) thread.signal = signal;
     if (is_stepped && cause.si_code == TRAP_TRACE)
       thread.executed_pages.insert(thread.stepped_pc / LiveMemory::page_size);
@@ -191,9 +194,9 @@ class PtraceStepper final : public Stepper {
                       return other.first != id && other.second.process == thread.process;
                     }));
     interpreted_count_ = 0;
-    if (registers_.is_in_system_call() || kind != Stop::Kind::paused) {
+    if (!registers_.may_interpret_here() || kind != Stop::Kind::paused) {
       thread.executed_pages.clear();
-      thread.may_interpret = !has_hardware_shadow_stack(id);
+      thread.may_interpret = may_interpret_calls(id);
     }
     Stop stop = {.kind = kind, .thread = id, .parent = thread.parent, .registers = registers_.snapshot()};
     if (kind == Stop::Kind::in_handler) stop.interrupted = registers_.interrupted_frame(id);
@@ -203,7 +206,7 @@ class PtraceStepper final : public Stepper {
   // Only the processor can say whether a page may be executed, so it runs the first instruction of each.
   bool interpret(const Thread& thread, uint64_t pc) {
     constexpr unsigned longest_run = 256;  // after which signals and other threads get their turn
-    if (!thread.may_interpret || thread.signal != 0 || registers_.is_in_system_call() ||
+    if (!thread.may_interpret || thread.signal != 0 || !registers_.may_interpret_here() ||
         ++interpreted_count_ > longest_run || !thread.executed_pages.contains(pc / LiveMemory::page_size)) {
       return false;
     }
