@@ -89,6 +89,9 @@ def judge_verify(name: str, output: str) -> bool:
 
 
 def judge(kind: str, name: str, unspool: str, guest: Path, results: Path) -> bool:
+    if not (results / f"{name}.status").exists():
+        print(f"{name:22} left no result")
+        return False
     output = (results / f"{name}.out").read_text()
     if (status := int((results / f"{name}.status").read_text())) != 0:
         print(f"{name:22} ended with status {status}\n{output}{(results / f'{name}.log').read_text()}")
