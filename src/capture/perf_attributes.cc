@@ -39,7 +39,7 @@ void defer_user_chains(perf_event_attr& attributes) {
   std::memcpy(place, &flags, sizeof flags);
 }
 
-// The kernel refuses it where the processor has no scalable vectors.
+// The kernel gives it only with a hardware counter, and only where the processor has scalable vectors.
 template <class Arch>
 void ask_for_vector_length(perf_event_attr& attributes) {
   if constexpr (has_vector_length<Arch>) attributes.sample_regs_user |= uint64_t{1} << Arch::vector_length;
@@ -101,7 +101,6 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
     ticks.exclude_callchain_user = 1;
     ticks.sample_regs_user = user_register_mask(HostArch::elf_machine);
     ticks.sample_stack_user = stack_copy_size;
-    change_if_allowed(ticks, ask_for_vector_length<HostArch>);
   }
   if (options.by_frame_pointers) {
     ticks.sample_type |= PERF_SAMPLE_CALLCHAIN;
@@ -126,6 +125,7 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
   // A wait is counted when it ends, which is before a deferred chain would come.
   if (options.by_frame_pointers) change_if_allowed(ticks, defer_user_chains);
   prefer_cycles(ticks, options.frequency_hz, cpus);
+  if (copy_stacks) change_if_allowed(ticks, ask_for_vector_length<HostArch>);
   return chosen;
 }
 

@@ -64,7 +64,7 @@ template <class Arch>
 Framing find_framing(RemoteCode& code, const Position& frame) {
   const CodeSite site = code.locate(frame.instruction());
   if (site.instructions.empty()) return Framing::unknown;
-  if (Arch::is_signal_return(site.instructions, frame.pc, frame.interrupted)) return Framing::no_record;
+  if (Arch::is_signal_return(site.instructions, frame.pc, frame.interrupted)) return Framing::signal_return;
   if (!frame.interrupted && Arch::is_fiber_exit(site.instructions, frame.pc)) return Framing::outermost;
   Row row;
   const bool has_row = code.find_row(frame.instruction(), row).error == TableError::none;
@@ -125,9 +125,14 @@ Ending ChainFollower::follow_records(RemoteCode& code, std::span<const uint64_t>
   for (;; return_addresses = return_addresses.subspan(1)) {
     const Framing framing = framing_of_last_frame<Arch>(code);
     if (framing == Framing::outermost) return Ending::complete;
+    // The kernel's record for a signal holds the link register, which the interrupted code may have saved as well.
+    if (has_link_register<Arch> && framing == Framing::signal_return && return_addresses.size() >= 2 &&
+        Arch::strip_return_address(return_addresses[0]) == Arch::strip_return_address(return_addresses[1])) {
+      return_addresses = return_addresses.subspan(1);
+    }
     const uint64_t next = return_addresses.empty() ? 0 : Arch::strip_return_address(return_addresses[0]);
     const bool goes_on = next != 0 && is_return_address<Arch>(code, next);
-    const bool skips = framing == Framing::no_record || framing == Framing::in_link_register;
+    const bool skips = framing != Framing::record && framing != Framing::unknown;
     if (skips && (goes_on || frames_.size() == 1)) frames_.push_back({.method = Method::missing});
     // Where there is a record, the kernel stops only at its limit on depth, or at a page that it cannot read.
     if (!goes_on) return framing == Framing::record && next == 0 ? Ending::stack_unreadable : Ending::chain_ended;
@@ -139,8 +144,13 @@ template <class Arch>
 Framing ChainFollower::framing_of_last_frame(RemoteCode& code) {
   const FoundFrame& frame = frames_.back();
   const Mapping* mapping = frame.mapping;
-  if (mapping == nullptr || mapping->module == nullptr || !mapping->module->binary) return Framing::unknown;
+  if (mapping == nullptr || mapping->module == nullptr) return Framing::unknown;
   const bool interrupted = is_interrupted(frame);
+  if (!mapping->module->binary) {
+    // Another kernel's vDSO is seldom at hand. Little but a signal's handler returns into it.
+    const bool ends_handler = has_link_register<Arch> && !interrupted && mapping->module->path == "[vdso]";
+    return ends_handler ? Framing::signal_return : Framing::unknown;
+  }
   const uint64_t place = mapping->module->key_base + mapping->offset_of(frame.address);
   const auto [entry, is_new] = framings_.try_emplace(2 * place + (interrupted ? 1 : 0));
   if (is_new) {

@@ -15,7 +15,7 @@ namespace unspool::process {
 class ChainFollower {
  public:
   // What the code at an address has done with the frame pointer.
-  enum class Framing : uint8_t { record, no_record, in_link_register, unknown, outermost };
+  enum class Framing : uint8_t { record, no_record, in_link_register, signal_return, unknown, outermost };
 
   // `top` is as far as the walker got with the snapshot, and at least the leaf. The result lasts until the next call.
   Unwound follow(RemoteCode& code, const Snapshot& snapshot, const Chain& chain, const Unwound& top);

@@ -4,6 +4,7 @@
 Usage: tests/guest/judge.py UNSPOOL GUEST_ROOT RESULTS
 """
 
+import os
 import re
 import subprocess
 import sys
@@ -103,7 +104,9 @@ def judge(kind: str, name: str, unspool: str, guest: Path, results: Path) -> boo
     folded = results / f"{name}.folded"
     if kind.startswith("perf_"):
         report = [unspool, "report", "--format", "folded", "--sysroot", str(guest), "-o", str(folded)]
-        subprocess.run([*report, str(results / f"{name}.data")], check=True)
+        # A stack dump needs the guest's vDSO, from perf's cache. A chain must do without.
+        cache = {"PERF_BUILDID_DIR": str(results / (".debug" if kind == "perf_dwarf" else "no cache"))}
+        subprocess.run([*report, str(results / f"{name}.data")], env=os.environ | cache, check=True)
     return judge_profile(name, read_folded(folded.read_text()), must_be_exact=kind not in ("fp", "perf_g"))
 
 

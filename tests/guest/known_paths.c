@@ -25,7 +25,7 @@ FRAME void leaf(void) {
 
 FRAME long third(long value) {
   volatile long locals[24];
-  locals[0] = value;
+  for (int index = 0; index < 8; ++index) locals[index] = value;
   return locals[0];
 }
 
