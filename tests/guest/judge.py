@@ -19,15 +19,21 @@ LEAST_SAMPLES_A_SCENE = 10
 # depends on the version of each.
 MAIN = "_start * main"
 SCENES = (
-    f"{MAIN} play tiny_calls first second third",
+    f"{MAIN} play tiny_calls first second",
     f"{MAIN} play through_plt library_function",
     f"{MAIN} play signalled interrupted_leaf * handler leaf",
     f"{MAIN} play called_back * compare leaf",
     f"{MAIN} play scalable_frame use_vector leaf",
-    "* thread_main play tiny_calls first second third",
+    "* thread_main play tiny_calls first second",
 )
 ASLEEP = f"{MAIN} play scalable_frame use_vector"
-CALLS = (*SCENES, f"{MAIN} play keep_going", "* thread_main play keep_going")
+CALLS = (
+    *SCENES,
+    f"{MAIN} play tiny_calls first second third",
+    f"{MAIN} play keep_going",
+    "* thread_main play tiny_calls first second third",
+    "* thread_main play keep_going",
+)
 OWN_FUNCTIONS = {name for call in CALLS for name in call.split()} - {"*"}
 
 # What is left once the frames beyond the program's innermost are dropped. Before _start and at a thread's two ends,
