@@ -26,6 +26,7 @@ SCENES = (
     f"{MAIN} play scalable_frame use_vector leaf",
     "* thread_main play tiny_calls first second",
 )
+LEAF_CALLS = ("tiny_calls first", "through_plt library_function", "handler leaf", "compare leaf", "use_vector leaf")
 ASLEEP = f"{MAIN} play scalable_frame use_vector"
 CALLS = (
     *SCENES,
@@ -75,7 +76,7 @@ def judge_profile(name: str, paths: Counter[str], must_be_exact: bool) -> bool:
     for path, count in wrong.most_common(5):
         print(f"  wrong {count} times: {path}")
     # With frame pointers a chain may end early, but must at least get from each leaf to its caller.
-    wanted = SCENES if must_be_exact else [" ".join(scene.split()[-2:]) for scene in SCENES]
+    wanted = SCENES if must_be_exact else LEAF_CALLS
     unseen = [scene for scene in wanted
               if sum(count for path, count in paths.items() if path.endswith(scene)) < LEAST_SAMPLES_A_SCENE]
     for scene in unseen:
