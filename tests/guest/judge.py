@@ -26,7 +26,7 @@ SCENES = (
     f"{MAIN} play scalable_frame use_vector leaf",
     "* thread_main play tiny_calls first second",
 )
-LEAF_CALLS = ("tiny_calls first", "through_plt library_function", "handler leaf", "compare leaf", "use_vector leaf")
+LEAF_CALLS = ("through_plt library_function", "handler leaf", "compare leaf", "use_vector leaf")
 ASLEEP = f"{MAIN} play scalable_frame use_vector"
 CALLS = (
     *SCENES,
