@@ -15,8 +15,9 @@ Action define_verify(Command command) {
   command.list("COMMAND", options->command, "The command to step, after --");
   command.text("--from", "FUNCTION", options->from, "Let each thread run free until it enters this function");
   command.number("--steps", "N", options->max_steps, 1, INT64_MAX, "Kill the command after this many instructions");
-  command.choice("--unwind", {"auto", "dwarf", "sframe", "code", "fp"}, options->source,
-                 "Judge one source of rules alone (default auto: all of them)");
+  command.choice("--unwind", {"auto", "dwarf", "sframe", "code", "fp", "library"}, options->source,
+                 "Judge one source of rules alone, or those that libunspool has (default auto: all)");
+  command.text("--sysroot", "DIR", options->sysroot, "Where the libraries of a program for another architecture are");
   command.examples(R"(  unspool verify -- ls
   unspool verify --from main --steps 1000000 -- ./server
   unspool verify --unwind dwarf -- /usr/bin/printf %g 1.5e300)");
@@ -27,6 +28,7 @@ Action define_verify(Command command) {
     if (options->source == "sframe") options->only_source = Method::sframe;
     if (options->source == "code") options->only_source = Method::code;
     if (options->source == "fp") options->only_source = Method::frame_pointer;
+    options->as_library = options->source == "library";
     return verify::verify_command(*options, stdout) ? exit_success : exit_finding;
   };
 }

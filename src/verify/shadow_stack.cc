@@ -60,6 +60,7 @@ ShadowStack::Move ShadowStack::advance(const Instruction& executed, uint64_t pc,
 }
 
 void ShadowStack::enter_function(uint64_t return_address) {
+  if (return_address == 0 && convention_.has_link_register()) return;  // it is itself the root of its stack
   push({return_address, stack_.innermost.sp + convention_.push_size, false});
 }
 
@@ -83,6 +84,7 @@ bool ShadowStack::jump_leaves_frame() const {
   constexpr uint64_t largest_frame = 8 << 20;
   const uint64_t sp = stack_.innermost.sp;
   if (stack_.callers != nullptr && sp + convention_.push_size > stack_.callers->frame.sp) return true;
+  if (convention_.has_link_register() && sp == replaced_sp_) return history_->find(stack_.innermost) != nullptr;
   return sp < replaced_sp_ && (replaced_sp_ - sp > largest_frame || history_->find(stack_.innermost) != nullptr);
 }
 
@@ -93,12 +95,13 @@ ShadowStack::Move ShadowStack::transfer() {
   }
   const uint64_t sp = stack_.innermost.sp;
   const Caller* innermost = stack_.callers;
-  if (innermost != nullptr && sp + convention_.push_size == innermost->frame.sp && convention_.push_size != 0) {
+  if (innermost != nullptr && sp + convention_.push_size == innermost->frame.sp && !convention_.has_link_register()) {
     return Move::ordinary;  // a tail call by push and return
   }
   // A landing pad starts with the sp of its frame's call, less any arguments. A fiber's stack may lie inside a frame
   // too, but starts as a function does.
-  const bool is_as_after_call = sp % convention_.alignment != 0;
+  // Calls through a link register push no arguments, and leave sp aligned.
+  const bool is_as_after_call = convention_.has_link_register() || sp % convention_.alignment != 0;
   for (const Caller* caller = innermost; caller != nullptr; caller = caller->next) {
     const bool is_inside = caller->next != nullptr && caller->frame.sp < sp && sp < caller->next->frame.sp;
     if (caller->frame.sp == sp || (is_inside && !is_as_after_call)) {

@@ -55,6 +55,8 @@ struct CallConvention {
   int32_t push_size = 0;
   int32_t alignment = 0;
 
+  bool has_link_register() const { return push_size == 0; }
+
   template <class Arch>
   static constexpr CallConvention of() {
     return {Arch::sp, Arch::call_push_size, Arch::stack_alignment};

@@ -11,15 +11,42 @@
 namespace unspool::verify {
 namespace {
 
-class RestrictedCode : public process::RemoteCode {
- public:
-  RestrictedCode(const process::AddressSpace& space, RuleCache& cache, std::optional<Method> only)
-      : RemoteCode(space, cache, tables_for(only)), only_(only) {}
+struct Restrictions {
+  std::optional<Method> only_source;
+  bool as_library = false;
+};
 
-  std::optional<Method> only_source() const { return only_; }
+template <class Arch>
+class SteppedCode : public process::RemoteCode {
+ public:
+  SteppedCode(Stepper& stepper, const process::AddressSpace& space, RuleCache& cache, Restrictions restrictions)
+      : RemoteCode(space, cache, tables_for(restrictions.only_source)),
+        stepper_(stepper),
+        restrictions_(restrictions) {}
+
+  std::optional<Method> only_source() const { return restrictions_.only_source; }
+
+  bool derive_row(uint64_t address, Row& row) {
+    return !restrictions_.as_library && RemoteCode::derive_row(address, row);
+  }
+
+  CodeSite locate(uint64_t address) {
+    const CodeSite site = RemoteCode::locate(address);
+    return site.executable || !has_link_register<Arch> ? site : trampoline_near(address);
+  }
 
  private:
-  std::optional<Method> only_;
+  // qemu-user has no vDSO, and returns from signals through the start of an anonymous page.
+  CodeSite trampoline_near(uint64_t address) {
+    const uint64_t page = (address + 1) & ~uint64_t{4095};
+    if (address + 1 - page > trampoline_.size()) return {};
+    const Region code = {trampoline_.data(), stepper_.read(page, trampoline_), page};
+    return Arch::is_signal_return(code, page, false) ? CodeSite{true, code} : CodeSite{};
+  }
+
+  Stepper& stepper_;
+  Restrictions restrictions_;
+  std::array<uint8_t, 8> trampoline_;
 };
 
 class TargetStack {
@@ -75,18 +102,18 @@ process::TablePreference tables_for(std::optional<Method> only_source) {
 }
 
 struct SteppedUnwinder::State {
-  State(Stepper& target, std::optional<Method> only) : stepper(target), only_source(only) {}
+  State(Stepper& target, Restrictions asked) : stepper(target), restrictions(asked) {}
 
   Stepper& stepper;
-  std::optional<Method> only_source;
+  Restrictions restrictions;
   RuleCache cache;
   std::array<RememberedStack<HostArch>, 16> last_walks;
   TargetStack::Buffer buffer;
   Answer answer;
 };
 
-SteppedUnwinder::SteppedUnwinder(Stepper& stepper, std::optional<Method> only_source)
-    : state_(std::make_unique<State>(stepper, only_source)) {}
+SteppedUnwinder::SteppedUnwinder(Stepper& stepper, std::optional<Method> only_source, bool as_library)
+    : state_(std::make_unique<State>(stepper, Restrictions{only_source, as_library})) {}
 
 SteppedUnwinder::~SteppedUnwinder() = default;
 
@@ -97,7 +124,7 @@ const Answer& SteppedUnwinder::unwind(const Stop& stop, const process::AddressSp
   answer.ending = Ending::unsupported;
   visit_architecture(stop.registers.machine, [&]<class Arch>(Arch) {
     Registers<Arch> registers = stop.registers.registers_as<Arch>();
-    RestrictedCode code(space, state_->cache, state_->only_source);
+    SteppedCode<Arch> code(state_->stepper, space, state_->cache, state_->restrictions);
     TargetStack stack(state_->stepper, registers.values[Arch::sp], state_->buffer);
     RememberedStack<Arch>* last_walk = nullptr;
     if constexpr (std::is_same_v<Arch, HostArch>) {

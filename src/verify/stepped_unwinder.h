@@ -18,7 +18,8 @@ process::TablePreference tables_for(std::optional<Method> only_source);
 // sp; unlike one, it can reach all the rest of the thread's stacks.
 class SteppedUnwinder {
  public:
-  SteppedUnwinder(Stepper& stepper, std::optional<Method> only_source);
+  // `as_library` takes away the rows from a function's entry, which libunspool cannot derive.
+  SteppedUnwinder(Stepper& stepper, std::optional<Method> only_source, bool as_library);
   ~SteppedUnwinder();
 
   // The answer lasts until the next call.

@@ -28,8 +28,9 @@ struct Stop {
   Kind kind = Kind::paused;
   pid_t thread = 0;
   pid_t parent = 0;
-  process::Snapshot registers;  // without a stack
-  StackFrame interrupted;       // by the signal, as the kernel saved it
+  process::Snapshot registers;         // without a stack
+  StackFrame interrupted;              // by the signal, as the kernel saved it
+  std::optional<uint64_t> handler_sp;  // at the handler's entry, if its first instruction has already run
 };
 
 // Destroying it kills whatever is left of the program.
@@ -46,6 +47,9 @@ class Stepper {
   // Lets a thread run until it reaches one of the addresses, or may have changed its mappings.
   virtual void run_to(pid_t thread, std::span<const uint64_t> addresses) = 0;
 
+  // If not, run_to() goes on through changes of mappings.
+  virtual bool stops_at_new_mappings() const { return true; }
+
   // False once another thread has killed it, which takes its memory away.
   virtual bool is_stopped(pid_t thread) = 0;
 
@@ -56,6 +60,9 @@ class Stepper {
 
   // The command's, as a shell would give it, once it has ended.
   virtual std::optional<int> exit_status() const = 0;
+
+  // Threads and programs that a stepped thread started, and that ran free.
+  virtual uint64_t unfollowed_count() const { return 0; }
 };
 
 }  // namespace unspool::verify

@@ -13,6 +13,7 @@
 #include "support/text.h"
 #include "verify/fault_report.h"
 #include "verify/ptrace_stepper.h"
+#include "verify/qemu_stepper.h"
 #include "verify/stepped_unwinder.h"
 
 namespace unspool::verify {
@@ -33,7 +34,7 @@ class Verification {
   Verification(const VerifyOptions& options, Stepper& stepper)
       : options_(options),
         stepper_(stepper),
-        unwinder_(stepper, options.only_source),
+        unwinder_(stepper, options.only_source, options.as_library),
         report_(code_, tables_for(options.only_source)) {}
 
   void run() {
@@ -72,6 +73,9 @@ class Verification {
       fmt::print(out, "The frames outside {} were compared with the unwinder's own answer at its entry.\n",
                  printable(options_.from));
     }
+    if (const uint64_t count = stepper_.unfollowed_count()) {
+      fmt::print(out, "QEMU steps one thread. New threads and programs that ran free: {}.\n", count);
+    }
     const std::optional<int> status = stepper_.exit_status();
     if (!status) fmt::print(out, "The command had not finished, and was killed.\n");
     if (status.value_or(0) != 0) fmt::print(out, "The command ended with status {}.\n", *status);
@@ -90,10 +94,10 @@ class Verification {
     if (!thread.shadow) {
       const std::vector<uint64_t> entries = code_.find_function(**thread.layout, options_.from);
       found_function_ |= !entries.empty();
-      if (std::ranges::find(entries, now.pc) == entries.end()) return stepper_.run_to(stop.thread, entries);
+      if (std::ranges::find(entries, now.pc) == entries.end()) return run_to(entries, thread, stop);
       start_at_entry<Arch>(thread, stop, now);
     } else if (stop.kind == Stop::Kind::in_handler) {
-      thread.shadow->enter_handler(stop.interrupted, now.pc, now.sp, return_address_at_entry<Arch>(stop));
+      enter_handler<Arch>(thread, stop, now);
     } else if (!is_new) {
       // A repeated string instruction, a restarted system call or a pending signal: no new instruction is reached.
       if (now == thread.shadow->stack().innermost) return stepper_.step(stop.thread);
@@ -129,6 +133,23 @@ class Verification {
     return threads_.emplace(stop.thread, std::move(thread)).first->second;
   }
 
+  void run_to(std::vector<uint64_t> addresses, const Thread& thread, const Stop& stop) {
+    if (!stepper_.stops_at_new_mappings()) {
+      // Loaders call this for debuggers, whenever their list of libraries changes.
+      const std::vector<uint64_t> hooks = code_.find_function(**thread.layout, "_dl_debug_state");
+      addresses.insert(addresses.end(), hooks.begin(), hooks.end());
+    }
+    stepper_.run_to(stop.thread, addresses);
+  }
+
+  template <class Arch>
+  void enter_handler(Thread& thread, const Stop& stop, const StackFrame& now) {
+    const uint64_t return_address = return_address_at_entry<Arch>(stop);
+    thread.shadow->enter_handler(stop.interrupted, now.pc, stop.handler_sp.value_or(now.sp), return_address);
+    if (stop.handler_sp)
+      thread.shadow->advance({.flow = now.pc == return_address ? Flow::ret : Flow::next}, now.pc, now.sp);
+  }
+
   void forget(pid_t id) {
     if (auto thread = threads_.extract(id)) thread.mapped().referee.finish();
   }
@@ -137,7 +158,7 @@ class Verification {
   // present answer stands in for them.
   template <class Arch>
   void start_at_entry(Thread& thread, const Stop& stop, const StackFrame& now) {
-    SteppedUnwinder unrestricted(stepper_, std::nullopt);
+    SteppedUnwinder unrestricted(stepper_, std::nullopt, false);
     const Answer& answer = unrestricted.unwind(stop, (*thread.layout)->space);
     if (answer.ending != Ending::complete) {
       throw Failure("the stack at the entry of {} cannot be unwound ({}); leave out --from to see why", options_.from,
@@ -185,7 +206,8 @@ class Verification {
 
   template <class Arch>
   uint64_t return_address_at_entry(const Stop& stop) {
-    if constexpr (Arch::call_push_size == 0) return stop.registers.registers[Arch::return_column];
+    if constexpr (Arch::call_push_size == 0)
+      return Arch::strip_return_address(stop.registers.registers[Arch::return_column]);
     uint64_t address = 0;
     stepper_.read(stop.registers.registers[Arch::sp], {reinterpret_cast<uint8_t*>(&address), 8});
     return address;
@@ -216,7 +238,9 @@ class Verification {
 }  // namespace
 
 bool verify_command(const VerifyOptions& options, std::FILE* out) {
-  const std::unique_ptr<Stepper> stepper = start_under_ptrace(options.command);
+  const std::optional<ForeignProgram> foreign = find_foreign_program(options.command[0], options.sysroot);
+  const std::unique_ptr<Stepper> stepper =
+      foreign ? start_under_qemu(*foreign, options.command) : start_under_ptrace(options.command);
   Verification verification(options, *stepper);
   verification.run();
   return verification.print(out);

@@ -15,6 +15,8 @@ struct VerifyOptions {
   std::string from;  // each thread runs free until it enters this function; empty to step from the start
   uint64_t max_steps = UINT64_MAX;
   std::optional<Method> only_source;
+  bool as_library = false;  // with no source of rules that libunspool lacks
+  std::string sysroot;      // of a program for another architecture; empty to look for it
 };
 
 // Steps the command and compares the unwinder's answer with the true stack at every instruction. Prints the faults and
