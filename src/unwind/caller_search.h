@@ -6,6 +6,7 @@
 
 #include "unwind/follow_code.h"
 #include "unwind/frame_view.h"
+#include "unwind/nearby_code.h"
 #include "unwind/position.h"
 #include "unwind/prologue.h"
 
@@ -118,14 +119,53 @@ class CallerSearch {
     // Before version 3, SFrame cannot say that a frame is the outermost, and assemblers wrote an ordinary row.
     if (method == Method::sframe && is_where_thread_begins()) return outermost();
     if (is_entry_row(row) && Arch::is_in_fiber_exit(site_.instructions, frame_.pc)) return outermost();
-    // A new thread starts with its parent's link register, and a table may cover the instructions that the two share.
-    if (has_link_register<Arch> && is_entry_row(row) && may_be_new_thread())
-      return without_tables(TableError::not_covered, row);
+    if constexpr (has_link_register<Arch>) {
+      // A new thread starts with its parent's link register, and a table may cover the instructions that the two share.
+      if (is_entry_row(row) && may_be_new_thread()) return without_tables(TableError::not_covered, row);
+      if (is_suspect(row) && is_overruled(row)) return by_row(row, Method::code);
+      if (saves_link_above_frame(row)) return Step::end(Ending::bad_table);
+    }
     const Step by_table = by_row(row, method);
     if (by_table.status == Step::Status::needs_registers || by_table.is_complete()) return by_table;
     if (!by_table.found() && lacks_red_zone(row)) return by_copy_of_saved_sp(row, by_table);
     if (!by_table.found()) return after_wrong_row(by_table, row);
     return frame_.interrupted || is_entry_row(row) ? double_check(by_table, row) : by_table;
+  }
+
+  // With a link register a wrong row gives a plausible caller, so it has to be known by its form. A call overwrites the
+  // register, so no table can be right that has its default row at the next call too.
+  bool is_suspect(Row& row) {
+    if (saves_link_above_frame(row)) return row.cfa.is_offset_from(Arch::sp);
+    // Clang 14 describes no epilogue, and GCC 12 leaves an SVE frame's expression in force to the end of one.
+    if (!leaves_link_in_place(row)) return frame_.interrupted && is_in_epilogue<Arch>(site_.instructions, frame_.pc);
+    if (!frame_.interrupted) return true;
+    const uint64_t call = next_call<Arch>(site_.instructions, frame_.pc);
+    if (call == 0) return false;
+    const bool is_impossible = code_.find_row(call, row).error == TableError::none &&
+                               (leaves_link_in_place(row) || saves_link_above_frame(row));
+    code_.find_row(frame_.instruction(), row);
+    return is_impossible;
+  }
+
+  static bool leaves_link_in_place(const Row& row) {
+    return is_entry_row(row) && row.return_column == Arch::return_column && !row.has_rule(Arch::return_column);
+  }
+
+  // Such a CFA is not the caller's sp, and no rule says what is.
+  static bool saves_link_above_frame(const Row& row) {
+    const Rule link = row.rule(row.return_column);
+    return link.kind == Rule::Kind::at_cfa && link.operand >= 0 && !row.has_rule(Arch::sp);
+  }
+
+  // If so, `row` becomes the code's.
+  bool is_overruled(Row& row) {
+    const CfaRule claimed = row.cfa;
+    const bool is_followed = follow(thorough_search, row) >= Confidence::likely;
+    const bool is_on_stack = row.cfa.is_offset_from(Arch::sp) || row.cfa.is_offset_from(Arch::fp);
+    if (is_followed && is_on_stack && !(claimed.is_offset_from(row.cfa.base) && claimed.offset == row.cfa.offset))
+      return true;
+    code_.find_row(frame_.instruction(), row);
+    return false;
   }
 
   // A jump to nowhere, such as a call through a null pointer, has not touched the stack yet.
@@ -157,7 +197,9 @@ class CallerSearch {
     Confidence confidence = follow(thorough_search, row);
     if constexpr (DerivesRows<Code>) {
       // What looks like a function's entry may be the label of a computed goto, so a guess stays in reserve.
-      if (Row derived; confidence < Confidence::likely && code_.derive_row(frame_.instruction(), derived)) {
+      if (Row derived; confidence < Confidence::likely && code_.derive_row(frame_.instruction(), derived) &&
+                       !overlooks_frame(derived)) {
+        if (has_link_register<Arch> && is_entry_row(derived)) set_entry_row(derived);  // what was saved is popped
         const Step step = by_row(derived, Method::code);
         if (step.status != Step::Status::ended || step.ending == Ending::stack_unreadable || step.is_complete()) {
           row = derived;
@@ -176,6 +218,13 @@ class CallerSearch {
     step = by_frame_pointer(row, stack_was_cut ? Ending::stack_unreadable : ending);
     if (!step.found()) step.rule = {};  // on another stack the code's rule may serve
     return step;
+  }
+
+  bool overlooks_frame(const Row& row) const {
+    if constexpr (has_link_register<Arch>) {
+      return is_entry_row(row) && (!frame_.interrupted || is_inside_frame<Arch>(site_.instructions, frame_.pc));
+    }
+    return false;
   }
 
   // Handwritten code often has a table that leaves out some or all of what it does to the stack, and the slot that the

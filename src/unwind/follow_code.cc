@@ -6,6 +6,7 @@
 
 #include "arch/architectures.h"
 #include "arch/registers.h"
+#include "unwind/nearby_code.h"
 #include "unwind/symbolic.h"
 
 namespace unspool {
@@ -32,6 +33,8 @@ class Follower {
       : code_(code), frame_(frame), row_(row), limits_(limits) {}
 
   Confidence search() {
+    if constexpr (has_link_register<Arch>)
+      starts_in_frame_ = !frame_.interrupted || is_inside_frame<Arch>(code_, frame_.pc);
     for (unsigned path = 0; path < limits_.paths && limits_.instructions > 0; ++path) {
       const bool had_a_choice = follow_path();
       if (best_ >= Confidence::likely || !had_a_choice) break;
@@ -48,7 +51,11 @@ class Follower {
     called_aligned_ = !frame_.interrupted && has_alignment(machine_.value(Arch::sp), 0);
     shrank_stack_ = false;
     if constexpr (has_link_register<Arch>) {
-      if (!frame_.interrupted) machine_.forget(Arch::return_column);
+      if (frame_.interrupted) {
+        recall_constants();
+      } else {
+        machine_.forget(Arch::return_column);
+      }
       shrank_stack_ = frame_.interrupted && has_just_shrunk_stack();
     }
     bool had_a_choice = false;
@@ -65,6 +72,22 @@ class Follower {
       address = successor(instruction, address + instruction.length);
     }
     return had_a_choice;
+  }
+
+  // The size of a large frame is put in a register first, and sp moves by that.
+  void recall_constants() {
+    constexpr int longest_lead = 16;
+    Instruction instruction;
+    uint64_t start = frame_.pc;
+    for (int count = 0; count < longest_lead; ++count) {
+      const uint64_t before = Arch::previous_instruction(code_, start);
+      if (!Arch::decode(code_, before, instruction) || !runs_on(instruction)) break;
+      start = before;
+    }
+    for (uint64_t at = start; at < frame_.pc && Arch::decode(code_, at, instruction); at += instruction.length) {
+      machine_.execute(instruction);
+    }
+    machine_.reset_but_scratch_constants();
   }
 
   bool has_just_shrunk_stack() const {
@@ -125,12 +148,8 @@ class Follower {
     if (through != no_register && (Arch::callee_saved >> through & 1) != 0) {
       return assume(Confidence::guessed) ? next : stop;
     }
+    if constexpr (has_link_register<Arch>) return jump_indirect_with_link(next);
     if (!assume(Confidence::likely)) return stop;
-    // With a link register sp is always aligned, and it is the register that may tell.
-    if (has_link_register<Arch> && !shrank_stack_) {
-      conclude(Confidence::weak);
-      return machine_.value(Arch::return_column).is_known() || !assume(Confidence::guessed) ? stop : next;
-    }
     if (shrank_stack_ || has_alignment(machine_.value(Arch::sp), Arch::call_push_size)) {
       conclude(shrank_stack_ ? confidence_ : lesser(confidence_, Confidence::guessed));
       return stop;
@@ -138,6 +157,20 @@ class Follower {
     conclude(Confidence::weak);
     assume(Confidence::guessed);
     return next;
+  }
+
+  // Here sp is always aligned, and tells nothing.
+  uint64_t jump_indirect_with_link(uint64_t next) {
+    int64_t rise = 0;
+    const bool has_moved_sp = !machine_.value(Arch::sp).distance_from(Symbol::of(Arch::sp), rise) || rise != 0;
+    if (shrank_stack_) {
+      if (rise > 0 || assume(Confidence::likely)) conclude(confidence_);
+      return stop;
+    }
+    if (!assume(Confidence::guessed)) return stop;
+    if (starts_in_frame_ || has_moved_sp || !machine_.value(Arch::return_column).is_known()) return next;
+    conclude(Confidence::weak);
+    return stop;
   }
 
   bool assume(Confidence at_most) {
@@ -195,6 +228,8 @@ class Follower {
     if (rule.kind == Rule::Kind::at_register) return has_size && size == 0 && confidence_ == Confidence::certain;
     if (!in_frame && (rule.kind != Rule::Kind::is_register || rule.operand != 0)) return false;
     if (!has_size) return true;
+    if (starts_in_frame_ && size == 0 && confidence_ < Confidence::likely)
+      return false;  // it ran into the next function
     // Past a call that never returns lies the next function, which then seems to return with a misaligned stack.
     return size + rule.operand >= 0 && (!called_aligned_ || has_alignment(cfa, 0));
   }
@@ -216,6 +251,7 @@ class Follower {
   FollowLimits limits_;
   Confidence best_ = Confidence::none;
   Confidence confidence_ = Confidence::certain;  // of the current path
+  bool starts_in_frame_ = false;                 // known only with a link register
   bool called_aligned_ = false;
   bool shrank_stack_ = false;  // at the path's last change to sp
   BranchRotor rotor_;

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "arch/architectures.h"
+#include "unwind/nearby_code.h"
 #include "unwind/symbolic.h"
 
 namespace unspool {
@@ -12,19 +13,6 @@ namespace {
 
 constexpr int longest_prologue = 48;  // in instructions
 constexpr int longest_function = 16384;
-
-template <class Arch>
-bool moves_link(const Instruction& instruction, Operation::Kind kind) {
-  for (unsigned i = 0; i < instruction.operation_count; ++i) {
-    const Operation& operation = instruction.operations[i];
-    if (operation.kind == kind && operation.reg == Arch::return_column && operation.base == Arch::sp) return true;
-  }
-  return false;
-}
-
-bool runs_on(const Instruction& instruction) {
-  return instruction.flow == Flow::next || instruction.flow == Flow::system_call || instruction.is_branch();
-}
 
 template <class Arch>
 class PrologueSearch {
@@ -71,7 +59,7 @@ class PrologueSearch {
         high = at;
       }
       if (in_stretch) low = at;
-      if (saves_link()) return in_stretch ? at : 0;
+      if (saves_link()) return in_stretch || is_inside_frame<Arch>(code_, frame_.pc) ? at : 0;
       if (in_stretch && moves_link<Arch>(instruction_, Operation::Kind::load)) return 0;
     }
     return 0;

@@ -63,9 +63,15 @@ class SymbolicMachine {
  public:
   void reset() {
     for (unsigned reg = 0; reg < general_registers; ++reg) registers_[reg] = Symbol::of(reg);
-    store_count_ = 0;
-    next_opaque_ = Symbol::first_opaque;
-    compared_with_sp_ = no_register;
+    forget_history();
+  }
+
+  void reset_but_scratch_constants() {
+    constexpr uint32_t preserved = Arch::callee_saved | 1U << Arch::sp | 1U << Arch::return_column;
+    for (unsigned reg = 0; reg < general_registers; ++reg) {
+      if ((preserved >> reg & 1) != 0 || !registers_[reg].is_constant()) registers_[reg] = Symbol::of(reg);
+    }
+    forget_history();
   }
 
   Symbol value(unsigned reg) const { return reg == no_register ? Symbol::of(Symbol::zero) : registers_[reg]; }
@@ -111,6 +117,12 @@ class SymbolicMachine {
     Symbol address;
     Symbol value;
   };
+
+  void forget_history() {
+    store_count_ = 0;
+    next_opaque_ = Symbol::first_opaque;
+    compared_with_sp_ = no_register;
+  }
 
   void apply(const Operation& operation) {
     const Symbol base = value(operation.base);

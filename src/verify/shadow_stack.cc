@@ -29,6 +29,15 @@ const Caller* CallHistory::find(const StackFrame& place) const {
   return found == latest_.end() ? nullptr : found->second;
 }
 
+const Caller* CallHistory::find_just_before(const StackFrame& place) const {
+  constexpr uint64_t farthest = 64;
+  for (auto call = latest_.lower_bound({place.pc - farthest, 0});
+       call != latest_.end() && call->first.first <= place.pc; ++call) {
+    if (call->first.second == place.sp) return call->second;
+  }
+  return nullptr;
+}
+
 ShadowStack::Move ShadowStack::advance(const Instruction& executed, uint64_t pc, uint64_t sp) {
   const StackFrame before = std::exchange(stack_.innermost, {pc, sp, true});
   const uint64_t next = before.pc + executed.length;
@@ -42,7 +51,7 @@ ShadowStack::Move ShadowStack::advance(const Instruction& executed, uint64_t pc,
       if (returns_to_caller()) {
         stack_.callers = stack_.callers->next;
       } else if (executed.flow == Flow::ret || jump_leaves_frame()) {
-        move = transfer();
+        move = transfer(executed.flow != Flow::ret && replaced_sp_ != 0);
       }
       break;
     case Flow::system_call:
@@ -85,11 +94,17 @@ bool ShadowStack::jump_leaves_frame() const {
   const uint64_t sp = stack_.innermost.sp;
   if (stack_.callers != nullptr && sp + convention_.push_size > stack_.callers->frame.sp) return true;
   if (convention_.has_link_register() && sp == replaced_sp_) return history_->find(stack_.innermost) != nullptr;
-  return sp < replaced_sp_ && (replaced_sp_ - sp > largest_frame || history_->find(stack_.innermost) != nullptr);
+  return sp < replaced_sp_ && (replaced_sp_ - sp > largest_frame || resumed_call() != nullptr);
 }
 
-ShadowStack::Move ShadowStack::transfer() {
-  if (const Caller* resumed = history_->find(stack_.innermost)) {
+// With a link register, swapcontext() may call setcontext() and be resumed a little after that call.
+const Caller* ShadowStack::resumed_call() const {
+  const Caller* exact = history_->find(stack_.innermost);
+  return exact == nullptr && convention_.has_link_register() ? history_->find_just_before(stack_.innermost) : exact;
+}
+
+ShadowStack::Move ShadowStack::transfer(bool jumps_with_loaded_sp) {
+  if (const Caller* resumed = resumed_call()) {
     stack_.callers = resumed->next;
     return Move::transfer;
   }
@@ -100,9 +115,10 @@ ShadowStack::Move ShadowStack::transfer() {
   }
   // A landing pad starts with the sp of its frame's call, less any arguments. A fiber's stack may lie inside a frame
   // too, but starts as a function does.
-  // Calls through a link register push no arguments, and leave sp aligned.
+  // Calls through a link register push no arguments and leave sp aligned. There only the way of arriving tells.
   const bool is_as_after_call = convention_.has_link_register() || sp % convention_.alignment != 0;
-  for (const Caller* caller = innermost; caller != nullptr; caller = caller->next) {
+  const bool may_be_throw = !convention_.has_link_register() || !jumps_with_loaded_sp;
+  for (const Caller* caller = innermost; may_be_throw && caller != nullptr; caller = caller->next) {
     const bool is_inside = caller->next != nullptr && caller->frame.sp < sp && sp < caller->next->frame.sp;
     if (caller->frame.sp == sp || (is_inside && !is_as_after_call)) {
       stack_.callers = caller->next;

@@ -43,6 +43,7 @@ class CallHistory {
  public:
   const Caller* record(const StackFrame& frame, const Caller* next);
   const Caller* find(const StackFrame& place) const;
+  const Caller* find_just_before(const StackFrame& place) const;  // with the same sp
 
  private:
   std::shared_ptr<std::deque<Caller>> callers_ = std::make_shared<std::deque<Caller>>();
@@ -93,7 +94,8 @@ class ShadowStack {
   void push(const StackFrame& frame) { stack_.callers = history_->record(frame, stack_.callers); }
   bool returns_to_caller() const;
   bool jump_leaves_frame() const;
-  Move transfer();
+  const Caller* resumed_call() const;
+  Move transfer(bool jumps_with_loaded_sp);
   bool replaces_sp(const Instruction& instruction) const;
 
   CallConvention convention_;

@@ -22,6 +22,19 @@ stepped_program(lying gcc lying_${CMAKE_SYSTEM_PROCESSOR}.S)
 stepped_program(verify_small_plugin.so gcc plugin.c -O2 -shared -fPIC)
 stepped_program(verify_large_plugin.so gcc plugin.c -O2 -shared -fPIC -DFRAME_SIZE=104)
 
+foreach(machine aarch64 riscv64)
+  set(cross ${machine}-linux-gnu)
+  stepped_program(${machine}_libc ${cross}-gcc libc.c -O2)
+  stepped_program(${machine}_throws ${cross}-g++ throws.cc -O2)
+  stepped_program(${machine}_clang clang libc.c -O2 --target=${cross} -funwind-tables)
+endforeach()
+set(far -Wl,--section-start=.far=0x10000000)
+stepped_program(aarch64_signed_libc aarch64-linux-gnu-gcc libc.c -O2 -mbranch-protection=standard)
+stepped_program(aarch64_signed_throws aarch64-linux-gnu-g++ throws.cc -O2 -mbranch-protection=standard)
+stepped_program(aarch64_oddities aarch64-linux-gnu-gcc link_register.c -O2 -march=armv8-a+sve -mno-outline-atomics ${far})
+stepped_program(riscv64_oddities riscv64-linux-gnu-gcc link_register.c -O2 ${far})
+stepped_program(aarch64_lying aarch64-linux-gnu-gcc lying_aarch64.S)
+
 set(sources ${PROJECT_SOURCE_DIR}/src)
 add_library(trap_stepper MODULE trap_stepper.cc ${sources}/verify/comparison.cc ${sources}/verify/shadow_stack.cc
   $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}>)
@@ -32,6 +45,6 @@ target_link_options(trap_stepper PRIVATE -fno-sanitize=all -static-libstdc++ -st
   LINKER:-z,now,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/trap_stepper.map)
 
 unspool_test(verify
-  SOURCES command_test.cc interpreter_test.cc referee_test.cc workloads_test.cc
+  SOURCES command_test.cc foreign_test.cc interpreter_test.cc referee_test.cc workloads_test.cc
   USES unspool_verify)
 add_dependencies(verify_test unspool_tool verify_programs trap_stepper)

@@ -1,0 +1,39 @@
+#pragma once
+
+// What the instructions around a pc tell, where calls use a link register. There a frame that is taken for none still
+// gives a plausible caller, since the register holds a return address of some kind, so the stack cannot settle a doubt.
+
+#include <cstdint>
+
+#include "arch/instruction.h"
+#include "base/region.h"
+
+namespace unspool {
+
+inline bool runs_on(const Instruction& instruction) {
+  return instruction.flow == Flow::next || instruction.flow == Flow::system_call || instruction.is_branch();
+}
+
+// Whether it loads or stores the link register on the stack.
+template <class Arch>
+bool moves_link(const Instruction& instruction, Operation::Kind kind) {
+  for (unsigned i = 0; i < instruction.operation_count; ++i) {
+    const Operation& operation = instruction.operations[i];
+    if (operation.kind == kind && operation.reg == Arch::return_column && operation.base == Arch::sp) return true;
+  }
+  return false;
+}
+
+// Whether the code that runs straight through `pc` shows that a frame is set up there. If not, one still may be.
+template <class Arch>
+bool is_inside_frame(const Region& code, uint64_t pc);
+
+// Whether the instructions just before `pc` have begun to take a frame down.
+template <class Arch>
+bool is_in_epilogue(const Region& code, uint64_t pc);
+
+// The address of the call that the code from `pc` runs straight into, or 0.
+template <class Arch>
+uint64_t next_call(const Region& code, uint64_t pc);
+
+}  // namespace unspool
