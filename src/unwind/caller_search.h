@@ -138,13 +138,18 @@ class CallerSearch {
     if (saves_link_above_frame(row)) return row.cfa.is_offset_from(Arch::sp);
     // Clang 14 describes no epilogue, and GCC 12 leaves an SVE frame's expression in force to the end of one.
     if (!leaves_link_in_place(row)) return frame_.interrupted && is_in_epilogue<Arch>(site_.instructions, frame_.pc);
-    if (!frame_.interrupted) return true;
+    if (!frame_.interrupted || is_in_undescribed_prologue(row)) return true;
     const uint64_t call = next_call<Arch>(site_.instructions, frame_.pc);
     if (call == 0) return false;
     const bool is_impossible = code_.find_row(call, row).error == TableError::none &&
                                (leaves_link_in_place(row) || saves_link_above_frame(row));
     code_.find_row(frame_.instruction(), row);
     return is_impossible;
+  }
+
+  // Clang 14 describes a prologue only at its end.
+  bool is_in_undescribed_prologue(const Row& row) const {
+    return frame_.interrupted && leaves_link_in_place(row) && has_just_lowered_sp<Arch>(site_.instructions, frame_.pc);
   }
 
   static bool leaves_link_in_place(const Row& row) {
@@ -160,7 +165,8 @@ class CallerSearch {
   // If so, `row` becomes the code's.
   bool is_overruled(Row& row) {
     const CfaRule claimed = row.cfa;
-    const bool is_followed = follow(thorough_search, row) >= Confidence::likely;
+    const bool is_in_prologue = is_in_undescribed_prologue(row);
+    const bool is_followed = follow(thorough_search, row) >= Confidence::likely || (is_in_prologue && by_prologue(row));
     const bool is_on_stack = row.cfa.is_offset_from(Arch::sp) || row.cfa.is_offset_from(Arch::fp);
     if (is_followed && is_on_stack && !(claimed.is_offset_from(row.cfa.base) && claimed.offset == row.cfa.offset))
       return true;

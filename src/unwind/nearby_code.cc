@@ -51,6 +51,18 @@ bool is_inside_frame(const Region& code, uint64_t pc) {
 }
 
 template <class Arch>
+bool has_just_lowered_sp(const Region& code, uint64_t pc) {
+  Instruction instruction;
+  for (int count = 0; count < longest_stretch; ++count) {
+    pc = Arch::previous_instruction(code, pc);
+    if (!Arch::decode(code, pc, instruction) || !runs_on(instruction)) break;
+    const Sign sign = sign_in<Arch>(instruction);
+    if (sign == Sign::lowers_sp || sign == Sign::raises_sp) return sign == Sign::lowers_sp;
+  }
+  return false;
+}
+
+template <class Arch>
 bool is_in_epilogue(const Region& code, uint64_t pc) {
   constexpr int longest_epilogue = 16;
   Instruction instruction;
@@ -75,6 +87,7 @@ uint64_t next_call(const Region& code, uint64_t pc) {
 
 template bool is_inside_frame<UNSPOOL_ARCH>(const Region&, uint64_t);
 template bool is_in_epilogue<UNSPOOL_ARCH>(const Region&, uint64_t);
+template bool has_just_lowered_sp<UNSPOOL_ARCH>(const Region&, uint64_t);
 template uint64_t next_call<UNSPOOL_ARCH>(const Region&, uint64_t);
 
 }  // namespace unspool

@@ -28,6 +28,9 @@ bool moves_link(const Instruction& instruction, Operation::Kind kind) {
 template <class Arch>
 bool is_inside_frame(const Region& code, uint64_t pc);
 
+template <class Arch>
+bool has_just_lowered_sp(const Region& code, uint64_t pc);
+
 // Whether the instructions just before `pc` have begun to take a frame down.
 template <class Arch>
 bool is_in_epilogue(const Region& code, uint64_t pc);

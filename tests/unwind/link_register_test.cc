@@ -95,6 +95,15 @@ TEST(LinkRegister, ACfaInASavedContextIsNoStackPointer) {
   EXPECT_EQ(caller_at<AArch64>(setcontext, 0), Caller());
 }
 
+TEST(LinkRegister, APrologueThatTheTableDescribesOnlyAtItsEnd) {
+  const Function never_returns = {hex("fd7bbea9"    //  0 stp x29, x30, [sp, -32]!
+                                      "f30b00f9"    //  4 str x19, [sp, 16]
+                                      "00010094"),  //  8 bl
+                                  {{0, row_on<AArch64>(AArch64::sp, 0)}, {8, row_on<AArch64>(AArch64::sp, 32, -24)}}};
+  EXPECT_EQ(caller_at<AArch64>(never_returns, 0), Caller(in_link, 0));
+  EXPECT_EQ(caller_at<AArch64>(never_returns, 4), Caller(on_stack, 32));
+}
+
 TEST(LinkRegister, AnEpilogueThatTheTableDoesNotDescribe) {
   const Function function = {hex("fd7b41a9"    //  0 ldp x29, x30, [sp, 16]
                                  "ff830091"    //  4 add sp, sp, 32

@@ -86,6 +86,12 @@ TEST(Foreign, SaysThatOtherThreadsRanFree) {
   EXPECT_THAT(finished.out, HasSubstr("that ran free: 2."));
 }
 
+TEST(Foreign, StepsTheThreadThatEntersTheFunction) {
+  const Finished finished = verify_foreign({"--from", "thread_main"}, "riscv64_libc", {"one_thread"});
+  ASSERT_EQ(finished.status, 0) << finished;
+  EXPECT_GE(Counts(finished.out).instructions, 2000);
+}
+
 TEST(Foreign, NamesWhatIsMissing) {
   const TempFolder empty;
   const Finished no_emulator = verify_foreign({}, "riscv64_libc", {}, {.environment = {"PATH=" + empty.path()}});

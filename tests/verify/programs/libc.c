@@ -117,6 +117,11 @@ NOINLINE void threads(void) {
   for (int i = 0; i < 2; ++i) require(pthread_join(ids[i], NULL) == 0);
 }
 
+NOINLINE void one_thread(void) {
+  pthread_t id;
+  require(pthread_create(&id, NULL, thread_main, NULL) == 0 && pthread_join(id, NULL) == 0);
+}
+
 static sigjmp_buf recovery;
 
 static void on_signal(int number) {
@@ -245,6 +250,7 @@ int main(int count, char** arguments) {
                    {"frames", frames},
                    {"plugins", plugins},
                    {"threads", threads},
+                   {"one_thread", one_thread},
                    {"signals", signals},
                    {"restart", restart},
                    {"jumps", jumps},
