@@ -120,6 +120,9 @@ class CallerSearch {
     if (method == Method::sframe && is_where_thread_begins()) return outermost();
     if (is_entry_row(row) && Arch::is_in_fiber_exit(site_.instructions, frame_.pc)) return outermost();
     if constexpr (has_link_register<Arch>) {
+      if (is_entry_row(row) && is_in_entry_stub<Arch>(site_.instructions, site_.program_entry, frame_.instruction())) {
+        return outermost();  // a landing pad for branches may come before the row that says so
+      }
       // A new thread starts with its parent's link register, and a table may cover the instructions that the two share.
       if (is_entry_row(row) && may_be_new_thread()) return without_tables(TableError::not_covered, row);
       if (is_suspect(row) && is_overruled(row)) return by_row(row, Method::code);

@@ -272,11 +272,15 @@ bool is_in_entry_stub(const Region& code, uint64_t entry, uint64_t address) {
   constexpr uint64_t longest_stub = 128;
   if (entry == 0 || address - entry >= longest_stub) return false;
   Instruction instruction;
+  bool follows_call = false;
   for (uint64_t at = entry; Arch::decode(code, at, instruction); at += instruction.length) {
     if (address < at + instruction.length) return true;
     if (instruction.flow != Flow::next && !instruction.is_call()) break;
     // The stub may end with a call to the function that follows it.
     if (instruction.flow == Flow::call && instruction.target > at && instruction.target <= address) break;
+    // Or with a call to abort(), straight after the one that runs the program.
+    if (has_link_register<Arch> && follows_call && instruction.is_call()) break;
+    follows_call = instruction.is_call();
   }
   return false;
 }

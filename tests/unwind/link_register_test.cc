@@ -90,6 +90,12 @@ TEST(LinkRegister, ATableThatLeavesOutWhatThePltPushed) {
   EXPECT_EQ(caller_at<AArch64>(resolver, 12), Caller(in_link, 0));
 }
 
+TEST(LinkRegister, TheEntryStubEndsWithItsCallToAbort) {
+  const Bytes code = hex("1f2003d5 00010094 00010094 00008052 c0035fd6");  // nop; bl; bl; mov w0, 0; ret
+  EXPECT_TRUE(is_in_entry_stub<AArch64>(region_of(code, code_start), code_start, code_start + 11));
+  EXPECT_FALSE(is_in_entry_stub<AArch64>(region_of(code, code_start), code_start, code_start + 12));
+}
+
 TEST(LinkRegister, ACfaInASavedContextIsNoStackPointer) {
   const Function setcontext = {hex("5f000091 00021fd6"), {{0, row_on<AArch64>(0, 0, 424)}}};  // mov sp, x2; br x16
   EXPECT_EQ(caller_at<AArch64>(setcontext, 0), Caller());
