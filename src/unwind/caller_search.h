@@ -169,7 +169,10 @@ class CallerSearch {
   bool is_overruled(Row& row) {
     const CfaRule claimed = row.cfa;
     const bool is_in_prologue = is_in_undescribed_prologue(row);
-    const bool is_followed = follow(thorough_search, row) >= Confidence::likely || (is_in_prologue && by_prologue(row));
+    const Confidence confidence = follow(thorough_search, row);
+    const bool has_no_frame_left = confidence == Confidence::guessed && leaves_link_in_place(row) && !is_in_prologue;
+    const bool is_followed =
+        confidence >= Confidence::likely || has_no_frame_left || (is_in_prologue && by_prologue(row));
     const bool is_on_stack = row.cfa.is_offset_from(Arch::sp) || row.cfa.is_offset_from(Arch::fp);
     if (is_followed && is_on_stack && !(claimed.is_offset_from(row.cfa.base) && claimed.offset == row.cfa.offset))
       return true;

@@ -52,7 +52,7 @@ class Follower {
     shrank_stack_ = false;
     if constexpr (has_link_register<Arch>) {
       if (frame_.interrupted) {
-        recall_constants();
+        recall_lead_in();
       } else {
         machine_.forget(Arch::return_column);
       }
@@ -74,9 +74,10 @@ class Follower {
     return had_a_choice;
   }
 
-  // The size of a large frame is put in a register first, and sp moves by that.
-  void recall_constants() {
-    constexpr int longest_lead = 16;
+  // The size of a large frame is put in a register first, and sp moves by that. And a prologue may set fp before it
+  // saves, by sp, what the epilogue loads by fp.
+  void recall_lead_in() {
+    constexpr int longest_lead = 24;
     Instruction instruction;
     uint64_t start = frame_.pc;
     for (int count = 0; count < longest_lead; ++count) {
@@ -87,7 +88,7 @@ class Follower {
     for (uint64_t at = start; at < frame_.pc && Arch::decode(code_, at, instruction); at += instruction.length) {
       machine_.execute(instruction);
     }
-    machine_.reset_but_scratch_constants();
+    machine_.restart();
   }
 
   bool has_just_shrunk_stack() const {

@@ -66,11 +66,15 @@ class SymbolicMachine {
     forget_history();
   }
 
-  void reset_but_scratch_constants() {
+  // Begins a new run from here. Constants in scratch registers stay known, and so does fp's distance from sp.
+  void restart() {
+    int64_t fp_distance = 0;
+    const bool is_fp_near_sp = value(Arch::fp).distance_from(value(Arch::sp), fp_distance);
     constexpr uint32_t preserved = Arch::callee_saved | 1U << Arch::sp | 1U << Arch::return_column;
     for (unsigned reg = 0; reg < general_registers; ++reg) {
       if ((preserved >> reg & 1) != 0 || !registers_[reg].is_constant()) registers_[reg] = Symbol::of(reg);
     }
+    if (is_fp_near_sp) registers_[Arch::fp] = Symbol::of(Arch::sp).plus(fp_distance);
     forget_history();
   }
 

@@ -130,6 +130,17 @@ TEST(LinkRegister, ALargeFrameWhoseSizeIsAlreadyInARegister) {
   EXPECT_EQ(caller_at<RiscV64>(function, 2), Caller(on_stack, 8192 + 16));
 }
 
+TEST(LinkRegister, ASaveBySpThatIsLoadedByFp) {
+  const Function function = {
+      hex("0008"      //  0 addi s0, sp, 16
+          "06e4"      //  2 sd ra, 8(sp)
+          "130104ff"  //  4 addi sp, s0, -16
+          "a260"      //  8 ld ra, 8(sp)
+          "4101"      // 10 addi sp, sp, 16
+          "8280")};   // 12 ret
+  EXPECT_EQ(caller_at<RiscV64>(function, 2), Caller(in_link, 16));
+}
+
 TEST(LinkRegister, AComputedGotoIsNoTailCall) {
   const Function function = {
       hex("4111"     //  0 addi sp, sp, -16
