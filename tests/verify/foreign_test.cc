@@ -5,6 +5,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "harness/folded.h"
 #include "verify/stepping.h"
 
 namespace unspool::test {
@@ -31,13 +32,10 @@ std::vector<Workload> workloads() {
       {"aarch64_libc", "auto", libc, 10'000, 100},
       {"aarch64_signed_libc", "library", libc, 10'000, 100},
       {"aarch64_clang", "library", {"sort", "frames"}, 5'000},
-      {"aarch64_throws", "library", {}, 20'000, 2000},
-      {"aarch64_signed_throws", "auto", {}, 20'000, 2000},
       {"aarch64_oddities", "library", {}, 1'000},
       {"riscv64_libc", "auto", {"sort", "frames", "signals", "jumps", "fibers"}, 10'000, 400},
       {"riscv64_libc", "library", libc, 10'000, 100},
       {"riscv64_clang", "library", {"sort", "frames"}, 5'000},
-      {"riscv64_throws", "library", {}, 20'000, 2000},
       {"riscv64_oddities", "auto", {}, 500},
   };
 }
@@ -63,6 +61,27 @@ TEST_P(UnderQemu, IsRightAtEveryInstruction) {
 
 INSTANTIATE_TEST_SUITE_P(, UnderQemu, testing::ValuesIn(workloads()),
                          [](const auto& test) { return test.param.program + "_" + test.param.sources; });
+
+class ForeignThrows : public testing::TestWithParam<const char*> {};
+
+// libgcc does that earlier than an excuse reaches: see the limits in docs/verify.md.
+TEST_P(ForeignThrows, AreWrongOnlyOnceLibgccHasOverwrittenItsReturnAddress) {
+  // Binding lazily would be many of the steps, and the other workloads have that.
+  const Finished finished =
+      verify_foreign({"--from", "main", "--unwind", "library"}, GetParam(), {}, {.environment = {"LD_BIND_NOW=1"}});
+  constexpr uint64_t landings = 4;
+  const Counts counts(finished.out);
+  EXPECT_GE(counts.instructions, 20'000);
+  EXPECT_LE(counts.wrong + counts.cut + counts.excused, landings * 1600);
+  EXPECT_THAT(finished.out, Not(HasSubstr("The command")));
+  for (const std::string& line : split(finished.out, '\n')) {
+    if (line.find(" cut, at ") == std::string::npos) continue;
+    EXPECT_THAT(line, testing::AllOf(testing::StartsWith("_Unwind_R"), HasSubstr("at 1 address")));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, ForeignThrows, testing::Values("aarch64_throws", "aarch64_signed_throws", "riscv64_throws"),
+                         [](const auto& test) { return std::string(test.param); });
 
 TEST(Foreign, NoticesAWrongStack) {
   const Finished finished = verify_foreign({"--from", "main", "--steps", "20"}, "aarch64_lying");
