@@ -1,19 +1,27 @@
 pkg_check_modules(BPF REQUIRED IMPORTED_TARGET GLOBAL libbpf)
 find_program(BPF_CLANG NAMES clang clang-19 clang-16 clang-15 clang-14 REQUIRED)
 
-add_custom_command(
-  OUTPUT bpf_object.cc
-  COMMAND ${BPF_CLANG} -target bpf -O2 -g -Wall -Werror ${BPF_CFLAGS} -I${PROJECT_SOURCE_DIR}/src
-          -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} --sysroot=${CMAKE_SYSROOT}/
-          -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -fdebug-compilation-dir=.
-          -c ${CMAKE_CURRENT_SOURCE_DIR}/bpf/copy_stack.bpf.c -o copy_stack.bpf.o
-  COMMAND ${CMAKE_COMMAND} -DINPUT=copy_stack.bpf.o -DOUTPUT=bpf_object.cc -P ${CMAKE_CURRENT_SOURCE_DIR}/bpf/embed.cmake
-  DEPENDS bpf/copy_stack.bpf.c bpf/messages.h bpf/embed.cmake
-  COMMENT "Compiling and embedding the BPF program"
-  VERBATIM)
+# Compiles bpf/NAME.bpf.c into bpf_bytes.cc, which defines unspool::LAYER::bpf_object_bytes().
+function(unspool_embed_bpf layer name)
+  add_custom_command(
+    OUTPUT bpf_bytes.cc
+    COMMAND ${BPF_CLANG} -target bpf -O2 -g -Wall -Werror ${BPF_CFLAGS} -I${PROJECT_SOURCE_DIR}/src
+            -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} --sysroot=${CMAKE_SYSROOT}/
+            -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -fdebug-compilation-dir=. -MD -MF ${name}.d -MT bpf_bytes.cc
+            -c ${CMAKE_CURRENT_SOURCE_DIR}/bpf/${name}.bpf.c -o ${name}.bpf.o
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${name}.bpf.o -DLAYER=${layer} -DOUTPUT=bpf_bytes.cc
+            -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/bpf/embed.cmake
+    DEPENDS bpf/${name}.bpf.c ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/bpf/embed.cmake
+    DEPFILE ${name}.d
+    COMMENT "Compiling and embedding the BPF program ${name}"
+    VERBATIM)
+endfunction()
+
+unspool_embed_bpf(capture copy_stack)
 
 unspool_layer(capture
-  SOURCES bpf_copier.cc child.cc collector.cc engine.cc event_queue.cc perf_attributes.cc perf_engine.cc perf_record.cc
+  SOURCES bpf_copier.cc bpf_object.cc call_ledger.cc child.cc collector.cc engine.cc event_queue.cc
+          perf_attributes.cc perf_engine.cc perf_record.cc
           perf_refusal.cc perf_ring.cc recorder.cc running_processes.cc stack_interner.cc table_notes.cc stopped_thread.cc target.cc
           thread_stacks.cc
           perf_data/byte_reader.cc perf_data/description.cc perf_data/event_list.cc perf_data/event_reader.cc
@@ -21,7 +29,7 @@ unspool_layer(capture
           perf_data/time_order.cc
           perf_data/chain_converter.cc perf_data/chain_rewriter.cc perf_data/file_writer.cc
           sampler/program_kind.cc sampler_ring.cc signal_engine.cc
-          ${CMAKE_CURRENT_BINARY_DIR}/bpf_object.cc
+          ${CMAKE_CURRENT_BINARY_DIR}/bpf_bytes.cc
   USES unspool_process unspool_profile PkgConfig::BPF PkgConfig::ZSTD Threads::Threads)
 
 add_subdirectory(sampler)

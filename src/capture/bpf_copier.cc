@@ -4,16 +4,12 @@
 #include <bpf/libbpf.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <utility>
 
-#include "arch/architectures.h"
 #include "process/kernel_registers.h"
-#include "support/failure.h"
 
 namespace unspool::capture {
 namespace {
@@ -23,19 +19,17 @@ constexpr uint64_t smallest_ring = 2 << 20;
 constexpr uint64_t largest_ring = 8 << 20;
 constexpr uint64_t most_bytes_a_drain = 32 << 20;
 
-[[noreturn]] void refuse(int error) {
-  if (error == EPERM || (error == EACCES && geteuid() != 0)) {
-    throw Failure("the bpf engine needs CAP_BPF and CAP_PERFMON ({}); run as root, or leave out --engine",
-                  error_text(error));
-  }
-  throw Failure("the kernel does not take the bpf engine's program ({}); it needs Linux 5.15 or later with BTF",
-                error_text(error));
+uint32_t ring_size(size_t cpu_count, uint32_t frequency_hz) {
+  return static_cast<uint32_t>(std::clamp(std::bit_floor(all_rings_size / cpu_count), smallest_ring, largest_ring) *
+                               (frequency_hz > 2000 ? 2 : 1));
 }
 
-uint64_t own_pid_namespace() {
-  struct stat status = {};
-  if (stat("/proc/self/ns/pid", &status) != 0) throw Failure("cannot read /proc/self/ns/pid: {}", error_text());
-  return status.st_ino;
+BpfObject load_program(uint32_t ring_size, int cpu_limit) {
+  const CopierSettings settings = copier_settings(ring_size / 8);
+  BpfObject object(bpf_object_bytes(), std::as_bytes(std::span(&settings, 1)));
+  object.resize_map("rings", cpu_limit);
+  object.load();
+  return object;
 }
 
 ParsedRecord start_sample(const SampleMessage& message) {
@@ -54,37 +48,19 @@ ParsedRecord start_sample(const SampleMessage& message) {
 }  // namespace
 
 BpfCopier::BpfCopier(const std::vector<int>& cpus, uint32_t frequency_hz)
-    : object_(nullptr, bpf_object__close), reader_(nullptr, ring_buffer__free) {
-  const auto ring_size =
-      static_cast<uint32_t>(std::clamp(std::bit_floor(all_rings_size / cpus.size()), smallest_ring, largest_ring) *
-                            (frequency_hz > 2000 ? 2 : 1));
-  load({ring_size / 8, own_pid_namespace(), HostArch::kernel_register_count * 8,
-        HostArch::kernel_register_indices[HostArch::sp], HostArch::red_zone},
-       cpus.back() + 1);
-  for (const int cpu : cpus) add_ring(cpu, ring_size);
+    : object_(load_program(ring_size(cpus.size(), frequency_hz), cpus.back() + 1)),
+      reader_(nullptr, ring_buffer__free) {
+  for (const int cpu : cpus) add_ring(cpu, ring_size(cpus.size(), frequency_hz));
 }
 
 BpfCopier::~BpfCopier() = default;
-
-void BpfCopier::load(const CopierSettings& settings, int cpu_limit) {
-  libbpf_set_print(nullptr);
-  const std::span<const uint8_t> bytes = bpf_object_bytes();
-  object_.reset(bpf_object__open_mem(bytes.data(), bytes.size(), nullptr));
-  if (!object_) refuse(errno);
-  int error =
-      bpf_map__set_initial_value(bpf_object__find_map_by_name(object_.get(), ".rodata"), &settings, sizeof settings);
-  if (error == 0) error = bpf_map__set_max_entries(bpf_object__find_map_by_name(object_.get(), "rings"), cpu_limit);
-  if (error == 0) error = bpf_object__load(object_.get());
-  if (error != 0) refuse(-error);
-}
 
 void BpfCopier::add_ring(int cpu, uint32_t size) {
   Assembler& assembler = assemblers_.emplace_back(
       Assembler{*this, cpu, Descriptor(bpf_map_create(BPF_MAP_TYPE_RINGBUF, "unspool_stacks", 0, 0, size, nullptr))});
   const int ring = assembler.ring.get();
-  if (ring < 0 ||
-      bpf_map_update_elem(bpf_object__find_map_fd_by_name(object_.get(), "rings"), &cpu, &ring, BPF_ANY) != 0)
-    refuse(errno);
+  if (ring < 0 || bpf_map_update_elem(object_.map_descriptor("rings"), &cpu, &ring, BPF_ANY) != 0)
+    BpfObject::refuse(errno);
 
   const ring_buffer_sample_fn take = [](void* context, void* message, size_t message_size) {
     Assembler& receiver = *static_cast<Assembler*>(context);
@@ -96,15 +72,14 @@ void BpfCopier::add_ring(int cpu, uint32_t size) {
   };
   if (!reader_) {
     reader_.reset(ring_buffer__new(ring, take, &assembler, nullptr));
-    if (!reader_) refuse(errno);
+    if (!reader_) BpfObject::refuse(errno);
   } else if (ring_buffer__add(reader_.get(), ring, take, &assembler) != 0) {
-    refuse(errno);
+    BpfObject::refuse(errno);
   }
 }
 
 bool BpfCopier::attach(const Descriptor& event) const {
-  const int program = bpf_program__fd(bpf_object__next_program(object_.get(), nullptr));
-  return ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program) == 0;
+  return ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, object_.program_descriptor()) == 0;
 }
 
 int BpfCopier::descriptor() const { return ring_buffer__epoll_fd(reader_.get()); }
@@ -116,12 +91,7 @@ void BpfCopier::drain(const TakeSample& take) {
   take_ = nullptr;
 }
 
-uint64_t BpfCopier::lost() const {
-  const uint32_t key = 0;
-  uint64_t count = 0;
-  bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(object_.get(), "lost"), &key, &count);
-  return count;
-}
+uint64_t BpfCopier::lost() const { return object_.read_value<uint64_t>("lost", 0); }
 
 // A full ring may have had no room for the end of a sample, so the start of the next ends it too.
 void BpfCopier::Assembler::take(const void* message, size_t size) {

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "capture/bpf/messages.h"
+#include "capture/bpf_object.h"
 #include "capture/perf_record.h"
 #include "support/file.h"
 
-struct bpf_object;
 struct ring_buffer;
 
 namespace unspool::capture {
@@ -48,10 +48,9 @@ class BpfCopier {
     void finish();
   };
 
-  void load(const CopierSettings& settings, int cpu_limit);
   void add_ring(int cpu, uint32_t size);
 
-  std::unique_ptr<bpf_object, void (*)(bpf_object*)> object_;
+  BpfObject object_;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> reader_;
   std::deque<Assembler> assemblers_;
   const TakeSample* take_ = nullptr;  // during a drain

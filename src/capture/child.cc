@@ -87,7 +87,11 @@ void Child::release(const std::vector<std::string>& environment) {
 std::optional<int> Child::status() {
   int raw = 0;
   rusage usage = {};
-  if (!status_ && wait4(pid_, &raw, WNOHANG, &usage) == pid_) {
+  // A stop for ptrace is left for the thread that traces.
+  siginfo_t news = {};
+  const bool has_ended = !status_ && waitid(P_PID, pid_, &news, WEXITED | WNOHANG | WNOWAIT) == 0 && news.si_pid == pid_ &&
+                         news.si_code != CLD_TRAPPED && news.si_code != CLD_STOPPED;
+  if (has_ended && wait4(pid_, &raw, WNOHANG, &usage) == pid_) {
     status_ = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
     cpu_ns_ = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * second +
               (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;

@@ -50,7 +50,7 @@ void Collector::replay(uint64_t complete_until) {
 void Collector::prefetch(const Event& event) {
   const Sampled* sample = std::get_if<Sampled>(&event.what);
   const auto process = processes_.find(event.pid);
-  if (sample == nullptr || sample->walked || process == processes_.end()) return;
+  if (sample == nullptr || sample->walked || sample->user.stack.empty() || process == processes_.end()) return;
   const uint64_t before = now_ns();
   unwinder_.prefetch(process->second.space, sample->user);
   tally_.unwind_ns += now_ns() - before;
@@ -58,6 +58,7 @@ void Collector::prefetch(const Event& event) {
 
 void Collector::finish(uint64_t end_ns) {
   replay(UINT64_MAX);
+  calls_.finish();
   for (auto& [tid, thread] : threads_) {
     release_chainless(thread, {});
     release_stackless(thread, true);
@@ -79,6 +80,7 @@ void Collector::adopt(uint32_t pid) {
 
 void Collector::handle(Event& event, Sampled& sample) {
   if (!processes_.contains(event.pid)) adopt(event.pid);
+  if (sample.probe) return calls_.take_hit(event);
   Thread& thread = threads_[event.tid];
   if (sample.walked) {
     const process::AddressSpace& space = processes_[event.pid].space;
@@ -172,12 +174,16 @@ void Collector::handle(Event& event, Exited& /*exited*/) {
   if (lately_exited_.size() <= exits_remembered) return;
   const auto [pid, tid] = lately_exited_.front();
   lately_exited_.pop_front();
-  if (const auto old = threads_.find(tid); old != threads_.end() && old->second.has_exited) threads_.erase(old);
+  if (const auto old = threads_.find(tid); old != threads_.end() && old->second.has_exited) {
+    threads_.erase(old);
+    calls_.end_thread(tid);
+  }
   if (const auto old = processes_.find(pid); old != processes_.end() && old->second.threads.empty())
     processes_.erase(old);
 }
 
 void Collector::handle(Event& event, Switched& switched) {
+  if (builder_.profile().run.trace) return calls_.take_switch(event, switched);
   const auto thread = threads_.find(event.tid);
   if (thread == threads_.end()) return;
   if (switched == Switched::blocked) return thread->second.off_cpu.block();

@@ -9,6 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "capture/call_ledger.h"
 #include "capture/event.h"
 #include "capture/host.h"
 #include "capture/off_cpu_clock.h"
@@ -39,7 +40,8 @@ struct CollectorOptions {
 class Collector {
  public:
   Collector(profile::Builder& builder, Host& host, CollectorOptions options)
-      : builder_(builder), host_(host), options_(std::move(options)), interner_(builder), unwinder_(options_.tables) {}
+      : builder_(builder), host_(host), options_(std::move(options)), interner_(builder), unwinder_(options_.tables),
+        calls_(builder.profile(), [this](const Event& event) { record(event, threads_[event.tid], true); }) {}
 
   // Events later than `complete_until` are held for the next call.
   void add(std::vector<Event> events, uint64_t complete_until);
@@ -49,6 +51,7 @@ class Collector {
   // thread may ask.
   bool is_in_a_hurry() const { return now_ns() < hurry_until_ns_.load(std::memory_order_relaxed); }
 
+  const CallLedger& calls() const { return calls_; }
   const Tally& tally() const { return tally_; }
   std::span<process::Binary* const> binaries() const { return interner_.binaries(); }
 
@@ -77,6 +80,7 @@ class Collector {
   void handle(Event& event, Forked& forked);
   void handle(Event& event, Exited& exited);
   void handle(Event& event, Switched& switched);
+  void handle(Event& event, Held& /*held*/) { calls_.take_hold(event); }
   void handle(Event& event, Lost& lost);
 
   void replay(uint64_t complete_until);
@@ -94,6 +98,7 @@ class Collector {
   const CollectorOptions options_;
   StackInterner interner_;
   process::Unwinder unwinder_;
+  CallLedger calls_;
   uint64_t replayed_until_ = 0;
   uint64_t held_bytes_ = 0;
   std::atomic<uint64_t> hurry_until_ns_ =

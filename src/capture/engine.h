@@ -29,7 +29,7 @@ struct Scope {
 
 struct SamplingOptions {
   std::string engine = "auto";
-  uint32_t frequency_hz = 0;
+  uint32_t frequency_hz = 0;  // 0 for no ticks, but every switch of threads
   bool off_cpu = false;
   process::TablePreference tables = process::TablePreference::dwarf_first;
   bool by_frame_pointers = false;  // the kernel walks them, and copies only the top of the stack
@@ -42,6 +42,9 @@ class Engine {
 
   // NAME=VALUE settings that a command must start with.
   virtual std::vector<std::string> environment() const { return {}; }
+
+  // Once the target runs, this waits for whatever may still show that the capture is pointless, and then throws.
+  virtual void await_start() {}
 
   // Descriptors that become readable when a drain is due.
   virtual std::vector<int> descriptors() const = 0;
@@ -63,6 +66,10 @@ class Engine {
 
   // Fills in the engine, the event and what the profile lacks.
   virtual void describe(profile::Run& run) const = 0;
+
+  // For an engine that traces calls: its functions so far, with the totals of those calls that it gives no events for.
+  // Any thread may ask.
+  virtual std::optional<profile::Trace> trace() const { return std::nullopt; }
 };
 
 // The engine that was asked for or, for "auto", the best that is allowed, with a line on standard error to say which.

@@ -27,6 +27,15 @@ struct Walked {
 
 using process::Chain;
 
+// A thread has reached a traced function's probe. Only an entry comes with a stack.
+struct ProbeHit {
+  uint32_t function = 0;
+  uint32_t roles = 0;  // of capture/probe_roles.h
+  uint64_t sp = 0;
+  uint64_t return_address = 0;
+  uint64_t duration_ns = 0;  // of a whole call that is told at its end, as an entry and an exit
+};
+
 struct Sampled {
   bool in_kernel = false;
   bool leaves_cpu = false;              // taken at a context switch, not at a tick
@@ -34,6 +43,7 @@ struct Sampled {
   std::vector<uint64_t> kernel_frames;  // the pc, then return addresses
   process::Snapshot user;
   std::unique_ptr<uint8_t[]> stack_storage;
+  std::optional<ProbeHit> probe;
   std::optional<Walked> walked;  // in place of `user`
   Chain chain;                // with it, `user` needs only its machine and pc; what more it has mends the chain's top
   uint64_t chain_cookie = 0;  // if not 0, the chain's addresses follow in a DeferredChain
@@ -74,6 +84,9 @@ struct Exited {};
 
 enum class Switched : uint8_t { in, blocked, preempted };
 
+// The tracer has made the thread wait, and lets it go on now.
+struct Held {};
+
 struct Lost {
   uint64_t count = 0;
 };
@@ -82,7 +95,7 @@ struct Event {
   uint64_t time_ns = 0;
   uint32_t pid = 0;
   uint32_t tid = 0;
-  std::variant<std::monostate, Sampled, DeferredChain, Mapped, Renamed, Forked, Exited, Switched, Lost> what;
+  std::variant<std::monostate, Sampled, DeferredChain, Mapped, Renamed, Forked, Exited, Switched, Held, Lost> what;
 };
 
 inline void Sampled::keep_stack() {

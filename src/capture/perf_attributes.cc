@@ -90,6 +90,10 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
   change_if_allowed(side_band, [](perf_event_attr& attributes) { attributes.build_id = 1; });
 
   perf_event_attr& ticks = chosen.ticks;
+  if (options.frequency_hz == 0) {
+    ticks.context_switch = 1;  // here they wake nobody, and cannot push out the side band
+    return chosen;
+  }
   ticks.config = PERF_COUNT_SW_CPU_CLOCK;
   ticks.sample_period = second / options.frequency_hz;
   ticks.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;

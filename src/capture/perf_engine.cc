@@ -86,7 +86,7 @@ class PerfEngine final : public Engine {
   void describe(profile::Run& run) const override {
     run.engine = copier_ ? "bpf" : "perf";
     run.event = attributes_.event_name();
-    if (!attributes_.samples_kernel()) {
+    if (attributes_.ticks.sample_period != 0 && !attributes_.samples_kernel()) {
       run.notes.emplace_back("Time in the kernel is left out: sampling it needs root or CAP_PERFMON.");
     }
     if (wants_off_cpu_ && !attributes_.switches) {

@@ -93,7 +93,7 @@ std::vector<CpuRings> create_cpu_rings(const std::vector<int>& cpus, uint32_t fr
   constexpr uint64_t all_sample_rings = 128 << 20;
   constexpr uint64_t smallest = 256 << 10;
   if (!open_perf_event(dummy_event_attributes(), 0, -1)) throw explain_perf_refusal(errno, 0);
-  const uint64_t wanted = std::bit_ceil(record_size * std::max(frequency_hz / 10, 256U));
+  const uint64_t wanted = frequency_hz == 0 ? smallest : std::bit_ceil(record_size * std::max(frequency_hz / 10, 256U));
   const uint64_t allowed = std::max(std::bit_floor(all_sample_rings / cpus.size()), 4 * smallest);
   for (uint64_t size = std::min(wanted, allowed); size >= smallest; size /= 2) {
     std::vector<CpuRings> all;

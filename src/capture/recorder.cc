@@ -38,19 +38,21 @@ class Recorder {
       : name_frames_(name_frames),
         target_(options.target),
         writer_(options.output),
-        engine_(start_engine(target_.scope(), options.sampling)),
-        period_ns_(second / options.sampling.frequency_hz),
+        engine_(options.start_engine(target_.scope(), options.sampling)),
+        period_ns_(options.sampling.frequency_hz != 0 ? second / options.sampling.frequency_hz : millisecond),
         collector_(builder_, host_, {start_ns_, period_ns_, options.sampling.tables}) {
     profile::Run& run = builder_.profile().run;
     run.target = target_.description();
     run.frequency_hz = options.sampling.frequency_hz;
     run.start_unix_ns = now_ns(CLOCK_REALTIME);
+    run.trace = engine_->trace();
     engine_->describe(run);
   }
 
   RecordResult run() {
     malloc_trim(0);  // loading a BPF program takes megabytes for a moment
     target_.start(engine_->environment());
+    engine_->await_start();
     setpriority(PRIO_PROCESS, 0, PRIO_MIN);  // if allowed: busy targets must not starve us
     std::future<void> collecting = std::async(std::launch::async, [this] { collect(); });
     try {
@@ -66,7 +68,7 @@ class Recorder {
     collector_.finish(end_ns);
     builder_.profile().run.notes.clear();
     engine_->describe(builder_.profile().run);
-    account_for_cpu_time();
+    if (!builder_.profile().run.trace) account_for_cpu_time();
     note_ignored_tables(collector_.binaries(), builder_.profile());
     commit(end_ns);
     writer_.close();
@@ -133,6 +135,10 @@ class Recorder {
     name_frames_(builder_, collector_.binaries());
     builder_.profile().run.duration_ns = now - start_ns_;
     builder_.profile().run.lost = collector_.tally().lost;
+    if (std::optional<profile::Trace>& trace = builder_.profile().run.trace = engine_->trace()) {
+      collector_.calls().add_totals_to(trace->functions);
+      trace->overhead_ns += collector_.calls().mean_hold_ns();
+    }
     writer_.commit(builder_.profile());
   }
 

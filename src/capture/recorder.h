@@ -16,6 +16,7 @@ struct RecordOptions {
   TargetOptions target;
   std::string output;
   SamplingOptions sampling;
+  std::function<std::unique_ptr<Engine>(const Scope&, const SamplingOptions&)> start_engine = capture::start_engine;
 };
 
 struct RecordResult {

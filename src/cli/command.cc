@@ -87,6 +87,15 @@ void Command::address(const std::string& names, std::optional<uint64_t>& value, 
   app_.add_option_function<std::string>(names, parse, help)->option_text("ADDRESS");
 }
 
+void Command::texts(const std::string& names, const std::string& placeholder, std::vector<std::string>& values,
+                    std::vector<std::string>& rest, const std::string& help) {
+  const auto keep = [&values, &rest](const CLI::results_t& words) {
+    for (const std::string& word : words) (word.starts_with(verbatim_mark) ? rest : values).push_back(unmarked(word));
+    return true;
+  };
+  app_.add_option(names, keep, help)->expected(1, -1)->allow_extra_args()->take_all()->option_text(placeholder);
+}
+
 void Command::list(const std::string& names, std::vector<std::string>& values, const std::string& help) {
   const auto keep = [&values](const CLI::results_t& words) {
     for (const std::string& word : words) values.push_back(unmarked(word));

@@ -39,6 +39,9 @@ class Command {
   // Takes "5", "1.5s", "250ms", "2m" and the like. A bare number is seconds.
   void duration(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help);
   void address(const std::string& names, std::optional<uint64_t>& value, const std::string& help);
+  // Takes any number of values each time that it is given. Those that run on past "--" go to `rest`.
+  void texts(const std::string& names, const std::string& placeholder, std::vector<std::string>& values,
+             std::vector<std::string>& rest, const std::string& help);
   void list(const std::string& names, std::vector<std::string>& values, const std::string& help);
 
  private:
@@ -54,6 +57,7 @@ Action define_record(Command command);
 Action define_report(Command command);
 Action define_stack(Command command);
 Action define_tables(Command command);
+Action define_trace(Command command);
 Action define_verify(Command command);
 
 }  // namespace unspool::cli

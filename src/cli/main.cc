@@ -24,6 +24,7 @@ struct Subcommand {
 
 constexpr std::array subcommands = {
     Subcommand{"record", "Profile a command or a running process", define_record},
+    Subcommand{"trace", "Time each call of some functions, and show who made the slow ones", define_trace},
     Subcommand{"report", "Print a recording or a perf.data as a summary, folded stacks, JSON or a flame graph",
                define_report},
     Subcommand{"convert", "Unwind a perf.data into a recording, or into call chains for perf", define_convert},

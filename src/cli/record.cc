@@ -3,17 +3,12 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <memory>
 
-#include "capture/recorder.h"
 #include "cli/command.h"
-#include "profile/recording_reader.h"
-#include "report/report.h"
+#include "cli/recording.h"
 #include "support/clock.h"
 #include "support/failure.h"
-#include "support/text.h"
-#include "symbols/frame_namer.h"
 
 namespace unspool::cli {
 namespace {
@@ -31,11 +26,6 @@ struct Options {
   bool stats = false;
   std::vector<std::string> command;
 };
-
-// x.db gives x.html; any other name gets .html added, so that the two never collide.
-std::string page_beside(const std::string& recording) {
-  return (recording.ends_with(".db") ? recording.substr(0, recording.size() - 3) : recording) + ".html";
-}
 
 void print_stats(const capture::RecordResult& result) {
   rusage usage = {};
@@ -55,24 +45,11 @@ int run(const Options& options) {
         "give either a command, -p PID, --cgroup DIR or -a, as in 'unspool record -- make' or 'unspool record -p "
         "1234'");
   }
-  const std::string page = page_beside(options.output);
-  report::check_writable(options.output);
-  report::check_writable(page);
-
-  capture::RecordResult result;
-  {
-    symbols::FrameNamer namer;
-    result = capture::record(
-        {{options.command, static_cast<pid_t>(options.pid), options.cgroup, options.whole_machine, options.duration_ns},
-         options.output,
-         {options.engine, static_cast<uint32_t>(options.frequency_hz), options.off_cpu,
-          process::table_preference_of(options.unwind), options.unwind == "fp"}},
-        std::bind_front(&symbols::FrameNamer::name_new_frames, &namer));
-  }
-  const profile::Profile profile = profile::read_recording(options.output);
-  report::save_html(profile, page);
-  report::print_summary(profile, stderr);
-  fmt::print(stderr, "\nWrote {} and the flame graph {}\n", printable(options.output), printable(page));
+  const capture::RecordResult result = record_and_report(
+      {{options.command, static_cast<pid_t>(options.pid), options.cgroup, options.whole_machine, options.duration_ns},
+       options.output,
+       {options.engine, static_cast<uint32_t>(options.frequency_hz), options.off_cpu,
+        process::table_preference_of(options.unwind), options.unwind == "fp"}});
   if (options.stats) print_stats(result);
   return result.exit_status;
 }

@@ -31,6 +31,20 @@ uint64_t count_dynamic_symbols(const ElfImage& image) {
   return last + 1;
 }
 
+Region dynamic_symbols(const ElfImage& image) {
+  const Region table = dynamic_table(image, DT_SYMTAB);
+  return table.from(table.address, count_dynamic_symbols(image) * sizeof(Elf64_Sym));
+}
+
+std::optional<Elf64_Sym> find_dynamic_symbol(const ElfImage& image, std::string_view name) {
+  const Region strings = dynamic_table(image, DT_STRTAB);
+  for (Cursor cursor(dynamic_symbols(image)); cursor.remaining() >= sizeof(Elf64_Sym);) {
+    const auto entry = cursor.read<Elf64_Sym>();
+    if (string_at(strings, entry.st_name) == name) return entry;
+  }
+  return std::nullopt;
+}
+
 void add(const ElfImage& image, const Region& entries, const Region& strings, std::vector<FunctionSymbol>& symbols) {
   Region code;
   for (Cursor cursor(entries); cursor.remaining() >= sizeof(Elf64_Sym);) {
@@ -42,7 +56,7 @@ void add(const ElfImage& image, const Region& entries, const Region& strings, st
     const std::string_view name = string_at(strings, entry.st_name);
     // Names with a dollar sign mark where code and data begin on AArch64 and RISC-V.
     if (code.empty() || name.empty() || name.starts_with('$') || name.starts_with(".L")) continue;
-    symbols.push_back({entry.st_value, entry.st_size, name, ELF64_ST_BIND(entry.st_info) == STB_LOCAL});
+    symbols.push_back({entry.st_value, entry.st_size, name, ELF64_ST_BIND(entry.st_info) == STB_LOCAL, type == STT_GNU_IFUNC});
   }
 }
 
@@ -52,10 +66,18 @@ std::vector<FunctionSymbol> read_function_symbols(const ElfImage& image, const S
   std::vector<FunctionSymbol> symbols;
   const Section full = sections.find(SHT_SYMTAB);
   add(image, full.bytes, sections.at(full.header.sh_link).bytes, symbols);
-  const Region dynamic = dynamic_table(image, DT_SYMTAB);
-  add(image, dynamic.from(dynamic.address, count_dynamic_symbols(image) * sizeof(Elf64_Sym)),
-      dynamic_table(image, DT_STRTAB), symbols);
+  add(image, dynamic_symbols(image), dynamic_table(image, DT_STRTAB), symbols);
   return symbols;
+}
+
+std::optional<uint64_t> find_export(const ElfImage& image, std::string_view name) {
+  const std::optional<Elf64_Sym> symbol = find_dynamic_symbol(image, name);
+  return symbol && symbol->st_shndx != SHN_UNDEF ? std::optional(symbol->st_value) : std::nullopt;
+}
+
+bool imports(const ElfImage& image, std::string_view name) {
+  const std::optional<Elf64_Sym> symbol = find_dynamic_symbol(image, name);
+  return symbol && symbol->st_shndx == SHN_UNDEF;
 }
 
 }  // namespace unspool::process

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -14,10 +15,17 @@ struct FunctionSymbol {
   uint64_t size = 0;  // 0 if it was not stated, as is common in assembly
   std::string_view name;
   bool is_local = false;
+  bool is_indirect = false;  // an IFUNC: `start` is that of the code that chooses the function
 };
 
 // Those of .symtab and of the dynamic symbol table, which is found even without section headers. The names point into
 // the file.
 std::vector<FunctionSymbol> read_function_symbols(const ElfImage& image, const SectionTable& sections);
+
+// The address of a function or a variable that it exports.
+std::optional<uint64_t> find_export(const ElfImage& image, std::string_view name);
+
+// Whether it leaves that symbol for another module to define.
+bool imports(const ElfImage& image, std::string_view name);
 
 }  // namespace unspool::process

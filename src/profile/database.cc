@@ -99,7 +99,7 @@ void Statement::bind(int parameter, uint64_t value) {
   sqlite3_bind_int64(handle_.get(), parameter, static_cast<int64_t>(value));
 }
 
-void Statement::bind(int parameter, std::optional<uint32_t> value) {
+void Statement::bind(int parameter, std::optional<uint64_t> value) {
   if (value) {
     sqlite3_bind_int64(handle_.get(), parameter, *value);
   } else {

@@ -61,7 +61,7 @@ class Statement {
 
  private:
   void bind(int parameter, uint64_t value);
-  void bind(int parameter, std::optional<uint32_t> value);
+  void bind(int parameter, std::optional<uint64_t> value);
   void bind(int parameter, std::string_view value);
 
   Database& database_;

@@ -3,6 +3,8 @@
 // A profile in memory. An id is an index into the vector of its kind, and a row refers only to earlier rows.
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -63,6 +65,33 @@ struct Sample {
   uint64_t count = 1;  // of sampling periods that it stands for: more for a wait, or a timer that overran
 };
 
+// All the calls of one function, with a sample or without.
+struct TracedFunction {
+  std::string name;
+  uint64_t calls = 0;
+  uint64_t returned = 0;           // the others were left by a throw or a longjmp, or had not ended
+  uint64_t left_by_tail_call = 0;  // among those: their time lacks the callee's
+  uint64_t total_ns = 0;
+  uint64_t longest_ns = 0;
+  std::map<uint32_t, uint64_t> histogram;  // of the calls that returned, by the buckets of profile/duration_buckets.h
+};
+
+// A recording whose samples are calls.
+struct Trace {
+  uint64_t slower_than_ns = 0;  // quicker calls have no sample
+  uint64_t overhead_ns = 0;     // that the probes add to a call, of which about half is within its measured time
+  bool has_times = true;        // otherwise only entries were probed
+  std::vector<TracedFunction> functions;
+};
+
+// How the call that a sample stands for has ended. A sample may have none, in a recording that was cut off.
+struct Call {
+  uint64_t sample = 0;                  // among all those of the recording
+  uint32_t function = 0;                // among the trace's
+  std::optional<uint64_t> duration_ns;  // nothing if it did not return
+  std::optional<uint64_t> off_cpu_ns;   // blocked or preempted; nothing if that is not known
+};
+
 // Facts about the recording as a whole.
 struct Run {
   std::string target;  // the command line, or "pid N"
@@ -73,6 +102,7 @@ struct Run {
   uint64_t duration_ns = 0;
   uint64_t lost = 0;               // samples that the kernel or the recorder had to drop
   std::vector<std::string> notes;  // one sentence each, for the summary: what the profile lacks, and why
+  std::optional<Trace> trace;
 };
 
 struct Profile {
@@ -83,6 +113,7 @@ struct Profile {
   std::vector<Stack> stacks;
   std::vector<Thread> threads;
   std::vector<Sample> samples;
+  std::vector<Call> calls;
 };
 
 }  // namespace unspool::profile

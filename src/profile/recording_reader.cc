@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "profile/database.h"
+#include "profile/duration_buckets.h"
 #include "profile/schema.h"
 #include "support/failure.h"
 #include "support/file.h"
@@ -107,6 +108,10 @@ class Rows {
     return value;
   }
 
+  std::optional<uint64_t> optional_number(int column) const {
+    return statement_.is_null(column) ? std::nullopt : std::optional(number_below(column, INT64_MAX));
+  }
+
   uint32_t word(int column) const { return static_cast<uint32_t>(number_below(column, uint64_t{1} << 32)); }
   uint32_t id(int column, size_t count) const { return static_cast<uint32_t>(number_below(column, count)); }
   uint32_t optional_id(int column, size_t count) const {
@@ -119,6 +124,21 @@ class Rows {
   Statement statement_;
 };
 
+std::optional<Trace> read_trace(Database& database) {
+  Rows settings(database, "trace", "slower_than_ns, overhead_ns, has_times");
+  if (!settings.next()) return std::nullopt;
+  Trace trace = {settings.number(0), settings.number(1), settings.number(2) != 0};
+  for (Rows rows(database, "traced", "id, name, calls, returned, left_by_tail_call, total_ns, longest_ns");
+       rows.next_with_id(trace.functions.size());) {
+    trace.functions.push_back(
+        {std::string(rows.text(1)), rows.number(2), rows.number(3), rows.number(4), rows.number(5), rows.number(6)});
+  }
+  for (Rows rows(database, "histograms", "traced, from_ns, count"); rows.next();) {
+    trace.functions[rows.id(0, trace.functions.size())].histogram[duration_bucket_of(rows.number(1))] += rows.number(2);
+  }
+  return trace;
+}
+
 Run read_run(Database& database) {
   Rows rows(database, "run", "target, engine, event, frequency_hz, start_unix_ns, duration_ns, lost");
   rows.require(rows.next(), "no row");
@@ -130,6 +150,7 @@ Run read_run(Database& database) {
              .duration_ns = rows.number_below(5, INT64_MAX),
              .lost = rows.number_below(6, INT64_MAX)};
   for (Rows notes(database, "notes", "text"); notes.next();) run.notes.emplace_back(notes.text(0));
+  run.trace = read_trace(database);
   return run;
 }
 
@@ -191,6 +212,14 @@ void read_samples(Database& database, Profile& profile) {
   }
 }
 
+void read_calls(Database& database, Profile& profile) {
+  const size_t function_count = profile.run.trace ? profile.run.trace->functions.size() : 0;
+  for (Rows rows(database, "calls", "sample - 1, traced, duration_ns, off_cpu_ns"); rows.next();) {
+    profile.calls.push_back({rows.number_below(0, profile.samples.size()), rows.id(1, function_count),
+                             rows.optional_number(2), rows.optional_number(3)});
+  }
+}
+
 }  // namespace
 
 Profile read_recording(const std::string& path) {
@@ -203,6 +232,7 @@ Profile read_recording(const std::string& path) {
   read_stacks(database, profile);
   read_threads(database, profile);
   read_samples(database, profile);
+  read_calls(database, profile);
   return profile;
 }
 

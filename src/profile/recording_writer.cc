@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "profile/duration_buckets.h"
 #include "profile/schema.h"
 #include "support/failure.h"
 
@@ -24,7 +25,23 @@ bool is_being_recorded(const std::string& path) {
   return file && fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-std::optional<uint32_t> nullable(uint32_t id) { return id == no_id ? std::nullopt : std::optional(id); }
+std::optional<uint64_t> nullable(uint32_t id) { return id == no_id ? std::nullopt : std::optional<uint64_t>(id); }
+
+void write_trace(Database& database, const Trace& trace) {
+  database.execute("DELETE FROM trace; DELETE FROM traced; DELETE FROM histograms");
+  Statement(database, "INSERT INTO trace VALUES (?, ?, ?)")
+      .run(trace.slower_than_ns, trace.overhead_ns, uint64_t{trace.has_times});
+  Statement insert_function(database, "INSERT INTO traced VALUES (?, ?, ?, ?, ?, ?, ?)");
+  Statement insert_bucket(database, "INSERT INTO histograms VALUES (?, ?, ?, ?)");
+  for (size_t id = 0; id < trace.functions.size(); ++id) {
+    const auto& [name, calls, returned, left_by_tail_call, total_ns, longest_ns, histogram] = trace.functions[id];
+    insert_function.run(id, name, calls, returned, left_by_tail_call, total_ns, longest_ns);
+    for (const auto& [bucket, count] : histogram) {
+      insert_bucket.run(id, uint64_t{duration_bucket_start(bucket)}, uint64_t{duration_bucket_start(bucket + 1)},
+                        count);
+    }
+  }
+}
 
 void write_run(Database& database, const Run& run) {
   database.execute("DELETE FROM run; DELETE FROM notes");
@@ -32,6 +49,7 @@ void write_run(Database& database, const Run& run) {
       .run(run.target, run.engine, run.event, run.frequency_hz, run.start_unix_ns, run.duration_ns, run.lost);
   Statement insert(database, "INSERT INTO notes VALUES (?, ?)");
   for (size_t id = 0; id < run.notes.size(); ++id) insert.run(id, run.notes[id]);
+  if (run.trace) write_trace(database, *run.trace);
 }
 
 void create_schema(Database& database) {
@@ -97,6 +115,12 @@ void append(Database& database, const std::vector<Sample>& samples) {
   }
 }
 
+void append(Database& database, const std::vector<Call>& calls) {
+  Statement insert(database, "INSERT INTO calls VALUES (?, ?, ?, ?)");
+  // A sample's rowid counts from 1.
+  for (const Call& call : calls) insert.run(call.sample + 1, call.function, call.duration_ns, call.off_cpu_ns);
+}
+
 }  // namespace
 
 RecordingWriter::RecordingWriter(const std::string& path) : path_(path), file_(path) {
@@ -147,6 +171,7 @@ void RecordingWriter::commit(Profile& profile) {
     append(database, profile.stacks, written_.stacks);
     append(database, profile.threads, written_.threads);
     append(database, profile.samples);
+    append(database, profile.calls);
     database.execute("COMMIT");
   } catch (...) {
     database.try_execute("ROLLBACK");
@@ -155,6 +180,7 @@ void RecordingWriter::commit(Profile& profile) {
   written_ = {profile.modules.size(), profile.functions.size(), profile.frames.size(), profile.stacks.size(),
               profile.threads.size()};
   profile.samples.clear();
+  profile.calls.clear();
 }
 
 void RecordingWriter::close() {

@@ -22,7 +22,7 @@ class RecordingWriter {
   // Replaces whatever recording was at the path.
   void publish();
 
-  // Appends the rows added since the last commit, rewrites the run and clears `profile.samples`, all or nothing.
+  // Appends the rows added since the last commit, rewrites the run and clears its samples and calls, all or nothing.
   // A row is written once, so frames must be named by now.
   void commit(Profile& profile);
 

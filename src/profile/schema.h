@@ -39,6 +39,11 @@ CREATE TABLE branches (first_stack INTEGER PRIMARY KEY, callers INTEGER, frames 
 CREATE TABLE threads (id INTEGER PRIMARY KEY, pid INTEGER, tid INTEGER, name TEXT);
 CREATE TABLE samples (time_us INTEGER, thread INTEGER REFERENCES threads, stack INTEGER,
                       ending INTEGER REFERENCES endings, count INTEGER);
+CREATE TABLE trace (slower_than_ns INTEGER, overhead_ns INTEGER, has_times INTEGER);
+CREATE TABLE traced (id INTEGER PRIMARY KEY, name TEXT, calls INTEGER, returned INTEGER, left_by_tail_call INTEGER,
+                     total_ns INTEGER, longest_ns INTEGER);
+CREATE TABLE histograms (traced INTEGER REFERENCES traced, from_ns INTEGER, below_ns INTEGER, count INTEGER);
+CREATE TABLE calls (sample INTEGER, traced INTEGER REFERENCES traced, duration_ns INTEGER, off_cpu_ns INTEGER);
 CREATE VIEW stacks (id, callers, frame, method) AS
   SELECT CAST(first_stack + key AS INTEGER), CAST(iif(key = 0, callers, first_stack + key - 1) AS INTEGER),
          CAST(value AS INTEGER), CAST(substr(methods, key + 1, 1) AS INTEGER)

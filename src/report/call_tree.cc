@@ -19,6 +19,7 @@ struct Placement {
   uint32_t base = 0;
   StackId stack = no_id;
   uint64_t count = 1;
+  uint64_t duration_ns = 0;
 };
 
 // Merges samples into nodes, parents first. It visits a stack once for each base that it occurs under.
@@ -38,6 +39,7 @@ class Merger {
       if (sample.ending != Ending::complete) base = child(base, labels_.of_ending(sample.ending));
       placements.push_back({base, sample.stack, sample.count});
     }
+    for (const profile::Call& call : profile_.calls) placements[call.sample].duration_ns = call.duration_ns.value_or(0);
     std::ranges::sort(placements, {}, &Placement::base);
 
     for (size_t i = 0; i < placements.size(); ++i) {
@@ -75,6 +77,7 @@ class Merger {
       node = visits_[stack].node = child(node, labels_.of_frame(profile_.stacks[stack].frame));
     }
     nodes_[node].self += sample.count;
+    nodes_[node].self_ns += sample.duration_ns;
     if (sample.stack != no_id) visits_[sample.stack].samples += sample.count;
   }
 
@@ -97,6 +100,15 @@ class Merger {
   std::vector<StackId> visited_;  // callers before callees
 };
 
+// A call's time includes that of the traced calls that it makes.
+void subtract_inner_calls(std::vector<CallNode>& nodes) {
+  std::vector<uint64_t> below_ns(nodes.size());
+  for (size_t id = nodes.size() - 1; id > 0; --id) {
+    nodes[id].self_ns -= std::min(nodes[id].self_ns, below_ns[id]);
+    below_ns[nodes[id].parent] += below_ns[id] + nodes[id].self_ns;
+  }
+}
+
 // All nodes but the root, by name. A counting sort, so only the labels are compared as text.
 std::vector<uint32_t> sort_by_name(const std::vector<CallNode>& nodes, const Labels& labels) {
   std::vector<LabelId> alphabet(labels.all().size());
@@ -117,6 +129,7 @@ std::vector<uint32_t> sort_by_name(const std::vector<CallNode>& nodes, const Lab
 
 std::vector<CallNode> build_call_tree(const profile::Profile& profile, Labels& labels) {
   std::vector<CallNode> nodes = Merger(profile, labels).merge();
+  if (profile.run.trace) subtract_inner_calls(nodes);
   for (size_t id = nodes.size() - 1; id > 0; --id) nodes[nodes[id].parent].size += nodes[id].size;
 
   // place = the parent's place + 1 + the sizes of the earlier siblings

@@ -15,6 +15,7 @@ struct CallNode {
   uint64_t self = 0;     // samples whose path ends here
   uint64_t derived = 0;  // samples through here in which this frame was derived from code
   uint64_t guessed = 0;  // and in which it was guessed by frame pointer
+  uint64_t self_ns = 0;  // in a trace, the time of the calls whose path ends here, less that of the calls below
 };
 
 // Samples merged by their path of labels: the thread's name, the reason if the stack is incomplete, then the frames

@@ -80,6 +80,12 @@ void print_nodes(const std::vector<CallNode>& tree, std::FILE* out) {
   doubts.finish();
 }
 
+void print_times(const std::vector<CallNode>& tree, std::FILE* out) {
+  JsonArray times(out, "times");
+  for (const CallNode& node : tree) times.add(node.self_ns);
+  times.finish();
+}
+
 }  // namespace
 
 void print_html(const profile::Profile& profile, std::FILE* out) {
@@ -89,6 +95,7 @@ void print_html(const profile::Profile& profile, std::FILE* out) {
   put(out, "{");
   print_labels(profile, labels, out);
   print_nodes(tree, out);
+  if (profile.run.trace) print_times(tree, out);
   put(out, fmt::format("\"overview\":{}}}", json_overview(profile)));
   put(out, page_after_profile);
 }

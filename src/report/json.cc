@@ -47,11 +47,12 @@ std::string json_overview(const profile::Profile& profile) {
   "late": {},
   "missing_caller": {},
   "lost": {},
-  "notes": [{}]
+  "notes": [{}]{}
 }})",
                      json_string(run.target), json_string(run.engine), run.duration_ns, run.frequency_hz, trust.samples,
                      trust.complete, fmt::join(reasons, ", "), trust.derived, trust.guessed, trust.late,
-                     trust.missing_caller, run.lost, fmt::join(notes, ", "));
+                     trust.missing_caller, run.lost, fmt::join(notes, ", "),
+                     run.trace ? ",\n  \"trace\": " + json_trace(profile) : "");
 }
 
 void print_json(const profile::Profile& profile, std::FILE* out) { put(out, json_overview(profile) + '\n'); }

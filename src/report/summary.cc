@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "report/hot_functions.h"
+#include "report/numbers.h"
 #include "report/output.h"
 #include "report/report.h"
 #include "report/terminal.h"
+#include "report/trace_summary.h"
 #include "report/trust.h"
 #include "support/text.h"
 
@@ -13,19 +15,6 @@ namespace unspool::report {
 namespace {
 
 constexpr size_t functions_shown = 15;
-
-std::string with_commas(uint64_t number) {
-  std::string digits = std::to_string(number);
-  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
-  return digits;
-}
-
-// Never rounds some to none, or most to all.
-std::string percent(uint64_t part, uint64_t whole) {
-  const double share = 100 * static_cast<double>(part) / static_cast<double>(whole);
-  if (part > 0 && share < 0.05) return "<0.1%";
-  return fmt::format("{:.1f}%", part < whole ? std::min(share, 99.9) : share);
-}
 
 std::string duration(uint64_t nanoseconds) {
   const auto value = static_cast<double>(nanoseconds);
@@ -41,6 +30,8 @@ class Summary {
     print_heading();
     if (!profile_.samples.empty()) {
       print_trust();
+    } else if (run_.trace) {
+      if (run_.lost > 0) paragraph(fmt::format("{} lost.", count_of(run_.lost, "event")));
     } else if (run_.lost > 0) {
       paragraph(fmt::format("No samples: all {} were lost. Try a lower rate with -F.", with_commas(run_.lost)));
     } else {
@@ -49,6 +40,7 @@ class Summary {
           "longer run, or a higher rate with -F.");
     }
     for (const std::string& note : run_.notes) paragraph("Note: " + printable(note));
+    if (run_.trace) return print_trace_summary(profile_, out_);
     print_functions();
   }
 
@@ -61,11 +53,16 @@ class Summary {
 
   void print_heading() {
     if (!run_.target.empty()) line(terminal_.paint(Style::bold, cut_to(printable(run_.target), terminal_.columns())));
-    const uint64_t count = trust_.samples;
+    uint64_t calls = 0;
+    for (size_t id = 0; run_.trace && id < run_.trace->functions.size(); ++id) calls += run_.trace->functions[id].calls;
     std::string text =
-        fmt::format("{} sample{} in {}", with_commas(count), count == 1 ? "" : "s", duration(run_.duration_ns));
+        fmt::format("{} in {}", run_.trace ? count_of(calls, "call") : count_of(trust_.samples, "sample"),
+                    duration(run_.duration_ns));
     if (run_.frequency_hz > 0) text += fmt::format(" at {} Hz", run_.frequency_hz);
     if (!run_.event.empty()) text += fmt::format(" ({})", printable(run_.event));
+    if (run_.trace && run_.trace->slower_than_ns > 0) {
+      text += fmt::format(", {} slower than {}", with_commas(trust_.samples), short_time(run_.trace->slower_than_ns));
+    }
     paragraph(text);
   }
 
@@ -86,7 +83,9 @@ class Summary {
     if (trust_.late > 0) figure(Style::warning, trust_.late, all, "with outer frames read late");
     if (trust_.missing_caller > 0)
       figure(Style::bad, trust_.missing_caller, all, "with a caller missing, where the frame pointer was not set up");
-    if (run_.lost > 0) figure(Style::bad, run_.lost, all + run_.lost, "of samples lost");
+    if (run_.lost > 0)
+      figure(Style::bad, run_.lost, all + run_.lost,
+             run_.trace ? "of events lost, so the counts are short" : "of samples lost");
   }
 
   void print_functions() {

@@ -23,7 +23,7 @@ using testing::IsEmpty;
 // "unspool" is include/unspool; the others are under src/.
 constexpr auto layers = std::to_array<std::string_view>({"unspool", "base", "arch", "elf", "tables", "unwind", "local",
                                                          "support", "flow", "process", "profile", "capture", "symbols",
-                                                         "report", "inspect", "check", "verify", "cli"});
+                                                         "trace", "report", "inspect", "check", "verify", "cli"});
 constexpr std::string_view last_library_layer = "local";
 
 constexpr auto libc_headers = std::to_array<std::string_view>(

@@ -1,46 +1,17 @@
 "use strict";
 
-// Names from the profile reach the document only as textContent.
-
-/** @param {string} id */
-function element(id) {
-  return /** @type {HTMLElement} */ (document.getElementById(id));
-}
-
-/**
- * @param {HTMLElement} parent
- * @param {string} tag
- * @param {string} text
- */
-function append(parent, tag, text, className = "") {
-  return parent.appendChild(Object.assign(document.createElement(tag), {textContent: text, className}));
-}
-
-/** @param {number} count */
-function samplesText(count) {
-  return `${count.toLocaleString("en")} ${count === 1 ? "sample" : "samples"}`;
-}
-
-/**
- * Never rounds some to none, or most to all.
- * @param {number} part
- * @param {number} whole
- */
-function percent(part, whole) {
-  const share = whole > 0 ? 100 * part / whole : 0;
-  if (part > 0 && share < 0.05) return "<0.1%";
-  return `${(part < whole ? Math.min(share, 99.9) : share).toFixed(1)}%`;
-}
-
 /** @param {Overview} overview */
 function showOverview(overview) {
   const {samples, complete, derived, guessed, lost} = overview;
+  /** @param {number} count */
+  const samplesText = (count) => countText(count, overview.trace ? "call" : "sample");
   document.title = `${overview.target} · unspool`;
   element("target").textContent = element("target").title = overview.target;
   const seconds = overview.duration_ns / 1e9;
   const duration = seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(2)} s`;
   const rate = overview.frequency_hz > 0 ? ` at ${overview.frequency_hz} Hz` : "";
-  element("run").textContent = `${samplesText(samples)} in ${duration}${rate}`;
+  const threshold = overview.trace?.slower_than_ns ? ` slower than ${timeText(overview.trace.slower_than_ns)}` : "";
+  element("run").textContent = `${samplesText(samples)}${threshold} in ${duration}${rate}`;
 
   /** @type {(name: string, value: string, tone: string, explanation: string) => void} */
   const figure = (name, value, tone, explanation) => {
@@ -79,14 +50,16 @@ function showTooltip(tree, node, {clientX, clientY}) {
   const tooltip = element("tooltip");
   const {name, kind, module} = tree.labelOf(node);
   /** @param {number} count */
-  const amount = (count) => `${percent(count, tree.total[0])} (${samplesText(count)})`;
+  const amount = (count) => `${percent(count, tree.total[0])} (${tree.amountText(count)})`;
   tooltip.textContent = "";
   append(tooltip, "p", name, "name");
   append(tooltip, "p", kind === "thread" && node > 0 ? "Threads of this name" : module, "module");
   append(tooltip, "p", `Total ${amount(tree.total[node])} · Self ${amount(tree.self[node])}`);
-  if (tree.derived[node] > 0) append(tooltip, "p", `Derived from code in ${samplesText(tree.derived[node])}`);
+  if (tree.derived[node] > 0) {
+    append(tooltip, "p", `Derived from code in ${countText(tree.derived[node], tree.noun)}`);
+  }
   if (tree.guessed[node] > 0) {
-    append(tooltip, "p", `Guessed by frame pointer in ${samplesText(tree.guessed[node])}`, "warning");
+    append(tooltip, "p", `Guessed by frame pointer in ${countText(tree.guessed[node], tree.noun)}`, "warning");
   }
   if (tree.incomplete[node]) append(tooltip, "p", "The outer callers of these stacks are missing", "bad");
 
@@ -129,6 +102,10 @@ class Controls {
     });
     this.query.addEventListener("input", () => this.search());
     this.reset.addEventListener("click", () => this.zoom(0));
+    element("weight").addEventListener("change", (event) => {
+      this.graph.tree.weigh(/** @type {HTMLInputElement} */ (event.target).value === "time");
+      this.zoom(this.graph.tree.total[this.graph.focus] > 0 ? this.graph.focus : 0);
+    });
     addEventListener("keydown", (event) => this.press(event));
     new ResizeObserver(() => this.graph.refit()).observe(scroller);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.graph.refit());
@@ -177,8 +154,13 @@ class Controls {
     this.graph.zoom(node);
     this.reset.disabled = node === 0;
     element("zoomed").textContent =
-        node === 0 ? "" : `Showing ${percent(total[node], total[0])} (${samplesText(total[node])})`;
+        node === 0 ? "" : `Showing ${percent(total[node], total[0])} (${this.graph.tree.amountText(total[node])})`;
     if (this.graph.matches) this.showMatchedShare(this.graph.matches);
+  }
+
+  /** @param {SlowCall} call */
+  showCall({thread, stack}) {
+    this.zoom(this.graph.tree.find([thread, ...[...stack].reverse()]));
   }
 
   search() {
@@ -197,7 +179,7 @@ class Controls {
   showMatchedShare(matches) {
     const {tree, focus} = this.graph;
     const overall = tree.samplesMatching(matches, 0);
-    let text = `Matched ${percent(overall, tree.total[0])} (${samplesText(overall)})`;
+    let text = `Matched ${percent(overall, tree.total[0])} (${tree.amountText(overall)})`;
     if (focus > 0) text += `, ${percent(tree.samplesMatching(matches, focus), tree.total[focus])} of this view`;
     element("matched").textContent = overall > 0 ? text : "No match";
   }
@@ -207,15 +189,19 @@ function main() {
   /** @type {ProfileData} */
   const data = JSON.parse(element("profile").textContent || "");
   showOverview(data.overview);
-  if (data.overview.samples === 0) {
-    element("empty").hidden = false;
-    element("extent").hidden = true;
-    return;
-  }
+  const {samples, trace} = data.overview;
   const canvas = /** @type {HTMLCanvasElement} */ (element("graph"));
-  const graph = new FlameGraph(new CallTree(data), canvas, element("extent"), element("scroller"));
-  graph.refit();
-  new Controls(graph).listen();
+  const graph = samples > 0 ? new FlameGraph(new CallTree(data), canvas, element("extent"), element("scroller")) : null;
+  const controls = graph && new Controls(graph);
+  if (trace) {
+    element("empty").textContent = trace.slower_than_ns > 0 ? "No call was that slow." : "There were no calls.";
+    element("weight").hidden = trace.slowest.length === 0;
+    new TracePanel(trace, (call) => controls?.showCall(call)).show();
+  }
+  element("empty").hidden = samples > 0;
+  element("extent").hidden = samples === 0;
+  graph?.refit();
+  controls?.listen();
 }
 
 main();

@@ -1,0 +1,130 @@
+#include "capture/call_ledger.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "capture/probe_roles.h"
+#include "profile/duration_buckets.h"
+
+namespace unspool::capture {
+
+void CallLedger::take_hit(Event& event) {
+  const ProbeHit hit = std::get<Sampled>(event.what).probe.value();
+  const uint64_t time_ns = std::exchange(event.time_ns, event.time_ns - hit.duration_ns);
+  const Place place = {hit.sp, hit.function};
+  Thread& thread = threads_[event.tid];
+  thread.just_entered.reset();
+  thread.is_held = false;
+  if ((hit.roles & role_entry) != 0) enter(thread, place, event);
+  if ((hit.roles & role_continuation) != 0) {
+    if (const auto call = thread.calls.find(place); call != thread.calls.end()) call->second.continues = true;
+  }
+  if ((hit.roles & role_exit) != 0) leave(thread, place, hit, time_ns);
+}
+
+void CallLedger::enter(Thread& thread, Place place, Event& event) {
+  const uint64_t return_address = std::get<Sampled>(event.what).probe.value().return_address;
+  const auto [entry, is_new] = thread.calls.try_emplace(place);
+  OpenCall& call = entry->second;
+  if (std::exchange(call.continues, false) && call.return_address == return_address) return;
+  if (!is_new) abandon(place.second, call);
+  ++totals_of(place.second).calls;
+  thread.just_entered = place;
+  call = {event.time_ns, return_address};
+  if (profile_.run.trace.value().slower_than_ns == 0) {
+    call.sample = record(event);
+  } else {
+    call.entry = std::make_unique<Event>(std::move(event));
+  }
+}
+
+// An exit may serve other functions too, by a tail call, and then its sp may be that of a call that was abandoned.
+void CallLedger::leave(Thread& thread, Place place, const ProbeHit& hit, uint64_t end_ns) {
+  const auto found = thread.calls.find(place);
+  if (found == thread.calls.end() || found->second.return_address != hit.return_address) return;
+  OpenCall& call = found->second;
+  const uint64_t duration_ns = end_ns - std::min(call.start_ns, end_ns);
+  profile::TracedFunction& totals = totals_of(hit.function);
+  ++totals.returned;
+  ++totals.histogram[duration_bucket_of(duration_ns)];
+  totals.left_by_tail_call += (hit.roles & role_tail_call) != 0 ? 1 : 0;
+  totals.total_ns += duration_ns;
+  totals.longest_ns = std::max(totals.longest_ns, duration_ns);
+
+  if (call.entry && duration_ns >= profile_.run.trace.value().slower_than_ns) call.sample = record(*call.entry);
+  if (call.sample) {
+    const std::optional<uint64_t> before = thread.waited_until(call.start_ns);
+    const std::optional<uint64_t> after = thread.waited_until(end_ns);
+    profile_.calls.push_back(
+        {*call.sample, hit.function, duration_ns, before && after ? std::optional(*after - *before) : std::nullopt});
+  }
+  thread.calls.erase(found);
+}
+
+void CallLedger::abandon(uint32_t function, const OpenCall& call) {
+  if (call.sample) profile_.calls.push_back({*call.sample, function});
+}
+
+void CallLedger::take_hold(const Event& event) { threads_[event.tid].is_held = true; }
+
+void CallLedger::take_switch(const Event& event, Switched switched) {
+  constexpr size_t waits_remembered = 1 << 14;
+  Thread& thread = threads_[event.tid];
+  if (switched != Switched::in) {
+    thread.left_cpu_ns = event.time_ns;
+    return;
+  }
+  const uint64_t left_ns = std::exchange(thread.left_cpu_ns, 0);
+  if (std::exchange(thread.is_held, false) && thread.just_entered) {
+    const auto call = thread.calls.find(*std::exchange(thread.just_entered, std::nullopt));
+    if (call != thread.calls.end()) held_ns_ += event.time_ns - std::exchange(call->second.start_ns, event.time_ns);
+    ++hold_count_;
+  }
+  if (left_ns == 0) return;
+  thread.waits.push_back({left_ns, event.time_ns, thread.waited_until(left_ns).value_or(0)});
+  if (thread.waits.size() > waits_remembered) thread.waits.pop_front();
+}
+
+// Nothing if that is longer ago than is remembered.
+std::optional<uint64_t> CallLedger::Thread::waited_until(uint64_t time_ns) const {
+  const auto after = std::ranges::upper_bound(waits, time_ns, {}, &Wait::start_ns);
+  if (after == waits.begin())
+    return waits.empty() || after->earlier_ns == 0 ? std::optional<uint64_t>(0) : std::nullopt;
+  const Wait& last = after[-1];
+  return last.earlier_ns + std::min(time_ns, last.end_ns) - last.start_ns;
+}
+
+void CallLedger::end_thread(uint32_t tid) {
+  const auto thread = threads_.extract(tid);
+  if (thread.empty()) return;
+  for (const auto& [place, call] : thread.mapped().calls) abandon(place.second, call);
+}
+
+void CallLedger::finish() {
+  while (!threads_.empty()) end_thread(threads_.begin()->first);
+}
+
+void CallLedger::add_totals_to(std::vector<profile::TracedFunction>& functions) const {
+  for (size_t id = 0; id < totals_.size(); ++id) {
+    const profile::TracedFunction& ours = totals_[id];
+    profile::TracedFunction& sum = functions.at(id);
+    sum.calls += ours.calls;
+    sum.returned += ours.returned;
+    sum.left_by_tail_call += ours.left_by_tail_call;
+    sum.total_ns += ours.total_ns;
+    sum.longest_ns = std::max(sum.longest_ns, ours.longest_ns);
+    for (const auto& [bucket, count] : ours.histogram) sum.histogram[bucket] += count;
+  }
+}
+
+uint64_t CallLedger::record(const Event& event) {
+  record_(event);
+  return sample_count_++;
+}
+
+profile::TracedFunction& CallLedger::totals_of(uint32_t function) {
+  if (function >= totals_.size()) totals_.resize(function + 1);
+  return totals_[function];
+}
+
+}  // namespace unspool::capture

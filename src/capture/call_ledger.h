@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "capture/event.h"
+#include "profile/profile.h"
+
+namespace unspool::capture {
+
+// Pairs the entries and exits of traced functions by thread and sp, which holds through recursion and on fibers. A call
+// whose exit never comes, as after a throw, stays open until its sp is used again or its thread has ended.
+class CallLedger {
+ public:
+  // Adds one sample to the profile. In a trace, nothing else may.
+  using RecordSample = std::function<void(const Event&)>;
+
+  CallLedger(profile::Profile& profile, RecordSample record) : profile_(profile), record_(std::move(record)) {}
+
+  // These take events in order of time.
+  void take_hit(Event& event);
+  void take_switch(const Event& event, Switched switched);
+  void take_hold(const Event& event);
+
+  void end_thread(uint32_t tid);
+  void finish();
+
+  void add_totals_to(std::vector<profile::TracedFunction>& functions) const;
+
+  // How long the tracer has kept a thread waiting at an entry, on average.
+  uint64_t mean_hold_ns() const { return hold_count_ > 0 ? held_ns_ / hold_count_ : 0; }
+
+ private:
+  struct OpenCall {
+    uint64_t start_ns = 0;
+    uint64_t return_address = 0;
+    bool continues = false;
+    std::optional<uint64_t> sample;
+    std::unique_ptr<Event> entry;  // until it is known whether the call is slow
+  };
+
+  struct Wait {
+    uint64_t start_ns = 0;
+    uint64_t end_ns = 0;
+    uint64_t earlier_ns = 0;  // the sum of those before it
+  };
+
+  using Place = std::pair<uint64_t, uint32_t>;  // sp and function
+
+  struct Thread {
+    std::map<Place, OpenCall> calls;
+    std::optional<Place> just_entered;  // if it has hit no probe since
+    bool is_held = false;
+    uint64_t left_cpu_ns = 0;  // 0 while it runs
+    std::deque<Wait> waits;
+
+    std::optional<uint64_t> waited_until(uint64_t time_ns) const;
+  };
+
+  void enter(Thread& thread, Place place, Event& event);
+  void leave(Thread& thread, Place place, const ProbeHit& hit, uint64_t end_ns);
+  void abandon(uint32_t function, const OpenCall& call);
+  uint64_t record(const Event& event);
+  profile::TracedFunction& totals_of(uint32_t function);
+
+  profile::Profile& profile_;
+  RecordSample record_;
+  uint64_t sample_count_ = 0;
+  uint64_t held_ns_ = 0;
+  uint64_t hold_count_ = 0;
+  std::unordered_map<uint32_t, Thread> threads_;
+  std::vector<profile::TracedFunction> totals_;
+};
+
+}  // namespace unspool::capture

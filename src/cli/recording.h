@@ -1,0 +1,10 @@
+#pragma once
+
+#include "capture/recorder.h"
+
+namespace unspool::cli {
+
+// Records, saves the page beside the recording, and prints the summary.
+capture::RecordResult record_and_report(const capture::RecordOptions& options);
+
+}  // namespace unspool::cli

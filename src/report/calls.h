@@ -1,0 +1,47 @@
+#pragma once
+
+// What the calls of a trace add up to. All of these need a profile that has one.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "profile/profile.h"
+#include "report/labels.h"
+
+namespace unspool::report {
+
+struct Percentiles {
+  uint64_t p50_ns = 0;
+  uint64_t p90_ns = 0;
+  uint64_t p99_ns = 0;
+};
+
+// For each function. They are exact if every call has its sample, and otherwise within about 3%.
+std::vector<Percentiles> find_percentiles(const profile::Profile& profile);
+
+struct HistogramBar {
+  uint64_t from_ns = 0;
+  uint64_t below_ns = 0;
+  uint64_t calls = 0;
+};
+
+// From the quickest call to the slowest, with a number of bars to each doubling that divides 16.
+std::vector<HistogramBar> make_histogram(const profile::TracedFunction& function, unsigned bars_a_doubling);
+
+struct Caller {
+  std::string name;
+  uint32_t function = 0;
+  uint64_t calls = 0;
+  uint64_t total_ns = 0;
+};
+
+// The direct callers of the calls that have samples, by falling number of calls.
+std::vector<Caller> find_callers(const profile::Profile& profile, Labels& labels);
+
+std::vector<profile::Call> find_slowest_calls(const profile::Profile& profile, size_t count);
+
+// Innermost first.
+std::vector<std::string> frame_names(const profile::Profile& profile, profile::StackId stack, Labels& labels);
+
+}  // namespace unspool::report

@@ -1,0 +1,116 @@
+#include "trace/planner.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "support/failure.h"
+#include "support/text.h"
+#include "symbols/demangle.h"
+
+namespace unspool::trace {
+
+Planner::Planner(const std::vector<std::string>& patterns) : patterns_(patterns.begin(), patterns.end()) {}
+
+std::vector<Probe> Planner::plan(const ProcessCode& code, size_t capacity) {
+  std::vector<Probe> probes;
+  for (const Detail detail : {Detail::through_tail_calls, Detail::own_code, Detail::entries}) {
+    probes = probes_of(code, detail);
+    if (count_addresses(probes) > capacity) continue;
+    least_detail_ = std::max(least_detail_, detail);
+    return probes;
+  }
+  throw Failure("these functions have {} entries, and without privilege there are only {} hardware breakpoints; name fewer, or run as root",
+                count_addresses(probes), capacity);
+}
+
+std::vector<Probe> Planner::probes_of(const ProcessCode& code, Detail detail) {
+  std::vector<Probe> probes;
+  for (const LoadedModule& module : code.modules()) {
+    ModulePlan* plan = plan_of(code, module);
+    if (plan == nullptr) continue;
+    for (const auto& [function, entries] : plan->entries) {
+      const auto [sites, is_new] = plan->sites.try_emplace({function, detail});
+      if (is_new) sites->second = plan->finder.find_sites(entries, detail);
+      for (const auto& [address, roles] : sites->second) {
+        if (module.holds(address)) probes.push_back({&module, address + module.bias, function, roles});
+      }
+    }
+  }
+  return probes;
+}
+
+Planner::ModulePlan* Planner::plan_of(const ProcessCode& code, const LoadedModule& module) {
+  const auto [entry, is_new] = modules_.try_emplace(module.module);
+  std::optional<ModulePlan>& plan = entry->second;
+  if (!is_new) return plan ? &*plan : nullptr;
+  process::Binary& binary = module.binary();
+  const std::vector<symbols::Symbol> symbols = process::read_function_symbols(binary.image(), binary.sections());
+  const auto planned = [&]() -> ModulePlan& { return plan ? *plan : plan.emplace(binary); };
+  std::set<uint64_t> taken;  // by an earlier pattern, perhaps under another name
+  for (const Pattern& pattern : patterns_) {
+    if (!pattern.looks_in(module.mapping.path, module.is_program)) continue;
+    if (pattern.address()) {
+      add_address(pattern, module, planned());
+      continue;
+    }
+    for (const auto& [start, symbol] : match_name(pattern, symbols)) {
+      matched_.insert(&pattern);
+      if (!taken.insert(start).second) continue;
+      std::set<uint64_t>& entries = planned().entries[function_named(symbols::readable_name(symbol->name), pattern)];
+      std::set<uint64_t> choices = symbol->is_indirect ? planned().finder.find_choices(start) : std::set{start};
+      const std::optional<uint64_t> chosen = symbol->is_indirect ? code.choice_of(module, start) : std::nullopt;
+      if (chosen && *chosen != start && planned().finder.is_entry(*chosen) && (choices.empty() || choices.contains(*chosen))) choices = {*chosen};
+      entries.merge(choices);
+    }
+  }
+  return plan ? &*plan : nullptr;
+}
+
+// A name with a star in it, such as f(char*), is a glob only where nothing has just that name.
+Planner::Matches Planner::match_name(const Pattern& pattern, const std::vector<symbols::Symbol>& symbols) {
+  Matches matches;
+  for (const auto test : {&Pattern::is_name_of, &Pattern::is_glob_for}) {
+    for (const symbols::Symbol& symbol : symbols) {
+      if (symbol.name.find(".cold") != std::string_view::npos || !(pattern.*test)(symbol.name)) continue;
+      const symbols::Symbol*& best = matches[symbol.start];
+      if (best == nullptr || symbol.name.size() < best->name.size()) best = &symbol;
+    }
+    if (!matches.empty() || !pattern.is_glob()) break;
+  }
+  return matches;
+}
+
+// A probe in the middle of an instruction would corrupt it, so the address must be known to start a function.
+void Planner::add_address(const Pattern& pattern, const LoadedModule& module, ModulePlan& plan) {
+  const uint64_t given = pattern.address().value();
+  const uint64_t address = plan.finder.is_entry(given) ? given : module.binary().code_address(given).value_or(given);
+  const std::string_view file = base_name(module.mapping.path);
+  if (!plan.finder.is_entry(address)) {
+    const uint64_t start = plan.finder.extent_at(address).start;
+    throw Failure("no function of {} starts at {:#x}{}", file, given, start != 0 && start != address ? fmt::format("; the code there belongs to {}+{:#x}", file, start) : "");
+  }
+  matched_.insert(&pattern);
+  const symbols::Symbol* symbol = plan.finder.symbols().find(address);
+  const std::string name = symbol != nullptr ? symbols::readable_name(symbol->name) : fmt::format("{}+{:#x}", file, address);
+  plan.entries[function_named(name, pattern)].insert(address);
+}
+
+uint32_t Planner::function_named(const std::string& name, const Pattern& pattern) {
+  const auto id = static_cast<uint32_t>(std::ranges::find(names_, name) - names_.begin());
+  if (id == max_traced_functions) {
+    throw Failure("'{}' matches too many functions: at most {} can be traced at once; narrow it, as with LIBRARY:NAME", pattern.text(), id);
+  }
+  if (id == names_.size()) names_.push_back(name);
+  return id;
+}
+
+std::vector<const Pattern*> Planner::unmatched_patterns() const {
+  std::vector<const Pattern*> unmatched;
+  for (const Pattern& pattern : patterns_) {
+    if (!matched_.contains(&pattern)) unmatched.push_back(&pattern);
+  }
+  return unmatched;
+}
+
+}  // namespace unspool::trace

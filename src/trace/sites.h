@@ -1,0 +1,53 @@
+#pragma once
+
+// Where to probe a function, so that no return address has to be rewritten.
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "flow/function_table.h"
+#include "process/binary.h"
+#include "symbols/symbol_table.h"
+
+namespace unspool::trace {
+
+// By link-time address, the roles of capture/probe_roles.h.
+using Sites = std::map<uint64_t, uint32_t>;
+
+// How much is asked of the probes, the most first.
+enum class Detail : uint8_t {
+  through_tail_calls,  // a call that ends in a direct jump to another function ends when that one returns
+  own_code,            // it ends at the jump
+  entries,             // calls are counted, but not timed
+};
+
+class SiteFinder {
+ public:
+  explicit SiteFinder(process::Binary& binary);
+
+  const symbols::SymbolTable& symbols() const { return symbols_; }
+
+  // The function, or the part of one, that holds the address. It is empty if neither a table nor a symbol tells.
+  flow::AddressRange extent_at(uint64_t address) const;
+
+  // Whether a call could go there.
+  bool is_entry(uint64_t address) const;
+
+  // `entries` are those of one function: its clones, and the parts that it hands its calls on to.
+  Sites find_sites(const std::set<uint64_t>& entries, Detail detail) const;
+
+  // The functions whose addresses an IFUNC's resolver works with.
+  std::set<uint64_t> find_choices(uint64_t resolver) const;
+
+ private:
+  template <class Arch>
+  friend class ExitSearch;
+
+  process::Binary& binary_;
+  symbols::SymbolTable symbols_;
+  std::unique_ptr<flow::FunctionTable> table_;
+};
+
+}  // namespace unspool::trace

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "capture/engine.h"
+
+namespace unspool::trace {
+
+struct TraceOptions {
+  std::vector<std::string> patterns;
+  uint64_t slower_than_ns = 0;
+  std::string engine = "auto";  // or "bpf" for uprobes, or "perf" for hardware breakpoints
+};
+
+// An engine whose samples are the calls of some functions, in a command or a process and in whatever that starts.
+std::unique_ptr<capture::Engine> start_trace_engine(const capture::Scope& scope, const TraceOptions& options);
+
+}  // namespace unspool::trace

@@ -1,0 +1,109 @@
+#include "trace/unknown_name.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "process/function_symbols.h"
+#include "support/text.h"
+#include "symbols/demangle.h"
+
+namespace unspool::trace {
+namespace {
+
+std::string_view unqualified(std::string_view name) { return name.substr(name.rfind(':') + 1); }
+
+// In insertions, deletions, replacements and swaps of neighbours, whatever the case.
+size_t edit_distance(std::string_view one, std::string_view other) {
+  const auto same = [&](size_t i, size_t j) { return std::tolower(one[i - 1]) == std::tolower(other[j - 1]); };
+  std::vector<std::vector<size_t>> cost(one.size() + 1, std::vector<size_t>(other.size() + 1));
+  std::iota(cost[0].begin(), cost[0].end(), 0);
+  for (size_t i = 1; i <= one.size(); ++i) {
+    cost[i][0] = i;
+    for (size_t j = 1; j <= other.size(); ++j) {
+      cost[i][j] = std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1, cost[i - 1][j - 1] + (same(i, j) ? 0 : 1)});
+      if (i > 1 && j > 1 && same(i, j - 1) && same(i - 1, j)) cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
+    }
+  }
+  return cost.back().back();
+}
+
+void add_near_names(std::string_view wanted, const process::Binary& binary,
+                    std::set<std::pair<size_t, std::string>>& near) {
+  const size_t tolerated = wanted.size() < 5 ? 1 : 2 + wanted.size() / 12;
+  for (const process::FunctionSymbol& symbol : process::read_function_symbols(binary.image(), binary.sections())) {
+    const std::string readable = symbols::readable_name(symbol.name);
+    const std::string_view name = bare_name(readable);
+    const std::string_view own = unqualified(name);
+    const bool is_similar_in_size = own.size() + tolerated >= wanted.size() && own.size() <= wanted.size() + tolerated;
+    const size_t distance = is_similar_in_size ? edit_distance(wanted, own) : SIZE_MAX;
+    if (distance <= tolerated) near.emplace(distance, name);
+    if (distance > tolerated && wanted.size() >= 5 && own.starts_with(wanted))
+      near.emplace(tolerated + own.size(), name);
+  }
+}
+
+bool has_inlined(const process::Binary& binary, std::string_view name) {
+  const Region bytes = binary.file().bytes();
+  if (binary.sections().find(".debug_info").bytes.empty()) return false;
+  std::vector<char> copy(bytes.data, bytes.data + bytes.size);  // libelf writes to what it is given
+  elf_version(EV_CURRENT);
+  const std::unique_ptr<Elf, int (*)(Elf*)> elf(elf_memory(copy.data(), copy.size()), elf_end);
+  const std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf(dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr), dwarf_end);
+  const auto visit = [](Dwarf_Die* function, void* wanted) -> int {
+    const char* own = dwarf_diename(function);
+    const bool is_it = own != nullptr && bare_name(own) == *static_cast<std::string_view*>(wanted) &&
+                       dwarf_hasattr(function, DW_AT_inline) != 0;
+    return is_it ? DWARF_CB_ABORT : DWARF_CB_OK;
+  };
+  Dwarf_Die unit;
+  for (Dwarf_CU* last = nullptr;
+       dwarf && dwarf_get_units(dwarf.get(), last, &last, nullptr, nullptr, &unit, nullptr) == 0;) {
+    if (dwarf_getfuncs(&unit, visit, &name, 0) > 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Diagnosis diagnose(const Pattern& pattern, const std::deque<process::Module>& modules) {
+  constexpr size_t most_suggested = 5;
+  const std::string_view wanted = unqualified(bare_name(pattern.name()));
+  std::set<std::pair<size_t, std::string>> near;
+  std::set<std::string_view> files;
+  const process::Module* inliner = nullptr;
+  bool has_library = false;
+  for (const process::Module& module : modules) {
+    if (!module.binary) continue;
+    files.insert(base_name(module.path));
+    if (!pattern.looks_in(module.path, true)) continue;
+    has_library = true;
+    add_near_names(wanted, *module.binary, near);
+    if (inliner == nullptr && has_inlined(*module.binary, wanted)) inliner = &module;
+  }
+  if (!has_library && !pattern.library().empty()) {
+    return {fmt::format("'{}' is in no library that is loaded; there are {}", pattern.text(), fmt::join(files, ", "))};
+  }
+  if (inliner != nullptr && (near.empty() || near.begin()->first != 0)) {
+    return {fmt::format("'{}' was only ever inlined in {}, so it has no entry to probe; trace a caller, or build it "
+                        "with the attribute noinline",
+                        pattern.text(), base_name(inliner->path)),
+            true};
+  }
+  if (near.empty()) {
+    return {
+        fmt::format("no function matches '{}'; it may have been inlined or stripped, and then has only its address, as "
+                    "in LIBRARY+0x1234",
+                    pattern.text())};
+  }
+  std::vector<std::string_view> names;
+  for (auto name = near.begin(); name != near.end() && names.size() < most_suggested; ++name)
+    names.emplace_back(name->second);
+  return {fmt::format("no function matches '{}'; did you mean {}?", pattern.text(), fmt::join(names, ", ")), true};
+}
+
+}  // namespace unspool::trace
