@@ -83,7 +83,6 @@ TEST_P(Emulated, WarmWalkMakesNoSystemCall) {
 }
 
 TEST_P(Emulated, StandsAStormOfSignals) {
-  if (is_aarch64()) GTEST_SKIP() << "walks end early in the lazy resolver, whose table is wrong";
   const Figures figures = figures_in(output({"storm", "100", "4"}));
   for (const std::string work : {"malloc", "fork", "dlopen", "reopen", "walk"}) {
     EXPECT_EQ(figures.at(work + "_astray"), 0) << work;
