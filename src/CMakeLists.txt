@@ -1,7 +1,8 @@
 # What the walker needs of one architecture, as the objects unspool_FOLDER. The library has only its own.
 function(unspool_architecture folder traits)
   list(TRANSFORM ARGN PREPEND arch/${folder}/ REGEX "^[^/]*$")
-  add_library(unspool_${folder} OBJECT EXCLUDE_FROM_ALL arch/${folder}/decode.cc arch/${folder}/traits.cc unwind/follow_code.cc ${ARGN})
+  add_library(unspool_${folder} OBJECT EXCLUDE_FROM_ALL arch/${folder}/decode.cc arch/${folder}/traits.cc unwind/follow_code.cc
+    unwind/landing.cc ${ARGN})
   unspool_configure_signal_safe(unspool_${folder})
   target_compile_definitions(unspool_${folder} PRIVATE UNSPOOL_ARCH=${traits})
 endfunction()

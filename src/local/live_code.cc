@@ -69,9 +69,11 @@ bool LiveCode::confirm(uint64_t address) {
   return true;
 }
 
+bool LiveCode::is_generated(uint64_t address) { return generated_code.contains(address); }
+
 CodeSite LiveCode::locate_outside_modules(uint64_t address) {
   if (stray_trampoline.contains(address)) return {true, stray_trampoline.instructions()};
-  return {.executable = generated_code.contains(address)};
+  return {.executable = is_generated(address)};
 }
 
 bool LiveCode::is_stray_trampoline(uint64_t address) { return stray_trampoline.contains(address); }

@@ -62,7 +62,8 @@ class LiveCode {
 
   CodeSite locate(uint64_t address) {
     if (!select(address)) [[unlikely]]
-      return locate_outside_modules(address);
+      return has_link_register<HostArch> ? locate_outside_modules(address)
+                                         : CodeSite{.executable = is_generated(address)};
     if (!segment_.contains(address)) [[unlikely]]
       segment_ = module_->image.code_at(address);
     return {!segment_.empty(), segment_, module_->image.bias(), module_->program_entry};
@@ -88,6 +89,7 @@ class LiveCode {
 
   // Makes the module at `address` the current one, if there is one.
   bool select(uint64_t address) { return (module_ != nullptr && module_->code.contains(address)) || discover(address); }
+  static bool is_generated(uint64_t address);
   static CodeSite locate_outside_modules(uint64_t address);
   static bool is_stray_trampoline(uint64_t address);
   bool discover(uint64_t address);

@@ -6,6 +6,7 @@
 
 #include "unwind/follow_code.h"
 #include "unwind/frame_view.h"
+#include "unwind/landing.h"
 #include "unwind/nearby_code.h"
 #include "unwind/position.h"
 #include "unwind/prologue.h"
@@ -67,7 +68,8 @@ class CallerSearch {
     if (lookup.error != TableError::none) return without_tables(lookup.error, row);
     // Most frames end here, so this is kept clear of the calls below, for which a step must be built in memory.
     if (const PackedRule rule = pack<Arch>(row, lookup.method);
-        rule.has_distances() && !frame_.interrupted && !is_entry_row(row)) [[likely]] {
+        rule.has_distances() && !frame_.interrupted && !is_entry_row(row) && !mentions_exception_registers<Arch>(row))
+        [[likely]] {
       if (const Step step = by_packed_rule(rule); step.found()) [[likely]]
         return step;
     }
@@ -95,7 +97,7 @@ class CallerSearch {
     return Arch::call_push_size != 0 && frame_.interrupted && memory_.read(frame_.sp, word) && is_return_address(word);
   }
 
-  // Where a thread begins is no matter of rules, so every source is told.
+  // Where a thread begins and where a throw lands are no matter of rules, so every source is told.
   Step by_only_source(const TableLookup& lookup, Row& row) {
     const bool has_row = lookup.error == TableError::none;
     if (has_row ? row.is_outermost()
@@ -105,6 +107,7 @@ class CallerSearch {
     if ((code_.cached(frame_.pc, frame_.interrupted).bits & ~PackedRule::interrupted) == only_a_guess_is_left.bits) {
       return Step::end(Ending::no_unwind_info);
     }
+    if (has_row && is_landing(row)) return Step::end(Ending::bad_return_address);
     if (has_row && allows(lookup.method)) return by_row(row, lookup.method);
     return allows(Method::code) ? without_tables(TableError::not_covered, row)
                                 : by_frame_pointer(row, Ending::no_unwind_info);
@@ -115,13 +118,39 @@ class CallerSearch {
            Arch::is_thread_root(site_.instructions, frame_.pc);
   }
 
+  [[gnu::noinline]] bool is_landing(Row& row) {
+    if (saves_exception_registers<Arch>(row)) return is_bound_to_land<Arch>(site_.instructions, frame_.pc);
+    if (!has_link_register<Arch> || !frame_.interrupted) return false;
+    const uint64_t move = final_move_of_sp<Arch>(site_.instructions, frame_.pc);
+    if (move == 0) return false;
+    // A large frame is taken down by a register too, but then there is still a frame.
+    const bool leaves_own_frame = code_.find_row(move, row).error == TableError::none && is_entry_row(row);
+    code_.find_row(frame_.instruction(), row);
+    return leaves_own_frame;
+  }
+
+  // A static program's main is called through a landing pad and a jump, which follow the entry stub and share its row.
+  bool is_in_jump_to_main(const Row& row) const {
+    if (!frame_.interrupted || !row.is_outermost()) return false;
+    const auto is_in_stub = [&](uint64_t at) {
+      return is_in_entry_stub<Arch>(site_.instructions, site_.program_entry, at);
+    };
+    const uint64_t start = start_of_jump_stub<Arch>(site_.instructions, frame_.pc);
+    return start != 0 && !is_in_stub(start) && is_in_stub(start - 1);
+  }
+
   [[gnu::noinline]] Step by_doubtful_row(Row& row, Method method) {
+    if (is_landing(row)) return Step::end(Ending::bad_return_address);
     // Before version 3, SFrame cannot say that a frame is the outermost, and assemblers wrote an ordinary row.
     if (method == Method::sframe && is_where_thread_begins()) return outermost();
     if (is_entry_row(row) && Arch::is_in_fiber_exit(site_.instructions, frame_.pc)) return outermost();
     if constexpr (has_link_register<Arch>) {
       if (is_entry_row(row) && is_in_entry_stub<Arch>(site_.instructions, site_.program_entry, frame_.instruction())) {
         return outermost();  // a landing pad for branches may come before the row that says so
+      }
+      if (is_in_jump_to_main(row)) {
+        set_entry_row(row);
+        return by_row(row, Method::code);
       }
       // A new thread starts with its parent's link register, and a table may cover the instructions that the two share.
       if (is_entry_row(row) && may_be_new_thread()) return without_tables(TableError::not_covered, row);

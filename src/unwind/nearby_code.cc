@@ -85,6 +85,17 @@ uint64_t next_call(const Region& code, uint64_t pc) {
   return 0;
 }
 
+template <class Arch>
+uint64_t start_of_jump_stub(const Region& code, uint64_t pc) {
+  Instruction instruction;
+  const uint64_t start = Arch::follows_call(code, pc) ? pc : Arch::previous_instruction(code, pc);
+  const bool is_stub = Arch::follows_call(code, start) && Arch::decode(code, start, instruction) &&
+                       instruction.flow == Flow::next && Arch::decode(code, start + instruction.length, instruction) &&
+                       instruction.flow == Flow::jump;
+  return is_stub ? start : 0;
+}
+
+template uint64_t start_of_jump_stub<UNSPOOL_ARCH>(const Region&, uint64_t);
 template bool is_inside_frame<UNSPOOL_ARCH>(const Region&, uint64_t);
 template bool is_in_epilogue<UNSPOOL_ARCH>(const Region&, uint64_t);
 template bool has_just_lowered_sp<UNSPOOL_ARCH>(const Region&, uint64_t);

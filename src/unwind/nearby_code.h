@@ -35,6 +35,10 @@ bool has_just_lowered_sp(const Region& code, uint64_t pc);
 template <class Arch>
 bool is_in_epilogue(const Region& code, uint64_t pc);
 
+// Where the stub starts that `pc` is in, if that follows a call and is one instruction and a jump; or 0.
+template <class Arch>
+uint64_t start_of_jump_stub(const Region& code, uint64_t pc);
+
 // The address of the call that the code from `pc` runs straight into, or 0.
 template <class Arch>
 uint64_t next_call(const Region& code, uint64_t pc);

@@ -6,7 +6,7 @@ namespace unspool::verify {
 namespace {
 
 // The fault lies in or below the function that jumps, whose callers are `replaced`. Its own frames must be right.
-Verdict excuse(const Fault& fault, const Caller* replaced, const TrueStack& target) {
+Verdict excuse(const Fault& fault, const Caller* replaced, const TrueStack& target, uint64_t steps_to_jump) {
   const std::vector<StackFrame>& frames = fault.answer.frames;
   const std::vector<StackFrame> old_frames = fault.truth.frames();
   std::vector<StackFrame> new_frames = target.frames();
@@ -14,16 +14,12 @@ Verdict excuse(const Fault& fault, const Caller* replaced, const TrueStack& targ
   const auto first_false = std::ranges::mismatch(frames, old_frames).in1;
   if (first_false - frames.begin() < own_count) return fault.verdict;
   if (fault.verdict == Verdict::cut) return Verdict::torn;
-  if (first_false == frames.end()) return fault.verdict;
+  if (first_false == frames.end() || steps_to_jump >= Referee::longest_lead) return fault.verdict;
 
   new_frames[0].interrupted = false;
-  if (fault.answer.ending == Ending::complete &&
-      std::equal(frames.begin() + own_count, frames.end(), new_frames.begin(), new_frames.end())) {
-    return Verdict::early;
-  }
-  const auto has_same_pc = [&](const StackFrame& frame) { return frame.pc == first_false->pc; };
-  const bool is_mixture = std::ranges::any_of(old_frames, has_same_pc) || std::ranges::any_of(new_frames, has_same_pc);
-  return is_mixture ? Verdict::torn : fault.verdict;
+  const bool is_targets = fault.answer.ending == Ending::complete &&
+                          std::equal(frames.begin() + own_count, frames.end(), new_frames.begin(), new_frames.end());
+  return is_targets ? Verdict::early : fault.verdict;
 }
 
 }  // namespace
@@ -57,7 +53,7 @@ void Referee::note_transfer(const TrueStack& from, const TrueStack& to) {
   for (Held& held : held_) {
     // A stack that was already bad when the function was entered is not the installation's doing.
     if (held.last_right.has_caller(from.callers) && held.fault.truth.has_caller(from.callers)) {
-      held.fault.verdict = excuse(held.fault, from.callers, to);
+      held.fault.verdict = excuse(held.fault, from.callers, to, step_ - held.step);
     }
   }
   finish();

@@ -29,7 +29,7 @@ enum class Verdict : uint8_t {
   wrong,  // a false frame, or a short stack called complete
   // The only excuse is that a longjmp, a throw or a switch of fibers is installing its target.
   early,  // the target's stack, before the jump
-  torn,   // cut, or a mixture of the two stacks, which is all that registers and memory then hold
+  torn,   // cut at the function that jumps or beyond, whose callers are being overwritten
 };
 
 Verdict compare(const Answer& answer, const TrueStack& truth);
@@ -49,7 +49,9 @@ class Referee {
   using Listener = std::function<void(const Fault&)>;
 
   // A throw starts to overwrite saved registers this long, at most, before it jumps.
-  static constexpr uint64_t longest_installation = 512;
+  static constexpr uint64_t longest_installation = 4096;
+  // The target's stack may show only this long before.
+  static constexpr uint64_t longest_lead = 512;
 
   explicit Referee(Listener listener) : listener_(std::move(listener)) {}
 

@@ -65,8 +65,7 @@ class Verification {
                counts.excused);
     if (judges_sframe) fmt::print(out, "{} of the stacks had a frame found by SFrame.\n", steps_with_sframe_);
     if (counts.excused != 0) {
-      fmt::print(out,
-                 "While jumps installed their targets, {} stacks were the target's, and {} were cut or a mixture.\n",
+      fmt::print(out, "While jumps installed their targets, {} stacks were the target's, and {} were cut.\n",
                  counts.excused - counts.torn, counts.torn);
     }
     if (assumed_callers_) {

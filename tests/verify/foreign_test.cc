@@ -64,24 +64,27 @@ INSTANTIATE_TEST_SUITE_P(, UnderQemu, testing::ValuesIn(workloads()),
 
 class ForeignThrows : public testing::TestWithParam<const char*> {};
 
-// libgcc does that earlier than an excuse reaches: see the limits in docs/verify.md.
-TEST_P(ForeignThrows, AreWrongOnlyOnceLibgccHasOverwrittenItsReturnAddress) {
+TEST_P(ForeignThrows, AreNeverWrongAndCutOnlyAsTheyLand) {
   // Binding lazily would be many of the steps, and the other workloads have that.
   const Finished finished =
       verify_foreign({"--from", "main", "--unwind", "library"}, GetParam(), {}, {.environment = {"LD_BIND_NOW=1"}});
+  ASSERT_EQ(finished.status, 0) << finished;
   constexpr uint64_t landings = 4;
   const Counts counts(finished.out);
   EXPECT_GE(counts.instructions, 20'000);
-  EXPECT_LE(counts.wrong + counts.cut + counts.excused, landings * 1600);
-  EXPECT_THAT(finished.out, Not(HasSubstr("The command")));
-  for (const std::string& line : split(finished.out, '\n')) {
-    if (line.find(" cut, at ") == std::string::npos) continue;
-    EXPECT_THAT(line, testing::AllOf(testing::StartsWith("_Unwind_R"), HasSubstr("at 1 address")));
-  }
+  EXPECT_LE(counts.excused, landings * 2500);
+  EXPECT_THAT(finished.out, testing::AllOf(HasSubstr(" 0 stacks were the target's"), Not(HasSubstr("The command"))));
 }
 
 INSTANTIATE_TEST_SUITE_P(, ForeignThrows, testing::Values("aarch64_throws", "aarch64_signed_throws", "riscv64_throws"),
                          [](const auto& test) { return std::string(test.param); });
+
+TEST(Foreign, KnowsTheJumpToMainInAStaticProgram) {
+  const Finished finished =
+      verify_foreign({"--from", "__libc_start_call_main", "--steps", "200"}, "aarch64_static_libc", {"sort"});
+  ASSERT_EQ(finished.status, 0) << finished;
+  EXPECT_EQ(Counts(finished.out).instructions, 200);
+}
 
 TEST(Foreign, NoticesAWrongStack) {
   const Finished finished = verify_foreign({"--from", "main", "--steps", "20"}, "aarch64_lying");

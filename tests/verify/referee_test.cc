@@ -42,10 +42,11 @@ std::vector<Verdict> verdicts_before_jump(const std::vector<Answer>& answers) {
 const Answer right = answer(truth.frames());
 const Answer early = answer({installing, {0x250, 0x8000}, root.frame});
 
-TEST(Referee, ExcusesOnlyFramesOfTheTwoStacks) {
-  EXPECT_THAT(verdicts_before_jump({right, early, answer({installing, thrower.frame, root.frame}),
+TEST(Referee, ExcusesTheTargetsStackOrACutOneButNoMixture) {
+  EXPECT_THAT(verdicts_before_jump({right, early, answer({installing}, Ending::bad_return_address),
+                                    answer({installing, thrower.frame, root.frame}),
                                     answer({installing, {0x999, 0x7000}, root.frame}), answer({installing})}),
-              ElementsAre(Verdict::early, Verdict::torn, Verdict::wrong, Verdict::wrong));
+              ElementsAre(Verdict::early, Verdict::torn, Verdict::wrong, Verdict::wrong, Verdict::wrong));
 }
 
 TEST(Referee, DoesNotExcuseAStackThatWasNeverRight) {
@@ -53,9 +54,11 @@ TEST(Referee, DoesNotExcuseAStackThatWasNeverRight) {
 }
 
 TEST(Referee, DoesNotExcuseWhatCameLongBeforeTheJump) {
+  const Answer cut = answer({installing}, Ending::bad_return_address);
   std::vector<Answer> answers(Referee::longest_installation + 2, right);
-  answers[1] = early;
-  EXPECT_THAT(verdicts_before_jump(answers), ElementsAre(Verdict::wrong));
+  answers[1] = answers[2] = cut;
+  answers[answers.size() - Referee::longest_lead - 1] = answers[answers.size() - Referee::longest_lead] = early;
+  EXPECT_THAT(verdicts_before_jump(answers), ElementsAre(Verdict::cut, Verdict::torn, Verdict::wrong, Verdict::early));
 }
 
 }  // namespace

@@ -78,6 +78,12 @@ TEST_P(Stepping, TheLibraryIsRightAtEveryInstruction) {
 
 INSTANTIATE_TEST_SUITE_P(, Stepping, testing::ValuesIn(workloads()), [](const auto& test) { return test.param.name; });
 
+TEST(Throws, NeverShowTheHandlersStackBeforeTheyLand) {
+  const Finished finished = run(verify_command({"--from", "main"}, {stepped_program("throws_gcc")}));
+  EXPECT_EQ(finished.status, 0) << finished;
+  EXPECT_THAT(finished.out, HasSubstr(" 0 stacks were the target's"));
+}
+
 TEST(Signature, IsRightAtEveryInstruction) {
   const Finished finished = run(verify_command({"--from", "RSA_sign"}, {stepped_program("numbers"), "rsa_512"}));
   EXPECT_EQ(finished.status, 0) << finished;

@@ -27,6 +27,7 @@ struct AArch64 {
   static constexpr uint8_t system_call_result = 0;
   static constexpr uint8_t vector_length = 46;
   static constexpr uint32_t callee_saved = 0x7ffU << 19;
+  static constexpr uint32_t exception_registers = 0x3;
 
   static constexpr int32_t call_push_size = 0;
   static constexpr int32_t stack_alignment = 16;

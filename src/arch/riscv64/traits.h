@@ -27,6 +27,7 @@ struct RiscV64 {
   static constexpr uint8_t system_call_result = 10;
   static constexpr uint8_t vector_length = no_register;
   static constexpr uint32_t callee_saved = 0x3U << 8 | 0x3ffU << 18;
+  static constexpr uint32_t exception_registers = 0x3U << 10;
 
   static constexpr int32_t call_push_size = 0;
   static constexpr int32_t stack_alignment = 16;

@@ -1,0 +1,41 @@
+#pragma once
+
+// The end of a throw. The function that lands it has its saved registers and return address overwritten with the
+// handler's, and then leaves through its own epilogue. From the first of those writes its callers are gone, while its
+// table still describes a frame that leads somewhere plausible.
+
+#include <bit>
+#include <cstdint>
+
+#include "base/region.h"
+#include "tables/row.h"
+
+namespace unspool {
+
+// Ordinary functions have a rule for neither.
+template <class Arch>
+bool mentions_exception_registers(const Row& row) {
+  return (row.specified() & Arch::exception_registers) != 0;
+}
+
+// With both in its frame, a function's epilogue can hand an exception to its handler.
+template <class Arch>
+bool saves_exception_registers(const Row& row) {
+  for (uint32_t rest = Arch::exception_registers; rest != 0; rest &= rest - 1) {
+    const Rule rule = row.rule(std::countr_zero(rest));
+    if (rule.kind != Rule::Kind::at_cfa || rule.operand >= 0) return false;
+  }
+  return true;
+}
+
+// For a pc in such a function: whether it has nothing left to decide before it moves sp to the handler's frame. Each
+// phase before that ends with a test of its result, so from there some branch leads to a call.
+template <class Arch>
+bool is_bound_to_land(const Region& code, uint64_t pc);
+
+// Where calls use a link register, the rows of that epilogue forget each register as it is loaded. This gives the
+// address of its last change to sp, by a register's value, if the code runs straight there or has just done so; or 0.
+template <class Arch>
+uint64_t final_move_of_sp(const Region& code, uint64_t pc);
+
+}  // namespace unspool
