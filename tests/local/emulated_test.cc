@@ -85,9 +85,10 @@ TEST_P(Emulated, WarmWalkMakesNoSystemCall) {
 TEST_P(Emulated, StandsAStormOfSignals) {
   const Figures figures = figures_in(output({"storm", "100", "4"}));
   for (const std::string work : {"malloc", "fork", "dlopen", "reopen", "walk"}) {
-    EXPECT_EQ(figures.at(work + "_astray"), 0) << work;
+    EXPECT_EQ(figures.at(work + "_astray") + figures.at(work + "_landing"), 0) << work;
   }
-  EXPECT_LT(figures.at("throw_astray") * 20, figures.at("throw"));
+  EXPECT_EQ(figures.at("throw_astray"), 0);
+  EXPECT_LT(figures.at("throw_landing") * 2, figures.at("throw"));
 }
 
 TEST_P(EmulatedAArch64, SurvivesDamagedSframe) { expect_to_survive("sframe", 0); }

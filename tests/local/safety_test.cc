@@ -78,10 +78,10 @@ TEST_P(Safety, RightAtEveryInstructionOfDlopenAndDlclose) { EXPECT_GT(step_throu
 TEST_P(Safety, StandsAStormOfSignals) {
   const Figures figures = figures_of({"storm"});
   for (const std::string work : {"malloc", "fork", "dlopen", "reopen", "walk"}) {
-    EXPECT_EQ(figures.at(work + "_astray"), 0) << work;
+    EXPECT_EQ(figures.at(work + "_astray") + figures.at(work + "_landing"), 0) << work;
   }
-  // As libgcc lands an exception it overwrites its own frame, which for a few instructions has no true caller.
-  EXPECT_LT(figures.at("throw_astray") * 20, figures.at("throw"));
+  EXPECT_EQ(figures.at("throw_astray"), 0);
+  EXPECT_LT(figures.at("throw_landing") * 10, figures.at("throw"));
 }
 
 TEST_P(Safety, TakesBoundedMemory) {

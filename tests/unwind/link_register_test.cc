@@ -141,6 +141,31 @@ TEST(LinkRegister, ASaveBySpThatIsLoadedByFp) {
   EXPECT_EQ(caller_at<RiscV64>(function, 2), Caller(in_link, 16));
 }
 
+TEST(LinkRegister, AThrowHasNoCallerOnceItIsBoundToLand) {
+  Row saving = row_on<RiscV64>(RiscV64::sp, 32, -8);
+  saving.set(10, {Rule::Kind::at_cfa, 0, -16});
+  saving.set(11, {Rule::Kind::at_cfa, 0, -24});
+  const Bytes code =
+      hex("8297"    //  0 jalr a5, a phase
+          "11e1"    //  2 bnez a0, 6
+          "0290"    //  4 ebreak
+          "8297"    //  6 jalr a5, which installs the handler's registers
+          "8297"    //  8 jalr a5, a debugger's hook
+          "e260"    // 10 ld ra, 24(sp)
+          "0561"    // 12 addi sp, sp, 32
+          "3a91"    // 14 add sp, sp, a4
+          "8280");  // 16 ret
+  const Row plain = row_on<RiscV64>(RiscV64::sp, 32, -8);
+  const Function thrower = {code, {{0, saving}, {12, plain}, {14, row_on<RiscV64>(RiscV64::sp, 0)}}};
+  for (const uint64_t offset : {0, 2}) EXPECT_EQ(caller_at<RiscV64>(thrower, offset), Caller(on_stack, 32));
+  for (const uint64_t offset : {8, 10, 12, 14, 16}) EXPECT_EQ(caller_at<RiscV64>(thrower, offset), Caller()) << offset;
+
+  const Function with_large_frame = {code, {{0, plain}, {16, row_on<RiscV64>(RiscV64::sp, 0)}}};
+  EXPECT_EQ(caller_at<RiscV64>(with_large_frame, 8), Caller(on_stack, 32));
+  EXPECT_EQ(caller_at<RiscV64>(with_large_frame, 10), Caller(on_stack, 32));
+  EXPECT_EQ(caller_at<RiscV64>(with_large_frame, 16), Caller(in_link, 0));
+}
+
 TEST(LinkRegister, AComputedGotoIsNoTailCall) {
   const Function function = {
       hex("4111"     //  0 addi sp, sp, -16

@@ -1,5 +1,6 @@
 // SIGPROF, as fast as it can be taken, on threads that do what a profiler must not get in the way of. For each kind of
-// work it prints the number of samples, and how many of them did not lead back to the thread's start.
+// work it prints the number of samples, how many ended as a throw was landing, and how many others did not lead back
+// to the thread's start.
 //
 //   storm [LEAST_SAMPLES LEAST_ROUNDS]
 
@@ -32,14 +33,23 @@ struct Worker {
   timer_t timer;
   void* root;  // a return address that all of its stacks hold
   std::atomic<unsigned> samples;
+  std::atomic<unsigned> landing;
   std::atomic<unsigned> astray;
 };
 
 thread_local Worker* this_worker;
 std::atomic<unsigned> unfinished;
 hop_menu menu;
+dl_find_object libgcc;
 
 bool holds_root(void** pcs, int count) { return std::find(pcs, pcs + count, this_worker->root) != pcs + count; }
+
+// Such a stack ends in libgcc, and says that it is not whole.
+bool ends_at_landing(void* context, void* last_pc) {
+  const auto go_on = [](const unspool_frame* /*frame*/, void* /*data*/) { return 0; };
+  return last_pc >= libgcc.dlfo_map_start && last_pc < libgcc.dlfo_map_end &&
+         unspool_walk(context, go_on, nullptr) == UNSPOOL_END_BAD_RETURN_ADDRESS;
+}
 
 // Each signal asks for the next, so that the work goes on however slow the machine is.
 void ask_for_signal() {
@@ -58,7 +68,11 @@ void on_sample(int /*number*/, siginfo_t* /*info*/, void* context) {
   REQUIRE(errno == error);
   const bool agree = all == count + 2 && std::equal(from_context, from_context + count, from_handler + 2);
   ++this_worker->samples;
-  if (!agree || !holds_root(from_context, count)) ++this_worker->astray;
+  if (agree && ends_at_landing(context, from_context[count - 1])) {
+    ++this_worker->landing;
+  } else if (!agree || !holds_root(from_context, count)) {
+    ++this_worker->astray;
+  }
   ask_for_signal();
 }
 
@@ -136,6 +150,7 @@ int main(int argc, char** argv) {
     least_rounds = std::strtoul(argv[2], nullptr, 10);
   }
   add_sound_hops(&menu);
+  REQUIRE(_dl_find_object(dlsym(RTLD_DEFAULT, "_Unwind_RaiseException"), &libgcc) == 0);
   struct sigaction action = {};
   action.sa_sigaction = on_sample;
   action.sa_flags = SA_SIGINFO | SA_RESTART;
@@ -147,6 +162,7 @@ int main(int argc, char** argv) {
   for (Worker& worker : workers) threads.emplace_back(work_in_storm, std::ref(worker));
   for (std::thread& thread : threads) thread.join();
   for (const Worker& worker : workers) {
-    std::printf("%s %u %s_astray %u\n", worker.name, worker.samples.load(), worker.name, worker.astray.load());
+    std::printf("%s %u %s_landing %u %s_astray %u\n", worker.name, worker.samples.load(), worker.name,
+                worker.landing.load(), worker.name, worker.astray.load());
   }
 }
