@@ -8,7 +8,8 @@
 
 namespace unspool::test {
 
-Recorder::Recorder(User user, std::string engine) : engine_(std::move(engine)) {
+Recorder::Recorder(User user, std::string engine, std::string subcommand)
+    : engine_(std::move(engine)), subcommand_(std::move(subcommand)) {
   launch_.folder = folder_.path();
   if (user == User::current || geteuid() != 0) return;
   constexpr uid_t nobody = 65534;
@@ -27,7 +28,7 @@ std::string Recorder::install(const std::string& program) const {
 }
 
 Words Recorder::command(const Words& arguments) const {
-  Words words = {tool_, "record", "--engine", engine_};
+  Words words = {tool_, subcommand_, "--engine", engine_};
   words.insert(words.end(), arguments.begin(), arguments.end());
   return words;
 }

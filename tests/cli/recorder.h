@@ -26,7 +26,7 @@ enum class User { current, ordinary };
 // Runs the tool in a folder of its own, where `record` leaves unspool.db.
 class Recorder {
  public:
-  explicit Recorder(User user = User::current, std::string engine = "perf");
+  explicit Recorder(User user = User::current, std::string engine = "perf", std::string subcommand = "record");
 
   const TempFolder& folder() const { return folder_; }
   Launch& launch() { return launch_; }
@@ -34,7 +34,7 @@ class Recorder {
   // Copies a test program to where this user can run it, and returns its new path.
   std::string install(const std::string& program) const;
 
-  // `unspool record ARGUMENTS`, with the engine.
+  // `unspool SUBCOMMAND ARGUMENTS`, with the engine.
   Words command(const Words& arguments) const;
 
   Process start(const Words& arguments) const { return Process(command(arguments), launch_); }
@@ -51,6 +51,7 @@ class Recorder {
   TempFolder folder_;
   Launch launch_;
   std::string engine_;
+  std::string subcommand_;
   std::string tool_ = tool_path();
 };
 

@@ -100,3 +100,5 @@ program(recording_aarch64 COMPILER aarch64-linux-gnu-gcc ${self_recording} -mbra
 program(recording_riscv64 COMPILER riscv64-linux-gnu-gcc ${self_recording})
 program(recording_riscv64_fp COMPILER riscv64-linux-gnu-gcc ${self_recording}
         -fno-omit-frame-pointer -fasynchronous-unwind-tables)
+
+program(traced COMPILER g++ SOURCES traced.cc FLAGS -g -foptimize-sibling-calls -pthread)

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
 #include "profile/builder.h"
+#include "profile/duration_buckets.h"
 
 namespace unspool::report {
 
@@ -39,6 +41,24 @@ class Example {
     }
     const profile::Sample sample = {0, builder.thread(1, ++threads_, comm), stack, ending};
     profile().samples.insert(profile().samples.end(), count, sample);
+  }
+
+  // Makes it a trace, with a call of the path's last function for each duration.
+  void add_calls(const std::vector<Call>& path, const std::vector<uint64_t>& durations_ns) {
+    profile::Trace& trace = profile().run.trace ? *profile().run.trace : profile().run.trace.emplace();
+    const auto id = static_cast<uint32_t>(
+        std::ranges::find(trace.functions, path.back().name, &profile::TracedFunction::name) - trace.functions.begin());
+    profile::TracedFunction& function = id < trace.functions.size()
+                                            ? trace.functions[id]
+                                            : trace.functions.emplace_back(profile::TracedFunction{path.back().name});
+    for (const uint64_t duration_ns : durations_ns) {
+      profile().calls.push_back({profile().samples.size(), id, duration_ns, duration_ns / 2});
+      add(1, "app", path);
+      function.returned = ++function.calls;
+      function.total_ns += duration_ns;
+      function.longest_ns = std::max(function.longest_ns, duration_ns);
+      ++function.histogram[duration_bucket_of(duration_ns)];
+    }
   }
 
   profile::Builder builder;

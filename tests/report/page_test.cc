@@ -106,6 +106,23 @@ TEST_F(Page, CopesWithDeepAndManyStacks) {
   play();
 }
 
+TEST_F(Page, ShowsATracesHistogramAndWeighsByCallsOrTime) {
+  add_calls({"main", "often", "step"}, {1000, 1000, 2000});
+  add_calls({"main", "seldom", "step"}, {36'000});
+  add_calls({"main", "seldom", "step", hostile_name}, {9000});
+
+  step("user.read('latency')", "calls | 4 | not returned | 0 | max | 36 µs | p50 | 1 µs | p90 | 36 µs | p99 | 36 µs");
+  step("[...user.find('histogram').children].map((bar) => bar.title).filter((text) => !text.endsWith(' 0 calls'))",
+       "896 ns to 1.02 µs: 2 calls,1.79 µs to 2.05 µs: 1 call,32.8 µs to 41 µs: 1 call");
+  step("user.hover(0.5, 3)", "often | /bin/app | Total 60.0% (3 calls) · Self 0.0% (0 calls)");
+  step("document.querySelector('[value=time]').click() || user.hover(0.5, 4)",
+       "step | /bin/app | Total 90.0% (36 µs) · Self 67.5% (27 µs)");
+  step("user.find('slowest').children[1].firstChild.click() || user.read('zoomed')", "Showing 22.5% (9 µs)");
+  step("user.find('traced').options[1].text", hostile_name_as_text);
+  step("document.images.length", "0");
+  play();
+}
+
 TEST_F(Page, ExplainsAnEmptyProfile) {
   step("user.read('empty')", StartsWith("No samples"));
   play();
