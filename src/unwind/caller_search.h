@@ -121,12 +121,22 @@ class CallerSearch {
   [[gnu::noinline]] bool is_landing(Row& row) {
     if (saves_exception_registers<Arch>(row)) return is_bound_to_land<Arch>(site_.instructions, frame_.pc);
     if (!has_link_register<Arch> || !frame_.interrupted) return false;
+    if (is_between_two_stacks(row)) return true;
     const uint64_t move = final_move_of_sp<Arch>(site_.instructions, frame_.pc);
     if (move == 0) return false;
     // A large frame is taken down by a register too, but then there is still a frame.
     const bool leaves_own_frame = code_.find_row(move, row).error == TableError::none && is_entry_row(row);
     code_.find_row(frame_.instruction(), row);
     return leaves_own_frame;
+  }
+
+  // In a longjmp or a switch of fibers. Their tables may also make the saved context the CFA, which is no sp at all.
+  bool is_between_two_stacks(const Row& row) const {
+    if (is_entry_row(row)) return loads_sp_after_link<Arch>(site_.instructions, frame_.pc);
+    const CfaRule& cfa = row.cfa;
+    return cfa.kind == CfaRule::Kind::register_offset && cfa.offset == 0 && cfa.base != Arch::sp &&
+           cfa.base != Arch::fp && row.rule(row.return_column).kind == Rule::Kind::same_value &&
+           !row.has_rule(Arch::sp);
   }
 
   // A static program's main is called through a landing pad and a jump, which follow the entry stub and share its row.

@@ -11,15 +11,27 @@
 namespace unspool {
 namespace {
 
-// Whether sp gets a value that is no fixed distance from sp or fp.
+std::span<const Operation> operations_of(const Instruction& instruction) {
+  return {instruction.operations, instruction.operation_count};
+}
+
+// Whether sp gets a value that is no fixed distance from sp or fp. The registers in `constants` hold such distances.
 template <class Arch>
-bool computes_sp(const Instruction& instruction) {
-  for (const Operation& operation : std::span(instruction.operations, instruction.operation_count)) {
+bool computes_sp(const Instruction& instruction, uint32_t constants = 0) {
+  for (const Operation& operation : operations_of(instruction)) {
     if (operation.reg != Arch::sp) continue;
-    if (operation.kind == Operation::Kind::add) return true;
+    if (operation.kind == Operation::Kind::add && (constants >> operation.base & 1) == 0) return true;
     if (operation.kind == Operation::Kind::set && operation.base != Arch::sp && operation.base != Arch::fp) return true;
   }
   return false;
+}
+
+uint32_t constants_after(const Instruction& instruction, uint32_t constants) {
+  constants &= instruction.is_call() ? 0 : ~instruction.written();
+  for (const Operation& operation : operations_of(instruction)) {
+    if (operation.kind == Operation::Kind::set && operation.base == no_register) constants |= 1U << operation.reg;
+  }
+  return constants;
 }
 
 bool leaves(const Instruction& instruction) {
@@ -63,17 +75,20 @@ bool is_bound_to_land(const Region& code, uint64_t pc) {
   Instruction instruction;
   for (int32_t start = 0; starts.take(start);) {
     bool has_computed_sp = false;
+    uint32_t constants = 0;  // an ordinary return may share the epilogue, and add zero to sp
     for (uint64_t at = pc + start;; at += instruction.length) {
       if (--budget < 0 || !Arch::decode(code, at, instruction)) return false;
       if (has_branched && instruction.is_call()) return false;
-      has_computed_sp = computes_sp<Arch>(instruction) || (has_computed_sp && !instruction.is_call());
+      has_computed_sp = computes_sp<Arch>(instruction, constants) || (has_computed_sp && !instruction.is_call());
+      constants = constants_after(instruction, constants);
       has_branched |= instruction.is_branch();
       const bool has_target = instruction.is_branch() || instruction.flow == Flow::jump;
       if (has_target && !starts.add(static_cast<int32_t>(instruction.target - pc))) return false;
       if (!runs_on(instruction) && !instruction.is_call()) break;
     }
     // With a shadow stack the way out is a jump, which comes a little after sp has moved.
-    lands |= leaves(instruction) && (has_computed_sp || (instruction.flow == Flow::jump_indirect && !has_branched));
+    const bool has_moved_before = !has_link_register<Arch> && instruction.flow == Flow::jump_indirect && !has_branched;
+    lands |= (leaves(instruction) && has_computed_sp) || has_moved_before;
   }
   return lands;
 }
@@ -95,6 +110,23 @@ uint64_t final_move_of_sp(const Region& code, uint64_t pc) {
   return 0;
 }
 
+template <class Arch>
+bool loads_sp_after_link(const Region& code, uint64_t pc) {
+  if constexpr (has_link_register<Arch>) {
+    constexpr int most_saved_registers = 16;
+    Instruction instruction;
+    for (int count = 0; count < most_saved_registers && Arch::decode(code, pc, instruction); ++count) {
+      if (instruction.flow != Flow::next || instruction.operation_count == 0) break;
+      const Operation& operation = instruction.operations[0];
+      if (operation.kind != Operation::Kind::load || operation.reg == Arch::return_column) break;
+      if (operation.reg == Arch::sp) return true;
+      pc += instruction.length;
+    }
+  }
+  return false;
+}
+
+template bool loads_sp_after_link<UNSPOOL_ARCH>(const Region&, uint64_t);
 template bool is_bound_to_land<UNSPOOL_ARCH>(const Region&, uint64_t);
 template uint64_t final_move_of_sp<UNSPOOL_ARCH>(const Region&, uint64_t);
 

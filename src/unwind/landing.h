@@ -38,4 +38,8 @@ bool is_bound_to_land(const Region& code, uint64_t pc);
 template <class Arch>
 uint64_t final_move_of_sp(const Region& code, uint64_t pc);
 
+// A longjmp loads its target's registers one by one. Whether the link register is among those done, and sp is to come.
+template <class Arch>
+bool loads_sp_after_link(const Region& code, uint64_t pc);
+
 }  // namespace unspool
