@@ -66,9 +66,14 @@ void Collector::finish(uint64_t end_ns) {
   }
 }
 
+void Collector::start_process(uint32_t pid, process::AddressSpace space) {
+  processes_[pid] = {std::move(space), {}};
+  interner_.forget_process(pid);
+}
+
 // For a process that has come into the scope without being started in it, as by moving to the cgroup.
 void Collector::adopt(uint32_t pid) {
-  processes_[pid] = {};
+  start_process(pid, {});
   std::vector<Event> events;
   host_.describe_process(static_cast<pid_t>(pid), events);
   for (Event& event : events) {
@@ -146,7 +151,7 @@ void Collector::handle(Event& event, Renamed& renamed) {
   Thread& thread = threads_[event.tid];
   if (renamed.by_exec) release_chainless(thread, {});
   release_stackless(thread, !renamed.by_exec);
-  if (renamed.by_exec) processes_[event.pid] = {};
+  if (renamed.by_exec) start_process(event.pid, {});
   processes_[event.pid].threads.insert(event.tid);
   thread.name = std::move(renamed.name);
   thread.id = profile::no_id;
@@ -156,7 +161,7 @@ void Collector::handle(Event& event, Renamed& renamed) {
 
 void Collector::handle(Event& event, Forked& forked) {
   if (!processes_.contains(forked.parent_pid)) adopt(forked.parent_pid);
-  if (event.pid != forked.parent_pid) processes_[event.pid] = Process{processes_[forked.parent_pid].space, {}};
+  if (event.pid != forked.parent_pid) start_process(event.pid, processes_[forked.parent_pid].space);
   processes_[event.pid].threads.insert(event.tid);
   const auto parent = threads_.find(forked.parent_tid);
   threads_[event.tid] = parent != threads_.end() ? Thread{parent->second.name} : Thread();
@@ -226,7 +231,8 @@ void Collector::record(const Event& event, Thread& thread, bool has_user_stack) 
   const process::Unwound user = has_user_stack ? unwind(event, sample) : process::Unwound();
   if (options_.on_user_stack) options_.on_user_stack(event, user);
   if (thread.id == profile::no_id) thread.id = builder_.thread(event.pid, event.tid, thread.name);
-  profile::StackId stack = interner_.intern(user.frames, sample.kernel_frames, thread.last_stack);
+  profile::StackId stack =
+      interner_.intern(event.pid, processes_[event.pid].space, user.frames, sample.kernel_frames, thread.last_stack);
   if (sample.leaves_cpu) stack = interner_.off_cpu(stack);
   builder_.profile().samples.push_back(
       {event.time_ns - std::min(event.time_ns, options_.start_ns), thread.id, stack, user.ending, sample.count});

@@ -40,7 +40,11 @@ struct CollectorOptions {
 class Collector {
  public:
   Collector(profile::Builder& builder, Host& host, CollectorOptions options)
-      : builder_(builder), host_(host), options_(std::move(options)), interner_(builder), unwinder_(options_.tables),
+      : builder_(builder),
+        host_(host),
+        options_(std::move(options)),
+        interner_(builder),
+        unwinder_(options_.tables),
         calls_(builder.profile(), [this](const Event& event) { record(event, threads_[event.tid], true); }) {}
 
   // Events later than `complete_until` are held for the next call.
@@ -53,7 +57,7 @@ class Collector {
 
   const CallLedger& calls() const { return calls_; }
   const Tally& tally() const { return tally_; }
-  std::span<process::Binary* const> binaries() const { return interner_.binaries(); }
+  std::span<const process::Origin> origins() const { return interner_.origins(); }
 
  private:
   struct Process {
@@ -85,6 +89,7 @@ class Collector {
 
   void replay(uint64_t complete_until);
   void prefetch(const Event& event);
+  void start_process(uint32_t pid, process::AddressSpace space);
   void adopt(uint32_t pid);
   void end_wait(Thread& thread, uint64_t time_ns);
   process::Unwound unwind(const Event& event, const Sampled& sample);

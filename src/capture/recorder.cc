@@ -69,11 +69,12 @@ class Recorder {
     builder_.profile().run.notes.clear();
     engine_->describe(builder_.profile().run);
     if (!builder_.profile().run.trace) account_for_cpu_time();
-    note_ignored_tables(collector_.binaries(), builder_.profile());
+    note_ignored_tables(collector_.origins(), builder_.profile());
     commit(end_ns);
     writer_.close();
     const int exit_status = target_.finish();
-    return {exit_status, collector_.tally(), target_.cpu_ns()};
+    const std::span<const process::Origin> origins = collector_.origins();
+    return {exit_status, collector_.tally(), target_.cpu_ns(), start_ns_, {origins.begin(), origins.end()}};
   }
 
  private:
@@ -132,7 +133,7 @@ class Recorder {
   }
 
   void commit(uint64_t now) {
-    name_frames_(builder_, collector_.binaries());
+    name_frames_(builder_, collector_.origins());
     builder_.profile().run.duration_ns = now - start_ns_;
     builder_.profile().run.lost = collector_.tally().lost;
     if (std::optional<profile::Trace>& trace = builder_.profile().run.trace = engine_->trace()) {

@@ -1,12 +1,22 @@
 #include "capture/stack_interner.h"
 
+#include "support/text.h"
+
 namespace unspool::capture {
 
 using profile::ModuleId;
 using profile::ModuleKind;
 using profile::no_id;
 
-profile::StackId StackInterner::intern(std::span<const process::FoundFrame> user, std::span<const uint64_t> kernel,
+std::vector<profile::Segment> segments_of(const process::Binary& binary) {
+  std::vector<profile::Segment> segments;
+  for (const Elf64_Phdr& load : binary.code_segments())
+    segments.push_back({load.p_offset, load.p_filesz, load.p_vaddr});
+  return segments;
+}
+
+profile::StackId StackInterner::intern(uint32_t pid, const process::AddressSpace& space,
+                                       std::span<const process::FoundFrame> user, std::span<const uint64_t> kernel,
                                        Memory& memory) {
   profile::StackId stack = no_id;
   size_t depth = 0;
@@ -23,10 +33,13 @@ profile::StackId StackInterner::intern(std::span<const process::FoundFrame> user
     const auto& [address, sp, mapping, method, fp] = user[i];
     if (method == Method::missing) {
       push(special_module(missing_, ModuleKind::anonymous, "[missing caller]"), 0, method);
-      continue;
+    } else if (mapping == nullptr) {
+      push(special_module(unknown_, ModuleKind::anonymous, "[unknown]"), address, method);
+    } else if (mapping->module == nullptr) {
+      push(generated_module(pid, space), address, method);
+    } else {
+      push(file_module(*mapping->module), mapping->offset_of(address), method);
     }
-    const bool in_file = mapping != nullptr && mapping->module != nullptr;
-    push(module_of(mapping), in_file ? mapping->offset_of(address) : address, method);
   }
   for (size_t i = kernel.size(); i-- > 0;) {
     push(special_module(kernel_, ModuleKind::kernel, "[kernel]"), i == 0 ? kernel[i] : kernel[i] - 1, Method::kernel);
@@ -35,27 +48,39 @@ profile::StackId StackInterner::intern(std::span<const process::FoundFrame> user
 }
 
 profile::StackId StackInterner::off_cpu(profile::StackId stack) {
-  return builder_.stack(stack, builder_.frame(special_module(off_cpu_, ModuleKind::anonymous, "[off-cpu]"), 0),
+  return builder_.stack(stack,
+                        builder_.frame(special_module(off_cpu_, ModuleKind::anonymous, profile::off_cpu_path), 0),
                         Method::context);
 }
 
-ModuleId StackInterner::module_of(const process::Mapping* mapping) {
-  if (mapping == nullptr) return special_module(unknown_, ModuleKind::anonymous, "[unknown]");
-  if (mapping->module == nullptr) return special_module(generated_, ModuleKind::anonymous, "[jit]");
-  const process::Module& module = *mapping->module;
+ModuleId StackInterner::file_module(const process::Module& module) {
   if (module.index >= by_store_index_.size()) by_store_index_.resize(module.index + 1, no_id);
   ModuleId& id = by_store_index_[module.index];
   if (id == no_id) {
-    id = builder_.module({ModuleKind::file, module.path, module.build_id});
-    binaries_.push_back(module.binary.get());
+    id = builder_.module({ModuleKind::file, module.path, module.build_id,
+                          module.binary ? segments_of(*module.binary) : std::vector<profile::Segment>()});
+    origins_.push_back({module.binary});
   }
   return id;
+}
+
+// A runtime maps its jitdump before it generates any code, so that profilers learn of the file.
+ModuleId StackInterner::generated_module(uint32_t pid, const process::AddressSpace& space) {
+  const auto [entry, is_new] = generated_.try_emplace(pid, no_id);
+  if (!is_new) return entry->second;
+  special_module(entry->second, ModuleKind::anonymous, "[jit]");
+  origins_.back().generator = static_cast<pid_t>(pid);
+  for (const process::Mapping& mapping : space.mappings()) {
+    const std::string_view name = mapping.module != nullptr ? base_name(mapping.module->path) : "";
+    if (name.starts_with("jit-") && name.ends_with(".dump")) origins_.back().jitdump = mapping.module->path;
+  }
+  return entry->second;
 }
 
 ModuleId StackInterner::special_module(ModuleId& id, ModuleKind kind, const char* name) {
   if (id == no_id) {
     id = builder_.module({kind, name, ""});
-    binaries_.push_back(nullptr);
+    origins_.emplace_back();
   }
   return id;
 }

@@ -2,12 +2,16 @@
 
 #include <cstdint>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
+#include "process/origin.h"
 #include "process/unwinder.h"
 #include "profile/builder.h"
 
 namespace unspool::capture {
+
+std::vector<profile::Segment> segments_of(const process::Binary& binary);
 
 // Turns unwound frames into the profile's modules, frames and stacks.
 class StackInterner {
@@ -25,24 +29,29 @@ class StackInterner {
 
   explicit StackInterner(profile::Builder& builder) : builder_(builder) {}
 
-  // Both lists are innermost first.
-  profile::StackId intern(std::span<const process::FoundFrame> user, std::span<const uint64_t> kernel, Memory& memory);
+  // Both lists are innermost first. `space` is that of the process.
+  profile::StackId intern(uint32_t pid, const process::AddressSpace& space, std::span<const process::FoundFrame> user,
+                          std::span<const uint64_t> kernel, Memory& memory);
+
+  // For when the id has come to mean another program.
+  void forget_process(uint32_t pid) { generated_.erase(pid); }
 
   // The same stack under a last frame [off-cpu].
   profile::StackId off_cpu(profile::StackId stack);
 
-  // By ModuleId; null where there is no file.
-  std::span<process::Binary* const> binaries() const { return binaries_; }
+  // By ModuleId.
+  std::span<const process::Origin> origins() const { return origins_; }
 
  private:
-  profile::ModuleId module_of(const process::Mapping* mapping);
+  profile::ModuleId file_module(const process::Module& module);
+  profile::ModuleId generated_module(uint32_t pid, const process::AddressSpace& space);
   profile::ModuleId special_module(profile::ModuleId& id, profile::ModuleKind kind, const char* name);
 
   profile::Builder& builder_;
-  std::vector<process::Binary*> binaries_;
+  std::vector<process::Origin> origins_;
   std::vector<profile::ModuleId> by_store_index_;
+  std::unordered_map<uint32_t, profile::ModuleId> generated_;  // by process
   profile::ModuleId kernel_ = profile::no_id;
-  profile::ModuleId generated_ = profile::no_id;
   profile::ModuleId off_cpu_ = profile::no_id;
   profile::ModuleId missing_ = profile::no_id;
   profile::ModuleId unknown_ = profile::no_id;

@@ -9,11 +9,11 @@
 namespace unspool::capture {
 
 // A newer toolchain than we know may have built every file of a system, so files share a note.
-void note_ignored_tables(std::span<process::Binary* const> binaries, profile::Profile& profile) {
+void note_ignored_tables(std::span<const process::Origin> origins, profile::Profile& profile) {
   std::map<std::string, std::vector<std::string>> paths_by_reason;
-  for (size_t module = 0; module < binaries.size(); ++module) {
-    if (binaries[module] == nullptr) continue;
-    if (const std::optional<std::string> reason = binaries[module]->why_sframe_is_ignored()) {
+  for (size_t module = 0; module < origins.size(); ++module) {
+    if (!origins[module].binary) continue;
+    if (const std::optional<std::string> reason = origins[module].binary->why_sframe_is_ignored()) {
       paths_by_reason[*reason].push_back(profile.modules[module].path);
     }
   }

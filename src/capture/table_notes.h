@@ -2,13 +2,12 @@
 
 #include <span>
 
-#include "process/binary.h"
+#include "process/origin.h"
 #include "profile/profile.h"
 
 namespace unspool::capture {
 
-// Adds a note to the run for each reason that a module's .sframe was not read. `binaries` is by ModuleId, and null
-// where there is no file.
-void note_ignored_tables(std::span<process::Binary* const> binaries, profile::Profile& profile);
+// Adds a note to the run for each reason that a module's .sframe was not read. `origins` is by ModuleId.
+void note_ignored_tables(std::span<const process::Origin> origins, profile::Profile& profile);
 
 }  // namespace unspool::capture

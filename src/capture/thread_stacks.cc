@@ -33,10 +33,11 @@ class StackTaker {
       const std::optional<process::Unwound> unwound = unwind_thread(tid);
       if (!unwound) continue;  // it has ended
       StackInterner::Memory none;
-      builder_.profile().samples.push_back(
-          {0, builder_.thread(pid_, tid, name), interner_.intern(unwound->frames, {}, none), unwound->ending});
+      builder_.profile().samples.push_back({0, builder_.thread(pid_, tid, name),
+                                            interner_.intern(pid_, space_, unwound->frames, {}, none),
+                                            unwound->ending});
     }
-    name_frames(builder_, interner_.binaries());
+    name_frames(builder_, interner_.origins());
     return std::move(builder_.profile());
   }
 

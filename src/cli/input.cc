@@ -40,7 +40,7 @@ class NamedImport {
       : options_(import_options(input)), file_(input.path), importer_(file_, options_) {}
 
   profile::Profile& profile() { return importer_.builder().profile(); }
-  void name_new_frames() { namer_.name_new_frames(importer_.builder(), importer_.binaries()); }
+  void name_new_frames() { namer_.name_new_frames(importer_.builder(), importer_.origins()); }
 
   void run(const std::function<void()>& after_batch) {
     importer_.run(after_batch);

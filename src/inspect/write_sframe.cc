@@ -8,8 +8,8 @@
 #include "inspect/inputs.h"
 #include "inspect/sframe_copy.h"
 #include "inspect/sframe_from_dwarf.h"
-#include "profile/staged_file.h"
 #include "support/failure.h"
+#include "support/staged_file.h"
 #include "support/text.h"
 #include "symbols/demangle.h"
 #include "symbols/symbol_table.h"
@@ -22,7 +22,7 @@ constexpr const char* output_option = "--write-sframe";
 // What no patch covers stays a hole, which takes no room on disk.
 void write_copy(const process::Binary& binary, const std::string& input, const SframeCopy& copy,
                 const std::string& output) {
-  profile::StagedFile file(output, output_option);
+  StagedFile file(output, output_option);
   const int descriptor = file.descriptor();
   bool written = write_all(descriptor, {reinterpret_cast<const char*>(binary.file().bytes().data), copy.kept_size});
   for (const auto& [offset, bytes] : copy.patches) {
@@ -30,7 +30,7 @@ void write_copy(const process::Binary& binary, const std::string& input, const S
   }
   struct stat original = {};
   if (written && stat(input.c_str(), &original) == 0) written = fchmod(descriptor, original.st_mode & 0777) == 0;
-  if (!written) profile::fail_to_write(output, errno, output_option);
+  if (!written) fail_to_write(output, errno, output_option);
   if (binary.file().was_overwritten()) throw Failure("{} changed while it was being copied; try again", input);
   file.publish();
 }

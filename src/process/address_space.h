@@ -26,6 +26,8 @@ class AddressSpace {
   // The pointer lasts until the next change.
   const Mapping* find(uint64_t address) const;
 
+  const std::vector<Mapping>& mappings() const { return mappings_; }
+
   // Equal only for spaces with equal mappings.
   uint64_t version() const { return version_; }
 

@@ -41,6 +41,8 @@ class Binary {
   // Where the kernel starts it; 0 for a library.
   uint64_t program_entry() const { return program_entry_; }
 
+  const std::vector<Elf64_Phdr>& code_segments() const { return code_segments_; }
+
   // The address of the code at a file offset.
   std::optional<uint64_t> code_address(uint64_t offset) const;
 

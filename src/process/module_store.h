@@ -18,7 +18,7 @@ struct Module {
   uint32_t index = 0;  // in its store
   std::string path;
   std::string build_id;
-  std::unique_ptr<Binary> binary;  // null if the file could not be had
+  std::shared_ptr<Binary> binary;  // null if the file could not be had
   uint64_t key_base = 0;           // plus a file offset, this names a place in code across all processes
   bool is_unsupported = false;     // a 32-bit file, which may be all that tells such a process
 };

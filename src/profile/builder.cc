@@ -10,7 +10,13 @@ uint64_t name_key(uint32_t owner, std::string_view name) { return std::hash<std:
 
 }  // namespace
 
-uint64_t Builder::function_key(const Function& function) { return name_key(function.module, function.name); }
+uint64_t Builder::file_key(const std::string& path) { return name_key(0, path); }
+uint64_t Builder::function_key(const Function& function) {
+  return name_key(function.module, function.name) + function.line;
+}
+uint64_t Builder::place_key(const Place& place) {
+  return (uint64_t{place.function} << 32 | place.line) + place.inlined_at * 0xff51afd7ed558ccd;
+}
 uint64_t Builder::frame_key(const Frame& frame) { return frame.offset + (uint64_t{frame.module} << 40); }
 uint64_t Builder::stack_key(const Stack& stack) { return uint64_t{stack.callers} << 32 | stack.frame; }
 uint64_t Builder::thread_key(const Thread& thread) { return name_key(thread.tid, thread.name); }
@@ -20,10 +26,19 @@ ModuleId Builder::module(const Module& module) {
   return static_cast<ModuleId>(profile_.modules.size() - 1);
 }
 
-FunctionId Builder::function(ModuleId module, std::string_view name) {
-  const auto matches = [&](const Function& row) { return row.module == module && row.name == name; };
-  const auto make = [&] { return Function{module, std::string(name)}; };
-  return functions_.intern(profile_.functions, name_key(module, name), matches, make);
+FileId Builder::file(std::string_view path) {
+  const auto matches = [&](const std::string& row) { return row == path; };
+  return files_.intern(profile_.files, name_key(0, path), matches, [&] { return std::string(path); });
+}
+
+FunctionId Builder::function(const Function& function) {
+  const auto matches = [&](const Function& row) { return row == function; };
+  return functions_.intern(profile_.functions, function_key(function), matches, [&] { return function; });
+}
+
+PlaceId Builder::place(const Place& place) {
+  const auto matches = [&](const Place& row) { return row == place; };
+  return places_.intern(profile_.places, place_key(place), matches, [&] { return place; });
 }
 
 FrameId Builder::frame(ModuleId module, uint64_t offset) {

@@ -4,8 +4,8 @@
 
 #include <utility>
 
-#include "profile/staged_file.h"
 #include "support/failure.h"
+#include "support/staged_file.h"
 
 namespace unspool::profile {
 namespace {
@@ -44,6 +44,17 @@ bool Database::try_execute(const char* sql) {
   return sqlite3_exec(handle_.get(), sql, nullptr, nullptr, nullptr) == SQLITE_OK;
 }
 
+void Database::transact(const std::function<void()>& work) {
+  execute("BEGIN IMMEDIATE");
+  try {
+    work();
+    execute("COMMIT");
+  } catch (...) {
+    try_execute("ROLLBACK");
+    throw;
+  }
+}
+
 bool Database::has_moved() {
   int moved = 0;
   sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
@@ -78,9 +89,11 @@ bool Statement::next_row() {
   const int status = sqlite3_step(handle_.get());
   if (status == SQLITE_ROW) return true;
   if (status != SQLITE_DONE) database_.fail();
-  sqlite3_reset(handle_.get());
+  reset();
   return false;
 }
+
+void Statement::reset() { sqlite3_reset(handle_.get()); }
 
 bool Statement::is_null(int column) const { return sqlite3_column_type(handle_.get(), column) == SQLITE_NULL; }
 

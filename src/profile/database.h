@@ -3,6 +3,7 @@
 // The little of SQLite that recordings need. Every error is a Failure that names the recording.
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -28,6 +29,9 @@ class Database {
   void execute(const char* sql);
   bool try_execute(const char* sql);
 
+  // Keeps all that `work` writes or, if that throws, none of it.
+  void transact(const std::function<void()>& work);
+
   // Whether the file was renamed or removed since it was opened.
   bool has_moved();
 
@@ -49,9 +53,16 @@ class Statement {
   // Runs the statement with one value for each parameter. An empty optional is NULL.
   template <class... Values>
   void run(const Values&... values) {
-    int parameter = 0;
+    query(values...);
+  }
+
+  // The same, and true if there is a first row. The values must last until the last row has been read.
+  template <class... Values>
+  bool query(const Values&... values) {
+    reset();
+    [[maybe_unused]] int parameter = 0;
     (bind(++parameter, values), ...);
-    next_row();
+    return next_row();
   }
 
   bool next_row();
@@ -60,6 +71,7 @@ class Statement {
   std::string_view text(int column) const;           // valid until the next row
 
  private:
+  void reset();
   void bind(int parameter, uint64_t value);
   void bind(int parameter, std::optional<uint64_t> value);
   void bind(int parameter, std::string_view value);

@@ -13,12 +13,19 @@
 namespace unspool::profile {
 
 using ModuleId = uint32_t;
+using FileId = uint32_t;
 using FunctionId = uint32_t;
+using PlaceId = uint32_t;
 using FrameId = uint32_t;
 using StackId = uint32_t;
 using ThreadId = uint32_t;
 
 constexpr uint32_t no_id = UINT32_MAX;
+
+constexpr uint32_t deepest_inlining = 256;
+
+// The module of the frame that ends the stack of a blocked thread.
+constexpr const char* off_cpu_path = "[off-cpu]";
 
 enum class ModuleKind : uint8_t {
   file = 0,       // an ELF file or the vDSO; offsets are file offsets
@@ -26,21 +33,47 @@ enum class ModuleKind : uint8_t {
   anonymous = 2,  // generated code, or an address in no known mapping; offsets are addresses
 };
 
-struct Module {
-  ModuleKind kind = ModuleKind::file;
-  std::string path;      // or "[vdso]", "[kernel]", "[jit]", "[unknown]", "[off-cpu]"
-  std::string build_id;  // in hex; empty if it has none
+// Code in a file, and the address that it was linked at. Debug data knows only addresses.
+struct Segment {
+  uint64_t offset = 0;
+  uint64_t size = 0;
+  uint64_t address = 0;
 };
 
+struct Module {
+  ModuleKind kind = ModuleKind::file;
+  std::string path;               // or "[vdso]", "[kernel]", "[jit]", "[unknown]", "[off-cpu]"
+  std::string build_id;           // in hex; empty if it has none
+  std::vector<Segment> segments;  // empty if the file was not at hand
+};
+
+// Several may have one name: the static functions of two files, for instance.
 struct Function {
   ModuleId module = 0;
-  std::string name;  // demangled, or "module+0xSTART"; any bytes
+  std::string name;     // demangled, or "module+0xSTART"; any bytes
+  std::string symbol;   // the compiler's own name for it. This and what follows come from debug data, if there is any.
+  FileId file = no_id;  // where it is declared
+  uint32_t line = 0;
+
+  bool operator==(const Function&) const = default;
+};
+
+// A line of source, in one copy of its function.
+struct Place {
+  FunctionId function = 0;
+  FileId file = no_id;
+  uint32_t line = 0;           // 0 if the code belongs to no one line
+  uint32_t discriminator = 0;  // as DWARF has it
+  PlaceId inlined_at = no_id;  // the call that this copy stands for
+
+  bool operator==(const Place&) const = default;
 };
 
 struct Frame {
   ModuleId module = 0;
   uint64_t offset = 0;          // for a caller, of the last byte of its call instruction
-  FunctionId function = no_id;  // no_id until names are attached
+  FunctionId function = no_id;  // the one that was really called; no_id until names are attached
+  PlaceId place = no_id;        // the innermost, if there is debug data; its outermost is in `function`
 };
 
 // Stacks form a tree: a stack is its innermost frame and the stack of its callers.
@@ -105,15 +138,24 @@ struct Run {
   std::optional<Trace> trace;
 };
 
+// Another recording, to compare with. Its samples refer to the rows of the profile that holds it.
+struct Baseline {
+  Run run;
+  std::vector<Sample> samples;
+};
+
 struct Profile {
   Run run;
   std::vector<Module> modules;
+  std::vector<std::string> files;  // of source
   std::vector<Function> functions;
+  std::vector<Place> places;
   std::vector<Frame> frames;
   std::vector<Stack> stacks;
   std::vector<Thread> threads;
   std::vector<Sample> samples;
   std::vector<Call> calls;
+  std::optional<Baseline> base;  // only in a report; never stored
 };
 
 }  // namespace unspool::profile

@@ -160,18 +160,41 @@ void read_modules(Database& database, Profile& profile) {
     rows.require(kind < schema::module_kinds.size(), "an unknown kind");
     profile.modules.push_back({static_cast<ModuleKind>(kind), std::string(rows.text(2)), std::string(rows.text(3))});
   }
+  for (Rows rows(database, "segments", "module, offset, size, address"); rows.next();) {
+    profile.modules[rows.id(0, profile.modules.size())].segments.push_back(
+        {rows.number(1), rows.number(2), rows.number(3)});
+  }
 }
 
 void read_functions(Database& database, Profile& profile) {
-  for (Rows rows(database, "functions", "id, module, name"); rows.next_with_id(profile.functions.size());) {
-    profile.functions.push_back({rows.id(1, profile.modules.size()), std::string(rows.text(2))});
+  for (Rows rows(database, "files", "id, path"); rows.next_with_id(profile.files.size());) {
+    profile.files.emplace_back(rows.text(1));
+  }
+  for (Rows rows(database, "functions", "id, module, name, symbol, file, line");
+       rows.next_with_id(profile.functions.size());) {
+    profile.functions.push_back({rows.id(1, profile.modules.size()), std::string(rows.text(2)),
+                                 std::string(rows.text(3)), rows.optional_id(4, profile.files.size()), rows.word(5)});
+  }
+}
+
+void read_places(Database& database, Profile& profile) {
+  std::vector<uint32_t> depths;
+  for (Rows rows(database, "places", "id, function, file, line, discriminator, inlined_at");
+       rows.next_with_id(profile.places.size());) {
+    const PlaceId inlined_at = rows.optional_id(5, profile.places.size());
+    depths.push_back(inlined_at == no_id ? 0 : depths[inlined_at] + 1);
+    rows.require(depths.back() <= deepest_inlining, "calls that are inlined too deeply");
+    profile.places.push_back({rows.id(1, profile.functions.size()), rows.optional_id(2, profile.files.size()),
+                              rows.word(3), rows.word(4), inlined_at});
   }
 }
 
 void read_frames(Database& database, Profile& profile) {
-  for (Rows rows(database, "frames", "id, module, offset, function"); rows.next_with_id(profile.frames.size());) {
-    profile.frames.push_back(
-        {rows.id(1, profile.modules.size()), rows.number(2), rows.optional_id(3, profile.functions.size())});
+  for (Rows rows(database, "frames", "id, module, offset, function, place");
+       rows.next_with_id(profile.frames.size());) {
+    profile.frames.push_back({rows.id(1, profile.modules.size()), rows.number(2),
+                              rows.optional_id(3, profile.functions.size()),
+                              rows.optional_id(4, profile.places.size())});
   }
 }
 
@@ -228,6 +251,7 @@ Profile read_recording(const std::string& path) {
   Profile profile = {.run = read_run(database)};
   read_modules(database, profile);
   read_functions(database, profile);
+  read_places(database, profile);
   read_frames(database, profile);
   read_stacks(database, profile);
   read_threads(database, profile);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <filesystem>
 
 #include "profile/duration_buckets.h"
 #include "profile/schema.h"
@@ -67,20 +68,41 @@ void create_schema(Database& database) {
 
 void append(Database& database, const std::vector<Module>& modules, size_t id) {
   Statement insert(database, "INSERT INTO modules VALUES (?, ?, ?, ?)");
+  Statement insert_segment(database, "INSERT INTO segments VALUES (?, ?, ?, ?)");
   for (; id < modules.size(); ++id) {
     const Module& module = modules[id];
     insert.run(id, schema::module_kinds.at(static_cast<size_t>(module.kind)), module.path, module.build_id);
+    for (const auto& [offset, size, address] : module.segments) insert_segment.run(id, offset, size, address);
   }
 }
 
+void append(Database& database, const std::vector<std::string>& files, size_t id) {
+  Statement insert(database, "INSERT INTO files VALUES (?, ?)");
+  for (; id < files.size(); ++id) insert.run(id, files[id]);
+}
+
 void append(Database& database, const std::vector<Function>& functions, size_t id) {
-  Statement insert(database, "INSERT INTO functions VALUES (?, ?, ?)");
-  for (; id < functions.size(); ++id) insert.run(id, functions[id].module, functions[id].name);
+  Statement insert(database, "INSERT INTO functions VALUES (?, ?, ?, ?, ?, ?)");
+  for (; id < functions.size(); ++id) {
+    const auto& [module, name, symbol, file, line] = functions[id];
+    insert.run(id, module, name, symbol, nullable(file), line);
+  }
+}
+
+void append(Database& database, const std::vector<Place>& places, size_t id) {
+  Statement insert(database, "INSERT INTO places VALUES (?, ?, ?, ?, ?, ?)");
+  for (; id < places.size(); ++id) {
+    const auto& [function, file, line, discriminator, inlined_at] = places[id];
+    insert.run(id, function, nullable(file), line, discriminator, nullable(inlined_at));
+  }
 }
 
 void append(Database& database, const std::vector<Frame>& frames, size_t id) {
-  Statement insert(database, "INSERT INTO frames VALUES (?, ?, ?, ?)");
-  for (; id < frames.size(); ++id) insert.run(id, frames[id].module, frames[id].offset, nullable(frames[id].function));
+  Statement insert(database, "INSERT INTO frames VALUES (?, ?, ?, ?, ?)");
+  for (; id < frames.size(); ++id) {
+    const auto& [module, offset, function, place] = frames[id];
+    insert.run(id, module, offset, nullable(function), nullable(place));
+  }
 }
 
 void append(Database& database, const std::vector<Stack>& stacks, size_t id) {
@@ -121,7 +143,34 @@ void append(Database& database, const std::vector<Call>& calls) {
   for (const Call& call : calls) insert.run(call.sample + 1, call.function, call.duration_ns, call.off_cpu_ns);
 }
 
+void append_names(Database& database, const Profile& profile, const RowCounts& written) {
+  append(database, profile.modules, written.modules);
+  append(database, profile.files, written.files);
+  append(database, profile.functions, written.functions);
+  append(database, profile.places, written.places);
+  append(database, profile.frames, written.frames);
+}
+
 }  // namespace
+
+void require_finished(const std::string& path) {
+  if (is_being_recorded(path)) throw Failure("cannot change '{}': unspool is still recording to it", path);
+}
+
+void replace_names(const std::string& path, const Profile& profile) {
+  require_finished(path);
+  Database database(std::filesystem::canonical(path), Database::Access::write, path);
+  database.execute("PRAGMA synchronous = OFF");
+  database.transact([&] {
+    if (!Statement(database, "SELECT 1 FROM run WHERE start_unix_ns = ?").query(profile.run.start_unix_ns)) {
+      throw Failure("cannot change '{}': another recording has taken its place", path);
+    }
+    database.execute(
+        "DELETE FROM modules; DELETE FROM segments; DELETE FROM files; DELETE FROM functions; DELETE FROM places; "
+        "DELETE FROM frames");
+    append_names(database, profile, {});
+  });
+}
 
 RecordingWriter::RecordingWriter(const std::string& path) : path_(path), file_(path) {
   if (is_being_recorded(path)) {
@@ -162,23 +211,16 @@ void RecordingWriter::publish() {
 
 void RecordingWriter::commit(Profile& profile) {
   Database& database = database_.value();
-  database.execute("BEGIN IMMEDIATE");
-  try {
+  database.transact([&] {
     write_run(database, profile.run);
-    append(database, profile.modules, written_.modules);
-    append(database, profile.functions, written_.functions);
-    append(database, profile.frames, written_.frames);
+    append_names(database, profile, written_);
     append(database, profile.stacks, written_.stacks);
     append(database, profile.threads, written_.threads);
     append(database, profile.samples);
     append(database, profile.calls);
-    database.execute("COMMIT");
-  } catch (...) {
-    database.try_execute("ROLLBACK");
-    throw;
-  }
-  written_ = {profile.modules.size(), profile.functions.size(), profile.frames.size(), profile.stacks.size(),
-              profile.threads.size()};
+  });
+  written_ = {profile.modules.size(), profile.files.size(),  profile.functions.size(), profile.places.size(),
+              profile.frames.size(),  profile.stacks.size(), profile.threads.size()};
   profile.samples.clear();
   profile.calls.clear();
 }

@@ -6,9 +6,25 @@
 
 #include "profile/database.h"
 #include "profile/profile.h"
-#include "profile/staged_file.h"
+#include "support/staged_file.h"
 
 namespace unspool::profile {
+
+struct RowCounts {
+  size_t modules = 0;
+  size_t files = 0;
+  size_t functions = 0;
+  size_t places = 0;
+  size_t frames = 0;
+  size_t stacks = 0;
+  size_t threads = 0;
+};
+
+// Throws Failure while a recorder is writing there.
+void require_finished(const std::string& path);
+
+// Gives a finished recording the names that its profile now has, all or nothing.
+void replace_names(const std::string& path, const Profile& profile);
 
 // Writes a growing profile to a recording. Any thread may call it, but only one at a time. Errors throw Failure.
 //
@@ -23,21 +39,13 @@ class RecordingWriter {
   void publish();
 
   // Appends the rows added since the last commit, rewrites the run and clears its samples and calls, all or nothing.
-  // A row is written once, so frames must be named by now.
+  // A row is written once, so a frame keeps the name that it has now.
   void commit(Profile& profile);
 
   // Leaves a single file, unless another program still has the recording open.
   void close();
 
  private:
-  struct RowCounts {
-    size_t modules = 0;
-    size_t functions = 0;
-    size_t frames = 0;
-    size_t stacks = 0;
-    size_t threads = 0;
-  };
-
   void open(const std::string& file);
 
   std::string path_;

@@ -32,9 +32,14 @@ CREATE TABLE notes (id INTEGER PRIMARY KEY, text TEXT);
 CREATE TABLE methods (id INTEGER PRIMARY KEY, name TEXT);
 CREATE TABLE endings (id INTEGER PRIMARY KEY, name TEXT);
 CREATE TABLE modules (id INTEGER PRIMARY KEY, kind TEXT, path TEXT, build_id TEXT);
-CREATE TABLE functions (id INTEGER PRIMARY KEY, module INTEGER REFERENCES modules, name TEXT);
+CREATE TABLE segments (module INTEGER REFERENCES modules, offset INTEGER, size INTEGER, address INTEGER);
+CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT);
+CREATE TABLE functions (id INTEGER PRIMARY KEY, module INTEGER REFERENCES modules, name TEXT, symbol TEXT,
+                        file INTEGER REFERENCES files, line INTEGER);
+CREATE TABLE places (id INTEGER PRIMARY KEY, function INTEGER REFERENCES functions, file INTEGER REFERENCES files,
+                     line INTEGER, discriminator INTEGER, inlined_at INTEGER REFERENCES places);
 CREATE TABLE frames (id INTEGER PRIMARY KEY, module INTEGER REFERENCES modules, offset INTEGER,
-                     function INTEGER REFERENCES functions);
+                     function INTEGER REFERENCES functions, place INTEGER REFERENCES places);
 CREATE TABLE branches (first_stack INTEGER PRIMARY KEY, callers INTEGER, frames TEXT, methods TEXT);
 CREATE TABLE threads (id INTEGER PRIMARY KEY, pid INTEGER, tid INTEGER, name TEXT);
 CREATE TABLE samples (time_us INTEGER, thread INTEGER REFERENCES threads, stack INTEGER,

@@ -74,7 +74,8 @@ class Merger {
 
     uint32_t node = known == no_id ? sample.base : visits_[known].node;
     for (const StackId stack : fresh) {
-      node = visits_[stack].node = child(node, labels_.of_frame(profile_.stacks[stack].frame));
+      for (const LabelId label : labels_.of_frame(profile_.stacks[stack].frame)) node = child(node, label);
+      visits_[stack].node = node;
     }
     nodes_[node].self += sample.count;
     nodes_[node].self_ns += sample.duration_ns;
@@ -86,8 +87,11 @@ class Merger {
     for (; !visited_.empty(); visited_.pop_back()) {
       const profile::Stack& stack = profile_.stacks[visited_.back()];
       const Visit visit = std::exchange(visits_[visited_.back()], {});
-      if (stack.method == Method::code) nodes_[visit.node].derived += visit.samples;
-      if (stack.method == Method::frame_pointer) nodes_[visit.node].guessed += visit.samples;
+      uint32_t node = visit.node;
+      for (size_t left = labels_.of_frame(stack.frame).size(); left > 0; --left, node = nodes_[node].parent) {
+        if (stack.method == Method::code) nodes_[node].derived += visit.samples;
+        if (stack.method == Method::frame_pointer) nodes_[node].guessed += visit.samples;
+      }
       if (stack.callers != no_id) visits_[stack.callers].samples += visit.samples;
     }
   }

@@ -60,7 +60,8 @@ std::vector<Caller> find_callers(const profile::Profile& profile, Labels& labels
     const profile::Sample& sample = profile.samples[call.sample];
     const profile::StackId callers =
         sample.stack != profile::no_id ? profile.stacks[sample.stack].callers : profile::no_id;
-    const LabelId label = callers != profile::no_id ? labels.of_frame(profile.stacks[callers].frame) : profile::no_id;
+    const LabelId label =
+        callers != profile::no_id ? labels.of_frame(profile.stacks[callers].frame).back() : profile::no_id;
     const auto [entry, is_new] = by_label.try_emplace({label, call.function});
     if (is_new) entry->second = {label != profile::no_id ? labels[label].name : "[unknown]", call.function};
     ++entry->second.calls;
@@ -86,7 +87,8 @@ std::vector<profile::Call> find_slowest_calls(const profile::Profile& profile, s
 std::vector<std::string> frame_names(const profile::Profile& profile, profile::StackId stack, Labels& labels) {
   std::vector<std::string> names;
   for (; stack != profile::no_id; stack = profile.stacks[stack].callers) {
-    names.push_back(labels[labels.of_frame(profile.stacks[stack].frame)].name);
+    const std::span<const LabelId> calls = labels.of_frame(profile.stacks[stack].frame);
+    for (size_t i = calls.size(); i-- > 0;) names.push_back(labels[calls[i]].name);
   }
   return names;
 }

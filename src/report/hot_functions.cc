@@ -33,12 +33,12 @@ std::vector<Branching> link_callees(const profile::Profile& profile) {
 
 std::vector<HotFunction> find_hot_functions(const profile::Profile& profile, Labels& labels) {
   for (profile::FrameId frame = 0; frame < profile.frames.size(); ++frame) labels.of_frame(frame);
-  const auto label_of = [&](StackId stack) { return labels.of_frame(profile.stacks[stack].frame); };
+  const auto labels_of = [&](StackId stack) { return labels.of_frame(profile.stacks[stack].frame); };
 
   std::vector<HotFunction> functions(labels.all().size());
   for (LabelId label = 0; label < functions.size(); ++label) functions[label].label = label;
   for (const profile::Sample& sample : profile.samples) {
-    if (sample.stack != no_id) functions[label_of(sample.stack)].self += sample.count;
+    if (sample.stack != no_id) functions[labels_of(sample.stack).back()].self += sample.count;
   }
 
   // A depth-first walk, in which only a function's outermost call adds to its total.
@@ -48,9 +48,11 @@ std::vector<HotFunction> find_hot_functions(const profile::Profile& profile, Lab
     StackId& callee = (stack == no_id ? tree.back() : tree[stack]).unvisited_callee;
     if (callee != no_id) {
       stack = std::exchange(callee, tree[callee].sibling);
-      if (open_calls[label_of(stack)]++ == 0) functions[label_of(stack)].total += tree[stack].samples;
+      for (const LabelId label : labels_of(stack)) {
+        if (open_calls[label]++ == 0) functions[label].total += tree[stack].samples;
+      }
     } else {
-      --open_calls[label_of(stack)];
+      for (const LabelId label : labels_of(stack)) --open_calls[label];
       stack = profile.stacks[stack].callers;
     }
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <unordered_map>
 #include <utility>
 
 #include "support/text.h"
@@ -16,20 +17,37 @@ Labels::Labels(const profile::Profile& profile, Style style)
     : profile_(profile),
       style_(style),
       by_function_(profile.functions.size(), no_id),
-      by_frame_(profile.frames.size(), no_id),
-      by_thread_(profile.threads.size(), no_id) {}
-
-LabelId Labels::of_frame(profile::FrameId id) {
-  if (by_frame_[id] != no_id) return by_frame_[id];
-  const profile::Frame& frame = profile_.frames[id];
-  if (frame.function == no_id) {
-    const std::string name = fmt::format("{}+{:#x}", base_name(profile_.modules[frame.module].path), frame.offset);
-    return by_frame_[id] = intern(Label::Kind::function, frame.module, name);
+      by_thread_(profile.threads.size(), no_id),
+      by_frame_(profile.frames.size()) {
+  std::unordered_map<std::string_view, profile::ModuleId> by_name;
+  for (profile::ModuleId id = 0; id < profile.modules.size(); ++id) {
+    first_namesake_.push_back(by_name.try_emplace(base_name(profile.modules[id].path), id).first->second);
   }
-  const profile::Function& function = profile_.functions[frame.function];
-  LabelId& label = by_function_[frame.function];
-  if (label == no_id) label = intern(Label::Kind::function, function.module, function.name);
-  return by_frame_[id] = label;
+}
+
+std::span<const LabelId> Labels::of_frame(profile::FrameId id) {
+  Slice& slice = by_frame_[id];
+  if (slice.size == 0) {
+    const profile::Frame& frame = profile_.frames[id];
+    slice.start = static_cast<uint32_t>(of_frames_.size());
+    for (profile::PlaceId place = frame.place; place != no_id; place = profile_.places[place].inlined_at) {
+      if (profile_.places[place].inlined_at != no_id)
+        of_frames_.push_back(of_function(profile_.places[place].function));
+    }
+    const std::string_view module = base_name(profile_.modules[frame.module].path);
+    of_frames_.push_back(frame.function != no_id ? of_function(frame.function)
+                                                 : intern(Label::Kind::function, frame.module,
+                                                          fmt::format("{}+{:#x}", module, frame.offset)));
+    std::reverse(of_frames_.begin() + slice.start, of_frames_.end());
+    slice.size = static_cast<uint32_t>(of_frames_.size()) - slice.start;
+  }
+  return std::span(of_frames_).subspan(slice.start, slice.size);
+}
+
+LabelId Labels::of_function(profile::FunctionId id) {
+  const profile::Function& function = profile_.functions[id];
+  if (by_function_[id] == no_id) by_function_[id] = intern(Label::Kind::function, function.module, function.name);
+  return by_function_[id];
 }
 
 LabelId Labels::of_thread(profile::ThreadId id) {
@@ -49,7 +67,7 @@ LabelId Labels::intern(Label::Kind kind, profile::ModuleId module, std::string_v
     std::ranges::replace(wanted.name, ';', ':');
   } else {
     wanted.kind = kind;
-    wanted.module = module;
+    wanted.module = module == no_id ? no_id : first_namesake_[module];
   }
   const auto matches = [&](const Label& label) {
     return label.kind == wanted.kind && label.module == wanted.module && label.name == wanted.name;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,8 +18,8 @@ struct Label {
   enum class Kind : uint8_t { function, thread, incomplete };
 
   Kind kind = Kind::function;
-  profile::ModuleId module = profile::no_id;
-  std::string name;  // printable, never empty
+  profile::ModuleId module = profile::no_id;  // the first with its file name, so that two builds compare
+  std::string name;                           // printable, never empty
 };
 
 // Interns labels. Whatever has the same label is counted together.
@@ -31,7 +32,9 @@ class Labels {
 
   explicit Labels(const profile::Profile& profile, Style style = Style::full);
 
-  LabelId of_frame(profile::FrameId id);
+  // The function that was really called, then the calls inlined in it. Never empty; it lasts until the next call.
+  std::span<const LabelId> of_frame(profile::FrameId id);
+  LabelId of_function(profile::FunctionId id);
   LabelId of_thread(profile::ThreadId id);
   LabelId of_ending(Ending ending);
 
@@ -39,6 +42,11 @@ class Labels {
   const std::vector<Label>& all() const { return labels_; }
 
  private:
+  struct Slice {
+    uint32_t start = 0;
+    uint32_t size = 0;
+  };
+
   static uint64_t key(const Label& label);
   LabelId intern(Label::Kind kind, profile::ModuleId module, std::string_view name);
 
@@ -47,8 +55,10 @@ class Labels {
   std::vector<Label> labels_;
   profile::IdTable<Label, key> index_;
   std::vector<LabelId> by_function_;  // these are no_id until first asked for
-  std::vector<LabelId> by_frame_;
   std::vector<LabelId> by_thread_;
+  std::vector<Slice> by_frame_;
+  std::vector<LabelId> of_frames_;
+  std::vector<profile::ModuleId> first_namesake_;  // by module
 };
 
 }  // namespace unspool::report

@@ -8,8 +8,8 @@
 #include <array>
 #include <memory>
 
-#include "profile/staged_file.h"
 #include "support/failure.h"
+#include "support/staged_file.h"
 
 namespace unspool::report {
 namespace {
@@ -40,9 +40,9 @@ bool is_stream(const std::string& path) {
 // Takes over `descriptor`, or reports errno if that is negative.
 void print_and_close(const profile::Profile& profile, Printer print, int descriptor, const std::string& path) {
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> out(descriptor < 0 ? nullptr : fdopen(descriptor, "w"), std::fclose);
-  if (!out) profile::fail_to_write(path, errno);
+  if (!out) fail_to_write(path, errno);
   print(profile, out.get());
-  if (std::ferror(out.get()) != 0 || std::fclose(out.release()) != 0) profile::fail_to_write(path, errno);
+  if (std::ferror(out.get()) != 0 || std::fclose(out.release()) != 0) fail_to_write(path, errno);
 }
 
 void save(const profile::Profile& profile, Printer print, const std::string& path) {
@@ -50,7 +50,7 @@ void save(const profile::Profile& profile, Printer print, const std::string& pat
     print_and_close(profile, print, open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY), path);
     return;
   }
-  profile::StagedFile file(path);
+  StagedFile file(path);
   print_and_close(profile, print, fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0), path);
   file.publish();
 }
@@ -67,9 +67,9 @@ void save_html(const profile::Profile& profile, const std::string& path) { save(
 
 void check_writable(const std::string& path) {
   if (!is_stream(path)) {
-    const profile::StagedFile trial(path);
+    const StagedFile trial(path);
   } else if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) {
-    profile::fail_to_write(path, errno);
+    fail_to_write(path, errno);
   }
 }
 

@@ -19,8 +19,9 @@ void print_thread_listing(const profile::Profile& profile, std::FILE* out) {
       const profile::Frame& frame = profile.frames[stack.frame];
       const char* doubt =
           stack.method == Method::frame_pointer ? ", guessed" : (stack.method == Method::code ? ", derived" : "");
-      put(out, fmt::format("  #{:<3} {}  ({}+{:#x}{})\n", depth++, printable(labels[labels.of_frame(stack.frame)].name),
-                           printable(base_name(profile.modules[frame.module].path)), frame.offset, doubt));
+      put(out,
+          fmt::format("  #{:<3} {}  ({}+{:#x}{})\n", depth++, printable(labels[labels.of_frame(stack.frame)[0]].name),
+                      printable(base_name(profile.modules[frame.module].path)), frame.offset, doubt));
     }
     if (sample.ending != Ending::complete) put(out, fmt::format("  [incomplete: {}]\n", describe(sample.ending)));
   }

@@ -15,7 +15,7 @@ FrameNamer::FrameNamer()
         return symbols->find(address);
       }) {}
 
-void FrameNamer::name_new_frames(profile::Builder& builder, std::span<process::Binary* const> binaries) {
+void FrameNamer::name_new_frames(profile::Builder& builder, std::span<const process::Origin> origins) {
   profile::Profile& profile = builder.profile();
   // What an overwritten file now holds would give wrong names.
   std::unordered_map<profile::ModuleId, process::Binary*> usable;
@@ -28,7 +28,7 @@ void FrameNamer::name_new_frames(profile::Builder& builder, std::span<process::B
         frame.function = builder.function(frame.module, kernel_name(frame.offset));
         break;
       case profile::ModuleKind::file: {
-        const auto [entry, is_new] = usable.try_emplace(frame.module, binaries[frame.module]);
+        const auto [entry, is_new] = usable.try_emplace(frame.module, origins[frame.module].binary.get());
         if (is_new && entry->second != nullptr && entry->second->file().was_overwritten()) entry->second = nullptr;
         frame.function = function_in_file(builder, frame, entry->second);
       }

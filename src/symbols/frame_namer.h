@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "process/binary.h"
+#include "process/origin.h"
 #include "profile/builder.h"
 #include "symbols/symbol_table.h"
 
@@ -20,8 +20,8 @@ class FrameNamer {
   FrameNamer();  // for the running kernel
   explicit FrameNamer(FindKernelFunction find) : find_kernel_function_(std::move(find)) {}
 
-  // `binaries` are by module id, null where there is no file.
-  void name_new_frames(profile::Builder& builder, std::span<process::Binary* const> binaries);
+  // `origins` are by module id.
+  void name_new_frames(profile::Builder& builder, std::span<const process::Origin> origins);
 
  private:
   struct ModuleSymbols {

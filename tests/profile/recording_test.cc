@@ -48,9 +48,15 @@ std::string dump(const Profile& profile) {
   std::string text = fmt::format("{} {} {} {} {} {} {}\n", run.target, run.engine, run.event, run.frequency_hz,
                                  run.start_unix_ns, run.duration_ns, run.lost);
   for (const std::string& note : run.notes) text += note + "\n";
-  for (const auto& [kind, path, id] : profile.modules) text += fmt::format("{} {} {}\n", int(kind), path, id);
-  for (const auto& [module, name] : profile.functions) text += fmt::format("{} {}\n", module, name);
-  for (const auto& [module, at, function] : profile.frames) text += fmt::format("{} {} {}\n", module, at, function);
+  const auto add = [&](const auto&... values) { text += (fmt::format("{} ", values) + ...) + "\n"; };
+  for (const auto& [kind, path, id, segments] : profile.modules) {
+    add(int(kind), path, id);
+    for (const auto& [offset, size, address] : segments) add(offset, size, address);
+  }
+  for (const std::string& file : profile.files) add(file);
+  for (const auto& [module, name, symbol, file, line] : profile.functions) add(module, name, symbol, file, line);
+  for (const auto& [function, file, line, copy, site] : profile.places) add(function, file, line, copy, site);
+  for (const auto& [module, at, function, place] : profile.frames) add(module, at, function, place);
   for (const auto& [callers, frame, how] : profile.stacks) text += fmt::format("{} {} {}\n", callers, frame, int(how));
   for (const auto& [pid, tid, name] : profile.threads) text += fmt::format("{} {} {}\n", pid, tid, name);
   for (const auto& [time, thread, stack, ending, count] : profile.samples) {
@@ -63,7 +69,7 @@ class Recording : public testing::Test {
  protected:
   Recording() {
     profile.run = {"sh -c 'x'", "perf", "cpu-clock", 999, 1'700'000'000'000'000'000, 5000, 3, {"One.", "Two."}};
-    builder.module({ModuleKind::file, "/bin/sh", "abcd"});
+    builder.module({ModuleKind::file, "/bin/sh", "abcd", {{0x1000, 0x200, 0x401000}}});
     builder.module({ModuleKind::kernel, "[kernel]", ""});
     add_sample({"main", "work"});
   }
@@ -150,6 +156,21 @@ TEST_F(Recording, ReadsBackEveryCommitAndLeavesOneFile) {
   EXPECT_EQ(dump(read_recording(path)), dump(expected));
   EXPECT_THAT(files(), ElementsAre("a?b#%41.db"));
   EXPECT_EQ(sql("PRAGMA journal_mode; PRAGMA user_version; PRAGMA integrity_check"), "delete\n1\nok\n");
+}
+
+TEST_F(Recording, TakesNewNamesOnlyOnceItIsFinished) {
+  record();
+  const FileId file = builder.file("/src/\xff.c");
+  const PlaceId site = builder.place({0, file, 12});
+  profile.frames[0].place = builder.place({builder.function({0, "f()", "_Z1fv", file, 3}), file, 4, 2, site});
+  replace_names(path, profile);
+  EXPECT_EQ(dump(read_recording(path)), dump(profile));
+
+  RecordingWriter writer(path);
+  writer.publish();
+  EXPECT_THAT(failure_of([&] { replace_names(path, profile); }), HasSubstr("still recording"));
+  writer.close();
+  EXPECT_THAT(failure_of([&] { replace_names(path, profile); }), HasSubstr("another recording has taken its place"));
 }
 
 TEST_F(Recording, AnswersTheQueriesInItsDocumentation) {

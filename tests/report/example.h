@@ -43,6 +43,29 @@ class Example {
     profile().samples.insert(profile().samples.end(), count, sample);
   }
 
+  struct Line {
+    std::string function;
+    uint32_t line = 0;  // in FUNCTION.c, where the function is declared on line 10
+    uint32_t discriminator = 0;
+  };
+
+  // Each frame is a function's line, then those of the calls that are inlined there.
+  void add_with_lines(size_t count, const std::vector<std::vector<Line>>& frames, uint64_t time_ns = 0) {
+    profile::StackId stack = profile::no_id;
+    for (const std::vector<Line>& lines : frames) {
+      const profile::FrameId id = builder.frame(0, profile().frames.size());
+      profile::Frame& frame = profile().frames[id];
+      for (const auto& [name, line, discriminator] : lines) {
+        const profile::FileId file = builder.file("/src/" + name + ".c");
+        const profile::FunctionId function = builder.function({0, name, name, file, 10});
+        if (frame.function == profile::no_id) frame.function = function;
+        frame.place = builder.place({function, file, line, discriminator, frame.place});
+      }
+      stack = builder.stack(stack, id, Method::dwarf);
+    }
+    profile().samples.insert(profile().samples.end(), count, {time_ns, builder.thread(1, 1, "app"), stack});
+  }
+
   // Makes it a trace, with a call of the path's last function for each duration.
   void add_calls(const std::vector<Call>& path, const std::vector<uint64_t>& durations_ns) {
     profile::Trace& trace = profile().run.trace ? *profile().run.trace : profile().run.trace.emplace();

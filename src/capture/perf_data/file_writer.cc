@@ -32,7 +32,7 @@ void FileWriter::append(std::string_view records) {
 }
 
 void FileWriter::flush() {
-  if (!write_all(file_.descriptor(), buffer_)) profile::fail_to_write(path_, errno);
+  if (!write_all(file_.descriptor(), buffer_)) fail_to_write(path_, errno);
   flushed_ += buffer_.size();
   buffer_.clear();
 }
@@ -67,7 +67,7 @@ void FileWriter::finish(const Surroundings& surroundings, uint64_t modified_unix
 
   const int descriptor = file_.descriptor();
   if (lseek(descriptor, 0, SEEK_SET) != 0 || !write_all(descriptor, bytes_of(header))) {
-    profile::fail_to_write(path_, errno);
+    fail_to_write(path_, errno);
   }
   const std::array<timespec, 2> times = {
       {{0, UTIME_OMIT},

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "profile/staged_file.h"
+#include "support/staged_file.h"
 
 namespace unspool::capture::perf_data {
 
@@ -34,7 +34,7 @@ class FileWriter {
   void flush();
 
   const std::string path_;
-  profile::StagedFile file_;
+  StagedFile file_;
   std::string buffer_;
   uint64_t flushed_ = 0;
 };

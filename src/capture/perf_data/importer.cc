@@ -89,7 +89,7 @@ void Importer::describe_run() {
                   fmt::join(run.notes, " "));
   }
   for (std::string& note : host_.notes(builder_.profile().modules)) run.notes.push_back(std::move(note));
-  note_ignored_tables(collector_.binaries(), builder_.profile());
+  note_ignored_tables(collector_.origins(), builder_.profile());
   run.target = description.command_line;
   run.engine = "perf.data";
   run.duration_ns = end_ns_ - *start_ns_;

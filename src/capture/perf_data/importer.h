@@ -31,7 +31,7 @@ class Importer {
   void run(const std::function<void()>& after_batch = {});
 
   profile::Builder& builder() { return builder_; }
-  std::span<process::Binary* const> binaries() const { return collector_.binaries(); }  // by module id
+  std::span<const process::Origin> origins() const { return collector_.origins(); }  // by module id
 
   // Known by the first batch.
   process::KernelIdentity kernel() const;

@@ -4,7 +4,7 @@
 
 #include "support/file.h"
 
-namespace unspool::profile {
+namespace unspool {
 
 // An output file that is written under a temporary name in its final folder, so that the file it replaces stays whole
 // until publish(). A symbolic link at the final path is followed.
@@ -36,4 +36,4 @@ class StagedFile {
 // Throws the Failure for an errno met while writing `path`, with its cure.
 [[noreturn]] void fail_to_write(const std::string& path, int error, const char* option = "-o");
 
-}  // namespace unspool::profile
+}  // namespace unspool

@@ -1,4 +1,4 @@
-#include "profile/staged_file.h"
+#include "support/staged_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -11,7 +11,7 @@
 
 #include "support/failure.h"
 
-namespace unspool::profile {
+namespace unspool {
 namespace {
 
 [[noreturn]] void refuse(const std::string& path, std::string_view cause, std::string_view cure, const char* option) {
@@ -76,4 +76,4 @@ void StagedFile::publish() {
   published_ = true;
 }
 
-}  // namespace unspool::profile
+}  // namespace unspool
