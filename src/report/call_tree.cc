@@ -14,15 +14,15 @@ namespace {
 using profile::no_id;
 using profile::StackId;
 
-// A sample, and the node below which its frames go.
+// A sample, and its trunk: the node below which its frames go.
 struct Placement {
-  uint32_t base = 0;
+  uint32_t trunk = 0;
   StackId stack = no_id;
   uint64_t count = 1;
   uint64_t duration_ns = 0;
 };
 
-// Merges samples into nodes, parents first. It visits a stack once for each base that it occurs under.
+// Merges samples into nodes, parents first. It visits a stack once for each trunk that it occurs under.
 class Merger {
  public:
   Merger(const profile::Profile& profile, Labels& labels)
@@ -32,20 +32,11 @@ class Merger {
   }
 
   std::vector<CallNode> merge() && {
-    std::vector<Placement> placements;
-    placements.reserve(profile_.samples.size());
-    for (const profile::Sample& sample : profile_.samples) {
-      uint32_t base = child(0, labels_.of_thread(sample.thread));
-      if (sample.ending != Ending::complete) base = child(base, labels_.of_ending(sample.ending));
-      placements.push_back({base, sample.stack, sample.count});
+    if (profile_.base) {
+      add_all(profile_.base->samples, {});
+      for (CallNode& node : nodes_) node = {.label = node.label, .parent = node.parent, .base_self = node.self};
     }
-    for (const profile::Call& call : profile_.calls) placements[call.sample].duration_ns = call.duration_ns.value_or(0);
-    std::ranges::sort(placements, {}, &Placement::base);
-
-    for (size_t i = 0; i < placements.size(); ++i) {
-      add(placements[i]);
-      if (i + 1 == placements.size() || placements[i + 1].base != placements[i].base) finish_base();
-    }
+    add_all(profile_.samples, profile_.calls);
     return std::move(nodes_);
   }
 
@@ -63,6 +54,23 @@ class Merger {
     return index_.intern(nodes_, key(wanted), matches, [&] { return wanted; });
   }
 
+  void add_all(std::span<const profile::Sample> samples, std::span<const profile::Call> calls) {
+    std::vector<Placement> placements;
+    placements.reserve(samples.size());
+    for (const profile::Sample& sample : samples) {
+      uint32_t trunk = child(0, labels_.of_thread(sample.thread));
+      if (sample.ending != Ending::complete) trunk = child(trunk, labels_.of_ending(sample.ending));
+      placements.push_back({trunk, sample.stack, sample.count});
+    }
+    for (const profile::Call& call : calls) placements[call.sample].duration_ns = call.duration_ns.value_or(0);
+    std::ranges::sort(placements, {}, &Placement::trunk);
+
+    for (size_t i = 0; i < placements.size(); ++i) {
+      add(placements[i]);
+      if (i + 1 == placements.size() || placements[i + 1].trunk != placements[i].trunk) finish_trunk();
+    }
+  }
+
   void add(const Placement& sample) {
     const size_t first_new = visited_.size();
     StackId known = sample.stack;
@@ -72,7 +80,7 @@ class Merger {
     const std::span<StackId> fresh = std::span(visited_).subspan(first_new);
     std::ranges::reverse(fresh);
 
-    uint32_t node = known == no_id ? sample.base : visits_[known].node;
+    uint32_t node = known == no_id ? sample.trunk : visits_[known].node;
     for (const StackId stack : fresh) {
       for (const LabelId label : labels_.of_frame(profile_.stacks[stack].frame)) node = child(node, label);
       visits_[stack].node = node;
@@ -83,7 +91,7 @@ class Merger {
   }
 
   // Passes the counts up from callees to callers, and forgets the visits.
-  void finish_base() {
+  void finish_trunk() {
     for (; !visited_.empty(); visited_.pop_back()) {
       const profile::Stack& stack = profile_.stacks[visited_.back()];
       const Visit visit = std::exchange(visits_[visited_.back()], {});
@@ -100,7 +108,7 @@ class Merger {
   Labels& labels_;
   std::vector<CallNode> nodes_;
   profile::IdTable<CallNode, key> index_;
-  std::vector<Visit> visits_;     // by stack, under the current base
+  std::vector<Visit> visits_;     // by stack, under the current trunk
   std::vector<StackId> visited_;  // callers before callees
 };
 

@@ -1,11 +1,13 @@
 #include "report/report.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <memory>
 
 #include "support/failure.h"
@@ -14,15 +16,43 @@
 namespace unspool::report {
 namespace {
 
-using Printer = void (*)(const profile::Profile&, std::FILE*);
+using Printer = void (*)(const profile::Profile&, const Options&, std::FILE*);
+
+template <void (*print)(const profile::Profile&, std::FILE*)>
+void without_options(const profile::Profile& profile, const Options& /*options*/, std::FILE* out) {
+  print(profile, out);
+}
+
+enum Takes : uint8_t { takes_base = 1, takes_function = 2, takes_binary = 4, takes_sort = 8, takes_top = 16 };
 
 struct Format {
   std::string_view name;
   Printer print;
+  unsigned takes = 0;
 };
 
-constexpr std::array formats = {Format{"summary", print_summary}, Format{"folded", print_folded},
-                                Format{"json", print_json}, Format{"html", print_html}};
+constexpr std::array formats = {
+    Format{"summary", without_options<print_summary>},
+    Format{"folded", without_options<print_folded>},
+    Format{"json", without_options<print_json>},
+    Format{"html", without_options<print_html>, takes_base},
+};
+
+const Format& find_format(std::string_view name) {
+  const auto* found = std::ranges::find(formats, name, &Format::name);
+  if (found == formats.end()) throw Failure("there is no format '{}'; see 'unspool report --help'", name);
+  return *found;
+}
+
+void require_taken(const Format& chosen, Takes option, std::string_view flag) {
+  if ((chosen.takes & option) != 0) return;
+  std::vector<std::string_view> takers;
+  for (const Format& format : formats) {
+    if ((format.takes & option) != 0) takers.push_back(format.name);
+  }
+  throw Failure("the format {} does not take {}; leave it out, or use --format {}", chosen.name, flag,
+                fmt::join(takers, "|"));
+}
 
 bool is_same_file(const std::string& one, const std::string& other) {
   struct stat first = {};
@@ -38,20 +68,20 @@ bool is_stream(const std::string& path) {
 }
 
 // Takes over `descriptor`, or reports errno if that is negative.
-void print_and_close(const profile::Profile& profile, Printer print, int descriptor, const std::string& path) {
+void print_and_close(const std::function<void(std::FILE*)>& print, int descriptor, const std::string& path) {
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> out(descriptor < 0 ? nullptr : fdopen(descriptor, "w"), std::fclose);
   if (!out) fail_to_write(path, errno);
-  print(profile, out.get());
+  print(out.get());
   if (std::ferror(out.get()) != 0 || std::fclose(out.release()) != 0) fail_to_write(path, errno);
 }
 
-void save(const profile::Profile& profile, Printer print, const std::string& path) {
+void save(const std::function<void(std::FILE*)>& print, const std::string& path) {
   if (is_stream(path)) {
-    print_and_close(profile, print, open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY), path);
+    print_and_close(print, open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY), path);
     return;
   }
   StagedFile file(path);
-  print_and_close(profile, print, fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0), path);
+  print_and_close(print, fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0), path);
   file.publish();
 }
 
@@ -63,7 +93,18 @@ std::vector<std::string> format_names() {
   return names;
 }
 
-void save_html(const profile::Profile& profile, const std::string& path) { save(profile, print_html, path); }
+void check_options(std::string_view format, const Options& options, bool has_base) {
+  const Format& chosen = find_format(format);
+  if (has_base) require_taken(chosen, takes_base, "--base");
+  if (!options.function.empty()) require_taken(chosen, takes_function, "--function");
+  if (!options.binary.empty()) require_taken(chosen, takes_binary, "--binary");
+  if (!options.sort.empty()) require_taken(chosen, takes_sort, "--sort");
+  if (options.top != 0) require_taken(chosen, takes_top, "--top");
+}
+
+void save_html(const profile::Profile& profile, const std::string& path) {
+  save([&](std::FILE* out) { print_html(profile, out); }, path);
+}
 
 void check_writable(const std::string& path) {
   if (!is_stream(path)) {
@@ -77,14 +118,14 @@ bool is_standard_output(const std::string& path) {
   return path.empty() || path == "-" || is_same_file(path, "/proc/self/fd/1");
 }
 
-void write_report(const profile::Profile& profile, std::string_view format, const std::string& path) {
-  const auto* chosen = std::ranges::find(formats, format, &Format::name);
-  if (chosen == formats.end()) throw Failure("there is no format '{}'; see 'unspool report --help'", format);
+void write_report(const profile::Profile& profile, std::string_view format, const Options& options,
+                  const std::string& path) {
+  const auto print = [&](std::FILE* out) { find_format(format).print(profile, options, out); };
   if (is_standard_output(path)) {
-    chosen->print(profile, stdout);
+    print(stdout);
     if (std::ferror(stdout) != 0) throw Failure("cannot write to standard output: {}", error_text());
   } else {
-    save(profile, chosen->print, path);
+    save(print, path);
   }
 }
 

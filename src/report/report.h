@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "profile/profile.h"
+#include "report/options.h"
 
 namespace unspool::report {
 
@@ -20,6 +21,9 @@ void print_thread_listing(const profile::Profile& profile, std::FILE* out);
 
 std::vector<std::string> format_names();
 
+// Throws Failure if the format has no use for one of the options, or cannot show a difference from a base.
+void check_options(std::string_view format, const Options& options, bool has_base);
+
 // Throws Failure if the page cannot be written whole. An earlier file at `path` then stays as it was.
 void save_html(const profile::Profile& profile, const std::string& path);
 
@@ -27,7 +31,8 @@ void save_html(const profile::Profile& profile, const std::string& path);
 void check_writable(const std::string& path);
 
 // Saves the profile in one of format_names(). An empty `path`, or "-", is the standard output.
-void write_report(const profile::Profile& profile, std::string_view format, const std::string& path);
+void write_report(const profile::Profile& profile, std::string_view format, const Options& options,
+                  const std::string& path);
 
 bool is_standard_output(const std::string& path);
 
