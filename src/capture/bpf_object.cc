@@ -49,8 +49,12 @@ void BpfObject::refuse(int error) {
 CopierSettings copier_settings(uint64_t wake_at) {
   struct stat pid_namespace = {};
   if (stat("/proc/self/ns/pid", &pid_namespace) != 0) throw Failure("cannot read /proc/self/ns/pid: {}", error_text());
-  return {wake_at, pid_namespace.st_ino, HostArch::kernel_register_count * 8,
-          HostArch::kernel_register_indices[HostArch::sp], HostArch::red_zone};
+  return {wake_at,
+          pid_namespace.st_ino,
+          pid_namespace.st_dev,
+          HostArch::kernel_register_count * 8,
+          HostArch::kernel_register_indices[HostArch::sp],
+          HostArch::red_zone};
 }
 
 }  // namespace unspool::capture

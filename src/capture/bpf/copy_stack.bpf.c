@@ -81,8 +81,9 @@ int copy_sample(void* context) {
   const int has_user_mode = (BPF_CORE_READ(task, flags) & kernel_only_flags) == 0 && BPF_CORE_READ(task, mm);
   sample->time_ns = bpf_ktime_get_ns();
   sample->source_id = source_id(context);
-  sample->pid = number_of(BPF_CORE_READ(task, group_leader), settings.pid_namespace);
-  sample->tid = number_of(task, settings.pid_namespace);
+  const struct bpf_pidns_info numbers = numbers_of(task, &settings);
+  sample->pid = numbers.tgid;
+  sample->tid = numbers.pid;
   sample->has_user_mode = has_user_mode;
   sample->vector_length = vector_length_of(task);
   const long chain_size = bpf_get_stack(context, sample->kernel_frames, sizeof sample->kernel_frames, 0);

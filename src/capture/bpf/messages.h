@@ -14,6 +14,7 @@ enum {
 struct CopierSettings {
   __u64 wake_at;       /* bytes in a ring */
   __u64 pid_namespace; /* the inode of ours, whose numbers we want */
+  __u64 pid_namespace_device;
   __u32 registers_size;
   __u32 sp_index;
   __u32 red_zone;

@@ -63,6 +63,18 @@ static inline __u32 number_of(struct task_struct* task, __u64 pid_namespace) {
   return 0;
 }
 
+/* Of the current task. The helper is quicker, but knows only the task's innermost namespace. */
+static inline struct bpf_pidns_info numbers_of(struct task_struct* task,
+                                               const volatile struct CopierSettings* settings) {
+  struct bpf_pidns_info numbers;
+  if (bpf_get_ns_current_pid_tgid(settings->pid_namespace_device, settings->pid_namespace, &numbers, sizeof numbers) !=
+      0) {
+    numbers.tgid = number_of(BPF_CORE_READ(task, group_leader), settings->pid_namespace);
+    numbers.pid = number_of(task, settings->pid_namespace);
+  }
+  return numbers;
+}
+
 /* A thread library keeps the thread's descriptor just above its stack. */
 static inline __u64 top_of_stack(struct task_struct* task) {
   if (BPF_CORE_READ(task, group_leader) == task) return BPF_CORE_READ(task, mm, start_stack);

@@ -192,8 +192,9 @@ int on_probe(void* context) {
   struct Report report = {.registers = context};
   struct HitMessage* hit = &report.hit;
   hit->time_ns = bpf_ktime_get_ns();
-  hit->pid = number_of(BPF_CORE_READ(task, group_leader), settings.copier.pid_namespace);
-  hit->tid = number_of(task, settings.copier.pid_namespace);
+  const struct bpf_pidns_info numbers = numbers_of(task, &settings.copier);
+  hit->pid = numbers.tgid;
+  hit->tid = numbers.pid;
   if (hit->pid != cookie >> cookie_process_shift) return 0; /* after a vfork, two processes share their probes */
   hit->function = (__u32)cookie >> cookie_function_shift;
   hit->roles = (__u8)cookie;
