@@ -12,3 +12,10 @@ unspool_layer(report
           terminal.cc thread_listing.cc trace_json.cc trace_summary.cc trust.cc
           ${page_source}
   USES unspool_profile)
+
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+target_sources(unspool_report PRIVATE
+  exports/firefox.cc exports/firefox_tables.cc exports/gzip_stream.cc exports/llvm_sample.cc exports/pprof.cc
+  exports/samples.cc exports/source_lines.cc exports/speedscope.cc exports/svg.cc)
+target_include_directories(unspool_report SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_link_libraries(unspool_report PRIVATE ZLIB::ZLIB)

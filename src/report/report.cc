@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 
+#include "report/exports/exports.h"
 #include "support/failure.h"
 #include "support/staged_file.h"
 
@@ -36,6 +37,11 @@ constexpr std::array formats = {
     Format{"folded", without_options<print_folded>},
     Format{"json", without_options<print_json>},
     Format{"html", without_options<print_html>, takes_base},
+    Format{"svg", without_options<print_svg>, takes_base},
+    Format{"pprof", without_options<print_pprof>, takes_base},
+    Format{"firefox", without_options<print_firefox>},
+    Format{"speedscope", without_options<print_speedscope>},
+    Format{"llvm-sample", print_llvm_sample, takes_binary},
 };
 
 const Format& find_format(std::string_view name) {

@@ -1,0 +1,220 @@
+// LLVM's text sample profile, for `clang -fprofile-sample-use`. The compiler wants to know how often each line ran.
+// Ticks tell where time went, so a line's count is the samples in it, and calls are estimated from those.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+
+#include "report/exports/exports.h"
+#include "report/numbers.h"
+#include "report/output.h"
+#include "support/failure.h"
+#include "support/text.h"
+
+namespace unspool::report {
+namespace {
+
+using profile::ModuleId;
+using profile::no_id;
+
+// A place in a function, in a form that survives edits elsewhere in the file.
+struct Site {
+  uint32_t offset = 0;  // from the line of the function's declaration
+  uint32_t discriminator = 0;
+
+  auto operator<=>(const Site&) const = default;
+};
+
+struct Line {
+  uint64_t samples = 0;
+  std::map<std::string, uint64_t> calls;  // by callee
+};
+
+// A function, or one inlined copy of it.
+struct Body {
+  uint64_t total = 0;
+  std::map<Site, Line> lines;
+  std::map<std::pair<Site, std::string>, Body> inlined;
+};
+
+// Clang packs the base discriminator with a duplication factor and a copy id, and looks counts up by the base.
+uint32_t base_discriminator(uint32_t packed) {
+  if ((packed & 1) != 0) return 0;
+  const uint32_t bits = packed >> 1;
+  return (bits & 0x1f) | ((bits & 0x20) != 0 ? (bits >> 1) & 0xfe0 : 0);
+}
+
+// The format has no quoting. Whatever could be taken for its syntax becomes \xNN, and then matches no function.
+std::string symbol_of(const profile::Function& function) {
+  std::string symbol;
+  for (const unsigned char byte : function.symbol.empty() ? function.name : function.symbol) {
+    const bool is_letter = byte < 0x80 && (std::isalpha(byte) != 0 || byte == '_' || byte == '$' || byte == '.');
+    if (is_letter || (std::isdigit(byte) != 0 && !symbol.empty())) {
+      symbol += static_cast<char>(byte);
+    } else {
+      symbol += fmt::format("\\x{:02x}", byte);
+    }
+  }
+  return symbol.empty() ? "_" : symbol;
+}
+
+// Offsets need the line of each function's declaration, which mere line tables lack.
+bool has_site(const profile::Profile& profile, const profile::Frame& frame) {
+  if (frame.place == no_id) return false;
+  profile::PlaceId place = frame.place;
+  while (profile.places[place].inlined_at != no_id) place = profile.places[place].inlined_at;
+  return profile.functions[profile.places[place].function].line != 0;
+}
+
+// The samples that end in each stack, or 0 if they end outside any line.
+std::vector<uint64_t> count_samples_in_lines(const profile::Profile& profile) {
+  std::vector<uint64_t> counts(profile.stacks.size());
+  for (const profile::Sample& sample : profile.samples) {
+    if (sample.stack != no_id) counts[sample.stack] += sample.count;
+  }
+  for (size_t id = 0; id < counts.size(); ++id) {
+    if (counts[id] > 0 && !has_site(profile, profile.frames[profile.stacks[id].frame])) counts[id] = 0;
+  }
+  return counts;
+}
+
+ModuleId choose_binary(const profile::Profile& profile, const std::vector<uint64_t>& counts, const std::string& name) {
+  std::vector<uint64_t> samples(profile.modules.size());
+  for (size_t id = 0; id < counts.size(); ++id) samples[profile.frames[profile.stacks[id].frame].module] += counts[id];
+
+  ModuleId best = no_id;
+  for (ModuleId id = 0; id < samples.size(); ++id) {
+    const profile::Module& module = profile.modules[id];
+    const bool matches =
+        name.empty() || name == module.path || name == base_name(module.path) || name == module.build_id;
+    if (matches && (best == no_id || samples[id] > samples[best])) best = id;
+  }
+  if (best == no_id && !name.empty()) {
+    throw Failure("the profile has no binary '{}'; give a file's name, its path or its build id", printable(name));
+  }
+  if (best == no_id || samples[best] == 0) {
+    throw Failure(
+        "no sample lies in a known line of {}; build it with clang -gline-tables-only -fdebug-info-for-profiling, "
+        "and record it again",
+        name.empty() ? "the program" : printable(name));
+  }
+  fmt::print(stderr, "unspool: the profile is of {}, with {} in its lines\n", printable(profile.modules[best].path),
+             count_of(samples[best], "sample"));
+  return best;
+}
+
+// How often a function was entered, in the unit of its lines: the count of its first line that has one.
+uint64_t estimate_entries(const Body& body) {
+  const bool starts_inlined =
+      !body.inlined.empty() && (body.lines.empty() || body.inlined.begin()->first.first < body.lines.begin()->first);
+  if (starts_inlined) return estimate_entries(body.inlined.begin()->second);
+  return body.lines.empty() ? 0 : body.lines.begin()->second.samples;
+}
+
+std::string site_text(const Site& site) {
+  return site.discriminator == 0 ? std::to_string(site.offset) : fmt::format("{}.{}", site.offset, site.discriminator);
+}
+
+void print_body(const Body& body, size_t depth, std::FILE* out) {
+  const std::string indent(depth, ' ');
+  for (const auto& [site, line] : body.lines) {
+    std::string targets;
+    uint64_t calls = 0;
+    for (const auto& [callee, count] : line.calls) {
+      targets += fmt::format(" {}:{}", callee, count);
+      calls += count;
+    }
+    put(out, fmt::format("{}{}: {}{}\n", indent, site_text(site), std::max(line.samples, calls), targets));
+  }
+  for (const auto& [call, copy] : body.inlined) {
+    put(out, fmt::format("{}{}: {}:{}\n", indent, site_text(call.first), call.second, copy.total));
+    print_body(copy, depth + 1, out);
+  }
+}
+
+class SampleProfile {
+ public:
+  SampleProfile(const profile::Profile& profile, const std::vector<uint64_t>& counts, ModuleId binary)
+      : profile_(profile) {
+    std::vector<uint64_t> in_frame(profile.frames.size());
+    std::map<std::pair<profile::FunctionId, profile::PlaceId>, uint64_t> under_call;
+    for (size_t id = 0; id < counts.size(); ++id) {
+      const profile::Stack& stack = profile.stacks[id];
+      if (counts[id] == 0 || profile.frames[stack.frame].module != binary) continue;
+      in_frame[stack.frame] += counts[id];
+      if (stack.callers == no_id || profile.stacks[stack.callers].method == Method::frame_pointer) continue;
+      const profile::Frame& caller = profile.frames[profile.stacks[stack.callers].frame];
+      if (caller.module == binary && has_site(profile, caller)) {
+        under_call[{profile.frames[stack.frame].function, caller.place}] += counts[id];
+      }
+    }
+    for (size_t id = 0; id < in_frame.size(); ++id) {
+      if (in_frame[id] == 0) continue;
+      if (Line* line = add_to_totals(profile.frames[id].place, in_frame[id])) line->samples += in_frame[id];
+    }
+    for (const auto& [symbol, body] : functions_) measured_[symbol] = {body.total, estimate_entries(body)};
+    for (const auto& [call, samples] : under_call) add_calls(call.first, call.second, samples);
+  }
+
+  void print(std::FILE* out) const {
+    for (const auto& [symbol, body] : functions_) {
+      const auto measured = measured_.find(symbol);
+      put(out,
+          fmt::format("{}:{}:{}\n", symbol, body.total, measured != measured_.end() ? measured->second.entries : 0));
+      print_body(body, 1, out);
+    }
+  }
+
+ private:
+  struct Measured {
+    uint64_t samples = 0;
+    uint64_t entries = 0;
+  };
+
+  Site site_of(const profile::Place& place) const {
+    return {(place.line - profile_.functions[place.function].line) & 0xffff, base_discriminator(place.discriminator)};
+  }
+
+  // Counts in the body that holds a place and in those around it.
+  Body& add_to_bodies(const profile::Place& place, uint64_t count) {
+    const std::string symbol = symbol_of(profile_.functions[place.function]);
+    const profile::Place* call = place.inlined_at != no_id ? &profile_.places[place.inlined_at] : nullptr;
+    Body& body = call != nullptr ? add_to_bodies(*call, count).inlined[{site_of(*call), symbol}] : functions_[symbol];
+    body.total += count;
+    return body;
+  }
+
+  // Returns the place's line, if it has one.
+  Line* add_to_totals(profile::PlaceId id, uint64_t count) {
+    const profile::Place& place = profile_.places[id];
+    Body& body = add_to_bodies(place, count);
+    return place.line != 0 ? &body.lines[site_of(place)] : nullptr;
+  }
+
+  // A call takes no time to speak of, and without a count would seem cold. So a function's entries are shared among
+  // its callers as its samples are.
+  void add_calls(profile::FunctionId callee, profile::PlaceId call, uint64_t samples) {
+    const std::string symbol = symbol_of(profile_.functions[callee]);
+    const Measured& whole = measured_[symbol];
+    if (whole.samples == 0) return;
+    const auto calls = static_cast<uint64_t>(__uint128_t{whole.entries} * samples / whole.samples);
+    if (calls == 0) return;
+    if (Line* line = add_to_totals(call, 0)) line->calls[symbol] += calls;
+  }
+
+  const profile::Profile& profile_;
+  std::map<std::string, Body> functions_;
+  std::map<std::string, Measured> measured_;  // before any calls were estimated
+};
+
+}  // namespace
+
+void print_llvm_sample(const profile::Profile& profile, const Options& options, std::FILE* out) {
+  if (profile.run.trace) throw Failure("llvm-sample needs samples of CPU time, not a trace; use 'unspool record'");
+  const std::vector<uint64_t> counts = count_samples_in_lines(profile);
+  SampleProfile(profile, counts, choose_binary(profile, counts, options.binary)).print(out);
+}
+
+}  // namespace unspool::report

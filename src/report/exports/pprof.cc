@@ -1,0 +1,319 @@
+// pprof's profile.proto, gzipped. The fields of a message may come in any order, so each location, function and string
+// is written when a sample first needs it, and the file is never held whole.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <protozero/pbf_writer.hpp>
+#include <tuple>
+#include <unordered_map>
+
+#include "report/exports/exports.h"
+#include "report/exports/gzip_stream.h"
+#include "report/exports/samples.h"
+#include "report/exports/source_lines.h"
+#include "support/failure.h"
+#include "support/text.h"
+
+namespace unspool::report {
+namespace {
+
+using profile::no_id;
+using profile::StackId;
+using protozero::pbf_writer;
+
+// Field numbers, by message.
+struct ProfileField {
+  enum : uint32_t { sample_type = 1, sample, mapping, location, function, string_table };
+  enum : uint32_t { time_nanos = 9, duration_nanos, period_type, period, comment, default_sample_type };
+};
+struct ValueTypeField {
+  enum : uint32_t { type = 1, unit };
+};
+struct SampleField {
+  enum : uint32_t { location_id = 1, value, label };
+};
+struct LabelField {
+  enum : uint32_t { key = 1, str, num };
+};
+struct MappingField {
+  enum : uint32_t { id = 1, memory_start, memory_limit, file_offset, filename, build_id, has_functions };
+};
+struct LocationField {
+  enum : uint32_t { id = 1, mapping_id, address, line };
+};
+struct LineField {
+  enum : uint32_t { function_id = 1, line };
+};
+struct FunctionField {
+  enum : uint32_t { id = 1, name, system_name, filename, start_line };
+};
+
+class Message {
+ public:
+  Message& number(uint32_t field, uint64_t value) {
+    if (value != 0) pbf_writer(bytes_).add_uint64(field, value);
+    return *this;
+  }
+  Message& message(uint32_t field, const Message& inner) {
+    pbf_writer(bytes_).add_message(field, inner.bytes_);
+    return *this;
+  }
+  std::string& bytes() { return bytes_; }
+
+ private:
+  std::string bytes_;
+};
+
+// Which values each sample has, after its count.
+enum class Values : uint8_t { none, wall, cpu, cpu_and_waits };
+
+Values choose_values(const profile::Profile& profile) {
+  // A baseline keeps no durations of calls.
+  if (profile.run.trace) return profile.run.trace->has_times && !profile.base ? Values::wall : Values::none;
+  if (period_ns(profile.run) == 0 || (profile.base && period_ns(profile.base->run) == 0)) return Values::none;
+  const bool waits = std::ranges::any_of(profile.modules, [](const auto& module) { return is_off_cpu(module); });
+  return waits ? Values::cpu_and_waits : Values::cpu;
+}
+
+// pprof adds a sample's value to all its callers, so a traced call gives up the time of the traced calls within it.
+void subtract_inner_calls(const profile::Profile& profile, std::vector<MergedSample>& calls) {
+  const auto activation = [&](const MergedSample& call, StackId stack) {
+    const profile::Stack& row = profile.stacks[stack];
+    return std::tuple(row.callers, profile.frames[row.frame].function, call.thread, call.ending);
+  };
+  std::map<decltype(activation({}, 0)), size_t> traced;
+  for (size_t i = 0; i < calls.size(); ++i) {
+    if (calls[i].stack != no_id && calls[i].duration_ns > 0) traced.emplace(activation(calls[i], calls[i].stack), i);
+  }
+  std::vector<uint64_t> inner_ns(calls.size());
+  for (const MergedSample& call : calls) {
+    for (StackId stack = call.stack; stack != no_id; stack = profile.stacks[stack].callers) {
+      const auto outer = stack == call.stack ? traced.end() : traced.find(activation(call, stack));
+      if (outer == traced.end()) continue;
+      inner_ns[outer->second] += call.duration_ns;
+      break;
+    }
+  }
+  for (size_t i = 0; i < calls.size(); ++i) calls[i].duration_ns -= std::min(calls[i].duration_ns, inner_ns[i]);
+}
+
+class PprofWriter {
+ public:
+  PprofWriter(const profile::Profile& profile, std::FILE* out)
+      : profile_(profile),
+        labels_(profile),
+        gzip_(out),
+        values_(choose_values(profile)),
+        has_location_(profile.frames.size()),
+        thread_labels_(profile.threads.size()) {}
+
+  void write() {
+    string("");
+    write_header();
+    write_main_mapping();
+    std::vector<MergedSample> samples = merge_samples(profile_.samples, profile_.calls);
+    if (values_ == Values::wall) subtract_inner_calls(profile_, samples);
+    write_samples(samples, profile_.run, /*is_base=*/false);
+    if (profile_.base) write_samples(merge_samples(profile_.base->samples), profile_.base->run, /*is_base=*/true);
+    gzip_.write(pending_.bytes());
+    gzip_.finish();
+  }
+
+ private:
+  void write_header() {
+    const profile::Run& run = profile_.run;
+    const auto value_type = [&](uint32_t field, std::string_view type, std::string_view unit) {
+      add(field, Message().number(ValueTypeField::type, string(type)).number(ValueTypeField::unit, string(unit)));
+    };
+    value_type(ProfileField::sample_type, run.trace ? "calls" : "samples", "count");
+    if (values_ == Values::cpu || values_ == Values::cpu_and_waits) {
+      value_type(ProfileField::sample_type, "cpu", "nanoseconds");
+      value_type(ProfileField::period_type, "cpu", "nanoseconds");
+      pending_.number(ProfileField::period, period_ns(run));
+    }
+    if (values_ == Values::cpu_and_waits) value_type(ProfileField::sample_type, "off_cpu", "nanoseconds");
+    if (values_ == Values::cpu_and_waits || values_ == Values::wall) {
+      value_type(ProfileField::sample_type, "wall", "nanoseconds");
+    }
+    pending_.number(ProfileField::time_nanos, run.start_unix_ns).number(ProfileField::duration_nanos, run.duration_ns);
+    pending_.number(ProfileField::comment, string(run.target));
+    if (run.lost > 0) pending_.number(ProfileField::comment, string(fmt::format("Samples lost: {}", run.lost)));
+    for (const std::string& note : run.notes) pending_.number(ProfileField::comment, string(note));
+  }
+
+  // pprof takes the first mapping for the program: here the one with most frames that is no library.
+  void write_main_mapping() {
+    std::vector<size_t> frames(profile_.modules.size());
+    for (const profile::Frame& frame : profile_.frames) ++frames[frame.module];
+    for (size_t id = 0; id < frames.size(); ++id) {
+      const std::string_view name = base_name(profile_.modules[id].path);
+      if (name.starts_with('[') || name.find(".so") != std::string_view::npos) frames[id] = 0;
+    }
+    const auto most = std::ranges::max_element(frames);
+    if (most == frames.end() || *most == 0) return;
+    mapping(*std::ranges::find(profile_.frames, most - frames.begin(), &profile::Frame::module));
+  }
+
+  // A baseline's values are negative, as `pprof -diff_base` makes them.
+  void write_samples(const std::vector<MergedSample>& samples, const profile::Run& run, bool is_base) {
+    const uint64_t period = period_ns(run);
+    const uint64_t sign = is_base ? UINT64_MAX : 1;
+    Message of_stack;
+    Message sample;
+    std::vector<uint64_t> values;
+    const MergedSample* previous = nullptr;
+    for (const MergedSample& merged : samples) {
+      if (previous == nullptr || previous->stack != merged.stack || previous->ending != merged.ending) {
+        describe_stack(merged, of_stack);
+        if (is_base) of_stack.message(SampleField::label, text_label("pprof::base", "true"));
+      }
+      previous = &merged;
+
+      const uint64_t count = merged.count * sign;
+      const uint64_t time_ns = count * period;
+      const uint64_t wait_ns = is_off_cpu(profile_, merged.stack) ? time_ns : 0;
+      switch (values_) {
+        case Values::none: values = {count}; break;
+        case Values::wall: values = {count, merged.duration_ns}; break;
+        case Values::cpu: values = {count, time_ns}; break;
+        case Values::cpu_and_waits: values = {count, time_ns - wait_ns, wait_ns, time_ns}; break;
+      }
+      sample.bytes().assign(of_stack.bytes()).append(thread_labels(merged.thread));
+      pbf_writer(sample.bytes()).add_packed_uint64(SampleField::value, values.begin(), values.end());
+      add(ProfileField::sample, sample);
+    }
+  }
+
+  void describe_stack(const MergedSample& sample, Message& fields) {
+    locations_.clear();
+    bool is_guessed = false;
+    for (StackId stack = sample.stack; stack != no_id; stack = profile_.stacks[stack].callers) {
+      locations_.push_back(location(profile_.stacks[stack].frame));
+      is_guessed |= profile_.stacks[stack].method == Method::frame_pointer;
+    }
+    if (sample.ending != Ending::complete) locations_.push_back(location(sample.ending));
+    fields.bytes().clear();
+    pbf_writer(fields.bytes()).add_packed_uint64(SampleField::location_id, locations_.begin(), locations_.end());
+    if (is_guessed) fields.message(SampleField::label, text_label("unwind", "guessed"));
+  }
+
+  const std::string& thread_labels(profile::ThreadId id) {
+    Message& fields = thread_labels_[id];
+    if (fields.bytes().empty()) {
+      const profile::Thread& thread = profile_.threads[id];
+      fields.message(SampleField::label, text_label("thread", labels_[labels_.of_thread(id)].name))
+          .message(SampleField::label, number_label("pid", thread.pid))
+          .message(SampleField::label, number_label("tid", thread.tid));
+    }
+    return fields.bytes();
+  }
+
+  Message text_label(std::string_view key, std::string_view text) {
+    return Message().number(LabelField::key, string(key)).number(LabelField::str, string(text));
+  }
+
+  Message number_label(std::string_view key, uint64_t number) {
+    return Message().number(LabelField::key, string(key)).number(LabelField::num, number);
+  }
+
+  uint64_t location(profile::FrameId frame) {
+    const uint64_t id = uint64_t{frame} + 1;
+    if (has_location_[frame]) return id;
+    has_location_[frame] = true;
+    const auto [mapping_id, address] = mapping(profile_.frames[frame]);
+    Message fields;
+    fields.number(LocationField::id, id).number(LocationField::mapping_id, mapping_id);
+    fields.number(LocationField::address, address);
+    const std::vector<SourceLine> lines = source_lines(profile_, frame, labels_);
+    for (auto line = lines.rbegin(); line != lines.rend(); ++line) fields.message(LocationField::line, line_of(*line));
+    add(ProfileField::location, fields);
+    return id;
+  }
+
+  uint64_t location(Ending ending) {
+    const auto [entry, is_new] = endings_.try_emplace(ending, profile_.frames.size() + endings_.size() + 1);
+    if (is_new) {
+      add(ProfileField::location, Message()
+                                      .number(LocationField::id, entry->second)
+                                      .message(LocationField::line, line_of({labels_.of_ending(ending)})));
+    }
+    return entry->second;
+  }
+
+  Message line_of(const SourceLine& line) {
+    return Message().number(LineField::function_id, function(line)).number(LineField::line, line.line);
+  }
+
+  // A line has no file of its own, so a function is written once for each file that its lines are in.
+  uint64_t function(const SourceLine& line) {
+    const auto [entry, is_new] = functions_.try_emplace(uint64_t{line.label} << 32 | line.file, functions_.size() + 1);
+    if (!is_new) return entry->second;
+    Message fields;
+    fields.number(FunctionField::id, entry->second).number(FunctionField::name, string(labels_[line.label].name));
+    if (line.file != no_id) fields.number(FunctionField::filename, string(profile_.files[line.file]));
+    if (line.function != no_id) {
+      const profile::Function& declared = profile_.functions[line.function];
+      fields.number(FunctionField::system_name, string(declared.symbol));
+      if (declared.file == line.file) fields.number(FunctionField::start_line, declared.line);
+    }
+    add(ProfileField::function, fields);
+    return entry->second;
+  }
+
+  // The mapping's id and the frame's address in it. Each segment lies where it was linked, whatever the process.
+  std::pair<uint64_t, uint64_t> mapping(const profile::Frame& frame) {
+    const profile::Module& module = profile_.modules[frame.module];
+    const auto found = std::ranges::find_if(
+        module.segments, [&](const profile::Segment& segment) { return frame.offset - segment.offset < segment.size; });
+    const profile::Segment segment = found != module.segments.end() ? *found : profile::Segment{.size = UINT64_MAX};
+    const auto [entry, is_new] =
+        mappings_.try_emplace({frame.module, found - module.segments.begin()}, mappings_.size() + 1);
+    if (is_new) {
+      add(ProfileField::mapping, Message()
+                                     .number(MappingField::id, entry->second)
+                                     .number(MappingField::memory_start, segment.address)
+                                     .number(MappingField::memory_limit, segment.address + segment.size)
+                                     .number(MappingField::file_offset, segment.offset)
+                                     .number(MappingField::filename, string(module.path))
+                                     .number(MappingField::build_id, string(module.build_id))
+                                     .number(MappingField::has_functions, 1));
+    }
+    return {entry->second, frame.offset - segment.offset + segment.address};
+  }
+
+  uint64_t string(std::string_view text) {
+    const auto [entry, is_new] = strings_.try_emplace(printable(text), strings_.size());
+    if (is_new) pbf_writer(pending_.bytes()).add_string(ProfileField::string_table, entry->first);
+    return entry->second;
+  }
+
+  void add(uint32_t field, const Message& message) {
+    if (pending_.message(field, message).bytes().size() < 1 << 16) return;
+    gzip_.write(pending_.bytes());
+    pending_.bytes().clear();
+  }
+
+  const profile::Profile& profile_;
+  Labels labels_;
+  GzipStream gzip_;
+  Values values_;
+  Message pending_;  // fields of the profile that are not yet compressed
+  std::unordered_map<std::string, uint64_t> strings_;
+  std::unordered_map<uint64_t, uint64_t> functions_;                      // by label and file
+  std::map<std::pair<profile::ModuleId, ptrdiff_t>, uint64_t> mappings_;  // by module and segment
+  std::map<Ending, uint64_t> endings_;                                    // their locations
+  std::vector<bool> has_location_;                                        // by frame
+  std::vector<Message> thread_labels_;
+  std::vector<uint64_t> locations_;  // of the current stack
+};
+
+}  // namespace
+
+void print_pprof(const profile::Profile& profile, std::FILE* out) {
+  if (isatty(fileno(out)) != 0) throw Failure("pprof's format is binary; name a file for it, as in -o profile.pb.gz");
+  PprofWriter(profile, out).write();
+}
+
+}  // namespace unspool::report

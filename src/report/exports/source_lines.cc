@@ -1,0 +1,33 @@
+#include "report/exports/source_lines.h"
+
+#include <algorithm>
+
+namespace unspool::report {
+
+using profile::no_id;
+
+std::vector<SourceLine> source_lines(const profile::Profile& profile, profile::FrameId id, Labels& labels) {
+  const profile::Frame& frame = profile.frames[id];
+  if (frame.place == no_id) return {{labels.of_frame(id).front(), frame.function}};
+  std::vector<SourceLine> lines;
+  for (profile::PlaceId at = frame.place; at != no_id; at = profile.places[at].inlined_at) {
+    const profile::Place& place = profile.places[at];
+    lines.push_back({labels.of_function(place.function), place.function, place.file, place.line});
+  }
+  std::ranges::reverse(lines);
+  return lines;
+}
+
+std::vector<const profile::Function*> find_declarations(const profile::Profile& profile, Labels& labels) {
+  std::vector<const profile::Function*> declarations;
+  for (profile::FunctionId id = 0; id < profile.functions.size(); ++id) {
+    if (profile.functions[id].file == no_id) continue;
+    const LabelId label = labels.of_function(id);
+    declarations.resize(labels.all().size());
+    if (declarations[label] == nullptr) declarations[label] = &profile.functions[id];
+  }
+  declarations.resize(labels.all().size());
+  return declarations;
+}
+
+}  // namespace unspool::report
