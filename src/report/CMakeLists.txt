@@ -1,16 +1,16 @@
 set(page_source ${CMAKE_CURRENT_BINARY_DIR}/page.cc)
+file(GLOB page_parts CONFIGURE_DEPENDS page/*)
 add_custom_command(
   OUTPUT ${page_source}
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${page_source} -P ${CMAKE_CURRENT_SOURCE_DIR}/page/embed.cmake
-  DEPENDS page/embed.cmake page/page.html page/page.css page/call_tree.js page/flame_graph.js page/page.js
-          page/text.js page/trace_panel.js
+  DEPENDS ${page_parts}
   COMMENT "Embedding the flame graph page"
   VERBATIM)
 
 unspool_layer(report
   SOURCES call_tree.cc calls.cc folded.cc hot_functions.cc html.cc json.cc labels.cc numbers.cc report.cc summary.cc
           terminal.cc thread_listing.cc trace_json.cc trace_summary.cc trust.cc
-          ${page_source}
+          page_paths.cc page_timeline.cc ${page_source}
   USES unspool_profile)
 
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)

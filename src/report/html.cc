@@ -1,47 +1,69 @@
-// Fills the page's slot with the profile. ProfileData in page/call_tree.js describes what is written here.
+// Fills the page's slot with the profile. ProfileData in page/paths.js describes what is written here.
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <numeric>
+#include <span>
+#include <tuple>
 #include <utility>
 
-#include "report/call_tree.h"
 #include "report/json.h"
 #include "report/output.h"
 #include "report/page.h"
+#include "report/page_paths.h"
+#include "report/page_timeline.h"
 #include "report/report.h"
+#include "support/text.h"
 
 namespace unspool::report {
 namespace {
 
-// Writes `"name":[...],` as its elements are added.
-class JsonArray {
+using profile::no_id;
+
+// Writes `"name":VALUE,` as the value grows: an array, or a string of packed numbers.
+class Field {
  public:
-  JsonArray(std::FILE* out, std::string_view name) : out_(out), text_(fmt::format("\"{}\":[", name)) {}
+  static Field array(std::FILE* out, std::string_view name) { return {out, name, '[', ']'}; }
+  static Field numbers(std::FILE* out, std::string_view name) { return {out, name, '"', '"'}; }
 
   void add(std::string_view json) {
     if (!std::exchange(empty_, false)) text_ += ',';
     text_ += json;
+    flush_if_full();
+  }
+
+  // In base 26 from the lowest digit. The last digit is a small letter, and the others are capitals.
+  void pack(uint64_t number) {
+    for (; number >= 26; number /= 26) text_ += static_cast<char>('A' + number % 26);
+    text_ += static_cast<char>('a' + number);
+    flush_if_full();
+  }
+
+  void finish() { put(out_, text_ + closing_ + ",\n"); }
+
+ private:
+  Field(std::FILE* out, std::string_view name, char opening, char closing)
+      : out_(out), text_(fmt::format("\"{}\":{}", name, opening)), closing_(closing) {}
+
+  void flush_if_full() {
     if (text_.size() < 65536) return;
     put(out_, text_);
     text_.clear();
   }
 
-  void add(uint64_t number) {
-    const fmt::format_int digits(number);
-    add(std::string_view(digits.data(), digits.size()));
-  }
-
-  void finish() { put(out_, text_ + "],\n"); }
-
- private:
   std::FILE* out_;
   std::string text_;
+  char closing_;
   bool empty_ = true;
 };
+
+int64_t id_or_minus_one(uint32_t id) { return id == no_id ? -1 : int64_t{id}; }
 
 const char* kind_of(const Label& label, const profile::Profile& profile) {
   if (label.kind == Label::Kind::thread) return "thread";
   if (label.kind == Label::Kind::incomplete) return "incomplete";
+  if (profile.modules[label.module].path == profile::off_cpu_path) return "waiting";
   switch (profile.modules[label.module].kind) {
     case profile::ModuleKind::kernel: return "kernel";
     case profile::ModuleKind::anonymous: return "generated";
@@ -50,52 +72,119 @@ const char* kind_of(const Label& label, const profile::Profile& profile) {
   return "native";
 }
 
-void print_labels(const profile::Profile& profile, const Labels& labels, std::FILE* out) {
-  JsonArray modules(out, "modules");
+struct Source {
+  profile::FileId file = no_id;
+  uint32_t line = 0;
+};
+
+// By label. One that stands for functions of several files has no source, and for several lines of a file no line.
+std::vector<Source> find_sources(const profile::Profile& profile, Labels& labels) {
+  std::vector<Source> sources;
+  std::vector<LabelId> ambiguous;
+  for (profile::FunctionId id = 0; id < profile.functions.size(); ++id) {
+    const profile::Function& function = profile.functions[id];
+    if (function.file == no_id) continue;
+    const LabelId label = labels.of_function(id);
+    sources.resize(labels.all().size());
+    Source& source = sources[label];
+    if (source.file == no_id) source = {function.file, function.line};
+    if (source.line != function.line) source.line = 0;
+    if (base_name(profile.files[source.file]) != base_name(profile.files[function.file])) ambiguous.push_back(label);
+  }
+  sources.resize(labels.all().size());
+  for (const LabelId label : ambiguous) sources[label] = {};
+  return sources;
+}
+
+// The page numbers labels in order of name. Returns those numbers.
+std::vector<uint32_t> print_labels(const profile::Profile& profile, Labels& labels, std::FILE* out) {
+  Field modules = Field::array(out, "modules");
   for (const profile::Module& module : profile.modules) modules.add(json_string(module.path));
   modules.finish();
+  Field files = Field::array(out, "files");
+  for (const std::string& file : profile.files) files.add(json_string(file));
+  files.finish();
 
-  JsonArray rows(out, "labels");
-  for (const Label& label : labels.all()) {
-    const int64_t module = label.module == profile::no_id ? -1 : int64_t{label.module};
-    rows.add(fmt::format("[{},\"{}\",{}]", json_string(label.name), kind_of(label, profile), module));
+  const std::vector<Source> sources = find_sources(profile, labels);
+  std::vector<LabelId> alphabet(sources.size());
+  std::iota(alphabet.begin(), alphabet.end(), 0);
+  std::ranges::sort(alphabet,
+                    [&](LabelId a, LabelId b) { return std::tie(labels[a].name, a) < std::tie(labels[b].name, b); });
+  std::vector<uint32_t> numbers(alphabet.size());
+  Field rows = Field::array(out, "labels");
+  for (uint32_t number = 0; const LabelId id : alphabet) {
+    numbers[id] = number++;
+    rows.add(fmt::format("[{},\"{}\",{},{},{}]", json_string(labels[id].name), kind_of(labels[id], profile),
+                         id_or_minus_one(labels[id].module), id_or_minus_one(sources[id].file), sources[id].line));
   }
   rows.finish();
+  return numbers;
 }
 
-void print_nodes(const std::vector<CallNode>& tree, std::FILE* out) {
-  JsonArray nodes(out, "nodes");
-  for (size_t id = 1; id < tree.size(); ++id) {
-    for (const uint64_t number : {uint64_t{tree[id].label}, uint64_t{id - tree[id].parent}, tree[id].self}) {
-      nodes.add(number);
-    }
+void print_nodes(const PagePaths& paths, std::span<const uint32_t> label_numbers, std::FILE* out) {
+  put(out, fmt::format("\"node_count\":{},", paths.nodes.size()));
+  Field nodes = Field::numbers(out, "nodes");
+  for (size_t id = 1; id < paths.nodes.size(); ++id) {
+    const PagePaths::Node& node = paths.nodes[id];
+    nodes.pack(label_numbers[node.label]);
+    nodes.pack((id - node.parent) << PagePaths::mark_bits | uint64_t{node.marks});
   }
   nodes.finish();
-
-  JsonArray doubts(out, "doubts");
-  for (size_t id = 1; id < tree.size(); ++id) {
-    if (tree[id].derived + tree[id].guessed == 0) continue;
-    for (const uint64_t number : {uint64_t{id}, tree[id].derived, tree[id].guessed}) doubts.add(number);
-  }
-  doubts.finish();
 }
 
-void print_times(const std::vector<CallNode>& tree, std::FILE* out) {
-  JsonArray times(out, "times");
-  for (const CallNode& node : tree) times.add(node.self_ns);
-  times.finish();
+void print_base(const profile::Baseline& base, const PagePaths& paths, std::FILE* out) {
+  std::vector<uint64_t> counts(paths.nodes.size());
+  for (size_t id = 0; id < base.samples.size(); ++id) counts[paths.of_base_sample[id]] += base.samples[id].count;
+  Field self = Field::numbers(out, "base");
+  for (const uint64_t count : counts) self.pack(count);
+  self.finish();
+  put(out, fmt::format("\"base_target\":{},", json_string(base.run.target)));
+}
+
+void print_timeline(const profile::Profile& profile, const PageTimeline& timeline, std::FILE* out) {
+  put(out,
+      fmt::format(R"("bin_ns":{},"bins":{},"cell_count":{},)", timeline.bin_ns, timeline.bins, timeline.cells.size()));
+  Field cells = Field::numbers(out, "cells");
+  auto next = timeline.cells.begin();
+  for (size_t slot = 0; slot < timeline.lanes.size() * timeline.bins; ++slot) {
+    const auto end = std::find_if(next, timeline.cells.end(), [&](const PageTimeline::Cell& cell) {
+      return size_t{cell.lane} * timeline.bins + cell.bin != slot;
+    });
+    cells.pack(static_cast<uint64_t>(end - next));
+    for (uint32_t previous = 0; next != end; previous = next++->node) {
+      cells.pack(uint64_t{next->node - previous} << 1 | (next->count == 1 ? 0 : 1));
+      if (next->count != 1) cells.pack(next->count);
+      if (profile.run.trace) cells.pack(next->duration_ns);
+    }
+  }
+  cells.finish();
+}
+
+void print_lanes(const profile::Profile& profile, const PageTimeline& timeline, Labels& labels,
+                 std::span<const uint32_t> label_numbers, std::FILE* out) {
+  Field lanes = Field::array(out, "lanes");
+  for (const PageTimeline::Lane& lane : timeline.lanes) {
+    const profile::Thread& thread = profile.threads[lane.first];
+    lanes.add(fmt::format(R"({{"label":{},"threads":{},"pid":{},"tid":{}}})",
+                          id_or_minus_one(lane.one_name ? label_numbers[labels.of_thread(lane.first)] : no_id),
+                          lane.threads, thread.pid, thread.tid));
+  }
+  lanes.finish();
 }
 
 }  // namespace
 
 void print_html(const profile::Profile& profile, std::FILE* out) {
   Labels labels(profile);
-  const std::vector<CallNode> tree = build_call_tree(profile, labels);
+  const PagePaths paths = find_paths(profile, labels);
+  const PageTimeline timeline = build_timeline(profile, paths.of_sample);
   put(out, page_before_profile);
   put(out, "{");
-  print_labels(profile, labels, out);
-  print_nodes(tree, out);
-  if (profile.run.trace) print_times(tree, out);
+  const std::vector<uint32_t> label_numbers = print_labels(profile, labels, out);
+  print_nodes(paths, label_numbers, out);
+  if (profile.base) print_base(*profile.base, paths, out);
+  print_lanes(profile, timeline, labels, label_numbers, out);
+  print_timeline(profile, timeline, out);
   put(out, fmt::format("\"overview\":{}}}", json_overview(profile)));
   put(out, page_after_profile);
 }

@@ -28,8 +28,51 @@ const user = {
     return user.read("matched");
   },
 
-  /** @param {string} key */
-  press: (key) => dispatchEvent(new KeyboardEvent("keydown", {key})),
+  /**
+   * Presses keys, and reads an element afterwards.
+   * @type {(keys: string, id?: string) => string}
+   */
+  press(keys, id = "tooltip") {
+    for (const chord of keys.split(" ")) {
+      const key = chord.replace("Shift+", "").replace("Space", " ");
+      dispatchEvent(new KeyboardEvent("keydown", {key, shiftKey: chord.startsWith("Shift+")}));
+    }
+    return user.read(id);
+  },
+
+  /**
+   * Drags over the timeline, between fractions of its width.
+   * @type {(from: number, to: number) => string}
+   */
+  drag(from, to) {
+    const {left, top, width} = user.find("summary").getBoundingClientRect();
+    for (const [type, across] of Object.entries({pointerdown: from, pointermove: to, pointerup: to})) {
+      const place = {clientX: left + across * width, clientY: top + 5, bubbles: true};
+      document.elementFromPoint(place.clientX, place.clientY)?.dispatchEvent(new PointerEvent(type, place));
+    }
+    return user.read("selected");
+  },
+
+  /**
+   * Clicks the middle of whatever a selector finds, and reads an element afterwards.
+   * @type {(selector: string, id: string, options?: MouseEventInit) => string}
+   */
+  click(selector, id, options = {}) {
+    const {left, top, width, height} = /** @type {Element} */ (document.querySelector(selector)).getBoundingClientRect();
+    const place = {clientX: left + width / 2, clientY: top + height / 2, bubbles: true, ...options};
+    document.elementFromPoint(place.clientX, place.clientY)?.dispatchEvent(new MouseEvent("click", place));
+    return user.read(id);
+  },
+
+  /** The names in the table, from the top. */
+  listed: () => [...user.find("rows").querySelectorAll("b")].map((name) => name.textContent).join(" "),
+
+  /** @type {(across: number, row: number) => string} */
+  tint(across, row) {
+    const pixel = parseInt(user.colours(across, row)[0], 16);
+    const excess = (pixel & 255) - (pixel >> 16 & 255);
+    return Math.abs(excess) < 20 ? "grey" : excess > 0 ? "red" : "blue";
+  },
 
   /**
    * The distinct colours along a short line above a box's text.

@@ -1,153 +1,229 @@
 "use strict";
 /* exported CallTree */
 
-/**
- * @typedef {object} TracedFunction
- * @property {string} name
- * @property {number} calls
- * @property {number} returned
- * @property {number} total_ns
- * @property {number | null} p50_ns
- * @property {number | null} p90_ns
- * @property {number | null} p99_ns
- * @property {number | null} max_ns
- * @property {[number, number, number][]} histogram From and below which time, and how many calls.
- */
-
-/** @typedef {{duration_ns: number, off_cpu_ns: number | null, tid: number, thread: string, stack: string[]}} SlowCall */
-/** @typedef {{slower_than_ns: number, overhead_ns: number, functions: TracedFunction[], slowest: SlowCall[]}} Trace */
-
-/**
- * @typedef {object} Overview The output of `unspool report --format json`.
- * @property {string} target
- * @property {number} duration_ns
- * @property {number} frequency_hz
- * @property {number} samples
- * @property {number} complete
- * @property {Record<string, number>} incomplete
- * @property {number} derived
- * @property {number} guessed
- * @property {number} late
- * @property {number} missing_caller
- * @property {number} lost
- * @property {string[]} notes
- * @property {Trace} [trace]
- */
-
-/** @typedef {"native" | "generated" | "kernel" | "thread" | "incomplete"} Kind */
-/** @typedef {{name: string, kind: Kind, module: string}} Label */
+/** One frame of the graph. It merges its members: the nodes that the same labels lead to. */
+class Box {
+  /**
+   * @param {number} label
+   * @param {Box | null} parent
+   * @param {number} from Its first member, in the tree's pool.
+   */
+  constructor(label, parent, from) {
+    this.label = label;
+    this.parent = parent;
+    /** @type {number} */
+    this.depth = parent ? parent.depth + 1 : 0;
+    this.from = from;
+    this.below = from;
+    /** Its left edge and its width, in any one unit. */
+    this.start = 0;
+    this.span = 0;
+    /** The parts of `span` that were inlined, and that lack their outer callers. */
+    this.inlined = 0;
+    this.incomplete = 0;
+    this.base = 0;
+    this.total = 0;
+    /** Parts of `total`. */
+    this.waiting = 0;
+    this.derived = 0;
+    this.guessed = 0;
+    /** @type {Box[] | null} Null until they are asked for. */
+    this.children = null;
+  }
+}
 
 /**
- * @typedef {object} ProfileData
- * @property {Overview} overview
- * @property {string[]} modules
- * @property {[string, Kind, number][]} labels Name, kind, and module or -1.
- * @property {number[]} nodes For each node after the root, in preorder: label, distance back to its parent, self.
- * @property {number[]} doubts For some nodes: the node, then the samples in which it was derived, and guessed.
- * @property {number[]} [times] In a trace, each node's own nanoseconds.
+ * The tree that the graph shows: callers first or callees first, of everything or around one function. Boxes are made
+ * only as they are asked for, so no view costs more than what can be seen of it.
  */
-
-/** Nodes are numbered in preorder from the root, 0, so a subtree is a range and nothing needs recursion. */
 class CallTree {
-  /** @param {ProfileData} data */
-  constructor(data) {
-    /** @type {Label[]} */
-    this.labels = data.labels.map(([name, kind, module]) => ({name, kind, module: data.modules[module] || ""}));
-    this.labels.push({name: "all", kind: "thread", module: ""});
-
-    const count = data.nodes.length / 3 + 1;
-    this.label = new Uint32Array(count).fill(data.labels.length);
-    this.parent = new Uint32Array(count);
-    this.depth = new Uint32Array(count);
-    this.counts = new Float64Array(count);
-    this.times = Float64Array.from(data.times || []);
-    this.noun = data.overview.trace ? "call" : "sample";
-    /** Whether the node is an "[incomplete]" marker or lies below one. */
-    this.incomplete = new Uint8Array(count);
-    /** The samples that lie to the left of the node. */
-    this.start = new Float64Array(count);
-    for (let node = 1; node < count; node++) {
-      const parent = node - data.nodes[3 * node - 2];
-      this.label[node] = data.nodes[3 * node - 3];
-      this.parent[node] = parent;
-      this.counts[node] = data.nodes[3 * node - 1];
-      this.depth[node] = this.depth[parent] + 1;
-      this.incomplete[node] = this.incomplete[parent] || Number(this.labelOf(node).kind === "incomplete");
-    }
-
-    /** The nodes in the subtree, itself included. */
-    this.size = new Uint32Array(count).fill(1);
-    for (let node = count - 1; node > 0; node--) this.size[this.parent[node]] += this.size[node];
-
-    this.self = this.counts;
-    this.total = new Float64Array(count);
-    this.weigh(false);
-
-    this.derived = new Float64Array(count);
-    this.guessed = new Float64Array(count);
-    for (let i = 0; i < data.doubts.length; i += 3) {
-      this.derived[data.doubts[i]] = data.doubts[i + 1];
-      this.guessed[data.doubts[i]] = data.doubts[i + 2];
-    }
+  /** @param {Weights} weights */
+  constructor(weights) {
+    this.weights = weights;
+    this.paths = weights.paths;
+    this.inverted = false;
+    /** The label of the function at the root, or -1. */
+    this.subject = -1;
+    /** Pairs: a member's node, and its origin, the node whose weight it carries. They differ only when inverted. */
+    this.pool = new Uint32Array(1024);
+    this.used = 0;
+    /** Pairs that are yet to be merged. */
+    this.pending = new Uint32Array(2 * this.paths.count);
+    /** By label; all zero between calls of `merge`. */
+    this.tally = new Uint32Array(this.paths.labels.length);
+    /** @type {Box} */
+    this.root = this.rebuild();
   }
 
-  /** @param {boolean} byTime */
-  weigh(byTime) {
-    this.self = byTime ? this.times : this.counts;
-    this.total.set(this.self);
-    for (let node = this.total.length - 1; node > 0; node--) this.total[this.parent[node]] += this.total[node];
-
-    const nextStart = new Float64Array(this.total.length);
-    for (let node = 1; node < this.total.length; node++) {
-      this.start[node] = nextStart[node] = nextStart[this.parent[node]];
-      nextStart[this.parent[node]] += this.total[node];
+  /** Follows the weights, `inverted` and `subject`. Earlier boxes become invalid. */
+  rebuild() {
+    const {paths: {count, label, outermost}, subject} = this;
+    this.used = 0;
+    let size = 0;
+    if (subject < 0) size = this.offer(size, 0, 0, false);
+    for (let node = 1; subject >= 0 && node < count; node++) {
+      if (label[node] === subject && outermost[node]) size = this.offer(size, node, node, false);
     }
-  }
-
-  /** @param {number} amount Of whatever the nodes are weighed by. */
-  amountText(amount) {
-    return this.self === this.times ? timeText(amount) : countText(amount, this.noun);
+    return this.root = this.merge(size, null)[0] || new Box(subject < 0 ? label[0] : subject, null, 0);
   }
 
   /**
-   * @param {string[]} path Names, from below the root.
-   * @returns {number} The node at its end, or -1.
+   * Whether members carry only the stacks that end at their origin.
+   * @param {Box | null} parent
    */
-  find(path, top = 0) {
-    if (path.length === 0) return top;
-    for (let child = top + 1; child < top + this.size[top]; child += this.size[child]) {
+  carriesSelf(parent) {
+    return this.inverted && this.subject < 0 && parent !== null;
+  }
+
+  /**
+   * Adds a pending pair, unless it weighs nothing.
+   * @type {(size: number, node: number, origin: number, self: boolean) => number}
+   */
+  offer(size, node, origin, self) {
+    const {chosen, base} = this.weights;
+    const absent = (self ? chosen.self : chosen.total)[origin] === 0;
+    if (absent && (!base || (self ? base.self : base.total)[origin] === 0)) return size;
+    this.pending[size] = node;
+    this.pending[size + 1] = origin;
+    return size + 2;
+  }
+
+  /** @param {Box} box */
+  childrenOf(box) {
+    if (box.children) return box.children;
+    const {paths: {count, parent, firstChild, nextSibling}, pool, pending} = this;
+    let size = 0;
+    if (!this.inverted) {
+      for (let i = box.from; i < box.below; i += 2) {
+        for (let node = firstChild[pool[i]]; node > 0; node = nextSibling[node]) {
+          size = this.offer(size, node, node, false);
+        }
+      }
+    } else if (box === this.root && this.subject < 0) {
+      for (let node = 1; node < count; node++) size = this.offer(size, node, node, true);
+    } else {
+      for (let i = box.from; i < box.below; i += 2) {
+        if (parent[pool[i]] === 0) continue;
+        pending[size++] = parent[pool[i]];
+        pending[size++] = pool[i + 1];
+      }
+    }
+    const children = box.children = this.merge(size, box);
+    if (this.inverted && children.length > 1) children.sort((a, b) => b.span - a.span);
+    let start = box.start;
+    for (const child of children) {
+      child.start = start;
+      start += child.span;
+    }
+    return children;
+  }
+
+  /**
+   * Moves the pending pairs to the pool by a counting sort, with a box for each label, in order of name.
+   * @param {number} size
+   * @param {Box | null} parent
+   */
+  merge(size, parent) {
+    const {paths: {label}, pending, tally} = this;
+    if (this.used + size > this.pool.length) {
+      const larger = new Uint32Array(2 * (this.used + size));
+      larger.set(this.pool);
+      this.pool = larger;
+    }
+    const labels = [];
+    for (let i = 0; i < size; i += 2) if (tally[label[pending[i]]]++ === 0) labels.push(label[pending[i]]);
+    if (labels.length > 1) labels.sort((a, b) => a - b);
+    const boxes = labels.map((id) => {
+      const box = new Box(id, parent, this.used);
+      box.below = this.used += 2 * tally[id];
+      tally[id] = box.from;
+      return box;
+    });
+    const {pool} = this;
+    for (let i = 0; i < size; i += 2) {
+      const at = tally[label[pending[i]]] += 2;
+      pool[at - 2] = pending[i];
+      pool[at - 1] = pending[i + 1];
+    }
+    for (const box of boxes) {
+      tally[box.label] = 0;
+      this.weigh(box);
+    }
+    return boxes;
+  }
+
+  /**
+   * In a comparison a box spans its shares of both profiles, so that new code and vanished code both show.
+   * @param {Box} box
+   */
+  weigh(box) {
+    const {paths: {marks, incomplete, waiting: waits}, weights: {chosen, base, waiting}, pool} = this;
+    const self = this.carriesSelf(box.parent);
+    const amounts = self ? chosen.self : chosen.total;
+    const baseAmounts = base && (self ? base.self : base.total);
+    const baseScale = base ? (chosen.total[0] || 1) / (base.total[0] || 1) : 0;
+    for (let i = box.from; i < box.below; i += 2) {
+      const origin = pool[i + 1];
+      const amount = amounts[origin];
+      const baseAmount = baseAmounts ? baseAmounts[origin] : 0;
+      const span = amount + baseAmount * baseScale;
+      const mark = marks[pool[i]];
+      box.total += amount;
+      box.base += baseAmount;
+      box.span += span;
+      if (mark & INLINED) box.inlined += span;
+      if (mark & DERIVED) box.derived += amount;
+      if (mark & GUESSED) box.guessed += amount;
+      if (incomplete[origin]) box.incomplete += span;
+      if (waiting) box.waiting += self ? waits[origin] * amount : waiting.total[origin];
+    }
+  }
+
+  /**
+   * @param {Box} box
+   * @param {Measure} measure
+   * @param {"self" | "total"} part
+   */
+  sum(box, measure, part) {
+    const amounts = measure[this.carriesSelf(box.parent) ? "self" : part];
+    let sum = 0;
+    for (let i = box.from; i < box.below; i += 2) sum += amounts[this.pool[i + 1]];
+    return sum;
+  }
+
+  /**
+   * The box with the path that `old` had in an earlier tree, or the deepest on the way there.
+   * @param {Box} old
+   */
+  findAgain(old) {
+    const path = [];
+    for (let box = old; box.parent; box = box.parent) path.push(box.label);
+    let found = this.root;
+    for (const label of path.reverse()) {
+      const child = this.childrenOf(found).find((box) => box.label === label);
+      if (!child) break;
+      found = child;
+    }
+    return found;
+  }
+
+  /**
+   * @param {string[]} names From below the root, without the marker of an incomplete stack.
+   * @returns {Box | null}
+   */
+  find(names, top = this.root) {
+    if (names.length === 0) return top;
+    for (const child of this.childrenOf(top)) {
       const {name, kind} = this.labelOf(child);
-      const found = kind === "incomplete" || name === path[0] ? this.find(path.slice(Number(name === path[0])), child) : -1;
-      if (found >= 0) return found;
+      const found = (kind === "incomplete" || name === names[0]) &&
+          this.find(names.slice(Number(name === names[0])), child);
+      if (found) return found;
     }
-    return -1;
+    return null;
   }
 
-  /** @param {number} node */
-  labelOf(node) {
-    return this.labels[this.label[node]];
-  }
-
-  /**
-   * @param {(name: string) => boolean} accepts
-   * @returns {boolean[]} By label. The root never matches.
-   */
-  match(accepts) {
-    return this.labels.map((label, id) => id !== this.label[0] && accepts(label.name));
-  }
-
-  /**
-   * The samples that have a matching frame at or below `top`, each counted once.
-   * @param {boolean[]} matches
-   * @param {number} top
-   */
-  samplesMatching(matches, top) {
-    let samples = 0;
-    for (let node = top; node < top + this.size[top];) {
-      const found = matches[this.label[node]];
-      if (found) samples += this.total[node];
-      node += found ? this.size[node] : 1;
-    }
-    return samples;
+  /** @param {Box} box */
+  labelOf(box) {
+    return this.paths.labels[box.label];
   }
 }

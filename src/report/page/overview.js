@@ -1,0 +1,75 @@
+"use strict";
+/* exported showOverview */
+
+/**
+ * @typedef {object} TracedFunction
+ * @property {string} name
+ * @property {number} calls
+ * @property {number} returned
+ * @property {number} total_ns
+ * @property {number | null} p50_ns
+ * @property {number | null} p90_ns
+ * @property {number | null} p99_ns
+ * @property {number | null} max_ns
+ * @property {[number, number, number][]} histogram From and below which time, and how many calls.
+ */
+
+/** @typedef {{duration_ns: number, off_cpu_ns: number | null, tid: number, thread: string, stack: string[]}} SlowCall */
+/** @typedef {{slower_than_ns: number, overhead_ns: number, functions: TracedFunction[], slowest: SlowCall[]}} Trace */
+
+/**
+ * @typedef {object} Overview The output of `unspool report --format json`.
+ * @property {string} target
+ * @property {number} duration_ns
+ * @property {number} frequency_hz
+ * @property {number} samples
+ * @property {number} complete
+ * @property {Record<string, number>} incomplete
+ * @property {number} derived
+ * @property {number} guessed
+ * @property {number} late
+ * @property {number} missing_caller
+ * @property {number} lost
+ * @property {string[]} notes
+ * @property {Trace} [trace]
+ */
+
+/** @param {Overview} overview */
+function showOverview(overview) {
+  const {samples, complete, derived, guessed, lost} = overview;
+  /** @param {number} count */
+  const samplesText = (count) => countText(count, overview.trace ? "call" : "sample");
+  document.title = `${overview.target} · unspool`;
+  element("target").textContent = element("target").title = overview.target;
+  const duration = clockText(overview.duration_ns, overview.duration_ns / 100);
+  const rate = overview.frequency_hz > 0 ? ` at ${overview.frequency_hz} Hz` : "";
+  const threshold = overview.trace?.slower_than_ns ? ` slower than ${timeText(overview.trace.slower_than_ns)}` : "";
+  element("run").textContent = `${samplesText(samples)}${threshold} in ${duration}${rate}`;
+
+  /** @type {(name: string, value: string, tone: string, explanation: string) => void} */
+  const figure = (name, value, tone, explanation) => {
+    const group = append(element("figures"), "div", "");
+    group.title = explanation;
+    append(group, "dt", name);
+    append(group, "dd", value, tone);
+  };
+  if (samples > 0) {
+    const reasons = Object.entries(overview.incomplete).map(([reason, count]) => `\n${reason}: ${samplesText(count)}`);
+    const doubt = complete >= 0.9 * samples ? "warning" : "bad";
+    figure("complete stacks", percent(complete, samples), complete >= 0.99 * samples ? "good" : doubt,
+        `Samples whose stack reaches the thread's entry${reasons.join("")}`);
+    figure("derived", percent(derived, samples), "", "Samples with a frame derived from code that has no unwind table");
+    figure("guessed", percent(guessed, samples), guessed > 0 ? "warning" : "",
+        "Samples with a frame guessed by frame pointer");
+  }
+  if (overview.late > 0) {
+    figure("read late", percent(overview.late, samples), "warning",
+        "Samples whose outer frames were read from the process shortly after the sample");
+  }
+  if (overview.missing_caller > 0) {
+    figure("caller missing", percent(overview.missing_caller, samples), "bad",
+        "Samples whose frame-pointer chain skips a caller, because the frame pointer was not set up");
+  }
+  figure("lost", lost.toLocaleString("en"), lost > 0 ? "bad" : "", "Samples dropped by the kernel or the recorder");
+  for (const note of overview.notes) append(element("notes"), "li", note);
+}

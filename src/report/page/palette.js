@@ -1,0 +1,130 @@
+"use strict";
+/* exported Palette */
+
+/** Of modules, hottest first. They keep clear of the colours that mean something else. */
+const NATIVE_HUES = [28, 45, 12, 172, 66, 338];
+
+/** @param {string} text */
+function hashOf(text) {
+  let hash = 0;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  return hash >>> 8;
+}
+
+/** @param {string} colour */
+function stripes(colour) {
+  const tile = document.createElement("canvas");
+  const size = tile.width = tile.height = Math.round(7 * devicePixelRatio);
+  const pen = /** @type {CanvasRenderingContext2D} */ (tile.getContext("2d"));
+  pen.strokeStyle = colour;
+  pen.lineWidth = size / 4;
+  for (const shift of [0, size, 2 * size]) {
+    pen.moveTo(shift + size, -size);
+    pen.lineTo(shift - 2 * size, 2 * size);
+  }
+  pen.stroke();
+  return pen.createPattern(tile, "repeat") || colour;
+}
+
+/** The colours of canvases in the current scheme. Hue tells the module, and shade tells neighbours apart. */
+class Palette {
+  /** @param {Weights} weights Of the whole profile. */
+  constructor(weights) {
+    this.weights = weights;
+    const {paths: {label, labels}, chosen: {self}} = weights;
+    const byLabel = new Float64Array(labels.length);
+    for (let node = 0; node < self.length; node++) byLabel[label[node]] += self[node];
+    /** @type {Map<string, number>} */
+    const samples = new Map();
+    labels.forEach(({kind, module}, id) => {
+      if (kind === "native") samples.set(module, (samples.get(module) || 0) + byLabel[id]);
+    });
+    const hottestFirst = [...samples].sort((a, b) => b[1] - a[1]);
+    this.hues = new Map(hottestFirst.map(([module], rank) => [module, NATIVE_HUES[rank % NATIVE_HUES.length]]));
+    /** @type {Map<number, string>} */
+    this.fills = new Map();
+    this.scheme = Palette.readScheme();
+  }
+
+  refresh() {
+    this.scheme = Palette.readScheme();
+    this.fills.clear();
+  }
+
+  static readScheme() {
+    const style = getComputedStyle(document.body);
+    /** @param {string} name */
+    const variable = (name) => style.getPropertyValue(`--${name}`).trim();
+    return {
+      text: variable("text"),
+      faint: variable("faint"),
+      rule: variable("rule"),
+      match: variable("match"),
+      incomplete: variable("incomplete"),
+      running: variable("running"),
+      waiting: variable("waiting"),
+      wash: variable("wash"),
+      hatch: stripes(variable("hatch")),
+      font: `${11.5 * devicePixelRatio}px ${style.fontFamily}`,
+      saturation: Number(variable("box-saturation")),
+      lightness: Number(variable("box-lightness")),
+      dimmed: Number(variable("box-dimmed")),
+    };
+  }
+
+  /** @param {Label} label */
+  hueOf({kind, module}) {
+    return {native: this.hues.get(module) || 0, generated: 120, kernel: 208, waiting: 225, thread: 225,
+      incomplete: 354}[kind];
+  }
+
+  /**
+   * @param {Box} box
+   * @param {number} fade From 0, full colour, to 4, dimmed.
+   * @param {boolean} plain Without a shade of its own.
+   */
+  fill(box, fade, plain) {
+    if (this.weights.base) return this.changeFill(box, this.weights.base, fade);
+    const incomplete = 2 * box.incomplete > box.span;
+    const key = 20 * box.label + 4 * fade + 2 * Number(incomplete) + Number(plain);
+    let fill = this.fills.get(key);
+    if (fill) return fill;
+    const label = this.weights.paths.labels[box.label];
+    const hash = hashOf(label.name);
+    const vividness = {native: 1, generated: 0.55, kernel: 0.9, waiting: 0.3, thread: 0.12, incomplete: 1}[label.kind];
+    const hue = this.hueOf(label) + (plain ? 0 : (hash >> 4) % 7 - 3);
+    const paler = label.kind === "thread" ? Math.max(2, fade) : fade;
+    const cool = hue > 60 && hue < 190;
+    fill = this.mix(hue, vividness * (incomplete ? 0.4 : 1) * (cool ? 0.6 : 1), paler, plain ? 0 : hash % 7 - 3);
+    this.fills.set(key, fill);
+    return fill;
+  }
+
+  /**
+   * Red has grown and blue has shrunk. A change within three standard errors of sampling is paler.
+   * @param {Box} box
+   * @param {Measure} base
+   * @param {number} fade
+   */
+  changeFill(box, base, fade) {
+    const all = this.weights.chosen.total[0] || 1;
+    const allBase = base.total[0] || 1;
+    const change = this.weights.change(box.total, box.base);
+    const pooled = (box.total + box.base) / (all + allBase);
+    const error = Math.sqrt(pooled * (1 - pooled) * (1 / all + 1 / allBase));
+    const relative = Math.abs(change) / Math.max(box.total / all, box.base / allBase);
+    const strength = Math.round(8 * Math.sqrt(relative) * Math.min(1, Math.abs(change) / (3 * error)) ** 2 || 0) / 8;
+    const key = -1 - (10 * 8 * strength + 2 * fade + Number(change > 0));
+    const fill = this.fills.get(key) ||
+        this.mix(change > 0 ? 4 : 214, Math.min(1, 1.5 * strength), fade / 3 + 2.7 * (1 - strength), 0);
+    this.fills.set(key, fill);
+    return fill;
+  }
+
+  /** @type {(hue: number, vividness: number, fade: number, shade: number) => string} */
+  mix(hue, vividness, fade, shade) {
+    const {saturation, lightness, dimmed} = this.scheme;
+    const light = lightness + shade + (dimmed - lightness - shade) * fade / 4;
+    return `hsl(${hue}, ${saturation * vividness * (1 - fade * fade / 30)}%, ${light}%)`;
+  }
+}

@@ -1,0 +1,112 @@
+"use strict";
+/* exported DERIVED, GUESSED, INLINED, Paths, unpacker */
+
+/** @typedef {"native" | "generated" | "kernel" | "waiting" | "thread" | "incomplete"} Kind */
+/** @typedef {{name: string, kind: Kind, module: string, file: string, line: number}} Label */
+/** @typedef {{label: number, threads: number, pid: number, tid: number}} Lane The label is -1 for mixed names. */
+
+/**
+ * @typedef {object} ProfileData Its long runs of numbers are packed as `unpacker` reads them.
+ * @property {Overview} overview
+ * @property {string[]} modules
+ * @property {string[]} files
+ * @property {[string, Kind, number, number, number][]} labels In order of name: name, kind, module, file, line.
+ * @property {number} node_count
+ * @property {string} nodes For each after the root: its label, then 8 × the distance back to its parent + its marks.
+ * @property {string} [base] For each node, the samples of the base that end there.
+ * @property {string} [base_target]
+ * @property {Lane[]} lanes
+ * @property {number} bin_ns
+ * @property {number} bins
+ * @property {number} cell_count
+ * @property {string} cells For each bin of each lane, how many cells it has. Then for each: 2 × the step from the node
+ *     of the one before, + 1 if a count follows because it is not 1; and in a trace, nanoseconds.
+ */
+
+const INLINED = 1;
+const DERIVED = 2;
+const GUESSED = 4;
+
+/**
+ * Reads numbers in base 26, lowest digit first. A number's last digit is a small letter, and the others are capitals.
+ * @param {string} packed
+ */
+function unpacker(packed) {
+  let at = 0;
+  return () => {
+    let number = 0;
+    let scale = 1;
+    let letter = packed.charCodeAt(at++);
+    for (; letter < 97; letter = packed.charCodeAt(at++), scale *= 26) number += (letter - 65) * scale;
+    return number + (letter - 97) * scale;
+  };
+}
+
+/** The tree of all stacks, which never changes. Node 0 is the root, and a parent comes before its children. */
+class Paths {
+  /** @param {ProfileData} data */
+  constructor(data) {
+    /** @type {Label[]} */
+    this.labels = data.labels.map(([name, kind, module, file, line]) =>
+      ({name, kind, module: module < 0 ? "" : data.modules[module], file: file < 0 ? "" : data.files[file], line}));
+    this.labels.push({name: "all", kind: "thread", module: "", file: "", line: 0});
+
+    const count = this.count = data.node_count;
+    this.label = new Uint32Array(count).fill(data.labels.length);
+    this.parent = new Uint32Array(count);
+    this.marks = new Uint8Array(count);
+    /** These two are 0 where there is none. */
+    this.firstChild = new Uint32Array(count);
+    this.nextSibling = new Uint32Array(count);
+    const next = unpacker(data.nodes);
+    for (let node = 1; node < count; node++) {
+      this.label[node] = next();
+      const link = next();
+      const parent = this.parent[node] = node - Math.floor(link / 8);
+      this.marks[node] = link % 8;
+      this.nextSibling[node] = this.firstChild[parent];
+      this.firstChild[parent] = node;
+    }
+    this.waiting = this.below(this.match((label) => label.kind === "waiting"));
+    this.incomplete = this.below(this.match((label) => label.kind === "incomplete"));
+    this.outermost = this.findOutermost();
+  }
+
+  /**
+   * @param {(label: Label, id: number) => boolean} accepts
+   * @returns {Uint8Array} By label. The root never matches.
+   */
+  match(accepts) {
+    const matches = new Uint8Array(this.labels.length);
+    for (let id = 0; id < matches.length - 1; id++) matches[id] = Number(accepts(this.labels[id], id));
+    return matches;
+  }
+
+  /**
+   * @param {Uint8Array} matches By label.
+   * @returns {Uint8Array} By node: whether it or one of its callers matches.
+   */
+  below(matches) {
+    const {count, label, parent} = this;
+    const found = new Uint8Array(count);
+    for (let node = 1; node < count; node++) found[node] = found[parent[node]] | matches[label[node]];
+    return found;
+  }
+
+  /** By node: whether none of its callers has its label. Adding up only these counts a recursion once. */
+  findOutermost() {
+    const {label, parent, firstChild, nextSibling} = this;
+    const outermost = new Uint8Array(this.count);
+    const open = new Uint32Array(this.labels.length);
+    for (let node = firstChild[0]; node > 0;) {
+      outermost[node] = open[label[node]]++ === 0 ? 1 : 0;
+      let next = firstChild[node];
+      for (; next === 0 && node > 0; node = parent[node]) {
+        open[label[node]]--;
+        next = nextSibling[node];
+      }
+      node = next;
+    }
+    return outermost;
+  }
+}

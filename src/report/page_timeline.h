@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "profile/profile.h"
+
+namespace unspool::report {
+
+// Every sample, added up by lane, bin of time and path. Only the resolution is bounded: no count is an estimate.
+struct PageTimeline {
+  // A thread, or a pool of the quieter ones.
+  struct Lane {
+    profile::ThreadId first = 0;
+    uint32_t threads = 0;
+    bool one_name = true;
+  };
+
+  struct Cell {
+    uint16_t lane = 0;
+    uint16_t bin = 0;
+    uint32_t node = 0;
+    uint64_t count = 0;
+    uint64_t duration_ns = 0;  // of a trace's calls
+  };
+
+  uint64_t bin_ns = 1;
+  uint32_t bins = 1;
+  std::vector<Lane> lanes;
+  std::vector<Cell> cells;  // in order of lane, bin and node
+};
+
+// `nodes` has each sample's path. Bins are widened to keep within `most_cells`, for as long as there are more than 16.
+PageTimeline build_timeline(const profile::Profile& profile, std::span<const uint32_t> nodes,
+                            size_t most_cells = 4'000'000);
+
+}  // namespace unspool::report
