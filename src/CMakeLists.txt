@@ -36,6 +36,7 @@ unspool_layer(unwind SOURCES $<TARGET_OBJECTS:unspool_core>
 
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(LibLZMA REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(SQLite3 REQUIRED)

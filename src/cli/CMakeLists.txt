@@ -1,5 +1,5 @@
-add_executable(unspool_tool check.cc command.cc convert.cc input.cc main.cc record.cc recording.cc
-  report.cc stack.cc tables.cc trace.cc verify.cc)
+add_executable(unspool_tool check.cc command.cc convert.cc input.cc main.cc naming.cc record.cc recording.cc
+  report.cc stack.cc symbolize.cc tables.cc trace.cc verify.cc)
 unspool_configure(unspool_tool)
 set_target_properties(unspool_tool PROPERTIES OUTPUT_NAME unspool RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_definitions(unspool_tool PRIVATE UNSPOOL_VERSION="${PROJECT_VERSION}")

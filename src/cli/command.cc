@@ -96,6 +96,12 @@ void Command::texts(const std::string& names, const std::string& placeholder, st
   app_.add_option(names, keep, help)->expected(1, -1)->allow_extra_args()->take_all()->option_text(placeholder);
 }
 
+void Command::repeated(const std::string& names, const std::string& placeholder, std::vector<std::string>& values,
+                       const std::string& help) {
+  const auto keep = [&values](const std::string& word) { values.push_back(unmarked(word)); };
+  app_.add_option_function<std::string>(names, keep, help)->trigger_on_parse()->option_text(placeholder);
+}
+
 void Command::list(const std::string& names, std::vector<std::string>& values, const std::string& help) {
   const auto keep = [&values](const CLI::results_t& words) {
     for (const std::string& word : words) values.push_back(unmarked(word));

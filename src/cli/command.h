@@ -42,6 +42,9 @@ class Command {
   // Takes any number of values each time that it is given. Those that run on past "--" go to `rest`.
   void texts(const std::string& names, const std::string& placeholder, std::vector<std::string>& values,
              std::vector<std::string>& rest, const std::string& help);
+  // Takes one value each time that it is given.
+  void repeated(const std::string& names, const std::string& placeholder, std::vector<std::string>& values,
+                const std::string& help);
   void list(const std::string& names, std::vector<std::string>& values, const std::string& help);
 
  private:
@@ -56,6 +59,7 @@ Action define_convert(Command command);
 Action define_record(Command command);
 Action define_report(Command command);
 Action define_stack(Command command);
+Action define_symbolize(Command command);
 Action define_tables(Command command);
 Action define_trace(Command command);
 Action define_verify(Command command);

@@ -14,7 +14,6 @@
 #include "profile/sample_merger.h"
 #include "support/failure.h"
 #include "support/text.h"
-#include "symbols/frame_namer.h"
 #include "symbols/recorded_kernel.h"
 
 namespace unspool::cli {
@@ -37,10 +36,14 @@ void outlast_one_interrupt(const std::string& path) {
 class NamedImport {
  public:
   explicit NamedImport(const InputOptions& input)
-      : options_(import_options(input)), file_(input.path), importer_(file_, options_) {}
+      : options_(import_options(input)),
+        file_(input.path),
+        importer_(file_, options_),
+        naming_(input.names, [this](uint64_t address) { return find_kernel_function(address); }, input.sysroot) {}
 
   profile::Profile& profile() { return importer_.builder().profile(); }
-  void name_new_frames() { namer_.name_new_frames(importer_.builder(), importer_.origins()); }
+  void name_new_frames() { naming_.name_new_frames(importer_.builder(), importer_.origins()); }
+  void finish_names() { naming_.finish(profile(), importer_.origins()); }
 
   void run(const std::function<void()>& after_batch) {
     importer_.run(after_batch);
@@ -62,7 +65,7 @@ class NamedImport {
   perf_data::File file_;
   perf_data::Importer importer_;
   std::optional<symbols::RecordedKernel> kernel_;
-  symbols::FrameNamer namer_{[this](uint64_t address) { return find_kernel_function(address); }};
+  Naming naming_;
 };
 
 }  // namespace
@@ -72,6 +75,7 @@ void define_perf_data_options(Command& command, InputOptions& options) {
   command.text("--sysroot", "DIR", options.sysroot, "For a perf.data: also look for its binaries under this folder");
   command.choice("--unwind", {"auto", "dwarf", "sframe"}, options.unwind,
                  "For a perf.data: the tables to prefer (default: auto)");
+  define_debug_folders(command, options.names);
 }
 
 perf_data::ImportOptions import_options(const InputOptions& options) {
@@ -91,12 +95,14 @@ profile::Profile open_profile(const InputOptions& options, bool will_show_notes)
           "--event, --sysroot and --unwind are for a perf.data, and '{}' is a recording, which is already unwound",
           options.path);
     }
+    if (!options.names.debug_folders.empty()) Naming(options.names).finish(profile, {});
     return profile;
   }
   outlast_one_interrupt(options.path);
   NamedImport import(options);
   profile::SampleMerger merger;
   import.run([&] { merger.keep_small(import.profile().samples); });
+  import.finish_names();
   merger.add_note(import.profile().run);
   if (!will_show_notes) print_notes(import.profile().run.notes);
   return std::move(import.profile());
@@ -119,12 +125,14 @@ uint64_t import_to_recording(const InputOptions& options, const std::string& out
   commit();
   writer.publish();
   writer.close();
+  import.finish_names();
+  profile::replace_names(output, import.profile());
   print_notes(import.profile().run.notes);
   return samples;
 }
 
 void print_notes(const std::vector<std::string>& notes) {
-  for (const std::string& note : notes) fmt::print(stderr, "unspool: warning: {}\n", printable(note));
+  for (const std::string& note : notes) print_warning(note);
 }
 
 void require_other_file(const InputOptions& options, const std::string& output) {

@@ -7,6 +7,7 @@
 
 #include "capture/perf_data/importer.h"
 #include "cli/command.h"
+#include "cli/naming.h"
 #include "profile/profile.h"
 
 namespace unspool::cli {
@@ -16,13 +17,14 @@ struct InputOptions {
   std::string event;
   std::string sysroot;
   std::string unwind = "auto";
+  NameOptions names;
 };
 
-// --event, --sysroot and --unwind.
+// --event, --sysroot, --unwind and --debug-dir.
 void define_perf_data_options(Command& command, InputOptions& options);
 
-// Tells the two kinds apart by content. What a perf.data lacks is in the profile's notes, which also go to standard error
-// unless the caller is about to show them.
+// Tells the two kinds apart by content. What a perf.data lacks is in the profile's notes, which also go to standard
+// error unless the caller is about to show them.
 profile::Profile open_profile(const InputOptions& options, bool will_show_notes = false);
 
 // Writes a perf.data's samples to a recording, and its notes to standard error. Returns the number of samples.

@@ -29,6 +29,7 @@ constexpr std::array subcommands = {
                define_report},
     Subcommand{"convert", "Unwind a perf.data into a recording, or into call chains for perf", define_convert},
     Subcommand{"stack", "Print the stack of every thread of a running process", define_stack},
+    Subcommand{"symbolize", "Attach names, lines and inlined calls to a recording", define_symbolize},
     Subcommand{"tables", "Print or measure a binary's unwind tables, or add SFrame to it", define_tables},
     Subcommand{"verify", "Step a command, and compare the unwinder with the true stack", define_verify},
     Subcommand{"check", "Find unwind tables that do not match their code, without running it", define_check},

@@ -24,6 +24,7 @@ struct Options {
   std::string unwind = "auto";
   bool off_cpu = false;
   bool stats = false;
+  NameOptions names;
   std::vector<std::string> command;
 };
 
@@ -49,7 +50,8 @@ int run(const Options& options) {
       {{options.command, static_cast<pid_t>(options.pid), options.cgroup, options.whole_machine, options.duration_ns},
        options.output,
        {options.engine, static_cast<uint32_t>(options.frequency_hz), options.off_cpu,
-        process::table_preference_of(options.unwind), options.unwind == "fp"}});
+        process::table_preference_of(options.unwind), options.unwind == "fp"}},
+      options.names);
   if (options.stats) print_stats(result);
   return result.exit_status;
 }
@@ -75,6 +77,8 @@ Action define_record(Command command) {
       "--unwind", {"auto", "dwarf", "sframe", "fp"}, options->unwind,
       "dwarf ignores SFrame, and sframe prefers it; fp mends the kernel's frame-pointer chains (default auto)");
   command.flag("--off-cpu", options->off_cpu, "Also sample time spent blocked, under a last frame [off-cpu]");
+  command.flag("--no-symbols", options->names.deferred, "Leave the names of functions to 'unspool symbolize'");
+  define_debug_folders(command, options->names);
   command.flag("--stats", options->stats, "Also print what the recording cost");
   command.examples(R"(  unspool record -- g++ -O2 -c big.cc
   unspool record -o build.db -F 199 -- make -j8

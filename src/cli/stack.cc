@@ -1,24 +1,31 @@
-#include <functional>
 #include <memory>
 
 #include "capture/thread_stacks.h"
 #include "cli/command.h"
+#include "cli/naming.h"
 #include "report/report.h"
 #include "support/failure.h"
-#include "symbols/frame_namer.h"
 
 namespace unspool::cli {
 
 Action define_stack(Command command) {
-  auto pid = std::make_shared<uint64_t>();
-  command.number("PID", " ", *pid, 1, INT32_MAX, "A running process");
+  struct Options {
+    uint64_t pid = 0;
+    NameOptions names;
+  };
+  const auto options = std::make_shared<Options>();
+  command.number("PID", " ", options->pid, 1, INT32_MAX, "A running process");
+  define_debug_folders(command, options->names);
   command.examples("  unspool stack 1234");
 
-  return [pid] {
-    if (*pid == 0) throw Failure("name a process, as in 'unspool stack 1234'");
-    symbols::FrameNamer namer;
-    const auto name_frames = std::bind_front(&symbols::FrameNamer::name_new_frames, &namer);
-    report::print_thread_listing(capture::take_thread_stacks(static_cast<pid_t>(*pid), name_frames), stdout);
+  return [options] {
+    if (options->pid == 0) throw Failure("name a process, as in 'unspool stack 1234'");
+    Naming naming(options->names);
+    const auto name_frames = [&](profile::Builder& builder, std::span<const process::Origin> origins) {
+      naming.name_new_frames(builder, origins);
+      naming.finish(builder.profile(), origins);
+    };
+    report::print_thread_listing(capture::take_thread_stacks(static_cast<pid_t>(options->pid), name_frames), stdout);
     return exit_success;
   };
 }

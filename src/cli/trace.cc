@@ -15,6 +15,7 @@ struct Options {
   std::optional<uint64_t> duration_ns;
   std::string engine = "auto";
   uint64_t pid = 0;
+  NameOptions names;
   std::vector<std::string> command;
 };
 
@@ -33,7 +34,8 @@ int run(const Options& options) {
                             .start_engine =
                                 [&](const capture::Scope& scope, const capture::SamplingOptions&) {
                                   return trace::start_trace_engine(scope, traced);
-                                }})
+                                }},
+                           options.names)
       .exit_status;
 }
 
@@ -53,6 +55,7 @@ Action define_trace(Command command) {
                    "Stop after this long, such as 10s; a command then gets SIGTERM");
   command.choice("--engine", {"auto", "bpf", "perf"}, options->engine,
                  "bpf sets uprobes, with privilege; perf sets a few hardware breakpoints (default auto)");
+  define_debug_folders(command, options->names);
   command.examples(R"(  unspool trace -f handle_request --slower-than 5ms -p 1234
   unspool trace -f libc:malloc -- ls -l
   unspool trace -f 'Parser::*' -f libz+0x8a30 -d 10s -p 1234)");

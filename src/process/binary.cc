@@ -40,7 +40,7 @@ std::string architecture_name(const Region& file) {
 
 }  // namespace
 
-Binary::Binary(std::unique_ptr<FileBytes> file, const std::string& path) : file_(std::move(file)) {
+Binary::Binary(std::shared_ptr<const FileBytes> file, const std::string& path) : file_(std::move(file)) {
   switch (ElfImage::from_file(file_->bytes(), image_)) {
     case ElfError::none: break;
     case ElfError::not_elf: throw Failure("{} is not an ELF file", path);

@@ -23,7 +23,7 @@ namespace unspool::process {
 class Binary {
  public:
   // Throws Failure, naming `path`, for anything but a linked, 64-bit, little-endian ELF file.
-  Binary(std::unique_ptr<FileBytes> file, const std::string& path);
+  Binary(std::shared_ptr<const FileBytes> file, const std::string& path);
   static std::unique_ptr<Binary> open(const std::string& path);
 
   // These throw Failure too.
@@ -33,6 +33,7 @@ class Binary {
   bool has_code() const;
 
   const FileBytes& file() const { return *file_; }
+  const std::shared_ptr<const FileBytes>& shared_file() const { return file_; }
   const ElfImage& image() const { return image_; }
   const SectionTable& sections() const { return sections_; }
   uint16_t machine() const { return machine_; }
@@ -81,7 +82,7 @@ class Binary {
   OwnedTable& debug_frame_table();
   TableLookup find_dwarf_row(uint64_t address, Row& row);
 
-  std::unique_ptr<FileBytes> file_;
+  std::shared_ptr<const FileBytes> file_;
   ElfImage image_;
   SectionTable sections_;
   uint16_t machine_ = 0;

@@ -1,7 +1,10 @@
 #include "process/decompress.h"
 
+#include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
+
+#include <algorithm>
 
 #include "base/cursor.h"
 
@@ -44,6 +47,24 @@ std::optional<std::vector<uint8_t>> decompress(const Section& section) {
   }
   if (size != output.size()) return std::nullopt;
   return output;
+}
+
+std::optional<std::vector<uint8_t>> decompress_xz(const Region& input) {
+  const uint64_t limit = std::min(max_decompressed_size, input.size * max_ratio);
+  lzma_stream stream = LZMA_STREAM_INIT;
+  lzma_ret status = lzma_stream_decoder(&stream, max_decompressed_size, 0);
+  stream.next_in = input.data;
+  stream.avail_in = input.size;
+  std::vector<uint8_t> output;
+  while (status == LZMA_OK && stream.total_out < limit) {
+    output.resize(std::min(limit, 2 * stream.total_out + 4 * input.size));
+    stream.next_out = output.data() + stream.total_out;
+    stream.avail_out = output.size() - stream.total_out;
+    status = lzma_code(&stream, LZMA_FINISH);
+  }
+  output.resize(stream.total_out);
+  lzma_end(&stream);
+  return status == LZMA_STREAM_END ? std::optional(std::move(output)) : std::nullopt;
 }
 
 }  // namespace unspool::process

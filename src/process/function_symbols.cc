@@ -45,18 +45,18 @@ std::optional<Elf64_Sym> find_dynamic_symbol(const ElfImage& image, std::string_
   return std::nullopt;
 }
 
-void add(const ElfImage& image, const Region& entries, const Region& strings, std::vector<FunctionSymbol>& symbols) {
-  Region code;
+template <class IsInCode>
+void add(const Region& entries, const Region& strings, IsInCode is_in_code, std::vector<FunctionSymbol>& symbols) {
   for (Cursor cursor(entries); cursor.remaining() >= sizeof(Elf64_Sym);) {
     const auto entry = cursor.read<Elf64_Sym>();
     const unsigned type = ELF64_ST_TYPE(entry.st_info);
     const bool may_be_code = type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
     if (!may_be_code || entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS) continue;
-    if (!code.contains(entry.st_value)) code = image.code_at(entry.st_value);
     const std::string_view name = string_at(strings, entry.st_name);
     // Names with a dollar sign mark where code and data begin on AArch64 and RISC-V.
-    if (code.empty() || name.empty() || name.starts_with('$') || name.starts_with(".L")) continue;
-    symbols.push_back({entry.st_value, entry.st_size, name, ELF64_ST_BIND(entry.st_info) == STB_LOCAL, type == STT_GNU_IFUNC});
+    if (!is_in_code(entry) || name.empty() || name.starts_with('$') || name.starts_with(".L")) continue;
+    symbols.push_back(
+        {entry.st_value, entry.st_size, name, ELF64_ST_BIND(entry.st_info) == STB_LOCAL, type == STT_GNU_IFUNC});
   }
 }
 
@@ -64,10 +64,25 @@ void add(const ElfImage& image, const Region& entries, const Region& strings, st
 
 std::vector<FunctionSymbol> read_function_symbols(const ElfImage& image, const SectionTable& sections) {
   std::vector<FunctionSymbol> symbols;
+  Region code;
+  const auto is_in_code = [&](const Elf64_Sym& symbol) {
+    if (!code.contains(symbol.st_value)) code = image.code_at(symbol.st_value);
+    return !code.empty();
+  };
   const Section full = sections.find(SHT_SYMTAB);
-  add(image, full.bytes, sections.at(full.header.sh_link).bytes, symbols);
-  add(image, dynamic_symbols(image), dynamic_table(image, DT_STRTAB), symbols);
+  add(full.bytes, sections.at(full.header.sh_link).bytes, is_in_code, symbols);
+  add(dynamic_symbols(image), dynamic_table(image, DT_STRTAB), is_in_code, symbols);
   return symbols;
+}
+
+void add_debug_symbols(const SectionTable& sections, std::vector<FunctionSymbol>& symbols) {
+  std::vector<bool> is_code(sections.size());
+  for (uint64_t i = 0; i < sections.size(); ++i) is_code[i] = (sections.at(i).header.sh_flags & SHF_EXECINSTR) != 0;
+  const auto is_in_code = [&](const Elf64_Sym& symbol) {
+    return symbol.st_shndx < is_code.size() && is_code[symbol.st_shndx];
+  };
+  const Section full = sections.find(SHT_SYMTAB);
+  add(full.bytes, sections.at(full.header.sh_link).bytes, is_in_code, symbols);
 }
 
 std::optional<uint64_t> find_export(const ElfImage& image, std::string_view name) {

@@ -22,6 +22,9 @@ struct FunctionSymbol {
 // the file.
 std::vector<FunctionSymbol> read_function_symbols(const ElfImage& image, const SectionTable& sections);
 
+// Appends those of a debug file, which has the headers of the code's sections without their bytes.
+void add_debug_symbols(const SectionTable& sections, std::vector<FunctionSymbol>& symbols);
+
 // The address of a function or a variable that it exports.
 std::optional<uint64_t> find_export(const ElfImage& image, std::string_view name);
 

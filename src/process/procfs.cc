@@ -9,6 +9,7 @@
 #include <map>
 #include <string_view>
 
+#include "support/clock.h"
 #include "support/failure.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -83,6 +84,30 @@ pid_t require_process(pid_t tid) {
   const pid_t pid = process_of(tid);
   if (pid == 0) throw Failure("there is no process {}; 'ps -e' lists those that there are", tid);
   return pid;
+}
+
+std::optional<ProcessFacts> read_process_facts(pid_t pid) {
+  constexpr int fields_before_start = 20;  // from the end of the name
+  const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  const std::string stat = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
+  std::error_code error;
+  const auto is_ours = [&](const char* link) {
+    return std::filesystem::equivalent(fmt::format("/proc/{}/{}", pid, link), fmt::format("/proc/self/{}", link),
+                                       error);
+  };
+  const bool shares_our_mounts = is_ours("ns/mnt") && is_ours("root");
+  if (status.empty() || stat.empty() || error) return std::nullopt;
+  const auto last_number = [&](std::string_view label, uint64_t otherwise) {
+    const size_t start = status.find(label);
+    if (start == std::string::npos) return otherwise;
+    std::string_view digits = std::string_view(status).substr(status.rfind('\t', status.find('\n', start + 1)) + 1);
+    return take_number(digits);
+  };
+  std::string_view fields = std::string_view(stat).substr(stat.rfind(')') + 1);
+  for (int i = 0; i < fields_before_start; ++i) take_until(fields, ' ');
+  const uint64_t since_boot_ns = take_number(fields) * (second / sysconf(_SC_CLK_TCK));
+  return ProcessFacts{static_cast<pid_t>(last_number("\nNStgid:", pid)), static_cast<uid_t>(last_number("\nUid:", 0)),
+                      now_ns(CLOCK_REALTIME) - now_ns(CLOCK_BOOTTIME) + since_boot_ns, shares_our_mounts};
 }
 
 std::vector<pid_t> list_all_processes() { return numbered_entries("/proc"); }

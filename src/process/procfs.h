@@ -33,6 +33,15 @@ std::string read_thread_name(pid_t pid, pid_t tid);
 pid_t process_of(pid_t tid);
 pid_t require_process(pid_t tid);
 
+struct ProcessFacts {
+  pid_t own_pid = 0;  // in its own namespace
+  uid_t user = 0;
+  uint64_t start_unix_ns = 0;
+  bool shares_our_mounts = true;
+};
+
+std::optional<ProcessFacts> read_process_facts(pid_t pid);
+
 // `pid` and all its descendants, without the calling process.
 std::vector<pid_t> list_process_tree(pid_t pid);
 

@@ -1,3 +1,3 @@
 unspool_layer(profile
-  SOURCES baseline.cc builder.cc database.cc recording_reader.cc recording_writer.cc sample_merger.cc
+  SOURCES baseline.cc builder.cc database.cc pruning.cc recording_reader.cc recording_writer.cc sample_merger.cc
   USES unspool_support SQLite::SQLite3)

@@ -1,1 +1,2 @@
-unspool_layer(support SOURCES file.cc file_bytes.cc staged_file.cc status_line.cc text.cc USES fmt::fmt)
+unspool_layer(support SOURCES file.cc file_bytes.cc parallel.cc staged_file.cc status_line.cc text.cc
+  USES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})

@@ -7,7 +7,17 @@
 #include <array>
 #include <cerrno>
 
+#include "support/text.h"
+
 namespace unspool {
+namespace {
+
+bool is_regular(const struct stat& status) {
+  if (!S_ISREG(status.st_mode)) errno = S_ISDIR(status.st_mode) ? EISDIR : ENODEV;
+  return S_ISREG(status.st_mode);
+}
+
+}  // namespace
 
 void Descriptor::close() {
   if (number_ < 0) return;
@@ -18,12 +28,25 @@ void Descriptor::close() {
 
 Descriptor open_regular_file(const std::string& path) {
   struct stat status = {};
-  if (stat(path.c_str(), &status) != 0) return {};
-  if (!S_ISREG(status.st_mode)) {
-    errno = S_ISDIR(status.st_mode) ? EISDIR : ENODEV;
-    return {};
-  }
+  if (stat(path.c_str(), &status) != 0 || !is_regular(status)) return {};
   return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+}
+
+// Each step is held by a descriptor, so nothing can be exchanged between the check and the open.
+Descriptor open_without_links(const Descriptor& root, const std::string& path) {
+  Descriptor place;
+  for (std::string_view rest = path; !rest.empty();) {
+    const std::string name(take_until(rest, '/'));
+    if (name.empty()) continue;
+    errno = EACCES;
+    place = name == ".."
+                ? Descriptor()
+                : Descriptor(openat((place ? place : root).get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    if (!place) return {};
+  }
+  struct stat status = {};
+  if (fstat(place.get(), &status) != 0 || !is_regular(status)) return {};
+  return open_regular_file("/proc/self/fd/" + std::to_string(place.get()));
 }
 
 std::optional<std::string> read_file(const std::string& path) {

@@ -31,6 +31,9 @@ class Descriptor {
 // On failure errno says why: EISDIR for a folder, ENODEV for anything else that is not a regular file.
 Descriptor open_regular_file(const std::string& path);
 
+// The same for a path that another user may control: it is taken from their root, and no symbolic link is followed.
+Descriptor open_without_links(const Descriptor& root, const std::string& path);
+
 // The whole of a file, such as one in /proc. On failure errno says why.
 std::optional<std::string> read_file(const std::string& path);
 

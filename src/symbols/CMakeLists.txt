@@ -1,3 +1,8 @@
+pkg_check_modules(DW REQUIRED IMPORTED_TARGET GLOBAL libdw)
+find_path(DEBUGINFOD_HEADERS elfutils/debuginfod.h REQUIRED)
+
 unspool_layer(symbols
-  SOURCES demangle.cc frame_namer.cc kernel_symbols.cc recorded_kernel.cc symbol_table.cc
-  USES unspool_process unspool_profile ${IBERTY_LIBRARY})
+  SOURCES debuginfod.cc demangle.cc dwarf_data.cc dwarf_unit.cc elf_file.cc file_finder.cc frame_namer.cc
+          function_names.cc generated_code.cc jit_formats.cc jit_timeline.cc kernel_symbols.cc plt.cc recorded_kernel.cc
+          source_places.cc symbol_table.cc symbolizer.cc
+  USES unspool_capture PkgConfig::DW ${IBERTY_LIBRARY})

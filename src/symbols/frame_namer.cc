@@ -1,16 +1,13 @@
 #include "symbols/frame_namer.h"
 
-#include <fmt/core.h>
-
 #include "support/file.h"
-#include "support/text.h"
 #include "symbols/demangle.h"
 #include "symbols/kernel_symbols.h"
 
 namespace unspool::symbols {
 
-FrameNamer::FrameNamer()
-    : find_kernel_function_([symbols = std::optional<KernelSymbols>()](uint64_t address) mutable {
+FrameNamer::FrameNamer(Files files)
+    : files_(files), find_kernel_function_([symbols = std::optional<KernelSymbols>()](uint64_t address) mutable {
         if (!symbols) symbols.emplace(read_file("/proc/kallsyms").value_or(""));
         return symbols->find(address);
       }) {}
@@ -40,15 +37,12 @@ profile::FunctionId FrameNamer::function_in_file(profile::Builder& builder, cons
                                                  process::Binary* binary) {
   const std::optional<uint64_t> address = binary != nullptr ? binary->code_address(frame.offset) : std::nullopt;
   if (!address) return profile::no_id;
-  ModuleSymbols& symbols = modules_.try_emplace(frame.module, *binary).first->second;
-  if (const Symbol* symbol = symbols.table.find(*address)) {
-    const auto [entry, is_new] = symbols.functions.try_emplace(symbol);
-    if (is_new) entry->second = builder.function(frame.module, readable_name(symbol->name));
-    return entry->second;
+  const profile::Module& module = builder.profile().modules[frame.module];
+  profile::FunctionId function = profile::no_id;
+  if (files_ == Files::all || module.build_id.empty() || module.path.starts_with('[')) {
+    function = modules_.try_emplace(frame.module, frame.module, binary).first->second.find(*address, builder);
   }
-  const uint64_t start = binary->function_start(*address).value_or(*address);
-  const std::string_view module_name = base_name(builder.profile().modules[frame.module].path);
-  return builder.function(frame.module, fmt::format("{}+{:#x}", module_name, start));
+  return function != profile::no_id ? function : nameless_function(frame.module, *binary, *address, builder);
 }
 
 std::string FrameNamer::kernel_name(uint64_t address) {

@@ -7,36 +7,36 @@
 
 #include "process/origin.h"
 #include "profile/builder.h"
-#include "symbols/symbol_table.h"
+#include "symbols/function_names.h"
 
 namespace unspool::symbols {
 
-// Gives each frame of a growing profile its function. A module's symbols are read when its first frame turns up.
+// Gives each frame of a growing profile its function, as far as that is cheap: from the symbols in the binary itself,
+// which are read when its first frame turns up. So a recording that is cut off has names too.
 class FrameNamer {
  public:
   // Gives the kernel's function at an address, or an empty name.
   using FindKernelFunction = std::function<std::string_view(uint64_t)>;
 
-  FrameNamer();  // for the running kernel
-  explicit FrameNamer(FindKernelFunction find) : find_kernel_function_(std::move(find)) {}
+  enum class Files : uint8_t {
+    all,
+    unidentified,  // only those that could not be found again by a build id
+  };
+
+  explicit FrameNamer(Files files = Files::all);  // for the running kernel
+  FrameNamer(Files files, FindKernelFunction find) : files_(files), find_kernel_function_(std::move(find)) {}
 
   // `origins` are by module id.
   void name_new_frames(profile::Builder& builder, std::span<const process::Origin> origins);
 
  private:
-  struct ModuleSymbols {
-    explicit ModuleSymbols(process::Binary& binary) : table(binary) {}
-
-    SymbolTable table;
-    std::unordered_map<const Symbol*, profile::FunctionId> functions;  // so that each is demangled once
-  };
-
   profile::FunctionId function_in_file(profile::Builder& builder, const profile::Frame& frame, process::Binary* binary);
   std::string kernel_name(uint64_t address);
 
-  size_t named_count_ = 0;
-  std::unordered_map<profile::ModuleId, ModuleSymbols> modules_;
+  Files files_;
   FindKernelFunction find_kernel_function_;
+  size_t named_count_ = 0;
+  std::unordered_map<profile::ModuleId, FunctionNames> modules_;
 };
 
 }  // namespace unspool::symbols

@@ -17,8 +17,11 @@ auto preference(const Symbol& symbol) {
 
 }  // namespace
 
-SymbolTable::SymbolTable(process::Binary& binary)
-    : binary_(binary), symbols_(process::read_function_symbols(binary.image(), binary.sections())) {
+SymbolTable::SymbolTable(process::Binary* binary, const SectionTable& debug_sections)
+    : binary_(binary),
+      sections_(debug_sections.size() == 0 && binary != nullptr ? binary->sections() : debug_sections) {
+  if (binary != nullptr) symbols_ = process::read_function_symbols(binary->image(), binary->sections());
+  process::add_debug_symbols(debug_sections, symbols_);
   std::ranges::sort(symbols_, [](const Symbol& left, const Symbol& right) {
     return left.start != right.start ? left.start < right.start : preference(left) < preference(right);
   });
@@ -62,16 +65,16 @@ const Symbol* SymbolTable::find(uint64_t address) const {
   }
   const Symbol& nearest = after[-1];
   if (nearest.size != 0) return nullptr;
-  if (const std::optional<uint64_t> start = binary_.function_start(address)) {
+  if (const std::optional<uint64_t> start = binary_ != nullptr ? binary_->function_start(address) : std::nullopt) {
     return *start <= nearest.start ? &nearest : nullptr;
   }
   // With no size and no FDE, it reaches to the end of its section, if the table is one that lists every function.
-  const SectionTable& sections = binary_.sections();
-  if (sections.find(SHT_SYMTAB).bytes.empty()) return nullptr;
-  for (uint64_t i = 0; i < sections.size(); ++i) {
-    const Section section = sections.at(i);
-    if ((section.header.sh_flags & SHF_EXECINSTR) != 0 && section.bytes.contains(address)) {
-      return section.bytes.contains(nearest.start) ? &nearest : nullptr;
+  if (sections_.find(SHT_SYMTAB).bytes.empty()) return nullptr;
+  for (uint64_t i = 0; i < sections_.size(); ++i) {
+    const Elf64_Shdr header = sections_.at(i).header;
+    const Region extent = {nullptr, header.sh_size, header.sh_addr};
+    if ((header.sh_flags & SHF_EXECINSTR) != 0 && extent.contains(address)) {
+      return extent.contains(nearest.start) ? &nearest : nullptr;
     }
   }
   return nullptr;

@@ -13,7 +13,10 @@ using Symbol = process::FunctionSymbol;
 // A binary's functions by address.
 class SymbolTable {
  public:
-  explicit SymbolTable(process::Binary& binary);
+  explicit SymbolTable(process::Binary& binary) : SymbolTable(&binary, {}) {}
+
+  // With those of its debug file. The binary is null if it is not at hand.
+  SymbolTable(process::Binary* binary, const SectionTable& debug_sections);
 
   // The function at a link-time address. One that merely comes before it does not count. Of several names for one
   // function, this gives the one that a programmer would write.
@@ -24,7 +27,8 @@ class SymbolTable {
   std::vector<uint64_t> starts_of(std::string_view name) const;
 
  private:
-  process::Binary& binary_;
+  process::Binary* binary_;
+  SectionTable sections_;        // of the file with the fuller table
   std::vector<Symbol> symbols_;  // by start
   std::vector<Symbol> aliases_;  // their other names
 };

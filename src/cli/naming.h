@@ -1,0 +1,44 @@
+#pragma once
+
+// What the subcommands that attach names have in common.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "symbols/file_finder.h"
+#include "symbols/frame_namer.h"
+#include "symbols/generated_code.h"
+
+namespace unspool::cli {
+
+struct NameOptions {
+  std::vector<std::string> debug_folders;
+  bool deferred = false;
+};
+
+void define_debug_folders(Command& command, NameOptions& options);
+
+void print_warning(const std::string& sentence);
+
+// Names a profile as it grows, and better once it is whole. All origins are by module id.
+class Naming {
+ public:
+  // For the processes of this machine. Both throw Failure for a bad option.
+  explicit Naming(const NameOptions& options);
+  Naming(const NameOptions& options, symbols::FrameNamer::FindKernelFunction kernel, const std::string& root);
+
+  void name_new_frames(profile::Builder& builder, std::span<const process::Origin> origins);
+  void finish(profile::Profile& profile, std::span<const process::Origin> origins,
+              std::optional<uint64_t> start_ns = {});
+
+ private:
+  bool deferred_;
+  symbols::FileFinder finder_;
+  std::optional<symbols::FrameNamer> namer_;
+  symbols::GeneratedCode generated_code_;
+};
+
+}  // namespace unspool::cli

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "profile/profile.h"
+
+namespace unspool::profile {
+
+// Removes the places, functions and files that no frame leads to, and renumbers the rest.
+void drop_unused_names(Profile& profile);
+
+}  // namespace unspool::profile

@@ -1,0 +1,167 @@
+#include "symbols/dwarf_unit.h"
+
+#include <dwarf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "support/file.h"
+
+namespace unspool::symbols {
+namespace {
+
+using profile::no_id;
+
+constexpr unsigned discriminator_attribute = 0x2136;  // DW_AT_GNU_discriminator, which older headers lack
+
+uint32_t number_in(Dwarf_Attribute* attribute) {
+  Dwarf_Word value = 0;
+  return dwarf_formudata(attribute, &value) == 0 ? static_cast<uint32_t>(value) : 0;
+}
+
+// The attribute may be that of the declaration or the abstract function that the entry refers to.
+const char* text_of(Dwarf_Die& entry, unsigned name) {
+  Dwarf_Attribute attribute;
+  return dwarf_formstring(dwarf_attr_integrate(&entry, name, &attribute));
+}
+
+const char* symbol_of(Dwarf_Die& entry) {
+  for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
+    if (const char* text = text_of(entry, name)) return text;
+  }
+  return "";
+}
+
+}  // namespace
+
+DwarfUnit::DwarfUnit(Dwarf_Die unit, std::span<const uint64_t> addresses)
+    : addresses_(addresses), folder_(text_of(unit, DW_AT_comp_dir)), answers_(addresses.size()) {
+  find_lines(unit);
+  if (open_split_part(unit)) find_scopes(unit);
+}
+
+// True too for a unit that is not split.
+bool DwarfUnit::open_split_part(Dwarf_Die& unit) {
+  const char* name = text_of(unit, DW_AT_dwo_name);
+  if (name == nullptr) name = text_of(unit, DW_AT_GNU_dwo_name);
+  is_split_ = name != nullptr;
+  if (!is_split_) return true;
+  // libdw checks that the file is this unit's, but would wait for ever at a pipe.
+  const std::string path = std::filesystem::path(folder_ != nullptr ? folder_ : "") / name;
+  Dwarf_Die split = {};
+  if (open_regular_file(path)) dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
+  if (split.addr == nullptr) {
+    fault_ = fmt::format("{} is missing, or of another build", path);
+    return false;
+  }
+  unit = split;
+  return true;
+}
+
+// A function may be defined inside anything, so every entry is visited. libdw finds a sibling by reading past the
+// children again; the end of the last child tells it at once.
+void DwarfUnit::find_scopes(Dwarf_Die& root) {
+  struct Level {
+    uint32_t scope;
+    uint32_t inlining_depth;
+  };
+  std::vector<Level> levels = {{no_id, 0}};
+  Dwarf_Die entry;
+  int status = dwarf_child(&root, &entry);
+  while (status == 0) {
+    Level inner = levels.back();
+    const int tag = dwarf_tag(&entry);
+    if (tag == DW_TAG_subprogram) inner = {add_scope(entry, no_id), 0};
+    if (tag == DW_TAG_inlined_subroutine && inner.scope != no_id) {
+      inner.scope = ++inner.inlining_depth <= profile::deepest_inlining ? add_scope(entry, inner.scope) : no_id;
+    }
+    Dwarf_Die next = {};
+    if (dwarf_child(&entry, &next) == 0) {
+      levels.push_back(inner);
+    } else if ((status = dwarf_siblingof(&entry, &next)) == 1 && next.addr != nullptr) {
+      // It points at the zero that ends a list. Each further zero ends the list of a parent.
+      auto* byte = static_cast<uint8_t*>(next.addr);
+      const auto is_in_unit = [&] {
+        return dwarf_die_addr_die(dwarf_cu_getdwarf(root.cu), byte, &next) != nullptr && next.cu == root.cu;
+      };
+      while (!levels.empty() && is_in_unit() && *byte == 0) {
+        levels.pop_back();
+        ++byte;
+      }
+      status = !levels.empty() && is_in_unit() ? 0 : 1;
+    }
+    entry = next;
+  }
+  if (status < 0) fault_ = dwarf_errmsg(-1);
+}
+
+// Gives no_id if the entry holds none of the addresses.
+uint32_t DwarfUnit::add_scope(Dwarf_Die& entry, uint32_t caller) {
+  const auto id = static_cast<uint32_t>(scopes_.size());
+  bool is_used = false;
+  for_each_range(entry, [&](uint64_t start, uint64_t end) {
+    size_t index = std::ranges::lower_bound(addresses_, start) - addresses_.begin();
+    for (; index < addresses_.size() && addresses_[index] < end; ++index) {
+      answers_[index].scope = id;
+      is_used = true;
+    }
+  });
+  if (!is_used) return no_id;
+  Dwarf_Attribute attribute;
+  const auto own = [&](unsigned name) { return dwarf_attr(&entry, name, &attribute); };
+  const auto inherited = [&](unsigned name) { return dwarf_attr_integrate(&entry, name, &attribute); };
+  scopes_.push_back(
+      {caller,
+       {file_of(own(DW_AT_call_file)), number_in(own(DW_AT_call_line)), number_in(own(discriminator_attribute))},
+       symbol_of(entry),
+       {file_of(inherited(DW_AT_decl_file)), number_in(inherited(DW_AT_decl_line))}});
+  return id;
+}
+
+void DwarfUnit::find_lines(Dwarf_Die& unit) {
+  Dwarf_Lines* lines = nullptr;
+  size_t count = 0;
+  if (dwarf_getsrclines(&unit, &lines, &count) != 0) {
+    if (dwarf_hasattr(&unit, DW_AT_stmt_list) != 0) fault_ = dwarf_errmsg(-1);
+    return;
+  }
+  for (size_t index = 0; index < addresses_.size(); ++index) {
+    Dwarf_Line* row = dwarf_getsrc_die(&unit, addresses_[index]);
+    int line = 0;
+    unsigned discriminator = 0;
+    if (dwarf_lineno(row, &line) != 0 || dwarf_linediscriminator(row, &discriminator) != 0) continue;
+    answers_[index].line = {path_of(dwarf_linesrc(row, nullptr, nullptr), folder_), static_cast<uint32_t>(line),
+                            discriminator};
+  }
+}
+
+// The number counts in the unit that holds the attribute, which with LTO or dwz is another.
+const std::string* DwarfUnit::file_of(Dwarf_Attribute* attribute) {
+  Dwarf_Die unit;
+  Dwarf_Half version = 0;
+  Dwarf_Files* files = nullptr;
+  size_t count = 0;
+  if (attribute == nullptr ||
+      dwarf_cu_die(attribute->cu, &unit, &version, nullptr, nullptr, nullptr, nullptr, nullptr) == nullptr ||
+      dwarf_getsrcfiles(&unit, &files, &count) != 0) {
+    return nullptr;
+  }
+  const uint32_t index = number_in(attribute);
+  if (index >= count || (index == 0 && version < 5)) return nullptr;
+  const char* folder = text_of(unit, DW_AT_comp_dir);
+  return path_of(dwarf_filesrc(files, index, nullptr, nullptr), folder != nullptr ? folder : folder_);
+}
+
+// libdw has put the unit's folder before some names already, which shows only if that is relative too.
+const std::string* DwarfUnit::path_of(const char* name, const char* folder) {
+  if (name == nullptr) return nullptr;
+  const auto [entry, is_new] = paths_.try_emplace(name);
+  if (is_new) {
+    const bool is_whole = folder == nullptr || std::string_view(name).starts_with(std::string(folder) + '/');
+    entry->second = (std::filesystem::path(is_whole ? "" : folder) / name).lexically_normal();
+  }
+  return &entry->second;
+}
+
+}  // namespace unspool::symbols

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "symbols/debuginfod.h"
+#include "symbols/elf_file.h"
+
+namespace unspool::symbols {
+
+using Warn = std::function<void(const std::string&)>;
+
+// Finds the files that belong to a build: in the user's folders, in /usr/lib/debug, beside the binary, and last by
+// debuginfod. A file of another build is never given.
+class FileFinder {
+ public:
+  // Throws Failure if one of the folders is none.
+  FileFinder(std::vector<std::string> folders, Warn warn);
+
+  void warn(const std::string& sentence) const { warn_(sentence); }
+
+  // `binary` is null if it is not at hand.
+  std::optional<ElfFile> find_debug_file(const std::string& path, const std::string& build_id, const ElfFile* binary);
+  std::optional<ElfFile> find_supplement(const ElfFile& debug_file);
+
+  // Without asking a server, unless `may_fetch`.
+  std::optional<ElfFile> find_binary(const std::string& path, const std::string& build_id, bool may_fetch);
+
+ private:
+  using Test = std::function<bool(const ElfFile&)>;
+
+  std::optional<ElfFile> find_here(const std::string& build_id, const Test& serves);
+  std::optional<ElfFile> follow_debug_link(const std::string& path, const ElfFile& binary, std::string& mismatched);
+  std::optional<ElfFile> fetch(Debuginfod::Kind kind, const std::string& build_id, const std::string& path);
+  const std::multimap<std::string, std::string>& paths_by_build_id();
+
+  std::vector<std::string> folders_;  // the user's, then the system's
+  Warn warn_;
+  std::optional<std::multimap<std::string, std::string>> paths_by_build_id_;
+  std::optional<Debuginfod> debuginfod_;
+  bool may_fetch_ = Debuginfod::is_configured();
+};
+
+}  // namespace unspool::symbols

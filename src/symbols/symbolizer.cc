@@ -1,0 +1,143 @@
+#include "symbols/symbolizer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "capture/stack_interner.h"
+#include "profile/pruning.h"
+#include "support/failure.h"
+#include "support/status_line.h"
+#include "support/text.h"
+#include "symbols/function_names.h"
+#include "symbols/source_places.h"
+
+namespace unspool::symbols {
+namespace {
+
+using profile::no_id;
+
+std::optional<uint64_t> address_of(const profile::Module& module, uint64_t offset) {
+  for (const profile::Segment& segment : module.segments) {
+    if (offset - segment.offset < segment.size) return segment.address + (offset - segment.offset);
+  }
+  return std::nullopt;
+}
+
+class ModuleNamer {
+ public:
+  ModuleNamer(profile::Builder& builder, profile::ModuleId id, FileFinder& finder)
+      : builder_(builder), profile_(builder.profile()), id_(id), module_(profile_.modules[id]), finder_(finder) {}
+
+  Found name(std::shared_ptr<process::Binary> binary, std::vector<profile::FrameId> frames) {
+    // What an overwritten file now holds would give wrong names.
+    if (binary && !binary->file().was_overwritten()) binary_ = std::move(binary);
+    find_files();
+    if (!binary_ && (!debug_file_ || module_.segments.empty())) return Found::nothing;
+
+    const auto address = [&](profile::FrameId frame) { return address_of(module_, profile_.frames[frame].offset); };
+    std::erase_if(frames, [&](profile::FrameId frame) { return !address(frame); });
+    std::ranges::sort(frames, {}, address);
+    std::vector<SourceQuery> queries;
+    queries.reserve(frames.size());
+    FunctionNames names(id_, binary_.get(), debug_file_ ? debug_file_->sections : SectionTable());
+    for (const profile::FrameId frame : frames)
+      queries.push_back({*address(frame), names.find(*address(frame), builder_)});
+
+    const ElfFile* dwarf_file = debug_file_ ? &*debug_file_ : &*file_;
+    const bool has_lines = dwarf_file->has_dwarf() && find_places(*dwarf_file, queries);
+    for (size_t i = 0; i < frames.size(); ++i) apply(queries[i], profile_.frames[frames[i]]);
+    if (binary_) binary_->file().give_back_pages();
+    return has_lines ? Found::lines : (dwarf_file->has_full_symbols() ? Found::symbols : Found::binary);
+  }
+
+ private:
+  void find_files() {
+    if (!binary_) adopt(finder_.find_binary(module_.path, module_.build_id, module_.segments.empty()));
+    if (binary_) file_ = ElfFile::of(binary_->shared_file(), module_.path);
+    if (file_ && file_->has_dwarf()) return;
+    debug_file_ = finder_.find_debug_file(module_.path, module_.build_id, file_ ? &*file_ : nullptr);
+    if (debug_file_) return;
+    if (!binary_ && adopt(finder_.find_binary(module_.path, module_.build_id, true))) {
+      file_ = ElfFile::of(binary_->shared_file(), module_.path);
+    }
+    if (!file_ || !file_->has_mini_debug_info()) return;
+    debug_file_ = file_->mini_debug_info();
+    if (!debug_file_) finder_.warn(fmt::format("{} lacks some names: its MiniDebugInfo is damaged.", module_.path));
+  }
+
+  bool adopt(const std::optional<ElfFile>& file) {
+    try {
+      if (file) binary_ = std::make_shared<process::Binary>(file->bytes, file->path);
+    } catch (const Failure& failure) {
+      finder_.warn(fmt::format("{}.", failure.what()));
+    }
+    if (binary_ && module_.segments.empty()) module_.segments = capture::segments_of(*binary_);
+    return binary_ != nullptr;
+  }
+
+  bool find_places(const ElfFile& file, std::span<SourceQuery> queries) {
+    std::string fault;
+    try {
+      std::optional<DwarfData> supplement;
+      if (const std::string path = file.supplement_link().path; !path.empty()) {
+        std::optional<ElfFile> found = finder_.find_supplement(file);
+        if (!found) throw Failure("its supplement {} is missing, or of another build", path);
+        supplement.emplace(std::move(*found));
+      }
+      fault = find_source_places(DwarfData(file), supplement ? &*supplement : nullptr, id_, queries, builder_);
+    } catch (const Failure& failure) {
+      fault = failure.what();
+    }
+    if (!fault.empty()) {
+      finder_.warn(
+          fmt::format("Lines and inlined calls may be missing, as not all of the debug data in {} can be read: {}.",
+                      file.path, fault));
+    }
+    return fault.empty();
+  }
+
+  void apply(const SourceQuery& query, profile::Frame& frame) {
+    if (query.place != no_id) {
+      frame.place = query.place;
+      for (profile::PlaceId place = frame.place; place != no_id; place = profile_.places[place].inlined_at) {
+        frame.function = profile_.places[place].function;
+      }
+    } else if (frame.place == no_id && query.named != no_id) {
+      frame.function = query.named;
+    } else if (frame.function == no_id && binary_) {
+      frame.function = nameless_function(id_, *binary_, query.address, builder_);
+    }
+  }
+
+  profile::Builder& builder_;
+  profile::Profile& profile_;
+  const profile::ModuleId id_;
+  profile::Module& module_;
+  FileFinder& finder_;
+  std::shared_ptr<process::Binary> binary_;
+  std::optional<ElfFile> file_;  // the same
+  std::optional<ElfFile> debug_file_;
+};
+
+}  // namespace
+
+std::vector<Found> symbolize(profile::Profile& profile, std::span<const process::Origin> origins, FileFinder& finder) {
+  std::vector<std::vector<profile::FrameId>> frames(profile.modules.size());
+  for (profile::FrameId id = 0; id < profile.frames.size(); ++id) frames[profile.frames[id].module].push_back(id);
+  std::vector<Found> found(frames.size(), Found::nothing);
+  profile::Builder builder(std::move(profile));
+  StatusLine status;
+  for (profile::ModuleId id = 0; id < frames.size(); ++id) {
+    const profile::Module& module = builder.profile().modules[id];
+    if (module.kind != profile::ModuleKind::file || frames[id].empty()) continue;
+    if (status.is_due())
+      status.show(fmt::format("unspool: reading the names of {}", printable(base_name(module.path))));
+    found[id] = ModuleNamer(builder, id, finder)
+                    .name(id < origins.size() ? origins[id].binary : nullptr, std::move(frames[id]));
+  }
+  profile = std::move(builder.profile());
+  profile::drop_unused_names(profile);
+  return found;
+}
+
+}  // namespace unspool::symbols

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "process/origin.h"
+#include "profile/profile.h"
+#include "symbols/file_finder.h"
+
+namespace unspool::symbols {
+
+// How much was found of a module that is a file.
+enum class Found : uint8_t { nothing, binary, symbols, lines };
+
+// Gives the frames in files their functions, lines and inlined calls. A frame keeps the names that it has, unless
+// better ones are found. `origins` are by module id, or empty if the profile was made elsewhere or earlier. Whatever
+// cannot be read costs only its own names, and one warning. The result is by module id too.
+std::vector<Found> symbolize(profile::Profile& profile, std::span<const process::Origin> origins, FileFinder& finder);
+
+}  // namespace unspool::symbols
