@@ -227,7 +227,7 @@ class PprofWriter {
     fields.number(LocationField::id, id).number(LocationField::mapping_id, mapping_id);
     fields.number(LocationField::address, address);
     const std::vector<SourceLine> lines = source_lines(profile_, frame, labels_);
-    for (auto line = lines.rbegin(); line != lines.rend(); ++line) fields.message(LocationField::line, line_of(*line));
+    for (size_t i = lines.size(); i-- > 0;) fields.message(LocationField::line, line_of(lines[i]));
     add(ProfileField::location, fields);
     return id;
   }

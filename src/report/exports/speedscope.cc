@@ -84,15 +84,14 @@ class SpeedscopeWriter {
 
   // Lasts until the next call.
   std::string_view stack_text(const MergedSample& sample) {
-    path_.clear();
     for (profile::StackId stack = sample.stack; stack != no_id; stack = profile_.stacks[stack].callers) {
       path_.push_back(profile_.stacks[stack].frame);
     }
     text_ = "[";
     if (sample.ending != Ending::complete) text_ += fmt::format("{},", labels_.of_ending(sample.ending));
-    for (auto frame = path_.rbegin(); frame != path_.rend(); ++frame) {
-      std::string& text = frame_texts_[*frame];
-      if (text.empty()) text = fmt::format("{},", fmt::join(labels_.of_frame(*frame), ","));
+    for (; !path_.empty(); path_.pop_back()) {
+      std::string& text = frame_texts_[path_.back()];
+      if (text.empty()) text = fmt::format("{},", fmt::join(labels_.of_frame(path_.back()), ","));
       text_ += text;
     }
     if (text_.ends_with(',')) text_.pop_back();
