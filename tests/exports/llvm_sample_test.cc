@@ -62,5 +62,25 @@ TEST_F(LlvmSample, WithoutLinesNamesTheFlags) {
               ThrowsMessage<Failure>(HasSubstr("-gline-tables-only -fdebug-info-for-profiling")));
 }
 
+TEST_F(LlvmSample, ClangAppliesTheCountsOfARecording) {
+  const std::string source = folder.write("program.c", R"(#include <time.h>
+static volatile unsigned sink;
+static inline void churn(void) {
+  for (int i = 0; i < 1000000; ++i) sink = sink * 3 + 1;
+}
+int main(void) {
+  while (clock() < CLOCKS_PER_SEC / 5) churn();
+}
+)");
+  compile(source);
+  test::output_of({test::tool_path(), "record", "--", folder / "program"}, {.folder = folder.path()});
+  const test::Finished report =
+      test::run({test::tool_path(), "report", "--format", "llvm-sample", "-o", "counts"}, {.folder = folder.path()});
+  ASSERT_THAT(report.err, HasSubstr("the profile is of " + folder / "program")) << report;
+  EXPECT_THAT(test::contents_of(folder / "counts"), ContainsRegex("main:[0-9]+:[0-9]+\n.* 1(\\.[0-9]+)?: churn:"));
+  EXPECT_THAT(compile(source, {"-fprofile-sample-use=" + folder / "counts"}),
+              ContainsRegex("program.c:4:[0-9]+: remark: Applied [1-9][0-9]+ samples from profile .offset: 1\\."));
+}
+
 }  // namespace
 }  // namespace unspool::report
