@@ -25,7 +25,8 @@ class Explorer {
     this.cursor = new GraphCursor(this.graph, (box) => this.zoom(box), (label) => this.focusOn(label));
     this.table = new FunctionTable(this.weights, this.palette, (id) => this.pick(id), (id) => this.focusOn(id));
     this.timeline = new Timeline(this.weights, this.palette, data.overview);
-    this.brush = new TimelineBrush(this.timeline, () => this.reweigh());
+    this.brush = new TimelineBrush(this.timeline, (dragging) => this.reweigh(dragging));
+    this.tableTimer = 0;
     this.query = /** @type {HTMLInputElement} */ (element("search"));
     this.queryError = "";
     /** The box that the user zoomed to. A narrower choice may lack it for a while. */
@@ -44,12 +45,14 @@ class Explorer {
     this.table.draw();
   }
 
-  /** Follows the chosen time and threads. */
-  reweigh() {
+  /** Follows the chosen time and threads. During a drag the table waits for a pause. */
+  reweigh(dragging = false) {
     this.weights.update();
     if (this.found) this.weights.matched.take(this.weights.chosen.self, this.found);
     this.tree.rebuild();
-    this.table.update();
+    clearTimeout(this.tableTimer);
+    if (dragging) this.tableTimer = setTimeout(() => this.table.update(), 120);
+    else this.table.update();
     this.timeline.draw();
     this.show(this.tree.findAgain(this.wanted));
   }
@@ -97,14 +100,14 @@ class Explorer {
   /** @param {string} query */
   search(query) {
     this.query.value = query;
-    this.table.filter = null;
+    let filter = null;
     this.queryError = "";
     try {
-      if (query !== "") this.table.filter = this.paths.match(parseQuery(query));
+      if (query !== "") filter = this.paths.match(parseQuery(query));
     } catch (error) {
       this.queryError = /** @type {SyntaxError} */ (error).message;
     }
-    this.table.update();
+    this.table.narrow(filter);
     this.pick(-1);
   }
 
@@ -148,7 +151,7 @@ class Explorer {
       const [overall] = weights.matched.total;
       const inView = percent(tree.sum(zoomed, weights.matched, "total"), zoomed.total);
       const narrowed = zoomed.parent || tree.subject >= 0 ? `, ${inView} of this view` : "";
-      const inBase = weights.base && this.table.rows.length > 0;
+      const inBase = weights.base?.self.some((amount, node) => amount > 0 && this.found?.[node]);
       matched = overall > 0 || inBase ? `Matched ${weights.shareText(overall)}${narrowed}` : "No match";
     }
     setText("matched", matched);

@@ -29,8 +29,9 @@ class FunctionTable {
     this.filter = null;
     /** The label of the picked row, or -1. */
     this.picked = -1;
-    /** @type {number[]} The labels from the top. */
-    this.rows = [];
+    /** @type {number[]} The labels from the top: all, and those that pass the filter. */
+    this.sorted = [];
+    this.rows = this.sorted;
     /** By label: amounts, or in a comparison changes of share. */
     this.self = this.total = new Float64Array(0);
     /** @type {Record<string, Float64Array>} By column of text, each label's place. */
@@ -70,29 +71,36 @@ class FunctionTable {
     return {self, total};
   }
 
-  /** Follows the weights and the filter. */
+  /** Follows the weights. */
   update() {
     if (element("table").hidden) return;
-    const {weights, filter} = this;
+    const {weights} = this;
     const now = this.addUp(weights.chosen);
     const base = weights.base && this.addUp(weights.base);
     this.self = base ? now.self.map((amount, id) => weights.change(amount, base.self[id])) : now.self;
     this.total = base ? now.total.map((amount, id) => weights.change(amount, base.total[id])) : now.total;
-    this.rows = [];
+    this.sorted = [];
     weights.paths.labels.forEach(({kind}, id) => {
       const occurs = now.total[id] > 0 || (base && base.total[id] > 0);
-      if (occurs && kind !== "thread" && kind !== "incomplete" && (!filter || filter[id])) this.rows.push(id);
+      if (occurs && kind !== "thread" && kind !== "incomplete") this.sorted.push(id);
     });
 
     const byAmount = this.column === "self" || this.column === "total";
     const key = byAmount ? this[this.column === "self" ? "self" : "total"].map(Math.abs) : this.rankText(this.column);
     const descending = byAmount !== this.reversed;
     const {total} = now;
-    this.rows.sort((a, b) => (descending ? key[b] - key[a] : key[a] - key[b]) || total[b] - total[a]);
+    this.sorted.sort((a, b) => (descending ? key[b] - key[a] : key[a] - key[b]) || total[b] - total[a]);
     for (const button of element("sorting").querySelectorAll("button")) {
       button.dataset.order = button.value !== this.column ? "" : descending ? "descending" : "ascending";
     }
     element("table").classList.toggle("compared", base !== null);
+    this.narrow(this.filter);
+  }
+
+  /** @param {Uint8Array | null} filter */
+  narrow(filter) {
+    this.filter = filter;
+    this.rows = filter ? this.sorted.filter((id) => filter[id]) : this.sorted;
     element("rows").style.height = `${this.rows.length * TABLE_ROW_HEIGHT}px`;
     this.draw();
   }

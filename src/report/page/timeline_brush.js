@@ -5,7 +5,7 @@
 class TimelineBrush {
   /**
    * @param {Timeline} timeline
-   * @param {() => void} changed Follows each change of the choice.
+   * @param {(dragging?: boolean) => void} changed Follows each change of the choice.
    */
   constructor(timeline, changed) {
     this.timeline = timeline;
@@ -58,7 +58,7 @@ class TimelineBrush {
       if (before && within) this.place(before[0] + bin - anchor, before[1] - before[0]);
       else this.place(Math.min(anchor, bin), Math.abs(bin - anchor) + 1);
       cancelAnimationFrame(frame);
-      frame = requestAnimationFrame(this.changed);
+      frame = requestAnimationFrame(() => this.changed(true));
     };
     const finish = () => {
       removeEventListener("pointermove", move);
