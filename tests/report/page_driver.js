@@ -55,11 +55,12 @@ const user = {
 
   /**
    * Clicks the middle of whatever a selector finds, and reads an element afterwards.
-   * @type {(selector: string, id: string, options?: MouseEventInit) => string}
+   * @type {(selector: string, id: string) => string}
    */
-  click(selector, id, options = {}) {
-    const {left, top, width, height} = /** @type {Element} */ (document.querySelector(selector)).getBoundingClientRect();
-    const place = {clientX: left + width / 2, clientY: top + height / 2, bubbles: true, ...options};
+  click(selector, id) {
+    const target = /** @type {Element} */ (document.querySelector(selector));
+    const {left, top, width, height} = target.getBoundingClientRect();
+    const place = {clientX: left + width / 2, clientY: top + height / 2, bubbles: true};
     document.elementFromPoint(place.clientX, place.clientY)?.dispatchEvent(new MouseEvent("click", place));
     return user.read(id);
   },

@@ -141,7 +141,7 @@ class FlameGraph {
     finishRun();
 
     for (const {box, fill, left, width} of places) {
-      if (box.waiting > 0 && weights.choice.cpu === "both" && !weights.base && !this.matches) {
+      if (box.waiting > 0 && weights.choice.cpu === "both" && !weights.base && !this.isDimmed(box)) {
         const waits = Math.round(width * box.waiting / box.total);
         context.fillStyle = scheme.wash;
         context.fillRect(left + width - waits, top, waits, height);
@@ -159,9 +159,8 @@ class FlameGraph {
       if (width < NARROWEST_LABELLED_BOX * density) continue;
       const margin = Math.round(TEXT_MARGIN * density);
       const inlined = 2 * box.inlined > box.span;
-      const ink = this.isDimmed(box) ? scheme.faint : scheme.text;
       context.font = inlined ? `italic ${scheme.font}` : scheme.font;
-      context.fillStyle = fill === scheme.match || fill === scheme.incomplete ? "white" : ink;
+      context.fillStyle = this.isDimmed(box) && fill !== scheme.match ? scheme.faint : Palette.inkOn(fill);
       const text = this.fit(tree.labelOf(box).name, width - 2 * margin);
       context.fillText(text, left + margin, top + Math.round(height / 2 + gap / 2));
     }
@@ -179,11 +178,11 @@ class FlameGraph {
   fillOf(box, narrow) {
     const {palette, zoomed} = this;
     if (this.matches?.[box.label]) return palette.scheme.match;
-    if (this.isDimmed(box)) return palette.fill(box, 4, true);
+    if (this.isDimmed(box)) return palette.fill(box, DIMMED, true);
     if (this.tree.labelOf(box).kind === "incomplete" && !palette.weights.base) return palette.scheme.incomplete;
     // A box that is really narrower than the pixel it was given must not look as weighty as its neighbours.
-    if (box.span * this.width < zoomed.span) return palette.fill(box, 3, true);
-    return palette.fill(box, 2 * box.inlined > box.span ? 2 : 0, narrow);
+    if (box.span * this.width < zoomed.span) return palette.fill(box, DIMMED / 2, true);
+    return palette.fill(box, 0, narrow);
   }
 
   /**

@@ -149,7 +149,7 @@ class FunctionTable {
       row.setAttribute("aria-selected", `${id === this.picked}`);
       row.id = `function-${id}`;
       row.title = [label.name, label.module, label.file].join("\n").trim();
-      row.style.setProperty("--hue", `${this.palette.hueOf(label)}`);
+      this.palette.tint(row, label);
       this.addAmount(row, this.self[id]);
       this.addAmount(row, this.total[id]);
       append(row, "b", label.name.length > 40 ? shortName(label.name) : label.name);

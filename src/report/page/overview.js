@@ -14,7 +14,15 @@
  * @property {[number, number, number][]} histogram From and below which time, and how many calls.
  */
 
-/** @typedef {{duration_ns: number, off_cpu_ns: number | null, tid: number, thread: string, stack: string[]}} SlowCall */
+/**
+ * @typedef {object} SlowCall
+ * @property {number} duration_ns
+ * @property {number | null} off_cpu_ns
+ * @property {number} tid
+ * @property {string} thread
+ * @property {string[]} stack
+ */
+
 /** @typedef {{slower_than_ns: number, overhead_ns: number, functions: TracedFunction[], slowest: SlowCall[]}} Trace */
 
 /**

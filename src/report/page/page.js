@@ -40,9 +40,9 @@ function showWhatApplies({overview: {trace, guessed}, base_target: baseTarget}, 
   if (guessed > 0) kinds.add("guessed");
   if (paths.marks.some((marks) => marks & INLINED)) kinds.add("inlined");
   for (const entry of element("legend").querySelectorAll("li")) entry.hidden = !kinds.has(entry.className);
-  for (const [module, hue] of [...palette.hues].slice(0, 4).reverse()) {
+  for (const module of [...palette.hues.keys()].slice(0, OWN_HUES.length).reverse()) {
     const entry = append(element("legend"), "li", baseName(module), "native");
-    entry.style.setProperty("--hue", `${hue}`);
+    palette.tint(entry, {name: "", kind: "native", module, file: "", line: 0});
     element("legend").prepend(entry);
   }
 }

@@ -1,8 +1,11 @@
 "use strict";
-/* exported Palette */
+/* exported OWN_HUES, Palette */
 
-/** Of modules, hottest first. They keep clear of the colours that mean something else. */
-const NATIVE_HUES = [28, 45, 12, 172, 66, 338];
+const DIMMED = 4;
+
+/** The hottest modules have a hue each, and the others share a few. All keep clear of hues that mean something else. */
+const OWN_HUES = [28, 45, 12, 172];
+const SHARED_HUES = [66, 338, 84];
 
 /** @param {string} text */
 function hashOf(text) {
@@ -40,7 +43,8 @@ class Palette {
       if (kind === "native") samples.set(module, (samples.get(module) || 0) + byLabel[id]);
     });
     const hottestFirst = [...samples].sort((a, b) => b[1] - a[1]);
-    this.hues = new Map(hottestFirst.map(([module], rank) => [module, NATIVE_HUES[rank % NATIVE_HUES.length]]));
+    this.hues = new Map(hottestFirst.map(([module], rank) =>
+      [module, OWN_HUES[rank] ?? SHARED_HUES[rank % SHARED_HUES.length]]));
     /** @type {Map<number, string>} */
     this.fills = new Map();
     this.scheme = Palette.readScheme();
@@ -56,7 +60,6 @@ class Palette {
     /** @param {string} name */
     const variable = (name) => style.getPropertyValue(`--${name}`).trim();
     return {
-      text: variable("text"),
       faint: variable("faint"),
       rule: variable("rule"),
       match: variable("match"),
@@ -68,6 +71,7 @@ class Palette {
       font: `${11.5 * devicePixelRatio}px ${style.fontFamily}`,
       saturation: Number(variable("box-saturation")),
       lightness: Number(variable("box-lightness")),
+      pale: Number(variable("box-pale")),
       dimmed: Number(variable("box-dimmed")),
     };
   }
@@ -79,23 +83,43 @@ class Palette {
   }
 
   /**
+   * Greens look louder than other hues.
+   * @param {Label} label
+   */
+  vividnessOf(label) {
+    const hue = this.hueOf(label);
+    const byKind = {native: 1, generated: 0.9, kernel: 0.9, waiting: 0.3, thread: 0.12, incomplete: 1}[label.kind];
+    return byKind * (hue > 60 && hue < 190 ? 0.6 : 1);
+  }
+
+  /**
+   * Gives an element's swatch the colour of a label's boxes.
+   * @param {HTMLElement} entry
+   * @param {Label} label
+   */
+  tint({style}, label) {
+    style.setProperty("--hue", `${this.hueOf(label)}`);
+    style.setProperty("--vividness", `${this.vividnessOf(label)}`);
+  }
+
+  /**
    * @param {Box} box
-   * @param {number} fade From 0, full colour, to 4, dimmed.
+   * @param {number} fade From 0, full colour, to DIMMED.
    * @param {boolean} plain Without a shade of its own.
    */
   fill(box, fade, plain) {
     if (this.weights.base) return this.changeFill(box, this.weights.base, fade);
     const incomplete = 2 * box.incomplete > box.span;
-    const key = 20 * box.label + 4 * fade + 2 * Number(incomplete) + Number(plain);
+    const inlined = 2 * box.inlined > box.span;
+    const key = 8 * ((DIMMED + 1) * box.label + fade) + 4 * Number(inlined) + 2 * Number(incomplete) + Number(plain);
     let fill = this.fills.get(key);
     if (fill) return fill;
     const label = this.weights.paths.labels[box.label];
     const hash = hashOf(label.name);
-    const vividness = {native: 1, generated: 0.55, kernel: 0.9, waiting: 0.3, thread: 0.12, incomplete: 1}[label.kind];
     const hue = this.hueOf(label) + (plain ? 0 : (hash >> 4) % 7 - 3);
-    const paler = label.kind === "thread" ? Math.max(2, fade) : fade;
-    const cool = hue > 60 && hue < 190;
-    fill = this.mix(hue, vividness * (incomplete ? 0.4 : 1) * (cool ? 0.6 : 1), paler, plain ? 0 : hash % 7 - 3);
+    const vividness = this.vividnessOf(label) * (incomplete ? 0.4 : 1);
+    const lightness = inlined || label.kind === "thread" ? this.scheme.pale : this.scheme.lightness;
+    fill = this.mix(hue, vividness, lightness + (plain ? 0 : hash % 5 - 2), fade);
     this.fills.set(key, fill);
     return fill;
   }
@@ -116,15 +140,24 @@ class Palette {
     const strength = Math.round(8 * Math.sqrt(relative) * Math.min(1, Math.abs(change) / (3 * error)) ** 2 || 0) / 8;
     const key = -1 - (10 * 8 * strength + 2 * fade + Number(change > 0));
     const fill = this.fills.get(key) ||
-        this.mix(change > 0 ? 4 : 214, Math.min(1, 1.5 * strength), fade / 3 + 2.7 * (1 - strength), 0);
+        this.mix(change > 0 ? 4 : 214, Math.min(1, 1.5 * strength), this.scheme.lightness,
+            fade / 4 + 3 * (1 - strength));
     this.fills.set(key, fill);
     return fill;
   }
 
-  /** @type {(hue: number, vividness: number, fade: number, shade: number) => string} */
-  mix(hue, vividness, fade, shade) {
-    const {saturation, lightness, dimmed} = this.scheme;
-    const light = lightness + shade + (dimmed - lightness - shade) * fade / 4;
-    return `hsl(${hue}, ${saturation * vividness * (1 - fade * fade / 30)}%, ${light}%)`;
+  /** @type {(hue: number, vividness: number, lightness: number, fade: number) => string} */
+  mix(hue, vividness, lightness, fade) {
+    const {saturation, dimmed} = this.scheme;
+    const faded = lightness + (dimmed - lightness) * fade / DIMMED;
+    return `hsl(${hue}, ${saturation * vividness * (1 - fade * fade / 28)}%, ${faded}%)`;
+  }
+
+  /**
+   * The colour of text that can be read on a fill.
+   * @param {string} fill
+   */
+  static inkOn(fill) {
+    return Number(/([\d.]+)%\)$/.exec(fill)?.[1]) > 56 ? "#1c1b1f" : "white";
   }
 }

@@ -76,7 +76,7 @@ function baseName(path) {
 }
 
 /**
- * A C++ name without its template arguments and parameters.
+ * A name without template arguments, parameters or a library's version.
  * @param {string} name
  */
 function shortName(name) {
@@ -87,5 +87,5 @@ function shortName(name) {
     if (depth === 0 && token[0] !== "(") short += token;
     if (token === ">" || token === ")") depth--;
   }
-  return depth === 0 && /^[^:.]/.test(short) ? short : name;
+  return depth === 0 && /^[^:.]/.test(short) ? short.replace(/\.so[.\d]*\+/, "+") : name;
 }

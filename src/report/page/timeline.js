@@ -31,7 +31,7 @@ class Timeline {
     /** The lanes from the top. */
     this.order = [...lanes.keys()].sort((a, b) => sums[b] - sums[a] || a - b);
     this.buttons = this.order.map((lane) => this.addButton(lanes[lane], percent(sums[lane], all)));
-    setText("all-threads", countText(lanes.reduce((sum, {threads}) => sum + threads, 0), "thread"));
+    setText("all-threads", this.threadsText(this.order));
     this.scroller.addEventListener("scroll", () => this.draw());
   }
 
@@ -48,6 +48,17 @@ class Timeline {
     button.title = `${name}: ${threads > 1 ? countText(threads, "thread") : `thread ${tid} of process ${pid}`}`;
     button.tabIndex = -1;
     return button;
+  }
+
+  /**
+   * A thread that was renamed has a lane for each name.
+   * @param {Iterable<number>} lanes
+   */
+  threadsText(lanes) {
+    const all = [...lanes].map((lane) => this.cells.lanes[lane]);
+    const distinct = new Map(all.map(({pid, tid, threads}, index) => [threads > 1 || !tid ? index : `${pid} ${tid}`,
+      threads]));
+    return countText([...distinct.values()].reduce((a, b) => a + b, 0), "thread");
   }
 
   /** @param {Uint8Array | null} found By node. */

@@ -118,8 +118,7 @@ class TimelineBrush {
       element("range").style.right = `${100 - 100 * range[1] / this.bins}%`;
       words.push(range.map((bin) => clockText(bin * cells.binTime, cells.binTime)).join(" to "));
     }
-    const threads = [...lanes].reduce((sum, lane) => sum + cells.lanes[lane].threads, 0);
-    if (threads > 0) words.push(countText(threads, "thread"));
+    if (lanes.size > 0) words.push(this.timeline.threadsText(lanes));
     return words.join(", ");
   }
 }
