@@ -2,6 +2,7 @@
 /* exported FlameGraph */
 
 const ROW_HEIGHT = 20;
+const CROWDED_ROW = 100;
 const TEXT_MARGIN = 5;
 const NARROWEST_LABELLED_BOX = 32;
 
@@ -29,6 +30,7 @@ class FlameGraph {
     /** @type {Box[][]} The boxes to draw at each depth, from left to right. */
     this.rows = [];
     this.width = 0;
+    this.deferred = 0;
   }
 
   /** Adapts to the window's size and pixel density. */
@@ -69,17 +71,33 @@ class FlameGraph {
     this.rows = [];
     for (let box = this.zoomed.parent; box; box = box.parent) this.rows.push([box]);
     this.rows.reverse();
-    for (let row = this.zoomed.span > 0 ? [this.zoomed] : []; row.length > 0;) {
-      this.rows.push(row);
-      const parents = row;
-      row = [];
+    if (this.zoomed.span > 0) this.rows.push([this.zoomed]);
+    const {scrollTop, clientHeight} = this.scroller;
+    this.addRows(Math.max(this.zoomed.depth, scrollTop / ROW_HEIGHT) + clientHeight / ROW_HEIGHT);
+  }
+
+  /** @param {number} lastInView Crowded rows below this one wait for a pause. */
+  addRows(lastInView) {
+    const {rows} = this;
+    clearTimeout(this.deferred);
+    for (let parents = this.zoomed.span > 0 ? rows[rows.length - 1] : []; parents.length > 0;) {
+      if (rows.length > lastInView && parents.length > CROWDED_ROW) {
+        this.deferred = setTimeout(() => {
+          this.addRows(Infinity);
+          this.draw();
+        }, 200);
+        break;
+      }
+      const row = [];
       for (const parent of parents) {
         for (const box of this.tree.childrenOf(parent)) {
           if (this.pixelOf(box.start) < this.pixelOf(box.start + box.span)) row.push(box);
         }
       }
+      if (row.length > 0) rows.push(row);
+      parents = row;
     }
-    this.extent.style.height = `${Math.max((this.rows.length + 1) * ROW_HEIGHT, this.scroller.clientHeight)}px`;
+    this.extent.style.height = `${Math.max((rows.length + 1) * ROW_HEIGHT, this.scroller.clientHeight)}px`;
   }
 
   /** @param {{clientX: number, clientY: number}} point */

@@ -83,13 +83,13 @@ class Palette {
   }
 
   /**
-   * Greens look louder than other hues.
+   * Green and pink look louder than other hues.
    * @param {Label} label
    */
   vividnessOf(label) {
     const hue = this.hueOf(label);
     const byKind = {native: 1, generated: 0.9, kernel: 0.9, waiting: 0.3, thread: 0.12, incomplete: 1}[label.kind];
-    return byKind * (hue > 60 && hue < 190 ? 0.6 : 1);
+    return byKind * ((hue > 60 && hue < 190) || hue === SHARED_HUES[1] ? 0.6 : 1);
   }
 
   /**
