@@ -11,7 +11,7 @@
 namespace unspool::cli {
 namespace {
 
-std::optional<uint64_t> parse_duration(std::string_view text) {
+std::optional<uint64_t> parse_time(std::string_view text, double least_ns) {
   constexpr std::array<std::pair<std::string_view, double>, 8> units = {
       {{"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"", 1e9}, {"m", 60e9}, {"h", 3600e9}, {"d", 86400e9}}};
   double amount = 0;
@@ -19,9 +19,20 @@ std::optional<uint64_t> parse_duration(std::string_view text) {
   if (error != std::errc()) return std::nullopt;
   for (const auto& [unit, scale] : units) {
     const double nanoseconds = amount * scale;
-    if (std::string_view(rest, text.end()) == unit && nanoseconds >= 1 && nanoseconds < 1e18) return nanoseconds;
+    if (std::string_view(rest, text.end()) == unit && nanoseconds >= least_ns && nanoseconds < 1e18) return nanoseconds;
   }
   return std::nullopt;
+}
+
+void add_time(CLI::App& app, const std::string& names, std::optional<uint64_t>& nanoseconds, double least_ns,
+              const std::string& help) {
+  const auto parse = [=, &nanoseconds](const std::string& text) {
+    nanoseconds = parse_time(text, least_ns);
+    if (!nanoseconds) {
+      throw CLI::ValidationError(names, fmt::format("'{}' is not a time such as 250ms, 10s or 2m", text));
+    }
+  };
+  app.add_option_function<std::string>(names, parse, help)->option_text("TIME");
 }
 
 std::string unmarked(const std::string& word) { return word.substr(word.starts_with(verbatim_mark) ? 1 : 0); }
@@ -66,13 +77,11 @@ void Command::number(const std::string& names, const std::string& placeholder, u
 }
 
 void Command::duration(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help) {
-  const auto parse = [=, &nanoseconds](const std::string& text) {
-    nanoseconds = parse_duration(text);
-    if (!nanoseconds) {
-      throw CLI::ValidationError(names, fmt::format("'{}' is not a time such as 250ms, 10s or 2m", text));
-    }
-  };
-  app_.add_option_function<std::string>(names, parse, help)->option_text("TIME");
+  add_time(app_, names, nanoseconds, 1, help);
+}
+
+void Command::moment(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help) {
+  add_time(app_, names, nanoseconds, 0, help);
 }
 
 void Command::address(const std::string& names, std::optional<uint64_t>& value, const std::string& help) {

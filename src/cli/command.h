@@ -38,6 +38,8 @@ class Command {
               const std::string& help);
   // Takes "5", "1.5s", "250ms", "2m" and the like. A bare number is seconds.
   void duration(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help);
+  // The same for a time since some start, which may be 0.
+  void moment(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help);
   void address(const std::string& names, std::optional<uint64_t>& value, const std::string& help);
   // Takes any number of values each time that it is given. Those that run on past "--" go to `rest`.
   void texts(const std::string& names, const std::string& placeholder, std::vector<std::string>& values,

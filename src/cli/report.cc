@@ -8,6 +8,8 @@
 #include "cli/command.h"
 #include "cli/input.h"
 #include "profile/baseline.h"
+#include "report/filter.h"
+#include "support/failure.h"
 
 namespace unspool::cli {
 namespace {
@@ -18,10 +20,31 @@ struct Options {
   std::string format = "summary";
   std::string output;
   report::Options report;
+  report::Filter filter;
+  bool no_inline = false;
 };
+
+profile::Profile open_filtered(const InputOptions& input, const Options& options, bool will_show_notes) {
+  profile::Profile profile = open_profile(input, will_show_notes);
+  report::apply_filter(profile, options.filter, input.path);
+  if (options.no_inline) report::drop_inlined_calls(profile);
+  return profile;
+}
+
+void define_filters(Command& command, report::Filter& filter) {
+  command.number("-p,--pid", "PID", filter.pid, 1, UINT32_MAX, "Only the samples of this process");
+  command.text("--thread", "TID|REGEX", filter.thread, "Only those of this thread, or of threads with such a name");
+  command.moment("--from", filter.from_ns, "Only those from this long after the start, such as 1.5s");
+  command.moment("--to", filter.to_ns, "Only those before this long after the start");
+  command.text("--match", "REGEX", filter.match, "Only those with such a function in their stack");
+  command.text("--exclude", "REGEX", filter.exclude, "Only those with no such function in their stack");
+  command.flag("--on-cpu", filter.on_cpu, "Only those of running threads");
+  command.flag("--off-cpu", filter.off_cpu, "Only those of blocked threads");
+}
 
 int run(const Options& options) {
   report::check_options(options.format, options.report, options.base.has_value());
+  report::check_filter(options.filter);
   InputOptions base = options.input;
   base.path = options.base.value_or("");
   require_other_file(options.input, options.output);
@@ -30,8 +53,15 @@ int run(const Options& options) {
   if (!to_standard_output) report::check_writable(options.output);
 
   const bool shows_notes = options.format == "summary" && to_standard_output && isatty(STDOUT_FILENO) != 0;
-  profile::Profile profile = open_profile(options.input, shows_notes);
-  if (options.base) profile::set_baseline(profile, open_profile(base));
+  profile::Profile profile = open_filtered(options.input, options, shows_notes);
+  if (options.base) {
+    profile::Profile other = open_filtered(base, options, shows_notes);
+    if (other.run.trace.has_value() != profile.run.trace.has_value()) {
+      throw Failure(
+          "cannot compare the calls of a trace with samples of time; give --base a recording of the same kind");
+    }
+    profile::set_baseline(profile, std::move(other));
+  }
   report::write_report(profile, options.format, options.report, options.output);
   return exit_success;
 }
@@ -45,11 +75,18 @@ Action define_report(Command command) {
   command.choice("--format", report::format_names(), options->format, "What to write (default: summary)");
   command.text("-o,--output", "OUT", options->output, "Write to this file instead of standard output");
   command.text("--base", "OTHER", options->base, "Show the difference from this recording or perf.data");
+  command.choice("--sort", {"self", "total"}, options->report.sort, "For summary, callers and lines: what is hottest");
+  command.number("--top", "N", options->report.top, 1, UINT32_MAX, "For summary, callers and lines: how many to show");
   command.text("--function", "REGEX", options->report.function, "For callers and lines: the functions to show");
   command.text("--binary", "NAME|BUILD-ID", options->report.binary, "For llvm-sample: the program or library");
+  command.flag("--no-inline", options->no_inline, "Count an inlined call as part of its caller");
+  define_filters(command, options->filter);
   define_perf_data_options(command, options->input);
   command.examples(R"(  unspool report                                 the hottest functions in unspool.db
   unspool report perf.data                       the same for what perf recorded
+  unspool report --format tree --thread worker   where those threads spend their time
+  unspool report --format callers --function cpy who calls memcpy and the like
+  unspool report --base old.db new.db            what has changed
   unspool report --format html -o a.html a.db    a flame graph of a.db
   unspool report --format folded | grep read     the stacks that mention read
   unspool report --format json                   counts of complete and lost samples)");

@@ -10,7 +10,8 @@ add_custom_command(
 unspool_layer(report
   SOURCES call_tree.cc calls.cc folded.cc hot_functions.cc html.cc json.cc labels.cc numbers.cc report.cc summary.cc
           terminal.cc thread_listing.cc trace_json.cc trace_summary.cc trust.cc
-          page_paths.cc page_timeline.cc ${page_source}
+          page_paths.cc page_timeline.cc callers.cc filter.cc hot_lines.cc lines.cc pattern.cc shares.cc text_report.cc tree.cc tree_printer.cc
+          ${page_source}
   USES unspool_profile)
 
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)

@@ -14,30 +14,48 @@ namespace {
 using profile::no_id;
 using profile::StackId;
 
-// A sample, and its trunk: the node below which its frames go.
+// The tree's shape is found with these, which are small, and the CallNodes are made once, in their final order.
+struct Edge {
+  LabelId label = no_id;
+  uint32_t parent = no_id;
+};
+
+// Samples of one stack.
 struct Placement {
-  uint32_t trunk = 0;
+  uint32_t node = 0;  // at first their trunk, below which their frames go; then where their path ends
   StackId stack = no_id;
-  uint64_t count = 1;
+  uint64_t count = 0;
   uint64_t duration_ns = 0;
 };
 
-// Merges samples into nodes, parents first. It visits a stack once for each trunk that it occurs under.
+// A frame that was derived or guessed, in so many samples.
+struct Doubt {
+  uint32_t node = 0;  // of the innermost call that is inlined in it
+  StackId stack = no_id;
+  uint64_t count = 0;
+};
+
+struct Merged {
+  std::vector<Edge> edges;  // parents first
+  std::vector<Placement> placements;
+  std::vector<Placement> base_placements;
+  std::vector<Doubt> doubts;
+};
+
+// Merges samples into nodes. It visits a stack once for each trunk that it occurs under.
 class Merger {
  public:
   Merger(const profile::Profile& profile, Labels& labels)
-      : profile_(profile), labels_(labels), visits_(profile.stacks.size()) {
-    nodes_.reserve(profile.stacks.size() + profile.threads.size() + 1);
-    nodes_.emplace_back();
-  }
+      : profile_(profile), labels_(labels), visits_(profile.stacks.size()), edges_(1) {}
 
-  std::vector<CallNode> merge() && {
-    if (profile_.base) {
-      add_all(profile_.base->samples, {});
-      for (CallNode& node : nodes_) node = {.label = node.label, .parent = node.parent, .base_self = node.self};
-    }
-    add_all(profile_.samples, profile_.calls);
-    return std::move(nodes_);
+  Merged merge() && {
+    Merged merged;
+    if (profile_.base) merged.base_placements = place(profile_.base->samples, {});
+    doubts_.clear();
+    merged.placements = place(profile_.samples, profile_.calls);
+    merged.edges = std::move(edges_);
+    merged.doubts = std::move(doubts_);
+    return merged;
   }
 
  private:
@@ -46,32 +64,44 @@ class Merger {
     uint64_t samples = 0;
   };
 
-  static uint64_t key(const CallNode& node) { return uint64_t{node.parent} << 32 | node.label; }
+  static uint64_t key(const Edge& edge) { return uint64_t{edge.parent} << 32 | edge.label; }
 
   uint32_t child(uint32_t parent, LabelId label) {
-    const CallNode wanted = {label, parent};
-    const auto matches = [&](const CallNode& node) { return node.parent == parent && node.label == label; };
-    return index_.intern(nodes_, key(wanted), matches, [&] { return wanted; });
+    const Edge wanted = {label, parent};
+    const auto matches = [&](const Edge& edge) { return edge.parent == parent && edge.label == label; };
+    return index_.intern(edges_, key(wanted), matches, [&] { return wanted; });
   }
 
-  void add_all(std::span<const profile::Sample> samples, std::span<const profile::Call> calls) {
+  static uint64_t placement_key(const Placement& placement) { return uint64_t{placement.node} << 32 | placement.stack; }
+
+  // One for each trunk and stack, in that order.
+  std::vector<Placement> group(std::span<const profile::Sample> samples, std::span<const profile::Call> calls) {
     std::vector<Placement> placements;
-    placements.reserve(samples.size());
-    for (const profile::Sample& sample : samples) {
-      uint32_t trunk = child(0, labels_.of_thread(sample.thread));
-      if (sample.ending != Ending::complete) trunk = child(trunk, labels_.of_ending(sample.ending));
-      placements.push_back({trunk, sample.stack, sample.count});
-    }
-    for (const profile::Call& call : calls) placements[call.sample].duration_ns = call.duration_ns.value_or(0);
-    std::ranges::sort(placements, {}, &Placement::trunk);
-
-    for (size_t i = 0; i < placements.size(); ++i) {
-      add(placements[i]);
-      if (i + 1 == placements.size() || placements[i + 1].trunk != placements[i].trunk) finish_trunk();
-    }
+    profile::IdTable<Placement, placement_key> index;
+    const auto placement_of = [&](const profile::Sample& sample) -> Placement& {
+      Placement wanted = {child(0, labels_.of_thread(sample.thread)), sample.stack};
+      if (sample.ending != Ending::complete) wanted.node = child(wanted.node, labels_.of_ending(sample.ending));
+      const auto matches = [&](const Placement& other) { return placement_key(other) == placement_key(wanted); };
+      return placements[index.intern(placements, placement_key(wanted), matches, [&] { return wanted; })];
+    };
+    for (const profile::Sample& sample : samples) placement_of(sample).count += sample.count;
+    for (const profile::Call& call : calls)
+      placement_of(samples[call.sample]).duration_ns += call.duration_ns.value_or(0);
+    std::ranges::sort(placements, {}, [](const Placement& placement) { return placement_key(placement); });
+    return placements;
   }
 
-  void add(const Placement& sample) {
+  std::vector<Placement> place(std::span<const profile::Sample> samples, std::span<const profile::Call> calls) {
+    std::vector<Placement> placements = group(samples, calls);
+    for (size_t i = 0; i < placements.size(); ++i) {
+      const uint32_t trunk = placements[i].node;
+      placements[i].node = add(placements[i]);
+      if (i + 1 == placements.size() || placements[i + 1].node != trunk) finish_trunk();
+    }
+    return placements;
+  }
+
+  uint32_t add(const Placement& sample) {
     const size_t first_new = visited_.size();
     StackId known = sample.stack;
     for (; known != no_id && visits_[known].node == no_id; known = profile_.stacks[known].callers) {
@@ -80,14 +110,13 @@ class Merger {
     const std::span<StackId> fresh = std::span(visited_).subspan(first_new);
     std::ranges::reverse(fresh);
 
-    uint32_t node = known == no_id ? sample.trunk : visits_[known].node;
+    uint32_t node = known == no_id ? sample.node : visits_[known].node;
     for (const StackId stack : fresh) {
       for (const LabelId label : labels_.of_frame(profile_.stacks[stack].frame)) node = child(node, label);
       visits_[stack].node = node;
     }
-    nodes_[node].self += sample.count;
-    nodes_[node].self_ns += sample.duration_ns;
     if (sample.stack != no_id) visits_[sample.stack].samples += sample.count;
+    return node;
   }
 
   // Passes the counts up from callees to callers, and forgets the visits.
@@ -95,10 +124,8 @@ class Merger {
     for (; !visited_.empty(); visited_.pop_back()) {
       const profile::Stack& stack = profile_.stacks[visited_.back()];
       const Visit visit = std::exchange(visits_[visited_.back()], {});
-      uint32_t node = visit.node;
-      for (size_t left = labels_.of_frame(stack.frame).size(); left > 0; --left, node = nodes_[node].parent) {
-        if (stack.method == Method::code) nodes_[node].derived += visit.samples;
-        if (stack.method == Method::frame_pointer) nodes_[node].guessed += visit.samples;
+      if (stack.method == Method::code || stack.method == Method::frame_pointer) {
+        doubts_.push_back({visit.node, visited_.back(), visit.samples});
       }
       if (stack.callers != no_id) visits_[stack.callers].samples += visit.samples;
     }
@@ -106,10 +133,11 @@ class Merger {
 
   const profile::Profile& profile_;
   Labels& labels_;
-  std::vector<CallNode> nodes_;
-  profile::IdTable<CallNode, key> index_;
   std::vector<Visit> visits_;     // by stack, under the current trunk
   std::vector<StackId> visited_;  // callers before callees
+  std::vector<Edge> edges_;
+  profile::IdTable<Edge, key> index_;
+  std::vector<Doubt> doubts_;
 };
 
 // A call's time includes that of the traced calls that it makes.
@@ -122,7 +150,7 @@ void subtract_inner_calls(std::vector<CallNode>& nodes) {
 }
 
 // All nodes but the root, by name. A counting sort, so only the labels are compared as text.
-std::vector<uint32_t> sort_by_name(const std::vector<CallNode>& nodes, const Labels& labels) {
+std::vector<uint32_t> sort_by_name(const std::vector<Edge>& nodes, const Labels& labels) {
   std::vector<LabelId> alphabet(labels.all().size());
   std::iota(alphabet.begin(), alphabet.end(), 0);
   std::ranges::sort(alphabet,
@@ -137,28 +165,44 @@ std::vector<uint32_t> sort_by_name(const std::vector<CallNode>& nodes, const Lab
   return sorted;
 }
 
+// Each node's place in preorder: its parent's + 1 + the sizes of its earlier siblings.
+std::vector<uint32_t> find_places(const std::vector<Edge>& edges, const Labels& labels) {
+  std::vector<uint32_t> place(edges.size(), 1);  // each node's size, until it is placed among its siblings
+  for (size_t id = edges.size() - 1; id > 0; --id) place[edges[id].parent] += place[id];
+  std::vector<uint32_t> filled(edges.size(), 1);
+  for (const uint32_t id : sort_by_name(edges, labels)) {
+    filled[edges[id].parent] += std::exchange(place[id], filled[edges[id].parent]);
+  }
+  place[0] = 0;
+  for (size_t id = 1; id < edges.size(); ++id) place[id] += place[edges[id].parent];
+  return place;
+}
+
 }  // namespace
 
 std::vector<CallNode> build_call_tree(const profile::Profile& profile, Labels& labels) {
-  std::vector<CallNode> nodes = Merger(profile, labels).merge();
-  if (profile.run.trace) subtract_inner_calls(nodes);
+  const Merged merged = Merger(profile, labels).merge();
+  const std::vector<uint32_t> place = find_places(merged.edges, labels);
+  std::vector<CallNode> nodes(place.size());
+  for (size_t id = 1; id < place.size(); ++id) {
+    nodes[place[id]] = {merged.edges[id].label, place[merged.edges[id].parent]};
+  }
   for (size_t id = nodes.size() - 1; id > 0; --id) nodes[nodes[id].parent].size += nodes[id].size;
 
-  // place = the parent's place + 1 + the sizes of the earlier siblings
-  std::vector<uint32_t> place(nodes.size());
-  std::vector<uint32_t> filled(nodes.size(), 1);
-  for (const uint32_t id : sort_by_name(nodes, labels)) {
-    place[id] = filled[nodes[id].parent];
-    filled[nodes[id].parent] += nodes[id].size;
+  for (const Placement& samples : merged.base_placements) nodes[place[samples.node]].base_self += samples.count;
+  for (const Placement& samples : merged.placements) {
+    nodes[place[samples.node]].self += samples.count;
+    nodes[place[samples.node]].self_ns += samples.duration_ns;
   }
-  std::vector<CallNode> preorder(nodes.size(), nodes[0]);
-  for (uint32_t id = 1; id < nodes.size(); ++id) {
-    const uint32_t parent = place[nodes[id].parent];
-    place[id] += parent;
-    preorder[place[id]] = nodes[id];
-    preorder[place[id]].parent = parent;
+  for (const Doubt& doubt : merged.doubts) {
+    const profile::Stack& stack = profile.stacks[doubt.stack];
+    uint32_t node = place[doubt.node];
+    for (size_t left = labels.of_frame(stack.frame).size(); left > 0; --left, node = nodes[node].parent) {
+      (stack.method == Method::code ? nodes[node].derived : nodes[node].guessed) += doubt.count;
+    }
   }
-  return preorder;
+  if (profile.run.trace) subtract_inner_calls(nodes);
+  return nodes;
 }
 
 }  // namespace unspool::report

@@ -33,7 +33,11 @@ void print_folded(const profile::Profile& profile, std::FILE* out) {
     const auto first = std::ssize(pending);
     for (uint32_t id = parent + 1; id < parent + tree[parent].size; id += tree[id].size) {
       const std::string& name = labels[tree[id].label].name;
-      if (tree[id].self > 0) pending.push_back({fmt::format("{} {}\n", name, tree[id].self), line.size(), id});
+      if (tree[id].self > 0 || tree[id].base_self > 0) {
+        pending.push_back({profile.base ? fmt::format("{} {} {}\n", name, tree[id].base_self, tree[id].self)
+                                        : fmt::format("{} {}\n", name, tree[id].self),
+                           line.size(), id});
+      }
       if (tree[id].size > 1) pending.push_back({name + ';', line.size(), id});
     }
     std::ranges::sort(pending.begin() + first, pending.end(), std::greater(), &Continuation::text);

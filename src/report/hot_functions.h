@@ -1,20 +1,19 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "profile/profile.h"
 #include "report/labels.h"
+#include "report/shares.h"
 
 namespace unspool::report {
 
 struct HotFunction {
   LabelId label = 0;
-  uint64_t self = 0;   // samples in which it is the innermost frame
-  uint64_t total = 0;  // samples in which it occurs, however often
+  Counts counts;
 };
 
-// The functions that occur in a sample, by falling self, then total, then name.
-std::vector<HotFunction> find_hot_functions(const profile::Profile& profile, Labels& labels);
+// The functions that have samples by that measure, by falling Shares::rank(), then by name.
+std::vector<HotFunction> find_hot_functions(const profile::Profile& profile, Labels& labels, Measure measure);
 
 }  // namespace unspool::report

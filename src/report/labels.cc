@@ -56,7 +56,9 @@ LabelId Labels::of_thread(profile::ThreadId id) {
 }
 
 LabelId Labels::of_ending(Ending ending) {
-  return intern(Label::Kind::incomplete, no_id, fmt::format("[incomplete: {}]", describe(ending)));
+  const auto [entry, is_new] = by_ending_.try_emplace(ending);
+  if (is_new) entry->second = intern(Label::Kind::incomplete, no_id, fmt::format("[incomplete: {}]", describe(ending)));
+  return entry->second;
 }
 
 uint64_t Labels::key(const Label& label) { return std::hash<std::string>()(label.name) + label.module; }

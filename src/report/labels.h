@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -56,6 +57,7 @@ class Labels {
   profile::IdTable<Label, key> index_;
   std::vector<LabelId> by_function_;  // these are no_id until first asked for
   std::vector<LabelId> by_thread_;
+  std::map<Ending, LabelId> by_ending_;
   std::vector<Slice> by_frame_;
   std::vector<LabelId> of_frames_;
   std::vector<profile::ModuleId> first_namesake_;  // by module

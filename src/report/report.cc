@@ -33,9 +33,12 @@ struct Format {
 };
 
 constexpr std::array formats = {
-    Format{"summary", without_options<print_summary>},
-    Format{"folded", without_options<print_folded>},
-    Format{"json", without_options<print_json>},
+    Format{"summary", print_summary, takes_base | takes_sort | takes_top},
+    Format{"tree", without_options<print_tree>, takes_base},
+    Format{"callers", print_callers, takes_base | takes_function | takes_sort | takes_top},
+    Format{"lines", print_lines, takes_base | takes_function | takes_sort | takes_top},
+    Format{"folded", without_options<print_folded>, takes_base},
+    Format{"json", without_options<print_json>, takes_base},
     Format{"html", without_options<print_html>, takes_base},
     Format{"svg", without_options<print_svg>, takes_base},
     Format{"pprof", without_options<print_pprof>, takes_base},

@@ -12,6 +12,10 @@ namespace unspool::report {
 
 // The formats. A write error is left in the stream's error flag.
 void print_summary(const profile::Profile& profile, std::FILE* out);
+void print_summary(const profile::Profile& profile, const Options& options, std::FILE* out);
+void print_tree(const profile::Profile& profile, std::FILE* out);
+void print_callers(const profile::Profile& profile, const Options& options, std::FILE* out);
+void print_lines(const profile::Profile& profile, const Options& options, std::FILE* out);
 void print_folded(const profile::Profile& profile, std::FILE* out);
 void print_json(const profile::Profile& profile, std::FILE* out);
 void print_html(const profile::Profile& profile, std::FILE* out);

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "report/hot_functions.h"
+#include "report/hot_lines.h"
 #include "report/numbers.h"
-#include "report/output.h"
 #include "report/report.h"
-#include "report/terminal.h"
+#include "report/text_report.h"
 #include "report/trace_summary.h"
 #include "report/trust.h"
 #include "support/text.h"
@@ -15,118 +15,116 @@ namespace unspool::report {
 namespace {
 
 constexpr size_t functions_shown = 15;
+constexpr size_t lines_shown = 5;
+constexpr size_t culprits_shown = 2;
 
-std::string duration(uint64_t nanoseconds) {
-  const auto value = static_cast<double>(nanoseconds);
-  return value < 1e9 ? fmt::format("{:.0f} ms", value / 1e6) : fmt::format("{:.2f} s", value / 1e9);
+// As in ", in libc.so.6 (12), app (3) and 2 more".
+std::string name_culprits(const Trust::Doubt& doubt) {
+  const std::vector<Trust::Culprit>& modules = doubt.modules;
+  std::string text;
+  for (size_t i = 0; i < std::min(modules.size(), culprits_shown); ++i) {
+    text += fmt::format("{}{}", i == 0 ? ", in " : ", ", base_name(modules[i].path));
+    if (modules.size() > 1 || modules[i].samples < doubt.samples) {
+      text += fmt::format(" ({})", with_commas(modules[i].samples));
+    }
+  }
+  if (modules.size() > culprits_shown) text += fmt::format(" and {} more", modules.size() - culprits_shown);
+  return text;
 }
 
 class Summary {
  public:
-  Summary(const profile::Profile& profile, std::FILE* out)
-      : profile_(profile), run_(profile.run), out_(out), terminal_(out), trust_(measure_trust(profile)) {}
+  Summary(const profile::Profile& profile, const Options& options, std::FILE* out)
+      : profile_(profile), options_(options), out_(out), report_(profile, out) {}
 
   void print() {
-    print_heading();
-    if (!profile_.samples.empty()) {
-      print_trust();
-    } else if (run_.trace) {
-      if (run_.lost > 0) paragraph(fmt::format("{} lost.", count_of(run_.lost, "event")));
-    } else if (run_.lost > 0) {
-      paragraph(fmt::format("No samples: all {} were lost. Try a lower rate with -F.", with_commas(run_.lost)));
-    } else {
-      paragraph(
-          "No samples: the target ended too soon, or waited instead of running. Only time on a CPU is sampled. Try a "
-          "longer run, or a higher rate with -F.");
+    report_.print_heading();
+    print_trust(profile_.run, profile_.samples);
+    report_.print_notes();
+    report_.print_base([&](const profile::Baseline& base) { print_trust(base.run, base.samples); });
+    if (profile_.run.trace) {
+      print_trace_summary(profile_, out_);
+      if (options_.sort.empty() && options_.top == 0) return;
     }
-    for (const std::string& note : run_.notes) paragraph("Note: " + printable(note));
-    if (run_.trace) return print_trace_summary(profile_, out_);
     print_functions();
+    if (!profile_.places.empty()) print_lines();
   }
 
  private:
-  void line(const std::string& text) { put(out_, text + '\n'); }
-
-  void paragraph(std::string_view text) {
-    for (const std::string& part : wrap_to(text, terminal_.columns())) line(part);
-  }
-
-  void print_heading() {
-    if (!run_.target.empty()) line(terminal_.paint(Style::bold, cut_to(printable(run_.target), terminal_.columns())));
-    uint64_t calls = 0;
-    for (size_t id = 0; run_.trace && id < run_.trace->functions.size(); ++id) calls += run_.trace->functions[id].calls;
-    std::string text =
-        fmt::format("{} in {}", run_.trace ? count_of(calls, "call") : count_of(trust_.samples, "sample"),
-                    duration(run_.duration_ns));
-    if (run_.frequency_hz > 0) text += fmt::format(" at {} Hz", run_.frequency_hz);
-    if (!run_.event.empty()) text += fmt::format(" ({})", printable(run_.event));
-    if (run_.trace && run_.trace->slower_than_ns > 0) {
-      text += fmt::format(", {} slower than {}", with_commas(trust_.samples), short_time(run_.trace->slower_than_ns));
+  void figure(Style style, const Trust::Doubt& doubt, uint64_t whole, std::string_view what) {
+    std::string start = report_.terminal().paint(style, fmt::format("{:>6}", percent(doubt.samples, whole)));
+    const std::string text = fmt::format("{} ({}){}", what, with_commas(doubt.samples), name_culprits(doubt));
+    const size_t columns = report_.terminal().columns() - 8;
+    for (const std::string& part : wrap_to(text, columns)) {
+      report_.line(std::exchange(start, std::string(6, ' ')) + "  " + cut_to(part, columns));
     }
-    paragraph(text);
   }
 
-  void figure(Style style, uint64_t part, uint64_t whole, std::string_view what) {
-    const std::string text = cut_to(fmt::format("{} ({})", what, with_commas(part)), terminal_.columns() - 8);
-    line(terminal_.paint(style, fmt::format("{:>6}", percent(part, whole))) + "  " + text);
-  }
-
-  void print_trust() {
-    const uint64_t all = trust_.samples;
-    const Style doubt = trust_.complete * 100 >= all * 90 ? Style::warning : Style::bad;
-    figure(trust_.complete * 100 >= all * 99 ? Style::good : doubt, trust_.complete, all, "complete stacks");
-    for (const auto& [ending, samples] : trust_.incomplete) {
-      figure(doubt, samples, all, fmt::format("incomplete: {}", describe(ending)));
+  void explain_no_samples(const profile::Run& run) {
+    if (run.trace) {
+      if (run.lost > 0) report_.paragraph(fmt::format("{} lost.", count_of(run.lost, "event")));
+    } else if (run.lost > 0) {
+      report_.paragraph(fmt::format("No samples: all {} were lost. Try a lower rate with -F.", with_commas(run.lost)));
+    } else {
+      report_.paragraph(
+          "No samples: the target ended too soon, or waited instead of running. Only time on a CPU is sampled. Try a "
+          "longer run, or a higher rate with -F.");
     }
-    if (trust_.derived > 0) figure(Style::faint, trust_.derived, all, "with frames derived from code");
-    if (trust_.guessed > 0) figure(Style::warning, trust_.guessed, all, "with frames guessed by frame pointer");
-    if (trust_.late > 0) figure(Style::warning, trust_.late, all, "with outer frames read late");
-    if (trust_.missing_caller > 0)
-      figure(Style::bad, trust_.missing_caller, all, "with a caller missing, where the frame pointer was not set up");
-    if (run_.lost > 0)
-      figure(Style::bad, run_.lost, all + run_.lost,
-             run_.trace ? "of events lost, so the counts are short" : "of samples lost");
+  }
+
+  void print_trust(const profile::Run& run, std::span<const profile::Sample> samples) {
+    if (samples.empty()) return explain_no_samples(run);
+    const Trust trust = measure_trust(profile_, samples);
+    const uint64_t all = trust.samples;
+    const Style cut = trust.complete * 100 >= all * 90 ? Style::warning : Style::bad;
+    figure(trust.complete * 100 >= all * 99 ? Style::good : cut, {trust.complete}, all, "complete stacks");
+    for (const auto& [ending, doubt] : trust.incomplete) {
+      figure(cut, doubt, all, fmt::format("incomplete: {}", describe(ending)));
+    }
+    const auto if_any = [&](Style style, const Trust::Doubt& doubt, std::string_view what) {
+      if (doubt.samples > 0) figure(style, doubt, all, what);
+    };
+    if_any(Style::faint, trust.derived, "with frames derived from code");
+    if_any(Style::warning, trust.guessed, "with frames guessed by frame pointer");
+    if_any(Style::warning, {trust.late}, "with outer frames read late");
+    if_any(Style::bad, trust.missing_caller, "with a caller missing, where the frame pointer was not set up");
+    if (run.lost > 0) {
+      figure(Style::bad, {run.lost}, all + run.lost,
+             run.trace ? "of events lost, so the counts are short" : "of samples lost");
+    }
   }
 
   void print_functions() {
-    Labels labels(profile_);
-    std::vector<HotFunction> functions = find_hot_functions(profile_, labels);
-    std::erase_if(functions, [](const HotFunction& function) { return function.self == 0; });
-    functions.resize(std::min(functions.size(), functions_shown));
-    if (functions.empty()) return;
-
-    const auto module_of = [&](const HotFunction& function) {
-      const std::string& path = profile_.modules[labels[function.label].module].path;
-      return cut_to(printable(base_name(path)), terminal_.columns() / 4);
-    };
-    size_t module_columns = columns_of("Module");
-    for (const HotFunction& function : functions) {
-      module_columns = std::max(module_columns, columns_of(module_of(function)));
+    std::vector<TextReport::Row> rows;
+    for (const auto& [label, counts] : find_hot_functions(profile_, report_.labels(), measure_of(options_))) {
+      if (rows.size() == (options_.top != 0 ? options_.top : functions_shown)) break;
+      rows.push_back({counts, report_.module_of(label), label});
     }
-    const auto padded = [&](const std::string& module) {
-      return module + std::string(module_columns - columns_of(module) + 2, ' ');
-    };
+    report_.print_table("Module", rows);
+  }
 
-    const std::string heading = "  Self   Total  " + padded("Module");
-    line("");
-    line(terminal_.paint(Style::bold, heading + "Function"));
-    for (const HotFunction& function : functions) {
-      const uint64_t all = trust_.samples;
-      line(fmt::format("{:>6}  {:>6}  {}{}", percent(function.self, all), percent(function.total, all),
-                       terminal_.paint(Style::faint, padded(module_of(function))),
-                       shorten_name(labels[function.label].name, terminal_.columns() - heading.size())));
+  // Only those of the hottest that have debug data: a cold line must not pass for a hot one.
+  void print_lines() {
+    const std::vector<HotLine> lines = find_hot_lines(profile_, report_.labels(), &Tally::self);
+    std::vector<TextReport::Row> rows;
+    for (const auto& [function, file, line, counts] : std::span(lines).first(std::min(lines.size(), functions_shown))) {
+      if (!file.empty() && rows.size() < lines_shown) rows.push_back({counts, file_and_line(file, line), function});
     }
+    report_.print_table("Line", rows);
   }
 
   const profile::Profile& profile_;
-  const profile::Run& run_;
+  const Options& options_;
   std::FILE* out_;
-  Terminal terminal_;
-  Trust trust_;
+  TextReport report_;
 };
 
 }  // namespace
 
-void print_summary(const profile::Profile& profile, std::FILE* out) { Summary(profile, out).print(); }
+void print_summary(const profile::Profile& profile, const Options& options, std::FILE* out) {
+  Summary(profile, options, out).print();
+}
+
+void print_summary(const profile::Profile& profile, std::FILE* out) { print_summary(profile, {}, out); }
 
 }  // namespace unspool::report

@@ -8,6 +8,7 @@
 #include <array>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 
 #include "support/text.h"
 
@@ -30,20 +31,23 @@ size_t columns_of_byte(char letter) {
   return byte >= 0xe3 ? 2 : 1;
 }
 
-// `name` with an ellipsis for whatever lies in more than `kept` brackets. Unbalanced, as in operator<, it stays whole.
+// `name` with an ellipsis for whatever lies in more than `kept` brackets. If those are unbalanced it stays whole.
 std::string elide_brackets(std::string_view name, int kept) {
   std::string result;
   int depth = 0;
   char previous = 0;
-  for (const char letter : name) {
-    if (letter == '>' || letter == ')') --depth;
+  bool in_operator = false;  // whose < and > are no brackets
+  for (size_t at = 0; at < name.size(); ++at) {
+    const char letter = name[at];
+    in_operator = (in_operator || name.substr(0, at).ends_with("operator")) && std::strchr("<>=-", letter) != nullptr;
+    if (!in_operator && (letter == '>' || letter == ')')) --depth;
     if (depth < 0) break;
     if (depth <= kept) {
       result += letter;
     } else if (depth == kept + 1 && result.back() == previous && (previous == '<' || previous == '(')) {
       result += ellipsis;
     }
-    if (letter == '<' || letter == '(') ++depth;
+    if (!in_operator && (letter == '<' || letter == '(')) ++depth;
     previous = letter;
   }
   return depth == 0 ? result : std::string(name);
@@ -96,7 +100,13 @@ std::vector<std::string> wrap_to(std::string_view text, size_t columns) {
 std::string shorten_name(std::string_view name, size_t columns) {
   std::string shortened(name);
   for (int kept = 2; kept >= 0 && columns_of(shortened) > columns; --kept) shortened = elide_brackets(name, kept);
-  return cut_to(shortened, columns);
+  std::string_view rest = shortened;
+  size_t width = columns_of(shortened);
+  for (size_t end = 0; width > columns && (end = rest.find("::", 1)) != std::string_view::npos;) {
+    width = width - columns_of(rest.substr(0, end)) + (rest.size() == shortened.size() ? ellipsis.size() : 0);
+    rest.remove_prefix(end);
+  }
+  return cut_to(rest.size() < shortened.size() ? std::string(ellipsis).append(rest) : shortened, columns);
 }
 
 }  // namespace unspool::report

@@ -28,7 +28,8 @@ size_t columns_of(std::string_view text);
 std::string cut_to(std::string_view text, size_t columns);  // ends in "..." if it was cut
 std::vector<std::string> wrap_to(std::string_view text, size_t columns);
 
-// Like cut_to(), but gives up a C++ name's parameters and template arguments first, innermost first.
+// Like cut_to(), but gives up a C++ name's parameters and template arguments first, innermost first, and then its
+// scopes.
 std::string shorten_name(std::string_view name, size_t columns);
 
 }  // namespace unspool::report

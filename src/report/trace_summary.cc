@@ -36,7 +36,11 @@ class TraceSummary {
   }
 
   void print() {
-    print_functions();
+    print_functions("Function");
+    if (profile_.base && profile_.base->run.trace) {
+      const profile::Profile base = {.run = profile_.base->run};
+      TraceSummary(base, out_).print_functions("Function in the base");
+    }
     print_caveats();
     for (size_t i = 0; i < std::min(order_.size(), histograms_shown); ++i) print_histogram(function(order_[i]));
     std::vector<Caller> callers = find_callers(profile_, labels_);
@@ -62,9 +66,9 @@ class TraceSummary {
     for (const std::string& part : wrap_to(text, terminal_.columns())) line(terminal_.paint(style, part));
   }
 
-  void print_functions() {
+  void print_functions(const char* title) {
     constexpr std::string_view columns = "{:>10} {:>9} {:>9} {:>9} {:>9} {:>9}  ";
-    heading(fmt::format(columns, "Calls", "p50", "p90", "p99", "Max", "Total") + "Function");
+    heading(fmt::format(columns, "Calls", "p50", "p90", "p99", "Max", "Total") + title);
     for (const uint32_t id : order_) {
       const profile::TracedFunction& traced = function(id);
       const auto time = [&](uint64_t nanoseconds) { return traced.returned > 0 ? short_time(nanoseconds) : "-"; };

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "profile/profile.h"
@@ -9,20 +11,31 @@ namespace unspool::report {
 
 // How far a profile can be believed, in counts of samples.
 struct Trust {
+  struct Culprit {
+    std::string path;  // printable
+    uint64_t samples = 0;
+  };
+
+  struct Doubt {
+    uint64_t samples = 0;
+    std::vector<Culprit> modules;  // in whose code the next caller was not found for certain; commonest first
+  };
+
   struct Incomplete {
     Ending ending = Ending::complete;
-    uint64_t samples = 0;
+    Doubt doubt;
   };
 
   uint64_t samples = 0;
   uint64_t complete = 0;
-  uint64_t derived = 0;                // with a frame derived from code
-  uint64_t guessed = 0;                // with a frame guessed by frame pointer
   uint64_t late = 0;                   // with frames read late
-  uint64_t missing_caller = 0;         // where a frame-pointer chain has skipped one
+  Doubt derived;                       // with a frame derived from code
+  Doubt guessed;                       // with a frame guessed by frame pointer
+  Doubt missing_caller;                // where a frame-pointer chain has skipped one
   std::vector<Incomplete> incomplete;  // the reasons that occur, commonest first
 };
 
-Trust measure_trust(const profile::Profile& profile);
+// The samples are the profile's, or its base's.
+Trust measure_trust(const profile::Profile& profile, std::span<const profile::Sample> samples);
 
 }  // namespace unspool::report

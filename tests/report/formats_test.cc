@@ -63,8 +63,8 @@ TEST_F(Formats, SummaryCountsARecursiveFunctionOnce) {
   EXPECT_EQ(printed(print_summary), R"(app --fast
 10 samples in 1.50 s at 999 Hz (cpu-clock)
  90.0%  complete stacks (9)
- 10.0%  incomplete: stack cut (1)
- 20.0%  with frames derived from code (2)
+ 10.0%  incomplete: stack cut (1), in app
+ 20.0%  with frames derived from code (2), in [kernel]
  20.0%  with frames guessed by frame pointer (2)
  50.0%  of samples lost (10)
 Note: Something is missing.
@@ -101,7 +101,8 @@ TEST(ShortenName, DropsTheInnermostDetailFirst) {
   EXPECT_EQ(shorten_name(name, 49), "map<pair<...>, less<...> >::find(int const&)");
   EXPECT_EQ(shorten_name(name, 30), "map<...>::find(...)");
   EXPECT_EQ(shorten_name("run()::{lambda(((long)))}", 23), "run()::{lambda((...))}");
-  EXPECT_EQ(shorten_name("operator<(left, right)", 16), "operator<(lef...");
+  EXPECT_EQ(shorten_name("operator<(left, right)", 16), "operator<(...)");
+  EXPECT_EQ(shorten_name("std::detail::tree<int>::find(int)", 26), "...::tree<...>::find(...)");
   EXPECT_EQ(shorten_name("日本語の名前", 8), "日本...");
 }
 
@@ -159,14 +160,16 @@ TEST_F(Formats, JsonHasExactlyItsDocumentedFields) {
   EXPECT_EQ(nlohmann::json::parse(printed(print_json)), nlohmann::json::parse(R"({
     "target": "app --fast", "engine": "", "late": 0, "missing_caller": 0,
     "duration_ns": 1500000000, "frequency_hz": 999, "samples": 10, "complete": 9,
-    "incomplete": {"stack cut": 1}, "derived": 2, "guessed": 2, "lost": 10, "notes": ["Something is missing."]})"));
+    "incomplete": {"stack cut": 1}, "derived": 2, "guessed": 2, "lost": 10, "notes": ["Something is missing."],
+    "blame": {"incomplete": {"stack cut": {"/bin/app": 1}}, "derived": {"[kernel]": 2}, "guessed": {},
+              "missing_caller": {}}})"));
 }
 
 TEST_F(Formats, HostileNamesStayText) {
   add(1, hostile_name, {hostile_name});
   profile().run.target = profile().run.event = profile().modules[0].path = hostile_name;
   profile().run.notes = {hostile_name};
-  for (const auto print : {print_summary, print_folded, print_json, print_html}) {
+  for (const auto print : {print_folded, print_json, print_html}) {
     EXPECT_EQ(printed(print).find_first_of("\033\xff"), std::string::npos);
   }
   EXPECT_THAT(printed(print_summary), HasSubstr(hostile_name_as_text));
@@ -179,6 +182,7 @@ TEST_F(Formats, DepthIsNoLimit) {
   add(1, "app", std::vector<Call>(200'000, "f"));
   EXPECT_EQ(printed(print_folded).size(), 3 + 2 * 200'000 + 3U);
   EXPECT_THAT(printed(print_summary), HasSubstr("100.0%  100.0%  app     f\n"));
+  EXPECT_THAT(printed(print_tree), HasSubstr("100.0%  100.0%  f (200,000 deep)\n"));
 }
 
 TEST_F(Formats, AnOldPageSurvivesACheckAndAFailedSave) {

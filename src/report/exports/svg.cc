@@ -179,12 +179,12 @@ class SvgWriter {
   }
 
   std::string overview() const {
-    const Trust trust = measure_trust(profile_);
+    const Trust trust = measure_trust(profile_, profile_.samples);
     std::string text = count_of(trust.samples, noun_);
     if (trust.samples > 0) text += fmt::format(", {} with a complete stack", percent(trust.complete, trust.samples));
     if (totals_[0].off_cpu > 0) text += fmt::format(", {} off the CPU", percent(totals_[0].off_cpu, trust.samples));
     if (profile_.run.lost > 0) text += fmt::format("; {} lost", with_commas(profile_.run.lost));
-    return text + (trust.guessed > 0 ? ". Hatched frames were guessed by frame pointer." : ".");
+    return text + (trust.guessed.samples > 0 ? ". Hatched frames were guessed by frame pointer." : ".");
   }
 
   void write_heading(uint32_t top, const std::string& heading, const std::string& note) {

@@ -1,0 +1,39 @@
+#include <algorithm>
+
+#include "report/hot_lines.h"
+#include "report/pattern.h"
+#include "report/report.h"
+#include "report/text_report.h"
+#include "support/failure.h"
+#include "support/text.h"
+
+namespace unspool::report {
+
+void print_lines(const profile::Profile& profile, const Options& options, std::FILE* out) {
+  constexpr size_t lines_shown = 30;
+  TextReport report(profile, out);
+  std::vector<HotLine> lines = find_hot_lines(profile, report.labels(), measure_of(options));
+  if (!options.function.empty()) {
+    const Pattern pattern("--function", options.function);
+    std::erase_if(lines, [&](const HotLine& line) { return !pattern.occurs_in(report.labels()[line.function].name); });
+    if (lines.empty()) {
+      throw Failure("no function that matches --function '{}' has samples{}", printable(options.function),
+                    options.sort == "total" ? "; see the names in the summary" : " of its own; try --sort total");
+    }
+  }
+  lines.resize(std::min<size_t>(lines.size(), options.top != 0 ? options.top : lines_shown));
+
+  std::vector<TextReport::Row> rows;
+  rows.reserve(lines.size());
+  for (const auto& [function, file, line, counts] : lines) {
+    rows.push_back(
+        {counts, file.empty() ? "(" + report.module_of(function) + ")" : file_and_line(file, line), function});
+  }
+  report.print_preface();
+  report.print_table("Line", rows);
+  if (std::ranges::none_of(lines, [](const HotLine& line) { return line.file.empty(); })) return;
+  report.line("");
+  report.paragraph("Code in (brackets) has no lines: build it with -g, or install its debug files.");
+}
+
+}  // namespace unspool::report
