@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "support/file.h"
@@ -20,15 +21,49 @@ uint32_t number_in(Dwarf_Attribute* attribute) {
   return dwarf_formudata(attribute, &value) == 0 ? static_cast<uint32_t>(value) : 0;
 }
 
-// The attribute may be that of the declaration or the abstract function that the entry refers to.
-const char* text_of(Dwarf_Die& entry, unsigned name) {
-  Dwarf_Attribute attribute;
-  return dwarf_formstring(dwarf_attr_integrate(&entry, name, &attribute));
+// libdw 0.188 looks in the wrong file for DWARF 5's references to a supplement.
+Dwarf_Die* follow(Dwarf_Attribute& reference, Dwarf_Die& entry) {
+  if (reference.form != DW_FORM_ref_sup4 && reference.form != DW_FORM_ref_sup8)
+    return dwarf_formref_die(&reference, &entry);
+  Dwarf* supplement = dwarf_getalt(dwarf_cu_getdwarf(reference.cu));
+  reference.form = reference.form == DW_FORM_ref_sup4 ? DW_FORM_data4 : DW_FORM_data8;
+  Dwarf_Word offset = 0;
+  return dwarf_formudata(&reference, &offset) == 0 ? dwarf_offdie(supplement, offset, &entry) : nullptr;
 }
 
-const char* symbol_of(Dwarf_Die& entry) {
+// An entry, and those that it takes further attributes from: its abstract function, and that one's declaration.
+class Lineage {
+ public:
+  explicit Lineage(Dwarf_Die entry) : entries_{entry} {
+    for (Dwarf_Attribute reference; count_ < entries_.size(); entries_[count_++] = entry) {
+      const bool refers = dwarf_attr(&entry, DW_AT_abstract_origin, &reference) != nullptr ||
+                          dwarf_attr(&entry, DW_AT_specification, &reference) != nullptr;
+      if (!refers || follow(reference, entry) == nullptr) break;
+    }
+  }
+
+  // It lasts until the next call.
+  Dwarf_Attribute* find(unsigned name) {
+    for (Dwarf_Die& entry : std::span(entries_).first(count_)) {
+      if (dwarf_attr(&entry, name, &found_) != nullptr) return &found_;
+    }
+    return nullptr;
+  }
+
+ private:
+  std::array<Dwarf_Die, 8> entries_;
+  size_t count_ = 1;
+  Dwarf_Attribute found_ = {};
+};
+
+const char* text_of(Dwarf_Die& unit, unsigned name) {
+  Dwarf_Attribute attribute;
+  return dwarf_formstring(dwarf_attr(&unit, name, &attribute));
+}
+
+const char* symbol_of(Lineage& function) {
   for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
-    if (const char* text = text_of(entry, name)) return text;
+    if (const char* text = dwarf_formstring(function.find(name))) return text;
   }
   return "";
 }
@@ -110,12 +145,12 @@ uint32_t DwarfUnit::add_scope(Dwarf_Die& entry, uint32_t caller) {
   if (!is_used) return no_id;
   Dwarf_Attribute attribute;
   const auto own = [&](unsigned name) { return dwarf_attr(&entry, name, &attribute); };
-  const auto inherited = [&](unsigned name) { return dwarf_attr_integrate(&entry, name, &attribute); };
+  Lineage function(entry);
   scopes_.push_back(
       {caller,
        {file_of(own(DW_AT_call_file)), number_in(own(DW_AT_call_line)), number_in(own(discriminator_attribute))},
-       symbol_of(entry),
-       {file_of(inherited(DW_AT_decl_file)), number_in(inherited(DW_AT_decl_line))}});
+       symbol_of(function),
+       {file_of(function.find(DW_AT_decl_file)), number_in(function.find(DW_AT_decl_line))}});
   return id;
 }
 

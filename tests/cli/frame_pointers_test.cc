@@ -24,8 +24,8 @@ TEST(FramePointers, AreMendedInProloguesAndEpilogues) {
 }
 
 TEST(FramePointers, AreMendedInThePlt) {
-  EXPECT_TRUE(shows_exactly(record_framed("plt"),
-                            {path_to("plt;framed+0x*|library_function@plt"), path_to("plt;library_function")}));
+  EXPECT_TRUE(
+      shows_exactly(record_framed("plt"), {path_to("plt;library_function@plt"), path_to("plt;library_function")}));
 }
 
 TEST(FramePointers, AreMendedInShrinkWrappedCode) {

@@ -46,7 +46,7 @@ INSTANTIATE_TEST_SUITE_P(Frames, TinyCalls, Values("tiny_gcc", "tiny_clang", "ti
 class Plt : public TestWithParam<const char*> {
  protected:
   static CallPath path_to(const std::string& calls) { return {GetParam(), from_main, "outer;call_library;" + calls}; }
-  static CallPath stub() { return path_to(GetParam() + std::string("+0x*|library_function@plt|library_function$plt")); }
+  static CallPath stub() { return path_to("library_function@plt"); }
 };
 
 TEST_P(Plt, StubIsAFrameUnderItsCaller) {

@@ -1,4 +1,4 @@
-add_library(unspool_harness STATIC files.cc folded.cc process.cc)
+add_library(unspool_harness STATIC files.cc folded.cc process.cc server.cc)
 unspool_configure_test(unspool_harness)
 target_link_libraries(unspool_harness PUBLIC GTest::gmock)
 target_precompile_headers(unspool_harness PRIVATE <gmock/gmock.h> <gtest/gtest.h> <filesystem>)
