@@ -21,9 +21,9 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 
 // "unspool" is include/unspool; the others are under src/.
-constexpr auto layers = std::to_array<std::string_view>({"unspool", "base", "arch", "elf", "tables", "unwind", "local",
-                                                         "support", "flow", "process", "profile", "capture", "symbols",
-                                                         "trace", "report", "inspect", "check", "verify", "cli"});
+constexpr auto layers = std::to_array<std::string_view>(
+    {"unspool", "base",    "arch",    "elf",   "tables", "unwind", "local",   "support", "flow",   "process",
+     "profile", "capture", "symbols", "fleet", "trace",  "report", "inspect", "check",   "verify", "cli"});
 constexpr std::string_view last_library_layer = "local";
 
 constexpr auto libc_headers = std::to_array<std::string_view>(

@@ -1,0 +1,3 @@
+unspool_layer(fleet
+  SOURCES totals.cc
+  USES unspool_symbols)

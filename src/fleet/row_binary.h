@@ -1,0 +1,82 @@
+#pragma once
+
+// Rows as bytes, in ClickHouse's RowBinary format: numbers are little-endian, and a string or a list starts with its
+// length in LEB128. A row type lists its columns in a static visit().
+
+#include <concepts>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/cursor.h"
+#include "support/failure.h"
+
+namespace unspool::fleet {
+namespace row_binary {
+
+inline void write_length(std::string& out, uint64_t length) {
+  for (; length >= 0x80; length >>= 7) out += static_cast<char>(length | 0x80);
+  out += static_cast<char>(length);
+}
+
+void write(std::string& out, std::integral auto number) {
+  out.append(reinterpret_cast<const char*>(&number), sizeof number);
+}
+
+inline void write(std::string& out, const std::string& text) {
+  write_length(out, text.size());
+  out += text;
+}
+
+template <class Item>
+void write(std::string& out, const std::vector<Item>& items) {
+  write_length(out, items.size());
+  for (const Item& item : items) write(out, item);
+}
+
+template <std::integral Number>
+void read(Cursor& in, Number& number) {
+  number = in.read<Number>();
+}
+
+inline void read(Cursor& in, std::string& text) {
+  const Region bytes = in.take(in.uleb());
+  text.assign(bytes.data, bytes.data + bytes.size);
+}
+
+template <class Item>
+void read(Cursor& in, std::vector<Item>& items) {
+  const uint64_t count = in.uleb();
+  if (count > in.remaining()) in.fail();
+  items.resize(in.ok() ? count : 0);
+  for (Item& item : items) read(in, item);
+}
+
+}  // namespace row_binary
+
+template <class Row>
+std::string encode(const std::vector<Row>& rows) {
+  std::string bytes;
+  for (const Row& row : rows)
+    Row::visit(row, [&](const auto&... columns) { (row_binary::write(bytes, columns), ...); });
+  return bytes;
+}
+
+// Calls `take` with each row, which it may move from. Throws Failure if the bytes end within one.
+template <class Row>
+void decode(std::string_view bytes, const auto& take) {
+  Cursor in({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
+  for (Row row; !in.at_end(); take(row)) {
+    Row::visit(row, [&](auto&... columns) { (row_binary::read(in, columns), ...); });
+    if (!in.ok()) throw Failure("a store's rows are damaged or cut short");
+  }
+}
+
+template <class Row>
+std::vector<Row> decode(std::string_view bytes) {
+  std::vector<Row> rows;
+  decode<Row>(bytes, [&](Row& row) { rows.push_back(std::move(row)); });
+  return rows;
+}
+
+}  // namespace unspool::fleet

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "fleet/store.h"
+#include "profile/builder.h"
+
+namespace unspool::fleet {
+
+// Each executable is a thread, and all samples are at the start. Throws Failure for rows that make no sense.
+profile::Profile make_profile(const Totals& totals);
+
+// Between rows and the tables of a profile. A frame's module must have been added first.
+profile::Module module_of(const ModuleRow& row);
+ModuleRow row_of(const profile::Module& module, uint64_t key);
+profile::FrameId add_frame(const FrameRow& row, profile::ModuleId module, profile::Builder& builder);
+FrameRow row_of(const profile::Frame& frame, const profile::Profile& profile, uint64_t module_key, Level level);
+
+}  // namespace unspool::fleet
