@@ -47,7 +47,7 @@ std::string Shares::heading(Measure measure) const {
 
 std::string Shares::cells(const Counts& counts, Measure measure) const {
   const uint64_t part = counts.now.*measure;
-  const std::string now = fmt::format("{:>6}  ", part > 0 ? percent(part, all_) : "-");
+  std::string now = fmt::format("{:>6}  ", part > 0 ? percent(part, all_) : "-");
   if (!has_base_) return now;
   const double points = 100 * change(counts, measure);
   return now + (std::abs(points) < 0.05 ? std::string(8, ' ') : fmt::format("{:>+6.1f}  ", points));
