@@ -138,7 +138,6 @@ void print_base(const profile::Baseline& base, const PagePaths& paths, std::FILE
   Field self = Field::numbers(out, "base");
   for (const uint64_t count : counts) self.pack(count);
   self.finish();
-  put(out, fmt::format("\"base_target\":{},", json_string(base.run.target)));
 }
 
 void print_timeline(const profile::Profile& profile, const PageTimeline& timeline, std::FILE* out) {

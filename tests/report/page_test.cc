@@ -91,6 +91,7 @@ struct GraphAndTable : Tour {
 
     step("user.read('target')", hostile_name_as_text);
     step("user.read('figures')", "complete stacks | 90.0% | derived | 0.0% | guessed | 20.0% | lost | 0");
+    step("user.find('figures').children[0].title", HasSubstr("stack cut: 1 sample\n  /bin/app: 1 sample"));
     step("user.find('graph').width / user.find('graph').clientWidth", "2");
     step("user.hover(0.5, 3)", "parse | /bin/app | Total 70.0% (7 samples) · Self 30.0% (3 samples)");
     step("user.hover(0.9, 4)", "");
@@ -191,7 +192,8 @@ struct Difference : Tour {
     add(400, "app", {"grown"});
     add(400, "app", {"same"});
 
-    step("user.read('base')", std::string("against ") + hostile_name_as_text);
+    step("user.read('base')",
+         fmt::format("against {} (400 samples, 100.0% complete, 0.0% guessed)", hostile_name_as_text));
     step("[0.1, 0.6, 0.9].map((across) => user.tint(across, 2))", "red,grey,blue");
     step("user.hover(0.1, 2)", HasSubstr("Base 25.0% (100 samples) · +25.0 points"));
     step("user.read('rows')", "+25.0 | +25.0 | grown | app | −25.0 | −25.0 | vanished | app | 0.0 | 0.0 | same | app");

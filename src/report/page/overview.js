@@ -23,6 +23,7 @@
  * @property {string[]} stack
  */
 
+/** @typedef {Record<string, number>} Blame Samples by the path of a module. */
 /** @typedef {{slower_than_ns: number, overhead_ns: number, functions: TracedFunction[], slowest: SlowCall[]}} Trace */
 
 /**
@@ -38,13 +39,15 @@
  * @property {number} late
  * @property {number} missing_caller
  * @property {number} lost
+ * @property {{incomplete: Record<string, Blame>, derived: Blame, guessed: Blame, missing_caller: Blame}} blame
  * @property {string[]} notes
+ * @property {Overview} [base]
  * @property {Trace} [trace]
  */
 
 /** @param {Overview} overview */
 function showOverview(overview) {
-  const {samples, complete, derived, guessed, lost} = overview;
+  const {samples, complete, derived, guessed, lost, blame, base} = overview;
   /** @param {number} count */
   const samplesText = (count) => countText(count, overview.trace ? "call" : "sample");
   document.title = `${overview.target} · unspool`;
@@ -61,14 +64,19 @@ function showOverview(overview) {
     append(group, "dt", name);
     append(group, "dd", value, tone);
   };
+  /** @param {Blame} modules */
+  const blamed = (modules) =>
+    Object.entries(modules).map(([path, count]) => `\n  ${path}: ${samplesText(count)}`).join("");
   if (samples > 0) {
-    const reasons = Object.entries(overview.incomplete).map(([reason, count]) => `\n${reason}: ${samplesText(count)}`);
+    const reasons = Object.entries(overview.incomplete).map(([reason, count]) =>
+      `\n${reason}: ${samplesText(count)}${blamed(blame.incomplete[reason])}`);
     const doubt = complete >= 0.9 * samples ? "warning" : "bad";
     figure("complete stacks", percent(complete, samples), complete >= 0.99 * samples ? "good" : doubt,
         `Samples whose stack reaches the thread's entry${reasons.join("")}`);
-    figure("derived", percent(derived, samples), "", "Samples with a frame derived from code that has no unwind table");
+    figure("derived", percent(derived, samples), "",
+        `Samples with a frame derived from code that has no unwind table${blamed(blame.derived)}`);
     figure("guessed", percent(guessed, samples), guessed > 0 ? "warning" : "",
-        "Samples with a frame guessed by frame pointer");
+        `Samples with a frame guessed by frame pointer${blamed(blame.guessed)}`);
   }
   if (overview.late > 0) {
     figure("read late", percent(overview.late, samples), "warning",
@@ -76,8 +84,12 @@ function showOverview(overview) {
   }
   if (overview.missing_caller > 0) {
     figure("caller missing", percent(overview.missing_caller, samples), "bad",
-        "Samples whose frame-pointer chain skips a caller, because the frame pointer was not set up");
+        `Samples taken before the frame pointer was set up, whose chain skips a caller${blamed(blame.missing_caller)}`);
   }
   figure("lost", lost.toLocaleString("en"), lost > 0 ? "bad" : "", "Samples dropped by the kernel or the recorder");
   for (const note of overview.notes) append(element("notes"), "li", note);
+  if (!base) return;
+  const trust = `${percent(base.complete, base.samples)} complete, ${percent(base.guessed, base.samples)} guessed`;
+  setText("base", `against ${base.target} (${samplesText(base.samples)}, ${trust})`);
+  for (const note of base.notes) append(element("notes"), "li", `Base: ${note}`);
 }

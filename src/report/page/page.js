@@ -30,11 +30,10 @@ function watchDensity(changed) {
  * @param {ProfileData} data
  * @param {Explorer} explorer
  */
-function showWhatApplies({overview: {trace, guessed}, base_target: baseTarget}, {paths, weights, palette}) {
+function showWhatApplies({overview: {trace, guessed}}, {paths, weights, palette}) {
   element("weight").hidden = !trace || trace.slowest.length === 0;
   element("cpu").hidden = !weights.waiting;
   element("comparison").hidden = !weights.base;
-  if (weights.base) setText("base", `against ${baseTarget}`);
 
   const kinds = new Set(paths.labels.map(({kind}) => `${kind}`));
   if (guessed > 0) kinds.add("guessed");

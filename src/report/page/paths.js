@@ -14,7 +14,6 @@
  * @property {number} node_count
  * @property {string} nodes For each after the root: its label, then 8 × the distance back to its parent + its marks.
  * @property {string} [base] For each node, the samples of the base that end there.
- * @property {string} [base_target]
  * @property {Lane[]} lanes
  * @property {number} bin_ns
  * @property {number} bins
