@@ -1,0 +1,44 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace unspool::fleet {
+
+struct HttpRequest {
+  std::string url;
+  std::vector<std::string> headers;
+  std::string_view body;
+  std::string user;  // empty for none
+  std::string password;
+  std::chrono::seconds longest_silence{60};
+};
+
+struct HttpReply {
+  long status = 0;  // 0 if no whole reply came; then the body says why
+  std::string body;
+};
+
+// Keeps its connection between requests. It verifies certificates, against SSL_CERT_FILE or SSL_CERT_DIR if they are
+// set, and follows no redirection.
+class HttpClient {
+ public:
+  // Throws Failure without libcurl. `should_stop` may be empty.
+  explicit HttpClient(std::function<bool()> should_stop);
+  ~HttpClient();
+
+  HttpReply post(const HttpRequest& request);
+
+ private:
+  std::function<bool()> should_stop_;
+  std::unique_ptr<void, void (*)(void*)> handle_;
+};
+
+std::string percent_encoded(std::string_view text);
+std::string gzipped(std::string_view bytes);
+
+}  // namespace unspool::fleet
