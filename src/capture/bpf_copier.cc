@@ -19,9 +19,11 @@ constexpr uint64_t smallest_ring = 2 << 20;
 constexpr uint64_t largest_ring = 8 << 20;
 constexpr uint64_t most_bytes_a_drain = 32 << 20;
 
-uint32_t ring_size(size_t cpu_count, uint32_t frequency_hz) {
-  return static_cast<uint32_t>(std::clamp(std::bit_floor(all_rings_size / cpu_count), smallest_ring, largest_ring) *
-                               (frequency_hz > 2000 ? 2 : 1));
+uint32_t ring_size(size_t cpu_count, const SamplingOptions& options) {
+  const uint64_t size = std::clamp(std::bit_floor(all_rings_size / cpu_count), smallest_ring, largest_ring);
+  if (options.is_continuous && options.frequency_hz < 200)
+    return static_cast<uint32_t>(std::min(size / 2, smallest_ring));
+  return static_cast<uint32_t>(size * (options.frequency_hz > 2000 ? 2 : 1));
 }
 
 BpfObject load_program(uint32_t ring_size, int cpu_limit) {
@@ -37,6 +39,7 @@ ParsedRecord start_sample(const SampleMessage& message) {
   Sampled& sample = record.event.what.emplace<Sampled>();
   sample.kernel_frames.assign(
       message.kernel_frames, message.kernel_frames + std::min<uint32_t>(message.kernel_frame_count, max_kernel_frames));
+  sample.cgroup_id = message.cgroup_id;
   sample.in_kernel = !sample.kernel_frames.empty();
   if (message.has_user_mode != 0) {
     sample.user = process::snapshot_of_kernel_registers(reinterpret_cast<const uint64_t*>(message.registers));
@@ -47,10 +50,9 @@ ParsedRecord start_sample(const SampleMessage& message) {
 
 }  // namespace
 
-BpfCopier::BpfCopier(const std::vector<int>& cpus, uint32_t frequency_hz)
-    : object_(load_program(ring_size(cpus.size(), frequency_hz), cpus.back() + 1)),
-      reader_(nullptr, ring_buffer__free) {
-  for (const int cpu : cpus) add_ring(cpu, ring_size(cpus.size(), frequency_hz));
+BpfCopier::BpfCopier(const std::vector<int>& cpus, const SamplingOptions& options)
+    : object_(load_program(ring_size(cpus.size(), options), cpus.back() + 1)), reader_(nullptr, ring_buffer__free) {
+  for (const int cpu : cpus) add_ring(cpu, ring_size(cpus.size(), options));
 }
 
 BpfCopier::~BpfCopier() = default;

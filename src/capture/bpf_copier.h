@@ -10,6 +10,7 @@
 
 #include "capture/bpf/messages.h"
 #include "capture/bpf_object.h"
+#include "capture/engine.h"
 #include "capture/perf_record.h"
 #include "support/file.h"
 
@@ -23,7 +24,7 @@ class BpfCopier {
   using TakeSample = std::function<void(ParsedRecord, int cpu)>;
 
   // Throws Failure, with the capability or the kernel that it needs.
-  BpfCopier(const std::vector<int>& cpus, uint32_t frequency_hz);
+  BpfCopier(const std::vector<int>& cpus, const SamplingOptions& options);
   BpfCopier(const BpfCopier&) = delete;
   BpfCopier& operator=(const BpfCopier&) = delete;
   ~BpfCopier();

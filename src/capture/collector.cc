@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "support/clock.h"
+#include "support/text.h"
 
 namespace unspool::capture {
 namespace {
@@ -21,6 +22,7 @@ void Collector::add(std::vector<Event> events, uint64_t complete_until) {
     if (const Sampled* sample = std::get_if<Sampled>(&event.what)) held_bytes_ += sample->stack_bytes();
     held_.push_back(std::move(event));
   }
+  complete_until_ = complete_until;
   // Samples are unwound some hundreds at a time, so that the processor's caches are warm for most of them.
   constexpr size_t batch_size = 256;
   constexpr uint64_t batch_bytes = 4 << 20;
@@ -66,14 +68,21 @@ void Collector::finish(uint64_t end_ns) {
   }
 }
 
-void Collector::start_process(uint32_t pid, process::AddressSpace space) {
-  processes_[pid] = {std::move(space), {}};
+// The kernel's own threads are named as in "kworker/3:1".
+std::string_view Collector::program_of(uint32_t pid, uint32_t tid) {
+  if (const process::Module* program = processes_[pid].program) return base_name(program->path);
+  const std::string_view name = threads_[tid].name;
+  return name.empty() ? "[unknown]" : name.substr(0, name.find('/', 1));
+}
+
+void Collector::start_process(uint32_t pid, const Process* parent) {
+  processes_[pid] = parent != nullptr ? Process{parent->space, parent->program} : Process();
   interner_.forget_process(pid);
 }
 
 // For a process that has come into the scope without being started in it, as by moving to the cgroup.
 void Collector::adopt(uint32_t pid) {
-  start_process(pid, {});
+  start_process(pid);
   std::vector<Event> events;
   host_.describe_process(static_cast<pid_t>(pid), events);
   for (Event& event : events) {
@@ -144,14 +153,21 @@ void Collector::take_sample(Event& event, Sampled& sample, Thread& thread) {
 
 void Collector::handle(Event& event, Mapped& mapped) {
   const process::MappingInfo& info = mapped.mapping;
-  if (info.executable) processes_[event.pid].space.map({info.start, info.end, info.offset, mapped.module});
+  if (!info.executable) return;
+  Process& process = processes_[event.pid];
+  process.space.map({info.start, info.end, info.offset, mapped.module});
+  // A program is mapped before its loader, and below it.
+  const process::Module* module = mapped.module;
+  if (process.program == nullptr && module != nullptr && (!module->binary || module->binary->program_entry() != 0)) {
+    process.program = module;
+  }
 }
 
 void Collector::handle(Event& event, Renamed& renamed) {
   Thread& thread = threads_[event.tid];
   if (renamed.by_exec) release_chainless(thread, {});
   release_stackless(thread, !renamed.by_exec);
-  if (renamed.by_exec) start_process(event.pid, {});
+  if (renamed.by_exec) start_process(event.pid);
   processes_[event.pid].threads.insert(event.tid);
   thread.name = std::move(renamed.name);
   thread.id = profile::no_id;
@@ -161,7 +177,7 @@ void Collector::handle(Event& event, Renamed& renamed) {
 
 void Collector::handle(Event& event, Forked& forked) {
   if (!processes_.contains(forked.parent_pid)) adopt(forked.parent_pid);
-  if (event.pid != forked.parent_pid) start_process(event.pid, processes_[forked.parent_pid].space);
+  if (event.pid != forked.parent_pid) start_process(event.pid, &processes_[forked.parent_pid]);
   processes_[event.pid].threads.insert(event.tid);
   const auto parent = threads_.find(forked.parent_tid);
   threads_[event.tid] = parent != threads_.end() ? Thread{parent->second.name} : Thread();

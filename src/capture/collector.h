@@ -49,7 +49,11 @@ class Collector {
 
   // Events later than `complete_until` are held for the next call.
   void add(std::vector<Event> events, uint64_t complete_until);
+  void catch_up() { replay(complete_until_); }  // with all that is complete, however little
   void finish(uint64_t end_ns);
+
+  // The file name of a process's program, or else the name of its thread.
+  std::string_view program_of(uint32_t pid, uint32_t tid);
 
   // True while stacks often have to be finished from live memory, which must then be done within milliseconds. Any
   // thread may ask.
@@ -62,6 +66,7 @@ class Collector {
  private:
   struct Process {
     process::AddressSpace space;
+    const process::Module* program = nullptr;
     std::unordered_set<uint32_t> threads;
   };
 
@@ -89,7 +94,7 @@ class Collector {
 
   void replay(uint64_t complete_until);
   void prefetch(const Event& event);
-  void start_process(uint32_t pid, process::AddressSpace space);
+  void start_process(uint32_t pid, const Process* parent = nullptr);
   void adopt(uint32_t pid);
   void end_wait(Thread& thread, uint64_t time_ns);
   process::Unwound unwind(const Event& event, const Sampled& sample);
@@ -104,6 +109,7 @@ class Collector {
   StackInterner interner_;
   process::Unwinder unwinder_;
   CallLedger calls_;
+  uint64_t complete_until_ = 0;
   uint64_t replayed_until_ = 0;
   uint64_t held_bytes_ = 0;
   std::atomic<uint64_t> hurry_until_ns_ =

@@ -33,6 +33,7 @@ struct SamplingOptions {
   bool off_cpu = false;
   process::TablePreference tables = process::TablePreference::dwarf_first;
   bool by_frame_pointers = false;  // the kernel walks them, and copies only the top of the stack
+  bool is_continuous = false;      // for an agent: small buffers, no idle CPUs, and each sample's cgroup
 };
 
 // A source of events. Its constructor starts the capture, or throws Failure with the cause and the cure.

@@ -40,6 +40,7 @@ struct Sampled {
   bool in_kernel = false;
   bool leaves_cpu = false;              // taken at a context switch, not at a tick
   uint64_t count = 1;                   // of sampling periods
+  uint64_t cgroup_id = 0;               // if the engine tells
   std::vector<uint64_t> kernel_frames;  // the pc, then return addresses
   process::Snapshot user;
   std::unique_ptr<uint8_t[]> stack_storage;

@@ -14,6 +14,8 @@ class LiveHost final : public Host {
   void describe_process(pid_t pid, std::vector<Event>& events) override { capture::describe_process(pid, events); }
   bool is_live() const override { return true; }
 
+  const std::deque<process::Module>& modules() const { return modules_.modules(); }
+
  private:
   process::ModuleStore modules_;
 };

@@ -106,6 +106,10 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
     ticks.sample_regs_user = user_register_mask(HostArch::elf_machine);
     ticks.sample_stack_user = stack_copy_size;
   }
+  ticks.exclude_idle = options.is_continuous;
+  if (options.is_continuous && copy_stacks) {
+    change_if_allowed(ticks, [](perf_event_attr& attributes) { attributes.sample_type |= PERF_SAMPLE_CGROUP; });
+  }
   if (options.by_frame_pointers) {
     ticks.sample_type |= PERF_SAMPLE_CALLCHAIN;
     ticks.exclude_callchain_user = 0;

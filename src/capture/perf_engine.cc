@@ -33,7 +33,7 @@ class PerfEngine final : public Engine {
   PerfEngine(const Scope& scope, const SamplingOptions& options, bool with_bpf)
       : scope_(scope), wants_off_cpu_(options.off_cpu) {
     const std::vector<int> cpus = online_cpus();
-    if (with_bpf) copier_.emplace(cpus, options.frequency_hz);
+    if (with_bpf) copier_.emplace(cpus, options);
     cpus_ = create_cpu_rings(cpus, options.frequency_hz, /*for_samples=*/!with_bpf);
     attributes_ = choose_perf_attributes(scope, options, cpus, /*copy_stacks=*/!with_bpf);
     switch (scope.kind) {

@@ -169,6 +169,9 @@ class RecordParser {
     if (has(PERF_SAMPLE_REGS_USER)) read_registers(sample.user);
     if (has(PERF_SAMPLE_STACK_USER)) read_stack(sample.user);
     result_.user_state = since(from_registers);
+    constexpr uint64_t fields_between = PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION |
+                                        PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR;
+    if (!has(fields_between)) sample.cgroup_id = word_if(PERF_SAMPLE_CGROUP);
 
     const unsigned mode = header_.misc & PERF_RECORD_MISC_CPUMODE_MASK;
     sample.in_kernel = mode == PERF_RECORD_MISC_KERNEL;

@@ -5,8 +5,11 @@
 
 #include <array>
 #include <charconv>
+#include <ctime>
 #include <string_view>
 #include <utility>
+
+#include "support/clock.h"
 
 namespace unspool::cli {
 namespace {
@@ -33,6 +36,19 @@ void add_time(CLI::App& app, const std::string& names, std::optional<uint64_t>& 
     }
   };
   app.add_option_function<std::string>(names, parse, help)->option_text("TIME");
+}
+
+std::optional<uint32_t> parse_date(const std::string& text) {
+  for (const char* format :
+       {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
+    std::tm parts = {.tm_isdst = -1};
+    const char* rest = strptime(text.c_str(), format, &parts);
+    if (rest == nullptr || (*rest != '\0' && std::string_view(rest) != "Z")) continue;
+    const int day = parts.tm_mday;
+    const std::time_t time = *rest == 'Z' ? timegm(&parts) : mktime(&parts);
+    if (time >= 0 && time < UINT32_MAX && parts.tm_mday == day) return time;
+  }
+  return std::nullopt;
 }
 
 std::string unmarked(const std::string& word) { return word.substr(word.starts_with(verbatim_mark) ? 1 : 0); }
@@ -82,6 +98,18 @@ void Command::duration(const std::string& names, std::optional<uint64_t>& nanose
 
 void Command::moment(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help) {
   add_time(app_, names, nanoseconds, 0, help);
+}
+
+void Command::past_time(const std::string& names, std::optional<uint32_t>& seconds, const std::string& help) {
+  const auto parse = [=, &seconds](const std::string& text) {
+    const uint64_t now = now_ns(CLOCK_REALTIME);
+    const std::optional<uint64_t> ago = parse_time(text, 0);
+    seconds = ago ? static_cast<uint32_t>((now - std::min(now, *ago)) / second) : parse_date(text);
+    if (!seconds) {
+      throw CLI::ValidationError(names, fmt::format("'{}' is not a time such as 30m, 2d or 2026-01-31T14:00", text));
+    }
+  };
+  app_.add_option_function<std::string>(names, parse, help)->option_text("TIME");
 }
 
 void Command::address(const std::string& names, std::optional<uint64_t>& value, const std::string& help) {

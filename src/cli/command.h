@@ -40,6 +40,8 @@ class Command {
   void duration(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help);
   // The same for a time since some start, which may be 0.
   void moment(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help);
+  // Takes a duration before now, or a date and time, which is local unless it ends in Z. Gives Unix seconds.
+  void past_time(const std::string& names, std::optional<uint32_t>& seconds, const std::string& help);
   void address(const std::string& names, std::optional<uint64_t>& value, const std::string& help);
   // Takes any number of values each time that it is given. Those that run on past "--" go to `rest`.
   void texts(const std::string& names, const std::string& placeholder, std::vector<std::string>& values,
@@ -56,11 +58,13 @@ class Command {
 // Does the subcommand's job once its options are parsed, and returns the exit status.
 using Action = std::function<int()>;
 
+Action define_agent(Command command);
 Action define_check(Command command);
 Action define_convert(Command command);
 Action define_record(Command command);
 Action define_report(Command command);
 Action define_stack(Command command);
+Action define_store(Command command);
 Action define_symbolize(Command command);
 Action define_tables(Command command);
 Action define_trace(Command command);

@@ -9,6 +9,7 @@
 #include <optional>
 #include <utility>
 
+#include "fleet/clickhouse.h"
 #include "profile/recording_reader.h"
 #include "profile/recording_writer.h"
 #include "profile/sample_merger.h"
@@ -88,13 +89,23 @@ perf_data::ImportOptions import_options(const InputOptions& options) {
 }
 
 profile::Profile open_profile(const InputOptions& options, bool will_show_notes) {
-  if (!perf_data::is_perf_data(options.path)) {
+  const bool is_perf_data = !fleet::is_url(options.path) && perf_data::is_perf_data(options.path);
+  const std::unique_ptr<fleet::Store> store = is_perf_data ? nullptr : open_store(options.path);
+  if (!is_perf_data && (!options.event.empty() || !options.sysroot.empty() || options.unwind != "auto")) {
+    throw Failure("--event, --sysroot and --unwind are for a perf.data, and '{}' is already unwound",
+                  store ? store->name() : options.path);
+  }
+  if (store) {
+    profile::Profile profile = read_store(*store, options.path, options.query, options.names);
+    if (!will_show_notes) print_notes(profile.run.notes);
+    return profile;
+  }
+  if (options.query.is_given()) {
+    throw Failure("--since, --until and --where are for an agent's store; in '{}', choose with --from, --to and --pid",
+                  options.path);
+  }
+  if (!is_perf_data) {
     profile::Profile profile = profile::read_recording(options.path);
-    if (!options.event.empty() || !options.sysroot.empty() || options.unwind != "auto") {
-      throw Failure(
-          "--event, --sysroot and --unwind are for a perf.data, and '{}' is a recording, which is already unwound",
-          options.path);
-    }
     if (!options.names.debug_folders.empty()) Naming(options.names).finish(profile, {});
     return profile;
   }

@@ -1,13 +1,13 @@
 #pragma once
 
-// The profile that a subcommand reads: a recording or a perf.data.
+// The profile that a subcommand reads: a recording, a perf.data or a store.
 
 #include <string>
 #include <vector>
 
 #include "capture/perf_data/importer.h"
 #include "cli/command.h"
-#include "cli/naming.h"
+#include "cli/stores.h"
 #include "profile/profile.h"
 
 namespace unspool::cli {
@@ -18,12 +18,13 @@ struct InputOptions {
   std::string sysroot;
   std::string unwind = "auto";
   NameOptions names;
+  QueryOptions query;
 };
 
 // --event, --sysroot, --unwind and --debug-dir.
 void define_perf_data_options(Command& command, InputOptions& options);
 
-// Tells the two kinds apart by content. What a perf.data lacks is in the profile's notes, which also go to standard
+// Tells the kinds apart by content. What a perf.data lacks is in the profile's notes, which also go to standard
 // error unless the caller is about to show them.
 profile::Profile open_profile(const InputOptions& options, bool will_show_notes = false);
 

@@ -17,6 +17,7 @@ namespace {
 struct Options {
   InputOptions input;
   std::optional<std::string> base;
+  QueryOptions base_query;
   std::string format = "summary";
   std::string output;
   report::Options report;
@@ -43,18 +44,20 @@ void define_filters(Command& command, report::Filter& filter) {
 }
 
 int run(const Options& options) {
-  report::check_options(options.format, options.report, options.base.has_value());
+  const bool has_base = options.base || options.base_query.is_given();
+  report::check_options(options.format, options.report, has_base);
   report::check_filter(options.filter);
   InputOptions base = options.input;
-  base.path = options.base.value_or("");
+  base.path = options.base.value_or(options.input.path);
+  base.query = with_defaults(options.base_query, options.input.query);
   require_other_file(options.input, options.output);
-  if (options.base) require_other_file(base, options.output);
+  if (has_base) require_other_file(base, options.output);
   const bool to_standard_output = report::is_standard_output(options.output);
   if (!to_standard_output) report::check_writable(options.output);
 
   const bool shows_notes = options.format == "summary" && to_standard_output && isatty(STDOUT_FILENO) != 0;
   profile::Profile profile = open_filtered(options.input, options, shows_notes);
-  if (options.base) {
+  if (has_base) {
     profile::Profile other = open_filtered(base, options, shows_notes);
     if (other.run.trace.has_value() != profile.run.trace.has_value()) {
       throw Failure(
@@ -70,17 +73,20 @@ int run(const Options& options) {
 
 Action define_report(Command command) {
   const auto options = std::make_shared<Options>();
-  command.text("FILE", " ", options->input.path,
-               "The recording or perf.data to read; - is standard input (default: unspool.db)");
+  command.text(
+      "FILE", " ", options->input.path,
+      "A recording, a perf.data, an agent's store or a ClickHouse URL; - is standard input (default: unspool.db)");
   command.choice("--format", report::format_names(), options->format, "What to write (default: summary)");
   command.text("-o,--output", "OUT", options->output, "Write to this file instead of standard output");
-  command.text("--base", "OTHER", options->base, "Show the difference from this recording or perf.data");
+  command.text("--base", "OTHER", options->base, "Show the difference from this other file or URL");
   command.choice("--sort", {"self", "total"}, options->report.sort, "For summary, callers and lines: what is hottest");
   command.number("--top", "N", options->report.top, 1, UINT32_MAX, "For summary, callers and lines: how many to show");
   command.text("--function", "REGEX", options->report.function, "For callers and lines: the functions to show");
   command.text("--binary", "NAME|BUILD-ID", options->report.binary, "For llvm-sample: the program or library");
   command.flag("--no-inline", options->no_inline, "Count an inlined call as part of its caller");
   define_filters(command, options->filter);
+  define_query_options(command, options->input.query);
+  define_query_options(command, options->base_query, "base-");
   define_perf_data_options(command, options->input);
   command.examples(R"(  unspool report                                 the hottest functions in unspool.db
   unspool report perf.data                       the same for what perf recorded
@@ -89,7 +95,8 @@ Action define_report(Command command) {
   unspool report --base old.db new.db            what has changed
   unspool report --format html -o a.html a.db    a flame graph of a.db
   unspool report --format folded | grep read     the stacks that mention read
-  unspool report --format json                   counts of complete and lost samples)");
+  unspool report --format json                   counts of complete and lost samples
+  unspool report URL --since 1h --where service=shop --where version=2 --base-where version=1)");
   return [options] { return run(*options); };
 }
 

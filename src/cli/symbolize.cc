@@ -1,15 +1,18 @@
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <array>
+#include <chrono>
+#include <map>
 #include <memory>
 #include <set>
+#include <thread>
 
-#include "cli/command.h"
-#include "cli/naming.h"
+#include "cli/stores.h"
+#include "fleet/central_namer.h"
 #include "profile/recording_reader.h"
 #include "profile/recording_writer.h"
-#include "support/text.h"
-#include "symbols/symbolizer.h"
+#include "support/clock.h"
+#include "support/failure.h"
 
 namespace unspool::cli {
 namespace {
@@ -19,32 +22,69 @@ using symbols::Found;
 struct Options {
   std::string store = "unspool.db";
   NameOptions names;
+  bool watches = false;
+  std::optional<uint64_t> interval_ns;
 };
 
-void print_outcome(const profile::Profile& profile, const std::vector<Found>& found) {
-  constexpr std::array outcomes = {"not found", "exported names only", "names, but no lines", "names and lines"};
-  std::set<std::pair<Found, std::string>> lines;
-  for (size_t id = 0; id < found.size(); ++id) {
-    const auto& [kind, path, build_id, segments] = profile.modules[id];
-    // These were named as they were recorded, since they cannot be found again.
-    if (kind != profile::ModuleKind::file || build_id.empty() || path.starts_with('[')) continue;
-    lines.emplace(found[id], found[id] == Found::lines ? path : fmt::format("{} (build id {})", path, build_id));
+// Tells what was found of each build, once for each outcome.
+class Outcomes {
+ public:
+  void tell(const profile::Module& module, Found found) {
+    constexpr std::array texts = {"not found", "exported names only", "names, but no lines", "names and lines"};
+    if (!symbols::can_be_named_later(module) || !told_.emplace(module.build_id, found).second) return;
+    const std::string id = found == Found::lines ? "" : fmt::format(" (build id {})", module.build_id);
+    fmt::print(stderr, "{:<20} {}\n", texts[static_cast<size_t>(found)], printable(module.path + id));
+    lacks_some_ |= found != Found::lines;
   }
-  for (const auto& [outcome, module] : lines) {
-    fmt::print(stderr, "{:<20} {}\n", outcomes[static_cast<size_t>(outcome)], printable(module));
-  }
-  if (!lines.empty() && lines.begin()->first != Found::lines) {
-    fmt::print(stderr, "Names from before are kept. For more, give --debug-dir DIR or set DEBUGINFOD_URLS.\n");
-  }
-}
 
-int run(const Options& options) {
+  void finish() const {
+    if (told_.empty()) fmt::print(stderr, "There was nothing to name.\n");
+    if (lacks_some_)
+      fmt::print(stderr, "Names from before are kept. For more, give --debug-dir DIR or set DEBUGINFOD_URLS.\n");
+  }
+
+ private:
+  std::set<std::pair<std::string, Found>> told_;
+  bool lacks_some_ = false;
+};
+
+void name_recording(const Options& options, Outcomes& outcomes) {
+  if (options.watches) throw Failure("--watch is for an agent's store or a URL, and '{}' is neither", options.store);
   symbols::FileFinder finder(options.names.debug_folders, print_warning);
   profile::require_finished(options.store);
   profile::Profile profile = profile::read_recording(options.store);
   const std::vector<Found> found = symbols::symbolize(profile, {}, finder);
   profile::replace_names(options.store, profile);
-  print_outcome(profile, found);
+  for (size_t id = 0; id < found.size(); ++id) outcomes.tell(profile.modules[id], found[id]);
+}
+
+void name_store(fleet::Store& store, const Options& options, Outcomes& outcomes) {
+  const uint64_t interval_ns = options.interval_ns.value_or(10 * second);
+  fleet::CentralNamer namer(store, interval_ns);
+  std::set<std::string> warned;
+  const auto warn_once = [&](const std::string& sentence) {
+    if (warned.insert(sentence).second) print_warning(sentence);
+  };
+  for (;; std::this_thread::sleep_for(std::chrono::nanoseconds(interval_ns))) {
+    symbols::FileFinder finder(options.names.debug_folders, warn_once);  // a new one sees new files
+    try {
+      namer.run_round(finder, std::bind_front(&Outcomes::tell, &outcomes));
+    } catch (const Failure& failure) {
+      if (!options.watches) throw;
+      print_warning(fmt::format("Naming will be tried again: {}.", failure.what()));
+    }
+    if (!options.watches) return;
+  }
+}
+
+int run(const Options& options) {
+  Outcomes outcomes;
+  if (const std::unique_ptr<fleet::Store> store = open_store(options.store, true)) {
+    name_store(*store, options, outcomes);
+  } else {
+    name_recording(options, outcomes);
+  }
+  outcomes.finish();
   return exit_success;
 }
 
@@ -52,11 +92,14 @@ int run(const Options& options) {
 
 Action define_symbolize(Command command) {
   const auto options = std::make_shared<Options>();
-  command.text("STORE", " ", options->store, "The recording to attach names to (default: unspool.db)");
+  command.text("STORE", " ", options->store,
+               "A recording, an agent's store, or a ClickHouse URL (default: unspool.db)");
   define_debug_folders(command, options->names);
+  command.flag("--watch", options->watches, "For a store: go on naming what comes, and try missing files again");
+  command.duration("--every", options->interval_ns, "With --watch: how often to look (default 10s)");
   command.examples(R"(  unspool record --no-symbols -o a.db -- ./server
   unspool symbolize a.db --debug-dir build/
-  DEBUGINFOD_URLS=https://debuginfod.example.com unspool symbolize a.db)");
+  DEBUGINFOD_URLS=https://debuginfod.example.com unspool symbolize --watch https://clickhouse:8443)");
   return [options] { return run(*options); };
 }
 

@@ -1,6 +1,8 @@
 unspool_layer(fleet
-  SOURCES totals.cc
-  USES unspool_symbols)
+  SOURCES
+          agent.cc central_namer.cc cgroup_names.cc local_queries.cc local_store.cc shipper.cc totals.cc watcher.cc
+          window_maker.cc
+  USES unspool_symbols PkgConfig::ZSTD)
 
 # libcurl is loaded when it is needed.
 find_path(CURL_HEADERS curl/curl.h REQUIRED)

@@ -23,8 +23,8 @@ std::string file_uri(std::string_view path) {
 
 }  // namespace
 
-Database::Database(const std::string& path, Access access, std::string name)
-    : handle_(nullptr, sqlite3_close_v2), access_(access), name_(std::move(name)) {
+Database::Database(const std::string& path, Access access, std::string name, const char* option)
+    : handle_(nullptr, sqlite3_close_v2), access_(access), name_(std::move(name)), option_(option) {
   const std::string uri = file_uri(path) + (access == Access::read_alone ? "?immutable=1" : "");
   const int mode = access == Access::write ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
   sqlite3* handle = nullptr;
@@ -66,9 +66,9 @@ void Database::fail() const {
   const char* cause = sqlite3_errmsg(handle_.get());
   if (access_ == Access::write) {
     const int error = sqlite3_system_errno(handle_.get());
-    if (status == SQLITE_FULL) fail_to_write(name_, ENOSPC);
-    if (status == SQLITE_IOERR && error != 0) fail_to_write(name_, error);
-    throw Failure("cannot write '{}': {}; choose another path with -o", name_, cause);
+    if (status == SQLITE_FULL) fail_to_write(name_, ENOSPC, option_);
+    if (status == SQLITE_IOERR && error != 0) fail_to_write(name_, error, option_);
+    throw Failure("cannot write '{}': {}; choose another path with {}", name_, cause, option_);
   }
   if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR) fail_as_damaged(cause);
   if (status == SQLITE_BUSY) throw Failure("cannot read '{}': another program has locked it; try again", name_);
@@ -125,6 +125,12 @@ void Statement::bind(int parameter, std::string_view value) {
   if (sqlite3_bind_text64(handle_.get(), parameter, bytes, value.size(), SQLITE_STATIC, SQLITE_UTF8) != SQLITE_OK) {
     database_.fail();
   }
+}
+
+void Statement::bind(int parameter, Blob value) {
+  const char* bytes = value.bytes.empty() ? "" : value.bytes.data();
+  if (sqlite3_bind_blob64(handle_.get(), parameter, bytes, value.bytes.size(), SQLITE_STATIC) != SQLITE_OK)
+    database_.fail();
 }
 
 }  // namespace unspool::profile

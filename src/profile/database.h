@@ -1,6 +1,6 @@
 #pragma once
 
-// The little of SQLite that recordings need. Every error is a Failure that names the recording.
+// The little of SQLite that recordings and stores need. Every error is a Failure that names the file.
 
 #include <cstdint>
 #include <functional>
@@ -23,8 +23,8 @@ class Database {
     read_alone,  // takes no lock and neither reads nor creates any file beside the database
   };
 
-  // `path` is absolute and exists. Errors call the file `name`.
-  Database(const std::string& path, Access access, std::string name);
+  // `path` is absolute and exists. Errors call the file `name`, which `option` gave.
+  Database(const std::string& path, Access access, std::string name, const char* option = "-o");
 
   void execute(const char* sql);
   bool try_execute(const char* sql);
@@ -44,6 +44,11 @@ class Database {
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
   Access access_;
   std::string name_;
+  const char* option_;
+};
+
+struct Blob {
+  std::string_view bytes;
 };
 
 class Statement {
@@ -75,6 +80,7 @@ class Statement {
   void bind(int parameter, uint64_t value);
   void bind(int parameter, std::optional<uint64_t> value);
   void bind(int parameter, std::string_view value);
+  void bind(int parameter, Blob value);
 
   Database& database_;
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_;

@@ -10,6 +10,7 @@
 #include "profile/database.h"
 #include "profile/duration_buckets.h"
 #include "profile/schema.h"
+#include "profile/sqlite_header.h"
 #include "support/failure.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -17,42 +18,8 @@
 namespace unspool::profile {
 namespace {
 
-// The first bytes of a SQLite file. They tell a foreign file from a recording before SQLite touches it.
-class Header {
- public:
-  explicit Header(const std::string& path) {
-    const Descriptor file = open_regular_file(path);
-    if (!file && errno == ENOENT) {
-      throw Failure("cannot read '{}': no such file; name a recording, or make one with 'unspool record'", path);
-    }
-    if (!file && (errno == EISDIR || errno == ENODEV)) {
-      throw Failure("cannot read '{}': it is {}; name a recording", path,
-                    errno == EISDIR ? "a folder" : "not a regular file");
-    }
-    if (file) size_ = read(file.get(), bytes_.data(), bytes_.size());
-    if (size_ < 0) throw Failure("cannot read '{}': {}", path, error_text());
-  }
-
-  bool is_empty() const { return size_ == 0; }
-  bool is_whole() const { return size_ == std::ssize(bytes_); }
-  bool is_sqlite() const { return std::string_view(bytes_.data(), bytes_.size()).starts_with("SQLite format 3"); }
-  bool is_in_wal_mode() const { return bytes_[18] == 2; }
-  uint32_t user_version() const { return big_endian_at(60); }
-  uint32_t application_id() const { return big_endian_at(68); }
-
- private:
-  uint32_t big_endian_at(size_t offset) const {
-    uint32_t value = 0;
-    for (size_t i = 0; i < 4; ++i) value = value << 8 | static_cast<uint8_t>(bytes_[offset + i]);
-    return value;
-  }
-
-  std::array<char, 100> bytes_ = {};
-  ssize_t size_ = -1;
-};
-
 Database open_recording(const std::string& path) {
-  const Header header(path);
+  const SqliteHeader header(path);
   const auto foreign = [&](const char* cause) {
     return Failure("'{}' is not an unspool recording: {}; make one with 'unspool record'", path, cause);
   };
@@ -60,10 +27,7 @@ Database open_recording(const std::string& path) {
   if (!header.is_sqlite()) throw foreign("it is not a SQLite database, nor a perf.data");
   if (!header.is_whole()) throw Failure("'{}' is damaged: it is cut short; copy it or record it again", path);
   if (header.application_id() != schema::application_id) throw foreign("it is another program's SQLite database");
-  if (header.user_version() > schema::version) {
-    throw Failure("'{}' has format version {}, and this unspool reads version {}; use a newer unspool", path,
-                  header.user_version(), schema::version);
-  }
+  header.require_version(schema::version, path);
 
   // For a killed recording that was copied without its log, SQLite would insist on creating a new one.
   const std::string file = std::filesystem::canonical(path);

@@ -6,12 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "support/warning.h"
 #include "symbols/debuginfod.h"
 #include "symbols/elf_file.h"
 
 namespace unspool::symbols {
-
-using Warn = std::function<void(const std::string&)>;
 
 // Finds the files that belong to a build: in the user's folders, in /usr/lib/debug, beside the binary, and last by
 // debuginfod. A file of another build is never given.

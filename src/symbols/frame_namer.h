@@ -11,6 +11,11 @@
 
 namespace unspool::symbols {
 
+// Whether its build id leads to its files. The kernel's vDSO has one, but is in no package.
+inline bool can_be_named_later(const profile::Module& module) {
+  return module.kind == profile::ModuleKind::file && !module.build_id.empty() && !module.path.starts_with('[');
+}
+
 // Gives each frame of a growing profile its function, as far as that is cheap: from the symbols in the binary itself,
 // which are read when its first frame turns up. So a recording that is cut off has names too.
 class FrameNamer {
@@ -20,7 +25,7 @@ class FrameNamer {
 
   enum class Files : uint8_t {
     all,
-    unidentified,  // only those that could not be found again by a build id
+    unidentified,  // only those that cannot be named later
   };
 
   explicit FrameNamer(Files files = Files::all);  // for the running kernel

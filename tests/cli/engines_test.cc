@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "cli/call_paths.h"
+#include "harness/cgroup.h"
 
 namespace unspool::test {
 namespace {
@@ -136,31 +137,6 @@ TEST_P(KernelEngine, AttachingWhileThreadsStartCountsEachOnce) {
   // One thread runs at a time, so more samples than milliseconds would be doubles.
   EXPECT_LE(recording.samples, totals().at("duration_ns").get<uint64_t>() / 1'000'000 * 105 / 100);
 }
-
-// An empty cgroup below the one that we are in.
-class OwnCgroup {
- public:
-  OwnCgroup() {
-    for (const std::string& line : split(contents_of("/proc/mounts"), '\n')) {
-      const Words fields = split(line, ' ');
-      if (fields.size() > 2 && fields[2] == "cgroup2") path_ = fields[1];
-    }
-    for (const std::string& line : split(contents_of("/proc/self/cgroup"), '\n')) {
-      if (line.starts_with("0::")) path_ += line.substr(3);
-    }
-    path_ += "/unspool-test-" + std::to_string(getpid());
-    std::filesystem::create_directory(path_);
-  }
-  ~OwnCgroup() {
-    for (int attempt = 0; attempt < 100 && rmdir(path_.c_str()) != 0; ++attempt) usleep(10'000);
-  }
-
-  const std::string& path() const { return path_; }
-  void take(pid_t pid) const { std::ofstream(path_ + "/cgroup.procs") << pid; }
-
- private:
-  std::string path_;
-};
 
 TEST_P(KernelEngine, CgroupGivesItsProcessesAndNoOthers) {
   const OwnCgroup cgroup;

@@ -40,7 +40,8 @@ Recording Recorder::record(const Words& arguments) const {
 
 Recording Recorder::read(const std::string& file) const {
   const auto report = [&](const char* format) {
-    return output_of({tool_, "report", "--format", format, file}, {.folder = launch_.folder, .user = launch_.user});
+    return output_of({tool_, "report", "--no-inline", "--format", format, file},
+                     {.folder = launch_.folder, .user = launch_.user});
   };
   const nlohmann::json totals = nlohmann::json::parse(report("json"));
   return {parse_folded(report("folded")), totals.at("samples"), totals.at("complete"), totals.at("lost"),

@@ -81,6 +81,7 @@ int copy_sample(void* context) {
   const int has_user_mode = (BPF_CORE_READ(task, flags) & kernel_only_flags) == 0 && BPF_CORE_READ(task, mm);
   sample->time_ns = bpf_ktime_get_ns();
   sample->source_id = source_id(context);
+  sample->cgroup_id = bpf_get_current_cgroup_id();
   const struct bpf_pidns_info numbers = numbers_of(task, &settings);
   sample->pid = numbers.tgid;
   sample->tid = numbers.pid;

@@ -26,6 +26,7 @@ struct CopierSettings {
 struct SampleMessage {
   __u64 time_ns;
   __u64 source_id; /* of the event that was opened, also if this one was inherited from it */
+  __u64 cgroup_id;
   __u32 pid;
   __u32 tid;
   __u32 has_user_mode;

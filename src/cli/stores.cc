@@ -1,0 +1,123 @@
+#include "cli/stores.h"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "fleet/central_namer.h"
+#include "fleet/clickhouse.h"
+#include "fleet/local_store.h"
+#include "fleet/totals.h"
+#include "support/clock.h"
+#include "support/failure.h"
+
+namespace unspool::cli {
+namespace {
+
+void name_unfinished_frames(fleet::Rows& rows, const NameOptions& names) {
+  symbols::FileFinder finder(names.debug_folders, print_warning);
+  const auto place = [](const fleet::FrameRow& row) { return std::pair(row.module, row.level == fleet::final); };
+  std::ranges::sort(rows.frames, {}, place);
+  for (const fleet::ModuleRow& module : rows.modules) {
+    const auto frames = std::ranges::equal_range(rows.frames, std::pair(module.key, false), {}, place);
+    if (!frames.empty()) fleet::name_frames(module, frames, finder);
+  }
+}
+
+void note_unnamed_modules(const fleet::Rows& rows, profile::Run& run) {
+  constexpr size_t most_shown = 5;
+  std::set<uint64_t> keys;
+  for (const fleet::FrameRow& frame : rows.frames) {
+    if (frame.level == fleet::unnamed) keys.insert(frame.module);
+  }
+  std::vector<std::string_view> names;
+  for (const fleet::ModuleRow& module : rows.modules) {
+    if (keys.contains(module.key)) names.push_back(base_name(module.path));
+  }
+  if (names.empty()) return;
+  const size_t shown = std::min(names.size(), most_shown);
+  run.notes.push_back(
+      fmt::format("Frames in {}{} have no names yet; 'unspool symbolize' attaches them from debug files.",
+                  fmt::join(std::span(names).first(shown), ", "),
+                  shown < names.size() ? fmt::format(" and {} more", names.size() - shown) : ""));
+}
+
+}  // namespace
+
+void define_query_options(Command& command, QueryOptions& options, const std::string& prefix) {
+  const auto help = [&](const char* text) {
+    return prefix.empty() ? std::string("For a store: ") + text : "The same for the base";
+  };
+  command.past_time(
+      "--" + prefix + "since", options.since,
+      help("from this long ago, such as 1h, or this time, such as 2026-01-31T14:00 (for a URL, 1h by default)"));
+  command.past_time("--" + prefix + "until", options.until, help("up to this long ago, or this time"));
+  command.repeated("--" + prefix + "where", "KEY=VALUE", options.where,
+                   help("only this host, executable, cgroup or label; may be repeated"));
+}
+
+QueryOptions with_defaults(QueryOptions base, const QueryOptions& profile) {
+  if (!base.since && !base.until) std::tie(base.since, base.until) = std::tie(profile.since, profile.until);
+  std::set<std::string> keys;
+  for (const std::string& condition : base.where) keys.insert(split_label(condition, "--base-where").first);
+  for (const std::string& condition : profile.where) {
+    if (!keys.contains(split_label(condition, "--where").first)) base.where.push_back(condition);
+  }
+  return base;
+}
+
+std::pair<std::string, std::string> split_label(const std::string& text, const char* option) {
+  const size_t equals = text.find('=');
+  if (equals == 0 || equals == std::string::npos)
+    throw Failure("{} '{}' is not KEY=VALUE, such as service=shop", option, text);
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+std::unique_ptr<fleet::Store> open_store(const std::string& path, bool to_write) {
+  using Access = profile::Database::Access;
+  if (fleet::is_url(path)) return fleet::ClickHouse::open(path);
+  if (!fleet::LocalStore::is_store(path)) return nullptr;
+  return std::make_unique<fleet::LocalStore>(path, to_write ? Access::write : Access::read);
+}
+
+fleet::Query make_query(const QueryOptions& options, const std::string& path) {
+  constexpr uint32_t hour = 3600;
+  const uint32_t end = options.until.value_or(now_ns(CLOCK_REALTIME) / second);
+  fleet::Query query = {options.since.value_or(fleet::is_url(path) ? end - std::min(end, hour) : 0),
+                        options.until.value_or(UINT32_MAX)};
+  if (query.from >= query.to)
+    throw Failure("--since, {}, is not before --until, {}", local_time(query.from), local_time(query.to));
+  for (const std::string& condition : options.where) {
+    auto [key, value] = split_label(condition, "--where");
+    query.where[key].push_back(std::move(value));
+  }
+  return query;
+}
+
+std::string local_time(uint32_t unix_time) { return fmt::format("{:%Y-%m-%dT%H:%M:%S}", fmt::localtime(unix_time)); }
+
+std::string describe(const fleet::Query& query) {
+  std::string text;
+  if (query.from != 0) text += " since " + local_time(query.from);
+  if (query.to != UINT32_MAX) text += " until " + local_time(query.to);
+  for (const auto& [key, values] : query.where) text += fmt::format(", {}={}", key, fmt::join(values, " or "));
+  return text;
+}
+
+profile::Profile read_store(fleet::Store& store, const std::string& path, const QueryOptions& options,
+                            const NameOptions& names) {
+  const fleet::Query query = make_query(options, path);
+  fleet::Totals totals = store.add_up(query);
+  if (totals.counts.empty()) {
+    throw Failure("{} holds no samples{}; 'unspool store' lists what it has", store.name(), describe(query));
+  }
+  if (!fleet::is_url(path) || !names.debug_folders.empty()) name_unfinished_frames(totals.rows, names);
+  profile::Profile profile = fleet::make_profile(totals);
+  profile.run.target = store.name() + describe(query);
+  note_unnamed_modules(totals.rows, profile.run);
+  return profile;
+}
+
+}  // namespace unspool::cli

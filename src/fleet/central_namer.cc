@@ -1,0 +1,68 @@
+#include "fleet/central_namer.h"
+
+#include <algorithm>
+
+#include "fleet/totals.h"
+#include "support/clock.h"
+
+namespace unspool::fleet {
+namespace {
+
+using symbols::Found;
+
+constexpr uint64_t longest_pause = 3600 * second;
+
+Level level_of(Found found) {
+  switch (found) {
+    case Found::nothing: break;
+    case Found::binary: return by_exports;
+    case Found::symbols: return by_symbols;
+    case Found::lines: return final;
+  }
+  return unnamed;
+}
+
+}  // namespace
+
+Found name_frames(const ModuleRow& module, std::span<FrameRow> frames, symbols::FileFinder& finder) {
+  profile::Builder builder;
+  const profile::ModuleId id = builder.module(module_of(module));
+  std::vector<profile::FrameId> ids;
+  ids.reserve(frames.size());
+  for (const FrameRow& row : frames) ids.push_back(add_frame(row, id, builder));
+  profile::Profile profile = std::move(builder.profile());
+  const Found found = symbols::symbolize(profile, {}, finder)[id];
+  for (size_t i = 0; i < frames.size(); ++i) {
+    if (frames[i].level < level_of(found))
+      frames[i] = row_of(profile.frames[ids[i]], profile, module.key, level_of(found));
+  }
+  return found;
+}
+
+void CentralNamer::run_round(symbols::FileFinder& finder, const Tell& tell) {
+  for (const auto& [module, has_unnamed_frames] : store_.unfinished_modules()) {
+    Attempt& attempt = attempts_[module.key];
+    const bool is_due = now_ns() >= attempt.retry_at_ns;
+    if (!is_due && (!has_unnamed_frames || attempt.found == Found::nothing)) continue;
+
+    std::vector<FrameRow> frames = store_.frames_below(module.key, is_due ? final : by_exports);
+    std::vector<uint8_t> levels(frames.size());
+    std::ranges::transform(frames, levels.begin(), &FrameRow::level);
+    attempt.found = name_frames(module, frames, finder);
+    std::vector<FrameRow> better;
+    for (size_t i = 0; i < frames.size(); ++i) {
+      if (frames[i].level > levels[i]) better.push_back(std::move(frames[i]));
+    }
+    if (!better.empty()) store_.add_names(better);
+    tell(module_of(module), attempt.found);
+
+    if (attempt.found == Found::lines) {
+      attempts_.erase(module.key);
+    } else if (is_due) {
+      attempt.pause_ns = std::max(first_retry_ns_, std::min(2 * attempt.pause_ns, longest_pause));
+      attempt.retry_at_ns = now_ns() + attempt.pause_ns;
+    }
+  }
+}
+
+}  // namespace unspool::fleet

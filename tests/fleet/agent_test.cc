@@ -1,0 +1,205 @@
+// The agent and its own store, on cgroups that the tests make, with programs whose call paths are known.
+
+#include <sys/stat.h>
+#include <nlohmann/json.hpp>
+
+#include <csignal>
+#include <filesystem>
+
+#include "harness/cgroup.h"
+#include "harness/server.h"
+#include "symbols/workshop.h"
+
+namespace unspool::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
+using Words = std::vector<std::string>;
+
+class Agent : public Workshop {
+ protected:
+  void SetUp() override {
+    if (geteuid() != 0) GTEST_SKIP() << "a cgroup of our own needs root";
+    cgroup_.emplace();
+    build_stripped();
+    shell("mkdir debug; mv app.debug debug");
+  }
+
+  Words command(const Words& options = {}) const {
+    Words words = prefix_;
+    words.insert(words.end(),
+                 {tool_, "agent", "--store", "agent.db", "--cgroup", cgroup_->path(), "--window", "200ms"});
+    words.insert(words.end(), options.begin(), options.end());
+    return words;
+  }
+
+  static void await_start(Process& agent) { agent.await_output("sampling with"); }
+
+  static Finished stop(Process& agent) {
+    agent.signal(SIGTERM);
+    Finished finished = agent.finish();
+    EXPECT_EQ(finished.status, 0) << finished;
+    return finished;
+  }
+
+  // Each run takes 50 ms of CPU.
+  void run_app(int times, const OwnCgroup& cgroup, const std::string& name = "app") const {
+    for (int i = 0; i < times; ++i) output_of(cgroup.enclose({folder_ / name}));
+  }
+
+  void sample_app(const Words& options) const {
+    Process agent(command(options), launch_);
+    await_start(agent);
+    run_app(4, *cgroup_);
+    stop(agent);
+  }
+
+  nlohmann::json overview(const std::string& options) const {
+    return nlohmann::json::parse(shell("unspool report --format json agent.db " + options).out);
+  }
+  int samples(const std::string& options = "") const { return overview(options).at("samples"); }
+  std::string refusal(const std::string& arguments) const { return shell("! unspool " + arguments).err; }
+
+  std::optional<OwnCgroup> cgroup_;
+  Words prefix_;
+  std::string tool_ = tool_path();
+};
+
+TEST_F(Agent, LabelsEachSampleAndIsReadWhileItRuns) {
+  const OwnCgroup inner(*cgroup_, "inner");
+  shell("cp app other");
+  Process agent(command({"-F", "500", "--host", "h1", "--label", "team=a=b"}), launch_);
+  await_start(agent);
+  run_app(8, *cgroup_);
+  run_app(4, inner, "other");
+  output_of({folder_ / "other"});  // outside
+  agent.await([&] { return run({tool_, "report", "agent.db", "--where", "executable=other"}, launch_).status == 0; });
+  for (const char* file : {"agent.db", "agent.db-wal", "agent.db-shm"}) {
+    EXPECT_EQ(std::filesystem::status(folder_ / file).permissions(), std::filesystem::perms(0600)) << file;
+  }
+  const Finished second = run(command(), launch_);
+  EXPECT_EQ(second.status, 2);
+  EXPECT_THAT(second.err, HasSubstr("another agent is using it"));
+  stop(agent);
+
+  const int of_app = samples("--where executable=app");
+  const int of_other = samples("--where executable=other");
+  EXPECT_NEAR(of_app, 200, 40);
+  EXPECT_NEAR(of_other, 100, 20);
+  EXPECT_EQ(samples("--where executable=app --where executable=other --where host=h1 --where team=a=b"),
+            of_app + of_other);
+  EXPECT_EQ(samples("--where executable=other --where cgroup=" + inner.name()), of_other);
+  EXPECT_EQ(samples("--where executable=app --where cgroup=" + cgroup_->name()), of_app);
+  EXPECT_GE(overview("--where executable=app").at("complete"), of_app * 98 / 100);
+  EXPECT_THAT(
+      shell("unspool store agent.db").out,
+      AllOf(ContainsRegex(" " + std::to_string(of_app) + " [^\n]* executable=app\n"), HasSubstr(" team=a=b\n")));
+  EXPECT_THAT(refusal("report agent.db --where host=h2"), HasSubstr("holds no samples, host=h2"));
+  EXPECT_THAT(refusal("report agent.db --until 1h"), HasSubstr("holds no samples until"));
+  EXPECT_EQ(samples("--since 1h"), samples("--since 2020-01-01T00:00Z"));
+}
+
+TEST_F(Agent, HasItsFramesNamedLaterOnceTheirDebugFileTurnsUp) {
+  sample_app({});
+  shell("rm app; mkdir empty");
+  EXPECT_THAT(commonest_path("agent.db"), StartsWith("app+0x"));
+  EXPECT_THAT(shell("unspool report agent.db").out, HasSubstr("Frames in app have no names yet"));
+  EXPECT_EQ(commonest_path("agent.db --debug-dir debug"), with_inlined_calls);
+
+  Process namer({tool_, "symbolize", "agent.db", "--watch", "--every", "100ms", "--debug-dir", "empty"}, launch_);
+  namer.await_output("not found            " + folder_ / "app");
+  shell("mv debug/app.debug empty");
+  namer.await_output("names and lines      " + folder_ / "app");
+  shell("rm empty/app.debug");
+  EXPECT_EQ(commonest_path("agent.db"), with_inlined_calls);
+  EXPECT_THAT(shell("unspool symbolize agent.db").err, Not(HasSubstr(folder_ / "app")));
+}
+
+TEST_F(Agent, GoesOnAfterAKillAndComparesVersions) {
+  {
+    Process agent(command({"-F", "500", "--label", "version=1"}), launch_);
+    await_start(agent);
+    run_app(4, *cgroup_);
+    agent.await([&] { return run({tool_, "report", "agent.db"}, launch_).status == 0; });
+    agent.signal(SIGKILL);
+    agent.finish();
+  }
+  const int before = samples();
+  build("gcc -g -Dmiddle=renamed -Wl,--build-id=none -fno-inline");
+  sample_app({"-F", "500", "--label", "version=2"});
+  EXPECT_EQ(samples("--where version=1"), before);
+  EXPECT_EQ(commonest_path("agent.db --where version=2"), without_inlined_calls);
+  const nlohmann::json both = overview("--where version=2 --base-where version=1");
+  EXPECT_EQ(both.at("base").at("samples"), before);
+  EXPECT_EQ(both.at("samples"), samples() - before);
+}
+
+TEST_F(Agent, SaysWhatItDropsWhileTheServerIsDown) {
+  const std::string url = Listener().url();
+  Process agent(command({"--ship", url, "--retain", "1s"}), launch_);
+  await_start(agent);
+  run_app(2, *cgroup_);
+  agent.await_output("Windows wait in the store for ");
+  agent.await_output("samples, were dropped before they were shipped: they are older than --retain");
+  EXPECT_THAT(stop(agent).err, HasSubstr(url));
+}
+
+TEST_F(Agent, NeedsOnlyTheCapabilitiesOfItsUnit) {
+  std::string capabilities = "-all";
+  for (const std::string& line : split(contents_of(source_path("packaging/unspool-agent.service")), '\n')) {
+    if (!line.starts_with("AmbientCapabilities=")) continue;
+    for (const std::string& name : split(line.substr(line.find('=') + 1), ' ')) capabilities += ",+" + name.substr(4);
+  }
+  std::ranges::transform(capabilities, capabilities.begin(), tolower);
+  prefix_ = {"setpriv",
+             "--reuid=65534",
+             "--regid=65534",
+             "--clear-groups",
+             "--inh-caps=" + capabilities,
+             "--ambient-caps=" + capabilities};
+  tool_ = folder_.copy(tool_, "unspool");
+  shell("chmod 777 .; chmod 700 app");
+  Process reader(cgroup_->enclose({"dd", "if=/dev/zero", "of=/dev/null", "bs=1M"}));
+  Process agent(command(), launch_);
+  agent.await_output("sampling with the bpf engine");
+  run_app(4, *cgroup_);
+  EXPECT_THAT(stop(agent).err, Not(HasSubstr("warning")));
+  EXPECT_EQ(commonest_path("agent.db --debug-dir debug --where executable=app"), with_inlined_calls);
+  EXPECT_THAT(shell("unspool report agent.db --format folded --where executable=dd").out,
+              ContainsRegex("__libc_start_main.*vfs_read"));
+}
+
+TEST_F(Agent, KnowsCgroupsOnThePerfEngineToo) {
+  const OwnCgroup inner(*cgroup_, "inner");
+  Process agent(command({"--engine", "perf", "-F", "500"}), launch_);
+  agent.await([&] {
+    run_app(1, inner);
+    return run({tool_, "report", "agent.db", "--where", "cgroup=" + inner.name()}, launch_).status == 0;
+  });
+  stop(agent);
+}
+
+TEST_F(Agent, RefusesWhatMakesNoSenseAndHarmsNoFile) {
+  shell("unspool record -o recording.db -- true; ln -s elsewhere link.db; cp recording.db copy.db");
+  const std::pair<const char*, const char*> cases[] = {{"--store recording.db", "it is not an agent's store"},
+                                                       {"--store link.db", "it is a symbolic link"},
+                                                       {"--store absent/a.db", "absent/a.db"},
+                                                       {"--store a.db --label shop", "is not KEY=VALUE"},
+                                                       {"--store a.db --label host=a", "change it with --host"},
+                                                       {"--store a.db --label a=1 --label a=2", "given twice"},
+                                                       {"--store a.db --ship clickhouse:8123", "starts with http://"}};
+  for (const auto& [options, cause] : cases) {
+    EXPECT_THAT(refusal("agent -d 1ms --cgroup " + cgroup_->path() + " " + options), HasSubstr(cause));
+  }
+  shell("cmp recording.db copy.db; test ! -e elsewhere");
+  EXPECT_THAT(refusal("report recording.db --since 1h"), HasSubstr("are for an agent's store"));
+  EXPECT_THAT(refusal("report recording.db --since 2026-02-30"), HasSubstr("is not a time such as"));
+  EXPECT_THAT(refusal("store recording.db"), HasSubstr("is not an agent's store"));
+}
+
+}  // namespace
+}  // namespace unspool::test

@@ -1,0 +1,142 @@
+// Windows of random stacks go through the agent's rows and store, and must come out as they went in.
+
+#include "fleet/local_store.h"
+
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <random>
+
+#include "fleet/keys.h"
+#include "fleet/totals.h"
+#include "fleet/window_maker.h"
+#include "harness/files.h"
+#include "harness/process.h"
+#include "support/failure.h"
+
+namespace unspool::fleet {
+namespace {
+
+using Counts = std::map<std::string, uint64_t>;
+
+std::string text_of(const profile::Profile& profile, const profile::Sample& sample) {
+  std::string text = describe(sample.ending);
+  for (profile::StackId id = sample.stack; id != profile::no_id; id = profile.stacks[id].callers) {
+    const profile::Frame& frame = profile.frames[profile.stacks[id].frame];
+    text +=
+        fmt::format(" {}+{}/{}", profile.modules[frame.module].build_id, frame.offset, int(profile.stacks[id].method));
+  }
+  return text;
+}
+
+class Windows : public testing::Test {
+ protected:
+  Windows() {
+    for (const char* id : {"aaaa", "bbbb"}) builder_.module({profile::ModuleKind::file, "/bin/same", id});
+  }
+
+  void add_window(bool starts_chapter, uint64_t most_bytes = UINT64_MAX, uint32_t frequency_hz = 99) {
+    if (starts_chapter) maker_.forget_what_was_told();
+    Counts& counts = expected_.emplace_back();
+    for (int i = 0; i < 300; ++i) {
+      profile::Sample sample = {.ending = random_() % 9 == 0 ? Ending::depth_limit : Ending::complete,
+                                .count = 1 + random_() % 3};
+      for (uint64_t depth = random_() % 12; depth > 0; --depth) {
+        const profile::FrameId frame = builder_.frame(random_() % 2, random_() % (depth * depth));
+        sample.stack = builder_.stack(sample.stack, frame, random_() % 9 == 0 ? Method::code : Method::dwarf);
+      }
+      const std::string executable = i % 2 == 0 ? "even" : "odd";
+      maker_.add(executable, "/", sample);
+      counts[executable + text_of(builder_.profile(), sample)] += sample.count;
+    }
+    const auto time = static_cast<uint32_t>(expected_.size() - 1);
+    const Rows rows = maker_.finish(builder_.profile(), {.time = time, .frequency_hz = frequency_hz, .lost = 2});
+    LocalStore::Dropped dropped;
+    store_.append(rows, starts_chapter, {most_bytes}, dropped);
+    dropped_.windows += dropped.windows;
+    dropped_.samples += dropped.samples;
+  }
+
+  Counts expected(size_t first, size_t end) const {
+    Counts sum;
+    for (size_t i = first; i < end; ++i) {
+      for (const auto& [stack, count] : expected_[i]) sum[stack] += count;
+    }
+    return sum;
+  }
+
+  Counts stored(const Query& query) {
+    const profile::Profile profile = make_profile(store_.add_up(query));
+    Counts sum;
+    for (const profile::Sample& sample : profile.samples)
+      sum[profile.threads[sample.thread].name + text_of(profile, sample)] += sample.count;
+    return sum;
+  }
+
+  static uint64_t total(const Counts& counts) {
+    uint64_t sum = 0;
+    for (const auto& [stack, count] : counts) sum += count;
+    return sum;
+  }
+
+  test::TempFolder folder_;
+  std::string path_ = folder_ / "agent.db";
+  LocalStore::Claim claim_{path_};
+  LocalStore store_{path_, profile::Database::Access::write};
+  profile::Builder builder_;
+  WindowMaker maker_;
+  std::mt19937 random_{1};
+  std::vector<Counts> expected_;
+  LocalStore::Dropped dropped_;
+};
+
+TEST_F(Windows, AnyStretchOfThemAddsUpExactly) {
+  for (int i = 0; i < 9; ++i) add_window(i % 4 == 0);
+  for (const auto& [first, end] : {std::pair(0U, 9U), {2, 3}, {3, 6}, {8, 9}})
+    EXPECT_EQ(stored({first, end}), expected(first, end));
+  EXPECT_EQ(store_.add_up({2, 5, {{"executable", {"odd"}}}}).lost, 6);
+}
+
+TEST_F(Windows, AFullStoreDropsTheOldestAndCountsWhatWasNotShipped) {
+  constexpr uint64_t limit = 200'000;
+  store_.set_destination("a server");
+  add_window(true);
+  Rows shipped;
+  store_.mark_shipped(store_.take_unshipped(shipped).value());
+  EXPECT_FALSE(store_.take_unshipped(shipped));
+  for (int i = 1; i < 40; ++i) add_window(i % 2 == 0, limit);
+
+  ASSERT_GT(dropped_.windows, 10);
+  const size_t first_kept = dropped_.windows + 1;
+  EXPECT_EQ(dropped_.samples, total(expected(1, first_kept)));
+  EXPECT_EQ(stored({}), expected(first_kept, 40));
+  const std::string size =
+      test::output_of({"sqlite3", path_, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"});
+  EXPECT_THAT(std::stoull(size), testing::AllOf(testing::Le(limit), testing::Gt(limit / 2)));
+
+  Rows unshipped;
+  store_.take_unshipped(unshipped);
+  EXPECT_EQ(unshipped.samples.at(0).time, first_kept);
+}
+
+TEST_F(Windows, CountsOfAnotherRateAreScaled) {
+  add_window(true, UINT64_MAX, 99);
+  add_window(false, UINT64_MAX, 33);
+  EXPECT_EQ(total(stored({})), total(expected(0, 1)) + 3 * total(expected(1, 2)));
+}
+
+TEST_F(Windows, DamageAndANewerFormatAreNamed) {
+  add_window(true);
+  test::output_of(
+      {"sqlite3", path_,
+       "UPDATE windows SET stacks = substr(stacks, 1, 99); PRAGMA user_version = 2; PRAGMA wal_checkpoint"});
+  EXPECT_THAT([&] { store_.add_up({}); }, testing::ThrowsMessage<Failure>(testing::HasSubstr("the store is damaged")));
+  EXPECT_THAT([&] { LocalStore::is_store(path_); },
+              testing::ThrowsMessage<Failure>(testing::HasSubstr("format version 2")));
+}
+
+// Stores hold these.
+TEST(Keys, NeverChange) { EXPECT_EQ(key_of("unspool"), 0xc03d97d5b935df59U); }
+
+}  // namespace
+}  // namespace unspool::fleet
