@@ -1,10 +1,8 @@
-unspool_layer(fleet
-  SOURCES
-          agent.cc central_namer.cc cgroup_names.cc local_queries.cc local_store.cc shipper.cc totals.cc watcher.cc
-          window_maker.cc
-  USES unspool_symbols PkgConfig::ZSTD)
-
 # libcurl is loaded when it is needed.
 find_path(CURL_HEADERS curl/curl.h REQUIRED)
-target_sources(unspool_fleet PRIVATE clickhouse.cc clickhouse_address.cc clickhouse_connection.cc clickhouse_schema.cc
-  http.cc)
+
+unspool_layer(fleet
+  SOURCES agent.cc central_namer.cc cgroup_names.cc local_queries.cc local_store.cc shipper.cc totals.cc watcher.cc
+          window_maker.cc
+          clickhouse.cc clickhouse_address.cc clickhouse_connection.cc clickhouse_schema.cc http.cc
+  USES unspool_symbols PkgConfig::ZSTD)
