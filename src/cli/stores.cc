@@ -34,7 +34,8 @@ void note_unnamed_modules(const fleet::Rows& rows, profile::Run& run) {
   }
   std::vector<std::string_view> names;
   for (const fleet::ModuleRow& module : rows.modules) {
-    if (keys.contains(module.key)) names.push_back(base_name(module.path));
+    const std::string_view name = base_name(module.path);
+    if (keys.contains(module.key) && std::ranges::count(names, name) == 0) names.push_back(name);
   }
   if (names.empty()) return;
   const size_t shown = std::min(names.size(), most_shown);
