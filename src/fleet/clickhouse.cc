@@ -6,7 +6,9 @@
 #include <unordered_set>
 
 #include "fleet/clickhouse_schema.h"
+#include "fleet/packed_stack.h"
 #include "fleet/row_binary.h"
+#include "fleet/totals.h"
 
 namespace unspool::fleet {
 namespace {
@@ -64,7 +66,7 @@ SentTable sent_table(const char* name, const char* column, const auto& values) {
   return table;
 }
 
-// FINAL works within a shard, and a frame may be on two if shards have been added.
+// Even after FINAL, a frame may be on two shards, if shards have been added.
 void keep_best(std::vector<FrameRow>& frames) {
   const auto place = [](const FrameRow& frame) { return std::pair(frame.module, frame.offset); };
   std::ranges::sort(frames, {}, [&](const FrameRow& frame) { return std::pair(place(frame), -frame.level); });
@@ -85,7 +87,9 @@ class Client final : public ClickHouse {
     if (!std::exchange(last_add_worked_, false)) create();
     insert(modules_table, rows.modules);
     insert(frames_table, rows.frames);
-    insert(stacks_table, rows.stacks);
+    std::vector<PackedStack> stacks(rows.stacks.size());
+    std::ranges::transform(rows.stacks, stacks.begin(), pack);
+    insert(stacks_table, stacks);
     insert(samples_table, rows.samples);
     last_add_worked_ = true;
   }
@@ -176,18 +180,25 @@ class Client final : public ClickHouse {
       executables.insert(total.executable);
       keys.push_back(total.stack);
     }
-    return select<StackRow>(
+    const std::string bytes = connection_.select(
         fmt::format("SELECT {} FROM {} PREWHERE {} AND executable IN wanted_executables AND key IN wanted_stacks "
                     "LIMIT 1 BY key",
                     stacks_table.column_names(), table(stacks_table), in_hours_of(query)),
         {sent_table("wanted_executables", "executable String", executables),
          sent_table("wanted_stacks", "key UInt64", keys)});
+    std::vector<StackRow> stacks;
+    stacks.reserve(counts.size());
+    decode<PackedStack>(bytes, [&](const PackedStack& stack) { stacks.push_back(unpack(stack)); });
+    return stacks;
   }
 
   void add_frames_and_modules(Rows& rows) {
     std::unordered_map<uint64_t, std::unordered_set<uint64_t>> offsets_by_module;
+    const StackRow* previous = nullptr;
     for (const StackRow& stack : rows.stacks) {
-      for (size_t i = 0; i < std::min(stack.modules.size(), stack.offsets.size()); ++i)
+      const size_t known = previous == nullptr ? 0 : shared_depth(*previous, stack);
+      previous = &stack;
+      for (size_t i = known; i < std::min(stack.modules.size(), stack.offsets.size()); ++i)
         offsets_by_module[stack.modules[i]].insert(stack.offsets[i]);
     }
     if (offsets_by_module.empty()) return;
@@ -200,7 +211,7 @@ class Client final : public ClickHouse {
         row_binary::write(wanted.rows, offset);
       }
     }
-    rows.frames = select<FrameRow>(fmt::format("SELECT {} FROM {} FINAL PREWHERE (module, offset) IN wanted_frames",
+    rows.frames = select<FrameRow>(fmt::format("SELECT {} FROM {} PREWHERE (module, offset) IN wanted_frames",
                                                frames_table.column_names(), table(frames_table)),
                                    {wanted});
     keep_best(rows.frames);

@@ -22,14 +22,11 @@ const Table frames_table = {
     "declaration_lines Array(UInt32)",
     "ReplacingMergeTree(level) ORDER BY (module, offset) SETTINGS index_granularity = 1024", "module"};
 
-// Sorted by their frames, neighbours share most of them, and compress well.
-const Table stacks_table = {
-    "stacks",
-    "time UInt32, executable String, key UInt64, ending UInt8, modules Array(UInt64), offsets Array(UInt64), "
-    "methods Array(UInt8)",
-    "ReplacingMergeTree PARTITION BY toYYYYMMDD(toDateTime(time, 'UTC')) "
-    "ORDER BY (intDiv(time, 3600), executable, offsets, key) SETTINGS index_granularity = 1024",
-    "key"};
+// Its rows are PackedStacks. Sorted by their frames, neighbours share most of them, and compress well.
+const Table stacks_table = {"stacks", "time UInt32, executable String, key UInt64, ending UInt8, frames String",
+                            "ReplacingMergeTree PARTITION BY toYYYYMMDD(toDateTime(time, 'UTC')) "
+                            "ORDER BY (intDiv(time, 3600), executable, frames, key) SETTINGS index_granularity = 1024",
+                            "key"};
 
 // Sorted by their labels, the rows of a service lie together even if others have the same executable.
 const Table samples_table = {

@@ -34,13 +34,15 @@ class StackMaker {
   KnownStack make(const StackRow& row) {
     require(have_size(row.modules.size(), row.offsets, row.methods) && row.ending < profile::schema::ending_count,
             "stack");
-    KnownStack stack = {no_id, static_cast<Ending>(row.ending)};
-    for (size_t i = 0; i < row.modules.size(); ++i) {
+    path_.resize(previous_ == nullptr ? 0 : shared_depth(*previous_, row));
+    previous_ = &row;
+    const auto top = [&] { return path_.empty() ? no_id : path_.back(); };
+    for (size_t i = path_.size(); i < row.modules.size(); ++i) {
       require(row.methods[i] < profile::schema::methods.size(), "stack");
       const profile::FrameId frame = builder_.frame(module(row.modules[i]), row.offsets[i]);
-      stack.id = builder_.stack(stack.id, frame, static_cast<Method>(row.methods[i]));
+      path_.push_back(builder_.stack(top(), frame, static_cast<Method>(row.methods[i])));
     }
-    return stack;
+    return {top(), static_cast<Ending>(row.ending)};
   }
 
  private:
@@ -52,9 +54,16 @@ class StackMaker {
 
   profile::Builder& builder_;
   std::unordered_map<uint64_t, profile::ModuleId> modules_;
+  const StackRow* previous_ = nullptr;
+  std::vector<profile::StackId> path_;  // of previous_, at each depth
 };
 
 }  // namespace
+
+size_t shared_depth(const StackRow& a, const StackRow& b) {
+  const auto shared = [](const auto& x, const auto& y) { return std::ranges::mismatch(x, y).in1 - x.begin(); };
+  return std::min({shared(a.modules, b.modules), shared(a.offsets, b.offsets), shared(a.methods, b.methods)});
+}
 
 profile::Module module_of(const ModuleRow& row) {
   require(row.kind < profile::schema::module_kinds.size() &&
@@ -121,7 +130,7 @@ FrameRow row_of(const profile::Frame& frame, const profile::Profile& profile, ui
 profile::Profile make_profile(const Totals& totals) {
   profile::Builder builder;
   StackMaker maker(totals.rows, builder);
-  std::unordered_map<uint64_t, KnownStack> stacks;
+  std::unordered_map<uint64_t, KnownStack> stacks(totals.rows.stacks.size());
   for (const StackRow& row : totals.rows.stacks) stacks[row.key] = maker.make(row);
 
   profile::Run& run = builder.profile().run;

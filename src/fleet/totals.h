@@ -8,6 +8,9 @@ namespace unspool::fleet {
 // Each executable is a thread, and all samples are at the start. Throws Failure for rows that make no sense.
 profile::Profile make_profile(const Totals& totals);
 
+// How many outer frames two stacks have in common. ClickHouse sends stacks in sorted runs, where that is most of them.
+size_t shared_depth(const StackRow& a, const StackRow& b);
+
 // Between rows and the tables of a profile. A frame's module must have been added first.
 profile::Module module_of(const ModuleRow& row);
 ModuleRow row_of(const profile::Module& module, uint64_t key);
