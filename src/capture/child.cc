@@ -89,8 +89,8 @@ std::optional<int> Child::status() {
   rusage usage = {};
   // A stop for ptrace is left for the thread that traces.
   siginfo_t news = {};
-  const bool has_ended = !status_ && waitid(P_PID, pid_, &news, WEXITED | WNOHANG | WNOWAIT) == 0 && news.si_pid == pid_ &&
-                         news.si_code != CLD_TRAPPED && news.si_code != CLD_STOPPED;
+  const bool has_ended = !status_ && waitid(P_PID, pid_, &news, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+                         news.si_pid == pid_ && news.si_code != CLD_TRAPPED && news.si_code != CLD_STOPPED;
   if (has_ended && wait4(pid_, &raw, WNOHANG, &usage) == pid_) {
     status_ = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
     cpu_ns_ = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * second +

@@ -19,7 +19,8 @@ KernelIdentity running_kernel() {
     cursor.skip(-note.n_namesz % 4);
     const Region id = cursor.take(note.n_descsz);
     cursor.skip(-note.n_descsz % 4);
-    if (note.n_type == NT_GNU_BUILD_ID && owner.matches(owner.address, "GNU")) kernel.build_id = to_hex({id.data, id.size});
+    if (note.n_type == NT_GNU_BUILD_ID && owner.matches(owner.address, "GNU"))
+      kernel.build_id = to_hex({id.data, id.size});
   }
   return kernel;
 }

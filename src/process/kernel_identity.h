@@ -8,7 +8,8 @@
 
 namespace unspool::process {
 
-// perf's name for the kernel. The path of its mapping goes on with a symbol's name, and the offset is that symbol's address.
+// perf's name for the kernel. The path of its mapping goes on with a symbol's name, and the offset is that symbol's
+// address.
 constexpr std::string_view kernel_path = "[kernel.kallsyms]";
 
 // What is known of a kernel. Any part may be empty.

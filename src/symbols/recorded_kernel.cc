@@ -31,7 +31,8 @@ RecordedKernel::RecordedKernel(const process::KernelIdentity& recorded, const pr
   const auto text = std::ranges::find_if(mappings_, is_kernel_text);
   if (text == mappings_.end() || text->offset == 0) return;  // the kernel hid its addresses from perf
   if (!recorded.build_id.empty()) {
-    if (recorded.build_id != running.build_id || !load(running_symbols_path, *text)) load(recorded.saved_symbols, *text);
+    if (recorded.build_id != running.build_id || !load(running_symbols_path, *text))
+      load(recorded.saved_symbols, *text);
     return;
   }
   // With no build id, only the same boot will do: the same place, and the same release or else the same size.
@@ -58,7 +59,8 @@ std::string_view RecordedKernel::find(uint64_t address) const {
   const KernelSymbols::Function function = symbols_->find_function(address + shift_);
   if (holder == mappings_.end()) return function.module.empty() ? function.name : "";
   // Modules are placed anew at each load, and not by the kernel's shift.
-  return shift_ == 0 && function.module == module_name(holder->path) && symbols_->start_of_module(function.module) == holder->start
+  return shift_ == 0 && function.module == module_name(holder->path) &&
+                 symbols_->start_of_module(function.module) == holder->start
              ? function.name
              : "";
 }

@@ -32,7 +32,8 @@ perf_event_attr attributes_for(uint64_t address, uint32_t roles) {
   attributes.sample_period = 1;
   attributes.sample_id_all = 1;
   attributes.disabled = 1;
-  attributes.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attributes.sample_type =
+      PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   attributes.sample_regs_user = capture::user_register_mask(HostArch::elf_machine);
   attributes.sample_stack_user = (roles & role_entry) != 0 ? largest_copy : sizeof(uint64_t);
   return attributes;
@@ -45,8 +46,10 @@ size_t count_breakpoints() {
     events.push_back(std::move(event));
     if (events.size() == 16) break;
   }
-  if (events.empty() && (errno == EACCES || errno == EPERM || errno == ENOSYS)) throw capture::explain_perf_refusal(errno, 0);
-  if (events.empty()) throw Failure("there are no hardware breakpoints here ({}); run as root, to trace with uprobes", error_text());
+  if (events.empty() && (errno == EACCES || errno == EPERM || errno == ENOSYS))
+    throw capture::explain_perf_refusal(errno, 0);
+  if (events.empty())
+    throw Failure("there are no hardware breakpoints here ({}); run as root, to trace with uprobes", error_text());
   return events.size();
 }
 
@@ -55,7 +58,9 @@ std::map<int, std::unique_ptr<capture::PerfRing>> create_rings() {
   const std::vector<int> cpus = capture::online_cpus();
   for (uint32_t size = 16 << 20; size >= 128 << 10; size /= 2) {
     std::map<int, std::unique_ptr<capture::PerfRing>> rings;
-    const auto create = [&](int cpu) { return (rings[cpu] = capture::PerfRing::create(cpu, size, size / 8)) != nullptr; };
+    const auto create = [&](int cpu) {
+      return (rings[cpu] = capture::PerfRing::create(cpu, size, size / 8)) != nullptr;
+    };
     if (size * cpus.size() <= 128 << 20 && std::ranges::all_of(cpus, create)) return rings;
   }
   throw Failure("cannot lock memory for the buffers; raise 'ulimit -l', or end your other profilers");
@@ -84,7 +89,9 @@ class Breakpoints final : public Prober {
     if (process == processes_.end()) return;
     const std::map<uint64_t, Meanings>& wanted = process->second.wanted;
     Thread& thread = process->second.threads[tid];
-    std::erase_if(thread, [&](const auto& set) { return !wanted.contains(set.first) || wanted.at(set.first) != *set.second.meanings; });
+    std::erase_if(thread, [&](const auto& set) {
+      return !wanted.contains(set.first) || wanted.at(set.first) != *set.second.meanings;
+    });
     for (const auto& [address, meanings] : wanted) {
       if (!thread.contains(address)) thread.emplace(address, open(pid, tid, address, meanings));
     }
@@ -148,9 +155,11 @@ class Breakpoints final : public Prober {
     for (const auto& [cpu, ring] : rings_) {
       Descriptor event = capture::open_perf_event(attributes_for(address, roles), tid, cpu);
       if (!event && errno == ESRCH) break;
-      if (!event && errno == ENOSPC) throw Failure("process {} has no hardware breakpoint left; is a debugger using them?", pid);
+      if (!event && errno == ENOSPC)
+        throw Failure("process {} has no hardware breakpoint left; is a debugger using them?", pid);
       uint64_t id = 0;
-      if (!event || !ring->attach(event) || ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0) throw capture::explain_perf_refusal(errno, pid);
+      if (!event || !ring->attach(event) || ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0)
+        throw capture::explain_perf_refusal(errno, pid);
       by_event_id_[id] = {meanings, breakpoint.meanings};
       loader_descriptors_.erase(event.get());
       if ((roles & role_loader) != 0) loader_descriptors_.insert(event.get());

@@ -6,7 +6,8 @@
 
 namespace unspool::trace {
 
-// The processor's breakpoints, as perf events. They need no privilege, but there are few. Throws Failure with what it needs.
+// The processor's breakpoints, as perf events. They need no privilege, but there are few. Throws Failure with what it
+// needs.
 std::unique_ptr<Prober> make_breakpoints();
 
 }  // namespace unspool::trace

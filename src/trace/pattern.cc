@@ -69,11 +69,13 @@ Pattern::Pattern(std::string text) : text_(std::move(text)), name_(text_) {
     library_ = text_.substr(0, end);
     name_ = text_.substr(end + 1);
   }
-  if (name_.empty()) throw Failure("'{}' names no function; give NAME, a glob, LIBRARY:NAME or LIBRARY:0xADDRESS", text_);
+  if (name_.empty())
+    throw Failure("'{}' names no function; give NAME, a glob, LIBRARY:NAME or LIBRARY:0xADDRESS", text_);
   address_ = parse_address(name_);
   std::string_view identifier = bare_name(name_);
   identifier.remove_prefix(identifier.find_last_of(":~ ") + 1);
-  const bool is_plain = std::ranges::all_of(identifier, [](char letter) { return std::isalnum(letter) != 0 || letter == '_'; });
+  const bool is_plain =
+      std::ranges::all_of(identifier, [](char letter) { return std::isalnum(letter) != 0 || letter == '_'; });
   // Mangling has abbreviations for operators, and for the constructors of some classes of std.
   if (is_plain && name_.find("operator") == none && !name_.starts_with("std::")) identifier_ = identifier;
 }
@@ -81,17 +83,21 @@ Pattern::Pattern(std::string text) : text_(std::move(text)), name_(text_) {
 bool Pattern::looks_in(const std::string& path, bool is_program) const {
   if (library_.empty()) return !address_ || is_program;
   const std::string file(base_name(path));
-  const auto is_stem = [&](const std::string& stem) { return file.starts_with(stem + ".") || file.starts_with(stem + "-"); };
+  const auto is_stem = [&](const std::string& stem) {
+    return file.starts_with(stem + ".") || file.starts_with(stem + "-");
+  };
   const std::string wanted(library_.starts_with('/') ? library_ : base_name(library_));
   return path == wanted || is_stem(wanted) || is_stem("lib" + wanted) || fnmatch(wanted.c_str(), file.c_str(), 0) == 0;
 }
 
 bool Pattern::is_name_of(std::string_view symbol) const {
-  return symbol.find(identifier_) != none && has_name_that(symbol, [&](std::string_view name) { return name == name_; });
+  return symbol.find(identifier_) != none &&
+         has_name_that(symbol, [&](std::string_view name) { return name == name_; });
 }
 
 bool Pattern::is_glob_for(std::string_view symbol) const {
-  return has_name_that(symbol, [&](std::string_view name) { return fnmatch(name_.c_str(), std::string(name).c_str(), 0) == 0; });
+  return has_name_that(
+      symbol, [&](std::string_view name) { return fnmatch(name_.c_str(), std::string(name).c_str(), 0) == 0; });
 }
 
 }  // namespace unspool::trace

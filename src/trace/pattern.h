@@ -7,7 +7,8 @@
 
 namespace unspool::trace {
 
-// How a user names functions: NAME, GLOB or 0xADDRESS, each perhaps after LIBRARY: or, as in reports, LIBRARY+0xADDRESS.
+// How a user names functions: NAME, GLOB or 0xADDRESS, each perhaps after LIBRARY: or, as in reports,
+// LIBRARY+0xADDRESS.
 class Pattern {
  public:
   // Throws Failure if it names nothing.

@@ -20,8 +20,10 @@ std::vector<Probe> Planner::plan(const ProcessCode& code, size_t capacity) {
     least_detail_ = std::max(least_detail_, detail);
     return probes;
   }
-  throw Failure("these functions have {} entries, and without privilege there are only {} hardware breakpoints; name fewer, or run as root",
-                count_addresses(probes), capacity);
+  throw Failure(
+      "these functions have {} entries, and without privilege there are only {} hardware breakpoints; name fewer, or "
+      "run as root",
+      count_addresses(probes), capacity);
 }
 
 std::vector<Probe> Planner::probes_of(const ProcessCode& code, Detail detail) {
@@ -60,7 +62,9 @@ Planner::ModulePlan* Planner::plan_of(const ProcessCode& code, const LoadedModul
       std::set<uint64_t>& entries = planned().entries[function_named(symbols::readable_name(symbol->name), pattern)];
       std::set<uint64_t> choices = symbol->is_indirect ? planned().finder.find_choices(start) : std::set{start};
       const std::optional<uint64_t> chosen = symbol->is_indirect ? code.choice_of(module, start) : std::nullopt;
-      if (chosen && *chosen != start && planned().finder.is_entry(*chosen) && (choices.empty() || choices.contains(*chosen))) choices = {*chosen};
+      if (chosen && *chosen != start && planned().finder.is_entry(*chosen) &&
+          (choices.empty() || choices.contains(*chosen)))
+        choices = {*chosen};
       entries.merge(choices);
     }
   }
@@ -88,18 +92,22 @@ void Planner::add_address(const Pattern& pattern, const LoadedModule& module, Mo
   const std::string_view file = base_name(module.mapping.path);
   if (!plan.finder.is_entry(address)) {
     const uint64_t start = plan.finder.extent_at(address).start;
-    throw Failure("no function of {} starts at {:#x}{}", file, given, start != 0 && start != address ? fmt::format("; the code there belongs to {}+{:#x}", file, start) : "");
+    throw Failure(
+        "no function of {} starts at {:#x}{}", file, given,
+        start != 0 && start != address ? fmt::format("; the code there belongs to {}+{:#x}", file, start) : "");
   }
   matched_.insert(&pattern);
   const symbols::Symbol* symbol = plan.finder.symbols().find(address);
-  const std::string name = symbol != nullptr ? symbols::readable_name(symbol->name) : fmt::format("{}+{:#x}", file, address);
+  const std::string name =
+      symbol != nullptr ? symbols::readable_name(symbol->name) : fmt::format("{}+{:#x}", file, address);
   plan.entries[function_named(name, pattern)].insert(address);
 }
 
 uint32_t Planner::function_named(const std::string& name, const Pattern& pattern) {
   const auto id = static_cast<uint32_t>(std::ranges::find(names_, name) - names_.begin());
   if (id == max_traced_functions) {
-    throw Failure("'{}' matches too many functions: at most {} can be traced at once; narrow it, as with LIBRARY:NAME", pattern.text(), id);
+    throw Failure("'{}' matches too many functions: at most {} can be traced at once; narrow it, as with LIBRARY:NAME",
+                  pattern.text(), id);
   }
   if (id == names_.size()) names_.push_back(name);
   return id;

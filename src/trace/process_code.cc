@@ -20,7 +20,8 @@ namespace {
 std::optional<uint64_t> bias_of(const process::Binary& binary, const process::MappingInfo& mapping) {
   for (unsigned i = 0; i < binary.image().segment_count(); ++i) {
     const Elf64_Phdr load = binary.image().segment(i);
-    const bool overlaps = load.p_offset < mapping.offset + (mapping.end - mapping.start) && mapping.offset < load.p_offset + load.p_filesz;
+    const bool overlaps = load.p_offset < mapping.offset + (mapping.end - mapping.start) &&
+                          mapping.offset < load.p_offset + load.p_filesz;
     if (load.p_type == PT_LOAD && (load.p_flags & PF_X) != 0 && overlaps) {
       return mapping.start - mapping.offset - (load.p_vaddr - load.p_offset);
     }
@@ -41,7 +42,8 @@ ProcessCode::ProcessCode(pid_t pid, process::ModuleStore& store) : pid_(pid) {
     const std::optional<uint64_t> bias = bias_of(*module->binary, mapping);
     if (!bias) continue;
     const ElfImage& image = module->binary->image();
-    const std::optional<uint64_t> hook = image.is_program() ? process::find_export(image, "_dl_debug_state") : std::nullopt;
+    const std::optional<uint64_t> hook =
+        image.is_program() ? process::find_export(image, "_dl_debug_state") : std::nullopt;
     if (hook) {
       loader_ = modules_.size();
       loader_hook_ = *hook;
@@ -69,7 +71,8 @@ bool ProcessCode::has_started() const { return !modules_.empty() && (!loader_ ||
 
 bool ProcessCode::any_imports(std::initializer_list<std::string_view> names) const {
   return std::ranges::any_of(modules_, [&](const LoadedModule& module) {
-    return std::ranges::any_of(names, [&](std::string_view name) { return process::imports(module.binary().image(), name); });
+    return std::ranges::any_of(names,
+                               [&](std::string_view name) { return process::imports(module.binary().image(), name); });
   });
 }
 
@@ -77,15 +80,16 @@ bool ProcessCode::may_load_code() const { return any_imports({"dlopen", "dlmopen
 
 // A static program's imports do not tell.
 bool ProcessCode::may_run_programs() const {
-  return !loader_ || any_imports({"execve", "execv", "execvp", "execvpe", "execl", "execle", "execlp", "fexecve", "execveat",
-                                  "posix_spawn", "posix_spawnp", "system", "popen"});
+  return !loader_ || any_imports({"execve", "execv", "execvp", "execvpe", "execl", "execle", "execlp", "fexecve",
+                                  "execveat", "posix_spawn", "posix_spawnp", "system", "popen"});
 }
 
 std::optional<uint64_t> ProcessCode::choice_of(const LoadedModule& module, uint64_t resolver) const {
   const SectionTable& sections = module.binary().sections();
   for (uint64_t i = 0; i < sections.size(); ++i) {
     const Section section = sections.at(i);
-    for (Cursor entries(section.header.sh_type == SHT_RELA ? section.bytes : Region()); entries.remaining() >= sizeof(Elf64_Rela);) {
+    for (Cursor entries(section.header.sh_type == SHT_RELA ? section.bytes : Region());
+         entries.remaining() >= sizeof(Elf64_Rela);) {
       const auto entry = entries.read<Elf64_Rela>();
       if (ELF64_R_SYM(entry.r_info) != 0 || static_cast<uint64_t>(entry.r_addend) != resolver) continue;
       if (const std::optional<uint64_t> chosen = read_word(entry.r_offset + module.bias)) return *chosen - module.bias;

@@ -30,7 +30,8 @@ class ProcessCode {
   pid_t pid() const { return pid_; }
   const std::vector<LoadedModule>& modules() const { return modules_; }
 
-  // The dynamic loader, and the link-time address of the function that it calls around each change. Null if there is none.
+  // The dynamic loader, and the link-time address of the function that it calls around each change. Null if there is
+  // none.
   const LoadedModule* loader() const { return loader_ ? &modules_[*loader_] : nullptr; }
   uint64_t loader_hook() const { return loader_hook_; }
 

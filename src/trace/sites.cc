@@ -28,7 +28,9 @@ class ExitSearch {
     // Past a call that never returns lies another function.
     const bool runs_on = path.edge == flow::Edge::next || path.edge == flow::Edge::after_call;
     const uint64_t previous = path.recent[path.newest];
-    if (runs_on && !extent_at(previous).contains(path.address) && (path.edge != flow::Edge::next || extent_at(previous).end != 0)) return false;
+    if (runs_on && !extent_at(previous).contains(path.address) &&
+        (path.edge != flow::Edge::next || extent_at(previous).end != 0))
+      return false;
     if (!runs_on && ends_.contains(previous)) return false;
     return walked_.insert(path.address).second;
   }
@@ -43,7 +45,8 @@ class ExitSearch {
   void unresolved_jump(const flow::Path<Arch>& path) {
     Instruction instruction;
     const Region code = image_.code_at(path.address);
-    if (Arch::decode(code, path.address, instruction) && instruction.flow == Flow::jump_indirect && path.state.has_entry_sp()) {
+    if (Arch::decode(code, path.address, instruction) && instruction.flow == Flow::jump_indirect &&
+        path.state.has_entry_sp()) {
       return end_at_tail_call(path.address);
     }
     // Where its cases are is not known, but compiled code can be decoded from its start to its end.
@@ -88,7 +91,8 @@ class ExitSearch {
       }
     } else if (flow::is_plt_stub<Arch>(image_.code_at(target), target)) {
       if (is_jump) end_at_tail_call(path.address);
-    } else if (is_jump && !follows_tail_calls_ && !extent_at(path.address).contains(target) && finder_.is_entry(target)) {
+    } else if (is_jump && !follows_tail_calls_ && !extent_at(path.address).contains(target) &&
+               finder_.is_entry(target)) {
       end_at_tail_call(path.address);
     }
   }
@@ -120,12 +124,14 @@ class ExitSearch {
 SiteFinder::SiteFinder(process::Binary& binary)
     : binary_(binary),
       symbols_(binary),
-      table_(flow::read_dwarf_functions(binary.eh_frame().bytes.empty() ? binary.debug_frame() : binary.eh_frame(), false)) {}
+      table_(flow::read_dwarf_functions(binary.eh_frame().bytes.empty() ? binary.debug_frame() : binary.eh_frame(),
+                                        false)) {}
 
 flow::AddressRange SiteFinder::extent_at(uint64_t address) const {
   if (const flow::FunctionTable::Function* function = table_->find(address)) return *function;
   const symbols::Symbol* symbol = symbols_.find(address);
-  return symbol != nullptr && symbol->size != 0 ? flow::AddressRange{symbol->start, symbol->start + symbol->size} : flow::AddressRange();
+  return symbol != nullptr && symbol->size != 0 ? flow::AddressRange{symbol->start, symbol->start + symbol->size}
+                                                : flow::AddressRange();
 }
 
 bool SiteFinder::is_entry(uint64_t address) const {

@@ -22,8 +22,18 @@ Descriptor create_multiple_link(int program, pid_t pid, const UprobeSet& probes)
     const uint64_t* counter_offsets;
     const uint64_t* cookies;
     uint32_t count, probe_flags, pid, unused;
-  } request = {static_cast<uint32_t>(program), 0, multiple_uprobes, 0, probes.path.c_str(), probes.offsets.data(), nullptr,
-               probes.cookies.data(), static_cast<uint32_t>(probes.offsets.size()), 0, static_cast<uint32_t>(pid), 0};
+  } request = {static_cast<uint32_t>(program),
+               0,
+               multiple_uprobes,
+               0,
+               probes.path.c_str(),
+               probes.offsets.data(),
+               nullptr,
+               probes.cookies.data(),
+               static_cast<uint32_t>(probes.offsets.size()),
+               0,
+               static_cast<uint32_t>(pid),
+               0};
   return Descriptor(static_cast<int>(syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request)));
 }
 
@@ -39,7 +49,8 @@ Descriptor create_single_link(int program, pid_t pid, const std::string& path, u
   const Descriptor event = capture::open_perf_event(attributes, pid, -1);
   bpf_link_create_opts options = {.sz = sizeof options};
   options.perf_event.bpf_cookie = cookie;
-  return event ? Descriptor(std::max(bpf_link_create(program, event.get(), BPF_PERF_EVENT, &options), -1)) : Descriptor();
+  return event ? Descriptor(std::max(bpf_link_create(program, event.get(), BPF_PERF_EVENT, &options), -1))
+               : Descriptor();
 }
 
 }  // namespace
@@ -68,7 +79,9 @@ std::vector<Descriptor> attach_uprobes(int program, pid_t pid, const UprobeSet& 
 void LinkCloser::close(std::vector<Descriptor> links) {
   constexpr size_t most_at_once = 64;
   for (Descriptor& link : links) {
-    closing_.remove_if([](const std::future<void>& task) { return task.wait_for(std::chrono::seconds(0)) == std::future_status::ready; });
+    closing_.remove_if([](const std::future<void>& task) {
+      return task.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    });
     if (closing_.size() == most_at_once) closing_.pop_front();
     closing_.push_back(std::async(std::launch::async, [link = std::move(link)]() mutable { link.close(); }));
   }

@@ -23,11 +23,12 @@ using capture::Event;
 
 capture::BpfObject load_program(uint64_t slower_than_ns, bool for_multiple_uprobes) {
   constexpr uint64_t wake_at = 2 << 20;
-  const TracerSettings settings = {capture::copier_settings(wake_at), slower_than_ns, HostArch::kernel_register_indices[HostArch::pc],
-                                   has_link_register<HostArch> ? HostArch::kernel_register_indices[HostArch::return_column] : 0U,
-                                   gate_signal};
+  const TracerSettings settings = {
+      capture::copier_settings(wake_at), slower_than_ns, HostArch::kernel_register_indices[HostArch::pc],
+      has_link_register<HostArch> ? HostArch::kernel_register_indices[HostArch::return_column] : 0U, gate_signal};
   capture::BpfObject object(bpf_object_bytes(), std::as_bytes(std::span(&settings, 1)));
-  if (for_multiple_uprobes) bpf_program__set_expected_attach_type(object.program(), static_cast<bpf_attach_type>(multiple_uprobes));
+  if (for_multiple_uprobes)
+    bpf_program__set_expected_attach_type(object.program(), static_cast<bpf_attach_type>(multiple_uprobes));
   object.load();
   return object;
 }
@@ -41,16 +42,19 @@ Event event_of(const void* message, size_t size) {
   const auto* entry = static_cast<const EntryMessage*>(message);
   sample.user = process::snapshot_of_kernel_registers(reinterpret_cast<const uint64_t*>(entry->registers));
   sample.user.vector_length = entry->vector_length;
-  sample.user.stack = {reinterpret_cast<const uint8_t*>(entry + 1), std::min<uint64_t>(entry->stack_size, size - sizeof *entry), entry->stack_address};
+  sample.user.stack = {reinterpret_cast<const uint8_t*>(entry + 1),
+                       std::min<uint64_t>(entry->stack_size, size - sizeof *entry), entry->stack_address};
   sample.keep_stack();
   return event;
 }
 
 class Uprobes final : public Prober {
  public:
-  explicit Uprobes(uint64_t slower_than_ns) : object_(load_program(slower_than_ns, true)), reader_(nullptr, ring_buffer__free) {
+  explicit Uprobes(uint64_t slower_than_ns)
+      : object_(load_program(slower_than_ns, true)), reader_(nullptr, ring_buffer__free) {
     // The variable lets the tests take the way of older kernels.
-    as_one_link_ = secure_getenv("UNSPOOL_SINGLE_UPROBES") == nullptr && has_multiple_uprobes(object_.program_descriptor());
+    as_one_link_ =
+        secure_getenv("UNSPOOL_SINGLE_UPROBES") == nullptr && has_multiple_uprobes(object_.program_descriptor());
     if (!as_one_link_) object_ = load_program(slower_than_ns, false);
     const ring_buffer_sample_fn take = [](void* context, void* message, size_t size) {
       Uprobes& self = *static_cast<Uprobes*>(context);
@@ -73,7 +77,8 @@ class Uprobes final : public Prober {
     for (const Probe& probe : probes) {
       const process::MappingInfo& mapping = probe.module->mapping;
       const uint64_t offset = probe.address - mapping.start + mapping.offset;
-      const uint64_t cookie = static_cast<uint64_t>(pid) << cookie_process_shift | probe.function << cookie_function_shift | probe.roles;
+      const uint64_t cookie =
+          static_cast<uint64_t>(pid) << cookie_process_shift | probe.function << cookie_function_shift | probe.roles;
       if (!placed.probes.emplace(probe.module->module, offset, cookie).second) continue;
       sets[probe.module].offsets.push_back(offset);
       sets[probe.module].cookies.push_back(cookie);
@@ -93,7 +98,8 @@ class Uprobes final : public Prober {
   }
 
   Signal claim_signal(pid_t tid, const siginfo_t& origin) override {
-    const bool is_ours = origin.si_code == SI_KERNEL && bpf_map_delete_elem(object_.map_descriptor("signalled"), &tid) == 0;
+    const bool is_ours =
+        origin.si_code == SI_KERNEL && bpf_map_delete_elem(object_.map_descriptor("signalled"), &tid) == 0;
     return is_ours ? Signal::from_loader : Signal::not_ours;
   }
 

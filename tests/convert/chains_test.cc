@@ -59,7 +59,9 @@ TEST_F(Chains, PerfReadsTheSameRecordsWithTheFramesThatItWouldUnwind) {
   expect_known_path(chains);
   EXPECT_EQ(without_stacks(chains), without_stacks(file));
   // This field comes after the stack.
-  const auto registers = [](const std::string& path) { return output_of({"perf", "script", "-i", path, "-F", "iregs"}); };
+  const auto registers = [](const std::string& path) {
+    return output_of({"perf", "script", "-i", path, "-F", "iregs"});
+  };
   EXPECT_EQ(registers(chains), registers(file));
 
   const std::vector<PerfSample> before = perf_samples(file);
@@ -68,7 +70,8 @@ TEST_F(Chains, PerfReadsTheSameRecordsWithTheFramesThatItWouldUnwind) {
   size_t compared = 0;
   for (size_t i = 0; i < before.size(); ++i) {
     if (std::ranges::count(names_of(before[i]), "middle") == 0 || before[i].frames[0].name != "_start") continue;
-    EXPECT_TRUE(after[i].frames == before[i].frames) << joined(names_of(after[i])) << "\n" << joined(names_of(before[i]));
+    EXPECT_TRUE(after[i].frames == before[i].frames) << joined(names_of(after[i])) << "\n"
+                                                     << joined(names_of(before[i]));
     ++compared;
   }
   EXPECT_GT(compared, 100);
@@ -187,8 +190,9 @@ TEST_F(Chains, AFailureLeavesEveryFileAsItWas) {
   const std::string original = contents_of(file);
   const std::string earlier = folder_.write("earlier.data", "earlier");
   const std::string headless = folder_.write("cut", original.substr(0, 50));
-  for (const Words& arguments : {Words{file, "-o", file}, Words{headless, "-o", earlier},
-                                 Words{file, "--event", "cycles", "-o", earlier}, Words{file, "--format", "perf", "-o", "-"}}) {
+  for (const Words& arguments :
+       {Words{file, "-o", file}, Words{headless, "-o", earlier}, Words{file, "--event", "cycles", "-o", earlier},
+        Words{file, "--format", "perf", "-o", "-"}}) {
     const Finished finished = run(Words{tool_path(), "convert"} + arguments, {.folder = folder_.path()});
     EXPECT_EQ(finished.status, 2) << finished;
   }

@@ -19,8 +19,8 @@ PerfFrame parse_frame(const std::string& line) {
 }  // namespace
 
 std::vector<PerfSample> perf_samples(const std::string& file) {
-  const std::string text = output_of(
-      {"perf", "script", "-i", file, "--no-inline", "--ns", "--max-stack=8192", "-F", "comm,tid,time,event,ip,sym,dso"});
+  const std::string text = output_of({"perf", "script", "-i", file, "--no-inline", "--ns", "--max-stack=8192", "-F",
+                                      "comm,tid,time,event,ip,sym,dso"});
   std::vector<PerfSample> samples;
   for (const std::string& line : split(text, '\n')) {
     if (line.starts_with('\t')) {

@@ -66,7 +66,8 @@ class WrittenFile {
   void new_thread(Moment moment);
   void map(Moment moment, const ProgramCode& program);
   // `chain` has its markers. `open_calls` are newest first.
-  void sample(Moment moment, uint64_t pc, const Addresses& chain, const std::vector<ProgramCode::Call>& open_calls = {});
+  void sample(Moment moment, uint64_t pc, const Addresses& chain,
+              const std::vector<ProgramCode::Call>& open_calls = {});
   void deferred_chain(Moment moment, uint64_t cookie, const Addresses& chain);
   void lost(Moment moment, uint64_t count);
   void end_round();

@@ -15,9 +15,7 @@
 namespace unspool::capture::perf_data {
 namespace {
 
-std::string padded_text(const Region& bytes) {
-  return {bytes.data, std::find(bytes.data, bytes.data + bytes.size, 0)};
-}
+std::string padded_text(const Region& bytes) { return {bytes.data, std::find(bytes.data, bytes.data + bytes.size, 0)}; }
 
 std::string read_string(Cursor& cursor) { return padded_text(cursor.take(cursor.u32())); }
 

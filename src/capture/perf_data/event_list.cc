@@ -17,8 +17,9 @@ namespace {
 std::string usual_name(const perf_event_attr& attribute) {
   constexpr std::array hardware = {"cycles",   "instructions",  "cache-references", "cache-misses",
                                    "branches", "branch-misses", "bus-cycles"};
-  constexpr std::array software = {"cpu-clock",    "task-clock",   "page-faults",      "context-switches", "cpu-migrations",
-                                   "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy"};
+  constexpr std::array software = {"cpu-clock",        "task-clock",   "page-faults",  "context-switches",
+                                   "cpu-migrations",   "minor-faults", "major-faults", "alignment-faults",
+                                   "emulation-faults", "dummy"};
   if (attribute.type == PERF_TYPE_HARDWARE && attribute.config < hardware.size()) return hardware.at(attribute.config);
   if (attribute.type == PERF_TYPE_SOFTWARE && attribute.config < software.size()) return software.at(attribute.config);
   return fmt::format("event-{}-{:#x}", attribute.type, attribute.config);
@@ -26,9 +27,12 @@ std::string usual_name(const perf_event_attr& attribute) {
 
 // perf refuses to record events together unless they agree on this place.
 std::optional<uint64_t> offset_of_id(const perf_event_attr& attribute, bool is_sample, uint64_t record_size) {
-  const auto bytes_of = [&](uint64_t fields) { return sizeof(uint64_t) * std::popcount(attribute.sample_type & fields); };
+  const auto bytes_of = [&](uint64_t fields) {
+    return sizeof(uint64_t) * std::popcount(attribute.sample_type & fields);
+  };
   if (!is_sample && !attribute.sample_id_all) return std::nullopt;
-  if (bytes_of(PERF_SAMPLE_IDENTIFIER) != 0) return is_sample ? sizeof(perf_event_header) : record_size - sizeof(uint64_t);
+  if (bytes_of(PERF_SAMPLE_IDENTIFIER) != 0)
+    return is_sample ? sizeof(perf_event_header) : record_size - sizeof(uint64_t);
   if (bytes_of(PERF_SAMPLE_ID) == 0) return std::nullopt;
   if (!is_sample) return record_size - bytes_of(PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
   return sizeof(perf_event_header) + bytes_of(PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR);
@@ -74,7 +78,8 @@ std::optional<size_t> EventList::source_of(const Region& record) const {
   if (events_.size() == 1) return 0;
   const bool is_sample = Cursor(record).u32() == PERF_RECORD_SAMPLE;
   uint64_t id = 0;  // as in the records that perf makes up itself, which have the first event's layout
-  if (const auto offset = offset_of_id(events_[0].attribute, is_sample, record.size)) record.moved_to(0).read(*offset, id);
+  if (const auto offset = offset_of_id(events_[0].attribute, is_sample, record.size))
+    record.moved_to(0).read(*offset, id);
   const std::optional<size_t> index = with_id(id);
   return index || (is_sample && id != 0) ? index : 0;
 }
@@ -83,7 +88,8 @@ std::vector<bool> EventList::named(std::string_view name) const {
   const bool has_exact = std::ranges::find(events_, name, &RecordedEvent::name) != events_.end();
   std::vector<bool> flags;
   flags.reserve(events_.size());
-  for (const RecordedEvent& event : events_) flags.push_back(has_exact ? event.name == name : is_variant(event.name, name));
+  for (const RecordedEvent& event : events_)
+    flags.push_back(has_exact ? event.name == name : is_variant(event.name, name));
   return flags;
 }
 

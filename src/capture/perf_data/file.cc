@@ -48,7 +48,8 @@ std::unique_ptr<FileBytes> copy_to_temporary_file(ByteReader& pipe, const std::s
   const char* chosen = secure_getenv("TMPDIR");
   const std::string folder = chosen != nullptr && *chosen != 0 ? chosen : "/tmp";
   const auto failure = [&] {
-    return Failure("cannot keep a copy of {} in '{}': {}; set TMPDIR, or name the file itself", name, folder, error_text());
+    return Failure("cannot keep a copy of {} in '{}': {}; set TMPDIR, or name the file itself", name, folder,
+                   error_text());
   };
   std::string path = folder + "/unspool-XXXXXX";
   Descriptor copy(mkostemp(path.data(), O_CLOEXEC));
@@ -76,7 +77,8 @@ bool is_perf_data(const std::string& path) {
 
 File::File(const std::string& path, Passes passes) : name_(path == "-" ? "standard input" : "'" + path + "'") {
   if (path == "-") {
-    if (isatty(STDIN_FILENO) != 0) throw Failure("standard input is a terminal; pipe 'perf record -o -' in, or name a file");
+    if (isatty(STDIN_FILENO) != 0)
+      throw Failure("standard input is a terminal; pipe 'perf record -o -' in, or name a file");
     open_pipe(Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)), passes);
   } else if (is_pipe(path)) {
     open_pipe(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)), passes);
@@ -145,14 +147,19 @@ const Region& File::load(Descriptor file) {
 }
 
 void File::read_header(const Region& start) {
-  const std::string_view text(reinterpret_cast<const char*>(start.data), std::min<uint64_t>(start.size, sizeof header_));
+  const std::string_view text(reinterpret_cast<const char*>(start.data),
+                              std::min<uint64_t>(start.size, sizeof header_));
   if (text.empty()) throw Failure("{} is empty; give it what 'perf record' writes", name_);
   if (text.starts_with(reversed_magic)) {
-    throw Failure("{} comes from a big-endian machine, and unspool reads only little-endian files; use perf for it", name_);
+    throw Failure("{} comes from a big-endian machine, and unspool reads only little-endian files; use perf for it",
+                  name_);
   }
-  if (text.starts_with(first_magic)) throw Failure("{} has the format of perf before Linux 3.4; use perf for it", name_);
-  if (text.starts_with("SQLite")) throw Failure("{} is a recording, not a perf.data; give its path to 'unspool report'", name_);
-  if (!text.starts_with(file_magic)) throw Failure("{} is not a perf.data: it does not start with {}", name_, file_magic);
+  if (text.starts_with(first_magic))
+    throw Failure("{} has the format of perf before Linux 3.4; use perf for it", name_);
+  if (text.starts_with("SQLite"))
+    throw Failure("{} is a recording, not a perf.data; give its path to 'unspool report'", name_);
+  if (!text.starts_with(file_magic))
+    throw Failure("{} is not a perf.data: it does not start with {}", name_, file_magic);
 
   const bool has_size = start.read(offsetof(FileHeader, size), header_.size);
   if (has_size && is_pipe_form()) return;
@@ -164,16 +171,19 @@ void File::read_layout() {
   if (is_pipe_form()) return parts_.push_back(bytes().from(pipe_header_size));
   read_attributes();
   const FileSection& data = header_.data;
-  if (data.offset < sizeof header_) throw Failure("{} is damaged: its header does not say where the records are", name_);
+  if (data.offset < sizeof header_)
+    throw Failure("{} is damaged: its header does not say where the records are", name_);
   const Region records = bytes().from(data.offset, data.size == 0 ? UINT64_MAX : data.size);
   parts_.push_back(records);
   is_unfinished_ = data.size == 0 || records.size < data.size;
   if (data.size == 0) {
     warnings_.emplace_back(
-        "The file is unfinished: perf was killed, or is still writing. Its last samples and its list of build ids are missing.");
+        "The file is unfinished: perf was killed, or is still writing. Its last samples and its list of build ids are "
+        "missing.");
   } else if (is_unfinished_) {
-    warnings_.push_back(fmt::format("The file is cut short: it has {} of its {} bytes of records, and no list of build ids.",
-                                    records.size, data.size));
+    warnings_.push_back(
+        fmt::format("The file is cut short: it has {} of its {} bytes of records, and no list of build ids.",
+                    records.size, data.size));
   } else {
     read_features();
   }
@@ -188,7 +198,8 @@ void File::read_attributes() {
     throw Failure("{} is cut short or damaged: its list of events is not all there; copy it or record it again", name_);
   }
   uint64_t id_bytes_left = bytes().size;  // the lists of a damaged file may overlap
-  for (Cursor cursor(bytes().from(header_.attributes.offset, header_.attributes.size)); cursor.remaining() >= entry_size;) {
+  for (Cursor cursor(bytes().from(header_.attributes.offset, header_.attributes.size));
+       cursor.remaining() >= entry_size;) {
     const Region attribute = cursor.take(entry_size - sizeof(FileSection));
     const auto section = cursor.read<FileSection>();
     const Region ids = bytes().from(section.offset, std::min(section.size, id_bytes_left));
@@ -212,7 +223,8 @@ void File::read_features() {
     }
   }
   if (!is_whole) {
-    warnings_.emplace_back("The file is cut short or damaged after its last record, where build ids and event names are kept.");
+    warnings_.emplace_back(
+        "The file is cut short or damaged after its last record, where build ids and event names are kept.");
   }
 }
 

@@ -9,9 +9,9 @@
 
 namespace unspool::capture::perf_data {
 
-// Puts events in the order of their times. perf empties one CPU's buffer after another, and marks the end of each round.
-// A round overlaps its neighbours in time, and no others. Where there are no marks, or rounds are huge, a limit on
-// memory decides how long an event waits.
+// Puts events in the order of their times. perf empties one CPU's buffer after another, and marks the end of each
+// round. A round overlaps its neighbours in time, and no others. Where there are no marks, or rounds are huge, a limit
+// on memory decides how long an event waits.
 class TimeOrder {
  public:
   void add(Event event);
