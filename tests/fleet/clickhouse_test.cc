@@ -82,6 +82,7 @@ std::string joined(std::vector<std::string> lines) {
 std::string counts(Store& store, const Query& query) {
   const Totals totals = store.add_up(query);
   std::vector<std::string> lines;
+  lines.reserve(totals.counts.size() + 1);
   for (const auto& [executable, frequency_hz, stack, count] : totals.counts)
     lines.push_back(fmt::format("{}@{} {}={}", executable, frequency_hz, stack, count));
   if (totals.lost > 0) lines.push_back(fmt::format("~lost {}", totals.lost));
@@ -91,6 +92,7 @@ std::string counts(Store& store, const Query& query) {
 template <class Row>
 std::string as_set(const std::vector<Row>& rows) {
   std::vector<std::string> lines;
+  lines.reserve(rows.size());
   for (const Row& row : rows) lines.push_back(encode<Row>({row}));
   return joined(lines);
 }
