@@ -22,3 +22,9 @@ endfunction()
 
 add_call_graph(as_shipped -fomit-frame-pointer)
 add_call_graph(with_frame_pointers -fno-omit-frame-pointer)
+
+if(TARGET unspool_fleet)
+  add_executable(fleet_load workloads/fleet_load.cc)
+  unspool_configure(fleet_load)
+  target_link_libraries(fleet_load PRIVATE unspool_fleet)
+endif()
