@@ -15,9 +15,14 @@ void CallLedger::take_hit(Event& event) {
   Thread& thread = threads_[event.tid];
   thread.just_entered.reset();
   thread.is_held = false;
-  if ((hit.roles & role_entry) != 0) enter(thread, place, event);
+  const bool is_restart = std::exchange(thread.restarts, std::nullopt) == place;
+  if ((hit.roles & role_entry) != 0 && !is_restart) enter(thread, place, event);
   if ((hit.roles & role_continuation) != 0) {
-    if (const auto call = thread.calls.find(place); call != thread.calls.end()) call->second.continues = true;
+    if (const auto call = thread.calls.find(place); call != thread.calls.end()) {
+      call->second.continues = true;
+    } else {
+      thread.restarts = place;  // Go does this once it has moved a stack to grow it
+    }
   }
   if ((hit.roles & role_exit) != 0) leave(thread, place, hit, time_ns);
 }

@@ -55,6 +55,7 @@ class CallLedger {
   struct Thread {
     std::map<Place, OpenCall> calls;
     std::optional<Place> just_entered;  // if it has hit no probe since
+    std::optional<Place> restarts;      // likewise: a call that is not open at this sp jumps back to its entry
     bool is_held = false;
     uint64_t left_cpu_ns = 0;  // 0 while it runs
     std::deque<Wait> waits;

@@ -34,6 +34,7 @@ void Collector::replay(uint64_t complete_until) {
   replayed_until_ = complete_until;
   held_bytes_ = 0;
   std::vector<Event> events = std::exchange(held_, {});
+  if (options_.may_miss_execs) adopt_changed_processes(events);
   std::vector<std::tuple<uint64_t, size_t, Event*>> in_order;  // equal times keep their order of arrival
   in_order.reserve(events.size());
   for (Event& event : events) in_order.emplace_back(event.time_ns, in_order.size(), &event);
@@ -89,6 +90,25 @@ void Collector::adopt(uint32_t pid) {
     if (Mapped* mapped = std::get_if<Mapped>(&event.what))
       mapped->module = host_.find_module(static_cast<pid_t>(pid), mapped->mapping);
     std::visit([&](auto& what) { handle(event, what); }, event.what);
+  }
+}
+
+// A sampled process that runs another program than we know of, with no exec among the events, has done that elsewhere.
+void Collector::adopt_changed_processes(const std::vector<Event>& events) {
+  std::unordered_set<uint32_t> settled;
+  for (const Event& event : events) {
+    const Renamed* renamed = std::get_if<Renamed>(&event.what);
+    if ((renamed != nullptr && renamed->by_exec) || std::holds_alternative<Forked>(event.what))
+      settled.insert(event.pid);
+  }
+  for (const Event& event : events) {
+    if (!std::holds_alternative<Sampled>(event.what) || !settled.insert(event.pid).second) continue;
+    const auto known = processes_.find(event.pid);
+    if (known == processes_.end() || known->second.program == nullptr) continue;
+    std::string name = process::read_program_name(static_cast<pid_t>(event.pid));
+    if (name.empty() || name == base_name(known->second.program->path) || name == known->second.adopted_as) continue;
+    adopt(event.pid);
+    processes_[event.pid].adopted_as = std::move(name);
   }
 }
 

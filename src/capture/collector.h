@@ -33,6 +33,7 @@ struct CollectorOptions {
   uint64_t period_ns = 0;
   process::TablePreference tables = process::TablePreference::dwarf_first;
   std::function<void(const Event&, const process::Unwound&)> on_user_stack;  // optional; called for every sample
+  bool may_miss_execs = false;  // as in a cgroup, which a live process can leave and come back to
 };
 
 // Replays events in the order of their times, keeps track of each process's mappings and threads, and unwinds each
@@ -67,6 +68,7 @@ class Collector {
   struct Process {
     process::AddressSpace space;
     const process::Module* program = nullptr;
+    std::string adopted_as;  // the program that /proc named, if it had to be asked
     std::unordered_set<uint32_t> threads;
   };
 
@@ -96,6 +98,7 @@ class Collector {
   void prefetch(const Event& event);
   void start_process(uint32_t pid, const Process* parent = nullptr);
   void adopt(uint32_t pid);
+  void adopt_changed_processes(const std::vector<Event>& events);
   void end_wait(Thread& thread, uint64_t time_ns);
   process::Unwound unwind(const Event& event, const Sampled& sample);
   void release_stackless(Thread& thread, bool had_user_stack);

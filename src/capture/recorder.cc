@@ -40,13 +40,17 @@ class Recorder {
         writer_(options.output),
         engine_(options.start_engine(target_.scope(), options.sampling)),
         period_ns_(options.sampling.frequency_hz != 0 ? second / options.sampling.frequency_hz : millisecond),
-        collector_(builder_, host_, {start_ns_, period_ns_, options.sampling.tables}) {
+        collector_(builder_, host_,
+                   {start_ns_, period_ns_, options.sampling.tables, {}, !options.target.cgroup.empty()}) {
     profile::Run& run = builder_.profile().run;
     run.target = target_.description();
     run.frequency_hz = options.sampling.frequency_hz;
     run.start_unix_ns = now_ns(CLOCK_REALTIME);
     run.trace = engine_->trace();
     engine_->describe(run);
+    run.notes.emplace_back(
+        "The recording is unfinished: it is still being written, or was cut off and lacks its last second. 'unspool "
+        "symbolize' then adds lines and inlined calls.");
   }
 
   RecordResult run() {

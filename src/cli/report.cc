@@ -7,6 +7,7 @@
 
 #include "cli/command.h"
 #include "cli/input.h"
+#include "fleet/totals.h"
 #include "profile/baseline.h"
 #include "report/filter.h"
 #include "support/failure.h"
@@ -27,6 +28,10 @@ struct Options {
 
 profile::Profile open_filtered(const InputOptions& input, const Options& options, bool will_show_notes) {
   profile::Profile profile = open_profile(input, will_show_notes);
+  if (profile.run.engine == fleet::engine_name &&
+      (options.filter.from_ns || options.filter.to_ns || options.filter.pid != 0)) {
+    throw Failure("--from, --to and --pid are for a recording; in a store, choose with --since, --until and --where");
+  }
   report::apply_filter(profile, options.filter, input.path);
   if (options.no_inline) report::drop_inlined_calls(profile);
   return profile;

@@ -80,7 +80,7 @@ std::unique_ptr<fleet::Store> open_store(const std::string& path, bool to_write)
   using Access = profile::Database::Access;
   if (fleet::is_url(path)) return fleet::ClickHouse::open(path);
   if (!fleet::LocalStore::is_store(path)) return nullptr;
-  return std::make_unique<fleet::LocalStore>(path, to_write ? Access::write : Access::read);
+  return std::make_unique<fleet::LocalStore>(path, to_write ? Access::write : Access::read, print_warning);
 }
 
 fleet::Query make_query(const QueryOptions& options, const std::string& path) {

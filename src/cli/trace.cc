@@ -26,7 +26,8 @@ int run(const Options& options) {
         "give either a command after -- or -p PID, as in 'unspool trace -f malloc -- ls' or 'unspool trace -f malloc "
         "-p 1234'");
   }
-  const trace::TraceOptions traced = {options.functions, options.slower_than_ns.value_or(0), options.engine};
+  const trace::TraceOptions traced = {options.functions, options.slower_than_ns.value_or(0), options.engine,
+                                      options.names.debug_folders};
   return record_and_report({.target = {.command = options.command,
                                        .pid = static_cast<pid_t>(options.pid),
                                        .duration_ns = options.duration_ns},

@@ -1,9 +1,12 @@
 #include "fleet/agent.h"
 
 #include <malloc.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <numeric>
 #include <random>
+#include <utility>
 
 #include "capture/target.h"
 #include "fleet/shipper.h"
@@ -43,17 +46,15 @@ class Agent {
         target_(
             {.cgroup = options.cgroup, .whole_machine = options.cgroup.empty(), .duration_ns = options.duration_ns}),
         claim_(options.store),
-        store_(options.store, profile::Database::Access::write),
+        store_(options.store, profile::Database::Access::write, warn),
         window_(first_window(options)) {
     if (!options.url.empty()) shipper_.emplace(options.store, options.url, options.ship_interval_ns, warn);
-    engine_ = capture::start_engine(
-        target_.scope(), {.engine = options.engine, .frequency_hz = options.frequency_hz, .is_continuous = true});
+    start_engine();
     replace_watcher();
   }
 
   void run() {
     target_.start({});
-    const std::vector<int> descriptors = engine_->descriptors();
     for (bool goes_on = true; goes_on;) {
       const uint64_t start_ns = now_ns();
       const uint64_t end_ns = start_ns + options_.window_ns;
@@ -61,9 +62,10 @@ class Agent {
       while (goes_on && now_ns() < end_ns) {
         const auto at_most = [&](uint64_t interval) { return std::min(interval, end_ns - std::min(end_ns, now_ns())); };
         goes_on = target_.wait({}, at_most(shortest_drain_interval)) &&
-                  target_.wait(descriptors, at_most(longest_drain_interval - shortest_drain_interval));
+                  target_.wait(engine_->descriptors(), at_most(longest_drain_interval - shortest_drain_interval));
         if (!goes_on) engine_->stop();
         drain();
+        if (goes_on) follow_cgroup();
       }
       window_.duration_ms = static_cast<uint32_t>((now_ns() - start_ns) / millisecond);
       close_window(!goes_on);
@@ -71,6 +73,32 @@ class Agent {
   }
 
  private:
+  // 0 for the whole machine, and while the cgroup is gone.
+  ino_t cgroup_id() const {
+    struct stat status = {};
+    return stat(options_.cgroup.c_str(), &status) == 0 ? status.st_ino : 0;
+  }
+
+  void start_engine() {
+    const ino_t id = cgroup_id();
+    engine_ = capture::start_engine(
+        target_.scope(), {.engine = options_.engine, .frequency_hz = options_.frequency_hz, .is_continuous = true});
+    watched_cgroup_ = id;
+  }
+
+  // A service that restarts gets a new cgroup of the same name.
+  void follow_cgroup() {
+    const ino_t id = cgroup_id();
+    if (id == watched_cgroup_) return;
+    try {
+      if (id != 0) start_engine();
+      if (id == 0) warn_(fmt::format("The cgroup {} is gone, and is sampled again once it is back.", options_.cgroup));
+    } catch (const Failure& failure) {
+      warn_(fmt::format("Nothing is sampled: {}.", failure.what()));
+    }
+    watched_cgroup_ = id;
+  }
+
   void drain() {
     const uint64_t begun_ns = now_ns();
     std::vector<capture::Event> events;
@@ -95,6 +123,7 @@ class Agent {
       chapter_bytes_ = 0;
     }
     const bool renews = watcher_->has_grown_large() || now_ns() - watcher_since_ns_ > watcher_lifetime;
+    window_.lost = std::exchange(unsaved_, 0);
     save(watcher_->finish_window(window_, is_last || renews));
     ++window_.window;
     if (renews && !is_last) {
@@ -119,6 +148,8 @@ class Agent {
           store_.append(rows, chapter_bytes_ == 0, {options_.most_bytes, window_.time - retained}, dropped);
     } catch (const Failure& failure) {
       chapter_bytes_ = 0;  // later windows must not rely on this one
+      for (const SampleRow& row : rows.samples)
+        unsaved_ += std::accumulate(row.counts.begin(), row.counts.end(), row.lost);
       warn_(fmt::format("A window is lost: {}.", failure.what()));
     }
     if (shipper_ && !rows.samples.empty()) shipper_->notify_of_window();
@@ -144,6 +175,7 @@ class Agent {
   LocalStore store_;
   std::optional<Shipper> shipper_;
   std::unique_ptr<capture::Engine> engine_;
+  ino_t watched_cgroup_ = 0;
   std::optional<symbols::KernelSymbols> kernel_;
   WindowMaker maker_;
   std::optional<Watcher> watcher_;
@@ -151,6 +183,7 @@ class Agent {
   SampleRow window_;
   uint32_t chapter_time_ = 0;
   uint64_t chapter_bytes_ = 0;  // 0 while the store has nothing of the chapter
+  uint64_t unsaved_ = 0;        // samples, which the next window counts as lost
   std::vector<std::string> notes_;
 };
 

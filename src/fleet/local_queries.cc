@@ -50,7 +50,7 @@ void include_window(const SampleRow& row, uint32_t& first, uint32_t& last) {
 void LocalStore::for_each_match(const Query& query, const auto& take) {
   Statement windows(database_, "SELECT id, samples FROM windows WHERE time >= ? AND time < ?");
   for (bool has_row = windows.query(query.from, query.to); has_row; has_row = windows.next_row()) {
-    decode<SampleRow>(local_schema::decompress(windows.text(1)), [&](const SampleRow& row) {
+    decode<SampleRow>(unpack(windows, 1), [&](const SampleRow& row) {
       if (row.label_keys.size() != row.label_values.size() || row.stacks.size() != row.counts.size()) {
         database_.fail_as_damaged("a window's lists differ in length");
       }

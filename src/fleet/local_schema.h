@@ -25,16 +25,16 @@ INSERT INTO shipping VALUES ('', 0);
 )";
 
 std::string compress(std::string_view bytes);
-std::string decompress(std::string_view bytes);  // throws Failure
 
 }  // namespace local_schema
 
 // Calls `take` with the rows in one column of some windows.
 template <class Row>
 void LocalStore::for_each(const char* column, uint64_t first_window, uint64_t last_window, const auto& take) {
-  profile::Statement windows(database_, fmt::format("SELECT {} FROM windows WHERE id BETWEEN ? AND ?", column).c_str());
+  profile::Statement windows(database_,
+                             fmt::format("SELECT id, {} FROM windows WHERE id BETWEEN ? AND ?", column).c_str());
   for (bool has_row = windows.query(first_window, last_window); has_row; has_row = windows.next_row()) {
-    decode<Row>(local_schema::decompress(windows.text(0)), take);
+    decode<Row>(unpack(windows, 1), take);
   }
 }
 

@@ -27,21 +27,29 @@ constexpr const char* option = "--store";
 }  // namespace
 
 std::string local_schema::compress(std::string_view bytes) {
+  const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  if (!context) throw std::bad_alloc();
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
   std::string packed(ZSTD_compressBound(bytes.size()), '\0');
-  const size_t size = ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), 1);
+  const size_t size = ZSTD_compress2(context.get(), packed.data(), packed.size(), bytes.data(), bytes.size());
   if (ZSTD_isError(size) != 0) throw Failure("cannot compress a window: {}", ZSTD_getErrorName(size));
   packed.resize(size);
   return packed;
 }
 
-std::string local_schema::decompress(std::string_view bytes) {
-  constexpr uint64_t largest_window = uint64_t{1} << 30;
+std::string LocalStore::unpack(const Statement& window, int column) {
+  constexpr uint64_t largest_window = uint64_t{1} << 28;
+  const std::string_view bytes = window.text(column);
   const uint64_t size = ZSTD_getFrameContentSize(bytes.data(), bytes.size());
   std::string rows(size <= largest_window ? size : 0, '\0');
-  if (size > largest_window || ZSTD_decompress(rows.data(), rows.size(), bytes.data(), bytes.size()) != size) {
-    throw Failure("the store is damaged: a window cannot be decompressed");
+  if (size <= largest_window && ZSTD_decompress(rows.data(), rows.size(), bytes.data(), bytes.size()) == size)
+    return rows;
+  const int64_t id = window.integer(0).value_or(0);
+  if (damaged_.insert(id).second) {
+    warn_(fmt::format("Window {} of '{}' is damaged, so some samples or their stacks are missing.", id, path_));
   }
-  return rows;
+  return "";
 }
 
 LocalStore::Claim::Claim(const std::string& path)
@@ -81,8 +89,8 @@ bool LocalStore::is_store(const std::string& path) {
   return true;
 }
 
-LocalStore::LocalStore(const std::string& path, Database::Access access)
-    : path_(path), database_(std::filesystem::canonical(path), access, path, option) {
+LocalStore::LocalStore(const std::string& path, Database::Access access, Warn warn)
+    : path_(path), warn_(std::move(warn)), database_(std::filesystem::canonical(path), access, path, nullptr) {
   database_.execute("PRAGMA busy_timeout = 10000; PRAGMA cache_size = 64");
   if (access == Database::Access::write) {
     database_.execute(
@@ -152,17 +160,17 @@ std::optional<uint64_t> LocalStore::take_unshipped(Rows& rows) {
                     "WHERE id > (SELECT last_window FROM shipping) ORDER BY id");
   std::optional<uint64_t> last;
   uint64_t bytes = 0;
-  const auto unpack = [&]<class Row>(int column, std::vector<Row>& list) {
-    const std::string encoded = local_schema::decompress(windows.text(column));
+  const auto take = [&]<class Row>(int column, std::vector<Row>& list) {
+    const std::string encoded = unpack(windows, column);
     bytes += encoded.size();
     decode<Row>(encoded, [&](Row& row) { list.push_back(std::move(row)); });
   };
   while (bytes < batch_bytes && windows.next_row()) {
     last = windows.integer(0);
-    unpack(1, rows.samples);
-    unpack(2, rows.modules);
-    unpack(3, rows.frames);
-    unpack(4, rows.stacks);
+    take(1, rows.samples);
+    take(2, rows.modules);
+    take(3, rows.frames);
+    take(4, rows.stacks);
   }
   return last;
 }

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "fleet/store.h"
 #include "profile/database.h"
 #include "support/file.h"
+#include "support/warning.h"
 
 namespace unspool::fleet {
 
@@ -26,7 +28,7 @@ class LocalStore final : public Store {
   // Throws Failure for a file that cannot be read, or a store that is too new. Call it before any connection is open.
   static bool is_store(const std::string& path);
 
-  LocalStore(const std::string& path, profile::Database::Access access);
+  LocalStore(const std::string& path, profile::Database::Access access, Warn warn);
 
   std::string name() const override { return path_; }
   Totals add_up(const Query& query) override;
@@ -61,11 +63,15 @@ class LocalStore final : public Store {
   template <class Row>
   void for_each(const char* column, uint64_t first_window, uint64_t last_window, const auto& take);
   void for_each_match(const Query& query, const auto& take);
+  // The statement's first column is the window's id. Damage gives no rows, and one warning.
+  std::string unpack(const profile::Statement& window, int column);
   void update_from_names(FrameRow& frame, profile::Statement& names);
   std::optional<uint64_t> number(const char* sql, const auto&... values);
   void drop_through(uint64_t last_window, Dropped& dropped);
 
   std::string path_;
+  Warn warn_;
+  std::set<int64_t> damaged_;
   profile::Database database_;
 };
 

@@ -21,7 +21,7 @@ Shipper::Shipper(const std::string& store, const std::string& url, uint64_t inte
     : interval_ns_(interval_ns),
       warn_(std::move(warn)),
       server_(ClickHouse::open(url, [this] { return now_ns() >= give_up_at_ns_; })),
-      store_(store, profile::Database::Access::write) {
+      store_(store, profile::Database::Access::write, warn_) {
   store_.set_destination(server_->name());
   thread_ = std::thread(&Shipper::run, this);
 }

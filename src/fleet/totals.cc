@@ -134,7 +134,7 @@ profile::Profile make_profile(const Totals& totals) {
   for (const StackRow& row : totals.rows.stacks) stacks[row.key] = maker.make(row);
 
   profile::Run& run = builder.profile().run;
-  run = {.engine = "agent",
+  run = {.engine = engine_name,
          .start_unix_ns = totals.first * second,
          .duration_ns = (std::max(totals.last, totals.first) - totals.first) * second,
          .lost = totals.lost};

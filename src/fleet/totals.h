@@ -5,6 +5,8 @@
 
 namespace unspool::fleet {
 
+constexpr const char* engine_name = "agent";
+
 // Each executable is a thread, and all samples are at the start. Throws Failure for rows that make no sense.
 profile::Profile make_profile(const Totals& totals);
 

@@ -14,7 +14,8 @@ Watcher::Watcher(const capture::Scope& scope, uint32_t frequency_hz, symbols::Fr
       collector_(
           builder_, host_,
           {.period_ns = second / frequency_hz,
-           .on_user_stack = [this](const capture::Event& event, const process::Unwound&) { label_sample(event); }}),
+           .on_user_stack = [this](const capture::Event& event, const process::Unwound&) { label_sample(event); },
+           .may_miss_execs = !scope.path.empty()}),
       namer_(symbols::FrameNamer::Files::unidentified, std::move(kernel)) {}
 
 void Watcher::describe_running_processes() {
@@ -54,7 +55,7 @@ Rows Watcher::finish_window(SampleRow window, bool is_last) {
     if (module.binary) module.binary->file().give_back_pages();
   }
   if (first_module_count_ == 0) first_module_count_ = host_.modules().size();
-  window.lost = collector_.tally().lost - std::exchange(lost_before_, collector_.tally().lost);
+  window.lost += collector_.tally().lost - std::exchange(lost_before_, collector_.tally().lost);
   return maker_.finish(builder_.profile(), std::move(window));
 }
 

@@ -78,6 +78,13 @@ std::string read_thread_name(pid_t pid, pid_t tid) {
   return name;
 }
 
+std::string read_program_name(pid_t pid) {
+  std::error_code ignored;
+  MappingInfo program;
+  program.set_path(std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), ignored).string());
+  return std::string(base_name(program.path));
+}
+
 pid_t process_of(pid_t tid) { return status_field(tid, "\nTgid:\t"); }
 
 pid_t require_process(pid_t tid) {

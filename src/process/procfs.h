@@ -29,6 +29,9 @@ std::vector<MappingInfo> read_mappings(pid_t pid);
 std::vector<pid_t> list_threads(pid_t pid);
 std::string read_thread_name(pid_t pid, pid_t tid);
 
+// The file name of its program.
+std::string read_program_name(pid_t pid);
+
 // The process of a thread, which may be its main thread. If there is no such thread, 0 or Failure.
 pid_t process_of(pid_t tid);
 pid_t require_process(pid_t tid);

@@ -68,6 +68,7 @@ void Database::fail() const {
     const int error = sqlite3_system_errno(handle_.get());
     if (status == SQLITE_FULL) fail_to_write(name_, ENOSPC, option_);
     if (status == SQLITE_IOERR && error != 0) fail_to_write(name_, error, option_);
+    if (option_ == nullptr) throw Failure("cannot write '{}': {}", name_, cause);
     throw Failure("cannot write '{}': {}; choose another path with {}", name_, cause, option_);
   }
   if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR) fail_as_damaged(cause);

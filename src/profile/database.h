@@ -23,7 +23,7 @@ class Database {
     read_alone,  // takes no lock and neither reads nor creates any file beside the database
   };
 
-  // `path` is absolute and exists. Errors call the file `name`, which `option` gave.
+  // `path` is absolute and exists. Errors call the file `name`, which `option` gave, if that is not null.
   Database(const std::string& path, Access access, std::string name, const char* option = "-o");
 
   void execute(const char* sql);

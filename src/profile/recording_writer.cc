@@ -159,7 +159,7 @@ void require_finished(const std::string& path) {
 
 void replace_names(const std::string& path, const Profile& profile) {
   require_finished(path);
-  Database database(std::filesystem::canonical(path), Database::Access::write, path);
+  Database database(std::filesystem::canonical(path), Database::Access::write, path, nullptr);
   database.execute("PRAGMA synchronous = OFF");
   database.transact([&] {
     if (!Statement(database, "SELECT 1 FROM run WHERE start_unix_ns = ?").query(profile.run.start_unix_ns)) {

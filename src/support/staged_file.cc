@@ -15,6 +15,7 @@ namespace unspool {
 namespace {
 
 [[noreturn]] void refuse(const std::string& path, std::string_view cause, std::string_view cure, const char* option) {
+  if (option == nullptr) throw Failure("cannot write '{}': {}", path, cause);
   throw Failure("cannot write '{}': {}; {} with {}", path, cause, cure, option);
 }
 

@@ -33,7 +33,7 @@ class StagedFile {
   bool published_ = false;
 };
 
-// Throws the Failure for an errno met while writing `path`, with its cure.
+// Throws the Failure for an errno met while writing `path`, with its cure if an option could give another path.
 [[noreturn]] void fail_to_write(const std::string& path, int error, const char* option = "-o");
 
 }  // namespace unspool

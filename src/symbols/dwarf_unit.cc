@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "support/file.h"
+#include "symbols/demangle.h"
 
 namespace unspool::symbols {
 namespace {
@@ -42,6 +43,8 @@ class Lineage {
     }
   }
 
+  Dwarf_Die declaration() const { return entries_[count_ - 1]; }
+
   // It lasts until the next call.
   Dwarf_Attribute* find(unsigned name) {
     for (Dwarf_Die& entry : std::span(entries_).first(count_)) {
@@ -61,11 +64,24 @@ const char* text_of(Dwarf_Die& unit, unsigned name) {
   return dwarf_formstring(dwarf_attr(&unit, name, &attribute));
 }
 
-const char* symbol_of(Lineage& function) {
-  for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
-    if (const char* text = dwarf_formstring(function.find(name))) return text;
-  }
-  return "";
+const char* linkage_name_of(Lineage& function) {
+  const char* name = dwarf_formstring(function.find(DW_AT_linkage_name));
+  return name != nullptr ? name : dwarf_formstring(function.find(DW_AT_MIPS_linkage_name));
+}
+
+const char* bare_name_of(Lineage& entry) {
+  const char* name = dwarf_formstring(entry.find(DW_AT_name));
+  return name != nullptr ? name : "";
+}
+
+uint32_t line_of_lambda(Dwarf_Die type, Lineage& call) {
+  const uint32_t line = number_in(call.find(DW_AT_decl_line));
+  return line != 0 ? line : number_in(Lineage(type).find(DW_AT_decl_line));
+}
+
+bool is_container(int tag) {
+  return tag == DW_TAG_namespace || tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+         tag == DW_TAG_union_type || tag == DW_TAG_subprogram;
 }
 
 }  // namespace
@@ -74,6 +90,7 @@ DwarfUnit::DwarfUnit(Dwarf_Die unit, std::span<const uint64_t> addresses)
     : addresses_(addresses), folder_(text_of(unit, DW_AT_comp_dir)), answers_(addresses.size()) {
   find_lines(unit);
   if (open_split_part(unit)) find_scopes(unit);
+  for (const auto& [scope, declaration] : bare_named_) scopes_[scope].full_name = full_name_of(declaration);
 }
 
 // True too for a unit that is not split.
@@ -100,27 +117,35 @@ void DwarfUnit::find_scopes(Dwarf_Die& root) {
   struct Level {
     uint32_t scope;
     uint32_t inlining_depth;
+    uint32_t container;
   };
-  std::vector<Level> levels = {{no_id, 0}};
+  std::vector<Level> levels = {{no_id, 0, no_id}};
   Dwarf_Die entry;
   int status = dwarf_child(&root, &entry);
   while (status == 0) {
     Level inner = levels.back();
     const int tag = dwarf_tag(&entry);
-    if (tag == DW_TAG_subprogram) inner = {add_scope(entry, no_id), 0};
+    if (tag == DW_TAG_subprogram) inner = {add_scope(entry, no_id), 0, inner.container};
     if (tag == DW_TAG_inlined_subroutine && inner.scope != no_id) {
       inner.scope = ++inner.inlining_depth <= profile::deepest_inlining ? add_scope(entry, inner.scope) : no_id;
     }
     Dwarf_Die next = {};
-    if (dwarf_child(&entry, &next) == 0) {
+    const bool has_children = dwarf_child(&entry, &next) == 0;
+    if (!has_children) status = dwarf_siblingof(&entry, &next);
+    if (has_children) {
+      if (is_container(tag)) {
+        containers_.push_back({entry, nullptr, inner.container});
+        inner.container = static_cast<uint32_t>(containers_.size() - 1);
+      }
       levels.push_back(inner);
-    } else if ((status = dwarf_siblingof(&entry, &next)) == 1 && next.addr != nullptr) {
+    } else if (status == 1 && next.addr != nullptr) {
       // It points at the zero that ends a list. Each further zero ends the list of a parent.
       auto* byte = static_cast<uint8_t*>(next.addr);
       const auto is_in_unit = [&] {
         return dwarf_die_addr_die(dwarf_cu_getdwarf(root.cu), byte, &next) != nullptr && next.cu == root.cu;
       };
       while (!levels.empty() && is_in_unit() && *byte == 0) {
+        if (levels.back().container != no_id) containers_[levels.back().container].end = byte;
         levels.pop_back();
         ++byte;
       }
@@ -146,12 +171,36 @@ uint32_t DwarfUnit::add_scope(Dwarf_Die& entry, uint32_t caller) {
   Dwarf_Attribute attribute;
   const auto own = [&](unsigned name) { return dwarf_attr(&entry, name, &attribute); };
   Lineage function(entry);
+  const char* linkage_name = linkage_name_of(function);
+  if (linkage_name == nullptr && caller != no_id) bare_named_.emplace_back(id, function.declaration());
   scopes_.push_back(
       {caller,
        {file_of(own(DW_AT_call_file)), number_in(own(DW_AT_call_line)), number_in(own(discriminator_attribute))},
-       symbol_of(function),
+       linkage_name != nullptr ? linkage_name : bare_name_of(function),
        {file_of(function.find(DW_AT_decl_file)), number_in(function.find(DW_AT_decl_line))}});
   return id;
+}
+
+// GCC gives no linkage name to a function that only its own unit can call.
+std::string DwarfUnit::full_name_of(Dwarf_Die declaration, unsigned depth) const {
+  constexpr unsigned deepest_nesting = 16;
+  Lineage lineage(declaration);
+  if (const char* symbol = linkage_name_of(lineage)) return readable_name(symbol);
+  std::string name = bare_name_of(lineage);
+  declaration = lineage.declaration();
+  if (name.empty()) name = dwarf_tag(&declaration) == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed}";
+
+  const auto start_of = [](const Container& container) { return container.entry.addr; };
+  auto id = static_cast<uint32_t>(std::ranges::lower_bound(containers_, declaration.addr, {}, start_of) -
+                                  containers_.begin() - 1);
+  while (id != no_id && std::less<const void*>()(containers_[id].end, declaration.addr)) id = containers_[id].outer;
+  if (id == no_id || depth == deepest_nesting) return name;
+  std::string outer = full_name_of(containers_[id].entry, depth + 1);
+  if (name.starts_with("operator()") && outer.ends_with("{unnamed}")) {
+    outer.replace(outer.rfind('{'), std::string::npos,
+                  fmt::format("{{lambda at line {}}}", line_of_lambda(containers_[id].entry, lineage)));
+  }
+  return outer.append("::").append(name);
 }
 
 void DwarfUnit::find_lines(Dwarf_Die& unit) {

@@ -24,6 +24,7 @@ struct Scope {
   SourceLine call;
   const char* symbol = "";
   SourceLine declaration;
+  std::string full_name;  // with its classes and namespaces, if the symbol is a bare name that lacks them
 };
 
 // Calls visit(start, end) for the code of an entry, less what the linker has discarded.
@@ -57,9 +58,17 @@ class DwarfUnit {
   const std::string& fault() const { return fault_; }
 
  private:
+  // A namespace, a type or a function, with the entries in it.
+  struct Container {
+    Dwarf_Die entry;
+    const void* end = nullptr;
+    uint32_t outer = profile::no_id;
+  };
+
   bool open_split_part(Dwarf_Die& unit);
   void find_scopes(Dwarf_Die& root);
   uint32_t add_scope(Dwarf_Die& entry, uint32_t caller);
+  std::string full_name_of(Dwarf_Die declaration, unsigned depth = 0) const;
   void find_lines(Dwarf_Die& unit);
   const std::string* file_of(Dwarf_Attribute* attribute);
   const std::string* path_of(const char* name, const char* folder);
@@ -69,7 +78,9 @@ class DwarfUnit {
   bool is_split_ = false;
   std::vector<Scope> scopes_;
   std::vector<Answer> answers_;
-  std::map<const char*, std::string> paths_;  // by libdw's name
+  std::vector<Container> containers_;                       // in the unit's order
+  std::vector<std::pair<uint32_t, Dwarf_Die>> bare_named_;  // scopes, and their declarations
+  std::map<const char*, std::string> paths_;                // by libdw's name
   std::string fault_;
 };
 

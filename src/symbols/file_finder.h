@@ -21,6 +21,8 @@ class FileFinder {
 
   void warn(const std::string& sentence) const { warn_(sentence); }
 
+  void stay_on_this_machine() { may_fetch_ = false; }
+
   // `binary` is null if it is not at hand.
   std::optional<ElfFile> find_debug_file(const std::string& path, const std::string& build_id, const ElfFile* binary);
   std::optional<ElfFile> find_supplement(const ElfFile& debug_file);

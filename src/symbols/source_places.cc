@@ -87,8 +87,8 @@ class PlaceMaker {
     const Scope& scope = scopes_[id];
     const bool is_inlined = scope.caller != no_id;
     const PlaceId call = is_inlined ? place_in(copy_of(scope.caller, named), scope.call) : no_id;
-    const std::string& name =
-        is_inlined || named == no_id ? name_of(scope.symbol) : builder_.profile().functions[named].name;
+    const std::string& own_name = scope.full_name.empty() ? name_of(scope.symbol) : scope.full_name;
+    const std::string& name = is_inlined || named == no_id ? own_name : builder_.profile().functions[named].name;
     const FunctionId function =
         builder_.function({module_, name, scope.symbol, file_of(scope.declaration), scope.declaration.line});
     return copies_[id] = {function, call, named};

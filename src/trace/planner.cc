@@ -4,13 +4,29 @@
 
 #include <algorithm>
 
+#include "process/memory_image.h"
 #include "support/failure.h"
 #include "support/text.h"
 #include "symbols/demangle.h"
 
 namespace unspool::trace {
 
-Planner::Planner(const std::vector<std::string>& patterns) : patterns_(patterns.begin(), patterns.end()) {}
+namespace {
+
+// The C library's IFUNCs of these names choose the kernel's own code, which takes no probe.
+bool is_served_by_vdso(const std::string& name) {
+  const process::Binary vdso(std::make_shared<FileBytes>(process::copy_own_vdso()), "[vdso]");
+  return process::find_export(vdso.image(), "__vdso_" + name) || process::find_export(vdso.image(), "__kernel_" + name);
+}
+
+}  // namespace
+
+// No server is asked for debug files: the target waits meanwhile.
+Planner::Planner(const std::vector<std::string>& patterns, const std::vector<std::string>& debug_folders)
+    : patterns_(patterns.begin(), patterns.end()),
+      files_(debug_folders, [this](const std::string& note) { notes_.insert(note); }) {
+  files_.stay_on_this_machine();
+}
 
 std::vector<Probe> Planner::plan(const ProcessCode& code, size_t capacity) {
   std::vector<Probe> probes;
@@ -47,8 +63,15 @@ Planner::ModulePlan* Planner::plan_of(const ProcessCode& code, const LoadedModul
   std::optional<ModulePlan>& plan = entry->second;
   if (!is_new) return plan ? &*plan : nullptr;
   process::Binary& binary = module.binary();
-  const std::vector<symbols::Symbol> symbols = process::read_function_symbols(binary.image(), binary.sections());
-  const auto planned = [&]() -> ModulePlan& { return plan ? *plan : plan.emplace(binary); };
+  std::vector<symbols::Symbol> symbols = process::read_function_symbols(binary.image(), binary.sections());
+  std::optional<symbols::ElfFile> debug_file;
+  if (const auto file = symbols::ElfFile::of(binary.shared_file(), module.mapping.path);
+      file && !file->has_full_symbols()) {
+    debug_file = files_.find_debug_file(file->path, file->build_id, &*file);
+    if (!debug_file) debug_file = file->mini_debug_info();
+    if (debug_file) process::add_debug_symbols(debug_file->sections, symbols);
+  }
+  const auto planned = [&]() -> ModulePlan& { return plan ? *plan : plan.emplace(binary, debug_file); };
   std::set<uint64_t> taken;  // by an earlier pattern, perhaps under another name
   for (const Pattern& pattern : patterns_) {
     if (!pattern.looks_in(module.mapping.path, module.is_program)) continue;
@@ -58,17 +81,37 @@ Planner::ModulePlan* Planner::plan_of(const ProcessCode& code, const LoadedModul
     }
     for (const auto& [start, symbol] : match_name(pattern, symbols)) {
       matched_.insert(&pattern);
-      if (!taken.insert(start).second) continue;
-      std::set<uint64_t>& entries = planned().entries[function_named(symbols::readable_name(symbol->name), pattern)];
-      std::set<uint64_t> choices = symbol->is_indirect ? planned().finder.find_choices(start) : std::set{start};
-      const std::optional<uint64_t> chosen = symbol->is_indirect ? code.choice_of(module, start) : std::nullopt;
-      if (chosen && *chosen != start && planned().finder.is_entry(*chosen) &&
-          (choices.empty() || choices.contains(*chosen)))
-        choices = {*chosen};
-      entries.merge(choices);
+      if (taken.insert(start).second) add_function(pattern, *symbol, code, module, planned());
     }
   }
   return plan ? &*plan : nullptr;
+}
+
+void Planner::add_function(const Pattern& pattern, const symbols::Symbol& symbol, const ProcessCode& code,
+                           const LoadedModule& module, ModulePlan& plan) {
+  const std::string name = symbols::readable_name(symbol.name);
+  std::set<uint64_t> entries = {symbol.start};
+  if (symbol.is_indirect) {
+    if (is_served_by_vdso(name)) {
+      notes_.insert(fmt::format("{} is not traced: its calls go straight to the kernel's vDSO.", name));
+      return;
+    }
+    entries = plan.finder.find_choices(symbol.start);
+    const std::optional<uint64_t> chosen = code.choice_of(module, symbol.start);
+    if (chosen && *chosen != symbol.start && plan.finder.is_entry(*chosen) &&
+        (entries.empty() || entries.contains(*chosen))) {
+      entries = {*chosen};
+    }
+    if (entries.empty()) notes_.insert(fmt::format("{} is not traced: what its IFUNC chooses cannot be told.", name));
+  }
+  for (const auto& [other, others_entries] : plan.entries) {
+    if (names_[other] != name &&
+        std::erase_if(entries, [&taken = others_entries](uint64_t entry) { return taken.contains(entry); }) > 0) {
+      notes_.insert(
+          fmt::format("{0} and {1} are the same code here, so the calls of both count as {0}.", names_[other], name));
+    }
+  }
+  if (!entries.empty()) plan.entries[function_named(name, pattern)].merge(entries);
 }
 
 // A name with a star in it, such as f(char*), is a glob only where nothing has just that name.

@@ -121,9 +121,9 @@ class ExitSearch {
   Sites sites_;
 };
 
-SiteFinder::SiteFinder(process::Binary& binary)
+SiteFinder::SiteFinder(process::Binary& binary, const SectionTable& debug_sections)
     : binary_(binary),
-      symbols_(binary),
+      symbols_(&binary, debug_sections),
       table_(flow::read_dwarf_functions(binary.eh_frame().bytes.empty() ? binary.debug_frame() : binary.eh_frame(),
                                         false)) {}
 

@@ -25,7 +25,7 @@ enum class Detail : uint8_t {
 
 class SiteFinder {
  public:
-  explicit SiteFinder(process::Binary& binary);
+  SiteFinder(process::Binary& binary, const SectionTable& debug_sections);
 
   const symbols::SymbolTable& symbols() const { return symbols_; }
 

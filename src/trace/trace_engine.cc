@@ -30,7 +30,7 @@ class TraceEngine final : public capture::Engine {
   TraceEngine(const Scope& scope, const TraceOptions& options)
       : scope_(scope),
         slower_than_ns_(options.slower_than_ns),
-        planner_(options.patterns),
+        planner_(options.patterns, options.debug_folders),
         side_band_(capture::start_perf_engine(scope, {})) {
     start_prober(options.engine);
     const std::vector<pid_t> processes = is_command() ? std::vector{scope.pid} : capture::list_processes(scope);
@@ -89,6 +89,7 @@ class TraceEngine final : public capture::Engine {
     run.engine = prober_->capacity() == SIZE_MAX ? "bpf" : "perf";
     run.event = prober_->name();
     run.notes.insert(run.notes.end(), notes_.begin(), notes_.end());
+    run.notes.insert(run.notes.end(), planner_.notes().begin(), planner_.notes().end());
     if (planner_.least_detail() == Detail::entries) {
       run.notes.push_back(
           fmt::format("Calls are not timed: with their exits, these functions need more than the {} hardware "

@@ -13,6 +13,7 @@ struct TraceOptions {
   std::vector<std::string> patterns;
   uint64_t slower_than_ns = 0;
   std::string engine = "auto";  // or "bpf" for uprobes, or "perf" for hardware breakpoints
+  std::vector<std::string> debug_folders;
 };
 
 // An engine whose samples are the calls of some functions, in a command or a process and in whatever that starts.

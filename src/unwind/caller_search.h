@@ -213,8 +213,8 @@ class CallerSearch {
     const bool is_followed =
         confidence >= Confidence::likely || has_no_frame_left || (is_in_prologue && by_prologue(row));
     const bool is_on_stack = row.cfa.is_offset_from(Arch::sp) || row.cfa.is_offset_from(Arch::fp);
-    if (is_followed && is_on_stack && !(claimed.is_offset_from(row.cfa.base) && claimed.offset == row.cfa.offset))
-      return true;
+    const bool differs = !claimed.is_offset_from(row.cfa.base) || claimed.offset != row.cfa.offset;
+    if (is_followed && is_on_stack && differs) return true;
     code_.find_row(frame_.instruction(), row);
     return false;
   }

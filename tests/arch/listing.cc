@@ -233,7 +233,7 @@ std::vector<Listed> list_instructions(const std::string& path, const std::vector
     const size_t word = line.find(": ") + 2;
     const size_t operands = std::min(line.find('\t', tab + 1), line.size());
     Listed& listed = listing.emplace_back();
-    listed = {std::strtoull(line.data(), nullptr, 16), (line.find(' ', word) - word) / 2,
+    listed = {std::strtoull(&text[start], nullptr, 16), (line.find(' ', word) - word) / 2,
               std::string(line.substr(tab + 1)), std::string(line.substr(tab + 1, operands - tab - 1))};
     std::string rest(line.substr(operands, std::min(line.find('<'), line.find("//")) - operands));
     std::erase_if(rest, [](char letter) { return letter == ' ' || letter == '\t' || letter == '#'; });

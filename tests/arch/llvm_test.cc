@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <random>
 #include <set>
 #include <unordered_set>
@@ -121,8 +122,7 @@ class Decoder : public testing::Test {
     std::set<std::string> reported;
     std::unordered_set<std::string> seen;
     const std::vector<Listed> listing = list_instructions(path, Case::options);
-    for (size_t i = 0; i < listing.size(); ++i) {
-      const Listed& listed = listing[i];
+    for (const Listed& listed : listing) {
       const Region code = binary->image().code_at(listed.address);
       Instruction instruction;
       const char* fault = nullptr;

@@ -60,7 +60,8 @@ class Tracing : public testing::Test {
     for (const FoldedStack& stack : recorder_.read().stacks) {
       std::string path = stack.incomplete;
       for (const std::string& frame : stack.frames) {
-        path = stack.incomplete.empty() && std::ranges::count(roots, frame) > 0 ? frame : path + ";" + frame;
+        if (stack.incomplete.empty() && std::ranges::count(roots, frame) > 0) path.clear();
+        path.append(path.empty() ? "" : ";").append(frame);
       }
       counts[path] += stack.count;
     }
@@ -221,6 +222,34 @@ TEST_F(Tracing, TakesAnAddressInAStrippedFileOnlyIfAFunctionStartsThere) {
   const Finished inside = trace({"-f", named(start + 1)}, {program_, "mixed"});
   EXPECT_EQ(std::pair(inside.status, inside.out), std::pair(2, std::string()));
   EXPECT_THAT(inside.err, HasSubstr("the code there belongs to " + named(start)));
+}
+
+TEST_F(Tracing, TakesNamesFromADebugFile) {
+  output_of({"sh", "-ec", "mkdir store; objcopy --only-keep-debug traced store/a; strip traced"}, recorder_.launch());
+  trace_mode({"-f", "work", "--debug-dir", "store"}, "fibers");
+  EXPECT_THAT(totals(), ElementsAre(Pair("work", Pair(3, 3))));
+}
+
+TEST_F(Tracing, CountsSharedCodeOnceAndSaysWhatIsInTheVdso) {
+  const Finished finished = trace_mode({"-f", "libc:memcpy", "libc:memmove", "libc:time"}, "names");
+  EXPECT_THAT(finished.err, HasSubstr("memcpy and memmove are the same code here"));
+  EXPECT_THAT(finished.err, HasSubstr("time is not traced"));
+  EXPECT_FALSE(totals().contains("memmove"));
+}
+
+// Each time that Go grows a stack, a call starts again at another sp.
+TEST_F(Tracing, CountsGosCallsOnce) {
+  recorder_.folder().write("a.go", R"(package main
+    //go:noinline
+    func down(n int) int { var room [64]int; room[n % 64] = n; if n == 1 { return 0 }; return down(n - 1) + room[7] }
+    func main() { down(500) })");
+  output_of({"env", "GOCACHE=" + recorder_.folder() / "cache", "go", "build", "-o", "a", "a.go"}, recorder_.launch());
+  for (const Words& threshold : {Words{}, Words{"--slower-than", "1s"}}) {
+    Words options = {"-f", "main.down"};
+    options.insert(options.end(), threshold.begin(), threshold.end());
+    trace(options, {"./a"});
+    EXPECT_EQ(totals().at("main.down").first, 500);
+  }
 }
 
 TEST_F(Tracing, ExplainsNamesThatItCannotTrace) {

@@ -138,6 +138,41 @@ TEST_F(Agent, GoesOnAfterAKillAndComparesVersions) {
   EXPECT_EQ(both.at("samples"), samples() - before);
 }
 
+TEST_F(Agent, FollowsACgroupThatIsMadeAgain) {
+  Process agent(command({"-F", "500"}), launch_);
+  await_start(agent);
+  std::filesystem::remove(cgroup_->path());
+  agent.await_output("is gone");
+  std::filesystem::create_directory(cgroup_->path());
+  agent.await([&] {
+    run_app(1, *cgroup_);
+    return run({tool_, "report", "agent.db"}, launch_).status == 0;
+  });
+  stop(agent);
+  EXPECT_THAT(refusal("report agent.db --to 1s"), HasSubstr("in a store, choose with --since"));
+}
+
+TEST_F(Agent, KnowsAProcessThatChangedItsProgramOutside) {
+  const OwnCgroup outside;
+  Process program(cgroup_->enclose({"sh", "-c", "echo ready; read line; exec gzip </dev/zero >/dev/null"}));
+  program.await_output("ready");
+  Process agent(command(), launch_);
+  const auto has_samples_of = [&](const std::string& name) {
+    return run({tool_, "report", "agent.db", "--where", "executable=" + name}, launch_).status == 0;
+  };
+  agent.await([&] {
+    run_app(1, *cgroup_);
+    return has_samples_of("app");
+  });
+  outside.take(program.pid());
+  program.send("\n");
+  program.await([&] { return contents_of("/proc/" + std::to_string(program.pid()) + "/comm") == "gzip\n"; });
+  cgroup_->take(program.pid());
+  agent.await([&] { return has_samples_of("gzip"); });
+  stop(agent);
+  EXPECT_THAT(shell("unspool report agent.db --format folded").out, Not(ContainsRegex("(^|\n)dash;[^\n]*unknown")));
+}
+
 TEST_F(Agent, SaysWhatItDropsWhileTheServerIsDown) {
   const std::string url = Listener().url();
   Process agent(command({"--ship", url, "--retain", "1s"}), launch_);

@@ -81,8 +81,10 @@ class Windows : public testing::Test {
 
   test::TempFolder folder_;
   std::string path_ = folder_ / "agent.db";
+  std::vector<std::string> warnings_;
   LocalStore::Claim claim_{path_};
-  LocalStore store_{path_, profile::Database::Access::write};
+  LocalStore store_{path_, profile::Database::Access::write,
+                    [this](const std::string& sentence) { warnings_.push_back(sentence); }};
   profile::Builder builder_;
   WindowMaker maker_;
   std::mt19937 random_{1};
@@ -126,11 +128,15 @@ TEST_F(Windows, CountsOfAnotherRateAreScaled) {
 }
 
 TEST_F(Windows, DamageAndANewerFormatAreNamed) {
-  add_window(true);
-  test::output_of(
-      {"sqlite3", path_,
-       "UPDATE windows SET stacks = substr(stacks, 1, 99); PRAGMA user_version = 2; PRAGMA wal_checkpoint"});
-  EXPECT_THAT([&] { store_.add_up({}); }, testing::ThrowsMessage<Failure>(testing::HasSubstr("the store is damaged")));
+  for (int i = 0; i < 3; ++i) add_window(true);
+  const auto sql = [&](const std::string& text) { return test::output_of({"sqlite3", path_, text}); };
+  std::string digits = sql("SELECT hex(samples) FROM windows WHERE id = 1");
+  digits.pop_back();
+  char& digit = digits[digits.size() / 2];
+  digit = digit == '0' ? '1' : '0';
+  sql("UPDATE windows SET samples = x'" + digits + "' WHERE id = 1; PRAGMA user_version = 2; PRAGMA wal_checkpoint");
+  EXPECT_EQ(stored({}), expected(1, 3));
+  EXPECT_THAT(warnings_, testing::ElementsAre(testing::StartsWith("Window 1 of")));
   EXPECT_THAT([&] { LocalStore::is_store(path_); },
               testing::ThrowsMessage<Failure>(testing::HasSubstr("format version 2")));
 }

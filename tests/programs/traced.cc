@@ -24,6 +24,8 @@ struct Till {
 };
 }  // namespace shop
 
+// NOLINTBEGIN(misc-use-anonymous-namespace,clang-diagnostic-unknown-attributes,clang-diagnostic-unused-function)
+// The tests need C's names and GCC's attributes.
 static thread_local std::jmp_buf escape;
 static ucontext_t contexts[2];
 static volatile long sink;
@@ -184,3 +186,4 @@ int main(int argc, char** argv) {
   }
   return 2;
 }
+// NOLINTEND(misc-use-anonymous-namespace,clang-diagnostic-unknown-attributes,clang-diagnostic-unused-function)

@@ -41,14 +41,16 @@ def measure(command: list[str], folder: Path) -> dict[str, float]:
 def functions_of(path: str, *options: str) -> list[tuple[int, int, str]]:
     listing = output_of("nm", "--print-size", "--defined-only", "--no-sort", *options, path)
     rows = (line.split(maxsplit=3) for line in listing.splitlines())
-    return [(int(row[0], 16), int(row[1], 16), row[3]) for row in rows if len(row) == 4 and row[2] in ("t", "T", "W", "i")]
+    sized_code = (row for row in rows if len(row) == 4 and row[2] in ("t", "T", "W", "i"))
+    return [(int(start, 16), int(size, 16), name) for start, size, _, name in sized_code]
 
 
 def aliases_of(path: str) -> dict[str, set[str]]:
     """For each symbol, the demangled names of all that start where it does, less the marks of clones and versions."""
     by_start: dict[int, set[str]] = {}
     for start, _, name in functions_of(path, "--demangle"):
-        by_start.setdefault(start, set()).add(re.sub(r" \[clone .*|\.(cold|part|isra|constprop|lto_priv|llvm)\b.*|@.*", "", name))
+        plain = re.sub(r" \[clone .*|\.(cold|part|isra|constprop|lto_priv|llvm)\b.*|@.*", "", name)
+        by_start.setdefault(start, set()).add(plain)
     aliases: dict[str, set[str]] = {}
     for start, _, name in functions_of(path):
         aliases.setdefault(name, set()).update(by_start[start])

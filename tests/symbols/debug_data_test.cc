@@ -74,6 +74,23 @@ TEST(Libc, HasTheFramesThatLlvmGives) {
 
 TEST(Libtsan, HasTheFramesThatLlvmGives) { expect_llvm_agrees({system_binary("libtsan.so")}, 1000); }
 
+TEST_F(Workshop, KeepsInlinedNamesakesApart) {
+  folder_.write("a.cc", R"(#define WORK __attribute__((always_inline))
+    #define SPIN for (int i = 0; i < 2e7; ++i) asm volatile("")
+    namespace { struct A { WORK static void run() { SPIN; } }; struct B { WORK static void run() { SPIN; } }; }
+    static inline WORK void plain() { SPIN; }
+    int main() { A::run(); B::run(); plain();
+      []() WORK { SPIN; }();
+      []() WORK { SPIN; }(); })");
+  shell("g++ -O2 -g a.cc -o app");
+  record("-F 5000");
+  const std::string folded = shell("unspool report --format folded").out;
+  for (const char* name : {"(anonymous namespace)::A::run", "(anonymous namespace)::B::run", "plain",
+                           "main::{lambda at line 6}::operator()", "main::{lambda at line 7}::operator()"}) {
+    EXPECT_THAT(folded, HasSubstr(std::string(";main;") + name + " "));
+  }
+}
+
 using DebugFile = Workshop;
 
 TEST_F(DebugFile, IsFoundByItsLinkWithOrWithoutABuildId) {

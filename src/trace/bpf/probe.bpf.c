@@ -29,7 +29,7 @@ struct CallPlace {
 };
 
 struct OpenCall {
-  __u64 start_ns;
+  __u64 start_ns; /* 0 for a call that began at another sp, and cannot be timed */
   __u64 entry;
   __u64 return_address;
   __u64 continues;
@@ -143,7 +143,7 @@ static __noinline int report_with_stack(struct Report* report) {
 static __always_inline void end_call(struct Report* report, const struct CallPlace* place, struct QuickCalls* quick) {
   struct HitMessage* hit = &report->hit;
   const struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
-  if (!call || call->return_address != hit->return_address) return;
+  if (!call || call->start_ns == 0 || call->return_address != hit->return_address) return;
   hit->duration_ns = hit->time_ns - call->start_ns;
   report->entry = call->entry;
   bpf_map_delete_elem(&open_calls, place);
@@ -180,7 +180,9 @@ static __always_inline void pair(struct Report* report) {
   }
   if (hit->roles & role_continuation) {
     struct OpenCall* call = bpf_map_lookup_elem(&open_calls, &place);
+    const struct OpenCall moved = {0, 0, hit->return_address, 1};
     if (call) call->continues = 1;
+    if (!call) bpf_map_update_elem(&open_calls, &place, &moved, BPF_ANY);
   }
   if (hit->roles & role_exit) end_call(report, &place, quick);
 }

@@ -12,8 +12,8 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "painted_walk.h"
-#include "require.h"
+#include "../programs/painted_walk.h"
+#include "../programs/require.h"
 
 #define FRAME __attribute__((noipa))
 #define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
@@ -128,7 +128,7 @@ FRAME static void on_abort(int number) {
 
 FRAME static void give_up(void) {
   ENTER(directly);
-  signal(SIGABRT, on_abort);
+  sigaction(SIGABRT, &(struct sigaction){.sa_handler = on_abort}, NULL);
   abort();
 }
 

@@ -186,7 +186,7 @@ static void run_trial(const struct hop_menu* menu, uint64_t seed) {
 
 static void note_trampoline(int number) {
   (void)number;
-  signal_trampoline = (uintptr_t)__builtin_return_address(0);
+  signal_trampoline = (uintptr_t)__builtin_return_address(0);  // NOLINT(bugprone-signal-handler): no call
 }
 
 static void prepare(void) {
