@@ -16,7 +16,8 @@ function(unspool_test name)
   unspool_configure_test(${name}_test)
   target_link_libraries(${name}_test PRIVATE ${TEST_USES} unspool_harness GTest::gmock_main)
   target_precompile_headers(${name}_test REUSE_FROM unspool_harness)
-  gtest_discover_tests(${name}_test TEST_PREFIX ${name}. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+  gtest_discover_tests(${name}_test TEST_PREFIX ${name}. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT 300 ENVIRONMENT DEBUGINFOD_URLS=)
 endfunction()
 
 add_subdirectory(harness)

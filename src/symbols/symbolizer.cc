@@ -119,6 +119,15 @@ class ModuleNamer {
   std::optional<ElfFile> debug_file_;
 };
 
+// A trace's stacks end at a function's first instruction, which may belong to a call that is inlined there.
+void end_at_called_functions(profile::Profile& profile) {
+  for (const profile::Sample& sample : profile.samples) {
+    if (sample.stack == no_id) continue;
+    profile::PlaceId& place = profile.frames[profile.stacks[sample.stack].frame].place;
+    while (place != no_id && profile.places[place].inlined_at != no_id) place = profile.places[place].inlined_at;
+  }
+}
+
 }  // namespace
 
 std::vector<Found> symbolize(profile::Profile& profile, std::span<const process::Origin> origins, FileFinder& finder) {
@@ -136,6 +145,7 @@ std::vector<Found> symbolize(profile::Profile& profile, std::span<const process:
                     .name(id < origins.size() ? origins[id].binary : nullptr, std::move(frames[id]));
   }
   profile = std::move(builder.profile());
+  if (profile.run.trace) end_at_called_functions(profile);
   profile::drop_unused_names(profile);
   return found;
 }

@@ -74,6 +74,12 @@ TEST(Libc, HasTheFramesThatLlvmGives) {
 
 TEST(Libtsan, HasTheFramesThatLlvmGives) { expect_llvm_agrees({system_binary("libtsan.so")}, 1000); }
 
+TEST_F(Workshop, EndsATracedCallAtItsFunctionAndNotInWhatThatInlines) {
+  build();
+  shell("unspool trace -f outer -- ./app");
+  EXPECT_EQ(commonest_path(), without_inlined_calls);
+}
+
 TEST_F(Workshop, KeepsInlinedNamesakesApart) {
   folder_.write("a.cc", R"(#define WORK __attribute__((always_inline))
     #define SPIN for (int i = 0; i < 2e7; ++i) asm volatile("")
