@@ -20,6 +20,9 @@ endif()
 
 add_subdirectory(src)
 
+if(top_level AND UNSPOOL_TOOL)
+  add_subdirectory(packaging)
+endif()
 if(top_level AND BUILD_TESTING)
   enable_testing()
   add_subdirectory(examples)
