@@ -39,7 +39,7 @@ std::string describe(const fleet::Query& query);
 std::string local_time(uint32_t unix_time);
 
 // Frames that have no names yet get those that can be found here, if it is a file or folders are given.
-profile::Profile read_store(fleet::Store& store, const std::string& path, const QueryOptions& query,
+profile::Profile read_store(fleet::Store& store, const std::string& path, const QueryOptions& options,
                             const NameOptions& names);
 
 }  // namespace unspool::cli

@@ -115,8 +115,8 @@ template <class Arch>
 bool has_just_saved_link(const Region& code, uint64_t pc) {
   Instruction instruction;
   for (int count = 0; count < longest_prologue; ++count) {
-    if (!Arch::decode(code, pc = Arch::previous_instruction(code, pc), instruction) || instruction.flow != Flow::next)
-      break;
+    pc = Arch::previous_instruction(code, pc);
+    if (!Arch::decode(code, pc, instruction) || instruction.flow != Flow::next) break;
     if (moves_link<Arch>(instruction, Operation::Kind::store)) return true;
   }
   return false;

@@ -94,9 +94,9 @@ TEST(Compressed, PaddedRecordsMayBreakAnywhere) {
 
 TEST(Events, AreCountedTogetherUnlessOneIsPicked) {
   const Home home;
-  const std::string events = "-e page-faults/period=1/u --call-graph dwarf ";
+  const std::string events = "-N -e page-faults/period=1/u --call-graph dwarf ";
   for (const std::string& output : {program_path("chain"), "-o - " + program_path("chain") + " >perf.data"}) {
-    home.record("-N " + events + output);
+    home.record(events + output);
     const Report all = home.report("perf.data");
     const Report ticks = home.report("--event cpu-clock perf.data");
     const Report faults = home.report("--event page-faults perf.data");
