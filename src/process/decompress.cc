@@ -1,10 +1,11 @@
 #include "process/decompress.h"
 
+#include <libdeflate.h>
 #include <lzma.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "base/cursor.h"
 
@@ -15,6 +16,14 @@ constexpr uint32_t zstd_type = 2;  // ELFCOMPRESS_ZSTD, which older headers lack
 
 // No unwind table or debug section shrinks more than this, and zlib cannot.
 constexpr uint64_t max_ratio = 1100;
+
+// libdeflate takes under half of zlib's time.
+bool inflate(const Region& input, std::vector<uint8_t>& output) {
+  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> state(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  return state && libdeflate_zlib_decompress(state.get(), input.data, input.size, output.data(), output.size(),
+                                             nullptr) == LIBDEFLATE_SUCCESS;
+}
 
 bool has_old_header(const Section& section) {
   return section.name.starts_with(".zdebug") && section.bytes.matches(section.bytes.address, "ZLIB");
@@ -39,10 +48,10 @@ std::optional<std::vector<uint8_t>> decompress(const Section& section) {
   if (header.ch_size > max_decompressed_size || header.ch_size / max_ratio > input.size) return std::nullopt;
 
   std::vector<uint8_t> output(header.ch_size);
-  uLongf size = output.size();
+  size_t size = output.size();
   if (header.ch_type == zstd_type) {
     size = ZSTD_decompress(output.data(), output.size(), input.data, input.size);
-  } else if (header.ch_type != ELFCOMPRESS_ZLIB || uncompress(output.data(), &size, input.data, input.size) != Z_OK) {
+  } else if (header.ch_type != ELFCOMPRESS_ZLIB || !inflate(input, output)) {
     return std::nullopt;
   }
   if (size != output.size()) return std::nullopt;

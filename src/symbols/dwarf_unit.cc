@@ -79,6 +79,18 @@ uint32_t line_of_lambda(Dwarf_Die type, Lineage& call) {
   return line != 0 ? line : number_in(Lineage(type).find(DW_AT_decl_line));
 }
 
+// Null if that lies beyond its section.
+const uint8_t* end_of_unit(Dwarf_Die& root) {
+  Dwarf* dwarf = dwarf_cu_getdwarf(root.cu);
+  const Dwarf_Off offset = dwarf_dieoffset(&root);
+  Dwarf_Off end = 0;
+  Dwarf_Die last;
+  const bool is_whole =
+      dwarf_nextcu(dwarf, offset - dwarf_cuoffset(&root), &end, nullptr, nullptr, nullptr, nullptr) == 0 &&
+      dwarf_offdie(dwarf, end - 1, &last) != nullptr && last.cu == root.cu;
+  return is_whole ? static_cast<const uint8_t*>(last.addr) + 1 : nullptr;
+}
+
 bool is_container(int tag) {
   return tag == DW_TAG_namespace || tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
          tag == DW_TAG_union_type || tag == DW_TAG_subprogram;
@@ -120,6 +132,11 @@ void DwarfUnit::find_scopes(Dwarf_Die& root) {
     uint32_t container;
   };
   std::vector<Level> levels = {{no_id, 0, no_id}};
+  const uint8_t* const end = end_of_unit(root);
+  if (end == nullptr) {
+    fault_ = "a unit is cut short";
+    return;
+  }
   Dwarf_Die entry;
   int status = dwarf_child(&root, &entry);
   while (status == 0) {
@@ -141,15 +158,13 @@ void DwarfUnit::find_scopes(Dwarf_Die& root) {
     } else if (status == 1 && next.addr != nullptr) {
       // It points at the zero that ends a list. Each further zero ends the list of a parent.
       auto* byte = static_cast<uint8_t*>(next.addr);
-      const auto is_in_unit = [&] {
-        return dwarf_die_addr_die(dwarf_cu_getdwarf(root.cu), byte, &next) != nullptr && next.cu == root.cu;
-      };
-      while (!levels.empty() && is_in_unit() && *byte == 0) {
+      while (!levels.empty() && byte < end && *byte == 0) {
         if (levels.back().container != no_id) containers_[levels.back().container].end = byte;
         levels.pop_back();
         ++byte;
       }
-      status = !levels.empty() && is_in_unit() ? 0 : 1;
+      next = {.addr = byte, .cu = root.cu};
+      status = !levels.empty() && byte < end ? 0 : 1;
     }
     entry = next;
   }
