@@ -1,0 +1,58 @@
+// An ELF file: its links to debug files, its symbols and stubs, and the lookup of its unwind rules.
+
+#include "input.h"
+#include "process/binary.h"
+#include "process/decompress.h"
+#include "symbols/elf_file.h"
+#include "symbols/plt.h"
+
+namespace unspool::fuzz {
+namespace {
+
+void read_as_debug_file(const symbols::ElfFile& file) {
+  file.debug_link();
+  file.supplement_link();
+  if (const Section info = file.debug_section("info"); process::is_compressed(info)) process::decompress(info);
+  const std::optional<symbols::ElfFile> inner = file.has_mini_debug_info() ? file.mini_debug_info() : std::nullopt;
+  symbols::SymbolTable(nullptr, inner ? inner->sections : file.sections).find(0x400);
+}
+
+void look_up(process::Binary& binary, const symbols::SymbolTable& table, uint64_t address) {
+  if (const symbols::Symbol* symbol = table.find(address)) touch(symbol->name);
+  binary.function_start(address);
+  Row row;
+  if (binary.find_row(address, row, process::TablePreference::sframe_first).error != TableError::none) {
+    binary.derive_row(address, row);
+  }
+  binary.find_row(address, row);
+}
+
+void read_as_binary(process::Binary& binary) {
+  binary.has_code();
+  binary.why_sframe_is_ignored();
+  process::find_export(binary.image(), "choose");
+  const symbols::SymbolTable table(binary);
+  for (const symbols::Symbol& stub : symbols::find_plt_stubs(binary, table)) touch(stub.name);
+  for (const uint64_t start : table.starts_of("choose")) look_up(binary, table, start);
+  if (!binary.code_segments().empty()) {
+    constexpr uint64_t probes = 16;
+    const Elf64_Phdr& code = binary.code_segments().front();
+    for (uint64_t i = 0; i < probes; ++i) {
+      look_up(binary, table, binary.code_address(code.p_offset + code.p_filesz / probes * i).value_or(0));
+    }
+  }
+  binary.require_supported("input");
+  binary.require_whole("input");
+}
+
+}  // namespace
+
+void fuzz(Input& input) {
+  const Region& whole = input.whole();
+  const auto bytes = std::make_shared<FileBytes>(std::vector(whole.data, whole.data + whole.size));
+  if (const std::optional<symbols::ElfFile> file = symbols::ElfFile::of(bytes, "input")) read_as_debug_file(*file);
+  process::Binary binary(bytes, "input");
+  read_as_binary(binary);
+}
+
+}  // namespace unspool::fuzz

@@ -1,0 +1,42 @@
+// A store's rows, up to the profile that they make. The parts: modules; frames; stacks; packed stacks; totals; samples.
+
+#include "fleet/packed_stack.h"
+#include "fleet/row_binary.h"
+#include "fleet/totals.h"
+#include "input.h"
+
+namespace unspool::fuzz {
+namespace {
+
+using namespace fleet;
+
+template <class Row>
+std::vector<Row> next_rows(Input& input) {
+  std::vector<Row> rows = decode<Row>(text_of(input.next_part()));
+  const std::string bytes = encode(rows);
+  require(encode(decode<Row>(bytes)) == bytes, "rows are read as they were written");
+  return rows;
+}
+
+}  // namespace
+
+void fuzz(Input& input) {
+  Totals totals = {.rows = {next_rows<ModuleRow>(input), next_rows<FrameRow>(input), next_rows<StackRow>(input)}};
+  for (const PackedStack& packed : next_rows<PackedStack>(input)) {
+    const StackRow& stack = totals.rows.stacks.emplace_back(unpack(packed));
+    require(encode<StackRow>({unpack(pack(stack))}) == encode<StackRow>({stack}), "a stack survives packing");
+  }
+  totals.counts = next_rows<StackTotal>(input);
+  for (const SampleRow& row : next_rows<SampleRow>(input)) {
+    totals.first = row.time;
+    totals.last = row.time + row.duration_ms;
+    totals.lost = row.lost;
+  }
+  const profile::Profile profile = make_profile(totals);
+  for (const profile::Frame& frame : profile.frames) row_of(frame, profile, 0, final);
+  for (const profile::Sample& sample : profile.samples) {
+    require(sample.count <= INT64_MAX, "a count is one that a recording can hold");
+  }
+}
+
+}  // namespace unspool::fuzz

@@ -1,0 +1,137 @@
+"""Makes the fuzzers' first inputs, in FOLDER/TARGET. Each target's source says what its input holds.
+
+Usage: make_seeds.py FOLDER
+"""
+
+import pathlib
+import random
+import struct
+import subprocess
+import sys
+import tempfile
+
+MACHINES = {"x86_64": 62, "aarch64": 183, "riscv64": 243}
+SOURCE = pathlib.Path(__file__).resolve().with_name("seed_program.c")
+SEEDS = pathlib.Path(sys.argv[1]).resolve()
+
+
+def save(target: str, name: str, *parts: bytes) -> None:
+    (SEEDS / target).mkdir(parents=True, exist_ok=True)
+    (SEEDS / target / name).write_bytes(b"<part>".join(parts))
+
+
+def sections_of(image: bytes) -> dict[str, tuple[int, bytes]]:
+    """The address and the contents of each section, by name."""
+    table, count, names = struct.unpack_from("<40xQ12xHH", image)
+    headers = [struct.unpack_from("<I12xQQQ", image, table + 64 * i) for i in range(count)]
+    strings = image[headers[names][2]:]
+    return {strings[name:].split(b"\0")[0].decode(): (address, image[offset:offset + size])
+            for name, address, offset, size in headers}
+
+
+def save_walks(name: str, machine: int, code: tuple[int, bytes], table: tuple[int, bytes]) -> None:
+    chance = random.Random(name)
+
+    def word() -> bytes:
+        if chance.random() < 0.3:
+            return bytes([0, chance.randrange(64)])
+        return struct.pack("<BH", 3, chance.randrange(len(code[1])))
+
+    for number in range(4):
+        registers = b"".join(bytes([register]) + word() for register in (1, 6, 8, 29, 30))
+        start = struct.pack("<HQQQBBHBBB", machine, code[0], table[0], 0x7ffc0000, 1, 1,
+                            chance.randrange(len(code[1])) & ~3, 0, 0, 2)
+        save("walker", f"{name}-{number}", start + registers, code[1], table[1], b"".join(word() for _ in range(64)))
+
+
+def save_library(architecture: str, variant: str, options: list[str], work: pathlib.Path) -> None:
+    name = f"{architecture}-{variant}"
+    library = work / name
+    subprocess.run([f"{architecture}-linux-gnu-gcc", "-O2", "-fPIC", "-shared", "-nostdlib",
+                    "-Wl,--build-id,-z,max-page-size=16,-z,common-page-size=16,-z,noseparate-code,-z,norelro",
+                    *options, SOURCE, "-o", library], check=True)
+    if variant == "linked":
+        objcopy = f"{architecture}-linux-gnu-objcopy"
+        subprocess.run(["xz", "--keep", "-0", library], check=True)
+        subprocess.run([objcopy, "--strip-all", f"--add-gnu-debuglink={library}",
+                        f"--add-section=.gnu_debugdata={library}.xz", library], check=True)
+    image = library.read_bytes()
+    save("elf", name, image)
+
+    sections = sections_of(image)
+    code = sections[".text"]
+    machine = MACHINES[architecture]
+    save("decoders", name, struct.pack("<HQii", machine, code[0], 0x1000, 5), code[1])
+    save_walks(name, machine, code, sections.get(".eh_frame", (0, b"")))
+    for is_debug, section in enumerate((".eh_frame", ".debug_frame")):
+        if section in sections:
+            address, table = sections[section]
+            plt_expression = bytes.fromhex("7708 8000 3f1a 3b2a 3324 22")
+            save("cfi", name + section, struct.pack("<QB", address, is_debug), table, plt_expression)
+    if ".sframe" in sections:
+        address, table = sections[".sframe"]
+        for version in (1, 2, 3):  # the assembler writes one of them, and the rest are a start
+            save("sframe", f"{name}-{version}", struct.pack("<Q", address), table[:2] + bytes([version]) + table[3:])
+
+
+def save_libraries(work: pathlib.Path) -> None:
+    tables = ["-fasynchronous-unwind-tables"]
+    no_tables = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+    variants = {"plain": tables, "bare": [*no_tables, "-Wl,--hash-style=sysv"], "debug": [*no_tables, "-g1"],
+                "compressed": [*no_tables, "-g1", "-gz"], "linked": [*tables, "-fno-omit-frame-pointer"]}
+    for architecture in MACHINES:
+        for variant, options in variants.items():
+            save_library(architecture, variant, options, work)
+        if architecture != "riscv64":
+            save_library(architecture, "sframe", [*tables, "-Wa,--gsframe"], work)
+
+
+def save_recordings(work: pathlib.Path) -> None:
+    variants = {"dwarf": ["--call-graph=dwarf,64"], "chains": ["-g", "--buildid-mmap", "-k", "monotonic"],
+                "compressed": ["-g", "-z"], "group": ["-e", "{task-clock,page-faults}:Su", "--switch-events"]}
+    for name, options in variants.items():
+        for output in (str(work / name), "-"):
+            result = subprocess.run(["perf", "record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "2000",
+                                     *options, "-o", output, "--", "sh", "-c", "for i in $(seq 2000); do :; done"],
+                                    stdout=subprocess.PIPE, check=False)
+            if result.returncode != 0:
+                print(f"make_seeds.py: perf cannot record '{name}' here", file=sys.stderr)
+            elif output == "-":
+                save("perf_data", f"{name}-pipe", result.stdout)
+            else:
+                save("perf_data", name, (work / name).read_bytes())
+    save("perf_data", "empty-pipe", b"PERFILE2" + struct.pack("<Q", 16))
+
+
+def save_generated_code() -> None:
+    save("jit", "map", b"1000 20 JS:*first file.js:1\n0x1010 0x40 _ZN5outer5innerIiEEvT_\n2000 8 _RNvC5crate4main\n")
+    load = struct.pack("<IIQQQQ", 1, 1, 0x1000, 0x1000, 2, 7) + b"first\0\x90\xc3"
+    move = struct.pack("<IIQQQQQ", 1, 1, 0x2000, 0x1000, 0x2000, 2, 7)
+    records = [struct.pack("<IIQ", kind, 16 + len(body), 10 + kind) + body for kind, body in enumerate((load, move))]
+    save("jit", "dump", struct.pack("<6IQQ", 0x4a695444, 1, 40, 62, 0, 1, 0, 0) + b"".join(records))
+
+
+def save_rows() -> None:
+    def text(value: bytes) -> bytes:
+        return bytes([len(value)]) + value
+
+    def numbers(kind: str, *values: int) -> bytes:
+        return struct.pack(f"<B{len(values)}{kind}", len(values), *values)
+
+    names = b"\2" + text(b"outer") + text(b"inner")
+    lines = numbers("I", 1, 2)
+    module = struct.pack("<QB", 1, 0) + text(b"/bin/a") + text(b"ab") + 3 * numbers("Q", 64)
+    frame = struct.pack("<QQB", 1, 16, 3) + 3 * names + 2 * lines + names + lines
+    stack = struct.pack("<I2sQB", 9, text(b"a"), 5, 0) + numbers("Q", 1, 2) + numbers("Q", 16, 32) + numbers("B", 0, 4)
+    packed = struct.pack("<I2sQB", 9, text(b"a"), 6, 0) + text(struct.pack("<BBQBBBB", 0, 0, 1, 16, 4, 0, 48))
+    totals = b"".join(text(b"a") + struct.pack("<IQQ", rate, key, 3) for rate, key in ((19, 5), (99, 6)))
+    sample = (struct.pack("<IIQI", 9, 1000, 1, 0) + 3 * text(b"a") + 2 * names + struct.pack("<IQ", 19, 0)
+              + numbers("Q", 5) + numbers("I", 3))
+    save("fleet_rows", "rows", module, frame, stack, packed, totals, sample)
+
+
+with tempfile.TemporaryDirectory() as folder:
+    save_libraries(pathlib.Path(folder))
+    save_recordings(pathlib.Path(folder))
+save_generated_code()
+save_rows()
