@@ -83,6 +83,20 @@ TEST(ReadableName, IsWhatTheProgrammerWrote) {
   for (const auto& [symbol, name] : cases) EXPECT_EQ(readable_name(symbol), name);
 }
 
+TEST(ReadableName, StaysMangledIfItWouldBeHuge) {
+  // Each parameter is A<P, P>, where P is the one before it.
+  const auto doubled = [](std::string_view levels) {
+    std::string symbol = "_Z1f1AIiiE";
+    for (const char level : levels) symbol += std::string("S_IS") + level + "_S" + level + "_E";
+    return symbol;
+  };
+  EXPECT_EQ(readable_name(doubled("0")), "f(A<int, int>, A<A<int, int>, A<int, int> >)");
+  const std::string huge = doubled("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+  EXPECT_EQ(readable_name(huge), huge);
+  EXPECT_EQ(readable_name("_RINvC1a1fFG0_EuE"), "a::f::<for<'a, 'b> fn()>");
+  EXPECT_EQ(readable_name("_RINvC1a1fFGzzzzzzz_EuE"), "_RINvC1a1fFGzzzzzzz_EuE");
+}
+
 TEST(KernelSymbols, NameOnlyCodeNearASymbol) {
   const KernelSymbols kernel(
       "ffffffffc0001000 t in_module\t[ext4]\n"
