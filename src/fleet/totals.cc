@@ -13,6 +13,9 @@ namespace {
 
 using profile::no_id;
 
+// No fleet takes as many, and up to here doubles count exactly and no sum wraps.
+constexpr double most_samples = 0x1p53;
+
 void require(bool condition, const char* what) {
   if (!condition) throw Failure("the store is damaged: it has a malformed {}", what);
 }
@@ -140,13 +143,16 @@ profile::Profile make_profile(const Totals& totals) {
          .lost = totals.lost};
   for (const StackTotal& total : totals.counts) run.frequency_hz = std::max(run.frequency_hz, total.frequency_hz);
   bool is_scaled = false;
+  double sum = 0;
   for (const auto& [executable, frequency_hz, key, count] : totals.counts) {
     require(frequency_hz > 0, "sample");
     is_scaled |= frequency_hz != run.frequency_hz;
-    const double weight = static_cast<double>(run.frequency_hz) / frequency_hz;
+    const double scaled = static_cast<double>(count) * (static_cast<double>(run.frequency_hz) / frequency_hz);
+    sum += scaled;
+    require(sum < most_samples, "sample");
     const KnownStack& stack = stacks[key];
-    builder.profile().samples.push_back({0, builder.thread(0, 0, executable), stack.id, stack.ending,
-                                         static_cast<uint64_t>(std::llround(static_cast<double>(count) * weight))});
+    builder.profile().samples.push_back(
+        {0, builder.thread(0, 0, executable), stack.id, stack.ending, static_cast<uint64_t>(std::llround(scaled))});
   }
   if (is_scaled)
     run.notes.push_back(fmt::format("The agents' rates differ, so counts are scaled to {} Hz.", run.frequency_hz));

@@ -141,6 +141,14 @@ TEST_F(Windows, DamageAndANewerFormatAreNamed) {
               testing::ThrowsMessage<Failure>(testing::HasSubstr("format version 2")));
 }
 
+TEST(Totals, ImpossibleCountsAreRefused) {
+  constexpr uint64_t large = uint64_t{1} << 52;
+  EXPECT_EQ(make_profile({{{"a", 19, 1, large}}}).samples.at(0).count, large);
+  EXPECT_THROW(make_profile({{{"a", 19, 1, UINT64_MAX}}}), Failure);
+  EXPECT_THROW(make_profile({{{"a", 19, 1, large}, {"a", 19, 2, large}}}), Failure);
+  EXPECT_THROW(make_profile({{{"a", 1, 1, large}, {"a", UINT32_MAX, 2, 1}}}), Failure);
+}
+
 // Stores hold these.
 TEST(Keys, NeverChange) { EXPECT_EQ(key_of("unspool"), 0xc03d97d5b935df59U); }
 
