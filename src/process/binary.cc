@@ -14,6 +14,9 @@ namespace unspool::process {
 
 namespace {
 
+// Linkers write about a dozen. Each lookup of an address goes through them all.
+constexpr unsigned most_segments = 256;
+
 // The number is in the same place in every class of file, but in the file's own byte order.
 std::string architecture_name(const Region& file) {
   Elf32_Ehdr header = {};
@@ -53,6 +56,10 @@ Binary::Binary(std::shared_ptr<const FileBytes> file, const std::string& path) :
   file_->bytes().read(0, header);
   if (header.e_type != ET_EXEC && header.e_type != ET_DYN) {
     throw Failure("{} is not a program or a shared library; an object file must be linked first", path);
+  }
+  if (image_.segment_count() > most_segments) {
+    throw Failure("{} is damaged: it claims {} segments, and unspool reads at most {}", path, image_.segment_count(),
+                  most_segments);
   }
   machine_ = header.e_machine;
   sections_ = SectionTable(file_->bytes());

@@ -10,6 +10,7 @@ namespace pe = pointer_encoding;
 
 constexpr uint64_t entry_alignment = 4;
 constexpr uint64_t longest_search = 1 << 20;
+constexpr uint64_t most_letters = 32;  // of an augmentation, which is read again for each FDE
 
 struct Entry {
   enum class Kind : uint8_t { cie, fde, terminator, bad_length };
@@ -87,7 +88,9 @@ bool parse_common_cie(const FrameSection& section, uint64_t offset, Cie& cie) {
   Cursor cursor(entry.body);
   const uint8_t version = cursor.u8();
   if (version != 1 && version != 3 && version != 4) return false;
-  const Region letters = cursor.zero_terminated();
+  const Region letters = Cursor(cursor.rest().from(cursor.address(), most_letters)).zero_terminated();
+  cursor.skip(letters.size);
+  if (cursor.u8() != 0) return false;
   cie.address_encoding = pe::absolute;
   cie.lsda_encoding = pe::omitted;
   cie.has_augmentation_data = letters.matches(letters.address, "z");

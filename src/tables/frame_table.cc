@@ -125,10 +125,12 @@ bool starts_with_cie(const Region& bytes, uint64_t at) {
 
 // The longest run of entries that describe this image's code. Data can hold other such runs: embedded ELF files.
 [[gnu::noinline]] void search_for_eh_frame(FrameSection& section) {
+  // A run ends after a search of twice this length, so starting again sooner would find nothing new.
+  constexpr uint64_t stride = 1 << 19;
   Region best;
   for (unsigned i = 0; i < section.image->segment_count(); ++i) {
     set_to_segment(section, i);
-    for (uint64_t size = 0; move_to_cie(section.bytes, size); size = std::max<uint64_t>(size, 1)) {
+    for (uint64_t size = 0; move_to_cie(section.bytes, size); size += stride) {
       size = described_size(section);
       if (size > best.size) best = {section.bytes.data, size, section.bytes.address};
     }
