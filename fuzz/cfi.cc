@@ -10,7 +10,7 @@
 namespace unspool::fuzz {
 namespace {
 
-class AnyFrame final : public FrameContext {  // NOLINT(cppcoreguidelines-virtual-class-destructor)
+class AnyFrame final : public FrameContext {
  public:
   bool read_register(uint64_t number, uint64_t& value) const override {
     value = number << 59;

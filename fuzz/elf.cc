@@ -21,9 +21,7 @@ void look_up(process::Binary& binary, const symbols::SymbolTable& table, uint64_
   if (const symbols::Symbol* symbol = table.find(address)) touch(symbol->name);
   binary.function_start(address);
   Row row;
-  if (binary.find_row(address, row, process::TablePreference::sframe_first).error != TableError::none) {
-    binary.derive_row(address, row);
-  }
+  binary.find_row(address, row, process::TablePreference::sframe_first);
   binary.find_row(address, row);
 }
 
@@ -33,14 +31,16 @@ void read_as_binary(process::Binary& binary) {
   process::find_export(binary.image(), "choose");
   const symbols::SymbolTable table(binary);
   for (const symbols::Symbol& stub : symbols::find_plt_stubs(binary, table)) touch(stub.name);
-  for (const uint64_t start : table.starts_of("choose")) look_up(binary, table, start);
-  if (!binary.code_segments().empty()) {
-    constexpr uint64_t probes = 16;
-    const Elf64_Phdr& code = binary.code_segments().front();
-    for (uint64_t i = 0; i < probes; ++i) {
-      look_up(binary, table, binary.code_address(code.p_offset + code.p_filesz / probes * i).value_or(0));
-    }
-  }
+  const std::vector<uint64_t> starts = table.starts_of("choose");
+  for (const uint64_t start : starts) look_up(binary, table, start);
+
+  // Deriving a row is slow, so there is one address for it, which the padding in the file's header moves.
+  uint16_t distance = 0;
+  binary.file().bytes().read(EI_PAD, distance);
+  const uint64_t address = (starts.empty() ? binary.code_address(0).value_or(0) : starts.front()) + distance;
+  look_up(binary, table, address);
+  Row row;
+  binary.derive_row(address, row);
   binary.require_supported("input");
   binary.require_whole("input");
 }

@@ -54,7 +54,7 @@ void fuzz(Input& input);
 
 }  // namespace unspool::fuzz
 
-// NOLINTNEXTLINE(misc-definitions-in-headers,readability-identifier-naming): libFuzzer's entry point
+// NOLINTNEXTLINE(misc-definitions-in-headers): libFuzzer's entry point
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   unspool::fuzz::Input input({data, size, 0});
   try {
