@@ -6,8 +6,8 @@ endif()
 find_package(fmt REQUIRED)
 find_package(LibLZMA REQUIRED)
 find_package(PkgConfig REQUIRED)
-find_package(ZLIB REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
+pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS")
@@ -43,7 +43,7 @@ set(architectures unspool_x86_64 unspool_aarch64 unspool_riscv64)
 fuzzed_sources(support SOURCES support/file.cc support/file_bytes.cc support/text.cc USES fmt::fmt)
 fuzzed_sources(flow USES ${architectures} unspool_support
   SOURCES flow/dwarf_functions.cc flow/function_table.cc flow/row_from_entry.cc flow/sframe_functions.cc)
-fuzzed_sources(binary USES unspool_flow LibLZMA::LibLZMA ZLIB::ZLIB PkgConfig::ZSTD ${IBERTY_LIBRARY}
+fuzzed_sources(binary USES unspool_flow LibLZMA::LibLZMA PkgConfig::DEFLATE PkgConfig::ZSTD ${IBERTY_LIBRARY}
   SOURCES process/binary.cc process/decompress.cc process/function_symbols.cc symbols/demangle.cc symbols/elf_file.cc
           symbols/plt.cc symbols/symbol_table.cc)
 fuzzed_sources(jit USES unspool_support ${IBERTY_LIBRARY}
