@@ -20,7 +20,8 @@ CREATE TABLE shipping (destination TEXT, last_window INTEGER);
 CREATE TABLE windows (id INTEGER PRIMARY KEY AUTOINCREMENT, chapter INTEGER, time INTEGER, count INTEGER,
                       samples BLOB, modules BLOB, frames BLOB, stacks BLOB);
 CREATE INDEX windows_by_chapter ON windows (chapter, time);
-CREATE TABLE names (module INTEGER, offset INTEGER, level INTEGER, frame BLOB, PRIMARY KEY (module, offset)) WITHOUT ROWID;
+CREATE TABLE names (module INTEGER, offset INTEGER, level INTEGER, frame BLOB,
+                    PRIMARY KEY (module, offset)) WITHOUT ROWID;
 INSERT INTO shipping VALUES ('', 0);
 )";
 

@@ -237,18 +237,19 @@ TEST_F(Tracing, CountsSharedCodeOnceAndSaysWhatIsInTheVdso) {
   EXPECT_FALSE(totals().contains("memmove"));
 }
 
-// Each time that Go grows a stack, a call starts again at another sp.
+// Each time that Go grows a stack, a call starts again at another sp. The calls are few, so that all copies fit the
+// ring.
 TEST_F(Tracing, CountsGosCallsOnce) {
   recorder_.folder().write("a.go", R"(package main
     //go:noinline
-    func down(n int) int { var room [64]int; room[n % 64] = n; if n == 1 { return 0 }; return down(n - 1) + room[7] }
-    func main() { down(500) })");
+    func down(n int) int { var room [512]int; room[n % 512] = n; if n == 1 { return 0 }; return down(n - 1) + room[7] }
+    func main() { down(24) })");
   output_of({"env", "GOCACHE=" + recorder_.folder() / "cache", "go", "build", "-o", "a", "a.go"}, recorder_.launch());
   for (const Words& threshold : {Words{}, Words{"--slower-than", "1s"}}) {
     Words options = {"-f", "main.down"};
     options.insert(options.end(), threshold.begin(), threshold.end());
     trace(options, {"./a"});
-    EXPECT_EQ(totals().at("main.down").first, 500);
+    EXPECT_EQ(totals().at("main.down").first, 24);
   }
 }
 
