@@ -3,13 +3,19 @@
 
 #include <unspool/unspool.h>
 
+#ifdef __clang__
+#define FRAME __attribute__((noinline))
+#else
+#define FRAME __attribute__((noipa))
+#endif
+
 enum { shallow = 32, deep = 96, most_frames = 128 };
 
 static volatile int sink;
 
-__attribute__((noipa)) static void mark(void) { sink = 0; }
+FRAME static void mark(void) { sink = 0; }
 
-__attribute__((noipa)) static int walk(void) {
+FRAME static int walk(void) {
   void* pcs[most_frames];
   int count = 0;
   for (int round = 0; round < 4; ++round) {
@@ -24,7 +30,7 @@ __attribute__((noipa)) static int walk(void) {
 /* A ring of functions with frames of different sizes. */
 #define LINK(name, next, size)                              \
   static int next(int depth);                               \
-  __attribute__((noipa)) static int name(int depth) {       \
+  FRAME static int name(int depth) {                        \
     volatile char locals[size];                             \
     locals[0] = 0;                                          \
     const int count = depth > 1 ? next(depth - 1) : walk(); \

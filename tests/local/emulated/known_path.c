@@ -15,7 +15,11 @@
 #include "../programs/painted_walk.h"
 #include "../programs/require.h"
 
+#ifdef __clang__
+#define FRAME __attribute__((noinline))
+#else
 #define FRAME __attribute__((noipa))
+#endif
 #define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
 
 /* What lies between a function's caller and the function of ours that was entered before it. */
