@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,6 +11,7 @@
 
 #include "process/procfs.h"
 #include "support/clock.h"
+#include "support/descriptor_limit.h"
 #include "support/failure.h"
 
 namespace unspool::capture {
@@ -33,14 +33,6 @@ Descriptor take_over_signals() {
   Descriptor descriptor(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!descriptor) throw Failure("cannot watch for signals: {}", error_text());
   return descriptor;
-}
-
-// Attaching takes descriptors for each thread and CPU, and each large binary keeps one.
-void allow_many_descriptors() {
-  rlimit limit = {};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 }  // namespace

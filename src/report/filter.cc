@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "profile/duration_buckets.h"
+#include "profile/places.h"
 #include "report/labels.h"
 #include "report/numbers.h"
 #include "report/pattern.h"
@@ -214,11 +215,7 @@ void apply_filter(profile::Profile& profile, const Filter& filter, const std::st
 }
 
 void drop_inlined_calls(profile::Profile& profile) {
-  for (profile::Frame& frame : profile.frames) {
-    while (frame.place != no_id && profile.places[frame.place].inlined_at != no_id) {
-      frame.place = profile.places[frame.place].inlined_at;
-    }
-  }
+  for (profile::Frame& frame : profile.frames) frame.place = outermost_place(profile, frame.place);
 }
 
 }  // namespace unspool::report

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "capture/stack_interner.h"
+#include "profile/places.h"
 #include "profile/pruning.h"
 #include "support/failure.h"
 #include "support/status_line.h"
@@ -99,9 +100,7 @@ class ModuleNamer {
   void apply(const SourceQuery& query, profile::Frame& frame) {
     if (query.place != no_id) {
       frame.place = query.place;
-      for (profile::PlaceId place = frame.place; place != no_id; place = profile_.places[place].inlined_at) {
-        frame.function = profile_.places[place].function;
-      }
+      frame.function = profile_.places[outermost_place(profile_, frame.place)].function;
     } else if (frame.place == no_id && query.named != no_id) {
       frame.function = query.named;
     } else if (frame.function == no_id && binary_) {
@@ -124,7 +123,7 @@ void end_at_called_functions(profile::Profile& profile) {
   for (const profile::Sample& sample : profile.samples) {
     if (sample.stack == no_id) continue;
     profile::PlaceId& place = profile.frames[profile.stacks[sample.stack].frame].place;
-    while (place != no_id && profile.places[place].inlined_at != no_id) place = profile.places[place].inlined_at;
+    place = outermost_place(profile, place);
   }
 }
 

@@ -1,25 +1,17 @@
 #include "capture/perf_data/importer.h"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "capture/table_notes.h"
+#include "support/descriptor_limit.h"
 #include "support/failure.h"
 #include "support/status_line.h"
 
 namespace unspool::capture::perf_data {
 namespace {
-
-// Each large binary stays open, and a whole machine's may be thousands.
-void allow_many_open_files() {
-  rlimit limit = {};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 std::string progress_text(uint64_t bytes_read, uint64_t total_bytes, uint64_t samples) {
   constexpr uint64_t megabyte = 1'000'000;
@@ -37,7 +29,7 @@ Importer::Importer(File& file, const ImportOptions& options)
       collector_(builder_, host_, options.collector) {}
 
 void Importer::run(const std::function<void()>& after_batch) {
-  allow_many_open_files();
+  allow_many_descriptors();
   StatusLine status;
   for (bool is_last = false; !is_last;) {
     std::vector<Event> batch = reader_.next_batch();

@@ -7,6 +7,7 @@
 #include <cctype>
 #include <map>
 
+#include "profile/places.h"
 #include "report/exports/exports.h"
 #include "report/numbers.h"
 #include "report/output.h"
@@ -63,8 +64,7 @@ std::string symbol_of(const profile::Function& function) {
 // Offsets need the line of each function's declaration, which mere line tables lack.
 bool has_site(const profile::Profile& profile, const profile::Frame& frame) {
   if (frame.place == no_id) return false;
-  profile::PlaceId place = frame.place;
-  while (profile.places[place].inlined_at != no_id) place = profile.places[place].inlined_at;
+  const profile::PlaceId place = outermost_place(profile, frame.place);
   return profile.functions[profile.places[place].function].line != 0;
 }
 
