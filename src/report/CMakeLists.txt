@@ -8,9 +8,9 @@ add_custom_command(
   VERBATIM)
 
 unspool_layer(report
-  SOURCES call_tree.cc calls.cc folded.cc hot_functions.cc html.cc json.cc labels.cc numbers.cc report.cc summary.cc
-          terminal.cc thread_listing.cc trace_json.cc trace_summary.cc trust.cc
-          page_paths.cc page_timeline.cc callers.cc filter.cc hot_lines.cc lines.cc pattern.cc shares.cc text_report.cc tree.cc tree_printer.cc
+  SOURCES call_tree.cc callers.cc calls.cc declarations.cc filter.cc folded.cc hot_functions.cc hot_lines.cc html.cc
+          json.cc labels.cc lines.cc numbers.cc page_paths.cc page_timeline.cc pattern.cc report.cc shares.cc summary.cc
+          terminal.cc text_report.cc thread_listing.cc trace_json.cc trace_summary.cc tree.cc tree_printer.cc trust.cc
           ${page_source}
   USES unspool_profile)
 

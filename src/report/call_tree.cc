@@ -1,9 +1,7 @@
 #include "report/call_tree.h"
 
 #include <algorithm>
-#include <numeric>
 #include <span>
-#include <tuple>
 #include <utility>
 
 #include "profile/id_table.h"
@@ -141,21 +139,18 @@ class Merger {
 };
 
 // A call's time includes that of the traced calls that it makes.
-void subtract_inner_calls(std::vector<CallNode>& nodes) {
-  std::vector<uint64_t> below_ns(nodes.size());
+std::vector<uint64_t> add_up_time(const std::vector<CallNode>& nodes, const std::vector<uint64_t>& own_ns) {
+  std::vector<uint64_t> time_ns(nodes.size());
   for (size_t id = nodes.size() - 1; id > 0; --id) {
-    nodes[id].self_ns -= std::min(nodes[id].self_ns, below_ns[id]);
-    below_ns[nodes[id].parent] += below_ns[id] + nodes[id].self_ns;
+    time_ns[id] = std::max(time_ns[id], own_ns[id]);
+    time_ns[nodes[id].parent] += time_ns[id];
   }
+  return time_ns;
 }
 
 // All nodes but the root, by name. A counting sort, so only the labels are compared as text.
 std::vector<uint32_t> sort_by_name(const std::vector<Edge>& nodes, const Labels& labels) {
-  std::vector<LabelId> alphabet(labels.all().size());
-  std::iota(alphabet.begin(), alphabet.end(), 0);
-  std::ranges::sort(alphabet,
-                    [&](LabelId a, LabelId b) { return std::tie(labels[a].name, a) < std::tie(labels[b].name, b); });
-
+  const std::vector<LabelId> alphabet = labels.by_name();
   std::vector<uint32_t> next_place(alphabet.size());
   for (uint32_t id = 1; id < nodes.size(); ++id) ++next_place[nodes[id].label];
   uint32_t placed = 0;
@@ -180,7 +175,15 @@ std::vector<uint32_t> find_places(const std::vector<Edge>& edges, const Labels& 
 
 }  // namespace
 
-std::vector<CallNode> build_call_tree(const profile::Profile& profile, Labels& labels) {
+uint64_t CallDetails::samples_found_by(Method method, uint32_t node) const {
+  uint64_t samples = 0;
+  for (const Doubt& doubt : std::ranges::equal_range(doubts, node, {}, &Doubt::node)) {
+    if (doubt.method == method) samples += doubt.count;
+  }
+  return samples;
+}
+
+std::vector<CallNode> build_call_tree(const profile::Profile& profile, Labels& labels, CallDetails* details) {
   const Merged merged = Merger(profile, labels).merge();
   const std::vector<uint32_t> place = find_places(merged.edges, labels);
   std::vector<CallNode> nodes(place.size());
@@ -190,18 +193,23 @@ std::vector<CallNode> build_call_tree(const profile::Profile& profile, Labels& l
   for (size_t id = nodes.size() - 1; id > 0; --id) nodes[nodes[id].parent].size += nodes[id].size;
 
   for (const Placement& samples : merged.base_placements) nodes[place[samples.node]].base_self += samples.count;
-  for (const Placement& samples : merged.placements) {
-    nodes[place[samples.node]].self += samples.count;
-    nodes[place[samples.node]].self_ns += samples.duration_ns;
-  }
+  for (const Placement& samples : merged.placements) nodes[place[samples.node]].self += samples.count;
   for (const Doubt& doubt : merged.doubts) {
     const profile::Stack& stack = profile.stacks[doubt.stack];
     uint32_t node = place[doubt.node];
     for (size_t left = labels.of_frame(stack.frame).size(); left > 0; --left, node = nodes[node].parent) {
-      (stack.method == Method::code ? nodes[node].derived : nodes[node].guessed) += doubt.count;
+      nodes[node].is_guessed |= stack.method == Method::frame_pointer && doubt.count > 0;
+      if (details != nullptr) details->doubts.push_back({node, stack.method, doubt.count});
     }
   }
-  if (profile.run.trace) subtract_inner_calls(nodes);
+  if (details == nullptr) return nodes;
+
+  std::ranges::sort(details->doubts, {}, &CallDetails::Doubt::node);
+  if (profile.run.trace) {
+    std::vector<uint64_t> own_ns(nodes.size());
+    for (const Placement& calls : merged.placements) own_ns[place[calls.node]] += calls.duration_ns;
+    details->time_ns = add_up_time(nodes, own_ns);
+  }
   return nodes;
 }
 

@@ -53,7 +53,7 @@ std::vector<Branch> callers_of(const std::vector<CallNode>& tree, const Branch& 
     Branch& caller = by_label[tree[parent].label];
     caller.label = tree[parent].label;
     caller.counts += counts;
-    caller.is_guessed |= tree[parent].guessed > 0;
+    caller.is_guessed |= tree[parent].is_guessed;
     caller.parts.push_back({parent, counts});
   }
   std::vector<Branch> callers;

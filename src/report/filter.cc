@@ -12,6 +12,7 @@
 #include "report/numbers.h"
 #include "report/pattern.h"
 #include "report/shares.h"
+#include "report/waits.h"
 #include "support/clock.h"
 #include "support/failure.h"
 #include "support/text.h"
@@ -133,10 +134,7 @@ class Sieve {
   }
 
  private:
-  bool is_wait(const Sample& sample) const {
-    if (sample.stack == no_id) return false;
-    return profile_.modules[profile_.frames[profile_.stacks[sample.stack].frame].module].path == profile::off_cpu_path;
-  }
+  bool is_wait(const Sample& sample) const { return is_off_cpu(profile_, sample.stack); }
 
   template <class LeftOf>
   void sift(const std::string& flag, LeftOf left_of, const std::string& explanation) {

@@ -3,18 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 #include <span>
-#include <tuple>
 #include <utility>
 
+#include "report/declarations.h"
 #include "report/json.h"
 #include "report/output.h"
 #include "report/page.h"
 #include "report/page_paths.h"
 #include "report/page_timeline.h"
 #include "report/report.h"
-#include "support/text.h"
+#include "report/waits.h"
 
 namespace unspool::report {
 namespace {
@@ -63,37 +62,13 @@ int64_t id_or_minus_one(uint32_t id) { return id == no_id ? -1 : int64_t{id}; }
 const char* kind_of(const Label& label, const profile::Profile& profile) {
   if (label.kind == Label::Kind::thread) return "thread";
   if (label.kind == Label::Kind::incomplete) return "incomplete";
-  if (profile.modules[label.module].path == profile::off_cpu_path) return "waiting";
+  if (is_off_cpu(profile.modules[label.module])) return "waiting";
   switch (profile.modules[label.module].kind) {
     case profile::ModuleKind::kernel: return "kernel";
     case profile::ModuleKind::anonymous: return "generated";
     case profile::ModuleKind::file: break;
   }
   return "native";
-}
-
-struct Source {
-  profile::FileId file = no_id;
-  uint32_t line = 0;
-};
-
-// By label. One that stands for functions of several files has no source, and for several lines of a file no line.
-std::vector<Source> find_sources(const profile::Profile& profile, Labels& labels) {
-  std::vector<Source> sources;
-  std::vector<LabelId> ambiguous;
-  for (profile::FunctionId id = 0; id < profile.functions.size(); ++id) {
-    const profile::Function& function = profile.functions[id];
-    if (function.file == no_id) continue;
-    const LabelId label = labels.of_function(id);
-    sources.resize(labels.all().size());
-    Source& source = sources[label];
-    if (source.file == no_id) source = {function.file, function.line};
-    if (source.line != function.line) source.line = 0;
-    if (base_name(profile.files[source.file]) != base_name(profile.files[function.file])) ambiguous.push_back(label);
-  }
-  sources.resize(labels.all().size());
-  for (const LabelId label : ambiguous) sources[label] = {};
-  return sources;
 }
 
 // The page numbers labels in order of name. Returns those numbers.
@@ -105,11 +80,8 @@ std::vector<uint32_t> print_labels(const profile::Profile& profile, Labels& labe
   for (const std::string& file : profile.files) files.add(json_string(file));
   files.finish();
 
-  const std::vector<Source> sources = find_sources(profile, labels);
-  std::vector<LabelId> alphabet(sources.size());
-  std::iota(alphabet.begin(), alphabet.end(), 0);
-  std::ranges::sort(alphabet,
-                    [&](LabelId a, LabelId b) { return std::tie(labels[a].name, a) < std::tie(labels[b].name, b); });
+  const std::vector<Declaration> sources = find_declarations(profile, labels);
+  const std::vector<LabelId> alphabet = labels.by_name();
   std::vector<uint32_t> numbers(alphabet.size());
   Field rows = Field::array(out, "labels");
   for (uint32_t number = 0; const LabelId id : alphabet) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -59,6 +61,14 @@ LabelId Labels::of_ending(Ending ending) {
   const auto [entry, is_new] = by_ending_.try_emplace(ending);
   if (is_new) entry->second = intern(Label::Kind::incomplete, no_id, fmt::format("[incomplete: {}]", describe(ending)));
   return entry->second;
+}
+
+std::vector<LabelId> Labels::by_name() const {
+  std::vector<LabelId> ids(labels_.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  std::ranges::sort(ids,
+                    [&](LabelId a, LabelId b) { return std::tie(labels_[a].name, a) < std::tie(labels_[b].name, b); });
+  return ids;
 }
 
 uint64_t Labels::key(const Label& label) { return std::hash<std::string>()(label.name) + label.module; }

@@ -41,6 +41,7 @@ class Labels {
 
   const Label& operator[](LabelId id) const { return labels_[id]; }
   const std::vector<Label>& all() const { return labels_; }
+  std::vector<LabelId> by_name() const;  // all of them, in byte order
 
  private:
   struct Slice {

@@ -12,10 +12,14 @@ std::string with_commas(uint64_t number) {
   return digits;
 }
 
+double share(uint64_t part, uint64_t whole) {
+  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
 std::string percent(uint64_t part, uint64_t whole) {
-  const double share = 100 * static_cast<double>(part) / static_cast<double>(whole);
-  if (part > 0 && share < 0.05) return "<0.1%";
-  return fmt::format("{:.1f}%", part < whole ? std::min(share, 99.9) : share);
+  const double points = whole == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(whole);
+  if (part > 0 && points < 0.05) return "<0.1%";
+  return fmt::format("{:.1f}%", part < whole ? std::min(points, 99.9) : points);
 }
 
 std::string count_of(uint64_t number, std::string_view noun) {

@@ -6,6 +6,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "report/waits.h"
+
 namespace unspool::report {
 namespace {
 
@@ -18,6 +20,10 @@ constexpr size_t named_pools = 55;
 constexpr uint64_t fewest_periods_in_bin = 4;  // with fewer, a busy thread would flicker
 
 uint64_t period_ns(const profile::Run& run) { return run.frequency_hz == 0 ? 0 : 1'000'000'000 / run.frequency_hz; }
+
+bool is_spread(const profile::Profile& profile, const profile::Sample& sample) {
+  return sample.count > 1 && is_off_cpu(profile, sample.stack);
+}
 
 // The threads with the most samples get a lane each, the next are pooled by name, and the rest share the last lane.
 std::vector<uint16_t> assign_lanes(const profile::Profile& profile, std::vector<PageTimeline::Lane>& lanes) {
@@ -43,6 +49,7 @@ std::vector<uint16_t> assign_lanes(const profile::Profile& profile, std::vector<
 }
 
 // Samples that were added up over windows have times that are multiples of the window, and so must the bins be.
+// Sums over the whole run all lie at its start, and get one bin.
 void choose_bins(const profile::Profile& profile, PageTimeline& timeline) {
   uint64_t last_ns = std::max<uint64_t>(profile.run.duration_ns, 1) - 1;
   uint64_t window_ns = 0;
@@ -50,6 +57,8 @@ void choose_bins(const profile::Profile& profile, PageTimeline& timeline) {
     last_ns = std::max(last_ns, sample.time_ns);
     window_ns = std::gcd(window_ns, sample.time_ns);
   }
+  const auto is_wait = [&](const profile::Sample& sample) { return is_spread(profile, sample); };
+  if (window_ns == 0 && std::ranges::none_of(profile.samples, is_wait)) window_ns = last_ns + 1;
   const uint64_t grain_ns = std::max({window_ns, fewest_periods_in_bin * period_ns(profile.run), uint64_t{1}});
   timeline.bin_ns = (last_ns / grain_ns / most_bins + 1) * grain_ns;
   timeline.bins = static_cast<uint32_t>(last_ns / timeline.bin_ns + 1);
@@ -93,11 +102,6 @@ void spread(PageTimeline& timeline, Cell cell, const profile::Sample& sample, ui
   }
 }
 
-bool is_wait(const profile::Profile& profile, const profile::Sample& sample) {
-  if (sample.count < 2 || sample.stack == profile::no_id) return false;
-  return profile.modules[profile.frames[profile.stacks[sample.stack].frame].module].path == profile::off_cpu_path;
-}
-
 }  // namespace
 
 PageTimeline build_timeline(const profile::Profile& profile, std::span<const uint32_t> nodes, size_t most_cells) {
@@ -113,7 +117,7 @@ PageTimeline build_timeline(const profile::Profile& profile, std::span<const uin
     const profile::Sample& sample = profile.samples[id];
     const Cell cell = {
         .lane = lane_of[sample.thread], .node = nodes[id], .duration_ns = durations_ns.empty() ? 0 : durations_ns[id]};
-    spread(timeline, cell, sample, is_wait(profile, sample) ? period_ns(profile.run) : 0);
+    spread(timeline, cell, sample, is_spread(profile, sample) ? period_ns(profile.run) : 0);
     if (timeline.cells.size() < crowded) continue;
     shrink(timeline, most_cells);
     crowded = std::max(crowded, 2 * timeline.cells.size());

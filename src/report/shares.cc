@@ -8,13 +8,6 @@
 #include "report/numbers.h"
 
 namespace unspool::report {
-namespace {
-
-double share(uint64_t part, uint64_t whole) {
-  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
-}
-
-}  // namespace
 
 uint64_t count_samples(std::span<const profile::Sample> samples) {
   uint64_t count = 0;

@@ -118,6 +118,16 @@ TEST_F(Viewers, SpeedscopeMergesALongRecordingAndSaysSo) {
   EXPECT_EQ(file["profiles"][0]["name"], "app (pid 1, tid 1), not in order of time");
 }
 
+TEST_F(Viewers, NamesakesOfTwoFilesAreInNeither) {
+  add_with_lines(1, {{{"parse", 11}}});
+  add_with_lines(1, {{{"other", 11}}});
+  profile().functions.back().name = "parse";
+  const json file = parsed("speedscope");
+  const size_t frame = file["profiles"][0]["samples"][1][0];
+  EXPECT_EQ(file["shared"]["frames"][frame].dump(), R"({"file":"/bin/app","name":"parse"})");
+  EXPECT_THAT(parsed("firefox")["shared"]["funcTable"]["source"].dump(), "[null,null]");
+}
+
 TEST_F(Viewers, AnEmptyProfileIsValidJson) {
   EXPECT_TRUE(parsed("firefox")["threads"].empty());
   EXPECT_TRUE(parsed("speedscope")["profiles"].empty());

@@ -185,6 +185,18 @@ TEST_F(Formats, DepthIsNoLimit) {
   EXPECT_THAT(printed(print_tree), HasSubstr("100.0%  100.0%  f (200,000 deep)\n"));
 }
 
+TEST_F(Formats, EveryFormatTakesADeepStack) {
+  std::vector<std::vector<Line>> frames;
+  frames.reserve(100'000);
+  for (uint32_t i = 0; i < 100'000; ++i) frames.push_back({{i % 2 == 0 ? "ping" : "pong", 11}});
+  add_with_lines(1, frames);
+  for (const std::string& format : format_names()) {
+    const Options options = {.function = format == "callers" ? "ping" : ""};
+    write_report(profile(), format, options, folder / "out");
+    EXPECT_GT(fs::file_size(folder / "out"), 0) << format;
+  }
+}
+
 TEST_F(Formats, AnOldPageSurvivesACheckAndAFailedSave) {
   const std::string path = folder.write("page.html", "old");
   check_writable(path);

@@ -239,15 +239,36 @@ struct TracedCalls : Tour {
   }
 };
 
+// The outer call's frame has other marks as a caller than at its entry, and the slowest stack is very deep.
+struct NestedAndDeepCalls : Tour {
+  NestedAndDeepCalls() {
+    add_calls({"main", {"outer", Method::code}, "inner"}, {3000});
+    add_calls({"main", "outer"}, {4000});
+    add_calls(std::vector<Call>(100'000, "deep"), {6000});
+
+    step("document.querySelector('[value=time]').click() || user.hover(0.9, 3)",
+         StartsWith("outer | /bin/app | Total 40.0% (4 µs) · Self 10.0% (1 µs)"));
+    step("user.find('slowest').children[0].firstChild.click() || user.read('zoomed')", "Showing 60.0% (6 µs)");
+  }
+};
+
 struct NoSamples : Tour {
   NoSamples() { step("user.read('empty')", StartsWith("No samples")); }
 };
 
 TEST(Page, AnswersThePointerAndTheKeyboard) {
-  take<GraphAndTable, TimesThreadsAndWaits, Difference, TracedCalls, NoSamples, DeepAndManyStacks>();
+  take<GraphAndTable, TimesThreadsAndWaits, Difference, TracedCalls, NestedAndDeepCalls, NoSamples,
+       DeepAndManyStacks>();
 }
 
 class Timeline : public testing::Test, protected Example {};
+
+TEST_F(Timeline, SumsOverTheWholeRunAreNotShownAtItsStart) {
+  add(3, "app", {"main"});
+  const PageTimeline timeline = build_timeline(profile(), std::vector<uint32_t>(3, 1));
+  EXPECT_EQ(timeline.bins, 1);
+  EXPECT_EQ(timeline.bin_ns, profile().run.duration_ns);
+}
 
 TEST_F(Timeline, PoolsThreadsAndWidensBinsButKeepsEverySample) {
   constexpr uint64_t window_ns = 10'000'000'000;

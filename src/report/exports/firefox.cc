@@ -7,12 +7,14 @@
 #include <unordered_map>
 #include <utility>
 
+#include "report/declarations.h"
 #include "report/exports/exports.h"
 #include "report/exports/firefox_tables.h"
 #include "report/exports/json_stream.h"
 #include "report/exports/samples.h"
 #include "report/exports/source_lines.h"
 #include "report/json.h"
+#include "report/waits.h"
 #include "support/clock.h"
 #include "support/text.h"
 
@@ -47,7 +49,7 @@ class FirefoxWriter {
     write_meta();
     write_libraries();
     write_threads();
-    const std::vector<const profile::Function*> declarations = find_declarations(profile_, labels_);
+    const std::vector<Declaration> declarations = find_declarations(profile_, labels_);
     json_ << "\"shared\":{";
     write_stacks();
     write_frames(declarations);
@@ -147,7 +149,7 @@ class FirefoxWriter {
     json_ << "},\n";
   }
 
-  void write_frames(const std::vector<const profile::Function*>& declarations) {
+  void write_frames(const std::vector<Declaration>& declarations) {
     using Frame = FirefoxTables::Frame;
     const std::vector<Frame>& frames = tables_.frames();
     std::vector<LabelId> symbols;
@@ -166,8 +168,8 @@ class FirefoxWriter {
     });
     // The viewer looks for a line in its function's file.
     column("line", frames, [&](const Frame& frame) {
-      const profile::Function* function = declarations[frame.source.label];
-      const bool is_known = function != nullptr && function->file == frame.source.file && frame.source.line != 0;
+      const profile::FileId file = declarations[frame.source.label].file;
+      const bool is_known = file != no_id && file == frame.source.file && frame.source.line != 0;
       return Id{is_known ? frame.source.line : no_id};
     });
     constant("address", frames, "-1");
@@ -184,16 +186,15 @@ class FirefoxWriter {
     json_ << "},\n";
   }
 
-  void write_functions(const std::vector<const profile::Function*>& declarations) {
-    using Function = const profile::Function*;
+  void write_functions(const std::vector<Declaration>& declarations) {
     const std::vector<Label>& labels = labels_.all();
     begin_table("funcTable", labels);
     column("name", labels, [&](const Label& label) { return string(label.name); });
     column("resource", labels,
            [](const Label& label) { return label.module == no_id ? "-1" : std::to_string(label.module); });
-    column("source", declarations, [](Function function) { return Id{function != nullptr ? function->file : no_id}; });
+    column("source", declarations, [](const Declaration& place) { return Id{place.file}; });
     column("lineNumber", declarations,
-           [](Function function) { return Id{function != nullptr && function->line != 0 ? function->line : no_id}; });
+           [](const Declaration& place) { return Id{place.line != 0 ? place.line : no_id}; });
     constant("columnNumber", labels, "null");
     constant("isJS", labels, "false");
     constant("relevantForJS", labels, "false");

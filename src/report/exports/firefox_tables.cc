@@ -1,6 +1,6 @@
 #include "report/exports/firefox_tables.h"
 
-#include "report/exports/samples.h"
+#include "report/waits.h"
 
 namespace unspool::report {
 namespace {

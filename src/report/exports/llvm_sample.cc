@@ -147,7 +147,8 @@ class SampleProfile {
       if (stack.callers == no_id || profile.stacks[stack.callers].method == Method::frame_pointer) continue;
       const profile::Frame& caller = profile.frames[profile.stacks[stack.callers].frame];
       if (caller.module == binary && has_site(profile, caller)) {
-        under_call[{profile.frames[stack.frame].function, caller.place}] += counts[id];
+        const profile::PlaceId callee = outermost_place(profile, profile.frames[stack.frame].place);
+        under_call[{profile.places[callee].function, caller.place}] += counts[id];
       }
     }
     for (size_t id = 0; id < in_frame.size(); ++id) {

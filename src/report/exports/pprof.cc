@@ -13,6 +13,7 @@
 #include "report/exports/gzip_stream.h"
 #include "report/exports/samples.h"
 #include "report/exports/source_lines.h"
+#include "report/waits.h"
 #include "support/failure.h"
 #include "support/text.h"
 

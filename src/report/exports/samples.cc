@@ -24,12 +24,6 @@ uint64_t period_ns(const profile::Run& run) {
   return !run.trace && run.frequency_hz > 0 && ticks_with_time && is_one_event ? second / run.frequency_hz : 0;
 }
 
-bool is_off_cpu(const profile::Module& module) { return module.path == profile::off_cpu_path; }
-
-bool is_off_cpu(const profile::Profile& profile, profile::StackId stack) {
-  return stack != profile::no_id && is_off_cpu(profile.modules[profile.frames[profile.stacks[stack].frame].module]);
-}
-
 std::vector<MergedSample> merge_samples(std::span<const profile::Sample> samples,
                                         std::span<const profile::Call> calls) {
   std::vector<MergedSample> merged;

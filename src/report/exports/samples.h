@@ -13,9 +13,6 @@ namespace unspool::report {
 // The time that one count stands for. 0 if it is a call, or an event that does not measure time.
 uint64_t period_ns(const profile::Run& run);
 
-bool is_off_cpu(const profile::Module& module);
-bool is_off_cpu(const profile::Profile& profile, profile::StackId stack);
-
 // All the samples of one thread with one stack.
 struct MergedSample {
   profile::StackId stack = profile::no_id;

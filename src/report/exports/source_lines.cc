@@ -18,16 +18,4 @@ std::vector<SourceLine> source_lines(const profile::Profile& profile, profile::F
   return lines;
 }
 
-std::vector<const profile::Function*> find_declarations(const profile::Profile& profile, Labels& labels) {
-  std::vector<const profile::Function*> declarations;
-  for (profile::FunctionId id = 0; id < profile.functions.size(); ++id) {
-    if (profile.functions[id].file == no_id) continue;
-    const LabelId label = labels.of_function(id);
-    declarations.resize(labels.all().size());
-    if (declarations[label] == nullptr) declarations[label] = &profile.functions[id];
-  }
-  declarations.resize(labels.all().size());
-  return declarations;
-}
-
 }  // namespace unspool::report

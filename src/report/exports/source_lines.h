@@ -19,7 +19,4 @@ struct SourceLine {
 // The function that was really called, then the calls inlined in it. Never empty.
 std::vector<SourceLine> source_lines(const profile::Profile& profile, profile::FrameId id, Labels& labels);
 
-// For each label, the first of its functions that has a file, or null. Labels that are made later have none.
-std::vector<const profile::Function*> find_declarations(const profile::Profile& profile, Labels& labels);
-
 }  // namespace unspool::report

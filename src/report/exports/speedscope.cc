@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "report/declarations.h"
 #include "report/exports/exports.h"
 #include "report/exports/json_stream.h"
 #include "report/exports/samples.h"
-#include "report/exports/source_lines.h"
 #include "report/json.h"
 
 namespace unspool::report {
@@ -99,11 +99,12 @@ class SpeedscopeWriter {
   }
 
   void write_frames() {
-    const std::vector<const profile::Function*> declarations = find_declarations(profile_, labels_);
+    const std::vector<Declaration> declarations = find_declarations(profile_, labels_);
     json_.array("frames", labels_.all(), [&](const Label& label) {
       std::string frame = R"({"name":)" + json_string(label.name);
-      if (const profile::Function* function = declarations[&label - labels_.all().data()]) {
-        frame += fmt::format(R"(,"file":{},"line":{})", json_string(profile_.files[function->file]), function->line);
+      if (const auto [file, line] = declarations[&label - labels_.all().data()]; file != no_id) {
+        frame += R"(,"file":)" + json_string(profile_.files[file]);
+        if (line != 0) frame += fmt::format(R"(,"line":{})", line);
       } else if (label.module != no_id) {
         frame += R"(,"file":)" + json_string(profile_.modules[label.module].path);
       }

@@ -9,10 +9,10 @@
 
 #include "report/call_tree.h"
 #include "report/exports/exports.h"
-#include "report/exports/samples.h"
 #include "report/numbers.h"
 #include "report/output.h"
 #include "report/trust.h"
+#include "report/waits.h"
 #include "support/text.h"
 
 namespace unspool::report {
@@ -95,18 +95,6 @@ constexpr Colour green = {115, 200, 120};
 constexpr Colour violet = {185, 160, 230};
 constexpr std::array<Colour, 4> warm = {{{250, 160, 75}, {245, 195, 70}, {248, 145, 100}, {232, 180, 105}}};
 
-double share(uint64_t part, uint64_t whole) {
-  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
-}
-
-// Of a node and all below it.
-struct Totals {
-  uint64_t samples = 0;
-  uint64_t base = 0;
-  uint64_t off_cpu = 0;
-  uint64_t time_ns = 0;
-};
-
 struct Box {
   uint32_t node = 0;
   uint32_t depth = 0;
@@ -119,29 +107,17 @@ class SvgWriter {
   SvgWriter(const profile::Profile& profile, std::FILE* out)
       : profile_(profile),
         out_(out),
+        trust_(measure_trust(profile, profile.samples)),
         labels_(profile),
-        tree_(build_call_tree(profile, labels_)),
-        totals_(tree_.size()),
-        noun_(profile.run.trace ? "call" : "sample") {
-    for (size_t id = tree_.size(); id-- > 0;) {
-      const CallNode& node = tree_[id];
-      Totals& totals = totals_[id];
-      totals.samples += node.self;
-      totals.base += node.base_self;
-      totals.time_ns += node.self_ns;
-      if (id == 0) break;
-      if (const profile::Module* module = module_of(node); module != nullptr && is_off_cpu(*module)) {
-        totals.off_cpu = totals.samples;
-      }
-      Totals& parent = totals_[node.parent];
-      parent = {parent.samples + totals.samples, parent.base + totals.base, parent.off_cpu + totals.off_cpu,
-                parent.time_ns + totals.time_ns};
-    }
-  }
+        tree_(build_call_tree(profile, labels_, &details_)),
+        samples_(tree_, &CallNode::self),
+        base_(tree_, &CallNode::base_self),
+        off_cpu_(tree_, [this](const CallNode& node) { return is_wait(node) ? node.self : 0; }),
+        noun_(profile.run.trace ? "call" : "sample") {}
 
   void write() {
-    const std::vector<Box> boxes = lay_out(&Totals::samples);
-    const std::vector<Box> base_boxes = lay_out(&Totals::base);
+    const std::vector<Box> boxes = lay_out(samples_);
+    const std::vector<Box> base_boxes = lay_out(base_);
     const uint32_t base_top = height_of(boxes);
     put(out_, fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
                           "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" "
@@ -150,23 +126,22 @@ class SvgWriter {
     write_heading(0, profile_.run.target, overview());
     for (const Box& box : boxes) write_box(box, 0, /*is_base=*/false);
     if (profile_.base) {
-      write_heading(
-          base_top, "Base: " + profile_.base->run.target,
-          count_of(totals_[0].base, noun_) + ". Red has a greater share than in the base, and blue a smaller.");
+      write_heading(base_top, "Base: " + profile_.base->run.target,
+                    count_of(base_[0], noun_) + ". Red has a greater share than in the base, and blue a smaller.");
       for (const Box& box : base_boxes) write_box(box, base_top, /*is_base=*/true);
     }
     put(out_, "</svg>\n");
   }
 
  private:
-  std::vector<Box> lay_out(uint64_t Totals::* count) const {
+  std::vector<Box> lay_out(const SubtreeSums& counts) const {
     std::vector<Box> boxes;
-    if (totals_[0].*count > 0) boxes.push_back({0, 0, margin, graph_width});
+    if (counts[0] > 0) boxes.push_back({0, 0, margin, graph_width});
     for (size_t i = 0; i < boxes.size(); ++i) {
       const Box parent = boxes[i];
       double x = parent.x;
       for (uint32_t id = parent.node + 1; id < parent.node + tree_[parent.node].size; id += tree_[id].size) {
-        const double width = graph_width * share(totals_[id].*count, totals_[0].*count);
+        const double width = graph_width * share(counts[id], counts[0]);
         if (width >= narrowest_box) boxes.push_back({id, parent.depth + 1, x, width});
         x += width;
       }
@@ -179,12 +154,11 @@ class SvgWriter {
   }
 
   std::string overview() const {
-    const Trust trust = measure_trust(profile_, profile_.samples);
-    std::string text = count_of(trust.samples, noun_);
-    if (trust.samples > 0) text += fmt::format(", {} with a complete stack", percent(trust.complete, trust.samples));
-    if (totals_[0].off_cpu > 0) text += fmt::format(", {} off the CPU", percent(totals_[0].off_cpu, trust.samples));
+    std::string text = count_of(trust_.samples, noun_);
+    if (trust_.samples > 0) text += fmt::format(", {} with a complete stack", percent(trust_.complete, trust_.samples));
+    if (off_cpu_[0] > 0) text += fmt::format(", {} off the CPU", percent(off_cpu_[0], trust_.samples));
     if (profile_.run.lost > 0) text += fmt::format("; {} lost", with_commas(profile_.run.lost));
-    return text + (trust.guessed.samples > 0 ? ". Hatched frames were guessed by frame pointer." : ".");
+    return text + (trust_.guessed.samples > 0 ? ". Hatched frames were guessed by frame pointer." : ".");
   }
 
   void write_heading(uint32_t top, const std::string& heading, const std::string& note) {
@@ -202,8 +176,9 @@ class SvgWriter {
                          row_height - 1, fill);
     };
     std::string text = "<g><title>" + xml_text(title(box.node)) + "</title>" + rectangle(box.width, fill(box.node));
-    if (node.guessed > 0 && !is_base) {
-      text += rectangle(box.width * share(node.guessed, totals_[box.node].samples), "url(#guessed)");
+    if (node.is_guessed && !is_base) {
+      const uint64_t guessed = details_.samples_found_by(Method::frame_pointer, box.node);
+      text += rectangle(box.width * share(guessed, samples_[box.node]), "url(#guessed)");
     }
     if (const std::string name = fitted(name_of(node), box.width - 6); !name.empty()) {
       text += fmt::format(R"(<text x="{:.2f}" y="{}">{}</text>)", box.x + 3, y + 12, xml_text(name));
@@ -213,24 +188,25 @@ class SvgWriter {
 
   std::string title(uint32_t id) const {
     const CallNode& node = tree_[id];
-    const Totals& totals = totals_[id];
     const auto amount = [&](uint64_t part, uint64_t whole) {
       return part == 0 ? count_of(0, noun_) : fmt::format("{}, {}", count_of(part, noun_), percent(part, whole));
     };
-    std::string text = fmt::format("{} ({})", name_of(node), amount(totals.samples, totals_[0].samples));
-    if (profile_.base) text += "\nbase: " + amount(totals.base, totals_[0].base);
+    std::string text = fmt::format("{} ({})", name_of(node), amount(samples_[id], samples_[0]));
+    if (profile_.base) text += "\nbase: " + amount(base_[id], base_[0]);
     if (const profile::Module* module = module_of(node)) text += "\nin " + printable(base_name(module->path));
-    if (totals.time_ns > 0) text += "\ntime in calls: " + short_time(totals.time_ns);
-    if (totals.off_cpu > 0) text += "\noff the CPU: " + with_commas(totals.off_cpu);
-    if (node.derived > 0) text += "\nderived from code: " + with_commas(node.derived);
-    if (node.guessed > 0) text += "\nguessed by frame pointer: " + with_commas(node.guessed);
+    if (profile_.run.trace && details_.time_ns[id] > 0) text += "\ntime in calls: " + short_time(details_.time_ns[id]);
+    if (off_cpu_[id] > 0) text += "\noff the CPU: " + with_commas(off_cpu_[id]);
+    const uint64_t derived = details_.samples_found_by(Method::code, id);
+    const uint64_t guessed = details_.samples_found_by(Method::frame_pointer, id);
+    if (derived > 0) text += "\nderived from code: " + with_commas(derived);
+    if (guessed > 0) text += "\nguessed by frame pointer: " + with_commas(guessed);
     return text;
   }
 
   std::string fill(uint32_t id) const {
     if (profile_.base) {
-      const double now = share(totals_[id].samples, totals_[0].samples);
-      const double before = share(totals_[id].base, totals_[0].base);
+      const double now = share(samples_[id], samples_[0]);
+      const double before = share(base_[id], base_[0]);
       const double change = (now - before) / std::max(now, before);
       if (std::abs(change) < 0.02) return grey.with_white(0.5);
       return (change > 0 ? red : blue).with_white(0.85 * (1 - std::abs(change)));
@@ -258,11 +234,20 @@ class SvgWriter {
     return has_module ? &profile_.modules[labels_[node.label].module] : nullptr;
   }
 
+  bool is_wait(const CallNode& node) const {
+    const profile::Module* module = node.self > 0 ? module_of(node) : nullptr;
+    return module != nullptr && is_off_cpu(*module);
+  }
+
   const profile::Profile& profile_;
   std::FILE* out_;
+  Trust trust_;  // measured before the tree takes its memory
   Labels labels_;
+  CallDetails details_;
   std::vector<CallNode> tree_;
-  std::vector<Totals> totals_;  // by node
+  SubtreeSums samples_;
+  SubtreeSums base_;
+  SubtreeSums off_cpu_;
   std::string_view noun_;
 };
 

@@ -208,18 +208,19 @@ class CallTree {
   }
 
   /**
+   * Several labels may have one name, so all paths with these names are followed.
    * @param {string[]} names From below the root, without the marker of an incomplete stack.
-   * @returns {Box | null}
+   * @param {boolean} complete
+   * @returns {Box | undefined}
    */
-  find(names, top = this.root) {
-    if (names.length === 0) return top;
-    for (const child of this.childrenOf(top)) {
-      const {name, kind} = this.labelOf(child);
-      const found = (kind === "incomplete" || name === names[0]) &&
-          this.find(names.slice(Number(name === names[0])), child);
-      if (found) return found;
-    }
-    return null;
+  find([thread, ...frames], complete) {
+    /** @type {(boxes: Box[], accepts: (label: Label) => boolean) => Box[]} */
+    const descend = (boxes, accepts) =>
+      boxes.flatMap((box) => this.childrenOf(box).filter((child) => accepts(this.labelOf(child))));
+    let found = descend([this.root], ({name}) => name === thread);
+    if (!complete) found = descend(found, ({kind}) => kind === "incomplete");
+    for (const frame of frames) found = descend(found, ({name}) => name === frame);
+    return found[0];
   }
 
   /** @param {Box} box */

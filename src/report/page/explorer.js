@@ -91,10 +91,10 @@ class Explorer {
   }
 
   /** @param {SlowCall} call */
-  showCall({thread, stack}) {
+  showCall({thread, complete, stack}) {
     Object.assign(this.tree, {inverted: false, subject: -1});
     this.choose({range: null, lanes: new Set()});
-    this.zoom(this.tree.find([thread, ...[...stack].reverse()]) || this.tree.root);
+    this.zoom(this.tree.find([thread || "[unnamed]", ...[...stack].reverse()], complete) || this.tree.root);
   }
 
   /** @param {string} query */

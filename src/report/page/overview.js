@@ -20,6 +20,7 @@
  * @property {number | null} off_cpu_ns
  * @property {number} tid
  * @property {string} thread
+ * @property {boolean} complete
  * @property {string[]} stack
  */
 

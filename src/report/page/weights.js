@@ -149,9 +149,10 @@ class Weights {
       own[twin[node]] += self[node];
     }
     for (let node = count - 1; node > 0; node--) {
-      const first = twin[node];
-      if (self[node] > 0) self[node] *= Math.max(0, 1 - inner[first] / own[first]);
-      if (first === node) inner[twin[parent[node]]] += Math.max(own[node], inner[node]);
+      if (twin[node] === node) inner[twin[parent[node]]] += Math.max(own[node], inner[node]);
+    }
+    for (let node = 1; node < count; node++) {
+      if (self[node] > 0) self[node] *= Math.max(0, 1 - inner[twin[node]] / own[twin[node]]);
     }
   }
 
