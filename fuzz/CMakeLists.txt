@@ -53,7 +53,8 @@ fuzzed_sources(perf_data USES unspool_support PkgConfig::ZSTD
           capture/perf_data/description.cc capture/perf_data/event_list.cc capture/perf_data/event_reader.cc
           capture/perf_data/file.cc capture/perf_data/record_stream.cc capture/perf_data/time_order.cc
           process/procfs.cc support/status_line.cc)
-fuzzed_sources(rows USES fmt::fmt SOURCES fleet/packed_stack.cc fleet/totals.cc profile/builder.cc)
+fuzzed_sources(rows USES fmt::fmt
+  SOURCES fleet/packed_stack.cc fleet/stack_tree.cc fleet/totals.cc profile/builder.cc support/text.cc)
 
 fuzz_target(cfi unspool_tables)
 fuzz_target(decoders ${architectures})

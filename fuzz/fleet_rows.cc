@@ -21,18 +21,20 @@ std::vector<Row> next_rows(Input& input) {
 }  // namespace
 
 void fuzz(Input& input) {
-  Totals totals = {.rows = {next_rows<ModuleRow>(input), next_rows<FrameRow>(input), next_rows<StackRow>(input)}};
-  for (const PackedStack& packed : next_rows<PackedStack>(input)) {
-    const StackRow& stack = totals.rows.stacks.emplace_back(unpack(packed));
-    require(encode<StackRow>({unpack(pack(stack))}) == encode<StackRow>({stack}), "a stack survives packing");
-  }
+  Totals totals;
+  totals.modules = next_rows<ModuleRow>(input);
+  totals.frames = next_rows<FrameRow>(input);
+  for (const StackRow& stack : next_rows<StackRow>(input)) totals.stacks.add(pack(stack));
+  for (const PackedStack& packed : next_rows<PackedStack>(input)) totals.stacks.add(packed);
   totals.counts = next_rows<StackTotal>(input);
   for (const SampleRow& row : next_rows<SampleRow>(input)) {
     totals.first = row.time;
     totals.last = row.time + row.duration_ms;
     totals.lost = row.lost;
   }
-  const profile::Profile profile = make_profile(totals);
+  const profile::Profile profile = make_profile(std::move(totals));
+  for (const profile::Stack& stack : profile.stacks)
+    require(stack.frame < profile.frames.size(), "a stack has a frame");
   for (const profile::Frame& frame : profile.frames) row_of(frame, profile, 0, final);
   for (const profile::Sample& sample : profile.samples) {
     require(sample.count <= INT64_MAX, "a count is one that a recording can hold");

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <ctime>
 #include <string_view>
 #include <utility>
@@ -14,15 +15,15 @@
 namespace unspool::cli {
 namespace {
 
-std::optional<uint64_t> parse_time(std::string_view text, double least_ns) {
+// In nanoseconds.
+std::optional<double> parse_time(std::string_view text) {
   constexpr std::array<std::pair<std::string_view, double>, 8> units = {
       {{"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"", 1e9}, {"m", 60e9}, {"h", 3600e9}, {"d", 86400e9}}};
   double amount = 0;
   const auto [rest, error] = std::from_chars(text.begin(), text.end(), amount);
-  if (error != std::errc()) return std::nullopt;
+  if (error != std::errc() || !std::isfinite(amount) || amount < 0) return std::nullopt;
   for (const auto& [unit, scale] : units) {
-    const double nanoseconds = amount * scale;
-    if (std::string_view(rest, text.end()) == unit && nanoseconds >= least_ns && nanoseconds < 1e18) return nanoseconds;
+    if (std::string_view(rest, text.end()) == unit) return amount * scale;
   }
   return std::nullopt;
 }
@@ -30,10 +31,14 @@ std::optional<uint64_t> parse_time(std::string_view text, double least_ns) {
 void add_time(CLI::App& app, const std::string& names, std::optional<uint64_t>& nanoseconds, double least_ns,
               const std::string& help) {
   const auto parse = [=, &nanoseconds](const std::string& text) {
-    nanoseconds = parse_time(text, least_ns);
-    if (!nanoseconds) {
+    constexpr double longest_ns = 1e18;  // so that it can be added to any clock
+    const std::optional<double> time = parse_time(text);
+    if (!time || *time < least_ns) {
       throw CLI::ValidationError(names, fmt::format("'{}' is not a time such as 250ms, 10s or 2m", text));
     }
+    if (*time >= longest_ns)
+      throw CLI::ValidationError(names, fmt::format("'{}' is too long; give at most 11000d", text));
+    nanoseconds = static_cast<uint64_t>(*time);
   };
   app.add_option_function<std::string>(names, parse, help)->option_text("TIME");
 }
@@ -102,9 +107,9 @@ void Command::moment(const std::string& names, std::optional<uint64_t>& nanoseco
 
 void Command::past_time(const std::string& names, std::optional<uint32_t>& seconds, const std::string& help) {
   const auto parse = [=, &seconds](const std::string& text) {
-    const uint64_t now = now_ns(CLOCK_REALTIME);
-    const std::optional<uint64_t> ago = parse_time(text, 0);
-    seconds = ago ? static_cast<uint32_t>((now - std::min(now, *ago)) / second) : parse_date(text);
+    const auto now = static_cast<double>(now_ns(CLOCK_REALTIME));
+    const std::optional<double> ago = parse_time(text);
+    seconds = ago ? static_cast<uint32_t>(std::max(now - *ago, 0.0) / 1e9) : parse_date(text);
     if (!seconds) {
       throw CLI::ValidationError(names, fmt::format("'{}' is not a time such as 30m, 2d or 2026-01-31T14:00", text));
     }

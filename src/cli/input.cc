@@ -52,8 +52,7 @@ class NamedImport {
     if (!kernel_ || kernel_->has_symbols()) return;
     profile().run.notes.emplace_back(
         "Kernel frames have no names: the symbols of the recorded kernel are not at hand. Read the file as root on "
-        "that "
-        "kernel, or bring its symbols with 'perf archive'.");
+        "that kernel, or bring its symbols with 'perf archive'.");
   }
 
  private:
@@ -80,12 +79,10 @@ void define_perf_data_options(Command& command, InputOptions& options) {
 }
 
 perf_data::ImportOptions import_options(const InputOptions& options) {
-  using enum process::TablePreference;
   if (std::error_code ignored; !options.sysroot.empty() && !std::filesystem::is_directory(options.sysroot, ignored)) {
     throw Failure("--sysroot '{}' is not a folder", options.sysroot);
   }
-  const auto tables = options.unwind == "sframe" ? sframe_first : options.unwind == "dwarf" ? dwarf_only : dwarf_first;
-  return {options.event, options.sysroot, {.tables = tables}};
+  return {options.event, options.sysroot, {.tables = process::table_preference_of(options.unwind)}};
 }
 
 profile::Profile open_profile(const InputOptions& options, bool will_show_notes) {

@@ -16,33 +16,32 @@
 namespace unspool::cli {
 namespace {
 
-void name_unfinished_frames(fleet::Rows& rows, const NameOptions& names) {
+void name_unfinished_frames(fleet::Totals& totals, const NameOptions& names) {
   symbols::FileFinder finder(names.debug_folders, print_warning);
   const auto place = [](const fleet::FrameRow& row) { return std::pair(row.module, row.level == fleet::final); };
-  std::ranges::sort(rows.frames, {}, place);
-  for (const fleet::ModuleRow& module : rows.modules) {
-    const auto frames = std::ranges::equal_range(rows.frames, std::pair(module.key, false), {}, place);
+  std::ranges::sort(totals.frames, {}, place);
+  for (const fleet::ModuleRow& module : totals.modules) {
+    const auto frames = std::ranges::equal_range(totals.frames, std::pair(module.key, false), {}, place);
     if (!frames.empty()) fleet::name_frames(module, frames, finder);
   }
 }
 
-void note_unnamed_modules(const fleet::Rows& rows, profile::Run& run) {
+std::optional<std::string> note_on_unnamed_modules(const fleet::Totals& totals) {
   constexpr size_t most_shown = 5;
   std::set<uint64_t> keys;
-  for (const fleet::FrameRow& frame : rows.frames) {
+  for (const fleet::FrameRow& frame : totals.frames) {
     if (frame.level == fleet::unnamed) keys.insert(frame.module);
   }
   std::vector<std::string_view> names;
-  for (const fleet::ModuleRow& module : rows.modules) {
+  for (const fleet::ModuleRow& module : totals.modules) {
     const std::string_view name = base_name(module.path);
     if (keys.contains(module.key) && std::ranges::count(names, name) == 0) names.push_back(name);
   }
-  if (names.empty()) return;
+  if (names.empty()) return std::nullopt;
   const size_t shown = std::min(names.size(), most_shown);
-  run.notes.push_back(
-      fmt::format("Frames in {}{} have no names yet; 'unspool symbolize' attaches them from debug files.",
-                  fmt::join(std::span(names).first(shown), ", "),
-                  shown < names.size() ? fmt::format(" and {} more", names.size() - shown) : ""));
+  return fmt::format("Frames in {}{} have no names yet; 'unspool symbolize' attaches them from debug files.",
+                     fmt::join(std::span(names).first(shown), ", "),
+                     shown < names.size() ? fmt::format(" and {} more", names.size() - shown) : "");
 }
 
 }  // namespace
@@ -114,10 +113,11 @@ profile::Profile read_store(fleet::Store& store, const std::string& path, const 
   if (totals.counts.empty()) {
     throw Failure("{} holds no samples{}; 'unspool store' lists what it has", store.name(), describe(query));
   }
-  if (!fleet::is_url(path) || !names.debug_folders.empty()) name_unfinished_frames(totals.rows, names);
-  profile::Profile profile = fleet::make_profile(totals);
+  if (!fleet::is_url(path) || !names.debug_folders.empty()) name_unfinished_frames(totals, names);
+  const std::optional<std::string> note = note_on_unnamed_modules(totals);
+  profile::Profile profile = fleet::make_profile(std::move(totals));
   profile.run.target = store.name() + describe(query);
-  note_unnamed_modules(totals.rows, profile.run);
+  if (note) profile.run.notes.push_back(*note);
   return profile;
 }
 

@@ -25,7 +25,7 @@ struct QueryOptions {
 // --since, --until and --where, each after the prefix.
 void define_query_options(Command& command, QueryOptions& options, const std::string& prefix = "");
 
-// What the base is not given is the profile's: each end of its time, and each key of --where.
+// What the base is not given is the profile's: its time, if it has neither end, and each key of --where.
 QueryOptions with_defaults(QueryOptions base, const QueryOptions& profile);
 
 // Throws Failure, naming the option, unless it is KEY=VALUE.

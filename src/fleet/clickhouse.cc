@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_map>
 #include <unordered_set>
 
 #include "fleet/clickhouse_schema.h"
 #include "fleet/packed_stack.h"
 #include "fleet/row_binary.h"
-#include "fleet/totals.h"
 
 namespace unspool::fleet {
 namespace {
@@ -16,11 +14,21 @@ namespace {
 constexpr uint32_t hour = 3600;
 constexpr std::string_view window_end = "toUInt32(max(time + intDiv(duration_ms + 999, 1000)))";
 
-struct Span {
+// The windows of one executable at one rate.
+struct Series {
+  std::string executable;
+  uint32_t frequency_hz = 0;
   uint32_t first = 0;
   uint32_t last = 0;
 
-  static void visit(auto& row, auto&& visit) { visit(row.first, row.last); }
+  static void visit(auto& row, auto&& visit) { visit(row.executable, row.frequency_hz, row.first, row.last); }
+};
+
+struct StackCount {
+  uint64_t stack = 0;
+  uint64_t count = 0;
+
+  static void visit(auto& row, auto&& visit) { visit(row.stack, row.count); }
 };
 
 struct Loss {
@@ -97,19 +105,16 @@ class Client final : public ClickHouse {
   Totals add_up(const Query& query) override {
     require_schema(connection_);
     Totals totals;
-    totals.counts = select<StackTotal>(fmt::format(
-        "SELECT executable, frequency_hz, stack, sum(n) FROM {} FINAL ARRAY JOIN stacks AS stack, counts AS n "
-        "PREWHERE {} GROUP BY executable, frequency_hz, stack",
-        table(samples_table), matching(query)));
+    const std::vector<Series> all_series = select<Series>(
+        fmt::format("SELECT executable, frequency_hz, min(time), {} FROM {} WHERE {} GROUP BY executable, frequency_hz",
+                    window_end, table(samples_table), matching(query)));
+    totals.counts = count_stacks(all_series, query);
     totals.lost = lost_by_agents(query);
     if (totals.counts.empty()) return totals;
-    for (const Span& span : select<Span>(
-             fmt::format("SELECT min(time), {} FROM {} WHERE {}", window_end, table(samples_table), matching(query)))) {
-      totals.first = span.first;
-      totals.last = span.last;
-    }
-    totals.rows.stacks = stacks_of(totals.counts, query);
-    add_frames_and_modules(totals.rows);
+    totals.first = std::ranges::min(all_series, {}, &Series::first).first;
+    totals.last = std::ranges::max(all_series, {}, &Series::last).last;
+    add_stacks(totals, query);
+    add_frames_and_modules(totals);
     return totals;
   }
 
@@ -160,9 +165,44 @@ class Client final : public ClickHouse {
     connection_.insert(table.name, table.column_names(), encode(rows));
   }
 
+  // Calls `take` with each row as it arrives.
+  template <class Row>
+  void for_each(const std::string& sql, const std::vector<SentTable>& tables, const auto& take) {
+    std::string unread;
+    connection_.select(sql, tables, [&](std::string_view piece) {
+      unread += piece;
+      unread.erase(0, unread.size() - decode_whole_rows<Row>(unread, take).size());
+    });
+    decode<Row>(unread, take);
+  }
+
   template <class Row>
   std::vector<Row> select(const std::string& sql, const std::vector<SentTable>& tables = {}) {
-    return decode<Row>(connection_.select(sql, tables));
+    std::vector<Row> rows;
+    for_each<Row>(sql, tables, [&](Row& row) { rows.push_back(std::move(row)); });
+    return rows;
+  }
+
+  // The server groups by one number at half the cost of three columns, which for a few series is worth a query each.
+  std::vector<StackTotal> count_stacks(const std::vector<Series>& all_series, Query query) {
+    constexpr size_t most_asked_apart = 16;
+    const auto sum_by = [&](std::string_view columns, const std::string& condition) {
+      return fmt::format(
+          "SELECT {0}, sum(n) FROM {1} FINAL ARRAY JOIN stacks AS stack, counts AS n PREWHERE {2} GROUP BY {0}",
+          columns, table(samples_table), condition);
+    };
+    if (all_series.size() > most_asked_apart) {
+      return select<StackTotal>(sum_by("executable, frequency_hz, stack", matching(query)));
+    }
+    std::vector<StackTotal> totals;
+    for (const Series& series : all_series) {
+      query.where["executable"] = {series.executable};
+      const std::string condition = fmt::format("{} AND frequency_hz = {}", matching(query), series.frequency_hz);
+      for_each<StackCount>(sum_by("stack", condition), {}, [&](const StackCount& row) {
+        totals.push_back({series.executable, series.frequency_hz, row.stack, row.count});
+      });
+    }
+    return totals;
   }
 
   uint64_t lost_by_agents(Query query) {
@@ -173,49 +213,36 @@ class Client final : public ClickHouse {
     return losses.empty() ? 0 : losses.front().samples;
   }
 
-  std::vector<StackRow> stacks_of(const std::vector<StackTotal>& counts, const Query& query) {
+  void add_stacks(Totals& totals, const Query& query) {
     std::set<std::string> executables;
     std::vector<uint64_t> keys;
-    for (const StackTotal& total : counts) {
+    for (const StackTotal& total : totals.counts) {
       executables.insert(total.executable);
       keys.push_back(total.stack);
     }
-    const std::string bytes = connection_.select(
+    for_each<PackedStack>(
         fmt::format("SELECT {} FROM {} PREWHERE {} AND executable IN wanted_executables AND key IN wanted_stacks "
                     "LIMIT 1 BY key",
                     stacks_table.column_names(), table(stacks_table), in_hours_of(query)),
         {sent_table("wanted_executables", "executable String", executables),
-         sent_table("wanted_stacks", "key UInt64", keys)});
-    std::vector<StackRow> stacks;
-    stacks.reserve(counts.size());
-    decode<PackedStack>(bytes, [&](const PackedStack& stack) { stacks.push_back(unpack(stack)); });
-    return stacks;
+         sent_table("wanted_stacks", "key UInt64", keys)},
+        [&](const PackedStack& stack) { totals.stacks.add(stack); });
   }
 
-  void add_frames_and_modules(Rows& rows) {
-    std::unordered_map<uint64_t, std::unordered_set<uint64_t>> offsets_by_module;
-    const StackRow* previous = nullptr;
-    for (const StackRow& stack : rows.stacks) {
-      const size_t known = previous == nullptr ? 0 : shared_depth(*previous, stack);
-      previous = &stack;
-      for (size_t i = known; i < std::min(stack.modules.size(), stack.offsets.size()); ++i)
-        offsets_by_module[stack.modules[i]].insert(stack.offsets[i]);
-    }
-    if (offsets_by_module.empty()) return;
-    std::vector<uint64_t> keys;
+  void add_frames_and_modules(Totals& totals) {
+    if (totals.stacks.frames().empty()) return;
+    std::set<uint64_t> keys;
     SentTable wanted = {"wanted_frames", "module UInt64, offset UInt64"};
-    for (const auto& [module, offsets] : offsets_by_module) {
-      keys.push_back(module);
-      for (const uint64_t offset : offsets) {
-        row_binary::write(wanted.rows, module);
-        row_binary::write(wanted.rows, offset);
-      }
+    for (const auto& [module, offset] : totals.stacks.frames()) {
+      keys.insert(module);
+      row_binary::write(wanted.rows, module);
+      row_binary::write(wanted.rows, offset);
     }
-    rows.frames = select<FrameRow>(fmt::format("SELECT {} FROM {} PREWHERE (module, offset) IN wanted_frames",
-                                               frames_table.column_names(), table(frames_table)),
-                                   {wanted});
-    keep_best(rows.frames);
-    rows.modules = modules(keys);
+    totals.frames = select<FrameRow>(fmt::format("SELECT {} FROM {} PREWHERE (module, offset) IN wanted_frames",
+                                                 frames_table.column_names(), table(frames_table)),
+                                     {wanted});
+    keep_best(totals.frames);
+    totals.modules = modules({keys.begin(), keys.end()});
   }
 
   std::vector<ModuleRow> modules(const std::vector<uint64_t>& keys) {

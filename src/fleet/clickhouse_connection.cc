@@ -99,10 +99,15 @@ void Connection::insert(std::string_view table_name, std::string_view columns, s
        {.headers = {"Content-Type: application/octet-stream", "Content-Encoding: gzip"}, .body = body});
 }
 
-std::string Connection::select(const std::string& sql, const std::vector<SentTable>& tables) {
+void Connection::select(const std::string& sql, const std::vector<SentTable>& tables, const TakeBytes& take_rows) {
   const std::string query = sql + " FORMAT RowBinary";
-  if (tables.empty())
-    return send("", {.headers = {"Content-Type: text/plain"}, .body = query, .longest_silence = longest_query});
+  const auto ask = [&](const std::string& parameters, const std::string& type, std::string_view body) {
+    send(parameters, {.headers = {"Content-Type: " + type},
+                      .body = body,
+                      .longest_silence = longest_query,
+                      .take_answer = take_rows});
+  };
+  if (tables.empty()) return ask("", "text/plain", query);
 
   const std::string boundary = random_boundary();
   std::string parameters = "&query=" + percent_encoded(query);
@@ -113,12 +118,10 @@ std::string Connection::select(const std::string& sql, const std::vector<SentTab
                         boundary, name, rows);
   }
   body += fmt::format("--{}--\r\n", boundary);
-  return send(parameters, {.headers = {"Content-Type: multipart/form-data; boundary=" + boundary},
-                           .body = body,
-                           .longest_silence = longest_query});
+  ask(parameters, "multipart/form-data; boundary=" + boundary, body);
 }
 
-std::string Connection::send(const std::string& parameters, HttpRequest request) {
+void Connection::send(const std::string& parameters, HttpRequest request) {
   // Read each time, so that a password file can change under a running agent.
   const Credentials credentials = Credentials::from_environment();
   request.user = credentials.user;
@@ -127,7 +130,7 @@ std::string Connection::send(const std::string& parameters, HttpRequest request)
   request.url = address_.server + "/?wait_end_of_query=1" + parameters;
 
   HttpReply reply = client_.post(request);
-  if (reply.status == 200) return std::move(reply.body);
+  if (reply.status == 200) return;
   if (reply.status == 0) throw Failure("no answer from {}: {}", address_.url(), printable(reply.body));
   const uint64_t code = error_code(reply.body);
   if (reply.status == 401 || code == unknown_user || code == wrong_password || code == required_password ||

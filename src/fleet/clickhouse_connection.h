@@ -31,11 +31,11 @@ class Connection {
   void execute(const std::string& sql);
   void insert(std::string_view table_name, std::string_view columns, std::string_view rows);
 
-  // With tables, the SQL goes in the URL, so it must be short.
-  std::string select(const std::string& sql, const std::vector<SentTable>& tables = {});
+  // With tables, the SQL goes in the URL, so it must be short. If it throws, `take_rows` may have had a part.
+  void select(const std::string& sql, const std::vector<SentTable>& tables, const TakeBytes& take_rows);
 
  private:
-  std::string send(const std::string& parameters, HttpRequest request);
+  void send(const std::string& parameters, HttpRequest request);
 
   Address address_;
   HttpClient client_;

@@ -68,8 +68,9 @@ struct Count {
 
 template <class Row>
 Row select_one(Connection& connection, const std::string& sql) {
-  const std::string bytes = connection.select(sql);
-  Cursor in({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
+  std::string bytes;
+  connection.select(sql, {}, [&](std::string_view piece) { bytes += piece; });
+  Cursor in = cursor_on(bytes);
   Row row;
   Row::visit(row, [&](auto&... columns) { (row_binary::read(in, columns), ...); });
   if (!in.ok() || !in.at_end())

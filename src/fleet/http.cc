@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 #include <cstdlib>
+#include <exception>
 
 #include "support/shared_library.h"
 
@@ -13,6 +14,7 @@ namespace unspool::fleet {
 namespace {
 
 constexpr long connect_seconds = 10;
+constexpr long receive_buffer_bytes = 256 << 10;
 
 // The first is the one that Debian's libdebuginfod brings.
 SharedLibrary load_curl() {
@@ -46,11 +48,26 @@ const Curl& curl() {
   return loaded;
 }
 
-size_t on_bytes(char* bytes, size_t, size_t size, void* body) {
+struct Reception {
+  void* handle = nullptr;
+  const TakeBytes& take_answer;
+  HttpReply& reply;
+  std::exception_ptr failure;  // which must not unwind through libcurl
+};
+
+size_t on_bytes(char* bytes, size_t, size_t size, void* context) {
+  auto& [handle, take_answer, reply, failure] = *static_cast<Reception*>(context);
   try {
-    static_cast<std::string*>(body)->append(bytes, size);
+    long status = 0;
+    curl().get(handle, CURLINFO_RESPONSE_CODE, &status);
+    if (status == 200 && take_answer) {
+      take_answer({bytes, size});
+    } else {
+      reply.body.append(bytes, size);
+    }
     return size;
-  } catch (const std::bad_alloc&) {
+  } catch (...) {
+    failure = std::current_exception();
     return 0;
   }
 }
@@ -90,6 +107,7 @@ HttpReply HttpClient::post(const HttpRequest& request) {
   for (const std::string& header : request.headers) curl().append(headers.get(), header.c_str());
 
   HttpReply reply;
+  Reception reception = {handle_.get(), request.take_answer, reply};
   std::array<char, CURL_ERROR_SIZE> error{};
   set(CURLOPT_URL, request.url.c_str());
   set(CURLOPT_HTTPHEADER, headers.get());
@@ -112,7 +130,8 @@ HttpReply HttpClient::post(const HttpRequest& request) {
   set(CURLOPT_XFERINFOFUNCTION, &on_progress);
   set(CURLOPT_XFERINFODATA, &should_stop_);
   set(CURLOPT_WRITEFUNCTION, &on_bytes);
-  set(CURLOPT_WRITEDATA, &reply.body);
+  set(CURLOPT_WRITEDATA, &reception);
+  if (request.take_answer) set(CURLOPT_BUFFERSIZE, receive_buffer_bytes);
   set(CURLOPT_ERRORBUFFER, error.data());
 
   const CURLcode code = curl().perform(handle_.get());
@@ -124,6 +143,7 @@ HttpReply HttpClient::post(const HttpRequest& request) {
     reply.body = fmt::format("{}{}", error[0] != '\0' ? error.data() : curl().explain(code), cure_for(code));
   }
   curl().reset(handle_.get());
+  if (reception.failure) std::rethrow_exception(reception.failure);
   return reply;
 }
 

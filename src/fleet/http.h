@@ -9,6 +9,9 @@
 
 namespace unspool::fleet {
 
+// Takes the pieces of a body as they come. What it throws ends the request, and is passed on.
+using TakeBytes = std::function<void(std::string_view)>;
+
 struct HttpRequest {
   std::string url;
   std::vector<std::string> headers;
@@ -16,6 +19,7 @@ struct HttpRequest {
   std::string user;  // empty for none
   std::string password;
   std::chrono::seconds longest_silence{60};
+  TakeBytes take_answer;  // if given, it gets the body of a reply with status 200
 };
 
 struct HttpReply {

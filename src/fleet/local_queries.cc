@@ -88,22 +88,20 @@ Totals LocalStore::add_up(const Query& query) {
 
   first = number("SELECT min(id) FROM windows WHERE chapter = (SELECT chapter FROM windows WHERE id = ?)", first)
               .value_or(first);
-  std::map<uint64_t, std::unordered_set<uint64_t>> offsets;  // by module
-  for_each<StackRow>("stacks", first, last, [&](StackRow& row) {
-    if (stacks.erase(row.key) == 0) return;
-    for (size_t i = 0; i < std::min(row.modules.size(), row.offsets.size()); ++i)
-      offsets[row.modules[i]].insert(row.offsets[i]);
-    totals.rows.stacks.push_back(std::move(row));
+  for_each<StackRow>("stacks", first, last, [&](const StackRow& row) {
+    if (stacks.erase(row.key) != 0) totals.stacks.add(pack(row));
   });
+  std::map<uint64_t, std::unordered_set<uint64_t>> offsets;  // by module
+  for (const auto& [module, offset] : totals.stacks.frames()) offsets[module].insert(offset);
   Statement names(database_, "SELECT frame FROM names WHERE module = ? AND offset = ?");
   for_each<FrameRow>("frames", first, last, [&](FrameRow& row) {
     const auto module = offsets.find(row.module);
     if (module == offsets.end() || module->second.erase(row.offset) == 0) return;
     update_from_names(row, names);
-    totals.rows.frames.push_back(std::move(row));
+    totals.frames.push_back(std::move(row));
   });
   for_each<ModuleRow>("modules", first, last, [&](ModuleRow& row) {
-    if (offsets.erase(row.key) != 0) totals.rows.modules.push_back(std::move(row));
+    if (offsets.erase(row.key) != 0) totals.modules.push_back(std::move(row));
   });
   return totals;
 }

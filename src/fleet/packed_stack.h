@@ -23,8 +23,7 @@ struct PackedStack {
   static void visit(auto& row, auto&& visit) { visit(row.time, row.executable, row.key, row.ending, row.frames); }
 };
 
-// Both throw Failure for a malformed stack.
+// Throws Failure for a malformed stack. StackTree reads them.
 PackedStack pack(const StackRow& stack);
-StackRow unpack(const PackedStack& packed);
 
 }  // namespace unspool::fleet

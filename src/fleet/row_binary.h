@@ -12,6 +12,17 @@
 #include "support/failure.h"
 
 namespace unspool::fleet {
+
+inline Cursor cursor_on(std::string_view bytes) {
+  return Cursor({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
+}
+
+inline void require_well_formed(bool condition, const char* what) {
+  if (!condition) throw Failure("the store is damaged: it has a malformed {}", what);
+}
+
+bool have_size(size_t size, const auto&... lists) { return ((lists.size() == size) && ...); }
+
 namespace row_binary {
 
 inline void write_length(std::string& out, uint64_t length) {
@@ -41,7 +52,7 @@ void read(Cursor& in, Number& number) {
 
 inline void read(Cursor& in, std::string& text) {
   const Region bytes = in.take(in.uleb());
-  text.assign(bytes.data, bytes.data + bytes.size);
+  text.assign(std::string_view(reinterpret_cast<const char*>(bytes.data), bytes.size));
 }
 
 template <class Item>
@@ -62,14 +73,22 @@ std::string encode(const std::vector<Row>& rows) {
   return bytes;
 }
 
-// Calls `take` with each row, which it may move from. Throws Failure if the bytes end within one.
+// Calls `take` with each row, which it may move from, and returns the bytes that are left: a part of one.
+template <class Row>
+std::string_view decode_whole_rows(std::string_view bytes, const auto& take) {
+  Cursor in = cursor_on(bytes);
+  for (Row row; !in.at_end(); take(row)) {
+    const uint64_t left = in.remaining();
+    Row::visit(row, [&](auto&... columns) { (row_binary::read(in, columns), ...); });
+    if (!in.ok()) return bytes.substr(bytes.size() - left);
+  }
+  return {};
+}
+
+// Throws Failure if the bytes end within a row.
 template <class Row>
 void decode(std::string_view bytes, const auto& take) {
-  Cursor in({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
-  for (Row row; !in.at_end(); take(row)) {
-    Row::visit(row, [&](auto&... columns) { (row_binary::read(in, columns), ...); });
-    if (!in.ok()) throw Failure("a store's rows are damaged or cut short");
-  }
+  if (!decode_whole_rows<Row>(bytes, take).empty()) throw Failure("a store's rows are damaged or cut short");
 }
 
 template <class Row>

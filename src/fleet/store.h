@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fleet/rows.h"
+#include "fleet/stack_tree.h"
 
 namespace unspool::fleet {
 
@@ -28,7 +29,9 @@ struct StackTotal {
 
 struct Totals {
   std::vector<StackTotal> counts;
-  Rows rows;           // the stacks, frames and modules that those lead to, each once and at its best; no samples
+  StackTree stacks;              // that those lead to
+  std::vector<FrameRow> frames;  // of those stacks, each once and at its best
+  std::vector<ModuleRow> modules;
   uint32_t first = 0;  // the start of the earliest window
   uint32_t last = 0;   // the end of the latest
   uint64_t lost = 0;   // by the agents that match, whatever executable or cgroup is asked for

@@ -1,12 +1,17 @@
 #include "fleet/totals.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <set>
 #include <unordered_map>
 
+#include "fleet/row_binary.h"
 #include "profile/schema.h"
 #include "support/clock.h"
-#include "support/failure.h"
+#include "support/text.h"
 
 namespace unspool::fleet {
 namespace {
@@ -16,62 +21,87 @@ using profile::no_id;
 // No fleet takes as many, and up to here doubles count exactly and no sum wraps.
 constexpr double most_samples = 0x1p53;
 
-void require(bool condition, const char* what) {
-  if (!condition) throw Failure("the store is damaged: it has a malformed {}", what);
+void add_stacks(Totals& totals, profile::Builder& builder) {
+  std::unordered_map<uint64_t, profile::ModuleId> modules;
+  for (const ModuleRow& row : totals.modules) modules[row.key] = builder.module(module_of(row));
+  const auto module = [&](uint64_t key) {
+    const auto [entry, is_new] = modules.try_emplace(key);
+    if (is_new) entry->second = builder.module({profile::ModuleKind::anonymous, "[unknown]"});
+    return entry->second;
+  };
+  // The tree's frames go first, so that they keep their ids.
+  for (const StackTree::Frame& frame : totals.stacks.frames()) builder.frame(module(frame.module), frame.offset);
+  for (const FrameRow& row : totals.frames) add_frame(row, module(row.module), builder);
+  builder.profile().stacks = totals.stacks.take_stacks();
 }
 
-bool have_size(size_t size, const auto&... lists) { return ((lists.size() == size) && ...); }
-
-struct KnownStack {
-  profile::StackId id = no_id;
-  Ending ending = Ending::not_recorded;
-};
-
-class StackMaker {
- public:
-  StackMaker(const Rows& rows, profile::Builder& builder) : builder_(builder) {
-    for (const ModuleRow& row : rows.modules) modules_[row.key] = builder.module(module_of(row));
-    for (const FrameRow& row : rows.frames) add_frame(row, module(row.module), builder);
-  }
-
-  KnownStack make(const StackRow& row) {
-    require(have_size(row.modules.size(), row.offsets, row.methods) && row.ending < profile::schema::ending_count,
-            "stack");
-    path_.resize(previous_ == nullptr ? 0 : shared_depth(*previous_, row));
-    previous_ = &row;
-    const auto top = [&] { return path_.empty() ? no_id : path_.back(); };
-    for (size_t i = path_.size(); i < row.modules.size(); ++i) {
-      require(row.methods[i] < profile::schema::methods.size(), "stack");
-      const profile::FrameId frame = builder_.frame(module(row.modules[i]), row.offsets[i]);
-      path_.push_back(builder_.stack(top(), frame, static_cast<Method>(row.methods[i])));
+void add_samples(Totals& totals, profile::Builder& builder) {
+  profile::Run& run = builder.profile().run;
+  std::vector<profile::Sample>& samples = builder.profile().samples;
+  samples.reserve(totals.counts.size());
+  for (const StackTotal& total : totals.counts) run.frequency_hz = std::max(run.frequency_hz, total.frequency_hz);
+  bool is_scaled = false;
+  double sum = 0;
+  double owed = 0;  // most stacks have a sample or two, so rounding each alone would skew the whole
+  for (const auto& [executable, frequency_hz, key, count] : totals.counts) {
+    require_well_formed(frequency_hz > 0, "sample");
+    const double scaled = static_cast<double>(count) * (static_cast<double>(run.frequency_hz) / frequency_hz);
+    sum += scaled;
+    require_well_formed(sum < most_samples, "sample");
+    double whole = scaled;
+    if (frequency_hz != run.frequency_hz) {
+      is_scaled = true;
+      whole = std::floor(scaled + owed + 0.5);
+      owed += scaled - whole;
     }
-    return {top(), static_cast<Ending>(row.ending)};
+    const StackTree::Entry entry = totals.stacks.find(key);
+    samples.push_back(
+        {0, builder.thread(0, 0, executable), entry.stack, entry.ending, static_cast<uint64_t>(std::max(whole, 0.0))});
   }
-
- private:
-  profile::ModuleId module(uint64_t key) {
-    const auto [entry, is_new] = modules_.try_emplace(key);
-    if (is_new) entry->second = builder_.module({profile::ModuleKind::anonymous, "[unknown]"});
-    return entry->second;
+  // Reports then meet the stacks in the order of their memory.
+  std::ranges::sort(samples, {}, &profile::Sample::stack);
+  if (is_scaled) {
+    run.notes.push_back(fmt::format("The agents' rates differ, so counts are scaled to {} Hz.", run.frequency_hz));
   }
+}
 
-  profile::Builder& builder_;
-  std::unordered_map<uint64_t, profile::ModuleId> modules_;
-  const StackRow* previous_ = nullptr;
-  std::vector<profile::StackId> path_;  // of previous_, at each depth
-};
+// By module, the executables whose complete stacks start in it.
+std::map<profile::ModuleId, std::set<std::string_view>> find_starters(const profile::Profile& profile) {
+  std::vector<profile::ModuleId> outermost;
+  outermost.reserve(profile.stacks.size());
+  for (const profile::Stack& stack : profile.stacks) {
+    outermost.push_back(stack.callers == no_id ? profile.frames[stack.frame].module : outermost[stack.callers]);
+  }
+  std::map<profile::ModuleId, std::set<std::string_view>> starters;
+  for (const profile::Sample& sample : profile.samples) {
+    if (sample.stack == no_id || sample.ending != Ending::complete) continue;
+    starters[outermost[sample.stack]].insert(profile.threads[sample.thread].name);
+  }
+  return starters;
+}
+
+// A store keeps one path for a build, from any host. A program gets the file name that it had in these samples.
+void name_programs(profile::Profile& profile) {
+  const auto is_program = [](std::string_view name) {
+    return !name.empty() && !name.starts_with('[') && name.find(".so") == std::string_view::npos;
+  };
+  for (auto& [id, names] : find_starters(profile)) {
+    profile::Module& module = profile.modules[id];
+    std::erase_if(names, [&](std::string_view name) { return !is_program(name); });
+    if (names.empty() || !is_program(base_name(module.path))) continue;
+    if (base_name(module.path) != *names.begin()) module.path = *names.begin();
+    if (names.size() == 1) continue;
+    profile.run.notes.push_back(fmt::format("The programs {} are one build, whose module is called {}.",
+                                            fmt::join(names, ", "), *names.begin()));
+  }
+}
 
 }  // namespace
 
-size_t shared_depth(const StackRow& a, const StackRow& b) {
-  const auto shared = [](const auto& x, const auto& y) { return std::ranges::mismatch(x, y).in1 - x.begin(); };
-  return std::min({shared(a.modules, b.modules), shared(a.offsets, b.offsets), shared(a.methods, b.methods)});
-}
-
 profile::Module module_of(const ModuleRow& row) {
-  require(row.kind < profile::schema::module_kinds.size() &&
-              have_size(row.segment_offsets.size(), row.segment_sizes, row.segment_addresses),
-          "module");
+  require_well_formed(row.kind < profile::schema::module_kinds.size() &&
+                          have_size(row.segment_offsets.size(), row.segment_sizes, row.segment_addresses),
+                      "module");
   profile::Module module = {static_cast<profile::ModuleKind>(row.kind), row.path, row.build_id};
   for (size_t i = 0; i < row.segment_offsets.size(); ++i) {
     module.segments.push_back({row.segment_offsets[i], row.segment_sizes[i], row.segment_addresses[i]});
@@ -91,7 +121,7 @@ ModuleRow row_of(const profile::Module& module, uint64_t key) {
 
 profile::FrameId add_frame(const FrameRow& row, profile::ModuleId module, profile::Builder& builder) {
   const size_t depth = row.functions.size();
-  require(
+  require_well_formed(
       depth <= profile::deepest_inlining + 1 && have_size(depth, row.symbols, row.files, row.lines, row.discriminators,
                                                           row.declaration_files, row.declaration_lines),
       "frame");
@@ -130,32 +160,15 @@ FrameRow row_of(const profile::Frame& frame, const profile::Profile& profile, ui
   return row;
 }
 
-profile::Profile make_profile(const Totals& totals) {
+profile::Profile make_profile(Totals totals) {
   profile::Builder builder;
-  StackMaker maker(totals.rows, builder);
-  std::unordered_map<uint64_t, KnownStack> stacks(totals.rows.stacks.size());
-  for (const StackRow& row : totals.rows.stacks) stacks[row.key] = maker.make(row);
-
-  profile::Run& run = builder.profile().run;
-  run = {.engine = engine_name,
-         .start_unix_ns = totals.first * second,
-         .duration_ns = (std::max(totals.last, totals.first) - totals.first) * second,
-         .lost = totals.lost};
-  for (const StackTotal& total : totals.counts) run.frequency_hz = std::max(run.frequency_hz, total.frequency_hz);
-  bool is_scaled = false;
-  double sum = 0;
-  for (const auto& [executable, frequency_hz, key, count] : totals.counts) {
-    require(frequency_hz > 0, "sample");
-    is_scaled |= frequency_hz != run.frequency_hz;
-    const double scaled = static_cast<double>(count) * (static_cast<double>(run.frequency_hz) / frequency_hz);
-    sum += scaled;
-    require(sum < most_samples, "sample");
-    const KnownStack& stack = stacks[key];
-    builder.profile().samples.push_back(
-        {0, builder.thread(0, 0, executable), stack.id, stack.ending, static_cast<uint64_t>(std::llround(scaled))});
-  }
-  if (is_scaled)
-    run.notes.push_back(fmt::format("The agents' rates differ, so counts are scaled to {} Hz.", run.frequency_hz));
+  builder.profile().run = {.engine = engine_name,
+                           .start_unix_ns = totals.first * second,
+                           .duration_ns = (std::max(totals.last, totals.first) - totals.first) * second,
+                           .lost = totals.lost};
+  add_stacks(totals, builder);
+  add_samples(totals, builder);
+  name_programs(builder.profile());
   return std::move(builder.profile());
 }
 

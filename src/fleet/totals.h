@@ -8,10 +8,7 @@ namespace unspool::fleet {
 constexpr const char* engine_name = "agent";
 
 // Each executable is a thread, and all samples are at the start. Throws Failure for rows that make no sense.
-profile::Profile make_profile(const Totals& totals);
-
-// How many outer frames two stacks have in common. ClickHouse sends stacks in sorted runs, where that is most of them.
-size_t shared_depth(const StackRow& a, const StackRow& b);
+profile::Profile make_profile(Totals totals);
 
 // Between rows and the tables of a profile. A frame's module must have been added first.
 profile::Module module_of(const ModuleRow& row);

@@ -101,6 +101,7 @@ TEST_F(Agent, LabelsEachSampleAndIsReadWhileItRuns) {
   EXPECT_THAT(refusal("report agent.db --where host=h2"), HasSubstr("holds no samples, host=h2"));
   EXPECT_THAT(refusal("report agent.db --until 1h"), HasSubstr("holds no samples until"));
   EXPECT_EQ(samples("--since 1h"), samples("--since 2020-01-01T00:00Z"));
+  EXPECT_EQ(samples("--since 1h"), samples("--since 40000d"));
 }
 
 TEST_F(Agent, HasItsFramesNamedLaterOnceTheirDebugFileTurnsUp) {

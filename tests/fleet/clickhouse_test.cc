@@ -97,6 +97,22 @@ std::string as_set(const std::vector<Row>& rows) {
   return joined(lines);
 }
 
+// The stacks that were counted, with neither time nor executable.
+std::vector<StackRow> stacks_of(Totals totals) {
+  const std::vector<profile::Stack> tree = totals.stacks.take_stacks();
+  std::vector<StackRow> rows;
+  for (const StackTotal& total : totals.counts) {
+    const StackTree::Entry entry = totals.stacks.find(total.stack);
+    StackRow& row = rows.emplace_back(StackRow{.key = entry.key, .ending = static_cast<uint8_t>(entry.ending)});
+    for (profile::StackId id = entry.stack; id != profile::no_id; id = tree[id].callers) {
+      row.modules.insert(row.modules.begin(), totals.stacks.frames()[tree[id].frame].module);
+      row.offsets.insert(row.offsets.begin(), totals.stacks.frames()[tree[id].frame].offset);
+      row.methods.insert(row.methods.begin(), static_cast<uint8_t>(tree[id].method));
+    }
+  }
+  return rows;
+}
+
 void expect_known_totals(Store& store) {
   EXPECT_EQ(counts(store, {}), "cron@99 13=100, web@99 11=4, web@99 12=40, ~lost 5");
   EXPECT_EQ(counts(store, {.to = midnight}), "web@99 11=2, web@99 12=20");
@@ -118,12 +134,13 @@ void expect_known_totals(Store& store) {
 void expect_only_what_a_query_leads_to(Store& store) {
   const Rows rows = known_rows();
   const Totals totals = store.add_up({.from = midnight, .where = {{"executable", {"web"}}}});
-  EXPECT_EQ(as_set(totals.rows.stacks), as_set<StackRow>({rows.stacks[2], rows.stacks[3]}));
-  EXPECT_EQ(as_set(totals.rows.frames), as_set<FrameRow>({rows.frames[0], rows.frames[1], rows.frames[2]}));
-  EXPECT_EQ(as_set(totals.rows.modules), as_set(rows.modules));
+  EXPECT_EQ(as_set(stacks_of(totals)), as_set<StackRow>({{0, "", 11, 0, {app, app}, {100, 200}, {0, 0}},
+                                                         {0, "", 12, 1, {app, library}, {100, 100}, {0, 1}}}));
+  EXPECT_EQ(as_set(totals.frames), as_set<FrameRow>({rows.frames[0], rows.frames[1], rows.frames[2]}));
+  EXPECT_EQ(as_set(totals.modules), as_set(rows.modules));
   EXPECT_EQ(totals.first, midnight);
   EXPECT_EQ(totals.last, midnight + 10);
-  EXPECT_EQ(store.add_up({}).rows.stacks.size(), 3);
+  EXPECT_EQ(store.add_up({}).stacks.frames().size(), 4);
 }
 
 void expect_the_best_names_to_stay(ClickHouse& store) {
@@ -144,7 +161,7 @@ void expect_the_best_names_to_stay(ClickHouse& store) {
   EXPECT_EQ(unfinished(), "/lib/c.so false");
   EXPECT_EQ(as_set(store.frames_below(library, final)), as_set<FrameRow>({names[2], names[3]}));
   EXPECT_EQ(store.frames_below(app, final).size(), 0);
-  EXPECT_EQ(as_set(store.add_up({}).rows.frames), as_set(names));
+  EXPECT_EQ(as_set(store.add_up({}).frames), as_set(names));
 }
 
 void expect_any_bytes_to_stay_data(ClickHouse& store) {
@@ -163,10 +180,32 @@ void expect_any_bytes_to_stay_data(ClickHouse& store) {
     for (const std::string& key : {"executable"s, row.label_keys[0]}) {
       const Totals totals = store.add_up({.where = {{key, {row.host}}}});
       EXPECT_EQ(as_set(totals.counts), as_set<StackTotal>({{row.host, 99, row.stacks[0], row.counts[0]}}));
-      EXPECT_EQ(totals.rows.stacks.size(), 1);
+      EXPECT_EQ(stacks_of(totals).at(0).offsets.size(), 1);
     }
   }
   EXPECT_EQ(store.list({.from = time}).size(), 4 * texts.size());
+}
+
+// Too many to be asked for one by one, and with more bytes than arrive at once.
+void expect_many_programs_to_add_up(ClickHouse& store) {
+  constexpr uint32_t time = midnight + (2 * 86'400);
+  constexpr size_t depth = 10'000;
+  Rows rows;
+  std::vector<StackTotal> counts;
+  std::vector<StackRow> stacks;
+  for (uint32_t key = 1; key <= 20; ++key) {
+    const std::string name = std::to_string(key);
+    StackRow& stack = stacks.emplace_back(StackRow{0, "", key, 0, std::vector(depth, app),
+                                                   std::vector<uint64_t>(depth, 100), std::vector<uint8_t>(depth)});
+    stack.offsets[depth - key] = 200;
+    rows.stacks.push_back({time, name, key, 0, stack.modules, stack.offsets, stack.methods});
+    rows.samples.push_back({time, 10'000, 7, 0, "host", name, "/", {}, {}, 99, 0, {key}, {key}});
+    counts.push_back({name, 99, key, key});
+  }
+  store.add(rows);
+  const Totals totals = store.add_up({.from = time});
+  EXPECT_EQ(as_set(totals.counts), as_set(counts));
+  EXPECT_TRUE(as_set(stacks_of(totals)) == as_set(stacks));
 }
 
 // `on_each_shard` runs a command on the tables that hold the rows, whose name replaces the braces.
@@ -185,6 +224,7 @@ void expect_a_right_store(ClickHouse& store, const std::function<void(const std:
   expect_known_totals(store);
   EXPECT_EQ(store.frames_below(app, final).size(), 0);
   expect_any_bytes_to_stay_data(store);
+  expect_many_programs_to_add_up(store);
 }
 
 void on_tables(const std::string& url, const std::string& command, const std::string& database, const char* suffix) {

@@ -149,6 +149,40 @@ TEST(Totals, ImpossibleCountsAreRefused) {
   EXPECT_THROW(make_profile({{{"a", 1, 1, large}, {"a", UINT32_MAX, 2, 1}}}), Failure);
 }
 
+TEST(Totals, ScalingRareStacksKeepsTheirSum) {
+  Totals totals = {{{"fast", 140, 0, 1}}};
+  for (uint64_t key = 1; key <= 100; ++key) totals.counts.push_back({"slow", 100, key, 1});
+  uint64_t sum = 0;
+  for (const profile::Sample& sample : make_profile(totals).samples) sum += sample.count;
+  EXPECT_EQ(sum, 141);
+}
+
+TEST(Totals, AProgramHasTheNameThatItRanUnder) {
+  const auto profile_of = [](std::vector<StackTotal> counts) {
+    Totals totals = {.counts = std::move(counts), .modules = {{1, 0, "/bin/copy"}, {2, 0, "/lib/libc.so.6"}}};
+    totals.stacks.add(pack({.key = 7, .modules = {1, 2}, .offsets = {0, 0}, .methods = {0, 0}}));
+    totals.stacks.add(pack({.key = 8, .modules = {2, 1}, .offsets = {0, 0}, .methods = {0, 0}}));
+    return make_profile(std::move(totals));
+  };
+  const profile::Profile one = profile_of({{"shop", 99, 7, 1}, {"shop", 99, 8, 1}});
+  EXPECT_EQ(one.modules[0].path, "shop");
+  EXPECT_EQ(one.modules[1].path, "/lib/libc.so.6");
+  EXPECT_EQ(profile_of({{"copy", 99, 7, 1}}).modules[0].path, "/bin/copy");
+  EXPECT_THAT(profile_of({{"shop", 99, 7, 1}, {"cart", 99, 7, 1}}).run.notes,
+              testing::ElementsAre("The programs cart, shop are one build, whose module is called cart."));
+}
+
+TEST(StackTree, RefusesAMalformedStack) {
+  const PackedStack good = pack({.modules = {1, 1}, .offsets = {300, 400}, .methods = {0, 0}});
+  const std::string unknown_module("\0\5\0", 3);
+  for (const std::string& frames :
+       {good.frames.substr(0, good.frames.size() - 1), good.frames + unknown_module, "\x7f" + good.frames.substr(1)}) {
+    StackTree tree;
+    tree.add(good);
+    EXPECT_THROW(tree.add({.key = 1, .frames = frames}), Failure);
+  }
+}
+
 // Stores hold these.
 TEST(Keys, NeverChange) { EXPECT_EQ(key_of("unspool"), 0xc03d97d5b935df59U); }
 
