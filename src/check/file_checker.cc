@@ -1,16 +1,17 @@
 #include "check/file_checker.h"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <optional>
 #include <thread>
 
 #include "arch/architectures.h"
 #include "check/disassembly.h"
 #include "check/function_checker.h"
+#include "inspect/dwarf_entries.h"
+#include "inspect/inputs.h"
 #include "process/binary.h"
 #include "support/failure.h"
+#include "support/parallel.h"
 #include "symbols/demangle.h"
 #include "symbols/symbol_table.h"
 
@@ -24,14 +25,18 @@ template <class Arch>
 class FileChecker {
  public:
   FileChecker(process::Binary& binary, const FunctionProgress& progress, FileFindings& findings)
-      : binary_(binary), image_(binary.image()), progress_(progress), findings_(findings) {}
+      : binary_(binary),
+        image_(binary.image()),
+        progress_(progress),
+        findings_(findings),
+        budget_(binary.file().bytes().size) {}
 
   void check() {
     const SectionTable& sections = binary_.sections();
     check_table(*flow::read_dwarf_functions(binary_.eh_frame(), !sections.find(".eh_frame").bytes.empty()));
     check_table(*flow::read_dwarf_functions(binary_.debug_frame(), true));
     check_table(*flow::read_sframe_functions(image_, binary_.sframe(), binary_.machine()));
-    if (binary_.has_unreadable_debug_frame()) findings_.damage.emplace_back(".debug_frame cannot be decompressed");
+    if (binary_.has_unreadable_debug_frame()) findings_.damage.emplace_back(inspect::unreadable_debug_frame);
     list_uncovered();
   }
 
@@ -54,20 +59,24 @@ class FileChecker {
   void walk_functions(const FunctionTable& table, VerdictLedger& ledger) {
     constexpr size_t share = 64;
     const size_t count = table.functions().size();
-    std::atomic<size_t> next = 0;
-    const auto work = [&](bool reports) {
-      FunctionChecker<Arch> checker(image_, table, ledger);
-      for (size_t first = next.fetch_add(share); first < count; first = next.fetch_add(share)) {
-        for (size_t i = first; i < std::min(first + share, count); ++i) checker.check(table.functions()[i]);
-        if (reports && progress_) progress_(first, count);
+    const std::thread::id reporter = std::this_thread::get_id();
+    share_among_cores((count + share - 1) / share, [&](Tasks& tasks) {
+      FunctionChecker<Arch> checker(image_, table, ledger, budget_);
+      while (const std::optional<size_t> task = tasks.take()) {
+        const size_t first = *task * share;
+        for (size_t i = first; i < std::min(first + share, count); ++i) {
+          checker.check(table.functions()[i]);
+          if (budget_.is_spent()) refuse(table);
+        }
+        if (progress_ && std::this_thread::get_id() == reporter) progress_(first, count);
       }
-    };
-    std::vector<std::future<void>> others;
-    for (size_t i = 1; i < std::thread::hardware_concurrency() && i * share < count; ++i) {
-      others.push_back(std::async(std::launch::async, work, false));
-    }
-    work(true);
-    for (std::future<void>& other : others) other.get();
+    });
+  }
+
+  [[noreturn]] void refuse(const FunctionTable& table) const {
+    throw Failure(
+        "{} cannot be checked: too many entries of its {} lead to the same code or tables; 'unspool tables' lists them",
+        findings_.path, table.name());
   }
 
   void give_verdict(const FunctionTable& table, const FunctionTable::Function& function, VerdictLedger& ledger) {
@@ -112,30 +121,28 @@ class FileChecker {
     return rows;
   }
 
-  // Segments also hold headers and data on older layouts, so sections are the better guide to what is code.
-  std::vector<Region> code_regions() const {
-    std::vector<Region> regions;
-    for (uint64_t i = 0; i < binary_.sections().size(); ++i) {
-      const Section section = binary_.sections().at(i);
-      if ((section.header.sh_flags & SHF_EXECINSTR) != 0) regions.push_back(section.bytes);
+  // Sorted, with none that touches another, and with a last one above all code.
+  std::vector<AddressRange> merge_covered() {
+    covered_.push_back({UINT64_MAX, UINT64_MAX});
+    std::ranges::sort(covered_, {}, &AddressRange::start);
+    std::vector<AddressRange> merged;
+    for (const AddressRange& range : covered_) {
+      if (merged.empty() || range.start > merged.back().end) merged.push_back(range);
+      merged.back().end = std::max(merged.back().end, range.end);
     }
-    for (unsigned i = 0; i < image_.segment_count() && binary_.sections().size() == 0; ++i) {
-      const Elf64_Phdr load = image_.segment(i);
-      if (load.p_type == PT_LOAD && (load.p_flags & PF_X) != 0) regions.push_back(image_.contents(load));
-    }
-    return regions;
+    return merged;
   }
 
   void list_uncovered() {
-    covered_.push_back({UINT64_MAX, UINT64_MAX});
-    std::ranges::sort(covered_, {}, &AddressRange::start);
-    for (const Region& code : code_regions()) {
+    const std::vector<AddressRange> covered = merge_covered();
+    for (const Region& code : inspect::code_regions(binary_)) {
       uint64_t address = code.address;
-      for (auto range = covered_.begin(); range != covered_.end() && address < code.end(); ++range) {
+      for (auto range = std::ranges::upper_bound(covered, address, {}, &AddressRange::end);
+           range != covered.end() && address < code.end(); ++range) {
         const uint64_t gap_end = std::min(range->start, code.end());
-        const uint64_t first = address < gap_end ? flow::skip_filler<Arch>(code, address, gap_end) : gap_end;
+        const uint64_t first = flow::skip_filler<Arch>(code, address, gap_end);
         if (first < gap_end) findings_.uncovered.push_back(identify({first, gap_end}, ""));
-        address = std::max(address, range->end);
+        address = range->end;
       }
     }
   }
@@ -150,6 +157,7 @@ class FileChecker {
   const ElfImage& image_;
   const FunctionProgress& progress_;
   FileFindings& findings_;
+  flow::WorkBudget budget_;
   std::optional<symbols::SymbolTable> symbols_;
   std::vector<AddressRange> covered_;
 };
@@ -158,9 +166,7 @@ class FileChecker {
 
 FileFindings check_file(const std::string& path, const FunctionProgress& progress) {
   const std::unique_ptr<process::Binary> binary = process::Binary::open(path);
-  binary->require_supported(path);
-  binary->require_whole(path);
-  if (!binary->has_code()) throw Failure("{} holds no code; it may be a file of debug information", path);
+  inspect::require_readable_tables(*binary, path);
   FileFindings findings = {path};
   visit_architecture(binary->machine(),
                      [&]<class Arch>(Arch) { FileChecker<Arch>(*binary, progress, findings).check(); });

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -16,6 +17,7 @@
 #include "flow/filler.h"
 #include "flow/function_table.h"
 #include "flow/state_rows.h"
+#include "flow/work_budget.h"
 
 namespace unspool::check {
 
@@ -41,20 +43,29 @@ class FunctionChecker {
   using Path = flow::Path<Arch>;
   using Function = flow::FunctionTable::Function;
 
-  FunctionChecker(const ElfImage& image, const flow::FunctionTable& table, VerdictLedger& ledger)
-      : image_(image), table_(table), ledger_(ledger), explorer_(image, *this) {}
+  FunctionChecker(const ElfImage& image, const flow::FunctionTable& table, VerdictLedger& ledger,
+                  flow::WorkBudget& budget)
+      : image_(image),
+        table_(table),
+        ledger_(ledger),
+        budget_(budget),
+        starts_like_function_(table.functions().size()),
+        explorer_(image, *this, &budget) {}
 
-  // An entry whose first row is not a function's is a part of one, and is walked when its parent jumps to it.
+  // An entry whose first row is not a function's is a part of one, and is walked when its parent jumps to it. Once the
+  // budget is spent, the ledger means nothing.
   void check(const Function& function) {
     parts_.clear();
+    part_of_.clear();
     open_jumps_.clear();
     part_ = &open_part(function);
     // A cold part may begin with a no-op under the default row, so that no landing pad is at offset 0.
     const Path entry = {.address = flow::skip_padding<Arch>(image_.code_at(function.start), function.start),
                         .edge = flow::Edge::table_case};
+    budget_.spend(entry.address - function.start);
     if (part_->rows.error == TableError::none && function.contains(entry.address)) explorer_.explore(entry);
-    for (size_t i = 0; i < parts_.size(); ++i)
-      guess_at_unreached(parts_[i]);  // NOLINT(modernize-loop-convert): it grows
+    // NOLINTNEXTLINE(modernize-loop-convert): it grows
+    for (size_t i = 0; i < parts_.size(); ++i) guess_at_unreached(parts_[i]);
     for (Part& part : parts_) submit(part);
     ledger_.add_calls(calls_);
     calls_.clear();
@@ -116,6 +127,7 @@ class FunctionChecker {
     flow::FunctionRows rows;
     Evidence evidence;
     std::vector<WrongRow> wrong_at_calls;
+    std::map<uint64_t, uint64_t> suspected_from;  // for the address of each suspect row, the one that led there
     bool entered = false;
 
     const flow::RowSpan& span_at(uint64_t address) const {
@@ -130,6 +142,8 @@ class FunctionChecker {
     part.function = &function;
     table_.read_rows(function, part.rows);
     part.evidence.reach.resize(function.end - function.start);
+    part_of_[&function] = &part;
+    budget_.spend(part.rows.bytes_read + part.evidence.reach.size());
     if (part.rows.error != TableError::none)
       part.evidence.doubts.push_back({function.start, describe(part.rows.error)});
     return part;
@@ -155,25 +169,31 @@ class FunctionChecker {
     const uint64_t address = path.address;
     const Function* function = parts_[0].function->contains(address) ? parts_[0].function : table_.find(address);
     if (function == nullptr) return false;
-    auto part = std::ranges::find(parts_, function, &Part::function);
-    if (part == parts_.end()) {
+    const auto part = part_of_.find(function);
+    if (part == part_of_.end()) {
       const bool may_be_tail_call =
           address == function->start && (path.state.has_entry_sp() || !is_own_part(*function) || leaves_switch(path));
       if (flow::is_plt_stub<Arch>(image_.code_at(address), address) ||
           (may_be_tail_call && starts_like_function(*function)))
         return false;
     }
-    Part& found = part != parts_.end() ? *part : open_part(*function);
+    Part& found = part != part_of_.end() ? *part->second : open_part(*function);
     if (found.rows.error != TableError::none) return false;
     part_ = &found;
     return true;
   }
 
   bool starts_like_function(const Function& function) const {
-    Row row;
-    const flow::FrameState<Arch> entry;
-    return table_.read_first_row(function, row) && flow::RowJudge<Arch>(entry, function.start).judge(row).agrees();
+    std::optional<bool>& known = starts_like_function_[index_of(function)];
+    if (!known) {
+      Row row;
+      const flow::FrameState<Arch> entry;
+      known = table_.read_first_row(function, row) && flow::RowJudge<Arch>(entry, function.start).judge(row).agrees();
+    }
+    return *known;
   }
+
+  size_t index_of(const Function& function) const { return &function - table_.functions().data(); }
 
   static uint32_t registers_used_by(const Row& row) {
     const bool is_plain = row.cfa.is_offset_from(Arch::sp) || row.cfa.is_offset_from(Arch::fp);
@@ -243,11 +263,14 @@ class FunctionChecker {
     // A branch to an empty cold part lands on the start of whichever comes next.
     const bool is_stranger = part_ != &parts_[0] && !is_own_part(*part_->function);
     if (is_stranger && !is_certain_edge && path.address == part_->function->start) return;
-    std::vector<WrongRow>& notes = is_certain_edge ? part_->evidence.wrong : part_->evidence.suspect;
-    const auto is_here = [&](const WrongRow& row) { return row.address == path.address; };
-    const bool is_explained = part_->evidence.reach[path.address - part_->function->start] == Reach::agreed;
-    if ((is_explained && !is_certain_edge) || std::ranges::any_of(notes, is_here)) return;
-    if (notes.size() < max_notes || !is_certain_edge) notes.push_back(describe_wrong_row(path));
+    Evidence& evidence = part_->evidence;
+    if (is_certain_edge) {
+      const bool is_new = std::ranges::count(evidence.wrong, path.address, &WrongRow::address) == 0;
+      if (is_new && evidence.wrong.size() < max_notes) evidence.wrong.push_back(describe_wrong_row(path));
+    } else if (evidence.reach[path.address - part_->function->start] != Reach::agreed &&
+               part_->suspected_from.emplace(path.address, path.recent[path.newest]).second) {
+      evidence.suspect.push_back(describe_wrong_row(path));
+    }
   }
 
   WrongRow describe_wrong_row(const Path& path) const {
@@ -281,9 +304,8 @@ class FunctionChecker {
       const auto fits = [&](const Path& path) { return flow::RowJudge<Arch>(path.state, address).judge(row).agrees(); };
       const auto jump = std::ranges::find_if(open_jumps_, fits);
       Path guess = jump != open_jumps_.end() ? *jump : Path{.trusted = false};
-      const auto suspect = std::ranges::find(part.evidence.suspect, address, &WrongRow::address);
-      if (suspect != part.evidence.suspect.end() &&
-          (jump == open_jumps_.end() || !function.contains(suspect->previous_address))) {
+      const auto suspect = part.suspected_from.find(address);
+      if (suspect != part.suspected_from.end() && (jump == open_jumps_.end() || !function.contains(suspect->second))) {
         continue;
       }
       guess.address = address;
@@ -310,13 +332,16 @@ class FunctionChecker {
     const bool all_reached =
         next_unreached<Arch>(image_.code_at(function.start), function, evidence.reach, function.start) >= function.end;
     if (all_reached) evidence.reach = {};
-    ledger_.add(&function - table_.functions().data(), std::move(evidence));
+    ledger_.add(index_of(function), std::move(evidence));
   }
 
   const ElfImage& image_;
   const flow::FunctionTable& table_;
   VerdictLedger& ledger_;
-  std::deque<Part> parts_;  // the function first
+  flow::WorkBudget& budget_;
+  mutable std::vector<std::optional<bool>> starts_like_function_;  // by function, once asked
+  std::deque<Part> parts_;                                         // the function first
+  std::map<const Function*, Part*> part_of_;
   std::vector<Path> open_jumps_;
   std::vector<uint64_t> calls_;
 

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "check/row_text.h"
+#include "flow/fde_listing.h"
+#include "inspect/dwarf_entries.h"
 #include "process/binary.h"
 #include "support/text.h"
 #include "symbols/demangle.h"
@@ -20,28 +22,24 @@ class Listing {
   }
 
   void print() {
-    print_section(".eh_frame", binary_->eh_frame(), !binary_->sections().find(".eh_frame").bytes.empty());
-    print_section(".debug_frame", binary_->debug_frame(), true);
+    print_section(binary_->eh_frame(), !binary_->sections().find(".eh_frame").bytes.empty());
+    print_section(binary_->debug_frame(), true);
     print_sframe();
-    if (binary_->has_unreadable_debug_frame()) warn("its .debug_frame cannot be decompressed");
+    if (binary_->has_unreadable_debug_frame()) warn(inspect::unreadable_debug_frame);
     binary_->require_whole(path_);
     if (printed_ == 0) warn(address_ ? fmt::format("no FDE covers {:#x}", *address_) : "it has no unwind tables");
   }
 
  private:
-  void print_section(const char* name, const FrameSection& section, bool size_is_exact) {
-    FdeReader reader(section);
-    for (bool more = true; more;) {
-      Fde fde;
-      more = reader.next(fde);
-      if (reader.damage().error != TableError::none && (more || size_is_exact)) {
-        warn_of_entry(name, reader.damage().offset, reader.damage().error);
-      }
-      if (more && (!address_ || fde.covers(*address_))) print_fde(name, section, fde);
-    }
+  void print_section(const FrameSection& section, bool size_is_exact) {
+    const auto print_if_wanted = [&](const Fde& fde) {
+      if (!address_ || fde.covers(*address_)) print_fde(section, fde);
+    };
+    flow::list_fdes(section, size_is_exact, print_if_wanted, [&](const std::string& damage) { warn(damage); });
   }
 
-  void print_fde(const char* section_name, const FrameSection& section, const Fde& fde) {
+  void print_fde(const FrameSection& section, const Fde& fde) {
+    const char* section_name = flow::name_of(section);
     print_heading(section_name, fde.offset, {fde.start, fde.end}, fde.cie.signal_frame ? " (signal frame)" : "");
     const TableError error =
         list_rows<WideRow>(section, fde, [&](uint64_t start, uint64_t /*end*/, const WideRow& row) {
@@ -85,7 +83,7 @@ class Listing {
   }
 
   void warn_of_entry(const char* section_name, uint64_t offset, TableError error) const {
-    warn(fmt::format("the entry at {}+{:#x} is damaged: {}", section_name, offset, describe(error)));
+    warn(flow::entry_damage(section_name, offset, error));
   }
 
   void warn(const std::string& message) const { fmt::print(stderr, "unspool: {}: {}\n", path_, message); }

@@ -1,3 +1,3 @@
 unspool_layer(flow
-  SOURCES dwarf_functions.cc function_table.cc row_from_entry.cc sframe_functions.cc
+  SOURCES dwarf_functions.cc fde_listing.cc function_table.cc row_from_entry.cc sframe_functions.cc
   USES unspool_unwind unspool_support)

@@ -1,5 +1,4 @@
-#include <fmt/core.h>
-
+#include "flow/fde_listing.h"
 #include "flow/function_table.h"
 #include "tables/find_row.h"
 #include "tables/list_rows.h"
@@ -11,7 +10,7 @@ namespace {
 namespace pe = pointer_encoding;
 
 // The call-site table at the start of a function's exception table, in the layout that C++, C and Rust share.
-void read_call_sites(const ElfImage& image, uint64_t lsda, uint64_t function_start, std::vector<CallSite>& sites) {
+void read_call_sites(const ElfImage& image, uint64_t lsda, uint64_t function_start, FunctionRows& rows) {
   Cursor header(image.bytes_from(lsda));
   const uint8_t base_encoding = header.u8();
   const uint64_t pad_base = base_encoding == pe::omitted
@@ -19,43 +18,37 @@ void read_call_sites(const ElfImage& image, uint64_t lsda, uint64_t function_sta
                                 : pe::read_pointer(header, base_encoding, {&image, 0, function_start});
   if (header.u8() != pe::omitted) header.uleb();  // where the types are
   const uint8_t encoding = header.u8();
-  for (Cursor table(header.take(header.uleb())); !table.at_end();) {
+  Cursor table(header.take(header.uleb()));
+  rows.bytes_read += table.remaining();
+  while (!table.at_end()) {
     const uint64_t start = function_start + pe::read_number(table, encoding);
     const uint64_t end = start + pe::read_number(table, encoding);
     const uint64_t pad = pe::read_number(table, encoding);
     table.uleb();  // the action
-    if (table.ok() && pad != 0) sites.push_back({{start, end}, pad_base + pad});
+    if (table.ok() && pad != 0) rows.call_sites.push_back({{start, end}, pad_base + pad});
   }
 }
 
 class DwarfFunctions final : public FunctionTable {
  public:
-  DwarfFunctions(const FrameSection& section, bool size_is_exact)
-      : FunctionTable(section.format == FrameSection::Format::eh_frame ? ".eh_frame" : ".debug_frame"),
-        section_(section) {
-    FdeReader reader(section_);
-    for (bool more = true; more;) {
-      Fde fde;
-      more = reader.next(fde);
-      if (const auto [offset, error] = reader.damage(); error != TableError::none && (more || size_is_exact)) {
-        damage_.push_back(fmt::format("the entry at {}+{:#x} is damaged: {}", name_, offset, describe(error)));
-      }
-      if (more && section_.covers_code(fde)) {
-        functions_.push_back({{fde.start, fde.end}, fde.offset, functions_.empty() ? 0 : functions_.back().start});
-      }
-    }
+  DwarfFunctions(const FrameSection& section, bool size_is_exact) : FunctionTable(name_of(section)), section_(section) {
+    const auto add = [&](const Fde& fde) {
+      if (!section_.covers_code(fde)) return;
+      functions_.push_back({{fde.start, fde.end}, fde.offset, functions_.empty() ? 0 : functions_.back().start});
+    };
+    list_fdes(section_, size_is_exact, add, [&](const std::string& damage) { damage_.push_back(damage); });
     sort_functions();
   }
 
   void read_rows(const Function& function, FunctionRows& rows) const override {
-    rows.rows.clear();
-    rows.call_sites.clear();
+    rows = {};
     Fde fde;
     rows.error = section_.parse_fde(function.key, fde);
     if (rows.error != TableError::none) return;
+    rows.bytes_read = fde.program.size;
     rows.error = list_rows<Row>(
         section_, fde, [&](uint64_t start, uint64_t end, const Row& row) { rows.rows.push_back({{start, end}, row}); });
-    if (const uint64_t lsda = section_.lsda(fde)) read_call_sites(*section_.image, lsda, fde.start, rows.call_sites);
+    if (const uint64_t lsda = section_.lsda(fde)) read_call_sites(*section_.image, lsda, fde.start, rows);
   }
 
   bool read_first_row(const Function& function, Row& row) const override {

@@ -20,6 +20,7 @@
 #include "flow/filler.h"
 #include "flow/frame_state.h"
 #include "flow/state_rows.h"
+#include "flow/work_budget.h"
 
 namespace unspool::flow {
 
@@ -57,7 +58,9 @@ concept Guide = requires(T guide, Path<Arch> path, const Instruction instruction
 template <class Arch, class GuideType>
 class Explorer {
  public:
-  Explorer(const ElfImage& image, GuideType& guide) : image_(image), guide_(guide) {}
+  // Paths end once `budget`, if given, is spent. It pays for what many of them can read again: padding and jump tables.
+  Explorer(const ElfImage& image, GuideType& guide, WorkBudget* budget = nullptr)
+      : image_(image), guide_(guide), budget_(budget) {}
 
   void explore(const Path<Arch>& start) {
     static_assert(Guide<GuideType, Arch>);
@@ -68,12 +71,18 @@ class Explorer {
       queue_.pop_back();
       Path<Arch> path = paths_[index];
       free_.push_back(index);
-      while (guide_.arrive(path) && walk_instruction(path)) {
+      while (!is_spent() && guide_.arrive(path) && walk_instruction(path)) {
       }
     }
   }
 
  private:
+  bool is_spent() const { return budget_ != nullptr && budget_->is_spent(); }
+
+  void spend(uint64_t bytes) {
+    if (budget_ != nullptr && bytes != 0) budget_->spend(bytes);
+  }
+
   // True if the path goes straight on.
   bool walk_instruction(Path<Arch>& path) {
     if (!code_.contains(path.address)) code_ = image_.code_at(path.address);
@@ -127,7 +136,9 @@ class Explorer {
     path.state.return_from_call(origins_);
     const std::optional<LandingPad> pad = guide_.landing_pad(path.address);
     // Padding after a call that never returns belongs to no path, and its row means nothing.
-    push(path, skip_padding<Arch>(code_, next), Edge::after_call);
+    const uint64_t after_padding = skip_padding<Arch>(code_, next);
+    spend(after_padding - next);
+    push(path, after_padding, Edge::after_call);
     if (!pad) return;
     path.state.pop_arguments(pad->arguments_size);
     push(path, pad->address, Edge::landing_pad);
@@ -149,6 +160,7 @@ class Explorer {
     constexpr uint32_t max_cases = 1 << 16;
     const JumpTable table = Arch::find_jump_table(code_, look_back(path));
     if (table.count == 0 || table.count > max_cases) return false;
+    spend(sizeof(uint64_t) * table.count);
     std::vector<uint64_t> cases(table.count);
     Cursor entries(image_.bytes_from(table.address));
     const uint64_t mask = table.is_signed ? UINT64_MAX : UINT64_MAX >> (64 - 8 * table.entry_size);
@@ -178,6 +190,7 @@ class Explorer {
 
   const ElfImage& image_;
   GuideType& guide_;
+  WorkBudget* budget_;
   Region code_;
   Origins origins_;
   std::vector<Path<Arch>> paths_;

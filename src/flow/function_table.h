@@ -33,6 +33,7 @@ struct FunctionRows {
   std::vector<RowSpan> rows;         // in order, with no gaps
   std::vector<CallSite> call_sites;  // in order; only those with a landing pad
   TableError error = TableError::none;
+  uint64_t bytes_read = 0;  // of tables, to get them
 };
 
 class FunctionTable {
@@ -68,7 +69,7 @@ class FunctionTable {
   std::vector<std::string> damage_;
 };
 
-// `size_is_exact` says that a section header gave the size, so that what cannot be read at its end is damage.
+// `size_is_exact` is as for list_fdes().
 std::unique_ptr<FunctionTable> read_dwarf_functions(const FrameSection& section, bool size_is_exact);
 
 std::unique_ptr<FunctionTable> read_sframe_functions(const ElfImage& image, const Region& section, uint16_t machine);

@@ -41,9 +41,9 @@ class TrialWalk {
   TrialWalk(AddressRange range, uint64_t wanted) : range_(range), wanted_(wanted), walked_(range.end - range.start) {}
 
   // The state at the wanted instruction, if a function that starts at `start` reaches it.
-  std::optional<FrameState<Arch>> try_from(const ElfImage& image, uint64_t start) {
+  std::optional<FrameState<Arch>> try_from(const ElfImage& image, uint64_t start, WorkBudget& budget) {
     found_.reset();
-    Explorer<Arch, TrialWalk>(image, *this).explore({.address = start});
+    Explorer<Arch, TrialWalk>(image, *this, &budget).explore({.address = start});
     return found_;
   }
 
@@ -88,16 +88,17 @@ class TrialWalk {
 template <class Arch>
 std::optional<FrameState<Arch>> find_state(const ElfImage& image, AddressRange range, uint64_t address) {
   const Region code = image.code_at(address);
+  WorkBudget budget(range.end - range.start);
   TrialWalk<Arch> walk(range, address);
   for (uint64_t start = range.start; (start = walk.next_unwalked(code, start)) <= address; ++start) {
-    if (const std::optional<FrameState<Arch>> state = walk.try_from(image, start)) return state;
+    if (const std::optional<FrameState<Arch>> state = walk.try_from(image, start, budget)) return state;
   }
   constexpr size_t max_tries = 32;
   std::vector<uint64_t> starts = walk.returns_before_wanted();
   std::ranges::sort(starts, std::greater());
   starts.resize(std::min(starts.size(), max_tries));
   for (const uint64_t start : starts) {
-    if (const auto state = TrialWalk<Arch>({start, range.end}, address).try_from(image, start)) return state;
+    if (const auto state = TrialWalk<Arch>({start, range.end}, address).try_from(image, start, budget)) return state;
   }
   return std::nullopt;
 }

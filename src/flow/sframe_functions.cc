@@ -2,12 +2,22 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
+
+#include "flow/fde_listing.h"
 
 namespace unspool::flow {
 namespace {
 
-constexpr size_t max_rows = 1 << 18;
+constexpr size_t most_rows = 1 << 18;  // of one function, with each repetition
+constexpr uint64_t smallest_entry = 16;
+constexpr uint64_t smallest_row = 2;
+
+// The fewest bytes that a function takes if it shares none.
+uint64_t least_size_of(const SframeFunction& function) {
+  return smallest_entry + std::min(smallest_row * function.row_count, function.rows.size);
+}
 
 std::string fault_of(const SframeTable& table, SframeTable::Error error) {
   using Error = SframeTable::Error;
@@ -56,21 +66,31 @@ SframeFunctions::SframeFunctions(const ElfImage& image, const Region& section, u
   SframeTables read = read_sframe_tables(section, machine);
   tables_ = std::move(read.tables);
   if (read.ignored) damage_.push_back(*read.ignored);
+  add_functions(image, most_sharing * section.size);
+  sort_functions();
+}
+
+void SframeFunctions::add_functions(const ElfImage& image, uint64_t most_bytes) {
   bool damaged = false;
+  uint64_t bytes = 0;
   for (uint64_t table = 0; table < tables_.size(); ++table) {
     for (uint32_t number = 0; number < tables_[table].function_count(); ++number) {
       SframeFunction function;
       const bool readable = tables_[table].function(number, function);
+      bytes += least_size_of(readable ? function : SframeFunction());
+      if (bytes > most_bytes) {
+        functions_.clear();
+        damage_.emplace_back(".sframe has too many functions that share their rows, and is ignored");
+        return;
+      }
       if (readable && function.start == function.end) continue;
       if (readable && image.code_at(function.start).contains(function.start, function.end - function.start)) {
         functions_.push_back({{function.start, function.end}, table << 32 | number});
-      } else {
-        damaged = true;
+      } else if (!std::exchange(damaged, true)) {
+        damage_.emplace_back(".sframe has damaged function entries");
       }
     }
   }
-  if (damaged) damage_.emplace_back(".sframe has damaged function entries");
-  sort_functions();
 }
 
 SframeFunction SframeFunctions::fields_of(const Function& function) const {
@@ -91,15 +111,18 @@ void SframeFunctions::read_rows(const Function& function, FunctionRows& rows) co
   rows = {};
   RowSpan span;
   if (fields.outermost && read_first_row(function, span.row)) append(rows.rows, span, function.start, function);
+  size_t rows_read = 0;
   const uint64_t period = fields.repeat_size != 0 ? fields.repeat_size : function.end - function.start;
-  for (uint64_t base = function.start; base < function.end && rows.rows.size() < max_rows; base += period) {
+  for (uint64_t base = function.start; base < function.end && fields.row_count != 0; base += period) {
     Cursor cursor(fields.rows);
     for (uint32_t i = 0; i < fields.row_count; ++i) {
       uint32_t offset = 0;
-      if (!table.read_row(fields, cursor, offset, span.row) || !append(rows.rows, span, base + offset, function)) {
+      if (++rows_read > most_rows || !table.read_row(fields, cursor, offset, span.row) ||
+          !append(rows.rows, span, base + offset, function)) {
         rows.error = TableError::bad_operand;
         return;
       }
+      rows.bytes_read += smallest_row;
     }
   }
   if (rows.rows.empty() || rows.rows[0].start != function.start) rows.error = TableError::not_covered;

@@ -35,6 +35,8 @@ class SframeFunctions final : public FunctionTable {
   bool read_first_row(const Function& function, Row& row) const override;
 
  private:
+  void add_functions(const ElfImage& image, uint64_t most_bytes);
+
   std::vector<SframeTable> tables_;
 };
 

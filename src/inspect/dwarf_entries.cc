@@ -4,6 +4,7 @@
 
 #include <tuple>
 
+#include "flow/fde_listing.h"
 #include "support/text.h"
 
 namespace unspool::inspect {
@@ -20,18 +21,12 @@ void sort_and_trim(std::vector<DwarfEntry>& entries) {
   std::erase_if(entries, [](const DwarfEntry& entry) { return entry.start == entry.end; });
 }
 
-std::vector<DwarfEntry> read_section(const FrameSection& section, const char* name, bool size_is_exact,
-                                     const std::string& path) {
+std::vector<DwarfEntry> read_section(const FrameSection& section, bool size_is_exact, const std::string& path) {
   std::vector<DwarfEntry> entries;
-  FdeReader reader(section);
-  for (bool more = true; more;) {
-    Fde fde;
-    more = reader.next(fde);
-    if (const auto [offset, error] = reader.damage(); error != TableError::none && (more || size_is_exact)) {
-      warn(path, fmt::format("the entry at {}+{:#x} is damaged: {}", name, offset, describe(error)));
-    }
-    if (more && section.covers_code(fde)) entries.push_back({{fde.start, fde.end}, &section, fde});
-  }
+  const auto add = [&](const Fde& fde) {
+    if (section.covers_code(fde)) entries.push_back({{fde.start, fde.end}, &section, fde});
+  };
+  flow::list_fdes(section, size_is_exact, add, [&](const std::string& damage) { warn(path, damage); });
   sort_and_trim(entries);
   return entries;
 }
@@ -40,9 +35,9 @@ std::vector<DwarfEntry> read_section(const FrameSection& section, const char* na
 
 std::vector<DwarfEntry> read_dwarf_entries(process::Binary& binary, const std::string& path) {
   std::vector<DwarfEntry> entries =
-      read_section(binary.eh_frame(), ".eh_frame", !binary.sections().find(".eh_frame").bytes.empty(), path);
-  std::vector<DwarfEntry> others = read_section(binary.debug_frame(), ".debug_frame", true, path);
-  if (binary.has_unreadable_debug_frame()) warn(path, "its .debug_frame cannot be decompressed");
+      read_section(binary.eh_frame(), !binary.sections().find(".eh_frame").bytes.empty(), path);
+  std::vector<DwarfEntry> others = read_section(binary.debug_frame(), true, path);
+  if (binary.has_unreadable_debug_frame()) warn(path, unreadable_debug_frame);
   std::erase_if(others, [&](const DwarfEntry& other) {
     const auto next = std::ranges::upper_bound(entries, other.start, {}, &DwarfEntry::end);
     return next != entries.end() && next->start < other.end;

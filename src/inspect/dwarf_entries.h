@@ -11,6 +11,8 @@
 
 namespace unspool::inspect {
 
+constexpr const char* unreadable_debug_frame = ".debug_frame is damaged, or too large to decompress";
+
 // An FDE, and the code for which a lookup finds it.
 struct DwarfEntry : flow::AddressRange {
   const FrameSection* section = nullptr;

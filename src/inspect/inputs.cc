@@ -67,6 +67,18 @@ void require_readable_tables(const process::Binary& binary, const std::string& p
   if (!binary.has_code()) throw Failure("{} holds only debug information; name the binary that it belongs to", path);
 }
 
+std::vector<Region> code_regions(const process::Binary& binary) {
+  std::vector<Region> regions;
+  const SectionTable& sections = binary.sections();
+  for (uint64_t i = 1; i < sections.size(); ++i) {
+    const Section section = sections.at(i);
+    if ((section.header.sh_flags & SHF_EXECINSTR) != 0) regions.push_back(section.bytes);
+  }
+  if (sections.size() != 0) return regions;
+  for (const Elf64_Phdr& load : binary.code_segments()) regions.push_back(binary.image().contents(load));
+  return regions;
+}
+
 bool visit_binaries(const std::vector<std::string>& paths,
                     const std::function<void(const std::string& path, process::Binary&)>& visit) {
   std::set<std::pair<dev_t, ino_t>> seen;

@@ -20,6 +20,9 @@ std::vector<Input> list_inputs(const std::vector<std::string>& paths);
 // Throws Failure unless the file is whole, has its code, and is for one of our architectures.
 void require_readable_tables(const process::Binary& binary, const std::string& path);
 
+// Its executable sections. Executable segments may hold headers and data too, so they serve only where there are none.
+std::vector<Region> code_regions(const process::Binary& binary);
+
 // Visits each input once, however many names it has. One that cannot be opened, or whose visit throws Failure, gets a
 // line on standard error, and the others go on. False if that befell a file that was named, or every file.
 bool visit_binaries(const std::vector<std::string>& paths,

@@ -64,7 +64,6 @@ class Planner {
         throw Failure("{} has a damaged program header, for the segment at {:#x}", path_, load.p_vaddr);
       }
     }
-    if (segments_.size() + 2 >= PN_XNUM) throw Failure("{} has too many program headers to add two", path_);
     if (header_.e_shoff != 0 && (sections_.size() < header_.e_shnum || sections_.at(names_index()).bytes.empty())) {
       throw Failure("{} is cut short or damaged: its section headers cannot be read", path_);
     }

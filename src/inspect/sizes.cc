@@ -27,18 +27,9 @@ struct Sizes {
   }
 };
 
-// Executable segments may hold constants and tables too, so they serve only where there are no sections.
 uint64_t code_size(const process::Binary& binary) {
   uint64_t size = 0;
-  const SectionTable& sections = binary.sections();
-  for (uint64_t i = 1; i < sections.size(); ++i) {
-    if (const Section section = sections.at(i); (section.header.sh_flags & SHF_EXECINSTR) != 0)
-      size += section.bytes.size;
-  }
-  for (unsigned i = 0; sections.size() == 0 && i < binary.image().segment_count(); ++i) {
-    const Elf64_Phdr load = binary.image().segment(i);
-    if (load.p_type == PT_LOAD && (load.p_flags & PF_X) != 0) size += load.p_filesz;
-  }
+  for (const Region& code : code_regions(binary)) size += code.size;
   return size;
 }
 

@@ -10,7 +10,10 @@ namespace pe = pointer_encoding;
 
 constexpr uint64_t entry_alignment = 4;
 constexpr uint64_t longest_search = 1 << 20;
-constexpr uint64_t most_letters = 32;  // of an augmentation, which is read again for each FDE
+
+// A CIE is read again for each of its FDEs.
+constexpr uint64_t most_letters = 32;  // of an augmentation
+constexpr uint64_t longest_cie_program = 1024;
 
 struct Entry {
   enum class Kind : uint8_t { cie, fde, terminator, bad_length };
@@ -65,7 +68,7 @@ bool parse_common_cie(const FrameSection& section, uint64_t offset, Cie& cie) {
   if (section.format != FrameSection::Format::eh_frame || !section.bytes.read(address, head)) return false;
   const uint64_t size = uint64_t{head.length} + sizeof head.length;
   if (head.id_version_letters != 0x00527a01'00000000 || head.code_alignment >= 0x80 || head.data_alignment >= 0x80 ||
-      head.return_column >= Row::columns || head.augmentation_size != 1 || size < sizeof head ||
+      head.return_column >= Row::columns || head.augmentation_size != 1 || size - sizeof head > longest_cie_program ||
       !section.bytes.contains(address, size)) {
     return false;
   }
@@ -111,7 +114,7 @@ bool parse_common_cie(const FrameSection& section, uint64_t offset, Cie& cie) {
   cie.return_column = static_cast<uint8_t>(return_column);
   if (cie.has_augmentation_data && !parse_augmentation(letters, Cursor(cursor.take(cursor.uleb())), cie)) return false;
   cie.program = cursor.rest();
-  return cursor.ok() && return_column < Row::columns;
+  return cursor.ok() && return_column < Row::columns && cie.program.size <= longest_cie_program;
 }
 
 }  // namespace

@@ -117,7 +117,7 @@ constexpr const char* describe(TableError error) {
     case TableError::not_covered: return "no entry covers the address";
     case TableError::bad_index: return "the search table does not match its entries";
     case TableError::bad_length: return "its length does not fit";
-    case TableError::bad_cie: return "its CIE is missing, damaged or of an unknown kind";
+    case TableError::bad_cie: return "its CIE is missing, damaged, too long or of an unknown kind";
     case TableError::bad_pointer: return "an address in it cannot be decoded";
     case TableError::bad_opcode: return "it has an unknown CFA opcode";
     case TableError::bad_operand: return "an operand is cut short or out of range";
