@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <new>
 
 #include "base/cursor.h"
 
@@ -14,15 +15,20 @@ namespace {
 
 constexpr uint32_t zstd_type = 2;  // ELFCOMPRESS_ZSTD, which older headers lack
 
+constexpr uint64_t max_decompressed_size = uint64_t{1} << 30;
+
 // No unwind table or debug section shrinks more than this, and zlib cannot.
 constexpr uint64_t max_ratio = 1100;
+
+constexpr uint64_t max_xz_memory = 128 << 20;  // twice what `xz -9` asks for
 
 // libdeflate takes under half of zlib's time.
 bool inflate(const Region& input, std::vector<uint8_t>& output) {
   const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> state(
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-  return state && libdeflate_zlib_decompress(state.get(), input.data, input.size, output.data(), output.size(),
-                                             nullptr) == LIBDEFLATE_SUCCESS;
+  if (!state) throw std::bad_alloc();
+  return libdeflate_zlib_decompress(state.get(), input.data, input.size, output.data(), output.size(), nullptr) ==
+         LIBDEFLATE_SUCCESS;
 }
 
 bool has_old_header(const Section& section) {
@@ -61,7 +67,8 @@ std::optional<std::vector<uint8_t>> decompress(const Section& section) {
 std::optional<std::vector<uint8_t>> decompress_xz(const Region& input) {
   const uint64_t limit = std::min(max_decompressed_size, input.size * max_ratio);
   lzma_stream stream = LZMA_STREAM_INIT;
-  lzma_ret status = lzma_stream_decoder(&stream, max_decompressed_size, 0);
+  const std::unique_ptr<lzma_stream, void (*)(lzma_stream*)> ender(&stream, lzma_end);
+  lzma_ret status = lzma_stream_decoder(&stream, max_xz_memory, 0);
   stream.next_in = input.data;
   stream.avail_in = input.size;
   std::vector<uint8_t> output;
@@ -71,8 +78,8 @@ std::optional<std::vector<uint8_t>> decompress_xz(const Region& input) {
     stream.avail_out = output.size() - stream.total_out;
     status = lzma_code(&stream, LZMA_FINISH);
   }
+  if (status == LZMA_MEM_ERROR) throw std::bad_alloc();
   output.resize(stream.total_out);
-  lzma_end(&stream);
   return status == LZMA_STREAM_END ? std::optional(std::move(output)) : std::nullopt;
 }
 

@@ -8,8 +8,6 @@
 
 namespace unspool::process {
 
-constexpr uint64_t max_decompressed_size = uint64_t{1} << 30;
-
 bool is_compressed(const Section& section);
 
 // Takes zlib and zstd sections, and the older .zdebug form. Damaged or oversized data gives nothing.

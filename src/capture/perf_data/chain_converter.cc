@@ -58,15 +58,7 @@ class ChainStore {
 // Of the file form. The pipe form has them among its records.
 Surroundings surroundings_of(const File& file) {
   Surroundings surroundings;
-  if (file.is_pipe_form()) return surroundings;
-  const FileHeader& header = file.header();
-  uint64_t id_bytes_left = file.bytes().size;  // the lists of a damaged file may overlap
-  Cursor entries(file.bytes().from(header.attributes.offset, header.attributes.size));
-  while (entries.remaining() >= header.attribute_entry_size) {
-    const Region attribute = entries.take(header.attribute_entry_size - sizeof(FileSection));
-    const auto section = entries.read<FileSection>();
-    const Region ids = file.bytes().from(section.offset, std::min(section.size, id_bytes_left));
-    id_bytes_left -= ids.size;
+  for (const auto& [attribute, ids] : file.stored_events()) {
     surroundings.events.push_back({std::string(text_of(attribute)), std::string(text_of(ids))});
   }
   for (const auto& [feature, contents] : file.features()) surroundings.features[feature] = text_of(contents);
@@ -134,7 +126,6 @@ void copy_file(File& file, ChainStore& chains, FileWriter& writer) {
   Surroundings surroundings = surroundings_of(file);
   for (size_t part = 0; part < file.part_count(); ++part) {
     RecordStream records(file, part);
-    uint64_t given_back = 0;
     while (const std::optional<Record> record = records.next()) {
       // A folder's parts follow one another here, so that rounds would tell perf an order that does not hold.
       const bool is_obsolete =
@@ -145,11 +136,7 @@ void copy_file(File& file, ChainStore& chains, FileWriter& writer) {
         writer.append(text_of(record->bytes));
         writer.append(text_of(record->payload));
       }
-      constexpr uint64_t most_resident = 32 << 20;
-      if (records.bytes_read() - given_back >= most_resident) {
-        given_back = records.bytes_read();
-        file.give_back_pages();
-      }
+      file.count_touched(record->bytes.size + record->payload.size);
     }
   }
   rewrite(surroundings);

@@ -3,10 +3,10 @@
 #include <linux/perf_event.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "base/region.h"
@@ -37,7 +37,7 @@ class EventList {
 
  private:
   std::vector<RecordedEvent> events_;
-  std::unordered_map<uint64_t, size_t> by_id_;
+  std::map<uint64_t, size_t> by_id_;  // a file could choose ids that collide in a hash table
 };
 
 }  // namespace unspool::capture::perf_data

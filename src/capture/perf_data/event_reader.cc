@@ -31,7 +31,7 @@ std::vector<Event> EventReader::next_batch() {
   batch.reserve(batch_size);
   while (batch.size() < batch_size) {
     if (std::optional<Event> event = order_.take()) {
-      if (const auto* sample = std::get_if<Sampled>(&event->what)) count_touched(sample->stack_bytes());
+      if (const auto* sample = std::get_if<Sampled>(&event->what)) file_.count_touched(sample->stack_bytes());
       batch.push_back(std::move(*event));
     } else if (!read_record()) {
       break;
@@ -51,7 +51,7 @@ bool EventReader::read_record() {
     if (unfinished_.empty()) order_.end_input();
     return true;
   }
-  count_touched(record->bytes.size);
+  file_.count_touched(record->bytes.size);
   if (record->type >= first_perf_record) {
     read_perf_record(*record);
   } else {
@@ -121,14 +121,6 @@ void EventReader::choose_sources() {
   if (std::ranges::none_of(sources_, &Source::is_wanted)) {
     throw Failure("{} has no event '{}'; its events are: {}", file_.name(), wanted_event_, fmt::join(names, ", "));
   }
-}
-
-void EventReader::count_touched(uint64_t bytes) {
-  constexpr uint64_t most_resident = 32 << 20;
-  touched_bytes_ += bytes;
-  if (touched_bytes_ < most_resident) return;
-  touched_bytes_ = 0;
-  file_.give_back_pages();
 }
 
 uint64_t EventReader::bytes_read() const {

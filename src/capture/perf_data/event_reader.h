@@ -48,7 +48,6 @@ class EventReader {
   void keep(Event event, const Record& record, size_t source);
   void choose_sources();
   void describe_events(profile::Run& run) const;
-  void count_touched(uint64_t bytes);
 
   File& file_;
   const std::string wanted_event_;
@@ -57,7 +56,6 @@ class EventReader {
   std::vector<Source> sources_;    // by event
   TimeOrder order_;
   std::vector<process::MappingInfo> kernel_mappings_;
-  uint64_t touched_bytes_ = 0;
   uint64_t lost_records_ = 0;
   uint64_t lost_samples_ = 0;
   uint64_t damaged_ = 0;

@@ -197,6 +197,13 @@ void File::read_attributes() {
   if (!bytes().contains(header_.attributes.offset, header_.attributes.size)) {
     throw Failure("{} is cut short or damaged: its list of events is not all there; copy it or record it again", name_);
   }
+  for (const auto& [attribute, ids] : stored_events()) description_.events.add(attribute, ids);
+}
+
+std::vector<File::StoredEvent> File::stored_events() const {
+  std::vector<StoredEvent> events;
+  if (is_pipe_form()) return events;
+  const uint64_t entry_size = header_.attribute_entry_size;
   uint64_t id_bytes_left = bytes().size;  // the lists of a damaged file may overlap
   for (Cursor cursor(bytes().from(header_.attributes.offset, header_.attributes.size));
        cursor.remaining() >= entry_size;) {
@@ -204,8 +211,9 @@ void File::read_attributes() {
     const auto section = cursor.read<FileSection>();
     const Region ids = bytes().from(section.offset, std::min(section.size, id_bytes_left));
     id_bytes_left -= ids.size;
-    description_.events.add(attribute, ids);
+    events.push_back({attribute, ids});
   }
+  return events;
 }
 
 void File::read_features() {
@@ -242,7 +250,11 @@ uint64_t File::record_bytes() const {
 
 uint64_t File::written_unix_ns() const { return written_unix_ns_.value_or(now_ns(CLOCK_REALTIME)); }
 
-void File::give_back_pages() const {
+void File::count_touched(uint64_t bytes) {
+  constexpr uint64_t most_resident = 32 << 20;
+  touched_bytes_ += bytes;
+  if (touched_bytes_ < most_resident) return;
+  touched_bytes_ = 0;
   for (const std::unique_ptr<FileBytes>& file : files_) file->give_back_pages();
 }
 

@@ -37,8 +37,14 @@ class File {
   bool is_pipe_form() const { return header_.size == pipe_header_size; }
   bool is_unfinished() const { return is_unfinished_; }  // a warning says so
 
-  // Only the file form has these two. A feature's address is its offset in the file.
+  struct StoredEvent {
+    Region attribute;
+    Region ids;
+  };
+
+  // Only the file form has these three. A feature's address is its offset in the file.
   const FileHeader& header() const { return header_; }
+  std::vector<StoredEvent> stored_events() const;
   const std::map<unsigned, Region>& features() const { return features_; }
 
   // The whole of the file that has the header. Empty for a pipe that was not copied.
@@ -51,8 +57,8 @@ class File {
   // No record is later than this.
   uint64_t written_unix_ns() const;
 
-  // Lowers the resident size. All bytes stay readable.
-  void give_back_pages() const;
+  // Keeps the resident size low, if it is told of all that is read. All bytes stay readable.
+  void count_touched(uint64_t bytes);
 
  private:
   void open_pipe(Descriptor pipe, Passes passes);
@@ -73,6 +79,7 @@ class File {
   Descriptor pipe_descriptor_;
   std::optional<ByteReader> pipe_;
   std::optional<uint64_t> written_unix_ns_;
+  uint64_t touched_bytes_ = 0;
   bool is_unfinished_ = false;
   std::vector<std::string> warnings_;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <new>
 #include <utility>
@@ -24,17 +25,26 @@ class RecordStream::Decompressor {
     const Region piece = record.type == record_compressed ? body.rest() : body.take(body.u64());
     failed_ = failed_ || !body.ok();
     input_ = {piece.data, piece.size, 0};
+    records_allowed_ += most_records_a_byte * piece.size;
   }
+
+  // False if there are more than perf can have packed. Their bytes say nothing: equal stack dumps shrink as far as
+  // zstd can shrink anything.
+  bool count_record() { return ++records_ <= records_allowed_; }
 
   ByteReader& output() { return output_; }
   bool failed() const { return failed_; }
 
  private:
+  static constexpr uint64_t most_records_a_byte = 64;
+
   size_t decompress(std::span<uint8_t> room) {
     ZSTD_outBuffer output = {room.data(), room.size(), 0};
     // zstd takes repeated calls that can do nothing for an error.
     while (!failed_ && output.pos == 0 && (input_.pos < input_.size || may_hold_more_)) {
-      failed_ = ZSTD_isError(ZSTD_decompressStream(context_.get(), &output, &input_)) != 0;
+      const size_t result = ZSTD_decompressStream(context_.get(), &output, &input_);
+      if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) throw std::bad_alloc();
+      failed_ = ZSTD_isError(result) != 0;
       may_hold_more_ = output.pos == output.size;
     }
     return output.pos;
@@ -43,6 +53,8 @@ class RecordStream::Decompressor {
   std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
   ZSTD_inBuffer input_ = {};
   ByteReader output_{[this](std::span<uint8_t> room) { return decompress(room); }};
+  uint64_t records_ = 0;
+  uint64_t records_allowed_ = 1 << 20;
   bool may_hold_more_ = false;
   bool failed_ = false;
 };
@@ -59,7 +71,10 @@ RecordStream::~RecordStream() = default;
 std::optional<Record> RecordStream::next() {
   while (damage_ == nullptr) {
     if (decompressor_) {
-      if (std::optional<Record> record = take(decompressor_->output())) return record;
+      if (std::optional<Record> record = take(decompressor_->output())) {
+        if (decompressor_->count_record()) return record;
+        damage_ = "compressed data unpacks to too many records";
+      }
       if (decompressor_->failed()) damage_ = "compressed data cannot be unpacked";
       if (damage_ != nullptr) break;
     }

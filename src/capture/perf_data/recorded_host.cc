@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <new>
 #include <set>
 #include <utility>
 
@@ -27,6 +28,13 @@ std::string padded(std::string build_id) {
   return build_id;
 }
 
+// Null if it cannot be read. A file that there is no room to map is not to be reported as missing.
+std::unique_ptr<FileBytes> load(const std::string& path) {
+  std::unique_ptr<FileBytes> file = FileBytes::load(open_regular_file(path));
+  if (!file && errno == ENOMEM) throw std::bad_alloc();
+  return file;
+}
+
 std::unique_ptr<Binary> parse(std::unique_ptr<FileBytes> file) {
   try {
     return file ? std::make_unique<Binary>(std::move(file), "") : nullptr;
@@ -36,7 +44,7 @@ std::unique_ptr<Binary> parse(std::unique_ptr<FileBytes> file) {
 }
 
 bool is_32_bit(const std::string& path) {
-  const std::unique_ptr<FileBytes> file = FileBytes::load(open_regular_file(path));
+  const std::unique_ptr<FileBytes> file = load(path);
   return file && file->bytes().matches(0, ELFMAG "\1");
 }
 
@@ -45,12 +53,8 @@ std::unique_ptr<Binary> own_vdso() { return parse(std::make_unique<FileBytes>(pr
 // A loader maps a code segment whole, so a mapping that holds none is of another file.
 bool could_be_mapped(const Binary& binary, const process::MappingInfo& mapping) {
   const Region mapped = {nullptr, mapping.end - mapping.start, mapping.offset};
-  for (unsigned i = 0; i < binary.image().segment_count(); ++i) {
-    const Elf64_Phdr load = binary.image().segment(i);
-    if (load.p_type == PT_LOAD && (load.p_flags & PF_X) != 0 && mapped.contains(load.p_offset, load.p_filesz))
-      return true;
-  }
-  return false;
+  return std::ranges::any_of(binary.code_segments(),
+                             [&](const Elf64_Phdr& code) { return mapped.contains(code.p_offset, code.p_filesz); });
 }
 
 }  // namespace
@@ -114,7 +118,7 @@ RecordedHost::Found RecordedHost::find_by_build_id(const std::string& path, cons
   }
   Match failure = Match::missing;
   for (const std::string& candidate : candidates) {
-    std::unique_ptr<FileBytes> file = FileBytes::load(open_regular_file(candidate));
+    std::unique_ptr<FileBytes> file = load(candidate);
     if (!file) continue;
     std::unique_ptr<Binary> binary = parse(std::move(file));
     if (binary && is_right(*binary) && binary->has_code()) return {Match::certain, std::move(binary)};
@@ -129,7 +133,7 @@ RecordedHost::Found RecordedHost::find_by_path(const process::MappingInfo& mappi
   const bool in_sysroot = !sysroot_.empty() && stat((sysroot_ + mapping.path).c_str(), &status) == 0;
   if (!in_sysroot && stat(mapping.path.c_str(), &status) != 0) return {Match::missing};
   const std::string path = (in_sysroot ? sysroot_ : "") + mapping.path;
-  std::unique_ptr<Binary> binary = parse(FileBytes::load(open_regular_file(path)));
+  std::unique_ptr<Binary> binary = parse(load(path));
   if (!binary) return {is_32_bit(path) ? Match::unsupported : Match::unreadable};
 
   const bool is_newer = status.st_mtim.tv_sec * second + status.st_mtim.tv_nsec > file_.written_unix_ns();
