@@ -3,8 +3,10 @@
 
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <exception>
 #include <map>
+#include <new>
 #include <span>
 #include <string>
 #include <vector>
@@ -82,12 +84,35 @@ int run(int argc, char** argv) {
   return status;
 }
 
+// It allocates nothing.
+int report_lack_of_memory() {
+  (void)std::fputs("unspool: out of memory; free some, or raise 'ulimit -v' or the cgroup's limit\n", stderr);
+  return exit_failure;
+}
+
+// An allocation can also fail where nothing may throw: in a destructor, or at the top of a thread.
+void report_lack_of_memory_anywhere() {
+  static const std::terminate_handler usual = std::set_terminate([] {
+    try {
+      if (const std::exception_ptr error = std::current_exception()) std::rethrow_exception(error);
+    } catch (const std::bad_alloc&) {
+      std::_Exit(report_lack_of_memory());
+    } catch (...) {
+      usual();
+    }
+    usual();
+  });
+}
+
 }  // namespace
 }  // namespace unspool::cli
 
 int main(int argc, char** argv) {
+  unspool::cli::report_lack_of_memory_anywhere();
   try {
     return unspool::cli::run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    return unspool::cli::report_lack_of_memory();
   } catch (const std::exception& error) {
     (void)std::fprintf(stderr, "unspool: %s\n", unspool::printable(error.what()).c_str());
     return unspool::cli::exit_failure;
