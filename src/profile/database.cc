@@ -32,8 +32,10 @@ Database::Database(const std::string& path, Access access, std::string name, con
   handle_.reset(handle);
   if (status != SQLITE_OK) fail();
   sqlite3_busy_timeout(handle, lock_wait_ms);
-  // A view in the place of a table could make a query run for ever.
+  // A view or a virtual table in the place of a table, or a trigger on one, could make a statement run for ever.
   sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+  sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
+  sqlite3_drop_modules(handle, nullptr);
 }
 
 void Database::execute(const char* sql) {
@@ -73,6 +75,10 @@ void Database::fail() const {
   }
   if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR) fail_as_damaged(cause);
   if (status == SQLITE_BUSY) throw Failure("cannot read '{}': another program has locked it; try again", name_);
+  if (sqlite3_extended_errcode(handle_.get()) == SQLITE_READONLY_ROLLBACK) {
+    throw Failure("cannot read '{}': a change to it was cut off; copy it, with its -journal file, to a folder of yours",
+                  name_);
+  }
   throw Failure("cannot read '{}': {}; copy it, with any -wal file, to a folder that you can write", name_, cause);
 }
 

@@ -1,11 +1,12 @@
 #include "profile/recording_reader.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <filesystem>
+#include <utility>
 
 #include "profile/database.h"
 #include "profile/duration_buckets.h"
@@ -18,6 +19,14 @@
 namespace unspool::profile {
 namespace {
 
+// A writer that is killed outside WAL mode leaves a journal, which only another writer can roll back. A journal can
+// name other files for SQLite to delete, so another user's is left alone.
+void undo_unfinished_change(const std::string& file, const std::string& path) {
+  struct stat journal = {};
+  if (lstat((file + "-journal").c_str(), &journal) != 0 || journal.st_uid != geteuid()) return;
+  Database(file, Database::Access::write, path, nullptr).try_execute("PRAGMA schema_version");
+}
+
 Database open_recording(const std::string& path) {
   const SqliteHeader header(path);
   const auto foreign = [&](const char* cause) {
@@ -29,9 +38,10 @@ Database open_recording(const std::string& path) {
   if (header.application_id() != schema::application_id) throw foreign("it is another program's SQLite database");
   header.require_version(schema::version, path);
 
-  // For a killed recording that was copied without its log, SQLite would insist on creating a new one.
   const std::string file = std::filesystem::canonical(path);
-  const bool lost_its_log = header.is_in_wal_mode() && access((file + "-wal").c_str(), F_OK) != 0;
+  undo_unfinished_change(file, path);
+  // For a killed recording that was copied without its log, SQLite would insist on creating a new one.
+  const bool lost_its_log = SqliteHeader(path).is_in_wal_mode() && access((file + "-wal").c_str(), F_OK) != 0;
   Database database(file, lost_its_log ? Database::Access::read_alone : Database::Access::read, path);
   if (header.user_version() != schema::version) database.fail_as_damaged("it has no format version");
   return database;
@@ -40,12 +50,27 @@ Database open_recording(const std::string& path) {
 // The rows of one table, in order, with checked access to their columns.
 class Rows {
  public:
-  Rows(Database& database, const char* table, const char* columns)
+  Rows(Database& database, const char* table, std::string_view columns)
       : database_(database),
         table_(table),
-        statement_(database, fmt::format("SELECT {} FROM {} ORDER BY rowid", columns, table).c_str()) {}
+        statement_(database, fmt::format("SELECT {}, rowid FROM {} ORDER BY rowid", columns, table).c_str()),
+        rowid_column_(static_cast<int>(std::ranges::count(columns, ',')) + 1) {
+    // Such a value need not be in the file, so the file's size would not bound the work.
+    Statement computed(
+        database,
+        "SELECT 1 FROM pragma_table_xinfo(?) WHERE (hidden OR dflt_value NOT NULL) AND instr(?, lower(name))");
+    require(!computed.query(std::string_view(table), columns), "a computed column");
+  }
 
-  bool next() { return statement_.next_row(); }
+  // SQLite does not notice a page that stands in the place of another, and would give its rows twice.
+  bool next() {
+    if (!statement_.next_row()) return false;
+    const auto rowid = static_cast<int64_t>(number(rowid_column_));
+    require(rowid > std::exchange(rowid_, rowid), "rows out of order");
+    return true;
+  }
+
+  uint64_t rowid() const { return rowid_; }
 
   // For tables whose first column is an id: ids must have no gaps.
   bool next_with_id(size_t id) {
@@ -72,8 +97,10 @@ class Rows {
     return value;
   }
 
-  std::optional<uint64_t> optional_number(int column) const {
-    return statement_.is_null(column) ? std::nullopt : std::optional(number_below(column, INT64_MAX));
+  uint64_t amount(int column) const { return number_below(column, INT64_MAX); }
+
+  std::optional<uint64_t> optional_amount(int column) const {
+    return statement_.is_null(column) ? std::nullopt : std::optional(amount(column));
   }
 
   uint32_t word(int column) const { return static_cast<uint32_t>(number_below(column, uint64_t{1} << 32)); }
@@ -86,19 +113,21 @@ class Rows {
   Database& database_;
   const char* table_;
   Statement statement_;
+  int rowid_column_;
+  int64_t rowid_ = -1;
 };
 
 std::optional<Trace> read_trace(Database& database) {
   Rows settings(database, "trace", "slower_than_ns, overhead_ns, has_times");
   if (!settings.next()) return std::nullopt;
-  Trace trace = {settings.number(0), settings.number(1), settings.number(2) != 0};
+  Trace trace = {settings.amount(0), settings.amount(1), settings.number(2) != 0};
   for (Rows rows(database, "traced", "id, name, calls, returned, left_by_tail_call, total_ns, longest_ns");
        rows.next_with_id(trace.functions.size());) {
     trace.functions.push_back(
-        {std::string(rows.text(1)), rows.number(2), rows.number(3), rows.number(4), rows.number(5), rows.number(6)});
+        {std::string(rows.text(1)), rows.amount(2), rows.amount(3), rows.amount(4), rows.amount(5), rows.amount(6)});
   }
   for (Rows rows(database, "histograms", "traced, from_ns, count"); rows.next();) {
-    trace.functions[rows.id(0, trace.functions.size())].histogram[duration_bucket_of(rows.number(1))] += rows.number(2);
+    trace.functions[rows.id(0, trace.functions.size())].histogram[duration_bucket_of(rows.amount(1))] += rows.amount(2);
   }
   return trace;
 }
@@ -111,8 +140,8 @@ Run read_run(Database& database) {
              .event = std::string(rows.text(2)),
              .frequency_hz = rows.word(3),
              .start_unix_ns = rows.number(4),
-             .duration_ns = rows.number_below(5, INT64_MAX),
-             .lost = rows.number_below(6, INT64_MAX)};
+             .duration_ns = rows.amount(5),
+             .lost = rows.amount(6)};
   for (Rows notes(database, "notes", "text"); notes.next();) run.notes.emplace_back(notes.text(0));
   run.trace = read_trace(database);
   return run;
@@ -159,6 +188,8 @@ void read_frames(Database& database, Profile& profile) {
     profile.frames.push_back({rows.id(1, profile.modules.size()), rows.number(2),
                               rows.optional_id(3, profile.functions.size()),
                               rows.optional_id(4, profile.places.size())});
+    const Frame& frame = profile.frames.back();
+    rows.require(frame.function != no_id || frame.place == no_id, "a place without a function");
   }
 }
 
@@ -196,6 +227,8 @@ void read_samples(Database& database, Profile& profile) {
                                .stack = rows.optional_id(2, profile.stacks.size()),
                                .ending = static_cast<Ending>(rows.id(3, schema::ending_count)),
                                .count = rows.number_below(4, uint64_t{1} << 40)});
+    rows.require(profile.samples.back().count > 0, "a sample that counts for nothing");
+    rows.require(!profile.run.trace || rows.rowid() == profile.samples.size(), "a missing row");  // calls go by rowid
   }
 }
 
@@ -203,7 +236,7 @@ void read_calls(Database& database, Profile& profile) {
   const size_t function_count = profile.run.trace ? profile.run.trace->functions.size() : 0;
   for (Rows rows(database, "calls", "sample - 1, traced, duration_ns, off_cpu_ns"); rows.next();) {
     profile.calls.push_back({rows.number_below(0, profile.samples.size()), rows.id(1, function_count),
-                             rows.optional_number(2), rows.optional_number(3)});
+                             rows.optional_amount(2), rows.optional_amount(3)});
   }
 }
 

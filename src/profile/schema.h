@@ -24,7 +24,7 @@ static_assert(methods.size() == static_cast<size_t>(Method::missing) + 1);
 static_assert(methods.size() <= 10, "a branch stores a method as one digit");
 
 // A sample adds a chain of stacks, each called by the one before. One row for each would take 16 bytes, most of them
-// SQLite's own, so a chain is stored as one `branches` row at about 6 bytes a stack, and `stacks` is a view.
+// SQLite's own, so a chain is stored as one `branches` row at about 7 bytes a stack, and `stacks` is a view.
 constexpr const char* tables = R"(
 CREATE TABLE run (target TEXT, engine TEXT, event TEXT, frequency_hz INTEGER, start_unix_ns INTEGER,
                   duration_ns INTEGER, lost INTEGER);

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <filesystem>
 #include <random>
+#include <sstream>
 
 #include "harness/files.h"
 #include "profile/builder.h"
@@ -184,6 +185,17 @@ TEST_F(Recording, AnswersTheQueriesInItsDocumentation) {
   EXPECT_EQ(sql(page.substr(start, page.find("```", start) - start)), "leaf|2\nwork|1\nmain|3\nwork|3\nleaf|2\n");
 }
 
+TEST_F(Recording, HasEveryColumnInItsDocumentation) {
+  record();
+  const std::string page = test::contents_of(test::source_path("docs/recording.md"));
+  std::istringstream rows(
+      sql("SELECT '| `' || name || '` | ' || (SELECT group_concat('`' || name || '`', ', ') FROM "
+          "pragma_table_info(s.name)) || ' |' FROM sqlite_schema AS s"));
+  int count = 0;
+  for (std::string row; std::getline(rows, row); ++count) EXPECT_THAT(page, HasSubstr(row));
+  EXPECT_EQ(count, 18);
+}
+
 TEST_F(Recording, AnEarlierOneSurvivesARunThatNeverStarts) {
   record();
   const std::string earlier = test::contents_of(path);
@@ -302,17 +314,68 @@ TEST_F(Recording, NamesWhatIsWrongWithAFile) {
 
 TEST_F(Recording, ValidatesEveryIdAndEnumerator) {
   for (const char* damage :
-       {"DELETE FROM run", "DROP TABLE threads", "DELETE FROM functions WHERE id = 0", "UPDATE modules SET kind = 'x'",
-        "UPDATE functions SET module = 2", "UPDATE frames SET module = -1", "UPDATE frames SET function = 2",
-        "UPDATE branches SET callers = 0", "UPDATE branches SET frames = '[0,2]'", "UPDATE branches SET frames = '[0]'",
-        "UPDATE branches SET frames = NULL", "UPDATE branches SET methods = '0:'", "UPDATE branches SET methods = '0'",
-        "UPDATE samples SET thread = 1", "UPDATE samples SET thread = NULL", "UPDATE samples SET stack = 2",
-        "UPDATE samples SET ending = 99", "UPDATE samples SET time_us = 'soon'",
+       {"DELETE FROM run",
+        "DROP TABLE threads",
+        "DELETE FROM functions WHERE id = 0",
+        "UPDATE modules SET kind = 'x'",
+        "UPDATE functions SET module = 2",
+        "UPDATE frames SET module = -1",
+        "UPDATE frames SET function = 2",
+        "UPDATE branches SET callers = 0",
+        "UPDATE branches SET frames = '[0,2]'",
+        "UPDATE branches SET frames = '[0]'",
+        "UPDATE branches SET frames = NULL",
+        "UPDATE branches SET methods = '0:'",
+        "UPDATE branches SET methods = '0'",
+        "UPDATE samples SET thread = 1",
+        "UPDATE samples SET thread = NULL",
+        "UPDATE samples SET stack = 2",
+        "UPDATE samples SET ending = 99",
+        "UPDATE samples SET time_us = 'soon'",
+        "UPDATE samples SET count = 0",
+        "INSERT INTO places VALUES (0, 0, NULL, 1, 0, 0)",
+        "INSERT INTO places VALUES (0, 0, NULL, 1, 0, NULL); UPDATE frames SET function = NULL, place = 0",
+        "INSERT INTO trace VALUES (-1, 0, 1)",
+        "INSERT INTO trace VALUES (0, 0, 1); UPDATE samples SET rowid = 2",
+        "DROP TABLE notes; CREATE TABLE notes (id, Text AS (zeroblob(9))); INSERT INTO notes VALUES (0)",
+        "DROP TABLE notes; CREATE VIRTUAL TABLE notes USING fts4(text)",
         "DROP TABLE notes; CREATE VIEW notes AS SELECT 'a' AS text"}) {
     record();
     ASSERT_EQ(sql(damage), "");
     EXPECT_THAT(read_failure(path), HasSubstr("is damaged")) << damage;
   }
+}
+
+TEST_F(Recording, NoticesAPageInThePlaceOfAnother) {
+  profile.samples.resize(2000, profile.samples[0]);
+  record();
+  constexpr size_t page = 4096;
+  std::string bytes = test::contents_of(path);
+  bytes.replace(bytes.size() - 2 * page, page, bytes.substr(bytes.size() - 3 * page, page));
+  EXPECT_THAT(read_failure(folder.write("doubled", bytes)), HasSubstr("table 'samples' has rows out of order"));
+}
+
+TEST_F(Recording, RunsNoTrigger) {
+  record();
+  ASSERT_EQ(sql("CREATE TRIGGER spoil AFTER DELETE ON frames BEGIN DELETE FROM samples; END"), "");
+  replace_names(path, profile);
+  EXPECT_EQ(dump(read_recording(path)), dump(profile));
+}
+
+TEST_F(Recording, SurvivesAKillWhileItsNamesAreReplaced) {
+  record();
+  const auto die_in_mid_change = [&] {
+    Database database(path, Database::Access::write, path);
+    database.execute("PRAGMA synchronous = OFF; BEGIN; DELETE FROM frames");
+    (void)raise(SIGKILL);
+  };
+  EXPECT_EXIT(die_in_mid_change(), testing::KilledBySignal(SIGKILL), "");
+  if (chown((path + "-journal").c_str(), nobody, nobody) == 0 && geteuid() == 0) {
+    EXPECT_THAT(read_failure(path), HasSubstr("copy it, with its -journal file"));
+    ASSERT_EQ(chown((path + "-journal").c_str(), 0, 0), 0);
+  }
+  EXPECT_EQ(dump(read_recording(path)), dump(profile));
+  EXPECT_EQ(files().size(), 1U);
 }
 
 // As for a compiler: each sample adds ten stacks and a frame, and there are 8,000 long names.
