@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "process/live_memory.h"
 #include "support/failure.h"
 
 namespace unspool::verify {
@@ -53,13 +54,11 @@ const uint8_t* LiveMemory::copy_of(uint64_t page) {
 }
 
 bool LiveMemory::fetch(uint64_t address, void* bytes, size_t size) const {
-  const iovec to = {bytes, size};
-  const iovec from = {reinterpret_cast<void*>(address), size};
-  const ssize_t count = process_vm_readv(thread_, &to, 1, &from, 1, 0);
-  if (count < 0 && errno != EFAULT && errno != ESRCH) {
+  const uint64_t count = process::read_memory(thread_, address, {static_cast<uint8_t*>(bytes), size});
+  if (count == 0 && errno != EFAULT && errno != ESRCH) {
     throw Failure("cannot read the memory of thread {}: {}", thread_, error_text());
   }
-  return count == static_cast<ssize_t>(size);
+  return count == size;
 }
 
 }  // namespace unspool::verify

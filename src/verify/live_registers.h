@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "arch/interpreted_memory.h"
-#include "process/snapshot.h"
+#include "process/kernel_registers.h"
 #include "verify/live_memory.h"
 #include "verify/shadow_stack.h"
 
@@ -26,7 +26,12 @@ class LiveRegisters {
   void write_back(pid_t thread);
 
   // The machine is 0 for a 32-bit thread.
-  process::Snapshot snapshot() const;
+  process::Snapshot snapshot() const {
+    if (is_32_bit_) return {};
+    process::Snapshot snapshot = process::snapshot_of_kernel_registers(reinterpret_cast<const uint64_t*>(&live_));
+    snapshot.vector_length = vector_length_;
+    return snapshot;
+  }
 
   // Not where the thread stopped in a system call, which the kernel may yet restart.
   bool may_interpret_here() const;

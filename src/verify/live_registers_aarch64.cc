@@ -39,13 +39,6 @@ bool LiveRegisters::read(pid_t thread) {
   return true;
 }
 
-process::Snapshot LiveRegisters::snapshot() const {
-  if (is_32_bit_) return {};
-  process::Snapshot snapshot = process::snapshot_of_kernel_registers(reinterpret_cast<const uint64_t*>(&live_));
-  snapshot.vector_length = vector_length_;
-  return snapshot;
-}
-
 // There is no interpreter for AArch64: the processor runs every instruction.
 bool LiveRegisters::interpret(const Region& /*code*/, InterpretedMemory& /*memory*/) { return false; }
 void LiveRegisters::write_back(pid_t /*thread*/) {}

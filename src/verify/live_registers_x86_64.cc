@@ -42,15 +42,6 @@ void LiveRegisters::write_back(pid_t thread) {
   }
 }
 
-process::Snapshot LiveRegisters::snapshot() const {
-  process::Snapshot snapshot = {.machine = is_32_bit_ ? uint16_t{0} : X86_64::elf_machine,
-                                .pc = live_.rip,
-                                .known = (uint64_t{1} << X86_64::register_count) - 1,
-                                .vector_length = vector_length_};
-  for (size_t number = 0; number < fields.size(); ++number) snapshot.registers[number] = live_.*fields[number];
-  return snapshot;
-}
-
 bool LiveRegisters::may_interpret_here() const { return static_cast<int64_t>(live_.orig_rax) == -1; }
 
 bool LiveRegisters::interpret(const Region& code, InterpretedMemory& memory) {

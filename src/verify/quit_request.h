@@ -13,7 +13,8 @@ inline volatile std::sig_atomic_t quit_requested = 0;
 inline void catch_requests_to_quit() {
   struct sigaction action = {};
   action.sa_handler = [](int) { quit_requested = 1; };
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaction(signal, &action, nullptr);
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // nohup means it
 }
 
 }  // namespace unspool::verify
