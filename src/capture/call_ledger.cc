@@ -72,6 +72,14 @@ void CallLedger::abandon(uint32_t function, const OpenCall& call) {
 
 void CallLedger::take_hold(const Event& event) { threads_[event.tid].is_held = true; }
 
+// If a call's exit and the next one's entry are both lost, the two would look like one slow call.
+void CallLedger::take_loss() {
+  for (auto& [tid, thread] : threads_) {
+    untimed_count_ += thread.calls.size();
+    for (const auto& [place, call] : std::exchange(thread.calls, {})) abandon(place.second, call);
+  }
+}
+
 void CallLedger::take_switch(const Event& event, Switched switched) {
   constexpr size_t waits_remembered = 1 << 14;
   Thread& thread = threads_[event.tid];

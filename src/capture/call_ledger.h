@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -26,6 +27,7 @@ class CallLedger {
   void take_hit(Event& event);
   void take_switch(const Event& event, Switched switched);
   void take_hold(const Event& event);
+  void take_loss();
 
   void end_thread(uint32_t tid);
   void finish();
@@ -34,6 +36,9 @@ class CallLedger {
 
   // How long the tracer has kept a thread waiting at an entry, on average.
   uint64_t mean_hold_ns() const { return hold_count_ > 0 ? held_ns_ / hold_count_ : 0; }
+
+  // The calls that have no time because events were lost while they were open.
+  uint64_t untimed_count() const { return untimed_count_; }
 
  private:
   struct OpenCall {
@@ -74,6 +79,7 @@ class CallLedger {
   uint64_t sample_count_ = 0;
   uint64_t held_ns_ = 0;
   uint64_t hold_count_ = 0;
+  uint64_t untimed_count_ = 0;
   std::unordered_map<uint32_t, Thread> threads_;
   std::vector<profile::TracedFunction> totals_;
 };

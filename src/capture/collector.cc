@@ -238,7 +238,10 @@ void Collector::end_wait(Thread& thread, uint64_t time_ns) {
   record(*wait, thread, user.machine != 0 && !(thread.in_exec && user.stack.empty()));
 }
 
-void Collector::handle(Event& /*event*/, Lost& lost) { tally_.lost += lost.count; }
+void Collector::handle(Event& /*event*/, Lost& lost) {
+  tally_.lost += lost.count;
+  calls_.take_loss();
+}
 
 void Collector::release_stackless(Thread& thread, bool had_user_stack) {
   for (const Event& event : thread.stackless) record(event, thread, had_user_stack);

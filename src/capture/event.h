@@ -88,6 +88,7 @@ enum class Switched : uint8_t { in, blocked, preempted };
 // The tracer has made the thread wait, and lets it go on now.
 struct Held {};
 
+// If its event has a time, that lies between the last sample from before the loss and the first from after it.
 struct Lost {
   uint64_t count = 0;
 };

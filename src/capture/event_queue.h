@@ -22,7 +22,7 @@ class EventQueue {
 
   explicit EventQueue(uint64_t byte_limit) : byte_limit_(byte_limit) {}
 
-  // Empties `events`.
+  // Empties `events`, which came from a drain that began at `complete_until`. A loss without a time gets that one.
   void push(std::vector<Event>& events, uint64_t complete_until);
   void close();
 

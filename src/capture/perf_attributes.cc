@@ -17,7 +17,8 @@ namespace {
 constexpr uint32_t stack_copy_size = 65528;  // the most that a record can hold
 constexpr uint64_t format_lost = 1 << 4;     // PERF_FORMAT_LOST, which older headers lack
 
-// Holds the return address wherever frame pointers are not set up, in all but the rarest code: see docs/record.md.
+// Holds the return address wherever frame pointers are not set up, in all but the rarest code: see
+// docs/frame-pointers.md.
 constexpr uint32_t repair_window = 1024;
 
 template <class Change>

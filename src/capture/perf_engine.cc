@@ -67,6 +67,8 @@ class PerfEngine final : public Engine {
     }
     if (copier_) copier_->drain([&](ParsedRecord record, int cpu) { take_sample(std::move(record), cpu, events); });
     report_losses(events);
+    // After its last samples, an id may pass to a thread with other events: by reuse, or at another thread's exec.
+    for (const uint32_t tid : std::exchange(exited_, {})) first_sources_.erase(tid);
   }
 
   void stop() override {
@@ -162,7 +164,7 @@ class PerfEngine final : public Engine {
       side_band_lost_ += lost->count;
       return;
     }
-    if (std::holds_alternative<Exited>(event.what)) first_sources_.erase(event.tid);
+    if (std::holds_alternative<Exited>(event.what)) exited_.push_back(event.tid);
     events.push_back(std::move(event));
   }
 
@@ -207,6 +209,7 @@ class PerfEngine final : public Engine {
   std::vector<Descriptor> switches_;
   std::unordered_set<uint64_t> switch_sources_;
   std::unordered_map<uint32_t, std::map<int, uint64_t>> first_sources_;  // by thread, then CPU
+  std::vector<uint32_t> exited_;                                         // threads, in this drain
   std::vector<Event> pending_;
   uint64_t samples_lost_ = 0;
   uint64_t side_band_lost_ = 0;

@@ -12,6 +12,7 @@
 #include "capture/table_notes.h"
 #include "profile/recording_writer.h"
 #include "support/clock.h"
+#include "support/failure.h"
 #include "support/status_line.h"
 
 namespace unspool::capture {
@@ -51,6 +52,7 @@ class Recorder {
     run.notes.emplace_back(
         "The recording is unfinished: it is still being written, or was cut off and lacks its last second. 'unspool "
         "symbolize' then adds lines and inlined calls.");
+    writer_.commit(builder_.profile());  // so that it says this however soon it is cut off
   }
 
   RecordResult run() {
@@ -67,12 +69,21 @@ class Recorder {
     }
     const uint64_t end_ns = now_ns();
     queue_.close();
-    collecting.get();
+    try {
+      collecting.get();
+    } catch (const Failure&) {
+      target_.abandon();
+      throw;
+    }
 
     collector_.finish(end_ns);
     builder_.profile().run.notes.clear();
     engine_->describe(builder_.profile().run);
     if (!builder_.profile().run.trace) account_for_cpu_time();
+    if (const uint64_t count = collector_.calls().untimed_count()) {
+      builder_.profile().run.notes.push_back(
+          fmt::format("Calls that have no time because events were lost while they ran: {}.", count));
+    }
     note_ignored_tables(collector_.origins(), builder_.profile());
     commit(end_ns);
     writer_.close();
@@ -114,6 +125,7 @@ class Recorder {
       const uint64_t now = now_ns();
       if (status.is_due()) status.show(status_text(now - start_ns_, collector_.tally()));
       if (now - committed_ns >= commit_interval) {
+        collector_.catch_up();
         commit(now);
         committed_ns = now;
       }

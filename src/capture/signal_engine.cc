@@ -75,7 +75,7 @@ Descriptor start_drain_timer() {
 }
 
 Sampled parse_sample(const Record& record, std::string_view payload) {
-  Sampled sample = {.count = record.count};
+  Sampled sample = {.count = std::max(record.count, 1U)};
   Walked& walked = sample.walked.emplace();
   walked.ending = std::min(static_cast<Ending>(record.ending), Ending::stack_loop);
   walked.frames.resize(payload.size() / sizeof(uint64_t));

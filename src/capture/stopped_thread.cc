@@ -10,9 +10,9 @@
 
 #include "process/kernel_registers.h"
 #include "process/live_memory.h"
+#include "process/procfs.h"
 #include "support/clock.h"
 #include "support/failure.h"
-#include "support/file.h"
 
 namespace unspool::capture {
 namespace {
@@ -30,11 +30,7 @@ void copy_stack(pid_t tid, uint64_t size, Sampled& sample) {
 }  // namespace
 
 std::optional<Sampled> sample_blocked_thread(pid_t pid, pid_t tid, uint64_t stack_size) {
-  const auto switches_so_far = [&] {
-    const std::string status = read_file(fmt::format("/proc/{}/task/{}/status", pid, tid)).value_or("");
-    return status.substr(std::min(status.find("\nvoluntary_ctxt_switches"), status.size()));
-  };
-  const std::string before = switches_so_far();
+  const uint64_t switches = process::read_switch_count(tid);
   const std::optional<process::BlockedAt> place = process::read_blocked_at(pid, tid);
   if (!place) return std::nullopt;
   Sampled sample;
@@ -43,17 +39,18 @@ std::optional<Sampled> sample_blocked_thread(pid_t pid, pid_t tid, uint64_t stac
   sample.user.registers[HostArch::sp] = place->sp;
   sample.user.known = uint64_t{1} << HostArch::pc | uint64_t{1} << HostArch::sp;
   copy_stack(tid, stack_size, sample);
-  if (!process::read_blocked_at(pid, tid) || switches_so_far() != before) return std::nullopt;
+  if (!process::read_blocked_at(pid, tid) || process::read_switch_count(tid) != switches) return std::nullopt;
   return sample;
 }
 
 StoppedThread::StoppedThread(pid_t tid) : tid_(tid) {
   if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) {
-    if (errno == ESRCH || process::read_mappings(tid).empty()) return;
+    const int error = errno;
+    if (error == ESRCH || process::has_ended(tid)) return;
     throw Failure(
         "cannot stop thread {} ({}); it may already have a debugger, or it takes root or CAP_SYS_PTRACE, as for "
         "another user's process or with kernel.yama.ptrace_scope above 0",
-        tid, error_text());
+        tid, error_text(error));
   }
   ptrace(PTRACE_INTERRUPT, tid, 0, 0);
   int status = 0;

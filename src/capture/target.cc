@@ -90,6 +90,10 @@ bool Target::has_ended() {
   return options_.pid != 0 && !process_ && kill(options_.pid, 0) != 0 && errno == ESRCH;
 }
 
+void Target::abandon() {
+  if (child_ && !has_ended()) fmt::print(stderr, "unspool: the command runs on as process {}\n", child_->pid());
+}
+
 int Target::finish() {
   if (!child_) return 0;
   if (const std::optional<int> status = child_->status()) return *status;

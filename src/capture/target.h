@@ -22,8 +22,8 @@ struct TargetOptions {
   std::optional<uint64_t> duration_ns;
 };
 
-// What is recorded, and the question of when that is over: when it ends, when the time is up,
-// or at Ctrl-C. It takes over the ending signals, so it must be made before any other thread starts.
+// What is recorded, and the question of when that is over: when it ends, when the time is up, or at Ctrl-C. It takes
+// over the ending signals, so it must be made before any other thread starts.
 class Target {
  public:
   explicit Target(const TargetOptions& options);
@@ -39,6 +39,9 @@ class Target {
 
   // Ends a command that is still running, and gives the status that the tool should exit with.
   int finish();
+
+  // Instead of that, when the recording has failed. A command is left to run, and this says so.
+  void abandon();
 
   uint64_t cpu_ns() const { return child_ ? child_->cpu_ns() : 0; }
 

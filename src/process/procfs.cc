@@ -161,4 +161,12 @@ std::vector<pid_t> list_process_tree(pid_t pid) {
   return tree;
 }
 
+uint64_t read_switch_count(pid_t tid) { return status_field(tid, "\nvoluntary_ctxt_switches:\t"); }
+
+bool has_ended(pid_t tid) {
+  const std::string status = read_file(fmt::format("/proc/{}/status", tid)).value_or("");
+  const auto is_in = [&](const char* state) { return status.find(state) != std::string::npos; };
+  return status.empty() || is_in("\nState:\tZ") || is_in("\nState:\tX");
+}
+
 }  // namespace unspool::process

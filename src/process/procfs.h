@@ -61,4 +61,10 @@ struct BlockedAt {
 // Where a thread entered the kernel, if it is blocked there.
 std::optional<BlockedAt> read_blocked_at(pid_t pid, pid_t tid);
 
+// A number that changes each time that the thread blocks.
+uint64_t read_switch_count(pid_t tid);
+
+// True also for a main thread that has exited, which stays listed while the others run.
+bool has_ended(pid_t tid);
+
 }  // namespace unspool::process

@@ -5,6 +5,7 @@
 #include "capture/collector.h"
 #include "capture/event_queue.h"
 #include "capture/live_host.h"
+#include "capture/probe_roles.h"
 
 namespace unspool::capture {
 namespace {
@@ -26,13 +27,14 @@ TEST(EventQueue, DropsAndCountsOnlySamplesWhenFull) {
   EventQueue queue(150'000);
   std::vector<Event> events =
       batch(sample_at(1, 1, 100'000), sample_at(2, 1, 100'000), sample_at(3), Event{4, 1, 1, Exited{}}, sample_at(5));
+  std::get<Sampled>(events[2].what).count = 4;
   queue.push(events, 10);
   EXPECT_TRUE(events.empty());
   const EventQueue::Batch full = queue.take();
   ASSERT_EQ(full.events.size(), 4);
   EXPECT_EQ(full.events[1].time_ns, 2);
   EXPECT_TRUE(std::holds_alternative<Exited>(full.events[2].what));
-  EXPECT_EQ(std::get<Lost>(full.events[3].what).count, 2);
+  EXPECT_EQ(std::get<Lost>(full.events[3].what).count, 5);
   EXPECT_EQ(full.complete_until, 10);
   EXPECT_FALSE(full.last);
 
@@ -65,6 +67,54 @@ TEST(Collector, ReplaysEventsInTheOrderOfTheirTimes) {
   }
   EXPECT_THAT(seen, testing::ElementsAre("2 first", "5 second", "6 second", "7 first"));
   EXPECT_EQ(collector.tally().lost, 3);
+}
+
+// A loop calls one function at times 10, 30 and 50, for 10 ns each. The first exit and the second entry go missing.
+class LossInATrace : public testing::Test {
+ protected:
+  LossInATrace() { builder.profile().run.trace.emplace(); }
+
+  static Event hit(uint64_t time_ns, uint32_t roles) {
+    Event event = sample_at(time_ns, 1, roles == role_entry ? 100'000 : 0);
+    std::get<Sampled>(event.what).probe = {.roles = roles, .sp = 0x7000, .return_address = 0x400};
+    return event;
+  }
+
+  void pass(std::vector<Event> events, uint64_t complete_until) {
+    queue.push(events, complete_until);
+    EventQueue::Batch taken = queue.take();
+    for (Event& event : taken.events) {
+      if (auto* sample = std::get_if<Sampled>(&event.what)) sample->user.stack = {};  // it had a size, but no bytes
+    }
+    collector.add(std::move(taken.events), taken.complete_until);
+  }
+
+  void expect_only_the_last_call_timed() {
+    pass(batch(hit(40, role_exit)), 45);
+    pass(batch(hit(50, role_entry)), 55);
+    pass(batch(hit(60, role_exit)), 65);
+    collector.finish(70);
+    std::vector<profile::TracedFunction> totals(1);
+    collector.calls().add_totals_to(totals);
+    EXPECT_EQ(totals[0].returned, 1);
+    EXPECT_EQ(totals[0].longest_ns, 10);
+    EXPECT_EQ(collector.calls().untimed_count(), 1);
+  }
+
+  profile::Builder builder;
+  LiveHost host;
+  Collector collector{builder, host, {0, millisecond}};
+  EventQueue queue{100'000};
+};
+
+TEST_F(LossInATrace, ByTheQueueMakesNoSlowCall) {
+  pass(batch(hit(10, role_entry), hit(20, role_exit), hit(30, role_entry)), 35);
+  expect_only_the_last_call_timed();
+}
+
+TEST_F(LossInATrace, ByTheKernelMakesNoSlowCall) {
+  pass(batch(hit(10, role_entry), Event{.what = Lost{2}}), 35);
+  expect_only_the_last_call_timed();
 }
 
 }  // namespace

@@ -93,6 +93,21 @@ TEST_P(AnyEngine, TargetRunsOnWhenTheRecorderIsKilled) {
   EXPECT_TRUE(std::filesystem::exists(marker));
 }
 
+TEST_P(AnyEngine, AFullDiskGivesAnErrorAndARecordingThatOpens) {
+  if (run({"unshare", "--mount", "true"}).status != 0) GTEST_SKIP() << "no right to mount";
+  const std::string fill = R"("$1" fiber; until "$0" report --format folded disk/r.db | grep -q spin; do sleep .2; done
+                              cat /dev/zero >disk/zeros 2>/dev/null; "$1" deep)";
+  const std::string script = R"(mkdir disk && mount -t tmpfs -o size=2m none disk || exit
+                                "$0" record --engine "$2" -o disk/r.db -- sh -c "$3" "$0" "$1"; echo "status $?"
+                                "$0" report --format folded disk/r.db)";
+  const Finished finished =
+      run({"unshare", "--mount", "sh", "-c", script, tool_path(), program_path("depths"), GetParam(), fill},
+          recorder.launch());
+  EXPECT_EQ(finished.status, 0) << finished;
+  EXPECT_THAT(finished.err, HasSubstr("No space left on device; free some space"));
+  EXPECT_THAT(finished.out, testing::AllOf(testing::StartsWith("status 2\n"), HasSubstr("fiber_entry;" + to_spin)));
+}
+
 INSTANTIATE_TEST_SUITE_P(On, AnyEngine, testing::Values("bpf", "perf", "signal"),
                          [](const auto& test) { return test.param; });
 
@@ -136,6 +151,17 @@ TEST_P(KernelEngine, AttachingWhileThreadsStartCountsEachOnce) {
   EXPECT_GE(recording.complete * 100, recording.samples * 98) << recording;
   // One thread runs at a time, so more samples than milliseconds would be doubles.
   EXPECT_LE(recording.samples, totals().at("duration_ns").get<uint64_t>() / 1'000'000 * 105 / 100);
+}
+
+TEST_P(KernelEngine, AttachingFollowsAnExecByAnotherThread) {
+  Process target({program_path("depths"), "replaced"});
+  target.await_output("ready");
+  Process process = recorder.start({"-p", std::to_string(target.pid())});
+  recorder.await_samples(process);
+  target.send("\n");
+  ASSERT_EQ(target.finish().status, 0);
+  ASSERT_EQ(process.finish().status, 0);
+  EXPECT_GT(samples_in(recorder.read(), "fiber_entry", false), 50);
 }
 
 TEST_P(KernelEngine, CgroupGivesItsProcessesAndNoOthers) {
@@ -253,6 +279,12 @@ TEST(Stack, FollowsDeepAndAlternateStacksAndBlockedThreads) {
     EXPECT_THAT(names, HasSubstr(frames)) << name;
     EXPECT_THAT(names, testing::EndsWith(";_start;")) << name;
   }
+}
+
+TEST(Stack, LeavesOutAMainThreadThatHasExited) {
+  Process target({program_path("depths"), "leaderless"});
+  target.await_output("ready");
+  EXPECT_THAT(names_in_stack_of(target), HasSubstr("sleepy;outlive;"));
 }
 
 TEST(Stack, MissingProcessIsNamed) {

@@ -2,8 +2,11 @@
 //   depths deep|bottomless|untouched|alternate|fiber [endless]      "endless" prints "ready" and goes on until killed
 //   depths sleepy       works for 0.2 s, sleeps for 0.3 s in nap, and prints how many milliseconds it really slept
 //   depths spawning     prints "ready", then starts short threads until it is killed
+//   depths leaderless   its main thread exits, and another prints "ready" and sleeps in nap
+//   depths replaced     prints "ready" and works on one CPU, until at some input another thread runs "depths fiber"
 
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,12 +95,40 @@ FRAME void spawning(void) {
   for (pthread_t thread; pthread_create(&thread, NULL, short_thread, NULL) == 0;) pthread_join(thread, NULL);
 }
 
+FRAME void* outlive(void* leader) {
+  pthread_join((pthread_t)leader, NULL);
+  endless = 1;
+  sleepy();
+  return NULL;
+}
+
+FRAME void leaderless(void) {
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, outlive, (void*)pthread_self()) != 0) abort();
+  pthread_exit(NULL);
+}
+
+FRAME void* replace(void* unused) {
+  if (getchar() != EOF) execl("/proc/self/exe", "depths", "fiber", NULL);
+  return unused;
+}
+
+FRAME void replaced(void) {
+  cpu_set_t one = {0};
+  CPU_SET(sched_getcpu(), &one);
+  pthread_t thread;
+  if (sched_setaffinity(0, sizeof one, &one) != 0 || pthread_create(&thread, NULL, replace, NULL) != 0) abort();
+  endless = 1;
+  work();
+}
+
 int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*function)(void);
-  } cases[] = {{"deep", deep},   {"bottomless", bottomless}, {"untouched", untouched}, {"alternate", alternate},
-               {"fiber", fiber}, {"sleepy", sleepy},         {"spawning", spawning}};
+  } cases[] = {{"deep", deep},           {"bottomless", bottomless}, {"untouched", untouched},
+               {"alternate", alternate}, {"fiber", fiber},           {"sleepy", sleepy},
+               {"spawning", spawning},   {"leaderless", leaderless}, {"replaced", replaced}};
   endless = argc > 2;
   for (size_t index = 0; argc > 1 && index < sizeof cases / sizeof *cases; ++index) {
     if (strcmp(argv[1], cases[index].name) != 0) continue;

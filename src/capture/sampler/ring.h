@@ -23,7 +23,7 @@ enum class RecordKind : uint8_t {
   code,      // a CodeRecord, then the path, if there is a file
   started,   // a process begins to be sampled, after fork or exec; its name
   named,     // the thread's name
-  ended,     // the thread has
+  ended,     // the thread has ended; no payload
   launched,  // the process is to become another program; its path
   stayed,    // that exec failed
 };
