@@ -23,7 +23,7 @@ unspool_layer(capture
   SOURCES bpf_copier.cc bpf_object.cc call_ledger.cc child.cc collector.cc engine.cc event_queue.cc
           perf_attributes.cc perf_engine.cc perf_record.cc
           perf_refusal.cc perf_ring.cc recorder.cc running_processes.cc stack_interner.cc table_notes.cc stopped_thread.cc target.cc
-          thread_stacks.cc
+          sample_bell.cc signal_delivery.cc thread_stacks.cc
           perf_data/byte_reader.cc perf_data/description.cc perf_data/event_list.cc perf_data/event_reader.cc
           perf_data/file.cc perf_data/importer.cc perf_data/record_stream.cc perf_data/recorded_host.cc
           perf_data/time_order.cc

@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "capture/signal_delivery.h"
 #include "support/clock.h"
 #include "support/text.h"
 
@@ -121,6 +122,7 @@ void Collector::handle(Event& event, Sampled& sample) {
     for (process::FoundFrame& frame : sample.walked->frames) frame.mapping = space.find(frame.address);
     return record(event, thread, true);
   }
+  if (sample.in_kernel && sample.chain.kind == Chain::Kind::none) undo_half_delivered_signal(sample.user);
   if (sample.leaves_cpu) {
     if (!thread.has_exited) thread.off_cpu.leave(std::move(event));
     return;

@@ -53,6 +53,9 @@ class Engine {
   // Appends what has arrived, in any order, with CLOCK_MONOTONIC times. It must never wait.
   virtual void drain(std::vector<Event>& events) = 0;
 
+  // While this is on, a drain is due at every sample, if the engine can tell. Only the draining thread may call it.
+  virtual void set_hurry(bool /*on*/) {}
+
   // Ends the capture. One more drain gives the rest.
   virtual void stop() = 0;
 

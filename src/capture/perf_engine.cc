@@ -18,6 +18,7 @@
 #include "capture/perf_refusal.h"
 #include "capture/perf_ring.h"
 #include "capture/running_processes.h"
+#include "capture/sample_bell.h"
 #include "process/procfs.h"
 
 namespace unspool::capture {
@@ -34,6 +35,7 @@ class PerfEngine final : public Engine {
       : scope_(scope), wants_off_cpu_(options.off_cpu) {
     const std::vector<int> cpus = online_cpus();
     if (with_bpf) copier_.emplace(cpus, options);
+    if (!with_bpf && options.frequency_hz != 0 && !options.is_continuous) bell_.emplace();
     cpus_ = create_cpu_rings(cpus, options.frequency_hz, /*for_samples=*/!with_bpf);
     attributes_ = choose_perf_attributes(scope, options, cpus, /*copy_stacks=*/!with_bpf);
     switch (scope.kind) {
@@ -50,6 +52,7 @@ class PerfEngine final : public Engine {
   std::vector<int> descriptors() const override {
     std::vector<int> result;
     if (copier_) result.push_back(copier_->descriptor());
+    if (bell_) result.push_back(bell_->descriptor());
     for (const CpuRings& rings : cpus_) {
       result.push_back(rings.side_band->descriptor());
       if (rings.samples) result.push_back(rings.samples->descriptor());
@@ -58,6 +61,7 @@ class PerfEngine final : public Engine {
   }
 
   void drain(std::vector<Event>& events) override {
+    if (bell_) bell_->clear();
     std::ranges::move(std::exchange(pending_, {}), std::back_inserter(events));
     const RecordLayout layout = RecordLayout::of(attributes_.ticks, HostArch::elf_machine);
     for (CpuRings& rings : cpus_) {
@@ -69,6 +73,10 @@ class PerfEngine final : public Engine {
     report_losses(events);
     // After its last samples, an id may pass to a thread with other events: by reuse, or at another thread's exec.
     for (const uint32_t tid : std::exchange(exited_, {})) first_sources_.erase(tid);
+  }
+
+  void set_hurry(bool on) override {
+    if (bell_) bell_->turn(on, ticks_);
   }
 
   void stop() override {
@@ -202,6 +210,7 @@ class PerfEngine final : public Engine {
   Scope scope_;
   bool wants_off_cpu_;
   std::optional<BpfCopier> copier_;
+  std::optional<SampleBell> bell_;
   std::vector<CpuRings> cpus_;
   PerfAttributes attributes_ = {};
   std::vector<Descriptor> side_band_;

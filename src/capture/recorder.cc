@@ -22,6 +22,7 @@ constexpr uint64_t queue_byte_limit = 48 << 20;
 constexpr uint64_t longest_drain_interval = 100 * millisecond;
 constexpr uint64_t hurried_drain_interval = 2 * millisecond;
 constexpr uint64_t shortest_drain_interval = millisecond;
+constexpr uint64_t shortest_hurried_interval = millisecond / 4;
 constexpr uint64_t commit_interval = second;
 
 std::string status_text(uint64_t elapsed_ns, const Tally& tally) {
@@ -104,8 +105,11 @@ class Recorder {
     };
     // The pause comes second: a BPF ring stays readable until it has once been seen empty.
     const auto wait = [&] {
-      return target_.wait(descriptors, collector_.is_in_a_hurry() ? hurried_drain_interval : longest_drain_interval) &&
-             (now_ns() - begun_ns >= shortest_drain_interval || target_.wait({}, shortest_drain_interval));
+      const bool hurries = collector_.is_in_a_hurry();
+      engine_->set_hurry(hurries);
+      if (!target_.wait(descriptors, hurries ? hurried_drain_interval : longest_drain_interval)) return false;
+      const bool is_too_soon = now_ns() - begun_ns < (hurries ? shortest_hurried_interval : shortest_drain_interval);
+      return !is_too_soon || target_.wait({}, shortest_drain_interval);
     };
     do {
       drain();
