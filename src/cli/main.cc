@@ -9,6 +9,7 @@
 #include <new>
 #include <span>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include "cli/command.h"
@@ -113,6 +114,12 @@ int main(int argc, char** argv) {
     return unspool::cli::run(argc, argv);
   } catch (const std::bad_alloc&) {
     return unspool::cli::report_lack_of_memory();
+  } catch (const std::system_error& error) {
+    const bool is_of_thread = error.code() == std::errc::resource_unavailable_try_again;
+    (void)std::fprintf(
+        stderr, "unspool: %s%s\n", unspool::printable(error.what()).c_str(),
+        is_of_thread ? ": there is no memory or room for a thread; raise 'ulimit -v' or 'ulimit -u'" : "");
+    return unspool::cli::exit_failure;
   } catch (const std::exception& error) {
     (void)std::fprintf(stderr, "unspool: %s\n", unspool::printable(error.what()).c_str());
     return unspool::cli::exit_failure;

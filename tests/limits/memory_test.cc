@@ -9,6 +9,13 @@ TEST_F(Memory, RunningOutIsAnError) {
   expect(tool({"tables", program_with_packed(".zdebug_frame", 1'000'000, 1'000'000'000)}), 2, "out of memory");
 }
 
+TEST_F(Memory, AThreadThatCannotStartIsAnError) {
+  const std::string command = R"(ulimit -s 1000000 && ulimit -v 400000 && exec timeout 30 "$@")";
+  expect(run({"sh", "-c", command, "-", tool_path(), "record", "--engine", "signal", "-o", folder_ / "a.db", "--",
+              "true"}),
+         2, "no memory or room for a thread");
+}
+
 // Wherever the memory ends, from where the tool can just be loaded to where it can finish. `check` keeps
 // its findings on all its threads.
 TEST_F(Memory, NoAmountMakesTheToolCrash) {
