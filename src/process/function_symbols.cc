@@ -7,6 +7,11 @@
 namespace unspool::process {
 namespace {
 
+std::string_view text_at(Region strings, uint64_t offset, uint64_t longest) {
+  strings.size = std::min(strings.size, offset + longest);
+  return string_at(strings, offset);
+}
+
 Region dynamic_table(const ElfImage& image, int64_t tag) {
   uint64_t address = 0;
   return image.find_dynamic(tag, address) ? image.bytes_from(address) : Region{};
@@ -40,19 +45,24 @@ std::optional<Elf64_Sym> find_dynamic_symbol(const ElfImage& image, std::string_
   const Region strings = dynamic_table(image, DT_STRTAB);
   for (Cursor cursor(dynamic_symbols(image)); cursor.remaining() >= sizeof(Elf64_Sym);) {
     const auto entry = cursor.read<Elf64_Sym>();
-    if (string_at(strings, entry.st_name) == name) return entry;
+    if (text_at(strings, entry.st_name, name.size() + 1) == name) return entry;
   }
   return std::nullopt;
 }
 
+// Symbols may share their text, so a small table could stand for endless names. It is read only up to a real one's
+// size.
 template <class IsInCode>
 void add(const Region& entries, const Region& strings, IsInCode is_in_code, std::vector<FunctionSymbol>& symbols) {
+  uint64_t letters_left = 32 * (entries.size + strings.size);
   for (Cursor cursor(entries); cursor.remaining() >= sizeof(Elf64_Sym);) {
     const auto entry = cursor.read<Elf64_Sym>();
     const unsigned type = ELF64_ST_TYPE(entry.st_info);
     const bool may_be_code = type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
     if (!may_be_code || entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS) continue;
-    const std::string_view name = string_at(strings, entry.st_name);
+    const std::string_view name = symbol_name(strings, entry);
+    if (name.size() > letters_left) return;
+    letters_left -= name.size();
     // Names with a dollar sign mark where code and data begin on AArch64 and RISC-V.
     if (!is_in_code(entry) || name.empty() || name.starts_with('$') || name.starts_with(".L")) continue;
     symbols.push_back(
@@ -61,6 +71,10 @@ void add(const Region& entries, const Region& strings, IsInCode is_in_code, std:
 }
 
 }  // namespace
+
+std::string_view symbol_name(const Region& strings, const Elf64_Sym& symbol) {
+  return text_at(strings, symbol.st_name, 64 << 10);
+}
 
 std::vector<FunctionSymbol> read_function_symbols(const ElfImage& image, const SectionTable& sections) {
   std::vector<FunctionSymbol> symbols;

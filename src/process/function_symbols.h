@@ -18,6 +18,9 @@ struct FunctionSymbol {
   bool is_indirect = false;  // an IFUNC: `start` is that of the code that chooses the function
 };
 
+// A symbol's name, cut at 64 KB.
+std::string_view symbol_name(const Region& strings, const Elf64_Sym& symbol);
+
 // Those of .symtab and of the dynamic symbol table, which is found even without section headers. The names point into
 // the file.
 std::vector<FunctionSymbol> read_function_symbols(const ElfImage& image, const SectionTable& sections);

@@ -1,6 +1,5 @@
 #include "process/module_store.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 
@@ -9,6 +8,7 @@
 
 #include "process/memory_image.h"
 #include "support/failure.h"
+#include "support/untrusted_path.h"
 
 namespace unspool::process {
 namespace {
@@ -25,6 +25,18 @@ std::unique_ptr<Binary> parse(std::unique_ptr<FileBytes> file, const MappingInfo
 
 std::string reported_identity(const MappingInfo& mapping) {
   return fmt::format("{} {} {}", mapping.build_id, mapping.inode, mapping.path);
+}
+
+// As the process sees it: it may be in a container. The signal engine reports the loader's path, which may lead through
+// a link that we do not follow. The kernel's has none.
+Descriptor open_in_root(pid_t pid, const MappingInfo& mapping) {
+  const Descriptor root = hold(fmt::format("/proc/{}/root", pid));
+  Descriptor file = open_untrusted_path(root, mapping.path);
+  if (file || errno != ELOOP) return file;
+  for (const MappingInfo& own : read_mappings(pid)) {
+    if (own.start <= mapping.start && mapping.start < own.end) return open_untrusted_path(root, own.path);
+  }
+  return {};
 }
 
 }  // namespace
@@ -63,33 +75,36 @@ void ModuleStore::remember_root(pid_t pid) {
   struct stat mounts = {};
   if (std::exchange(last_pid_, pid) == pid || stat(fmt::format("/proc/{}/ns/mnt", pid).c_str(), &mounts) != 0) return;
   if (std::ranges::find(roots_, mounts.st_ino, &Root::mount_namespace) != roots_.end()) return;
-  Descriptor folder(::open(fmt::format("/proc/{}/root", pid).c_str(), O_PATH | O_CLOEXEC));
+  Descriptor folder = hold(fmt::format("/proc/{}/root", pid));
   if (!folder) return;
   roots_.push_front({mounts.st_ino, std::move(folder)});
   if (roots_.size() > max_roots) roots_.pop_back();
 }
 
 Module* ModuleStore::open(pid_t pid, const MappingInfo& mapping) {
-  // The process's own view comes first: it may be in a container. The links in /proc still lead to a deleted file.
-  std::vector<std::string> candidates = {fmt::format("/proc/{}/root{}", pid, mapping.path), mapping.path,
-                                         fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, mapping.start, mapping.end),
-                                         fmt::format("/proc/{}/exe", pid)};
-  for (const Root& root : roots_)
-    candidates.push_back(fmt::format("/proc/self/fd/{}{}", root.folder.get(), mapping.path));
-  for (const std::string& candidate : candidates) {
-    struct stat status = {};
-    if (stat(candidate.c_str(), &status) != 0 || (mapping.build_id.empty() && status.st_ino != mapping.inode)) continue;
-    std::string identity = reported_identity(mapping);
-    if (mapping.build_id.empty()) {
-      identity +=
-          fmt::format(" {} {} {}.{}", status.st_dev, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-      if (Module* module = known(identity)) return module;
-    }
-    if (std::unique_ptr<Binary> binary = parse(FileBytes::load(open_regular_file(candidate)), mapping)) {
-      return add(identity, mapping, std::move(binary));
-    }
+  if (Module* module = adopt(open_in_root(pid, mapping), mapping)) return module;
+  // The links in /proc still lead to a deleted file.
+  for (const std::string& path : {mapping.path, path_of_mapped_file(pid, mapping), fmt::format("/proc/{}/exe", pid)}) {
+    if (Module* module = adopt(open_untrusted_path(path), mapping)) return module;
+  }
+  for (const Root& root : roots_) {
+    if (Module* module = adopt(open_untrusted_path(root.folder, mapping.path), mapping)) return module;
   }
   return nullptr;
+}
+
+// Null unless it is the file that was mapped.
+Module* ModuleStore::adopt(Descriptor file, const MappingInfo& mapping) {
+  std::string identity = reported_identity(mapping);
+  if (mapping.build_id.empty()) {
+    struct stat status = {};
+    if (!file || fstat(file.get(), &status) != 0 || status.st_ino != mapping.inode) return nullptr;
+    identity +=
+        fmt::format(" {} {} {}.{}", status.st_dev, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    if (Module* module = known(identity)) return module;
+  }
+  std::unique_ptr<Binary> binary = parse(FileBytes::load(std::move(file)), mapping);
+  return binary ? add(identity, mapping, std::move(binary)) : nullptr;
 }
 
 Module* ModuleStore::add(const std::string& identity, const MappingInfo& mapping, std::unique_ptr<Binary> binary) {

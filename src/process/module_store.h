@@ -55,6 +55,7 @@ class ModuleStore {
 
   void remember_root(pid_t pid);
   Module* open(pid_t pid, const MappingInfo& mapping);
+  Module* adopt(Descriptor file, const MappingInfo& mapping);
   Module* add(const std::string& identity, const MappingInfo& mapping, std::unique_ptr<Binary> binary);
   Module* known(const std::string& identity) const;
 

@@ -78,12 +78,18 @@ std::string read_thread_name(pid_t pid, pid_t tid) {
   return name;
 }
 
-std::string read_program_name(pid_t pid) {
+std::string path_of_mapped_file(pid_t pid, const MappingInfo& mapping) {
+  return fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, mapping.start, mapping.end);
+}
+
+std::string read_program_path(pid_t pid) {
   std::error_code ignored;
   MappingInfo program;
   program.set_path(std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), ignored).string());
-  return std::string(base_name(program.path));
+  return program.path;
 }
+
+std::string read_program_name(pid_t pid) { return std::string(base_name(read_program_path(pid))); }
 
 pid_t process_of(pid_t tid) { return status_field(tid, "\nTgid:\t"); }
 

@@ -29,7 +29,11 @@ std::vector<MappingInfo> read_mappings(pid_t pid);
 std::vector<pid_t> list_threads(pid_t pid);
 std::string read_thread_name(pid_t pid, pid_t tid);
 
-// The file name of its program.
+// A link to the very file, even if that has been deleted. It needs privilege.
+std::string path_of_mapped_file(pid_t pid, const MappingInfo& mapping);
+
+// The path of its program, and the last part of that.
+std::string read_program_path(pid_t pid);
 std::string read_program_name(pid_t pid);
 
 // The process of a thread, which may be its main thread. If there is no such thread, 0 or Failure.

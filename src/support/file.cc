@@ -7,12 +7,12 @@
 #include <array>
 #include <cerrno>
 
-#include "support/text.h"
-
 namespace unspool {
 namespace {
 
-bool is_regular(const struct stat& status) {
+bool is_regular(const Descriptor& file) {
+  struct stat status = {};
+  if (!file || fstat(file.get(), &status) != 0) return false;
   if (!S_ISREG(status.st_mode)) errno = S_ISDIR(status.st_mode) ? EISDIR : ENODEV;
   return S_ISREG(status.st_mode);
 }
@@ -26,27 +26,19 @@ void Descriptor::close() {
   errno = error;
 }
 
-Descriptor open_regular_file(const std::string& path) {
-  struct stat status = {};
-  if (stat(path.c_str(), &status) != 0 || !is_regular(status)) return {};
-  return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
-}
+Descriptor hold(const std::string& path) { return Descriptor(open(path.c_str(), O_PATH | O_CLOEXEC)); }
 
-// Each step is held by a descriptor, so nothing can be exchanged between the check and the open.
-Descriptor open_without_links(const Descriptor& root, const std::string& path) {
-  Descriptor place;
-  for (std::string_view rest = path; !rest.empty();) {
-    const std::string name(take_until(rest, '/'));
-    if (name.empty()) continue;
-    errno = EACCES;
-    place = name == ".."
-                ? Descriptor()
-                : Descriptor(openat((place ? place : root).get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
-    if (!place) return {};
-  }
-  struct stat status = {};
-  if (fstat(place.get(), &status) != 0 || !is_regular(status)) return {};
-  return open_regular_file("/proc/self/fd/" + std::to_string(place.get()));
+std::string path_in_proc(const Descriptor& file) { return "/proc/self/fd/" + std::to_string(file.get()); }
+
+Descriptor open_regular_file(const std::string& path) { return reopen_regular_file(hold(path), AT_FDCWD, path, 0); }
+
+Descriptor reopen_regular_file(const Descriptor& held, int folder, const std::string& name, int flags) {
+  constexpr int for_reading = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+  if (!is_regular(held)) return {};
+  Descriptor file(open(path_in_proc(held).c_str(), for_reading));
+  if (file || errno != ENOENT) return file;
+  file = Descriptor(openat(folder, name.c_str(), for_reading | flags));
+  return is_regular(file) ? std::move(file) : Descriptor();
 }
 
 std::optional<std::string> read_file(const std::string& path) {

@@ -27,12 +27,19 @@ class Descriptor {
   int number_ = -1;
 };
 
+// Holds whatever is at `path` without opening it.
+Descriptor hold(const std::string& path);
+
+// A path to that very file, for a library or a system call that takes no descriptor.
+std::string path_in_proc(const Descriptor& file);
+
 // Opens a regular file for reading. A device or a pipe is never opened: that could block or have effects.
 // On failure errno says why: EISDIR for a folder, ENODEV for anything else that is not a regular file.
+// This is for a path that the user gave, or the system's own. For any other, see untrusted_path.h.
 Descriptor open_regular_file(const std::string& path);
 
-// The same for a path that another user may control: it is taken from their root, and no symbolic link is followed.
-Descriptor open_without_links(const Descriptor& root, const std::string& path);
+// The same for a file that is held. The rest are openat()'s arguments for it, which serve where there is no /proc.
+Descriptor reopen_regular_file(const Descriptor& held, int folder, const std::string& name, int flags);
 
 // The whole of a file, such as one in /proc. On failure errno says why.
 std::optional<std::string> read_file(const std::string& path);

@@ -10,6 +10,8 @@
 #include <random>
 
 #include "support/failure.h"
+#include "support/text.h"
+#include "support/untrusted_path.h"
 
 namespace unspool {
 namespace {
@@ -37,6 +39,8 @@ std::optional<mode_t> replaceable_file_mode(const std::string& path, const char*
   return status.st_mode & 0777;
 }
 
+std::string name_of(const std::string& path) { return std::string(base_name(path)); }
+
 }  // namespace
 
 void fail_to_write(const std::string& path, int error, const char* option) {
@@ -52,28 +56,30 @@ void fail_to_write(const std::string& path, int error, const char* option) {
 
 StagedFile::StagedFile(const std::string& path, const char* option) : option_(option) {
   if (path.empty()) refuse(path, "the name is empty", "name a file", option);
+  std::optional<Destination> destination = find_destination(path);
+  if (!destination && errno == ELOOP)
+    refuse(path, behind_foreign_link, "remove the link or choose another path", option);
+  if (!destination) fail_to_write(path, errno, option);
+  folder_ = std::move(destination->folder);
+  final_path_ = std::move(destination->path);
   const std::optional<mode_t> earlier_mode = replaceable_file_mode(path, option);
-
-  std::error_code error;
-  std::filesystem::path resolved = std::filesystem::absolute(path, error);
-  if (!error) resolved = std::filesystem::weakly_canonical(resolved, error);
-  if (error) fail_to_write(path, error.value(), option);
-  final_path_ = resolved;
 
   // O_EXCL never follows a link, and nobody can guess the name to take it first.
   std::random_device random;
-  temporary_path_ = resolved.replace_filename(fmt::format(".unspool-{:08x}{:08x}", random(), random()));
+  const std::string name = fmt::format(".unspool-{:08x}{:08x}", random(), random());
+  temporary_path_ = std::filesystem::path(final_path_).replace_filename(name);
   const mode_t mode = earlier_mode ? *earlier_mode | S_IRUSR | S_IWUSR : 0666;
-  file_ = Descriptor(open(temporary_path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  file_ = Descriptor(openat(folder_.get(), name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!file_) fail_to_write(path, errno, option);
 }
 
 StagedFile::~StagedFile() {
-  if (!published_) unlink(temporary_path_.c_str());
+  if (!published_) unlinkat(folder_.get(), name_of(temporary_path_).c_str(), 0);
 }
 
 void StagedFile::publish() {
-  if (std::rename(temporary_path_.c_str(), final_path_.c_str()) != 0) fail_to_write(final_path_, errno, option_);
+  if (renameat(folder_.get(), name_of(temporary_path_).c_str(), folder_.get(), name_of(final_path_).c_str()) != 0)
+    fail_to_write(final_path_, errno, option_);
   published_ = true;
 }
 

@@ -7,7 +7,7 @@
 namespace unspool {
 
 // An output file that is written under a temporary name in its final folder, so that the file it replaces stays whole
-// until publish(). A symbolic link at the final path is followed.
+// until publish(). Symbolic links are followed by the rule of untrusted_path.h.
 class StagedFile {
  public:
   // Throws Failure if `path` cannot be written, or names anything but a regular file. `option` gave the path.
@@ -29,6 +29,7 @@ class StagedFile {
   const char* option_;
   std::string temporary_path_;
   std::string final_path_;
+  Descriptor folder_;
   Descriptor file_;
   bool published_ = false;
 };

@@ -9,4 +9,7 @@ namespace unspool::symbols {
 // their copies and parts of a function, so that those count as the function.
 std::string readable_name(std::string_view symbol);
 
+// Whether it is the rarely run part of a function, which is jumped to and never called.
+bool is_cold_part(std::string_view symbol);
+
 }  // namespace unspool::symbols

@@ -23,6 +23,8 @@ void append(std::string& bytes, const Header& header) {
   bytes.append(reinterpret_cast<const char*>(&header), sizeof header);
 }
 
+Region region_of(const std::string& bytes) { return {reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()}; }
+
 // Section 1 holds the names, and the needed ones follow with one byte each.
 std::string empty_file(const Region& original) {
   constexpr uint16_t count = needed_sections.size() + 2;
@@ -73,7 +75,7 @@ DwarfData::DwarfData(ElfFile file) : file_(std::move(file)), parts_(needed_secti
   file_.bytes->give_back_pages();
 }
 
-DwarfHandle::DwarfHandle(const DwarfData& data, const DwarfData* supplement)
+DwarfHandle::DwarfHandle(const DwarfData& data, const DwarfData* supplement, const Units* units)
     : headers_(empty_file(data.file_.bytes->bytes())) {
   static std::once_flag started;
   std::call_once(started, elf_version, EV_CURRENT);
@@ -81,14 +83,22 @@ DwarfHandle::DwarfHandle(const DwarfData& data, const DwarfData* supplement)
   for (size_t i = 0; i < data.parts_.size(); ++i) {
     Elf_Data* contents = elf_getdata(elf_getscn(elf_.get(), i + 2), nullptr);
     if (contents == nullptr) throw Failure("{}", elf_errmsg(-1));
-    contents->d_buf = const_cast<uint8_t*>(data.parts_[i].bytes.data);
-    contents->d_size = data.parts_[i].bytes.size;
+    Region bytes = data.parts_[i].bytes;
+    if (units != nullptr && needed_sections[i] == "info") bytes = region_of(units->entries);
+    if (units != nullptr && needed_sections[i] == "abbrev") bytes = region_of(units->abbreviations);
+    contents->d_buf = const_cast<uint8_t*>(bytes.data);
+    contents->d_size = bytes.size;
   }
   dwarf_.reset(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr));
   if (!dwarf_) throw Failure("{}", dwarf_errmsg(-1));
   if (supplement == nullptr) return;
   supplement_ = std::make_unique<DwarfHandle>(*supplement, nullptr);
   dwarf_setalt(get(), supplement_->get());
+}
+
+const char* text_of(Dwarf_Die& entry, unsigned attribute) {
+  Dwarf_Attribute found;
+  return dwarf_formstring(dwarf_attr(&entry, attribute, &found));
 }
 
 }  // namespace unspool::symbols

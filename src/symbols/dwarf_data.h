@@ -31,8 +31,13 @@ class DwarfData {
 // libdw's view of that data, for one thread. libdw keeps all that it has parsed until the handle goes.
 class DwarfHandle {
  public:
-  // `supplement` may be null. Throws Failure.
-  DwarfHandle(const DwarfData& data, const DwarfData* supplement);
+  struct Units {
+    std::string entries;
+    std::string abbreviations;
+  };
+
+  // `supplement` may be null. `units` take the place of the data's own, and must outlast this. Throws Failure.
+  DwarfHandle(const DwarfData& data, const DwarfData* supplement, const Units* units = nullptr);
 
   Dwarf* get() const { return dwarf_.get(); }
 
@@ -42,5 +47,8 @@ class DwarfHandle {
   std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_{nullptr, dwarf_end};
 };
+
+// Null if the entry has no such attribute of its own.
+const char* text_of(Dwarf_Die& entry, unsigned attribute);
 
 }  // namespace unspool::symbols

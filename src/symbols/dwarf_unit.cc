@@ -7,7 +7,7 @@
 #include <array>
 #include <filesystem>
 
-#include "support/file.h"
+#include "support/failure.h"
 #include "symbols/demangle.h"
 
 namespace unspool::symbols {
@@ -59,11 +59,6 @@ class Lineage {
   Dwarf_Attribute found_ = {};
 };
 
-const char* text_of(Dwarf_Die& unit, unsigned name) {
-  Dwarf_Attribute attribute;
-  return dwarf_formstring(dwarf_attr(&unit, name, &attribute));
-}
-
 const char* linkage_name_of(Lineage& function) {
   const char* name = dwarf_formstring(function.find(DW_AT_linkage_name));
   return name != nullptr ? name : dwarf_formstring(function.find(DW_AT_MIPS_linkage_name));
@@ -98,29 +93,23 @@ bool is_container(int tag) {
 
 }  // namespace
 
-DwarfUnit::DwarfUnit(Dwarf_Die unit, std::span<const uint64_t> addresses)
+DwarfUnit::DwarfUnit(const DwarfData& data, Dwarf_Die unit, std::span<const uint64_t> addresses)
     : addresses_(addresses), folder_(text_of(unit, DW_AT_comp_dir)), answers_(addresses.size()) {
   find_lines(unit);
-  if (open_split_part(unit)) find_scopes(unit);
+  if (open_split_part(data, unit)) find_scopes(unit);
   for (const auto& [scope, declaration] : bare_named_) scopes_[scope].full_name = full_name_of(declaration);
 }
 
 // True too for a unit that is not split.
-bool DwarfUnit::open_split_part(Dwarf_Die& unit) {
-  const char* name = text_of(unit, DW_AT_dwo_name);
-  if (name == nullptr) name = text_of(unit, DW_AT_GNU_dwo_name);
-  is_split_ = name != nullptr;
-  if (!is_split_) return true;
-  // libdw checks that the file is this unit's, but would wait for ever at a pipe.
-  const std::string path = std::filesystem::path(folder_ != nullptr ? folder_ : "") / name;
-  Dwarf_Die split = {};
-  if (open_regular_file(path)) dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
-  if (split.addr == nullptr) {
-    fault_ = fmt::format("{} is missing, or of another build", path);
+bool DwarfUnit::open_split_part(const DwarfData& data, Dwarf_Die& unit) {
+  try {
+    if (const std::optional<std::string> path = SplitUnit::path_of(unit))
+      unit = split_part_.emplace(data, unit, *path).root();
+    return true;
+  } catch (const Failure& failure) {
+    fault_ = failure.what();
     return false;
   }
-  unit = split;
-  return true;
 }
 
 // A function may be defined inside anything, so every entry is visited. libdw finds a sibling by reading past the

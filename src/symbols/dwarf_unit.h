@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "profile/profile.h"
+#include "symbols/split_unit.h"
 
 namespace unspool::symbols {
 
@@ -47,12 +48,10 @@ class DwarfUnit {
   };
 
   // `addresses` are sorted.
-  DwarfUnit(Dwarf_Die unit, std::span<const uint64_t> addresses);
+  DwarfUnit(const DwarfData& data, Dwarf_Die unit, std::span<const uint64_t> addresses);
 
   const std::vector<Scope>& scopes() const { return scopes_; }
   const std::vector<Answer>& answers() const { return answers_; }  // by address
-
-  bool is_split() const { return is_split_; }
 
   // What could not be read, if anything.
   const std::string& fault() const { return fault_; }
@@ -65,7 +64,7 @@ class DwarfUnit {
     uint32_t outer = profile::no_id;
   };
 
-  bool open_split_part(Dwarf_Die& unit);
+  bool open_split_part(const DwarfData& data, Dwarf_Die& unit);
   void find_scopes(Dwarf_Die& root);
   uint32_t add_scope(Dwarf_Die& entry, uint32_t caller);
   std::string full_name_of(Dwarf_Die declaration, unsigned depth = 0) const;
@@ -75,7 +74,7 @@ class DwarfUnit {
 
   std::span<const uint64_t> addresses_;
   const char* folder_ = nullptr;  // in which it was compiled
-  bool is_split_ = false;
+  std::optional<SplitUnit> split_part_;
   std::vector<Scope> scopes_;
   std::vector<Answer> answers_;
   std::vector<Container> containers_;                       // in the unit's order

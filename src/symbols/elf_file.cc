@@ -6,6 +6,7 @@
 #include "elf/image.h"
 #include "process/decompress.h"
 #include "support/text.h"
+#include "support/untrusted_path.h"
 
 namespace unspool::symbols {
 namespace {
@@ -21,12 +22,14 @@ ElfFile::Link standard_supplement_link(const SectionTable& sections) {
   return {std::move(path), hex_of(cursor.take(cursor.uleb()))};
 }
 
-std::string build_id_in(const SectionTable& sections) {
+std::string build_id_in(const Region& file, const SectionTable& sections) {
   for (uint64_t i = 1; i < sections.size(); ++i) {
     const Section section = sections.at(i);
     if (section.header.sh_type != SHT_NOTE) continue;
     if (const Region id = find_build_id(section.bytes, section.header.sh_addralign); !id.empty()) return hex_of(id);
   }
+  if (ElfImage image; sections.size() == 0 && ElfImage::from_file(file, image) == ElfError::none)
+    return hex_of(image.build_id());
   const ElfFile::Link link = standard_supplement_link(sections);
   return link.path.empty() ? link.id : "";
 }
@@ -37,11 +40,20 @@ std::optional<ElfFile> ElfFile::of(std::shared_ptr<const FileBytes> bytes, std::
   Elf64_Ehdr header;
   if (!bytes || ElfImage::check_header(bytes->bytes(), header) != ElfError::none) return std::nullopt;
   const SectionTable sections(bytes->bytes());
-  return ElfFile{std::move(bytes), std::move(path), sections, build_id_in(sections)};
+  std::string build_id = build_id_in(bytes->bytes(), sections);
+  return ElfFile{std::move(bytes), std::move(path), sections, std::move(build_id)};
 }
 
 std::optional<ElfFile> ElfFile::open(const std::string& path) {
-  return of(FileBytes::load(open_regular_file(path)), path);
+  return of(FileBytes::load(open_untrusted_path(path)), path);
+}
+
+bool ElfFile::is_cut_short() const {
+  const Region& file = bytes->bytes();
+  Elf64_Ehdr header = {};
+  file.read(0, header);
+  return header.e_shoff != 0 &&
+         (header.e_shoff > file.size || header.e_shnum * sizeof(Elf64_Shdr) > file.size - header.e_shoff);
 }
 
 Section ElfFile::debug_section(std::string_view name) const {

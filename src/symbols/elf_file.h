@@ -13,7 +13,10 @@ namespace unspool::symbols {
 struct ElfFile {
   // Nothing for a null pointer or another kind of file.
   static std::optional<ElfFile> of(std::shared_ptr<const FileBytes> bytes, std::string path);
-  static std::optional<ElfFile> open(const std::string& path);
+  static std::optional<ElfFile> open(const std::string& path);  // as an untrusted path
+
+  // Its section headers, which come last, are not all there.
+  bool is_cut_short() const;
 
   // As "info" for .debug_info, in either spelling.
   Section debug_section(std::string_view name) const;

@@ -7,6 +7,7 @@
 
 #include "support/failure.h"
 #include "support/text.h"
+#include "support/untrusted_path.h"
 
 namespace unspool::symbols {
 namespace {
@@ -32,50 +33,71 @@ uint32_t checksum_of(const ElfFile& file) {
 
 FileFinder::FileFinder(std::vector<std::string> folders, Warn warn)
     : folders_(std::move(folders)), warn_(std::move(warn)) {
-  for (const std::string& folder : folders_) {
-    if (std::error_code ignored; !fs::is_directory(folder, ignored)) {
-      throw Failure("--debug-dir '{}' is not a folder", folder);
-    }
+  for (std::string& folder : folders_) {
+    std::error_code ignored;
+    if (!fs::is_directory(folder, ignored)) throw Failure("--debug-dir '{}' is not a folder", folder);
+    // The user vouches for the links on the way to it, but not for those in it.
+    if (!open_untrusted_path(folder) && errno == ELOOP) folder = fs::canonical(folder, ignored);
   }
   folders_.emplace_back(system_folder);
 }
 
 std::optional<ElfFile> FileFinder::find_debug_file(const std::string& path, const std::string& build_id,
                                                    const ElfFile* binary) {
-  std::string mismatched;
+  passed_over_.clear();
   std::optional<ElfFile> found = find_here(build_id, &ElfFile::has_dwarf);
-  if (!found && binary != nullptr) found = follow_debug_link(path, *binary, mismatched);
+  if (!found && binary != nullptr) found = follow_debug_link(path, *binary);
   if (!found) found = fetch(Debuginfod::Kind::debug_file, build_id, path);
   if (!found) found = find_here(build_id, &ElfFile::has_full_symbols);
-  if (!found && !mismatched.empty()) {
-    warn(fmt::format("{} is not used: it is damaged, or of another build than {}.", mismatched, path));
-  }
+  if (!found) warn_of_passed_over();
   return found;
 }
 
 std::optional<ElfFile> FileFinder::find_supplement(const ElfFile& debug_file) {
   const ElfFile::Link link = debug_file.supplement_link();
+  if (link.path.empty()) return std::nullopt;
+  passed_over_.clear();
   std::error_code ignored;
   // A relative link counts from the real file, which the tree of build ids only points to.
-  std::optional<ElfFile> found = ElfFile::open(fs::canonical(debug_file.path, ignored).parent_path() / link.path);
+  std::optional<ElfFile> found = open(fs::canonical(debug_file.path, ignored).parent_path() / link.path);
   if (found && found->build_id == link.id) return found;
   found = find_here(link.id, [](const ElfFile&) { return true; });
-  return found ? found : fetch(Debuginfod::Kind::debug_file, link.id, link.path);
+  if (!found) found = fetch(Debuginfod::Kind::debug_file, link.id, link.path);
+  if (found) return found;
+  if (!passed_over_.empty()) throw Failure("its supplement {}", passed_over_);
+  throw Failure("its supplement {} is missing, or of another build", link.path);
 }
 
 std::optional<ElfFile> FileFinder::find_binary(const std::string& path, const std::string& build_id, bool may_fetch) {
   if (!is_usable_id(build_id)) return std::nullopt;
-  std::optional<ElfFile> found = ElfFile::open(path);
+  passed_over_.clear();
+  std::optional<ElfFile> found = open(path);
   if (found && found->build_id == build_id) return found;
   found = find_here(build_id, has_code);
-  return found || !may_fetch ? found : fetch(Debuginfod::Kind::binary, build_id, path);
+  if (found || !may_fetch) return found;
+  found = fetch(Debuginfod::Kind::binary, build_id, path);
+  if (!found) warn_of_passed_over();
+  return found;
+}
+
+std::optional<ElfFile> FileFinder::open(const std::string& path) {
+  errno = 0;
+  std::optional<ElfFile> file = ElfFile::open(path);
+  if (!file && errno == ELOOP) passed_over_ = fmt::format("{} is not read, since {}", path, behind_foreign_link);
+  if (!file || !file->is_cut_short()) return file;
+  passed_over_ = fmt::format("{} is not used: it is cut short", path);
+  return std::nullopt;
+}
+
+void FileFinder::warn_of_passed_over() {
+  if (!passed_over_.empty() && std::exchange(last_told_, passed_over_) != passed_over_) warn(passed_over_ + ".");
 }
 
 std::optional<ElfFile> FileFinder::find_here(const std::string& build_id, const Test& serves) {
   if (!is_usable_id(build_id)) return std::nullopt;
   std::optional<ElfFile> found;
   const auto is_it = [&](const std::string& path) {
-    found = ElfFile::open(path);
+    found = open(path);
     return found && found->build_id == build_id && serves(*found);
   };
   for (const std::string& folder : folders_) {
@@ -88,8 +110,7 @@ std::optional<ElfFile> FileFinder::find_here(const std::string& build_id, const 
   return std::nullopt;
 }
 
-std::optional<ElfFile> FileFinder::follow_debug_link(const std::string& path, const ElfFile& binary,
-                                                     std::string& mismatched) {
+std::optional<ElfFile> FileFinder::follow_debug_link(const std::string& path, const ElfFile& binary) {
   const ElfFile::Link link = binary.debug_link();
   if (link.path.empty()) return std::nullopt;
   const std::string home = fs::path(path).parent_path();
@@ -97,12 +118,13 @@ std::optional<ElfFile> FileFinder::follow_debug_link(const std::string& path, co
   for (const std::string& folder : folders_) places.insert(places.end(), {folder + home, folder});
   for (const std::string& place : places) {
     const std::string candidate = fmt::format("{}/{}", place, link.path);
-    if (candidate == path || !open_regular_file(candidate)) continue;
-    std::optional<ElfFile> file = ElfFile::open(candidate);
+    if (candidate == path) continue;
+    std::optional<ElfFile> file = open(candidate);
     if (file && (binary.build_id.empty() ? checksum_of(*file) == link.checksum : file->build_id == binary.build_id)) {
       return file;
     }
-    mismatched = candidate;
+    if (file || open_untrusted_path(candidate))
+      passed_over_ = fmt::format("{} is not used: it is damaged, or of another build than {}", candidate, path);
   }
   return std::nullopt;
 }

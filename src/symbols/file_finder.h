@@ -25,6 +25,8 @@ class FileFinder {
 
   // `binary` is null if it is not at hand.
   std::optional<ElfFile> find_debug_file(const std::string& path, const std::string& build_id, const ElfFile* binary);
+
+  // Nothing if it needs none. Throws Failure if that is missing.
   std::optional<ElfFile> find_supplement(const ElfFile& debug_file);
 
   // Without asking a server, unless `may_fetch`.
@@ -33,13 +35,17 @@ class FileFinder {
  private:
   using Test = std::function<bool(const ElfFile&)>;
 
+  std::optional<ElfFile> open(const std::string& path);
+  void warn_of_passed_over();
   std::optional<ElfFile> find_here(const std::string& build_id, const Test& serves);
-  std::optional<ElfFile> follow_debug_link(const std::string& path, const ElfFile& binary, std::string& mismatched);
+  std::optional<ElfFile> follow_debug_link(const std::string& path, const ElfFile& binary);
   std::optional<ElfFile> fetch(Debuginfod::Kind kind, const std::string& build_id, const std::string& path);
   const std::multimap<std::string, std::string>& paths_by_build_id();
 
   std::vector<std::string> folders_;  // the user's, then the system's
   Warn warn_;
+  std::string passed_over_;  // a sentence on the last file that this search could not use
+  std::string last_told_;
   std::optional<std::multimap<std::string, std::string>> paths_by_build_id_;
   std::optional<Debuginfod> debuginfod_;
   bool may_fetch_ = Debuginfod::is_configured();

@@ -1,6 +1,5 @@
 #include "symbols/generated_code.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,14 +8,13 @@
 
 #include "profile/builder.h"
 #include "support/clock.h"
+#include "support/untrusted_path.h"
 #include "symbols/jit_timeline.h"
 
 namespace unspool::symbols {
 namespace {
 
 using profile::no_id;
-
-Descriptor open_folder(const std::string& path) { return Descriptor(open(path.c_str(), O_PATH | O_CLOEXEC)); }
 
 struct TimeSpan {
   uint64_t first_ns = UINT64_MAX;
@@ -44,9 +42,9 @@ std::vector<TimeSpan> times_by_frame(const profile::Profile& profile) {
 
 }  // namespace
 
-GeneratedCode::GeneratedCode() : is_live_(true), root_(open_folder("/")), start_unix_ns_(now_ns(CLOCK_REALTIME)) {}
+GeneratedCode::GeneratedCode() : is_live_(true), root_(hold("/")), start_unix_ns_(now_ns(CLOCK_REALTIME)) {}
 
-GeneratedCode::GeneratedCode(std::string root) : is_live_(false), root_(open_folder(root.append("/"))) {}
+GeneratedCode::GeneratedCode(std::string root) : is_live_(false), root_(hold(root.append("/"))) {}
 
 void GeneratedCode::watch(std::span<const process::Origin> origins) {
   for (profile::ModuleId id = 0; id < origins.size(); ++id) {
@@ -60,7 +58,7 @@ void GeneratedCode::watch(std::span<const process::Origin> origins) {
 GeneratedCode::Source GeneratedCode::describe(pid_t pid) const {
   const std::optional<process::ProcessFacts> facts = is_live_ ? process::read_process_facts(pid) : std::nullopt;
   if (!facts) return {{pid, geteuid(), start_unix_ns_}};
-  return {*facts, facts->shares_our_mounts ? Descriptor() : open_folder(fmt::format("/proc/{}/root", pid))};
+  return {*facts, facts->shares_our_mounts ? Descriptor() : hold(fmt::format("/proc/{}/root", pid))};
 }
 
 void GeneratedCode::open_files(const process::Origin& origin, Source& source) const {

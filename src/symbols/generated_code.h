@@ -8,7 +8,7 @@
 #include "process/procfs.h"
 #include "profile/profile.h"
 #include "support/file.h"
-#include "symbols/file_finder.h"
+#include "support/warning.h"
 
 namespace unspool::symbols {
 

@@ -10,4 +10,7 @@ namespace unspool::symbols {
 // A binary's stubs for calls to other modules, by start. Each has the name of the function that it leads to.
 std::vector<Symbol> find_plt_stubs(const process::Binary& binary, const SymbolTable& symbols);
 
+// The name of the function that the loader puts in a slot of the GOT. Empty for any other address.
+std::string_view import_in_slot(const process::Binary& binary, uint64_t slot);
+
 }  // namespace unspool::symbols

@@ -137,13 +137,14 @@ std::string find_source_places(const DwarfData& data, const DwarfData* supplemen
       if (dwarf_offdie(handle->get(), work.entry_offset, &entry) == nullptr) continue;
       std::vector<uint64_t> addresses(work.queries.size());
       std::ranges::transform(work.queries, addresses.begin(), &SourceQuery::address);
-      const DwarfUnit unit(entry, addresses);
+      const DwarfUnit unit(data, entry, addresses);
       {
         const std::lock_guard lock(mutex);
         maker.add(unit, work.queries);
         if (fault.empty()) fault = unit.fault();
       }
-      parsed_bytes += unit.is_split() ? bytes_per_handle / 8 : work.size;
+      parsed_bytes +=
+          SplitUnit::path_of(entry) ? bytes_per_handle / 8 : work.size;  // a skeleton is tiny, but not its lines
       if (parsed_bytes < bytes_per_handle) continue;
       parsed_bytes = 0;
       handle.reset();

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <tuple>
 
-#include "base/cursor.h"
 #include "symbols/demangle.h"
+#include "symbols/wanted_name.h"
 
 namespace unspool::symbols {
 namespace {
 
 // Less is better: malloc rather than __libc_malloc.
 auto preference(const Symbol& symbol) {
-  return std::tuple(symbol.size == 0, symbol.is_local, symbol.name.find_first_not_of('_'), symbol.name.size(),
-                    symbol.name);
+  return std::tuple(symbol.size == 0, symbol.is_local, symbol.name.substr(0, 8).find_first_not_of('_'),
+                    symbol.name.size(), symbol.name);
 }
 
 }  // namespace
@@ -34,16 +34,9 @@ SymbolTable::SymbolTable(process::Binary* binary, const SectionTable& debug_sect
 }
 
 std::vector<uint64_t> SymbolTable::starts_of(std::string_view name) const {
-  // Demangling is slow, and a mangled name still holds the function's own.
-  std::string_view own_name = name.substr(0, name.find_first_of("(<"));
-  own_name.remove_prefix(own_name.find_last_of(":~ ") + 1);
+  const WantedName wanted{std::string(name)};
   const auto has_name = [&](const Symbol& symbol) {
-    if (symbol.name == name) return true;
-    if (symbol.name.find(own_name) == std::string_view::npos || symbol.name.find(".cold") != std::string_view::npos) {
-      return false;
-    }
-    const std::string readable = readable_name(symbol.name);
-    return readable.starts_with(name) && (readable.size() == name.size() || readable[name.size()] == '(');
+    return symbol.name == name || (!is_cold_part(symbol.name) && wanted.is_name_of(symbol.name));
   };
   std::vector<uint64_t> starts;
   for (const std::vector<Symbol>* list : {&symbols_, &aliases_}) {

@@ -22,8 +22,7 @@ class SymbolTable {
   // function, this gives the one that a programmer would write.
   const Symbol* find(uint64_t address) const;
 
-  // The starts of the functions that have this name among others: as in the file, or demangled, with or without
-  // parameters.
+  // The starts of the functions that have this WantedName among others.
   std::vector<uint64_t> starts_of(std::string_view name) const;
 
  private:

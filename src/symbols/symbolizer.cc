@@ -79,12 +79,7 @@ class ModuleNamer {
   bool find_places(const ElfFile& file, std::span<SourceQuery> queries) {
     std::string fault;
     try {
-      std::optional<DwarfData> supplement;
-      if (const std::string path = file.supplement_link().path; !path.empty()) {
-        std::optional<ElfFile> found = finder_.find_supplement(file);
-        if (!found) throw Failure("its supplement {} is missing, or of another build", path);
-        supplement.emplace(std::move(*found));
-      }
+      const std::optional<DwarfData> supplement(finder_.find_supplement(file));
       fault = find_source_places(DwarfData(file), supplement ? &*supplement : nullptr, id_, queries, builder_);
     } catch (const Failure& failure) {
       fault = failure.what();

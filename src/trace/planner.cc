@@ -34,7 +34,7 @@ std::vector<Probe> Planner::plan(const ProcessCode& code, size_t capacity) {
     probes = probes_of(code, detail);
     if (count_addresses(probes) > capacity) continue;
     least_detail_ = std::max(least_detail_, detail);
-    return probes;
+    return detail == Detail::through_tail_calls ? follow_imports(code, probes, capacity) : probes;
   }
   throw Failure(
       "these functions have {} entries, and without privilege there are only {} hardware breakpoints; name fewer, or "
@@ -56,6 +56,26 @@ std::vector<Probe> Planner::probes_of(const ProcessCode& code, Detail detail) {
     }
   }
   return probes;
+}
+
+// It leaves room for the loader's probe, without which whole calls could be missed.
+std::vector<Probe> Planner::follow_imports(const ProcessCode& code, const std::vector<Probe>& probes, size_t capacity) {
+  std::map<uint32_t, std::vector<Probe>> by_function;
+  for (const Probe& probe : probes) by_function[probe.function].push_back(probe);
+  std::vector<Probe> all;
+  std::set<std::string> notes;
+  for (const auto& [function, own] : by_function) {
+    const ImportFollower::Followed followed = imports_.follow(code, own);
+    all.insert(all.end(), followed.probes.begin(), followed.probes.end());
+    for (const std::string_view callee : followed.callees) {
+      notes.insert(
+          fmt::format("A traced call can end in a jump to {}, so that is probed too, which slows all its calls.",
+                      symbols::readable_name(callee)));
+    }
+  }
+  if (count_addresses(all) >= capacity) return probes;
+  notes_.merge(notes);
+  return all;
 }
 
 Planner::ModulePlan* Planner::plan_of(const ProcessCode& code, const LoadedModule& module) {
@@ -117,9 +137,9 @@ void Planner::add_function(const Pattern& pattern, const symbols::Symbol& symbol
 // A name with a star in it, such as f(char*), is a glob only where nothing has just that name.
 Planner::Matches Planner::match_name(const Pattern& pattern, const std::vector<symbols::Symbol>& symbols) {
   Matches matches;
-  for (const auto test : {&Pattern::is_name_of, &Pattern::is_glob_for}) {
+  for (const auto test : {&symbols::WantedName::is_name_of, &symbols::WantedName::is_glob_for}) {
     for (const symbols::Symbol& symbol : symbols) {
-      if (symbol.name.find(".cold") != std::string_view::npos || !(pattern.*test)(symbol.name)) continue;
+      if (symbols::is_cold_part(symbol.name) || !(pattern.name().*test)(symbol.name)) continue;
       const symbols::Symbol*& best = matches[symbol.start];
       if (best == nullptr || symbol.name.size() < best->name.size()) best = &symbol;
     }

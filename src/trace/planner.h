@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "symbols/file_finder.h"
+#include "trace/import_follower.h"
 #include "trace/pattern.h"
 #include "trace/prober.h"
 #include "trace/process_code.h"
@@ -26,6 +27,7 @@ class Planner {
   Detail least_detail() const { return least_detail_; }
   std::vector<const Pattern*> unmatched_patterns() const;
   const std::set<std::string>& notes() const { return notes_; }
+  symbols::FileFinder& files() { return files_; }
 
  private:
   struct ModulePlan {
@@ -42,6 +44,7 @@ class Planner {
 
   ModulePlan* plan_of(const ProcessCode& code, const LoadedModule& module);
   std::vector<Probe> probes_of(const ProcessCode& code, Detail detail);
+  std::vector<Probe> follow_imports(const ProcessCode& code, const std::vector<Probe>& probes, size_t capacity);
   static Matches match_name(const Pattern& pattern, const std::vector<symbols::Symbol>& symbols);
   void add_function(const Pattern& pattern, const symbols::Symbol& symbol, const ProcessCode& code,
                     const LoadedModule& module, ModulePlan& plan);
@@ -51,6 +54,7 @@ class Planner {
   std::vector<Pattern> patterns_;
   std::set<std::string> notes_;
   symbols::FileFinder files_;
+  ImportFollower imports_;
   std::set<const Pattern*> matched_;
   std::vector<std::string> names_;
   std::map<const process::Module*, std::optional<ModulePlan>> modules_;  // nothing where no pattern matches

@@ -1,12 +1,10 @@
 #include "trace/process_code.h"
 
-#include <fmt/core.h>
 #include <link.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <filesystem>
 
 #include "arch/architectures.h"
 #include "base/cursor.h"
@@ -32,9 +30,7 @@ std::optional<uint64_t> bias_of(const process::Binary& binary, const process::Ma
 }  // namespace
 
 ProcessCode::ProcessCode(pid_t pid, process::ModuleStore& store) : pid_(pid) {
-  std::error_code ignored;
-  process::MappingInfo program;
-  program.set_path(std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), ignored).string());
+  const std::string program = process::read_program_path(pid);
   for (process::MappingInfo& mapping : process::read_mappings(pid)) {
     if (!mapping.executable || !mapping.path.starts_with('/')) continue;
     const process::Module* module = store.find(pid, mapping);
@@ -49,7 +45,7 @@ ProcessCode::ProcessCode(pid_t pid, process::ModuleStore& store) : pid_(pid) {
       loader_hook_ = *hook;
       if (const std::optional<uint64_t> state = process::find_export(image, "_r_debug")) loader_state_ = *state + *bias;
     }
-    const bool is_program = mapping.path == program.path;
+    const bool is_program = mapping.path == program;
     modules_.push_back({std::move(mapping), module, *bias, is_program});
   }
 }

@@ -7,6 +7,7 @@
 #include "capture/probe_roles.h"
 #include "flow/code_shapes.h"
 #include "flow/explorer.h"
+#include "symbols/demangle.h"
 
 namespace unspool::trace {
 
@@ -136,7 +137,7 @@ flow::AddressRange SiteFinder::extent_at(uint64_t address) const {
 
 bool SiteFinder::is_entry(uint64_t address) const {
   const symbols::Symbol* symbol = symbols_.find(address);
-  if (symbol != nullptr && symbol->start == address) return symbol->name.find(".cold") == std::string_view::npos;
+  if (symbol != nullptr && symbol->start == address) return !symbols::is_cold_part(symbol->name);
   const flow::FunctionTable::Function* function = table_->find(address);
   Row row;
   bool has_no_frame = false;
@@ -155,9 +156,8 @@ Sites SiteFinder::find_sites(const std::set<uint64_t>& entries, Detail detail) c
   };
   Sites sites = detail != Detail::entries ? search(false) : Sites();
   if (detail == Detail::through_tail_calls) {
-    constexpr size_t most_added = 32;  // a probe in another function slows all that one's calls
     Sites further = search(true);
-    if (further.size() <= sites.size() + most_added) sites = std::move(further);
+    if (further.size() <= sites.size() + most_probes_in_callees) sites = std::move(further);
   }
   for (const uint64_t entry : entries) sites[entry] |= role_entry;
   return sites;

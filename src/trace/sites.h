@@ -23,6 +23,9 @@ enum class Detail : uint8_t {
   entries,             // calls are counted, but not timed
 };
 
+// A probe in another function slows all that one's calls.
+constexpr size_t most_probes_in_callees = 32;
+
 class SiteFinder {
  public:
   SiteFinder(process::Binary& binary, const SectionTable& debug_sections);

@@ -39,17 +39,16 @@ class TraceEngine final : public capture::Engine {
     gate_.emplace(processes, is_command(), [this](pid_t tid, Gate::Reason reason, const siginfo_t& origin) {
       return hold(tid, reason, origin);
     });
-    if (has_gate()) prober_->use_gate();
+    has_gate_ = gate_->refusal() == 0;
+    if (has_gate_) prober_->use_gate();
     if (is_command()) return;
     for (const pid_t pid : processes) update_probes(pid, true);
   }
 
-  ~TraceEngine() override { close_gate(); }
-
   // A command is given a moment to load its libraries, so that a misspelt name is told before it does anything.
   void await_start() override {
     std::unique_lock lock(mutex_);
-    if (is_command() && has_gate())
+    if (is_command() && has_gate_)
       started_.wait_for(lock, std::chrono::seconds(2), [this] { return has_started_ || failure_; });
     if (failure_) std::rethrow_exception(failure_);
   }
@@ -80,7 +79,10 @@ class TraceEngine final : public capture::Engine {
       is_stopped_ = true;
     }
     side_band_->stop();
-    close_gate();
+    gate_.reset();
+    const std::lock_guard lock(mutex_);
+    for (const Pattern* pattern : planner_.unmatched_patterns())
+      notes_.insert(fmt::format("Not traced: {}", diagnose(*pattern, store_.modules(), planner_.files()).text));
   }
 
   void describe(profile::Run& run) const override {
@@ -96,10 +98,6 @@ class TraceEngine final : public capture::Engine {
                       "breakpoints that there are. Name fewer, or run as root.",
                       prober_->capacity()));
     }
-    if (is_stopped_) {
-      for (const Pattern* pattern : planner_.unmatched_patterns())
-        run.notes.push_back(fmt::format("Not traced: {}", diagnose(*pattern, store_.modules()).text));
-    }
   }
 
   std::optional<profile::Trace> trace() const override {
@@ -112,8 +110,6 @@ class TraceEngine final : public capture::Engine {
 
  private:
   bool is_command() const { return scope_.kind == Scope::Kind::command; }
-  bool has_gate() const { return gate_ && gate_->refusal() == 0; }
-  void close_gate() { gate_.reset(); }
 
   void start_prober(const std::string& engine) {
     try {
@@ -176,7 +172,7 @@ class TraceEngine final : public capture::Engine {
     std::vector<Probe> probes = is_loading ? std::vector<Probe>() : planner_.plan(code, prober_->capacity());
     overhead_ns_ = std::max(overhead_ns_, costs_->per_call_ns(probes));
     const bool has_functions = !probes.empty();
-    if (has_gate() && code.loader() != nullptr && count_addresses(probes) < prober_->capacity()) {
+    if (has_gate_ && code.loader() != nullptr && count_addresses(probes) < prober_->capacity()) {
       probes.push_back({code.loader(), code.loader_hook() + code.loader()->bias, 0, role_loader});
     }
     const bool has_new_probes = prober_->place(pid, probes) && has_functions;
@@ -187,7 +183,7 @@ class TraceEngine final : public capture::Engine {
   // A name that matches nothing yet may be in a library or a program that is still to come.
   void check_names(const ProcessCode& code) {
     for (const Pattern* pattern : code.has_started() ? planner_.unmatched_patterns() : std::vector<const Pattern*>()) {
-      const Diagnosis diagnosis = diagnose(*pattern, store_.modules());
+      const Diagnosis diagnosis = diagnose(*pattern, store_.modules(), planner_.files());
       const bool may_come = code.may_load_code() || code.may_run_programs();
       if (!may_come || (diagnosis.is_explained && !is_command())) throw Failure("{}", diagnosis.text);
       if (diagnosis.is_explained || !is_command()) {
@@ -198,7 +194,7 @@ class TraceEngine final : public capture::Engine {
   }
 
   // How long the gate is given to hear of a change first.
-  uint64_t patience() const { return has_gate() ? 200 * millisecond : 0; }
+  uint64_t patience() const { return has_gate_ ? 200 * millisecond : 0; }
 
   // False for an event that is not for the collector.
   bool follow(const Event& event) {
@@ -211,7 +207,7 @@ class TraceEngine final : public capture::Engine {
     if (is_stopped_) return true;
     if (std::holds_alternative<capture::Exited>(event.what)) prober_->remove_thread(pid, tid);
     if (std::holds_alternative<capture::Forked>(event.what) && pid != tid) {
-      if (!has_gate()) attempt([&] { prober_->add_thread(pid, tid); });
+      if (!has_gate_) attempt([&] { prober_->add_thread(pid, tid); });
     } else if (!std::holds_alternative<capture::Switched>(event.what)) {
       catch_up_at_.try_emplace(pid, now_ns() + patience());
     }
@@ -234,7 +230,7 @@ class TraceEngine final : public capture::Engine {
         if (!update_probes(pid, false)) return;
         notes_.insert(
             fmt::format("The first calls in new code or processes may be missing: {}.",
-                        has_gate() ? "they were probed late" : "ptrace was refused, so they were probed late"));
+                        has_gate_ ? "they were probed late" : "ptrace was refused, so they were probed late"));
       });
     }
   }
@@ -253,9 +249,10 @@ class TraceEngine final : public capture::Engine {
   std::set<std::string> notes_;
   std::exception_ptr failure_;
   uint64_t overhead_ns_ = 0;
+  bool has_gate_ = false;
   bool has_started_ = false;
   bool is_stopped_ = false;
-  std::optional<Gate> gate_;
+  std::optional<Gate> gate_;  // the last, so that its thread ends before the rest goes
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "trace/unknown_name.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,11 +8,16 @@
 #include <set>
 
 #include "process/function_symbols.h"
+#include "support/failure.h"
 #include "support/text.h"
 #include "symbols/demangle.h"
+#include "symbols/dwarf_data.h"
 
 namespace unspool::trace {
 namespace {
+
+using symbols::bare_name;
+using symbols::ElfFile;
 
 std::string_view unqualified(std::string_view name) { return name.substr(name.rfind(':') + 1); }
 
@@ -32,10 +36,10 @@ size_t edit_distance(std::string_view one, std::string_view other) {
   return cost.back().back();
 }
 
-void add_near_names(std::string_view wanted, const process::Binary& binary,
+void add_near_names(std::string_view wanted, const std::vector<process::FunctionSymbol>& functions,
                     std::set<std::pair<size_t, std::string>>& near) {
   const size_t tolerated = wanted.size() < 5 ? 1 : 2 + wanted.size() / 12;
-  for (const process::FunctionSymbol& symbol : process::read_function_symbols(binary.image(), binary.sections())) {
+  for (const process::FunctionSymbol& symbol : functions) {
     const std::string readable = symbols::readable_name(symbol.name);
     const std::string_view name = bare_name(readable);
     const std::string_view own = unqualified(name);
@@ -47,13 +51,7 @@ void add_near_names(std::string_view wanted, const process::Binary& binary,
   }
 }
 
-bool has_inlined(const process::Binary& binary, std::string_view name) {
-  const Region bytes = binary.file().bytes();
-  if (binary.sections().find(".debug_info").bytes.empty()) return false;
-  std::vector<char> copy(bytes.data, bytes.data + bytes.size);  // libelf writes to what it is given
-  elf_version(EV_CURRENT);
-  const std::unique_ptr<Elf, int (*)(Elf*)> elf(elf_memory(copy.data(), copy.size()), elf_end);
-  const std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf(dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr), dwarf_end);
+bool has_inlined(const symbols::DwarfHandle& dwarf, std::string_view name) {
   const auto visit = [](Dwarf_Die* function, void* wanted) -> int {
     const char* own = dwarf_diename(function);
     const bool is_it = own != nullptr && bare_name(own) == *static_cast<std::string_view*>(wanted) &&
@@ -61,18 +59,28 @@ bool has_inlined(const process::Binary& binary, std::string_view name) {
     return is_it ? DWARF_CB_ABORT : DWARF_CB_OK;
   };
   Dwarf_Die unit;
-  for (Dwarf_CU* last = nullptr;
-       dwarf && dwarf_get_units(dwarf.get(), last, &last, nullptr, nullptr, &unit, nullptr) == 0;) {
+  for (Dwarf_CU* last = nullptr; dwarf_get_units(dwarf.get(), last, &last, nullptr, nullptr, &unit, nullptr) == 0;) {
     if (dwarf_getfuncs(&unit, visit, &name, 0) > 0) return true;
   }
   return false;
 }
 
+bool has_inlined(const ElfFile& file, std::string_view name, symbols::FileFinder& finder) {
+  if (!file.has_dwarf()) return false;
+  try {
+    const std::optional<symbols::DwarfData> supplement(finder.find_supplement(file));
+    const symbols::DwarfData data(file);
+    return has_inlined(symbols::DwarfHandle(data, supplement ? &*supplement : nullptr), name);
+  } catch (const Failure&) {
+    return false;  // only a hint is lost
+  }
+}
+
 }  // namespace
 
-Diagnosis diagnose(const Pattern& pattern, const std::deque<process::Module>& modules) {
+Diagnosis diagnose(const Pattern& pattern, const std::deque<process::Module>& modules, symbols::FileFinder& finder) {
   constexpr size_t most_suggested = 5;
-  const std::string_view wanted = unqualified(bare_name(pattern.name()));
+  const std::string_view wanted = unqualified(bare_name(pattern.name().text()));
   std::set<std::pair<size_t, std::string>> near;
   std::set<std::string_view> files;
   const process::Module* inliner = nullptr;
@@ -82,8 +90,15 @@ Diagnosis diagnose(const Pattern& pattern, const std::deque<process::Module>& mo
     files.insert(base_name(module.path));
     if (!pattern.looks_in(module.path, true)) continue;
     has_library = true;
-    add_near_names(wanted, *module.binary, near);
-    if (inliner == nullptr && has_inlined(*module.binary, wanted)) inliner = &module;
+    const process::Binary& binary = *module.binary;
+    std::vector<process::FunctionSymbol> functions = process::read_function_symbols(binary.image(), binary.sections());
+    std::optional<ElfFile> file = ElfFile::of(binary.shared_file(), module.path);
+    if (file && !file->has_dwarf()) {
+      file = finder.find_debug_file(module.path, file->build_id, &*file);
+      if (file) process::add_debug_symbols(file->sections, functions);
+    }
+    add_near_names(wanted, functions, near);
+    if (inliner == nullptr && file && has_inlined(*file, wanted, finder)) inliner = &module;
   }
   if (!has_library && !pattern.library().empty()) {
     return {fmt::format("'{}' is in no library that is loaded; there are {}", pattern.text(), fmt::join(files, ", "))};

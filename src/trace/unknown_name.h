@@ -4,6 +4,7 @@
 #include <string>
 
 #include "process/module_store.h"
+#include "symbols/file_finder.h"
 #include "trace/pattern.h"
 
 namespace unspool::trace {
@@ -14,6 +15,6 @@ struct Diagnosis {
 };
 
 // Why a pattern matches nothing in these modules.
-Diagnosis diagnose(const Pattern& pattern, const std::deque<process::Module>& modules);
+Diagnosis diagnose(const Pattern& pattern, const std::deque<process::Module>& modules, symbols::FileFinder& finder);
 
 }  // namespace unspool::trace

@@ -3,10 +3,10 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <cstdlib>
 #include <map>
-#include <numeric>
 #include <utility>
 
 #include "arch/architectures.h"
@@ -14,6 +14,7 @@
 #include "capture/probe_roles.h"
 #include "process/kernel_registers.h"
 #include "support/failure.h"
+#include "support/untrusted_path.h"
 #include "trace/uprobe_links.h"
 
 namespace unspool::trace {
@@ -71,6 +72,7 @@ class Uprobes final : public Prober {
   size_t capacity() const override { return SIZE_MAX; }
 
   // A probe belongs to a place in a file, wherever and however often the process maps that. So none has to go.
+  // It keeps the roles that it first had: a second probe for the same function would count its calls twice.
   bool place(pid_t pid, std::span<const Probe> probes) override {
     Placed& placed = processes_[pid];
     std::map<const LoadedModule*, UprobeSet> sets;
@@ -79,7 +81,8 @@ class Uprobes final : public Prober {
       const uint64_t offset = probe.address - mapping.start + mapping.offset;
       const uint64_t cookie =
           static_cast<uint64_t>(pid) << cookie_process_shift | probe.function << cookie_function_shift | probe.roles;
-      if (!placed.probes.emplace(probe.module->module, offset, cookie).second) continue;
+      const uint32_t purpose = (probe.roles & role_loader) != 0 ? UINT32_MAX : probe.function;
+      if (!placed.probes.emplace(probe.module->module, offset, purpose).second) continue;
       sets[probe.module].offsets.push_back(offset);
       sets[probe.module].cookies.push_back(cookie);
     }
@@ -126,19 +129,25 @@ class Uprobes final : public Prober {
 
  private:
   struct Placed {
-    std::set<std::tuple<const process::Module*, uint64_t, uint64_t>> probes;  // with offset and cookie
+    std::set<std::tuple<const process::Module*, uint64_t, uint32_t>> probes;  // with offset and function
     std::vector<Descriptor> links;
   };
 
-  // The first path leads to the very file even if that has been replaced, but needs more privilege.
+  // A probe at the same offset of another file could fall inside an instruction.
+  static Descriptor open_mapped_file(pid_t pid, const process::MappingInfo& mapping) {
+    if (Descriptor file = hold(process::path_of_mapped_file(pid, mapping))) return file;
+    Descriptor file = open_untrusted_path(fmt::format("/proc/{}/root{}", pid, mapping.path));
+    struct stat status = {};
+    if (file && fstat(file.get(), &status) == 0 && status.st_ino == mapping.inode) return file;
+    throw Failure("cannot probe {}: {}", mapping.path, file ? "it has been replaced" : error_text());
+  }
+
   std::vector<Descriptor> attach(pid_t pid, const process::MappingInfo& mapping, UprobeSet& set) const {
-    for (const std::string& path : {fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, mapping.start, mapping.end),
-                                    fmt::format("/proc/{}/root{}", pid, mapping.path)}) {
-      set.path = path;
-      std::vector<Descriptor> links = attach_uprobes(object_.program_descriptor(), pid, set, as_one_link_);
-      if (!links.empty()) return links;
-    }
-    throw Failure("the kernel refuses a uprobe in {}: {}", mapping.path, error_text());
+    const Descriptor file = open_mapped_file(pid, mapping);
+    set.path = path_in_proc(file);
+    std::vector<Descriptor> links = attach_uprobes(object_.program_descriptor(), pid, set, as_one_link_);
+    if (links.empty()) throw Failure("the kernel refuses a uprobe in {}: {}", mapping.path, error_text());
+    return links;
   }
 
   capture::BpfObject object_;

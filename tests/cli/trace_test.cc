@@ -126,6 +126,15 @@ TEST_P(EitherWay, FindsFiveSlowCallsAmongAHundredThousand) {
   }
 }
 
+TEST_P(EitherWay, TimesAWrapperToTheEndOfTheLibrarysFunctionThatItJumpsTo) {
+  const Finished finished = trace_mode({"-f", "nap", "--slower-than", "150ms"}, "wrappers");
+  EXPECT_THAT(finished.err, HasSubstr("can end in a jump to usleep"));
+  EXPECT_THAT(finished.err, Not(HasSubstr("ended in a tail call")));
+  EXPECT_THAT(totals(), ElementsAre(Pair("nap", Pair(10, 10))));
+  EXPECT_GE(paths({"wrappers"})["wrappers;nap"], 1);
+  EXPECT_GE(report().at("trace").at("functions")[0].at("max_ns"), 200'000'000);
+}
+
 TEST_P(EitherWay, PairsCallsOnFibers) {
   trace_mode({"-f", "work"}, "fibers");
   EXPECT_THAT(totals(), ElementsAre(Pair("work", Pair(3, 3))));
@@ -199,6 +208,13 @@ TEST_F(Tracing, SaysWhenACallEndsInAJumpThatItCannotFollow) {
   EXPECT_THAT(totals(), ElementsAre(Pair("pid_of_parent", Pair(1, 1))));
 }
 
+TEST_F(Tracing, LetsAThrowPassTheFunctionThatACallJumpsToAndLeavesFreeUnprobed) {
+  const Finished finished = trace_mode({"-f", "sort_two", "release"}, "wrappers");
+  EXPECT_EQ(finished.out, "1 7\n");
+  EXPECT_THAT(totals(), ElementsAre(Pair("release", Pair(1, 1)), Pair("sort_two", Pair(2, 1))));
+  EXPECT_THAT(finished.err, HasSubstr("1 call of release ended in a tail call"));
+}
+
 TEST_F(Tracing, TakesNamesInEveryForm) {
   const auto whole = Pair("shop::Till::add(int)", Pair(2, 2));
   const auto real = Pair("shop::Till::add(double)", Pair(1, 1));
@@ -228,6 +244,8 @@ TEST_F(Tracing, TakesNamesFromADebugFile) {
   output_of({"sh", "-ec", "mkdir store; objcopy --only-keep-debug traced store/a; strip traced"}, recorder_.launch());
   trace_mode({"-f", "work", "--debug-dir", "store"}, "fibers");
   EXPECT_THAT(totals(), ElementsAre(Pair("work", Pair(3, 3))));
+  for (const auto& [name, explanation] : {std::pair("absorbed", "only ever inlined"), {"fowrarder", "mean forwarder?"}})
+    EXPECT_THAT(trace({"-f", name, "--debug-dir", "store"}, {program_, "names"}).err, HasSubstr(explanation));
 }
 
 TEST_F(Tracing, CountsSharedCodeOnceAndSaysWhatIsInTheVdso) {

@@ -134,7 +134,27 @@ FRAME long other_one(long value) { return value + 2; }
 static decltype(&chosen_one) choose() { return sink == 0 ? chosen_one : other_one; }
 long indirect(long value) __attribute__((ifunc("choose")));
 
-FRAME pid_t pid_of_parent() { return getppid(); }
+static pid_t (*volatile ask_parent)() = getppid;
+FRAME pid_t pid_of_parent() { return ask_parent(); }
+
+// Each is one jump to another module.
+FRAME void nap(useconds_t time) { usleep(time); }
+FRAME void sort_two(int* pair, int (*compare)(const void*, const void*)) { std::qsort(pair, 2, sizeof *pair, compare); }
+FRAME void release(void* memory) { std::free(memory); }
+
+FRAME void wrappers() {
+  nap(200'000);  // its slot is not bound yet
+  for (int call = 0; call < 9; ++call) nap(0);
+  usleep(200'000);
+  int pair[2] = {2, 1};
+  sort_two(pair, [](const void*, const void*) { return 1; });
+  try {
+    sort_two(pair, [](const void*, const void*) -> int { throw 7; });
+  } catch (int thrown) {
+    std::printf("%d %d\n", pair[0], thrown);
+  }
+  release(nullptr);
+}
 
 FRAME void names() {
   static const long one = 1;
@@ -177,7 +197,7 @@ FRAME void serves() {
 int main(int argc, char** argv) {
   const std::pair<std::string_view, void (*)()> choices[] = {
       {"mixed", mixed}, {"spikes", spikes},   {"fibers", fibers}, {"names", names},
-      {"loads", loads}, {"signals", signals}, {"serves", serves}};
+      {"loads", loads}, {"signals", signals}, {"serves", serves}, {"wrappers", wrappers}};
   library = argv[argc - 1];
   for (const auto& [name, run] : choices) {
     if (argc < 2 || name != argv[1]) continue;

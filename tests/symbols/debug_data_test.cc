@@ -124,6 +124,15 @@ TEST_F(DebugFile, IsFoundAnywhereInAGivenFolder) {
   EXPECT_THAT(shell("! unspool record --debug-dir absent -- ./app").err, HasSubstr("'absent' is not a folder"));
 }
 
+TEST_F(DebugFile, GetsAWarningIfItIsCutShortInAGivenFolder) {
+  build_stripped();
+  shell("mkdir store; head -c -100 app.debug >store/cut");
+  EXPECT_THAT(record("--debug-dir store"), ElementsAre(HasSubstr("store/cut is not used: it is cut short")));
+  shell("mv app.debug store/whole");
+  EXPECT_THAT(record("--debug-dir store"), IsEmpty());
+  EXPECT_EQ(commonest_path(), with_inlined_calls);
+}
+
 TEST_F(DebugFile, MayBeMiniDebugInfo) {
   build_stripped();
   shell("objcopy --strip-debug app.debug mini; xz mini; cp app bare; objcopy --add-section .gnu_debugdata=mini.xz app");

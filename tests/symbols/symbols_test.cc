@@ -97,6 +97,49 @@ TEST(ReadableName, StaysMangledIfItWouldBeHuge) {
   EXPECT_EQ(readable_name("_RINvC1a1fFGzzzzzzz_EuE"), "_RINvC1a1fFGzzzzzzz_EuE");
 }
 
+TEST(ReadableName, StaysMangledIfItWouldTakeForEverWithoutPrinting) {
+  std::string pack = "_Z1fDp1BI1AIiiE";
+  for (const char level : std::string_view("123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+    pack += std::string("S0_IS") + level + "_S" + level + "_E";
+  for (const std::string& symbol : {pack + "E", std::string("_RNvMINvC1a1fFGzzzzzzz_EuEu1f")})
+    EXPECT_EQ(readable_name(symbol), symbol);
+
+  std::string symbol = "_Z1fIJiEEvDpT_1A";
+  std::string name = "f<int>(int, A";
+  for (int i = 0; i < 40; ++i) {
+    symbol += "S2_";
+    name += ", A";
+  }
+  EXPECT_EQ(readable_name(symbol), name + ")");
+  EXPECT_EQ(readable_name("_RNvNtC1a7CFGuard4a_to"), "a::CFGuard::a_to");
+}
+
+TEST(ColdPart, IsNoGoFunctionWithSuchAName) {
+  for (const char* symbol : {"f.cold", "f.cold.1", "f.part.0.cold"}) EXPECT_TRUE(is_cold_part(symbol)) << symbol;
+  for (const char* symbol : {"f", "main.coldStart", "a.cold.Run"}) EXPECT_FALSE(is_cold_part(symbol)) << symbol;
+}
+
+TEST(SymbolTable, IsReadInStepWithItsSizeThoughSymbolsShareAHugeName) {
+  const TempFolder folder;
+  std::string source = std::string(1 << 20, '_') + ": ret\n";
+  for (int i = 0; i < 20'000; ++i) source += "f" + std::to_string(i) + ": ret\n";
+  output_of({"gcc", "-shared", "-nostdlib", folder.write("a.s", source), "-o", folder / "a.so"});
+  std::string bytes = contents_of(folder / "a.so");
+  const auto original = process::Binary::open(folder / "a.so");
+  const Elf64_Shdr table = original->sections().find(SHT_SYMTAB).header;
+  for (uint64_t at = 0; at < table.sh_size; at += sizeof(Elf64_Sym))
+    bytes.replace(table.sh_offset + at, 4, "\0\1\0\0", 4);
+
+  const auto binary = process::Binary::open(folder.write("b.so", bytes));
+  size_t letters = 0;
+  for (const Symbol& symbol : process::read_function_symbols(binary->image(), binary->sections())) {
+    ASSERT_EQ(symbol.name.size(), 64 << 10);
+    letters += symbol.name.size();
+  }
+  EXPECT_GT(letters, 0);
+  EXPECT_LE(letters, 32 * bytes.size());
+}
+
 TEST(KernelSymbols, NameOnlyCodeNearASymbol) {
   const KernelSymbols kernel(
       "ffffffffc0001000 t in_module\t[ext4]\n"
