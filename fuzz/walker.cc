@@ -39,6 +39,8 @@ struct Code {
     };
   }
 
+  static uint64_t prefetch_rules_above(uint64_t /*slot*/, uint64_t scanned) { return scanned; }
+
   CodeSite locate(uint64_t address) const {
     return instructions.contains(address) ? CodeSite{true, instructions, 0, instructions.address} : CodeSite{};
   }

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
+#include "arch/architectures.h"
 #include "arch/registers.h"
+#include "base/sanitizers.h"
 #include "local/permanent_modules.h"
+#include "local/system.h"
 #include "local/unloadable_modules.h"
 #include "local/workspace.h"
 #include "unwind/position.h"
@@ -44,6 +48,22 @@ class LiveCode {
     return [like, first = range.start + 1, size = range.end - range.start](uint64_t pc, uint32_t& bits) {
       return rule_cache.find_similar<Shift>(pc, like, bits) && pc - first < size;
     };
+  }
+
+  // A step spends its time waiting for a rule from the processor's outer caches. Meanwhile, each word a little further
+  // up that could be a return address has its rule fetched. Frames are aligned to 16 bytes, so that is every second
+  // word. The scan keeps to the page of `slot`, which has just been read: a frame may hold a guard page.
+  [[gnu::always_inline]] static uint64_t prefetch_rules_above(uint64_t slot, uint64_t scanned) {
+    if (is_sanitized) return scanned;
+    constexpr uint64_t lead = 256;
+    constexpr uint64_t length = 128;
+    const uint64_t last_start = page_of(slot) + page_size - length + sizeof(uint64_t);
+    const uint64_t start = std::min(std::max(scanned, slot + lead), last_start);
+#pragma GCC unroll 8
+    for (uint64_t offset = 0; offset < length; offset += 16) {
+      rule_cache.prefetch(HostArch::strip_return_address(word_at(start + offset)));
+    }
+    return start + length;
   }
 
   void cache(uint64_t pc, PackedRule rule) {

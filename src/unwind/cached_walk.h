@@ -89,12 +89,14 @@ class CachedWalk {
     Position frame = {frame_.pc, frame_.sp, frame_.fp, frame_.method, false};
     PackedRule rule = rule_;
     Sink sink = sink_;
+    uint64_t scanned = 0;
     for (PackedRule caller_rule; sink.room() > 0; rule = caller_rule) {
       const uint64_t cfa = frame.sp + 8 * rule.cfa_words<Arch>();
       if (cfa > stack_end) [[unlikely]]
         break;
       const uint64_t return_slot = opaque(frame.sp) + 8 * (rule.cfa_words<Arch>() - rule.return_slot<Arch>());
       const uint64_t pc = Arch::strip_return_address(read(return_slot));
+      scanned = code_->prefetch_rules_above(return_slot, scanned);
       if (!find_similar(pc, caller_rule.bits)) [[unlikely]]
         break;
       sink.add(frame);

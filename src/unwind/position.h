@@ -60,10 +60,12 @@ concept CodeSource = requires(T code, uint64_t address, bool interrupted, Packed
 };
 
 // A code source may also offer similar_rules<Shift>(like): a function (pc, bits) that calls nothing, and gives a return
-// address's rule if that is cached and differs from `like` only below bit `Shift`.
+// address's rule if that is cached and differs from `like` only below bit `Shift`. With it comes a hint,
+// prefetch_rules_above(slot of a return address, its last result or 0).
 template <class T>
 concept OffersSimilarRules = requires(T code, uint64_t address, PackedRule rule, uint32_t bits) {
   { code.template similar_rules<0>(rule)(address, bits) } -> std::same_as<bool>;
+  { code.prefetch_rules_above(address, address) } -> std::same_as<uint64_t>;
 };
 
 // Room for the state of follow_code().

@@ -46,7 +46,8 @@ class RuleCache {
     return false;
   }
 
-  void prefetch(uint64_t address) const { __builtin_prefetch(&entries_[first_slot(address)]); }
+  // GCC drops a call to a function that only prefetches, unless it is inlined first.
+  [[gnu::always_inline]] void prefetch(uint64_t address) const { __builtin_prefetch(&entries_[first_slot(address)]); }
 
   // Whether the rule is for an interrupted pc is among its bits.
   void insert(uint64_t address, PackedRule rule) {

@@ -1,5 +1,6 @@
 // Stacks other than the thread's own, and stacks that are not all there.
 
+#include <alloca.h>
 #include <gmock/gmock.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -187,6 +188,24 @@ TEST(Fiber, MayBeFreedAndRemapped) {
 TEST(Fiber, IsNotTakenForPartOfTheThreadStackThatItTouches) {
   const Arena arena(2 * stack_size);
   run_on_stack(arena.start() + stack_size, [&] { expect_to_notice_the_loss_of(arena.start()); });
+}
+
+// Calls `action` from a frame that holds a page that cannot be read.
+[[gnu::noinline]] void below_guard_page(size_t padding, const std::function<void()>& action) {
+  const auto room = reinterpret_cast<uintptr_t>(alloca(2 * page + padding));
+  void* const guard = reinterpret_cast<void*>((room + page - 1) / page * page);
+  action();  // so that the library knows the page as readable
+  ASSERT_EQ(mprotect(guard, page, PROT_NONE), 0);
+  action();
+  mprotect(guard, page, PROT_READ | PROT_WRITE);
+}
+
+TEST(GuardPage, InsideAFrameIsNeverRead) {
+  unspool_set_caching(UNSPOOL_CACHE_RULES);
+  for (size_t padding = 0; padding < page; padding += 64) {
+    below_guard_page(padding, [] { at_end_of(Route(40, {hop_of_32_bytes}), [] { expect_same_as_glibc(); }); });
+  }
+  unspool_set_caching(UNSPOOL_CACHE_ALL);
 }
 
 TEST(GuardPage, EndsAWalkWithTheFramesBelowIt) {
