@@ -13,6 +13,17 @@ namespace {
 
 constexpr size_t longest_wait = 1000;  // in samples of one thread
 
+bool has_stack_to_unwind(const Event& event) {
+  const Sampled* sample = std::get_if<Sampled>(&event.what);
+  return sample != nullptr && !sample->walked && !sample->user.stack.empty();
+}
+
+void counting_time(uint64_t& total_ns, const auto& work) {
+  const uint64_t before = now_ns();
+  work();
+  total_ns += now_ns() - before;
+}
+
 }  // namespace
 
 void Collector::add(std::vector<Event> events, uint64_t complete_until) {
@@ -40,6 +51,7 @@ void Collector::replay(uint64_t complete_until) {
   in_order.reserve(events.size());
   for (Event& event : events) in_order.emplace_back(event.time_ns, in_order.size(), &event);
   std::ranges::sort(in_order);
+  counting_time(tally_.unwind_ns, [&] { unwinder_.expect(std::ranges::count_if(events, has_stack_to_unwind)); });
   for (size_t i = 0; i < in_order.size(); ++i) {
     Event* event = std::get<Event*>(in_order[i]);
     if (i + 1 < in_order.size()) prefetch(*std::get<Event*>(in_order[i + 1]));
@@ -52,12 +64,10 @@ void Collector::replay(uint64_t complete_until) {
 }
 
 void Collector::prefetch(const Event& event) {
-  const Sampled* sample = std::get_if<Sampled>(&event.what);
   const auto process = processes_.find(event.pid);
-  if (sample == nullptr || sample->walked || sample->user.stack.empty() || process == processes_.end()) return;
-  const uint64_t before = now_ns();
-  unwinder_.prefetch(process->second.space, sample->user);
-  tally_.unwind_ns += now_ns() - before;
+  if (!has_stack_to_unwind(event) || process == processes_.end()) return;
+  counting_time(tally_.unwind_ns,
+                [&] { unwinder_.prefetch(process->second.space, std::get<Sampled>(event.what).user); });
 }
 
 void Collector::finish(uint64_t end_ns) {

@@ -80,6 +80,12 @@ struct Unwinder::State {
 Unwinder::Unwinder(TablePreference tables) : state_(std::make_unique<State>()) { state_->tables = tables; }
 Unwinder::~Unwinder() = default;
 
+// Between batches the cache is evicted by the target, and a batch would miss most of its lines one by one.
+void Unwinder::expect(size_t snapshots) {
+  constexpr size_t worth_a_sweep = 64;
+  if (snapshots >= worth_a_sweep) state_->cache.prefetch_all();
+}
+
 void Unwinder::prefetch(const AddressSpace& space, const Snapshot& snapshot) {
   constexpr uint64_t busiest_part = 2048;
   state_->code_of(space).prefetch(snapshot.pc);

@@ -33,6 +33,9 @@ class Unwinder {
   explicit Unwinder(TablePreference tables = TablePreference::dwarf_first);
   ~Unwinder();
 
+  // Call it before about this many snapshots are unwound in a row.
+  void expect(size_t snapshots);
+
   // Starts fetching the memory that unwinding `snapshot` will wait for. Call it a sample or two ahead.
   void prefetch(const AddressSpace& space, const Snapshot& snapshot);
 

@@ -49,6 +49,14 @@ class RuleCache {
   // GCC drops a call to a function that only prefetches, unless it is inlined first.
   [[gnu::always_inline]] void prefetch(uint64_t address) const { __builtin_prefetch(&entries_[first_slot(address)]); }
 
+  // In order, which takes a fraction of the time of missing each line in turn.
+  [[gnu::always_inline]] void prefetch_all() const {
+    constexpr int for_the_second_level = 2;
+    for (uint64_t slot = 0; slot < capacity; slot += 64 / sizeof(uint64_t)) {
+      __builtin_prefetch(&entries_[slot], 0, for_the_second_level);
+    }
+  }
+
   // Whether the rule is for an interrupted pc is among its bits.
   void insert(uint64_t address, PackedRule rule) {
     if (address >> address_bits != 0) return;
