@@ -20,20 +20,18 @@ endfunction()
 unspool_embed_bpf(capture copy_stack)
 
 unspool_layer(capture
-  SOURCES bpf_copier.cc bpf_object.cc call_ledger.cc child.cc collector.cc engine.cc event_queue.cc
-          perf_attributes.cc perf_engine.cc perf_record.cc
-          perf_refusal.cc perf_ring.cc recorder.cc running_processes.cc stack_interner.cc table_notes.cc stopped_thread.cc target.cc
-          sample_bell.cc signal_delivery.cc thread_stacks.cc
-          perf_data/byte_reader.cc perf_data/description.cc perf_data/event_list.cc perf_data/event_reader.cc
-          perf_data/file.cc perf_data/importer.cc perf_data/record_stream.cc perf_data/recorded_host.cc
-          perf_data/time_order.cc
-          perf_data/chain_converter.cc perf_data/chain_rewriter.cc perf_data/file_writer.cc
-          sampler/program_kind.cc sampler_ring.cc signal_engine.cc
-          ${CMAKE_CURRENT_BINARY_DIR}/bpf_bytes.cc
+  SOURCES call_ledger.cc child.cc collector.cc engine.cc event_queue.cc perf_record.cc recorder.cc running_processes.cc
+          signal_delivery.cc stack_interner.cc stopped_thread.cc table_notes.cc target.cc thread_stacks.cc
+          bpf/bpf_copier.cc bpf/bpf_object.cc ${CMAKE_CURRENT_BINARY_DIR}/bpf_bytes.cc
+          perf/perf_attributes.cc perf/perf_engine.cc perf/perf_refusal.cc perf/perf_ring.cc perf/sample_bell.cc
+          perf_data/byte_reader.cc perf_data/chain_converter.cc perf_data/chain_rewriter.cc perf_data/description.cc
+          perf_data/event_list.cc perf_data/event_reader.cc perf_data/file.cc perf_data/file_writer.cc
+          perf_data/importer.cc perf_data/record_stream.cc perf_data/recorded_host.cc perf_data/time_order.cc
+          signal/sampler_ring.cc signal/signal_engine.cc sampler/program_kind.cc
   USES unspool_process unspool_profile PkgConfig::BPF PkgConfig::ZSTD Threads::Threads)
 
 add_subdirectory(sampler)
 add_dependencies(unspool_capture unspool_sampler)
 file(RELATIVE_PATH sampler_from_tool ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/unspool)
-set_source_files_properties(signal_engine.cc PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(signal/signal_engine.cc PROPERTIES COMPILE_DEFINITIONS
   "UNSPOOL_SAMPLER_NAME=\"libunspool-sampler.so\";UNSPOOL_SAMPLER_FOLDER=\"${sampler_from_tool}\"")

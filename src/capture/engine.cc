@@ -5,9 +5,9 @@
 #include <array>
 #include <string_view>
 
-#include "capture/perf_engine.h"
-#include "capture/perf_refusal.h"
-#include "capture/signal_engine.h"
+#include "capture/perf/perf_engine.h"
+#include "capture/perf/perf_refusal.h"
+#include "capture/signal/signal_engine.h"
 #include "support/failure.h"
 
 namespace unspool::capture {

@@ -9,9 +9,9 @@
 #include <unordered_map>
 
 #include "arch/architectures.h"
+#include "capture/perf/perf_refusal.h"
+#include "capture/perf/perf_ring.h"
 #include "capture/perf_record.h"
-#include "capture/perf_refusal.h"
-#include "capture/perf_ring.h"
 #include "capture/probe_roles.h"
 #include "process/procfs.h"
 #include "support/failure.h"

@@ -8,6 +8,7 @@
 #include "flow/code_shapes.h"
 #include "flow/explorer.h"
 #include "symbols/demangle.h"
+#include "unwind/row_forms.h"
 
 namespace unspool::trace {
 
@@ -142,9 +143,7 @@ bool SiteFinder::is_entry(uint64_t address) const {
   Row row;
   bool has_no_frame = false;
   if (function == nullptr || function->start != address || !table_->read_first_row(*function, row)) return false;
-  visit_architecture(binary_.machine(), [&]<class Arch>(Arch) {
-    has_no_frame = row.cfa.is_offset_from(Arch::sp) && row.cfa.offset == Arch::call_push_size;
-  });
+  visit_architecture(binary_.machine(), [&]<class Arch>(Arch) { has_no_frame = is_entry_row<Arch>(row); });
   return has_no_frame;
 }
 

@@ -6,7 +6,7 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "capture/perf_engine.h"
+#include "capture/perf/perf_engine.h"
 #include "capture/probe_roles.h"
 #include "capture/running_processes.h"
 #include "support/clock.h"

@@ -7,7 +7,7 @@
 
 #include <chrono>
 
-#include "capture/perf_ring.h"
+#include "capture/perf/perf_ring.h"
 #include "support/text.h"
 
 namespace unspool::trace {

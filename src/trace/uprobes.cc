@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "arch/architectures.h"
-#include "capture/bpf_object.h"
+#include "capture/bpf/bpf_object.h"
 #include "capture/probe_roles.h"
 #include "process/kernel_registers.h"
 #include "support/failure.h"

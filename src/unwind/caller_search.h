@@ -10,6 +10,7 @@
 #include "unwind/nearby_code.h"
 #include "unwind/position.h"
 #include "unwind/prologue.h"
+#include "unwind/row_forms.h"
 
 namespace unspool {
 
@@ -67,9 +68,9 @@ class CallerSearch {
     }
     if (lookup.error != TableError::none) return without_tables(lookup.error, row);
     // Most frames end here, so this is kept clear of the calls below, for which a step must be built in memory.
-    if (const PackedRule rule = pack<Arch>(row, lookup.method);
-        rule.has_distances() && !frame_.interrupted && !is_entry_row(row) && !mentions_exception_registers<Arch>(row))
-        [[likely]] {
+    if (const PackedRule rule = pack<Arch>(row, lookup.method); rule.has_distances() && !frame_.interrupted &&
+                                                                !is_entry_row<Arch>(row) &&
+                                                                !mentions_exception_registers<Arch>(row)) [[likely]] {
       if (const Step step = by_packed_rule(rule); step.found()) [[likely]]
         return step;
     }
@@ -125,14 +126,14 @@ class CallerSearch {
     const uint64_t move = final_move_of_sp<Arch>(site_.instructions, frame_.pc);
     if (move == 0) return false;
     // A large frame is taken down by a register too, but then there is still a frame.
-    const bool leaves_own_frame = code_.find_row(move, row).error == TableError::none && is_entry_row(row);
+    const bool leaves_own_frame = code_.find_row(move, row).error == TableError::none && is_entry_row<Arch>(row);
     code_.find_row(frame_.instruction(), row);
     return leaves_own_frame;
   }
 
   // In a longjmp or a switch of fibers. Their tables may also make the saved context the CFA, which is no sp at all.
   bool is_between_two_stacks(const Row& row) const {
-    if (is_entry_row(row)) return loads_sp_after_link<Arch>(site_.instructions, frame_.pc);
+    if (is_entry_row<Arch>(row)) return loads_sp_after_link<Arch>(site_.instructions, frame_.pc);
     const CfaRule& cfa = row.cfa;
     return cfa.kind == CfaRule::Kind::register_offset && cfa.offset == 0 && cfa.base != Arch::sp &&
            cfa.base != Arch::fp && row.rule(row.return_column).kind == Rule::Kind::same_value &&
@@ -153,55 +154,48 @@ class CallerSearch {
     if (is_landing(row)) return Step::end(Ending::bad_return_address);
     // Before version 3, SFrame cannot say that a frame is the outermost, and assemblers wrote an ordinary row.
     if (method == Method::sframe && is_where_thread_begins()) return outermost();
-    if (is_entry_row(row) && Arch::is_in_fiber_exit(site_.instructions, frame_.pc)) return outermost();
+    if (is_entry_row<Arch>(row) && Arch::is_in_fiber_exit(site_.instructions, frame_.pc)) return outermost();
     if constexpr (has_link_register<Arch>) {
-      if (is_entry_row(row) && is_in_entry_stub<Arch>(site_.instructions, site_.program_entry, frame_.instruction())) {
+      if (is_entry_row<Arch>(row) &&
+          is_in_entry_stub<Arch>(site_.instructions, site_.program_entry, frame_.instruction())) {
         return outermost();  // a landing pad for branches may come before the row that says so
       }
       if (is_in_jump_to_main(row)) {
-        set_entry_row(row);
+        set_entry_row<Arch>(row);
         return by_row(row, Method::code);
       }
       // A new thread starts with its parent's link register, and a table may cover the instructions that the two share.
-      if (is_entry_row(row) && may_be_new_thread()) return without_tables(TableError::not_covered, row);
+      if (is_entry_row<Arch>(row) && may_be_new_thread()) return without_tables(TableError::not_covered, row);
       if (is_suspect(row) && is_overruled(row)) return by_row(row, Method::code);
-      if (saves_link_above_frame(row)) return Step::end(Ending::bad_table);
+      if (saves_link_above_frame<Arch>(row)) return Step::end(Ending::bad_table);
     }
     const Step by_table = by_row(row, method);
     if (by_table.status == Step::Status::needs_registers || by_table.is_complete()) return by_table;
     if (!by_table.found() && lacks_red_zone(row)) return by_copy_of_saved_sp(row, by_table);
     if (!by_table.found()) return after_wrong_row(by_table, row);
-    return frame_.interrupted || is_entry_row(row) ? double_check(by_table, row) : by_table;
+    return frame_.interrupted || is_entry_row<Arch>(row) ? double_check(by_table, row) : by_table;
   }
 
   // With a link register a wrong row gives a plausible caller, so it has to be known by its form. A call overwrites the
   // register, so no table can be right that has its default row at the next call too.
   bool is_suspect(Row& row) {
-    if (saves_link_above_frame(row)) return row.cfa.is_offset_from(Arch::sp);
+    if (saves_link_above_frame<Arch>(row)) return row.cfa.is_offset_from(Arch::sp);
     // Clang 14 describes no epilogue, and GCC 12 leaves an SVE frame's expression in force to the end of one.
-    if (!leaves_link_in_place(row)) return frame_.interrupted && is_in_epilogue<Arch>(site_.instructions, frame_.pc);
+    if (!leaves_link_in_place<Arch>(row))
+      return frame_.interrupted && is_in_epilogue<Arch>(site_.instructions, frame_.pc);
     if (!frame_.interrupted || is_in_undescribed_prologue(row)) return true;
     const uint64_t call = next_call<Arch>(site_.instructions, frame_.pc);
     if (call == 0) return false;
     const bool is_impossible = code_.find_row(call, row).error == TableError::none &&
-                               (leaves_link_in_place(row) || saves_link_above_frame(row));
+                               (leaves_link_in_place<Arch>(row) || saves_link_above_frame<Arch>(row));
     code_.find_row(frame_.instruction(), row);
     return is_impossible;
   }
 
   // Clang 14 describes a prologue only at its end.
   bool is_in_undescribed_prologue(const Row& row) const {
-    return frame_.interrupted && leaves_link_in_place(row) && has_just_lowered_sp<Arch>(site_.instructions, frame_.pc);
-  }
-
-  static bool leaves_link_in_place(const Row& row) {
-    return is_entry_row(row) && row.return_column == Arch::return_column && !row.has_rule(Arch::return_column);
-  }
-
-  // Such a CFA is not the caller's sp, and no rule says what is.
-  static bool saves_link_above_frame(const Row& row) {
-    const Rule link = row.rule(row.return_column);
-    return link.kind == Rule::Kind::at_cfa && link.operand >= 0 && !row.has_rule(Arch::sp);
+    return frame_.interrupted && leaves_link_in_place<Arch>(row) &&
+           has_just_lowered_sp<Arch>(site_.instructions, frame_.pc);
   }
 
   // If so, `row` becomes the code's.
@@ -209,7 +203,8 @@ class CallerSearch {
     const CfaRule claimed = row.cfa;
     const bool is_in_prologue = is_in_undescribed_prologue(row);
     const Confidence confidence = follow(thorough_search, row);
-    const bool has_no_frame_left = confidence == Confidence::guessed && leaves_link_in_place(row) && !is_in_prologue;
+    const bool has_no_frame_left =
+        confidence == Confidence::guessed && leaves_link_in_place<Arch>(row) && !is_in_prologue;
     const bool is_followed =
         confidence >= Confidence::likely || has_no_frame_left || (is_in_prologue && by_prologue(row));
     const bool is_on_stack = row.cfa.is_offset_from(Arch::sp) || row.cfa.is_offset_from(Arch::fp);
@@ -221,7 +216,7 @@ class CallerSearch {
 
   // A jump to nowhere, such as a call through a null pointer, has not touched the stack yet.
   [[gnu::noinline]] Step outside_code(Row& row) {
-    set_entry_row(row);
+    set_entry_row<Arch>(row);
     Step step = frame_.interrupted ? by_row(row, Method::code) : Step{};
     if (step.status == Step::Status::ended) step = by_frame_pointer(row, Ending::no_unwind_info);
     step.rule = {};
@@ -250,7 +245,8 @@ class CallerSearch {
       // What looks like a function's entry may be the label of a computed goto, so a guess stays in reserve.
       if (Row derived; confidence < Confidence::likely && code_.derive_row(frame_.instruction(), derived) &&
                        !overlooks_frame(derived)) {
-        if (has_link_register<Arch> && is_entry_row(derived)) set_entry_row(derived);  // what was saved is popped
+        if (has_link_register<Arch> && is_entry_row<Arch>(derived))
+          set_entry_row<Arch>(derived);  // what was saved is popped
         const Step step = by_row(derived, Method::code);
         if (step.status != Step::Status::ended || step.ending == Ending::stack_unreadable || step.is_complete()) {
           row = derived;
@@ -273,7 +269,7 @@ class CallerSearch {
 
   bool overlooks_frame(const Row& row) const {
     if constexpr (has_link_register<Arch>) {
-      return is_entry_row(row) && (!frame_.interrupted || is_inside_frame<Arch>(site_.instructions, frame_.pc));
+      return is_entry_row<Arch>(row) && (!frame_.interrupted || is_inside_frame<Arch>(site_.instructions, frame_.pc));
     }
     return false;
   }
@@ -283,7 +279,7 @@ class CallerSearch {
   // the code too; it wins only if it is certain.
   [[gnu::always_inline]] Step double_check(const Step& by_table, Row& row) {
     const FollowLimits limits =
-        is_entry_row(row) ? FollowLimits{thorough_search.instructions, 3, true} : FollowLimits{1, 1, true};
+        is_entry_row<Arch>(row) ? FollowLimits{thorough_search.instructions, 3, true} : FollowLimits{1, 1, true};
     if (follow(limits, row) != Confidence::certain) return by_table;
     if (row.cfa.base == Arch::sp || row.cfa.base == Arch::fp) {
       const Step derived = by_row(row, Method::code);
@@ -365,13 +361,13 @@ class CallerSearch {
 
   Step by_frame_pointer(Row& row, Ending otherwise) {
     if (!allows(Method::frame_pointer)) return Step::end(otherwise, only_a_guess_is_left);
-    set_frame_record_row(row);
+    set_frame_record_row<Arch>(row);
     Step step = by_row(row, Method::frame_pointer);
     if (!step.found()) return otherwise == Ending::no_unwind_info ? step : Step::end(otherwise);
     if constexpr (!Arch::has_frame_record_at_top) {
       place_by_own_record(step.caller, row);
       step.rule = PackedRule::of(PackedRule::Shape::general);  // the caller's sp depends on who the caller is
-      set_frame_record_row(row);
+      set_frame_record_row<Arch>(row);
     }
     return step;
   }
@@ -384,14 +380,6 @@ class CallerSearch {
     const uint64_t sp = caller.fp - fp.operand - row.cfa.offset;
     if (row.cfa.is_offset_from(Arch::sp) && fp.kind == Rule::Kind::at_cfa && sp - caller.sp < largest_frame)
       caller.sp = sp;
-  }
-
-  static void set_frame_record_row(Row& row) {
-    row.reset(Arch::return_column);
-    row.cfa = {CfaRule::Kind::register_offset, Arch::fp, Arch::frame_record_cfa_offset, 0};
-    row.set(Arch::return_column, {Rule::Kind::at_cfa, 0, -8});
-    row.set(Arch::fp, {Rule::Kind::at_cfa, 0, -16});
-    row.describes_all_saves = false;
   }
 
   [[gnu::noinline]] Step by_row(const Row& row, Method method) {
@@ -435,16 +423,6 @@ class CallerSearch {
   bool is_return_address(uint64_t address) { return unspool::is_return_address<Arch>(code_, address); }
 
   static Step outermost() { return Step::end(Ending::complete, PackedRule::of(PackedRule::Shape::outermost)); }
-
-  static bool is_entry_row(const Row& row) {
-    return row.cfa.is_offset_from(Arch::sp) && row.cfa.offset == Arch::call_push_size;
-  }
-
-  static void set_entry_row(Row& row) {
-    row.reset(Arch::return_column);
-    row.cfa = {CfaRule::Kind::register_offset, Arch::sp, Arch::call_push_size, 0};
-    if (Arch::call_push_size != 0) row.set(Arch::return_column, {Rule::Kind::at_cfa, 0, -Arch::call_push_size});
-  }
 
   const Position& frame_;
   const Registers<Arch>* registers_;

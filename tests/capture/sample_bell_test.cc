@@ -1,9 +1,9 @@
-#include "capture/sample_bell.h"
+#include "capture/perf/sample_bell.h"
 
 #include <gtest/gtest.h>
 #include <poll.h>
 
-#include "capture/perf_ring.h"
+#include "capture/perf/perf_ring.h"
 #include "support/clock.h"
 
 namespace unspool::capture {

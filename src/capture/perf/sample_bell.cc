@@ -1,4 +1,4 @@
-#include "capture/sample_bell.h"
+#include "capture/perf/sample_bell.h"
 
 #include <fcntl.h>
 #include <sys/signalfd.h>

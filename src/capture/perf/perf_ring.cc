@@ -1,4 +1,4 @@
-#include "capture/perf_ring.h"
+#include "capture/perf/perf_ring.h"
 
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -10,7 +10,7 @@
 #include <ctime>
 #include <utility>
 
-#include "capture/perf_refusal.h"
+#include "capture/perf/perf_refusal.h"
 #include "support/text.h"
 
 namespace unspool::capture {

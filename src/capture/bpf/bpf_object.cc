@@ -1,4 +1,4 @@
-#include "capture/bpf_object.h"
+#include "capture/bpf/bpf_object.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>

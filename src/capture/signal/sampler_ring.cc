@@ -1,4 +1,4 @@
-#include "capture/sampler_ring.h"
+#include "capture/signal/sampler_ring.h"
 
 #include <sys/shm.h>
 #include <sys/stat.h>

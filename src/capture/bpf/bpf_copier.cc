@@ -1,4 +1,4 @@
-#include "capture/bpf_copier.h"
+#include "capture/bpf/bpf_copier.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>

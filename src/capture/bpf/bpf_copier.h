@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "capture/bpf/bpf_object.h"
 #include "capture/bpf/messages.h"
-#include "capture/bpf_object.h"
 #include "capture/engine.h"
 #include "capture/perf_record.h"
 #include "support/file.h"

@@ -1,4 +1,4 @@
-#include "capture/perf_attributes.h"
+#include "capture/perf/perf_attributes.h"
 
 #include <unistd.h>
 
@@ -7,8 +7,8 @@
 #include <cstring>
 
 #include "arch/architectures.h"
+#include "capture/perf/perf_ring.h"
 #include "capture/perf_record.h"
-#include "capture/perf_ring.h"
 #include "support/clock.h"
 
 namespace unspool::capture {

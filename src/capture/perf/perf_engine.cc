@@ -1,4 +1,4 @@
-#include "capture/perf_engine.h"
+#include "capture/perf/perf_engine.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -12,13 +12,13 @@
 #include <utility>
 
 #include "arch/architectures.h"
-#include "capture/bpf_copier.h"
-#include "capture/perf_attributes.h"
+#include "capture/bpf/bpf_copier.h"
+#include "capture/perf/perf_attributes.h"
+#include "capture/perf/perf_refusal.h"
+#include "capture/perf/perf_ring.h"
+#include "capture/perf/sample_bell.h"
 #include "capture/perf_record.h"
-#include "capture/perf_refusal.h"
-#include "capture/perf_ring.h"
 #include "capture/running_processes.h"
-#include "capture/sample_bell.h"
 #include "process/procfs.h"
 
 namespace unspool::capture {

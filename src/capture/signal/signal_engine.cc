@@ -1,4 +1,4 @@
-#include "capture/signal_engine.h"
+#include "capture/signal/signal_engine.h"
 
 #include <fmt/format.h>
 #include <sys/timerfd.h>
@@ -12,7 +12,7 @@
 #include <unordered_map>
 
 #include "capture/sampler/program_kind.h"
-#include "capture/sampler_ring.h"
+#include "capture/signal/sampler_ring.h"
 #include "process/unwinder.h"
 #include "support/clock.h"
 #include "support/failure.h"

@@ -1,4 +1,4 @@
-#include "capture/perf_refusal.h"
+#include "capture/perf/perf_refusal.h"
 
 #include <unistd.h>
 

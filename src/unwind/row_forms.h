@@ -1,0 +1,43 @@
+#pragma once
+
+// Rows that the walker knows by their form, or makes where no table gives one.
+
+#include "tables/row.h"
+
+namespace unspool {
+
+// As at a function's first instruction.
+template <class Arch>
+bool is_entry_row(const Row& row) {
+  return row.cfa.is_offset_from(Arch::sp) && row.cfa.offset == Arch::call_push_size;
+}
+
+template <class Arch>
+void set_entry_row(Row& row) {
+  row.reset(Arch::return_column);
+  row.cfa = {CfaRule::Kind::register_offset, Arch::sp, Arch::call_push_size, 0};
+  if (Arch::call_push_size != 0) row.set(Arch::return_column, {Rule::Kind::at_cfa, 0, -Arch::call_push_size});
+}
+
+template <class Arch>
+void set_frame_record_row(Row& row) {
+  row.reset(Arch::return_column);
+  row.cfa = {CfaRule::Kind::register_offset, Arch::fp, Arch::frame_record_cfa_offset, 0};
+  row.set(Arch::return_column, {Rule::Kind::at_cfa, 0, -8});
+  row.set(Arch::fp, {Rule::Kind::at_cfa, 0, -16});
+  row.describes_all_saves = false;
+}
+
+template <class Arch>
+bool leaves_link_in_place(const Row& row) {
+  return is_entry_row<Arch>(row) && row.return_column == Arch::return_column && !row.has_rule(Arch::return_column);
+}
+
+// Such a CFA is not the caller's sp, and no rule says what is.
+template <class Arch>
+bool saves_link_above_frame(const Row& row) {
+  const Rule link = row.rule(row.return_column);
+  return link.kind == Rule::Kind::at_cfa && link.operand >= 0 && !row.has_rule(Arch::sp);
+}
+
+}  // namespace unspool
