@@ -30,7 +30,8 @@ Section SectionTable::at(uint64_t index) const {
   Section section;
   if (index >= size()) return section;
   headers_.read(index * sizeof section.header, section.header);
-  section.name = string_at(names_, section.header.sh_name);
+  constexpr uint64_t longest_name = 256;  // many sections may share one, and we look for none so long
+  section.name = string_at(names_.from(names_.address + section.header.sh_name, longest_name), 0);
   if (section.header.sh_type != SHT_NOBITS) {
     section.bytes = file_.from(section.header.sh_offset, section.header.sh_size).moved_to(section.header.sh_addr);
   }

@@ -65,6 +65,7 @@ bool Database::has_moved() {
 
 void Database::fail() const {
   const int status = sqlite3_errcode(handle_.get());
+  if (status == SQLITE_NOMEM) throw std::bad_alloc();
   const char* cause = sqlite3_errmsg(handle_.get());
   if (access_ == Access::write) {
     const int error = sqlite3_system_errno(handle_.get());

@@ -13,6 +13,7 @@
 #include "report/exports/exports.h"
 #include "support/failure.h"
 #include "support/staged_file.h"
+#include "support/untrusted_path.h"
 
 namespace unspool::report {
 namespace {
@@ -70,8 +71,9 @@ bool is_same_file(const std::string& one, const std::string& other) {
          first.st_ino == second.st_ino;
 }
 
-// A pipe, a terminal or /dev/null is written to, never replaced.
+// A pipe, a terminal or /dev/null is written to, never replaced. Behind another user's link, StagedFile refuses it.
 bool is_stream(const std::string& path) {
+  if (!find_destination(path) && errno == ELOOP) return false;
   struct stat status = {};
   return stat(path.c_str(), &status) == 0 && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode));
 }

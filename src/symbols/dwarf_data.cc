@@ -5,6 +5,7 @@
 
 #include <array>
 #include <mutex>
+#include <new>
 #include <utility>
 
 #include "process/decompress.h"
@@ -51,6 +52,9 @@ std::string empty_file(const Region& original) {
   return file + needed + names;
 }
 
+// libdw's own handler exits with 1.
+__attribute__((noreturn)) void run_out_of_memory() { throw std::bad_alloc(); }
+
 }  // namespace
 
 DwarfData::DwarfData(ElfFile file) : file_(std::move(file)), parts_(needed_sections.size()) {
@@ -91,6 +95,7 @@ DwarfHandle::DwarfHandle(const DwarfData& data, const DwarfData* supplement, con
   }
   dwarf_.reset(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr));
   if (!dwarf_) throw Failure("{}", dwarf_errmsg(-1));
+  dwarf_new_oom_handler(get(), run_out_of_memory);
   if (supplement == nullptr) return;
   supplement_ = std::make_unique<DwarfHandle>(*supplement, nullptr);
   dwarf_setalt(get(), supplement_->get());

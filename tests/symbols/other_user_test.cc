@@ -125,8 +125,10 @@ TEST_F(OtherUser, WithoutPrivilegeAnyonesLinkIsFollowed) {
 
 TEST_F(OtherUser, NothingIsWrittenThroughTheirLinks) {
   shell("mkdir private; printf kept >private/file");
-  for (const auto& [link, output] : std::map<std::string, std::string>{
-           {"private/file a.db", "a.db"}, {"private/file b.html", "b.db"}, {"private out", "out/c.db"}}) {
+  for (const auto& [link, output] : std::map<std::string, std::string>{{"private/file a.db", "a.db"},
+                                                                       {"private/file b.html", "b.db"},
+                                                                       {"private out", "out/c.db"},
+                                                                       {"/dev/null d.html", "d.db"}}) {
     they_run("ln -s " + link);
     EXPECT_THAT(shell("! unspool record -o " + output + " -- true").err, HasSubstr("a symbolic link of another user"));
     EXPECT_EQ(shell("ls -A private; cat private/file").out, "file\nkept");

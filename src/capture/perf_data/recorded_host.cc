@@ -14,6 +14,7 @@
 #include "support/clock.h"
 #include "support/failure.h"
 #include "support/text.h"
+#include "support/untrusted_path.h"
 
 namespace unspool::capture::perf_data {
 namespace {
@@ -30,7 +31,7 @@ std::string padded(std::string build_id) {
 
 // Null if it cannot be read. A file that there is no room to map is not to be reported as missing.
 std::unique_ptr<FileBytes> load(const std::string& path) {
-  std::unique_ptr<FileBytes> file = FileBytes::load(open_regular_file(path));
+  std::unique_ptr<FileBytes> file = FileBytes::load(open_untrusted_path(path));
   if (!file && errno == ENOMEM) throw std::bad_alloc();
   return file;
 }
