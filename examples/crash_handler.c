@@ -2,16 +2,18 @@
  *
  *   cc -o crash_handler crash_handler.c $(pkg-config --cflags --libs unspool)
  *   ./crash_handler [overflow]
- *   addr2line -f -e crash_handler OFFSET...
+ *   addr2line -Cfipe crash_handler OFFSET...      or a library, and the offsets printed for it
  */
 
+#define _GNU_SOURCE
+
+#include <dlfcn.h>
+#include <link.h>
 #include <signal.h>
 #include <stdint.h>
 #include <string.h>
 #include <unistd.h>
 #include <unspool/unspool.h>
-
-extern const char __executable_start[], etext[];
 
 /* printf() is not for signal handlers. */
 static void print(const char* text) {
@@ -27,11 +29,22 @@ static void print_hex(uintptr_t number) {
   print(first);
 }
 
+/* As FILE+OFFSET. Unlike dladdr(), _dl_find_object() of glibc 2.35 takes no lock. */
+static void print_address(uintptr_t address) {
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+  struct dl_find_object found;
+  if (_dl_find_object((void*)address, &found) == 0) {
+    print(found.dlfo_link_map->l_name[0] != '\0' ? found.dlfo_link_map->l_name : "program");
+    print("+");
+    address -= found.dlfo_link_map->l_addr;
+  }
+#endif
+  print_hex(address);
+}
+
 static int print_frame(const unspool_frame* frame, void* frames_left) {
-  const uintptr_t instruction = (uintptr_t)frame->pc - (frame->interrupted ? 0 : 1);
-  const int in_program = instruction >= (uintptr_t)__executable_start && instruction < (uintptr_t)etext;
-  print(in_program ? "  program+" : "  ");
-  print_hex(in_program ? instruction - (uintptr_t)__executable_start : instruction);
+  print("  ");
+  print_address((uintptr_t)frame->pc - (frame->interrupted ? 0 : 1));
   print(" by ");
   print(unspool_method_name(frame->method));
   print("\n");

@@ -28,8 +28,8 @@ std::optional<double> parse_time(std::string_view text) {
   return std::nullopt;
 }
 
-void add_time(CLI::App& app, const std::string& names, std::optional<uint64_t>& nanoseconds, double least_ns,
-              const std::string& help) {
+CLI::Option* add_time(CLI::App& app, const std::string& names, std::optional<uint64_t>& nanoseconds, double least_ns,
+                      const std::string& help) {
   const auto parse = [=, &nanoseconds](const std::string& text) {
     constexpr double longest_ns = 1e18;  // so that it can be added to any clock
     const std::optional<double> time = parse_time(text);
@@ -40,7 +40,7 @@ void add_time(CLI::App& app, const std::string& names, std::optional<uint64_t>& 
       throw CLI::ValidationError(names, fmt::format("'{}' is too long; give at most 11000d", text));
     nanoseconds = static_cast<uint64_t>(*time);
   };
-  app.add_option_function<std::string>(names, parse, help)->option_text("TIME");
+  return app.add_option_function<std::string>(names, parse, help)->option_text("TIME");
 }
 
 std::optional<uint32_t> parse_date(const std::string& text) {
@@ -99,6 +99,13 @@ void Command::number(const std::string& names, const std::string& placeholder, u
 
 void Command::duration(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help) {
   add_time(app_, names, nanoseconds, 1, help);
+}
+
+void Command::threshold(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help) {
+  add_time(app_, names, nanoseconds, 1, help)->check([](const std::string& text) {
+    const bool is_bare = !text.empty() && text.find_first_not_of("0123456789.") == std::string::npos;
+    return is_bare ? fmt::format("'{0}' needs a unit, as in {0}us or {0}ms", text) : "";
+  });
 }
 
 void Command::moment(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help) {

@@ -38,6 +38,8 @@ class Command {
               const std::string& help);
   // Takes "5", "1.5s", "250ms", "2m" and the like. A bare number is seconds.
   void duration(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help);
+  // The same, where a bare number would more likely be meant as something shorter.
+  void threshold(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help);
   // The same for a time since some start, which may be 0.
   void moment(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help);
   // Takes a duration before now, or a date and time, which is local unless it ends in Z. Gives Unix seconds.

@@ -36,6 +36,8 @@ capture::RecordResult record_and_report(const capture::RecordOptions& options, c
   report::save_html(profile, page);
   report::print_summary(profile, stderr);
   fmt::print(stderr, "\nWrote {} and the flame graph {}\n", printable(options.output), printable(page));
+  if (!profile.samples.empty())
+    fmt::print(stderr, "'unspool report --format tree {}' shows who calls what\n", printable(options.output));
   if (names.deferred) fmt::print(stderr, "'unspool symbolize {}' attaches the names\n", printable(options.output));
   return result;
 }

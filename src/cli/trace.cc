@@ -47,8 +47,8 @@ Action define_trace(Command command) {
   command.list("COMMAND", options->command, "The command to run, after --");
   command.texts("-f,--function", "FUNCTION...", options->functions, options->command,
                 "Each a name, mangled or not, a glob, LIBRARY:NAME or LIBRARY+0xADDRESS");
-  command.duration("--slower-than", options->slower_than_ns,
-                   "Keep stacks only of calls that take this long, such as 5ms");
+  command.threshold("--slower-than", options->slower_than_ns,
+                    "Keep stacks only of calls that take this long, such as 5ms");
   command.number("-p,--pid", "PID", options->pid, 1, INT32_MAX, "Trace a running process and its descendants instead");
   command.text("-o,--output", "FILE", options->output,
                "The recording; the flame graph goes beside it (default unspool.db)");

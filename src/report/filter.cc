@@ -89,7 +89,8 @@ class Sieve {
   void by_waiting(bool wanted) {
     sift(
         wanted ? "--off-cpu" : "--on-cpu", [&](Sample& sample) { return is_wait(sample) == wanted ? sample.count : 0; },
-        wanted ? "waits are recorded only by 'unspool record --off-cpu'" : "its threads only waited");
+        wanted ? "waits are recorded only by 'unspool record --off-cpu', with root or CAP_PERFMON"
+               : "its threads only waited");
   }
 
   void by_function(std::string_view flag, const std::string& expression, bool wanted) {

@@ -16,4 +16,7 @@ struct HotFunction {
 // The functions that have samples by that measure, by falling Shares::rank(), then by name.
 std::vector<HotFunction> find_hot_functions(const profile::Profile& profile, Labels& labels, Measure measure);
 
+// The same for time off the CPU alone, which counts for the innermost function outside the system's own code.
+std::vector<HotFunction> find_waiting_functions(const profile::Profile& profile, Labels& labels);
+
 }  // namespace unspool::report

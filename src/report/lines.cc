@@ -12,13 +12,15 @@ namespace unspool::report {
 void print_lines(const profile::Profile& profile, const Options& options, std::FILE* out) {
   constexpr size_t lines_shown = 30;
   TextReport report(profile, out);
-  std::vector<HotLine> lines = find_hot_lines(profile, report.labels(), measure_of(options));
+  // A function's time may all be in its calls.
+  const bool is_by_total = options.sort.empty() ? !options.function.empty() : options.sort == "total";
+  std::vector<HotLine> lines = find_hot_lines(profile, report.labels(), is_by_total ? &Tally::total : &Tally::self);
   if (!options.function.empty()) {
     const Pattern pattern("--function", options.function);
     std::erase_if(lines, [&](const HotLine& line) { return !pattern.occurs_in(report.labels()[line.function].name); });
     if (lines.empty()) {
       throw Failure("no function that matches --function '{}' has samples{}", printable(options.function),
-                    options.sort == "total" ? "; see the names in the summary" : " of its own; try --sort total");
+                    is_by_total ? "; see the names in the summary" : " of its own; try --sort total");
     }
   }
   lines.resize(std::min<size_t>(lines.size(), options.top != 0 ? options.top : lines_shown));

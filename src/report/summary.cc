@@ -16,6 +16,7 @@ namespace {
 
 constexpr size_t functions_shown = 15;
 constexpr size_t lines_shown = 5;
+constexpr size_t waits_shown = 5;
 constexpr size_t culprits_shown = 2;
 
 // As in ", in libc.so.6 (12), app (3) and 2 more".
@@ -48,6 +49,7 @@ class Summary {
     }
     print_functions();
     if (!profile_.places.empty()) print_lines();
+    print_waits();
   }
 
  private:
@@ -111,6 +113,15 @@ class Summary {
       if (!file.empty() && rows.size() < lines_shown) rows.push_back({counts, file_and_line(file, line), function});
     }
     report_.print_table("Line", rows);
+  }
+
+  void print_waits() {
+    std::vector<TextReport::Row> rows;
+    for (const auto& [label, counts] : find_waiting_functions(profile_, report_.labels())) {
+      if (rows.size() == (options_.top != 0 ? options_.top : waits_shown)) break;
+      rows.push_back({counts, report_.module_of(label), label});
+    }
+    report_.print_table("Waiting in", rows);
   }
 
   const profile::Profile& profile_;

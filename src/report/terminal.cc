@@ -39,7 +39,9 @@ std::string elide_brackets(std::string_view name, int kept) {
   bool in_operator = false;  // whose < and > are no brackets
   for (size_t at = 0; at < name.size(); ++at) {
     const char letter = name[at];
-    in_operator = (in_operator || name.substr(0, at).ends_with("operator")) && std::strchr("<>=-", letter) != nullptr;
+    const bool opens_arguments = in_operator && letter == '<' && previous != '<';  // as in operator==<char>
+    in_operator = (in_operator || name.substr(0, at).ends_with("operator")) && std::strchr("<>=-", letter) != nullptr &&
+                  !opens_arguments;
     if (!in_operator && (letter == '>' || letter == ')')) --depth;
     if (depth < 0) break;
     if (depth <= kept) {

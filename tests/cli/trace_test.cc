@@ -320,5 +320,11 @@ TEST(Breakpoints, SayWhatTheirNumberLimits) {
   EXPECT_THAT(refused.err, HasSubstr("5 entries, and without privilege there are only 4"));
 }
 
+TEST(Threshold, NeedsAUnit) {
+  const Finished finished = run({tool_path(), "trace", "-f", "work", "--slower-than", "5", "--", "true"});
+  EXPECT_EQ(finished.status, 2);
+  EXPECT_THAT(finished.err, testing::HasSubstr("5ms"));
+}
+
 }  // namespace
 }  // namespace unspool::test

@@ -166,6 +166,7 @@ Words crash_report(const Words& command, const std::string& ending, const Launch
 TEST(Example, ReportsANullCallAndAnOverflow) {
   const std::string example = build_path("examples/crash_handler");
   EXPECT_THAT(crash_report({example}, "complete"), ElementsAre("take_step", "main", "_start"));
+  EXPECT_THAT(run({example}).err, HasSubstr("/libc.so.6+0x"));
   EXPECT_EQ(crash_report({example, "overflow"}, "stopped"), Words(32, "take_step"));
 }
 
@@ -183,6 +184,29 @@ TEST(Installed, IsFoundByCMakeAndPkgConfigAfterAMove) {
   for (const std::string& example : {folder / "build/crash_handler", folder / "by_hand"}) {
     EXPECT_THAT(crash_report({example}, "complete", launch), ElementsAre("take_step", "main", "_start"));
     EXPECT_THAT(matches(output_of({"readelf", "-rW", example}), "JUMP_SLOT.*(unspool.*)"), IsEmpty());
+  }
+}
+
+// The project is in C, has no build type, and can find no package at all.
+TEST(Fetched, IsBuiltWithNoneOfTheToolsDependencies) {
+  const TempFolder folder;
+  folder.write("CMakeLists.txt", R"(
+    cmake_minimum_required(VERSION 3.20)
+    project(user LANGUAGES C)
+    include(FetchContent)
+    FetchContent_Declare(unspool SOURCE_DIR ${UNSPOOL})
+    FetchContent_MakeAvailable(unspool)
+    foreach(kind unspool static)
+      add_executable(with_${kind} ${UNSPOOL}/examples/crash_handler.c)
+      target_link_libraries(with_${kind} PRIVATE unspool::${kind})
+    endforeach())");
+  output_of({CMAKE_COMMAND, "-G", "Ninja", "-S", folder.path(), "-B", folder / "build", "-DUNSPOOL=" + source_path(""),
+             "-DCMAKE_FIND_ROOT_PATH=" + folder / "nothing", "-DCMAKE_FIND_ROOT_PATH_MODE_PACKAGE=ONLY",
+             "-DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"});
+  output_of({CMAKE_COMMAND, "--build", folder / "build", "--parallel", "1"});
+  for (const std::string& example : {folder / "build/with_unspool", folder / "build/with_static"}) {
+    EXPECT_THAT(crash_report({example}, "complete", {}), ElementsAre("take_step", "main", "_start"));
+    EXPECT_THAT(output_of({"readelf", "--dynamic", example}), Not(HasSubstr("libstdc++")));
   }
 }
 

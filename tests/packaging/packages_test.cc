@@ -51,6 +51,11 @@ TEST_F(Package, TarballRecordsAndHasManPagesAndCompletion) {
   EXPECT_THAT(shell("groff -man -Tascii -P-cbou usr/share/man/man1/unspool-trace.1"),
               ContainsRegex("--slower-than TIME\n +Keep stacks only"));
 
+  const std::string broken_links = R"sh(cd usr/share/doc/unspool
+    grep -roP --include '*.md' '\]\(\K[^):#]+(?=[)#])' . |
+      while IFS=: read -r page link; do test -e "${page%/*}/$link" || echo "$page $link"; done)sh";
+  EXPECT_EQ(shell(broken_links), "");
+
   const auto complete = [&](const std::string& words) {
     return shell("source usr/share/bash-completion/completions/unspool; COMP_WORDS=(usr/bin/unspool " + words +
                  R"(); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))

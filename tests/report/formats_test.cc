@@ -102,6 +102,8 @@ TEST(ShortenName, DropsTheInnermostDetailFirst) {
   EXPECT_EQ(shorten_name(name, 30), "map<...>::find(...)");
   EXPECT_EQ(shorten_name("run()::{lambda(((long)))}", 23), "run()::{lambda((...))}");
   EXPECT_EQ(shorten_name("operator<(left, right)", 16), "operator<(...)");
+  EXPECT_EQ(shorten_name("std::operator==<char>(std::string const&)", 26), "std::operator==<...>(...)");
+  EXPECT_EQ(shorten_name("operator<< <char>(std::ostream&)", 22), "operator<< <...>(...)");
   EXPECT_EQ(shorten_name("std::detail::tree<int>::find(int)", 26), "...::tree<...>::find(...)");
   EXPECT_EQ(shorten_name("日本語の名前", 8), "日本...");
 }

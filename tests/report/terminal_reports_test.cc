@@ -111,7 +111,7 @@ TEST_F(Reports, LinesAddUpOverInlinedCopies) {
 )";
   EXPECT_THAT(text("lines"), HasSubstr(table + " 10.0%   10.0%  (app)      bare\n"));
   EXPECT_THAT(text("summary"), EndsWith(table));
-  EXPECT_THAT(text("lines", {.function = "find", .sort = "total"}), EndsWith("-   20.0%  find.c:20  find\n"));
+  EXPECT_THAT(text("lines", {.function = "find"}), EndsWith("-   20.0%  find.c:20  find\n"));
   EXPECT_THAT(text("summary", {.sort = "total", .top = 1}), HasSubstr("Function\n 40.0%   90.0%  app     main\n\n"));
   drop_inlined_calls(profile());
   EXPECT_EQ(text("folded"), "app;bare 1\napp;main 7\napp;main;find 2\n");
@@ -169,6 +169,19 @@ TEST_F(Reports, FiltersKeepWhatTheyNameOrSayWhyNothingIsLeft) {
   EXPECT_THAT(filtered({.thread = "io", .match = "hash"}), HasSubstr("that pass --thread 'io': no stack has"));
   EXPECT_THAT(filtered({.off_cpu = true}), HasSubstr("record --off-cpu"));
   EXPECT_THAT(filtered({.from_ns = 5, .to_ns = 5}), HasSubstr("later than"));
+}
+
+TEST_F(Reports, TheSummaryNamesWhoWaitsAndNotTheSystem) {
+  const profile::FrameId wait =
+      builder.frame(builder.module({profile::ModuleKind::anonymous, profile::off_cpu_path}), 0);
+  add(3, "app", {"main", "save", "std::mutex::lock()", "__lll_lock_wait", {"schedule", Method::kernel}});
+  add(1, "app", {"main", "load", {"schedule", Method::kernel}});
+  for (profile::Sample& sample : profile().samples) sample.stack = builder.stack(sample.stack, wait, Method::context);
+  add(6, "app", {"main", "save"});
+  EXPECT_THAT(text("summary"), EndsWith(R"(Waiting in  Function
+ 30.0%   30.0%  app         save
+ 10.0%   10.0%  app         load
+)"));
 }
 
 TEST_F(Reports, ATimeRangeTakesItsPartOfAWait) {
