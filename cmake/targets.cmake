@@ -24,10 +24,22 @@ function(unspool_configure_signal_safe target)
   endif()
 endfunction()
 
+# Parsing the standard library is a third of the time to compile a file of the tool. The linter reads each file without
+# this, and so finds missing includes.
+function(unspool_precompile_headers target)
+  if(target STREQUAL unspool_support)
+    target_precompile_headers(${target} PRIVATE <fmt/format.h> <algorithm> <array> <functional> <map> <memory>
+      <optional> <set> <span> <string> <unordered_map> <vector>)
+  elseif(TARGET unspool_support)
+    target_precompile_headers(${target} REUSE_FROM unspool_support)
+  endif()
+endfunction()
+
 # One folder of the tool, as the static library unspool_NAME.
 function(unspool_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 LAYER "" "" "SOURCES;USES")
   add_library(unspool_${name} STATIC ${LAYER_SOURCES})
   unspool_configure(unspool_${name})
+  unspool_precompile_headers(unspool_${name})
   target_link_libraries(unspool_${name} PUBLIC ${LAYER_USES})
 endfunction()

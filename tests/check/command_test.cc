@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <filesystem>
 
+#include "base/sanitizers.h"
 #include "check/checked.h"
 #include "harness/folded.h"
 #include "harness/process.h"
@@ -141,7 +142,7 @@ TEST(Command, JsonHasTheCountsAndEveryFinding) {
 }
 
 TEST(Command, ProgressShowsOnATerminalOnly) {
-  const Words long_job(4, system_binary("cc1plus"));
+  const Words long_job(4, is_sanitized ? "/usr/bin/python3" : system_binary("cc1plus"));
   EXPECT_THAT(run_check(long_job, {.terminal = true}).err, ContainsRegex("file [1-4] of 4, function [0-9]+ of [0-9]+"));
   EXPECT_EQ(run_check(long_job).err, "");
 }

@@ -46,7 +46,7 @@ TEST_F(Record, LeavesARecordingAPageAndASummary) {
 
 TEST_F(Record, TotalsAgreeWithTheStacks) {
   const Recording recording =
-      recorder.record({"--", "sh", "-c", chain + "; " + program_path("shapes") + " huge_frames"});
+      recorder.record({"--", "sh", "-c", chain + "; " + program_path("depths") + " bottomless"});
   uint64_t complete = 0;
   uint64_t incomplete = 0;
   for (const FoldedStack& stack : recording.stacks) (stack.incomplete.empty() ? complete : incomplete) += stack.count;

@@ -9,6 +9,7 @@
 
 #include "harness/files.h"
 #include "harness/process.h"
+#include "harness/sanitizers.h"
 
 namespace unspool::test {
 
@@ -16,16 +17,11 @@ class Confined : public testing::Test {
  protected:
   using Words = std::vector<std::string>;
 
-  void SetUp() override {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    GTEST_SKIP() << "a sanitizer reserves more address space than 'ulimit -v' leaves";
-#endif
-  }
-
-  // Small stacks and one heap, so that what fits does not depend on the number of cores.
+  // Small stacks and one heap, so that what fits does not depend on the number of cores. A sanitizer needs all of
+  // the address space.
   static Finished tool(const Words& arguments, int megabytes = 400) {
     Words command = {"sh", "-c", R"(ulimit -s 1024 && ulimit -v "$0" && exec timeout 30 "$@")",
-                     std::to_string(megabytes * 1024), tool_path()};
+                     is_sanitized ? "unlimited" : std::to_string(megabytes * 1024), tool_path()};
     command.insert(command.end(), arguments.begin(), arguments.end());
     return run(command, {.environment = {"MALLOC_ARENA_MAX=1"}});
   }

@@ -3,7 +3,10 @@
 namespace unspool::test {
 namespace {
 
-using Memory = Confined;
+class Memory : public Confined {
+ protected:
+  void SetUp() override { SKIP_IF_SANITIZED("they reserve more than 'ulimit -v' leaves"); }
+};
 
 TEST_F(Memory, RunningOutIsAnError) {
   expect(tool({"tables", program_with_packed(".zdebug_frame", 1'000'000, 1'000'000'000)}), 2, "out of memory");

@@ -2,11 +2,16 @@ include(ExternalProject)
 
 add_subdirectory(programs)
 
-unspool_test(local
-  SOURCES agreement_test.cc code_test.cc emulated_test.cc packaging_test.cc safety_test.cc stacks_test.cc walks.cc
-  USES local_routes unspool::unspool)
+unspool_test(local SOURCES agreement_test.cc code_test.cc stacks_test.cc walks.cc USES local_routes unspool::unspool)
+add_dependencies(local_test local_programs)
+
+# The other tests are of the library as it ships: what it links, how much stack it takes, and how others build it.
+if(UNSPOOL_SANITIZE)
+  return()
+endif()
+target_sources(local_test PRIVATE emulated_test.cc packaging_test.cc safety_test.cc)
 target_compile_definitions(local_test PRIVATE CMAKE_COMMAND="${CMAKE_COMMAND}")
-add_dependencies(local_test local_programs crash_handler unspool_execinfo unspool_static)
+add_dependencies(local_test crash_handler unspool_execinfo unspool_static)
 
 # The library on its own, built with other options and installed in the folder NAME.
 function(install_library name)

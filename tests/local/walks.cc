@@ -1,11 +1,14 @@
 #include "local/walks.h"
 
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <gmock/gmock.h>
 #include <unwind.h>
 
 #include <stdexcept>
 #include <unspool/unspool.hpp>
+
+#include "base/sanitizers.h"
 
 namespace unspool::test {
 namespace {
@@ -27,6 +30,11 @@ _Unwind_Reason_Code keep_true_frame(_Unwind_Context* context, void* frames) {
   if (pc != nullptr) static_cast<std::vector<unspool_frame>*>(frames)->push_back(frame);
   return _URC_NO_REASON;
 }
+
+// A sanitizer wraps it, and would add a frame.
+auto* const glibcs_backtrace =
+    is_sanitized ? reinterpret_cast<decltype(&backtrace)>(dlsym(dlopen("libc.so.6", RTLD_NOW), "backtrace"))
+                 : backtrace;
 
 }  // namespace
 
@@ -62,7 +70,7 @@ Walk walk_from(const void* context) {
 void expect_same_as_glibc(int max) {
   Pcs expected(max + 1);
   Pcs found(max + 1);
-  const int count = backtrace(expected.data(), max);
+  const int count = glibcs_backtrace(expected.data(), max);
   const int own_count = unspool_backtrace(found.data(), max);
   ASSERT_TRUE(libc_has_tables ? own_count == count : own_count >= count) << own_count << " " << count;
   expected[0] = found[0];  // the two calls return to different places

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "capture/perf_data/time_order.h"
+#include "harness/sanitizers.h"
 #include "perf_data/pipe_records.h"
 #include "perf_data/reading.h"
 #include "profile/sample_merger.h"
@@ -63,9 +64,8 @@ Report report_in_150_mb(const std::string& start, const std::string& body, int c
   return report;
 }
 
-#ifndef __SANITIZE_ADDRESS__
-
 TEST(Memory, IsBoundedForStacksInAPipeWithNoRounds) {
+  SKIP_IF_SANITIZED("they take memory of their own");
   constexpr uint64_t size = 60'000;
   std::string body;
   for (uint64_t time = 1; time <= 100; ++time) {
@@ -76,14 +76,13 @@ TEST(Memory, IsBoundedForStacksInAPipeWithNoRounds) {
 }
 
 TEST(Memory, IsBoundedForMillionsOfSamples) {
+  SKIP_IF_SANITIZED("they take memory of their own");
   std::string body;
   for (uint64_t time = 1; time <= 50'000; ++time) body += piped::sample(time) + (time % 100 == 0 ? piped::round() : "");
   const Report report = report_in_150_mb(piped::start(), body, 50);
   EXPECT_EQ(report.samples(), 2'500'000) << report;
   EXPECT_THAT(report.err, HasSubstr("times of samples are rounded"));
 }
-
-#endif
 
 TEST(Memory, MergingKeepsEachStacksCount) {
   profile::SampleMerger merger(100);

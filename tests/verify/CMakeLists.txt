@@ -36,16 +36,19 @@ stepped_program(aarch64_oddities aarch64-linux-gnu-gcc link_register.c -O2 -marc
 stepped_program(riscv64_oddities riscv64-linux-gnu-gcc link_register.c -O2 ${far})
 stepped_program(aarch64_lying aarch64-linux-gnu-gcc lying_aarch64.S)
 
-set(sources ${PROJECT_SOURCE_DIR}/src)
-add_library(trap_stepper MODULE trap_stepper.cc ${sources}/verify/comparison.cc ${sources}/verify/shadow_stack.cc
-  $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}>)
-unspool_configure(trap_stepper)
-target_compile_options(trap_stepper PRIVATE -O2 -fno-sanitize=all)
-target_link_libraries(trap_stepper PRIVATE unspool_shared)
-target_link_options(trap_stepper PRIVATE -fno-sanitize=all -static-libstdc++ -static-libgcc
-  LINKER:-z,now,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/trap_stepper.map)
-
 unspool_test(verify
   SOURCES command_test.cc foreign_test.cc interpreter_test.cc referee_test.cc workloads_test.cc
   USES unspool_verify)
-add_dependencies(verify_test unspool_tool verify_programs trap_stepper)
+add_dependencies(verify_test unspool_tool verify_programs)
+
+if(NOT UNSPOOL_SANITIZE)
+  set(sources ${PROJECT_SOURCE_DIR}/src)
+  add_library(trap_stepper MODULE trap_stepper.cc ${sources}/verify/comparison.cc ${sources}/verify/shadow_stack.cc
+    $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}>)
+  unspool_configure(trap_stepper)
+  target_compile_options(trap_stepper PRIVATE -O2)
+  target_link_libraries(trap_stepper PRIVATE unspool_shared)
+  target_link_options(trap_stepper PRIVATE -static-libstdc++ -static-libgcc
+    LINKER:-z,now,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/trap_stepper.map)
+  add_dependencies(verify_test trap_stepper)
+endif()

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "harness/sanitizers.h"
 #include "verify/stepping.h"
 
 namespace unspool::test {
@@ -70,6 +71,7 @@ TEST_P(Stepping, TheToolIsRightAtEveryInstruction) {
 }
 
 TEST_P(Stepping, TheLibraryIsRightAtEveryInstruction) {
+  SKIP_IF_SANITIZED("the stepped programs have no runtime for them");
   Launch preloading = launch();
   preloading.environment.push_back("LD_PRELOAD=" + stepped_program("libtrap_stepper.so"));
   const Finished finished = run(GetParam().command, preloading);
@@ -91,6 +93,7 @@ TEST(Signature, IsRightAtEveryInstruction) {
 }
 
 TEST(TrapStepper, NoticesAWrongStack) {
+  SKIP_IF_SANITIZED("the stepped programs have no runtime for them");
   const Finished finished =
       run({stepped_program("lying")}, {.environment = {"LD_PRELOAD=" + stepped_program("libtrap_stepper.so")}});
   EXPECT_EQ(Counts(finished.err).wrong, 3) << finished;

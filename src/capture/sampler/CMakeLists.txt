@@ -1,4 +1,17 @@
-# What the signal engine preloads. The C driver links it, which leaves out the C++ runtime.
+# What the signal engine preloads. The programs that get it have no sanitizer's runtime, so it is always built plain.
+if(UNSPOOL_SANITIZE)
+  include(ExternalProject)
+  ExternalProject_Add(unspool_sampler
+    SOURCE_DIR ${PROJECT_SOURCE_DIR}
+    CMAKE_ARGS -DBUILD_TESTING=OFF --log-level=WARNING
+    BUILD_COMMAND ${CMAKE_COMMAND} --build . --parallel 1 --target unspool_sampler
+    INSTALL_COMMAND ${CMAKE_COMMAND} -E copy_if_different libunspool-sampler.so ${PROJECT_BINARY_DIR}
+    BUILD_ALWAYS ON)
+  install(FILES ${PROJECT_BINARY_DIR}/libunspool-sampler.so DESTINATION ${CMAKE_INSTALL_LIBDIR}/unspool)
+  return()
+endif()
+
+# The C driver links it, which leaves out the C++ runtime.
 add_library(unspool_sampler MODULE
   announced_code.cc child_environment.cc exec_wrappers.cc program_kind.cc ring_writer.cc sampling.cc thread_wrappers.cc
   timer_signal.cc $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}> $<TARGET_OBJECTS:unspool_local>)

@@ -26,7 +26,7 @@ else()
     ../agreement_test.cc ../code_test.cc ../stacks_test.cc ../walks.cc ../../harness/files.cc
     ${google}/googletest/src/gtest-all.cc ${google}/googlemock/src/gmock-all.cc ${google}/googlemock/src/gmock_main.cc)
   set_target_properties(compiled_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 CXX_STANDARD 20)
-  target_include_directories(compiled_tests PRIVATE ${root}/tests ${root}/include
+  target_include_directories(compiled_tests PRIVATE ${root}/src ${root}/tests ${root}/include
     ${google}/googletest ${google}/googletest/include ${google}/googlemock ${google}/googlemock/include)
   target_compile_definitions(compiled_tests PRIVATE EMULATED UNSPOOL_SOURCE_DIR="${root}" UNSPOOL_BUILD_DIR=".")
 endif()

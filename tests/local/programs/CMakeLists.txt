@@ -63,13 +63,21 @@ function(with_sframe_alone file source)
   add_dependencies(local_programs local_${file})
 endfunction()
 
-set(damaged stacks tables)
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL riscv64)
   with_sframe_alone(libsframe_hops.so hops.c -shared -fPIC -DHOPS=library_hops -Wl,--build-id)
+  add_dependencies(local_routes local_libsframe_hops.so)
+endif()
+
+# The rest are whole programs, which replace malloc, crash on purpose and measure their stack.
+if(UNSPOOL_SANITIZE)
+  return()
+endif()
+
+set(damaged stacks tables)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL riscv64)
   with_sframe_alone(sframe_path sframe_path.c -rdynamic -I${CMAKE_CURRENT_SOURCE_DIR}/../../../include
     $<TARGET_FILE:unspool::unspool> -Wl,-rpath,$<TARGET_FILE_DIR:unspool::unspool>)
   add_dependencies(local_sframe_path unspool::unspool)
-  add_dependencies(local_routes local_libsframe_hops.so)
   list(APPEND damaged sframe)
 endif()
 
