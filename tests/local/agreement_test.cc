@@ -8,6 +8,7 @@
 #include <thread>
 #include <unspool/unspool.hpp>
 
+#include "base/sanitizers.h"
 #include "local/walks.h"
 
 namespace unspool::test {
@@ -26,7 +27,8 @@ void compare_on_random_stacks(uint64_t seed, unsigned rounds, unsigned deepest) 
   SCOPED_TRACE(seed);
   hop_menu menu = {};
   add_sound_hops(&menu);
-  if (!libc_has_tables) {  // glibc's unwinder cannot pass qsort()
+  // glibc's unwinder cannot pass a qsort() without tables, and a sanitizer's compares twice, which doubles the route.
+  if (!libc_has_tables || is_sanitized) {
     for (hop_function* const* hops : {lean_hops, framed_hops, load_hops(local_program("liblibrary_hops.so").c_str())}) {
       std::replace(menu.hops, menu.hops + menu.count, hops[hop_sorting], hops[hop_plain]);
     }
