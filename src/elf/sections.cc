@@ -1,5 +1,6 @@
 #include "elf/sections.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/cursor.h"
@@ -30,8 +31,8 @@ Section SectionTable::at(uint64_t index) const {
   Section section;
   if (index >= size()) return section;
   headers_.read(index * sizeof section.header, section.header);
-  constexpr uint64_t longest_name = 256;  // many sections may share one, and we look for none so long
-  section.name = string_at(names_.from(names_.address + section.header.sh_name, longest_name), 0);
+  constexpr uint64_t longest_name = 256;  // we look for none so long
+  section.name = string_at(names_, section.header.sh_name, longest_name);
   if (section.header.sh_type != SHT_NOBITS) {
     section.bytes = file_.from(section.header.sh_offset, section.header.sh_size).moved_to(section.header.sh_addr);
   }
@@ -52,10 +53,10 @@ Section SectionTable::find(uint32_t type) const {
   return {};
 }
 
-std::string_view string_at(const Region& strings, uint64_t offset) {
+std::string_view string_at(const Region& strings, uint64_t offset, uint64_t longest) {
   if (offset >= strings.size) return {};
   const char* text = reinterpret_cast<const char*>(strings.data + offset);
-  return {text, strnlen(text, strings.size - offset)};
+  return {text, strnlen(text, std::min(strings.size - offset, longest))};
 }
 
 }  // namespace unspool

@@ -34,7 +34,8 @@ class SectionTable {
   Region names_;
 };
 
-// The string at `offset` in a string table; empty if it is not inside.
-std::string_view string_at(const Region& strings, uint64_t offset);
+// The string at `offset` in a string table; empty if it is not inside. Many entries may share one, so it is cut at
+// `longest`.
+std::string_view string_at(const Region& strings, uint64_t offset, uint64_t longest);
 
 }  // namespace unspool

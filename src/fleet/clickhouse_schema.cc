@@ -4,6 +4,7 @@
 #include <array>
 
 #include "fleet/row_binary.h"
+#include "support/bytes.h"
 #include "support/text.h"
 
 namespace unspool::fleet {
@@ -70,7 +71,7 @@ template <class Row>
 Row select_one(Connection& connection, const std::string& sql) {
   std::string bytes;
   connection.select(sql, {}, [&](std::string_view piece) { bytes += piece; });
-  Cursor in = cursor_on(bytes);
+  Cursor in(region_of(bytes));
   Row row;
   Row::visit(row, [&](auto&... columns) { (row_binary::read(in, columns), ...); });
   if (!in.ok() || !in.at_end())

@@ -9,13 +9,10 @@
 #include <vector>
 
 #include "base/cursor.h"
+#include "support/bytes.h"
 #include "support/failure.h"
 
 namespace unspool::fleet {
-
-inline Cursor cursor_on(std::string_view bytes) {
-  return Cursor({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
-}
 
 inline void require_well_formed(bool condition, const char* what) {
   if (!condition) throw Failure("the store is damaged: it has a malformed {}", what);
@@ -30,9 +27,7 @@ inline void write_length(std::string& out, uint64_t length) {
   out += static_cast<char>(length);
 }
 
-void write(std::string& out, std::integral auto number) {
-  out.append(reinterpret_cast<const char*>(&number), sizeof number);
-}
+void write(std::string& out, std::integral auto number) { append_bytes(out, number); }
 
 inline void write(std::string& out, const std::string& text) {
   write_length(out, text.size());
@@ -76,7 +71,7 @@ std::string encode(const std::vector<Row>& rows) {
 // Calls `take` with each row, which it may move from, and returns the bytes that are left: a part of one.
 template <class Row>
 std::string_view decode_whole_rows(std::string_view bytes, const auto& take) {
-  Cursor in = cursor_on(bytes);
+  Cursor in(region_of(bytes));
   for (Row row; !in.at_end(); take(row)) {
     const uint64_t left = in.remaining();
     Row::visit(row, [&](auto&... columns) { (row_binary::read(in, columns), ...); });

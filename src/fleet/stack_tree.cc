@@ -4,6 +4,7 @@
 
 #include "fleet/row_binary.h"
 #include "profile/schema.h"
+#include "support/bytes.h"
 
 namespace unspool::fleet {
 
@@ -23,7 +24,7 @@ StackId StackTree::intern_path(const std::string& bytes) {
   modules_.resize(steps_.back().modules);
   previous_ = bytes;
 
-  for (Cursor in = cursor_on(std::string_view(bytes).substr(steps_.back().bytes)); !in.at_end();) {
+  for (Cursor in(region_of(std::string_view(bytes).substr(steps_.back().bytes))); !in.at_end();) {
     const uint8_t method = in.u8();
     const uint64_t number = in.uleb();
     if (number == modules_.size()) modules_.push_back(in.u64());

@@ -7,11 +7,6 @@
 namespace unspool::process {
 namespace {
 
-std::string_view text_at(Region strings, uint64_t offset, uint64_t longest) {
-  strings.size = std::min(strings.size, offset + longest);
-  return string_at(strings, offset);
-}
-
 Region dynamic_table(const ElfImage& image, int64_t tag) {
   uint64_t address = 0;
   return image.find_dynamic(tag, address) ? image.bytes_from(address) : Region{};
@@ -45,7 +40,7 @@ std::optional<Elf64_Sym> find_dynamic_symbol(const ElfImage& image, std::string_
   const Region strings = dynamic_table(image, DT_STRTAB);
   for (Cursor cursor(dynamic_symbols(image)); cursor.remaining() >= sizeof(Elf64_Sym);) {
     const auto entry = cursor.read<Elf64_Sym>();
-    if (text_at(strings, entry.st_name, name.size() + 1) == name) return entry;
+    if (string_at(strings, entry.st_name, name.size() + 1) == name) return entry;
   }
   return std::nullopt;
 }
@@ -73,7 +68,7 @@ void add(const Region& entries, const Region& strings, IsInCode is_in_code, std:
 }  // namespace
 
 std::string_view symbol_name(const Region& strings, const Elf64_Sym& symbol) {
-  return text_at(strings, symbol.st_name, 64 << 10);
+  return string_at(strings, symbol.st_name, 64 << 10);
 }
 
 std::vector<FunctionSymbol> read_function_symbols(const ElfImage& image, const SectionTable& sections) {

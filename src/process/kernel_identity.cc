@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/cursor.h"
+#include "support/bytes.h"
 #include "support/file.h"
 #include "support/text.h"
 
@@ -13,7 +14,7 @@ KernelIdentity running_kernel() {
   KernelIdentity kernel;
   if (utsname names = {}; uname(&names) == 0) kernel.release = names.release;
   const std::string notes = read_file("/sys/kernel/notes").value_or("");
-  for (Cursor cursor({reinterpret_cast<const uint8_t*>(notes.data()), notes.size(), 0}); !cursor.at_end();) {
+  for (Cursor cursor(region_of(notes)); !cursor.at_end();) {
     const auto note = cursor.read<Elf64_Nhdr>();
     const Region owner = cursor.take(note.n_namesz);
     cursor.skip(-note.n_namesz % 4);

@@ -47,9 +47,9 @@ class Summary {
       print_trace_summary(profile_, out_);
       if (options_.sort.empty() && options_.top == 0) return;
     }
-    print_functions();
+    print_functions("Module", find_hot_functions(profile_, report_.labels(), measure_of(options_)), functions_shown);
     if (!profile_.places.empty()) print_lines();
-    print_waits();
+    print_functions("Waiting in", find_waiting_functions(profile_, report_.labels()), waits_shown);
   }
 
  private:
@@ -96,13 +96,13 @@ class Summary {
     }
   }
 
-  void print_functions() {
+  void print_functions(std::string_view heading, const std::vector<HotFunction>& functions, size_t usual_count) {
     std::vector<TextReport::Row> rows;
-    for (const auto& [label, counts] : find_hot_functions(profile_, report_.labels(), measure_of(options_))) {
-      if (rows.size() == (options_.top != 0 ? options_.top : functions_shown)) break;
+    for (const auto& [label, counts] : functions) {
+      if (rows.size() == (options_.top != 0 ? options_.top : usual_count)) break;
       rows.push_back({counts, report_.module_of(label), label});
     }
-    report_.print_table("Module", rows);
+    report_.print_table(heading, rows);
   }
 
   // Only those of the hottest that have debug data: a cold line must not pass for a hot one.
@@ -113,15 +113,6 @@ class Summary {
       if (!file.empty() && rows.size() < lines_shown) rows.push_back({counts, file_and_line(file, line), function});
     }
     report_.print_table("Line", rows);
-  }
-
-  void print_waits() {
-    std::vector<TextReport::Row> rows;
-    for (const auto& [label, counts] : find_waiting_functions(profile_, report_.labels())) {
-      if (rows.size() == (options_.top != 0 ? options_.top : waits_shown)) break;
-      rows.push_back({counts, report_.module_of(label), label});
-    }
-    report_.print_table("Waiting in", rows);
   }
 
   const profile::Profile& profile_;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "process/decompress.h"
+#include "support/bytes.h"
 #include "support/failure.h"
 #include "support/parallel.h"
 
@@ -18,13 +19,6 @@ namespace {
 // The largest first.
 constexpr auto needed_sections = std::to_array<std::string_view>(
     {"info", "str", "line", "abbrev", "ranges", "rnglists", "str_offsets", "addr", "line_str"});
-
-template <class Header>
-void append(std::string& bytes, const Header& header) {
-  bytes.append(reinterpret_cast<const char*>(&header), sizeof header);
-}
-
-Region region_of(const std::string& bytes) { return {reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()}; }
 
 // Section 1 holds the names, and the needed ones follow with one byte each.
 std::string empty_file(const Region& original) {
@@ -40,15 +34,16 @@ std::string empty_file(const Region& original) {
   std::string names(1, '\0');
   std::string needed;
   for (const std::string_view name : needed_sections) {
-    append(needed, Elf64_Shdr{.sh_name = static_cast<uint32_t>(names.size()), .sh_type = SHT_PROGBITS, .sh_size = 1});
+    append_bytes(needed,
+                 Elf64_Shdr{.sh_name = static_cast<uint32_t>(names.size()), .sh_type = SHT_PROGBITS, .sh_size = 1});
     names.append(".debug_").append(name) += '\0';
   }
   std::string file;
-  append(file, header);
-  append(file, Elf64_Shdr{});
-  append(file,
-         Elf64_Shdr{
-             .sh_type = SHT_STRTAB, .sh_offset = sizeof header + count * sizeof(Elf64_Shdr), .sh_size = names.size()});
+  append_bytes(file, header);
+  append_bytes(file, Elf64_Shdr{});
+  append_bytes(file, Elf64_Shdr{.sh_type = SHT_STRTAB,
+                                .sh_offset = sizeof header + count * sizeof(Elf64_Shdr),
+                                .sh_size = names.size()});
   return file + needed + names;
 }
 

@@ -7,16 +7,12 @@
 
 #include <filesystem>
 
+#include "support/bytes.h"
 #include "support/failure.h"
 #include "support/untrusted_path.h"
 
 namespace unspool::symbols {
 namespace {
-
-template <class Number>
-void append(std::string& bytes, Number number) {
-  bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
-}
 
 // Writes a unit of one entry, in DWARF's 64-bit format, which has room for any offset.
 class SkeletonWriter {
@@ -25,11 +21,11 @@ class SkeletonWriter {
     constexpr uint8_t address_size = 8;
     constexpr uint64_t abbreviations_offset = 0;
     constexpr uint8_t abbreviation = 1;
-    append(contents_, version);
+    append_bytes(contents_, version);
     if (version >= 5) contents_ += {DW_UT_skeleton, address_size};
-    append(contents_, abbreviations_offset);
-    version >= 5 ? append(contents_, id) : append(contents_, address_size);
-    append(contents_, abbreviation);
+    append_bytes(contents_, abbreviations_offset);
+    version >= 5 ? append_bytes(contents_, id) : append_bytes(contents_, address_size);
+    append_bytes(contents_, abbreviation);
     abbreviations_ = {abbreviation, static_cast<char>(version >= 5 ? DW_TAG_skeleton_unit : DW_TAG_compile_unit),
                       DW_CHILDREN_no};
     if (version < 5) add_number(DW_AT_GNU_dwo_id, DW_FORM_data8, id);
@@ -37,7 +33,7 @@ class SkeletonWriter {
 
   void add_number(unsigned name, char form, uint64_t value) {
     declare(name, form);
-    append(contents_, value);
+    append_bytes(contents_, value);
   }
 
   void add_text(unsigned name, const std::string& text) {
@@ -47,8 +43,8 @@ class SkeletonWriter {
 
   DwarfHandle::Units finish() const {
     std::string length;
-    append(length, UINT32_MAX);
-    append(length, uint64_t{contents_.size()});
+    append_bytes(length, UINT32_MAX);
+    append_bytes(length, uint64_t{contents_.size()});
     return {length + contents_, abbreviations_ + std::string(3, '\0')};
   }
 

@@ -9,6 +9,7 @@
 #include "capture/perf_data/chain_rewriter.h"
 #include "capture/perf_data/file_writer.h"
 #include "capture/perf_data/record_stream.h"
+#include "support/bytes.h"
 
 namespace unspool::capture::perf_data {
 namespace {
@@ -93,7 +94,7 @@ bool take_surroundings(const Record& record, Surroundings& surroundings) {
 
 // The list of names repeats each attribute.
 void rewrite_named_attributes(std::string& names) {
-  Cursor cursor(Region{reinterpret_cast<const uint8_t*>(names.data()), names.size(), 0});
+  Cursor cursor(region_of(names));
   const uint32_t count = cursor.u32();
   const uint32_t attribute_size = cursor.u32();
   for (uint32_t i = 0; i < count && cursor.ok(); ++i) {
