@@ -49,7 +49,9 @@ void fail_to_write(const std::string& path, int error, const char* option) {
     case EISDIR: refuse(path, "it is a folder", "name a file", option);
     case EACCES: refuse(path, "permission denied", "choose a folder that you can write", option);
     case ENOSPC:
-    case EDQUOT: refuse(path, error_text(error), "free some space or choose another disk", option);
+    case EDQUOT:
+      if (option == nullptr) throw Failure("cannot write '{}': {}; free some space", path, error_text(error));
+      refuse(path, error_text(error), "free some space or choose another disk", option);
     default: refuse(path, error_text(error), "choose another path", option);
   }
 }

@@ -34,7 +34,7 @@ class StagedFile {
   bool published_ = false;
 };
 
-// Throws the Failure for an errno met while writing `path`, with its cure if an option could give another path.
+// Throws the Failure for an errno met while writing `path`, with its cure. `option` is null if none gave the path.
 [[noreturn]] void fail_to_write(const std::string& path, int error, const char* option = "-o");
 
 }  // namespace unspool

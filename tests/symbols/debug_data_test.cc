@@ -202,6 +202,16 @@ TEST_F(Later, ABuildIdIsEnoughAndNoNameIsEverLost) {
   EXPECT_EQ(commonest_path(), with_inlined_calls);
 }
 
+TEST_F(Later, AFullDiskIsNamedAndTheRecordingIsKept) {
+  if (run({"unshare", "--mount", "true"}).status != 0) GTEST_SKIP() << "no right to mount";
+  build("gcc -g");
+  record("--no-symbols");
+  const Finished finished = shell(R"(mkdir disk; unshare --mount sh -c 'mount -t tmpfs -o size=1m none disk || exit
+      cp unspool.db disk; cat /dev/zero >disk/zeros; "$0" symbolize disk/unspool.db; cp disk/unspool.db kept.db' "$0")");
+  EXPECT_THAT(finished.err, HasSubstr("cannot write 'disk/unspool.db': No space left on device; free some space\n"));
+  EXPECT_EQ(commonest_path("kept.db"), commonest_path());
+}
+
 TEST_F(Later, IsTooLateWithoutABuildId) {
   build("gcc -g -Wl,--build-id=none");
   record("--no-symbols");
