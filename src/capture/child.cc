@@ -71,11 +71,20 @@ Child::~Child() {
 }
 
 void Child::release(const std::vector<std::string>& environment) {
+  allow_exec(environment);
+  await_exec();
+}
+
+void Child::allow_exec(const std::vector<std::string>& environment) {
   std::string message;
   for (const std::string& setting : environment) message += setting + '\0';
+  if (send(channel_.get(), message.c_str(), message.size() + 1, MSG_NOSIGNAL) < 0)
+    throw Failure("cannot run {}: {}", program_, error_text());
+}
+
+void Child::await_exec() {
   int error = 0;
-  if (send(channel_.get(), message.c_str(), message.size() + 1, MSG_NOSIGNAL) < 0) error = errno;
-  while (error == 0 && read(channel_.get(), &error, sizeof error) < 0 && errno == EINTR) {
+  while (read(channel_.get(), &error, sizeof error) < 0 && errno == EINTR) {
   }
   if (error == ENOENT && program_.find('/') == std::string::npos) {
     throw Failure("cannot run {}: command not found; install it, or give its path", program_);

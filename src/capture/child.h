@@ -25,6 +25,10 @@ class Child {
   // Returns once the command runs, with these NAME=VALUE settings added. Throws Failure if it cannot.
   void release(const std::vector<std::string>& environment = {});
 
+  // The two halves of release(), for a tracer: between them it must see the child through any stop before the exec.
+  void allow_exec(const std::vector<std::string>& environment = {});
+  void await_exec();
+
   // Its exit status as a shell would give it, if it has ended.
   std::optional<int> status();
 

@@ -18,6 +18,18 @@
 namespace unspool::verify {
 namespace {
 
+// A traced process stops for every signal, even one that it ignores. The report of its exec, or of its end, is left.
+void pass_signals_until_exec(pid_t id) {
+  siginfo_t news = {};
+  while (waitid(P_PID, id, &news, WEXITED | WNOWAIT) == 0 && news.si_code == CLD_TRAPPED) {
+    const int event = news.si_status >> 8;
+    const long signal = news.si_status & 0xff;
+    if (event == PTRACE_EVENT_EXEC) return;
+    const bool is_job_control = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
+    ptrace(is_job_control ? PTRACE_LISTEN : PTRACE_CONT, id, nullptr, event == 0 ? signal : 0);
+  }
+}
+
 class PtraceStepper final : public Stepper {
  public:
   explicit PtraceStepper(const std::vector<std::string>& command) : child_(command) {
@@ -28,7 +40,9 @@ class PtraceStepper final : public Stepper {
       throw Failure("cannot step {}: ptrace: {}; allow ptrace of children here, and run unspool under no debugger",
                     command[0], error_text());
     }
-    child_.release();
+    child_.allow_exec();
+    pass_signals_until_exec(child_.pid());
+    child_.await_exec();
     threads_[child_.pid()] = {.process = child_.pid(), .has_started = true};
     catch_requests_to_quit();
   }

@@ -136,6 +136,14 @@ TEST(Verify, LeavesNothingStoppedWhenItIsKilled) {
   EXPECT_THAT(run({"sh", "-c", script, tool_path(), program}).out, HasSubstr("pids "));
 }
 
+// A long PATH keeps the child from its exec while the signals come.
+TEST(Verify, IsNotHungByASignalBeforeTheExec) {
+  const std::string script = R"(while kill -WINCH 0; do :; done &
+                                timeout --foreground 20 env PATH="$(seq -s :/none/ 9000):$PATH" "$0" verify --steps 9 true
+                                echo "status $?"; kill $!)";
+  EXPECT_THAT(run({"setsid", "--wait", "sh", "-c", script, tool_path()}).out, testing::EndsWith("status 0\n"));
+}
+
 void expect_failure(const Finished& finished, const std::string& message) {
   EXPECT_EQ(finished.status, 2) << finished;
   EXPECT_THAT(finished.err, HasSubstr(message));
