@@ -53,6 +53,8 @@ class DwarfUnit {
   const std::vector<Scope>& scopes() const { return scopes_; }
   const std::vector<Answer>& answers() const { return answers_; }  // by address
 
+  bool is_split() const { return split_part_.has_value(); }
+
   // What could not be read, if anything.
   const std::string& fault() const { return fault_; }
 

@@ -143,8 +143,7 @@ std::string find_source_places(const DwarfData& data, const DwarfData* supplemen
         maker.add(unit, work.queries);
         if (fault.empty()) fault = unit.fault();
       }
-      parsed_bytes +=
-          SplitUnit::path_of(entry) ? bytes_per_handle / 8 : work.size;  // a skeleton is tiny, but not its lines
+      parsed_bytes += unit.is_split() ? bytes_per_handle / 8 : work.size;  // a skeleton is tiny, but not its lines
       if (parsed_bytes < bytes_per_handle) continue;
       parsed_bytes = 0;
       handle.reset();

@@ -63,7 +63,9 @@ class ModuleNamer {
     }
     if (!file_ || !file_->has_mini_debug_info()) return;
     debug_file_ = file_->mini_debug_info();
-    if (!debug_file_) finder_.warn(fmt::format("{} lacks some names: its MiniDebugInfo is damaged.", module_.path));
+    if (debug_file_) return;
+    finder_.warn(
+        fmt::format("{} lacks some names: its MiniDebugInfo is damaged, or too large to decompress.", module_.path));
   }
 
   bool adopt(const std::optional<ElfFile>& file) {
