@@ -68,6 +68,17 @@ TEST_F(Svg, NamesStayText) {
   EXPECT_EQ(query(box("éééééééééééééééééé") + "/*[3]"), "éééé…");
 }
 
+TEST_F(Svg, ShowsNotesAboveTheGraph) {
+  add(1, "app", {"main"});
+  profile().run.notes = {"Filtered by --focus <a>", std::string(300, 'x')};
+  const std::string notes = "//*[@class='note'][*]";
+  EXPECT_EQ(query(notes + "[1]/text()"), "Filtered by --focus <a>");
+  EXPECT_THAT(query(notes + "[2]/text()"), testing::EndsWith("x…"));
+  EXPECT_EQ(query(notes + "[2]/*"), std::string(300, 'x'));
+  EXPECT_EQ(query(notes + "[2]/@y < " + box("all") + "/*[2]/@y"), "true");
+  EXPECT_EQ(query("/*/@height > " + box("main") + "/*[2]/@y + 16"), "true");
+}
+
 TEST_F(Svg, SaysSoWithoutSamples) { EXPECT_THAT(query("/"), HasSubstr("0 samples.")); }
 
 }  // namespace

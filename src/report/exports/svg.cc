@@ -27,12 +27,13 @@ constexpr double graph_width = page_width - 2 * margin;
 constexpr double narrowest_box = 0.2;
 constexpr double letter_width = 6.7;
 constexpr uint32_t row_height = 17;
-constexpr uint32_t heading_height = 50;
+constexpr uint32_t heading_height = 50;  // with no note
+constexpr uint32_t note_height = 15;
 
 constexpr std::string_view style = R"svg(<style>
 text { font: 11px "DejaVu Sans Mono", Menlo, monospace; fill: #1b1b1b; pointer-events: none }
 .heading { font-size: 14px; font-weight: bold }
-.note { fill: #555 }
+.note { fill: #555; pointer-events: auto }
 g rect { stroke: #fff; stroke-width: 0.4 }
 g:hover rect { stroke: #000 }
 </style>
@@ -118,17 +119,20 @@ class SvgWriter {
   void write() {
     const std::vector<Box> boxes = lay_out(samples_);
     const std::vector<Box> base_boxes = lay_out(base_);
-    const uint32_t base_top = height_of(boxes);
+    const uint32_t base_top = height_of(profile_.run) + height_of(boxes);
+    const uint32_t base_height = profile_.base ? height_of(profile_.base->run) + height_of(base_boxes) : 0;
     put(out_, fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
                           "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" "
                           "viewBox=\"0 0 {0} {1}\">\n{2}",
-                          page_width, base_top + (profile_.base ? height_of(base_boxes) : 0), style));
-    write_heading(0, profile_.run.target, overview());
-    for (const Box& box : boxes) write_box(box, 0, /*is_base=*/false);
+                          page_width, base_top + base_height, style));
+    write_heading(0, profile_.run.target, overview(), profile_.run.notes);
+    for (const Box& box : boxes) write_box(box, height_of(profile_.run), /*is_base=*/false);
     if (profile_.base) {
-      write_heading(base_top, "Base: " + profile_.base->run.target,
-                    count_of(base_[0], noun_) + ". Red has a greater share than in the base, and blue a smaller.");
-      for (const Box& box : base_boxes) write_box(box, base_top, /*is_base=*/true);
+      const profile::Run& base = profile_.base->run;
+      write_heading(base_top, "Base: " + base.target,
+                    count_of(base_[0], noun_) + ". Red has a greater share than in the base, and blue a smaller.",
+                    base.notes);
+      for (const Box& box : base_boxes) write_box(box, base_top + height_of(base), /*is_base=*/true);
     }
     put(out_, "</svg>\n");
   }
@@ -150,7 +154,11 @@ class SvgWriter {
   }
 
   static uint32_t height_of(const std::vector<Box>& boxes) {
-    return heading_height + row_height * (boxes.empty() ? 0 : boxes.back().depth + 2);
+    return row_height * (boxes.empty() ? 0 : boxes.back().depth + 2);
+  }
+
+  static uint32_t height_of(const profile::Run& run) {
+    return heading_height + note_height * static_cast<uint32_t>(run.notes.size());
   }
 
   std::string overview() const {
@@ -161,16 +169,23 @@ class SvgWriter {
     return text + (trust_.guessed.samples > 0 ? ". Hatched frames were guessed by frame pointer." : ".");
   }
 
-  void write_heading(uint32_t top, const std::string& heading, const std::string& note) {
+  void write_heading(uint32_t top, const std::string& heading, const std::string& overview,
+                     const std::vector<std::string>& notes) {
     put(out_,
         fmt::format("<text class=\"heading\" x=\"{0}\" y=\"{1}\">{2}</text>\n"
                     "<text class=\"note\" x=\"{0}\" y=\"{3}\">{4}</text>\n",
-                    margin, top + 22, xml_text(fitted(printable(heading), graph_width * 11 / 14)), top + 40, note));
+                    margin, top + 22, xml_text(fitted(printable(heading), graph_width * 11 / 14)), top + 40, overview));
+    for (uint32_t y = top + 40; const std::string& note : notes) {
+      y += note_height;
+      const std::string text = printable(note);
+      put(out_, fmt::format("<text class=\"note\" x=\"{}\" y=\"{}\">{}<title>{}</title></text>\n", margin, y,
+                            xml_text(fitted(text, graph_width)), xml_text(text)));
+    }
   }
 
   void write_box(const Box& box, uint32_t top, bool is_base) {
     const CallNode& node = tree_[box.node];
-    const uint32_t y = top + heading_height + box.depth * row_height;
+    const uint32_t y = top + box.depth * row_height;
     const auto rectangle = [&](double width, std::string_view fill) {
       return fmt::format(R"(<rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" fill="{}"/>)", box.x, y, width,
                          row_height - 1, fill);
