@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -14,6 +15,7 @@
 
 #include "cli/command.h"
 #include "support/failure.h"
+#include "support/spelling.h"
 #include "support/text.h"
 
 namespace unspool::cli {
@@ -57,7 +59,17 @@ std::vector<std::string> words_for_parser(std::span<char*> arguments) {
   return {words.rbegin(), words.rend()};
 }
 
+void require_subcommand_named(std::string_view word) {
+  if (std::ranges::find(subcommands, word, &Subcommand::name) != subcommands.end()) return;
+  const auto distance = [&](const Subcommand& subcommand) { return edit_distance(word, subcommand.name); };
+  const Subcommand nearest = std::ranges::min(subcommands, {}, distance);
+  if (distance(nearest) <= most_typos_in(word))
+    throw Failure("'{}' is not a subcommand; did you mean '{}'?", word, nearest.name);
+  throw Failure("'{}' is not a subcommand; see 'unspool --help'. A program to profile goes after 'record --'", word);
+}
+
 int run(int argc, char** argv) {
+  if (argc > 1 && argv[1][0] != '-') require_subcommand_named(argv[1]);
   CLI::App app("Right call stacks from programs as they ship.", "unspool");
   app.set_version_flag("--version", "unspool " UNSPOOL_VERSION);
   app.require_subcommand(0, 1);

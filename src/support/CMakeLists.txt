@@ -1,2 +1,3 @@
-unspool_layer(support SOURCES file.cc file_bytes.cc parallel.cc staged_file.cc status_line.cc text.cc untrusted_path.cc
+unspool_layer(support SOURCES file.cc file_bytes.cc parallel.cc spelling.cc staged_file.cc status_line.cc text.cc
+  untrusted_path.cc
   USES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})

@@ -3,12 +3,11 @@
 #include <dwarf.h>
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "process/function_symbols.h"
 #include "support/failure.h"
+#include "support/spelling.h"
 #include "support/text.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_data.h"
@@ -21,24 +20,9 @@ using symbols::ElfFile;
 
 std::string_view unqualified(std::string_view name) { return name.substr(name.rfind(':') + 1); }
 
-// In insertions, deletions, replacements and swaps of neighbours, whatever the case.
-size_t edit_distance(std::string_view one, std::string_view other) {
-  const auto same = [&](size_t i, size_t j) { return std::tolower(one[i - 1]) == std::tolower(other[j - 1]); };
-  std::vector<std::vector<size_t>> cost(one.size() + 1, std::vector<size_t>(other.size() + 1));
-  std::iota(cost[0].begin(), cost[0].end(), 0);
-  for (size_t i = 1; i <= one.size(); ++i) {
-    cost[i][0] = i;
-    for (size_t j = 1; j <= other.size(); ++j) {
-      cost[i][j] = std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1, cost[i - 1][j - 1] + (same(i, j) ? 0 : 1)});
-      if (i > 1 && j > 1 && same(i, j - 1) && same(i - 1, j)) cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
-    }
-  }
-  return cost.back().back();
-}
-
 void add_near_names(std::string_view wanted, const std::vector<process::FunctionSymbol>& functions,
                     std::set<std::pair<size_t, std::string>>& near) {
-  const size_t tolerated = wanted.size() < 5 ? 1 : 2 + wanted.size() / 12;
+  const size_t tolerated = most_typos_in(wanted);
   for (const process::FunctionSymbol& symbol : functions) {
     const std::string readable = symbols::readable_name(symbol.name);
     const std::string_view name = bare_name(readable);

@@ -271,6 +271,13 @@ TEST(Tool, WithoutASubcommandFailsWithTheHelp) {
   EXPECT_THAT(finished.err, HasSubstr("Examples:"));
 }
 
+TEST(Tool, SuggestsTheSubcommandThatWasMeant) {
+  const Finished misspelt = run({tool_path(), "reprot", "--format", "json"});
+  EXPECT_EQ(misspelt.status, 2);
+  EXPECT_EQ(misspelt.err, "unspool: 'reprot' is not a subcommand; did you mean 'report'?\n");
+  EXPECT_THAT(run({tool_path(), "./program"}).err, AllOf(HasSubstr("'record --'"), Not(HasSubstr("did you mean"))));
+}
+
 TEST(Tool, Version) { EXPECT_EQ(output_of({tool_path(), "--version"}), "unspool " UNSPOOL_VERSION "\n"); }
 
 TEST(Tool, InstalledCopyWorks) {
