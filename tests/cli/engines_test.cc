@@ -55,8 +55,9 @@ Recording in_work(Recording recording) {
 
 using AnyEngine = EngineTest;
 
+// At a rate at which a recorder that stalls does not let the ring fill, which would cut a copy short.
 TEST_P(AnyEngine, ThreeThousandFrames) {
-  const Recording recording = in_work(record_depths("deep"));
+  const Recording recording = in_work(recorder.record({"-F", "79", "--", program_path("depths"), "deep"}));
   EXPECT_TRUE(shows_exactly(recording, {{"depths", from_main, "deep;" + repeated("descend", 3000) + to_spin}}));
   EXPECT_EQ(totals().at("late") > 0, GetParam() == "perf");
 }
@@ -97,7 +98,8 @@ TEST_P(AnyEngine, TargetRunsOnWhenTheRecorderIsKilled) {
 
 TEST_P(AnyEngine, AFullDiskGivesAnErrorAndARecordingThatOpens) {
   if (run({"unshare", "--mount", "true"}).status != 0) GTEST_SKIP() << "no right to mount";
-  const std::string fill = R"("$1" fiber; until "$0" report --format folded disk/r.db | grep -q spin; do sleep .2; done
+  const std::string fill = R"("$1" fiber
+                              until "$0" report --format folded disk/r.db | grep -q 'work;spin'; do sleep .2; done
                               cat /dev/zero >disk/zeros 2>/dev/null; "$1" deep)";
   const std::string script = R"(mkdir disk && mount -t tmpfs -o size=2m none disk || exit
                                 "$0" record --engine "$2" -o disk/r.db -- sh -c "$3" "$0" "$1"; echo "status $?"
