@@ -1,9 +1,13 @@
-// An AArch64 program whose every call path is listed in judge.py.
+// A program for AArch64 and x86-64 whose every call path is listed in known_paths.py.
 //   known_paths           spends 0.2 s in each scene
 //   known_paths once      plays each scene once, for stepping
-//   known_paths asleep    prints "ready" and sleeps, under a frame of SVE registers
+//   known_paths asleep    prints "ready" and sleeps, under a frame whose size is known only at run time
+//   known_paths nap       sleeps there for 0.5 s
+//   known_paths cued      prints "ready", and starts on SIGUSR2
 
+#ifdef __aarch64__
 #include <arm_sve.h>
+#endif
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -18,6 +22,7 @@ void library_function(void);
 
 static long rounds = 20000;
 static int sleeps;
+static int naps;
 
 FRAME void leaf(void) {
   for (long count = 0; count < 5 * rounds; ++count) __asm__ volatile("");
@@ -49,10 +54,15 @@ FRAME void handler(int number) {
 
 // It makes the system call itself, so that the signal finds its return address in the link register.
 FRAME void interrupted_leaf(long process) {
+#ifdef __aarch64__
   register long argument __asm__("x0") = process;
   register long number __asm__("x1") = SIGUSR1;
   register long call __asm__("x8") = SYS_kill;
   __asm__ volatile("svc #0" : "+r"(argument) : "r"(number), "r"(call) : "memory");
+#else
+  long call = SYS_kill;
+  __asm__ volatile("syscall" : "+a"(call) : "D"(process), "S"(SIGUSR1) : "rcx", "r11", "memory");
+#endif
 }
 
 FRAME void signalled(void) { interrupted_leaf(getpid()); }
@@ -67,18 +77,23 @@ FRAME void called_back(void) {
   qsort(numbers, 2, sizeof numbers[0], compare);
 }
 
-FRAME void use_vector(svint64_t* vector) {
+FRAME void use_vector(void* vector) {
   (void)vector;
   if (sleeps) {
     dprintf(STDOUT_FILENO, "ready\n");
     pause();
   }
+  if (naps) usleep(500000);
   leaf();
 }
 
-// The size of its frame depends on the vector length.
+// The size of its frame depends on the vector length, or on a variable.
 FRAME void scalable_frame(void) {
+#ifdef __aarch64__
   svint64_t vector = svdup_s64(1);
+#else
+  char vector[rounds % 64 + 1];
+#endif
   use_vector(&vector);
 }
 
@@ -93,9 +108,22 @@ FRAME void* thread_main(void* unused) {
   return unused;
 }
 
+static void await_cue(void) {
+  sigset_t cue;
+  sigemptyset(&cue);
+  sigaddset(&cue, SIGUSR2);
+  sigprocmask(SIG_BLOCK, &cue, NULL);
+  dprintf(STDOUT_FILENO, "ready\n");
+  int number = 0;
+  sigwait(&cue, &number);
+}
+
 int main(int argc, char** argv) {
-  if (argc > 1) rounds = 2;
-  sleeps = argc > 1 && strcmp(argv[1], "asleep") == 0;
+  const char* mode = argc > 1 ? argv[1] : "";
+  sleeps = strcmp(mode, "asleep") == 0;
+  naps = strcmp(mode, "nap") == 0;
+  if (sleeps || naps || strcmp(mode, "once") == 0) rounds = 2;
+  if (strcmp(mode, "cued") == 0) await_cue();
   signal(SIGUSR1, handler);
   play(tiny_calls);
   play(through_plt);
