@@ -190,6 +190,7 @@ TEST_F(Agent, NeedsOnlyTheCapabilitiesOfItsUnit) {
     if (!line.starts_with("AmbientCapabilities=")) continue;
     for (const std::string& name : split(line.substr(line.find('=') + 1), ' ')) capabilities += ",+" + name.substr(4);
   }
+  if (std::stoi(contents_of("/proc/sys/kernel/perf_event_paranoid")) <= 2) capabilities += ",-sys_admin";
   std::ranges::transform(capabilities, capabilities.begin(), tolower);
   prefix_ = {"setpriv",
              "--reuid=65534",
