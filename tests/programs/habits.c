@@ -135,7 +135,7 @@ FRAME void starts_many_threads(void) {
   FILE* list = fopen("/proc/self/timers", "r");
   for (char line[100]; list && fgets(line, sizeof line, list);) timers += strncmp(line, "ID:", 3) == 0;
   if (list) (void)fclose(list);
-  printf("sum %d, timers left behind %d\n", sum, timers > 1);
+  printf("sum %d, timers left behind %d\n", sum, timers > 2);  // those of the main thread
 }
 
 FRAME void crashes(void) {

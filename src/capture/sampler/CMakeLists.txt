@@ -13,11 +13,12 @@ endif()
 
 # The C driver links it, which leaves out the C++ runtime.
 add_library(unspool_sampler MODULE
-  announced_code.cc child_environment.cc exec_wrappers.cc program_kind.cc ring_writer.cc sampling.cc thread_wrappers.cc
-  timer_signal.cc $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}> $<TARGET_OBJECTS:unspool_local>)
+  announced_code.cc child_environment.cc cpu_timer.cc exec_wrappers.cc interrupted_call_${CMAKE_SYSTEM_PROCESSOR}.cc
+  program_kind.cc ring_writer.cc sampling.cc signal_stack.cc thread_wrappers.cc timer_signal.cc waiting_wrappers.cc
+  $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}> $<TARGET_OBJECTS:unspool_local>)
 unspool_configure_signal_safe(unspool_sampler)
 target_include_directories(unspool_sampler PRIVATE ${PROJECT_SOURCE_DIR}/include)
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/sampler.map)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/sampler_${CMAKE_SYSTEM_PROCESSOR}.map)
 set_target_properties(unspool_sampler PROPERTIES
   OUTPUT_NAME unspool-sampler LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} LINK_DEPENDS ${exports})
 target_link_options(unspool_sampler PRIVATE

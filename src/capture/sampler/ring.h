@@ -64,10 +64,13 @@ struct alignas(64) Lane {
 struct Ring {
   uint64_t token;  // tells it from a later segment with the same number
   uint64_t period_ns;
+  uint64_t periods_a_stack;
   uint64_t pid_namespace;  // the recorder's; ids from another would mean nothing to it
   uint32_t lane_count;
   std::atomic<bool> is_closed;
   std::atomic<uint64_t> lost_periods;
+  std::atomic<uint64_t> periods_at_ticks;  // among those sampled: taken at the scheduler's tick
+  std::atomic<uint32_t> failed_calls;      // that a signal interrupted, and that could not be made again
   std::atomic<uint32_t> threads_without_timer;
   std::atomic<uint32_t> processes_in_other_namespaces;
   Lane lanes[max_lanes];

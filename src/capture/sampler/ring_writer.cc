@@ -1,11 +1,12 @@
 #include "capture/sampler/ring_writer.h"
 
+#include <fcntl.h>
 #include <sys/shm.h>
 
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
-#include <ctime>
+#include <cstring>
 
 #include "local/system.h"
 
@@ -15,7 +16,10 @@ namespace {
 using local::address_of;
 using local::system_call;
 
+constexpr uint64_t second = 1'000'000'000;
+
 constinit std::atomic<Ring*> attached_ring = nullptr;
+constinit uint64_t clock_offset_ns = 0;
 
 }  // namespace
 
@@ -43,10 +47,24 @@ Ring* open_ring() {
 void leave_ring() { attached_ring = nullptr; }
 
 // These ask the kernel, because another preloaded library may fake libc's answers.
-uint64_t monotonic_ns() {
+uint64_t read_clock(clockid_t clock) {
   timespec time = {};
-  system_call(SYS_clock_gettime, CLOCK_MONOTONIC, address_of(&time));
-  return time.tv_sec * uint64_t{1'000'000'000} + time.tv_nsec;
+  system_call(SYS_clock_gettime, clock, address_of(&time));
+  return time.tv_sec * second + time.tv_nsec;
+}
+
+uint64_t monotonic_ns() { return read_clock(CLOCK_MONOTONIC) - clock_offset_ns; }
+
+// The file starts with "monotonic SECONDS NANOSECONDS".
+void learn_clock_offset() {
+  char text[64] = {};
+  const int64_t file = system_call(SYS_openat, AT_FDCWD, address_of("/proc/self/timens_offsets"), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return;
+  system_call(SYS_read, file, address_of(text), sizeof text - 1);
+  system_call(SYS_close, file);
+  char* rest = text + std::strcspn(text, " ");
+  const uint64_t seconds = std::strtoll(rest, &rest, 10);
+  clock_offset_ns = seconds * second + std::strtoll(rest, nullptr, 10);
 }
 
 uint32_t own_pid() { return static_cast<uint32_t>(system_call(SYS_getpid)); }

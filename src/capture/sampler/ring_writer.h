@@ -3,6 +3,7 @@
 // The samplers' side of the ring. All but attach_ring() is async-signal-safe, and keeps errno.
 
 #include <cstdint>
+#include <ctime>
 #include <string_view>
 
 #include "capture/sampler/ring.h"
@@ -18,7 +19,12 @@ Ring* open_ring();
 // For a process whose ids the recorder could not make sense of.
 void leave_ring();
 
+uint64_t read_clock(clockid_t clock);
+
+// As it is outside any time namespace, once the process has learnt its own offset.
 uint64_t monotonic_ns();
+void learn_clock_offset();
+
 uint32_t own_pid();
 uint32_t own_tid();
 

@@ -10,10 +10,14 @@
 #include <array>
 #include <cstdlib>
 
+#include "arch/architectures.h"
 #include "capture/sampler/announced_code.h"
 #include "capture/sampler/child_environment.h"
+#include "capture/sampler/cpu_timer.h"
 #include "capture/sampler/ring_writer.h"
+#include "capture/sampler/signal_stack.h"
 #include "capture/sampler/timer_signal.h"
+#include "capture/sampler/waiting_wrappers.h"
 #include "local/loader.h"
 #include "local/system.h"
 
@@ -25,27 +29,16 @@ using local::system_call;
 
 using ThreadName = std::array<char, 16>;
 
-struct Thread {
-  uint32_t timer_owner = 0;  // timers are not inherited, so after a fork this is another thread's id
-  int timer = -1;
-  ThreadName reported_name = {};
-};
-
-[[gnu::tls_model("initial-exec")]] constinit thread_local Thread this_thread;
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadName reported_name = {};
 constinit local::LoadedRange own_code;
 constinit pthread_key_t thread_end_key = 0;
-
-void stop_timer() {
-  if (this_thread.timer_owner == own_tid()) delete_thread_timer(this_thread.timer);
-  this_thread.timer_owner = 0;
-}
 
 bool report_name(RecordKind kind) {
   ThreadName name = {};
   system_call(SYS_prctl, PR_GET_NAME, address_of(name.data()));
-  if (kind == RecordKind::named && name == this_thread.reported_name && name[0] != '\0') return true;
+  if (kind == RecordKind::named && name == reported_name && name[0] != '\0') return true;
   if (!write_text(kind, name.data())) return false;
-  this_thread.reported_name = name;
+  reported_name = name;
   return true;
 }
 
@@ -63,12 +56,20 @@ int add_frame(const unspool_frame* frame, void* data) {
   return 0;
 }
 
+uint64_t pc_of(const ucontext_t* context) {
+  return *reinterpret_cast<const uint64_t*>(address_of(context) + HostArch::context_offsets[HostArch::pc]);
+}
+
 // The frames go straight into the ring, so the depth of a stack costs the thread nothing.
 bool write_sample(const ucontext_t* context, uint32_t periods) {
   if (!report_name(RecordKind::named)) return false;
   RecordWriter writer(RecordKind::sample);
   if (!writer) return false;
   Frames frames = {writer.payload<uint64_t>()};
+  // Time in a wrapped function may come due only once that has returned.
+  if (const uint64_t function = just_finished_function(); function != 0 && own_code.contains(pc_of(context))) {
+    frames.words[frames.count++] = function | uint64_t{UNSPOOL_METHOD_CONTEXT} << method_shift;
+  }
   writer.record().count = periods;
   writer.record().ending = static_cast<uint8_t>(unspool_walk(context, add_frame, &frames));
   if (!announce_code_of({frames.words, frames.count})) return false;
@@ -76,14 +77,24 @@ bool write_sample(const ucontext_t* context, uint32_t periods) {
   return true;
 }
 
-void handle_tick(const ucontext_t* context, uint32_t periods) {
+void take_sample(const ucontext_t* context, Expiry expiry) {
   Ring* ring = open_ring();
-  if (ring == nullptr) return stop_timer();
-  if (!write_sample(context, periods)) ring->lost_periods += periods;
+  if (ring == nullptr) return stop_cpu_timer();
+  const auto periods = static_cast<uint32_t>(expiry.strides * ring->periods_a_stack);
+  if (!write_sample(context, periods)) {
+    ring->lost_periods += periods;
+  } else if (expiry.is_at_tick) {
+    ring->periods_at_ticks += periods;
+  }
+}
+
+void handle_timer(const siginfo_t& signal, ucontext_t* context) {
+  serve_cpu_timer(signal, context, has_room_to_sample(context) ? take_sample : nullptr);
 }
 
 void end_thread(void* /*unused*/) {
-  stop_timer();
+  stop_cpu_timer();
+  remove_signal_stack();
   write_text(RecordKind::ended);
 }
 
@@ -97,13 +108,16 @@ bool introduce_process() {
     leave_ring();
     return false;
   }
+  learn_clock_offset();
   report_name(RecordKind::started);
   return true;
 }
 
+// It has its parent's signal stack, if that thread had one.
 void start_forked_process() {
   forget_announced_code();
-  if (introduce_process()) start_thread();
+  stop_cpu_timer();
+  if (introduce_process()) start_thread(pthread_getspecific(thread_end_key));
 }
 
 // The files that a program starts with are announced at once, so that the recorder has them before they can be deleted.
@@ -129,8 +143,8 @@ void join_recording() {
   if (!introduce_process()) return;
   dl_iterate_phdr(survey_image, nullptr);
   pthread_atfork(nullptr, nullptr, start_forked_process);
-  take_timer_signal(handle_tick);
-  start_thread();
+  take_timer_signal(handle_timer);
+  start_thread(nullptr);
 }
 
 }  // namespace
@@ -145,16 +159,15 @@ void join_recording() {
   errno = error;
 }
 
-void start_thread() {
+void start_thread(void* signal_stack) {
+  if (signal_stack == nullptr) signal_stack = map_signal_stack();
+  pthread_setspecific(thread_end_key, signal_stack);
+  if (signal_stack != nullptr) install_signal_stack(signal_stack);
   Ring* ring = open_ring();
   if (ring == nullptr) return;
-  pthread_setspecific(thread_end_key, &this_thread);
-  this_thread.timer = start_thread_timer(ring->period_ns);
-  if (this_thread.timer >= 0) {
-    this_thread.timer_owner = own_tid();
-  } else {
+  unblock_timer_signal();
+  if (signal_stack == nullptr || !start_cpu_timer(ring->period_ns * ring->periods_a_stack))
     ++ring->threads_without_timer;
-  }
 }
 
 }  // namespace unspool::sampler

@@ -7,7 +7,7 @@ namespace unspool::sampler {
 // Acts once. Other libraries' constructors may run before the sampler's, so each wrapper calls it too.
 void start_process();
 
-// Samples the calling thread until it ends.
-void start_thread();
+// Samples the calling thread until it ends. It takes over `signal_stack`, or maps one if that is null.
+void start_thread(void* signal_stack);
 
 }  // namespace unspool::sampler

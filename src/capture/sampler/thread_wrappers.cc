@@ -5,9 +5,9 @@
 
 #include "capture/sampler/ring_writer.h"
 #include "capture/sampler/sampling.h"
+#include "capture/sampler/signal_stack.h"
 #include "capture/sampler/timer_signal.h"
 #include "capture/sampler/wrapped.h"
-#include "local/system.h"
 
 namespace unspool::sampler {
 namespace {
@@ -16,35 +16,33 @@ constinit Wrapped<int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*
 constinit Wrapped<int(thrd_t*, thrd_start_t, void*)> next_c11_create("thrd_create");
 constinit Wrapped<int(pthread_t)> next_cancel("pthread_cancel");
 
-// It has a page of its own, because free() would give an arena to a thread that may never have needed one.
+// It travels in the thread's signal stack, because free() would give an arena to a thread that may never have needed
+// one.
 template <class Result>
-struct Errand {
+struct ThreadStart {
   Result (*function)(void*);
   void* argument;
 };
 
-void unmap(void* errand) { local::system_call(SYS_munmap, local::address_of(errand), local::page_size); }
-
 template <class Result>
-Result run_errand(void* page) {
-  const Errand<Result> errand = *static_cast<Errand<Result>*>(page);
-  unmap(page);
-  start_thread();
-  return errand.function(errand.argument);
+Result run_thread(void* signal_stack) {
+  const ThreadStart<Result> start = *static_cast<ThreadStart<Result>*>(signal_stack);
+  start_thread(signal_stack);
+  return start.function(start.argument);
 }
 
 template <class Result, class Create>
 int create_sampled(Result (*function)(void*), void* argument, Create create) {
   start_process();
   Ring* ring = open_ring();
-  void* page = ring != nullptr ? local::map_zeros(local::page_size) : nullptr;
-  if (page == nullptr) {
+  void* signal_stack = ring != nullptr ? map_signal_stack() : nullptr;
+  if (signal_stack == nullptr) {
     if (ring != nullptr) ++ring->threads_without_timer;
     return create(function, argument);
   }
-  *static_cast<Errand<Result>*>(page) = {function, argument};
-  const int error = create(run_errand<Result>, page);
-  if (error != 0) unmap(page);
+  *static_cast<ThreadStart<Result>*>(signal_stack) = {function, argument};
+  const int error = create(run_thread<Result>, signal_stack);
+  if (error != 0) unmap_signal_stack(signal_stack);
   return error;
 }
 

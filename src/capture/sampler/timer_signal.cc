@@ -1,8 +1,8 @@
 #include "capture/sampler/timer_signal.h"
 
 #include <atomic>
+#include <bit>
 #include <csignal>
-#include <ctime>
 
 #include "capture/sampler/ring_writer.h"
 #include "local/system.h"
@@ -13,7 +13,7 @@ namespace {
 using local::address_of;
 using local::system_call;
 
-constexpr int timer_signal = 32;
+constexpr uint64_t timer_signal_mask = uint64_t{1} << (timer_signal - 1);
 constexpr uint64_t kernel_mask_size = 8;
 
 struct KernelAction {
@@ -23,7 +23,7 @@ struct KernelAction {
   uint64_t mask = 0;
 };
 
-constinit TickHandler tick_handler = nullptr;
+constinit TimerHandler timer_handler = nullptr;
 constinit KernelAction own_action;
 constinit std::atomic<uint64_t> displaced_handler = 0;
 
@@ -49,7 +49,7 @@ void pass_on(siginfo_t* info, ucontext_t* context) {
 
 void handle_signal(int /*signal*/, siginfo_t* info, void* context) {
   if (info->si_code != SI_TIMER) return pass_on(info, static_cast<ucontext_t*>(context));
-  tick_handler(static_cast<ucontext_t*>(context), 1 + static_cast<uint32_t>(info->si_overrun));
+  timer_handler(*info, static_cast<ucontext_t*>(context));
 }
 
 // An action as libc would make it, with the way back from a handler that debuggers and unwinders know.
@@ -63,42 +63,45 @@ KernelAction blank_action() {
 
 }  // namespace
 
-void take_timer_signal(TickHandler handler) {
-  tick_handler = handler;
+void take_timer_signal(TimerHandler handler) {
+  timer_handler = handler;
   own_action = blank_action();
   own_action.handler = reinterpret_cast<uint64_t>(handle_signal);
-  own_action.flags |= SA_SIGINFO | SA_RESTART;
+  own_action.flags |= SA_SIGINFO | SA_RESTART | SA_ONSTACK;
   own_action.mask = UINT64_MAX;
   retake_timer_signal();
 }
 
 void retake_timer_signal() {
-  if (tick_handler == nullptr) return;
+  if (timer_handler == nullptr) return;
   const KernelAction current = exchange_action(timer_signal, nullptr);
   if (current.handler == own_action.handler) return;
   displaced_handler = current.handler;
-  KernelAction action = own_action;
-  action.flags |= current.flags & SA_ONSTACK;  // Go's runtime adds it
-  exchange_action(timer_signal, &action);
+  exchange_action(timer_signal, &own_action);
 }
 
-int start_thread_timer(uint64_t period_ns) {
-  sigevent event = {};
-  event.sigev_notify = SIGEV_THREAD_ID;
-  event.sigev_signo = timer_signal;
-  event._sigev_un._tid = static_cast<pid_t>(own_tid());
-  int timer = -1;
-  if (system_call(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, address_of(&event), address_of(&timer)) != 0) return -1;
-
-  const uint64_t mask = uint64_t{1} << (timer_signal - 1);
-  system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, address_of(&mask), 0, kernel_mask_size);
-  constexpr uint64_t second = 1'000'000'000;
-  const timespec period = {static_cast<time_t>(period_ns / second), static_cast<long>(period_ns % second)};
-  const itimerspec schedule = {period, period};
-  system_call(SYS_timer_settime, timer, 0, address_of(&schedule));
-  return timer;
+void unblock_timer_signal() {
+  system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, address_of(&timer_signal_mask), 0, kernel_mask_size);
 }
 
-void delete_thread_timer(int timer) { system_call(SYS_timer_delete, timer); }
+bool has_other_signal_pending(const ucontext_t* context) {
+  uint64_t pending = 0;
+  system_call(SYS_rt_sigpending, address_of(&pending), kernel_mask_size);
+  pending &= ~(context->uc_sigmask.__val[0] | timer_signal_mask);
+  for (; pending != 0; pending &= pending - 1) {
+    const uint64_t handler = exchange_action(std::countr_zero(pending) + 1, nullptr).handler;
+    if (handler != reinterpret_cast<uint64_t>(SIG_DFL) && handler != reinterpret_cast<uint64_t>(SIG_IGN)) return true;
+  }
+  return false;
+}
+
+BlockedTimerSignal::BlockedTimerSignal() {
+  system_call(SYS_rt_sigprocmask, SIG_BLOCK, address_of(&timer_signal_mask), address_of(&earlier_mask_),
+              kernel_mask_size);
+}
+
+BlockedTimerSignal::~BlockedTimerSignal() {
+  system_call(SYS_rt_sigprocmask, SIG_SETMASK, address_of(&earlier_mask_), 0, kernel_mask_size);
+}
 
 }  // namespace unspool::sampler

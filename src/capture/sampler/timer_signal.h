@@ -6,21 +6,37 @@
 
 #include <ucontext.h>
 
+#include <csignal>
 #include <cstdint>
 
 namespace unspool::sampler {
 
-// It runs with all signals blocked.
-using TickHandler = void (*)(const ucontext_t* context, uint32_t periods);
+constexpr int timer_signal = 32;
+
+// It runs on the alternate stack, with all signals blocked.
+using TimerHandler = void (*)(const siginfo_t& signal, ucontext_t* context);
 
 // Whatever else arrives by that signal is passed on to the handler that was there.
-void take_timer_signal(TickHandler handler);
+void take_timer_signal(TimerHandler handler);
 
 // glibc installs its own handler, which ignores timers, at the first pthread_cancel().
 void retake_timer_signal();
 
-// A timer on the calling thread's CPU time. Negative if the kernel refuses.
-int start_thread_timer(uint64_t period_ns);
-void delete_thread_timer(int timer);
+// For the calling thread, which may have inherited it blocked.
+void unblock_timer_signal();
+
+// In the handler: whether one of the program's signals will be delivered as soon as it returns.
+bool has_other_signal_pending(const ucontext_t* context);
+
+class BlockedTimerSignal {
+ public:
+  BlockedTimerSignal();
+  BlockedTimerSignal(const BlockedTimerSignal&) = delete;
+  BlockedTimerSignal& operator=(const BlockedTimerSignal&) = delete;
+  ~BlockedTimerSignal();
+
+ private:
+  uint64_t earlier_mask_ = 0;
+};
 
 }  // namespace unspool::sampler

@@ -15,7 +15,10 @@
 namespace unspool::capture {
 namespace {
 
-// All CPUs tick at the same moment, a writer that meets new code holds two lanes, and writers may be preempted.
+// A sample costs its thread some 20 microseconds, so they are taken no more often than this.
+constexpr uint64_t time_a_stack = 4 * millisecond;
+
+// A writer that meets new code holds two lanes, and writers may be preempted.
 uint32_t lanes_needed() { return std::clamp(2 * std::thread::hardware_concurrency(), 64U, sampler::max_lanes); }
 
 bool is_gone(uint32_t tid) { return kill(static_cast<pid_t>(tid), 0) != 0 && errno == ESRCH; }
@@ -37,6 +40,7 @@ SamplerRing::SamplerRing(uint64_t period_ns) : read_until_(lanes_needed()) {
   ring_ = static_cast<sampler::Ring*>(memory);
   ring_->token = now_ns(CLOCK_REALTIME);
   ring_->period_ns = period_ns;
+  ring_->periods_a_stack = std::max<uint64_t>((time_a_stack + period_ns / 2) / period_ns, 1);
   ring_->pid_namespace = pids.st_ino;
   ring_->lane_count = static_cast<uint32_t>(read_until_.size());
 }

@@ -137,8 +137,21 @@ class SignalEngine final : public Engine {
       run.notes.emplace_back("Time off the CPU is left out: --off-cpu needs perf events, and root or CAP_PERFMON.");
     }
     if (periods_ > stacks_ + stacks_ / 10) {
-      run.notes.push_back(fmt::format(
-          "CPU timers fire only at the scheduler's ticks, so {} stacks stand for the {} samples.", stacks_, periods_));
+      run.notes.push_back(
+          fmt::format("The signal engine takes about 250 stacks a second, so {} stacks stand for the {} samples.",
+                      stacks_, periods_));
+    }
+    if (const uint64_t periods = ring_.shared().periods_at_ticks; periods > periods_ / 20) {
+      run.notes.push_back(
+          fmt::format("{} samples were taken at the scheduler's tick, in threads that make very many system calls or "
+                      "make them without libc. If those threads run by the clock, their shares may be skewed.",
+                      periods));
+    }
+    if (const uint32_t count = ring_.shared().failed_calls) {
+      run.notes.push_back(
+          fmt::format("System calls that were made without libc and failed with EINTR at a sample: {}. The perf engine "
+                      "causes none.",
+                      count));
     }
     if (has_stopped_) note_unsampled_programs(run);
     if (const uint32_t count = ring_.shared().processes_in_other_namespaces) {
