@@ -80,6 +80,15 @@ void Collector::finish(uint64_t end_ns) {
   }
 }
 
+bool Collector::add_unsampled(uint64_t end_ns, uint64_t used_ns) {
+  const std::vector<UnsampledTime::Slice> slices = unsampled_.finish(end_ns, used_ns);
+  for (const auto& [time_ns, periods] : slices) {
+    builder_.profile().samples.push_back({time_ns - options_.start_ns, builder_.thread(0, 0, profile::unsampled_path),
+                                          interner_.unsampled(), Ending::complete, periods});
+  }
+  return !slices.empty();
+}
+
 // The kernel's own threads are named as in "kworker/3:1".
 std::string_view Collector::program_of(uint32_t pid, uint32_t tid) {
   if (const process::Module* program = processes_[pid].program) return base_name(program->path);
@@ -289,7 +298,7 @@ void Collector::record(const Event& event, Thread& thread, bool has_user_stack) 
       {event.time_ns - std::min(event.time_ns, options_.start_ns), thread.id, stack, user.ending, sample.count});
   tally_.samples += sample.count;
   if (user.ending == Ending::complete) tally_.complete += sample.count;
-  if (sample.leaves_cpu) tally_.off_cpu += sample.count;
+  if (!sample.leaves_cpu) unsampled_.add_sample(sample.count);
 }
 
 }  // namespace unspool::capture

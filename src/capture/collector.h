@@ -14,6 +14,7 @@
 #include "capture/host.h"
 #include "capture/off_cpu_clock.h"
 #include "capture/stack_interner.h"
+#include "capture/unsampled_time.h"
 #include "process/unwinder.h"
 #include "profile/builder.h"
 #include "support/clock.h"
@@ -23,7 +24,6 @@ namespace unspool::capture {
 struct Tally {
   uint64_t samples = 0;
   uint64_t complete = 0;
-  uint64_t off_cpu = 0;  // among the samples
   uint64_t lost = 0;
   uint64_t unwind_ns = 0;
 };
@@ -52,6 +52,10 @@ class Collector {
   void add(std::vector<Event> events, uint64_t complete_until);
   void catch_up() { replay(complete_until_); }  // with all that is complete, however little
   void finish(uint64_t end_ns);
+
+  // After finish(): adds what the samples lack of this CPU time, under the frame [unsampled]. False if they lack none.
+  bool add_unsampled(uint64_t end_ns, uint64_t used_ns);
+  uint64_t sampled_cpu_ns() const { return unsampled_.sampled_ns(); }
 
   // The file name of a process's program, or else the name of its thread.
   std::string_view program_of(uint32_t pid, uint32_t tid);
@@ -93,6 +97,7 @@ class Collector {
   void handle(Event& event, Switched& switched);
   void handle(Event& event, Held& /*held*/) { calls_.take_hold(event); }
   void handle(Event& event, Lost& lost);
+  void handle(Event& event, CpuUsed& used) { unsampled_.add_reading(event.time_ns, used.ns); }
 
   void replay(uint64_t complete_until);
   void prefetch(const Event& event);
@@ -112,6 +117,7 @@ class Collector {
   StackInterner interner_;
   process::Unwinder unwinder_;
   CallLedger calls_;
+  UnsampledTime unsampled_{options_.start_ns, options_.period_ns};
   uint64_t complete_until_ = 0;
   uint64_t replayed_until_ = 0;
   uint64_t held_bytes_ = 0;

@@ -50,7 +50,7 @@ class Engine {
   // Descriptors that become readable when a drain is due.
   virtual std::vector<int> descriptors() const = 0;
 
-  // Appends what has arrived, in any order, with CLOCK_MONOTONIC times. It must never wait.
+  // Appends what has arrived, in any order, with times by the clock of now_ns(). It must never wait.
   virtual void drain(std::vector<Event>& events) = 0;
 
   // While this is on, a drain is due at every sample, if the engine can tell. Only the draining thread may call it.
@@ -61,6 +61,9 @@ class Engine {
 
   // The CPU time that the sampled threads have used, if the engine can tell.
   virtual std::optional<uint64_t> cpu_ns() const { return std::nullopt; }
+
+  // Where that cannot be told: the CPU time that it knows to have no samples.
+  virtual uint64_t missed_ns() const { return 0; }
 
   // Why its samples may add up to less than the CPU time used.
   virtual std::string blind_spots() const {

@@ -93,11 +93,17 @@ struct Lost {
   uint64_t count = 0;
 };
 
+// A reading of Engine::cpu_ns().
+struct CpuUsed {
+  uint64_t ns = 0;
+};
+
 struct Event {
   uint64_t time_ns = 0;
   uint32_t pid = 0;
   uint32_t tid = 0;
-  std::variant<std::monostate, Sampled, DeferredChain, Mapped, Renamed, Forked, Exited, Switched, Held, Lost> what;
+  std::variant<std::monostate, Sampled, DeferredChain, Mapped, Renamed, Forked, Exited, Switched, Held, Lost, CpuUsed>
+      what;
 };
 
 inline void Sampled::keep_stack() {

@@ -1,5 +1,7 @@
 #include "capture/perf_record.h"
 
+#include <sys/sysmacros.h>
+
 #include <algorithm>
 #include <bit>
 #include <string_view>
@@ -117,6 +119,7 @@ class RecordParser {
   void read_mapping() {
     read_thread();
     process::MappingInfo& mapping = event().what.emplace<Mapped>().mapping;
+    mapping.mapped_ns = event().time_ns;
     mapping.start = cursor_.u64();
     mapping.end = mapping.start + cursor_.u64();
     mapping.offset = cursor_.u64();
@@ -132,12 +135,14 @@ class RecordParser {
 
   void read_identity(process::MappingInfo& mapping) {
     Cursor identity(cursor_.take(24));
-    if ((header_.misc & misc_build_id) != 0) {
+    if (layout_.may_have_build_ids && (header_.misc & misc_build_id) != 0) {
       const Region id = identity.take(identity.u32() & 0xff);
       mapping.build_id = to_hex({id.data, id.size});
     } else {
-      identity.skip(8);  // the device
+      const uint32_t major = identity.u32();
+      mapping.device = makedev(major, identity.u32());
       mapping.inode = identity.u64();
+      mapping.generation = static_cast<uint32_t>(identity.u64());
     }
     cursor_.skip(8);  // protection and flags
   }

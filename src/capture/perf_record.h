@@ -24,6 +24,8 @@ struct RecordLayout {
   uint64_t branch_sample_type = 0;
   bool has_trailer = true;                     // records other than samples end with the sample's ids
   Chain::Kind user_chain = Chain::Kind::none;  // what the user part of a call chain is
+  // False if the event asked for none. The kernel may flag its records all the same, for another event that did.
+  bool may_have_build_ids = true;
 
   static RecordLayout of(const perf_event_attr& attributes, uint16_t machine);
 };

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <future>
 
+#include "capture/cpu_account.h"
 #include "capture/event_queue.h"
 #include "capture/live_host.h"
 #include "capture/table_notes.h"
@@ -24,6 +25,7 @@ constexpr uint64_t hurried_drain_interval = 2 * millisecond;
 constexpr uint64_t shortest_drain_interval = millisecond;
 constexpr uint64_t shortest_hurried_interval = millisecond / 4;
 constexpr uint64_t commit_interval = second;
+constexpr uint64_t cpu_reading_interval = 250 * millisecond;
 
 std::string status_text(uint64_t elapsed_ns, const Tally& tally) {
   std::string line =
@@ -80,7 +82,7 @@ class Recorder {
     collector_.finish(end_ns);
     builder_.profile().run.notes.clear();
     engine_->describe(builder_.profile().run);
-    if (!builder_.profile().run.trace) account_for_cpu_time();
+    if (!builder_.profile().run.trace) account_for_cpu_time(end_ns);
     if (const uint64_t count = collector_.calls().untimed_count()) {
       builder_.profile().run.notes.push_back(
           fmt::format("Calls that have no time because events were lost while they ran: {}.", count));
@@ -101,6 +103,7 @@ class Recorder {
     const auto drain = [&] {
       begun_ns = now_ns();
       engine_->drain(events);
+      if (begun_ns >= next_cpu_reading_ns_) read_cpu_time(events);
       queue_.push(events, begun_ns);
     };
     // The pause comes second: a BPF ring stays readable until it has once been seen empty.
@@ -114,8 +117,19 @@ class Recorder {
     do {
       drain();
     } while (wait() && collector_is_well());
+    charged_ns_ = account_.used_ns();
     engine_->stop();
+    next_cpu_reading_ns_ = 0;
     drain();
+  }
+
+  // With thousands of events a reading takes milliseconds, so readings are kept to 1% of the time.
+  void read_cpu_time(std::vector<Event>& events) {
+    const uint64_t time_ns = now_ns();
+    const uint64_t own_cpu_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (const std::optional<uint64_t> used = engine_->cpu_ns()) events.push_back({time_ns, 0, 0, CpuUsed{*used}});
+    next_cpu_reading_ns_ =
+        time_ns + std::max(cpu_reading_interval, 100 * (now_ns(CLOCK_THREAD_CPUTIME_ID) - own_cpu_ns));
   }
 
   void collect() {
@@ -136,20 +150,26 @@ class Recorder {
     }
   }
 
-  // A slow tick makes the kernel skip the next without a word, and a thread's last part of a period is never sampled.
-  void account_for_cpu_time() {
-    const Tally& tally = collector_.tally();
-    const uint64_t sampled_ns = (tally.samples - tally.off_cpu) * period_ns_;
-    // The scheduler's account is the better one, but leaves out children that the command did not wait for.
-    const bool covers_all = target_.cpu_ns() + target_.cpu_ns() / 10 + period_ns_ > sampled_ns && target_.cpu_ns() > 0;
-    const uint64_t used_ns = covers_all ? target_.cpu_ns() : engine_->cpu_ns().value_or(0);
-    if (sampled_ns + used_ns / 100 * 3 >= used_ns || used_ns - sampled_ns < 2 * period_ns_) return;
+  // The scheduler's account is exact, but leaves out processes that nobody in the scope has waited for. The engine's
+  // has those, but also the time that a hypervisor took, and it lacks part of each process's exit.
+  uint64_t used_cpu_ns() const {
+    const uint64_t charged_ns = std::max(target_.cpu_ns(), charged_ns_);
+    const uint64_t sampled_ns = collector_.sampled_cpu_ns();
+    if (charged_ns > 0 && charged_ns + charged_ns / 10 + period_ns_ > sampled_ns) return charged_ns;
+    return engine_->cpu_ns().value_or(sampled_ns + engine_->missed_ns());
+  }
+
+  void account_for_cpu_time(uint64_t end_ns) {
+    const uint64_t used_ns = used_cpu_ns();
+    if (!collector_.add_unsampled(end_ns, used_ns)) return;
     std::string causes = engine_->blind_spots();
-    if (tally.lost > 0) causes = "lost samples, " + causes;
+    if (collector_.tally().lost > 0) causes = "lost samples, " + causes;
     profile::Run& run = builder_.profile().run;
     if (!run.notes.empty()) causes = "what is noted above, " + causes;
-    run.notes.push_back(fmt::format("The samples cover {}% of the {:.2f} s of CPU time used. Missing are {}.",
-                                    sampled_ns * 100 / used_ns, static_cast<double>(used_ns) / second, causes));
+    run.notes.push_back(
+        fmt::format("The samples cover {}% of the {:.2f} s of CPU time used. The rest is shown as {}: {}.",
+                    collector_.sampled_cpu_ns() * 100 / used_ns, static_cast<double>(used_ns) / second,
+                    profile::unsampled_path, causes));
   }
 
   void commit(uint64_t now) {
@@ -167,12 +187,15 @@ class Recorder {
   Target target_;
   profile::RecordingWriter writer_;
   std::unique_ptr<Engine> engine_;
+  const CpuAccount account_{target_.scope()};
   const uint64_t start_ns_ = now_ns();
   const uint64_t period_ns_;
   profile::Builder builder_;
   LiveHost host_;
   Collector collector_;
   EventQueue queue_{queue_byte_limit};
+  uint64_t charged_ns_ = 0;
+  uint64_t next_cpu_reading_ns_ = start_ns_ + cpu_reading_interval;
 };
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "capture/stack_interner.h"
 
-#include "support/text.h"
-
 namespace unspool::capture {
 
 using profile::ModuleId;
@@ -53,6 +51,11 @@ profile::StackId StackInterner::off_cpu(profile::StackId stack) {
                         Method::context);
 }
 
+profile::StackId StackInterner::unsampled() {
+  const ModuleId module = special_module(unsampled_, ModuleKind::anonymous, profile::unsampled_path);
+  return builder_.stack(no_id, builder_.frame(module, 0), Method::context);
+}
+
 ModuleId StackInterner::file_module(const process::Module& module) {
   if (module.index >= by_store_index_.size()) by_store_index_.resize(module.index + 1, no_id);
   ModuleId& id = by_store_index_[module.index];
@@ -71,8 +74,9 @@ ModuleId StackInterner::generated_module(uint32_t pid, const process::AddressSpa
   special_module(entry->second, ModuleKind::anonymous, "[jit]");
   origins_.back().generator = static_cast<pid_t>(pid);
   for (const process::Mapping& mapping : space.mappings()) {
-    const std::string_view name = mapping.module != nullptr ? base_name(mapping.module->path) : "";
-    if (name.starts_with("jit-") && name.ends_with(".dump")) origins_.back().jitdump = mapping.module->path;
+    if (mapping.module == nullptr || !mapping.module->is_jitdump()) continue;
+    origins_.back().jitdump = mapping.module->path;
+    origins_.back().clock_offset_ns = mapping.module->clock_offset_ns;
   }
   return entry->second;
 }

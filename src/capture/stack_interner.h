@@ -39,6 +39,9 @@ class StackInterner {
   // The same stack under a last frame [off-cpu].
   profile::StackId off_cpu(profile::StackId stack);
 
+  // The stack of the one frame [unsampled].
+  profile::StackId unsampled();
+
   // By ModuleId.
   std::span<const process::Origin> origins() const { return origins_; }
 
@@ -53,6 +56,7 @@ class StackInterner {
   std::unordered_map<uint32_t, profile::ModuleId> generated_;  // by process
   profile::ModuleId kernel_ = profile::no_id;
   profile::ModuleId off_cpu_ = profile::no_id;
+  profile::ModuleId unsampled_ = profile::no_id;
   profile::ModuleId missing_ = profile::no_id;
   profile::ModuleId unknown_ = profile::no_id;
 };

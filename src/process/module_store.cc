@@ -1,5 +1,6 @@
 #include "process/module_store.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 
@@ -7,7 +8,9 @@
 #include <utility>
 
 #include "process/memory_image.h"
+#include "support/clock.h"
 #include "support/failure.h"
+#include "support/text.h"
 #include "support/untrusted_path.h"
 
 namespace unspool::process {
@@ -24,8 +27,11 @@ std::unique_ptr<Binary> parse(std::unique_ptr<FileBytes> file, const MappingInfo
 }
 
 std::string reported_identity(const MappingInfo& mapping) {
-  return fmt::format("{} {} {}", mapping.build_id, mapping.inode, mapping.path);
+  return fmt::format("{} {} {} {} {}", mapping.build_id, mapping.device, mapping.inode, mapping.generation,
+                     mapping.path);
 }
+
+bool is_equal(const timespec& a, const timespec& b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; }
 
 // As the process sees it: it may be in a container. The signal engine reports the loader's path, which may lead through
 // a link that we do not follow. The kernel's has none.
@@ -40,6 +46,8 @@ Descriptor open_in_root(pid_t pid, const MappingInfo& mapping) {
 }
 
 }  // namespace
+
+bool Module::is_jitdump() const { return base_name(path).starts_with("jit-") && path.ends_with(".dump"); }
 
 Module* ModuleList::add(const std::string& path, const std::string& build_id, std::unique_ptr<Binary> binary) {
   Module& module = modules_.emplace_back();
@@ -57,6 +65,7 @@ Module* ModuleStore::find(pid_t pid, const MappingInfo& mapping) {
   if (mapping.path.empty() || is_32_bit_vdso) return nullptr;
   remember_root(pid);
   const std::string identity = reported_identity(mapping);
+  if (Module* held = find_held(identity)) return held;
   Module* module = known(identity);
   if (mapping.path == "[vdso]") {
     return module != nullptr ? module
@@ -67,7 +76,21 @@ Module* ModuleStore::find(pid_t pid, const MappingInfo& mapping) {
     return module;
   if (Module* opened = open(pid, mapping)) return opened;
   std::unique_ptr<Binary> rebuilt = parse(std::make_unique<FileBytes>(rebuild_from_memory(pid, mapping)), mapping);
-  return !rebuilt && module != nullptr && !module->binary ? module : add(identity, mapping, std::move(rebuilt));
+  if (rebuilt || module == nullptr || module->binary) module = add(identity, mapping, std::move(rebuilt));
+  if (module->is_jitdump()) module->clock_offset_ns = monotonic_offset_ns(pid).value_or(own_monotonic_offset_ns());
+  return module;
+}
+
+// Null if the file has been written to since it was loaded. Deleting it changes its status too.
+Module* ModuleStore::find_held(const std::string& identity) const {
+  const auto held = held_.find(identity);
+  struct stat status = {};
+  if (held == held_.end() || fstat(held->second.file.get(), &status) != 0) return nullptr;
+  const struct stat& before = held->second.status;
+  const bool is_same = status.st_nlink == 0
+                           ? is_equal(status.st_mtim, before.st_mtim) && status.st_size == before.st_size
+                           : is_equal(status.st_ctim, before.st_ctim);
+  return is_same ? held->second.module : nullptr;
 }
 
 void ModuleStore::remember_root(pid_t pid) {
@@ -82,29 +105,43 @@ void ModuleStore::remember_root(pid_t pid) {
 }
 
 Module* ModuleStore::open(pid_t pid, const MappingInfo& mapping) {
-  if (Module* module = adopt(open_in_root(pid, mapping), mapping)) return module;
+  if (Module* module = adopt(open_in_root(pid, mapping), FoundThrough::own_root, pid, mapping)) return module;
   // The links in /proc still lead to a deleted file.
   for (const std::string& path : {mapping.path, path_of_mapped_file(pid, mapping), fmt::format("/proc/{}/exe", pid)}) {
-    if (Module* module = adopt(open_untrusted_path(path), mapping)) return module;
+    if (Module* module = adopt(open_untrusted_path(path), FoundThrough::another_root, pid, mapping)) return module;
   }
   for (const Root& root : roots_) {
-    if (Module* module = adopt(open_untrusted_path(root.folder, mapping.path), mapping)) return module;
+    if (Module* module =
+            adopt(open_untrusted_path(root.folder, mapping.path), FoundThrough::another_root, pid, mapping))
+      return module;
   }
   return nullptr;
 }
 
 // Null unless it is the file that was mapped.
-Module* ModuleStore::adopt(Descriptor file, const MappingInfo& mapping) {
+Module* ModuleStore::adopt(Descriptor file, FoundThrough route, pid_t pid, const MappingInfo& mapping) {
+  struct stat status = {};
+  if (!file || fstat(file.get(), &status) != 0) return nullptr;
   std::string identity = reported_identity(mapping);
+  Module* module = nullptr;
   if (mapping.build_id.empty()) {
-    struct stat status = {};
-    if (!file || fstat(file.get(), &status) != 0 || status.st_ino != mapping.inode) return nullptr;
-    identity +=
-        fmt::format(" {} {} {}.{}", status.st_dev, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-    if (Module* module = known(identity)) return module;
+    if (!is_mapped_file(file, status, route, pid, mapping)) return nullptr;
+    // A copy that keeps the modification time may have taken the place of a known file's contents.
+    identity = fmt::format("{} {} {}.{} {}", status.st_dev, status.st_ino, status.st_ctim.tv_sec,
+                           status.st_ctim.tv_nsec, mapping.path);
+    module = known(identity);
   }
-  std::unique_ptr<Binary> binary = parse(FileBytes::load(std::move(file)), mapping);
-  return binary ? add(identity, mapping, std::move(binary)) : nullptr;
+  if (module == nullptr) {
+    std::unique_ptr<Binary> binary = parse(FileBytes::load(Descriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, 0))), mapping);
+    if (!binary) return nullptr;
+    module = add(identity, mapping, std::move(binary));
+  }
+  if (mapping.device != 0 && has_unique_inode(file)) {
+    constexpr size_t most_held = 256;
+    if (held_.size() == most_held) held_.clear();
+    held_[reported_identity(mapping)] = {std::move(file), status, module};
+  }
+  return module;
 }
 
 Module* ModuleStore::add(const std::string& identity, const MappingInfo& mapping, std::unique_ptr<Binary> binary) {

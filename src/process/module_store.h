@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "process/binary.h"
+#include "process/mapped_file.h"
 #include "process/procfs.h"
 
 namespace unspool::process {
@@ -21,6 +22,9 @@ struct Module {
   std::shared_ptr<Binary> binary;  // null if the file could not be had
   uint64_t key_base = 0;           // plus a file offset, this names a place in code across all processes
   bool is_unsupported = false;     // a 32-bit file, which may be all that tells such a process
+  int64_t clock_offset_ns = 0;     // for a jitdump: how far its writer's monotonic clock is ahead of the host's
+
+  bool is_jitdump() const;
 };
 
 // Owns modules, and gives each its index and its keys.
@@ -37,7 +41,7 @@ class ModuleList {
 };
 
 // Finds the files that processes have mapped, and holds on to them, so that deleting or replacing one later does no
-// harm. A file is used only if it is the one that was mapped: by its build id, or else by its inode.
+// harm. A file is used only if it is the one that was mapped: by its build id, or else by its inode and times.
 class ModuleStore {
  public:
   // Null for anonymous memory. Call it as soon as possible after the mapping is made.
@@ -53,15 +57,24 @@ class ModuleStore {
     Descriptor folder;
   };
 
+  // While a file is open, its inode number cannot pass to another.
+  struct HeldFile {
+    Descriptor file;
+    struct stat status = {};
+    Module* module = nullptr;
+  };
+
+  Module* find_held(const std::string& identity) const;
   void remember_root(pid_t pid);
   Module* open(pid_t pid, const MappingInfo& mapping);
-  Module* adopt(Descriptor file, const MappingInfo& mapping);
+  Module* adopt(Descriptor file, FoundThrough route, pid_t pid, const MappingInfo& mapping);
   Module* add(const std::string& identity, const MappingInfo& mapping, std::unique_ptr<Binary> binary);
   Module* known(const std::string& identity) const;
 
   ModuleList modules_;
   std::unordered_map<std::string, Module*> by_identity_;
-  std::deque<Root> roots_;  // the latest first
+  std::unordered_map<std::string, HeldFile> held_;  // by what events report of them
+  std::deque<Root> roots_;                          // the latest first
   pid_t last_pid_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -14,6 +15,7 @@ struct Origin {
   std::shared_ptr<Binary> binary;  // null where there is no file
   pid_t generator = 0;             // for generated code, its process
   std::string jitdump;             // the file in which that describes the code, if it has mapped one
+  int64_t clock_offset_ns = 0;     // how far the times in that file are ahead of the host's monotonic clock
 };
 
 }  // namespace unspool::process

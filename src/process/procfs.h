@@ -20,6 +20,10 @@ struct MappingInfo {
   std::string path;      // empty for anonymous memory; without " (deleted)"
   std::string build_id;  // in hex, if the kernel gave it
   uint64_t inode = 0;    // if it gave this instead
+  // Only an event tells these.
+  uint64_t device = 0;
+  uint32_t generation = 0;  // of the inode
+  uint64_t mapped_ns = 0;
 
   // Drops the marks that the kernel puts on anonymous and deleted files.
   void set_path(std::string_view reported);

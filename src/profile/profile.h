@@ -27,6 +27,9 @@ constexpr uint32_t deepest_inlining = 256;
 // The module of the frame that ends the stack of a blocked thread.
 constexpr const char* off_cpu_path = "[off-cpu]";
 
+// The thread, module and only frame of the samples that stand for CPU time which the engine could not sample.
+constexpr const char* unsampled_path = "[unsampled]";
+
 enum class ModuleKind : uint8_t {
   file = 0,       // an ELF file or the vDSO; offsets are file offsets
   kernel = 1,     // offsets are addresses

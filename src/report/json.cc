@@ -57,20 +57,22 @@ Fields overview_fields(const profile::Run& run, const Trust& trust) {
   notes.reserve(run.notes.size());
   for (const std::string& note : run.notes) notes.push_back(json_string(note));
 
-  return {field("target", json_string(run.target)),
-          field("engine", json_string(run.engine)),
-          field("duration_ns", run.duration_ns),
-          field("frequency_hz", run.frequency_hz),
-          field("samples", trust.samples),
-          field("complete", trust.complete),
-          field("incomplete", on_one_line(reasons)),
-          field("derived", trust.derived.samples),
-          field("guessed", trust.guessed.samples),
-          field("late", trust.late),
-          field("missing_caller", trust.missing_caller.samples),
-          field("lost", run.lost),
-          field("blame", on_one_line(blame)),
-          field("notes", fmt::format("[{}]", fmt::join(notes, ", ")))};
+  Fields fields = {field("target", json_string(run.target)),
+                   field("engine", json_string(run.engine)),
+                   field("duration_ns", run.duration_ns),
+                   field("frequency_hz", run.frequency_hz),
+                   field("samples", trust.samples),
+                   field("complete", trust.complete),
+                   field("incomplete", on_one_line(reasons)),
+                   field("derived", trust.derived.samples),
+                   field("guessed", trust.guessed.samples),
+                   field("late", trust.late),
+                   field("missing_caller", trust.missing_caller.samples),
+                   field("lost", run.lost),
+                   field("blame", on_one_line(blame)),
+                   field("notes", fmt::format("[{}]", fmt::join(notes, ", ")))};
+  if (trust.unsampled > 0) fields.push_back(field("unsampled", trust.unsampled));
+  return fields;
 }
 
 }  // namespace

@@ -75,8 +75,8 @@ class Summary {
   }
 
   void print_trust(const profile::Run& run, std::span<const profile::Sample> samples) {
-    if (samples.empty()) return explain_no_samples(run);
     const Trust trust = measure_trust(profile_, samples);
+    if (trust.samples == 0) return explain_no_samples(run);
     const uint64_t all = trust.samples;
     const Style cut = trust.complete * 100 >= all * 90 ? Style::warning : Style::bad;
     figure(trust.complete * 100 >= all * 99 ? Style::good : cut, {trust.complete}, all, "complete stacks");

@@ -6,6 +6,7 @@
 
 #include "report/numbers.h"
 #include "report/output.h"
+#include "report/unsampled.h"
 #include "support/text.h"
 
 namespace unspool::report {
@@ -34,7 +35,8 @@ void TextReport::print_heading(std::string_view role, const profile::Run& run,
                                std::span<const profile::Sample> samples) {
   const std::string title = std::string(role) + printable(run.target);
   if (!title.empty()) line(terminal_.paint(Style::bold, cut_to(title, terminal_.columns())));
-  const uint64_t count = count_samples(samples);
+  uint64_t count = 0;
+  for (const profile::Sample& sample : samples) count += is_unsampled(profile_, sample) ? 0 : sample.count;
   uint64_t calls = 0;
   for (size_t id = 0; run.trace && id < run.trace->functions.size(); ++id) calls += run.trace->functions[id].calls;
   std::string text = fmt::format("{} in {}", run.trace ? count_of(calls, "call") : count_of(count, "sample"),

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "report/tally.h"
+#include "report/unsampled.h"
 #include "support/text.h"
 
 namespace unspool::report {
@@ -55,6 +56,10 @@ class Inquiry {
     Trust trust;
     std::map<Ending, std::vector<Tally>> cut;  // by the module where it ended; the last is for no frame at all
     for (const profile::Sample& sample : samples_) {
+      if (is_unsampled(profile_, sample)) {
+        trust.unsampled += sample.count;
+        continue;
+      }
       const auto [methods, outermost] = sample.stack != no_id ? ancestries[sample.stack] : Ancestry();
       trust.samples += sample.count;
       if ((methods & bit(Method::late)) != 0) trust.late += sample.count;

@@ -1,3 +1,3 @@
-unspool_layer(support SOURCES file.cc file_bytes.cc parallel.cc spelling.cc staged_file.cc status_line.cc text.cc
+unspool_layer(support SOURCES clock.cc file.cc file_bytes.cc parallel.cc spelling.cc staged_file.cc status_line.cc text.cc
   untrusted_path.cc
   USES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})

@@ -98,7 +98,9 @@ void GeneratedCode::name_frames(profile::Profile& profile, std::span<const proce
     std::vector<Sighting> sightings;
     for (const profile::FrameId frame : frames[module]) {
       Sighting& sighting = sightings.emplace_back(Sighting{builder.profile().frames[frame].offset});
-      if (start_ns) sighting = {sighting.address, *start_ns + times[frame].first_ns, *start_ns + times[frame].last_ns};
+      if (!start_ns) continue;
+      const uint64_t start = *start_ns + origins[module].clock_offset_ns;
+      sighting = {sighting.address, start + times[frame].first_ns, start + times[frame].last_ns};
     }
     const std::vector<std::string> names = name_sightings(*functions, sightings);
     for (size_t i = 0; i < names.size(); ++i) {

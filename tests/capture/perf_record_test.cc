@@ -62,6 +62,15 @@ TEST(PerfRecord, GivesAMapping) {
             std::tuple(5000, 0x1000, 0x3000, 0x3000, 42, "/bin/ls"));
 }
 
+TEST(PerfRecord, IgnoresTheBuildIdFlagOfAnotherToolsEvent) {
+  Bytes bytes = mapping_record();
+  bytes[5] |= 1 << 6;  // PERF_RECORD_MISC_MMAP_BUILD_ID
+  const Event event =
+      parse_record(region_of(bytes), {.sample_type = layout.sample_type, .may_have_build_ids = false}).event;
+  EXPECT_EQ(std::get<Mapped>(event.what).mapping.build_id, "");
+  EXPECT_EQ(std::get<Mapped>(event.what).mapping.inode, 42);
+}
+
 TEST(PerfRecord, GivesNothingWhenCutShort) {
   for (Bytes bytes :
        {sample_record(), mapping_record(), record(PERF_RECORD_LOST, 0, words({77, 3, pid_and_tid, 5000, 77}))}) {

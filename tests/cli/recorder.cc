@@ -44,8 +44,10 @@ Recording Recorder::read(const std::string& file) const {
                      {.folder = launch_.folder, .user = launch_.user});
   };
   const nlohmann::json totals = nlohmann::json::parse(report("json"));
-  return {parse_folded(report("folded")), totals.at("samples"), totals.at("complete"), totals.at("lost"),
-          totals.at("derived")};
+  std::vector<FoldedStack> stacks = parse_folded(report("folded"));
+  std::erase_if(stacks, [](const FoldedStack& stack) { return stack.comm == "[unsampled]"; });
+  return {std::move(stacks), totals.at("samples"), totals.at("complete"),
+          totals.at("lost"), totals.at("derived"), totals.value("unsampled", uint64_t{0})};
 }
 
 void Recorder::await_samples(Process& recorder) const {

@@ -19,6 +19,7 @@ struct Recording {
   uint64_t complete = 0;
   uint64_t lost = 0;
   uint64_t derived = 0;
+  uint64_t unsampled = 0;  // sampling periods, which are not among the stacks
 };
 
 enum class User { current, ordinary };

@@ -1,8 +1,5 @@
 #include "capture/perf/perf_attributes.h"
 
-#include <unistd.h>
-
-#include <algorithm>
 #include <cstddef>
 #include <cstring>
 
@@ -40,44 +37,9 @@ void defer_user_chains(perf_event_attr& attributes) {
   std::memcpy(place, &flags, sizeof flags);
 }
 
-// The kernel gives it only with a hardware counter, and only where the processor has scalable vectors.
-template <class Arch>
-void ask_for_vector_length(perf_event_attr& attributes) {
-  if constexpr (has_vector_length<Arch>) attributes.sample_regs_user |= uint64_t{1} << Arch::vector_length;
-}
-
-// 0 if there is no counter, or one that a hypervisor leaves standing.
-uint64_t measure_cycles_per_second() {
-  perf_event_attr counter = dummy_event_attributes();
-  counter.type = PERF_TYPE_HARDWARE;
-  counter.config = PERF_COUNT_HW_CPU_CYCLES;
-  counter.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
-  const Descriptor event = open_perf_event(counter, 0, -1);
-  if (!event) return 0;
-  for (const uint64_t end = now_ns() + 5 * millisecond; now_ns() < end;) {
-  }
-  EventCounts counts;
-  if (read(event.get(), &counts, sizeof counts) <= 0 || counts.running_ns == 0) return 0;
-  constexpr uint64_t slowest_believable = 100'000'000;
-  const uint64_t rate = counts.count * second / counts.running_ns;
-  return rate >= slowest_believable ? rate : 0;
-}
-
-// The period is fixed, so that all samples weigh the same. In its frequency mode the kernel would start each new
-// thread with a burst of tiny periods.
-void prefer_cycles(perf_event_attr& ticks, uint32_t frequency_hz, const std::vector<int>& cpus) {
-  perf_event_attr cycles = ticks;
-  cycles.type = PERF_TYPE_HARDWARE;
-  cycles.config = PERF_COUNT_HW_CPU_CYCLES;
-  cycles.sample_period = measure_cycles_per_second() / frequency_hz;
-  const auto works_on = [&](int cpu) { return static_cast<bool>(open_perf_event(cycles, 0, cpu)); };
-  if (cycles.sample_period != 0 && std::ranges::all_of(cpus, works_on)) ticks = cycles;
-}
-
 }  // namespace
 
-PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions& options, const std::vector<int>& cpus,
-                                      bool copy_stacks) {
+PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions& options, bool copy_stacks) {
   perf_event_attr common = dummy_event_attributes();
   common.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   common.sample_id_all = 1;
@@ -86,9 +48,10 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
   common.enable_on_exec = scope.kind == Scope::Kind::command;
 
   PerfAttributes chosen = {common, common, std::nullopt};
+  // Never set build_id. Linux 6.1 and 6.12 then flag the same mapping's record for other tools' events as holding a
+  // build id, which crashes `perf record`.
   perf_event_attr& side_band = chosen.side_band;
   side_band.mmap = side_band.mmap2 = side_band.comm = side_band.comm_exec = side_band.task = 1;
-  change_if_allowed(side_band, [](perf_event_attr& attributes) { attributes.build_id = 1; });
 
   perf_event_attr& ticks = chosen.ticks;
   if (options.frequency_hz == 0) {
@@ -133,8 +96,6 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
   }
   // A wait is counted when it ends, which is before a deferred chain would come.
   if (options.by_frame_pointers) change_if_allowed(ticks, defer_user_chains);
-  prefer_cycles(ticks, options.frequency_hz, cpus);
-  if (copy_stacks) change_if_allowed(ticks, ask_for_vector_length<HostArch>);
   return chosen;
 }
 

@@ -3,7 +3,6 @@
 #include <linux/perf_event.h>
 
 #include <optional>
-#include <vector>
 
 #include "capture/engine.h"
 
@@ -16,12 +15,10 @@ struct PerfAttributes {
   std::optional<perf_event_attr> switches;  // a sample whenever a thread leaves its CPU
 
   bool samples_kernel() const { return ticks.exclude_kernel == 0; }
-  const char* event_name() const { return ticks.type == PERF_TYPE_HARDWARE ? "cycles" : "cpu-clock"; }
 };
 
 // Without `copy_stacks`, the samples are left for a BPF program to fill.
-PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions& options, const std::vector<int>& cpus,
-                                      bool copy_stacks);
+PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions& options, bool copy_stacks);
 
 // What read() gives for an event with these attributes.
 struct EventCounts {

@@ -37,7 +37,7 @@ class PerfEngine final : public Engine {
     if (with_bpf) copier_.emplace(cpus, options);
     if (!with_bpf && options.frequency_hz != 0 && !options.is_continuous) bell_.emplace();
     cpus_ = create_cpu_rings(cpus, options.frequency_hz, /*for_samples=*/!with_bpf);
-    attributes_ = choose_perf_attributes(scope, options, cpus, /*copy_stacks=*/!with_bpf);
+    attributes_ = choose_perf_attributes(scope, options, /*copy_stacks=*/!with_bpf);
     switch (scope.kind) {
       case Scope::Kind::command:
         if (!open_events(scope.pid, 0)) throw explain_perf_refusal(errno, 0);
@@ -95,9 +95,9 @@ class PerfEngine final : public Engine {
 
   void describe(profile::Run& run) const override {
     run.engine = copier_ ? "bpf" : "perf";
-    run.event = attributes_.event_name();
+    run.event = "cpu-clock";
     if (attributes_.ticks.sample_period != 0 && !attributes_.samples_kernel()) {
-      run.notes.emplace_back("Time in the kernel is left out: sampling it needs root or CAP_PERFMON.");
+      run.notes.emplace_back("Time in the kernel has no stacks: sampling it needs root or CAP_PERFMON.");
     }
     if (wants_off_cpu_ && !attributes_.switches) {
       run.notes.emplace_back("Time off the CPU is left out: --off-cpu needs root or CAP_PERFMON.");
@@ -167,7 +167,8 @@ class PerfEngine final : public Engine {
   }
 
   void take_side_band(const Region& record, std::vector<Event>& events) {
-    Event event = parse_record(record, {attributes_.side_band.sample_type}).event;
+    Event event =
+        parse_record(record, {.sample_type = attributes_.side_band.sample_type, .may_have_build_ids = false}).event;
     if (const Lost* lost = std::get_if<Lost>(&event.what)) {
       side_band_lost_ += lost->count;
       return;

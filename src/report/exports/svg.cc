@@ -164,7 +164,8 @@ class SvgWriter {
   std::string overview() const {
     std::string text = count_of(trust_.samples, noun_);
     if (trust_.samples > 0) text += fmt::format(", {} with a complete stack", percent(trust_.complete, trust_.samples));
-    if (off_cpu_[0] > 0) text += fmt::format(", {} off the CPU", percent(off_cpu_[0], trust_.samples));
+    if (off_cpu_[0] > 0)
+      text += fmt::format(", {} off the CPU", percent(off_cpu_[0], trust_.samples + trust_.unsampled));
     if (profile_.run.lost > 0) text += fmt::format("; {} lost", with_commas(profile_.run.lost));
     return text + (trust_.guessed.samples > 0 ? ". Hatched frames were guessed by frame pointer." : ".");
   }

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "capture/engine.h"
+
+namespace unspool::capture {
+
+// The CPU time that the scheduler charges to a running process with its descendants, or to a cgroup. Descendants that
+// leave the tree take their time with them, so for a process it is a lower bound.
+class CpuAccount {
+ public:
+  explicit CpuAccount(Scope scope) : scope_(std::move(scope)), start_ns_(read()) {}
+
+  // Since this was made. 0 for other scopes, and for one that has gone.
+  uint64_t used_ns() const;
+
+ private:
+  uint64_t read() const;
+
+  const Scope scope_;
+  const uint64_t start_ns_;
+};
+
+}  // namespace unspool::capture
