@@ -81,7 +81,8 @@ TEST_P(Safety, StandsAStormOfSignals) {
     EXPECT_EQ(figures.at(work + "_astray") + figures.at(work + "_landing"), 0) << work;
   }
   EXPECT_EQ(figures.at("throw_astray"), 0);
-  EXPECT_LT(figures.at("throw_landing") * 10, figures.at("throw"));
+  // The landing is about 80 instructions. Its share of the time depends on the processor.
+  EXPECT_LT(figures.at("throw_landing_pcs"), 128);
 }
 
 TEST_P(Safety, TakesBoundedMemory) {

@@ -1,6 +1,6 @@
 // SIGPROF, as fast as it can be taken, on threads that do what a profiler must not get in the way of. For each kind of
-// work it prints the number of samples, how many ended as a throw was landing, and how many others did not lead back
-// to the thread's start.
+// work it prints the number of samples, how many ended as a throw was landing and at how many instructions, and how
+// many others did not lead back to the thread's start.
 //
 //   storm [LEAST_SAMPLES LEAST_ROUNDS]
 
@@ -9,6 +9,7 @@
 #include <unspool/unspool.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -34,6 +35,7 @@ struct Worker {
   void* root;  // a return address that all of its stacks hold
   std::atomic<unsigned> samples;
   std::atomic<unsigned> landing;
+  std::array<std::atomic<void*>, 256> landing_pcs;  // each instruction once
   std::atomic<unsigned> astray;
 };
 
@@ -49,6 +51,14 @@ bool ends_at_landing(void* context, void* last_pc) {
   const auto go_on = [](const unspool_frame* /*frame*/, void* /*data*/) { return 0; };
   return last_pc >= libgcc.dlfo_map_start && last_pc < libgcc.dlfo_map_end &&
          unspool_walk(context, go_on, nullptr) == UNSPOOL_END_BAD_RETURN_ADDRESS;
+}
+
+void note_landing(void* pc) {
+  ++this_worker->landing;
+  for (std::atomic<void*>& place : this_worker->landing_pcs) {
+    if (place == nullptr) place = pc;
+    if (place == pc) return;
+  }
 }
 
 // Each signal asks for the next, so that the work goes on however slow the machine is.
@@ -69,7 +79,7 @@ void on_sample(int /*number*/, siginfo_t* /*info*/, void* context) {
   const bool agree = all == count + 2 && std::equal(from_context, from_context + count, from_handler + 2);
   ++this_worker->samples;
   if (agree && ends_at_landing(context, from_context[count - 1])) {
-    ++this_worker->landing;
+    note_landing(from_context[0]);
   } else if (!agree || !holds_root(from_context, count)) {
     ++this_worker->astray;
   }
@@ -162,7 +172,9 @@ int main(int argc, char** argv) {
   for (Worker& worker : workers) threads.emplace_back(work_in_storm, std::ref(worker));
   for (std::thread& thread : threads) thread.join();
   for (const Worker& worker : workers) {
-    std::printf("%s %u %s_landing %u %s_astray %u\n", worker.name, worker.samples.load(), worker.name,
-                worker.landing.load(), worker.name, worker.astray.load());
+    const auto pcs =
+        std::count_if(worker.landing_pcs.begin(), worker.landing_pcs.end(), [](void* pc) { return pc != nullptr; });
+    std::printf("%s %u %s_landing %u %s_landing_pcs %td %s_astray %u\n", worker.name, worker.samples.load(),
+                worker.name, worker.landing.load(), worker.name, pcs, worker.name, worker.astray.load());
   }
 }
