@@ -9,6 +9,7 @@
 #include "capture/perf/perf_refusal.h"
 #include "capture/signal/signal_engine.h"
 #include "support/failure.h"
+#include "support/text.h"
 
 namespace unspool::capture {
 namespace {
@@ -16,17 +17,14 @@ namespace {
 struct Choice {
   std::string_view name;
   std::unique_ptr<Engine> (*start)(const Scope&, const SamplingOptions&);
-  std::string_view with_more_privilege;
+  std::string_view lacks;
 };
 
 // The best first.
 constexpr std::array choices = {
     Choice{"bpf", start_bpf_engine, ""},
-    Choice{"perf", start_perf_engine,
-           "; root, or CAP_BPF with CAP_PERFMON, would add exact copies of deep stacks, kernel frames and --off-cpu"},
-    Choice{"signal", start_signal_engine,
-           ", as perf events are refused; root, or CAP_PERFMON, would add finer samples, kernel frames, static "
-           "programs, -p and --off-cpu"},
+    Choice{"perf", start_perf_engine, "exact copies of deep stacks"},
+    Choice{"signal", start_signal_engine, "kernel frames, static programs, -p and --off-cpu"},
 };
 
 }  // namespace
@@ -40,18 +38,19 @@ std::unique_ptr<Engine> start_engine(const Scope& scope, const SamplingOptions& 
   for (const Choice& choice : choices) {
     if (choice.name == options.engine) return choice.start(scope, options);
   }
-  std::string perf_refusal;
+  std::string better_refusal;  // why the engine before was refused
   for (const Choice* choice = choices.begin();; ++choice) {
     try {
       std::unique_ptr<Engine> engine = choice->start(scope, options);
-      fmt::print(stderr, "unspool: sampling with the {} engine{}\n", choice->name, choice->with_more_privilege);
+      const std::string reason =
+          better_refusal.empty() ? "" : fmt::format(", without {}: {}", choice->lacks, printable(better_refusal));
+      fmt::print(stderr, "unspool: sampling with the {} engine{}\n", choice->name, reason);
       return engine;
     } catch (const Failure& refusal) {
-      if (choice->name == "perf") perf_refusal = refusal.what();
-      if (choice + 1 != choices.end()) continue;
-      // The signal engine was never a way to sample anything but a command.
-      if (scope.kind != Scope::Kind::command) throw Failure("{}", perf_refusal);
-      throw Failure("{}; and {}", perf_refusal, refusal.what());
+      // The signal engine samples nothing but a command.
+      if (choice->name == "perf" && scope.kind != Scope::Kind::command) throw;
+      if (choice + 1 == choices.end()) throw Failure("{}; and {}", better_refusal, refusal.what());
+      better_refusal = refusal.what();
     }
   }
 }

@@ -14,6 +14,8 @@
 #include "profile/recording_writer.h"
 #include "profile/sample_merger.h"
 #include "support/failure.h"
+#include "support/path_claim.h"
+#include "support/privilege.h"
 #include "support/text.h"
 #include "symbols/recorded_kernel.h"
 
@@ -50,9 +52,10 @@ class NamedImport {
     importer_.run(after_batch);
     name_new_frames();
     if (!kernel_ || kernel_->has_symbols()) return;
-    profile().run.notes.emplace_back(
-        "Kernel frames have no names: the symbols of the recorded kernel are not at hand. Read the file as root on "
-        "that kernel, or bring its symbols with 'perf archive'.");
+    profile().run.notes.push_back(
+        fmt::format("Kernel frames have no names: the symbols of the recorded kernel are not at hand. Read the file on "
+                    "that kernel, with {} and kernel.kptr_restrict under 2, or bring its symbols with 'perf archive'.",
+                    privilege_to_get("CAP_SYSLOG")));
   }
 
  private:
@@ -118,6 +121,7 @@ profile::Profile open_profile(const InputOptions& options, bool will_show_notes)
 
 uint64_t import_to_recording(const InputOptions& options, const std::string& output) {
   constexpr size_t samples_per_commit = 100'000;
+  const PathClaim claim(output, "choose another path with -o");
   profile::RecordingWriter writer(output);
   outlast_one_interrupt(options.path);
   NamedImport import(options);

@@ -14,7 +14,7 @@ namespace unspool::cli {
 namespace {
 
 struct Options {
-  std::string output = "unspool.db";
+  std::optional<std::string> output;
   uint64_t frequency_hz = 999;
   std::optional<uint64_t> duration_ns;
   uint64_t pid = 0;
@@ -46,9 +46,10 @@ int run(const Options& options) {
         "give either a command, -p PID, --cgroup DIR or -a, as in 'unspool record -- make' or 'unspool record -p "
         "1234'");
   }
+  const std::string output = recording_path(options.output);
   const capture::RecordResult result = record_and_report(
       {{options.command, static_cast<pid_t>(options.pid), options.cgroup, options.whole_machine, options.duration_ns},
-       options.output,
+       output,
        {options.engine, static_cast<uint32_t>(options.frequency_hz), options.off_cpu,
         process::table_preference_of(options.unwind), options.unwind == "fp"}},
       options.names);

@@ -2,30 +2,73 @@
 
 #include <fmt/format.h>
 #include <malloc.h>
+#include <sys/stat.h>
 
+#include <algorithm>
+#include <filesystem>
 #include <functional>
 #include <utility>
 
 #include "profile/recording_reader.h"
 #include "profile/recording_writer.h"
+#include "profile/schema.h"
+#include "profile/sqlite_header.h"
 #include "report/report.h"
+#include "support/clock.h"
 #include "support/failure.h"
+#include "support/path_claim.h"
 #include "support/text.h"
 
 namespace unspool::cli {
 namespace {
 
-// x.db gives x.html; any other name gets .html added, so that the two never collide.
-std::string page_beside(const std::string& recording) {
-  return (recording.ends_with(".db") ? recording.substr(0, recording.size() - 3) : recording) + ".html";
+bool is_recording_or_empty(const std::string& path) {
+  const profile::SqliteHeader header(path);
+  return header.is_empty() || (header.is_sqlite() && header.application_id() == profile::schema::application_id);
+}
+
+bool exists(const std::string& path) {
+  struct stat status = {};
+  return lstat(path.c_str(), &status) == 0;
+}
+
+// x.db gives x.html; any other name gets .html added, so that the two never collide. The user has not named the page,
+// so it replaces only an earlier one. The choices after x.html are x-1.html, x-2.html and so on.
+struct PagePath {
+  explicit PagePath(const std::string& recording) {
+    const std::string stem = recording.ends_with(".db") ? recording.substr(0, recording.size() - 3) : recording;
+    chosen = usual = stem + ".html";
+    for (int number = 1; exists(chosen) && !report::is_replaceable_page(chosen); ++number)
+      chosen = fmt::format("{}-{}.html", stem, number);
+  }
+
+  std::string usual;
+  std::string chosen;
+};
+
+// Samples of CPU time say little of a target that has mostly waited.
+bool has_mostly_waited(const capture::RecordOptions& options, const capture::RecordResult& result,
+                       const profile::Run& run) {
+  if (run.trace || options.sampling.off_cpu || (options.target.command.empty() && options.target.pid == 0))
+    return false;
+  const uint64_t sampled_ns = (result.tally.samples + run.lost) * second / run.frequency_hz;
+  return run.duration_ns >= 500 * millisecond && std::max(sampled_ns, result.target_cpu_ns) < run.duration_ns / 10;
 }
 
 }  // namespace
 
+std::string recording_path(const std::optional<std::string>& named) {
+  if (named) return *named;
+  const std::string path = "unspool.db";
+  if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored) && !is_recording_or_empty(path))
+    throw Failure("'{}' is not a recording, and is left alone; choose a path with -o", path);
+  return path;
+}
+
 capture::RecordResult record_and_report(const capture::RecordOptions& options, const NameOptions& names) {
-  const std::string page = page_beside(options.output);
   report::check_writable(options.output);
-  report::check_writable(page);
+  report::check_writable(PagePath(options.output).chosen);
+  const PathClaim claim(options.output, "choose another path with -o");
   Naming naming(names);
   capture::RecordResult result = capture::record(options, std::bind_front(&Naming::name_new_frames, &naming));
   malloc_trim(0);
@@ -33,9 +76,14 @@ capture::RecordResult record_and_report(const capture::RecordOptions& options, c
   if (profile.run.trace && profile.run.trace->functions.empty()) throw Failure("{}", fmt::join(profile.run.notes, " "));
   naming.finish(profile, std::exchange(result.origins, {}), result.start_ns);
   profile::replace_names(options.output, profile);
-  report::save_html(profile, page);
+  const PagePath page(options.output);  // only now, as the command may have made a file there
+  report::save_html(profile, page.chosen);
   report::print_summary(profile, stderr);
-  fmt::print(stderr, "\nWrote {} and the flame graph {}\n", printable(options.output), printable(page));
+  fmt::print(stderr, "\nWrote {} and the flame graph {}\n", printable(options.output), printable(page.chosen));
+  if (page.chosen != page.usual)
+    fmt::print(stderr, "{} is left alone: it is not a page of unspool's that can be replaced\n", printable(page.usual));
+  if (!profile.samples.empty() && has_mostly_waited(options, result, profile.run))
+    fmt::print(stderr, "The target was on a CPU for under a tenth of the time; --off-cpu shows where it waits\n");
   if (!profile.samples.empty())
     fmt::print(stderr, "'unspool report --format tree {}' shows who calls what\n", printable(options.output));
   if (names.deferred) fmt::print(stderr, "'unspool symbolize {}' attaches the names\n", printable(options.output));

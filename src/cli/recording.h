@@ -1,9 +1,15 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "capture/recorder.h"
 #include "cli/naming.h"
 
 namespace unspool::cli {
+
+// The path that -o has named, or else the default, which must not hold some other file.
+std::string recording_path(const std::optional<std::string>& named);
 
 // Records, saves the page beside the recording, and prints the summary.
 capture::RecordResult record_and_report(const capture::RecordOptions& options, const NameOptions& names);

@@ -13,6 +13,7 @@
 #include "profile/recording_writer.h"
 #include "support/clock.h"
 #include "support/failure.h"
+#include "support/path_claim.h"
 
 namespace unspool::cli {
 namespace {
@@ -29,33 +30,41 @@ struct Options {
 // Tells what was found of each build, once for each outcome.
 class Outcomes {
  public:
-  void tell(const profile::Module& module, Found found) {
+  void tell(const symbols::FileFinder& finder, const profile::Module& module, Found found) {
     constexpr std::array texts = {"not found", "exported names only", "names, but no lines", "names and lines"};
-    if (!symbols::can_be_named_later(module) || !told_.emplace(module.build_id, found).second) return;
+    const bool is_unanswered = found != Found::lines && finder.is_unanswered(module.build_id);
+    const std::string_view text = is_unanswered ? "debuginfod failed" : texts[static_cast<size_t>(found)];
+    if (!symbols::can_be_named_later(module) || !told_.emplace(module.build_id, text).second) return;
     const std::string id = found == Found::lines ? "" : fmt::format(" (build id {})", module.build_id);
-    fmt::print(stderr, "{:<20} {}\n", texts[static_cast<size_t>(found)], printable(module.path + id));
+    fmt::print(stderr, "{:<20} {}\n", text, printable(module.path + id));
+    lacks_answers_ |= is_unanswered;
     lacks_some_ |= found != Found::lines;
   }
 
   void finish() const {
     if (told_.empty()) fmt::print(stderr, "There was nothing to name.\n");
-    if (lacks_some_)
-      fmt::print(stderr, "Names from before are kept. For more, give --debug-dir DIR or set DEBUGINFOD_URLS.\n");
+    if (!lacks_some_) return;
+    const char* cure = symbols::Debuginfod::is_configured() ? "give --debug-dir DIR, or add the files to debuginfod"
+                                                            : "give --debug-dir DIR or set DEBUGINFOD_URLS";
+    fmt::print(stderr, "Names from before are kept. For more, {}.\n",
+               lacks_answers_ ? "run this again once debuginfod answers" : cure);
   }
 
  private:
-  std::set<std::pair<std::string, Found>> told_;
+  std::set<std::pair<std::string, std::string_view>> told_;
   bool lacks_some_ = false;
+  bool lacks_answers_ = false;
 };
 
 void name_recording(const Options& options, Outcomes& outcomes) {
   if (options.watches) throw Failure("--watch is for an agent's store or a URL, and '{}' is neither", options.store);
   symbols::FileFinder finder(options.names.debug_folders, print_warning);
   profile::require_finished(options.store);
+  const PathClaim claim(options.store, "try again when it has finished");
   profile::Profile profile = profile::read_recording(options.store);
   const std::vector<Found> found = symbols::symbolize(profile, {}, finder);
   profile::replace_names(options.store, profile);
-  for (size_t id = 0; id < found.size(); ++id) outcomes.tell(profile.modules[id], found[id]);
+  for (size_t id = 0; id < found.size(); ++id) outcomes.tell(finder, profile.modules[id], found[id]);
 }
 
 void name_store(fleet::Store& store, const Options& options, Outcomes& outcomes) {
@@ -68,7 +77,7 @@ void name_store(fleet::Store& store, const Options& options, Outcomes& outcomes)
   for (;; std::this_thread::sleep_for(std::chrono::nanoseconds(interval_ns))) {
     symbols::FileFinder finder(options.names.debug_folders, warn_once);  // a new one sees new files
     try {
-      namer.run_round(finder, std::bind_front(&Outcomes::tell, &outcomes));
+      namer.run_round(finder, std::bind_front(&Outcomes::tell, &outcomes, std::cref(finder)));
     } catch (const Failure& failure) {
       if (!options.watches) throw;
       print_warning(fmt::format("Naming will be tried again: {}.", failure.what()));

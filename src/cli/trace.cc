@@ -11,7 +11,7 @@ namespace {
 struct Options {
   std::vector<std::string> functions;
   std::optional<uint64_t> slower_than_ns;
-  std::string output = "unspool.db";
+  std::optional<std::string> output;
   std::optional<uint64_t> duration_ns;
   std::string engine = "auto";
   uint64_t pid = 0;
@@ -28,10 +28,11 @@ int run(const Options& options) {
   }
   const trace::TraceOptions traced = {options.functions, options.slower_than_ns.value_or(0), options.engine,
                                       options.names.debug_folders};
+  const std::string output = recording_path(options.output);
   return record_and_report({.target = {.command = options.command,
                                        .pid = static_cast<pid_t>(options.pid),
                                        .duration_ns = options.duration_ns},
-                            .output = options.output,
+                            .output = output,
                             .start_engine =
                                 [&](const capture::Scope& scope, const capture::SamplingOptions&) {
                                   return trace::start_trace_engine(scope, traced);

@@ -1,7 +1,6 @@
 #include "fleet/agent.h"
 
 #include <malloc.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <numeric>
@@ -9,6 +8,7 @@
 #include <utility>
 
 #include "capture/target.h"
+#include "fleet/scope_sampler.h"
 #include "fleet/shipper.h"
 #include "fleet/watcher.h"
 #include "support/failure.h"
@@ -47,9 +47,12 @@ class Agent {
             {.cgroup = options.cgroup, .whole_machine = options.cgroup.empty(), .duration_ns = options.duration_ns}),
         claim_(options.store),
         store_(options.store, profile::Database::Access::write, warn),
+        shipper_(options.url.empty()
+                     ? nullptr
+                     : std::make_unique<Shipper>(options.store, options.url, options.ship_interval_ns, warn)),
+        sampler_(target_.scope(),
+                 {.engine = options.engine, .frequency_hz = options.frequency_hz, .is_continuous = true}, warn),
         window_(first_window(options)) {
-    if (!options.url.empty()) shipper_.emplace(options.store, options.url, options.ship_interval_ns, warn);
-    start_engine();
     replace_watcher();
   }
 
@@ -61,11 +64,12 @@ class Agent {
       window_.time = unix_time();
       while (goes_on && now_ns() < end_ns) {
         const auto at_most = [&](uint64_t interval) { return std::min(interval, end_ns - std::min(end_ns, now_ns())); };
-        goes_on = target_.wait({}, at_most(shortest_drain_interval)) &&
-                  target_.wait(engine_->descriptors(), at_most(longest_drain_interval - shortest_drain_interval));
-        if (!goes_on) engine_->stop();
+        goes_on =
+            target_.wait({}, at_most(shortest_drain_interval)) &&
+            target_.wait(sampler_.engine().descriptors(), at_most(longest_drain_interval - shortest_drain_interval));
+        if (!goes_on) sampler_.engine().stop();
         drain();
-        if (goes_on) follow_cgroup();
+        if (goes_on) sampler_.follow_cgroup();
       }
       window_.duration_ms = static_cast<uint32_t>((now_ns() - start_ns) / millisecond);
       close_window(!goes_on);
@@ -73,36 +77,10 @@ class Agent {
   }
 
  private:
-  // 0 for the whole machine, and while the cgroup is gone.
-  ino_t cgroup_id() const {
-    struct stat status = {};
-    return stat(options_.cgroup.c_str(), &status) == 0 ? status.st_ino : 0;
-  }
-
-  void start_engine() {
-    const ino_t id = cgroup_id();
-    engine_ = capture::start_engine(
-        target_.scope(), {.engine = options_.engine, .frequency_hz = options_.frequency_hz, .is_continuous = true});
-    watched_cgroup_ = id;
-  }
-
-  // A service that restarts gets a new cgroup of the same name.
-  void follow_cgroup() {
-    const ino_t id = cgroup_id();
-    if (id == watched_cgroup_) return;
-    try {
-      if (id != 0) start_engine();
-      if (id == 0) warn_(fmt::format("The cgroup {} is gone, and is sampled again once it is back.", options_.cgroup));
-    } catch (const Failure& failure) {
-      warn_(fmt::format("Nothing is sampled: {}.", failure.what()));
-    }
-    watched_cgroup_ = id;
-  }
-
   void drain() {
     const uint64_t begun_ns = now_ns();
     std::vector<capture::Event> events;
-    engine_->drain(events);
+    sampler_.engine().drain(events);
     watcher_->add(std::move(events), begun_ns);
   }
 
@@ -123,7 +101,8 @@ class Agent {
       chapter_bytes_ = 0;
     }
     const bool renews = watcher_->has_grown_large() || now_ns() - watcher_since_ns_ > watcher_lifetime;
-    window_.lost = std::exchange(unsaved_, 0);
+    if (is_last) sampler_.finish();
+    window_.lost = std::exchange(unsaved_, 0) + sampler_.take_missed_samples();
     save(watcher_->finish_window(window_, is_last || renews));
     ++window_.window;
     if (renews && !is_last) {
@@ -161,7 +140,7 @@ class Agent {
 
   void report_new_notes() {
     profile::Run run;
-    engine_->describe(run);
+    sampler_.engine().describe(run);
     for (const std::string& note : run.notes) {
       if (std::ranges::count(notes_, note) == 0) warn_(note);
     }
@@ -173,9 +152,8 @@ class Agent {
   capture::Target target_;
   LocalStore::Claim claim_;
   LocalStore store_;
-  std::optional<Shipper> shipper_;
-  std::unique_ptr<capture::Engine> engine_;
-  ino_t watched_cgroup_ = 0;
+  std::unique_ptr<Shipper> shipper_;
+  ScopeSampler sampler_;
   std::optional<symbols::KernelSymbols> kernel_;
   WindowMaker maker_;
   std::optional<Watcher> watcher_;

@@ -58,6 +58,8 @@ void CentralNamer::run_round(symbols::FileFinder& finder, const Tell& tell) {
 
     if (attempt.found == Found::lines) {
       attempts_.erase(module.key);
+    } else if (finder.is_unanswered(module.build_id)) {
+      attempt.retry_at_ns = 0;
     } else if (is_due) {
       attempt.pause_ns = std::max(first_retry_ns_, std::min(2 * attempt.pause_ns, longest_pause));
       attempt.retry_at_ns = now_ns() + attempt.pause_ns;

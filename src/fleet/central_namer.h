@@ -12,7 +12,8 @@ namespace unspool::fleet {
 // Gives those of a module's frames the best names that can be found, and raises their levels. None gets worse.
 symbols::Found name_frames(const ModuleRow& module, std::span<FrameRow> frames, symbols::FileFinder& finder);
 
-// Names each frame of a store once. A module whose debug data is missing is tried again, ever more seldom.
+// Names each frame of a store once. A module whose debug data is missing is tried again, ever more seldom; one
+// for which debuginfod failed, in the next round.
 class CentralNamer {
  public:
   using Tell = std::function<void(const profile::Module&, symbols::Found)>;

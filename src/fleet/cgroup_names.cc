@@ -5,8 +5,7 @@
 #include <filesystem>
 
 #include "support/clock.h"
-#include "support/file.h"
-#include "support/text.h"
+#include "support/mounts.h"
 
 namespace unspool::fleet {
 namespace {
@@ -15,12 +14,8 @@ namespace fs = std::filesystem;
 
 // Of version 2, and one that holds the folder if that is given.
 std::string find_mount(const std::string& folder) {
-  const std::string mounts = read_file("/proc/self/mounts").value_or("");
-  for (std::string_view rest = mounts; !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
-    take_until(line, ' ');
-    const std::string_view place = take_until(line, ' ');
-    if (take_until(line, ' ') == "cgroup2" && (folder.empty() || folder.starts_with(place))) return std::string(place);
+  for (const Mount& mount : list_mounts()) {
+    if (mount.type == "cgroup2" && (folder.empty() || folder.starts_with(mount.folder))) return mount.folder;
   }
   return "";
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "fleet/clickhouse_answer.h"
 #include "support/failure.h"
 #include "support/text.h"
 
@@ -40,12 +41,13 @@ std::string quoted(std::string_view text, char quote) {
 
 uint64_t error_code(std::string_view text) {
   constexpr std::string_view prefix = "Code: ";
-  if (!text.starts_with(prefix)) return 0;
-  text.remove_prefix(prefix.size());
+  const size_t start = text.find(prefix);
+  if (start == std::string_view::npos) return 0;
+  text.remove_prefix(start + prefix.size());
   return take_number(text);
 }
 
-const char* cure_for(uint64_t code) {
+const char* cure_for(uint64_t code, bool is_select) {
   switch (code) {
     case unknown_table:
     case unknown_database:
@@ -54,7 +56,8 @@ const char* cure_for(uint64_t code) {
       return "; every shard must be up, and have had `unspool store URL?cluster=NAME --create` run against it";
     case read_only:
     case access_denied: return "; give UNSPOOL_USER that right, or use another";
-    case memory_limit_exceeded: return "; ask for a shorter time or fewer programs";
+    case memory_limit_exceeded:
+      return is_select ? "; ask for a shorter time or fewer programs" : "; give the server or UNSPOOL_USER more memory";
     case too_many_parts: return "; the server cannot merge inserts as fast as they come";
     default: return "";
   }
@@ -126,20 +129,33 @@ void Connection::send(const std::string& parameters, HttpRequest request) {
   const Credentials credentials = Credentials::from_environment();
   request.user = credentials.user;
   request.password = credentials.password;
-  // Otherwise an error could follow a status of 200 and some rows, and be read as more rows.
+  // The server then knows of most errors before it sends its status. A proxy may drop this, and it can still fail
+  // later.
   request.url = address_.server + "/?wait_end_of_query=1" + parameters;
+  const bool is_select = static_cast<bool>(request.take_answer);
+  AnswerBody answer(std::move(request.take_answer));
+  request.take_answer = [&](std::string_view piece) { answer.add(piece); };
 
   HttpReply reply = client_.post(request);
-  if (reply.status == 200) return;
+  const auto header = reply.headers.find("x-clickhouse-exception-code");
+  std::string_view code_text = header != reply.headers.end() ? std::string_view(header->second) : "";
+  uint64_t code = take_number(code_text);
+  if (!answer.error().empty()) {
+    reply = {200, std::string(answer.error())};  // a server may also break off the transfer after it
+  } else if (reply.status == 200) {
+    if (code == 0) return answer.finish();
+    reply.body = fmt::format("Code: {}", code);
+  }
   if (reply.status == 0) throw Failure("no answer from {}: {}", address_.url(), printable(reply.body));
-  const uint64_t code = error_code(reply.body);
+  if (code == 0) code = error_code(reply.body);
   if (reply.status == 401 || code == unknown_user || code == wrong_password || code == required_password ||
       code == authentication_failed) {
     throw Failure("{} refuses the credentials; check UNSPOOL_USER, and UNSPOOL_PASSWORD or UNSPOOL_PASSWORD_FILE",
                   address_.url());
   }
-  throw Failure("{} answers with status {}: {}{}", address_.url(), reply.status,
-                excerpt(std::move(reply.body), credentials), cure_for(code));
+  throw Failure("{} answers with status {}{}: {}{}", address_.url(), reply.status,
+                reply.status == 200 ? " and an error" : "", excerpt(std::move(reply.body), credentials),
+                cure_for(code, is_select));
 }
 
 }  // namespace unspool::fleet

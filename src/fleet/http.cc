@@ -3,12 +3,14 @@
 #include <curl/curl.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <cstdlib>
 #include <exception>
 
 #include "support/shared_library.h"
+#include "support/text.h"
 
 namespace unspool::fleet {
 namespace {
@@ -72,6 +74,21 @@ size_t on_bytes(char* bytes, size_t, size_t size, void* context) {
   }
 }
 
+size_t on_header(char* bytes, size_t, size_t size, void* context) {
+  Reception& reception = *static_cast<Reception*>(context);
+  try {
+    std::string_view value(bytes, size);
+    std::string name(take_until(value, ':'));
+    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    value.remove_prefix(std::min(value.find_first_not_of(" \t"), value.size()));
+    reception.reply.headers[name] = value.substr(0, value.find_first_of("\r\n"));
+    return size;
+  } catch (...) {
+    reception.failure = std::current_exception();
+    return 0;
+  }
+}
+
 int on_progress(void* should_stop, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
   const auto& ask = *static_cast<std::function<bool()>*>(should_stop);
   return ask && ask() ? 1 : 0;
@@ -131,6 +148,8 @@ HttpReply HttpClient::post(const HttpRequest& request) {
   set(CURLOPT_XFERINFODATA, &should_stop_);
   set(CURLOPT_WRITEFUNCTION, &on_bytes);
   set(CURLOPT_WRITEDATA, &reception);
+  set(CURLOPT_HEADERFUNCTION, &on_header);
+  set(CURLOPT_HEADERDATA, &reception);
   if (request.take_answer) set(CURLOPT_BUFFERSIZE, receive_buffer_bytes);
   set(CURLOPT_ERRORBUFFER, error.data());
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -25,6 +26,7 @@ struct HttpRequest {
 struct HttpReply {
   long status = 0;  // 0 if no whole reply came; then the body says why
   std::string body;
+  std::map<std::string, std::string> headers;  // and trailers, by their names in lower case
 };
 
 // Keeps its connection between requests. It verifies certificates, against SSL_CERT_FILE or SSL_CERT_DIR if they are

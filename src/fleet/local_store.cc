@@ -12,6 +12,7 @@
 #include <set>
 
 #include "fleet/local_schema.h"
+#include "profile/companion_files.h"
 #include "profile/sqlite_header.h"
 #include "support/staged_file.h"
 
@@ -60,8 +61,10 @@ LocalStore::Claim::Claim(const std::string& path)
   if (!file_ || fstat(file_.get(), &status) != 0) fail_to_write(path, errno, option);
   struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 1};
   if (fcntl(file_.get(), F_OFD_SETLK, &lock) != 0 && (errno == EAGAIN || errno == EACCES)) {
-    throw Failure("cannot write '{}': another agent is using it; stop that one, or choose another path with --store",
-                  path);
+    throw Failure(
+        "cannot write '{}': another agent is using it, or a recorder; stop that one, or choose another path with "
+        "--store",
+        path);
   }
   if (!S_ISREG(status.st_mode) || (status.st_size > 0 && !is_store(path))) {
     throw Failure("cannot write '{}': it is not an agent's store; choose another path with --store", path);
@@ -70,7 +73,9 @@ LocalStore::Claim::Claim(const std::string& path)
     throw Failure("cannot write '{}': it belongs to another user, who could read it", path);
   if (fchmod(file_.get(), S_IRUSR | S_IWUSR) != 0) fail_to_write(path, errno, option);
 
-  Database database(std::filesystem::canonical(path), Database::Access::write, path, option);
+  const std::string file = std::filesystem::canonical(path);
+  profile::require_no_foreign_companions(file);
+  Database database(file, Database::Access::write, path, option);
   if (status.st_size == 0) {
     database.execute("PRAGMA auto_vacuum = INCREMENTAL");
     database.transact([&] {

@@ -2,28 +2,30 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <array>
 #include <filesystem>
 
+#include "profile/companion_files.h"
 #include "profile/duration_buckets.h"
 #include "profile/schema.h"
 #include "support/failure.h"
+#include "support/untrusted_path.h"
 
 namespace unspool::profile {
 namespace {
 
-// SQLite finds these by name, and would apply an earlier recording's to a new one.
-constexpr std::array companion_suffixes = {"-wal", "-shm", "-journal"};
-
-// A recorder holds this lock on its recording. SQLite's own locks lie 1 GiB further on.
+// A recorder holds this lock on its recording, and an agent on its store. SQLite's own locks lie 1 GiB further on.
 constexpr struct flock recorder_lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 1};
 
 bool is_being_recorded(const std::string& path) {
   const Descriptor file = open_regular_file(path);
   struct flock lock = recorder_lock;
   return file && fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+void require_unused(const std::string& path) {
+  if (is_being_recorded(path))
+    throw Failure("cannot write '{}': another unspool is recording to it; choose another path with -o", path);
 }
 
 std::optional<uint64_t> nullable(uint32_t id) { return id == no_id ? std::nullopt : std::optional<uint64_t>(id); }
@@ -155,6 +157,8 @@ void append_names(Database& database, const Profile& profile, const RowCounts& w
 
 void require_finished(const std::string& path) {
   if (is_being_recorded(path)) throw Failure("cannot change '{}': unspool is still recording to it", path);
+  if (const std::optional<Destination> destination = find_destination(path))
+    require_no_foreign_companions(destination->path);
 }
 
 void replace_names(const std::string& path, const Profile& profile) {
@@ -173,13 +177,8 @@ void replace_names(const std::string& path, const Profile& profile) {
 }
 
 RecordingWriter::RecordingWriter(const std::string& path) : path_(path), file_(path) {
-  if (is_being_recorded(path)) {
-    throw Failure("cannot write '{}': another unspool is recording to it; choose another path with -o", path);
-  }
-  for (const char* suffix : companion_suffixes) {
-    const std::string companion = file_.final_path() + suffix;
-    if (access(companion.c_str(), F_OK) != 0 && errno == ENAMETOOLONG) fail_to_write(path, errno);
-  }
+  require_unused(path);
+  require_no_foreign_companions(file_.final_path());
   fcntl(file_.descriptor(), F_OFD_SETLK, &recorder_lock);
   open(file_.temporary_path());
   // A journal on the disk would be named after the temporary file.
@@ -195,10 +194,8 @@ void RecordingWriter::open(const std::string& file) {
 void RecordingWriter::publish() {
   if (file_.published()) return;
   database_.reset();
-  for (const char* suffix : companion_suffixes) {
-    const std::string companion = file_.final_path() + suffix;
-    if (unlink(companion.c_str()) != 0 && errno != ENOENT) fail_to_write(companion, errno);
-  }
+  require_unused(path_);
+  remove_companions(file_.final_path());
   file_.publish();
   open(file_.final_path());
   // A checkpoint after every commit keeps the main file whole, for whoever copies only that.

@@ -20,7 +20,7 @@ struct RowCounts {
   size_t threads = 0;
 };
 
-// Throws Failure while a recorder is writing there.
+// Throws Failure while a recorder is writing there, or if a change would replace some other file beside it.
 void require_finished(const std::string& path);
 
 // Gives a finished recording the names that its profile now has, all or nothing.

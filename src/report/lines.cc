@@ -35,7 +35,8 @@ void print_lines(const profile::Profile& profile, const Options& options, std::F
   report.print_table("Line", rows);
   if (std::ranges::none_of(lines, [](const HotLine& line) { return line.file.empty(); })) return;
   report.line("");
-  report.paragraph("Code in (brackets) has no lines: build it with -g, or install its debug files.");
+  report.paragraph(
+      "Code in (brackets) has no lines: build it with -g, or install its debug files and run 'unspool symbolize'.");
 }
 
 }  // namespace unspool::report

@@ -117,6 +117,17 @@ void save_html(const profile::Profile& profile, const std::string& path) {
   save([&](std::FILE* out) { print_html(profile, out); }, path);
 }
 
+bool is_replaceable_page(const std::string& path) {
+  constexpr std::string_view own_title = "<title>unspool</title>\n<style>";
+  const Descriptor file = open_untrusted_path(path);
+  std::array<char, 1024> bytes = {};
+  if (!file || read(file.get(), bytes.data(), bytes.size()) < 0) return false;
+  const std::string_view start(bytes.data(), bytes.size());
+  return start.starts_with("<!DOCTYPE html>") && start.find(own_title) != std::string_view::npos &&
+         start.find("default-src 'none'") != std::string_view::npos &&
+         faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
+}
+
 void check_writable(const std::string& path) {
   if (!is_stream(path)) {
     const StagedFile trial(path);

@@ -31,6 +31,9 @@ void check_options(std::string_view format, const Options& options, bool has_bas
 // Throws Failure if the page cannot be written whole. An earlier file at `path` then stays as it was.
 void save_html(const profile::Profile& profile, const std::string& path);
 
+// Whether the file there is a page that any version of save_html() wrote, and that we may write.
+bool is_replaceable_page(const std::string& path);
+
 // Throws the Failure that saving to `path` would start with, and changes nothing.
 void check_writable(const std::string& path);
 

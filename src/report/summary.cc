@@ -9,6 +9,7 @@
 #include "report/text_report.h"
 #include "report/trace_summary.h"
 #include "report/trust.h"
+#include "support/clock.h"
 #include "support/text.h"
 
 namespace unspool::report {
@@ -67,10 +68,12 @@ class Summary {
       if (run.lost > 0) report_.paragraph(fmt::format("{} lost.", count_of(run.lost, "event")));
     } else if (run.lost > 0) {
       report_.paragraph(fmt::format("No samples: all {} were lost. Try a lower rate with -F.", with_commas(run.lost)));
+    } else if (run.duration_ns < 100 * millisecond || run.duration_ns / millisecond * run.frequency_hz < 3000) {
+      report_.paragraph("No samples: the target ended too soon. Try a longer run, or a higher rate with -F.");
     } else {
       report_.paragraph(
-          "No samples: the target ended too soon, or waited instead of running. Only time on a CPU is sampled. Try a "
-          "longer run, or a higher rate with -F.");
+          "No samples: the target waited instead of running, and only time on a CPU was sampled. 'unspool record "
+          "--off-cpu' shows where it waits.");
     }
   }
 

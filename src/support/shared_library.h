@@ -11,7 +11,7 @@ namespace unspool {
 class SharedLibrary {
  public:
   SharedLibrary(const char* name, const char* package) : name_(name), handle_(dlopen(name, RTLD_NOW | RTLD_LOCAL)) {
-    if (handle_ == nullptr) throw Failure("cannot load {}; install the package {}", name, package);
+    if (handle_ == nullptr) throw Failure("cannot load {}; it comes in the package {}", dlerror(), package);
   }
 
   template <class Function>

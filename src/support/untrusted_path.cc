@@ -1,7 +1,6 @@
 #include "support/untrusted_path.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -16,17 +15,11 @@
 #include <filesystem>
 #include <vector>
 
+#include "support/privilege.h"
 #include "support/text.h"
 
 namespace unspool {
 namespace {
-
-bool has_privilege() {
-  __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets = {};
-  return geteuid() == 0 ||
-         (syscall(SYS_capget, &header, sets.data()) == 0 && (sets[0].effective | sets[1].effective) != 0);
-}
 
 bool is_trusted(uid_t user) {
   const char* invoker = secure_getenv("SUDO_UID");
@@ -35,7 +28,7 @@ bool is_trusted(uid_t user) {
 
 // Some systems let anyone give a link of root's a second name, so such a one counts only where others cannot write.
 bool may_follow(const struct stat& link, const Descriptor& folder) {
-  if (!has_privilege()) return true;
+  if (geteuid() != 0 && !has_any_capability()) return true;
   struct stat home = {};
   return is_trusted(link.st_uid) &&
          (link.st_nlink == 1 ||

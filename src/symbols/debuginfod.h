@@ -20,8 +20,15 @@ class Debuginfod {
   Debuginfod();
   ~Debuginfod();
 
-  // Nothing if no server has it. Throws Failure if they cannot be asked, or at Ctrl-C.
-  std::optional<ElfFile> fetch(Kind kind, const std::string& build_id, std::string_view name);
+  // With neither a file nor a failure, every server has said that it has none.
+  struct Answer {
+    std::optional<ElfFile> file;  // always of the build that was asked for
+    std::string failure;
+    bool is_worth_asking_on = true;  // false if no server can be reached, after a time-out, and at Ctrl-C
+  };
+
+  // The cache keeps nothing of a failure.
+  Answer fetch(Kind kind, const std::string& build_id, std::string_view name);
 
  private:
   struct Client;

@@ -1,5 +1,6 @@
 #include "symbols/file_finder.h"
 
+#include <unistd.h>
 #include <zlib.h>
 
 #include <filesystem>
@@ -35,6 +36,8 @@ FileFinder::FileFinder(std::vector<std::string> folders, Warn warn)
     : folders_(std::move(folders)), warn_(std::move(warn)) {
   for (std::string& folder : folders_) {
     std::error_code ignored;
+    if (access(folder.c_str(), F_OK) != 0 && errno == EACCES)
+      throw Failure("cannot read --debug-dir '{}': {}", folder, error_text());
     if (!fs::is_directory(folder, ignored)) throw Failure("--debug-dir '{}' is not a folder", folder);
     // The user vouches for the links on the way to it, but not for those in it.
     if (!open_untrusted_path(folder) && errno == ELOOP) folder = fs::canonical(folder, ignored);
@@ -64,6 +67,10 @@ std::optional<ElfFile> FileFinder::find_supplement(const ElfFile& debug_file) {
   found = find_here(link.id, [](const ElfFile&) { return true; });
   if (!found) found = fetch(Debuginfod::Kind::debug_file, link.id, link.path);
   if (found) return found;
+  if (is_unanswered(link.id)) {
+    unanswered_.insert(debug_file.build_id);
+    throw Failure("its supplement {} is not here, and debuginfod has failed", link.path);
+  }
   if (!passed_over_.empty()) throw Failure("its supplement {}", passed_over_);
   throw Failure("its supplement {} is missing, or of another build", link.path);
 }
@@ -131,15 +138,22 @@ std::optional<ElfFile> FileFinder::follow_debug_link(const std::string& path, co
 
 std::optional<ElfFile> FileFinder::fetch(Debuginfod::Kind kind, const std::string& build_id, const std::string& path) {
   if (!may_fetch_ || !is_usable_id(build_id)) return std::nullopt;
-  try {
-    if (!debuginfod_) debuginfod_.emplace();
-    std::optional<ElfFile> file = debuginfod_->fetch(kind, build_id, base_name(path));
-    if (!file || file->build_id == build_id) return file;
-    warn(fmt::format("{} is not used: it is damaged, or of another build.", file->path));
-  } catch (const Failure& failure) {
-    may_fetch_ = false;
-    warn(fmt::format("debuginfod is not asked again, so names may be missing: {}.", failure.what()));
+  Debuginfod::Answer answer;
+  if (!has_given_up_) {
+    try {
+      if (!debuginfod_) debuginfod_.emplace();
+      answer = debuginfod_->fetch(kind, build_id, base_name(path));
+    } catch (const Failure& failure) {
+      answer = {.failure = failure.what(), .is_worth_asking_on = false};
+    }
+    if (answer.failure.empty()) return std::move(answer.file);
+    has_given_up_ = !answer.is_worth_asking_on;
+    if (told_failures_.insert(answer.failure).second) {
+      warn(fmt::format("debuginfod {}, so names may be missing: {}.",
+                       has_given_up_ ? "is not asked again" : "has failed", answer.failure));
+    }
   }
+  unanswered_.insert(build_id);
   return std::nullopt;
 }
 

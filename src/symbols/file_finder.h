@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,9 @@ class FileFinder {
   // Without asking a server, unless `may_fetch`.
   std::optional<ElfFile> find_binary(const std::string& path, const std::string& build_id, bool may_fetch);
 
+  // Whether debuginfod failed to say if it has a file of this build, which thus may exist.
+  bool is_unanswered(const std::string& build_id) const { return unanswered_.contains(build_id); }
+
  private:
   using Test = std::function<bool(const ElfFile&)>;
 
@@ -49,6 +53,9 @@ class FileFinder {
   std::optional<std::multimap<std::string, std::string>> paths_by_build_id_;
   std::optional<Debuginfod> debuginfod_;
   bool may_fetch_ = Debuginfod::is_configured();
+  bool has_given_up_ = false;
+  std::set<std::string> told_failures_;
+  std::set<std::string> unanswered_;  // build ids
 };
 
 }  // namespace unspool::symbols

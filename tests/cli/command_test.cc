@@ -229,8 +229,9 @@ TEST_F(BadInput, OutputThatIsAFolder) {
 }
 
 TEST_F(BadInput, PageThatCannotBeWritten) {
-  fs::create_directory(elsewhere / "x.html");
-  expect_failure(marking_its_start({"-o", elsewhere / "x.db"}), HasSubstr("x.html"));
+  fs::create_symlink(elsewhere / "x.db", elsewhere / std::string(253, 'x'));
+  elsewhere.write("x.db", "");
+  expect_failure(marking_its_start({"-o", elsewhere / std::string(253, 'x')}), HasSubstr("x.html"));
 }
 
 TEST_F(BadInput, OutputWithoutPermission) {

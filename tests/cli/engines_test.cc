@@ -230,7 +230,8 @@ TEST(Engines, BpfCompletesRealPrograms) {
 TEST(Engines, AutoSaysWhichItTakes) {
   if (geteuid() != 0) GTEST_SKIP() << "not run by root";
   EXPECT_THAT(Recorder(User::current, "auto").run({"--", "true"}).err, HasSubstr("sampling with the bpf engine\n"));
-  EXPECT_THAT(Recorder(User::ordinary, "auto").run({"--", "true"}).err, testing::ContainsRegex("engine; .* would add"));
+  EXPECT_THAT(Recorder(User::ordinary, "auto").run({"--", "true"}).err,
+              testing::ContainsRegex("engine, without .*: .* root or CAP_"));
 }
 
 TEST(Engines, BpfByNameWithoutPrivilegeNamesTheCapabilities) {

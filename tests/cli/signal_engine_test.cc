@@ -52,7 +52,7 @@ class WithoutPerf : public testing::TestWithParam<User> {
 TEST_P(WithoutPerf, AutoFallsToSignal) {
   const Finished finished = record({"--", recorder.install("chain")});
   ASSERT_EQ(finished.status, 0) << finished;
-  EXPECT_THAT(split(finished.err, '\n').at(0), AllOf(HasSubstr("signal engine"), HasSubstr("CAP_PERFMON, would add")));
+  EXPECT_THAT(split(finished.err, '\n').at(0), AllOf(HasSubstr("signal engine"), HasSubstr("refuses perf_event_open")));
   EXPECT_TRUE(shows_exactly(recorder.read(), {chain_path("chain")}));
 }
 

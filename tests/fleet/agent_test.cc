@@ -1,5 +1,6 @@
 // The agent and its own store, on cgroups that the tests make, with programs whose call paths are known.
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <nlohmann/json.hpp>
 
@@ -7,6 +8,7 @@
 #include <filesystem>
 
 #include "harness/cgroup.h"
+#include "harness/sanitizers.h"
 #include "harness/server.h"
 #include "symbols/workshop.h"
 
@@ -151,6 +153,42 @@ TEST_F(Agent, FollowsACgroupThatIsMadeAgain) {
   });
   stop(agent);
   EXPECT_THAT(refusal("report agent.db --to 1s"), HasSubstr("in a store, choose with --since"));
+}
+
+TEST_F(Agent, KeepsTryingAfterAFailedRestartAndCountsWhatItMissed) {
+  SKIP_IF_SANITIZED("they need descriptors of their own, and this leaves the agent none");
+  Process agent(command({"-F", "500"}), launch_);
+  await_start(agent);
+  rlimit usual = {};
+  ASSERT_EQ(prlimit(agent.pid(), RLIMIT_NOFILE, nullptr, &usual), 0);
+  const rlimit none_to_spare = {16, usual.rlim_max};
+  ASSERT_EQ(prlimit(agent.pid(), RLIMIT_NOFILE, &none_to_spare, nullptr), 0);
+  std::filesystem::remove(cgroup_->path());
+  std::filesystem::create_directory(cgroup_->path());
+  agent.await_output("Nothing is sampled, and the agent keeps trying");
+  run_app(4, *cgroup_);
+  const double missed = std::stod(split(contents_of(cgroup_->path() + "/cpu.stat"), ' ').at(1)) / 1e6 * 500;
+
+  ASSERT_EQ(prlimit(agent.pid(), RLIMIT_NOFILE, &usual, nullptr), 0);
+  agent.await_output("is sampled again");
+  run_app(4, *cgroup_);
+  EXPECT_THAT(stop(agent).err, ContainsRegex("went unsampled, with [0-9.]+ s of CPU time"));
+  EXPECT_GT(samples("--where executable=app"), 0);
+  EXPECT_NEAR(overview("").at("lost"), missed, 2);
+}
+
+// An absent file would be asked for in rounds 1, 2, 4, 8 and so on, and then only in the cache.
+TEST_F(Agent, HasItsFramesNamedOnceDebuginfodRecovers) {
+  sample_app({});
+  CannedServer server;
+  server.answer(503, "");
+  launch_.environment[0] += server.url();
+  Process namer({tool_, "symbolize", "agent.db", "--watch", "--every", "10ms"}, launch_);
+  namer.await_output("debuginfod failed    " + folder_ / "app");
+  namer.await([&] { return server.requests() > 40; });
+  server.answer(200, contents_of(folder_ / "debug/app.debug"));
+  namer.await_output("names and lines      " + folder_ / "app");
+  EXPECT_EQ(commonest_path("agent.db"), with_inlined_calls);
 }
 
 TEST_F(Agent, KnowsAProcessThatChangedItsProgramOutside) {

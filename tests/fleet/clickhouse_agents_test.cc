@@ -192,5 +192,26 @@ TEST_F(ShippingAgents, LoseOnlyTheOpenWindowAndCountNothingTwice) {
   EXPECT_EQ(counts(server.url()), fleet);
 }
 
+TEST_F(ShippingAgents, ShipAgainWhatGotAnErrorWithStatus200) {
+  build();
+  ClickHouseServer server;
+  server.start();
+  ReplyLosingProxy proxy(server.http_port());
+  proxy.gives_errors = proxy.loses_replies = true;
+  const OwnCgroup cgroup;
+  const auto agent = start_agent("a", cgroup, proxy.url());
+  run_until_stored("refused", *agent, cgroup);
+  agent->await_output("answers with status 200 and an error: Code: 252");
+  stop(*agent);
+
+  server.ask("DROP DATABASE unspool");  // the proxy has passed the inserts on
+  proxy.loses_replies = false;
+  stop(*start_agent("a", cgroup, proxy.url()));
+  const auto samples_in = [&](const std::string& store) {
+    return sum_of(counts_in(shell("unspool report --format folded " + store).out));
+  };
+  EXPECT_EQ(samples_in(server.url()), samples_in("a.db"));
+}
+
 }  // namespace
 }  // namespace unspool::test

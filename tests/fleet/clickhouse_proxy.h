@@ -15,7 +15,7 @@
 namespace unspool::test {
 
 // Passes one connection at a time to a port on loopback. When told to, it hangs up in place of the reply to an insert
-// of samples, which the server has by then carried out.
+// of samples, which the server has by then carried out. Or it gives an error with a status of 200 there.
 class ReplyLosingProxy {
  public:
   explicit ReplyLosingProxy(uint16_t server_port) : server_port_(server_port) {}
@@ -23,6 +23,7 @@ class ReplyLosingProxy {
   std::string url() const { return listener_.url(); }
 
   std::atomic<bool> loses_replies = false;
+  std::atomic<bool> gives_errors = false;  // with loses_replies
   std::atomic<int> lost_replies = 0;
 
  private:
@@ -51,6 +52,9 @@ class ReplyLosingProxy {
         request.append(bytes.data(), size);
       } else if (std::exchange(request, {}).find("samples%20%28") != std::string::npos && loses_replies) {
         ++lost_replies;
+        constexpr std::string_view error =
+            "HTTP/1.1 200 OK\r\nX-ClickHouse-Exception-Code: 252\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
+        if (gives_errors) send(client, error.data(), error.size(), MSG_NOSIGNAL);
         return;
       }
       if (send(is_request ? server : client, bytes.data(), size, MSG_NOSIGNAL) != size) return;

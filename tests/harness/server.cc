@@ -2,10 +2,13 @@
 
 #include <arpa/inet.h>
 #include <net/if.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <array>
+#include <cctype>
 #include <csignal>
 #include <fstream>
 #include <stdexcept>
@@ -24,6 +27,33 @@ Listener::Listener() : descriptor_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0
 }
 
 Listener::~Listener() { close(descriptor_); }
+
+void CannedServer::answer(int status, const std::string& body, const std::string& headers) {
+  const std::lock_guard lock(mutex_);
+  reply_ = "HTTP/1.1 " + std::to_string(status) +
+           " \r\nConnection: close\r\nContent-Length: " + std::to_string(body.size()) + "\r\n" + headers + "\r\n" +
+           body;
+}
+
+void CannedServer::serve(const std::stop_token& stop) {
+  std::array<char, 65536> bytes{};
+  while (!stop.stop_requested()) {
+    pollfd waiting = {listener_.descriptor(), POLLIN};
+    if (poll(&waiting, 1, 20) <= 0) continue;
+    const int client = accept4(listener_.descriptor(), nullptr, nullptr, SOCK_CLOEXEC);
+    if (recv(client, bytes.data(), bytes.size(), 0) > 0 && std::isupper(static_cast<unsigned char>(bytes[0])) != 0) {
+      ++requests_;
+      while (holds_ && !stop.stop_requested()) usleep(10'000);
+      const std::lock_guard lock(mutex_);
+      send(client, reply_.data(), reply_.size(), MSG_NOSIGNAL);
+    }
+    // Closing with a part of the request unread would reset the connection.
+    shutdown(client, SHUT_WR);
+    while (recv(client, bytes.data(), bytes.size(), 0) > 0) {
+    }
+    close(client);
+  }
+}
 
 bool enter_private_network() {
   const uid_t user = geteuid();

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "harness/process.h"
@@ -23,6 +26,29 @@ class Listener {
  private:
   int descriptor_;
   uint16_t port_ = 0;
+};
+
+// Gives every HTTP request on loopback the same answer, and hangs up on anything else.
+class CannedServer {
+ public:
+  std::string url() const { return listener_.url(); }
+  int requests() const { return requests_; }
+
+  // Each of the headers ends in CR LF.
+  void answer(int status, const std::string& body, const std::string& headers = "");
+
+  // While this is on, requests wait for their answers.
+  void hold(bool on) { holds_ = on; }
+
+ private:
+  void serve(const std::stop_token& stop);
+
+  Listener listener_;
+  std::mutex mutex_;
+  std::string reply_;
+  std::atomic<int> requests_ = 0;
+  std::atomic<bool> holds_ = false;
+  std::jthread thread_{[this](const std::stop_token& stop) { serve(stop); }};
 };
 
 // Moves this process, and all that it starts from now on, to a network of its own that has only loopback. That is for

@@ -109,6 +109,9 @@ TEST(ShortenName, DropsTheInnermostDetailFirst) {
 }
 
 TEST_F(Formats, NoSamplesIsSaidAndExplained) {
+  profile().run.duration_ns = 1'000'000'000;
+  EXPECT_THAT(printed(print_summary), HasSubstr("No samples: the target waited"));
+  profile().run.duration_ns = 1'000'000;
   EXPECT_THAT(printed(print_summary), HasSubstr("No samples: the target ended too soon"));
   EXPECT_EQ(printed(print_folded), "");
   EXPECT_EQ(nlohmann::json::parse(printed(print_json))["samples"], 0);

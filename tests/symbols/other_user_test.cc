@@ -125,14 +125,13 @@ TEST_F(OtherUser, WithoutPrivilegeAnyonesLinkIsFollowed) {
 
 TEST_F(OtherUser, NothingIsWrittenThroughTheirLinks) {
   shell("mkdir private; printf kept >private/file");
-  for (const auto& [link, output] : std::map<std::string, std::string>{{"private/file a.db", "a.db"},
-                                                                       {"private/file b.html", "b.db"},
-                                                                       {"private out", "out/c.db"},
-                                                                       {"/dev/null d.html", "d.db"}}) {
-    they_run("ln -s " + link);
+  they_run("ln -s private/file a.db; ln -s private out; ln -s private/file b.html");
+  for (const std::string output : {"a.db", "out/c.db"})
     EXPECT_THAT(shell("! unspool record -o " + output + " -- true").err, HasSubstr("a symbolic link of another user"));
-    EXPECT_EQ(shell("ls -A private; cat private/file").out, "file\nkept");
-  }
+  EXPECT_THAT(shell("unspool record -o b.db -- true").err, HasSubstr("b.html is left alone"));
+  they_run("ln -s /dev/null d.html");
+  EXPECT_THAT(shell("! unspool report -o d.html b.db").err, HasSubstr("a symbolic link of another user"));
+  EXPECT_EQ(shell("ls -A private; cat private/file").out, "file\nkept");
 }
 
 }  // namespace

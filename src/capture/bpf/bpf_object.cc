@@ -2,11 +2,14 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <linux/capability.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "arch/architectures.h"
 #include "support/failure.h"
+#include "support/kernel_version.h"
+#include "support/privilege.h"
 
 namespace unspool::capture {
 
@@ -38,12 +41,18 @@ void BpfObject::read_bytes(const char* map, uint32_t key, void* value) const {
 }
 
 void BpfObject::refuse(int error) {
-  if (error == EPERM || (error == EACCES && geteuid() != 0)) {
-    throw Failure("the bpf engine needs CAP_BPF and CAP_PERFMON ({}); run as root, or leave out --engine",
-                  error_text(error));
+  const std::string reason = error_text(error);
+  if (is_kernel_older_than(5, 15)) throw Failure("the bpf engine needs Linux 5.15 or later ({})", reason);
+  if (error == EMFILE || error == ENFILE || error == ENOMEM) throw Failure("the bpf engine cannot start: {}", reason);
+  if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
+    throw Failure("the bpf engine needs {} ({})", privilege_to_get("CAP_BPF and CAP_PERFMON"), reason);
+  if (error == EPERM || error == ENOSYS) {
+    throw Failure("the kernel refuses the bpf call ({}), through a seccomp filter, a security module or its build",
+                  reason);
   }
-  throw Failure("the kernel does not take the bpf engine's program ({}); it needs Linux 5.15 or later with BTF",
-                error_text(error));
+  if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
+    throw Failure("the bpf engine needs a kernel with BTF, in /sys/kernel/btf/vmlinux ({})", reason);
+  throw Failure("the kernel does not take the bpf engine's program ({})", reason);
 }
 
 CopierSettings copier_settings(uint64_t wake_at) {

@@ -97,7 +97,7 @@ ModuleId choose_binary(const profile::Profile& profile, const std::vector<uint64
   if (best == no_id || samples[best] == 0) {
     throw Failure(
         "no sample lies in a known line of {}; build it with clang -gline-tables-only -fdebug-info-for-profiling, "
-        "and record it again",
+        "and record it again; a recording made with --no-symbols needs 'unspool symbolize' first",
         name.empty() ? "the program" : printable(name));
   }
   fmt::print(stderr, "unspool: the profile is of {}, with {} in its lines\n", printable(profile.modules[best].path),
