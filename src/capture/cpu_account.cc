@@ -32,14 +32,14 @@ uint64_t time_of_tree_ns(pid_t root) {
   return total;
 }
 
+}  // namespace
+
 // The first line is "usage_usec N".
 uint64_t time_of_cgroup_ns(const std::string& folder) {
   const std::string text = read_file(folder + "/cpu.stat").value_or("");
   std::string_view rest = text;
   return take_until(rest, ' ') == "usage_usec" ? take_number(rest) * 1000 : 0;
 }
-
-}  // namespace
 
 uint64_t CpuAccount::used_ns() const { return std::max(read(), start_ns_) - start_ns_; }
 

@@ -8,6 +8,9 @@
 
 namespace unspool::capture {
 
+// The CPU time of a cgroup since it was made. 0 if that cannot be read, as in a hierarchy of version 1.
+uint64_t time_of_cgroup_ns(const std::string& folder);
+
 // The CPU time that the scheduler charges to a running process with its descendants, or to a cgroup. Descendants that
 // leave the tree take their time with them, so for a process it is a lower bound.
 class CpuAccount {

@@ -5,23 +5,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "capture/cpu_account.h"
 #include "support/clock.h"
 #include "support/failure.h"
-#include "support/file.h"
-#include "support/text.h"
 
 namespace unspool::fleet {
 namespace {
 
 constexpr uint64_t shortest_pause = 500 * millisecond;
 constexpr uint64_t longest_pause = 30 * second;
-
-// Since the cgroup was made. 0 if that cannot be read, as in a hierarchy of version 1.
-uint64_t cpu_time_of(const std::string& cgroup) {
-  const std::string statistics = read_file(cgroup + "/cpu.stat").value_or("");
-  std::string_view rest = statistics;
-  return take_until(rest, ' ') == "usage_usec" ? take_number(rest) * 1000 : 0;
-}
 
 double in_seconds(uint64_t ns) { return static_cast<double>(ns) / second; }
 
@@ -74,7 +66,7 @@ void ScopeSampler::finish() {
 }
 
 void ScopeSampler::count_missed_time() {
-  const uint64_t used_ns = std::max(cpu_time_of(scope_.path), counted_ns_);
+  const uint64_t used_ns = std::max(capture::time_of_cgroup_ns(scope_.path), counted_ns_);
   const uint64_t more_ns = used_ns - std::exchange(counted_ns_, used_ns);
   missed_ns_ += more_ns;
   if (outage_) outage_->cpu_ns += more_ns;
