@@ -22,7 +22,7 @@ unspool_embed_bpf(capture copy_stack)
 unspool_layer(capture
   SOURCES call_ledger.cc child.cc collector.cc cpu_account.cc engine.cc event_queue.cc perf_record.cc recorder.cc running_processes.cc
           signal_delivery.cc stack_interner.cc stopped_thread.cc table_notes.cc target.cc thread_stacks.cc
-          unsampled_time.cc
+          descendants.cc unsampled_time.cc
           bpf/bpf_copier.cc bpf/bpf_object.cc ${CMAKE_CURRENT_BINARY_DIR}/bpf_bytes.cc
           perf/perf_attributes.cc perf/perf_engine.cc perf/perf_refusal.cc perf/perf_ring.cc perf/sample_bell.cc
           perf_data/byte_reader.cc perf_data/chain_converter.cc perf_data/chain_rewriter.cc perf_data/description.cc

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <utility>
 
+#include "process/procfs.h"
 #include "support/clock.h"
 #include "support/failure.h"
 
@@ -100,6 +101,7 @@ std::optional<int> Child::status() {
   siginfo_t news = {};
   const bool has_ended = !status_ && waitid(P_PID, pid_, &news, WEXITED | WNOHANG | WNOWAIT) == 0 &&
                          news.si_pid == pid_ && news.si_code != CLD_TRAPPED && news.si_code != CLD_STOPPED;
+  if (has_ended) last_name_ = process::read_thread_name(pid_, pid_);
   if (has_ended && wait4(pid_, &raw, WNOHANG, &usage) == pid_) {
     status_ = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
     cpu_ns_ = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * second +

@@ -32,11 +32,15 @@ class Child {
   // Its exit status as a shell would give it, if it has ended.
   std::optional<int> status();
 
+  // The name that it had when it ended.
+  const std::string& last_name() const { return last_name_; }
+
   // Its CPU time and that of the children that it waited for, once it has ended.
   uint64_t cpu_ns() const { return cpu_ns_; }
 
  private:
   std::string program_;
+  std::string last_name_;
   pid_t pid_ = 0;
   Descriptor channel_;
   std::optional<int> status_;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "capture/signal_delivery.h"
+#include "process/lost_frame_pointer.h"
 #include "support/clock.h"
 #include "support/text.h"
 
@@ -143,6 +144,8 @@ void Collector::handle(Event& event, Sampled& sample) {
   }
   if (sample.in_kernel && sample.chain.kind == Chain::Kind::none) undo_half_delivered_signal(sample.user);
   if (sample.leaves_cpu) {
+    if (sample.chain.kind == Chain::Kind::none)
+      process::recover_frame_pointer(unwinder_, processes_[event.pid].space, sample.user, event.tid);
     if (!thread.has_exited) thread.off_cpu.leave(std::move(event));
     return;
   }

@@ -12,14 +12,11 @@
 namespace unspool::capture {
 namespace {
 
-// Of the children that it has waited for: the fields cutime and cstime.
+// Of the children that it has waited for.
 uint64_t time_of_children_ns(pid_t pid) {
-  constexpr int fields_before = 14;  // from the end of the name
-  const std::string stat = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
-  std::string_view fields = std::string_view(stat).substr(stat.rfind(')') + 1);
-  for (int i = 0; i < fields_before; ++i) take_until(fields, ' ');
-  const uint64_t user_ticks = take_number(fields);
-  return (user_ticks + take_number(fields)) * (second / sysconf(_SC_CLK_TCK));
+  const uint64_t ticks = process::read_stat_field(pid, process::StatField::childrens_user_ticks) +
+                         process::read_stat_field(pid, process::StatField::childrens_system_ticks);
+  return ticks * (second / sysconf(_SC_CLK_TCK));
 }
 
 // Parents come first, so that a child that is reaped meanwhile is not counted twice.

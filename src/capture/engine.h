@@ -56,6 +56,9 @@ class Engine {
   // While this is on, a drain is due at every sample, if the engine can tell. Only the draining thread may call it.
   virtual void set_hurry(bool /*on*/) {}
 
+  // Whether a process has been started that the events have not told of yet.
+  virtual bool expects_new_process() const { return false; }
+
   // Ends the capture. One more drain gives the rest.
   virtual void stop() = 0;
 

@@ -87,6 +87,7 @@ class Recorder {
       builder_.profile().run.notes.push_back(
           fmt::format("Calls that have no time because events were lost while they ran: {}.", count));
     }
+    if (const auto note = target_.note_on_survivors()) builder_.profile().run.notes.push_back(*note);
     note_ignored_tables(collector_.origins(), builder_.profile());
     commit(end_ns);
     writer_.close();
@@ -103,6 +104,7 @@ class Recorder {
     const auto drain = [&] {
       begun_ns = now_ns();
       engine_->drain(events);
+      target_.follow(events, *engine_);
       if (begun_ns >= next_cpu_reading_ns_) read_cpu_time(events);
       queue_.push(events, begun_ns);
     };

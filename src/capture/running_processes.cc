@@ -40,7 +40,7 @@ void describe_process(pid_t pid, std::vector<Event>& events) {
 void describe_blocked_thread(pid_t pid, pid_t tid, std::vector<Event>& events) {
   // The time comes first: if the thread wakes from here on, its switch is later than this.
   const uint64_t time = now_ns();
-  std::optional<Sampled> sample = sample_blocked_thread(pid, tid, 32 << 10);
+  std::optional<Sampled> sample = sample_blocked_thread(pid, tid, 1 << 20);
   if (!sample) return;
   sample->leaves_cpu = true;
   append(events, time, pid, tid).what = std::move(*sample);

@@ -3,9 +3,12 @@
 #include <elf.h>
 #include <sched.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 
 #include "process/kernel_registers.h"
@@ -27,6 +30,20 @@ void copy_stack(pid_t tid, uint64_t size, Sampled& sample) {
   }
 }
 
+// Some calls, such as epoll_wait, fail with EINTR after a stop. With this code instead, the kernel makes the call
+// again, unless a signal's handler runs first. Other architectures have overwritten the call's first argument by now.
+void restart_interrupted_call([[maybe_unused]] pid_t tid) {
+#ifdef __x86_64__
+  constexpr int64_t restart_unless_handled = -514;  // ERESTARTNOHAND
+  user_regs_struct registers = {};
+  if (ptrace(PTRACE_GETREGS, tid, 0, &registers) != 0) return;
+  const auto call = static_cast<int64_t>(registers.orig_rax);
+  if (call < 0 || call == SYS_close || static_cast<int64_t>(registers.rax) != -EINTR) return;
+  registers.rax = restart_unless_handled;
+  ptrace(PTRACE_SETREGS, tid, 0, &registers);
+#endif
+}
+
 }  // namespace
 
 std::optional<Sampled> sample_blocked_thread(pid_t pid, pid_t tid, uint64_t stack_size) {
@@ -41,6 +58,17 @@ std::optional<Sampled> sample_blocked_thread(pid_t pid, pid_t tid, uint64_t stac
   copy_stack(tid, stack_size, sample);
   if (!process::read_blocked_at(pid, tid) || process::read_switch_count(tid) != switches) return std::nullopt;
   return sample;
+}
+
+bool waits_in_restartable_call(pid_t pid, pid_t tid) {
+  constexpr auto calls = std::to_array<int64_t>({
+#ifdef __x86_64__
+      SYS_pause, SYS_poll, SYS_select,
+#endif
+      SYS_clock_nanosleep, SYS_futex, SYS_nanosleep, SYS_ppoll, SYS_pselect6, SYS_rt_sigsuspend, SYS_wait4,
+      SYS_waitid});
+  const std::optional<process::BlockedAt> place = process::read_blocked_at(pid, tid);
+  return place && (place->call < 0 || std::ranges::count(calls, place->call) > 0);
 }
 
 StoppedThread::StoppedThread(pid_t tid) : tid_(tid) {
@@ -60,6 +88,8 @@ StoppedThread::StoppedThread(pid_t tid) : tid_(tid) {
   }
   stopped_ = changed == tid && WIFSTOPPED(status);
   if (stopped_ && status >> 16 != PTRACE_EVENT_STOP) pending_signal_ = WSTOPSIG(status);
+  const bool is_stopped_by_job_control = status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP;
+  if (stopped_ && !is_stopped_by_job_control) restart_interrupted_call(tid);
 }
 
 StoppedThread::~StoppedThread() {

@@ -15,6 +15,9 @@ namespace unspool::capture {
 // if it is running, or wakes meanwhile.
 std::optional<Sampled> sample_blocked_thread(pid_t pid, pid_t tid, uint64_t stack_size);
 
+// Whether a thread is blocked in a call that the kernel goes on with after a stop, with its time-out as it was.
+bool waits_in_restartable_call(pid_t pid, pid_t tid);
+
 // Holds a thread with ptrace for as long as it exists. Should we die instead, the kernel lets the thread go.
 class StoppedThread {
  public:

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <utility>
 
 #include "process/procfs.h"
 #include "support/clock.h"
@@ -68,10 +69,50 @@ void Target::start(const std::vector<std::string>& environment) {
 bool Target::wait(const std::vector<int>& descriptors, uint64_t timeout_ns) {
   std::vector<pollfd> watched = {{signals_.get(), POLLIN, 0}, {process_.get(), POLLIN, 0}};
   for (const int descriptor : descriptors) watched.push_back({descriptor, POLLIN, 0});
+  if (child_ && has_ended() && !is_in_background_) timeout_ns = std::min(timeout_ns, millisecond);
   timeout_ns = std::min(timeout_ns, deadline_ns_ - std::min(deadline_ns_, now_ns()));
   poll(watched.data(), watched.size(), static_cast<int>((timeout_ns + millisecond - 1) / millisecond));
   if (watched[0].revents != 0) handle_signals();
-  return watched[1].revents == 0 && !has_ended() && now_ns() < deadline_ns_;
+  return watched[1].revents == 0 && !(child_ ? is_over_ : has_ended()) && now_ns() < deadline_ns_;
+}
+
+// A process may fork and end between two looks, so the end takes a look that finds nothing and then a drain that brings
+// nothing new.
+void Target::follow(std::span<const Event> events, const Engine& engine) {
+  constexpr uint64_t longest_start = 200 * millisecond;
+  if (!child_) return;
+  const bool has_new = descendants_.add(events);
+  if (!has_ended()) return;
+  if (none_to_follow_since_ns_) {
+    is_over_ = (!has_new && !engine.expects_new_process()) || now_ns() - *none_to_follow_since_ns_ > longest_start;
+  }
+  const std::vector<pid_t> survivors = descendants_.survivors();
+  const auto followed = std::ranges::find_if(survivors, [&](pid_t pid) {
+    return !interrupted_ && (options_.duration_ns || is_daemon_of(pid, child_->last_name()));
+  });
+  if (followed == survivors.end()) {
+    if (!none_to_follow_since_ns_) none_to_follow_since_ns_ = now_ns();
+    return;
+  }
+  none_to_follow_since_ns_.reset();
+  is_over_ = false;
+  if (std::exchange(is_in_background_, true)) return;
+  fmt::print(stderr,
+             "unspool: the command goes on in the background as process {}; recording until that ends, or Ctrl-C\n",
+             *followed);
+}
+
+std::optional<std::string> Target::note_on_survivors() {
+  constexpr size_t most_named = 3;
+  const std::vector<pid_t> survivors = child_ && has_ended() ? descendants_.survivors() : std::vector<pid_t>();
+  if (survivors.empty()) return std::nullopt;
+  std::vector<std::string> names;
+  for (const pid_t pid : std::span(survivors).first(std::min(survivors.size(), most_named))) {
+    names.push_back(fmt::format("{} ({})", pid, process::read_thread_name(pid, pid)));
+  }
+  if (survivors.size() > most_named) names.push_back(fmt::format("{} more", survivors.size() - most_named));
+  return fmt::format("The command has left processes running in the background: {}.{}", fmt::join(names, ", "),
+                     is_in_background_ || interrupted_ ? "" : " With -d TIME, the recording goes on with them.");
 }
 
 void Target::handle_signals() {
@@ -80,7 +121,7 @@ void Target::handle_signals() {
     if (signal.ssi_signo == SIGCHLD) continue;
     const bool reached_child = signal.ssi_code == SI_KERNEL;  // a terminal signals the whole group
     if (child_ && !reached_child && !has_ended()) kill(child_->pid(), static_cast<int>(signal.ssi_signo));
-    deadline_ns_ = std::min(deadline_ns_, child_ && !interrupted_ ? now_ns() + grace_ns : 0);
+    deadline_ns_ = std::min(deadline_ns_, child_ && !interrupted_ && !has_ended() ? now_ns() + grace_ns : 0);
     interrupted_ = true;
   }
 }
@@ -99,7 +140,7 @@ int Target::finish() {
   if (const std::optional<int> status = child_->status()) return *status;
   kill(child_->pid(), SIGTERM);
   deadline_ns_ = now_ns() + grace_ns;
-  while (wait({}, grace_ns)) {
+  while (!has_ended() && wait({}, grace_ns)) {
   }
   const std::optional<int> status = child_->status();
   if (!status) fmt::print(stderr, "unspool: the command ignored SIGTERM, and runs on as process {}\n", child_->pid());

@@ -4,10 +4,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "capture/child.h"
+#include "capture/descendants.h"
 #include "capture/engine.h"
 #include "support/file.h"
 
@@ -37,6 +39,13 @@ class Target {
   // Sleeps until one of `descriptors` is readable or `timeout_ns` has passed. False once the recording should end.
   bool wait(const std::vector<int>& descriptors, uint64_t timeout_ns);
 
+  // Takes the events of each drain. A command that has ended is followed into the background: its daemon to its end
+  // and, with a duration, whatever it has left running.
+  void follow(std::span<const Event> events, const Engine& engine);
+
+  // A sentence on what the command has left running, if anything.
+  std::optional<std::string> note_on_survivors();
+
   // Ends a command that is still running, and gives the status that the tool should exit with.
   int finish();
 
@@ -55,6 +64,10 @@ class Target {
   Descriptor process_;  // readable once an attached process has ended, where the kernel has pidfds
   uint64_t deadline_ns_ = UINT64_MAX;
   bool interrupted_ = false;
+  Descendants descendants_;
+  std::optional<uint64_t> none_to_follow_since_ns_;
+  bool is_in_background_ = false;
+  bool is_over_ = false;  // for a command: nothing is left to follow
 };
 
 }  // namespace unspool::capture

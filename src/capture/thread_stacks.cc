@@ -1,17 +1,25 @@
 #include "capture/thread_stacks.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
+#include <thread>
 
+#include "capture/perf/perf_engine.h"
 #include "capture/stack_interner.h"
 #include "capture/stopped_thread.h"
+#include "process/lost_frame_pointer.h"
 #include "process/unwinder.h"
 #include "support/failure.h"
 
 namespace unspool::capture {
 namespace {
 
-constexpr uint64_t stack_copy_size = 128 << 10;
+constexpr uint64_t first_copy_size = 128 << 10;
+constexpr uint64_t largest_copy_size = 64 << 20;
 
+// Stopping a thread interrupts its system call, so that comes last: a blocked thread is read through /proc, and a
+// running one is sampled by a perf event where that is allowed.
 class StackTaker {
  public:
   explicit StackTaker(pid_t pid) : pid_(pid) {
@@ -26,50 +34,98 @@ class StackTaker {
   }
 
   profile::Profile take(const NameFrames& name_frames) {
-    std::vector<pid_t> threads = process::list_threads(pid_);
-    std::ranges::sort(threads);
-    for (const pid_t tid : threads) {
-      const std::string name = process::read_thread_name(pid_, tid);
-      const std::optional<process::Unwound> unwound = unwind_thread(tid);
-      if (!unwound) continue;  // it has ended
+    for (const pid_t tid : process::list_threads(pid_)) {
+      threads_[tid].name = process::read_thread_name(pid_, tid);
+      if (!read_blocked(tid)) waiting_.insert(tid);
+    }
+    sample_with(start_perf_engine);
+    sample_with(start_bpf_engine);  // slower to start, but it copies deep stacks whole
+    for (const pid_t tid : waiting_) {
+      if (!read_blocked(tid)) read_stopped(tid);
+    }
+
+    for (const auto& [tid, thread] : threads_) {
+      if (thread.frames.empty()) continue;  // it has ended
       StackInterner::Memory none;
-      builder_.profile().samples.push_back({0, builder_.thread(pid_, tid, name),
-                                            interner_.intern(pid_, space_, unwound->frames, {}, none),
-                                            unwound->ending});
+      builder_.profile().samples.push_back({0, builder_.thread(pid_, tid, thread.name),
+                                            interner_.intern(pid_, space_, thread.frames, {}, none), thread.ending});
     }
     name_frames(builder_, interner_.origins());
     return std::move(builder_.profile());
   }
 
  private:
-  // From the least disturbing way to the most: no stop, a stop for the copy, and a stop for the whole walk.
-  std::optional<process::Unwound> unwind_thread(pid_t tid) {
-    const std::optional<Sampled> blocked = sample_blocked_thread(pid_, tid, stack_copy_size);
-    if (const std::optional<process::Unwound> unwound = unwind(blocked, tid); unwound && is_sure(*unwound))
-      return unwound;
+  struct Thread {
+    std::string name;
+    std::vector<process::FoundFrame> frames;
+    Ending ending = Ending::complete;
+  };
 
-    const std::optional<Sampled> stopped = StoppedThread(tid).sample(stack_copy_size);
-    std::optional<process::Unwound> unwound = unwind(stopped ? stopped : blocked, tid);
-    if (!stopped || unwound->ending != Ending::stack_unreadable) return unwound;
+  // False if the copy has ended before the stack.
+  bool unwind(pid_t tid, process::Snapshot& snapshot) {
+    process::recover_frame_pointer(unwinder_, space_, snapshot, tid);
+    keep(tid, unwinder_.unwind(space_, snapshot, tid));
+    return threads_[tid].ending != Ending::stack_unreadable;
+  }
 
+  void keep(pid_t tid, const process::Unwound& unwound) {
+    threads_[tid].frames.assign(unwound.frames.begin(), unwound.frames.end());
+    threads_[tid].ending = unwound.ending;
+  }
+
+  // False if the thread runs.
+  bool read_blocked(pid_t tid) {
+    for (const uint64_t size : {first_copy_size, largest_copy_size}) {
+      std::optional<Sampled> sample = sample_blocked_thread(pid_, tid, size);
+      if (!sample) return process::has_ended(tid);
+      if (unwind(tid, sample->user) || sample->user.stack.size < size) break;
+    }
+    const Thread& thread = threads_[tid];
+    const bool is_sure = thread.ending == Ending::complete &&
+                         std::ranges::count(thread.frames, Method::frame_pointer, &process::FoundFrame::method) == 0;
+    if (!is_sure && waits_in_restartable_call(pid_, tid)) read_stopped(tid);
+    return true;
+  }
+
+  void read_stopped(pid_t tid) {
+    std::optional<Sampled> sample = StoppedThread(tid).sample(first_copy_size);
+    if (!sample || unwind(tid, sample->user)) return;
     const StoppedThread thread(tid);
-    const std::optional<Sampled> again = thread.sample(stack_copy_size);
-    return again ? unwinder_.unwind_live(space_, again->user, tid) : unwound;
+    sample = thread.sample(first_copy_size);
+    if (sample) keep(tid, unwinder_.unwind_live(space_, sample->user, tid));
   }
 
-  std::optional<process::Unwound> unwind(const std::optional<Sampled>& sample, pid_t tid) {
-    return sample ? std::optional(unwinder_.unwind(space_, sample->user, tid)) : std::nullopt;
-  }
-
-  static bool is_sure(const process::Unwound& unwound) {
-    return unwound.ending == Ending::complete &&
-           std::ranges::count(unwound.frames, Method::frame_pointer, &process::FoundFrame::method) == 0;
+  void sample_with(decltype(start_perf_engine) start) {
+    constexpr int most_rounds = 250;
+    if (waiting_.empty()) return;
+    std::unique_ptr<Engine> engine;
+    try {
+      engine = start({Scope::Kind::process, pid_}, {.frequency_hz = 999});
+    } catch (const Failure&) {
+      return;  // ptrace may still be allowed, and says so if it is not
+    }
+    std::set<pid_t> cut;
+    for (int round = 0; round < most_rounds && !waiting_.empty(); ++round) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      std::vector<Event> events;
+      engine->drain(events);
+      for (Event& event : events) {
+        const auto tid = static_cast<pid_t>(event.tid);
+        Sampled* sample = std::get_if<Sampled>(&event.what);
+        if (sample == nullptr || waiting_.erase(tid) == 0) continue;
+        if (sample->user.machine == 0 || !unwind(tid, sample->user)) cut.insert(tid);
+      }
+      std::erase_if(waiting_, [this](pid_t tid) { return read_blocked(tid); });
+    }
+    waiting_.merge(cut);
   }
 
   pid_t pid_;
   process::ModuleStore modules_;
   process::AddressSpace space_;
   process::Unwinder unwinder_;
+  std::map<pid_t, Thread> threads_;
+  std::set<pid_t> waiting_;  // for a stack
   profile::Builder builder_;
   StackInterner interner_{builder_};
 };

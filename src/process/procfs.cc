@@ -99,26 +99,36 @@ pid_t require_process(pid_t tid) {
   return pid;
 }
 
-std::optional<ProcessFacts> read_process_facts(pid_t pid) {
-  constexpr int fields_before_start = 20;  // from the end of the name
-  const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+// The second field is the name, which may hold anything.
+uint64_t read_stat_field(pid_t pid, StatField field) {
   const std::string stat = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
+  std::string_view fields = std::string_view(stat).substr(stat.rfind(')') + 1);
+  for (int number = 2; number < static_cast<int>(field); ++number) take_until(fields, ' ');
+  return take_number(fields);
+}
+
+bool is_fork_without_exec(pid_t pid) {
+  constexpr uint64_t flag = 0x40;  // PF_FORKNOEXEC
+  return (read_stat_field(pid, StatField::flags) & flag) != 0;
+}
+
+std::optional<ProcessFacts> read_process_facts(pid_t pid) {
+  const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  const uint64_t start_ticks = read_stat_field(pid, StatField::start_ticks);
   std::error_code error;
   const auto is_ours = [&](const char* link) {
     return std::filesystem::equivalent(fmt::format("/proc/{}/{}", pid, link), fmt::format("/proc/self/{}", link),
                                        error);
   };
   const bool shares_our_mounts = is_ours("ns/mnt") && is_ours("root");
-  if (status.empty() || stat.empty() || error) return std::nullopt;
+  if (status.empty() || error) return std::nullopt;
   const auto last_number = [&](std::string_view label, uint64_t otherwise) {
     const size_t start = status.find(label);
     if (start == std::string::npos) return otherwise;
     std::string_view digits = std::string_view(status).substr(status.rfind('\t', status.find('\n', start + 1)) + 1);
     return take_number(digits);
   };
-  std::string_view fields = std::string_view(stat).substr(stat.rfind(')') + 1);
-  for (int i = 0; i < fields_before_start; ++i) take_until(fields, ' ');
-  const uint64_t since_boot_ns = take_number(fields) * (second / sysconf(_SC_CLK_TCK));
+  const uint64_t since_boot_ns = start_ticks * (second / sysconf(_SC_CLK_TCK));
   return ProcessFacts{static_cast<pid_t>(last_number("\nNStgid:", pid)), static_cast<uid_t>(last_number("\nUid:", 0)),
                       now_ns(CLOCK_REALTIME) - now_ns(CLOCK_BOOTTIME) + since_boot_ns, shares_our_mounts};
 }
@@ -150,7 +160,7 @@ std::optional<BlockedAt> read_blocked_at(pid_t pid, pid_t tid) {
     std::string_view digits = std::string_view(line).substr(at + before_number.size());
     return take_number(digits, 16);
   };
-  const BlockedAt place = {number_at(sp_at), number_at(pc_at)};
+  const BlockedAt place = {number_at(sp_at), number_at(pc_at), std::strtol(line.c_str(), nullptr, 10)};
   return place.pc != 0 ? std::optional(place) : std::nullopt;
 }
 

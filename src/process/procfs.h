@@ -44,6 +44,12 @@ std::string read_program_name(pid_t pid);
 pid_t process_of(pid_t tid);
 pid_t require_process(pid_t tid);
 
+// By their numbers in proc(5).
+enum class StatField : uint8_t { flags = 9, childrens_user_ticks = 16, childrens_system_ticks = 17, start_ticks = 22 };
+
+uint64_t read_stat_field(pid_t pid, StatField field);
+bool is_fork_without_exec(pid_t pid);
+
 struct ProcessFacts {
   pid_t own_pid = 0;  // in its own namespace
   uid_t user = 0;
@@ -64,6 +70,7 @@ std::vector<pid_t> list_cgroup(const std::string& folder);
 struct BlockedAt {
   uint64_t sp = 0;
   uint64_t pc = 0;
+  int64_t call = -1;  // the system call's number, if it is in one
 };
 
 // Where a thread entered the kernel, if it is blocked there.

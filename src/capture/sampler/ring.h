@@ -71,6 +71,7 @@ struct Ring {
   std::atomic<uint64_t> lost_periods;
   std::atomic<uint64_t> periods_at_ticks;  // among those sampled: taken at the scheduler's tick
   std::atomic<uint32_t> failed_calls;      // that a signal interrupted, and that could not be made again
+  std::atomic<uint32_t> forks_under_way;   // whose child has not been heard from, or that have failed
   std::atomic<uint32_t> threads_without_timer;
   std::atomic<uint32_t> processes_in_other_namespaces;
   Lane lanes[max_lanes];

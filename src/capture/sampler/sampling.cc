@@ -113,11 +113,18 @@ bool introduce_process() {
   return true;
 }
 
+void expect_fork() {
+  if (Ring* ring = open_ring()) ++ring->forks_under_way;
+}
+
 // It has its parent's signal stack, if that thread had one.
 void start_forked_process() {
   forget_announced_code();
   stop_cpu_timer();
-  if (introduce_process()) start_thread(pthread_getspecific(thread_end_key));
+  Ring* ring = open_ring();
+  const bool is_sampled = introduce_process();
+  if (ring != nullptr) --ring->forks_under_way;
+  if (is_sampled) start_thread(pthread_getspecific(thread_end_key));
 }
 
 // The files that a program starts with are announced at once, so that the recorder has them before they can be deleted.
@@ -142,7 +149,7 @@ void join_recording() {
   if (pthread_key_create(&thread_end_key, end_thread) != 0) leave_ring();
   if (!introduce_process()) return;
   dl_iterate_phdr(survey_image, nullptr);
-  pthread_atfork(nullptr, nullptr, start_forked_process);
+  pthread_atfork(expect_fork, nullptr, start_forked_process);
   take_timer_signal(handle_timer);
   start_thread(nullptr);
 }

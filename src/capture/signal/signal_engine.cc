@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -117,8 +118,15 @@ class SignalEngine final : public Engine {
   void drain(std::vector<Event>& events) override {
     uint64_t expirations = 0;
     std::ignore = read(drain_timer_.get(), &expirations, sizeof expirations);
+    had_forks_under_way_ = ring_.shared().forks_under_way > 0;
     ring_.drain([&](const Record& record, std::string_view payload) { take(record, payload, events); });
     if (const uint64_t lost = ring_.shared().lost_periods.exchange(0)) events.emplace_back().what = Lost{lost};
+  }
+
+  bool expects_new_process() const override {
+    return had_forks_under_way_ || std::ranges::any_of(launches_, [](const auto& entry) {
+             return entry.second.launched_ns > entry.second.heard_ns && kill(static_cast<pid_t>(entry.first), 0) == 0;
+           });
   }
 
   void stop() override {
@@ -127,7 +135,7 @@ class SignalEngine final : public Engine {
   }
 
   std::string blind_spots() const override {
-    return "each program's loading and exit, and each thread's time after its last tick, which the perf engine sees";
+    return "each program's loading and exit, which the perf engine sees, and the sampler's own work";
   }
 
   void describe(profile::Run& run) const override {
@@ -213,6 +221,7 @@ class SignalEngine final : public Engine {
   std::unordered_map<uint32_t, Launch> launches_;  // by process
   uint64_t stacks_ = 0;
   uint64_t periods_ = 0;
+  bool had_forks_under_way_ = false;  // as the last drain began
   bool has_stopped_ = false;
 };
 
