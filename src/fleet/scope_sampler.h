@@ -33,10 +33,10 @@ class ScopeSampler {
  private:
   struct Outage {
     uint64_t since_ns = 0;
-    uint64_t cpu_ns = 0;
+    std::string cause;    // of the last failure
+    uint64_t cpu_ns = 0;  // that the cgroup has used since
     uint64_t pause_ns = 0;
     uint64_t retry_at_ns = 0;
-    std::string cause;
   };
 
   ino_t find_cgroup() const;

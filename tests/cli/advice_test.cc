@@ -42,7 +42,7 @@ TEST_F(Advice, RootOfAUserNamespaceIsToldOfTheNamespace) {
 }
 
 TEST_F(Advice, AProgramThatSleepsIsSentToOffCpu) {
-  EXPECT_THAT(recorder.run({"--", "sleep", "1"}).err, AllOf(HasSubstr("--off-cpu"), Not(HasSubstr("-F"))));
+  EXPECT_THAT(recorder.run({"--", "sleep", "1"}).err, AllOf(HasSubstr("--off-cpu"), Not(HasSubstr("higher rate"))));
 }
 
 TEST_F(Advice, AProgramThatMostlySleepsIsToo) {

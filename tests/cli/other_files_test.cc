@@ -51,13 +51,9 @@ TEST_F(OtherFiles, AFolderAPipeAndALinkInThePagesPlaceStay) {
   EXPECT_THAT(recorder.run({"-o", "x.db", "--", "true"}).err, HasSubstr("flame graph x-3.html"));
 }
 
+// These are the lines by which a page of version 0.1.0 is known, whatever pages come to look like.
 TEST_F(OtherFiles, APageOfTheFirstReleaseIsOurs) {
   folder.write("unspool.html", R"(<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
       content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'">
 <title>unspool</title>
 <style>

@@ -161,7 +161,8 @@ TEST_F(Agent, KeepsTryingAfterAFailedRestartAndCountsWhatItMissed) {
   await_start(agent);
   rlimit usual = {};
   ASSERT_EQ(prlimit(agent.pid(), RLIMIT_NOFILE, nullptr, &usual), 0);
-  const rlimit none_to_spare = {16, usual.rlim_max};
+  const std::filesystem::directory_iterator descriptors("/proc/" + std::to_string(agent.pid()) + "/fd");
+  const rlimit none_to_spare = {static_cast<rlim_t>(std::distance(descriptors, {})), usual.rlim_max};
   ASSERT_EQ(prlimit(agent.pid(), RLIMIT_NOFILE, &none_to_spare, nullptr), 0);
   std::filesystem::remove(cgroup_->path());
   std::filesystem::create_directory(cgroup_->path());
