@@ -22,9 +22,10 @@ unspool_embed_bpf(capture copy_stack)
 unspool_layer(capture
   SOURCES call_ledger.cc child.cc collector.cc cpu_account.cc engine.cc event_queue.cc perf_record.cc recorder.cc running_processes.cc
           signal_delivery.cc stack_interner.cc stopped_thread.cc table_notes.cc target.cc thread_stacks.cc
-          descendants.cc unsampled_time.cc
+          descendants.cc late_frames.cc thread_priority.cc unsampled_time.cc
           bpf/bpf_copier.cc bpf/bpf_object.cc ${CMAKE_CURRENT_BINARY_DIR}/bpf_bytes.cc
-          perf/perf_attributes.cc perf/perf_engine.cc perf/perf_refusal.cc perf/perf_ring.cc perf/sample_bell.cc
+          perf/perf_attributes.cc perf/perf_engine.cc perf/perf_refusal.cc perf/perf_ring.cc
+          perf/cgroup_ticks.cc perf/command_cgroup.cc perf/cpu_hotplug.cc perf/sample_relay.cc
           perf_data/byte_reader.cc perf_data/chain_converter.cc perf_data/chain_rewriter.cc perf_data/description.cc
           perf_data/event_list.cc perf_data/event_reader.cc perf_data/file.cc perf_data/file_writer.cc
           perf_data/importer.cc perf_data/record_stream.cc perf_data/recorded_host.cc perf_data/time_order.cc

@@ -28,11 +28,13 @@ void counting_time(uint64_t& total_ns, const auto& work) {
 }  // namespace
 
 void Collector::add(std::vector<Event> events, uint64_t complete_until) {
+  bool is_urgent = false;
   // Files are opened before anything else is done: a short-lived program's may be deleted at any moment.
   for (Event& event : events) {
     Mapped* mapped = std::get_if<Mapped>(&event.what);
     if (mapped != nullptr) mapped->module = host_.find_module(static_cast<pid_t>(event.pid), mapped->mapping);
     if (const Sampled* sample = std::get_if<Sampled>(&event.what)) held_bytes_ += sample->stack_bytes();
+    is_urgent = is_urgent || may_end_at_untouched_page(event);
     held_.push_back(std::move(event));
   }
   complete_until_ = complete_until;
@@ -40,7 +42,15 @@ void Collector::add(std::vector<Event> events, uint64_t complete_until) {
   constexpr size_t batch_size = 256;
   constexpr uint64_t batch_bytes = 4 << 20;
   const bool is_full = held_.size() >= batch_size || held_bytes_ >= batch_bytes;
-  if (is_full || is_in_a_hurry() || complete_until - replayed_until_ >= 250 * millisecond) replay(complete_until);
+  if (is_full || is_urgent || complete_until - replayed_until_ >= 250 * millisecond) replay(complete_until);
+}
+
+// Only the walk can tell, and until then each of the thread's samples may be cut at the same page.
+bool Collector::may_end_at_untouched_page(const Event& event) const {
+  const Sampled* sample = std::get_if<Sampled>(&event.what);
+  if (sample == nullptr || !sample->copy_stopped_early || sample->user.stack.empty() || !host_.is_live()) return false;
+  const auto thread = threads_.find(event.tid);
+  return thread == threads_.end() || thread->second.stack_end != sample->user.stack.end();
 }
 
 void Collector::replay(uint64_t complete_until) {
@@ -62,6 +72,19 @@ void Collector::replay(uint64_t complete_until) {
       std::visit([&](auto& what) { handle(*event, what); }, event->what);
     }
   }
+  if (complete_until != UINT64_MAX) read_open_waits(complete_until);
+}
+
+// Short waits are left alone: they would be over before the reading.
+void Collector::read_open_waits(uint64_t complete_until) {
+  std::erase_if(new_waits_, [&](uint32_t tid) {
+    const auto thread = threads_.find(tid);
+    const Event* wait = thread != threads_.end() ? thread->second.off_cpu.wait() : nullptr;
+    if (wait == nullptr || !has_stack_to_unwind(*wait)) return true;
+    if (wait->time_ns + 2 * millisecond > complete_until) return false;
+    late_frames_.read_wait(processes_[wait->pid].space, *wait, thread->second.late);
+    return true;
+  });
 }
 
 void Collector::prefetch(const Event& event) {
@@ -98,15 +121,20 @@ std::string_view Collector::program_of(uint32_t pid, uint32_t tid) {
 }
 
 void Collector::start_process(uint32_t pid, const Process* parent) {
-  processes_[pid] = parent != nullptr ? Process{parent->space, parent->program} : Process();
+  processes_[pid] = parent != nullptr
+                        ? Process{.space = parent->space, .program = parent->program, .is_stale = parent->is_stale}
+                        : Process();
   interner_.forget_process(pid);
 }
 
 // For a process that has come into the scope without being started in it, as by moving to the cgroup.
 void Collector::adopt(uint32_t pid) {
-  start_process(pid);
   std::vector<Event> events;
   host_.describe_process(static_cast<pid_t>(pid), events);
+  const auto is_mapping = [](const Event& event) { return std::holds_alternative<Mapped>(event.what); };
+  const bool was_stale = std::exchange(processes_[pid].is_stale, false);
+  if (was_stale && std::ranges::none_of(events, is_mapping)) return;  // it has gone, and what we know must do
+  start_process(pid);
   for (Event& event : events) {
     if (Mapped* mapped = std::get_if<Mapped>(&event.what))
       mapped->module = host_.find_module(static_cast<pid_t>(pid), mapped->mapping);
@@ -134,7 +162,8 @@ void Collector::adopt_changed_processes(const std::vector<Event>& events) {
 }
 
 void Collector::handle(Event& event, Sampled& sample) {
-  if (!processes_.contains(event.pid)) adopt(event.pid);
+  if (const auto known = processes_.find(event.pid); known == processes_.end() || known->second.is_stale)
+    adopt(event.pid);
   if (sample.probe) return calls_.take_hit(event);
   Thread& thread = threads_[event.tid];
   if (sample.walked) {
@@ -144,9 +173,13 @@ void Collector::handle(Event& event, Sampled& sample) {
   }
   if (sample.in_kernel && sample.chain.kind == Chain::Kind::none) undo_half_delivered_signal(sample.user);
   if (sample.leaves_cpu) {
-    if (sample.chain.kind == Chain::Kind::none)
+    if (thread.has_exited) return;
+    thread.late.wait_frames.clear();
+    if (sample.chain.kind == Chain::Kind::none) {
       process::recover_frame_pointer(unwinder_, processes_[event.pid].space, sample.user, event.tid);
-    if (!thread.has_exited) thread.off_cpu.leave(std::move(event));
+      if (host_.is_live()) new_waits_.insert(event.tid);
+    }
+    thread.off_cpu.leave(std::move(event));
     return;
   }
   if (!thread.chainless.empty() && std::get<Sampled>(thread.chainless[0].what).chain_cookie != sample.chain_cookie) {
@@ -212,6 +245,7 @@ void Collector::handle(Event& event, Renamed& renamed) {
   if (renamed.by_exec) release_chainless(thread, {});
   release_stackless(thread, !renamed.by_exec);
   if (renamed.by_exec) start_process(event.pid);
+  if (renamed.by_exec) thread.late = {};
   processes_[event.pid].threads.insert(event.tid);
   thread.name = std::move(renamed.name);
   thread.id = profile::no_id;
@@ -256,10 +290,20 @@ void Collector::handle(Event& event, Switched& switched) {
 }
 
 void Collector::end_wait(Thread& thread, uint64_t time_ns) {
-  const std::optional<Event> wait = thread.off_cpu.resume(time_ns, options_.period_ns);
+  std::optional<Walked> late = LateFrames::take_wait(thread.late, time_ns);
+  std::optional<Event> wait = thread.off_cpu.resume(time_ns, options_.start_ns, options_.period_ns);
   if (!wait) return;
-  const process::Snapshot& user = std::get<Sampled>(wait->what).user;
-  record(*wait, thread, user.machine != 0 && !(thread.in_exec && user.stack.empty()));
+  auto& sample = std::get<Sampled>(wait->what);
+  if (late) {
+    for (process::FoundFrame& frame : late->frames) frame.mapping = processes_[wait->pid].space.find(frame.address);
+    sample.walked = std::move(late);
+  }
+  record(*wait, thread, sample.user.machine != 0 && !(thread.in_exec && sample.user.stack.empty()));
+}
+
+void Collector::handle(Event& /*event*/, Unwatched& /*unwatched*/) {
+  for (auto& [pid, process] : processes_) process.is_stale = true;
+  for (auto& [tid, thread] : threads_) thread.late = {};
 }
 
 void Collector::handle(Event& /*event*/, Lost& lost) {
@@ -272,7 +316,7 @@ void Collector::release_stackless(Thread& thread, bool had_user_stack) {
   thread.stackless.clear();
 }
 
-process::Unwound Collector::unwind(const Event& event, const Sampled& sample) {
+process::Unwound Collector::unwind(const Event& event, const Sampled& sample, Thread& thread) {
   if (sample.walked) return {sample.walked->frames, sample.walked->ending};
   const process::AddressSpace& space = processes_[event.pid].space;
   const bool has_chain = sample.chain.kind != Chain::Kind::none;
@@ -281,17 +325,17 @@ process::Unwound Collector::unwind(const Event& event, const Sampled& sample) {
                                              : unwinder_.unwind(space, sample.user, event.tid);
   tally_.unwind_ns += now_ns() - before;
 
-  if (unwound.ending != Ending::stack_unreadable || has_chain || !host_.is_live()) return unwound;
-
-  // One cut stack buys promptness for the next few samples, so it costs little where they are rare.
-  const uint64_t longer = std::max(hurry_until_ns_.load(std::memory_order_relaxed), before) + 20 * options_.period_ns;
-  hurry_until_ns_.store(std::min(longer, before + 2 * second), std::memory_order_relaxed);
-  return unwinder_.finish_late(space, sample.user, event.tid, unwound, before - event.time_ns < 20 * millisecond);
+  const bool is_cut = unwound.ending == Ending::stack_unreadable && !has_chain && host_.is_live();
+  if (sample.copy_stopped_early && !sample.user.stack.empty()) {
+    if (is_cut) map_untouched_pages(event);
+    if (!is_cut) thread.stack_end = sample.user.stack.end();
+  }
+  return is_cut ? late_frames_.add_entry_frames(space, event, unwound, thread.late) : unwound;
 }
 
 void Collector::record(const Event& event, Thread& thread, bool has_user_stack) {
   const auto& sample = std::get<Sampled>(event.what);
-  const process::Unwound user = has_user_stack ? unwind(event, sample) : process::Unwound();
+  const process::Unwound user = has_user_stack ? unwind(event, sample, thread) : process::Unwound();
   if (options_.on_user_stack) options_.on_user_stack(event, user);
   if (thread.id == profile::no_id) thread.id = builder_.thread(event.pid, event.tid, thread.name);
   profile::StackId stack =
@@ -300,6 +344,7 @@ void Collector::record(const Event& event, Thread& thread, bool has_user_stack) 
   builder_.profile().samples.push_back(
       {event.time_ns - std::min(event.time_ns, options_.start_ns), thread.id, stack, user.ending, sample.count});
   tally_.samples += sample.count;
+  if (sample.is_thinned) tally_.thinned += sample.count - 1;
   if (user.ending == Ending::complete) tally_.complete += sample.count;
   if (!sample.leaves_cpu) unsampled_.add_sample(sample.count);
 }

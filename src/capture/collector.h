@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -12,6 +11,7 @@
 #include "capture/call_ledger.h"
 #include "capture/event.h"
 #include "capture/host.h"
+#include "capture/late_frames.h"
 #include "capture/off_cpu_clock.h"
 #include "capture/stack_interner.h"
 #include "capture/unsampled_time.h"
@@ -25,6 +25,7 @@ struct Tally {
   uint64_t samples = 0;
   uint64_t complete = 0;
   uint64_t lost = 0;
+  uint64_t thinned = 0;  // among the samples: those that another's stack stands for
   uint64_t unwind_ns = 0;
 };
 
@@ -60,10 +61,6 @@ class Collector {
   // The file name of a process's program, or else the name of its thread.
   std::string_view program_of(uint32_t pid, uint32_t tid);
 
-  // True while stacks often have to be finished from live memory, which must then be done within milliseconds. Any
-  // thread may ask.
-  bool is_in_a_hurry() const { return now_ns() < hurry_until_ns_.load(std::memory_order_relaxed); }
-
   const CallLedger& calls() const { return calls_; }
   const Tally& tally() const { return tally_; }
   std::span<const process::Origin> origins() const { return interner_.origins(); }
@@ -74,6 +71,7 @@ class Collector {
     const process::Module* program = nullptr;
     std::string adopted_as;  // the program that /proc named, if it had to be asked
     std::unordered_set<uint32_t> threads;
+    bool is_stale = false;  // events of it may have been missed
   };
 
   struct Thread {
@@ -81,6 +79,8 @@ class Collector {
     profile::ThreadId id = profile::no_id;
     StackInterner::Memory last_stack;
     OffCpuClock off_cpu;
+    LateFrames::Memory late;
+    uint64_t stack_end = 0;        // of the last copy that stopped early and yet was not cut
     bool has_exited = false;       // events on a whole CPU still see it for a moment
     bool in_exec = false;          // its user registers may still be those of the old program
     std::vector<Event> stackless;  // samples that wait to learn why they have no stack
@@ -97,6 +97,7 @@ class Collector {
   void handle(Event& event, Switched& switched);
   void handle(Event& event, Held& /*held*/) { calls_.take_hold(event); }
   void handle(Event& event, Lost& lost);
+  void handle(Event& event, Unwatched& unwatched);
   void handle(Event& event, CpuUsed& used) { unsampled_.add_reading(event.time_ns, used.ns); }
 
   void replay(uint64_t complete_until);
@@ -104,8 +105,10 @@ class Collector {
   void start_process(uint32_t pid, const Process* parent = nullptr);
   void adopt(uint32_t pid);
   void adopt_changed_processes(const std::vector<Event>& events);
+  bool may_end_at_untouched_page(const Event& event) const;
+  void read_open_waits(uint64_t complete_until);
   void end_wait(Thread& thread, uint64_t time_ns);
-  process::Unwound unwind(const Event& event, const Sampled& sample);
+  process::Unwound unwind(const Event& event, const Sampled& sample, Thread& thread);
   void release_stackless(Thread& thread, bool had_user_stack);
   void release_chainless(Thread& thread, const std::vector<uint64_t>& addresses);
   void take_sample(Event& event, Sampled& sample, Thread& thread);
@@ -116,13 +119,13 @@ class Collector {
   const CollectorOptions options_;
   StackInterner interner_;
   process::Unwinder unwinder_;
+  LateFrames late_frames_{unwinder_};
   CallLedger calls_;
   UnsampledTime unsampled_{options_.start_ns, options_.period_ns};
   uint64_t complete_until_ = 0;
   uint64_t replayed_until_ = 0;
   uint64_t held_bytes_ = 0;
-  std::atomic<uint64_t> hurry_until_ns_ =
-      options_.start_ns + 200 * millisecond;                 // at first, to find out if it is needed
+  std::unordered_set<uint32_t> new_waits_;                   // threads whose wait may need frames from their memory
   std::deque<std::pair<uint32_t, uint32_t>> lately_exited_;  // process and thread
   Tally tally_;
   std::vector<Event> held_;

@@ -47,14 +47,11 @@ class Engine {
   // Once the target runs, this waits for whatever may still show that the capture is pointless, and then throws.
   virtual void await_start() {}
 
-  // Descriptors that become readable when a drain is due.
+  // Descriptors that become readable when a drain is due. A drain may add to them.
   virtual std::vector<int> descriptors() const = 0;
 
   // Appends what has arrived, in any order, with times by the clock of now_ns(). It must never wait.
   virtual void drain(std::vector<Event>& events) = 0;
-
-  // While this is on, a drain is due at every sample, if the engine can tell. Only the draining thread may call it.
-  virtual void set_hurry(bool /*on*/) {}
 
   // Whether a process has been started that the events have not told of yet.
   virtual bool expects_new_process() const { return false; }
@@ -70,8 +67,7 @@ class Engine {
 
   // Why its samples may add up to less than the CPU time used.
   virtual std::string blind_spots() const {
-    return "threads that ended within a sampling period, which a higher -F would catch, and ticks that the kernel "
-           "skipped";
+    return "threads that ended within a sampling period, the end of each process, and ticks that the kernel skipped";
   }
 
   // Fills in the engine, the event and what the profile lacks.

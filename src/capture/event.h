@@ -39,6 +39,9 @@ struct ProbeHit {
 struct Sampled {
   bool in_kernel = false;
   bool leaves_cpu = false;              // taken at a context switch, not at a tick
+  bool is_thinned = false;              // its count includes samples that the recorder had no time for
+  bool is_top_only = false;             // of a huge stack at a context switch: see OffCpuClock
+  bool copy_stopped_early = false;      // at the end of the stack, or at a page that was never touched
   uint64_t count = 1;                   // of sampling periods
   uint64_t cgroup_id = 0;               // if the engine tells
   std::vector<uint64_t> kernel_frames;  // the pc, then return addresses
@@ -93,6 +96,9 @@ struct Lost {
   uint64_t count = 0;
 };
 
+// A CPU has run for a moment without events, so any process may have forked, mapped code or run another program.
+struct Unwatched {};
+
 // A reading of Engine::cpu_ns().
 struct CpuUsed {
   uint64_t ns = 0;
@@ -102,7 +108,8 @@ struct Event {
   uint64_t time_ns = 0;
   uint32_t pid = 0;
   uint32_t tid = 0;
-  std::variant<std::monostate, Sampled, DeferredChain, Mapped, Renamed, Forked, Exited, Switched, Held, Lost, CpuUsed>
+  std::variant<std::monostate, Sampled, DeferredChain, Mapped, Renamed, Forked, Exited, Switched, Held, Lost, Unwatched,
+               CpuUsed>
       what;
 };
 

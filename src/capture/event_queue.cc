@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/clock.h"
+
 namespace unspool::capture {
 
 void EventQueue::push(std::vector<Event>& events, uint64_t complete_until) {
@@ -13,7 +15,12 @@ void EventQueue::push(std::vector<Event>& events, uint64_t complete_until) {
     for (Event& event : events) {
       // A full ring takes nothing until it is drained.
       if (std::holds_alternative<Lost>(event.what) && event.time_ns == 0) event.time_ns = complete_until;
-      if (const Sampled* sample = std::get_if<Sampled>(&event.what)) {
+      if (Sampled* sample = std::get_if<Sampled>(&event.what)) {
+        if (!sample->probe && !sample->leaves_cpu) {
+          const uint64_t count = thinner_.pass(sample->count, Thinner::stride_for(waiting_bytes_, byte_limit_));
+          if (count == 0) continue;
+          sample->is_thinned |= count != std::exchange(sample->count, count);
+        }
         if (waiting_bytes_ >= byte_limit_) {
           dropped.count += sample->count;
           dropped_ns = std::max(dropped_ns, event.time_ns);
@@ -24,7 +31,7 @@ void EventQueue::push(std::vector<Event>& events, uint64_t complete_until) {
       waiting_.events.push_back(std::move(event));
     }
     if (dropped.count > 0) waiting_.events.push_back({.time_ns = dropped_ns, .what = dropped});
-    waiting_.complete_until = complete_until;
+    if (std::exchange(waiting_.complete_until, complete_until) == 0) waiting_since_ns_ = complete_until;
   }
   pushed_.notify_one();
   events.clear();
@@ -41,9 +48,18 @@ void EventQueue::close() {
 
 EventQueue::Batch EventQueue::take() {
   std::unique_lock lock(mutex_);
+  is_awaited_ = true;
   pushed_.wait(lock, [this] { return waiting_.complete_until != 0; });
+  is_awaited_ = false;
   waiting_bytes_ = 0;
   return std::exchange(waiting_, {});
+}
+
+EventQueue::Pace EventQueue::pace(uint64_t now) {
+  const std::lock_guard lock(mutex_);
+  if (waiting_.complete_until == 0) return is_awaited_ ? Pace::idle : Pace::working;
+  const bool is_behind = waiting_bytes_ > byte_limit_ / 4 || now > waiting_since_ns_ + 200 * millisecond;
+  return is_behind ? Pace::behind : Pace::working;
 }
 
 }  // namespace unspool::capture

@@ -6,12 +6,13 @@
 #include <vector>
 
 #include "capture/event.h"
+#include "capture/thinner.h"
 
 namespace unspool::capture {
 
 // Carries events from the thread that drains the kernel's buffers to the one that unwinds. The first never waits for
-// the second: when too many stack bytes are waiting, new samples are dropped and counted as lost. Other events are
-// small, and always kept.
+// the second: when too many stack bytes are waiting, new ticks are thinned, and at the limit samples of any kind are
+// dropped and counted as lost. Other events are small, and always kept.
 class EventQueue {
  public:
   struct Batch {
@@ -29,12 +30,20 @@ class EventQueue {
   // Waits for a push, and takes everything.
   Batch take();
 
+  enum class Pace : uint8_t { idle, working, behind };
+
+  // Of the thread that takes.
+  Pace pace(uint64_t now);
+
  private:
   const uint64_t byte_limit_;
   std::mutex mutex_;
   std::condition_variable pushed_;
   Batch waiting_;
   uint64_t waiting_bytes_ = 0;
+  uint64_t waiting_since_ns_ = 0;
+  bool is_awaited_ = false;
+  Thinner thinner_;
 };
 
 }  // namespace unspool::capture

@@ -49,6 +49,8 @@ class RecordParser {
       case PERF_RECORD_SWITCH_CPU_WIDE: event().what = kind_of_switch(); break;
       case PERF_RECORD_LOST: cursor_.u64(); [[fallthrough]];
       case PERF_RECORD_LOST_SAMPLES: event().what = Lost{cursor_.u64()}; break;
+      case PERF_RECORD_THROTTLE:
+      case PERF_RECORD_UNTHROTTLE: result_.is_throttled = header_.type == PERF_RECORD_THROTTLE; [[fallthrough]];
       default:
         result_.status =
             header_.type != 0 && header_.type < record_deferred_chain ? Status::ignored : Status::unknown_type;
@@ -172,7 +174,7 @@ class RecordParser {
 
     const Region from_registers = cursor_.rest();
     if (has(PERF_SAMPLE_REGS_USER)) read_registers(sample.user);
-    if (has(PERF_SAMPLE_STACK_USER)) read_stack(sample.user);
+    if (has(PERF_SAMPLE_STACK_USER)) read_stack(sample);
     result_.user_state = since(from_registers);
     constexpr uint64_t fields_between = PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION |
                                         PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR;
@@ -271,9 +273,12 @@ class RecordParser {
     user.machine = abi == PERF_SAMPLE_REGS_ABI_64 ? layout_.machine : unsupported_machine;
   }
 
-  void read_stack(process::Snapshot& user) {
-    const Region requested = cursor_.take(cursor_.u64());
-    if (!requested.empty()) user.stack = requested.from(requested.address, cursor_.u64()).moved_to(user.stack.address);
+  void read_stack(Sampled& sample) {
+    const Region dump = result_.stack_dump = cursor_.take(cursor_.u64());
+    if (dump.empty()) return;
+    Region& stack = sample.user.stack;
+    stack = dump.from(dump.address, cursor_.u64()).moved_to(stack.address);
+    sample.copy_stopped_early = stack.size < dump.size;
   }
 
   Cursor cursor_;

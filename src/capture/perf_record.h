@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 
 #include <cstdint>
+#include <optional>
 
 #include "base/region.h"
 #include "capture/event.h"
@@ -36,10 +37,12 @@ struct ParsedRecord {
   Event event;             // holds nothing unless it was parsed
   uint64_t source_id = 0;  // which of the opened events it comes from
   Status status = Status::parsed;
+  std::optional<bool> is_throttled;  // from now on, if the record is THROTTLE or UNTHROTTLE
 
   // Where a sample's fields are, or would be. They are empty if it lacks them.
   Region call_chain;
   Region user_state;  // registers and stack
+  Region stack_dump;  // the room for the stack, between the two words that give its size and how much is used
 };
 
 // `record` starts with its header. A sample's stack points into it. The kernel's own mappings have the pid UINT32_MAX.

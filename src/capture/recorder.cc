@@ -2,8 +2,9 @@
 
 #include <fmt/core.h>
 #include <malloc.h>
-#include <sys/resource.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <future>
 
@@ -11,6 +12,7 @@
 #include "capture/event_queue.h"
 #include "capture/live_host.h"
 #include "capture/table_notes.h"
+#include "capture/thread_priority.h"
 #include "profile/recording_writer.h"
 #include "support/clock.h"
 #include "support/failure.h"
@@ -21,9 +23,7 @@ namespace {
 
 constexpr uint64_t queue_byte_limit = 48 << 20;
 constexpr uint64_t longest_drain_interval = 100 * millisecond;
-constexpr uint64_t hurried_drain_interval = 2 * millisecond;
 constexpr uint64_t shortest_drain_interval = millisecond;
-constexpr uint64_t shortest_hurried_interval = millisecond / 4;
 constexpr uint64_t commit_interval = second;
 constexpr uint64_t cpu_reading_interval = 250 * millisecond;
 
@@ -62,7 +62,6 @@ class Recorder {
     malloc_trim(0);  // loading a BPF program takes megabytes for a moment
     target_.start(engine_->environment());
     engine_->await_start();
-    setpriority(PRIO_PROCESS, 0, PRIO_MIN);  // if allowed: busy targets must not starve us
     std::future<void> collecting = std::async(std::launch::async, [this] { collect(); });
     try {
       drain_while([&] { return collecting.wait_for(std::chrono::seconds(0)) != std::future_status::ready; });
@@ -83,6 +82,12 @@ class Recorder {
     builder_.profile().run.notes.clear();
     engine_->describe(builder_.profile().run);
     if (!builder_.profile().run.trace) account_for_cpu_time(end_ns);
+    if (const Tally& tally = collector_.tally(); tally.thinned > 0) {
+      builder_.profile().run.notes.push_back(
+          fmt::format("The recorder was short of CPU time, so it unwound {} of the {} samples, picked at random, and "
+                      "they count for all.",
+                      tally.samples - tally.thinned, tally.samples));
+    }
     if (const uint64_t count = collector_.calls().untimed_count()) {
       builder_.profile().run.notes.push_back(
           fmt::format("Calls that have no time because events were lost while they ran: {}.", count));
@@ -98,11 +103,13 @@ class Recorder {
 
  private:
   void drain_while(const std::function<bool()>& collector_is_well) {
-    const std::vector<int> descriptors = engine_->descriptors();
+    ThreadPriority priority(gettid());
+    const bool may_raise = priority.raise();  // busy targets must not keep the rings from being drained
     std::vector<Event> events;
     uint64_t begun_ns = 0;
     const auto drain = [&] {
       begun_ns = now_ns();
+      if (may_raise) pace_collector(begun_ns);
       engine_->drain(events);
       target_.follow(events, *engine_);
       if (begun_ns >= next_cpu_reading_ns_) read_cpu_time(events);
@@ -110,10 +117,8 @@ class Recorder {
     };
     // The pause comes second: a BPF ring stays readable until it has once been seen empty.
     const auto wait = [&] {
-      const bool hurries = collector_.is_in_a_hurry();
-      engine_->set_hurry(hurries);
-      if (!target_.wait(descriptors, hurries ? hurried_drain_interval : longest_drain_interval)) return false;
-      const bool is_too_soon = now_ns() - begun_ns < (hurries ? shortest_hurried_interval : shortest_drain_interval);
+      if (!target_.wait(engine_->descriptors(), longest_drain_interval)) return false;
+      const bool is_too_soon = now_ns() - begun_ns < shortest_drain_interval;
       return !is_too_soon || target_.wait({}, shortest_drain_interval);
     };
     do {
@@ -123,6 +128,18 @@ class Recorder {
     engine_->stop();
     next_cpu_reading_ns_ = 0;
     drain();
+    collector_priority_.reset();
+  }
+
+  // The collector runs ahead of the machine's other work only while it would otherwise fall behind. It is put back when
+  // it is idle, and so holds no lock that this thread needs.
+  void pace_collector(uint64_t now) {
+    const EventQueue::Pace pace = queue_.pace(now);
+    if (pace == EventQueue::Pace::behind && collector_tid_ != 0) {
+      behind_at_ns_ = now;
+      if (!collector_priority_) collector_priority_.emplace(collector_tid_).raise();
+    }
+    if (pace == EventQueue::Pace::idle && now - behind_at_ns_ > second) collector_priority_.reset();
   }
 
   // With thousands of events a reading takes milliseconds, so readings are kept to 1% of the time.
@@ -135,6 +152,7 @@ class Recorder {
   }
 
   void collect() {
+    collector_tid_ = gettid();
     writer_.publish();
     StatusLine status;
     uint64_t committed_ns = 0;
@@ -196,6 +214,9 @@ class Recorder {
   LiveHost host_;
   Collector collector_;
   EventQueue queue_{queue_byte_limit};
+  std::atomic<pid_t> collector_tid_ = 0;
+  std::optional<ThreadPriority> collector_priority_;
+  uint64_t behind_at_ns_ = 0;
   uint64_t charged_ns_ = 0;
   uint64_t next_cpu_reading_ns_ = start_ns_ + cpu_reading_interval;
 };

@@ -1,8 +1,6 @@
 #include "process/unwinder.h"
 
-#include <algorithm>
 #include <array>
-#include <optional>
 #include <type_traits>
 
 #include "arch/architectures.h"
@@ -40,25 +38,6 @@ Unwound walk(const Snapshot& snapshot, CopiedStack stack, RemoteCode code, Found
   });
   if (!supported) list.add({.pc = snapshot.pc, .interrupted = true});
   return {{list.frames, list.size}, ending};
-}
-
-// The inner frames come and go, so it is the outermost few of the copy that must still be there: the word below each
-// one's sp, where its callee keeps the return address or a saved register. Nothing if the copy has no such word.
-std::optional<bool> still_agrees(const Snapshot& snapshot, std::span<const FoundFrame> frames, pid_t tid) {
-  constexpr size_t most_compared = 8;
-  if (frames.back().method == Method::signal_frame) frames = frames.first(frames.size() - 1);  // on another stack
-  std::optional<bool> agrees;
-  for (const FoundFrame& frame :
-       frames.subspan(1).last(std::min({frames.size() - 1, frames.size() / 8 + 1, most_compared}))) {
-    const uint64_t slot = frame.sp - sizeof(uint64_t);
-    const Region* part = snapshot.part_holding(slot);
-    if (part == nullptr || frame.method == Method::signal_frame) continue;
-    std::array<uint8_t, sizeof(uint64_t)> live;
-    agrees = read_memory(tid, slot, live) == live.size() &&
-             std::ranges::equal(live, std::span(part->from(slot).data, live.size()));
-    if (!*agrees) break;
-  }
-  return agrees;
 }
 
 }  // namespace
@@ -116,19 +95,6 @@ Unwound Unwinder::follow_chain(const AddressSpace& space, const Snapshot& snapsh
 Unwound Unwinder::unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
   return walk(snapshot, {snapshot, static_cast<pid_t>(tid), state_->live_bytes}, state_->code_of(space),
               state_->late_frames.data(), nullptr);
-}
-
-Unwound Unwinder::finish_late(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid, const Unwound& cut,
-                              bool is_recent) {
-  const Unwound whole = unwind_live(space, snapshot, tid);
-  // Agreement is asked for afterwards: then it also held while the rest was read.
-  if (whole.ending != Ending::complete && whole.ending != Ending::depth_limit) return cut;
-  if (!still_agrees(snapshot, cut.frames, static_cast<pid_t>(tid)).value_or(is_recent)) return cut;
-  for (size_t i = cut.frames.size(); i < whole.frames.size(); ++i) {
-    Method& method = state_->late_frames[i].method;
-    if (method != Method::frame_pointer) method = Method::late;
-  }
-  return whole;
 }
 
 }  // namespace unspool::process

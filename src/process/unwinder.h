@@ -45,14 +45,8 @@ class Unwinder {
   // of frame pointers skips there are put back.
   Unwound follow_chain(const AddressSpace& space, const Snapshot& snapshot, const Chain& chain);
 
-  // What the snapshot lacks is read from the thread, which should be stopped. The frames of unwind() stay valid.
+  // What the snapshot lacks is read from the thread, unless that is 0. The frames of unwind() stay valid.
   Unwound unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid);
-
-  // For a snapshot whose copy ended too soon, as `cut` shows. If the thread's memory still agrees with the end of the
-  // copy and leads on to the thread's entry, this gives those frames too, marked as late. Otherwise it gives `cut`.
-  // With nothing in the copy to compare, only a snapshot that `is_recent` is finished.
-  Unwound finish_late(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid, const Unwound& cut,
-                      bool is_recent);
 
  private:
   struct State;

@@ -28,6 +28,8 @@ TEST(EventQueue, DropsAndCountsOnlySamplesWhenFull) {
   std::vector<Event> events =
       batch(sample_at(1, 1, 100'000), sample_at(2, 1, 100'000), sample_at(3), Event{4, 1, 1, Exited{}}, sample_at(5));
   std::get<Sampled>(events[2].what).count = 4;
+  for (const size_t index : {1, 2, 4})
+    std::get<Sampled>(events[index].what).leaves_cpu = true;  // these are not thinned
   queue.push(events, 10);
   EXPECT_TRUE(events.empty());
   const EventQueue::Batch full = queue.take();

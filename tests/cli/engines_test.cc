@@ -34,6 +34,11 @@ class EngineTest : public testing::TestWithParam<std::string> {
 
   Recording record_depths(const std::string& name) { return recorder.record({"--", program_path("depths"), name}); }
 
+  // The perf engine's copy cannot hold the `outer` frames, so there the stack is cut somewhere among them.
+  static CallPath beyond_copy(const std::string& outer, const std::string& inner) {
+    return {"depths", from_main + ";" + outer, inner, GetParam() == "perf"};
+  }
+
   nlohmann::json totals() {
     return nlohmann::json::parse(output_of({tool_path(), "report", "--format", "json"}, recorder.launch()));
   }
@@ -58,18 +63,17 @@ using AnyEngine = EngineTest;
 // At a rate at which a recorder that stalls does not let the ring fill, which would cut a copy short.
 TEST_P(AnyEngine, ThreeThousandFrames) {
   const Recording recording = in_work(recorder.record({"-F", "79", "--", program_path("depths"), "deep"}));
-  EXPECT_TRUE(shows_exactly(recording, {{"depths", from_main, "deep;" + repeated("descend", 3000) + to_spin}}));
-  EXPECT_EQ(totals().at("late") > 0, GetParam() == "perf");
+  EXPECT_TRUE(shows_exactly(recording, {beyond_copy("deep;" + repeated("descend", 2999) + "descend", to_spin)}));
+  EXPECT_EQ(totals().at("late"), 0);
 }
 
 TEST_P(AnyEngine, LargeUntouchedFrame) {
-  EXPECT_TRUE(
-      shows_exactly(in_work(record_depths("untouched")), {{"depths", from_main, "untouched;descend;" + to_spin}}));
+  EXPECT_TRUE(shows_exactly(in_work(record_depths("untouched")), {beyond_copy("untouched", "descend;" + to_spin)}));
 }
 
 TEST_P(AnyEngine, AlternateSignalStack) {
   EXPECT_TRUE(shows_exactly(in_work(record_depths("alternate")),
-                            {{"depths", from_main, "alternate;trap;libc.so.6+0x*|__restore_rt;on_signal;" + to_spin}}));
+                            {beyond_copy("alternate;trap", "libc.so.6+0x*|__restore_rt;on_signal;" + to_spin)}));
 }
 
 TEST_P(AnyEngine, FiberEntryIsARoot) {
@@ -81,8 +85,8 @@ TEST_P(AnyEngine, DepthPastTheLimitIsMarked) {
   const Recording recording = in_work(record_depths("bottomless"));
   ASSERT_GT(recording.samples, 0);
   for (const FoldedStack& stack : recording.stacks) {
-    EXPECT_EQ(stack.incomplete, "depth limit");
-    EXPECT_GE(stack.frames.size(), 16384);
+    EXPECT_EQ(stack.incomplete, GetParam() == "perf" ? "stack cut" : "depth limit");
+    EXPECT_GE(stack.frames.size(), GetParam() == "perf" ? 1000 : 16384);
   }
 }
 
@@ -210,12 +214,12 @@ TEST_P(KernelEngine, RecorderInAPidNamespace) {
   EXPECT_TRUE(shows_exactly(recorder.read(), {chain_path("chain")}));
 }
 
-TEST_P(KernelEngine, SummarySaysWhatShortProcessesHide) {
-  const Finished finished = recorder.run({"-F", "20", "--", "sh", "-c", "for i in $(seq 1500); do /bin/true; done"});
-  EXPECT_THAT(finished.err, HasSubstr("The samples cover"));
-}
-
 INSTANTIATE_TEST_SUITE_P(On, KernelEngine, testing::Values("bpf", "perf"), [](const auto& test) { return test.param; });
+
+TEST(Engines, SummarySaysWhatShortProcessesHide) {
+  const Finished finished = Recorder().run({"-F", "20", "--", "sh", "-c", "for i in $(seq 1500); do /bin/true; done"});
+  EXPECT_THAT(finished.err, HasSubstr("The rest is shown as [unsampled]"));
+}
 
 TEST(Engines, BpfCompletesRealPrograms) {
   if (geteuid() != 0) GTEST_SKIP() << "not run by root";

@@ -118,10 +118,8 @@ TEST(Frames, DeepRecursionKeepsEveryFrame) {
   EXPECT_TRUE(shape_shows("many_frames", {"many_frames" + repeated("descend", 300) + ";never_returns;spin"}));
 }
 
-// The recorder is held until the process has gone, so that it cannot read the rest late.
 TEST(Frames, StackLargerThanTheKernelCopiesIsMarkedAsCut) {
-  const std::string script = "kill -STOP $PPID; " + program_path("shapes") + " huge_frames; kill -CONT $PPID";
-  const Recording recording = Recorder().record({"--", "sh", "-c", script});
+  const Recording recording = record_shape("huge_frames");
   const std::string root = from_main + ";outer;huge_frames" + repeated("descend", 30);
   EXPECT_TRUE(shows_exactly(recording, {{"shapes", root, "never_returns;spin", true}}));
   for (const FoldedStack& stack : recording.stacks) {

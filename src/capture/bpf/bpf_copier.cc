@@ -9,7 +9,9 @@
 #include <bit>
 #include <utility>
 
+#include "capture/perf/perf_ring.h"
 #include "process/kernel_registers.h"
+#include "support/clock.h"
 
 namespace unspool::capture {
 namespace {
@@ -26,10 +28,13 @@ uint32_t ring_size(size_t cpu_count, const SamplingOptions& options) {
   return static_cast<uint32_t>(size * (options.frequency_hz > 2000 ? 2 : 1));
 }
 
-BpfObject load_program(uint32_t ring_size, int cpu_limit) {
-  const CopierSettings settings = copier_settings(ring_size / 8);
+// Copying may take about 3% of a thread's time. At a low rate the ring's size is the limit.
+BpfObject load_program(uint32_t ring_size, uint32_t frequency_hz) {
+  CopierSettings settings = copier_settings(ring_size / 8);
+  settings.pages_a_tick = static_cast<uint32_t>(
+      std::clamp<uint64_t>(second / frequency_hz / page_budget_ns, small_stack_pages, uint64_t{4} * small_stack_pages));
   BpfObject object(bpf_object_bytes(), std::as_bytes(std::span(&settings, 1)));
-  object.resize_map("rings", cpu_limit);
+  object.resize_map("rings", std::max(libbpf_num_possible_cpus(), online_cpus().back() + 1));
   object.load();
   return object;
 }
@@ -39,6 +44,8 @@ ParsedRecord start_sample(const SampleMessage& message) {
   Sampled& sample = record.event.what.emplace<Sampled>();
   sample.kernel_frames.assign(
       message.kernel_frames, message.kernel_frames + std::min<uint32_t>(message.kernel_frame_count, max_kernel_frames));
+  sample.count = uint64_t{1} << message.stride_log2;
+  sample.is_top_only = message.is_top_only != 0;
   sample.cgroup_id = message.cgroup_id;
   sample.in_kernel = !sample.kernel_frames.empty();
   if (message.has_user_mode != 0) {
@@ -51,15 +58,17 @@ ParsedRecord start_sample(const SampleMessage& message) {
 }  // namespace
 
 BpfCopier::BpfCopier(const std::vector<int>& cpus, const SamplingOptions& options)
-    : object_(load_program(ring_size(cpus.size(), options), cpus.back() + 1)), reader_(nullptr, ring_buffer__free) {
-  for (const int cpu : cpus) add_ring(cpu, ring_size(cpus.size(), options));
+    : ring_size_(ring_size(cpus.size(), options)),
+      object_(load_program(ring_size_, options.frequency_hz)),
+      reader_(nullptr, ring_buffer__free) {
+  for (const int cpu : cpus) add_cpu(cpu);
 }
 
 BpfCopier::~BpfCopier() = default;
 
-void BpfCopier::add_ring(int cpu, uint32_t size) {
-  Assembler& assembler = assemblers_.emplace_back(
-      Assembler{*this, cpu, Descriptor(bpf_map_create(BPF_MAP_TYPE_RINGBUF, "unspool_stacks", 0, 0, size, nullptr))});
+void BpfCopier::add_cpu(int cpu) {
+  Assembler& assembler = assemblers_.emplace_back(Assembler{
+      *this, cpu, Descriptor(bpf_map_create(BPF_MAP_TYPE_RINGBUF, "unspool_stacks", 0, 0, ring_size_, nullptr))});
   const int ring = assembler.ring.get();
   if (ring < 0 || bpf_map_update_elem(object_.map_descriptor("rings"), &cpu, &ring, BPF_ANY) != 0)
     BpfObject::refuse(errno);
@@ -118,6 +127,7 @@ void BpfCopier::Assembler::finish() {
     user.stack = parts[0];
     user.more_stack.assign(parts.begin() + 1, parts.end());
   }
+  owner.has_thinned_ |= std::get<Sampled>(sample->event.what).count > 1;
   (*owner.take_)(std::move(*sample), cpu);
   sample.reset();
   parts.clear();

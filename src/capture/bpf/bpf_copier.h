@@ -29,10 +29,12 @@ class BpfCopier {
   BpfCopier& operator=(const BpfCopier&) = delete;
   ~BpfCopier();
 
+  void add_cpu(int cpu);
   bool attach(const Descriptor& event) const;
   int descriptor() const;
   void drain(const TakeSample& take);
   uint64_t lost() const;
+  bool has_thinned() const { return has_thinned_; }
 
  private:
   // Puts one CPU's messages together into samples.
@@ -49,13 +51,13 @@ class BpfCopier {
     void finish();
   };
 
-  void add_ring(int cpu, uint32_t size);
-
+  const uint32_t ring_size_;
   BpfObject object_;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> reader_;
   std::deque<Assembler> assemblers_;
   const TakeSample* take_ = nullptr;  // during a drain
   uint64_t bytes_left_ = 0;           // that this drain may still take from a ring
+  bool has_thinned_ = false;
 };
 
 // The compiled program, which the build embeds.

@@ -7,6 +7,8 @@
 enum {
   stack_page_size = 4096,
   max_stack_pages = 2048,
+  page_budget_ns = 16000, /* of a thread's time for each page that is copied, which takes about 0.5 µs */
+  small_stack_pages = 32, /* a stack of this size is always copied */
   max_kernel_frames = 127,
   max_kernel_registers = 40, /* words of struct pt_regs */
 };
@@ -18,7 +20,7 @@ struct CopierSettings {
   __u32 registers_size;
   __u32 sp_index;
   __u32 red_zone;
-  __u32 unused;
+  __u32 pages_a_tick; /* of a stack, on average at most; 0 for a program that has no such limit */
 };
 
 /* A CPU's ring holds, for each sample, a SampleMessage, some PageMessages in any order of address, and an EndMessage.
@@ -29,7 +31,9 @@ struct SampleMessage {
   __u64 cgroup_id;
   __u32 pid;
   __u32 tid;
-  __u32 has_user_mode;
+  __u16 has_user_mode;
+  __u8 stride_log2; /* one in this many stacks of its size is copied whole */
+  __u8 is_top_only; /* it is one of the others */
   __u32 kernel_frame_count;
   __u64 registers[max_kernel_registers];
   __u64 vector_length; /* in words; 0 if it is not known */

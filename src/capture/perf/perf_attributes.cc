@@ -43,6 +43,7 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
   perf_event_attr common = dummy_event_attributes();
   common.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   common.sample_id_all = 1;
+  common.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
   common.inherit = scope.kind == Scope::Kind::command || scope.kind == Scope::Kind::process;
   common.disabled = 1;
   common.enable_on_exec = scope.kind == Scope::Kind::command;
@@ -60,7 +61,6 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
   }
   ticks.config = PERF_COUNT_SW_CPU_CLOCK;
   ticks.sample_period = second / options.frequency_hz;
-  ticks.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
   change_if_allowed(ticks, [](perf_event_attr& attributes) { attributes.read_format |= format_lost; });
   change_if_allowed(ticks, [](perf_event_attr& attributes) { attributes.exclude_kernel = 0; });
   if (copy_stacks) {

@@ -20,11 +20,4 @@ struct PerfAttributes {
 // Without `copy_stacks`, the samples are left for a BPF program to fill.
 PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions& options, bool copy_stacks);
 
-// What read() gives for an event with these attributes.
-struct EventCounts {
-  uint64_t count = 0;
-  uint64_t running_ns = 0;
-  uint64_t lost = 0;  // from Linux 6.0 on
-};
-
 }  // namespace unspool::capture

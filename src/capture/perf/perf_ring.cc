@@ -46,6 +46,11 @@ perf_event_attr dummy_event_attributes() {
   return attributes;
 }
 
+EventCounts read_counts(const Descriptor& event) {
+  EventCounts counts;
+  return read(event.get(), &counts, sizeof counts) > 0 ? counts : EventCounts{};
+}
+
 std::unique_ptr<PerfRing> PerfRing::create(int cpu, uint64_t size, uint32_t wake_at) {
   perf_event_attr attributes = dummy_event_attributes();
   attributes.disabled = 1;
@@ -70,21 +75,37 @@ bool PerfRing::attach(const Descriptor& event) const {
 }
 
 void PerfRing::drain(const std::function<void(const Region&)>& take) {
-  const uint64_t head = __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE);
-  uint64_t tail = control_->data_tail;
-  perf_event_header header = {};
-  // Records are aligned to the size of a header, so a header never wraps.
-  while (tail < head && data_.read(tail % data_.size, header) && header.size >= sizeof header) {
-    Region record = data_.from(tail % data_.size, header.size);
-    if (record.size < header.size) {
-      wrapped_.assign(record.data, record.data + record.size);
-      wrapped_.insert(wrapped_.end(), data_.data, data_.data + (header.size - record.size));
-      record = {wrapped_.data(), wrapped_.size(), 0};
-    }
+  Reader reader(*this, wrapped_);
+  for (Region record = reader.peek(); !record.empty(); record = reader.peek()) {
     take(record);
-    tail += header.size;
-    __atomic_store_n(&control_->data_tail, tail, __ATOMIC_RELEASE);
+    reader.claim();
   }
+}
+
+PerfRing::Reader::Reader(PerfRing& ring, std::vector<uint8_t>& buffer)
+    : ring_(ring), buffer_(buffer), head_(__atomic_load_n(&ring.control_->data_head, __ATOMIC_ACQUIRE)) {}
+
+Region PerfRing::Reader::peek() {
+  const Region& data = ring_.data_;
+  const auto read_tail = [&] { return __atomic_load_n(&ring_.control_->data_tail, __ATOMIC_ACQUIRE); };
+  perf_event_header header = {};
+  do {
+    tail_ = read_tail();
+    // Records are aligned to the size of a header, so a header never wraps.
+    if (tail_ >= head_ || !data.read(tail_ % data.size, header)) return {};
+  } while (tail_ != read_tail());
+  size_ = header.size;
+  const Region record = data.from(tail_ % data.size, size_);
+  if (record.size == size_) return record;
+  buffer_.assign(record.data, record.data + record.size);
+  buffer_.insert(buffer_.end(), data.data, data.data + (size_ - record.size));
+  return {buffer_.data(), buffer_.size(), 0};
+}
+
+bool PerfRing::Reader::claim() {
+  __u64 expected = tail_;
+  return __atomic_compare_exchange_n(&ring_.control_->data_tail, &expected, tail_ + size_, false, __ATOMIC_RELEASE,
+                                     __ATOMIC_RELAXED);
 }
 
 // Without privilege, locked memory is limited: the rings are halved until they fit.
@@ -98,7 +119,8 @@ std::vector<CpuRings> create_cpu_rings(const std::vector<int>& cpus, uint32_t fr
   for (uint64_t size = std::min(wanted, allowed); size >= smallest; size /= 2) {
     std::vector<CpuRings> all;
     for (const int cpu : cpus) {
-      CpuRings rings = {cpu, PerfRing::create(cpu, std::clamp(size / 8, smallest / 2, 4 * smallest), 1)};
+      CpuRings rings = {
+          cpu, PerfRing::create(cpu, std::clamp(size / (for_samples ? 16 : 8), smallest / 2, 4 * smallest), 1)};
       if (rings.side_band && for_samples)
         rings.samples = PerfRing::create(cpu, size, static_cast<uint32_t>(std::min(size / 4, 32 * record_size)));
       if (!rings.side_band || (for_samples && !rings.samples)) break;

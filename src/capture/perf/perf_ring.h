@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 #include <sys/types.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -21,6 +22,15 @@ std::vector<int> online_cpus();
 // The settings that all our events share, for a software event that counts nothing.
 perf_event_attr dummy_event_attributes();
 
+// What read() gives for an event that we sample with.
+struct EventCounts {
+  uint64_t count = 0;
+  uint64_t running_ns = 0;
+  uint64_t lost = 0;  // from Linux 6.0 on
+};
+
+EventCounts read_counts(const Descriptor& event);
+
 // One CPU's ring buffer. It belongs to an idle event of our own, so it outlives any thread that writes to it.
 class PerfRing {
  public:
@@ -37,6 +47,27 @@ class PerfRing {
 
   // A record is valid only during its call.
   void drain(const std::function<void(const Region&)>& take);
+
+  // One thread's pass over the records that are there now. Several threads may make theirs at once, and none waits for
+  // another: each copies a record, and then claims it. If the claim fails, another has it and the copy may be damaged.
+  class Reader {
+   public:
+    // `buffer` is for a record that wraps around the end of the ring.
+    Reader(PerfRing& ring, std::vector<uint8_t>& buffer);
+
+    Region peek();  // empty at the end
+    bool claim();
+    uint64_t waiting_bytes() const { return head_ - std::min(head_, tail_); }
+
+   private:
+    PerfRing& ring_;
+    std::vector<uint8_t>& buffer_;
+    const uint64_t head_;
+    uint64_t tail_ = 0;
+    uint64_t size_ = 0;  // of the record at the tail
+  };
+
+  uint64_t size() const { return data_.size; }
 
  private:
   PerfRing(Descriptor owner, void* mapping, uint64_t size);
