@@ -97,6 +97,7 @@ class StackTaker {
 
   void sample_with(decltype(start_perf_engine) start) {
     constexpr int most_rounds = 250;
+    constexpr int most_cut_copies = 16;
     if (waiting_.empty()) return;
     std::unique_ptr<Engine> engine;
     try {
@@ -104,7 +105,8 @@ class StackTaker {
     } catch (const Failure&) {
       return;  // ptrace may still be allowed, and says so if it is not
     }
-    std::set<pid_t> cut;
+    std::map<pid_t, int> cut_copies;
+    std::set<pid_t> too_deep;
     for (int round = 0; round < most_rounds && !waiting_.empty(); ++round) {
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
       std::vector<Event> events;
@@ -112,12 +114,16 @@ class StackTaker {
       for (Event& event : events) {
         const auto tid = static_cast<pid_t>(event.tid);
         Sampled* sample = std::get_if<Sampled>(&event.what);
-        if (sample == nullptr || waiting_.erase(tid) == 0) continue;
-        if (sample->user.machine == 0 || !unwind(tid, sample->user)) cut.insert(tid);
+        if (sample == nullptr || !waiting_.contains(tid)) continue;
+        if (sample->user.machine != 0 && unwind(tid, sample->user)) {
+          waiting_.erase(tid);
+        } else if (++cut_copies[tid] == most_cut_copies) {
+          too_deep.insert(waiting_.extract(tid));
+        }
       }
       std::erase_if(waiting_, [this](pid_t tid) { return read_blocked(tid); });
     }
-    waiting_.merge(cut);
+    waiting_.merge(too_deep);
   }
 
   pid_t pid_;

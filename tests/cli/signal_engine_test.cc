@@ -6,8 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <filesystem>
+#include <sstream>
 
 #include "cli/call_paths.h"
 
@@ -118,14 +120,12 @@ TEST_F(SignalEngine, MarksADeeperStackAsCut) {
   EXPECT_EQ(hottest.frames.size(), 32768U);
 }
 
-// At this rate every signal stands for several periods, whatever the kernel's tick.
 TEST_F(SignalEngine, SamplesAddUpToTheCpuTime) {
-  const Finished finished = recorder.run({"-F", "5000", "--stats", "--", program_path("threads")});
+  const Finished finished =
+      recorder.run({"-F", "5000", "--stats", "--", "awk", "BEGIN { for (i = 0; i < 30000000; ++i) sum += i }"});
   const std::string label = "target_cpu_ms ";
   const double used_ms = std::stod(finished.err.substr(finished.err.find(label) + label.size()));
-  const double sampled_ms = static_cast<double>(recorder.read().samples) / 5;
-  EXPECT_LT(sampled_ms, used_ms * 1.03);
-  EXPECT_GT(sampled_ms, used_ms * (finished.err.find("The samples cover") == std::string::npos ? 0.97 : 0.6));
+  EXPECT_NEAR(static_cast<double>(recorder.read().samples) / 5, used_ms, used_ms * 0.03) << finished;
 }
 
 TEST_F(SignalEngine, KeepsTheUsersPreload) {
@@ -206,6 +206,7 @@ TEST_F(SignalEngine, TheSamplerLinksLibcAlone) {
 }
 
 class Launcher : public SignalEngine, public testing::WithParamInterface<std::string> {};
+class PacedLoop : public SignalEngine, public testing::WithParamInterface<std::string> {};
 class Habit : public SignalEngine, public testing::WithParamInterface<std::string> {};
 
 TEST_P(Launcher, IsFollowed) {
@@ -224,12 +225,30 @@ TEST_P(Habit, IsUndisturbedAndSampled) {
   EXPECT_GT(samples_under(recording, from_main + ";" + GetParam() + ";work;spin"), 100U) << recording;
 }
 
+// Some 330 stacks give a share a standard error of at most 0.028. In step with the tick, one is wrong by 0.3 or more.
+TEST_P(PacedLoop, HasItsTrueShares) {
+  const Finished finished = recorder.run({"--", program_path("paced"), GetParam()});
+  ASSERT_EQ(finished.status, 0) << finished;
+  std::array<double, 3> used = {};
+  std::istringstream(finished.out) >> used[0] >> used[1] >> used[2];
+  const Recording recording = recorder.read();
+  const std::array<std::string, 3> parts = {"first", "second", "third"};
+  for (size_t part = 0; part < parts.size(); ++part) {
+    const uint64_t samples = samples_under(recording, from_main + ";" + parts[part]);
+    EXPECT_NEAR(static_cast<double>(samples) / static_cast<double>(recording.samples),
+                used[part] / (used[0] + used[1] + used[2]), 0.14)
+        << recording;
+  }
+  EXPECT_GT(samples_under(recording, from_main + ";third;getrandom*|__getrandom*|__GI___getrandom"), 0) << recording;
+}
+
 const auto by_value = [](const auto& test) { return test.param; };
 
 INSTANTIATE_TEST_SUITE_P(SignalEngine, Launcher,
                          testing::Values("system", "popen", "posix_spawn", "posix_spawnp", "execve", "execvpe",
                                          "execle", "fexecve", "execv", "execvp", "execl", "execlp"),
                          by_value);
+INSTANTIATE_TEST_SUITE_P(SignalEngine, PacedLoop, testing::Values("sleep", "condition", "timerfd"), by_value);
 INSTANTIATE_TEST_SUITE_P(SignalEngine, Habit,
                          testing::Values("handles_every_signal", "profiles_itself", "blocks_every_signal", "sleeps",
                                          "closes_descriptors", "watches_errno", "cancels_threads",
