@@ -29,11 +29,11 @@ unspool_layer(capture
           perf_data/byte_reader.cc perf_data/chain_converter.cc perf_data/chain_rewriter.cc perf_data/description.cc
           perf_data/event_list.cc perf_data/event_reader.cc perf_data/file.cc perf_data/file_writer.cc
           perf_data/importer.cc perf_data/record_stream.cc perf_data/recorded_host.cc perf_data/time_order.cc
-          signal/sampler_ring.cc signal/signal_engine.cc sampler/program_kind.cc
+          signal/sampler_file.cc signal/sampler_ring.cc signal/signal_engine.cc sampler/program_kind.cc
   USES unspool_process unspool_profile PkgConfig::BPF PkgConfig::ZSTD Threads::Threads)
 
 add_subdirectory(sampler)
 add_dependencies(unspool_capture unspool_sampler)
 file(RELATIVE_PATH sampler_from_tool ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/unspool)
-set_source_files_properties(signal/signal_engine.cc PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(signal/sampler_file.cc PROPERTIES COMPILE_DEFINITIONS
   "UNSPOOL_SAMPLER_NAME=\"libunspool-sampler.so\";UNSPOOL_SAMPLER_FOLDER=\"${sampler_from_tool}\"")

@@ -13,8 +13,8 @@ void CallLedger::take_hit(Event& event) {
   const uint64_t time_ns = std::exchange(event.time_ns, event.time_ns - hit.duration_ns);
   const Place place = {hit.sp, hit.function};
   Thread& thread = threads_[event.tid];
-  thread.just_entered.reset();
-  thread.is_held = false;
+  thread.last_hit_ns = time_ns;
+  thread.waking.reset();
   const bool is_restart = std::exchange(thread.restarts, std::nullopt) == place;
   if ((hit.roles & role_entry) != 0 && !is_restart) enter(thread, place, event);
   if ((hit.roles & role_continuation) != 0) {
@@ -24,7 +24,10 @@ void CallLedger::take_hit(Event& event) {
       thread.restarts = place;  // Go does this once it has moved a stack to grow it
     }
   }
-  if ((hit.roles & role_exit) != 0) leave(thread, place, hit, time_ns);
+  if ((hit.roles & role_tail_call) != 0) {
+    if (const auto call = thread.calls.find(place); call != thread.calls.end()) call->second.has_jumped = true;
+  }
+  if ((hit.roles & (role_exit | role_return)) != 0) leave(thread, place, hit, time_ns);
 }
 
 void CallLedger::enter(Thread& thread, Place place, Event& event) {
@@ -34,8 +37,8 @@ void CallLedger::enter(Thread& thread, Place place, Event& event) {
   if (std::exchange(call.continues, false) && call.return_address == return_address) return;
   if (!is_new) abandon(place.second, call);
   ++totals_of(place.second).calls;
-  thread.just_entered = place;
-  call = {event.time_ns, return_address};
+  ++call_count_;
+  call = {event.time_ns, return_address, thread.held_ns, thread.covered[place.second].total_ns};
   if (profile_.run.trace.value().slower_than_ns == 0) {
     call.sample = record(event);
   } else {
@@ -48,20 +51,23 @@ void CallLedger::leave(Thread& thread, Place place, const ProbeHit& hit, uint64_
   const auto found = thread.calls.find(place);
   if (found == thread.calls.end() || found->second.return_address != hit.return_address) return;
   OpenCall& call = found->second;
-  const uint64_t duration_ns = end_ns - std::min(call.start_ns, end_ns);
+  if ((hit.roles & role_return) != 0 && !call.has_jumped) return;
+  const uint64_t duration_ns = end_ns - std::min(call.start_ns + thread.held_ns - call.held_ns, end_ns);
   profile::TracedFunction& totals = totals_of(hit.function);
   ++totals.returned;
   ++totals.histogram[duration_bucket_of(duration_ns)];
-  totals.left_by_tail_call += (hit.roles & role_tail_call) != 0 ? 1 : 0;
-  totals.total_ns += duration_ns;
+  if (hit.duration_ns == 0) {  // the kernel adds up the calls that it pairs
+    const uint64_t start_ns = call.start_ns - call.held_ns;
+    totals.total_ns += cover_call(&thread.covered[hit.function], call.covered_ns, start_ns, start_ns + duration_ns);
+  }
   totals.longest_ns = std::max(totals.longest_ns, duration_ns);
 
   if (call.entry && duration_ns >= profile_.run.trace.value().slower_than_ns) call.sample = record(*call.entry);
   if (call.sample) {
     const std::optional<uint64_t> before = thread.waited_until(call.start_ns);
     const std::optional<uint64_t> after = thread.waited_until(end_ns);
-    profile_.calls.push_back(
-        {*call.sample, hit.function, duration_ns, before && after ? std::optional(*after - *before) : std::nullopt});
+    profile_.calls.push_back({*call.sample, hit.function, duration_ns});
+    if (before && after) profile_.calls.back().off_cpu_ns = std::min(*after - *before, duration_ns);
   }
   thread.calls.erase(found);
 }
@@ -70,7 +76,19 @@ void CallLedger::abandon(uint32_t function, const OpenCall& call) {
   if (call.sample) profile_.calls.push_back({*call.sample, function});
 }
 
-void CallLedger::take_hold(const Event& event) { threads_[event.tid].is_held = true; }
+void CallLedger::take_hold(const Event& event, const Held& held) {
+  Thread& thread = threads_[event.tid];
+  const uint64_t since_ns = std::min(std::max(held.since_ns, thread.last_hit_ns), event.time_ns);
+  while (!thread.waits.empty() && thread.waits.back().start_ns >= since_ns) thread.waits.pop_back();
+  end_hold(thread, {since_ns, held.is_routine}, event.time_ns);
+  if (thread.left_cpu_ns >= since_ns) thread.waking = {event.time_ns, held.is_routine};
+}
+
+void CallLedger::end_hold(Thread& thread, const Held& held, uint64_t end_ns) {
+  const uint64_t held_ns = end_ns - std::min(held.since_ns, end_ns);
+  thread.held_ns += held_ns;
+  if (held.is_routine) routine_hold_ns_ += held_ns;
+}
 
 // If a call's exit and the next one's entry are both lost, the two would look like one slow call.
 void CallLedger::take_loss() {
@@ -83,16 +101,13 @@ void CallLedger::take_loss() {
 void CallLedger::take_switch(const Event& event, Switched switched) {
   constexpr size_t waits_remembered = 1 << 14;
   Thread& thread = threads_[event.tid];
+  const std::optional<Held> waking = std::exchange(thread.waking, std::nullopt);
   if (switched != Switched::in) {
     thread.left_cpu_ns = event.time_ns;
     return;
   }
   const uint64_t left_ns = std::exchange(thread.left_cpu_ns, 0);
-  if (std::exchange(thread.is_held, false) && thread.just_entered) {
-    const auto call = thread.calls.find(*std::exchange(thread.just_entered, std::nullopt));
-    if (call != thread.calls.end()) held_ns_ += event.time_ns - std::exchange(call->second.start_ns, event.time_ns);
-    ++hold_count_;
-  }
+  if (waking) return end_hold(thread, *waking, event.time_ns);
   if (left_ns == 0) return;
   thread.waits.push_back({left_ns, event.time_ns, thread.waited_until(left_ns).value_or(0)});
   if (thread.waits.size() > waits_remembered) thread.waits.pop_front();
@@ -123,7 +138,6 @@ void CallLedger::add_totals_to(std::vector<profile::TracedFunction>& functions) 
     profile::TracedFunction& sum = functions.at(id);
     sum.calls += ours.calls;
     sum.returned += ours.returned;
-    sum.left_by_tail_call += ours.left_by_tail_call;
     sum.total_ns += ours.total_ns;
     sum.longest_ns = std::max(sum.longest_ns, ours.longest_ns);
     for (const auto& [bucket, count] : ours.histogram) sum.histogram[bucket] += count;

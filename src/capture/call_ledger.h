@@ -9,13 +9,15 @@
 #include <unordered_map>
 #include <vector>
 
+#include "capture/covered_time.h"
 #include "capture/event.h"
 #include "profile/profile.h"
 
 namespace unspool::capture {
 
 // Pairs the entries and exits of traced functions by thread and sp, which holds through recursion and on fibers. A call
-// whose exit never comes, as after a throw, stays open until its sp is used again or its thread has ended.
+// whose exit never comes, as after a throw, stays open until its sp is used again or its thread has ended. Time for
+// which the tracer holds a thread is no part of any call.
 class CallLedger {
  public:
   // Adds one sample to the profile. In a trace, nothing else may.
@@ -26,7 +28,7 @@ class CallLedger {
   // These take events in order of time.
   void take_hit(Event& event);
   void take_switch(const Event& event, Switched switched);
-  void take_hold(const Event& event);
+  void take_hold(const Event& event, const Held& held);
   void take_loss();
 
   void end_thread(uint32_t tid);
@@ -34,8 +36,8 @@ class CallLedger {
 
   void add_totals_to(std::vector<profile::TracedFunction>& functions) const;
 
-  // How long the tracer has kept a thread waiting at an entry, on average.
-  uint64_t mean_hold_ns() const { return hold_count_ > 0 ? held_ns_ / hold_count_ : 0; }
+  // What routine holds have added to a call, on average.
+  uint64_t mean_hold_ns() const { return call_count_ > 0 ? routine_hold_ns_ / call_count_ : 0; }
 
   // The calls that have no time because events were lost while they were open.
   uint64_t untimed_count() const { return untimed_count_; }
@@ -44,7 +46,10 @@ class CallLedger {
   struct OpenCall {
     uint64_t start_ns = 0;
     uint64_t return_address = 0;
+    uint64_t held_ns = 0;     // its thread's, at the start
+    uint64_t covered_ns = 0;  // likewise
     bool continues = false;
+    bool has_jumped = false;
     std::optional<uint64_t> sample;
     std::unique_ptr<Event> entry;  // until it is known whether the call is slow
   };
@@ -59,10 +64,12 @@ class CallLedger {
 
   struct Thread {
     std::map<Place, OpenCall> calls;
-    std::optional<Place> just_entered;  // if it has hit no probe since
-    std::optional<Place> restarts;      // likewise: a call that is not open at this sp jumps back to its entry
-    bool is_held = false;
-    uint64_t left_cpu_ns = 0;  // 0 while it runs
+    std::map<uint32_t, CoveredTime> covered;  // by function, on a clock that stands while the thread is held
+    std::optional<Place> restarts;            // its last hit was a jump to an entry, by a call that is not open there
+    uint64_t last_hit_ns = 0;
+    uint64_t held_ns = 0;
+    std::optional<Held> waking;  // a hold that goes on until the thread is back on a CPU
+    uint64_t left_cpu_ns = 0;    // 0 while it runs
     std::deque<Wait> waits;
 
     std::optional<uint64_t> waited_until(uint64_t time_ns) const;
@@ -70,6 +77,7 @@ class CallLedger {
 
   void enter(Thread& thread, Place place, Event& event);
   void leave(Thread& thread, Place place, const ProbeHit& hit, uint64_t end_ns);
+  void end_hold(Thread& thread, const Held& held, uint64_t end_ns);
   void abandon(uint32_t function, const OpenCall& call);
   uint64_t record(const Event& event);
   profile::TracedFunction& totals_of(uint32_t function);
@@ -77,8 +85,8 @@ class CallLedger {
   profile::Profile& profile_;
   RecordSample record_;
   uint64_t sample_count_ = 0;
-  uint64_t held_ns_ = 0;
-  uint64_t hold_count_ = 0;
+  uint64_t call_count_ = 0;
+  uint64_t routine_hold_ns_ = 0;
   uint64_t untimed_count_ = 0;
   std::unordered_map<uint32_t, Thread> threads_;
   std::vector<profile::TracedFunction> totals_;

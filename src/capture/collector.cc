@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "capture/signal/sampler_file.h"
 #include "capture/signal_delivery.h"
 #include "process/lost_frame_pointer.h"
 #include "support/clock.h"
@@ -17,6 +18,21 @@ constexpr size_t longest_wait = 1000;  // in samples of one thread
 bool has_stack_to_unwind(const Event& event) {
   const Sampled* sample = std::get_if<Sampled>(&event.what);
   return sample != nullptr && !sample->walked && !sample->user.stack.empty();
+}
+
+// A traced command may have the sampler preloaded, whose wrappers are not the program's.
+std::span<const process::FoundFrame> without_sampler(std::span<const process::FoundFrame> frames,
+                                                     std::vector<process::FoundFrame>& storage) {
+  storage.clear();
+  const process::Mapping* programs = nullptr;
+  for (const process::FoundFrame& frame : frames) {
+    const process::Mapping* mapping = frame.mapping;
+    if (mapping != programs && mapping != nullptr && mapping->module != nullptr && is_sampler(mapping->module->path))
+      continue;
+    programs = mapping;
+    storage.push_back(frame);
+  }
+  return storage;
 }
 
 void counting_time(uint64_t& total_ns, const auto& work) {
@@ -335,7 +351,8 @@ process::Unwound Collector::unwind(const Event& event, const Sampled& sample, Th
 
 void Collector::record(const Event& event, Thread& thread, bool has_user_stack) {
   const auto& sample = std::get<Sampled>(event.what);
-  const process::Unwound user = has_user_stack ? unwind(event, sample, thread) : process::Unwound();
+  process::Unwound user = has_user_stack ? unwind(event, sample, thread) : process::Unwound();
+  if (sample.probe) user.frames = without_sampler(user.frames, programs_frames_);
   if (options_.on_user_stack) options_.on_user_stack(event, user);
   if (thread.id == profile::no_id) thread.id = builder_.thread(event.pid, event.tid, thread.name);
   profile::StackId stack =

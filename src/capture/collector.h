@@ -95,7 +95,7 @@ class Collector {
   void handle(Event& event, Forked& forked);
   void handle(Event& event, Exited& exited);
   void handle(Event& event, Switched& switched);
-  void handle(Event& event, Held& /*held*/) { calls_.take_hold(event); }
+  void handle(Event& event, Held& held) { calls_.take_hold(event, held); }
   void handle(Event& event, Lost& lost);
   void handle(Event& event, Unwatched& unwatched);
   void handle(Event& event, CpuUsed& used) { unsampled_.add_reading(event.time_ns, used.ns); }
@@ -129,6 +129,7 @@ class Collector {
   std::deque<std::pair<uint32_t, uint32_t>> lately_exited_;  // process and thread
   Tally tally_;
   std::vector<Event> held_;
+  std::vector<process::FoundFrame> programs_frames_;
   std::unordered_map<uint32_t, Process> processes_;
   std::unordered_map<uint32_t, Thread> threads_;
 };

@@ -89,7 +89,10 @@ struct Exited {};
 enum class Switched : uint8_t { in, blocked, preempted };
 
 // The tracer has made the thread wait, and lets it go on now.
-struct Held {};
+struct Held {
+  uint64_t since_ns = 0;
+  bool is_routine = false;  // it happens at every call, and so is part of the overhead
+};
 
 // If its event has a time, that lies between the last sample from before the loss and the first from after it.
 struct Lost {

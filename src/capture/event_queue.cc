@@ -46,12 +46,18 @@ void EventQueue::close() {
   pushed_.notify_one();
 }
 
+bool EventQueue::await_room(uint64_t bytes) {
+  std::unique_lock lock(mutex_);
+  return taken_.wait_for(lock, std::chrono::milliseconds(100), [&] { return waiting_bytes_ < bytes; });
+}
+
 EventQueue::Batch EventQueue::take() {
   std::unique_lock lock(mutex_);
   is_awaited_ = true;
   pushed_.wait(lock, [this] { return waiting_.complete_until != 0; });
   is_awaited_ = false;
   waiting_bytes_ = 0;
+  taken_.notify_one();
   return std::exchange(waiting_, {});
 }
 

@@ -27,6 +27,9 @@ class EventQueue {
   void push(std::vector<Event>& events, uint64_t complete_until);
   void close();
 
+  // Waits briefly until less than `bytes` are waiting, and says whether that is so.
+  bool await_room(uint64_t bytes);
+
   // Waits for a push, and takes everything.
   Batch take();
 
@@ -39,6 +42,7 @@ class EventQueue {
   const uint64_t byte_limit_;
   std::mutex mutex_;
   std::condition_variable pushed_;
+  std::condition_variable taken_;
   Batch waiting_;
   uint64_t waiting_bytes_ = 0;
   uint64_t waiting_since_ns_ = 0;

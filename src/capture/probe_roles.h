@@ -5,7 +5,11 @@
 enum ProbeRoles {
   role_entry = 1,
   role_continuation = 2, /* a jump to one of the function's own entries, which will not be a new call */
-  role_exit = 4,
-  role_tail_call = 8, /* with role_exit: the callee's time is not seen */
-  role_loader = 16,   /* of no traced function: the dynamic loader has changed its list of libraries */
+  role_tail_call = 4,    /* the call may end in another function, so its end is looked for at its return address */
+  role_exit = 8,
+  role_return = 16, /* at such a return address; the hit has the sp of the call's entry */
+
+  /* These belong to no traced function. */
+  role_loader = 32,      /* the dynamic loader has changed its list of libraries */
+  role_thread_exit = 64, /* pthread_exit() */
 };

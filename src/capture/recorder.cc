@@ -108,6 +108,8 @@ class Recorder {
     std::vector<Event> events;
     uint64_t begun_ns = 0;
     const auto drain = [&] {
+      while (is_trace_ && !queue_.await_room(queue_byte_limit / 2) && collector_is_well()) {
+      }
       begun_ns = now_ns();
       if (may_raise) pace_collector(begun_ns);
       engine_->drain(events);
@@ -213,7 +215,9 @@ class Recorder {
   profile::Builder builder_;
   LiveHost host_;
   Collector collector_;
-  EventQueue queue_{queue_byte_limit};
+  // A trace drops nothing here. It drains later instead, which makes its target wait.
+  const bool is_trace_ = engine_->trace().has_value();
+  EventQueue queue_{is_trace_ ? UINT64_MAX : queue_byte_limit};
   std::atomic<pid_t> collector_tid_ = 0;
   std::optional<ThreadPriority> collector_priority_;
   uint64_t behind_at_ns_ = 0;

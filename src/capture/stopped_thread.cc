@@ -71,6 +71,13 @@ bool waits_in_restartable_call(pid_t pid, pid_t tid) {
   return place && (place->call < 0 || std::ranges::count(calls, place->call) > 0);
 }
 
+int settle_stop(pid_t tid, int status) {
+  const bool is_for_signal = status >> 16 != PTRACE_EVENT_STOP;
+  const bool is_stopped_by_job_control = !is_for_signal && WSTOPSIG(status) != SIGTRAP;
+  if (!is_stopped_by_job_control) restart_interrupted_call(tid);
+  return is_for_signal ? WSTOPSIG(status) : 0;
+}
+
 StoppedThread::StoppedThread(pid_t tid) : tid_(tid) {
   if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) {
     const int error = errno;
@@ -87,9 +94,7 @@ StoppedThread::StoppedThread(pid_t tid) : tid_(tid) {
     changed = waitpid(tid, &status, __WALL | WNOHANG);
   }
   stopped_ = changed == tid && WIFSTOPPED(status);
-  if (stopped_ && status >> 16 != PTRACE_EVENT_STOP) pending_signal_ = WSTOPSIG(status);
-  const bool is_stopped_by_job_control = status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP;
-  if (stopped_ && !is_stopped_by_job_control) restart_interrupted_call(tid);
+  if (stopped_) pending_signal_ = settle_stop(tid, status);
 }
 
 StoppedThread::~StoppedThread() {

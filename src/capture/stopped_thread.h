@@ -18,6 +18,10 @@ std::optional<Sampled> sample_blocked_thread(pid_t pid, pid_t tid, uint64_t stac
 // Whether a thread is blocked in a call that the kernel goes on with after a stop, with its time-out as it was.
 bool waits_in_restartable_call(pid_t pid, pid_t tid);
 
+// For a thread that we have interrupted with ptrace, and its status from waitpid(). Mends a system call that the stop
+// has made fail, and gives the signal that the thread must still get, or 0.
+int settle_stop(pid_t tid, int status);
+
 // Holds a thread with ptrace for as long as it exists. Should we die instead, the kernel lets the thread go.
 class StoppedThread {
  public:

@@ -185,4 +185,15 @@ bool has_ended(pid_t tid) {
   return status.empty() || is_in("\nState:\tZ") || is_in("\nState:\tX");
 }
 
+bool is_stopped(pid_t tid) {
+  const std::string status = read_file(fmt::format("/proc/{}/status", tid)).value_or("");
+  return status.find("\nState:\tT") != std::string::npos || status.find("\nState:\tt") != std::string::npos;
+}
+
+pid_t find_live_thread(pid_t pid) {
+  const std::vector<pid_t> threads = has_ended(pid) ? list_threads(pid) : std::vector<pid_t>();
+  const auto live = std::ranges::find_if_not(threads, has_ended);
+  return live != threads.end() ? *live : pid;
+}
+
 }  // namespace unspool::process

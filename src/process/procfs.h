@@ -82,4 +82,10 @@ uint64_t read_switch_count(pid_t tid);
 // True also for a main thread that has exited, which stays listed while the others run.
 bool has_ended(pid_t tid);
 
+// By a signal or a debugger.
+bool is_stopped(pid_t tid);
+
+// The main thread unless that has ended, in which case /proc shows the process's memory and files only under another.
+pid_t find_live_thread(pid_t pid);
+
 }  // namespace unspool::process

@@ -54,9 +54,20 @@ std::vector<HistogramBar> make_histogram(const profile::TracedFunction& function
   return bars;
 }
 
+uint64_t OutermostCalls::time_of(const profile::Profile& profile, const profile::Call& call, uint64_t group) {
+  if (!call.duration_ns) return 0;
+  const profile::Sample& sample = profile.samples[call.sample];
+  uint64_t& earliest_ns = earliest_start_ns_.try_emplace({sample.thread, group}, UINT64_MAX).first->second;
+  if (sample.time_ns > earliest_ns) return 0;
+  earliest_ns = sample.time_ns;
+  return *call.duration_ns;
+}
+
 std::vector<Caller> find_callers(const profile::Profile& profile, Labels& labels) {
   std::map<std::pair<LabelId, uint32_t>, Caller> by_label;
-  for (const profile::Call& call : profile.calls) {
+  OutermostCalls outermost;
+  for (auto next = profile.calls.rbegin(); next != profile.calls.rend(); ++next) {
+    const profile::Call& call = *next;
     const profile::Sample& sample = profile.samples[call.sample];
     const profile::StackId callers =
         sample.stack != profile::no_id ? profile.stacks[sample.stack].callers : profile::no_id;
@@ -65,7 +76,7 @@ std::vector<Caller> find_callers(const profile::Profile& profile, Labels& labels
     const auto [entry, is_new] = by_label.try_emplace({label, call.function});
     if (is_new) entry->second = {label != profile::no_id ? labels[label].name : "[unknown]", call.function};
     ++entry->second.calls;
-    entry->second.total_ns += call.duration_ns.value_or(0);
+    entry->second.total_ns += outermost.time_of(profile, call, uint64_t{label} << 32 | call.function);
   }
   std::vector<Caller> callers;
   callers.reserve(by_label.size());

@@ -3,6 +3,7 @@
 // What the calls of a trace add up to. All of these need a profile that has one.
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,17 @@ struct Caller {
   uint32_t function = 0;
   uint64_t calls = 0;
   uint64_t total_ns = 0;
+};
+
+// Tells which calls count towards a total, so that recursion adds each moment once. It takes the calls of a profile in
+// reverse: they are listed as they ended, so each then comes before those that it encloses.
+class OutermostCalls {
+ public:
+  // The call's duration, or 0 if a call of the same `group`, such as its function, encloses it.
+  uint64_t time_of(const profile::Profile& profile, const profile::Call& call, uint64_t group);
+
+ private:
+  std::map<std::pair<profile::ThreadId, uint64_t>, uint64_t> earliest_start_ns_;
 };
 
 // The direct callers of the calls that have samples, by falling number of calls.

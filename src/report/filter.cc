@@ -8,6 +8,7 @@
 
 #include "profile/duration_buckets.h"
 #include "profile/places.h"
+#include "report/calls.h"
 #include "report/labels.h"
 #include "report/numbers.h"
 #include "report/pattern.h"
@@ -27,16 +28,18 @@ bool is_number(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-void recount(profile::Trace& trace, const std::vector<profile::Call>& calls) {
+void recount(profile::Trace& trace, const profile::Profile& profile) {
   for (profile::TracedFunction& function : trace.functions) {
     function = {.name = function.name, .left_by_tail_call = function.left_by_tail_call};
   }
-  for (const profile::Call& call : calls) {
+  OutermostCalls outermost;
+  for (auto next = profile.calls.rbegin(); next != profile.calls.rend(); ++next) {
+    const profile::Call& call = *next;
     profile::TracedFunction& function = trace.functions[call.function];
     ++function.calls;
     if (!call.duration_ns) continue;
     ++function.returned;
-    function.total_ns += *call.duration_ns;
+    function.total_ns += outermost.time_of(profile, call, call.function);
     function.longest_ns = std::max(function.longest_ns, *call.duration_ns);
     ++function.histogram[duration_bucket_of(*call.duration_ns)];
   }
@@ -125,7 +128,7 @@ class Sieve {
     if (profile_.run.lost > 0) note += " What was lost cannot be filtered, and counts in full.";
     if (profile_.run.trace) {
       profile::Trace& trace = *profile_.run.trace;
-      recount(trace, profile_.calls);
+      recount(trace, profile_);
       if (trace.slower_than_ns > 0) note += " Quick calls have no stack, and are left out of all figures.";
       if (std::ranges::any_of(trace.functions, [](const auto& traced) { return traced.left_by_tail_call > 0; })) {
         note += " The counts of tail calls are upper bounds.";

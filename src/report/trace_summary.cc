@@ -87,7 +87,7 @@ class TraceSummary {
       const std::string name = shorten_name(printable(traced.name), 60);
       if (traced.calls > traced.returned && trace_.has_times) {
         paragraph(Style::warning, fmt::format("{} of {} not returned: left by a throw or a longjmp, moved by Go's "
-                                              "runtime, or still running at the end.",
+                                              "runtime, not seen after a tail call, or still running at the end.",
                                               count_of(traced.calls - traced.returned, "call"), name));
       }
       if (traced.left_by_tail_call > 0) {

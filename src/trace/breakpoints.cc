@@ -1,213 +1,261 @@
 #include "trace/breakpoints.h"
 
-#include <fcntl.h>
-#include <linux/hw_breakpoint.h>
-#include <sys/ioctl.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
 
 #include "arch/architectures.h"
 #include "capture/perf/perf_refusal.h"
-#include "capture/perf/perf_ring.h"
-#include "capture/perf_record.h"
 #include "capture/probe_roles.h"
+#include "capture/sampler/program_kind.h"
 #include "process/procfs.h"
+#include "support/clock.h"
 #include "support/failure.h"
+#include "trace/sampler_gate.h"
+#include "trace/thread_breakpoints.h"
 
 namespace unspool::trace {
 namespace {
 
 using capture::Event;
+using Copy = BreakpointSite::Copy;
 
-perf_event_attr attributes_for(uint64_t address, uint32_t roles) {
-  constexpr uint32_t largest_copy = 65528;
-  perf_event_attr attributes = capture::dummy_event_attributes();
-  attributes.type = PERF_TYPE_BREAKPOINT;
-  attributes.config = 0;
-  attributes.bp_type = HW_BREAKPOINT_X;
-  attributes.bp_addr = address;
-  attributes.bp_len = HostArch::instruction_alignment == 1 ? sizeof(long) : HostArch::instruction_alignment;
-  attributes.sample_period = 1;
-  attributes.sample_id_all = 1;
-  attributes.disabled = 1;
-  attributes.sample_type =
-      PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-  attributes.sample_regs_user = capture::user_register_mask(HostArch::elf_machine);
-  attributes.sample_stack_user = (roles & role_entry) != 0 ? largest_copy : sizeof(uint64_t);
-  return attributes;
+// Elsewhere the kernel steps a thread past a breakpoint, which a signal's handler would undo.
+constexpr bool can_signal = HostArch::elf_machine == EM_X86_64;
+
+bool takes_sampler(const char* program) {
+  return sampler::inspect_program(program).kind == sampler::ProgramKind::ordinary;
 }
 
-size_t count_breakpoints() {
-  std::vector<Descriptor> events;
-  const perf_event_attr attributes = attributes_for(reinterpret_cast<uint64_t>(&count_breakpoints), role_exit);
-  while (Descriptor event = capture::open_perf_event(attributes, 0, -1)) {
-    events.push_back(std::move(event));
-    if (events.size() == 16) break;
-  }
-  if (events.empty() && (errno == EACCES || errno == EPERM || errno == ENOSYS))
-    throw capture::explain_perf_refusal(errno, 0);
-  if (events.empty())
-    throw Failure("there are no hardware breakpoints here ({}); run as root, to trace with uprobes", error_text());
-  return events.size();
+size_t require_breakpoints(const std::string& uprobe_advice) {
+  if (const size_t count = BreakpointRings::count_breakpoints()) return count;
+  if (errno == EACCES || errno == EPERM || errno == ENOSYS) throw capture::explain_perf_refusal(errno, 0);
+  throw Failure("there are no hardware breakpoints here ({}). {}", error_text(), uprobe_advice);
 }
 
-// A record takes the full size of its copy, so few fit. Without privilege, the rings are halved until they do.
-std::map<int, std::unique_ptr<capture::PerfRing>> create_rings() {
-  const std::vector<int> cpus = capture::online_cpus();
-  for (uint32_t size = 16 << 20; size >= 128 << 10; size /= 2) {
-    std::map<int, std::unique_ptr<capture::PerfRing>> rings;
-    const auto create = [&](int cpu) {
-      return (rings[cpu] = capture::PerfRing::create(cpu, size, size / 8)) != nullptr;
-    };
-    if (size * cpus.size() <= 128 << 20 && std::ranges::all_of(cpus, create)) return rings;
-  }
-  throw Failure("cannot lock memory for the buffers; raise 'ulimit -l', or end your other profilers");
-}
-
-// Each entry also sends its thread to the gate, where it waits until the rings have been drained. So none overflows,
-// however quickly calls come and however late we are scheduled.
+// In a process that has come to the gate, each thread has breakpoints of its own, and waits at each entry until the
+// ring buffers have been drained. In any other, threads and children inherit them, and never wait.
 class Breakpoints final : public Prober {
  public:
+  explicit Breakpoints(const std::string& uprobe_advice) : count_(require_breakpoints(uprobe_advice)) {}
+
   const char* name() const override { return "hardware breakpoints"; }
-  size_t capacity() const override { return capacity_; }
-  void use_gate() override { has_gate_ = true; }
+
+  Capacity capacity(pid_t pid) const override {
+    const auto process = processes_.find(pid);
+    return {count_, process != processes_.end() && process->second.is_gated};
+  }
+
+  Gate* open_gate(const capture::Scope& scope, std::span<const pid_t> /*processes*/) override {
+    sampler::Path storage;
+    if (scope.kind == capture::Scope::Kind::command && takes_sampler(sampler::search_path(scope.path.c_str(), storage)))
+      gate_.emplace();
+    return gate_ ? &*gate_ : nullptr;
+  }
+
+  std::vector<std::string> environment() const override {
+    return gate_ ? gate_->environment() : std::vector<std::string>();
+  }
+
+  bool expects_hold(pid_t pid) const override {
+    const auto process = processes_.find(pid);
+    if (process != processes_.end() && (process->second.is_gated || !process->second.sites.empty()))
+      return process->second.is_gated;
+    return gate_ && takes_sampler(fmt::format("/proc/{}/exe", pid).c_str());
+  }
+
+  // The thread's hits so far must still find its process as it was.
+  void follow(const Event& event) override {
+    const auto pid = static_cast<pid_t>(event.pid);
+    const auto tid = static_cast<pid_t>(event.tid);
+    if (std::holds_alternative<capture::Renamed>(event.what)) processes_[pid].exec_ns = event.time_ns;
+    read_rings();
+    const auto process = processes_.find(pid);
+    const auto* forked = std::get_if<capture::Forked>(&event.what);
+    if (forked != nullptr && pid == tid) return inherit(pid, static_cast<pid_t>(forked->parent_pid), event.time_ns);
+    if (process == processes_.end()) return;
+    if (forked != nullptr) {
+      if (process->second.is_gated) update_thread(process->second, tid);
+    } else if (std::holds_alternative<capture::Exited>(event.what)) {
+      process->second.threads.erase(tid);
+      process->second.first_sources.erase(tid);
+    } else {
+      (process->second = {}).exec_ns = event.time_ns;
+    }
+  }
+
+  void take_hold(Hold& hold, std::vector<Event>& events) override {
+    drain(events);
+    if (!can_signal) return;
+    // One that has gone on may run another program by now, which has no handler for the signal.
+    if (hold.reason == hold_new_process && gate_ && gate_->is_waiting(hold))
+      processes_[hold.pid] = {.is_gated = true, .exec_ns = processes_[hold.pid].exec_ns};
+    const auto process = processes_.find(hold.pid);
+    if (process == processes_.end() || !process->second.is_gated) return;
+    if (hold.reason != hold_breakpoint) return update_thread(process->second, hold.tid).set_stack_top(hold.stack_top);
+    const ThreadBreakpoints::Signals signals = thread_of(process->second, hold.tid).take_signals();
+    if (signals.count > 0) hold.since_ns = signals.last_ns;
+    if ((signals.roles & role_loader) != 0) hold.reason = hold_loader;
+  }
 
   bool place(pid_t pid, std::span<const Probe> probes) override {
-    std::map<uint64_t, Meanings> wanted;
-    for (const Probe& probe : probes) wanted[probe.address].emplace_back(probe.function, probe.roles);
     Process& process = processes_[pid];
-    if (wanted == process.wanted) return false;
-    process.wanted = std::move(wanted);
-    for (const pid_t tid : process::list_threads(pid)) add_thread(pid, tid);
+    std::vector<SitePointer> sites = make_sites(process, probes);
+    if (sites == process.sites) return false;
+    process.sites = std::move(sites);
+    process.room_for_returns = count_ - std::min(count_, count_taken(process.sites));
+    // Every breakpoint that has to go does so first, to make room.
+    std::erase_if(process.inherited,
+                  [&](const auto& set) { return std::ranges::count(process.sites, set.first) == 0; });
+    for (auto& [tid, thread] : process.threads) thread.update_returns(process.room_for_returns, process.is_gated);
+    if (process.is_gated) {
+      for (const pid_t tid : process::list_threads(pid)) update_thread(process, tid);
+    } else {
+      for (const SitePointer& site : process.sites) set_for_inheritance(pid, process, site);
+    }
     return true;
   }
 
-  void add_thread(pid_t pid, pid_t tid) override {
-    const auto process = processes_.find(pid);
-    if (process == processes_.end()) return;
-    const std::map<uint64_t, Meanings>& wanted = process->second.wanted;
-    Thread& thread = process->second.threads[tid];
-    std::erase_if(thread, [&](const auto& set) {
-      return !wanted.contains(set.first) || wanted.at(set.first) != *set.second.meanings;
-    });
-    for (const auto& [address, meanings] : wanted) {
-      if (!thread.contains(address)) thread.emplace(address, open(pid, tid, address, meanings));
-    }
+  void remove_process(pid_t pid) override {
+    read_rings();
+    processes_.erase(pid);
   }
 
-  void remove_thread(pid_t pid, pid_t tid) override {
-    if (const auto process = processes_.find(pid); process != processes_.end()) process->second.threads.erase(tid);
+  void remove_all() override {
+    read_rings();
+    processes_.clear();
+    if (!rings_.covers_online_cpus()) notes_.insert("Calls on a CPU that came online during the trace are missing.");
   }
 
-  void remove_process(pid_t pid) override { processes_.erase(pid); }
-  void remove_all() override { processes_.clear(); }
-
-  Signal claim_signal(pid_t /*tid*/, const siginfo_t& origin) override {
-    if (origin.si_code != POLL_IN) return Signal::not_ours;
-    return loader_descriptors_.contains(origin.si_fd) ? Signal::from_loader : Signal::from_entry;
-  }
-
-  std::vector<int> descriptors() const override {
-    std::vector<int> result;
-    result.reserve(rings_.size());
-    for (const auto& [cpu, ring] : rings_) result.push_back(ring->descriptor());
-    return result;
-  }
+  std::vector<int> descriptors() const override { return rings_.descriptors(); }
 
   void drain(std::vector<Event>& events) override {
-    const auto layout = capture::RecordLayout::of(attributes_for(0, role_entry), HostArch::elf_machine);
-    for (const auto& [cpu, ring] : rings_) {
-      ring->drain([&](const Region& record) { take(record, layout, events); });
-    }
-    // Only now can no record be left of a breakpoint that has gone.
-    if (by_event_id_.size() > forget_at_) {
-      std::erase_if(by_event_id_, [](const auto& entry) { return entry.second.is_set.expired(); });
-      forget_at_ = 2 * by_event_id_.size() + 1024;
-    }
+    read_rings();
+    std::ranges::move(std::exchange(events_, {}), std::back_inserter(events));
   }
+
+  std::set<std::string> notes() const override { return notes_; }
 
  private:
-  using Meanings = std::vector<std::pair<uint32_t, uint32_t>>;  // functions and roles
-
-  struct Breakpoint {
-    std::shared_ptr<const Meanings> meanings;
-    std::vector<Descriptor> events;  // one for each CPU, as each has its own ring
-  };
-
-  struct Source {
-    Meanings meanings;
-    std::weak_ptr<const Meanings> is_set;
-  };
-
-  using Thread = std::map<uint64_t, Breakpoint>;
+  // Closing an event removes it from all that have inherited it too.
+  using InheritedEvents = std::shared_ptr<std::vector<std::vector<Descriptor>>>;
 
   struct Process {
-    std::map<uint64_t, Meanings> wanted;
-    std::map<pid_t, Thread> threads;
+    bool is_gated = false;
+    uint64_t exec_ns = 0;
+    std::vector<SitePointer> sites;
+    size_t room_for_returns = 0;
+    std::map<SitePointer, InheritedEvents> inherited;
+    std::map<pid_t, ThreadBreakpoints> threads;
+    std::map<pid_t, std::map<std::pair<SitePointer, int>, uint64_t>> first_sources;  // by thread, site and CPU
   };
 
-  Breakpoint open(pid_t pid, pid_t tid, uint64_t address, const Meanings& meanings) {
-    uint32_t roles = 0;
-    for (const auto& [function, own_roles] : meanings) roles |= own_roles;
-    Breakpoint breakpoint = {std::make_shared<Meanings>(meanings)};
-    for (const auto& [cpu, ring] : rings_) {
-      Descriptor event = capture::open_perf_event(attributes_for(address, roles), tid, cpu);
-      if (!event && errno == ESRCH) break;
-      if (!event && errno == ENOSPC)
-        throw Failure("process {} has no hardware breakpoint left; is a debugger using them?", pid);
-      uint64_t id = 0;
-      if (!event || !ring->attach(event) || ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0)
-        throw capture::explain_perf_refusal(errno, pid);
-      by_event_id_[id] = {meanings, breakpoint.meanings};
-      loader_descriptors_.erase(event.get());
-      if ((roles & role_loader) != 0) loader_descriptors_.insert(event.get());
-      if (has_gate_ && (roles & (role_entry | role_loader)) != 0) signal_at_each_hit(event, tid);
-      ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
-      breakpoint.events.push_back(std::move(event));
+  static size_t count_taken(const std::vector<SitePointer>& sites) {
+    return sites.size() + std::ranges::count(sites, Copy::burst_and_full, &BreakpointSite::copy);
+  }
+
+  // Those that have not changed are the process's present ones.
+  std::vector<SitePointer> make_sites(const Process& process, std::span<const Probe> probes) {
+    std::map<uint64_t, BreakpointSite> wanted;
+    std::map<uint64_t, uint32_t> roles;
+    bool awaits_returns = false;
+    for (const Probe& probe : probes) {
+      wanted[probe.address].meanings.emplace_back(probe.function, probe.roles);
+      roles[probe.address] |= probe.roles;
+      awaits_returns |= (probe.roles & role_tail_call) != 0;
     }
-    return breakpoint;
+    size_t taken = wanted.size() + (awaits_returns ? 1 : 0);
+    std::vector<SitePointer> sites;
+    for (auto& [address, site] : wanted) {
+      site.address = address;
+      site.is_inherited = !process.is_gated;
+      site.signals = process.is_gated && (roles[address] & (role_entry | role_tail_call | role_loader)) != 0;
+      if ((roles[address] & role_entry) != 0)
+        site.copy = process.is_gated ? Copy::held : taken++ < count_ ? Copy::burst_and_full : Copy::burst;
+      if (site.copy == Copy::burst) {
+        notes_.insert(fmt::format("Only the top {} bytes of some stacks were copied: more takes a spare breakpoint.",
+                                  rings_.copy_size(Copy::burst)));
+      }
+      site.set_ns = now_ns();
+      const auto same = std::ranges::find_if(process.sites, [&fresh = site](const SitePointer& old) {
+        return old->address == fresh.address && old->meanings == fresh.meanings && old->copy == fresh.copy;
+      });
+      sites.push_back(same != process.sites.end() ? *same : std::make_shared<const BreakpointSite>(std::move(site)));
+    }
+    return sites;
   }
 
-  static void signal_at_each_hit(const Descriptor& event, pid_t tid) {
-    const f_owner_ex owner = {F_OWNER_TID, tid};
-    fcntl(event.get(), F_SETOWN_EX, &owner);
-    fcntl(event.get(), F_SETSIG, gate_signal);
-    fcntl(event.get(), F_SETFL, O_ASYNC);
+  ThreadBreakpoints& thread_of(Process& process, pid_t tid) {
+    return process.threads.try_emplace(tid, tid, rings_).first->second;
   }
 
-  void take(const Region& record, const capture::RecordLayout& layout, std::vector<Event>& events) const {
-    capture::ParsedRecord parsed = capture::parse_record(record, layout);
-    const auto* hit = std::get_if<capture::Sampled>(&parsed.event.what);
-    if (hit == nullptr) return events.push_back(std::move(parsed.event));
-    const auto source = by_event_id_.find(parsed.source_id);
-    if (source == by_event_id_.end()) return;
-    const uint64_t sp = hit->user.registers[HostArch::sp];
-    uint64_t return_address = HostArch::strip_return_address(hit->user.registers[HostArch::return_column]);
-    if (!has_link_register<HostArch> && !hit->user.stack.read(sp, return_address)) return_address = 0;
-    for (const auto& [function, roles] : source->second.meanings) {
-      if ((roles & role_loader) != 0) continue;
-      events.push_back({parsed.event.time_ns, parsed.event.pid, parsed.event.tid});
-      auto& sample = events.back().what.emplace<capture::Sampled>();
-      sample.probe = {function, roles, sp, return_address};
-      if ((roles & role_entry) == 0) continue;
-      sample.user = hit->user;
-      sample.keep_stack();
+  ThreadBreakpoints& update_thread(Process& process, pid_t tid) {
+    ThreadBreakpoints& thread = thread_of(process, tid);
+    thread.set_sites(process.sites);
+    return thread;
+  }
+
+  void set_for_inheritance(pid_t pid, Process& process, const SitePointer& site) {
+    InheritedEvents& events = process.inherited[site];
+    if (events) return;
+    events = std::make_shared<InheritedEvents::element_type>();
+    for (const pid_t tid : process::list_threads(pid)) events->push_back(rings_.open(site, tid));
+  }
+
+  void inherit(pid_t pid, pid_t parent_pid, uint64_t forked_ns) {
+    processes_.erase(pid);
+    const auto parent = processes_.find(parent_pid);
+    if (parent == processes_.end() || parent->second.is_gated) return;
+    Process& child = processes_[pid];
+    child.room_for_returns = parent->second.room_for_returns;
+    for (const SitePointer& site : parent->second.sites) {
+      if (site->set_ns > forked_ns) continue;
+      child.sites.push_back(site);
+      child.inherited[site] = parent->second.inherited[site];
     }
   }
 
-  const size_t capacity_ = count_breakpoints();
-  const std::map<int, std::unique_ptr<capture::PerfRing>> rings_ = create_rings();
-  bool has_gate_ = false;
+  void read_rings() {
+    std::set<std::pair<pid_t, pid_t>> moved;
+    for (BreakpointHit& hit : rings_.drain(events_)) {
+      const auto pid = static_cast<pid_t>(hit.event.pid);
+      const auto tid = static_cast<pid_t>(hit.event.tid);
+      Process& process = processes_[pid];
+      // Before Linux 5.13, an exec leaves breakpoints in place.
+      if (hit.site->set_ns < process.exec_ns && process.exec_ns < hit.event.time_ns) continue;
+      // A thread that starts while a site is being set may both inherit an event and get its own.
+      if (hit.site->is_inherited &&
+          process.first_sources[tid].try_emplace({hit.site, hit.cpu}, hit.source_id).first->second != hit.source_id)
+        continue;
+      ThreadBreakpoints& thread = thread_of(process, tid);
+      if (process.is_gated && !thread.has_come_to_gate())
+        notes_.insert("The first calls of some threads may be missing: pthread_create() did not start them.");
+      thread.take_hit(hit, gate_ && gate_->is_open_since(hit.event.time_ns), events_);
+      moved.emplace(pid, tid);
+    }
+    for (const auto& [pid, tid] : moved) {
+      Process& process = processes_[pid];
+      try {
+        thread_of(process, tid).update_returns(process.room_for_returns, process.is_gated);
+      } catch (const Failure& failure) {
+        notes_.insert(fmt::format("Some calls have no time: {}", failure.what()));
+      }
+    }
+  }
+
+  const size_t count_;
+  BreakpointRings rings_;
+  std::optional<SamplerGate> gate_;
   std::map<pid_t, Process> processes_;
-  std::unordered_map<uint64_t, Source> by_event_id_;
-  size_t forget_at_ = 1024;
-  std::set<int> loader_descriptors_;
+  std::vector<Event> events_;  // read, but not yet drained
+  std::set<std::string> notes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Prober> make_breakpoints() { return std::make_unique<Breakpoints>(); }
+std::unique_ptr<Prober> make_breakpoints(const std::string& uprobe_advice) {
+  return std::make_unique<Breakpoints>(uprobe_advice);
+}
 
 }  // namespace unspool::trace

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "trace/prober.h"
 
 namespace unspool::trace {
 
 // The processor's breakpoints, as perf events. They need no privilege, but there are few. Throws Failure with what it
-// needs.
-std::unique_ptr<Prober> make_breakpoints();
+// needs; `uprobe_advice` says what uprobes would take.
+std::unique_ptr<Prober> make_breakpoints(const std::string& uprobe_advice);
 
 }  // namespace unspool::trace

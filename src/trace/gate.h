@@ -2,48 +2,44 @@
 
 #include <sys/types.h>
 
-#include <atomic>
-#include <csignal>
 #include <cstdint>
-#include <functional>
-#include <future>
-#include <set>
-#include <thread>
-#include <vector>
+#include <optional>
+
+#include "capture/hold_reason.h"
 
 namespace unspool::trace {
 
-// Holds a thread, by ptrace, wherever it could otherwise run code that has no probes yet. It writes nothing to the
-// target, and whenever the gate goes, the kernel lets all threads go.
+// A thread that waits for the tracer, or would have.
+struct Hold {
+  pid_t pid = 0;
+  pid_t tid = 0;
+  HoldReason reason = hold_new_process;
+  uint32_t function = 0;  // for a return site
+  uint64_t address = 0;   // of a return site or a breakpoint
+  uint64_t stack_top = 0;
+  uint64_t since_ns = 0;
+  uint64_t ticket = 0;  // the gate's own
+};
+
+// Makes a thread wait wherever it could otherwise run code that has no probes yet, or fill a ring buffer. The wait
+// interrupts no system call, and ends by itself if the tracer is stopped or dies.
 class Gate {
  public:
-  enum class Reason : uint8_t { new_program, new_task, signal };
+  virtual ~Gate() = default;
 
-  // Called on the gate's own thread, while `tid` waits. For the gate's signal it is given the origin, and says
-  // whether to keep the signal from the program.
-  using Hold = std::function<bool(pid_t tid, Reason reason, const siginfo_t& origin)>;
+  // Waits for the next hold, on one thread. Nothing once the gate is closed.
+  virtual std::optional<Hold> next() = 0;
 
-  // It follows these processes and whatever they start. If the first is `our_child`, its end is left for us to collect.
-  Gate(const std::vector<pid_t>& processes, bool our_child, Hold hold);
-  Gate(const Gate&) = delete;
-  Gate& operator=(const Gate&) = delete;
-  ~Gate();
+  // False if the thread could not be held, or has gone on without a release.
+  virtual bool is_waiting(const Hold& hold) const = 0;
 
-  // 0, or the errno with which ptrace was refused.
-  int refusal() const { return refusal_; }
+  virtual void release(const Hold& hold) = 0;
 
- private:
-  static int seize(const std::vector<pid_t>& processes, std::set<pid_t>& threads);
-  void serve();
-  void resume(pid_t tid, int status);
+  // Whether any thread has gone on when it should have waited for this reason.
+  virtual bool has_missed(HoldReason reason) const = 0;
 
-  Hold hold_;
-  pid_t child_ = 0;
-  int refusal_ = 0;
-  std::set<pid_t> threads_;  // that have been seen
-  std::atomic<bool> is_closing_ = false;
-  std::future<void> served_;
-  std::thread thread_;
+  // Lets all threads go, for good.
+  virtual void close() = 0;
 };
 
 }  // namespace unspool::trace

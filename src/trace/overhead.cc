@@ -82,7 +82,9 @@ uint64_t ProbeCosts::per_call_ns(std::span<const Probe> probes) const {
   for (const Probe& probe : probes) {
     const uint64_t hit_ns = is_emulated(probe) ? emulated_ns_ : stepped_ns_;
     if ((probe.roles & role_entry) != 0) entry_ns = std::max(entry_ns, hit_ns + stack_copy_ns_);
-    if ((probe.roles & (role_entry | role_exit)) == role_exit) exit_ns = std::max(exit_ns, hit_ns);
+    const uint64_t own_ns = (probe.roles & role_entry) != 0 ? 0 : hit_ns;
+    if ((probe.roles & role_exit) != 0) exit_ns = std::max(exit_ns, own_ns);
+    if ((probe.roles & role_tail_call) != 0) exit_ns = std::max(exit_ns, own_ns + stepped_ns_);
   }
   return entry_ns + exit_ns;
 }

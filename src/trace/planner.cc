@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "capture/probe_roles.h"
 #include "process/memory_image.h"
 #include "support/failure.h"
 #include "support/text.h"
@@ -19,27 +20,112 @@ bool is_served_by_vdso(const std::string& name) {
   return process::find_export(vdso.image(), "__vdso_" + name) || process::find_export(vdso.image(), "__kernel_" + name);
 }
 
+size_t count_addresses(std::span<const Probe> probes, uint32_t roles = UINT32_MAX) {
+  std::set<uint64_t> addresses;
+  for (const Probe& probe : probes) {
+    if ((probe.roles & roles) != 0) addresses.insert(probe.address);
+  }
+  return addresses.size();
+}
+
+// Return addresses take turns at one probe, or more if there are.
+size_t count_needed(std::span<const Probe> probes) {
+  return count_addresses(probes) + std::min<size_t>(count_addresses(probes, role_tail_call), 1);
+}
+
+struct Choice {
+  Detail detail;
+  bool leaves_room;  // for the loader's hook where threads are held, and otherwise for a second probe at each entry
+};
+
+// Where threads are not held, a return address is probed too late for the first calls, so exits are preferred.
+constexpr Choice choices_with_holds[] = {{Detail::exits, true},
+                                         {Detail::return_addresses, true},
+                                         {Detail::exits, false},
+                                         {Detail::return_addresses, false},
+                                         {Detail::entries, false}};
+constexpr Choice choices_without_holds[] = {
+    {Detail::exits, true},    {Detail::returns, true},           {Detail::exits, false},
+    {Detail::returns, false}, {Detail::return_addresses, false}, {Detail::entries, false}};
+
 }  // namespace
 
 // No server is asked for debug files: the target waits meanwhile.
-Planner::Planner(const std::vector<std::string>& patterns, const std::vector<std::string>& debug_folders)
+Planner::Planner(const std::vector<std::string>& patterns, const std::vector<std::string>& debug_folders,
+                 std::string uprobe_advice)
     : patterns_(patterns.begin(), patterns.end()),
+      uprobe_advice_(std::move(uprobe_advice)),
       files_(debug_folders, [this](const std::string& note) { notes_.insert(note); }) {
   files_.stay_on_this_machine();
 }
 
-std::vector<Probe> Planner::plan(const ProcessCode& code, size_t capacity) {
+std::vector<Probe> Planner::plan(const ProcessCode& code, Capacity capacity) {
+  const std::vector<Probe> hooks = hooks_of(code, capacity);
   std::vector<Probe> probes;
-  for (const Detail detail : {Detail::through_tail_calls, Detail::own_code, Detail::entries}) {
-    probes = probes_of(code, detail);
-    if (count_addresses(probes) > capacity) continue;
-    least_detail_ = std::max(least_detail_, detail);
-    return detail == Detail::through_tail_calls ? follow_imports(code, probes, capacity) : probes;
+  for (const Choice& choice : capacity.can_hold ? std::span<const Choice>(choices_with_holds)
+                                                : std::span<const Choice>(choices_without_holds)) {
+    probes = probes_of(code, choice.detail);
+    const size_t room = !capacity.can_hold     ? count_addresses(probes, role_entry)
+                        : code.may_load_code() ? hooks.size()
+                                               : 0;
+    if (count_needed(probes) + (choice.leaves_room ? room : 0) > capacity.addresses) continue;
+    has_times_ &= choice.detail != Detail::entries;
+    if (count_needed(probes) + hooks.size() <= capacity.addresses)
+      probes.insert(probes.end(), hooks.begin(), hooks.end());
+    return probes;
   }
-  throw Failure(
-      "these functions have {} entries, and without privilege there are only {} hardware breakpoints; name fewer, or "
-      "run as root",
-      count_addresses(probes), capacity);
+  throw Failure("these functions have {} entries, and there are only {} hardware breakpoints; name fewer. {}",
+                count_addresses(probes), capacity.addresses, uprobe_advice_);
+}
+
+// Only uprobes depend on the main thread.
+std::vector<Probe> Planner::hooks_of(const ProcessCode& code, Capacity capacity) {
+  std::vector<Probe> hooks;
+  for (const uint64_t address : loader_sites_of(code, capacity))
+    hooks.push_back({code.loader(), address + code.loader()->bias, 0, role_loader});
+  if (capacity.addresses != SIZE_MAX || !code.may_end_main_thread()) return hooks;
+  for (const LoadedModule& module : code.modules()) {
+    const std::optional<uint64_t> address = thread_exit_of(module, code.loader() == nullptr);
+    if (address && module.holds(*address)) hooks.push_back({&module, *address + module.bias, 0, role_thread_exit});
+  }
+  return hooks;
+}
+
+// A debugger sets its own breakpoint at the loader's hook, and a uprobe there would take its hits. So uprobes are at
+// the calls to it instead, unless they are dear and no debugger has been seen.
+std::vector<uint64_t> Planner::loader_sites_of(const ProcessCode& code, Capacity capacity) {
+  if (!capacity.can_hold || code.loader() == nullptr) return {};
+  if (capacity.addresses != SIZE_MAX) return {code.loader_hook()};
+  const bool avoids_hook = !capacity.removes_slowly || has_seen_debugger_;
+  has_seen_debugger_ = avoids_hook || code.may_be_debugger();
+  if (!avoids_hook) return {code.loader_hook()};
+  const auto [calls, is_new] = calls_to_loader_hook_.try_emplace(code.loader()->module);
+  if (is_new) calls->second = finder_of(*code.loader()).find_calls_to(code.loader_hook());
+  return calls->second.empty() ? std::vector{code.loader_hook()} : calls->second;
+}
+
+const SiteFinder& Planner::finder_of(const LoadedModule& module) {
+  return finders_.try_emplace(module.module, module.binary(), SectionTable()).first->second;
+}
+
+std::optional<uint64_t> Planner::thread_exit_of(const LoadedModule& module, bool is_static) {
+  constexpr const char* name = "pthread_exit";
+  const auto [entry, is_new] = thread_exits_.try_emplace(module.module);
+  if (!is_new) return entry->second;
+  process::Binary& binary = module.binary();
+  if (!is_static) return entry->second = process::find_export(binary.image(), name);
+  for (const symbols::Symbol& symbol : process::read_function_symbols(binary.image(), binary.sections())) {
+    if (symbol.name == std::string_view(name)) entry->second = symbol.start;
+  }
+  return entry->second;
+}
+
+std::optional<Probe> Planner::probe_for_return(const ProcessCode& code, uint64_t address, uint32_t function) {
+  for (const LoadedModule& module : code.modules()) {
+    if (!module.holds(address - module.bias)) continue;
+    if (finder_of(module).is_instruction(address - module.bias)) return Probe{&module, address, function, role_return};
+  }
+  return std::nullopt;
 }
 
 std::vector<Probe> Planner::probes_of(const ProcessCode& code, Detail detail) {
@@ -56,26 +142,6 @@ std::vector<Probe> Planner::probes_of(const ProcessCode& code, Detail detail) {
     }
   }
   return probes;
-}
-
-// It leaves room for the loader's probe, without which whole calls could be missed.
-std::vector<Probe> Planner::follow_imports(const ProcessCode& code, const std::vector<Probe>& probes, size_t capacity) {
-  std::map<uint32_t, std::vector<Probe>> by_function;
-  for (const Probe& probe : probes) by_function[probe.function].push_back(probe);
-  std::vector<Probe> all;
-  std::set<std::string> notes;
-  for (const auto& [function, own] : by_function) {
-    const ImportFollower::Followed followed = imports_.follow(code, own);
-    all.insert(all.end(), followed.probes.begin(), followed.probes.end());
-    for (const std::string_view callee : followed.callees) {
-      notes.insert(
-          fmt::format("A traced call can end in a jump to {}, so that is probed too, which slows all its calls.",
-                      symbols::readable_name(callee)));
-    }
-  }
-  if (count_addresses(all) >= capacity) return probes;
-  notes_.merge(notes);
-  return all;
 }
 
 Planner::ModulePlan* Planner::plan_of(const ProcessCode& code, const LoadedModule& module) {

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "symbols/file_finder.h"
-#include "trace/import_follower.h"
 #include "trace/pattern.h"
 #include "trace/prober.h"
 #include "trace/process_code.h"
@@ -18,13 +17,21 @@ namespace unspool::trace {
 // Works out the probes that a process needs. A function is known by its name, whichever modules and clones have it.
 class Planner {
  public:
-  Planner(const std::vector<std::string>& patterns, const std::vector<std::string>& debug_folders);
+  // `uprobe_advice` follows the advice to name fewer functions.
+  Planner(const std::vector<std::string>& patterns, const std::vector<std::string>& debug_folders,
+          std::string uprobe_advice);
 
-  // They are at no more than `capacity` addresses. Throws Failure if the patterns cannot be met.
-  std::vector<Probe> plan(const ProcessCode& code, size_t capacity);
+  // The most detail that the capacity allows, with the hooks. Throws Failure if the patterns cannot be met.
+  std::vector<Probe> plan(const ProcessCode& code, Capacity capacity);
+
+  // The probes that tell when the process needs others.
+  std::vector<Probe> hooks_of(const ProcessCode& code, Capacity capacity);
+
+  // Nothing unless the address is known to start an instruction in a file.
+  std::optional<Probe> probe_for_return(const ProcessCode& code, uint64_t address, uint32_t function);
 
   const std::vector<std::string>& function_names() const { return names_; }
-  Detail least_detail() const { return least_detail_; }
+  bool has_times() const { return has_times_; }
   std::vector<const Pattern*> unmatched_patterns() const;
   const std::set<std::string>& notes() const { return notes_; }
   symbols::FileFinder& files() { return files_; }
@@ -44,7 +51,9 @@ class Planner {
 
   ModulePlan* plan_of(const ProcessCode& code, const LoadedModule& module);
   std::vector<Probe> probes_of(const ProcessCode& code, Detail detail);
-  std::vector<Probe> follow_imports(const ProcessCode& code, const std::vector<Probe>& probes, size_t capacity);
+  std::vector<uint64_t> loader_sites_of(const ProcessCode& code, Capacity capacity);
+  const SiteFinder& finder_of(const LoadedModule& module);
+  std::optional<uint64_t> thread_exit_of(const LoadedModule& module, bool is_static);
   static Matches match_name(const Pattern& pattern, const std::vector<symbols::Symbol>& symbols);
   void add_function(const Pattern& pattern, const symbols::Symbol& symbol, const ProcessCode& code,
                     const LoadedModule& module, ModulePlan& plan);
@@ -52,13 +61,17 @@ class Planner {
   uint32_t function_named(const std::string& name, const Pattern& pattern);
 
   std::vector<Pattern> patterns_;
+  std::string uprobe_advice_;
   std::set<std::string> notes_;
   symbols::FileFinder files_;
-  ImportFollower imports_;
   std::set<const Pattern*> matched_;
   std::vector<std::string> names_;
   std::map<const process::Module*, std::optional<ModulePlan>> modules_;  // nothing where no pattern matches
-  Detail least_detail_ = Detail::through_tail_calls;
+  std::map<const process::Module*, SiteFinder> finders_;
+  std::map<const process::Module*, std::vector<uint64_t>> calls_to_loader_hook_;
+  std::map<const process::Module*, std::optional<uint64_t>> thread_exits_;
+  bool has_times_ = true;
+  bool has_seen_debugger_ = false;
 };
 
 }  // namespace unspool::trace

@@ -2,22 +2,21 @@
 
 #include <sys/types.h>
 
-#include <csignal>
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <span>
+#include <string>
 #include <vector>
 
+#include "capture/engine.h"
 #include "capture/event.h"
 #include "profile/profile.h"
 #include "trace/bpf/messages.h"
+#include "trace/gate.h"
 #include "trace/process_code.h"
 
 namespace unspool::trace {
-
-// What a probe sends its own thread in order to have it stopped at the gate. It is ignored by default, so one that
-// arrives after the tracer has gone does no harm.
-constexpr int gate_signal = SIGURG;
 
 struct Probe {
   const LoadedModule* module = nullptr;  // lasts only for the call that it is given to
@@ -26,11 +25,12 @@ struct Probe {
   uint32_t roles = 0;
 };
 
-inline size_t count_addresses(std::span<const Probe> probes) {
-  std::set<uint64_t> addresses;
-  for (const Probe& probe : probes) addresses.insert(probe.address);
-  return addresses.size();
-}
+// What a prober can do in one process.
+struct Capacity {
+  size_t addresses = SIZE_MAX;
+  bool can_hold = true;         // its threads wait at the gate
+  bool removes_slowly = false;  // each probe adds some 100 ms to the end of the trace
+};
 
 // A way to learn that a thread has reached an address. The kernel removes its probes when their descriptors close, so
 // none outlasts us. For one thread at a time.
@@ -39,23 +39,32 @@ class Prober {
   virtual ~Prober() = default;
 
   virtual const char* name() const = 0;
+  virtual Capacity capacity(pid_t pid) const = 0;
 
-  // How many addresses a process may have probed.
-  virtual size_t capacity() const = 0;
+  // Sets up the gate for the scope, whose `processes` run now. Null if there can be none. Throws Failure.
+  virtual Gate* open_gate(const capture::Scope& scope, std::span<const pid_t> processes) = 0;
 
-  // From now on an entry may send the gate's signal too. A probe of the loader always does.
-  virtual void use_gate() {}
+  // NAME=VALUE settings that a command needs for the gate.
+  virtual std::vector<std::string> environment() const { return {}; }
 
-  enum class Signal : uint8_t { not_ours, from_entry, from_loader };
+  // Whether a process that has just forked or run exec is going to wait at the gate.
+  virtual bool expects_hold(pid_t /*pid*/) const { return true; }
 
-  // For the gate's signal, which a thread is about to get.
-  virtual Signal claim_signal(pid_t tid, const siginfo_t& origin) = 0;
+  // Takes the forks, execs and exits of threads, in order of time.
+  virtual void follow(const capture::Event& event) = 0;
+
+  // Does its own part for a thread that waits. It may make the hold's reason and start more exact. Throws Failure.
+  virtual void take_hold(Hold& hold, std::vector<capture::Event>& events) = 0;
+
+  // The thread has been held for this long, and is about to go on.
+  virtual void discount(pid_t /*tid*/, uint64_t /*held_ns*/) {}
 
   // Makes these the process's probes, in all its threads. True if any is new. Throws Failure.
   virtual bool place(pid_t pid, std::span<const Probe> probes) = 0;
 
-  virtual void add_thread(pid_t /*pid*/, pid_t /*tid*/) {}
-  virtual void remove_thread(pid_t /*pid*/, pid_t /*tid*/) {}
+  // Answers a hold for a new return site, which may be no place for a probe. False if it has got none.
+  virtual bool place_return(const Hold& /*hold*/, const std::optional<Probe>& /*probe*/) { return false; }
+
   virtual void remove_process(pid_t pid) = 0;
   virtual void remove_all() = 0;
 
@@ -64,6 +73,9 @@ class Prober {
 
   // Adds the calls for which it gives no events.
   virtual void add_totals_to(std::vector<profile::TracedFunction>& /*functions*/) const {}
+
+  // What the recording lacks.
+  virtual std::set<std::string> notes() const { return {}; }
 };
 
 }  // namespace unspool::trace

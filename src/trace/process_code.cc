@@ -8,6 +8,7 @@
 
 #include "arch/architectures.h"
 #include "base/cursor.h"
+#include "capture/signal/sampler_file.h"
 #include "process/function_symbols.h"
 #include "process/live_memory.h"
 
@@ -29,11 +30,11 @@ std::optional<uint64_t> bias_of(const process::Binary& binary, const process::Ma
 
 }  // namespace
 
-ProcessCode::ProcessCode(pid_t pid, process::ModuleStore& store) : pid_(pid) {
-  const std::string program = process::read_program_path(pid);
-  for (process::MappingInfo& mapping : process::read_mappings(pid)) {
-    if (!mapping.executable || !mapping.path.starts_with('/')) continue;
-    const process::Module* module = store.find(pid, mapping);
+ProcessCode::ProcessCode(pid_t pid, process::ModuleStore& store) : tid_(process::find_live_thread(pid)) {
+  const std::string program = process::read_program_path(tid_);
+  for (process::MappingInfo& mapping : process::read_mappings(tid_)) {
+    if (!mapping.executable || !mapping.path.starts_with('/') || capture::is_sampler(mapping.path)) continue;
+    const process::Module* module = store.find(tid_, mapping);
     if (module == nullptr || !module->binary || module->binary->machine() != HostArch::elf_machine) continue;
     const std::optional<uint64_t> bias = bias_of(*module->binary, mapping);
     if (!bias) continue;
@@ -52,7 +53,7 @@ ProcessCode::ProcessCode(pid_t pid, process::ModuleStore& store) : pid_(pid) {
 
 std::optional<uint64_t> ProcessCode::read_word(uint64_t address) const {
   std::array<uint8_t, sizeof(uint64_t)> bytes;
-  if (process::read_memory(pid_, address, bytes) != bytes.size()) return std::nullopt;
+  if (process::read_memory(tid_, address, bytes) != bytes.size()) return std::nullopt;
   return std::bit_cast<uint64_t>(bytes);
 }
 
@@ -79,6 +80,10 @@ bool ProcessCode::may_run_programs() const {
   return !loader_ || any_imports({"execve", "execv", "execvp", "execvpe", "execl", "execle", "execlp", "fexecve",
                                   "execveat", "posix_spawn", "posix_spawnp", "system", "popen"});
 }
+
+bool ProcessCode::may_be_debugger() const { return any_imports({"ptrace"}); }
+
+bool ProcessCode::may_end_main_thread() const { return !loader_ || any_imports({"pthread_exit", "thrd_exit"}); }
 
 std::optional<uint64_t> ProcessCode::choice_of(const LoadedModule& module, uint64_t resolver) const {
   const SectionTable& sections = module.binary().sections();

@@ -22,12 +22,11 @@ struct LoadedModule {
   bool holds(uint64_t linked) const { return linked + bias - mapping.start < mapping.end - mapping.start; }
 };
 
-// The code that a process has now.
+// The code that a process has now, without unspool's own preloaded library.
 class ProcessCode {
  public:
   ProcessCode(pid_t pid, process::ModuleStore& store);
 
-  pid_t pid() const { return pid_; }
   const std::vector<LoadedModule>& modules() const { return modules_; }
 
   // The dynamic loader, and the link-time address of the function that it calls around each change. Null if there is
@@ -43,6 +42,8 @@ class ProcessCode {
 
   bool may_load_code() const;
   bool may_run_programs() const;
+  bool may_be_debugger() const;
+  bool may_end_main_thread() const;  // before the others
 
   // What the loader has got from an IFUNC's resolver, as a link-time address, if its own module has asked.
   std::optional<uint64_t> choice_of(const LoadedModule& module, uint64_t resolver) const;
@@ -51,7 +52,7 @@ class ProcessCode {
   std::optional<uint64_t> read_word(uint64_t address) const;
   bool any_imports(std::initializer_list<std::string_view> names) const;
 
-  pid_t pid_;
+  pid_t tid_;  // a main thread that has ended has no memory
   std::vector<LoadedModule> modules_;
   std::optional<size_t> loader_;
   uint64_t loader_hook_ = 0;

@@ -100,7 +100,7 @@ class ExitSearch {
   }
 
   void end_at_tail_call(uint64_t address) {
-    sites_[address] |= role_exit | role_tail_call;
+    sites_[address] |= role_tail_call;
     ends_.insert(address);
   }
 
@@ -148,18 +148,41 @@ bool SiteFinder::is_entry(uint64_t address) const {
 }
 
 Sites SiteFinder::find_sites(const std::set<uint64_t>& entries, Detail detail) const {
-  const auto search = [&](bool follows_tail_calls) {
-    ExitSearch<HostArch> exits(*this, entries, follows_tail_calls);
-    exits.run();
-    return exits.sites();
-  };
-  Sites sites = detail != Detail::entries ? search(false) : Sites();
-  if (detail == Detail::through_tail_calls) {
-    Sites further = search(true);
-    if (further.size() <= sites.size() + most_probes_in_callees) sites = std::move(further);
+  ExitSearch<HostArch> search(*this, entries, false);
+  if (detail != Detail::entries) search.run();
+  Sites sites = search.sites();
+  const uint32_t dropped_roles =
+      (detail >= Detail::returns ? role_tail_call : 0) | (detail >= Detail::return_addresses ? role_exit : 0);
+  uint32_t entry_roles = role_entry;
+  for (auto& [address, roles] : sites) {
+    if ((roles & dropped_roles) != 0) entry_roles |= role_tail_call;
+    roles &= ~dropped_roles;
   }
-  for (const uint64_t entry : entries) sites[entry] |= role_entry;
+  std::erase_if(sites, [](const auto& site) { return site.second == 0; });
+  for (const uint64_t entry : entries) sites[entry] |= entry_roles;
   return sites;
+}
+
+std::vector<uint64_t> SiteFinder::find_calls_to(uint64_t function) const {
+  std::vector<uint64_t> calls;
+  for (const flow::FunctionTable::Function& caller : table_->functions()) {
+    const Region code = binary_.image().code_at(caller.start);
+    Instruction instruction;
+    for (uint64_t at = caller.start; at < caller.end && HostArch::decode(code, at, instruction);
+         at += instruction.length) {
+      if ((instruction.flow == Flow::call || instruction.flow == Flow::jump) && instruction.target == function)
+        calls.push_back(at);
+    }
+  }
+  return calls;
+}
+
+bool SiteFinder::is_instruction(uint64_t address) const {
+  const Region code = binary_.image().code_at(address);
+  Instruction instruction;
+  uint64_t at = extent_at(address).start;
+  while (at != 0 && at < address && HostArch::decode(code, at, instruction)) at += instruction.length;
+  return at == address;
 }
 
 std::set<uint64_t> SiteFinder::find_choices(uint64_t resolver) const {

@@ -18,13 +18,11 @@ using Sites = std::map<uint64_t, uint32_t>;
 
 // How much is asked of the probes, the most first.
 enum class Detail : uint8_t {
-  through_tail_calls,  // a call that ends in a direct jump to another function ends when that one returns
-  own_code,            // it ends at the jump
-  entries,             // calls are counted, but not timed
+  exits,             // each return, and each jump to another function, which has the return address probed
+  returns,           // no such jump: if there is one, every call has its return address probed
+  return_addresses,  // no exit: every call has its return address probed
+  entries,           // calls are counted, but not timed
 };
-
-// A probe in another function slows all that one's calls.
-constexpr size_t most_probes_in_callees = 32;
 
 class SiteFinder {
  public:
@@ -37,6 +35,12 @@ class SiteFinder {
 
   // Whether a call could go there.
   bool is_entry(uint64_t address) const;
+
+  // Whether an instruction is known to start there.
+  bool is_instruction(uint64_t address) const;
+
+  // The direct calls and jumps to a function, in the code that has unwind tables.
+  std::vector<uint64_t> find_calls_to(uint64_t function) const;
 
   // `entries` are those of one function: its clones, and the parts that it hands its calls on to.
   Sites find_sites(const std::set<uint64_t>& entries, Detail detail) const;

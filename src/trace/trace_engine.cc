@@ -1,23 +1,25 @@
 #include "trace/trace_engine.h"
 
 #include <fmt/format.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <condition_variable>
+#include <csignal>
 #include <mutex>
 
 #include "capture/perf/perf_engine.h"
 #include "capture/probe_roles.h"
 #include "capture/running_processes.h"
+#include "capture/sampler/program_kind.h"
 #include "support/clock.h"
 #include "support/failure.h"
 #include "support/text.h"
-#include "trace/breakpoints.h"
-#include "trace/gate.h"
-#include "trace/overhead.h"
+#include "trace/exec_stop.h"
 #include "trace/planner.h"
+#include "trace/prober_choice.h"
 #include "trace/unknown_name.h"
-#include "trace/uprobes.h"
 
 namespace unspool::trace {
 namespace {
@@ -25,62 +27,74 @@ namespace {
 using capture::Event;
 using capture::Scope;
 
+constexpr uint64_t most_pending_bytes = 16 << 20;
+
+// The kernel ignores a setuid bit under ptrace.
+bool is_privileged(const std::string& program) {
+  sampler::Path storage;
+  return sampler::inspect_program(sampler::search_path(program.c_str(), storage)).kind ==
+         sampler::ProgramKind::privileged;
+}
+
 class TraceEngine final : public capture::Engine {
  public:
   TraceEngine(const Scope& scope, const TraceOptions& options)
       : scope_(scope),
         slower_than_ns_(options.slower_than_ns),
-        planner_(options.patterns, options.debug_folders),
-        side_band_(capture::start_perf_engine(scope, {})) {
-    start_prober(options.engine);
+        side_band_(capture::start_perf_engine(scope, {})),
+        chosen_(choose_prober(options)),
+        planner_(options.patterns, options.debug_folders, chosen_.uprobe_advice) {
     const std::vector<pid_t> processes = is_command() ? std::vector{scope.pid} : capture::list_processes(scope);
-    // A thread that is held meanwhile waits for the lock.
-    const std::lock_guard lock(mutex_);
-    gate_.emplace(processes, is_command(), [this](pid_t tid, Gate::Reason reason, const siginfo_t& origin) {
-      return hold(tid, reason, origin);
-    });
-    has_gate_ = gate_->refusal() == 0;
-    if (has_gate_) prober_->use_gate();
-    if (is_command()) return;
-    for (const pid_t pid : processes) update_probes(pid, true);
+    if (!is_command()) {
+      for (const pid_t pid : processes) update_probes(pid, true);
+    }
+    gate_ = prober_.open_gate(scope, processes);
+    if (gate_ != nullptr) {
+      server_ = std::jthread([this](const std::stop_token& stop) { serve_gate(stop); });
+    } else if (is_command() && !is_privileged(scope.path)) {
+      server_ = stop_at_exec(scope.pid, [this] { serve({.pid = scope_.pid, .tid = scope_.pid}); });
+    }
   }
+
+  std::vector<std::string> environment() const override { return prober_.environment(); }
 
   // A command is given a moment to load its libraries, so that a misspelt name is told before it does anything.
   void await_start() override {
     std::unique_lock lock(mutex_);
-    if (is_command() && has_gate_)
-      started_.wait_for(lock, std::chrono::seconds(2), [this] { return has_started_ || failure_; });
+    if (is_command() && server_.joinable())
+      started_.wait_for(lock, std::chrono::seconds(2), [this] { return may_drain_ || failure_; });
     if (failure_) std::rethrow_exception(failure_);
   }
 
   std::vector<int> descriptors() const override {
+    const std::lock_guard lock(mutex_);
     std::vector<int> result = side_band_->descriptors();
-    for (const int descriptor : prober_->descriptors()) result.push_back(descriptor);
+    for (const int descriptor : prober_.descriptors()) result.push_back(descriptor);
+    result.push_back(backlog_event_.get());
     return result;
   }
 
   void drain(std::vector<Event>& events) override {
     const std::lock_guard lock(mutex_);
     if (failure_) std::rethrow_exception(failure_);
-    std::vector<Event> news;
-    side_band_->drain(news);
-    for (Event& event : news) {
-      if (follow(event)) events.push_back(std::move(event));
-    }
+    follow_side_band();
+    prober_.drain(pending_);
+    eventfd_t ignored = 0;
+    eventfd_read(backlog_event_.get(), &ignored);
+    for (const Hold& hold : std::exchange(awaiting_drain_, {})) release(hold);
     std::ranges::move(std::exchange(pending_, {}), std::back_inserter(events));
-    prober_->drain(events);
+    pending_bytes_ = 0;
     catch_up();
   }
 
   void stop() override {
-    {
-      const std::lock_guard lock(mutex_);
-      prober_->remove_all();
-      is_stopped_ = true;
-    }
-    side_band_->stop();
-    gate_.reset();
+    server_ = {};
     const std::lock_guard lock(mutex_);
+    follow_side_band();
+    prober_.remove_all();
+    is_stopped_ = true;
+    side_band_->stop();
+    is_late_ |= std::ranges::any_of(unseen_programs_, [](pid_t pid) { return process::read_mappings(pid).empty(); });
     for (const Pattern* pattern : planner_.unmatched_patterns())
       notes_.insert(fmt::format("Not traced: {}", diagnose(*pattern, store_.modules(), planner_.files()).text));
   }
@@ -88,63 +102,78 @@ class TraceEngine final : public capture::Engine {
   void describe(profile::Run& run) const override {
     const std::lock_guard lock(mutex_);
     side_band_->describe(run);
-    run.engine = prober_->capacity() == SIZE_MAX ? "bpf" : "perf";
-    run.event = prober_->name();
-    run.notes.insert(run.notes.end(), notes_.begin(), notes_.end());
-    run.notes.insert(run.notes.end(), planner_.notes().begin(), planner_.notes().end());
-    if (planner_.least_detail() == Detail::entries) {
+    const size_t capacity = prober_.capacity(scope_.pid).addresses;
+    run.engine = capacity == SIZE_MAX ? "bpf" : "perf";
+    run.event = prober_.name();
+    for (const std::set<std::string>& notes : {notes_, planner_.notes(), prober_.notes()})
+      run.notes.insert(run.notes.end(), notes.begin(), notes.end());
+    const auto has_missed = [this](HoldReason reason) { return gate_ != nullptr && gate_->has_missed(reason); };
+    if (is_late_ ||
+        std::ranges::any_of(std::array{hold_new_process, hold_new_thread, hold_loader, hold_leader_exit}, has_missed))
+      run.notes.emplace_back("The first calls in new code or processes may be missing: they were probed late.");
+    if (has_unprobed_return_ || has_missed(hold_new_return_site))
+      run.notes.emplace_back("Some calls that end in a tail call have no time: their return addresses got no probe.");
+    if (!planner_.has_times()) {
       run.notes.push_back(
-          fmt::format("Calls are not timed: with their exits, these functions need more than the {} hardware "
-                      "breakpoints that there are. Name fewer, or run as root.",
-                      prober_->capacity()));
+          fmt::format("Calls are not timed: the entries of these functions take all {} hardware breakpoints. Name "
+                      "fewer. {}",
+                      capacity, chosen_.uprobe_advice));
     }
   }
 
   std::optional<profile::Trace> trace() const override {
     const std::lock_guard lock(mutex_);
-    profile::Trace trace = {slower_than_ns_, overhead_ns_, planner_.least_detail() != Detail::entries};
+    profile::Trace trace = {slower_than_ns_, overhead_ns_, planner_.has_times()};
     for (const std::string& name : planner_.function_names()) trace.functions.push_back({name});
-    prober_->add_totals_to(trace.functions);
+    prober_.add_totals_to(trace.functions);
     return trace;
   }
 
  private:
   bool is_command() const { return scope_.kind == Scope::Kind::command; }
 
-  void start_prober(const std::string& engine) {
-    try {
-      if (engine != "perf") costs_.emplace(*(prober_ = make_uprobes(slower_than_ns_)));
-    } catch (const Failure&) {
-      if (engine == "bpf") throw;
-    }
-    if (costs_) return;
-    costs_.emplace(*(prober_ = make_breakpoints()));
-    fmt::print(stderr,
-               "unspool: tracing with hardware breakpoints: there are {}, for all the entries and exits of the "
-               "functions; root would lift that limit\n",
-               prober_->capacity());
+  void serve_gate(const std::stop_token& stop) {
+    const std::stop_callback close_gate(stop, [this] { gate_->close(); });
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);  // if allowed
+    while (const std::optional<Hold> hold = gate_->next()) serve(*hold);
   }
 
-  // On the gate's thread. False for a signal that is the program's own.
-  bool hold(pid_t tid, Gate::Reason reason, const siginfo_t& origin) {
+  // The side band comes first: it has the forks and execs that have led here.
+  void serve(Hold hold) {
     const std::lock_guard lock(mutex_);
-    const Prober::Signal signal =
-        reason == Gate::Reason::signal ? prober_->claim_signal(tid, origin) : Prober::Signal::not_ours;
-    if (reason == Gate::Reason::signal && signal == Prober::Signal::not_ours) return false;
-    if (signal == Prober::Signal::from_entry) {
-      prober_->drain(pending_);
-      pending_.push_back({now_ns(), 0, static_cast<uint32_t>(tid), capture::Held()});
-      return true;
-    }
-    const pid_t pid = process::process_of(tid);
-    if (pid == 0 || is_stopped_) return true;
+    const size_t old_count = pending_.size();
+    follow_side_band();
     attempt([&] {
-      if (reason == Gate::Reason::new_task && pid != tid) return prober_->add_thread(pid, tid);
-      if (reason == Gate::Reason::new_task) prober_->remove_process(pid);  // its id may have been another's
-      update_probes(pid, reason != Gate::Reason::signal);
+      if (gate_ != nullptr) prober_.take_hold(hold, pending_);
+      if (hold.reason == hold_new_return_site) probe_return(hold);
+      if (hold.reason != hold_new_process && hold.reason != hold_loader) return;
+      const bool has_new_probes = update_probes(hold.pid, hold.reason == hold_new_process);
+      is_late_ |= has_new_probes && gate_ != nullptr && !gate_->is_waiting(hold);
     });
+    may_drain_ |= has_started_ || gate_ == nullptr;
     started_.notify_all();
-    return true;
+    if (gate_ == nullptr) return;
+    for (const Event& event : std::span(pending_).subspan(old_count)) {
+      if (const auto* sample = std::get_if<capture::Sampled>(&event.what)) pending_bytes_ += sample->stack_bytes();
+    }
+    if (hold.reason != hold_backlog && pending_bytes_ < most_pending_bytes) return release(hold);
+    awaiting_drain_.push_back(hold);
+    eventfd_write(backlog_event_.get(), 1);
+  }
+
+  void release(const Hold& hold) {
+    const uint64_t now = now_ns();
+    if (gate_->is_waiting(hold)) {
+      prober_.discount(hold.tid, now - hold.since_ns);
+      pending_.push_back({now, static_cast<uint32_t>(hold.pid), static_cast<uint32_t>(hold.tid),
+                          capture::Held{hold.since_ns, hold.reason == hold_breakpoint}});
+    }
+    gate_->release(hold);
+  }
+
+  void probe_return(const Hold& hold) {
+    const ProcessCode code(hold.pid, store_);
+    has_unprobed_return_ |= !prober_.place_return(hold, planner_.probe_for_return(code, hold.address, hold.function));
   }
 
   // Until the target has started, a failure ends the trace. After that it costs only some calls.
@@ -167,15 +196,14 @@ class TraceEngine final : public capture::Engine {
   bool update_probes(pid_t pid, bool is_new) {
     const ProcessCode code(pid, store_);
     const bool is_loading = code.is_loading();
-    if (is_loading) catch_up_at_.try_emplace(pid, now_ns() + patience());
+    if (is_loading) catch_up_at_.try_emplace(pid, now_ns() + patience(pid));
     if (is_loading && !is_new) return false;
-    std::vector<Probe> probes = is_loading ? std::vector<Probe>() : planner_.plan(code, prober_->capacity());
-    overhead_ns_ = std::max(overhead_ns_, costs_->per_call_ns(probes));
-    const bool has_functions = !probes.empty();
-    if (has_gate_ && code.loader() != nullptr && count_addresses(probes) < prober_->capacity()) {
-      probes.push_back({code.loader(), code.loader_hook() + code.loader()->bias, 0, role_loader});
-    }
-    const bool has_new_probes = prober_->place(pid, probes) && has_functions;
+    const Capacity capacity = prober_.capacity(pid);
+    const std::vector<Probe> probes = is_loading ? planner_.hooks_of(code, capacity) : planner_.plan(code, capacity);
+    overhead_ns_ = std::max(overhead_ns_, chosen_.costs.per_call_ns(probes));
+    const bool has_functions = std::ranges::any_of(probes, [](const Probe& probe) { return probe.roles & role_entry; });
+    const bool has_new_probes = prober_.place(pid, probes) && has_functions;
+    if (!is_loading && !code.modules().empty()) unseen_programs_.erase(pid);
     if (pid == scope_.pid && !has_started_ && !is_loading && !code.modules().empty()) check_names(code);
     return has_new_probes;
   }
@@ -194,27 +222,37 @@ class TraceEngine final : public capture::Engine {
   }
 
   // How long the gate is given to hear of a change first.
-  uint64_t patience() const { return has_gate_ ? 200 * millisecond : 0; }
+  uint64_t patience(pid_t pid) const { return prober_.expects_hold(pid) ? 200 * millisecond : 0; }
 
-  // False for an event that is not for the collector.
-  bool follow(const Event& event) {
-    const auto pid = static_cast<pid_t>(event.pid);
-    const auto tid = static_cast<pid_t>(event.tid);
-    if (std::holds_alternative<capture::Lost>(event.what)) {
-      notes_.insert("Some switches of threads were lost, so times off the CPU may be wrong.");
-      return false;
+  void follow_side_band() {
+    std::vector<Event> events;
+    side_band_->drain(events);
+    std::ranges::stable_sort(events, {}, &Event::time_ns);
+    for (Event& event : events) {
+      if (std::holds_alternative<capture::Lost>(event.what)) {
+        notes_.insert("Some switches of threads were lost, so times off the CPU may be wrong.");
+        continue;
+      }
+      if (!is_stopped_ && event.pid != 0 && !std::holds_alternative<capture::Switched>(event.what)) follow(event);
+      pending_.push_back(std::move(event));
     }
-    if (is_stopped_) return true;
-    if (std::holds_alternative<capture::Exited>(event.what)) prober_->remove_thread(pid, tid);
-    if (std::holds_alternative<capture::Forked>(event.what) && pid != tid) {
-      if (!has_gate_) attempt([&] { prober_->add_thread(pid, tid); });
-    } else if (!std::holds_alternative<capture::Switched>(event.what)) {
-      catch_up_at_.try_emplace(pid, now_ns() + patience());
-    }
-    return true;
   }
 
-  // Finds what the gate has missed: there may be none, and a thread may block its signal or map code by itself.
+  void follow(const Event& event) {
+    const auto pid = static_cast<pid_t>(event.pid);
+    const auto* renamed = std::get_if<capture::Renamed>(&event.what);
+    if (renamed != nullptr && !renamed->by_exec) return;
+    if (renamed != nullptr || std::holds_alternative<capture::Forked>(event.what) ||
+        std::holds_alternative<capture::Exited>(event.what))
+      attempt([&] { prober_.follow(event); });
+    if (renamed != nullptr) {
+      unseen_programs_.insert(pid);
+      catch_up_at_.erase(pid);
+    }
+    if (!catch_up_at_.contains(pid)) catch_up_at_[pid] = now_ns() + patience(pid);
+  }
+
+  // Finds what the gate has missed: there may be none, and a program may map code by itself.
   void catch_up() {
     std::vector<pid_t> due;
     for (const auto& [pid, time_ns] : catch_up_at_) {
@@ -223,36 +261,39 @@ class TraceEngine final : public capture::Engine {
     for (const pid_t pid : due) {
       catch_up_at_.erase(pid);
       if (process::read_mappings(pid).empty()) {
-        prober_->remove_process(pid);
+        is_late_ |= unseen_programs_.erase(pid) > 0;
+        prober_.remove_process(pid);
         continue;
       }
-      attempt([&] {
-        if (!update_probes(pid, false)) return;
-        notes_.insert(
-            fmt::format("The first calls in new code or processes may be missing: {}.",
-                        has_gate_ ? "they were probed late" : "ptrace was refused, so they were probed late"));
-      });
+      attempt([&] { is_late_ |= update_probes(pid, false); });
     }
   }
 
   const Scope scope_;
   const uint64_t slower_than_ns_;
+  const Descriptor backlog_event_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   mutable std::mutex mutex_;  // for all that follows, but the gate
   std::condition_variable started_;
   process::ModuleStore store_;
-  Planner planner_;
   std::unique_ptr<capture::Engine> side_band_;
-  std::unique_ptr<Prober> prober_;
-  std::optional<ProbeCosts> costs_;
+  const ChosenProber chosen_;
+  Prober& prober_ = *chosen_.prober;
+  Planner planner_;
+  Gate* gate_ = nullptr;
   std::vector<Event> pending_;
+  uint64_t pending_bytes_ = 0;
+  std::vector<Hold> awaiting_drain_;
   std::map<pid_t, uint64_t> catch_up_at_;
+  std::set<pid_t> unseen_programs_;  // processes that have had no probes planned since their exec
   std::set<std::string> notes_;
   std::exception_ptr failure_;
   uint64_t overhead_ns_ = 0;
-  bool has_gate_ = false;
   bool has_started_ = false;
+  bool may_drain_ = false;
   bool is_stopped_ = false;
-  std::optional<Gate> gate_;  // the last, so that its thread ends before the rest goes
+  bool is_late_ = false;
+  bool has_unprobed_return_ = false;
+  std::jthread server_;  // the last, so that it ends before the rest goes
 };
 
 }  // namespace

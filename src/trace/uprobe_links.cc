@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <cstdlib>
 
 #include "capture/perf/perf_ring.h"
 #include "support/text.h"
@@ -53,30 +54,43 @@ Descriptor create_single_link(int program, pid_t pid, const std::string& path, u
                : Descriptor();
 }
 
-}  // namespace
-
 // The kernels that follow only a process's first thread are also those that look for a process with a negative id.
-bool has_multiple_uprobes(int program) {
+bool takes_multiple_uprobes(int program) {
   const UprobeSet folder = {"/", {0}, {0}};
   const auto error_for = [&](pid_t pid) { return create_multiple_link(program, pid, folder) ? 0 : errno; };
   return error_for(getpid()) == EBADF && error_for(-1) == EINVAL;
 }
 
-std::vector<Descriptor> attach_uprobes(int program, pid_t pid, const UprobeSet& probes, bool as_one_link) {
+}  // namespace
+
+// The variable lets the tests take the way of older kernels.
+UprobeLinker::UprobeLinker(int for_single_uprobes, int for_multiple_uprobes)
+    : for_single_uprobes_(for_single_uprobes),
+      for_multiple_uprobes_(for_multiple_uprobes),
+      has_multiple_uprobes_(secure_getenv("UNSPOOL_SINGLE_UPROBES") == nullptr &&
+                            takes_multiple_uprobes(for_multiple_uprobes)) {}
+
+std::vector<Descriptor> UprobeLinker::link_to_process(pid_t pid, const UprobeSet& probes) {
+  if (!has_multiple_uprobes_) return link_to_thread(pid, probes);
   std::vector<Descriptor> links;
-  for (size_t i = 0; i < (as_one_link ? 1 : probes.offsets.size()); ++i) {
-    links.push_back(as_one_link ? create_multiple_link(program, pid, probes)
-                                : create_single_link(program, pid, probes.path, probes.offsets[i], probes.cookies[i]));
+  if (Descriptor link = create_multiple_link(for_multiple_uprobes_, pid, probes)) links.push_back(std::move(link));
+  return links;
+}
+
+std::vector<Descriptor> UprobeLinker::link_to_thread(pid_t tid, const UprobeSet& probes) {
+  std::vector<Descriptor> links;
+  for (size_t i = 0; i < probes.offsets.size(); ++i) {
+    links.push_back(create_single_link(for_single_uprobes_, tid, probes.path, probes.offsets[i], probes.cookies[i]));
     if (links.back()) continue;
     const int error = errno;
-    links.clear();
+    close(std::exchange(links, {}));
     errno = error;
     break;
   }
   return links;
 }
 
-void LinkCloser::close(std::vector<Descriptor> links) {
+void UprobeLinker::close(std::vector<Descriptor> links) {
   constexpr size_t most_at_once = 64;
   for (Descriptor& link : links) {
     closing_.remove_if([](const std::future<void>& task) {

@@ -23,18 +23,25 @@ struct UprobeSet {
   std::vector<uint64_t> cookies;
 };
 
-// Whether one link can hold many probes, and follows all of a process's threads, as from Linux 6.10 on.
-bool has_multiple_uprobes(int program);
-
-// Empty on failure, with errno set.
-std::vector<Descriptor> attach_uprobes(int program, pid_t pid, const UprobeSet& probes, bool as_one_link);
-
-// The kernel takes some 50 ms to remove a link, but can wait for many at once.
-class LinkCloser {
+class UprobeLinker {
  public:
+  // The same program, loaded for each kind of link.
+  UprobeLinker(int for_single_uprobes, int for_multiple_uprobes);
+
+  // Whether one link holds many probes, and follows all of a process's threads, as from Linux 6.10 on.
+  bool has_multiple_uprobes() const { return has_multiple_uprobes_; }
+
+  // Either way the program runs for all of the process's threads. Empty on failure, with errno set.
+  std::vector<Descriptor> link_to_process(pid_t pid, const UprobeSet& probes);
+  std::vector<Descriptor> link_to_thread(pid_t tid, const UprobeSet& probes);
+
+  // In the background: the kernel takes some 50 ms to remove a link, but can wait for many at once.
   void close(std::vector<Descriptor> links);
 
  private:
+  int for_single_uprobes_;
+  int for_multiple_uprobes_;
+  bool has_multiple_uprobes_;
   std::list<std::future<void>> closing_;
 };
 

@@ -2,34 +2,34 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <fmt/core.h>
-#include <sys/stat.h>
+#include <sys/ioctl.h>
 
-#include <cstdlib>
 #include <map>
 #include <utility>
 
 #include "arch/architectures.h"
 #include "capture/bpf/bpf_object.h"
-#include "capture/probe_roles.h"
+#include "capture/perf/perf_refusal.h"
+#include "capture/perf/perf_ring.h"
 #include "process/kernel_registers.h"
 #include "support/failure.h"
-#include "support/untrusted_path.h"
-#include "trace/uprobe_links.h"
+#include "trace/process_uprobes.h"
+#include "trace/ptrace_gate.h"
 
 namespace unspool::trace {
 namespace {
 
 using capture::Event;
 
-capture::BpfObject load_program(uint64_t slower_than_ns, bool for_multiple_uprobes) {
+capture::BpfObject load_programs(uint64_t slower_than_ns) {
   constexpr uint64_t wake_at = 2 << 20;
   const TracerSettings settings = {
       capture::copier_settings(wake_at), slower_than_ns, HostArch::kernel_register_indices[HostArch::pc],
-      has_link_register<HostArch> ? HostArch::kernel_register_indices[HostArch::return_column] : 0U, gate_signal};
+      has_link_register<HostArch> ? HostArch::kernel_register_indices[HostArch::return_column] : 0U};
   capture::BpfObject object(bpf_object_bytes(), std::as_bytes(std::span(&settings, 1)));
-  if (for_multiple_uprobes)
-    bpf_program__set_expected_attach_type(object.program(), static_cast<bpf_attach_type>(multiple_uprobes));
+  bpf_program__set_expected_attach_type(object.program("on_multiple_probe"),
+                                        static_cast<bpf_attach_type>(multiple_uprobes));
+  object.resize_map("keepers", capture::online_cpus().back() + 1);
   object.load();
   return object;
 }
@@ -52,11 +52,10 @@ Event event_of(const void* message, size_t size) {
 class Uprobes final : public Prober {
  public:
   explicit Uprobes(uint64_t slower_than_ns)
-      : object_(load_program(slower_than_ns, true)), reader_(nullptr, ring_buffer__free) {
-    // The variable lets the tests take the way of older kernels.
-    as_one_link_ =
-        secure_getenv("UNSPOOL_SINGLE_UPROBES") == nullptr && has_multiple_uprobes(object_.program_descriptor());
-    if (!as_one_link_) object_ = load_program(slower_than_ns, false);
+      : object_(load_programs(slower_than_ns)),
+        reader_(nullptr, ring_buffer__free),
+        linker_(object_.program_descriptor("on_single_probe"), object_.program_descriptor("on_multiple_probe")),
+        gate_(start_ptrace_gate(object_)) {
     const ring_buffer_sample_fn take = [](void* context, void* message, size_t size) {
       Uprobes& self = *static_cast<Uprobes*>(context);
       self.drained_->push_back(event_of(message, size));
@@ -69,41 +68,86 @@ class Uprobes final : public Prober {
   }
 
   const char* name() const override { return "uprobes"; }
-  size_t capacity() const override { return SIZE_MAX; }
+  Capacity capacity(pid_t /*pid*/) const override { return {.removes_slowly = !linker_.has_multiple_uprobes()}; }
 
-  // A probe belongs to a place in a file, wherever and however often the process maps that. So none has to go.
-  // It keeps the roles that it first had: a second probe for the same function would count its calls twice.
+  // Threads that start from here on inherit the event. The second round is for those that started during the first.
+  Gate* open_gate(const capture::Scope& scope, std::span<const pid_t> processes) override {
+    std::set<pid_t> watched;
+    for (int round = 0; round < 2; ++round) {
+      for (const pid_t pid : processes) {
+        for (const pid_t tid : process::list_threads(pid)) {
+          if (watched.insert(tid).second) watch_page_faults(tid, scope.kind == capture::Scope::Kind::command);
+        }
+      }
+    }
+    return gate_.get();
+  }
+
+  void follow(const Event& event) override {
+    const auto pid = static_cast<pid_t>(event.pid);
+    const auto tid = static_cast<pid_t>(event.tid);
+    const auto found = processes_.find(pid);
+    if (found == processes_.end()) return;
+    Process& process = found->second;
+    if (std::holds_alternative<capture::Exited>(event.what)) {
+      process.has_lost_leader |= tid == pid;
+      process.probes.remove_thread(tid);
+    } else if (std::holds_alternative<capture::Forked>(event.what) && tid != pid) {
+      process.probes.add_thread(tid);
+    } else if (process.has_lost_leader || process.probes.is_per_thread()) {
+      remove_process(pid);  // an exec has given its id to another thread, or a fork to another process
+    }
+  }
+
+  void take_hold(Hold& hold, std::vector<Event>& /*events*/) override {
+    const auto found = processes_.find(hold.pid);
+    if (found == processes_.end()) return;
+    Process& process = found->second;
+    if (hold.reason == hold_new_thread) process.probes.add_thread(hold.tid);
+    if (hold.reason == hold_leader_exit) outlive_leader(hold.pid, process);
+    if (hold.reason == hold_idle_return_site) {
+      const ReturnSite site = site_of(hold, process);
+      bpf_map_delete_elem(object_.map_descriptor("return_sites"), &site);
+      process.probes.remove_return(hold.address, hold.function);
+    }
+  }
+
+  void discount(pid_t tid, uint64_t held_ns) override {
+    write("held_times", tid, object_.read_value<uint64_t>("held_times", tid) + held_ns);
+  }
+
   bool place(pid_t pid, std::span<const Probe> probes) override {
-    Placed& placed = processes_[pid];
-    std::map<const LoadedModule*, UprobeSet> sets;
-    for (const Probe& probe : probes) {
-      const process::MappingInfo& mapping = probe.module->mapping;
-      const uint64_t offset = probe.address - mapping.start + mapping.offset;
-      const uint64_t cookie =
-          static_cast<uint64_t>(pid) << cookie_process_shift | probe.function << cookie_function_shift | probe.roles;
-      const uint32_t purpose = (probe.roles & role_loader) != 0 ? UINT32_MAX : probe.function;
-      if (!placed.probes.emplace(probe.module->module, offset, purpose).second) continue;
-      sets[probe.module].offsets.push_back(offset);
-      sets[probe.module].cookies.push_back(cookie);
+    Process& process = processes_.try_emplace(pid, pid, ++last_generation_, linker_).first->second;
+    process.layout = ++last_layout_;
+    publish(pid, process);
+    process.has_lost_leader |= process::has_ended(pid);
+    const bool was_unprobed = process.has_lost_leader && outlive_leader(pid, process);
+    return process.probes.add(probes) || was_unprobed;
+  }
+
+  // Each link takes time to remove, and older kernels remove only one at once.
+  bool place_return(const Hold& hold, const std::optional<Probe>& probe) override {
+    const auto found = processes_.find(hold.pid);
+    if (found == processes_.end()) return false;
+    ProcessUprobes& probes = found->second.probes;
+    bool is_placed = probe && probes.return_count() < (capacity(hold.pid).removes_slowly ? 64 : 1024);
+    try {
+      if (is_placed) probes.add_return(*probe);
+    } catch (const Failure&) {
+      is_placed = false;  // some instructions take no uprobe
     }
-    for (auto& [module, set] : sets) {
-      for (Descriptor& link : attach(pid, module->mapping, set)) placed.links.push_back(std::move(link));
-    }
-    return !sets.empty();
+    write("return_sites", site_of(hold, found->second), ReturnSiteState{1, 0});
+    return is_placed;
   }
 
   void remove_process(pid_t pid) override {
-    if (auto process = processes_.extract(pid)) closer_.close(std::move(process.mapped().links));
+    bpf_map_delete_elem(object_.map_descriptor("processes"), &pid);
+    processes_.erase(pid);
   }
 
   void remove_all() override {
+    page_faults_.clear();
     while (!processes_.empty()) remove_process(processes_.begin()->first);
-  }
-
-  Signal claim_signal(pid_t tid, const siginfo_t& origin) override {
-    const bool is_ours =
-        origin.si_code == SI_KERNEL && bpf_map_delete_elem(object_.map_descriptor("signalled"), &tid) == 0;
-    return is_ours ? Signal::from_loader : Signal::not_ours;
   }
 
   std::vector<int> descriptors() const override { return {ring_buffer__epoll_fd(reader_.get())}; }
@@ -120,7 +164,7 @@ class Uprobes final : public Prober {
     for (uint32_t id = 0; id < functions.size(); ++id) {
       const auto quick = object_.read_value<QuickCalls>("quick_calls", id);
       profile::TracedFunction& function = functions[id];
-      function = {function.name, quick.calls, 0, quick.left_by_tail_call, quick.total_ns, quick.longest_ns};
+      function = {function.name, quick.calls, 0, 0, quick.total_ns, quick.longest_ns};
       for (uint32_t bucket = 0; bucket < duration_bucket_count; ++bucket) {
         if (quick.histogram[bucket] != 0) function.returned += function.histogram[bucket] = quick.histogram[bucket];
       }
@@ -128,33 +172,58 @@ class Uprobes final : public Prober {
   }
 
  private:
-  struct Placed {
-    std::set<std::tuple<const process::Module*, uint64_t, uint32_t>> probes;  // with offset and function
-    std::vector<Descriptor> links;
+  struct Process {
+    Process(pid_t pid, uint16_t generation, UprobeLinker& linker) : probes(pid, generation, linker) {}
+
+    ProcessUprobes probes;
+    uint32_t layout = 0;
+    bool has_lost_leader = false;
   };
 
-  // A probe at the same offset of another file could fall inside an instruction.
-  static Descriptor open_mapped_file(pid_t pid, const process::MappingInfo& mapping) {
-    if (Descriptor file = hold(process::path_of_mapped_file(pid, mapping))) return file;
-    Descriptor file = open_untrusted_path(fmt::format("/proc/{}/root{}", pid, mapping.path));
-    struct stat status = {};
-    if (file && fstat(file.get(), &status) == 0 && status.st_ino == mapping.inode) return file;
-    throw Failure("cannot probe {}: {}", mapping.path, file ? "it has been replaced" : error_text());
+  static ReturnSite site_of(const Hold& hold, const Process& process) {
+    return {hold.address, static_cast<uint32_t>(hold.pid), process.layout, hold.function};
   }
 
-  std::vector<Descriptor> attach(pid_t pid, const process::MappingInfo& mapping, UprobeSet& set) const {
-    const Descriptor file = open_mapped_file(pid, mapping);
-    set.path = path_in_proc(file);
-    std::vector<Descriptor> links = attach_uprobes(object_.program_descriptor(), pid, set, as_one_link_);
-    if (links.empty()) throw Failure("the kernel refuses a uprobe in {}: {}", mapping.path, error_text());
-    return links;
+  void write(const char* map, const auto& key, const auto& value) const {
+    if (bpf_map_update_elem(object_.map_descriptor(map), &key, &value, BPF_ANY) != 0)
+      throw Failure("the kernel's table of {} takes no more: {}", map, error_text());
+  }
+
+  void publish(pid_t pid, const Process& process) const {
+    write("processes", pid, ProbedProcess{process.probes.generation(), process.probes.is_per_thread(), process.layout});
+  }
+
+  // True if that has given any function new probes.
+  bool outlive_leader(pid_t pid, Process& process) {
+    if (process.probes.is_per_thread()) return false;
+    process.probes.make_per_thread(++last_generation_);
+    publish(pid, process);
+    return process.probes.has_functions();
+  }
+
+  void watch_page_faults(pid_t tid, bool from_exec_on) {
+    perf_event_attr attributes = capture::dummy_event_attributes();
+    attributes.config = PERF_COUNT_SW_PAGE_FAULTS;
+    attributes.sample_period = 1;
+    attributes.inherit = 1;
+    attributes.disabled = 1;
+    attributes.enable_on_exec = from_exec_on;
+    Descriptor event = capture::open_perf_event(attributes, tid, -1);
+    if (!event && errno == ESRCH) return;
+    if (!event || ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, object_.program_descriptor("on_page_fault")) != 0)
+      throw capture::explain_perf_refusal(errno, tid);
+    if (!from_exec_on) ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
+    page_faults_.push_back(std::move(event));
   }
 
   capture::BpfObject object_;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> reader_;
-  bool as_one_link_ = false;
-  LinkCloser closer_;
-  std::map<pid_t, Placed> processes_;
+  UprobeLinker linker_;
+  std::unique_ptr<Gate> gate_;
+  std::vector<Descriptor> page_faults_;
+  std::map<pid_t, Process> processes_;
+  uint16_t last_generation_ = 0;
+  uint32_t last_layout_ = 0;
   std::vector<Event>* drained_ = nullptr;  // during a drain
   size_t bytes_left_ = 0;                  // that this drain may still take
   uint64_t lost_ = 0;

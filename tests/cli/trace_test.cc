@@ -9,7 +9,7 @@
 #include <csignal>
 #include <map>
 
-#include "cli/recorder.h"
+#include "cli/trace_fixture.h"
 
 namespace unspool::test {
 namespace {
@@ -20,57 +20,14 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::Pair;
 
-class Tracing : public testing::Test {
+class Tracing : public TraceFixture {
  protected:
-  explicit Tracing(User user = User::current)
-      : user_(user), recorder_(user, user == User::current ? "bpf" : "auto", "trace") {}
-
-  void SetUp() override {
-    if (user_ == User::current && geteuid() != 0) GTEST_SKIP() << "uprobes need root";
-  }
-
-  Finished trace(Words options, const Words& command) {
-    options.emplace_back("--");
-    options.insert(options.end(), command.begin(), command.end());
-    return recorder_.run(options);
-  }
+  explicit Tracing(User user = User::current) : TraceFixture(user) {}
 
   Finished trace_mode(const Words& options, const std::string& mode) {
     const Finished finished = trace(options, {program_, mode});
     EXPECT_EQ(finished.status, 0) << finished;
     return finished;
-  }
-
-  json report() const {
-    return json::parse(output_of({tool_path(), "report", "--format", "json", recorder_.folder() / "unspool.db"}));
-  }
-
-  // Calls and returns, by function.
-  std::map<std::string, std::pair<int, int>> totals() const {
-    std::map<std::string, std::pair<int, int>> result;
-    for (const json& function : json(report().at("trace").at("functions"))) {
-      result[function.at("name")] = {function.at("calls"), function.at("returned")};
-    }
-    return result;
-  }
-
-  // Each from the last frame that is one of `roots`. All must be complete.
-  std::map<std::string, uint64_t> paths(const Words& roots) const {
-    std::map<std::string, uint64_t> counts;
-    for (const FoldedStack& stack : recorder_.read().stacks) {
-      std::string path = stack.incomplete;
-      for (const std::string& frame : stack.frames) {
-        if (stack.incomplete.empty() && std::ranges::count(roots, frame) > 0) path.clear();
-        path.append(path.empty() ? "" : ";").append(frame);
-      }
-      counts[path] += stack.count;
-    }
-    return counts;
-  }
-
-  // The file appears once the probes are in place.
-  void await_recording(Process& tracer) {
-    tracer.await([&] { return access((recorder_.folder() / "unspool.db").c_str(), F_OK) == 0; });
   }
 
   void expect_counts_of_mixed() {
@@ -93,15 +50,10 @@ class Tracing : public testing::Test {
     EXPECT_EQ(finished.err.find("hardware breakpoints: there are 4") != std::string::npos, user_ == User::ordinary);
   }
 
-  User user_;
-  Recorder recorder_;
   const std::string program_ = recorder_.install("traced");
 };
 
-class EitherWay : public testing::WithParamInterface<User>, public Tracing {
- protected:
-  EitherWay() : Tracing(GetParam()) {}
-};
+using EitherWay = OnEitherEngine<Tracing>;
 
 TEST_P(EitherWay, CountsEachPathThroughThreadsRecursionTailCallsThrowsAndFork) { expect_counts_of_mixed(); }
 
@@ -128,11 +80,15 @@ TEST_P(EitherWay, FindsFiveSlowCallsAmongAHundredThousand) {
 
 TEST_P(EitherWay, TimesAWrapperToTheEndOfTheLibrarysFunctionThatItJumpsTo) {
   const Finished finished = trace_mode({"-f", "nap", "--slower-than", "150ms"}, "wrappers");
-  EXPECT_THAT(finished.err, HasSubstr("can end in a jump to usleep"));
-  EXPECT_THAT(finished.err, Not(HasSubstr("ended in a tail call")));
+  EXPECT_THAT(finished.err, Not(HasSubstr("tail call")));
   EXPECT_THAT(totals(), ElementsAre(Pair("nap", Pair(10, 10))));
   EXPECT_GE(paths({"wrappers"})["wrappers;nap"], 1);
   EXPECT_GE(report().at("trace").at("functions")[0].at("max_ns"), 200'000'000);
+}
+
+TEST_P(EitherWay, LetsAThrowPassTheFunctionThatACallJumpsTo) {
+  EXPECT_EQ(trace_mode({"-f", "sort_two", "release"}, "wrappers").out, "1 7\n");
+  EXPECT_THAT(totals(), ElementsAre(Pair("release", Pair(1, 1)), Pair("sort_two", Pair(2, 1))));
 }
 
 TEST_P(EitherWay, PairsCallsOnFibers) {
@@ -186,8 +142,7 @@ TEST_P(EitherWay, AttachesAndLeavesNothingBehindHoweverItEnds) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Trace, EitherWay, testing::Values(User::current, User::ordinary),
-                         [](const auto& test) { return test.param == User::current ? "Uprobes" : "Breakpoints"; });
+INSTANTIATE_ON_EITHER_ENGINE(EitherWay);
 
 TEST_F(Tracing, CountsTheSameWithAnOlderKernelsUprobes) {
   recorder_.launch().environment = {"UNSPOOL_SINGLE_UPROBES=1"};
@@ -200,19 +155,6 @@ TEST_F(Tracing, CountsACallOnceWhicheverCloneOrPartItEnters) {
     ASSERT_THAT(symbols, HasSubstr(clone));
   trace_mode({"-f", "checked", "scaled"}, "names");
   EXPECT_THAT(totals(), ElementsAre(Pair("checked", Pair(12, 12)), Pair("scaled", Pair(3, 3))));
-}
-
-TEST_F(Tracing, SaysWhenACallEndsInAJumpThatItCannotFollow) {
-  EXPECT_THAT(trace_mode({"-f", "pid_of_parent"}, "names").err,
-              HasSubstr("1 call of pid_of_parent ended in a tail call"));
-  EXPECT_THAT(totals(), ElementsAre(Pair("pid_of_parent", Pair(1, 1))));
-}
-
-TEST_F(Tracing, LetsAThrowPassTheFunctionThatACallJumpsToAndLeavesFreeUnprobed) {
-  const Finished finished = trace_mode({"-f", "sort_two", "release"}, "wrappers");
-  EXPECT_EQ(finished.out, "1 7\n");
-  EXPECT_THAT(totals(), ElementsAre(Pair("release", Pair(1, 1)), Pair("sort_two", Pair(2, 1))));
-  EXPECT_THAT(finished.err, HasSubstr("1 call of release ended in a tail call"));
 }
 
 TEST_F(Tracing, TakesNamesInEveryForm) {
@@ -255,8 +197,7 @@ TEST_F(Tracing, CountsSharedCodeOnceAndSaysWhatIsInTheVdso) {
   EXPECT_FALSE(totals().contains("memmove"));
 }
 
-// Each time that Go grows a stack, a call starts again at another sp. The calls are few, so that all copies fit the
-// ring.
+// Each time that Go grows a stack, a call starts again at another sp.
 TEST_F(Tracing, CountsGosCallsOnce) {
   recorder_.folder().write("a.go", R"(package main
     //go:noinline
@@ -312,12 +253,21 @@ TEST_F(Tracing, CountsLostEvents) {
 TEST(Breakpoints, SayWhatTheirNumberLimits) {
   const Recorder recorder(User::ordinary, "perf", "trace");
   const std::string program = recorder.install("traced");
-  const Finished untimed = recorder.run({"-f", "work", "caller", "rounds", "--", program, "mixed"});
+  const Finished untimed = recorder.run({"-f", "work", "caller", "rounds", "mixed", "--", program, "mixed"});
   EXPECT_THAT(untimed.err, HasSubstr("Calls are not timed"));
-  EXPECT_EQ(recorder.read().samples, 650 * 13 + 4);
+  EXPECT_EQ(recorder.read().samples, 650 * 13 + 5);
   const Finished refused = recorder.run({"-f", "work", "caller", "rounds", "mixed", "finish", "--", program, "mixed"});
   EXPECT_EQ(std::pair(refused.status, refused.out), std::pair(2, std::string()));
-  EXPECT_THAT(refused.err, HasSubstr("5 entries, and without privilege there are only 4"));
+  EXPECT_THAT(refused.err, HasSubstr("5 entries, and there are only 4"));
+}
+
+TEST(Breakpoints, DoNotTellRootToBecomeRoot) {
+  if (geteuid() != 0) GTEST_SKIP() << "needs root";
+  const Recorder recorder(User::current, "perf", "trace");
+  const Finished finished =
+      recorder.run({"-f", "work", "caller", "rounds", "mixed", "finish", "--", recorder.install("traced"), "mixed"});
+  EXPECT_THAT(finished.err, HasSubstr("leave out --engine perf"));
+  EXPECT_THAT(finished.err, Not(HasSubstr("root")));
 }
 
 TEST(Threshold, NeedsAUnit) {

@@ -106,3 +106,9 @@ program(recording_riscv64_fp COMPILER riscv64-linux-gnu-gcc ${self_recording}
         -fno-omit-frame-pointer -fasynchronous-unwind-tables)
 
 program(traced COMPILER g++ SOURCES traced.cc FLAGS -g -foptimize-sibling-calls -pthread)
+program(thread_orders SOURCES thread_orders.c burn.c FLAGS -pthread)
+set(call_shapes SOURCES call_shapes.c FLAGS -foptimize-sibling-calls -pthread)
+program(call_shapes ${call_shapes})
+program(call_shapes_leak ${call_shapes} -fsanitize=leak)
+program(call_shapes_address ${call_shapes} -fsanitize=address)
+program(call_shapes_static ${call_shapes} -static -Ddlopen=absent -Wl,--defsym=absent=0)

@@ -22,7 +22,10 @@ BpfObject::BpfObject(std::span<const uint8_t> compiled, std::span<const std::byt
   if (const int error = bpf_map__set_initial_value(constants, settings.data(), settings.size())) refuse(-error);
 }
 
-bpf_program* BpfObject::program() const { return bpf_object__next_program(object_.get(), nullptr); }
+bpf_program* BpfObject::program(const char* name) const {
+  return name != nullptr ? bpf_object__find_program_by_name(object_.get(), name)
+                         : bpf_object__next_program(object_.get(), nullptr);
+}
 
 void BpfObject::resize_map(const char* name, uint32_t entries) const {
   if (const int error = bpf_map__set_max_entries(bpf_object__find_map_by_name(object_.get(), name), entries))
@@ -33,7 +36,7 @@ void BpfObject::load() const {
   if (const int error = bpf_object__load(object_.get())) refuse(-error);
 }
 
-int BpfObject::program_descriptor() const { return bpf_program__fd(program()); }
+int BpfObject::program_descriptor(const char* name) const { return bpf_program__fd(program(name)); }
 int BpfObject::map_descriptor(const char* name) const { return bpf_object__find_map_fd_by_name(object_.get(), name); }
 
 void BpfObject::read_bytes(const char* map, uint32_t key, void* value) const {

@@ -12,18 +12,18 @@ struct bpf_program;
 
 namespace unspool::capture {
 
-// One BPF program and its maps. Errors throw Failure, with the capability or the kernel that is needed.
+// BPF programs and their maps. Errors throw Failure, with the capability or the kernel that is needed.
 class BpfObject {
  public:
   // `settings` become the program's constant data.
   BpfObject(std::span<const uint8_t> compiled, std::span<const std::byte> settings);
 
-  // Before load().
-  bpf_program* program() const;
+  // Before load(). Without a name, the first.
+  bpf_program* program(const char* name = nullptr) const;
   void resize_map(const char* name, uint32_t entries) const;
 
   void load() const;
-  int program_descriptor() const;
+  int program_descriptor(const char* name = nullptr) const;
   int map_descriptor(const char* name) const;
 
   // Zeros if the map has no such key.

@@ -64,8 +64,8 @@ static inline __u32 number_of(struct task_struct* task, __u64 pid_namespace) {
 }
 
 /* Of the current task. The helper is quicker, but knows only the task's innermost namespace. */
-static inline struct bpf_pidns_info numbers_of(struct task_struct* task,
-                                               const volatile struct CopierSettings* settings) {
+static __always_inline struct bpf_pidns_info numbers_of(struct task_struct* task,
+                                                        const volatile struct CopierSettings* settings) {
   struct bpf_pidns_info numbers;
   if (bpf_get_ns_current_pid_tgid(settings->pid_namespace_device, settings->pid_namespace, &numbers, sizeof numbers) !=
       0) {

@@ -12,9 +12,12 @@ if(UNSPOOL_SANITIZE)
 endif()
 
 # The C driver links it, which leaves out the C++ runtime.
+# Its constructors run before any other library's, so that a tracer misses no call of theirs, and that of sampling.cc
+# last, so that it counts none of ours.
 add_library(unspool_sampler MODULE
-  announced_code.cc child_environment.cc cpu_timer.cc exec_wrappers.cc interrupted_call_${CMAKE_SYSTEM_PROCESSOR}.cc
-  program_kind.cc ring_writer.cc sampling.cc signal_stack.cc thread_wrappers.cc timer_signal.cc waiting_wrappers.cc
+  announced_code.cc child_environment.cc cpu_timer.cc exec_wrappers.cc gate_client.cc
+  interrupted_call_${CMAKE_SYSTEM_PROCESSOR}.cc program_kind.cc ring_writer.cc signal_stack.cc thread_wrappers.cc
+  timer_signal.cc waiting_wrappers.cc sampling.cc
   $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}> $<TARGET_OBJECTS:unspool_local>)
 unspool_configure_signal_safe(unspool_sampler)
 target_include_directories(unspool_sampler PRIVATE ${PROJECT_SOURCE_DIR}/include)
@@ -22,5 +25,5 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/sampler_${CMAKE_SYSTEM_PROCESSOR}.map)
 set_target_properties(unspool_sampler PROPERTIES
   OUTPUT_NAME unspool-sampler LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} LINK_DEPENDS ${exports})
 target_link_options(unspool_sampler PRIVATE
-  LINKER:--version-script=${exports},--gc-sections,--eh-frame-hdr,--as-needed,-z,now,-z,defs)
+  LINKER:--version-script=${exports},--gc-sections,--eh-frame-hdr,--as-needed,-z,now,-z,defs,-z,initfirst)
 install(TARGETS unspool_sampler DESTINATION ${CMAKE_INSTALL_LIBDIR}/unspool)

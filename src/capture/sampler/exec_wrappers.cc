@@ -13,6 +13,7 @@
 #include "capture/sampler/ring_writer.h"
 #include "capture/sampler/sampling.h"
 #include "capture/sampler/short_path.h"
+#include "capture/sampler/timer_signal.h"
 #include "capture/sampler/wrapped.h"
 
 namespace unspool::sampler {
@@ -47,7 +48,11 @@ template <class Launch>
 int exec(const char* program, Strings given, Launch launch) {
   return with_environment(program, given, [&](Strings environment) {
     write_text(RecordKind::launched, program);
+    const Ring* ring = open_ring();
+    const bool is_traced = ring != nullptr && ring->gate.tracer != 0;
+    if (is_traced) ignore_timer_signal();
     const int result = launch(environment);
+    if (is_traced) heed_timer_signal();
     write_text(RecordKind::stayed);
     return result;
   });

@@ -9,6 +9,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "capture/sampler/gate_slots.h"
+
 namespace unspool::sampler {
 
 // Its value is "SEGMENT:TOKEN", in decimal.
@@ -74,6 +76,7 @@ struct Ring {
   std::atomic<uint32_t> forks_under_way;   // whose child has not been heard from, or that have failed
   std::atomic<uint32_t> threads_without_timer;
   std::atomic<uint32_t> processes_in_other_namespaces;
+  GateSlots gate;
   Lane lanes[max_lanes];
 
   uint8_t* bytes_of(uint32_t lane) { return reinterpret_cast<uint8_t*>(this + 1) + uint64_t{lane} * lane_size; }

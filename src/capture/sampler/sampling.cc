@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <unspool/unspool.h>
 
 #include <array>
@@ -14,6 +15,7 @@
 #include "capture/sampler/announced_code.h"
 #include "capture/sampler/child_environment.h"
 #include "capture/sampler/cpu_timer.h"
+#include "capture/sampler/gate_client.h"
 #include "capture/sampler/ring_writer.h"
 #include "capture/sampler/signal_stack.h"
 #include "capture/sampler/timer_signal.h"
@@ -89,6 +91,10 @@ void take_sample(const ucontext_t* context, Expiry expiry) {
 }
 
 void handle_timer(const siginfo_t& signal, ucontext_t* context) {
+  if (signal.si_code == POLL_IN) {  // a tracer's breakpoint
+    if (Ring* ring = open_ring()) wait_at_gate(ring->gate, hold_breakpoint);
+    return;
+  }
   serve_cpu_timer(signal, context, has_room_to_sample(context) ? take_sample : nullptr);
 }
 
@@ -154,6 +160,11 @@ void join_recording() {
   start_thread(nullptr);
 }
 
+// libc's own constructor has not set it yet.
+[[gnu::constructor(101)]] void set_environment(int /*count*/, char** /*arguments*/, char** environment) {
+  if (environ == nullptr) environ = environment;
+}
+
 }  // namespace
 
 [[gnu::constructor]] void start_process() {
@@ -173,6 +184,8 @@ void start_thread(void* signal_stack) {
   Ring* ring = open_ring();
   if (ring == nullptr) return;
   unblock_timer_signal();
+  if (ring->gate.tracer != 0)
+    return wait_at_gate(ring->gate, own_pid() == own_tid() ? hold_new_process : hold_new_thread);
   if (signal_stack == nullptr || !start_cpu_timer(ring->period_ns * ring->periods_a_stack))
     ++ring->threads_without_timer;
 }

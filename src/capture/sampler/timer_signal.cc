@@ -7,6 +7,9 @@
 #include "capture/sampler/ring_writer.h"
 #include "local/system.h"
 
+// A sanitizer replaces sigaction(), and has not started when the sampler does.
+extern "C" int __sigaction(int signal, const struct sigaction* action, struct sigaction* old);  // NOLINT: libc's name
+
 namespace unspool::sampler {
 namespace {
 
@@ -48,7 +51,7 @@ void pass_on(siginfo_t* info, ucontext_t* context) {
 }
 
 void handle_signal(int /*signal*/, siginfo_t* info, void* context) {
-  if (info->si_code != SI_TIMER) return pass_on(info, static_cast<ucontext_t*>(context));
+  if (info->si_code != SI_TIMER && info->si_code != POLL_IN) return pass_on(info, static_cast<ucontext_t*>(context));
   timer_handler(*info, static_cast<ucontext_t*>(context));
 }
 
@@ -57,7 +60,7 @@ KernelAction blank_action() {
   const int borrowed = SIGRTMAX;
   const KernelAction original = exchange_action(borrowed, nullptr);
   const struct sigaction blank = {};
-  sigaction(borrowed, &blank, nullptr);
+  __sigaction(borrowed, &blank, nullptr);
   return exchange_action(borrowed, &original);
 }
 
@@ -79,6 +82,13 @@ void retake_timer_signal() {
   displaced_handler = current.handler;
   exchange_action(timer_signal, &own_action);
 }
+
+void ignore_timer_signal() {
+  const KernelAction ignored = {reinterpret_cast<uint64_t>(SIG_IGN)};
+  exchange_action(timer_signal, &ignored);
+}
+
+void heed_timer_signal() { exchange_action(timer_signal, &own_action); }
 
 void unblock_timer_signal() {
   system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, address_of(&timer_signal_mask), 0, kernel_mask_size);

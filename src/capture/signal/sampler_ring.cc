@@ -25,22 +25,25 @@ bool is_gone(uint32_t tid) { return kill(static_cast<pid_t>(tid), 0) != 0 && err
 
 }  // namespace
 
-SamplerRing::SamplerRing(uint64_t period_ns) : read_until_(lanes_needed()) {
+SamplerRing::SamplerRing(uint64_t period_ns) : SamplerRing(period_ns, lanes_needed()) {
+  ring_->periods_a_stack = std::max<uint64_t>((time_a_stack + period_ns / 2) / period_ns, 1);
+}
+
+SamplerRing::SamplerRing(uint64_t period_ns, uint32_t lane_count) : read_until_(lane_count) {
   const size_t size = sizeof(sampler::Ring) + read_until_.size() * sampler::lane_size;
   segment_ = shmget(IPC_PRIVATE, size, SHM_NORESERVE | 0600);
   void* memory = segment_ >= 0 ? shmat(segment_, nullptr, 0) : nullptr;
   const int error = errno;
   if (segment_ >= 0) shmctl(segment_, IPC_RMID, nullptr);  // Linux lets others attach for as long as anyone is attached
   if (memory == nullptr || reinterpret_cast<intptr_t>(memory) == -1) {
-    throw Failure("the signal engine cannot get {} MB of System V shared memory ({}); see the limits in 'ipcs -lm'",
-                  size >> 20, error_text(error));
+    throw Failure("cannot get {} MB of System V shared memory for the sampler ({}); see the limits in 'ipcs -lm'",
+                  (size >> 20) + 1, error_text(error));
   }
   struct stat pids = {};
   stat("/proc/self/ns/pid", &pids);
   ring_ = static_cast<sampler::Ring*>(memory);
   ring_->token = now_ns(CLOCK_REALTIME);
   ring_->period_ns = period_ns;
-  ring_->periods_a_stack = std::max<uint64_t>((time_a_stack + period_ns / 2) / period_ns, 1);
   ring_->pid_namespace = pids.st_ino;
   ring_->lane_count = static_cast<uint32_t>(read_until_.size());
 }

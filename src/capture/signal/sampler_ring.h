@@ -17,6 +17,7 @@ class SamplerRing {
   using TakeRecord = std::function<void(const sampler::Record&, std::string_view payload)>;
 
   explicit SamplerRing(uint64_t period_ns);
+  SamplerRing() : SamplerRing(0, 0) {}  // for a tracer, which has only the gate
   SamplerRing(const SamplerRing&) = delete;
   SamplerRing& operator=(const SamplerRing&) = delete;
   ~SamplerRing();
@@ -30,6 +31,8 @@ class SamplerRing {
   void drain(const TakeRecord& take);
 
  private:
+  SamplerRing(uint64_t period_ns, uint32_t lane_count);
+
   void read_lane(uint32_t index, const TakeRecord& take);
 
   int segment_ = -1;

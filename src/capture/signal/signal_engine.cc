@@ -13,6 +13,7 @@
 #include <unordered_map>
 
 #include "capture/sampler/program_kind.h"
+#include "capture/signal/sampler_file.h"
 #include "capture/signal/sampler_ring.h"
 #include "process/unwinder.h"
 #include "support/clock.h"
@@ -50,21 +51,6 @@ void check_scope(const Scope& scope) {
     case ProgramKind::other_libc: throw refusal("uses another libc than glibc", "build it for glibc");
     case ProgramKind::other_machine: throw refusal("is 32-bit or for another architecture", "build it for this one");
   }
-}
-
-std::string find_sampler() {
-  std::error_code error;
-  const fs::path folder = fs::read_symlink("/proc/self/exe", error).parent_path();
-  if (error) throw Failure("the signal engine cannot read /proc/self/exe ({}); mount /proc", error.message());
-  const fs::path built = folder / UNSPOOL_SAMPLER_NAME;
-  const fs::path installed = (folder / UNSPOOL_SAMPLER_FOLDER / UNSPOOL_SAMPLER_NAME).lexically_normal();
-  for (const std::string path : {built, installed}) {
-    if (access(path.c_str(), R_OK) != 0) continue;
-    if (path.find_first_of(" :$") == std::string::npos) return path;
-    throw Failure("LD_PRELOAD cannot name {}; install unspool under a path with no space, colon or dollar sign", path);
-  }
-  throw Failure("the signal engine finds its sampler at neither {} nor {}; install unspool again", built.string(),
-                installed.string());
 }
 
 // Samplers have no descriptor to wake the recorder with.
@@ -107,11 +93,7 @@ class SignalEngine final : public Engine {
     launches_[scope.pid] = {.launched_ns = now_ns(), .program = scope.path};
   }
 
-  std::vector<std::string> environment() const override {
-    const char* own = std::getenv("LD_PRELOAD");
-    return {fmt::format("LD_PRELOAD={}{}", own != nullptr && *own != '\0' ? own + std::string(":") : "", sampler_),
-            fmt::format("{}={}", sampler::ring_variable, ring_.address())};
-  }
+  std::vector<std::string> environment() const override { return environment_; }
 
   std::vector<int> descriptors() const override { return {drain_timer_.get()}; }
 
@@ -214,9 +196,9 @@ class SignalEngine final : public Engine {
                     shown < programs.size() ? fmt::format(" and {} more", programs.size() - shown) : ""));
   }
 
-  const std::string sampler_ = find_sampler();
   const bool wants_off_cpu_;
   SamplerRing ring_;
+  const std::vector<std::string> environment_ = preload_settings(ring_);
   Descriptor drain_timer_ = start_drain_timer();
   std::unordered_map<uint32_t, Launch> launches_;  // by process
   uint64_t stacks_ = 0;

@@ -1,18 +1,20 @@
 /* At the entries and exits of traced functions. Without a threshold it reports each, an entry with its stack. With one
  * it pairs them itself, as capture/call_ledger.cc does, and copies a stack only at the exit of a slow call, where the
- * callers' frames are as they were at the entry. */
+ * callers' frames are as they were at the entry. A further program notices new processes. */
 
 #include "capture/bpf/task.h"
+#include "capture/covered_time.h"
 #include "capture/probe_roles.h"
+#include "trace/bpf/hold.h"
 #include "trace/bpf/messages.h"
 
-enum { largest_copy = 1 << 20, address_bits = 48 };
+enum { largest_copy = 1 << 20, ring_size = 32 << 20, address_bits = 48 };
 
 const volatile struct TracerSettings settings = {0};
 
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
-  __uint(max_entries, 32 << 20);
+  __uint(max_entries, ring_size);
 } ring SEC(".maps");
 
 struct {
@@ -32,7 +34,9 @@ struct OpenCall {
   __u64 start_ns; /* 0 for a call that began at another sp, and cannot be timed */
   __u64 entry;
   __u64 return_address;
-  __u64 continues;
+  __u64 covered_ns; /* at its start */
+  __u32 continues;
+  __u32 has_jumped;
 };
 
 /* Calls that never return are forgotten in time. */
@@ -50,13 +54,43 @@ struct {
   __type(value, struct QuickCalls);
 } quick_calls SEC(".maps");
 
-/* The threads that have been sent the gate's signal. */
+/* By thread and function. */
 struct {
   __uint(type, BPF_MAP_TYPE_LRU_HASH);
-  __uint(max_entries, 1024);
+  __uint(max_entries, 1 << 14);
+  __type(key, __u64);
+  __type(value, struct CoveredTime);
+} covered_times SEC(".maps");
+
+/* How long each thread has been held in all. Calls are timed by a clock that leaves this out. */
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, 1 << 14);
   __type(key, __u32);
-  __type(value, __u32);
-} signalled SEC(".maps");
+  __type(value, __u64);
+} held_times SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1 << 14);
+  __type(key, __u32);
+  __type(value, struct ProbedProcess);
+} processes SEC(".maps");
+
+/* For each task that has asked for probes, a number that changes with an exec and when its id is used again. */
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, 1 << 14);
+  __type(key, __u32);
+  __type(value, __u64);
+} known_tasks SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, 1 << 14);
+  __type(key, struct ReturnSite);
+  __type(value, struct ReturnSiteState);
+} return_sites SEC(".maps");
 
 struct Report {
   struct HitMessage hit;
@@ -87,6 +121,7 @@ static __always_inline void submit(struct EntryMessage* message, const struct Re
   message->hit = report->hit;
   bpf_probe_read_kernel(message->registers, settings.copier.registers_size, report->registers);
   message->registers[settings.pc_index] = report->entry;
+  message->registers[settings.copier.sp_index] = report->hit.sp;
   message->vector_length = vector_length_of(bpf_get_current_task_btf());
   if (settings.slower_than_ns == 0) message->hit.time_ns = bpf_ktime_get_ns(); /* the copy is no part of the call */
   bpf_ringbuf_submit(message, wake_flag(sizeof *message + room));
@@ -140,15 +175,26 @@ static __noinline int report_with_stack(struct Report* report) {
   return report_pages(report, start, largest_copy);
 }
 
-static __always_inline void end_call(struct Report* report, const struct CallPlace* place, struct QuickCalls* quick) {
+static __always_inline struct CoveredTime* covered_time_of(const struct HitMessage* hit) {
+  const __u64 key = (__u64)hit->tid << 32 | hit->function;
+  struct CoveredTime* covered = bpf_map_lookup_elem(&covered_times, &key);
+  if (covered) return covered;
+  const struct CoveredTime none = {0, 0};
+  bpf_map_update_elem(&covered_times, &key, &none, BPF_ANY);
+  return bpf_map_lookup_elem(&covered_times, &key);
+}
+
+static __always_inline void end_call(struct Report* report, const struct CallPlace* place, struct QuickCalls* quick,
+                                     struct CoveredTime* covered, __u64 now_ns) {
   struct HitMessage* hit = &report->hit;
   const struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
-  if (!call || call->start_ns == 0 || call->return_address != hit->return_address) return;
-  hit->duration_ns = hit->time_ns - call->start_ns;
+  if (!call || call->start_ns == 0 || call->start_ns >= now_ns || call->return_address != hit->return_address) return;
+  hit->duration_ns = now_ns - call->start_ns;
   report->entry = call->entry;
+  __sync_fetch_and_add(&quick->total_ns, cover_call(covered, call->covered_ns, call->start_ns, now_ns));
   bpf_map_delete_elem(&open_calls, place);
   if (hit->duration_ns >= settings.slower_than_ns) {
-    hit->roles = role_entry | role_exit | (hit->roles & role_tail_call);
+    hit->roles = role_entry | role_exit;
     if (report_with_stack(report)) {
       __sync_fetch_and_add(&quick->calls, -1);
       return;
@@ -158,52 +204,91 @@ static __always_inline void end_call(struct Report* report, const struct CallPla
   __u64 bucket = duration_bucket_of(hit->duration_ns);
   asm volatile("" : "+r"(bucket));
   if (bucket < duration_bucket_count) __sync_fetch_and_add(&quick->histogram[bucket], 1);
-  __sync_fetch_and_add(&quick->total_ns, hit->duration_ns);
-  if (hit->roles & role_tail_call) __sync_fetch_and_add(&quick->left_by_tail_call, 1);
   if (hit->duration_ns > quick->longest_ns) quick->longest_ns = hit->duration_ns;
 }
 
-static __always_inline void pair(struct Report* report) {
+static __always_inline void pair(struct Report* report, const struct CallPlace* place) {
   const struct HitMessage* hit = &report->hit;
-  const struct CallPlace place = {hit->sp, hit->tid, hit->function};
-  struct QuickCalls* quick = bpf_map_lookup_elem(&quick_calls, &place.function);
-  if (!quick) return;
+  struct QuickCalls* quick = bpf_map_lookup_elem(&quick_calls, &place->function);
+  struct CoveredTime* covered = covered_time_of(hit);
+  if (!quick || !covered) return count_loss();
+  const __u64* held_ns = bpf_map_lookup_elem(&held_times, &place->tid);
+  const __u64 now_ns = hit->time_ns - (held_ns ? *held_ns : 0);
   if (hit->roles & role_entry) {
-    struct OpenCall* call = bpf_map_lookup_elem(&open_calls, &place);
+    struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
     if (call && call->continues && call->return_address == hit->return_address) {
       call->continues = 0;
     } else {
-      const struct OpenCall opened = {hit->time_ns, report->entry, hit->return_address, 0};
+      const struct OpenCall opened = {now_ns, report->entry, hit->return_address, covered->total_ns, 0, 0};
       __sync_fetch_and_add(&quick->calls, 1);
-      if (bpf_map_update_elem(&open_calls, &place, &opened, BPF_ANY) != 0) count_loss();
+      if (bpf_map_update_elem(&open_calls, place, &opened, BPF_ANY) != 0) count_loss();
     }
   }
   if (hit->roles & role_continuation) {
-    struct OpenCall* call = bpf_map_lookup_elem(&open_calls, &place);
-    const struct OpenCall moved = {0, 0, hit->return_address, 1};
+    struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
+    const struct OpenCall moved = {.return_address = hit->return_address, .continues = 1};
     if (call) call->continues = 1;
-    if (!call) bpf_map_update_elem(&open_calls, &place, &moved, BPF_ANY);
+    if (!call) bpf_map_update_elem(&open_calls, place, &moved, BPF_ANY);
   }
-  if (hit->roles & role_exit) end_call(report, &place, quick);
+  if (hit->roles & (role_exit | role_return)) end_call(report, place, quick, covered, now_ns);
 }
 
-SEC("uprobe")
-int on_probe(void* context) {
-  const __u64 cookie = bpf_get_attach_cookie(context);
-  struct task_struct* task = bpf_get_current_task_btf();
+static __always_inline void hold_for(const struct HitMessage* hit, enum HoldReason reason) {
+  hold_thread((__u64)hit->pid << 32 | hit->tid, reason, hit->function, hit->return_address);
+}
+
+static __always_inline struct ReturnSiteState* return_site_of(const struct HitMessage* hit, __u32 layout) {
+  const struct ReturnSite site = {hit->return_address, hit->pid, layout, hit->function};
+  struct ReturnSiteState* state = bpf_map_lookup_elem(&return_sites, &site);
+  if (state) return state;
+  const struct ReturnSiteState unsettled = {0, 0};
+  bpf_map_update_elem(&return_sites, &site, &unsettled, BPF_NOEXIST);
+  return bpf_map_lookup_elem(&return_sites, &site);
+}
+
+/* The first call from each site waits until its return address has a probe. */
+static __always_inline void await_return(const struct HitMessage* hit, const struct CallPlace* place, __u32 layout) {
+  if (settings.slower_than_ns == 0) {
+    const struct OpenCall jumped = {.return_address = hit->return_address};
+    bpf_map_update_elem(&open_calls, place, &jumped, BPF_ANY);
+  }
+  struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
+  struct ReturnSiteState* site = return_site_of(hit, layout);
+  if (!call || !site) return;
+  call->has_jumped = 1;
+  site->stray_hits = 0;
+  if (!site->is_settled) hold_for(hit, hold_new_return_site);
+}
+
+/* Other paths may lead to a return address too, such as a catch block's. After a return the address is still in its
+ * slot, unless the kernel has made the probe a five-byte call. */
+static __always_inline int has_returned(const struct HitMessage* hit, const struct CallPlace* place, __u64 slot) {
+  const struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
+  if (!call || !call->has_jumped || call->return_address != hit->return_address) return 0;
+  if (settings.slower_than_ns == 0) bpf_map_delete_elem(&open_calls, place);
+  return slot == hit->return_address || slot == hit->return_address + 5;
+}
+
+static __always_inline int take_hit(void* context) {
+  const union ProbeCookie cookie = {bpf_get_attach_cookie(context)};
   struct Report report = {.registers = context};
   struct HitMessage* hit = &report.hit;
   hit->time_ns = bpf_ktime_get_ns();
-  const struct bpf_pidns_info numbers = numbers_of(task, &settings.copier);
+  const struct bpf_pidns_info numbers = numbers_of(bpf_get_current_task_btf(), &settings.copier);
   hit->pid = numbers.tgid;
   hit->tid = numbers.pid;
-  if (hit->pid != cookie >> cookie_process_shift) return 0; /* after a vfork, two processes share their probes */
-  hit->function = (__u32)cookie >> cookie_function_shift;
-  hit->roles = (__u8)cookie;
-  if (hit->roles & role_loader) {
-    const __u32 tid = hit->tid;
-    bpf_map_update_elem(&signalled, &tid, &tid, BPF_ANY);
-    bpf_send_signal_thread(settings.gate_signal);
+  /* After a vfork, two processes share their probes. */
+  const struct ProbedProcess* process = bpf_map_lookup_elem(&processes, &hit->pid);
+  if (!process || process->generation != cookie.parts.generation ||
+      cookie.parts.owner != (process->has_probes_per_thread ? hit->tid : hit->pid))
+    return 0;
+  const __u32 layout = process->layout;
+  const __u32 roles = cookie.parts.roles;
+  hit->function = cookie.parts.function;
+  hit->roles = roles;
+  if (roles & (role_loader | role_thread_exit)) {
+    if (roles & role_loader || hit->tid == hit->pid)
+      hold_for(hit, roles & role_loader ? hold_loader : hold_leader_exit);
     return 0;
   }
 
@@ -212,13 +297,64 @@ int on_probe(void* context) {
   if (settings.link_index != 0) {
     hit->return_address = register_at(context, settings.link_index) & ((1ULL << address_bits) - 1);
   } else {
+    if (roles & role_return) hit->sp -= sizeof hit->return_address;
     bpf_probe_read_user(&hit->return_address, sizeof hit->return_address, (const void*)hit->sp);
   }
+  const struct CallPlace place = {hit->sp, hit->tid, hit->function};
+  if (roles & role_return) {
+    const __u64 slot = hit->return_address;
+    hit->return_address = report.entry;
+    if (!has_returned(hit, &place, slot)) {
+      struct ReturnSiteState* site = return_site_of(hit, layout);
+      if (site && ++site->stray_hits % most_stray_hits == 0) hold_for(hit, hold_idle_return_site);
+      return 0;
+    }
+  }
   if (settings.slower_than_ns != 0) {
-    pair(&report);
-  } else if (hit->roles & role_entry ? !report_with_stack(&report)
-                                     : bpf_ringbuf_output(&ring, hit, sizeof *hit, wake_flag(sizeof *hit)) != 0) {
+    pair(&report, &place);
+  } else if (roles & role_entry ? !report_with_stack(&report)
+                                : bpf_ringbuf_output(&ring, hit, sizeof *hit, wake_flag(sizeof *hit)) != 0) {
     count_loss();
+  }
+  if (roles & role_tail_call) await_return(hit, &place, layout);
+  if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > ring_size / 2) hold_for(hit, hold_backlog);
+  return 0;
+}
+
+/* A program is loaded for one kind of link. */
+SEC("uprobe")
+int on_single_probe(void* context) { return take_hit(context); }
+
+SEC("uprobe")
+int on_multiple_probe(void* context) { return take_hit(context); }
+
+struct task_struct___identity {
+  __u64 start_time;
+  __u64 self_exec_id;
+} __attribute__((preserve_access_index));
+
+static __always_inline int is_new(struct task_struct* task, __u32 id) {
+  const struct task_struct___identity* fields = (const void*)task;
+  const __u64 identity = BPF_CORE_READ(fields, start_time) + BPF_CORE_READ(fields, self_exec_id);
+  const __u64* known = bpf_map_lookup_elem(&known_tasks, &id);
+  if (known && *known == identity) return 0;
+  bpf_map_update_elem(&known_tasks, &id, &identity, BPF_ANY);
+  return 1;
+}
+
+/* After a fork or an exec, a process cannot make a call without a page fault. */
+SEC("perf_event")
+int on_page_fault(void* context) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  const struct bpf_pidns_info numbers = numbers_of(task, &settings.copier);
+  const __u64 ids = (__u64)numbers.tgid << 32 | numbers.pid;
+  const struct ProbedProcess* process = bpf_map_lookup_elem(&processes, &numbers.tgid);
+  if (is_new(BPF_CORE_READ(task, group_leader), numbers.tgid)) {
+    hold_thread(ids, hold_new_process, 0, 0);
+  } else if (process && process->has_probes_per_thread && is_new(task, numbers.pid)) {
+    hold_thread(ids, hold_new_thread, 0, 0);
+  } else {
+    wait_if_awaited(numbers.pid);
   }
   return 0;
 }
