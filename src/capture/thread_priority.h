@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
 
 namespace unspool::capture {
@@ -27,10 +28,9 @@ class ThreadPriority {
     uint32_t policy = 0;
     uint64_t flags = 0;
     int32_t nice = 0;
-    uint32_t priority = 0;
+    uint32_t priority = 0;  // for real-time policies
     uint64_t slice_ns = 0;
-    uint64_t deadline_ns = 0;
-    uint64_t period_ns = 0;
+    std::array<uint64_t, 2> deadline_and_period = {};
   };
 
   bool set(int nice, uint64_t slice_ns, uint64_t flags) const;

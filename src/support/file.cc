@@ -45,7 +45,7 @@ std::optional<std::string> read_file(const std::string& path) {
   const Descriptor file = open_regular_file(path);
   if (!file) return std::nullopt;
   std::string contents;
-  std::array<char, 65536> buffer;
+  std::array<char, 8192> buffer;  // small, so that the perf engine's copy of our own stack reaches its end
   while (true) {
     const ssize_t count = read(file.get(), buffer.data(), buffer.size());
     if (count == 0) return contents;

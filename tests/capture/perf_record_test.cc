@@ -71,6 +71,15 @@ TEST(PerfRecord, IgnoresTheBuildIdFlagOfAnotherToolsEvent) {
   EXPECT_EQ(std::get<Mapped>(event.what).mapping.inode, 42);
 }
 
+TEST(PerfRecord, TellsWhenThrottlingStartsAndEnds) {
+  for (const uint32_t type : {PERF_RECORD_THROTTLE, PERF_RECORD_UNTHROTTLE}) {
+    const Bytes bytes = record(type, 0, words({5000, 77, 77, pid_and_tid, 5000, 77}));
+    const ParsedRecord parsed = parse_record(region_of(bytes), layout);
+    EXPECT_EQ(parsed.is_throttled, type == PERF_RECORD_THROTTLE);
+    EXPECT_EQ(parsed.event.time_ns, 5000);
+  }
+}
+
 TEST(PerfRecord, GivesNothingWhenCutShort) {
   for (Bytes bytes :
        {sample_record(), mapping_record(), record(PERF_RECORD_LOST, 0, words({77, 3, pid_and_tid, 5000, 77}))}) {

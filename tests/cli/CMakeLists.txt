@@ -4,6 +4,7 @@ unspool_test(cli
   SOURCES binaries_test.cc call_paths.cc command_test.cc engines_test.cc frames_test.cc processes_test.cc recorder.cc
           frame_pointers_test.cc sframe_test.cc signal_engine_test.cc
           advice_test.cc background_test.cc harmless_test.cc other_files_test.cc
+          shares_test.cc
           tableless_test.cc trace_test.cc
           thread_orders_test.cc trace_harm_test.cc trace_times_test.cc
   USES nlohmann_json::nlohmann_json)
