@@ -1,6 +1,7 @@
 #include "capture/stopped_thread.h"
 
 #include <elf.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -16,6 +17,9 @@
 #include "process/procfs.h"
 #include "support/clock.h"
 #include "support/failure.h"
+#include "support/file.h"
+#include "support/privilege.h"
+#include "support/text.h"
 
 namespace unspool::capture {
 namespace {
@@ -42,6 +46,19 @@ void restart_interrupted_call([[maybe_unused]] pid_t tid) {
   registers.rax = restart_unless_handled;
   ptrace(PTRACE_SETREGS, tid, 0, &registers);
 #endif
+}
+
+std::string explain_ptrace_refusal(pid_t tid) {
+  constexpr std::string_view field = "\nTracerPid:\t";
+  const std::string status = read_file(fmt::format("/proc/{}/status", tid)).value_or("");
+  if (const size_t at = status.find(field); at != std::string::npos) {
+    std::string_view rest = std::string_view(status).substr(at + field.size());
+    if (const uint64_t tracer = take_number(rest)) return fmt::format("detach its debugger, {}, first", tracer);
+  }
+  if (has_capability(CAP_SYS_PTRACE))
+    return "kernel.yama.ptrace_scope is 3, or a filter or security module forbids ptrace";
+  return fmt::format("for another user's process, or with kernel.yama.ptrace_scope above 0, that takes {}",
+                     privilege_to_get("CAP_SYS_PTRACE"));
 }
 
 }  // namespace
@@ -82,10 +99,7 @@ StoppedThread::StoppedThread(pid_t tid) : tid_(tid) {
   if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) {
     const int error = errno;
     if (error == ESRCH || process::has_ended(tid)) return;
-    throw Failure(
-        "cannot stop thread {} ({}); it may already have a debugger, or it takes root or CAP_SYS_PTRACE, as for "
-        "another user's process or with kernel.yama.ptrace_scope above 0",
-        tid, error_text(error));
+    throw Failure("cannot stop thread {} ({}); {}", tid, error_text(error), explain_ptrace_refusal(tid));
   }
   ptrace(PTRACE_INTERRUPT, tid, 0, 0);
   int status = 0;

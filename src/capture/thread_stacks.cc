@@ -11,6 +11,8 @@
 #include "process/lost_frame_pointer.h"
 #include "process/unwinder.h"
 #include "support/failure.h"
+#include "support/file.h"
+#include "support/privilege.h"
 
 namespace unspool::capture {
 namespace {
@@ -27,10 +29,10 @@ class StackTaker {
       if (mapping.executable) space_.map({mapping.start, mapping.end, mapping.offset, modules_.find(pid, mapping)});
     }
     if (space_.version() != 0) return;
-    throw Failure(
-        "cannot read the memory map of process {}; unless it is a kernel thread or has ended, run as its owner or as "
-        "root",
-        pid);
+    if (read_file(fmt::format("/proc/{}/maps", pid)) || (errno != EACCES && errno != EPERM))
+      throw Failure("cannot read the memory map of process {}: it is a kernel thread, or has ended", pid);
+    throw Failure("cannot read the memory map of process {}; another user's, or one that is not dumpable, needs {}",
+                  pid, privilege_to_get("CAP_SYS_PTRACE"));
   }
 
   profile::Profile take(const NameFrames& name_frames) {

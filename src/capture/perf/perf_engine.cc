@@ -25,6 +25,7 @@
 #include "capture/thread_priority.h"
 #include "process/procfs.h"
 #include "support/clock.h"
+#include "support/privilege.h"
 
 namespace unspool::capture {
 namespace {
@@ -113,10 +114,12 @@ class PerfEngine final : public Engine {
     run.engine = copier_ ? "bpf" : "perf";
     run.event = "cpu-clock";
     if (attributes_.ticks.sample_period != 0 && !attributes_.samples_kernel()) {
-      run.notes.emplace_back("Time in the kernel has no stacks: sampling it needs root or CAP_PERFMON.");
+      run.notes.emplace_back(
+          fmt::format("Time in the kernel has no stacks: sampling it needs {}.", privilege_to_get("CAP_PERFMON")));
     }
     if (options_.off_cpu && !attributes_.switches) {
-      run.notes.emplace_back("Time off the CPU is left out: --off-cpu needs root or CAP_PERFMON.");
+      run.notes.emplace_back(
+          fmt::format("Time off the CPU is left out: --off-cpu needs {}.", privilege_to_get("CAP_PERFMON")));
     }
     if (throttled_ns_ > 0) {
       run.notes.emplace_back("The kernel throttled sampling at times, by kernel.perf_event_max_sample_rate; lower -F.");

@@ -128,6 +128,7 @@ std::vector<CpuRings> create_cpu_rings(const std::vector<int>& cpus, uint32_t fr
     }
     if (all.size() == cpus.size()) return all;
   }
+  if (errno == EMFILE) throw explain_perf_refusal(EMFILE, 0);
   throw Failure("cannot lock memory for the sample buffers; raise 'ulimit -l', or end your other profilers");
 }
 
