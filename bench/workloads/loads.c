@@ -1,19 +1,24 @@
 // Targets for bench/engines.
-//   loads stalls SECONDS     spins under 20 frames, and prints the share of its time, in %, that it was kept from
-//   running loads busy SECONDS       two threads spin loads threads COUNT      that many threads are alive at once, and
-//   each works for 3 ms
+//   loads stalls SECONDS   spins under 20 frames, and prints the % of its time that it was kept from running
+//   loads huge SECONDS     the same under a buffer of 3.5 MB
+//   loads busy SECONDS     two threads spin
+//   loads crowd COUNT      that many threads spin, for 4 s of each CPU in all
+//   loads threads COUNT    that many threads are alive at once, and each works for 3 ms
 
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 static long now_ns(clockid_t clock) {
   struct timespec now;
   clock_gettime(clock, &now);
   return now.tv_sec * 1000000000 + now.tv_nsec;
 }
+
+static long longest_stall_ns = 300000;
 
 // A gap between two readings of the clock is an interrupt. Far longer ones are other work on the machine.
 static double share_stalled(long duration_ns) {
@@ -23,7 +28,7 @@ static double share_stalled(long duration_ns) {
     const long now = now_ns(CLOCK_MONOTONIC);
     const long gap = now - last;
     last = now;
-    if (gap > 300000) continue;
+    if (gap > longest_stall_ns) continue;
     counted += gap;
     if (gap > 1000) stalled += gap;
   }
@@ -56,12 +61,23 @@ static void run_threads(long count) {
   free(threads);
 }
 
+__attribute__((noinline)) static double under_buffer(long duration_ns) {
+  char buffer[3500000];
+  longest_stall_ns = 2000000;  // one copy of this stack takes longer than the usual bound
+  memset(buffer, 1, sizeof buffer);
+  const double stalled = descend(20, duration_ns);
+  __asm__ volatile("" : : "r"(buffer) : "memory");
+  return stalled;
+}
+
 int main(int argc, char** argv) {
   const long number = argc == 3 ? strtol(argv[2], NULL, 10) : 0;
   if (number <= 0) return 2;
   if (strcmp(argv[1], "stalls") == 0) return printf("%.3f\n", descend(20, number * 1000000000)) < 0;
+  if (strcmp(argv[1], "huge") == 0) return printf("%.3f\n", under_buffer(number * 1000000000)) < 0;
   const int is_busy = strcmp(argv[1], "busy") == 0;
   work_ns = is_busy ? number * 1000000000 : 3000000;
+  if (strcmp(argv[1], "crowd") == 0) work_ns = 4000000000 * sysconf(_SC_NPROCESSORS_ONLN) / number;
   run_threads(is_busy ? 2 : number);
   return 0;
 }

@@ -28,7 +28,7 @@ uint32_t ring_size(size_t cpu_count, const SamplingOptions& options) {
   return static_cast<uint32_t>(size * (options.frequency_hz > 2000 ? 2 : 1));
 }
 
-// Copying may take about 3% of a thread's time. At a low rate the ring's size is the limit.
+// Copying may take a few percent of a thread's time. At a low rate the ring's size is the limit.
 BpfObject load_program(uint32_t ring_size, uint32_t frequency_hz) {
   CopierSettings settings = copier_settings(ring_size / 8);
   settings.pages_a_tick = static_cast<uint32_t>(

@@ -7,7 +7,7 @@
 enum {
   stack_page_size = 4096,
   max_stack_pages = 2048,
-  page_budget_ns = 16000, /* of a thread's time for each page that is copied, which takes about 0.5 µs */
+  page_budget_ns = 32000, /* of a thread's time for each page that is copied, which takes up to 1.5 µs */
   small_stack_pages = 32, /* a stack of this size is always copied */
   max_kernel_frames = 127,
   max_kernel_registers = 40, /* words of struct pt_regs */
