@@ -15,7 +15,7 @@ static long now_ns(void) {
 }
 
 // The function to trace.
-__attribute__((noipa)) long start(void) { return now_ns(); }
+__attribute__((noinline)) long start(void) { return now_ns(); }
 
 int main(void) {
   (void)signal(SIGUSR1, ignore);

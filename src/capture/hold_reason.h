@@ -6,6 +6,7 @@ enum HoldReason {
   hold_new_thread,
   hold_loader,
   hold_leader_exit, /* the main thread is about to end, and others may go on */
+  hold_vfork,       /* of the parent, so that the gate can hold the child, which may have no page fault */
   hold_new_return_site,
   hold_idle_return_site,
   hold_backlog,    /* the tracer is behind with reading events */

@@ -12,4 +12,6 @@ enum ProbeRoles {
   /* These belong to no traced function. */
   role_loader = 32,      /* the dynamic loader has changed its list of libraries */
   role_thread_exit = 64, /* pthread_exit() */
+  role_vfork = 128,
+  hook_roles = role_loader | role_thread_exit | role_vfork,
 };

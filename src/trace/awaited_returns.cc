@@ -11,8 +11,8 @@ void AwaitedReturns::set_aside_below(uint64_t sp) {
   if (set_aside_.size() > most_set_aside) set_aside_.erase(set_aside_.begin(), set_aside_.end() - most_set_aside);
 }
 
-void AwaitedReturns::begin(const Call& call) {
-  const auto is_replaced = [&](const Call& old) {
+void AwaitedReturns::begin(const AwaitedCall& call) {
+  const auto is_replaced = [&](const AwaitedCall& old) {
     return old.sp == call.sp && (old.function == call.function || old.return_address != call.return_address);
   };
   set_aside_below(call.sp + 1);
@@ -20,23 +20,25 @@ void AwaitedReturns::begin(const Call& call) {
   calls_.push_back(call);
 }
 
-std::vector<AwaitedReturns::Call> AwaitedReturns::end(uint64_t sp, uint64_t return_address) {
-  const auto has_ended = [&](const Call& call) { return call.sp == sp && call.return_address == return_address; };
+std::vector<AwaitedCall> AwaitedReturns::end(uint64_t sp, uint64_t return_address) {
+  const auto has_ended = [&](const AwaitedCall& call) {
+    return call.sp == sp && call.return_address == return_address;
+  };
   set_aside_below(sp + 1);
-  std::vector<Call> ended;
+  std::vector<AwaitedCall> ended;
   std::ranges::copy_if(set_aside_, std::back_inserter(ended), has_ended);
   std::erase_if(set_aside_, has_ended);
   return ended;
 }
 
 void AwaitedReturns::forget(uint64_t return_address) {
-  for (std::vector<Call>* calls : {&calls_, &set_aside_})
-    std::erase_if(*calls, [&](const Call& call) { return call.return_address == return_address; });
+  for (std::vector<AwaitedCall>* calls : {&calls_, &set_aside_})
+    std::erase_if(*calls, [&](const AwaitedCall& call) { return call.return_address == return_address; });
 }
 
 std::vector<uint64_t> AwaitedReturns::next_addresses(size_t count) const {
   std::vector<uint64_t> addresses;
-  for (const std::vector<Call>* calls : {&calls_, &set_aside_}) {
+  for (const std::vector<AwaitedCall>* calls : {&calls_, &set_aside_}) {
     for (auto call = calls->rbegin(); call != calls->rend() && addresses.size() < count; ++call) {
       if (std::ranges::count(addresses, call->return_address) == 0) addresses.push_back(call->return_address);
     }

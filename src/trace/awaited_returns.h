@@ -6,22 +6,22 @@
 
 namespace unspool::trace {
 
+struct AwaitedCall {
+  uint64_t sp = 0;
+  uint64_t return_address = 0;
+  uint32_t function = 0;
+  bool is_watched = false;  // its return cannot have been missed, so a later one is not another function's
+};
+
 // One thread's open calls whose ends are to be seen at their return addresses, of which only a few can have a
 // breakpoint at once.
 class AwaitedReturns {
  public:
-  struct Call {
-    uint64_t sp = 0;
-    uint64_t return_address = 0;
-    uint32_t function = 0;
-    bool is_watched = false;  // its return cannot have been missed, so a later one is not another function's
-  };
-
-  void begin(const Call& call);
+  void begin(const AwaitedCall& call);
 
   // Ends the calls with this sp and return address, and gives them. There are several after a jump from one traced
   // function to another.
-  std::vector<Call> end(uint64_t sp, uint64_t return_address);
+  std::vector<AwaitedCall> end(uint64_t sp, uint64_t return_address);
 
   void forget(uint64_t return_address);
 
@@ -31,8 +31,8 @@ class AwaitedReturns {
  private:
   void set_aside_below(uint64_t sp);
 
-  std::vector<Call> calls_;      // innermost last
-  std::vector<Call> set_aside_;  // left by a throw, or on another fiber
+  std::vector<AwaitedCall> calls_;      // innermost last
+  std::vector<AwaitedCall> set_aside_;  // left by a throw, or on another fiber
 };
 
 }  // namespace unspool::trace

@@ -158,7 +158,7 @@ std::vector<BreakpointHit> BreakpointRings::drain(std::vector<Event>& events) {
     });
     for (size_t i = first; i < hits.size(); ++i) add_full_copy(hits[i].event, rings.unmatched);
   }
-  std::ranges::stable_sort(hits, {}, [](const BreakpointHit& hit) { return hit.event.time_ns; });
+  std::ranges::sort(hits, {}, [](const BreakpointHit& hit) { return hit.event.time_ns; });
   // Only now can no record be left of a site that nobody else has any more.
   if (sites_.size() > forget_at_) {
     std::unordered_map<const BreakpointSite*, long> ours;

@@ -181,7 +181,7 @@ class Breakpoints final : public Prober {
       const auto same = std::ranges::find_if(process.sites, [&fresh = site](const SitePointer& old) {
         return old->address == fresh.address && old->meanings == fresh.meanings && old->copy == fresh.copy;
       });
-      sites.push_back(same != process.sites.end() ? *same : std::make_shared<const BreakpointSite>(std::move(site)));
+      sites.push_back(same != process.sites.end() ? *same : std::make_shared<const BreakpointSite>(site));
     }
     return sites;
   }

@@ -40,7 +40,8 @@ bool start_cpu_keeper(int cpu, Descriptor ring, int waiting) {
     take_over_cpu(cpu, 1);
     const bool is_ready = reader != nullptr && sched_getcpu() == cpu;
     started.set_value(is_ready);
-    while (is_ready) ring_buffer__poll(reader, -1);
+    while (is_ready && (ring_buffer__poll(reader, -1) >= 0 || errno == EINTR)) {
+    }
     ring_buffer__free(reader);
   }).detach();
   return has_started.get();

@@ -15,6 +15,7 @@
 #include <array>
 #include <csignal>
 #include <map>
+#include <set>
 
 #include "capture/perf/perf_ring.h"
 #include "capture/stopped_thread.h"
@@ -109,35 +110,66 @@ class GateProcess {
     const auto tid = static_cast<pid_t>(request.tid);
     const bool is_kept_waiting = request.spins != 0 || (request.is_preempted != 0 && preempts_);
     const bool is_in_time = now_ns() - request.time_ns < (is_kept_waiting ? uint64_t{longest_spin_ns} : prompt_ns);
-    const bool is_held = held_.contains(tid) || (is_in_time && ptrace(PTRACE_SEIZE, tid, 0, 0) == 0 &&
+    const long options = request.reason == hold_vfork ? PTRACE_O_TRACEVFORK | PTRACE_O_TRACESYSGOOD : 0;
+    const bool is_held = held_.contains(tid) || (is_in_time && ptrace(PTRACE_SEIZE, tid, 0, options) == 0 &&
                                                  ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0);
     const bool has_gone = !is_held && is_in_time && errno == ESRCH;
     bpf_map_delete_elem(descriptors_.waiting, &tid);
     if (has_gone) return;
-    const Hold hold = {.pid = static_cast<pid_t>(request.pid),
-                       .tid = tid,
-                       .reason = static_cast<HoldReason>(request.reason),
-                       .function = request.function,
-                       .address = request.address,
-                       .since_ns = request.time_ns,
-                       .ticket = is_held ? ++last_ticket_ : 0};
-    if (is_held) held_[tid].hold = hold;
+    if (is_held && options != 0 && !held_.contains(tid)) {
+      vforking_[tid] = 0;
+      return;
+    }
+    pass_on({.pid = static_cast<pid_t>(request.pid),
+             .tid = tid,
+             .reason = static_cast<HoldReason>(request.reason),
+             .function = request.function,
+             .address = request.address,
+             .since_ns = request.time_ns,
+             .ticket = is_held ? ++last_ticket_ : 0});
+  }
+
+  void pass_on(const Hold& hold) {
+    const bool is_held = hold.ticket != 0;
+    if (is_held) held_[hold.tid].hold = hold;
     const bool is_told = tell_tracer(hold);
     if (!is_held || !is_told) state_.was_missed[hold.reason] = 1;
-    if (is_held && !is_told) let_go(held_.find(tid));
+    if (is_held && !is_told) let_go(held_.find(hold.tid));
   }
 
   void take_changes() {
     for (ThreadChange change; read(changes_pipe[0], &change, sizeof change) > 0;) {
-      const long signal = WIFSTOPPED(change.status) ? capture::settle_stop(change.tid, change.status) : 0;
+      const pid_t tid = change.tid;
+      const bool is_released = released_.erase(tid) > 0;
       if (!WIFSTOPPED(change.status)) {
-        held_.erase(change.tid);
-      } else if (const auto thread = held_.find(change.tid); thread != held_.end()) {
-        thread->second.signal = signal;
+        held_.erase(tid);
+        vforking_.erase(tid);
+      } else if (vforking_.contains(tid)) {
+        follow_vfork(tid, change.status);
+      } else if (const long signal = capture::settle_stop(tid, change.status); is_released) {
+        ptrace(PTRACE_DETACH, tid, 0, signal);
       } else {
-        ptrace(PTRACE_DETACH, change.tid, 0, signal);
+        const bool is_child_of_vfork = !held_.contains(tid);
+        held_[tid].signal = signal;
+        if (is_child_of_vfork) pass_on({.pid = tid, .tid = tid, .since_ns = now_ns(), .ticket = ++last_ticket_});
       }
     }
+  }
+
+  // The parent stops for our interrupt, at the start of its system call, and then for the child or the call's failure.
+  // The child begins attached.
+  void follow_vfork(pid_t tid, int status) {
+    const int event = status >> 16;
+    const bool is_in_call = WSTOPSIG(status) == (SIGTRAP | 0x80);
+    const bool is_interrupt = event == PTRACE_EVENT_STOP && WSTOPSIG(status) == SIGTRAP;
+    if (++vforking_[tid] <= 2 && (is_interrupt || is_in_call)) {
+      ptrace(PTRACE_SYSCALL, tid, 0, 0);
+      return;
+    }
+    if (event != PTRACE_EVENT_VFORK && !is_in_call) state_.was_missed[hold_vfork] = 1;
+    const long signal = event == 0 && !is_in_call ? WSTOPSIG(status) : 0;
+    ptrace(PTRACE_DETACH, tid, 0, signal);
+    vforking_.erase(tid);
   }
 
   // False once the tracer has gone.
@@ -155,7 +187,11 @@ class GateProcess {
 
   // One that has not stopped yet is detached when it does.
   void let_go(std::map<pid_t, HeldThread>::iterator thread) {
-    if (const std::optional<long> signal = thread->second.signal) ptrace(PTRACE_DETACH, thread->first, 0, *signal);
+    if (const std::optional<long> signal = thread->second.signal) {
+      ptrace(PTRACE_DETACH, thread->first, 0, *signal);
+    } else {
+      released_.insert(thread->first);
+    }
     held_.erase(thread);
   }
 
@@ -179,6 +215,8 @@ class GateProcess {
   const pid_t tracer_ = getppid();
   const bool preempts_ = take_over_cpu(sched_getcpu(), 2);
   std::map<pid_t, HeldThread> held_;
+  std::set<pid_t> released_;
+  std::map<pid_t, int> vforking_;  // with their stops so far
   uint64_t last_ticket_ = 0;
   uint64_t released_ns_ = 0;  // or when no thread was last held
   uint64_t checked_ns_ = 0;

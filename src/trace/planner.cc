@@ -78,16 +78,20 @@ std::vector<Probe> Planner::plan(const ProcessCode& code, Capacity capacity) {
                 count_addresses(probes), capacity.addresses, uprobe_advice_);
 }
 
-// Only uprobes depend on the main thread.
+// Only uprobes depend on the main thread, and the sampler sees a vfork by itself.
 std::vector<Probe> Planner::hooks_of(const ProcessCode& code, Capacity capacity) {
   std::vector<Probe> hooks;
   for (const uint64_t address : loader_sites_of(code, capacity))
     hooks.push_back({code.loader(), address + code.loader()->bias, 0, role_loader});
-  if (capacity.addresses != SIZE_MAX || !code.may_end_main_thread()) return hooks;
-  for (const LoadedModule& module : code.modules()) {
-    const std::optional<uint64_t> address = thread_exit_of(module, code.loader() == nullptr);
-    if (address && module.holds(*address)) hooks.push_back({&module, *address + module.bias, 0, role_thread_exit});
-  }
+  if (capacity.addresses != SIZE_MAX) return hooks;
+  const auto add = [&](std::string_view name, uint32_t role) {
+    for (const LoadedModule& module : code.modules()) {
+      const std::optional<uint64_t> address = find_hook(module, name, code.loader() == nullptr);
+      if (address && module.holds(*address)) hooks.push_back({&module, *address + module.bias, 0, role});
+    }
+  };
+  if (code.may_end_main_thread()) add("pthread_exit", role_thread_exit);
+  if (code.may_vfork()) add("vfork", role_vfork);
   return hooks;
 }
 
@@ -108,14 +112,13 @@ const SiteFinder& Planner::finder_of(const LoadedModule& module) {
   return finders_.try_emplace(module.module, module.binary(), SectionTable()).first->second;
 }
 
-std::optional<uint64_t> Planner::thread_exit_of(const LoadedModule& module, bool is_static) {
-  constexpr const char* name = "pthread_exit";
-  const auto [entry, is_new] = thread_exits_.try_emplace(module.module);
+std::optional<uint64_t> Planner::find_hook(const LoadedModule& module, std::string_view name, bool is_static) {
+  const auto [entry, is_new] = hooks_.try_emplace({module.module, name});
   if (!is_new) return entry->second;
   process::Binary& binary = module.binary();
   if (!is_static) return entry->second = process::find_export(binary.image(), name);
   for (const symbols::Symbol& symbol : process::read_function_symbols(binary.image(), binary.sections())) {
-    if (symbol.name == std::string_view(name)) entry->second = symbol.start;
+    if (symbol.name == name) entry->second = symbol.start;
   }
   return entry->second;
 }

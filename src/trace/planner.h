@@ -53,7 +53,7 @@ class Planner {
   std::vector<Probe> probes_of(const ProcessCode& code, Detail detail);
   std::vector<uint64_t> loader_sites_of(const ProcessCode& code, Capacity capacity);
   const SiteFinder& finder_of(const LoadedModule& module);
-  std::optional<uint64_t> thread_exit_of(const LoadedModule& module, bool is_static);
+  std::optional<uint64_t> find_hook(const LoadedModule& module, std::string_view name, bool is_static);
   static Matches match_name(const Pattern& pattern, const std::vector<symbols::Symbol>& symbols);
   void add_function(const Pattern& pattern, const symbols::Symbol& symbol, const ProcessCode& code,
                     const LoadedModule& module, ModulePlan& plan);
@@ -69,7 +69,7 @@ class Planner {
   std::map<const process::Module*, std::optional<ModulePlan>> modules_;  // nothing where no pattern matches
   std::map<const process::Module*, SiteFinder> finders_;
   std::map<const process::Module*, std::vector<uint64_t>> calls_to_loader_hook_;
-  std::map<const process::Module*, std::optional<uint64_t>> thread_exits_;
+  std::map<std::pair<const process::Module*, std::string_view>, std::optional<uint64_t>> hooks_;
   bool has_times_ = true;
   bool has_seen_debugger_ = false;
 };

@@ -83,6 +83,8 @@ bool ProcessCode::may_run_programs() const {
 
 bool ProcessCode::may_be_debugger() const { return any_imports({"ptrace"}); }
 
+bool ProcessCode::may_vfork() const { return !loader_ || any_imports({"vfork"}); }
+
 bool ProcessCode::may_end_main_thread() const { return !loader_ || any_imports({"pthread_exit", "thrd_exit"}); }
 
 std::optional<uint64_t> ProcessCode::choice_of(const LoadedModule& module, uint64_t resolver) const {

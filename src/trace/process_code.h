@@ -43,6 +43,7 @@ class ProcessCode {
   bool may_load_code() const;
   bool may_run_programs() const;
   bool may_be_debugger() const;
+  bool may_vfork() const;
   bool may_end_main_thread() const;  // before the others
 
   // What the loader has got from an IFUNC's resolver, as a link-time address, if its own module has asked.

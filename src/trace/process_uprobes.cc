@@ -10,8 +10,6 @@
 namespace unspool::trace {
 namespace {
 
-constexpr uint32_t hook_roles = role_loader | role_thread_exit;
-
 // A probe at the same offset of another file could fall inside an instruction.
 Descriptor open_mapped_file(pid_t tid, const process::MappingInfo& mapping) {
   if (Descriptor file = hold(process::path_of_mapped_file(tid, mapping))) return file;

@@ -86,8 +86,8 @@ void ThreadBreakpoints::take_return(const BreakpointHit& hit, bool waits, std::v
   const uint64_t sp = user.registers[HostArch::sp] - (has_link_register<HostArch> ? 0 : sizeof address);
   uint64_t slot = address;
   if (waits) process::read_memory(tid_, sp, {reinterpret_cast<uint8_t*>(&slot), sizeof slot});
-  const std::vector<AwaitedReturns::Call> ended = awaited_.end(sp, address);
-  for (const AwaitedReturns::Call& call : ended) {
+  const std::vector<AwaitedCall> ended = awaited_.end(sp, address);
+  for (const AwaitedCall& call : ended) {
     if (!call.is_watched || slot != address) continue;
     events.push_back({hit.event.time_ns, hit.event.pid, hit.event.tid});
     events.back().what.emplace<Sampled>().probe = {call.function, role_return, sp, address};

@@ -109,7 +109,8 @@ class TraceEngine final : public capture::Engine {
       run.notes.insert(run.notes.end(), notes.begin(), notes.end());
     const auto has_missed = [this](HoldReason reason) { return gate_ != nullptr && gate_->has_missed(reason); };
     if (is_late_ ||
-        std::ranges::any_of(std::array{hold_new_process, hold_new_thread, hold_loader, hold_leader_exit}, has_missed))
+        std::ranges::any_of(std::array{hold_new_process, hold_new_thread, hold_loader, hold_leader_exit, hold_vfork},
+                            has_missed))
       run.notes.emplace_back("The first calls in new code or processes may be missing: they were probed late.");
     if (has_unprobed_return_ || has_missed(hold_new_return_site))
       run.notes.emplace_back("Some calls that end in a tail call have no time: their return addresses got no probe.");
@@ -227,15 +228,16 @@ class TraceEngine final : public capture::Engine {
   void follow_side_band() {
     std::vector<Event> events;
     side_band_->drain(events);
-    std::ranges::stable_sort(events, {}, &Event::time_ns);
-    for (Event& event : events) {
-      if (std::holds_alternative<capture::Lost>(event.what)) {
-        notes_.insert("Some switches of threads were lost, so times off the CPU may be wrong.");
-        continue;
-      }
-      if (!is_stopped_ && event.pid != 0 && !std::holds_alternative<capture::Switched>(event.what)) follow(event);
-      pending_.push_back(std::move(event));
+    const auto is_loss = [](const Event& event) { return std::holds_alternative<capture::Lost>(event.what); };
+    if (std::erase_if(events, is_loss) > 0)
+      notes_.insert("Some switches of threads were lost, so times off the CPU may be wrong.");
+    std::multimap<uint64_t, const Event*> changes;
+    for (const Event& event : events) {
+      if (!is_stopped_ && event.pid != 0 && !std::holds_alternative<capture::Switched>(event.what))
+        changes.emplace(event.time_ns, &event);
     }
+    for (const auto& [time_ns, event] : changes) follow(*event);
+    std::ranges::move(events, std::back_inserter(pending_));
   }
 
   void follow(const Event& event) {

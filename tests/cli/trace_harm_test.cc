@@ -116,6 +116,12 @@ TEST_P(TracedProgram, HasTheCallsOfItsLibrariesConstructorsCounted) {
   EXPECT_THAT(totals(), ElementsAre(Pair("early", Pair(2, 2)))) << finished;
 }
 
+TEST_P(TracedProgram, HasTheCallsOfVforkedChildrenCounted) {
+  const Finished finished = trace({"-f", "descend"}, {program_, "vforks"});
+  EXPECT_EQ(finished.status, 0);
+  EXPECT_THAT(totals(), ElementsAre(Pair("descend", Pair(5, 5)))) << finished;
+}
+
 TEST_P(TracedProgram, ShowsOnlyItsOwnFrames) {
   const Finished finished = trace({"-f", "libc:usleep"}, {program_, "recurses", "1", "8", "0"});
   EXPECT_THAT(paths({"main"}), ElementsAre(Pair("main;descend;usleep", 1))) << finished;

@@ -100,7 +100,7 @@ def judge(job: Job) -> bool:
         case "record_cgroup_v1":
             advice = (job.results / "refusal.log").read_text()
             return job.has_scenes() and job.expect("under /tmp/v1" in advice, f"advice to use /tmp/v1, not {advice}")
-        case "trace_bpf" | "trace_perf":
+        case "trace_bpf" | "trace_perf" | "trace_slow":
             return judge_trace(job)
         case "stack":
             return judge_stack(job.name, job.read("out"))

@@ -56,6 +56,14 @@ FRAME void pass_return_address(long rounds) {
   }
 }
 
+// After the first, these children have no page fault.
+static void call_in_children_of_vfork(void) {
+  for (volatile int round = 0; round < 5; ++round) {
+    if (vfork() == 0) _exit((int)descend(1, 8, 0));  // NOLINT: the point
+    wait(NULL);
+  }
+}
+
 static int is_attached(void) {
   char status[4096] = "";
   FILE* file = fopen("/proc/thread-self/status", "r");
@@ -105,6 +113,7 @@ int main(int argc, char** argv) {
   const long start_ns = now_ns();
   if (strcmp(name, "churns") == 0) return churn(argv[2]);
   if (strcmp(name, "recurses") == 0) descend(atoi(argv[2]), atoi(argv[3]), atoi(argv[4]));
+  if (strcmp(name, "vforks") == 0) call_in_children_of_vfork();
   if (strcmp(name, "generates") == 0) call_from_generated_code();
   if (strcmp(name, "passes") == 0) pass_return_address(atol(argv[2]));
   if (strcmp(name, "jumps") == 0) {

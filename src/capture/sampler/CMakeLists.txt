@@ -17,7 +17,7 @@ endif()
 add_library(unspool_sampler MODULE
   announced_code.cc child_environment.cc cpu_timer.cc exec_wrappers.cc gate_client.cc
   interrupted_call_${CMAKE_SYSTEM_PROCESSOR}.cc program_kind.cc ring_writer.cc signal_stack.cc thread_wrappers.cc
-  timer_signal.cc waiting_wrappers.cc sampling.cc
+  timer_signal.cc vfork_wrapper.cc waiting_wrappers.cc sampling.cc
   $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}> $<TARGET_OBJECTS:unspool_local>)
 unspool_configure_signal_safe(unspool_sampler)
 target_include_directories(unspool_sampler PRIVATE ${PROJECT_SOURCE_DIR}/include)

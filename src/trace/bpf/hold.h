@@ -8,6 +8,7 @@
  * The functions are global, which makes the verifier check each once and not at each turn of a loop. */
 
 #include "capture/bpf/task.h"
+#include "trace/bpf/define_map.h"
 #include "trace/bpf/gate_messages.h"
 
 enum { spin_turns = 128, wake_up_ns = 20 * 1000, second_chance_ns = 1000 * 1000 };
@@ -38,12 +39,7 @@ struct {
 } keepers SEC(".maps");
 
 /* The threads whose requests the gate has not come to yet. It deletes them. */
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 4096);
-  __type(key, __u32);
-  __type(value, __u32);
-} waiting SEC(".maps");
+DEFINE_MAP(waiting, BPF_MAP_TYPE_HASH, __u32, __u32, 4096);
 
 static __always_inline struct GateState* find_gate(void) {
   const __u32 key = 0;

@@ -5,6 +5,7 @@
 #include "capture/bpf/task.h"
 #include "capture/covered_time.h"
 #include "capture/probe_roles.h"
+#include "trace/bpf/define_map.h"
 #include "trace/bpf/hold.h"
 #include "trace/bpf/messages.h"
 
@@ -17,12 +18,7 @@ struct {
   __uint(max_entries, ring_size);
 } ring SEC(".maps");
 
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(max_entries, 1);
-  __type(key, __u32);
-  __type(value, __u64);
-} lost SEC(".maps");
+DEFINE_MAP(lost, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1);
 
 struct CallPlace {
   __u64 sp;
@@ -40,57 +36,22 @@ struct OpenCall {
 };
 
 /* Calls that never return are forgotten in time. */
-struct {
-  __uint(type, BPF_MAP_TYPE_LRU_HASH);
-  __uint(max_entries, 1 << 16);
-  __type(key, struct CallPlace);
-  __type(value, struct OpenCall);
-} open_calls SEC(".maps");
+DEFINE_MAP(open_calls, BPF_MAP_TYPE_LRU_HASH, struct CallPlace, struct OpenCall, 1 << 16);
 
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(max_entries, calibration_function + 1);
-  __type(key, __u32);
-  __type(value, struct QuickCalls);
-} quick_calls SEC(".maps");
+DEFINE_MAP(quick_calls, BPF_MAP_TYPE_ARRAY, __u32, struct QuickCalls, calibration_function + 1);
 
 /* By thread and function. */
-struct {
-  __uint(type, BPF_MAP_TYPE_LRU_HASH);
-  __uint(max_entries, 1 << 14);
-  __type(key, __u64);
-  __type(value, struct CoveredTime);
-} covered_times SEC(".maps");
+DEFINE_MAP(covered_times, BPF_MAP_TYPE_LRU_HASH, __u64, struct CoveredTime, 1 << 14);
 
 /* How long each thread has been held in all. Calls are timed by a clock that leaves this out. */
-struct {
-  __uint(type, BPF_MAP_TYPE_LRU_HASH);
-  __uint(max_entries, 1 << 14);
-  __type(key, __u32);
-  __type(value, __u64);
-} held_times SEC(".maps");
+DEFINE_MAP(held_times, BPF_MAP_TYPE_LRU_HASH, __u32, __u64, 1 << 14);
 
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 1 << 14);
-  __type(key, __u32);
-  __type(value, struct ProbedProcess);
-} processes SEC(".maps");
+DEFINE_MAP(processes, BPF_MAP_TYPE_HASH, __u32, struct ProbedProcess, 1 << 14);
 
 /* For each task that has asked for probes, a number that changes with an exec and when its id is used again. */
-struct {
-  __uint(type, BPF_MAP_TYPE_LRU_HASH);
-  __uint(max_entries, 1 << 14);
-  __type(key, __u32);
-  __type(value, __u64);
-} known_tasks SEC(".maps");
+DEFINE_MAP(known_tasks, BPF_MAP_TYPE_LRU_HASH, __u32, __u64, 1 << 14);
 
-struct {
-  __uint(type, BPF_MAP_TYPE_LRU_HASH);
-  __uint(max_entries, 1 << 14);
-  __type(key, struct ReturnSite);
-  __type(value, struct ReturnSiteState);
-} return_sites SEC(".maps");
+DEFINE_MAP(return_sites, BPF_MAP_TYPE_LRU_HASH, struct ReturnSite, struct ReturnSiteState, 1 << 14);
 
 struct Report {
   struct HitMessage hit;
@@ -286,11 +247,10 @@ static __always_inline int take_hit(void* context) {
   const __u32 roles = cookie.parts.roles;
   hit->function = cookie.parts.function;
   hit->roles = roles;
-  if (roles & (role_loader | role_thread_exit)) {
-    if (roles & role_loader || hit->tid == hit->pid)
-      hold_for(hit, roles & role_loader ? hold_loader : hold_leader_exit);
-    return 0;
-  }
+  if (roles & role_loader) hold_for(hit, hold_loader);
+  if (roles & role_thread_exit && hit->tid == hit->pid) hold_for(hit, hold_leader_exit);
+  if (roles & role_vfork) hold_for(hit, hold_vfork);
+  if (roles & hook_roles) return 0;
 
   hit->sp = register_at(context, settings.copier.sp_index);
   report.entry = register_at(context, settings.pc_index);
@@ -344,7 +304,7 @@ static __always_inline int is_new(struct task_struct* task, __u32 id) {
 
 /* After a fork or an exec, a process cannot make a call without a page fault. */
 SEC("perf_event")
-int on_page_fault(void* context) {
+int on_page_fault(__attribute__((unused)) void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   const struct bpf_pidns_info numbers = numbers_of(task, &settings.copier);
   const __u64 ids = (__u64)numbers.tgid << 32 | numbers.pid;
