@@ -35,11 +35,21 @@ function(unspool_precompile_headers target)
   endif()
 endfunction()
 
-# One folder of the tool, as the static library unspool_NAME.
-function(unspool_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 LAYER "" "" "SOURCES;USES")
-  add_library(unspool_${name} STATIC ${LAYER_SOURCES})
+# The current folder's sources, without those that are named after another processor.
+function(unspool_list_sources result)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  set(others x86_64 aarch64 riscv64)
+  list(REMOVE_ITEM others ${CMAKE_SYSTEM_PROCESSOR})
+  list(JOIN others | others)
+  list(FILTER sources EXCLUDE REGEX "_(${others})\\.cc$")
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# unspool_folder(NAME LIBRARY...): the current folder of the tool, as the static library unspool_NAME.
+function(unspool_folder name)
+  unspool_list_sources(sources)
+  add_library(unspool_${name} STATIC ${sources})
   unspool_configure(unspool_${name})
   unspool_precompile_headers(unspool_${name})
-  target_link_libraries(unspool_${name} PUBLIC ${LAYER_USES})
+  target_link_libraries(unspool_${name} PUBLIC ${ARGN})
 endfunction()

@@ -1,11 +1,11 @@
 // Call frame information. The parts: the section's address and format; the section; a DWARF expression.
 
-#include "base/cursor.h"
 #include "input.h"
-#include "tables/find_row.h"
-#include "tables/frame_table.h"
-#include "tables/list_rows.h"
+#include "unwind/bytes/cursor.h"
 #include "unwind/row_evaluation.h"
+#include "unwind/tables/find_row.h"
+#include "unwind/tables/frame_table.h"
+#include "unwind/tables/list_rows.h"
 
 namespace unspool::fuzz {
 namespace {

@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
-#include "arch/architectures.h"
-#include "arch/path_to_jump.h"
-#include "arch/registers.h"
-#include "base/cursor.h"
 #include "input.h"
+#include "unwind/arch/architectures.h"
+#include "unwind/arch/path_to_jump.h"
+#include "unwind/arch/registers.h"
+#include "unwind/bytes/cursor.h"
 
 namespace unspool::fuzz {
 namespace {

@@ -1,36 +1,36 @@
 // An ELF file: its links to debug files, its symbols and stubs, and the lookup of its unwind rules.
 
+#include "binary/binary.h"
+#include "binary/decompress.h"
+#include "binary/elf_file.h"
+#include "binary/plt.h"
 #include "input.h"
-#include "process/binary.h"
-#include "process/decompress.h"
-#include "symbols/elf_file.h"
-#include "symbols/plt.h"
 
 namespace unspool::fuzz {
 namespace {
 
-void read_as_debug_file(const symbols::ElfFile& file) {
+void read_as_debug_file(const binary::ElfFile& file) {
   file.debug_link();
   file.supplement_link();
-  if (const Section info = file.debug_section("info"); process::is_compressed(info)) process::decompress(info);
-  const std::optional<symbols::ElfFile> inner = file.has_mini_debug_info() ? file.mini_debug_info() : std::nullopt;
-  symbols::SymbolTable(nullptr, inner ? inner->sections : file.sections).find(0x400);
+  if (const Section info = file.debug_section("info"); binary::is_compressed(info)) binary::decompress(info);
+  const std::optional<binary::ElfFile> inner = file.has_mini_debug_info() ? file.mini_debug_info() : std::nullopt;
+  binary::SymbolTable(nullptr, inner ? inner->sections : file.sections).find(0x400);
 }
 
-void look_up(process::Binary& binary, const symbols::SymbolTable& table, uint64_t address) {
-  if (const symbols::Symbol* symbol = table.find(address)) touch(symbol->name);
+void look_up(binary::Binary& binary, const binary::SymbolTable& table, uint64_t address) {
+  if (const binary::Symbol* symbol = table.find(address)) touch(symbol->name);
   binary.function_start(address);
   Row row;
-  binary.find_row(address, row, process::TablePreference::sframe_first);
+  binary.find_row(address, row, binary::TablePreference::sframe_first);
   binary.find_row(address, row);
 }
 
-void read_as_binary(process::Binary& binary) {
+void read_as_binary(binary::Binary& binary) {
   binary.has_code();
   binary.why_sframe_is_ignored();
-  process::find_export(binary.image(), "choose");
-  const symbols::SymbolTable table(binary);
-  for (const symbols::Symbol& stub : symbols::find_plt_stubs(binary, table)) touch(stub.name);
+  binary::find_export(binary.image(), "choose");
+  const binary::SymbolTable table(binary);
+  for (const binary::Symbol& stub : binary::find_plt_stubs(binary, table)) touch(stub.name);
   const std::vector<uint64_t> starts = table.starts_of("choose");
   for (const uint64_t start : starts) look_up(binary, table, start);
 
@@ -50,8 +50,8 @@ void read_as_binary(process::Binary& binary) {
 void fuzz(Input& input) {
   const Region& whole = input.whole();
   const auto bytes = std::make_shared<FileBytes>(std::vector(whole.data, whole.data + whole.size));
-  if (const std::optional<symbols::ElfFile> file = symbols::ElfFile::of(bytes, "input")) read_as_debug_file(*file);
-  process::Binary binary(bytes, "input");
+  if (const std::optional<binary::ElfFile> file = binary::ElfFile::of(bytes, "input")) read_as_debug_file(*file);
+  binary::Binary binary(bytes, "input");
   read_as_binary(binary);
 }
 

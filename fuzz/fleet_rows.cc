@@ -1,14 +1,14 @@
 // A store's rows, up to the profile that they make. The parts: modules; frames; stacks; packed stacks; totals; samples.
 
-#include "fleet/packed_stack.h"
-#include "fleet/row_binary.h"
-#include "fleet/totals.h"
 #include "input.h"
+#include "store/fleet/packed_stack.h"
+#include "store/fleet/row_binary.h"
+#include "store/fleet/totals.h"
 
 namespace unspool::fuzz {
 namespace {
 
-using namespace fleet;
+using namespace store;
 
 template <class Row>
 std::vector<Row> next_rows(Input& input) {

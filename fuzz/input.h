@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/region.h"
 #include "support/failure.h"
+#include "unwind/bytes/region.h"
 
 namespace unspool::fuzz {
 

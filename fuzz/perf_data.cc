@@ -4,15 +4,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "capture/perf_data/chain_rewriter.h"
-#include "capture/perf_data/event_reader.h"
 #include "input.h"
+#include "sources/perf_data/chain_rewriter.h"
+#include "sources/perf_data/event_reader.h"
 
 namespace unspool::fuzz {
 namespace {
 
-using namespace capture;
-using namespace capture::perf_data;
+using namespace sources;
+using namespace sources::perf_data;
 
 void read_events(File& file) {
   EventReader reader(file, "");

@@ -1,6 +1,6 @@
 // SFrame. The parts: the section's address; the section.
 
-#include "tables/sframe.h"
+#include "unwind/tables/sframe.h"
 
 #include "input.h"
 

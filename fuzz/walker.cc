@@ -5,12 +5,12 @@
 
 #include <memory>
 
-#include "arch/architectures.h"
-#include "base/cursor.h"
 #include "input.h"
-#include "tables/find_row.h"
-#include "tables/frame_table.h"
+#include "unwind/arch/architectures.h"
+#include "unwind/bytes/cursor.h"
 #include "unwind/rule_cache.h"
+#include "unwind/tables/find_row.h"
+#include "unwind/tables/frame_table.h"
 
 namespace unspool::fuzz {
 namespace {

@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
@@ -9,25 +10,32 @@ function(unspool_configure_test target)
   target_compile_options(${target} PRIVATE -O0)
 endfunction()
 
-# One folder's tests, as the executable NAME_test. USES may name `rapidcheck`.
+# unspool_test(NAME LIBRARY...): the current folder's sources, as the executable NAME_test. SOURCES names fewer.
 function(unspool_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 TEST "" "" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 TEST "" "" "SOURCES")
+  if(NOT TEST_SOURCES)
+    file(GLOB TEST_SOURCES CONFIGURE_DEPENDS *.cc)
+  endif()
   add_executable(${name}_test ${TEST_SOURCES})
   unspool_configure_test(${name}_test)
-  target_link_libraries(${name}_test PRIVATE ${TEST_USES} unspool_harness GTest::gmock_main)
+  target_link_libraries(${name}_test PRIVATE ${TEST_UNPARSED_ARGUMENTS} unspool_harness GTest::gmock_main)
   target_precompile_headers(${name}_test REUSE_FROM unspool_harness)
+  add_dependencies(${name}_test unspool_tool)
   gtest_discover_tests(${name}_test TEST_PREFIX ${name}. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
     PROPERTIES TIMEOUT 300 ENVIRONMENT DEBUGINFOD_URLS=)
 endfunction()
 
 add_subdirectory(harness)
+add_subdirectory(programs)
 
-file(GLOB lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
-list(REMOVE_ITEM lists harness/CMakeLists.txt)
-if(UNSPOOL_SANITIZE)
-  list(REMOVE_ITEM lists packaging/CMakeLists.txt)
-endif()
-foreach(list ${lists})
-  cmake_path(GET list PARENT_PATH folder)
+# These mirror src/.
+foreach(folder unwind library support binary target profile symbols sources collect store report agent audit cli)
   add_subdirectory(${folder})
 endforeach()
+
+# These test the whole.
+add_subdirectory(layering)
+add_subdirectory(limits)
+if(NOT UNSPOOL_SANITIZE)
+  add_subdirectory(packaging)
+endif()

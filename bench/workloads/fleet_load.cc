@@ -13,12 +13,12 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "fleet/clickhouse.h"
-#include "fleet/http.h"
-#include "fleet/packed_stack.h"
-#include "fleet/row_binary.h"
+#include "store/clickhouse/clickhouse.h"
+#include "store/clickhouse/http.h"
+#include "store/fleet/packed_stack.h"
+#include "store/fleet/row_binary.h"
 
-namespace unspool::fleet {
+namespace unspool::store {
 namespace {
 
 constexpr uint32_t windows = 360;
@@ -179,10 +179,10 @@ void load(const std::vector<std::string>& arguments) {
 }
 
 }  // namespace
-}  // namespace unspool::fleet
+}  // namespace unspool::store
 
 int main(int count, char** arguments) try {
-  unspool::fleet::load({arguments + 1, arguments + count});
+  unspool::store::load({arguments + 1, arguments + count});
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "fleet_load: %s\n", error.what());

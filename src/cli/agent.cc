@@ -1,9 +1,9 @@
-#include "fleet/agent.h"
+#include "agent/agent.h"
 
 #include <sys/utsname.h>
 
 #include "cli/stores.h"
-#include "fleet/clickhouse.h"
+#include "store/clickhouse/clickhouse.h"
 #include "support/failure.h"
 
 namespace unspool::cli {
@@ -12,7 +12,7 @@ namespace {
 constexpr uint64_t megabyte = 1'000'000;
 
 struct Options {
-  fleet::AgentOptions agent;
+  agent::AgentOptions agent;
   uint64_t frequency_hz = agent.frequency_hz;
   uint64_t most_megabytes = agent.most_bytes / megabyte;
   std::optional<std::string> cgroup;
@@ -23,10 +23,10 @@ struct Options {
 };
 
 int run(const Options& options) {
-  fleet::AgentOptions agent = options.agent;
+  agent::AgentOptions agent = options.agent;
   if (agent.store.empty()) throw Failure("name a file for the samples, as in 'unspool agent --store agent.db'");
   if (options.cgroup == "") throw Failure("--cgroup is empty; leave it out to sample the whole machine");
-  if (!agent.url.empty() && !fleet::is_url(agent.url))
+  if (!agent.url.empty() && !store::is_url(agent.url))
     throw Failure("--ship needs a URL that starts with http:// or https://");
   for (const std::string& label : options.labels) {
     const auto [key, value] = split_label(label, "--label");
@@ -44,7 +44,7 @@ int run(const Options& options) {
   agent.ship_interval_ns = options.ship_interval_ns.value_or(0);
   if (agent.window_ns < 100 * millisecond || agent.window_ns > 600 * second)
     throw Failure("--window must be from 100ms to 10m");
-  fleet::run_agent(agent, print_warning);
+  agent::run_agent(agent, print_warning);
   return exit_success;
 }
 
@@ -52,7 +52,7 @@ int run(const Options& options) {
 
 Action define_agent(Command command) {
   const auto options = std::make_shared<Options>();
-  fleet::AgentOptions& agent = options->agent;
+  agent::AgentOptions& agent = options->agent;
   command.text("--store", "FILE", agent.store, "Where the samples are kept; it is made if need be");
   command.text("--cgroup", "DIR", options->cgroup, "Sample this cgroup, and not the whole machine");
   command.number("-F,--frequency", "HZ", options->frequency_hz, 1, 10'000,

@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "check/check_paths.h"
+#include "audit/check/check_paths.h"
 #include "cli/command.h"
 #include "support/failure.h"
 

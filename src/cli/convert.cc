@@ -3,9 +3,9 @@
 #include <memory>
 #include <string>
 
-#include "capture/perf_data/chain_converter.h"
 #include "cli/command.h"
 #include "cli/input.h"
+#include "collect/chain_converter.h"
 #include "support/failure.h"
 #include "support/text.h"
 
@@ -33,7 +33,7 @@ int run(const Options& options) {
   require_other_file(options.input, options.output);
   if (options.output == "-") throw Failure("the result cannot go to standard output; name a file with -o");
   if (wants_perf_data(options)) {
-    const capture::perf_data::Converted converted =
+    const collect::Converted converted =
         convert_to_chains(options.input.path, import_options(options.input), options.output);
     print_notes(converted.notes);
     fmt::print(stderr, "Wrote {} to {}, {} with a complete stack\n", samples_text(converted.samples),

@@ -9,10 +9,10 @@
 #include <optional>
 #include <utility>
 
-#include "fleet/clickhouse.h"
-#include "profile/recording_reader.h"
-#include "profile/recording_writer.h"
 #include "profile/sample_merger.h"
+#include "store/clickhouse/clickhouse.h"
+#include "store/recording/recording_reader.h"
+#include "store/recording/recording_writer.h"
 #include "support/failure.h"
 #include "support/path_claim.h"
 #include "support/privilege.h"
@@ -22,7 +22,7 @@
 namespace unspool::cli {
 namespace {
 
-namespace perf_data = capture::perf_data;
+namespace perf_data = sources::perf_data;
 
 // Ctrl-C reaches perf at the other end of a pipe too, and it then ends the stream. A second one ends us.
 void outlast_one_interrupt(const std::string& path) {
@@ -64,9 +64,9 @@ class NamedImport {
     return kernel_->find(address);
   }
 
-  const perf_data::ImportOptions options_;
-  perf_data::File file_;
-  perf_data::Importer importer_;
+  const collect::ImportOptions options_;
+  sources::perf_data::File file_;
+  collect::Importer importer_;
   std::optional<symbols::RecordedKernel> kernel_;
   Naming naming_;
 };
@@ -81,16 +81,16 @@ void define_perf_data_options(Command& command, InputOptions& options) {
   define_debug_folders(command, options.names);
 }
 
-perf_data::ImportOptions import_options(const InputOptions& options) {
+collect::ImportOptions import_options(const InputOptions& options) {
   if (std::error_code ignored; !options.sysroot.empty() && !std::filesystem::is_directory(options.sysroot, ignored)) {
     throw Failure("--sysroot '{}' is not a folder", options.sysroot);
   }
-  return {options.event, options.sysroot, {.tables = process::table_preference_of(options.unwind)}};
+  return {options.event, options.sysroot, {.tables = binary::table_preference_of(options.unwind)}};
 }
 
 profile::Profile open_profile(const InputOptions& options, bool will_show_notes) {
-  const bool is_perf_data = !fleet::is_url(options.path) && perf_data::is_perf_data(options.path);
-  const std::unique_ptr<fleet::Store> store = is_perf_data ? nullptr : open_store(options.path);
+  const bool is_perf_data = !store::is_url(options.path) && sources::perf_data::is_perf_data(options.path);
+  const std::unique_ptr<store::Store> store = is_perf_data ? nullptr : open_store(options.path);
   if (!is_perf_data && (!options.event.empty() || !options.sysroot.empty() || options.unwind != "auto")) {
     throw Failure("--event, --sysroot and --unwind are for a perf.data, and '{}' is already unwound",
                   store ? store->name() : options.path);
@@ -105,7 +105,7 @@ profile::Profile open_profile(const InputOptions& options, bool will_show_notes)
                   options.path);
   }
   if (!is_perf_data) {
-    profile::Profile profile = profile::read_recording(options.path);
+    profile::Profile profile = store::read_recording(options.path);
     if (!options.names.debug_folders.empty()) Naming(options.names).finish(profile, {});
     return profile;
   }
@@ -122,7 +122,7 @@ profile::Profile open_profile(const InputOptions& options, bool will_show_notes)
 uint64_t import_to_recording(const InputOptions& options, const std::string& output) {
   constexpr size_t samples_per_commit = 100'000;
   const PathClaim claim(output, "choose another path with -o");
-  profile::RecordingWriter writer(output);
+  store::RecordingWriter writer(output);
   outlast_one_interrupt(options.path);
   NamedImport import(options);
   uint64_t samples = 0;
@@ -138,7 +138,7 @@ uint64_t import_to_recording(const InputOptions& options, const std::string& out
   writer.publish();
   writer.close();
   import.finish_names();
-  profile::replace_names(output, import.profile());
+  store::replace_names(output, import.profile());
   print_notes(import.profile().run.notes);
   return samples;
 }

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "capture/perf_data/importer.h"
 #include "cli/command.h"
 #include "cli/stores.h"
+#include "collect/importer.h"
 #include "profile/profile.h"
 
 namespace unspool::cli {
@@ -31,7 +31,7 @@ profile::Profile open_profile(const InputOptions& options, bool will_show_notes 
 // Writes a perf.data's samples to a recording, and its notes to standard error. Returns the number of samples.
 uint64_t import_to_recording(const InputOptions& options, const std::string& output);
 
-capture::perf_data::ImportOptions import_options(const InputOptions& options);
+collect::ImportOptions import_options(const InputOptions& options);
 void print_notes(const std::vector<std::string>& notes);
 
 // Throws Failure if writing `output` would destroy the input.

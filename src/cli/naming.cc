@@ -33,12 +33,12 @@ Naming::Naming(const NameOptions& options, symbols::FrameNamer::FindKernelFuncti
       namer_(std::in_place, Files::unidentified, std::move(kernel)),
       generated_code_(root) {}
 
-void Naming::name_new_frames(profile::Builder& builder, std::span<const process::Origin> origins) {
+void Naming::name_new_frames(profile::Builder& builder, std::span<const binary::Origin> origins) {
   namer_->name_new_frames(builder, origins);
   generated_code_.watch(origins);
 }
 
-void Naming::finish(profile::Profile& profile, std::span<const process::Origin> origins,
+void Naming::finish(profile::Profile& profile, std::span<const binary::Origin> origins,
                     std::optional<uint64_t> start_ns) {
   namer_.reset();
   generated_code_.name_frames(profile, origins, start_ns, print_warning);

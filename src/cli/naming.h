@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "binary/file_finder.h"
 #include "cli/command.h"
-#include "symbols/file_finder.h"
 #include "symbols/frame_namer.h"
 #include "symbols/generated_code.h"
 
@@ -30,13 +30,13 @@ class Naming {
   explicit Naming(const NameOptions& options);
   Naming(const NameOptions& options, symbols::FrameNamer::FindKernelFunction kernel, const std::string& root);
 
-  void name_new_frames(profile::Builder& builder, std::span<const process::Origin> origins);
-  void finish(profile::Profile& profile, std::span<const process::Origin> origins,
+  void name_new_frames(profile::Builder& builder, std::span<const binary::Origin> origins);
+  void finish(profile::Profile& profile, std::span<const binary::Origin> origins,
               std::optional<uint64_t> start_ns = {});
 
  private:
   bool deferred_;
-  symbols::FileFinder finder_;
+  binary::FileFinder finder_;
   std::optional<symbols::FrameNamer> namer_;
   symbols::GeneratedCode generated_code_;
 };

@@ -28,7 +28,7 @@ struct Options {
   std::vector<std::string> command;
 };
 
-void print_stats(const capture::RecordResult& result) {
+void print_stats(const collect::RecordResult& result) {
   rusage usage = {};
   getrusage(RUSAGE_SELF, &usage);
   fmt::print(stderr, "stats: unwind_ns_per_sample {}\n",
@@ -47,11 +47,11 @@ int run(const Options& options) {
         "1234'");
   }
   const std::string output = recording_path(options.output);
-  const capture::RecordResult result = record_and_report(
+  const collect::RecordResult result = record_and_report(
       {{options.command, static_cast<pid_t>(options.pid), options.cgroup, options.whole_machine, options.duration_ns},
        output,
        {options.engine, static_cast<uint32_t>(options.frequency_hz), options.off_cpu,
-        process::table_preference_of(options.unwind), options.unwind == "fp"}},
+        binary::table_preference_of(options.unwind), options.unwind == "fp"}},
       options.names);
   if (options.stats) print_stats(result);
   return result.exit_status;

@@ -9,11 +9,11 @@
 #include <functional>
 #include <utility>
 
-#include "profile/recording_reader.h"
-#include "profile/recording_writer.h"
-#include "profile/schema.h"
-#include "profile/sqlite_header.h"
 #include "report/report.h"
+#include "store/recording/recording_reader.h"
+#include "store/recording/recording_writer.h"
+#include "store/recording/schema.h"
+#include "store/sqlite/sqlite_header.h"
 #include "support/clock.h"
 #include "support/failure.h"
 #include "support/path_claim.h"
@@ -23,8 +23,8 @@ namespace unspool::cli {
 namespace {
 
 bool is_recording_or_empty(const std::string& path) {
-  const profile::SqliteHeader header(path);
-  return header.is_empty() || (header.is_sqlite() && header.application_id() == profile::schema::application_id);
+  const store::SqliteHeader header(path);
+  return header.is_empty() || (header.is_sqlite() && header.application_id() == store::schema::application_id);
 }
 
 bool exists(const std::string& path) {
@@ -47,7 +47,7 @@ struct PagePath {
 };
 
 // Samples of CPU time say little of a target that has mostly waited.
-bool has_mostly_waited(const capture::RecordOptions& options, const capture::RecordResult& result,
+bool has_mostly_waited(const collect::RecordOptions& options, const collect::RecordResult& result,
                        const profile::Run& run) {
   if (run.trace || options.sampling.off_cpu || (options.target.command.empty() && options.target.pid == 0))
     return false;
@@ -65,17 +65,17 @@ std::string recording_path(const std::optional<std::string>& named) {
   return path;
 }
 
-capture::RecordResult record_and_report(const capture::RecordOptions& options, const NameOptions& names) {
+collect::RecordResult record_and_report(const collect::RecordOptions& options, const NameOptions& names) {
   report::check_writable(options.output);
   report::check_writable(PagePath(options.output).chosen);
   const PathClaim claim(options.output, "choose another path with -o");
   Naming naming(names);
-  capture::RecordResult result = capture::record(options, std::bind_front(&Naming::name_new_frames, &naming));
+  collect::RecordResult result = collect::record(options, std::bind_front(&Naming::name_new_frames, &naming));
   malloc_trim(0);
-  profile::Profile profile = profile::read_recording(options.output);
+  profile::Profile profile = store::read_recording(options.output);
   if (profile.run.trace && profile.run.trace->functions.empty()) throw Failure("{}", fmt::join(profile.run.notes, " "));
   naming.finish(profile, std::exchange(result.origins, {}), result.start_ns);
-  profile::replace_names(options.output, profile);
+  store::replace_names(options.output, profile);
   const PagePath page(options.output);  // only now, as the command may have made a file there
   report::save_html(profile, page.chosen);
   report::print_summary(profile, stderr);

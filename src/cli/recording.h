@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "capture/recorder.h"
 #include "cli/naming.h"
+#include "collect/recorder.h"
 
 namespace unspool::cli {
 
@@ -12,6 +12,6 @@ namespace unspool::cli {
 std::string recording_path(const std::optional<std::string>& named);
 
 // Records, saves the page beside the recording, and prints the summary.
-capture::RecordResult record_and_report(const capture::RecordOptions& options, const NameOptions& names);
+collect::RecordResult record_and_report(const collect::RecordOptions& options, const NameOptions& names);
 
 }  // namespace unspool::cli

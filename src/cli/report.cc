@@ -7,9 +7,9 @@
 
 #include "cli/command.h"
 #include "cli/input.h"
-#include "fleet/totals.h"
-#include "profile/baseline.h"
-#include "report/filter.h"
+#include "profile/query/baseline.h"
+#include "profile/query/filter.h"
+#include "store/fleet/totals.h"
 #include "support/failure.h"
 
 namespace unspool::cli {
@@ -22,22 +22,22 @@ struct Options {
   std::string format = "summary";
   std::string output;
   report::Options report;
-  report::Filter filter;
+  profile::Filter filter;
   bool no_inline = false;
 };
 
 profile::Profile open_filtered(const InputOptions& input, const Options& options, bool will_show_notes) {
   profile::Profile profile = open_profile(input, will_show_notes);
-  if (profile.run.engine == fleet::engine_name &&
+  if (profile.run.engine == store::engine_name &&
       (options.filter.from_ns || options.filter.to_ns || options.filter.pid != 0)) {
     throw Failure("--from, --to and --pid are for a recording; in a store, choose with --since, --until and --where");
   }
-  report::apply_filter(profile, options.filter, input.path);
-  if (options.no_inline) report::drop_inlined_calls(profile);
+  profile::apply_filter(profile, options.filter, input.path);
+  if (options.no_inline) profile::drop_inlined_calls(profile);
   return profile;
 }
 
-void define_filters(Command& command, report::Filter& filter) {
+void define_filters(Command& command, profile::Filter& filter) {
   command.number("-p,--pid", "PID", filter.pid, 1, UINT32_MAX, "Only the samples of this process");
   command.text("--thread", "TID|REGEX", filter.thread, "Only those of this thread, or of threads with such a name");
   command.moment("--from", filter.from_ns, "Only those from this long after the start, such as 1.5s");
@@ -51,7 +51,7 @@ void define_filters(Command& command, report::Filter& filter) {
 int run(const Options& options) {
   const bool has_base = options.base || options.base_query.is_given();
   report::check_options(options.format, options.report, has_base);
-  report::check_filter(options.filter);
+  profile::check_filter(options.filter);
   InputOptions base = options.input;
   base.path = options.base.value_or(options.input.path);
   base.query = with_defaults(options.base_query, options.input.query);

@@ -1,8 +1,8 @@
 #include <memory>
 
-#include "capture/thread_stacks.h"
 #include "cli/command.h"
 #include "cli/naming.h"
+#include "collect/thread_stacks.h"
 #include "report/report.h"
 #include "support/failure.h"
 
@@ -21,11 +21,11 @@ Action define_stack(Command command) {
   return [options] {
     if (options->pid == 0) throw Failure("name a process, as in 'unspool stack 1234'");
     Naming naming(options->names);
-    const auto name_frames = [&](profile::Builder& builder, std::span<const process::Origin> origins) {
+    const auto name_frames = [&](profile::Builder& builder, std::span<const binary::Origin> origins) {
       naming.name_new_frames(builder, origins);
       naming.finish(builder.profile(), origins);
     };
-    report::print_thread_listing(capture::take_thread_stacks(static_cast<pid_t>(options->pid), name_frames), stdout);
+    report::print_thread_listing(collect::take_thread_stacks(static_cast<pid_t>(options->pid), name_frames), stdout);
     return exit_success;
   };
 }

@@ -4,9 +4,9 @@
 #include <tuple>
 
 #include "cli/stores.h"
-#include "fleet/clickhouse.h"
-#include "report/numbers.h"
+#include "store/clickhouse/clickhouse.h"
 #include "support/failure.h"
+#include "support/numbers.h"
 
 namespace unspool::cli {
 namespace {
@@ -18,19 +18,19 @@ struct Options {
 };
 
 void list(const Options& options) {
-  const std::unique_ptr<fleet::Store> store = open_store(options.store);
+  const std::unique_ptr<store::Store> store = open_store(options.store);
   if (!store) throw Failure("'{}' is not an agent's store; 'unspool report' reads other files", options.store);
-  const fleet::Query query = make_query(options.query, options.store);
-  std::vector<fleet::Holding> holdings = store->list(query);
+  const store::Query query = make_query(options.query, options.store);
+  std::vector<store::Holding> holdings = store->list(query);
   if (holdings.empty())
     return fmt::print(stderr, "{} holds no samples{}\n", printable(store->name()), printable(describe(query)));
-  std::ranges::sort(holdings, [](const fleet::Holding& a, const fleet::Holding& b) {
+  std::ranges::sort(holdings, [](const store::Holding& a, const store::Holding& b) {
     return std::tie(a.key, b.samples, a.value) < std::tie(b.key, a.samples, b.value);
   });
   fmt::print("{:>15}  {:<19}  {:<19}  Where\n", "Samples", "Since", "Until");
   for (const auto& [key, value, samples, first, last] : holdings) {
-    fmt::print("{:>15}  {}  {}  {}={}\n", report::with_commas(samples), local_time(first), local_time(last),
-               printable(key), printable(value));
+    fmt::print("{:>15}  {}  {}  {}={}\n", with_commas(samples), local_time(first), local_time(last), printable(key),
+               printable(value));
   }
 }
 
@@ -40,8 +40,8 @@ int run(const Options& options) {
     list(options);
     return exit_success;
   }
-  if (!fleet::is_url(options.store)) throw Failure("--create is for a URL; an agent makes its own file");
-  const std::unique_ptr<fleet::ClickHouse> server = fleet::ClickHouse::open(options.store);
+  if (!store::is_url(options.store)) throw Failure("--create is for a URL; an agent makes its own file");
+  const std::unique_ptr<store::ClickHouse> server = store::ClickHouse::open(options.store);
   server->create();
   fmt::print(stderr, "{} is ready\n", printable(server->name()));
   return exit_success;

@@ -6,34 +6,34 @@
 #include <algorithm>
 #include <set>
 
-#include "fleet/central_namer.h"
-#include "fleet/clickhouse.h"
-#include "fleet/local_store.h"
-#include "fleet/totals.h"
+#include "agent/central_namer.h"
+#include "store/agent_file/local_store.h"
+#include "store/clickhouse/clickhouse.h"
+#include "store/fleet/totals.h"
 #include "support/clock.h"
 #include "support/failure.h"
 
 namespace unspool::cli {
 namespace {
 
-void name_unfinished_frames(fleet::Totals& totals, const NameOptions& names) {
-  symbols::FileFinder finder(names.debug_folders, print_warning);
-  const auto place = [](const fleet::FrameRow& row) { return std::pair(row.module, row.level == fleet::final); };
+void name_unfinished_frames(store::Totals& totals, const NameOptions& names) {
+  binary::FileFinder finder(names.debug_folders, print_warning);
+  const auto place = [](const store::FrameRow& row) { return std::pair(row.module, row.level == store::final); };
   std::ranges::sort(totals.frames, {}, place);
-  for (const fleet::ModuleRow& module : totals.modules) {
+  for (const store::ModuleRow& module : totals.modules) {
     const auto frames = std::ranges::equal_range(totals.frames, std::pair(module.key, false), {}, place);
-    if (!frames.empty()) fleet::name_frames(module, frames, finder);
+    if (!frames.empty()) agent::name_frames(module, frames, finder);
   }
 }
 
-std::optional<std::string> note_on_unnamed_modules(const fleet::Totals& totals) {
+std::optional<std::string> note_on_unnamed_modules(const store::Totals& totals) {
   constexpr size_t most_shown = 5;
   std::set<uint64_t> keys;
-  for (const fleet::FrameRow& frame : totals.frames) {
-    if (frame.level == fleet::unnamed) keys.insert(frame.module);
+  for (const store::FrameRow& frame : totals.frames) {
+    if (frame.level == store::unnamed) keys.insert(frame.module);
   }
   std::vector<std::string_view> names;
-  for (const fleet::ModuleRow& module : totals.modules) {
+  for (const store::ModuleRow& module : totals.modules) {
     const std::string_view name = base_name(module.path);
     if (keys.contains(module.key) && std::ranges::count(names, name) == 0) names.push_back(name);
   }
@@ -75,17 +75,17 @@ std::pair<std::string, std::string> split_label(const std::string& text, const c
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
-std::unique_ptr<fleet::Store> open_store(const std::string& path, bool to_write) {
-  using Access = profile::Database::Access;
-  if (fleet::is_url(path)) return fleet::ClickHouse::open(path);
-  if (!fleet::LocalStore::is_store(path)) return nullptr;
-  return std::make_unique<fleet::LocalStore>(path, to_write ? Access::write : Access::read, print_warning);
+std::unique_ptr<store::Store> open_store(const std::string& path, bool to_write) {
+  using Access = store::Database::Access;
+  if (store::is_url(path)) return store::ClickHouse::open(path);
+  if (!store::LocalStore::is_store(path)) return nullptr;
+  return std::make_unique<store::LocalStore>(path, to_write ? Access::write : Access::read, print_warning);
 }
 
-fleet::Query make_query(const QueryOptions& options, const std::string& path) {
+store::Query make_query(const QueryOptions& options, const std::string& path) {
   constexpr uint32_t hour = 3600;
   const uint32_t end = options.until.value_or(now_ns(CLOCK_REALTIME) / second);
-  fleet::Query query = {options.since.value_or(fleet::is_url(path) ? end - std::min(end, hour) : 0),
+  store::Query query = {options.since.value_or(store::is_url(path) ? end - std::min(end, hour) : 0),
                         options.until.value_or(UINT32_MAX)};
   if (query.from >= query.to)
     throw Failure("--since, {}, is not before --until, {}", local_time(query.from), local_time(query.to));
@@ -98,7 +98,7 @@ fleet::Query make_query(const QueryOptions& options, const std::string& path) {
 
 std::string local_time(uint32_t unix_time) { return fmt::format("{:%Y-%m-%dT%H:%M:%S}", fmt::localtime(unix_time)); }
 
-std::string describe(const fleet::Query& query) {
+std::string describe(const store::Query& query) {
   std::string text;
   if (query.from != 0) text += " since " + local_time(query.from);
   if (query.to != UINT32_MAX) text += " until " + local_time(query.to);
@@ -106,16 +106,16 @@ std::string describe(const fleet::Query& query) {
   return text;
 }
 
-profile::Profile read_store(fleet::Store& store, const std::string& path, const QueryOptions& options,
+profile::Profile read_store(store::Store& store, const std::string& path, const QueryOptions& options,
                             const NameOptions& names) {
-  const fleet::Query query = make_query(options, path);
-  fleet::Totals totals = store.add_up(query);
+  const store::Query query = make_query(options, path);
+  store::Totals totals = store.add_up(query);
   if (totals.counts.empty()) {
     throw Failure("{} holds no samples{}; 'unspool store' lists what it has", store.name(), describe(query));
   }
-  if (!fleet::is_url(path) || !names.debug_folders.empty()) name_unfinished_frames(totals, names);
+  if (!store::is_url(path) || !names.debug_folders.empty()) name_unfinished_frames(totals, names);
   const std::optional<std::string> note = note_on_unnamed_modules(totals);
-  profile::Profile profile = fleet::make_profile(std::move(totals));
+  profile::Profile profile = store::make_profile(std::move(totals));
   profile.run.target = store.name() + describe(query);
   if (note) profile.run.notes.push_back(*note);
   return profile;

@@ -9,7 +9,7 @@
 
 #include "cli/command.h"
 #include "cli/naming.h"
-#include "fleet/store.h"
+#include "store/fleet/store.h"
 #include "support/text.h"
 
 namespace unspool::cli {
@@ -32,14 +32,14 @@ QueryOptions with_defaults(QueryOptions base, const QueryOptions& profile);
 std::pair<std::string, std::string> split_label(const std::string& text, const char* option);
 
 // Null for any other file.
-std::unique_ptr<fleet::Store> open_store(const std::string& path, bool to_write = false);
+std::unique_ptr<store::Store> open_store(const std::string& path, bool to_write = false);
 
-fleet::Query make_query(const QueryOptions& options, const std::string& path);
-std::string describe(const fleet::Query& query);
+store::Query make_query(const QueryOptions& options, const std::string& path);
+std::string describe(const store::Query& query);
 std::string local_time(uint32_t unix_time);
 
 // Frames that have no names yet get those that can be found here, if it is a file or folders are given.
-profile::Profile read_store(fleet::Store& store, const std::string& path, const QueryOptions& options,
+profile::Profile read_store(store::Store& store, const std::string& path, const QueryOptions& options,
                             const NameOptions& names);
 
 }  // namespace unspool::cli

@@ -7,10 +7,10 @@
 #include <set>
 #include <thread>
 
+#include "agent/central_namer.h"
 #include "cli/stores.h"
-#include "fleet/central_namer.h"
-#include "profile/recording_reader.h"
-#include "profile/recording_writer.h"
+#include "store/recording/recording_reader.h"
+#include "store/recording/recording_writer.h"
 #include "support/clock.h"
 #include "support/failure.h"
 #include "support/path_claim.h"
@@ -30,7 +30,7 @@ struct Options {
 // Tells what was found of each build, once for each outcome.
 class Outcomes {
  public:
-  void tell(const symbols::FileFinder& finder, const profile::Module& module, Found found) {
+  void tell(const binary::FileFinder& finder, const profile::Module& module, Found found) {
     constexpr std::array texts = {"not found", "exported names only", "names, but no lines", "names and lines"};
     const bool is_unanswered = found != Found::lines && finder.is_unanswered(module.build_id);
     const std::string_view text = is_unanswered ? "debuginfod failed" : texts[static_cast<size_t>(found)];
@@ -44,8 +44,8 @@ class Outcomes {
   void finish() const {
     if (told_.empty()) fmt::print(stderr, "There was nothing to name.\n");
     if (!lacks_some_) return;
-    const char* cure = symbols::Debuginfod::is_configured() ? "give --debug-dir DIR, or add the files to debuginfod"
-                                                            : "give --debug-dir DIR or set DEBUGINFOD_URLS";
+    const char* cure = binary::Debuginfod::is_configured() ? "give --debug-dir DIR, or add the files to debuginfod"
+                                                           : "give --debug-dir DIR or set DEBUGINFOD_URLS";
     fmt::print(stderr, "Names from before are kept. For more, {}.\n",
                lacks_answers_ ? "run this again once debuginfod answers" : cure);
   }
@@ -58,24 +58,24 @@ class Outcomes {
 
 void name_recording(const Options& options, Outcomes& outcomes) {
   if (options.watches) throw Failure("--watch is for an agent's store or a URL, and '{}' is neither", options.store);
-  symbols::FileFinder finder(options.names.debug_folders, print_warning);
-  profile::require_finished(options.store);
+  binary::FileFinder finder(options.names.debug_folders, print_warning);
+  store::require_finished(options.store);
   const PathClaim claim(options.store, "try again when it has finished");
-  profile::Profile profile = profile::read_recording(options.store);
+  profile::Profile profile = store::read_recording(options.store);
   const std::vector<Found> found = symbols::symbolize(profile, {}, finder);
-  profile::replace_names(options.store, profile);
+  store::replace_names(options.store, profile);
   for (size_t id = 0; id < found.size(); ++id) outcomes.tell(finder, profile.modules[id], found[id]);
 }
 
-void name_store(fleet::Store& store, const Options& options, Outcomes& outcomes) {
+void name_store(store::Store& store, const Options& options, Outcomes& outcomes) {
   const uint64_t interval_ns = options.interval_ns.value_or(10 * second);
-  fleet::CentralNamer namer(store, interval_ns);
+  agent::CentralNamer namer(store, interval_ns);
   std::set<std::string> warned;
   const auto warn_once = [&](const std::string& sentence) {
     if (warned.insert(sentence).second) print_warning(sentence);
   };
   for (;; std::this_thread::sleep_for(std::chrono::nanoseconds(interval_ns))) {
-    symbols::FileFinder finder(options.names.debug_folders, warn_once);  // a new one sees new files
+    binary::FileFinder finder(options.names.debug_folders, warn_once);  // a new one sees new files
     try {
       namer.run_round(finder, std::bind_front(&Outcomes::tell, &outcomes, std::cref(finder)));
     } catch (const Failure& failure) {
@@ -88,7 +88,7 @@ void name_store(fleet::Store& store, const Options& options, Outcomes& outcomes)
 
 int run(const Options& options) {
   Outcomes outcomes;
-  if (const std::unique_ptr<fleet::Store> store = open_store(options.store, true)) {
+  if (const std::unique_ptr<store::Store> store = open_store(options.store, true)) {
     name_store(*store, options, outcomes);
   } else {
     name_recording(options, outcomes);

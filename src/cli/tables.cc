@@ -1,10 +1,10 @@
 #include <memory>
 
-#include "check/table_listing.h"
+#include "audit/check/table_listing.h"
+#include "audit/tables/sizes.h"
+#include "audit/tables/statistics.h"
+#include "audit/tables/write_sframe.h"
 #include "cli/command.h"
-#include "inspect/sizes.h"
-#include "inspect/statistics.h"
-#include "inspect/write_sframe.h"
 #include "support/failure.h"
 
 namespace unspool::cli {
@@ -36,10 +36,10 @@ void require_consistent(const TablesOptions& options) {
 int run_tables(const TablesOptions& options) {
   require_consistent(options);
   const unsigned version = options.sframe_version == "2" ? 2 : 3;
-  if (options.stats) return inspect::print_statistics(options.files, stdout) ? exit_success : exit_failure;
-  if (options.sizes) return inspect::print_sizes(options.files, version, stdout) ? exit_success : exit_failure;
+  if (options.stats) return audit::print_statistics(options.files, stdout) ? exit_success : exit_failure;
+  if (options.sizes) return audit::print_sizes(options.files, version, stdout) ? exit_success : exit_failure;
   if (options.sframe_output) {
-    inspect::write_sframe(options.files[0], *options.sframe_output, version, stdout);
+    audit::write_sframe(options.files[0], *options.sframe_output, version, stdout);
   } else {
     check::list_tables(options.files[0], options.address, stdout);
   }

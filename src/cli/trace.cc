@@ -2,8 +2,8 @@
 
 #include "cli/command.h"
 #include "cli/recording.h"
+#include "sources/probes/trace_engine.h"
 #include "support/failure.h"
-#include "trace/trace_engine.h"
 
 namespace unspool::cli {
 namespace {
@@ -26,16 +26,16 @@ int run(const Options& options) {
         "give either a command after -- or -p PID, as in 'unspool trace -f malloc -- ls' or 'unspool trace -f malloc "
         "-p 1234'");
   }
-  const trace::TraceOptions traced = {options.functions, options.slower_than_ns.value_or(0), options.engine,
-                                      options.names.debug_folders};
+  const sources::probes::TraceOptions traced = {options.functions, options.slower_than_ns.value_or(0), options.engine,
+                                                options.names.debug_folders};
   const std::string output = recording_path(options.output);
   return record_and_report({.target = {.command = options.command,
                                        .pid = static_cast<pid_t>(options.pid),
                                        .duration_ns = options.duration_ns},
                             .output = output,
                             .start_engine =
-                                [&](const capture::Scope& scope, const capture::SamplingOptions&) {
-                                  return trace::start_trace_engine(scope, traced);
+                                [&](const sources::Scope& scope, const sources::SamplingOptions&) {
+                                  return sources::probes::start_trace_engine(scope, traced);
                                 }},
                            options.names)
       .exit_status;

@@ -1,4 +1,4 @@
-#include "verify/verify.h"
+#include "audit/verify/verify.h"
 
 #include <memory>
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/region.h"
+#include "unwind/bytes/region.h"
 
 namespace unspool {
 

@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "base/region.h"
 #include "support/file.h"
+#include "unwind/bytes/region.h"
 
 namespace unspool {
 

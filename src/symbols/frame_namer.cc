@@ -1,7 +1,7 @@
 #include "symbols/frame_namer.h"
 
+#include "binary/demangle.h"
 #include "support/file.h"
-#include "symbols/demangle.h"
 #include "symbols/kernel_symbols.h"
 
 namespace unspool::symbols {
@@ -12,10 +12,10 @@ FrameNamer::FrameNamer(Files files)
         return symbols->find(address);
       }) {}
 
-void FrameNamer::name_new_frames(profile::Builder& builder, std::span<const process::Origin> origins) {
+void FrameNamer::name_new_frames(profile::Builder& builder, std::span<const binary::Origin> origins) {
   profile::Profile& profile = builder.profile();
   // What an overwritten file now holds would give wrong names.
-  std::unordered_map<profile::ModuleId, process::Binary*> usable;
+  std::unordered_map<profile::ModuleId, binary::Binary*> usable;
   for (; named_count_ < profile.frames.size(); ++named_count_) {
     profile::Frame& frame = profile.frames[named_count_];
     const profile::Module& module = profile.modules[frame.module];
@@ -34,7 +34,7 @@ void FrameNamer::name_new_frames(profile::Builder& builder, std::span<const proc
 }
 
 profile::FunctionId FrameNamer::function_in_file(profile::Builder& builder, const profile::Frame& frame,
-                                                 process::Binary* binary) {
+                                                 binary::Binary* binary) {
   const std::optional<uint64_t> address = binary != nullptr ? binary->code_address(frame.offset) : std::nullopt;
   if (!address) return profile::no_id;
   const profile::Module& module = builder.profile().modules[frame.module];
@@ -47,7 +47,7 @@ profile::FunctionId FrameNamer::function_in_file(profile::Builder& builder, cons
 
 std::string FrameNamer::kernel_name(uint64_t address) {
   const std::string_view symbol = find_kernel_function_(address);
-  return symbol.empty() ? "[kernel]" : readable_name(symbol);
+  return symbol.empty() ? "[kernel]" : binary::readable_name(symbol);
 }
 
 }  // namespace unspool::symbols

@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "process/origin.h"
+#include "binary/origin.h"
 #include "profile/builder.h"
 #include "symbols/function_names.h"
 
@@ -32,10 +32,10 @@ class FrameNamer {
   FrameNamer(Files files, FindKernelFunction find) : files_(files), find_kernel_function_(std::move(find)) {}
 
   // `origins` are by module id.
-  void name_new_frames(profile::Builder& builder, std::span<const process::Origin> origins);
+  void name_new_frames(profile::Builder& builder, std::span<const binary::Origin> origins);
 
  private:
-  profile::FunctionId function_in_file(profile::Builder& builder, const profile::Frame& frame, process::Binary* binary);
+  profile::FunctionId function_in_file(profile::Builder& builder, const profile::Frame& frame, binary::Binary* binary);
   std::string kernel_name(uint64_t address);
 
   Files files_;

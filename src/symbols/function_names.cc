@@ -4,35 +4,36 @@
 
 #include <algorithm>
 
+#include "binary/demangle.h"
+#include "binary/plt.h"
 #include "support/text.h"
-#include "symbols/demangle.h"
-#include "symbols/plt.h"
 
 namespace unspool::symbols {
 
-FunctionNames::FunctionNames(profile::ModuleId module, process::Binary* binary, const SectionTable& debug_sections)
+FunctionNames::FunctionNames(profile::ModuleId module, binary::Binary* binary, const SectionTable& debug_sections)
     : module_(module), binary_(binary), table_(binary, debug_sections) {}
 
 profile::FunctionId FunctionNames::find(uint64_t address, profile::Builder& builder) {
-  const Symbol* symbol = table_.find(address);
+  const binary::Symbol* symbol = table_.find(address);
   // Some linkers give stubs symbols of their own, each in its own style.
-  const Symbol* stub =
+  const binary::Symbol* stub =
       symbol == nullptr || symbol->name.find('$') != std::string_view::npos ? find_stub(address) : nullptr;
   if (stub != nullptr) symbol = stub;
   if (symbol == nullptr) return profile::no_id;
   const auto [entry, is_new] = functions_.try_emplace(symbol);
-  if (is_new) entry->second = builder.function(module_, readable_name(symbol->name) + (stub != nullptr ? "@plt" : ""));
+  if (is_new)
+    entry->second = builder.function(module_, binary::readable_name(symbol->name) + (stub != nullptr ? "@plt" : ""));
   return entry->second;
 }
 
-const Symbol* FunctionNames::find_stub(uint64_t address) {
+const binary::Symbol* FunctionNames::find_stub(uint64_t address) {
   if (binary_ == nullptr) return nullptr;
-  if (!stubs_) stubs_ = find_plt_stubs(*binary_, table_);
-  const auto after = std::ranges::upper_bound(*stubs_, address, {}, &Symbol::start);
+  if (!stubs_) stubs_ = binary::find_plt_stubs(*binary_, table_);
+  const auto after = std::ranges::upper_bound(*stubs_, address, {}, &binary::Symbol::start);
   return after != stubs_->begin() && address - after[-1].start < after[-1].size ? &after[-1] : nullptr;
 }
 
-profile::FunctionId nameless_function(profile::ModuleId module, process::Binary& binary, uint64_t address,
+profile::FunctionId nameless_function(profile::ModuleId module, binary::Binary& binary, uint64_t address,
                                       profile::Builder& builder) {
   const std::string_view name = base_name(builder.profile().modules[module].path);
   return builder.function(module, fmt::format("{}+{:#x}", name, binary.function_start(address).value_or(address)));

@@ -46,7 +46,7 @@ GeneratedCode::GeneratedCode() : is_live_(true), root_(hold("/")), start_unix_ns
 
 GeneratedCode::GeneratedCode(std::string root) : is_live_(false), root_(hold(root.append("/"))) {}
 
-void GeneratedCode::watch(std::span<const process::Origin> origins) {
+void GeneratedCode::watch(std::span<const binary::Origin> origins) {
   for (profile::ModuleId id = 0; id < origins.size(); ++id) {
     if (origins[id].generator == 0) continue;
     if (!sources_.contains(id)) sources_.emplace(id, describe(origins[id].generator));
@@ -56,12 +56,12 @@ void GeneratedCode::watch(std::span<const process::Origin> origins) {
 
 // A process that has gone is taken to have been one like us.
 GeneratedCode::Source GeneratedCode::describe(pid_t pid) const {
-  const std::optional<process::ProcessFacts> facts = is_live_ ? process::read_process_facts(pid) : std::nullopt;
+  const std::optional<target::ProcessFacts> facts = is_live_ ? target::read_process_facts(pid) : std::nullopt;
   if (!facts) return {{pid, geteuid(), start_unix_ns_}};
   return {*facts, facts->shares_our_mounts ? Descriptor() : hold(fmt::format("/proc/{}/root", pid))};
 }
 
-void GeneratedCode::open_files(const process::Origin& origin, Source& source) const {
+void GeneratedCode::open_files(const binary::Origin& origin, Source& source) const {
   const Descriptor& root = source.root ? source.root : root_;
   if (!source.jitdump && !origin.jitdump.empty()) source.jitdump = open_without_links(root, origin.jitdump);
   if (source.perf_map) return;
@@ -73,7 +73,7 @@ void GeneratedCode::open_files(const process::Origin& origin, Source& source) co
   source.perf_map = std::move(map);
 }
 
-void GeneratedCode::name_frames(profile::Profile& profile, std::span<const process::Origin> origins,
+void GeneratedCode::name_frames(profile::Profile& profile, std::span<const binary::Origin> origins,
                                 std::optional<uint64_t> start_ns, const Warn& warn) {
   watch(origins);
   std::erase_if(sources_, [](const auto& entry) { return !entry.second.jitdump && !entry.second.perf_map; });

@@ -4,11 +4,11 @@
 #include <optional>
 #include <span>
 
-#include "process/origin.h"
-#include "process/procfs.h"
+#include "binary/origin.h"
 #include "profile/profile.h"
 #include "support/file.h"
 #include "support/warning.h"
+#include "target/procfs.h"
 
 namespace unspool::symbols {
 
@@ -23,22 +23,22 @@ class GeneratedCode {
   explicit GeneratedCode(std::string root);
 
   // Both take origins by module id.
-  void watch(std::span<const process::Origin> origins);
+  void watch(std::span<const binary::Origin> origins);
 
   // `start_ns` is the start of the samples' times on the monotonic clock, if that is known.
-  void name_frames(profile::Profile& profile, std::span<const process::Origin> origins,
-                   std::optional<uint64_t> start_ns, const Warn& warn);
+  void name_frames(profile::Profile& profile, std::span<const binary::Origin> origins, std::optional<uint64_t> start_ns,
+                   const Warn& warn);
 
  private:
   struct Source {
-    process::ProcessFacts process;
+    target::ProcessFacts process;
     Descriptor root;  // if that is not ours
     Descriptor perf_map;
     Descriptor jitdump;
   };
 
   Source describe(pid_t pid) const;
-  void open_files(const process::Origin& origin, Source& source) const;
+  void open_files(const binary::Origin& origin, Source& source) const;
 
   bool is_live_;
   Descriptor root_;

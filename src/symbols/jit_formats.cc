@@ -3,8 +3,8 @@
 #include <charconv>
 #include <unordered_map>
 
-#include "base/cursor.h"
 #include "support/text.h"
+#include "unwind/bytes/cursor.h"
 
 namespace unspool::symbols {
 namespace {

@@ -6,7 +6,7 @@
 #include <map>
 #include <tuple>
 
-#include "symbols/demangle.h"
+#include "binary/demangle.h"
 
 namespace unspool::symbols {
 namespace {
@@ -30,7 +30,9 @@ class CodeMap {
 };
 
 // Runtimes that compile C++ or Rust give mangled names. In others, '@' and '.' mean nothing special.
-std::string shown(std::string_view name) { return name.starts_with('_') ? readable_name(name) : std::string(name); }
+std::string shown(std::string_view name) {
+  return name.starts_with('_') ? binary::readable_name(name) : std::string(name);
+}
 
 }  // namespace
 

@@ -9,7 +9,7 @@
 namespace unspool::symbols {
 namespace {
 
-bool is_kernel_text(const process::MappingInfo& mapping) { return mapping.path.starts_with(process::kernel_path); }
+bool is_kernel_text(const target::MappingInfo& mapping) { return mapping.path.starts_with(target::kernel_path); }
 
 // As kallsyms has it: "[snd_pcm]" for /lib/modules/…/snd-pcm.ko.xz.
 std::string module_name(std::string_view path) {
@@ -22,10 +22,10 @@ std::string module_name(std::string_view path) {
 
 }  // namespace
 
-RecordedKernel::RecordedKernel(const process::KernelIdentity& recorded)
-    : RecordedKernel(recorded, process::running_kernel(), "/proc/kallsyms") {}
+RecordedKernel::RecordedKernel(const target::KernelIdentity& recorded)
+    : RecordedKernel(recorded, target::running_kernel(), "/proc/kallsyms") {}
 
-RecordedKernel::RecordedKernel(const process::KernelIdentity& recorded, const process::KernelIdentity& running,
+RecordedKernel::RecordedKernel(const target::KernelIdentity& recorded, const target::KernelIdentity& running,
                                const std::string& running_symbols_path)
     : mappings_(recorded.mappings) {
   const auto text = std::ranges::find_if(mappings_, is_kernel_text);
@@ -42,9 +42,9 @@ RecordedKernel::RecordedKernel(const process::KernelIdentity& recorded, const pr
   if (shift_ != 0 || (recorded.release.empty() && !ends_alike)) symbols_.reset();
 }
 
-bool RecordedKernel::load(const std::string& path, const process::MappingInfo& text) {
+bool RecordedKernel::load(const std::string& path, const target::MappingInfo& text) {
   KernelSymbols symbols(read_file(path).value_or(""));
-  const uint64_t anchor = symbols.address_of(std::string_view(text.path).substr(process::kernel_path.size()));
+  const uint64_t anchor = symbols.address_of(std::string_view(text.path).substr(target::kernel_path.size()));
   if (anchor == 0) return false;
   shift_ = anchor - text.offset;
   symbols_ = std::move(symbols);
@@ -53,7 +53,7 @@ bool RecordedKernel::load(const std::string& path, const process::MappingInfo& t
 
 std::string_view RecordedKernel::find(uint64_t address) const {
   if (!symbols_) return {};
-  const auto holder = std::ranges::find_if(mappings_, [&](const process::MappingInfo& mapping) {
+  const auto holder = std::ranges::find_if(mappings_, [&](const target::MappingInfo& mapping) {
     return !is_kernel_text(mapping) && address >= mapping.start && address < mapping.end;
   });
   const KernelSymbols::Function function = symbols_->find_function(address + shift_);

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "process/kernel_identity.h"
 #include "symbols/kernel_symbols.h"
+#include "target/kernel_identity.h"
 
 namespace unspool::symbols {
 
@@ -14,8 +14,8 @@ namespace unspool::symbols {
 // saved list. Either may come from another boot, at other addresses.
 class RecordedKernel {
  public:
-  explicit RecordedKernel(const process::KernelIdentity& recorded);
-  RecordedKernel(const process::KernelIdentity& recorded, const process::KernelIdentity& running,
+  explicit RecordedKernel(const target::KernelIdentity& recorded);
+  RecordedKernel(const target::KernelIdentity& recorded, const target::KernelIdentity& running,
                  const std::string& running_symbols_path);
 
   bool has_symbols() const { return symbols_.has_value(); }
@@ -24,9 +24,9 @@ class RecordedKernel {
   std::string_view find(uint64_t address) const;
 
  private:
-  bool load(const std::string& path, const process::MappingInfo& text);
+  bool load(const std::string& path, const target::MappingInfo& text);
 
-  std::vector<process::MappingInfo> mappings_;
+  std::vector<target::MappingInfo> mappings_;
   std::optional<KernelSymbols> symbols_;
   uint64_t shift_ = 0;  // from a recorded address to the list's
 };

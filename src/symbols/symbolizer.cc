@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "capture/stack_interner.h"
+#include "collect/stack_interner.h"
 #include "profile/places.h"
 #include "profile/pruning.h"
 #include "support/failure.h"
@@ -26,10 +26,10 @@ std::optional<uint64_t> address_of(const profile::Module& module, uint64_t offse
 
 class ModuleNamer {
  public:
-  ModuleNamer(profile::Builder& builder, profile::ModuleId id, FileFinder& finder)
+  ModuleNamer(profile::Builder& builder, profile::ModuleId id, binary::FileFinder& finder)
       : builder_(builder), profile_(builder.profile()), id_(id), module_(profile_.modules[id]), finder_(finder) {}
 
-  Found name(std::shared_ptr<process::Binary> binary, std::vector<profile::FrameId> frames) {
+  Found name(std::shared_ptr<binary::Binary> binary, std::vector<profile::FrameId> frames) {
     // What an overwritten file now holds would give wrong names.
     if (binary && !binary->file().was_overwritten()) binary_ = std::move(binary);
     find_files();
@@ -44,7 +44,7 @@ class ModuleNamer {
     for (const profile::FrameId frame : frames)
       queries.push_back({*address(frame), names.find(*address(frame), builder_)});
 
-    const ElfFile* dwarf_file = debug_file_ ? &*debug_file_ : &*file_;
+    const binary::ElfFile* dwarf_file = debug_file_ ? &*debug_file_ : &*file_;
     const bool has_lines = dwarf_file->has_dwarf() && find_places(*dwarf_file, queries);
     for (size_t i = 0; i < frames.size(); ++i) apply(queries[i], profile_.frames[frames[i]]);
     if (binary_) binary_->file().give_back_pages();
@@ -54,12 +54,12 @@ class ModuleNamer {
  private:
   void find_files() {
     if (!binary_) adopt(finder_.find_binary(module_.path, module_.build_id, module_.segments.empty()));
-    if (binary_) file_ = ElfFile::of(binary_->shared_file(), module_.path);
+    if (binary_) file_ = binary::ElfFile::of(binary_->shared_file(), module_.path);
     if (file_ && file_->has_dwarf()) return;
     debug_file_ = finder_.find_debug_file(module_.path, module_.build_id, file_ ? &*file_ : nullptr);
     if (debug_file_) return;
     if (!binary_ && adopt(finder_.find_binary(module_.path, module_.build_id, true))) {
-      file_ = ElfFile::of(binary_->shared_file(), module_.path);
+      file_ = binary::ElfFile::of(binary_->shared_file(), module_.path);
     }
     if (!file_ || !file_->has_mini_debug_info()) return;
     debug_file_ = file_->mini_debug_info();
@@ -68,21 +68,21 @@ class ModuleNamer {
         fmt::format("{} lacks some names: its MiniDebugInfo is damaged, or too large to decompress.", module_.path));
   }
 
-  bool adopt(const std::optional<ElfFile>& file) {
+  bool adopt(const std::optional<binary::ElfFile>& file) {
     try {
-      if (file) binary_ = std::make_shared<process::Binary>(file->bytes, file->path);
+      if (file) binary_ = std::make_shared<binary::Binary>(file->bytes, file->path);
     } catch (const Failure& failure) {
       finder_.warn(fmt::format("{}.", failure.what()));
     }
-    if (binary_ && module_.segments.empty()) module_.segments = capture::segments_of(*binary_);
+    if (binary_ && module_.segments.empty()) module_.segments = collect::segments_of(*binary_);
     return binary_ != nullptr;
   }
 
-  bool find_places(const ElfFile& file, std::span<SourceQuery> queries) {
+  bool find_places(const binary::ElfFile& file, std::span<SourceQuery> queries) {
     std::string fault;
     try {
-      const std::optional<DwarfData> supplement(finder_.find_supplement(file));
-      fault = find_source_places(DwarfData(file), supplement ? &*supplement : nullptr, id_, queries, builder_);
+      const std::optional<binary::DwarfData> supplement(finder_.find_supplement(file));
+      fault = find_source_places(binary::DwarfData(file), supplement ? &*supplement : nullptr, id_, queries, builder_);
     } catch (const Failure& failure) {
       fault = failure.what();
     }
@@ -109,10 +109,10 @@ class ModuleNamer {
   profile::Profile& profile_;
   const profile::ModuleId id_;
   profile::Module& module_;
-  FileFinder& finder_;
-  std::shared_ptr<process::Binary> binary_;
-  std::optional<ElfFile> file_;  // the same
-  std::optional<ElfFile> debug_file_;
+  binary::FileFinder& finder_;
+  std::shared_ptr<binary::Binary> binary_;
+  std::optional<binary::ElfFile> file_;  // the same
+  std::optional<binary::ElfFile> debug_file_;
 };
 
 // A trace's stacks end at a function's first instruction, which may belong to a call that is inlined there.
@@ -126,7 +126,8 @@ void end_at_called_functions(profile::Profile& profile) {
 
 }  // namespace
 
-std::vector<Found> symbolize(profile::Profile& profile, std::span<const process::Origin> origins, FileFinder& finder) {
+std::vector<Found> symbolize(profile::Profile& profile, std::span<const binary::Origin> origins,
+                             binary::FileFinder& finder) {
   std::vector<std::vector<profile::FrameId>> frames(profile.modules.size());
   for (profile::FrameId id = 0; id < profile.frames.size(); ++id) frames[profile.frames[id].module].push_back(id);
   std::vector<Found> found(frames.size(), Found::nothing);

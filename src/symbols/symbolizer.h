@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "process/origin.h"
+#include "binary/file_finder.h"
+#include "binary/origin.h"
 #include "profile/profile.h"
-#include "symbols/file_finder.h"
 
 namespace unspool::symbols {
 
@@ -15,6 +15,7 @@ enum class Found : uint8_t { nothing, binary, symbols, lines };
 // Gives the frames in files their functions, lines and inlined calls. A frame keeps the names that it has, unless
 // better ones are found. `origins` are by module id, or empty if the profile was made elsewhere or earlier. Whatever
 // cannot be read costs only its own names, and one warning. The result is by module id too.
-std::vector<Found> symbolize(profile::Profile& profile, std::span<const process::Origin> origins, FileFinder& finder);
+std::vector<Found> symbolize(profile::Profile& profile, std::span<const binary::Origin> origins,
+                             binary::FileFinder& finder);
 
 }  // namespace unspool::symbols

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "base/region.h"
+#include "unwind/bytes/region.h"
 #include "unwind/position.h"
 #include "unwind/remembered_stack.h"
 

@@ -4,8 +4,8 @@
 
 #include <new>
 
-#include "arch/architectures.h"
-#include "arch/registers.h"
+#include "unwind/arch/architectures.h"
+#include "unwind/arch/registers.h"
 #include "unwind/nearby_code.h"
 #include "unwind/symbolic.h"
 

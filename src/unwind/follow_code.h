@@ -5,9 +5,9 @@
 
 #include <cstdint>
 
-#include "base/region.h"
-#include "tables/row.h"
+#include "unwind/bytes/region.h"
 #include "unwind/position.h"
+#include "unwind/tables/row.h"
 
 namespace unspool {
 

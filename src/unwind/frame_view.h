@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "arch/registers.h"
+#include "unwind/arch/registers.h"
 #include "unwind/position.h"
 #include "unwind/row_evaluation.h"
 

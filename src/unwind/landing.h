@@ -7,8 +7,8 @@
 #include <bit>
 #include <cstdint>
 
-#include "base/region.h"
-#include "tables/row.h"
+#include "unwind/bytes/region.h"
+#include "unwind/tables/row.h"
 
 namespace unspool {
 

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "arch/architectures.h"
+#include "unwind/arch/architectures.h"
 
 namespace unspool {
 namespace {

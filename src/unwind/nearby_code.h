@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
-#include "arch/instruction.h"
-#include "base/region.h"
+#include "unwind/arch/instruction.h"
+#include "unwind/bytes/region.h"
 
 namespace unspool {
 

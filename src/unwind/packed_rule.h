@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "tables/row.h"
 #include "unwind/outcome.h"
+#include "unwind/tables/row.h"
 
 namespace unspool {
 

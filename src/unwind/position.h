@@ -6,10 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/region.h"
-#include "tables/row.h"
+#include "unwind/bytes/region.h"
 #include "unwind/outcome.h"
 #include "unwind/packed_rule.h"
+#include "unwind/tables/row.h"
 
 namespace unspool {
 

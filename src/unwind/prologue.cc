@@ -4,7 +4,7 @@
 
 #include <new>
 
-#include "arch/architectures.h"
+#include "unwind/arch/architectures.h"
 #include "unwind/nearby_code.h"
 #include "unwind/symbolic.h"
 

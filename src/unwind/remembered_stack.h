@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-#include "base/region.h"
+#include "unwind/bytes/region.h"
 #include "unwind/packed_rule.h"
 #include "unwind/position.h"
 

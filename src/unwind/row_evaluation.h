@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "tables/expression.h"
-#include "tables/row.h"
+#include "unwind/tables/expression.h"
+#include "unwind/tables/row.h"
 
 namespace unspool {
 

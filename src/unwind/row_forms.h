@@ -2,7 +2,7 @@
 
 // Rows that the walker knows by their form, or makes where no table gives one.
 
-#include "tables/row.h"
+#include "unwind/tables/row.h"
 
 namespace unspool {
 

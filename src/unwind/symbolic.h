@@ -6,7 +6,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "arch/instruction.h"
+#include "unwind/arch/instruction.h"
 
 namespace unspool {
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "arch/registers.h"
+#include "unwind/arch/registers.h"
 #include "unwind/cached_walk.h"
 #include "unwind/caller_search.h"
 #include "unwind/position.h"

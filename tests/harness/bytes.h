@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/region.h"
+#include "unwind/bytes/region.h"
 
 namespace unspool::test {
 

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "base/sanitizers.h"
+#include "unwind/bytes/sanitizers.h"
 
 // Skips a test that only the plain build can run.
 #define SKIP_IF_SANITIZED(reason) \

@@ -1,1 +1,1 @@
-unspool_test(layering SOURCES layering_test.cc)
+unspool_test(layering)

@@ -100,20 +100,21 @@ TEST(Layering, HoldsInTheSourceTree) {
 }
 
 TEST(Layering, AllowsEarlierLayersAndSystemHeaders) {
-  EXPECT_THAT(faults_of_file("src/elf/a.h", "#include \"base/b.h\"\n#include <elf.h>\n#include <span>\n"), IsEmpty());
+  EXPECT_THAT(faults_of_file("src/unwind/elf/a.h", "#include \"base/b.h\"\n#include <elf.h>\n#include <span>\n"),
+              IsEmpty());
   EXPECT_THAT(faults_of_file("src/report/a.cc", "#include <zlib.h>\n#include \"report/a.h\"\n"), IsEmpty());
 }
 
 TEST(Layering, RefusesALaterLayerHoweverItIsSpelled) {
-  EXPECT_THAT(faults_of_file("src/arch/x86/a.h", "#include \"elf/b.h\""), ElementsAre(HasSubstr("later layer")));
+  EXPECT_THAT(faults_of_file("src/unwind/arch/x86/a.h", "#include \"elf/b.h\""), ElementsAre(HasSubstr("later layer")));
   EXPECT_THAT(faults_of_file("include/unspool/a.h", "#  include <base/b.h>"), ElementsAre(HasSubstr("later layer")));
-  EXPECT_THAT(faults_of_file("src/elf/a.h", "#include \"elf/../cli/b.h\""), ElementsAre(HasSubstr("relative")));
-  EXPECT_THAT(faults_of_file("src/elf/a.h", "#include \"b.h\""), ElementsAre(HasSubstr("its layer")));
+  EXPECT_THAT(faults_of_file("src/unwind/elf/a.h", "#include \"elf/../cli/b.h\""), ElementsAre(HasSubstr("relative")));
+  EXPECT_THAT(faults_of_file("src/unwind/elf/a.h", "#include \"b.h\""), ElementsAre(HasSubstr("its layer")));
 }
 
 TEST(Layering, RefusesThirdPartyHeadersInTheLibrary) {
-  EXPECT_THAT(faults_of_file("src/local/a.cc", "#include <zlib.h>"), ElementsAre(HasSubstr("not libc's")));
-  EXPECT_THAT(faults_of_file("src/base/a.h", "#include <fmt/core.h>"), ElementsAre(HasSubstr("not libc's")));
+  EXPECT_THAT(faults_of_file("src/library/a.cc", "#include <zlib.h>"), ElementsAre(HasSubstr("not libc's")));
+  EXPECT_THAT(faults_of_file("src/unwind/bytes/a.h", "#include <fmt/core.h>"), ElementsAre(HasSubstr("not libc's")));
 }
 
 TEST(Layering, RefusesAnUnknownFolder) {

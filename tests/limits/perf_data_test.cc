@@ -1,5 +1,5 @@
 #include "limits/confined.h"
-#include "perf_data/pipe_records.h"
+#include "sources/perf_data/pipe_records.h"
 
 namespace unspool::test {
 namespace {

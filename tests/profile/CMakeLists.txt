@@ -1,1 +1,1 @@
-unspool_test(profile SOURCES builder_test.cc recording_test.cc USES unspool_profile)
+unspool_test(profile unspool_profile)

@@ -1,11 +1,11 @@
-#include "report/calls.h"
+#include "profile/query/calls.h"
 
 #include <gmock/gmock.h>
 
 #include <array>
 
 #include "report/example.h"
-#include "report/numbers.h"
+#include "support/numbers.h"
 
 namespace unspool::report {
 namespace {

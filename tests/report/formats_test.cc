@@ -11,10 +11,10 @@
 #include "harness/files.h"
 #include "harness/folded.h"
 #include "harness/process.h"
-#include "profile/recording_writer.h"
 #include "report/example.h"
 #include "report/report.h"
-#include "report/terminal.h"
+#include "report/text/terminal.h"
+#include "store/recording/recording_writer.h"
 #include "support/failure.h"
 
 namespace unspool::report {
@@ -45,7 +45,7 @@ class Formats : public testing::Test, protected Example {
 
   test::Finished report(std::vector<std::string> arguments, test::Launch launch = {}) {
     if (!fs::exists(folder / "unspool.db")) {
-      profile::RecordingWriter writer(folder / "unspool.db");
+      store::RecordingWriter writer(folder / "unspool.db");
       writer.publish();
       writer.commit(profile());
       writer.close();

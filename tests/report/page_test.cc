@@ -9,7 +9,7 @@
 #include "harness/folded.h"
 #include "harness/process.h"
 #include "report/example.h"
-#include "report/page_timeline.h"
+#include "report/page/page_timeline.h"
 #include "report/report.h"
 
 namespace unspool::report {

@@ -4,12 +4,12 @@
 #include "harness/files.h"
 #include "harness/folded.h"
 #include "harness/process.h"
-#include "profile/baseline.h"
-#include "profile/recording_writer.h"
+#include "profile/query/baseline.h"
+#include "profile/query/filter.h"
+#include "profile/query/pattern.h"
 #include "report/example.h"
-#include "report/filter.h"
-#include "report/pattern.h"
 #include "report/report.h"
+#include "store/recording/recording_writer.h"
 #include "support/failure.h"
 
 namespace unspool::report {
@@ -40,7 +40,7 @@ class Reports : public testing::Test, protected Example {
   }
 
   void save(profile::Profile& saved, const std::string& name) {
-    profile::RecordingWriter writer(folder / name);
+    store::RecordingWriter writer(folder / name);
     writer.publish();
     writer.commit(saved);
     writer.close();

@@ -3,9 +3,9 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "process/module_store.h"
 #include "support/untrusted_path.h"
 #include "symbols/workshop.h"
+#include "target/module_store.h"
 
 namespace unspool::test {
 namespace {
@@ -81,15 +81,15 @@ TEST_F(OtherUser, AMappedFileIsFoundWithoutOpeningWhatTheirLinkNames) {
   shell("cp /bin/cat program; cp /bin/cat private; chmod 600 private");
   Process theirs({"./program"}, {.folder = folder_.path(), .input = "ready", .user = nobody});
   theirs.await_output("ready");
-  const std::vector<process::MappingInfo> mappings = process::read_mappings(theirs.pid());
-  process::MappingInfo mapping = *std::ranges::find_if(mappings, &process::MappingInfo::executable);
-  mapping.build_id = process::Binary::open(mapping.path)->build_id();
+  const std::vector<target::MappingInfo> mappings = target::read_mappings(theirs.pid());
+  target::MappingInfo mapping = *std::ranges::find_if(mappings, &target::MappingInfo::executable);
+  mapping.build_id = binary::Binary::open(mapping.path)->build_id();
   they_run("ln -s private link");
   mapping.path = folder_ / "link";
 
   const Descriptor watcher(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   ASSERT_GE(inotify_add_watch(watcher.get(), (folder_ / "private").c_str(), IN_ACCESS), 0);
-  process::ModuleStore store;
+  target::ModuleStore store;
   EXPECT_NE(store.find(theirs.pid(), mapping)->binary, nullptr);
   char events[256];
   EXPECT_EQ(read(watcher.get(), events, sizeof events), -1);

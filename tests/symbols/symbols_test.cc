@@ -4,12 +4,12 @@
 #include <set>
 #include <sstream>
 
+#include "binary/demangle.h"
+#include "binary/symbol_table.h"
 #include "harness/files.h"
 #include "harness/folded.h"
 #include "harness/system_binaries.h"
-#include "symbols/demangle.h"
 #include "symbols/kernel_symbols.h"
-#include "symbols/symbol_table.h"
 
 namespace unspool::symbols {
 namespace {
@@ -29,7 +29,7 @@ void expect_readelf_agrees(const std::string& original, const std::string& path)
     sizes[start] = std::stoull(size, nullptr, 0);
   }
   ASSERT_GT(names.size(), 500);
-  const auto binary = process::Binary::open(path);
+  const auto binary = binary::Binary::open(path);
   const SymbolTable table(*binary);
   for (const auto& [start, size] : sizes) {
     for (const uint64_t address : {start, start + size - 1}) {
@@ -60,7 +60,7 @@ TEST(SymbolTable, HasTheLocalSymbolsAndPrefersThePlainAlias) {
 
   const std::string listing = output_of({"nm", program});
   const uint64_t address = std::stoull(listing.substr(listing.find(" T __libc_malloc\n") - 16, 16), nullptr, 16);
-  const auto binary = process::Binary::open(program);
+  const auto binary = binary::Binary::open(program);
   EXPECT_EQ(SymbolTable(*binary).find(address)->name, "malloc");
 }
 
@@ -125,14 +125,14 @@ TEST(SymbolTable, IsReadInStepWithItsSizeThoughSymbolsShareAHugeName) {
   for (int i = 0; i < 20'000; ++i) source += "f" + std::to_string(i) + ": ret\n";
   output_of({"gcc", "-shared", "-nostdlib", folder.write("a.s", source), "-o", folder / "a.so"});
   std::string bytes = contents_of(folder / "a.so");
-  const auto original = process::Binary::open(folder / "a.so");
+  const auto original = binary::Binary::open(folder / "a.so");
   const Elf64_Shdr table = original->sections().find(SHT_SYMTAB).header;
   for (uint64_t at = 0; at < table.sh_size; at += sizeof(Elf64_Sym))
     bytes.replace(table.sh_offset + at, 4, "\0\1\0\0", 4);
 
-  const auto binary = process::Binary::open(folder.write("b.so", bytes));
+  const auto binary = binary::Binary::open(folder.write("b.so", bytes));
   size_t letters = 0;
-  for (const Symbol& symbol : process::read_function_symbols(binary->image(), binary->sections())) {
+  for (const Symbol& symbol : binary::read_function_symbols(binary->image(), binary->sections())) {
     ASSERT_EQ(symbol.name.size(), 64 << 10);
     letters += symbol.name.size();
   }

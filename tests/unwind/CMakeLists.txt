@@ -1,1 +1,3 @@
-unspool_test(unwind SOURCES changing_stack_test.cc follow_code_test.cc link_register_test.cc walker_test.cc USES unspool_check)
+unspool_test(unwind unspool_audit)
+add_subdirectory(arch)
+add_subdirectory(tables)

@@ -7,8 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "arch/x86_64/traits.h"
 #include "harness/bytes.h"
+#include "unwind/arch/x86_64/traits.h"
 #include "unwind/walker.h"
 
 namespace unspool::test {

@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "arch/x86_64/traits.h"
-#include "check/row_text.h"
+#include "audit/check/row_text.h"
 #include "harness/bytes.h"
+#include "unwind/arch/x86_64/traits.h"
 
 namespace unspool::test {
 namespace {

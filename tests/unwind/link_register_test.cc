@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "arch/architectures.h"
+#include "unwind/arch/architectures.h"
 #include "unwind/fakes.h"
 
 namespace unspool::test {

@@ -7,14 +7,14 @@
 #include <unordered_map>
 #include <utility>
 
-#include "report/declarations.h"
+#include "profile/query/declarations.h"
+#include "profile/query/waits.h"
 #include "report/exports/exports.h"
 #include "report/exports/firefox_tables.h"
+#include "report/exports/json.h"
 #include "report/exports/json_stream.h"
 #include "report/exports/samples.h"
 #include "report/exports/source_lines.h"
-#include "report/json.h"
-#include "report/waits.h"
 #include "support/clock.h"
 #include "support/text.h"
 
@@ -49,7 +49,7 @@ class FirefoxWriter {
     write_meta();
     write_libraries();
     write_threads();
-    const std::vector<Declaration> declarations = find_declarations(profile_, labels_);
+    const std::vector<profile::Declaration> declarations = profile::find_declarations(profile_, labels_);
     json_ << "\"shared\":{";
     write_stacks();
     write_frames(declarations);
@@ -136,7 +136,7 @@ class FirefoxWriter {
     column("weight", samples, [](const profile::Sample& sample) { return sample.count; });
     if (period_ns_ != 0) {
       column("threadCPUDelta", samples, [&](const profile::Sample& sample) {
-        return is_off_cpu(profile_, sample.stack) ? 0 : sample.count * period_ns_ / 1000;
+        return profile::is_off_cpu(profile_, sample.stack) ? 0 : sample.count * period_ns_ / 1000;
       });
     }
     json_ << R"(,"weightType":"samples"})";
@@ -149,10 +149,10 @@ class FirefoxWriter {
     json_ << "},\n";
   }
 
-  void write_frames(const std::vector<Declaration>& declarations) {
+  void write_frames(const std::vector<profile::Declaration>& declarations) {
     using Frame = FirefoxTables::Frame;
     const std::vector<Frame>& frames = tables_.frames();
-    std::vector<LabelId> symbols;
+    std::vector<profile::LabelId> symbols;
     std::vector<uint32_t> symbol_of(labels_.all().size(), no_id);
     begin_table("frameTable", frames);
     column("func", frames, [](const Frame& frame) { return frame.source.label; });
@@ -179,22 +179,22 @@ class FirefoxWriter {
     json_ << "},\n";
 
     begin_table("nativeSymbols", symbols);
-    column("name", symbols, [&](LabelId label) { return string(labels_[label].name); });
-    column("libIndex", symbols, [&](LabelId label) { return labels_[label].module; });
+    column("name", symbols, [&](profile::LabelId label) { return string(labels_[label].name); });
+    column("libIndex", symbols, [&](profile::LabelId label) { return labels_[label].module; });
     constant("address", symbols, "0");
     constant("functionSize", symbols, "null");
     json_ << "},\n";
   }
 
-  void write_functions(const std::vector<Declaration>& declarations) {
-    const std::vector<Label>& labels = labels_.all();
+  void write_functions(const std::vector<profile::Declaration>& declarations) {
+    const std::vector<profile::Label>& labels = labels_.all();
     begin_table("funcTable", labels);
-    column("name", labels, [&](const Label& label) { return string(label.name); });
+    column("name", labels, [&](const profile::Label& label) { return string(label.name); });
     column("resource", labels,
-           [](const Label& label) { return label.module == no_id ? "-1" : std::to_string(label.module); });
-    column("source", declarations, [](const Declaration& place) { return Id{place.file}; });
+           [](const profile::Label& label) { return label.module == no_id ? "-1" : std::to_string(label.module); });
+    column("source", declarations, [](const profile::Declaration& place) { return Id{place.file}; });
     column("lineNumber", declarations,
-           [](const Declaration& place) { return Id{place.line != 0 ? place.line : no_id}; });
+           [](const profile::Declaration& place) { return Id{place.line != 0 ? place.line : no_id}; });
     constant("columnNumber", labels, "null");
     constant("isJS", labels, "false");
     constant("relevantForJS", labels, "false");
@@ -232,7 +232,7 @@ class FirefoxWriter {
   }
 
   const profile::Profile& profile_;
-  Labels labels_;
+  profile::Labels labels_;
   FirefoxTables tables_;
   JsonStream json_;
   uint64_t period_ns_;

@@ -1,6 +1,6 @@
 #include "report/exports/firefox_tables.h"
 
-#include "report/waits.h"
+#include "profile/query/waits.h"
 
 namespace unspool::report {
 namespace {
@@ -8,7 +8,7 @@ namespace {
 using profile::no_id;
 
 FirefoxTables::Category category_of(const profile::Module& module) {
-  if (is_off_cpu(module)) return FirefoxTables::off_cpu;
+  if (profile::is_off_cpu(module)) return FirefoxTables::off_cpu;
   if (module.kind == profile::ModuleKind::file) return FirefoxTables::user;
   if (module.kind == profile::ModuleKind::kernel) return FirefoxTables::kernel;
   return module.path == "[jit]" ? FirefoxTables::generated : FirefoxTables::other;
@@ -16,7 +16,7 @@ FirefoxTables::Category category_of(const profile::Module& module) {
 
 }  // namespace
 
-FirefoxTables::FirefoxTables(const profile::Profile& profile, Labels& labels)
+FirefoxTables::FirefoxTables(const profile::Profile& profile, profile::Labels& labels)
     : profile_(profile), labels_(labels), first_frames_(2 * profile.frames.size(), no_id) {}
 
 uint32_t FirefoxTables::stack_of(const profile::Sample& sample) {

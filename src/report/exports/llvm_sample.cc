@@ -9,9 +9,9 @@
 
 #include "profile/places.h"
 #include "report/exports/exports.h"
-#include "report/numbers.h"
 #include "report/output.h"
 #include "support/failure.h"
+#include "support/numbers.h"
 #include "support/text.h"
 
 namespace unspool::report {

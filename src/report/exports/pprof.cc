@@ -9,11 +9,11 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "profile/query/waits.h"
 #include "report/exports/exports.h"
 #include "report/exports/gzip_stream.h"
 #include "report/exports/samples.h"
 #include "report/exports/source_lines.h"
-#include "report/waits.h"
 #include "support/failure.h"
 #include "support/text.h"
 
@@ -74,7 +74,8 @@ Values choose_values(const profile::Profile& profile) {
   // A baseline keeps no durations of calls.
   if (profile.run.trace) return profile.run.trace->has_times && !profile.base ? Values::wall : Values::none;
   if (period_ns(profile.run) == 0 || (profile.base && period_ns(profile.base->run) == 0)) return Values::none;
-  const bool waits = std::ranges::any_of(profile.modules, [](const auto& module) { return is_off_cpu(module); });
+  const bool waits =
+      std::ranges::any_of(profile.modules, [](const auto& module) { return profile::is_off_cpu(module); });
   return waits ? Values::cpu_and_waits : Values::cpu;
 }
 
@@ -174,7 +175,7 @@ class PprofWriter {
 
       const uint64_t count = merged.count * sign;
       const uint64_t time_ns = count * period;
-      const uint64_t wait_ns = is_off_cpu(profile_, merged.stack) ? time_ns : 0;
+      const uint64_t wait_ns = profile::is_off_cpu(profile_, merged.stack) ? time_ns : 0;
       switch (values_) {
         case Values::none: values = {count}; break;
         case Values::wall: values = {count, merged.duration_ns}; break;
@@ -297,7 +298,7 @@ class PprofWriter {
   }
 
   const profile::Profile& profile_;
-  Labels labels_;
+  profile::Labels labels_;
   GzipStream gzip_;
   Values values_;
   Message pending_;  // fields of the profile that are not yet compressed

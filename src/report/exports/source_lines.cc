@@ -6,7 +6,7 @@ namespace unspool::report {
 
 using profile::no_id;
 
-std::vector<SourceLine> source_lines(const profile::Profile& profile, profile::FrameId id, Labels& labels) {
+std::vector<SourceLine> source_lines(const profile::Profile& profile, profile::FrameId id, profile::Labels& labels) {
   const profile::Frame& frame = profile.frames[id];
   if (frame.place == no_id) return {{labels.of_frame(id).front(), frame.function}};
   std::vector<SourceLine> lines;

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "report/declarations.h"
+#include "profile/query/declarations.h"
 #include "report/exports/exports.h"
+#include "report/exports/json.h"
 #include "report/exports/json_stream.h"
 #include "report/exports/samples.h"
-#include "report/json.h"
 
 namespace unspool::report {
 namespace {
@@ -99,8 +99,8 @@ class SpeedscopeWriter {
   }
 
   void write_frames() {
-    const std::vector<Declaration> declarations = find_declarations(profile_, labels_);
-    json_.array("frames", labels_.all(), [&](const Label& label) {
+    const std::vector<profile::Declaration> declarations = profile::find_declarations(profile_, labels_);
+    json_.array("frames", labels_.all(), [&](const profile::Label& label) {
       std::string frame = R"({"name":)" + json_string(label.name);
       if (const auto [file, line] = declarations[&label - labels_.all().data()]; file != no_id) {
         frame += R"(,"file":)" + json_string(profile_.files[file]);
@@ -113,7 +113,7 @@ class SpeedscopeWriter {
   }
 
   const profile::Profile& profile_;
-  Labels labels_;
+  profile::Labels labels_;
   JsonStream json_;
   bool is_in_order_;
   std::vector<std::string> frame_texts_;  // the labels of each, as "1,2,"

@@ -7,12 +7,12 @@
 #include <array>
 #include <cmath>
 
-#include "report/call_tree.h"
+#include "profile/query/call_tree.h"
+#include "profile/query/trust.h"
+#include "profile/query/waits.h"
 #include "report/exports/exports.h"
-#include "report/numbers.h"
 #include "report/output.h"
-#include "report/trust.h"
-#include "report/waits.h"
+#include "support/numbers.h"
 #include "support/text.h"
 
 namespace unspool::report {
@@ -108,12 +108,12 @@ class SvgWriter {
   SvgWriter(const profile::Profile& profile, std::FILE* out)
       : profile_(profile),
         out_(out),
-        trust_(measure_trust(profile, profile.samples)),
+        trust_(profile::measure_trust(profile, profile.samples)),
         labels_(profile),
-        tree_(build_call_tree(profile, labels_, &details_)),
-        samples_(tree_, &CallNode::self),
-        base_(tree_, &CallNode::base_self),
-        off_cpu_(tree_, [this](const CallNode& node) { return is_wait(node) ? node.self : 0; }),
+        tree_(profile::build_call_tree(profile, labels_, &details_)),
+        samples_(tree_, &profile::CallNode::self),
+        base_(tree_, &profile::CallNode::base_self),
+        off_cpu_(tree_, [this](const profile::CallNode& node) { return is_wait(node) ? node.self : 0; }),
         noun_(profile.run.trace ? "call" : "sample") {}
 
   void write() {
@@ -138,7 +138,7 @@ class SvgWriter {
   }
 
  private:
-  std::vector<Box> lay_out(const SubtreeSums& counts) const {
+  std::vector<Box> lay_out(const profile::SubtreeSums& counts) const {
     std::vector<Box> boxes;
     if (counts[0] > 0) boxes.push_back({0, 0, margin, graph_width});
     for (size_t i = 0; i < boxes.size(); ++i) {
@@ -185,7 +185,7 @@ class SvgWriter {
   }
 
   void write_box(const Box& box, uint32_t top, bool is_base) {
-    const CallNode& node = tree_[box.node];
+    const profile::CallNode& node = tree_[box.node];
     const uint32_t y = top + box.depth * row_height;
     const auto rectangle = [&](double width, std::string_view fill) {
       return fmt::format(R"(<rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" fill="{}"/>)", box.x, y, width,
@@ -203,7 +203,7 @@ class SvgWriter {
   }
 
   std::string title(uint32_t id) const {
-    const CallNode& node = tree_[id];
+    const profile::CallNode& node = tree_[id];
     const auto amount = [&](uint64_t part, uint64_t whole) {
       return part == 0 ? count_of(0, noun_) : fmt::format("{}, {}", count_of(part, noun_), percent(part, whole));
     };
@@ -227,43 +227,43 @@ class SvgWriter {
       if (std::abs(change) < 0.02) return grey.with_white(0.5);
       return (change > 0 ? red : blue).with_white(0.85 * (1 - std::abs(change)));
     }
-    const CallNode& node = tree_[id];
-    if (id != 0 && labels_[node.label].kind == Label::Kind::incomplete) return red.with_white(0);
+    const profile::CallNode& node = tree_[id];
+    if (id != 0 && labels_[node.label].kind == profile::Label::Kind::incomplete) return red.with_white(0);
     const profile::Module* module = module_of(node);
     if (module == nullptr) return grey.with_white(0);
     return colour_of(*module).with_white(hash_of(name_of(node)) % 8 * 0.05);
   }
 
   static Colour colour_of(const profile::Module& module) {
-    if (is_off_cpu(module)) return violet;
+    if (profile::is_off_cpu(module)) return violet;
     if (module.kind == profile::ModuleKind::kernel) return blue;
     if (module.kind == profile::ModuleKind::anonymous) return module.path == "[jit]" ? green : grey;
     return warm[hash_of(base_name(module.path)) % warm.size()];
   }
 
-  std::string_view name_of(const CallNode& node) const {
+  std::string_view name_of(const profile::CallNode& node) const {
     return node.label == no_id ? std::string_view("all") : labels_[node.label].name;
   }
 
-  const profile::Module* module_of(const CallNode& node) const {
+  const profile::Module* module_of(const profile::CallNode& node) const {
     const bool has_module = node.label != no_id && labels_[node.label].module != no_id;
     return has_module ? &profile_.modules[labels_[node.label].module] : nullptr;
   }
 
-  bool is_wait(const CallNode& node) const {
+  bool is_wait(const profile::CallNode& node) const {
     const profile::Module* module = node.self > 0 ? module_of(node) : nullptr;
-    return module != nullptr && is_off_cpu(*module);
+    return module != nullptr && profile::is_off_cpu(*module);
   }
 
   const profile::Profile& profile_;
   std::FILE* out_;
-  Trust trust_;  // measured before the tree takes its memory
-  Labels labels_;
-  CallDetails details_;
-  std::vector<CallNode> tree_;
-  SubtreeSums samples_;
-  SubtreeSums base_;
-  SubtreeSums off_cpu_;
+  profile::Trust trust_;  // measured before the tree takes its memory
+  profile::Labels labels_;
+  profile::CallDetails details_;
+  std::vector<profile::CallNode> tree_;
+  profile::SubtreeSums samples_;
+  profile::SubtreeSums base_;
+  profile::SubtreeSums off_cpu_;
   std::string_view noun_;
 };
 

@@ -1,0 +1,1 @@
+unspool_folder(agent unspool_collect unspool_store unspool_symbols)

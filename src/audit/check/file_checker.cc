@@ -1,0 +1,176 @@
+#include "audit/check/file_checker.h"
+
+#include <algorithm>
+#include <optional>
+#include <thread>
+
+#include "audit/check/disassembly.h"
+#include "audit/check/function_checker.h"
+#include "audit/tables/dwarf_entries.h"
+#include "audit/tables/inputs.h"
+#include "binary/binary.h"
+#include "binary/demangle.h"
+#include "binary/symbol_table.h"
+#include "support/failure.h"
+#include "support/parallel.h"
+#include "unwind/arch/architectures.h"
+
+namespace unspool::check {
+namespace {
+
+using flow::AddressRange;
+using flow::FunctionTable;
+
+template <class Arch>
+class FileChecker {
+ public:
+  FileChecker(binary::Binary& binary, const FunctionProgress& progress, FileFindings& findings)
+      : binary_(binary),
+        image_(binary.image()),
+        progress_(progress),
+        findings_(findings),
+        budget_(binary.file().bytes().size) {}
+
+  void check() {
+    const SectionTable& sections = binary_.sections();
+    check_table(*flow::read_dwarf_functions(binary_.eh_frame(), !sections.find(".eh_frame").bytes.empty()));
+    check_table(*flow::read_dwarf_functions(binary_.debug_frame(), true));
+    check_table(*flow::read_sframe_functions(image_, binary_.sframe(), binary_.machine()));
+    if (binary_.has_unreadable_debug_frame()) findings_.damage.emplace_back(audit::unreadable_debug_frame);
+    list_uncovered();
+  }
+
+ private:
+  void check_table(const FunctionTable& table) {
+    std::ranges::copy(table.damage(), std::back_inserter(findings_.damage));
+    VerdictLedger ledger(table.functions().size());
+    walk_functions(table, ledger);
+    const FunctionTable::Function* furthest = nullptr;
+    for (const FunctionTable::Function& function : table.functions()) {
+      give_verdict(table, function, ledger);
+      covered_.push_back(function);
+      if (furthest != nullptr && function.start < furthest->end) {
+        findings_.overlaps.push_back({identify(*furthest, table.name()), identify(function, table.name())});
+      }
+      if (furthest == nullptr || function.end > furthest->end) furthest = &function;
+    }
+  }
+
+  void walk_functions(const FunctionTable& table, VerdictLedger& ledger) {
+    constexpr size_t share = 64;
+    const size_t count = table.functions().size();
+    const std::thread::id reporter = std::this_thread::get_id();
+    share_among_cores((count + share - 1) / share, [&](Tasks& tasks) {
+      FunctionChecker<Arch> checker(image_, table, ledger, budget_);
+      while (const std::optional<size_t> task = tasks.take()) {
+        const size_t first = *task * share;
+        for (size_t i = first; i < std::min(first + share, count); ++i) {
+          checker.check(table.functions()[i]);
+          if (budget_.is_spent()) refuse(table);
+        }
+        if (progress_ && std::this_thread::get_id() == reporter) progress_(first, count);
+      }
+    });
+  }
+
+  [[noreturn]] void refuse(const FunctionTable& table) const {
+    throw Failure(
+        "{} cannot be checked: too many entries of its {} lead to the same code or tables; 'unspool tables' lists them",
+        findings_.path, table.name());
+  }
+
+  void give_verdict(const FunctionTable& table, const FunctionTable::Function& function, VerdictLedger& ledger) {
+    const size_t index = &function - table.functions().data();
+    Evidence none;
+    Evidence& evidence = ledger.evidence(index) != nullptr ? *ledger.evidence(index) : none;
+    if (!ledger.is_fully_reached(index)) weigh_unreached(function, evidence, ledger);
+    if (!evidence.wrong.empty()) {
+      findings_.mismatches.push_back({identify(function, table.name()), with_instructions(std::move(evidence.wrong))});
+    } else if (!evidence.doubts.empty()) {
+      const Evidence::Doubt& first = *std::ranges::min_element(evidence.doubts, {}, &Evidence::Doubt::address);
+      findings_.undecided.push_back({identify(function, table.name()), first.address, first.reason});
+    } else {
+      ++findings_.agreeing;
+    }
+  }
+
+  void weigh_unreached(const AddressRange& function, Evidence& evidence, VerdictLedger& ledger) {
+    const auto is_unreached = [&](const WrongRow& row) {
+      return evidence.reach[row.address - function.start] == Reach::none;
+    };
+    std::ranges::copy_if(evidence.suspect, std::back_inserter(evidence.wrong), is_unreached);
+    if (evidence.as_function && ledger.is_called(function.start)) evidence.wrong.push_back(*evidence.as_function);
+    const uint64_t first =
+        next_unreached<Arch>(image_.code_at(function.start), function, evidence.reach, function.start);
+    if (first >= function.end || !evidence.doubts.empty()) return;
+    evidence.doubts.push_back({first, evidence.as_function && first == evidence.as_function->address
+                                          ? "it starts inside a frame, and no path leads there"
+                                          : "no path reaches some of its code, which may be data"});
+  }
+
+  std::vector<WrongRow> with_instructions(std::vector<WrongRow> rows) const {
+    std::ranges::sort(rows, {}, [](const WrongRow& row) { return std::pair(row.address, row.previous_address); });
+    rows.erase(std::ranges::unique(rows, {}, &WrongRow::address).begin(), rows.end());
+    const auto text = [&](uint64_t address) {
+      return disassemble(Arch::elf_machine, image_.code_at(address), address);
+    };
+    for (WrongRow& row : rows) {
+      row.instruction = text(row.address);
+      if (row.previous_address != 0) row.previous_instruction = text(row.previous_address);
+    }
+    return rows;
+  }
+
+  // Sorted, with none that touches another, and with a last one above all code.
+  std::vector<AddressRange> merge_covered() {
+    covered_.push_back({UINT64_MAX, UINT64_MAX});
+    std::ranges::sort(covered_, {}, &AddressRange::start);
+    std::vector<AddressRange> merged;
+    for (const AddressRange& range : covered_) {
+      if (merged.empty() || range.start > merged.back().end) merged.push_back(range);
+      merged.back().end = std::max(merged.back().end, range.end);
+    }
+    return merged;
+  }
+
+  void list_uncovered() {
+    const std::vector<AddressRange> covered = merge_covered();
+    for (const Region& code : audit::code_regions(binary_)) {
+      uint64_t address = code.address;
+      for (auto range = std::ranges::upper_bound(covered, address, {}, &AddressRange::end);
+           range != covered.end() && address < code.end(); ++range) {
+        const uint64_t gap_end = std::min(range->start, code.end());
+        const uint64_t first = flow::skip_filler<Arch>(code, address, gap_end);
+        if (first < gap_end) findings_.uncovered.push_back(identify({first, gap_end}, ""));
+        address = range->end;
+      }
+    }
+  }
+
+  FunctionId identify(const AddressRange& range, const char* table) {
+    if (!symbols_) symbols_.emplace(binary_);
+    const binary::Symbol* symbol = symbols_->find(range.start);
+    return {range, table, symbol != nullptr ? binary::readable_name(symbol->name) : ""};
+  }
+
+  binary::Binary& binary_;
+  const ElfImage& image_;
+  const FunctionProgress& progress_;
+  FileFindings& findings_;
+  flow::WorkBudget budget_;
+  std::optional<binary::SymbolTable> symbols_;
+  std::vector<AddressRange> covered_;
+};
+
+}  // namespace
+
+FileFindings check_file(const std::string& path, const FunctionProgress& progress) {
+  const std::unique_ptr<binary::Binary> binary = binary::Binary::open(path);
+  audit::require_readable_tables(*binary, path);
+  FileFindings findings = {path};
+  visit_architecture(binary->machine(),
+                     [&]<class Arch>(Arch) { FileChecker<Arch>(*binary, progress, findings).check(); });
+  return findings;
+}
+
+}  // namespace unspool::check

@@ -1,0 +1,105 @@
+#include "audit/check/table_listing.h"
+
+#include <fmt/core.h>
+
+#include "audit/check/row_text.h"
+#include "audit/tables/dwarf_entries.h"
+#include "binary/binary.h"
+#include "binary/demangle.h"
+#include "binary/flow/fde_listing.h"
+#include "binary/symbol_table.h"
+#include "support/text.h"
+#include "unwind/tables/list_rows.h"
+
+namespace unspool::check {
+namespace {
+
+class Listing {
+ public:
+  Listing(const std::string& path, std::optional<uint64_t> address, std::FILE* out)
+      : path_(printable(path)), binary_(binary::Binary::open(path)), symbols_(*binary_), address_(address), out_(out) {
+    binary_->require_supported(path);
+  }
+
+  void print() {
+    print_section(binary_->eh_frame(), !binary_->sections().find(".eh_frame").bytes.empty());
+    print_section(binary_->debug_frame(), true);
+    print_sframe();
+    if (binary_->has_unreadable_debug_frame()) warn(audit::unreadable_debug_frame);
+    binary_->require_whole(path_);
+    if (printed_ == 0) warn(address_ ? fmt::format("no FDE covers {:#x}", *address_) : "it has no unwind tables");
+  }
+
+ private:
+  void print_section(const FrameSection& section, bool size_is_exact) {
+    const auto print_if_wanted = [&](const Fde& fde) {
+      if (!address_ || fde.covers(*address_)) print_fde(section, fde);
+    };
+    flow::list_fdes(section, size_is_exact, print_if_wanted, [&](const std::string& damage) { warn(damage); });
+  }
+
+  void print_fde(const FrameSection& section, const Fde& fde) {
+    const char* section_name = flow::name_of(section);
+    print_heading(section_name, fde.offset, {fde.start, fde.end}, fde.cie.signal_frame ? " (signal frame)" : "");
+    const TableError error =
+        list_rows<WideRow>(section, fde, [&](uint64_t start, uint64_t /*end*/, const WideRow& row) {
+          fmt::print(out_, "  {:#x} {}\n", start, row_text(binary_->machine(), row));
+        });
+    if (error != TableError::none) warn_of_entry(section_name, fde.offset, error);
+  }
+
+  void print_sframe() {
+    const flow::SframeFunctions& functions = binary_->sframe_functions();
+    const uint64_t section = binary_->sframe().address;
+    for (const std::string& damage : functions.damage()) warn("its " + damage);
+    for (const flow::FunctionTable::Function& function : functions.functions()) {
+      if (address_ && !function.contains(*address_)) continue;
+      const SframeTable& table = functions.table_of(function);
+      const uint64_t offset = table.entry_address(flow::SframeFunctions::number_of(function)) - section;
+      print_sframe_function(table, offset, functions.fields_of(function));
+    }
+  }
+
+  void print_sframe_function(const SframeTable& table, uint64_t offset, const SframeFunction& function) {
+    std::string marks = function.signal_frame ? " (signal frame)" : "";
+    if (function.outermost) marks += " (outermost)";
+    if (function.repeat_size != 0) marks += fmt::format(" (repeats every {} bytes)", function.repeat_size);
+    print_heading(".sframe", offset, {function.start, function.end}, marks);
+    Cursor rows(function.rows);
+    for (uint32_t i = 0; i < function.row_count; ++i) {
+      Row row;
+      uint32_t start = 0;
+      if (!table.read_row(function, rows, start, row)) return warn_of_entry(".sframe", offset, TableError::bad_operand);
+      fmt::print(out_, "  {:#x} {}\n", function.start + start, row_text(binary_->machine(), row));
+    }
+  }
+
+  void print_heading(const char* section_name, uint64_t offset, const flow::AddressRange& code,
+                     const std::string& marks) {
+    const binary::Symbol* symbol = symbols_.find(code.start);
+    fmt::print(out_, "{}+{:#x} {:#x}..{:#x}{}{}\n", section_name, offset, code.start, code.end, marks,
+               symbol != nullptr ? " " + printable(binary::readable_name(symbol->name)) : "");
+    ++printed_;
+  }
+
+  void warn_of_entry(const char* section_name, uint64_t offset, TableError error) const {
+    warn(flow::entry_damage(section_name, offset, error));
+  }
+
+  void warn(const std::string& message) const { fmt::print(stderr, "unspool: {}: {}\n", path_, message); }
+
+  std::string path_;
+  std::unique_ptr<binary::Binary> binary_;
+  binary::SymbolTable symbols_;
+  std::optional<uint64_t> address_;
+  std::FILE* out_;
+  uint64_t printed_ = 0;
+};
+
+}  // namespace
+
+void list_tables(const std::string& path, std::optional<uint64_t> address, std::FILE* out) {
+  Listing(path, address, out).print();
+}
+
+}  // namespace unspool::check

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "audit/check/findings.h"
+
+namespace unspool::check {
+
+enum class Reach : uint8_t {
+  none,
+  inside,    // a later byte of a walked instruction
+  disputed,  // an instruction at which no path has agreed with the row
+  agreed,
+};
+
+// What one walk saw of one table entry. An entry may be walked several times: a cold part from its parent and, if it
+// looks like a function, from its own start too.
+struct Evidence {
+  struct Doubt {
+    uint64_t address;
+    const char* reason;
+  };
+
+  std::vector<Reach> reach;  // for each byte; empty once a walk has reached all of the code
+  std::vector<WrongRow> wrong;
+  // At the end of an edge that may never be taken, such as the return from a call. If another path explains the
+  // instruction, the edge was false; if none does, the row is.
+  std::vector<WrongRow> suspect;
+  std::vector<Doubt> doubts;
+  // Its first row is not a function's. That is wrong if anything calls it, and normal if it is a part of another.
+  std::optional<WrongRow> as_function;
+
+  bool is_clean() const { return reach.empty() && wrong.empty() && suspect.empty() && doubts.empty(); }
+};
+
+// Collects evidence from all threads. Most entries are clean, and cost one bit.
+class VerdictLedger {
+ public:
+  explicit VerdictLedger(size_t function_count) : fully_reached_(function_count) {}
+
+  void add(size_t function, Evidence evidence);
+  void add_calls(const std::vector<uint64_t>& targets);
+
+  // These are for when all walks are done.
+  bool is_fully_reached(size_t function) const { return fully_reached_[function]; }
+  bool is_called(uint64_t address);
+  Evidence* evidence(size_t function);
+
+ private:
+  std::mutex mutex_;
+  std::vector<bool> fully_reached_;
+  std::vector<uint64_t> call_targets_;
+  bool calls_sorted_ = false;
+  std::map<size_t, Evidence> evidence_;
+};
+
+}  // namespace unspool::check

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdio>
+#include <string>
+
+namespace unspool::audit {
+
+// Writes to `output` a copy of the binary `input` with an SFrame table made from its DWARF, and lists on `out` the code
+// that the table leaves out. Throws Failure, and then changes no file.
+void write_sframe(const std::string& input, const std::string& output, unsigned version, std::FILE* out);
+
+}  // namespace unspool::audit

@@ -1,0 +1,67 @@
+#include "audit/verify/code_map.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "binary/demangle.h"
+#include "support/text.h"
+
+namespace unspool::verify {
+
+FilePlace FilePlace::of(const target::AddressSpace& space, uint64_t address) {
+  const target::Mapping* mapping = space.find(address);
+  if (mapping == nullptr || mapping->module == nullptr || !mapping->module->binary) return {nullptr, address};
+  const std::optional<uint64_t> linked = mapping->module->binary->code_address(mapping->offset_of(address));
+  return linked ? FilePlace{mapping->module, *linked} : FilePlace{nullptr, address};
+}
+
+std::shared_ptr<const CodeLayout> CodeMap::read_layout(Stepper& stepper, pid_t thread,
+                                                       std::shared_ptr<const CodeLayout> last) {
+  std::vector<target::MappingInfo> reported = stepper.mappings(thread);
+  std::erase_if(reported, [](const target::MappingInfo& mapping) { return !mapping.executable; });
+  const auto identity = [](const target::MappingInfo& mapping) {
+    return std::tie(mapping.start, mapping.end, mapping.offset, mapping.inode, mapping.path);
+  };
+  if (last && (reported.empty() || std::ranges::equal(reported, last->reported, {}, identity, identity))) return last;
+  auto layout = std::make_shared<CodeLayout>();
+  for (const target::MappingInfo& mapping : reported) {
+    layout->space.map({mapping.start, mapping.end, mapping.offset, modules_.find(thread, mapping)});
+  }
+  layout->reported = std::move(reported);
+  return layout;
+}
+
+std::vector<uint64_t> CodeMap::find_function(const CodeLayout& layout, const std::string& name) {
+  std::vector<uint64_t> starts;
+  for (const target::MappingInfo& mapping : layout.reported) {
+    const target::Module* module = layout.space.find(mapping.start)->module;
+    if (module == nullptr || !module->binary) continue;
+    const auto [found, is_new] = found_functions_.try_emplace({module, name});
+    if (is_new) found->second = symbols_of(*module).starts_of(name);
+    for (const uint64_t linked : found->second) {
+      const uint64_t offset =
+          module->binary->image().code_at(linked).from(linked).data - module->binary->file().bytes().data;
+      if (offset - mapping.offset < mapping.end - mapping.start)
+        starts.push_back(mapping.start + offset - mapping.offset);
+    }
+  }
+  return starts;
+}
+
+std::string CodeMap::function_name(const FilePlace& place) {
+  if (place.module == nullptr) return "[no file]";
+  const std::string file = printable(base_name(place.module->path));
+  if (const binary::Symbol* symbol = symbols_of(*place.module).find(place.address)) {
+    return fmt::format("{} ({})", printable(binary::readable_name(symbol->name)), file);
+  }
+  const std::optional<uint64_t> start = place.binary().function_start(place.address);
+  return start ? fmt::format("{}+{:#x}", file, *start) : fmt::format("code without a name or an FDE ({})", file);
+}
+
+const binary::SymbolTable& CodeMap::symbols_of(const target::Module& module) {
+  return symbols_.try_emplace(&module, *module.binary).first->second;
+}
+
+}  // namespace unspool::verify

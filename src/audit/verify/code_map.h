@@ -1,0 +1,53 @@
+#pragma once
+
+// The code of stepped processes: where it is mapped, and what it is called.
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "audit/verify/stepper.h"
+#include "binary/symbol_table.h"
+#include "target/address_space.h"
+
+namespace unspool::verify {
+
+// An address in a file's code, at link time.
+struct FilePlace {
+  const target::Module* module = nullptr;  // null if the address is in no file that we have
+  uint64_t address = 0;
+
+  static FilePlace of(const target::AddressSpace& space, uint64_t address);
+  binary::Binary& binary() const { return *module->binary; }
+  Region code() const { return binary().image().code_at(address); }
+};
+
+// One process's executable mappings at one time.
+struct CodeLayout {
+  std::vector<target::MappingInfo> reported;
+  target::AddressSpace space;
+};
+
+class CodeMap {
+ public:
+  // Gives `last` back if nothing has changed since.
+  std::shared_ptr<const CodeLayout> read_layout(Stepper& stepper, pid_t thread, std::shared_ptr<const CodeLayout> last);
+
+  // Where the functions of that name start.
+  std::vector<uint64_t> find_function(const CodeLayout& layout, const std::string& name);
+
+  // Printable, such as "qsort (libc.so.6)". A nameless function goes by the start of its FDE.
+  std::string function_name(const FilePlace& place);
+
+ private:
+  const binary::SymbolTable& symbols_of(const target::Module& module);
+
+  target::ModuleStore modules_;
+  std::map<const target::Module*, binary::SymbolTable> symbols_;
+  std::map<std::pair<const target::Module*, std::string>, std::vector<uint64_t>> found_functions_;
+};
+
+}  // namespace unspool::verify

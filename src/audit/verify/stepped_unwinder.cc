@@ -1,0 +1,139 @@
+#include "audit/verify/stepped_unwinder.h"
+
+#include <algorithm>
+#include <array>
+#include <type_traits>
+
+#include "target/remote_code.h"
+#include "unwind/arch/architectures.h"
+#include "unwind/walker.h"
+
+namespace unspool::verify {
+namespace {
+
+struct Restrictions {
+  std::optional<Method> only_source;
+  bool as_library = false;
+};
+
+template <class Arch>
+class SteppedCode : public target::RemoteCode {
+ public:
+  SteppedCode(Stepper& stepper, const target::AddressSpace& space, RuleCache& cache, Restrictions restrictions)
+      : RemoteCode(space, cache, tables_for(restrictions.only_source)),
+        stepper_(stepper),
+        restrictions_(restrictions) {}
+
+  std::optional<Method> only_source() const { return restrictions_.only_source; }
+
+  bool derive_row(uint64_t address, Row& row) {
+    return !restrictions_.as_library && RemoteCode::derive_row(address, row);
+  }
+
+  CodeSite locate(uint64_t address) {
+    const CodeSite site = RemoteCode::locate(address);
+    return site.executable || !has_link_register<Arch> ? site : trampoline_near(address);
+  }
+
+ private:
+  // qemu-user has no vDSO, and returns from signals through the start of an anonymous page.
+  CodeSite trampoline_near(uint64_t address) {
+    const uint64_t page = (address + 1) & ~uint64_t{4095};
+    if (address + 1 - page > trampoline_.size()) return {};
+    const Region code = {trampoline_.data(), stepper_.read(page, trampoline_), page};
+    return Arch::is_signal_return(code, page, false) ? CodeSite{true, code} : CodeSite{};
+  }
+
+  Stepper& stepper_;
+  Restrictions restrictions_;
+  std::array<uint8_t, 8> trampoline_;
+};
+
+class TargetStack {
+ public:
+  static constexpr uint64_t page_size = 4096;
+  using Buffer = std::array<uint8_t, page_size + 7>;
+
+  TargetStack(Stepper& stepper, uint64_t sp, Buffer& buffer) : stepper_(stepper), sp_(sp), buffer_(buffer) {
+    move_window(sp);
+  }
+
+  Region window() const { return window_; }
+
+  bool read(uint64_t address, uint64_t& word) {
+    constexpr uint64_t withheld = 1024;  // more than any red zone, and less than any signal frame and its handler
+    if (sp_ - 1 - address < withheld) return false;
+    if (!window_.contains(address, sizeof word)) move_window(address);
+    return window_.read(address, word);
+  }
+
+ private:
+  // Up to the end of a page, so that no page is read that the walk does not need.
+  void move_window(uint64_t start) {
+    const uint64_t size = page_size - (start + 7) % page_size + 7;
+    window_ = {buffer_.data(), stepper_.read(start, std::span(buffer_).first(size)), start};
+  }
+
+  Stepper& stepper_;
+  uint64_t sp_;
+  Buffer& buffer_;
+  Region window_;
+};
+
+struct AnswerSink {
+  static constexpr uint64_t max_frames = 1 << 20;
+
+  Answer* answer;
+
+  uint64_t count() const { return answer->frames.size(); }
+  uint64_t room() const { return max_frames - count(); }
+
+  void add(const Position& frame) const {
+    answer->frames.push_back({frame.pc, frame.sp, frame.interrupted});
+    answer->methods.push_back(frame.method);
+  }
+};
+
+}  // namespace
+
+binary::TablePreference tables_for(std::optional<Method> only_source) {
+  if (only_source == Method::sframe) return binary::TablePreference::sframe_first;
+  return only_source == Method::dwarf ? binary::TablePreference::dwarf_only : binary::TablePreference::dwarf_first;
+}
+
+struct SteppedUnwinder::State {
+  State(Stepper& target, Restrictions asked) : stepper(target), restrictions(asked) {}
+
+  Stepper& stepper;
+  Restrictions restrictions;
+  RuleCache cache;
+  std::array<RememberedStack<HostArch>, 16> last_walks;
+  TargetStack::Buffer buffer;
+  Answer answer;
+};
+
+SteppedUnwinder::SteppedUnwinder(Stepper& stepper, std::optional<Method> only_source, bool as_library)
+    : state_(std::make_unique<State>(stepper, Restrictions{only_source, as_library})) {}
+
+SteppedUnwinder::~SteppedUnwinder() = default;
+
+const Answer& SteppedUnwinder::unwind(const Stop& stop, const target::AddressSpace& space) {
+  Answer& answer = state_->answer;
+  answer.frames.clear();
+  answer.methods.clear();
+  answer.ending = Ending::unsupported;
+  visit_architecture(stop.registers.machine, [&]<class Arch>(Arch) {
+    Registers<Arch> registers = stop.registers.registers_as<Arch>();
+    SteppedCode<Arch> code(state_->stepper, space, state_->cache, state_->restrictions);
+    TargetStack stack(state_->stepper, registers.values[Arch::sp], state_->buffer);
+    RememberedStack<Arch>* last_walk = nullptr;
+    if constexpr (std::is_same_v<Arch, HostArch>) {
+      last_walk = &state_->last_walks[stop.thread % state_->last_walks.size()];
+    }
+    AnswerSink sink = {&answer};
+    answer.ending = Walker(registers, true, stack, code).walk(sink, last_walk);
+  });
+  return answer;
+}
+
+}  // namespace unspool::verify

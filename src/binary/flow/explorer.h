@@ -1,0 +1,201 @@
+#pragma once
+
+// Follows a function's control flow from its entry. Each instruction is walked once, in the state of the first path
+// to reach it; its guide sees the other paths arrive.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "binary/flow/code_shapes.h"
+#include "binary/flow/filler.h"
+#include "binary/flow/frame_state.h"
+#include "binary/flow/state_rows.h"
+#include "binary/flow/work_budget.h"
+#include "unwind/arch/instruction.h"
+#include "unwind/arch/path_to_jump.h"
+#include "unwind/bytes/cursor.h"
+#include "unwind/elf/image.h"
+
+namespace unspool::flow {
+
+// How a path comes to an instruction. The later kinds may never be taken, so they are followed last.
+enum class Edge : uint8_t { next, jump, table_case, landing_pad, after_call };
+
+struct LandingPad {
+  uint64_t address = 0;
+  int32_t arguments_size = 0;  // that the runtime pops before it gets there
+};
+
+template <class Arch>
+struct Path {
+  uint64_t address = 0;
+  Edge edge = Edge::jump;
+  bool trusted = true;     // not if it starts at a guess
+  RowVerdict verdict;      // for the guide: what it made of the last instruction
+  uint32_t touched = ~0U;  // the registers that the last instruction wrote; all of them if it stored or jumped
+  FrameState<Arch> state;
+  std::array<uint64_t, PathToJump::length> recent = {};      // instruction addresses, in a ring
+  std::array<int32_t, PathToJump::length> overwritten = {};  // by each of them, as PathToJump has it
+  uint8_t newest = 0;
+};
+
+template <class T, class Arch>
+concept Guide = requires(T guide, Path<Arch> path, const Instruction instruction, uint64_t address) {
+  { guide.arrive(path) } -> std::same_as<bool>;  // whether to walk the instruction
+  guide.walked(path, instruction);               // with the state from before it
+  guide.undecodable(path);
+  guide.unresolved_jump(path);
+  { guide.can_be_case(address) } -> std::same_as<bool>;
+  { guide.landing_pad(address) } -> std::same_as<std::optional<LandingPad>>;
+};
+
+template <class Arch, class GuideType>
+class Explorer {
+ public:
+  // Paths end once `budget`, if given, is spent. It pays for what many of them can read again: padding and jump tables.
+  Explorer(const ElfImage& image, GuideType& guide, WorkBudget* budget = nullptr)
+      : image_(image), guide_(guide), budget_(budget) {}
+
+  void explore(const Path<Arch>& start) {
+    static_assert(Guide<GuideType, Arch>);
+    push(start, start.address, start.edge);
+    while (!queue_.empty()) {
+      std::ranges::pop_heap(queue_, std::greater());
+      const size_t index = std::get<2>(queue_.back());
+      queue_.pop_back();
+      Path<Arch> path = paths_[index];
+      free_.push_back(index);
+      while (!is_spent() && guide_.arrive(path) && walk_instruction(path)) {
+      }
+    }
+  }
+
+ private:
+  bool is_spent() const { return budget_ != nullptr && budget_->is_spent(); }
+
+  void spend(uint64_t bytes) {
+    if (budget_ != nullptr && bytes != 0) budget_->spend(bytes);
+  }
+
+  // True if the path goes straight on.
+  bool walk_instruction(Path<Arch>& path) {
+    if (!code_.contains(path.address)) code_ = image_.code_at(path.address);
+    Instruction instruction;
+    if (!Arch::decode(code_, path.address, instruction)) {
+      guide_.undecodable(path);
+      return false;
+    }
+    if (has_link_register<Arch> && instruction.flow == Flow::jump && !guide_.can_be_case(instruction.target)) {
+      instruction = moved_instruction<Arch>(code_, path.address, instruction).value_or(instruction);
+    }
+    guide_.walked(path, instruction);
+    path.newest = static_cast<uint8_t>((path.newest + 1) % path.recent.size());
+    path.recent[path.newest] = path.address;
+    const uint32_t written = instruction.written();
+    path.overwritten[path.newest] = path.state.value(std::countr_zero(written)).constant_or_zero();
+    path.state.execute(instruction, origins_);
+
+    switch (instruction.flow) {
+      case Flow::next:
+      case Flow::system_call: break;
+      case Flow::branch:
+      case Flow::branch_unequal: push(path, instruction.target, Edge::jump); break;
+      case Flow::jump: push(path, instruction.target, Edge::jump); return false;
+      case Flow::call:
+      case Flow::call_indirect: follow_call(path, path.address + instruction.length); return false;
+      case Flow::jump_table:
+      case Flow::jump_indirect:
+        if (!follow_table(path)) guide_.unresolved_jump(path);
+        return false;
+      case Flow::ret:
+      case Flow::jump_through_slot:
+      case Flow::trap: return false;
+    }
+    if (instruction.flow == Flow::branch_unequal) path.state.assume_compared_equal();
+    path.address += instruction.length;
+    path.edge = Edge::next;
+    path.touched = written | touched_otherwise(instruction);
+    return true;
+  }
+
+  static uint32_t touched_otherwise(const Instruction& instruction) {
+    for (unsigned i = 0; i < instruction.operation_count; ++i) {
+      if (instruction.operations[i].kind == Operation::Kind::store) return ~0U;
+    }
+    if (instruction.signing != Signing::none) return ~0U;
+    return instruction.flow == Flow::branch_unequal ? 1U << Arch::sp : 0;
+  }
+
+  void follow_call(Path<Arch>& path, uint64_t next) {
+    path.state.return_from_call(origins_);
+    const std::optional<LandingPad> pad = guide_.landing_pad(path.address);
+    // Padding after a call that never returns belongs to no path, and its row means nothing.
+    const uint64_t after_padding = skip_padding<Arch>(code_, next);
+    spend(after_padding - next);
+    push(path, after_padding, Edge::after_call);
+    if (!pad) return;
+    path.state.pop_arguments(pad->arguments_size);
+    push(path, pad->address, Edge::landing_pad);
+  }
+
+  static PathToJump look_back(const Path<Arch>& path) {
+    PathToJump back = {};
+    for (size_t step = 0; step < PathToJump::length; ++step) {
+      const size_t place = (path.newest + PathToJump::length - step) % PathToJump::length;
+      back.addresses[step] = path.recent[place];
+      back.overwritten[step] = path.overwritten[place];
+    }
+    for (unsigned reg = 0; reg < back.constants.size(); ++reg)
+      back.constants[reg] = path.state.value(reg).constant_or_zero();
+    return back;
+  }
+
+  bool follow_table(const Path<Arch>& path) {
+    constexpr uint32_t max_cases = 1 << 16;
+    const JumpTable table = Arch::find_jump_table(code_, look_back(path));
+    if (table.count == 0 || table.count > max_cases) return false;
+    spend(sizeof(uint64_t) * table.count);
+    std::vector<uint64_t> cases(table.count);
+    Cursor entries(image_.bytes_from(table.address));
+    const uint64_t mask = table.is_signed ? UINT64_MAX : UINT64_MAX >> (64 - 8 * table.entry_size);
+    for (uint64_t& target : cases)
+      target = table.base + table.scale * (entries.signed_integer(table.entry_size) & mask);
+    std::ranges::sort(cases);
+    cases.erase(std::ranges::unique(cases).begin(), cases.end());
+    if (!entries.ok() || !std::ranges::all_of(cases, [&](uint64_t target) { return guide_.can_be_case(target); }))
+      return false;
+    for (const uint64_t target : cases) push(path, target, Edge::table_case);
+    return true;
+  }
+
+  void push(const Path<Arch>& from, uint64_t address, Edge edge) {
+    if (free_.empty()) {
+      free_.push_back(paths_.size());
+      paths_.emplace_back();
+    }
+    Path<Arch>& path = paths_[free_.back()] = from;
+    path.address = address;
+    path.edge = edge;
+    path.touched = ~0U;
+    queue_.emplace_back(edge == Edge::after_call, address, free_.back());
+    std::ranges::push_heap(queue_, std::greater());
+    free_.pop_back();
+  }
+
+  const ElfImage& image_;
+  GuideType& guide_;
+  WorkBudget* budget_;
+  Region code_;
+  Origins origins_;
+  std::vector<Path<Arch>> paths_;
+  std::vector<size_t> free_;
+  std::vector<std::tuple<bool, uint64_t, size_t>> queue_;  // whether it may never be taken, its address, its path
+};
+
+}  // namespace unspool::flow

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "unwind/elf/image.h"
+#include "unwind/elf/sections.h"
+
+namespace unspool::binary {
+
+struct FunctionSymbol {
+  uint64_t start = 0;
+  uint64_t size = 0;  // 0 if it was not stated, as is common in assembly
+  std::string_view name;
+  bool is_local = false;
+  bool is_indirect = false;  // an IFUNC: `start` is that of the code that chooses the function
+};
+
+// A symbol's name, cut at 64 KB.
+std::string_view symbol_name(const Region& strings, const Elf64_Sym& symbol);
+
+// Those of .symtab and of the dynamic symbol table, which is found even without section headers. The names point into
+// the file.
+std::vector<FunctionSymbol> read_function_symbols(const ElfImage& image, const SectionTable& sections);
+
+// Appends those of a debug file, which has the headers of the code's sections without their bytes.
+void add_debug_symbols(const SectionTable& sections, std::vector<FunctionSymbol>& symbols);
+
+// The address of a function or a variable that it exports.
+std::optional<uint64_t> find_export(const ElfImage& image, std::string_view name);
+
+// Whether it leaves that symbol for another module to define.
+bool imports(const ElfImage& image, std::string_view name);
+
+}  // namespace unspool::binary

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "binary/binary.h"
+
+namespace unspool::binary {
+
+// Where the names of a profile's module can be found on this machine.
+struct Origin {
+  std::shared_ptr<Binary> binary;  // null where there is no file
+  pid_t generator = 0;             // for generated code, its process
+  std::string jitdump;             // the file in which that describes the code, if it has mapped one
+  int64_t clock_offset_ns = 0;     // how far the times in that file are ahead of the host's monotonic clock
+};
+
+}  // namespace unspool::binary

@@ -1,0 +1,76 @@
+#include "binary/symbol_table.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "binary/demangle.h"
+#include "binary/wanted_name.h"
+
+namespace unspool::binary {
+namespace {
+
+// Less is better: malloc rather than __libc_malloc.
+auto preference(const Symbol& symbol) {
+  return std::tuple(symbol.size == 0, symbol.is_local, symbol.name.substr(0, 8).find_first_not_of('_'),
+                    symbol.name.size(), symbol.name);
+}
+
+}  // namespace
+
+SymbolTable::SymbolTable(Binary* binary, const SectionTable& debug_sections)
+    : binary_(binary),
+      sections_(debug_sections.size() == 0 && binary != nullptr ? binary->sections() : debug_sections) {
+  if (binary != nullptr) symbols_ = read_function_symbols(binary->image(), binary->sections());
+  add_debug_symbols(debug_sections, symbols_);
+  std::ranges::sort(symbols_, [](const Symbol& left, const Symbol& right) {
+    return left.start != right.start ? left.start < right.start : preference(left) < preference(right);
+  });
+  for (size_t i = 1; i < symbols_.size(); ++i) {
+    const Symbol& before = symbols_[i - 1];
+    if (symbols_[i].start == before.start && symbols_[i].name != before.name) aliases_.push_back(symbols_[i]);
+  }
+  const auto aliases = std::ranges::unique(symbols_, {}, &Symbol::start);
+  symbols_.erase(aliases.begin(), aliases.end());
+}
+
+std::vector<uint64_t> SymbolTable::starts_of(std::string_view name) const {
+  const WantedName wanted{std::string(name)};
+  const auto has_name = [&](const Symbol& symbol) {
+    return symbol.name == name || (!is_cold_part(symbol.name) && wanted.is_name_of(symbol.name));
+  };
+  std::vector<uint64_t> starts;
+  for (const std::vector<Symbol>* list : {&symbols_, &aliases_}) {
+    for (const Symbol& symbol : *list) {
+      if (has_name(symbol) && std::ranges::find(starts, symbol.start) == starts.end()) starts.push_back(symbol.start);
+    }
+  }
+  return starts;
+}
+
+const Symbol* SymbolTable::find(uint64_t address) const {
+  const auto after = std::ranges::upper_bound(symbols_, address, {}, &Symbol::start);
+  if (after == symbols_.begin()) return nullptr;
+  // Labels and inner entry points may stand between a function's symbol and the address.
+  constexpr ptrdiff_t max_inner_symbols = 64;
+  for (auto symbol = after; symbol != symbols_.begin() && after - symbol < max_inner_symbols;) {
+    --symbol;
+    if (address - symbol->start < symbol->size) return &*symbol;
+  }
+  const Symbol& nearest = after[-1];
+  if (nearest.size != 0) return nullptr;
+  if (const std::optional<uint64_t> start = binary_ != nullptr ? binary_->function_start(address) : std::nullopt) {
+    return *start <= nearest.start ? &nearest : nullptr;
+  }
+  // With no size and no FDE, it reaches to the end of its section, if the table is one that lists every function.
+  if (sections_.find(SHT_SYMTAB).bytes.empty()) return nullptr;
+  for (uint64_t i = 0; i < sections_.size(); ++i) {
+    const Elf64_Shdr header = sections_.at(i).header;
+    const Region extent = {nullptr, header.sh_size, header.sh_addr};
+    if ((header.sh_flags & SHF_EXECINSTR) != 0 && extent.contains(address)) {
+      return extent.contains(nearest.start) ? &nearest : nullptr;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace unspool::binary

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "binary/binary.h"
+#include "binary/function_symbols.h"
+
+namespace unspool::binary {
+
+using Symbol = FunctionSymbol;
+
+// A binary's functions by address.
+class SymbolTable {
+ public:
+  explicit SymbolTable(Binary& binary) : SymbolTable(&binary, {}) {}
+
+  // With those of its debug file. The binary is null if it is not at hand.
+  SymbolTable(Binary* binary, const SectionTable& debug_sections);
+
+  // The function at a link-time address. One that merely comes before it does not count. Of several names for one
+  // function, this gives the one that a programmer would write.
+  const Symbol* find(uint64_t address) const;
+
+  // The starts of the functions that have this WantedName among others.
+  std::vector<uint64_t> starts_of(std::string_view name) const;
+
+ private:
+  Binary* binary_;
+  SectionTable sections_;        // of the file with the fuller table
+  std::vector<Symbol> symbols_;  // by start
+  std::vector<Symbol> aliases_;  // their other names
+};
+
+}  // namespace unspool::binary

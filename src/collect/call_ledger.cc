@@ -1,0 +1,157 @@
+#include "collect/call_ledger.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "profile/duration_buckets.h"
+#include "sources/probes/probe_roles.h"
+
+namespace unspool::collect {
+
+void CallLedger::take_hit(sources::Event& event) {
+  const sources::ProbeHit hit = std::get<sources::Sampled>(event.what).probe.value();
+  const uint64_t time_ns = std::exchange(event.time_ns, event.time_ns - hit.duration_ns);
+  const Place place = {hit.sp, hit.function};
+  Thread& thread = threads_[event.tid];
+  thread.last_hit_ns = time_ns;
+  thread.waking.reset();
+  const bool is_restart = std::exchange(thread.restarts, std::nullopt) == place;
+  if ((hit.roles & role_entry) != 0 && !is_restart) enter(thread, place, event);
+  if ((hit.roles & role_continuation) != 0) {
+    if (const auto call = thread.calls.find(place); call != thread.calls.end()) {
+      call->second.continues = true;
+    } else {
+      thread.restarts = place;  // Go does this once it has moved a stack to grow it
+    }
+  }
+  if ((hit.roles & role_tail_call) != 0) {
+    if (const auto call = thread.calls.find(place); call != thread.calls.end()) call->second.has_jumped = true;
+  }
+  if ((hit.roles & (role_exit | role_return)) != 0) leave(thread, place, hit, time_ns);
+}
+
+void CallLedger::enter(Thread& thread, Place place, sources::Event& event) {
+  const uint64_t return_address = std::get<sources::Sampled>(event.what).probe.value().return_address;
+  const auto [entry, is_new] = thread.calls.try_emplace(place);
+  OpenCall& call = entry->second;
+  if (std::exchange(call.continues, false) && call.return_address == return_address) return;
+  if (!is_new) abandon(place.second, call);
+  ++totals_of(place.second).calls;
+  ++call_count_;
+  call = {event.time_ns, return_address, thread.held_ns, thread.covered[place.second].total_ns};
+  if (profile_.run.trace.value().slower_than_ns == 0) {
+    call.sample = record(event);
+  } else {
+    call.entry = std::make_unique<sources::Event>(std::move(event));
+  }
+}
+
+// An exit may serve other functions too, by a tail call, and then its sp may be that of a call that was abandoned.
+void CallLedger::leave(Thread& thread, Place place, const sources::ProbeHit& hit, uint64_t end_ns) {
+  const auto found = thread.calls.find(place);
+  if (found == thread.calls.end() || found->second.return_address != hit.return_address) return;
+  OpenCall& call = found->second;
+  if ((hit.roles & role_return) != 0 && !call.has_jumped) return;
+  const uint64_t duration_ns = end_ns - std::min(call.start_ns + thread.held_ns - call.held_ns, end_ns);
+  profile::TracedFunction& totals = totals_of(hit.function);
+  ++totals.returned;
+  ++totals.histogram[duration_bucket_of(duration_ns)];
+  if (hit.duration_ns == 0) {  // the kernel adds up the calls that it pairs
+    const uint64_t start_ns = call.start_ns - call.held_ns;
+    totals.total_ns += cover_call(&thread.covered[hit.function], call.covered_ns, start_ns, start_ns + duration_ns);
+  }
+  totals.longest_ns = std::max(totals.longest_ns, duration_ns);
+
+  if (call.entry && duration_ns >= profile_.run.trace.value().slower_than_ns) call.sample = record(*call.entry);
+  if (call.sample) {
+    const std::optional<uint64_t> before = thread.waited_until(call.start_ns);
+    const std::optional<uint64_t> after = thread.waited_until(end_ns);
+    profile_.calls.push_back({*call.sample, hit.function, duration_ns});
+    if (before && after) profile_.calls.back().off_cpu_ns = std::min(*after - *before, duration_ns);
+  }
+  thread.calls.erase(found);
+}
+
+void CallLedger::abandon(uint32_t function, const OpenCall& call) {
+  if (call.sample) profile_.calls.push_back({*call.sample, function});
+}
+
+void CallLedger::take_hold(const sources::Event& event, const sources::Held& held) {
+  Thread& thread = threads_[event.tid];
+  const uint64_t since_ns = std::min(std::max(held.since_ns, thread.last_hit_ns), event.time_ns);
+  while (!thread.waits.empty() && thread.waits.back().start_ns >= since_ns) thread.waits.pop_back();
+  end_hold(thread, {since_ns, held.is_routine}, event.time_ns);
+  if (thread.left_cpu_ns >= since_ns) thread.waking = {event.time_ns, held.is_routine};
+}
+
+void CallLedger::end_hold(Thread& thread, const sources::Held& held, uint64_t end_ns) {
+  const uint64_t held_ns = end_ns - std::min(held.since_ns, end_ns);
+  thread.held_ns += held_ns;
+  if (held.is_routine) routine_hold_ns_ += held_ns;
+}
+
+// If a call's exit and the next one's entry are both lost, the two would look like one slow call.
+void CallLedger::take_loss() {
+  for (auto& [tid, thread] : threads_) {
+    untimed_count_ += thread.calls.size();
+    for (const auto& [place, call] : std::exchange(thread.calls, {})) abandon(place.second, call);
+  }
+}
+
+void CallLedger::take_switch(const sources::Event& event, sources::Switched switched) {
+  constexpr size_t waits_remembered = 1 << 14;
+  Thread& thread = threads_[event.tid];
+  const std::optional<sources::Held> waking = std::exchange(thread.waking, std::nullopt);
+  if (switched != sources::Switched::in) {
+    thread.left_cpu_ns = event.time_ns;
+    return;
+  }
+  const uint64_t left_ns = std::exchange(thread.left_cpu_ns, 0);
+  if (waking) return end_hold(thread, *waking, event.time_ns);
+  if (left_ns == 0) return;
+  thread.waits.push_back({left_ns, event.time_ns, thread.waited_until(left_ns).value_or(0)});
+  if (thread.waits.size() > waits_remembered) thread.waits.pop_front();
+}
+
+// Nothing if that is longer ago than is remembered.
+std::optional<uint64_t> CallLedger::Thread::waited_until(uint64_t time_ns) const {
+  const auto after = std::ranges::upper_bound(waits, time_ns, {}, &Wait::start_ns);
+  if (after == waits.begin())
+    return waits.empty() || after->earlier_ns == 0 ? std::optional<uint64_t>(0) : std::nullopt;
+  const Wait& last = after[-1];
+  return last.earlier_ns + std::min(time_ns, last.end_ns) - last.start_ns;
+}
+
+void CallLedger::end_thread(uint32_t tid) {
+  const auto thread = threads_.extract(tid);
+  if (thread.empty()) return;
+  for (const auto& [place, call] : thread.mapped().calls) abandon(place.second, call);
+}
+
+void CallLedger::finish() {
+  while (!threads_.empty()) end_thread(threads_.begin()->first);
+}
+
+void CallLedger::add_totals_to(std::vector<profile::TracedFunction>& functions) const {
+  for (size_t id = 0; id < totals_.size(); ++id) {
+    const profile::TracedFunction& ours = totals_[id];
+    profile::TracedFunction& sum = functions.at(id);
+    sum.calls += ours.calls;
+    sum.returned += ours.returned;
+    sum.total_ns += ours.total_ns;
+    sum.longest_ns = std::max(sum.longest_ns, ours.longest_ns);
+    for (const auto& [bucket, count] : ours.histogram) sum.histogram[bucket] += count;
+  }
+}
+
+uint64_t CallLedger::record(const sources::Event& event) {
+  record_(event);
+  return sample_count_++;
+}
+
+profile::TracedFunction& CallLedger::totals_of(uint32_t function) {
+  if (function >= totals_.size()) totals_.resize(function + 1);
+  return totals_[function];
+}
+
+}  // namespace unspool::collect

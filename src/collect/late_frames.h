@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "sources/event.h"
+#include "target/unwinder.h"
+
+namespace unspool::collect {
+
+// Finishes stacks whose copy ended too soon from the thread's live memory, where it is certain that the missing frames
+// have not changed since the sample. That is so in two cases:
+// - The thread has not run since.
+// - They are the C library's frames that call main() or a thread's start routine, which are entered only once.
+class LateFrames {
+ public:
+  // What is remembered of one thread, until it ends or runs another program.
+  struct Memory {
+    uint64_t next_read_ns = 0;  // in the time of samples
+    uint64_t entry_sp = 0;      // of the caller of main() or of the start routine
+    std::vector<uint8_t> entry_bytes;
+    std::vector<target::FoundFrame> wait_frames;  // of the wait that is under way
+    Ending wait_ending = Ending::complete;
+    uint64_t wait_read_ns = 0;  // when they had been read
+  };
+
+  explicit LateFrames(target::Unwinder& unwinder) : unwinder_(unwinder) {}
+
+  // `cut` is the sample's walk, which ended where its copy does. Gives that, unless only entry frames are missing.
+  target::Unwound add_entry_frames(const target::AddressSpace& space, const sources::Event& event,
+                                   const target::Unwound& cut, Memory& memory);
+
+  // For a thread that is blocked as far as is known: reads what its sample lacks.
+  void read_wait(const target::AddressSpace& space, const sources::Event& wait, Memory& memory);
+
+  // The stack that was read, if the thread did not run again before that was done.
+  static std::optional<sources::Walked> take_wait(Memory& memory, uint64_t resumed_ns);
+
+ private:
+  bool may_be_first_function(const sources::Event& event, const target::FoundFrame& frame);
+
+  target::Unwinder& unwinder_;
+  std::vector<target::FoundFrame> frames_;
+  std::unordered_map<const target::Module*, std::pair<uint64_t, uint64_t>> mains_;  // start and size, or zeros
+};
+
+// The perf engine's copy stops at the first page that was never touched, as in a large local array. Reading such pages
+// makes the kernel map its page of zeros there, which takes no memory, and later copies go on past them.
+void map_untouched_pages(const sources::Event& event);
+
+}  // namespace unspool::collect

@@ -1,0 +1,238 @@
+#include "collect/recorder.h"
+
+#include <fmt/core.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <future>
+
+#include "collect/event_queue.h"
+#include "collect/table_notes.h"
+#include "sources/live/cpu_account.h"
+#include "sources/live/live_host.h"
+#include "sources/live/thread_priority.h"
+#include "store/recording/recording_writer.h"
+#include "support/clock.h"
+#include "support/failure.h"
+#include "support/status_line.h"
+
+namespace unspool::collect {
+namespace {
+
+constexpr uint64_t queue_byte_limit = 48 << 20;
+constexpr uint64_t longest_drain_interval = 100 * millisecond;
+constexpr uint64_t shortest_drain_interval = millisecond;
+constexpr uint64_t commit_interval = second;
+constexpr uint64_t cpu_reading_interval = 250 * millisecond;
+
+std::string status_text(uint64_t elapsed_ns, const Tally& tally) {
+  std::string line =
+      fmt::format("unspool: {:.1f} s, {} samples", static_cast<double>(elapsed_ns) / second, tally.samples);
+  if (tally.samples > 0) line += fmt::format(", {}% complete", tally.complete * 100 / tally.samples);
+  if (tally.lost > 0) line += fmt::format(", {} lost", tally.lost);
+  return line + "; Ctrl-C stops";
+}
+
+// The calling thread only drains the engine. A second one unwinds, names and writes.
+class Recorder {
+ public:
+  Recorder(const RecordOptions& options, const NameFrames& name_frames)
+      : name_frames_(name_frames),
+        target_(options.target),
+        writer_(options.output),
+        engine_(options.start_engine(target_.scope(), options.sampling)),
+        period_ns_(options.sampling.frequency_hz != 0 ? second / options.sampling.frequency_hz : millisecond),
+        collector_(builder_, host_,
+                   {start_ns_, period_ns_, options.sampling.tables, {}, !options.target.cgroup.empty()}) {
+    profile::Run& run = builder_.profile().run;
+    run.target = target_.description();
+    run.frequency_hz = options.sampling.frequency_hz;
+    run.start_unix_ns = now_ns(CLOCK_REALTIME);
+    run.trace = engine_->trace();
+    engine_->describe(run);
+    run.notes.emplace_back(
+        "The recording is unfinished: it is still being written, or was cut off and lacks its last second. 'unspool "
+        "symbolize' then adds lines and inlined calls.");
+    writer_.commit(builder_.profile());  // so that it says this however soon it is cut off
+  }
+
+  RecordResult run() {
+    malloc_trim(0);  // loading a BPF program takes megabytes for a moment
+    target_.start(engine_->environment());
+    engine_->await_start();
+    std::future<void> collecting = std::async(std::launch::async, [this] { collect(); });
+    try {
+      drain_while([&] { return collecting.wait_for(std::chrono::seconds(0)) != std::future_status::ready; });
+    } catch (...) {
+      queue_.close();
+      throw;
+    }
+    const uint64_t end_ns = now_ns();
+    queue_.close();
+    try {
+      collecting.get();
+    } catch (const Failure&) {
+      target_.abandon();
+      throw;
+    }
+
+    collector_.finish(end_ns);
+    builder_.profile().run.notes.clear();
+    engine_->describe(builder_.profile().run);
+    if (!builder_.profile().run.trace) account_for_cpu_time(end_ns);
+    if (const Tally& tally = collector_.tally(); tally.thinned > 0) {
+      builder_.profile().run.notes.push_back(
+          fmt::format("The recorder was short of CPU time, so it unwound {} of the {} samples, picked at random, and "
+                      "they count for all.",
+                      tally.samples - tally.thinned, tally.samples));
+    }
+    if (const uint64_t count = collector_.calls().untimed_count()) {
+      builder_.profile().run.notes.push_back(
+          fmt::format("Calls that have no time because events were lost while they ran: {}.", count));
+    }
+    if (const auto note = target_.note_on_survivors()) builder_.profile().run.notes.push_back(*note);
+    note_ignored_tables(collector_.origins(), builder_.profile());
+    commit(end_ns);
+    writer_.close();
+    const int exit_status = target_.finish();
+    const std::span<const binary::Origin> origins = collector_.origins();
+    return {exit_status, collector_.tally(), target_.cpu_ns(), start_ns_, {origins.begin(), origins.end()}};
+  }
+
+ private:
+  void drain_while(const std::function<bool()>& collector_is_well) {
+    sources::ThreadPriority priority(gettid());
+    const bool may_raise = priority.raise();  // busy targets must not keep the rings from being drained
+    std::vector<sources::Event> events;
+    uint64_t begun_ns = 0;
+    const auto drain = [&] {
+      while (is_trace_ && !queue_.await_room(queue_byte_limit / 2) && collector_is_well()) {
+      }
+      begun_ns = now_ns();
+      if (may_raise) pace_collector(begun_ns);
+      engine_->drain(events);
+      target_.follow(events, *engine_);
+      if (begun_ns >= next_cpu_reading_ns_) read_cpu_time(events);
+      queue_.push(events, begun_ns);
+    };
+    // The pause comes second: a BPF ring stays readable until it has once been seen empty.
+    const auto wait = [&] {
+      if (!target_.wait(engine_->descriptors(), longest_drain_interval)) return false;
+      const bool is_too_soon = now_ns() - begun_ns < shortest_drain_interval;
+      return !is_too_soon || target_.wait({}, shortest_drain_interval);
+    };
+    do {
+      drain();
+    } while (wait() && collector_is_well());
+    charged_ns_ = account_.used_ns();
+    engine_->stop();
+    next_cpu_reading_ns_ = 0;
+    drain();
+    collector_priority_.reset();
+  }
+
+  // The collector runs ahead of the machine's other work only while it would otherwise fall behind. It is put back when
+  // it is idle, and so holds no lock that this thread needs.
+  void pace_collector(uint64_t now) {
+    const EventQueue::Pace pace = queue_.pace(now);
+    if (pace == EventQueue::Pace::behind && collector_tid_ != 0) {
+      behind_at_ns_ = now;
+      if (!collector_priority_) collector_priority_.emplace(collector_tid_).raise();
+    }
+    if (pace == EventQueue::Pace::idle && now - behind_at_ns_ > second) collector_priority_.reset();
+  }
+
+  // With thousands of events a reading takes milliseconds, so readings are kept to 1% of the time.
+  void read_cpu_time(std::vector<sources::Event>& events) {
+    const uint64_t time_ns = now_ns();
+    const uint64_t own_cpu_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (const std::optional<uint64_t> used = engine_->cpu_ns())
+      events.push_back({time_ns, 0, 0, sources::CpuUsed{*used}});
+    next_cpu_reading_ns_ =
+        time_ns + std::max(cpu_reading_interval, 100 * (now_ns(CLOCK_THREAD_CPUTIME_ID) - own_cpu_ns));
+  }
+
+  void collect() {
+    collector_tid_ = gettid();
+    writer_.publish();
+    StatusLine status;
+    uint64_t committed_ns = 0;
+    for (bool last = false; !last;) {
+      EventQueue::Batch batch = queue_.take();
+      last = batch.last;
+      collector_.add(std::move(batch.events), batch.complete_until);
+      const uint64_t now = now_ns();
+      if (status.is_due()) status.show(status_text(now - start_ns_, collector_.tally()));
+      if (now - committed_ns >= commit_interval) {
+        collector_.catch_up();
+        commit(now);
+        committed_ns = now;
+      }
+    }
+  }
+
+  // The scheduler's account is exact, but leaves out processes that nobody in the scope has waited for. The engine's
+  // has those, but also the time that a hypervisor took, and it lacks part of each process's exit.
+  uint64_t used_cpu_ns() const {
+    const uint64_t charged_ns = std::max(target_.cpu_ns(), charged_ns_);
+    const uint64_t sampled_ns = collector_.sampled_cpu_ns();
+    if (charged_ns > 0 && charged_ns + charged_ns / 10 + period_ns_ > sampled_ns) return charged_ns;
+    return engine_->cpu_ns().value_or(sampled_ns + engine_->missed_ns());
+  }
+
+  void account_for_cpu_time(uint64_t end_ns) {
+    const uint64_t used_ns = used_cpu_ns();
+    if (!collector_.add_unsampled(end_ns, used_ns)) return;
+    std::string causes = engine_->blind_spots();
+    if (collector_.tally().lost > 0) causes = "lost samples, " + causes;
+    profile::Run& run = builder_.profile().run;
+    if (!run.notes.empty()) causes = "what is noted above, " + causes;
+    run.notes.push_back(
+        fmt::format("The samples cover {}% of the {:.2f} s of CPU time used. The rest is shown as {}: {}.",
+                    collector_.sampled_cpu_ns() * 100 / used_ns, static_cast<double>(used_ns) / second,
+                    profile::unsampled_path, causes));
+  }
+
+  void commit(uint64_t now) {
+    name_frames_(builder_, collector_.origins());
+    builder_.profile().run.duration_ns = now - start_ns_;
+    builder_.profile().run.lost = collector_.tally().lost;
+    if (std::optional<profile::Trace>& trace = builder_.profile().run.trace = engine_->trace()) {
+      collector_.calls().add_totals_to(trace->functions);
+      trace->overhead_ns += collector_.calls().mean_hold_ns();
+    }
+    writer_.commit(builder_.profile());
+  }
+
+  const NameFrames& name_frames_;
+  sources::Target target_;
+  store::RecordingWriter writer_;
+  std::unique_ptr<sources::Engine> engine_;
+  const sources::CpuAccount account_{target_.scope()};
+  const uint64_t start_ns_ = now_ns();
+  const uint64_t period_ns_;
+  profile::Builder builder_;
+  sources::LiveHost host_;
+  Collector collector_;
+  // A trace drops nothing here. It drains later instead, which makes its target wait.
+  const bool is_trace_ = engine_->trace().has_value();
+  EventQueue queue_{is_trace_ ? UINT64_MAX : queue_byte_limit};
+  std::atomic<pid_t> collector_tid_ = 0;
+  std::optional<sources::ThreadPriority> collector_priority_;
+  uint64_t behind_at_ns_ = 0;
+  uint64_t charged_ns_ = 0;
+  uint64_t next_cpu_reading_ns_ = start_ns_ + cpu_reading_interval;
+};
+
+}  // namespace
+
+RecordResult record(const RecordOptions& options, const NameFrames& name_frames) {
+  // Stack copies come and go by the megabyte. Giving that memory back each time would cost more than unwinding.
+  mallopt(M_TRIM_THRESHOLD, queue_byte_limit);
+  mallopt(M_MMAP_THRESHOLD, queue_byte_limit / 4);
+  return Recorder(options, name_frames).run();
+}
+
+}  // namespace unspool::collect

@@ -1,0 +1,147 @@
+#include "collect/thread_stacks.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <thread>
+
+#include "collect/stack_interner.h"
+#include "sources/live/stopped_thread.h"
+#include "sources/perf/perf_engine.h"
+#include "support/failure.h"
+#include "support/file.h"
+#include "support/privilege.h"
+#include "target/lost_frame_pointer.h"
+#include "target/unwinder.h"
+
+namespace unspool::collect {
+namespace {
+
+constexpr uint64_t first_copy_size = 128 << 10;
+constexpr uint64_t largest_copy_size = 64 << 20;
+
+// Stopping a thread interrupts its system call, so that comes last: a blocked thread is read through /proc, and a
+// running one is sampled by a perf event where that is allowed.
+class StackTaker {
+ public:
+  explicit StackTaker(pid_t pid) : pid_(pid) {
+    for (const target::MappingInfo& mapping : target::read_mappings(pid)) {
+      if (mapping.executable) space_.map({mapping.start, mapping.end, mapping.offset, modules_.find(pid, mapping)});
+    }
+    if (space_.version() != 0) return;
+    if (read_file(fmt::format("/proc/{}/maps", pid)) || (errno != EACCES && errno != EPERM))
+      throw Failure("cannot read the memory map of process {}: it is a kernel thread, or has ended", pid);
+    throw Failure("cannot read the memory map of process {}; another user's, or one that is not dumpable, needs {}",
+                  pid, privilege_to_get("CAP_SYS_PTRACE"));
+  }
+
+  profile::Profile take(const NameFrames& name_frames) {
+    for (const pid_t tid : target::list_threads(pid_)) {
+      threads_[tid].name = target::read_thread_name(pid_, tid);
+      if (!read_blocked(tid)) waiting_.insert(tid);
+    }
+    sample_with(sources::start_perf_engine);
+    sample_with(sources::start_bpf_engine);  // slower to start, but it copies deep stacks whole
+    for (const pid_t tid : waiting_) {
+      if (!read_blocked(tid)) read_stopped(tid);
+    }
+
+    for (const auto& [tid, thread] : threads_) {
+      if (thread.frames.empty()) continue;  // it has ended
+      StackInterner::Memory none;
+      builder_.profile().samples.push_back({0, builder_.thread(pid_, tid, thread.name),
+                                            interner_.intern(pid_, space_, thread.frames, {}, none), thread.ending});
+    }
+    name_frames(builder_, interner_.origins());
+    return std::move(builder_.profile());
+  }
+
+ private:
+  struct Thread {
+    std::string name;
+    std::vector<target::FoundFrame> frames;
+    Ending ending = Ending::complete;
+  };
+
+  // False if the copy has ended before the stack.
+  bool unwind(pid_t tid, target::Snapshot& snapshot) {
+    target::recover_frame_pointer(unwinder_, space_, snapshot, tid);
+    keep(tid, unwinder_.unwind(space_, snapshot, tid));
+    return threads_[tid].ending != Ending::stack_unreadable;
+  }
+
+  void keep(pid_t tid, const target::Unwound& unwound) {
+    threads_[tid].frames.assign(unwound.frames.begin(), unwound.frames.end());
+    threads_[tid].ending = unwound.ending;
+  }
+
+  // False if the thread runs.
+  bool read_blocked(pid_t tid) {
+    for (const uint64_t size : {first_copy_size, largest_copy_size}) {
+      std::optional<sources::Sampled> sample = sources::sample_blocked_thread(pid_, tid, size);
+      if (!sample) return target::has_ended(tid);
+      if (unwind(tid, sample->user) || sample->user.stack.size < size) break;
+    }
+    const Thread& thread = threads_[tid];
+    const bool is_sure = thread.ending == Ending::complete &&
+                         std::ranges::count(thread.frames, Method::frame_pointer, &target::FoundFrame::method) == 0;
+    if (!is_sure && sources::waits_in_restartable_call(pid_, tid)) read_stopped(tid);
+    return true;
+  }
+
+  void read_stopped(pid_t tid) {
+    std::optional<sources::Sampled> sample = sources::StoppedThread(tid).sample(first_copy_size);
+    if (!sample || unwind(tid, sample->user)) return;
+    const sources::StoppedThread thread(tid);
+    sample = thread.sample(first_copy_size);
+    if (sample) keep(tid, unwinder_.unwind_live(space_, sample->user, tid));
+  }
+
+  void sample_with(decltype(sources::start_perf_engine) start) {
+    constexpr int most_rounds = 250;
+    constexpr int most_cut_copies = 16;
+    if (waiting_.empty()) return;
+    std::unique_ptr<sources::Engine> engine;
+    try {
+      engine = start({sources::Scope::Kind::process, pid_}, {.frequency_hz = 999});
+    } catch (const Failure&) {
+      return;  // ptrace may still be allowed, and says so if it is not
+    }
+    std::map<pid_t, int> cut_copies;
+    std::set<pid_t> too_deep;
+    for (int round = 0; round < most_rounds && !waiting_.empty(); ++round) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      std::vector<sources::Event> events;
+      engine->drain(events);
+      for (sources::Event& event : events) {
+        const auto tid = static_cast<pid_t>(event.tid);
+        sources::Sampled* sample = std::get_if<sources::Sampled>(&event.what);
+        if (sample == nullptr || !waiting_.contains(tid)) continue;
+        if (sample->user.machine != 0 && unwind(tid, sample->user)) {
+          waiting_.erase(tid);
+        } else if (++cut_copies[tid] == most_cut_copies) {
+          too_deep.insert(waiting_.extract(tid));
+        }
+      }
+      std::erase_if(waiting_, [this](pid_t tid) { return read_blocked(tid); });
+    }
+    waiting_.merge(too_deep);
+  }
+
+  pid_t pid_;
+  target::ModuleStore modules_;
+  target::AddressSpace space_;
+  target::Unwinder unwinder_;
+  std::map<pid_t, Thread> threads_;
+  std::set<pid_t> waiting_;  // for a stack
+  profile::Builder builder_;
+  StackInterner interner_{builder_};
+};
+
+}  // namespace
+
+profile::Profile take_thread_stacks(pid_t pid, const NameFrames& name_frames) {
+  return StackTaker(target::require_process(pid)).take(name_frames);
+}
+
+}  // namespace unspool::collect

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "collect/recorder.h"
+#include "profile/profile.h"
+
+namespace unspool::collect {
+
+// One sample of each thread of a running process. The process runs on meanwhile, so the stacks are not of quite the
+// same instant. Throws Failure with the cause and the cure.
+profile::Profile take_thread_stacks(pid_t pid, const NameFrames& name_frames);
+
+}  // namespace unspool::collect

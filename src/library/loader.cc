@@ -1,0 +1,119 @@
+#include "library/loader.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <atomic>
+
+#include "library/system.h"
+
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+#pragma weak _dl_find_object
+#endif
+
+namespace unspool::library {
+namespace {
+
+#ifdef __GLIBC__
+constexpr bool loader_unloads = true;
+#else
+constexpr bool loader_unloads = false;
+#endif
+
+uint64_t bias_for_header_at(uint64_t header, const ElfImage& image) {
+  for (unsigned i = 0; i < image.segment_count(); ++i) {
+    const Elf64_Phdr load = image.segment(i);
+    if (load.p_type == PT_LOAD) return header - (load.p_vaddr - load.p_offset);
+  }
+  return 0;
+}
+
+[[gnu::noinline]] bool has_its_segments(const ElfImage& image) {
+  for (unsigned i = 0; i < image.segment_count(); ++i) {
+    const Elf64_Phdr load = image.segment(i);
+    const Region bytes = load.p_type == PT_LOAD ? image.contents(load) : Region{};
+    if (!bytes.empty() && !is_readable(bytes.end() - 1)) return false;
+  }
+  return true;
+}
+
+ElfImage program_image() {
+  const Region headers = memory_at(auxiliary_value(AT_PHDR), auxiliary_value(AT_PHNUM) * sizeof(Elf64_Phdr));
+  const ElfImage unmoved = ElfImage::from_memory(headers, 0, 0);
+  // Static programs have no PT_PHDR, but their program headers follow the ELF header.
+  uint64_t bias = bias_for_header_at(page_of(headers.address), unmoved);
+  for (unsigned i = 0; i < unmoved.segment_count(); ++i) {
+    if (unmoved.segment(i).p_type == PT_PHDR) bias = headers.address - unmoved.segment(i).p_vaddr;
+  }
+  return ElfImage::from_memory(headers, bias, auxiliary_value(AT_ENTRY));
+}
+
+// What the loader keeps for debuggers; null in a static program.
+const r_debug* loader_state() {
+  constinit static std::atomic<uint64_t> address = 0;
+  uint64_t state = address.load(std::memory_order_relaxed);
+  if (state == 0 && program_image().find_dynamic(DT_DEBUG, state)) address.store(state, std::memory_order_relaxed);
+  return reinterpret_cast<const r_debug*>(state);
+}
+
+// The loader lists itself among the libraries that the program started with, and appends later ones, so the list up to
+// it never changes. Libraries are linked at address 0, which makes the nearest load bias below `address` the candidate.
+const link_map* nearest_permanent_library(uint64_t address) {
+  const r_debug* state = loader_state();
+  if (state == nullptr || state->r_ldbase == 0) return nullptr;  // all libraries of a static program were dlopened
+  const link_map* nearest = nullptr;
+  for (const link_map* entry = state->r_map; entry != nullptr; entry = entry->l_next) {
+    if (!loader_unloads && !is_readable(address_of(entry))) break;  // musl takes back what a failed dlopen() added
+    if (entry->l_addr <= address && (nearest == nullptr || entry->l_addr > nearest->l_addr)) nearest = entry;
+    if (loader_unloads && entry->l_addr == state->r_ldbase) break;
+  }
+  return nearest;
+}
+
+}  // namespace
+
+[[gnu::noinline]] bool view_image(uint64_t header, ElfImage& image) {
+  const Region first_page = memory_at(header, page_size);
+  Elf64_Ehdr fields;
+  if (ElfImage::check_header(first_page, fields) != ElfError::none) return false;
+  const Region headers = first_page.from(header + fields.e_phoff, fields.e_phnum * sizeof(Elf64_Phdr));
+  image = ElfImage::from_memory(headers, 0, 0);
+  const uint64_t bias = bias_for_header_at(header, image);
+  image = ElfImage::from_memory(headers, bias, fields.e_entry + bias);
+  return true;
+}
+
+bool probe_image(uint64_t header, ElfImage& image) {
+  return header % page_size == 0 && is_readable(header) && view_image(header, image) && has_its_segments(image);
+}
+
+bool find_permanent_image(uint64_t address, ElfImage& image) {
+  image = program_image();
+  if (!image.load_at(address).empty()) return true;
+  // An image's dynamic section comes after its code, which rules out most addresses without a system call.
+  constexpr uint64_t largest_vdso = 64 << 10;
+  const link_map* library = nearest_permanent_library(address);
+  const uint64_t vdso = auxiliary_value(AT_SYSINFO_EHDR);
+  const auto holds_address = [&](uint64_t header) {
+    return probe_image(header, image) && !image.load_at(address).empty();
+  };
+  return (library != nullptr && address < address_of(library->l_ld) && holds_address(library->l_addr)) ||
+         (address - vdso < largest_vdso && holds_address(vdso));
+}
+
+bool find_loaded_range([[maybe_unused]] uint64_t address, [[maybe_unused]] LoadedRange& range) {
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+  dl_find_object found;
+  if (&_dl_find_object == nullptr || _dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return false;
+  range = {address_of(found.dlfo_map_start), address_of(found.dlfo_map_end)};
+  // dlclose() unmaps a library before it takes it out of this table.
+  const r_debug* state = loader_state();
+  const bool unloading =
+      state == nullptr || *static_cast<const volatile decltype(state->r_state)*>(&state->r_state) == r_debug::RT_DELETE;
+  return range.start % page_size == 0 && (!unloading || is_readable(range.start));
+#else
+  return false;
+#endif
+}
+
+}  // namespace unspool::library

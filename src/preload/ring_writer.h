@@ -1,0 +1,59 @@
+#pragma once
+
+// The samplers' side of the ring. All but attach_ring() is async-signal-safe, and keeps errno.
+
+#include <cstdint>
+#include <ctime>
+#include <string_view>
+
+#include "preload/protocol/ring.h"
+
+namespace unspool::preload {
+
+// `address` is the value of ring_variable.
+void attach_ring(const char* address);
+
+// Null if there is no recording, or it is over.
+Ring* open_ring();
+
+// For a process whose ids the recorder could not make sense of.
+void leave_ring();
+
+uint64_t read_clock(clockid_t clock);
+
+// As it is outside any time namespace, once the process has learnt its own offset.
+uint64_t monotonic_ns();
+void learn_clock_offset();
+
+uint32_t own_pid();
+uint32_t own_tid();
+
+// Holds a lane with room for the largest record, if one is free.
+class RecordWriter {
+ public:
+  explicit RecordWriter(RecordKind kind);
+  RecordWriter(const RecordWriter&) = delete;
+  RecordWriter& operator=(const RecordWriter&) = delete;
+  ~RecordWriter();
+
+  explicit operator bool() const { return lane_ != nullptr; }
+  Record& record() { return *record_; }
+
+  template <class Payload>
+  Payload* payload() {
+    return reinterpret_cast<Payload*>(record_ + 1);
+  }
+
+  // The recorder orders records by time, so one that depends on another must be timed after that is published.
+  void publish(uint64_t payload_size, uint64_t time_ns = monotonic_ns());
+
+ private:
+  Lane* lane_ = nullptr;
+  Record* record_ = nullptr;
+};
+
+// False if there was no room.
+bool write_text(RecordKind kind, std::string_view text = {}, uint32_t pid = own_pid(),
+                uint64_t time_ns = monotonic_ns());
+
+}  // namespace unspool::preload

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <string_view>
+
+namespace unspool::preload {
+
+// Before glibc 2.36, dlsym() gives the oldest version, and x86-64's oldest condition variables are of another type.
+inline void* find_next_definition(const char* name) {
+  void* const found = dlsym(RTLD_NEXT, name);
+#ifdef __x86_64__
+  const bool has_two_types =
+      std::string_view(name) == "pthread_cond_wait" || std::string_view(name) == "pthread_cond_timedwait";
+  if (has_two_types && found == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5")) return dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
+#endif
+  return found;
+}
+
+// The function that one of the sampler's own stands in front of.
+template <class Function>
+class Wrapped {
+ public:
+  explicit constexpr Wrapped(const char* name) : name_(name) {}
+
+  // Only the first call is not async-signal-safe.
+  Function* find() {
+    if (function_ == nullptr) function_ = reinterpret_cast<Function*>(find_next_definition(name_));
+    return function_;
+  }
+
+ private:
+  const char* name_;
+  std::atomic<Function*> function_ = nullptr;
+};
+
+}  // namespace unspool::preload

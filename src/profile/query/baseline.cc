@@ -1,0 +1,55 @@
+#include "profile/query/baseline.h"
+
+#include <iterator>
+#include <utility>
+
+namespace unspool::profile {
+namespace {
+
+// From an id of the other profile to the same row, once it follows those of `rows`.
+template <class Row>
+void shift(uint32_t& id, const std::vector<Row>& rows) {
+  if (id != no_id) id += static_cast<uint32_t>(rows.size());
+}
+
+template <class Row>
+void append(std::vector<Row>& rows, std::vector<Row>& more) {
+  rows.insert(rows.end(), std::make_move_iterator(more.begin()), std::make_move_iterator(more.end()));
+}
+
+}  // namespace
+
+void set_baseline(Profile& profile, Profile other) {
+  for (Function& function : other.functions) {
+    shift(function.module, profile.modules);
+    shift(function.file, profile.files);
+  }
+  for (Place& place : other.places) {
+    shift(place.function, profile.functions);
+    shift(place.file, profile.files);
+    shift(place.inlined_at, profile.places);
+  }
+  for (Frame& frame : other.frames) {
+    shift(frame.module, profile.modules);
+    shift(frame.function, profile.functions);
+    shift(frame.place, profile.places);
+  }
+  for (Stack& stack : other.stacks) {
+    shift(stack.callers, profile.stacks);
+    shift(stack.frame, profile.frames);
+  }
+  for (Sample& sample : other.samples) {
+    shift(sample.thread, profile.threads);
+    shift(sample.stack, profile.stacks);
+  }
+  append(profile.modules, other.modules);
+  append(profile.files, other.files);
+  append(profile.functions, other.functions);
+  append(profile.places, other.places);
+  append(profile.frames, other.frames);
+  append(profile.stacks, other.stacks);
+  append(profile.threads, other.threads);
+  profile.base = {std::move(other.run), std::move(other.samples)};
+}
+
+}  // namespace unspool::profile

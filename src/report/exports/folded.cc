@@ -1,0 +1,60 @@
+// One line for each distinct stack, in byte order. Lines are written as the tree is walked, because together they can
+// be a thousand times its size.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "profile/query/call_tree.h"
+#include "report/output.h"
+#include "report/report.h"
+
+namespace unspool::report {
+namespace {
+
+// What follows the first `prefix_length` bytes of the current line: "name COUNT", which ends it, or "name;", which
+// starts all the lines below `node`. No name has a ';', so sorting these among siblings sorts whole lines.
+struct Continuation {
+  std::string text;
+  size_t prefix_length = 0;
+  uint32_t node = 0;
+};
+
+}  // namespace
+
+void print_folded(const profile::Profile& profile, std::FILE* out) {
+  profile::Labels labels(profile, profile::Labels::Style::folded);
+  const std::vector<profile::CallNode> tree = profile::build_call_tree(profile, labels);
+  std::string line;
+  std::vector<Continuation> pending;
+
+  const auto push_children = [&](uint32_t parent) {
+    const auto first = std::ssize(pending);
+    for (uint32_t id = parent + 1; id < parent + tree[parent].size; id += tree[id].size) {
+      const std::string& name = labels[tree[id].label].name;
+      if (tree[id].self > 0 || tree[id].base_self > 0) {
+        pending.push_back({profile.base ? fmt::format("{} {} {}\n", name, tree[id].base_self, tree[id].self)
+                                        : fmt::format("{} {}\n", name, tree[id].self),
+                           line.size(), id});
+      }
+      if (tree[id].size > 1) pending.push_back({name + ';', line.size(), id});
+    }
+    std::ranges::sort(pending.begin() + first, pending.end(), std::greater(), &Continuation::text);
+  };
+
+  push_children(0);
+  while (!pending.empty() && std::ferror(out) == 0) {
+    const Continuation next = std::move(pending.back());
+    pending.pop_back();
+    line.resize(next.prefix_length);
+    line += next.text;
+    if (line.ends_with(';')) {
+      push_children(next.node);
+    } else {
+      put(out, line);
+    }
+  }
+}
+
+}  // namespace unspool::report

@@ -1,0 +1,129 @@
+#include "report/page/page_timeline.h"
+
+#include <algorithm>
+#include <numeric>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+
+#include "profile/query/waits.h"
+
+namespace unspool::report {
+namespace {
+
+using Cell = PageTimeline::Cell;
+
+constexpr uint64_t most_bins = 1024;
+constexpr uint32_t bins_never_merged = 16;
+constexpr size_t own_lanes = 200;
+constexpr size_t named_pools = 55;
+constexpr uint64_t fewest_periods_in_bin = 4;  // with fewer, a busy thread would flicker
+
+uint64_t period_ns(const profile::Run& run) { return run.frequency_hz == 0 ? 0 : 1'000'000'000 / run.frequency_hz; }
+
+bool is_spread(const profile::Profile& profile, const profile::Sample& sample) {
+  return sample.count > 1 && profile::is_off_cpu(profile, sample.stack);
+}
+
+// The threads with the most samples get a lane each, the next are pooled by name, and the rest share the last lane.
+std::vector<uint16_t> assign_lanes(const profile::Profile& profile, std::vector<PageTimeline::Lane>& lanes) {
+  std::vector<uint64_t> samples(profile.threads.size());
+  for (const profile::Sample& sample : profile.samples) ++samples[sample.thread];
+  std::vector<profile::ThreadId> busiest(samples.size());
+  std::iota(busiest.begin(), busiest.end(), 0);
+  std::erase_if(busiest, [&](profile::ThreadId id) { return samples[id] == 0; });
+  std::ranges::sort(busiest, {}, [&](profile::ThreadId id) { return std::pair(~samples[id], id); });
+
+  std::vector<uint16_t> lane_of(samples.size());
+  std::unordered_map<std::string_view, size_t> pools;
+  for (const profile::ThreadId id : busiest) {
+    const std::string& name = profile.threads[id].name;
+    size_t lane = std::min(lanes.size(), own_lanes + named_pools);
+    if (lane >= own_lanes) lane = pools.try_emplace(name, lane).first->second;
+    if (lane == lanes.size()) lanes.push_back({.first = id});
+    ++lanes[lane].threads;
+    if (profile.threads[lanes[lane].first].name != name) lanes[lane].one_name = false;
+    lane_of[id] = static_cast<uint16_t>(lane);
+  }
+  return lane_of;
+}
+
+// Samples that were added up over windows have times that are multiples of the window, and so must the bins be.
+// Sums over the whole run all lie at its start, and get one bin.
+void choose_bins(const profile::Profile& profile, PageTimeline& timeline) {
+  uint64_t last_ns = std::max<uint64_t>(profile.run.duration_ns, 1) - 1;
+  uint64_t window_ns = 0;
+  for (const profile::Sample& sample : profile.samples) {
+    last_ns = std::max(last_ns, sample.time_ns);
+    window_ns = std::gcd(window_ns, sample.time_ns);
+  }
+  const auto is_wait = [&](const profile::Sample& sample) { return is_spread(profile, sample); };
+  if (window_ns == 0 && std::ranges::none_of(profile.samples, is_wait)) window_ns = last_ns + 1;
+  const uint64_t grain_ns = std::max({window_ns, fewest_periods_in_bin * period_ns(profile.run), uint64_t{1}});
+  timeline.bin_ns = (last_ns / grain_ns / most_bins + 1) * grain_ns;
+  timeline.bins = static_cast<uint32_t>(last_ns / timeline.bin_ns + 1);
+}
+
+void merge_equal_cells(std::vector<Cell>& cells) {
+  const auto key = [](const Cell& cell) { return uint64_t{cell.lane} << 48 | uint64_t{cell.bin} << 32 | cell.node; };
+  std::ranges::sort(cells, {}, key);
+  size_t kept = 0;
+  for (const Cell& cell : cells) {
+    if (kept > 0 && key(cells[kept - 1]) == key(cell)) {
+      cells[kept - 1].count += cell.count;
+      cells[kept - 1].duration_ns += cell.duration_ns;
+    } else {
+      cells[kept++] = cell;
+    }
+  }
+  cells.resize(kept);
+}
+
+void shrink(PageTimeline& timeline, size_t most_cells) {
+  merge_equal_cells(timeline.cells);
+  while (timeline.cells.size() > most_cells && timeline.bins > bins_never_merged) {
+    timeline.bin_ns *= 2;
+    timeline.bins = (timeline.bins + 1) / 2;
+    for (Cell& cell : timeline.cells) cell.bin /= 2;
+    merge_equal_cells(timeline.cells);
+  }
+}
+
+// The sample's periods lie `step_ns` apart from its time on, each in its own bin. Any past the end are in the last.
+void spread(PageTimeline& timeline, Cell cell, const profile::Sample& sample, uint64_t step_ns) {
+  for (uint64_t placed = 0; placed < sample.count; placed += cell.count) {
+    const uint64_t time_ns = sample.time_ns + placed * step_ns;
+    cell.bin = static_cast<uint16_t>(std::min<uint64_t>(time_ns / timeline.bin_ns, timeline.bins - 1));
+    cell.count = sample.count - placed;
+    if (step_ns > 0 && cell.bin + 1U < timeline.bins) {
+      cell.count = std::min(cell.count, (timeline.bin_ns - time_ns % timeline.bin_ns - 1) / step_ns + 1);
+    }
+    timeline.cells.push_back(cell);
+  }
+}
+
+}  // namespace
+
+PageTimeline build_timeline(const profile::Profile& profile, std::span<const uint32_t> nodes, size_t most_cells) {
+  PageTimeline timeline;
+  const std::vector<uint16_t> lane_of = assign_lanes(profile, timeline.lanes);
+  choose_bins(profile, timeline);
+  std::vector<uint64_t> durations_ns(profile.calls.empty() ? 0 : profile.samples.size());
+  for (const profile::Call& call : profile.calls) durations_ns[call.sample] = call.duration_ns.value_or(0);
+
+  size_t crowded = 2 * most_cells;
+  timeline.cells.reserve(std::min(profile.samples.size(), crowded + most_bins));
+  for (size_t id = 0; id < profile.samples.size(); ++id) {
+    const profile::Sample& sample = profile.samples[id];
+    const Cell cell = {
+        .lane = lane_of[sample.thread], .node = nodes[id], .duration_ns = durations_ns.empty() ? 0 : durations_ns[id]};
+    spread(timeline, cell, sample, is_spread(profile, sample) ? period_ns(profile.run) : 0);
+    if (timeline.cells.size() < crowded) continue;
+    shrink(timeline, most_cells);
+    crowded = std::max(crowded, 2 * timeline.cells.size());
+  }
+  shrink(timeline, most_cells);
+  return timeline;
+}
+
+}  // namespace unspool::report

@@ -1,0 +1,44 @@
+#include <algorithm>
+
+#include "profile/query/hot_lines.h"
+#include "profile/query/pattern.h"
+#include "report/report.h"
+#include "report/text/text_report.h"
+#include "support/failure.h"
+#include "support/text.h"
+
+namespace unspool::report {
+
+void print_lines(const profile::Profile& profile, const Options& options, std::FILE* out) {
+  constexpr size_t lines_shown = 30;
+  TextReport report(profile, out);
+  // A function's time may all be in its calls.
+  const bool is_by_total = options.sort.empty() ? !options.function.empty() : options.sort == "total";
+  std::vector<profile::HotLine> lines =
+      profile::find_hot_lines(profile, report.labels(), is_by_total ? &profile::Tally::total : &profile::Tally::self);
+  if (!options.function.empty()) {
+    const profile::Pattern pattern("--function", options.function);
+    std::erase_if(
+        lines, [&](const profile::HotLine& line) { return !pattern.occurs_in(report.labels()[line.function].name); });
+    if (lines.empty()) {
+      throw Failure("no function that matches --function '{}' has samples{}", printable(options.function),
+                    is_by_total ? "; see the names in the summary" : " of its own; try --sort total");
+    }
+  }
+  lines.resize(std::min<size_t>(lines.size(), options.top != 0 ? options.top : lines_shown));
+
+  std::vector<TextReport::Row> rows;
+  rows.reserve(lines.size());
+  for (const auto& [function, file, line, counts] : lines) {
+    rows.push_back(
+        {counts, file.empty() ? "(" + report.module_of(function) + ")" : profile::file_and_line(file, line), function});
+  }
+  report.print_preface();
+  report.print_table("Line", rows);
+  if (std::ranges::none_of(lines, [](const profile::HotLine& line) { return line.file.empty(); })) return;
+  report.line("");
+  report.paragraph(
+      "Code in (brackets) has no lines: build it with -g, or install its debug files and run 'unspool symbolize'.");
+}
+
+}  // namespace unspool::report

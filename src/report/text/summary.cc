@@ -1,0 +1,139 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "profile/query/hot_functions.h"
+#include "profile/query/hot_lines.h"
+#include "profile/query/trust.h"
+#include "report/report.h"
+#include "report/text/text_report.h"
+#include "report/text/trace_summary.h"
+#include "support/clock.h"
+#include "support/numbers.h"
+#include "support/text.h"
+
+namespace unspool::report {
+namespace {
+
+constexpr size_t functions_shown = 15;
+constexpr size_t lines_shown = 5;
+constexpr size_t waits_shown = 5;
+constexpr size_t culprits_shown = 2;
+
+// As in ", in libc.so.6 (12), app (3) and 2 more".
+std::string name_culprits(const profile::Trust::Doubt& doubt) {
+  const std::vector<profile::Trust::Culprit>& modules = doubt.modules;
+  std::string text;
+  for (size_t i = 0; i < std::min(modules.size(), culprits_shown); ++i) {
+    text += fmt::format("{}{}", i == 0 ? ", in " : ", ", base_name(modules[i].path));
+    if (modules.size() > 1 || modules[i].samples < doubt.samples) {
+      text += fmt::format(" ({})", with_commas(modules[i].samples));
+    }
+  }
+  if (modules.size() > culprits_shown) text += fmt::format(" and {} more", modules.size() - culprits_shown);
+  return text;
+}
+
+class Summary {
+ public:
+  Summary(const profile::Profile& profile, const Options& options, std::FILE* out)
+      : profile_(profile), options_(options), out_(out), report_(profile, out) {}
+
+  void print() {
+    report_.print_heading();
+    print_trust(profile_.run, profile_.samples);
+    report_.print_notes();
+    report_.print_base([&](const profile::Baseline& base) { print_trust(base.run, base.samples); });
+    if (profile_.run.trace) {
+      print_trace_summary(profile_, out_);
+      if (options_.sort.empty() && options_.top == 0) return;
+    }
+    print_functions("Module", profile::find_hot_functions(profile_, report_.labels(), measure_of(options_)),
+                    functions_shown);
+    if (!profile_.places.empty()) print_lines();
+    print_functions("Waiting in", profile::find_waiting_functions(profile_, report_.labels()), waits_shown);
+  }
+
+ private:
+  void figure(Style style, const profile::Trust::Doubt& doubt, uint64_t whole, std::string_view what) {
+    std::string start = report_.terminal().paint(style, fmt::format("{:>6}", percent(doubt.samples, whole)));
+    const std::string text = fmt::format("{} ({}){}", what, with_commas(doubt.samples), name_culprits(doubt));
+    const size_t columns = report_.terminal().columns() - 8;
+    for (const std::string& part : wrap_to(text, columns)) {
+      report_.line(std::exchange(start, std::string(6, ' ')) + "  " + cut_to(part, columns));
+    }
+  }
+
+  void explain_no_samples(const profile::Run& run) {
+    if (run.trace) {
+      if (run.lost > 0) report_.paragraph(fmt::format("{} lost.", count_of(run.lost, "event")));
+    } else if (run.lost > 0) {
+      report_.paragraph(fmt::format("No samples: all {} were lost. Try a lower rate with -F.", with_commas(run.lost)));
+    } else if (run.duration_ns < 100 * millisecond || run.duration_ns / millisecond * run.frequency_hz < 3000) {
+      report_.paragraph("No samples: the target ended too soon. Try a longer run, or a higher rate with -F.");
+    } else {
+      report_.paragraph(
+          "No samples: the target waited instead of running, and only time on a CPU was sampled. 'unspool record "
+          "--off-cpu' shows where it waits.");
+    }
+  }
+
+  void print_trust(const profile::Run& run, std::span<const profile::Sample> samples) {
+    const profile::Trust trust = profile::measure_trust(profile_, samples);
+    if (trust.samples == 0) return explain_no_samples(run);
+    const uint64_t all = trust.samples;
+    const Style cut = trust.complete * 100 >= all * 90 ? Style::warning : Style::bad;
+    figure(trust.complete * 100 >= all * 99 ? Style::good : cut, {trust.complete}, all, "complete stacks");
+    for (const auto& [ending, doubt] : trust.incomplete) {
+      figure(cut, doubt, all, fmt::format("incomplete: {}", describe(ending)));
+    }
+    const auto if_any = [&](Style style, const profile::Trust::Doubt& doubt, std::string_view what) {
+      if (doubt.samples > 0) figure(style, doubt, all, what);
+    };
+    if_any(Style::faint, trust.derived, "with frames derived from code");
+    if_any(Style::warning, trust.guessed, "with frames guessed by frame pointer");
+    if_any(Style::warning, {trust.late}, "with outer frames read late");
+    if_any(Style::bad, trust.missing_caller, "with a caller missing, where the frame pointer was not set up");
+    if (run.lost > 0) {
+      figure(Style::bad, {run.lost}, all + run.lost,
+             run.trace ? "of events lost, so the counts are short" : "of samples lost");
+    }
+  }
+
+  void print_functions(std::string_view heading, const std::vector<profile::HotFunction>& functions,
+                       size_t usual_count) {
+    std::vector<TextReport::Row> rows;
+    for (const auto& [label, counts] : functions) {
+      if (rows.size() == (options_.top != 0 ? options_.top : usual_count)) break;
+      rows.push_back({counts, report_.module_of(label), label});
+    }
+    report_.print_table(heading, rows);
+  }
+
+  // Only those of the hottest that have debug data: a cold line must not pass for a hot one.
+  void print_lines() {
+    const std::vector<profile::HotLine> lines =
+        profile::find_hot_lines(profile_, report_.labels(), &profile::Tally::self);
+    std::vector<TextReport::Row> rows;
+    for (const auto& [function, file, line, counts] : std::span(lines).first(std::min(lines.size(), functions_shown))) {
+      if (!file.empty() && rows.size() < lines_shown)
+        rows.push_back({counts, profile::file_and_line(file, line), function});
+    }
+    report_.print_table("Line", rows);
+  }
+
+  const profile::Profile& profile_;
+  const Options& options_;
+  std::FILE* out_;
+  TextReport report_;
+};
+
+}  // namespace
+
+void print_summary(const profile::Profile& profile, const Options& options, std::FILE* out) {
+  Summary(profile, options, out).print();
+}
+
+void print_summary(const profile::Profile& profile, std::FILE* out) { print_summary(profile, {}, out); }
+
+}  // namespace unspool::report

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdio>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "profile/profile.h"
+#include "profile/query/labels.h"
+#include "profile/query/shares.h"
+#include "report/options.h"
+#include "report/text/terminal.h"
+
+namespace unspool::report {
+
+// What the reports for a terminal have in common. All text given to it is printable.
+class TextReport {
+ public:
+  struct Row {
+    profile::Counts counts;
+    std::string where;  // a module, or a line
+    profile::LabelId function = 0;
+  };
+
+  TextReport(const profile::Profile& profile, std::FILE* out) : profile_(profile), out_(out), terminal_(out) {}
+
+  const Terminal& terminal() const { return terminal_; }
+  const profile::Shares& shares() const { return shares_; }
+  profile::Labels& labels() { return labels_; }
+  std::string module_of(profile::LabelId function) const;
+
+  void line(const std::string& text);
+  void paragraph(std::string_view text);
+
+  // What was recorded, for how long, and how many samples came of it.
+  void print_heading();
+  void print_notes();
+  // The same for the base, if there is one, with `print_more` after its heading.
+  template <class Print>
+  void print_base(Print print_more) {
+    if (!profile_.base) return;
+    line("");
+    print_heading("Base: ", profile_.base->run, profile_.base->samples);
+    print_more(*profile_.base);
+    print_notes(profile_.base->run);
+  }
+
+  // All three, and a line on each profile whose stacks are not all complete.
+  void print_preface();
+
+  void print_table(std::string_view where_heading, std::span<const Row> rows);
+
+ private:
+  void print_heading(std::string_view role, const profile::Run& run, std::span<const profile::Sample> samples);
+  void print_notes(const profile::Run& run);
+  void print_shortfall(const profile::Run& run, std::span<const profile::Sample> samples);
+
+  const profile::Profile& profile_;
+  std::FILE* out_;
+  Terminal terminal_;
+  profile::Labels labels_{profile_};
+  profile::Shares shares_{profile_};
+};
+
+inline profile::Measure measure_of(const Options& options) {
+  return options.sort == "total" ? &profile::Tally::total : &profile::Tally::self;
+}
+
+}  // namespace unspool::report

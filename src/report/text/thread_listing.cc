@@ -1,0 +1,50 @@
+#include <fmt/core.h>
+
+#include "profile/query/hot_lines.h"
+#include "profile/query/labels.h"
+#include "report/output.h"
+#include "report/report.h"
+#include "support/text.h"
+
+namespace unspool::report {
+namespace {
+
+using profile::no_id;
+
+std::string address_of(const profile::Profile& profile, const profile::Stack& stack) {
+  const profile::Frame& frame = profile.frames[stack.frame];
+  const char* doubt =
+      stack.method == Method::frame_pointer ? ", guessed" : (stack.method == Method::code ? ", derived" : "");
+  return fmt::format("{}+{:#x}{}", printable(base_name(profile.modules[frame.module].path)), frame.offset, doubt);
+}
+
+void print_stack(const profile::Profile& profile, profile::StackId id, profile::Labels& labels, std::FILE* out) {
+  for (size_t depth = 0; id != no_id; id = profile.stacks[id].callers) {
+    const profile::Stack& stack = profile.stacks[id];
+    const std::span<const profile::LabelId> calls = labels.of_frame(stack.frame);
+    profile::PlaceId next = profile.frames[stack.frame].place;
+    for (size_t i = calls.size(); i-- > 0;) {
+      const profile::Place place = next != no_id ? profile.places[next] : profile::Place();
+      put(out,
+          fmt::format("  #{:<3} {}  ({}){}\n", depth++, labels[calls[i]].name,
+                      i > 0 ? "inlined" : address_of(profile, stack),
+                      place.file != no_id ? "  " + profile::file_and_line(profile.files[place.file], place.line) : ""));
+      next = place.inlined_at;
+    }
+  }
+}
+
+}  // namespace
+
+void print_thread_listing(const profile::Profile& profile, std::FILE* out) {
+  profile::Labels labels(profile);
+  for (const profile::Sample& sample : profile.samples) {
+    const profile::Thread& thread = profile.threads[sample.thread];
+    put(out, fmt::format("{}Thread {} ({})\n", &sample == profile.samples.data() ? "" : "\n", thread.tid,
+                         printable(thread.name)));
+    print_stack(profile, sample.stack, labels, out);
+    if (sample.ending != Ending::complete) put(out, fmt::format("  [incomplete: {}]\n", describe(sample.ending)));
+  }
+}
+
+}  // namespace unspool::report

@@ -1,0 +1,31 @@
+#include "profile/query/call_tree.h"
+#include "report/report.h"
+#include "report/text/tree_printer.h"
+
+namespace unspool::report {
+
+void print_tree(const profile::Profile& profile, std::FILE* out) {
+  constexpr double least_share = 0.01;
+  TextReport report(profile, out);
+  const std::vector<profile::CallNode> tree = profile::build_call_tree(profile, report.labels());
+
+  const profile::SubtreeSums totals(tree, &profile::CallNode::self);
+  const profile::SubtreeSums base_totals(tree, &profile::CallNode::base_self);
+
+  const auto callees_of = [&](const Branch& branch) {
+    const uint32_t parent = branch.parts[0].node;
+    std::vector<Branch> callees;
+    for (uint32_t id = parent + 1; id < parent + tree[parent].size; id += tree[id].size) {
+      const profile::CallNode& node = tree[id];
+      const profile::Counts counts = {{node.self, totals[id]}, {node.base_self, base_totals[id]}};
+      callees.push_back({node.label, counts, node.is_guessed, {{id}}});
+    }
+    return callees;
+  };
+  report.print_preface();
+  if (tree.size() == 1) return;
+  print_tree_heading(report, "Thread, then calls");
+  print_branches(report, {.parts = {{0}}}, {callees_of, least_share});
+}
+
+}  // namespace unspool::report

@@ -1,0 +1,137 @@
+#include "sources/bpf/bpf_copier.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "sources/perf/perf_ring.h"
+#include "support/clock.h"
+#include "target/kernel_registers.h"
+
+namespace unspool::sources {
+namespace {
+
+constexpr uint64_t all_rings_size = 16 << 20;  // a ring is mapped twice, and counts twice as resident
+constexpr uint64_t smallest_ring = 2 << 20;
+constexpr uint64_t largest_ring = 8 << 20;
+constexpr uint64_t most_bytes_a_drain = 32 << 20;
+
+uint32_t ring_size(size_t cpu_count, const SamplingOptions& options) {
+  const uint64_t size = std::clamp(std::bit_floor(all_rings_size / cpu_count), smallest_ring, largest_ring);
+  if (options.is_continuous && options.frequency_hz < 200)
+    return static_cast<uint32_t>(std::min(size / 2, smallest_ring));
+  return static_cast<uint32_t>(size * (options.frequency_hz > 2000 ? 2 : 1));
+}
+
+// Copying may take a few percent of a thread's time. At a low rate the ring's size is the limit.
+BpfObject load_program(uint32_t ring_size, uint32_t frequency_hz) {
+  CopierSettings settings = copier_settings(ring_size / 8);
+  settings.pages_a_tick = static_cast<uint32_t>(
+      std::clamp<uint64_t>(second / frequency_hz / page_budget_ns, small_stack_pages, uint64_t{4} * small_stack_pages));
+  BpfObject object(bpf_object_bytes(), std::as_bytes(std::span(&settings, 1)));
+  object.resize_map("rings", std::max(libbpf_num_possible_cpus(), online_cpus().back() + 1));
+  object.load();
+  return object;
+}
+
+ParsedRecord start_sample(const SampleMessage& message) {
+  ParsedRecord record = {{message.time_ns, message.pid, message.tid}, message.source_id};
+  Sampled& sample = record.event.what.emplace<Sampled>();
+  sample.kernel_frames.assign(
+      message.kernel_frames, message.kernel_frames + std::min<uint32_t>(message.kernel_frame_count, max_kernel_frames));
+  sample.count = uint64_t{1} << message.stride_log2;
+  sample.is_top_only = message.is_top_only != 0;
+  sample.cgroup_id = message.cgroup_id;
+  sample.in_kernel = !sample.kernel_frames.empty();
+  if (message.has_user_mode != 0) {
+    sample.user = target::snapshot_of_kernel_registers(reinterpret_cast<const uint64_t*>(message.registers));
+    sample.user.vector_length = message.vector_length;
+  }
+  return record;
+}
+
+}  // namespace
+
+BpfCopier::BpfCopier(const std::vector<int>& cpus, const SamplingOptions& options)
+    : ring_size_(ring_size(cpus.size(), options)),
+      object_(load_program(ring_size_, options.frequency_hz)),
+      reader_(nullptr, ring_buffer__free) {
+  for (const int cpu : cpus) add_cpu(cpu);
+}
+
+BpfCopier::~BpfCopier() = default;
+
+void BpfCopier::add_cpu(int cpu) {
+  Assembler& assembler = assemblers_.emplace_back(Assembler{
+      *this, cpu, Descriptor(bpf_map_create(BPF_MAP_TYPE_RINGBUF, "unspool_stacks", 0, 0, ring_size_, nullptr))});
+  const int ring = assembler.ring.get();
+  if (ring < 0 || bpf_map_update_elem(object_.map_descriptor("rings"), &cpu, &ring, BPF_ANY) != 0)
+    BpfObject::refuse(errno);
+
+  const ring_buffer_sample_fn take = [](void* context, void* message, size_t message_size) {
+    Assembler& receiver = *static_cast<Assembler*>(context);
+    receiver.take(message, message_size);
+    // A ring that fills as fast as it is read must not keep the drain for ever.
+    uint64_t& left = receiver.owner.bytes_left_;
+    left -= std::min(left, message_size);
+    return left > 0 ? 0 : -EAGAIN;
+  };
+  if (!reader_) {
+    reader_.reset(ring_buffer__new(ring, take, &assembler, nullptr));
+    if (!reader_) BpfObject::refuse(errno);
+  } else if (ring_buffer__add(reader_.get(), ring, take, &assembler) != 0) {
+    BpfObject::refuse(errno);
+  }
+}
+
+bool BpfCopier::attach(const Descriptor& event) const {
+  return ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, object_.program_descriptor()) == 0;
+}
+
+int BpfCopier::descriptor() const { return ring_buffer__epoll_fd(reader_.get()); }
+
+void BpfCopier::drain(const TakeSample& take) {
+  take_ = &take;
+  bytes_left_ = most_bytes_a_drain * assemblers_.size();
+  ring_buffer__consume(reader_.get());
+  take_ = nullptr;
+}
+
+uint64_t BpfCopier::lost() const { return object_.read_value<uint64_t>("lost", 0); }
+
+// A full ring may have had no room for the end of a sample, so the start of the next ends it too.
+void BpfCopier::Assembler::take(const void* message, size_t size) {
+  if (size == sizeof(PageMessage)) return add_page(*static_cast<const PageMessage*>(message));
+  finish();
+  if (size == sizeof(SampleMessage)) sample = start_sample(*static_cast<const SampleMessage*>(message));
+}
+
+void BpfCopier::Assembler::add_page(const PageMessage& page) {
+  if (page.address == 0) return;
+  if (parts.empty() || parts.back().end() != page.address) parts.push_back({nullptr, 0, page.address});
+  parts.back().size += sizeof page.bytes;
+  bytes.insert(bytes.end(), std::begin(page.bytes), std::end(page.bytes));
+}
+
+void BpfCopier::Assembler::finish() {
+  if (!sample) return;
+  const uint8_t* data = bytes.data();
+  for (Region& part : parts) part.data = std::exchange(data, data + part.size);
+  target::Snapshot& user = std::get<Sampled>(sample->event.what).user;
+  if (!parts.empty()) {
+    user.stack = parts[0];
+    user.more_stack.assign(parts.begin() + 1, parts.end());
+  }
+  owner.has_thinned_ |= std::get<Sampled>(sample->event.what).count > 1;
+  (*owner.take_)(std::move(*sample), cpu);
+  sample.reset();
+  parts.clear();
+  bytes.clear();
+}
+
+}  // namespace unspool::sources

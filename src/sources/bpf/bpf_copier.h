@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "sources/bpf/bpf_object.h"
+#include "sources/bpf/messages.h"
+#include "sources/engine.h"
+#include "sources/perf/perf_record.h"
+#include "support/file.h"
+
+struct ring_buffer;
+
+namespace unspool::sources {
+
+// The BPF program that copies stacks at the ticks of perf events, and its rings.
+class BpfCopier {
+ public:
+  using TakeSample = std::function<void(ParsedRecord, int cpu)>;
+
+  // Throws Failure, with the capability or the kernel that it needs.
+  BpfCopier(const std::vector<int>& cpus, const SamplingOptions& options);
+  BpfCopier(const BpfCopier&) = delete;
+  BpfCopier& operator=(const BpfCopier&) = delete;
+  ~BpfCopier();
+
+  void add_cpu(int cpu);
+  bool attach(const Descriptor& event) const;
+  int descriptor() const;
+  void drain(const TakeSample& take);
+  uint64_t lost() const;
+  bool has_thinned() const { return has_thinned_; }
+
+ private:
+  // Puts one CPU's messages together into samples.
+  struct Assembler {
+    BpfCopier& owner;
+    int cpu;
+    Descriptor ring;
+    std::optional<ParsedRecord> sample;
+    std::vector<uint8_t> bytes;
+    std::vector<Region> parts;  // without their data yet
+
+    void take(const void* message, size_t size);
+    void add_page(const PageMessage& page);
+    void finish();
+  };
+
+  const uint32_t ring_size_;
+  BpfObject object_;
+  std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> reader_;
+  std::deque<Assembler> assemblers_;
+  const TakeSample* take_ = nullptr;  // during a drain
+  uint64_t bytes_left_ = 0;           // that this drain may still take from a ring
+  bool has_thinned_ = false;
+};
+
+// The compiled program, which the build embeds.
+std::span<const uint8_t> bpf_object_bytes();
+
+}  // namespace unspool::sources

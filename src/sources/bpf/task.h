@@ -1,0 +1,98 @@
+#pragma once
+
+/* What BPF programs ask of the kernel's struct task_struct. */
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "sources/bpf/messages.h"
+
+/* Only the members that are needed; the loader finds them in the running kernel. */
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct ns_common {
+  unsigned int inum;
+};
+struct pid_namespace {
+  struct ns_common ns;
+};
+struct upid {
+  int nr;
+  struct pid_namespace* ns;
+};
+struct pid {
+  unsigned int level;
+  struct upid numbers[1];
+};
+struct mm_struct {
+  unsigned long start_stack;
+};
+struct thread_struct {
+  unsigned long fsbase; /* x86-64 */
+  struct {
+    unsigned long tp_value;
+  } uw;               /* AArch64 */
+  unsigned int vl[1]; /* AArch64: the bytes in an SVE register */
+};
+struct task_struct {
+  unsigned int flags;
+  struct mm_struct* mm;
+  struct task_struct* group_leader;
+  struct pid* thread_pid;
+  unsigned long sas_ss_sp;
+  unsigned long sas_ss_size;
+  struct thread_struct thread;
+};
+#pragma clang attribute pop
+
+enum {
+  max_namespace_depth = 32,
+  blind_size = 16 * stack_page_size, /* what is copied of a stack whose top is not known */
+};
+
+/* 0 for a task outside the recorder's namespace. */
+static inline __u32 number_of(struct task_struct* task, __u64 pid_namespace) {
+  struct pid* pid = BPF_CORE_READ(task, thread_pid);
+  const unsigned int deepest = BPF_CORE_READ(pid, level);
+  const char* numbers = (const char*)__builtin_preserve_access_index(&pid->numbers[0]);
+  for (unsigned int level = 0; level <= deepest && level < max_namespace_depth; ++level) {
+    const struct upid* entry = (const struct upid*)(numbers + level * bpf_core_type_size(struct upid));
+    if (BPF_CORE_READ(entry, ns, ns.inum) == pid_namespace) return BPF_CORE_READ(entry, nr);
+  }
+  return 0;
+}
+
+/* Of the current task. The helper is quicker, but knows only the task's innermost namespace. */
+static __always_inline struct bpf_pidns_info numbers_of(struct task_struct* task,
+                                                        const volatile struct CopierSettings* settings) {
+  struct bpf_pidns_info numbers;
+  if (bpf_get_ns_current_pid_tgid(settings->pid_namespace_device, settings->pid_namespace, &numbers, sizeof numbers) !=
+      0) {
+    numbers.tgid = number_of(BPF_CORE_READ(task, group_leader), settings->pid_namespace);
+    numbers.pid = number_of(task, settings->pid_namespace);
+  }
+  return numbers;
+}
+
+/* A thread library keeps the thread's descriptor just above its stack. */
+static inline __u64 top_of_stack(struct task_struct* task) {
+  if (BPF_CORE_READ(task, group_leader) == task) return BPF_CORE_READ(task, mm, start_stack);
+  if (bpf_core_field_exists(task->thread.fsbase)) return BPF_CORE_READ(task, thread.fsbase);
+  return bpf_core_field_exists(task->thread.uw.tp_value) ? BPF_CORE_READ(task, thread.uw.tp_value) : 0;
+}
+
+static inline __u64 vector_length_of(struct task_struct* task) {
+  return bpf_core_field_exists(task->thread.vl) ? BPF_CORE_READ(task, thread.vl[0]) / sizeof(__u64) : 0;
+}
+
+static inline int is_on_alternate_stack(struct task_struct* task, __u64 sp) {
+  return sp - BPF_CORE_READ(task, sas_ss_sp) < BPF_CORE_READ(task, sas_ss_size);
+}
+
+/* Of the stack that holds `sp`. */
+static inline __u64 end_of_stack(struct task_struct* task, __u64 sp) {
+  if (is_on_alternate_stack(task, sp)) return BPF_CORE_READ(task, sas_ss_sp) + BPF_CORE_READ(task, sas_ss_size);
+  const __u64 top = top_of_stack(task);
+  return top - sp <= (__u64)max_stack_pages * stack_page_size ? top : sp + blind_size; /* such as on a fiber */
+}

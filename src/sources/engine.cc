@@ -1,0 +1,58 @@
+#include "sources/engine.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <string_view>
+
+#include "sources/perf/perf_engine.h"
+#include "sources/perf/perf_refusal.h"
+#include "sources/signal/signal_engine.h"
+#include "support/failure.h"
+#include "support/text.h"
+
+namespace unspool::sources {
+namespace {
+
+struct Choice {
+  std::string_view name;
+  std::unique_ptr<Engine> (*start)(const Scope&, const SamplingOptions&);
+  std::string_view lacks;
+};
+
+// The best first.
+constexpr std::array choices = {
+    Choice{"bpf", start_bpf_engine, ""},
+    Choice{"perf", start_perf_engine, "exact copies of deep stacks"},
+    Choice{"signal", start_signal_engine, "kernel frames, static programs, -p and --off-cpu"},
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> start_engine(const Scope& scope, const SamplingOptions& options) {
+  if (options.engine != "signal") check_sample_rate(options.frequency_hz);  // no reason to fall to another engine
+  if (options.by_frame_pointers) {
+    if (options.engine == "auto" || options.engine == "perf") return start_perf_engine(scope, options);
+    throw Failure("--unwind fp takes its call chains from the perf engine; leave out --engine {}", options.engine);
+  }
+  for (const Choice& choice : choices) {
+    if (choice.name == options.engine) return choice.start(scope, options);
+  }
+  std::string better_refusal;  // why the engine before was refused
+  for (const Choice* choice = choices.begin();; ++choice) {
+    try {
+      std::unique_ptr<Engine> engine = choice->start(scope, options);
+      const std::string reason =
+          better_refusal.empty() ? "" : fmt::format(", without {}: {}", choice->lacks, printable(better_refusal));
+      fmt::print(stderr, "unspool: sampling with the {} engine{}\n", choice->name, reason);
+      return engine;
+    } catch (const Failure& refusal) {
+      // The signal engine samples nothing but a command.
+      if (choice->name == "perf" && scope.kind != Scope::Kind::command) throw;
+      if (choice + 1 == choices.end()) throw Failure("{}; and {}", better_refusal, refusal.what());
+      better_refusal = refusal.what();
+    }
+  }
+}
+
+}  // namespace unspool::sources

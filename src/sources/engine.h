@@ -1,0 +1,84 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profile/profile.h"
+#include "sources/event.h"
+
+namespace unspool::sources {
+
+// What to sample.
+struct Scope {
+  enum class Kind : uint8_t {
+    command,  // our own child, held just before its exec, and whatever it starts
+    process,  // a running process, its descendants, and whatever they start
+    cgroup,
+    machine,
+  };
+
+  Kind kind = Kind::command;
+  pid_t pid = 0;
+  std::string path;  // the cgroup's folder, or the command's program as it was given
+};
+
+struct SamplingOptions {
+  std::string engine = "auto";
+  uint32_t frequency_hz = 0;  // 0 for no ticks, but every switch of threads
+  bool off_cpu = false;
+  binary::TablePreference tables = binary::TablePreference::dwarf_first;
+  bool by_frame_pointers = false;  // the kernel walks them, and copies only the top of the stack
+  bool is_continuous = false;      // for an agent: small buffers, no idle CPUs, and each sample's cgroup
+};
+
+// A source of events. Its constructor starts the capture, or throws Failure with the cause and the cure.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  // NAME=VALUE settings that a command must start with.
+  virtual std::vector<std::string> environment() const { return {}; }
+
+  // Once the target runs, this waits for whatever may still show that the capture is pointless, and then throws.
+  virtual void await_start() {}
+
+  // Descriptors that become readable when a drain is due. A drain may add to them.
+  virtual std::vector<int> descriptors() const = 0;
+
+  // Appends what has arrived, in any order, with times by the clock of now_ns(). It must never wait.
+  virtual void drain(std::vector<Event>& events) = 0;
+
+  // Whether a process has been started that the events have not told of yet.
+  virtual bool expects_new_process() const { return false; }
+
+  // Ends the capture. One more drain gives the rest.
+  virtual void stop() = 0;
+
+  // The CPU time that the sampled threads have used, if the engine can tell.
+  virtual std::optional<uint64_t> cpu_ns() const { return std::nullopt; }
+
+  // Where that cannot be told: the CPU time that it knows to have no samples.
+  virtual uint64_t missed_ns() const { return 0; }
+
+  // Why its samples may add up to less than the CPU time used.
+  virtual std::string blind_spots() const {
+    return "threads that ended within a sampling period, the end of each process, and ticks that the kernel skipped";
+  }
+
+  // Fills in the engine, the event and what the profile lacks.
+  virtual void describe(profile::Run& run) const = 0;
+
+  // For an engine that traces calls: its functions so far, with the totals of those calls that it gives no events for.
+  // Any thread may ask.
+  virtual std::optional<profile::Trace> trace() const { return std::nullopt; }
+};
+
+// The engine that was asked for or, for "auto", the best that is allowed, with a line on standard error to say which.
+std::unique_ptr<Engine> start_engine(const Scope& scope, const SamplingOptions& options);
+
+}  // namespace unspool::sources

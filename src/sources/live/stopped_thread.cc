@@ -1,0 +1,132 @@
+#include "sources/live/stopped_thread.h"
+
+#include <elf.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+
+#include "support/clock.h"
+#include "support/failure.h"
+#include "support/file.h"
+#include "support/privilege.h"
+#include "support/text.h"
+#include "target/kernel_registers.h"
+#include "target/live_memory.h"
+#include "target/procfs.h"
+
+namespace unspool::sources {
+namespace {
+
+void copy_stack(pid_t tid, uint64_t size, Sampled& sample) {
+  sample.stack_storage = std::make_unique_for_overwrite<uint8_t[]>(size);
+  const uint64_t sp = sample.user.registers[HostArch::sp];
+  for (const uint64_t start : {sp - HostArch::red_zone, sp}) {  // the first may be in a guard page
+    const uint64_t count = target::read_memory(tid, start, {sample.stack_storage.get(), size});
+    sample.user.stack = {sample.stack_storage.get(), count, start};
+    if (count > 0) return;
+  }
+}
+
+// Some calls, such as epoll_wait, fail with EINTR after a stop. With this code instead, the kernel makes the call
+// again, unless a signal's handler runs first. Other architectures have overwritten the call's first argument by now.
+void restart_interrupted_call([[maybe_unused]] pid_t tid) {
+#ifdef __x86_64__
+  constexpr int64_t restart_unless_handled = -514;  // ERESTARTNOHAND
+  user_regs_struct registers = {};
+  if (ptrace(PTRACE_GETREGS, tid, 0, &registers) != 0) return;
+  const auto call = static_cast<int64_t>(registers.orig_rax);
+  if (call < 0 || call == SYS_close || static_cast<int64_t>(registers.rax) != -EINTR) return;
+  registers.rax = restart_unless_handled;
+  ptrace(PTRACE_SETREGS, tid, 0, &registers);
+#endif
+}
+
+std::string explain_ptrace_refusal(pid_t tid) {
+  constexpr std::string_view field = "\nTracerPid:\t";
+  const std::string status = read_file(fmt::format("/proc/{}/status", tid)).value_or("");
+  if (const size_t at = status.find(field); at != std::string::npos) {
+    std::string_view rest = std::string_view(status).substr(at + field.size());
+    if (const uint64_t tracer = take_number(rest)) return fmt::format("detach its debugger, {}, first", tracer);
+  }
+  if (has_capability(CAP_SYS_PTRACE))
+    return "kernel.yama.ptrace_scope is 3, or a filter or security module forbids ptrace";
+  return fmt::format("for another user's process, or with kernel.yama.ptrace_scope above 0, that takes {}",
+                     privilege_to_get("CAP_SYS_PTRACE"));
+}
+
+}  // namespace
+
+std::optional<Sampled> sample_blocked_thread(pid_t pid, pid_t tid, uint64_t stack_size) {
+  const uint64_t switches = target::read_switch_count(tid);
+  const std::optional<target::BlockedAt> place = target::read_blocked_at(pid, tid);
+  if (!place) return std::nullopt;
+  Sampled sample;
+  sample.user.machine = HostArch::elf_machine;
+  sample.user.pc = sample.user.registers[HostArch::pc] = place->pc;
+  sample.user.registers[HostArch::sp] = place->sp;
+  sample.user.known = uint64_t{1} << HostArch::pc | uint64_t{1} << HostArch::sp;
+  copy_stack(tid, stack_size, sample);
+  if (!target::read_blocked_at(pid, tid) || target::read_switch_count(tid) != switches) return std::nullopt;
+  return sample;
+}
+
+bool waits_in_restartable_call(pid_t pid, pid_t tid) {
+  constexpr auto calls = std::to_array<int64_t>({
+#ifdef __x86_64__
+      SYS_pause, SYS_poll, SYS_select,
+#endif
+      SYS_clock_nanosleep, SYS_futex, SYS_nanosleep, SYS_ppoll, SYS_pselect6, SYS_rt_sigsuspend, SYS_wait4,
+      SYS_waitid});
+  const std::optional<target::BlockedAt> place = target::read_blocked_at(pid, tid);
+  return place && (place->call < 0 || std::ranges::count(calls, place->call) > 0);
+}
+
+int settle_stop(pid_t tid, int status) {
+  const bool is_for_signal = status >> 16 != PTRACE_EVENT_STOP;
+  const bool is_stopped_by_job_control = !is_for_signal && WSTOPSIG(status) != SIGTRAP;
+  if (!is_stopped_by_job_control) restart_interrupted_call(tid);
+  return is_for_signal ? WSTOPSIG(status) : 0;
+}
+
+StoppedThread::StoppedThread(pid_t tid) : tid_(tid) {
+  if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) {
+    const int error = errno;
+    if (error == ESRCH || target::has_ended(tid)) return;
+    throw Failure("cannot stop thread {} ({}); {}", tid, error_text(error), explain_ptrace_refusal(tid));
+  }
+  ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+  int status = 0;
+  pid_t changed = 0;
+  for (const uint64_t end = now_ns() + second; changed == 0 && now_ns() < end; sched_yield()) {
+    changed = waitpid(tid, &status, __WALL | WNOHANG);
+  }
+  stopped_ = changed == tid && WIFSTOPPED(status);
+  if (stopped_) pending_signal_ = settle_stop(tid, status);
+}
+
+StoppedThread::~StoppedThread() {
+  if (stopped_) ptrace(PTRACE_DETACH, tid_, 0, pending_signal_);
+}
+
+std::optional<Sampled> StoppedThread::sample(uint64_t stack_size) const {
+  std::array<uint64_t, 64> words = {};
+  iovec registers = {words.data(), sizeof words};
+  if (!stopped_ || ptrace(PTRACE_GETREGSET, tid_, NT_PRSTATUS, &registers) != 0) return std::nullopt;
+  if (registers.iov_len < HostArch::kernel_register_count * sizeof(uint64_t)) {
+    throw Failure("thread {} is 32-bit, which is unsupported", tid_);
+  }
+  Sampled sample;
+  sample.user = target::snapshot_of_kernel_registers(words.data());
+  sample.user.vector_length = target::traced_vector_length(tid_);
+  copy_stack(tid_, stack_size, sample);
+  return sample;
+}
+
+}  // namespace unspool::sources

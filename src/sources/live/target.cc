@@ -1,0 +1,151 @@
+#include "sources/live/target.h"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <utility>
+
+#include "support/clock.h"
+#include "support/descriptor_limit.h"
+#include "support/failure.h"
+#include "target/procfs.h"
+
+namespace unspool::sources {
+namespace {
+
+// How long a command gets to end by itself after a signal.
+constexpr uint64_t grace_ns = 2 * second;
+
+Descriptor take_over_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGCHLD);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  struct sigaction hang_up = {};
+  sigaction(SIGHUP, nullptr, &hang_up);
+  if (hang_up.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);  // nohup means it
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  Descriptor descriptor(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!descriptor) throw Failure("cannot watch for signals: {}", error_text());
+  return descriptor;
+}
+
+}  // namespace
+
+Target::Target(const TargetOptions& options) : options_(options) {
+  if (!options.command.empty()) {
+    child_.emplace(options.command);
+  } else if (options.pid != 0) {
+    options_.pid = target::require_process(options.pid);
+    process_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, options_.pid, 0)));
+  }
+  signals_ = take_over_signals();
+  allow_many_descriptors();
+}
+
+Scope Target::scope() const {
+  if (child_) return {Scope::Kind::command, child_->pid(), options_.command[0]};
+  if (options_.pid != 0) return {Scope::Kind::process, options_.pid, ""};
+  return {options_.whole_machine ? Scope::Kind::machine : Scope::Kind::cgroup, 0, options_.cgroup};
+}
+
+std::string Target::description() const {
+  if (child_) return fmt::format("{}", fmt::join(options_.command, " "));
+  if (options_.pid == 0) return options_.whole_machine ? "the whole machine" : "cgroup " + options_.cgroup;
+  return fmt::format("pid {} ({})", options_.pid, target::read_thread_name(options_.pid, options_.pid));
+}
+
+void Target::start(const std::vector<std::string>& environment) {
+  if (child_) child_->release(environment);
+  if (options_.duration_ns) deadline_ns_ = now_ns() + *options_.duration_ns;
+}
+
+bool Target::wait(const std::vector<int>& descriptors, uint64_t timeout_ns) {
+  std::vector<pollfd> watched = {{signals_.get(), POLLIN, 0}, {process_.get(), POLLIN, 0}};
+  for (const int descriptor : descriptors) watched.push_back({descriptor, POLLIN, 0});
+  if (child_ && has_ended() && !is_in_background_) timeout_ns = std::min(timeout_ns, millisecond);
+  timeout_ns = std::min(timeout_ns, deadline_ns_ - std::min(deadline_ns_, now_ns()));
+  poll(watched.data(), watched.size(), static_cast<int>((timeout_ns + millisecond - 1) / millisecond));
+  if (watched[0].revents != 0) handle_signals();
+  return watched[1].revents == 0 && !(child_ ? is_over_ : has_ended()) && now_ns() < deadline_ns_;
+}
+
+// A process may fork and end between two looks, so the end takes a look that finds nothing and then a drain that brings
+// nothing new.
+void Target::follow(std::span<const Event> events, const Engine& engine) {
+  constexpr uint64_t longest_start = 200 * millisecond;
+  if (!child_) return;
+  const bool has_new = descendants_.add(events);
+  if (!has_ended()) return;
+  if (none_to_follow_since_ns_) {
+    is_over_ = (!has_new && !engine.expects_new_process()) || now_ns() - *none_to_follow_since_ns_ > longest_start;
+  }
+  const std::vector<pid_t> survivors = descendants_.survivors();
+  const auto followed = std::ranges::find_if(survivors, [&](pid_t pid) {
+    return !interrupted_ && (options_.duration_ns || is_daemon_of(pid, child_->last_name()));
+  });
+  if (followed == survivors.end()) {
+    if (!none_to_follow_since_ns_) none_to_follow_since_ns_ = now_ns();
+    return;
+  }
+  none_to_follow_since_ns_.reset();
+  is_over_ = false;
+  if (std::exchange(is_in_background_, true)) return;
+  fmt::print(stderr,
+             "unspool: the command goes on in the background as process {}; recording until that ends, or Ctrl-C\n",
+             *followed);
+}
+
+std::optional<std::string> Target::note_on_survivors() {
+  constexpr size_t most_named = 3;
+  const std::vector<pid_t> survivors = child_ && has_ended() ? descendants_.survivors() : std::vector<pid_t>();
+  if (survivors.empty()) return std::nullopt;
+  std::vector<std::string> names;
+  for (const pid_t pid : std::span(survivors).first(std::min(survivors.size(), most_named))) {
+    names.push_back(fmt::format("{} ({})", pid, target::read_thread_name(pid, pid)));
+  }
+  if (survivors.size() > most_named) names.push_back(fmt::format("{} more", survivors.size() - most_named));
+  return fmt::format("The command has left processes running in the background: {}.{}", fmt::join(names, ", "),
+                     is_in_background_ || interrupted_ ? "" : " With -d TIME, the recording goes on with them.");
+}
+
+void Target::handle_signals() {
+  signalfd_siginfo signal = {};
+  while (read(signals_.get(), &signal, sizeof signal) > 0) {
+    if (signal.ssi_signo == SIGCHLD) continue;
+    const bool reached_child = signal.ssi_code == SI_KERNEL;  // a terminal signals the whole group
+    if (child_ && !reached_child && !has_ended()) kill(child_->pid(), static_cast<int>(signal.ssi_signo));
+    deadline_ns_ = std::min(deadline_ns_, child_ && !interrupted_ && !has_ended() ? now_ns() + grace_ns : 0);
+    interrupted_ = true;
+  }
+}
+
+bool Target::has_ended() {
+  if (child_) return child_->status().has_value();
+  return options_.pid != 0 && !process_ && kill(options_.pid, 0) != 0 && errno == ESRCH;
+}
+
+void Target::abandon() {
+  if (child_ && !has_ended()) fmt::print(stderr, "unspool: the command runs on as process {}\n", child_->pid());
+}
+
+int Target::finish() {
+  if (!child_) return 0;
+  if (const std::optional<int> status = child_->status()) return *status;
+  kill(child_->pid(), SIGTERM);
+  deadline_ns_ = now_ns() + grace_ns;
+  while (!has_ended() && wait({}, grace_ns)) {
+  }
+  const std::optional<int> status = child_->status();
+  if (!status) fmt::print(stderr, "unspool: the command ignored SIGTERM, and runs on as process {}\n", child_->pid());
+  const bool ended_by_us = status.value_or(128 + SIGTERM) == 128 + SIGTERM;
+  return ended_by_us ? (interrupted_ ? 128 + SIGINT : 0) : *status;
+}
+
+}  // namespace unspool::sources

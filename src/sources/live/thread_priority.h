@@ -1,0 +1,43 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <cstdint>
+
+namespace unspool::sources {
+
+// Lets one of our threads run ahead of busy targets, until restore() or the end of this object. Threads and processes
+// that it starts meanwhile do not inherit that.
+class ThreadPriority {
+ public:
+  explicit ThreadPriority(pid_t tid);
+  ThreadPriority(const ThreadPriority&) = delete;
+  ThreadPriority& operator=(const ThreadPriority&) = delete;
+  ~ThreadPriority() { restore(); }
+
+  // Asks for nice -20, and gives false if that is not allowed. Either way the thread gets a short time slice, with
+  // which Linux 6.12 and later run it sooner after a wake-up.
+  bool raise();
+  void restore();
+
+ private:
+  // The kernel's struct sched_attr, whose header clashes with libc's.
+  struct Attributes {
+    uint32_t size = sizeof(Attributes);
+    uint32_t policy = 0;
+    uint64_t flags = 0;
+    int32_t nice = 0;
+    uint32_t priority = 0;  // for real-time policies
+    uint64_t slice_ns = 0;
+    std::array<uint64_t, 2> deadline_and_period = {};
+  };
+
+  bool set(int nice, uint64_t slice_ns, uint64_t flags) const;
+
+  const pid_t tid_;
+  Attributes original_;
+  bool is_changed_ = false;
+};
+
+}  // namespace unspool::sources

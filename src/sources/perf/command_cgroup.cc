@@ -1,0 +1,112 @@
+#include "sources/perf/command_cgroup.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <random>
+
+#include "support/mounts.h"
+#include "support/text.h"
+
+namespace unspool::sources {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view name_prefix = "unspool-command-";
+
+std::vector<pid_t> members_of(const std::string& folder) {
+  const std::string text = read_file(folder + "/cgroup.procs").value_or("");
+  std::vector<pid_t> pids;
+  for (std::string_view rest = text; !rest.empty();) pids.push_back(static_cast<pid_t>(take_number(rest)));
+  std::erase(pids, 0);  // those outside our pid namespace
+  return pids;
+}
+
+bool move_to(const std::string& folder, pid_t pid) {
+  const Descriptor list(open((folder + "/cgroup.procs").c_str(), O_WRONLY | O_CLOEXEC));
+  return list && write_all(list.get(), std::to_string(pid));
+}
+
+// Empty if it is not mounted. A container may have only its own part of the hierarchy mounted.
+std::string find_own_cgroup() {
+  const std::string memberships = read_file("/proc/self/cgroup").value_or("");
+  std::string name;
+  for (std::string_view rest = memberships; !rest.empty();) {
+    if (const std::string_view line = take_until(rest, '\n'); line.starts_with("0::")) name = line.substr(3);
+  }
+  for (const Mount& mount : list_mounts()) {
+    if (mount.type != "cgroup2") continue;
+    for (const std::string& folder : {mount.folder + name, mount.folder}) {
+      if (std::ranges::count(members_of(folder), getpid()) > 0) return folder;
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+// Runtimes such as Java's, Go's and .NET's size their threads and heaps by the files of their own cgroup, and the child
+// would have none. A child that had controllers would get a share of the machine of its own.
+bool would_child_cgroup_differ(const std::string& folder) {
+  constexpr std::array<std::pair<const char*, std::string_view>, 9> neutral = {{{"cgroup.subtree_control", ""},
+                                                                                {"cgroup.type", "domain"},
+                                                                                {"cpu.max", "max"},
+                                                                                {"cpu.weight", "100"},
+                                                                                {"cpuset.cpus", ""},
+                                                                                {"cpuset.mems", ""},
+                                                                                {"memory.max", "max"},
+                                                                                {"memory.high", "max"},
+                                                                                {"memory.swap.max", "max"}}};
+  return std::ranges::any_of(neutral, [&](const auto& setting) {
+    const std::optional<std::string> text = read_file(fmt::format("{}/{}", folder, setting.first));
+    return text && text->substr(0, text->find_first_of(" \n")) != setting.second;
+  });
+}
+
+std::unique_ptr<CommandCgroup> CommandCgroup::create() {
+  const std::string own = find_own_cgroup();
+  if (own.empty()) return nullptr;
+  std::error_code error;
+  for (fs::directory_iterator entry(own, error), end; !error && entry != end; entry.increment(error)) {
+    if (entry->path().filename().string().starts_with(name_prefix)) lock(entry->path());  // and so remove it
+  }
+  if (would_child_cgroup_differ(own)) return nullptr;
+  // Until it is locked, another recorder may take it for a dead one's.
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    const std::string path = fmt::format("{}/{}{:08x}", own, name_prefix, std::random_device()());
+    if (mkdir(path.c_str(), 0755) != 0) break;
+    if (std::unique_ptr<CommandCgroup> cgroup = lock(path)) return cgroup;
+  }
+  return nullptr;
+}
+
+std::unique_ptr<CommandCgroup> CommandCgroup::lock(const std::string& path) {
+  Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder || flock(folder.get(), LOCK_EX | LOCK_NB) != 0 || access(path.c_str(), W_OK) != 0) return nullptr;
+  return std::unique_ptr<CommandCgroup>(new CommandCgroup(path, std::move(folder)));
+}
+
+bool CommandCgroup::take(pid_t pid) const { return move_to(path_, pid); }
+
+// Processes may fork meanwhile, and one that is exiting cannot be moved. Cgroups that the command has made below this
+// one are its own: they stay, and so must this, until a later recorder finds it empty.
+CommandCgroup::~CommandCgroup() {
+  constexpr int most_rounds = 1000;
+  const std::string parent = fs::path(path_).parent_path();
+  for (int round = 0; round < most_rounds && rmdir(path_.c_str()) != 0 && errno == EBUSY; ++round) {
+    for (const pid_t pid : members_of(path_)) move_to(parent, pid);
+    struct stat status = {};
+    const bool has_children = fstat(folder_.get(), &status) == 0 && status.st_nlink > 2;
+    if (has_children) break;
+    if (round > 0) usleep(1000);
+  }
+}
+
+}  // namespace unspool::sources

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <optional>
+
+#include "sources/engine.h"
+
+namespace unspool::sources {
+
+// The events to open, with each feature that this kernel has and allows us.
+struct PerfAttributes {
+  perf_event_attr side_band;  // mappings, threads and, for time off the CPU, switches
+  perf_event_attr ticks;
+  std::optional<perf_event_attr> switches;  // a sample whenever a thread leaves its CPU
+
+  bool samples_kernel() const { return ticks.exclude_kernel == 0; }
+};
+
+// Without `copy_stacks`, the samples are left for a BPF program to fill.
+PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions& options, bool copy_stacks);
+
+}  // namespace unspool::sources

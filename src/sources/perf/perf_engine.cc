@@ -1,0 +1,414 @@
+#include "sources/perf/perf_engine.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include "sources/bpf/bpf_copier.h"
+#include "sources/live/running_processes.h"
+#include "sources/live/thread_priority.h"
+#include "sources/perf/cgroup_ticks.h"
+#include "sources/perf/cpu_hotplug.h"
+#include "sources/perf/perf_attributes.h"
+#include "sources/perf/perf_record.h"
+#include "sources/perf/perf_refusal.h"
+#include "sources/perf/perf_ring.h"
+#include "sources/perf/sample_relay.h"
+#include "support/clock.h"
+#include "support/privilege.h"
+#include "target/procfs.h"
+#include "unwind/arch/architectures.h"
+
+namespace unspool::sources {
+namespace {
+
+// One CPU's rings, and the events that write to them: one of each kind for each thread attached to, or for the cgroup
+// or the machine.
+struct Cpu {
+  CpuRings rings;
+  std::unique_ptr<SampleRelay> relay;
+  std::vector<Descriptor> side_band;
+  std::vector<Descriptor> ticks;
+  std::vector<Descriptor> switches;
+  uint64_t throttled_since_ns = 0;
+};
+
+using EventList = std::vector<Descriptor> Cpu::*;
+
+class PerfEngine final : public Engine {
+ public:
+  PerfEngine(const Scope& scope, const SamplingOptions& options, bool with_bpf)
+      : scope_(scope), options_(options), may_be_doubled_(scope.kind == Scope::Kind::process) {
+    if (with_bpf && scope.kind == Scope::Kind::command) {
+      if (auto cgroup = CommandCgroup::create()) cgroup_ticks_.emplace(std::move(cgroup), scope.pid);
+    }
+    const std::vector<int> cpus = hotplug_.known_cpus();
+    if (with_bpf) copier_.emplace(cpus, options);
+    std::vector<CpuRings> all_rings = create_cpu_rings(cpus, options.frequency_hz, /*for_samples=*/!with_bpf);
+    attributes_ = choose_perf_attributes(scope, options, /*copy_stacks=*/!with_bpf);
+    needs_relays_ = !with_bpf && options.frequency_hz != 0 && !options.is_continuous && !attributes_.switches &&
+                    !ThreadPriority(gettid()).raise();
+    for (CpuRings& rings : all_rings) add_cpu(std::move(rings), cpus.size());
+    switch (scope.kind) {
+      case Scope::Kind::command: attach_to_command(cpus); break;
+      case Scope::Kind::process: attach_to_threads(cpus, scope.pid); break;
+      case Scope::Kind::cgroup:
+      case Scope::Kind::machine: attach_to_cpus(cpus); break;
+    }
+    describe_running_processes();
+  }
+
+  std::vector<int> descriptors() const override {
+    std::vector<int> result;
+    if (copier_) result.push_back(copier_->descriptor());
+    for (const auto& [number, cpu] : cpus_) {
+      result.push_back(cpu.rings.side_band->descriptor());
+      if (cpu.rings.samples) result.push_back(cpu.relay ? cpu.relay->descriptor() : cpu.rings.samples->descriptor());
+    }
+    return result;
+  }
+
+  void drain(std::vector<Event>& events) override {
+    std::ranges::move(std::exchange(pending_, {}), std::back_inserter(events));
+    for (auto& entry : cpus_) {
+      Cpu& cpu = entry.second;
+      cpu.rings.side_band->drain([&](const Region& record) { take_side_band(record, cpu, events); });
+      if (cpu.rings.samples) drain_samples(cpu, events);
+    }
+    if (copier_)
+      copier_->drain([&](ParsedRecord record, int cpu) { take_sample(std::move(record), cpus_[cpu], events); });
+    report_losses(events);
+    // After its last samples, an id may pass to a thread with other events: by reuse, or at another thread's exec.
+    for (const uint32_t tid : std::exchange(exited_, {})) first_sources_.erase(tid);
+    if (!stopped_ && now_ns() >= next_check_ns_) check_coverage(events);
+  }
+
+  void stop() override {
+    for (const EventList list : {&Cpu::ticks, &Cpu::switches}) control(list, PERF_EVENT_IOC_DISABLE);
+    for (auto& [number, cpu] : cpus_) {
+      if (cpu.relay) cpu.relay->stop();
+    }
+    if (cgroup_ticks_) cgroup_ticks_->stop();
+    stopped_ = true;
+  }
+
+  std::optional<uint64_t> cpu_ns() const override {
+    if (scope_.kind == Scope::Kind::machine || has_doubled_events_) return std::nullopt;  // idle time would count
+    return closed_.running_ns + total(&Cpu::ticks).running_ns + (cgroup_ticks_ ? cgroup_ticks_->running_ns() : 0);
+  }
+
+  // A lost sample may also have been one of a switch.
+  uint64_t missed_ns() const override {
+    return throttled_ns_ + (attributes_.switches ? 0 : samples_lost_ * attributes_.ticks.sample_period);
+  }
+
+  void describe(profile::Run& run) const override {
+    run.engine = copier_ ? "bpf" : "perf";
+    run.event = "cpu-clock";
+    if (attributes_.ticks.sample_period != 0 && !attributes_.samples_kernel()) {
+      run.notes.emplace_back(
+          fmt::format("Time in the kernel has no stacks: sampling it needs {}.", privilege_to_get("CAP_PERFMON")));
+    }
+    if (options_.off_cpu && !attributes_.switches) {
+      run.notes.emplace_back(
+          fmt::format("Time off the CPU is left out: --off-cpu needs {}.", privilege_to_get("CAP_PERFMON")));
+    }
+    if (throttled_ns_ > 0) {
+      run.notes.emplace_back("The kernel throttled sampling at times, by kernel.perf_event_max_sample_rate; lower -F.");
+    }
+    if (copier_ && copier_->has_thinned()) {
+      run.notes.emplace_back("Very large stacks were copied less often, and each copy counts for more samples.");
+    }
+    for (const auto& [cpu, refusal] : refusals_)
+      run.notes.push_back(fmt::format("CPU {} is not sampled: {}.", cpu, refusal));
+    if (side_band_lost_ > 0) {
+      run.notes.push_back(fmt::format(
+          "{} records of mappings, threads and switches were lost, so some frames and waits may be unknown or wrong.",
+          side_band_lost_));
+    }
+  }
+
+ private:
+  bool uses_cgroup_ticks() const { return own_timers_since_ns_ == UINT64_MAX; }
+
+  void add_cpu(CpuRings rings, size_t cpu_count) {
+    Cpu cpu = {std::move(rings)};
+    if (needs_relays_) {
+      const uint64_t capacity = std::clamp<uint64_t>(std::bit_floor((64U << 20) / cpu_count), 1 << 20, 8 << 20);
+      cpu.relay = std::make_unique<SampleRelay>(*cpu.rings.samples, sample_layout(), capacity);
+    }
+    const int number = cpu.rings.cpu;
+    cpus_.emplace(number, std::move(cpu));
+  }
+
+  // With a cgroup, the threads' own timers are inherited all the same, but stay off for as long as it holds them all.
+  void attach_to_command(const std::vector<int>& cpus) {
+    const auto open_on = [&](int cpu) { return open_cgroup_ticks(cpu); };
+    if (cgroup_ticks_ && cgroup_ticks_->await_move() && std::ranges::all_of(cpus, open_on)) {
+      attributes_.ticks.enable_on_exec = 0;
+      exec_ns_ = own_timers_since_ns_ = UINT64_MAX;
+    } else {
+      cgroup_ticks_.reset();
+    }
+    if (!open_events(cpus, scope_.pid, 0)) throw explain_perf_refusal(errno, 0);
+    attributes_.side_band.enable_on_exec = attributes_.ticks.enable_on_exec = 0;  // for CPUs that come later
+    if (attributes_.switches) attributes_.switches->enable_on_exec = 0;
+  }
+
+  // Threads that start from here on inherit the events; list again until none has started from a thread without them.
+  // `required` is a process that must not refuse, or 0.
+  void attach_to_threads(const std::vector<int>& cpus, pid_t required) {
+    constexpr int max_rounds = 8;
+    std::set<pid_t> attached;
+    size_t before = SIZE_MAX;
+    for (int round = 0; round < max_rounds && attached.size() != before; ++round) {
+      before = attached.size();
+      std::vector<pid_t> processes = target::list_process_tree(scope_.pid);
+      processes.insert(processes.end(), started_.begin(), started_.end());
+      for (const pid_t pid : processes) {
+        for (const pid_t tid : target::list_threads(pid)) {
+          const bool failed = attached.insert(tid).second && !open_events(cpus, tid, 0) && errno != ESRCH;
+          if (failed && (pid == required || errno == EMFILE)) throw explain_perf_refusal(errno, pid);
+        }
+      }
+    }
+    if (required != 0 && cpus_[cpus[0]].ticks.empty()) throw explain_perf_refusal(ESRCH, required);
+  }
+
+  void attach_to_cpus(const std::vector<int>& cpus) {
+    const bool is_cgroup = scope_.kind == Scope::Kind::cgroup;
+    const Descriptor folder(is_cgroup ? open(scope_.path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1);
+    if (is_cgroup && !folder) throw Failure("cannot open the cgroup {}: {}", scope_.path, error_text());
+    if (!open_events(cpus, folder.get(), is_cgroup ? PERF_FLAG_PID_CGROUP : 0))
+      throw explain_cpu_wide_refusal(errno, scope_.path);
+  }
+
+  // After the events are on, so that nothing falls between what /proc says and what they report.
+  void describe_running_processes() {
+    for (const pid_t pid : list_processes(scope_)) {
+      describe_process(pid, pending_);
+      if (!attributes_.switches) continue;
+      for (const pid_t tid : target::list_threads(pid)) describe_blocked_thread(pid, tid, pending_);
+    }
+  }
+
+  // `target` is a thread, a cgroup's descriptor, or -1 for everything.
+  bool open_events(const std::vector<int>& cpus, int target, unsigned long flags) {
+    const auto open_on_all_cpus = [&](const perf_event_attr& attributes, EventList list) {
+      const bool stays_off = attributes.enable_on_exec != 0 || (list == &Cpu::ticks && uses_cgroup_ticks());
+      return std::ranges::all_of(cpus, [&](int cpu) {
+        Descriptor event = open_perf_event(attributes, target, cpu, flags);
+        if (!event || !connect(event, cpus_[cpu].rings, list)) return false;
+        if (!stays_off) ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
+        (cpus_[cpu].*list).push_back(std::move(event));
+        return true;
+      });
+    };
+    return open_on_all_cpus(attributes_.side_band, &Cpu::side_band) &&
+           open_on_all_cpus(attributes_.ticks, &Cpu::ticks) &&
+           (!attributes_.switches || open_on_all_cpus(*attributes_.switches, &Cpu::switches));
+  }
+
+  bool open_cgroup_ticks(int cpu) {
+    return cgroup_ticks_->open(attributes_.ticks, cpu,
+                               [&](const Descriptor& event) { return connect(event, cpus_[cpu].rings, &Cpu::ticks); });
+  }
+
+  // An event with a BPF program writes no samples, but still tells when it is throttled.
+  bool connect(const Descriptor& event, const CpuRings& rings, EventList list) {
+    if (list == &Cpu::side_band) return rings.side_band->attach(event);
+    uint64_t id = 0;
+    if (list == &Cpu::switches && ioctl(event.get(), PERF_EVENT_IOC_ID, &id) == 0) switch_sources_.insert(id);
+    return copier_ ? copier_->attach(event) && rings.side_band->attach(event) : rings.samples->attach(event);
+  }
+
+  void control(EventList list, unsigned long request) const {
+    for (const auto& [number, cpu] : cpus_) {
+      for (const Descriptor& event : cpu.*list) ioctl(event.get(), request, 0);
+    }
+  }
+
+  static void add_counts(const std::vector<Descriptor>& events, EventCounts& sum) {
+    for (const Descriptor& event : events) {
+      const EventCounts counts = read_counts(event);
+      sum.running_ns += counts.running_ns;
+      sum.lost += counts.lost;
+    }
+  }
+
+  EventCounts total(EventList list) const {
+    EventCounts sum;
+    for (const auto& [number, cpu] : cpus_) add_counts(cpu.*list, sum);
+    return sum;
+  }
+
+  // Looks for what the events do not reach: a CPU that has come online, and a process that has left the cgroup.
+  void check_coverage(std::vector<Event>& events) {
+    hotplug_.look([&](int cpu) {
+      try {
+        attach_to_new_cpu(cpu);
+      } catch (const Failure& failure) {
+        refusals_[cpu] = failure.what();
+        return false;
+      }
+      refusals_.erase(cpu);
+      events.push_back({.time_ns = now_ns(), .what = Unwatched{}});
+      return true;
+    });
+    if (uses_cgroup_ticks() && cgroup_ticks_->is_escaped([&] { return total(&Cpu::side_band).running_ns; })) {
+      cgroup_ticks_->stop();
+      own_timers_since_ns_ = now_ns();
+      control(&Cpu::ticks, PERF_EVENT_IOC_ENABLE);
+    }
+    next_check_ns_ = now_ns() + std::max(50 * millisecond, cpus_.size() * 2 * millisecond);
+  }
+
+  // A thread's events outlast a CPU's time offline. Those of a cgroup or the machine stay off for good.
+  void attach_to_new_cpu(int number) {
+    if (!cpus_.contains(number)) {
+      std::vector<CpuRings> rings = create_cpu_rings({number}, options_.frequency_hz, !copier_);
+      if (copier_) copier_->add_cpu(number);
+      add_cpu(std::move(rings[0]), cpus_.size() + 1);
+    }
+    Cpu& cpu = cpus_[number];
+    const bool follows_threads = attributes_.side_band.inherit != 0;
+    if (!follows_threads || refusals_.contains(number)) {
+      add_counts(cpu.ticks, closed_);
+      for (const EventList list : {&Cpu::side_band, &Cpu::ticks, &Cpu::switches}) (cpu.*list).clear();
+    }
+    if (!follows_threads) return attach_to_cpus({number});
+    if (uses_cgroup_ticks()) {
+      cgroup_ticks_->forget_readings();
+      if (!open_cgroup_ticks(number)) throw explain_perf_refusal(errno, 0);
+    }
+    if (!cpu.side_band.empty()) return;
+    may_be_doubled_ = true;
+    attach_to_threads({number}, 0);
+  }
+
+  RecordLayout sample_layout() const { return RecordLayout::of(attributes_.ticks, HostArch::elf_machine); }
+
+  void drain_samples(Cpu& cpu, std::vector<Event>& events) {
+    const RecordLayout layout = sample_layout();
+    PerfRing::Reader reader(*cpu.rings.samples, wrapped_);
+    for (Region bytes = reader.peek(); !bytes.empty(); bytes = reader.peek()) {
+      ParsedRecord record = parse_record(bytes, layout);
+      Sampled* sample = std::get_if<Sampled>(&record.event.what);
+      if (sample != nullptr && record.event.tid != 0) sample->keep_stack();
+      if (reader.claim()) take_sample(std::move(record), cpu, events);
+    }
+    if (cpu.relay) cpu.relay->drain([&](ParsedRecord record) { take_sample(std::move(record), cpu, events); });
+  }
+
+  void take_side_band(const Region& bytes, Cpu& cpu, std::vector<Event>& events) {
+    ParsedRecord record =
+        parse_record(bytes, {.sample_type = attributes_.side_band.sample_type, .may_have_build_ids = false});
+    if (record.is_throttled) return take_throttle(record, cpu);
+    Event& event = record.event;
+    if (const Lost* lost = std::get_if<Lost>(&event.what)) {
+      side_band_lost_ += lost->count;
+      return;
+    }
+    const auto pid = static_cast<pid_t>(event.pid);
+    if (std::holds_alternative<Renamed>(event.what) && pid == scope_.pid) exec_ns_ = std::min(exec_ns_, event.time_ns);
+    if (std::holds_alternative<Forked>(event.what) && attributes_.side_band.inherit != 0) started_.insert(pid);
+    if (std::holds_alternative<Exited>(event.what)) {
+      exited_.push_back(event.tid);
+      if (event.tid == event.pid) started_.erase(pid);
+    }
+    events.push_back(std::move(event));
+  }
+
+  // Throttling ends at the CPU's next scheduler tick. For a thread that has left the CPU, the record comes later.
+  void take_throttle(const ParsedRecord& record, Cpu& cpu) {
+    constexpr uint64_t longest_tick = 10 * millisecond;
+    const Event& event = record.event;
+    const uint64_t since_ns = std::exchange(cpu.throttled_since_ns, 0);
+    if (record.is_throttled == true) {
+      if (event.tid != 0) cpu.throttled_since_ns = event.time_ns;  // an idle CPU without ticks loses nothing
+    } else if (since_ns != 0) {
+      throttled_ns_ += std::min(event.time_ns - since_ns, longest_tick);
+    }
+  }
+
+  void take_sample(ParsedRecord record, Cpu& cpu, std::vector<Event>& events) {
+    if (record.is_throttled) return take_throttle(record, cpu);
+    if (Sampled* sample = std::get_if<Sampled>(&record.event.what)) {
+      sample->leaves_cpu = switch_sources_.contains(record.source_id);
+      const bool is_idle_or_hidden = record.event.tid == 0;  // the latter in a pid namespace outside ours
+      const bool is_our_own_code = record.event.time_ns < exec_ns_ && std::cmp_equal(record.event.pid, scope_.pid);
+      if (is_idle_or_hidden || is_our_own_code || (!sample->leaves_cpu && is_doubled(record, cpu.rings.cpu))) return;
+      if (!sample->stack_storage) sample->keep_stack();
+    }
+    if (const Lost* lost = std::get_if<Lost>(&record.event.what)) samples_lost_ += lost->count;
+    events.push_back(std::move(record.event));
+  }
+
+  // A thread that starts while we attach may both inherit an event and get its own. Only the first to fire counts.
+  bool is_doubled(const ParsedRecord& record, int cpu) {
+    if (!may_be_doubled_ || record.event.time_ns < own_timers_since_ns_) return false;
+    const bool doubled =
+        first_sources_[record.event.tid].try_emplace(cpu, record.source_id).first->second != record.source_id;
+    has_doubled_events_ |= doubled;
+    return doubled;
+  }
+
+  // A perf ring tells of a loss with its next record. For the last one there may be none.
+  void report_losses(std::vector<Event>& events) {
+    uint64_t in_kernel = copier_ ? copier_->lost() : 0;
+    if (stopped_ && !copier_) in_kernel += closed_.lost + total(&Cpu::ticks).lost + total(&Cpu::switches).lost;
+    uint64_t in_relays = 0;
+    for (const auto& [number, cpu] : cpus_) in_relays += cpu.relay ? cpu.relay->lost() : 0;
+    const uint64_t unreported = in_kernel - std::min(in_kernel, samples_lost_);
+    samples_lost_ += unreported;
+    if (const uint64_t count = unreported + in_relays - std::exchange(lost_in_relays_, in_relays))
+      events.emplace_back().what = Lost{count};
+  }
+
+  const Scope scope_;
+  const SamplingOptions options_;
+  CpuHotplug hotplug_;
+  std::optional<CgroupTicks> cgroup_ticks_;
+  std::optional<BpfCopier> copier_;
+  std::map<int, Cpu> cpus_;
+  std::map<int, std::string> refusals_;  // by CPU, of those that came online later
+  PerfAttributes attributes_ = {};
+  EventCounts closed_;  // of ticks that have been replaced
+  std::unordered_set<uint64_t> switch_sources_;
+  std::unordered_set<pid_t> started_;  // processes that may have left the target's tree since
+  std::unordered_map<uint32_t, std::map<int, uint64_t>> first_sources_;  // by thread, then CPU
+  std::vector<uint32_t> exited_;                                         // threads, in this drain
+  std::vector<Event> pending_;
+  std::vector<uint8_t> wrapped_;
+  uint64_t exec_ns_ = 0;              // of the command, where timers run before it
+  uint64_t own_timers_since_ns_ = 0;  // when the threads' own took over from the cgroup's
+  uint64_t next_check_ns_ = 0;
+  uint64_t throttled_ns_ = 0;
+  uint64_t samples_lost_ = 0;  // in the kernel
+  uint64_t lost_in_relays_ = 0;
+  uint64_t side_band_lost_ = 0;
+  bool needs_relays_ = false;
+  bool may_be_doubled_;
+  bool has_doubled_events_ = false;
+  bool stopped_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> start_perf_engine(const Scope& scope, const SamplingOptions& options) {
+  return std::make_unique<PerfEngine>(scope, options, false);
+}
+
+std::unique_ptr<Engine> start_bpf_engine(const Scope& scope, const SamplingOptions& options) {
+  return std::make_unique<PerfEngine>(scope, options, true);
+}
+
+}  // namespace unspool::sources

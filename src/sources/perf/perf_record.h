@@ -1,0 +1,54 @@
+#pragma once
+
+// The one parser of the kernel's perf records.
+
+#include <linux/perf_event.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "sources/event.h"
+#include "unwind/bytes/region.h"
+
+namespace unspool::sources {
+
+// Older headers lack these.
+constexpr uint32_t record_deferred_chain = 22;
+constexpr auto context_user_deferred = static_cast<uint64_t>(-640);
+
+// The settings of an event that decide what its records hold.
+struct RecordLayout {
+  uint64_t sample_type = 0;
+  uint64_t user_register_mask = 0;
+  uint16_t machine = 0;  // of the kernel that wrote them
+  uint64_t read_format = 0;
+  uint64_t branch_sample_type = 0;
+  bool has_trailer = true;                     // records other than samples end with the sample's ids
+  Chain::Kind user_chain = Chain::Kind::none;  // what the user part of a call chain is
+  // False if the event asked for none. The kernel may flag its records all the same, for another event that did.
+  bool may_have_build_ids = true;
+
+  static RecordLayout of(const perf_event_attr& attributes, uint16_t machine);
+};
+
+struct ParsedRecord {
+  enum class Status : uint8_t { parsed, ignored, unknown_type, damaged };
+
+  Event event;             // holds nothing unless it was parsed
+  uint64_t source_id = 0;  // which of the opened events it comes from
+  Status status = Status::parsed;
+  std::optional<bool> is_throttled;  // from now on, if the record is THROTTLE or UNTHROTTLE
+
+  // Where a sample's fields are, or would be. They are empty if it lacks them.
+  Region call_chain;
+  Region user_state;  // registers and stack
+  Region stack_dump;  // the room for the stack, between the two words that give its size and how much is used
+};
+
+// `record` starts with its header. A sample's stack points into it. The kernel's own mappings have the pid UINT32_MAX.
+ParsedRecord parse_record(const Region& record, const RecordLayout& layout);
+
+// The mask that asks for every register that the walker can use.
+uint64_t user_register_mask(uint16_t machine);
+
+}  // namespace unspool::sources

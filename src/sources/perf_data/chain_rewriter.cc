@@ -1,0 +1,110 @@
+#include "sources/perf_data/chain_rewriter.h"
+
+#include <algorithm>
+#include <cstring>
+#include <string_view>
+#include <vector>
+
+#include "sources/perf/unwound_chain.h"
+#include "sources/perf_data/file_writer.h"
+#include "unwind/bytes/cursor.h"
+
+namespace unspool::sources::perf_data {
+namespace {
+
+constexpr auto kernel_marker = static_cast<uint64_t>(PERF_CONTEXT_KERNEL);
+constexpr auto user_marker = static_cast<uint64_t>(PERF_CONTEXT_USER);
+
+bool has_stack_bytes(const RecordLayout& layout) { return (layout.sample_type & PERF_SAMPLE_STACK_USER) != 0; }
+
+bool is_unwound_here(const RecordLayout& layout) {
+  return has_stack_bytes(layout) && (layout.sample_type & PERF_SAMPLE_REGS_USER) != 0 &&
+         layout.user_chain == Chain::Kind::none;
+}
+
+// With its markers.
+std::vector<uint64_t> part_before_user(const ParsedRecord& parsed) {
+  std::vector<uint64_t> entries;
+  if (parsed.call_chain.empty()) {
+    entries = std::get<Sampled>(parsed.event.what).kernel_frames;
+    if (!entries.empty()) entries.insert(entries.begin(), kernel_marker);
+    return entries;
+  }
+  Cursor cursor(parsed.call_chain);
+  for (cursor.u64(); !cursor.at_end();) {
+    const uint64_t entry = cursor.u64();
+    if (entry == user_marker || entry == context_user_deferred) break;
+    entries.push_back(entry);
+  }
+  return entries;
+}
+
+// In at most `room` bytes, with its count in front.
+std::string whole_chain(std::vector<uint64_t> entries, UserChain user, size_t room) {
+  const size_t most_entries = room / sizeof(uint64_t) - 1;
+  const auto markers = [&] { return 1 + end_markers(user.ending); };
+  if (!user.addresses.empty() || user.ending != Ending::complete) {
+    if (entries.size() + user.addresses.size() + markers() > most_entries) {
+      user.ending = Ending::depth_limit;
+      const size_t fitting = most_entries - std::min(most_entries, entries.size() + markers());
+      user.addresses = user.addresses.first(std::min(fitting, user.addresses.size()));
+    }
+    entries.push_back(user_marker);
+    entries.insert(entries.end(), user.addresses.begin(), user.addresses.end());
+    entries.insert(entries.end(), markers() - 1, user_marker);
+  }
+  entries.resize(std::min(entries.size(), most_entries));
+  entries.insert(entries.begin(), entries.size());
+  return {reinterpret_cast<const char*>(entries.data()), std::span(entries).size_bytes()};
+}
+
+}  // namespace
+
+void rewrite_attribute(std::span<char> attribute) {
+  perf_event_attr known = {};
+  const size_t size = std::min(attribute.size(), sizeof known);
+  std::memcpy(&known, attribute.data(), size);
+  const RecordLayout layout = RecordLayout::of(known, 0);
+  if (has_stack_bytes(layout)) {
+    known.sample_type &= ~uint64_t{PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER};
+    known.sample_regs_user = 0;
+    known.sample_stack_user = 0;
+  }
+  if (is_unwound_here(layout)) {
+    known.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    known.exclude_callchain_user = 0;
+    known.sample_regs_user = unwound_mark;
+  }
+  std::memcpy(attribute.data(), &known, size);
+
+  // defer_callchain and defer_output, which older headers lack, are bits 38 and 39 of the flags.
+  constexpr size_t deferral_byte = offsetof(perf_event_attr, read_format) + sizeof known.read_format + 38 / 8;
+  if (deferral_byte < attribute.size()) attribute[deferral_byte] &= 0x3f;
+}
+
+std::string rewrite_sample(const Region& record, const RecordLayout& layout, UserChain user) {
+  const std::string_view original(reinterpret_cast<const char*>(record.data), record.size);
+  const ParsedRecord parsed = parse_record(record, layout);
+  const auto* sample = std::get_if<Sampled>(&parsed.event.what);
+  if (sample == nullptr) return {};
+
+  // An absent field at the record's very end has no address.
+  const auto offset_of = [&](const Region& field) {
+    return field.data == nullptr ? record.size : static_cast<uint64_t>(field.data - record.data);
+  };
+  std::string result(original);
+  if (has_stack_bytes(layout)) {
+    const size_t start = offset_of(parsed.user_state);
+    result = std::string(original.substr(0, start)).append(original.substr(start + parsed.user_state.size));
+  }
+  if (is_unwound_here(layout) || sample->chain_cookie != 0) {
+    const size_t room = UINT16_MAX - (result.size() - parsed.call_chain.size);
+    result.replace(offset_of(parsed.call_chain), parsed.call_chain.size,
+                   whole_chain(part_before_user(parsed), user, room));
+  }
+  const auto size = static_cast<uint16_t>(result.size());
+  result.replace(offsetof(perf_event_header, size), sizeof size, bytes_of(size));
+  return result;
+}
+
+}  // namespace unspool::sources::perf_data

@@ -1,0 +1,57 @@
+#include "sources/perf_data/time_order.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+namespace unspool::sources::perf_data {
+namespace {
+
+constexpr uint64_t byte_limit = 56 << 20;
+
+uint64_t heap_bytes_of(const Event& event) {
+  constexpr uint64_t bookkeeping = 96;
+  uint64_t bytes = sizeof event + bookkeeping;
+  if (const auto* sample = std::get_if<Sampled>(&event.what)) {
+    bytes += (sample->kernel_frames.capacity() + sample->chain.addresses.capacity()) * sizeof(uint64_t);
+    if (sample->stack_storage) bytes += sample->stack_bytes();
+  } else if (const auto* chain = std::get_if<DeferredChain>(&event.what)) {
+    bytes += chain->addresses.capacity() * sizeof(uint64_t);
+  } else if (const auto* mapped = std::get_if<Mapped>(&event.what)) {
+    bytes += mapped->mapping.path.size();
+  } else if (const auto* renamed = std::get_if<Renamed>(&event.what)) {
+    bytes += renamed->name.size();
+  }
+  return bytes;
+}
+
+}  // namespace
+
+bool TimeOrder::is_later(const Entry& one, const Entry& other) {
+  return std::tie(one.time_ns, one.arrival) > std::tie(other.time_ns, other.arrival);
+}
+
+void TimeOrder::add(Event event) {
+  const uint64_t time_ns = event.time_ns;
+  const bool changes_code = std::holds_alternative<Mapped>(event.what) || std::holds_alternative<Renamed>(event.what) ||
+                            std::holds_alternative<Forked>(event.what);
+  if (changes_code && time_ns != 0 && time_ns < last_sample_taken_) ++late_count_;
+  latest_ = std::max(latest_, time_ns);
+  held_bytes_ += heap_bytes_of(event);
+  heap_.push_back({time_ns, arrivals_++, std::make_unique<Event>(std::move(event))});
+  std::ranges::push_heap(heap_, is_later);
+}
+
+void TimeOrder::end_round() { due_until_ = std::exchange(latest_of_last_round_, latest_); }
+
+std::optional<Event> TimeOrder::take() {
+  if (heap_.empty() || (heap_.front().time_ns > due_until_ && held_bytes_ <= byte_limit)) return std::nullopt;
+  std::ranges::pop_heap(heap_, is_later);
+  const std::unique_ptr<Event> event = std::move(heap_.back().event);
+  heap_.pop_back();
+  held_bytes_ -= heap_bytes_of(*event);
+  if (std::holds_alternative<Sampled>(event->what)) last_sample_taken_ = event->time_ns;
+  return std::move(*event);
+}
+
+}  // namespace unspool::sources::perf_data

@@ -1,0 +1,322 @@
+/* At the entries and exits of traced functions. Without a threshold it reports each, an entry with its stack. With one
+ * it pairs them itself, as collect/call_ledger.cc does, and copies a stack only at the exit of a slow call, where the
+ * callers' frames are as they were at the entry. A further program notices new processes. */
+
+#include "sources/bpf/task.h"
+#include "sources/probes/bpf/define_map.h"
+#include "sources/probes/bpf/hold.h"
+#include "sources/probes/bpf/messages.h"
+#include "sources/probes/covered_time.h"
+#include "sources/probes/probe_roles.h"
+
+enum { largest_copy = 1 << 20, ring_size = 32 << 20, address_bits = 48 };
+
+const volatile struct TracerSettings settings = {0};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, ring_size);
+} ring SEC(".maps");
+
+DEFINE_MAP(lost, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1);
+
+struct CallPlace {
+  __u64 sp;
+  __u32 tid;
+  __u32 function;
+};
+
+struct OpenCall {
+  __u64 start_ns; /* 0 for a call that began at another sp, and cannot be timed */
+  __u64 entry;
+  __u64 return_address;
+  __u64 covered_ns; /* at its start */
+  __u32 continues;
+  __u32 has_jumped;
+};
+
+/* Calls that never return are forgotten in time. */
+DEFINE_MAP(open_calls, BPF_MAP_TYPE_LRU_HASH, struct CallPlace, struct OpenCall, 1 << 16);
+
+DEFINE_MAP(quick_calls, BPF_MAP_TYPE_ARRAY, __u32, struct QuickCalls, calibration_function + 1);
+
+/* By thread and function. */
+DEFINE_MAP(covered_times, BPF_MAP_TYPE_LRU_HASH, __u64, struct CoveredTime, 1 << 14);
+
+/* How long each thread has been held in all. Calls are timed by a clock that leaves this out. */
+DEFINE_MAP(held_times, BPF_MAP_TYPE_LRU_HASH, __u32, __u64, 1 << 14);
+
+DEFINE_MAP(processes, BPF_MAP_TYPE_HASH, __u32, struct ProbedProcess, 1 << 14);
+
+/* For each task that has asked for probes, a number that changes with an exec and when its id is used again. */
+DEFINE_MAP(known_tasks, BPF_MAP_TYPE_LRU_HASH, __u32, __u64, 1 << 14);
+
+DEFINE_MAP(return_sites, BPF_MAP_TYPE_LRU_HASH, struct ReturnSite, struct ReturnSiteState, 1 << 14);
+
+struct Report {
+  struct HitMessage hit;
+  const __u64* registers;
+  __u64 entry;
+  __u64 end; /* of the stack */
+};
+
+static __u64 register_at(const __u64* registers, __u32 index) {
+  __u64 value = 0;
+  bpf_probe_read_kernel(&value, sizeof value, registers + index);
+  return value;
+}
+
+static void count_loss(void) {
+  const __u32 key = 0;
+  __u64* count = bpf_map_lookup_elem(&lost, &key);
+  if (count) __sync_fetch_and_add(count, 1);
+}
+
+/* The reader is woken each time that another share of the ring has been written. */
+static __u64 wake_flag(__u64 size) {
+  const __u64 written = bpf_ringbuf_query(&ring, BPF_RB_PROD_POS);
+  return written % settings.copier.wake_at < size + BPF_RINGBUF_HDR_SZ ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline void submit(struct EntryMessage* message, const struct Report* report, __u64 room) {
+  message->hit = report->hit;
+  bpf_probe_read_kernel(message->registers, settings.copier.registers_size, report->registers);
+  message->registers[settings.pc_index] = report->entry;
+  message->registers[settings.copier.sp_index] = report->hit.sp;
+  message->vector_length = vector_length_of(bpf_get_current_task_btf());
+  if (settings.slower_than_ns == 0) message->hit.time_ns = bpf_ktime_get_ns(); /* the copy is no part of the call */
+  bpf_ringbuf_submit(message, wake_flag(sizeof *message + room));
+}
+
+/* The ring takes only constant sizes. These give 0 if it is full, and a negative number if the stack has a hole. */
+static __always_inline int report_bytes(const struct Report* report, __u64 room) {
+  struct EntryMessage* message = bpf_ringbuf_reserve(&ring, sizeof *message + room, 0);
+  if (!message) return 0;
+  __u64 size = report->end - report->hit.sp;
+  asm volatile("" : "+r"(size)); /* so that the verifier sees the bound */
+  if (size > room || bpf_probe_read_user(message + 1, (__u32)size, (const void*)report->hit.sp) != 0) {
+    bpf_ringbuf_discard(message, BPF_RB_NO_WAKEUP);
+    return -1;
+  }
+  message->stack_address = report->hit.sp;
+  message->stack_size = size;
+  submit(message, report, room);
+  return 1;
+}
+
+static __always_inline int report_pages(const struct Report* report, __u64 start, __u64 room) {
+  struct EntryMessage* message = bpf_ringbuf_reserve(&ring, sizeof *message + room, 0);
+  if (!message) return 0;
+  __u64 size = 0;
+#pragma clang loop unroll(disable)
+  for (; size < room && start + size < report->end; size += stack_page_size) {
+    bpf_probe_read_user((char*)(message + 1) + size, stack_page_size, (const void*)(start + size));
+  }
+  message->stack_address = start;
+  message->stack_size = size;
+  submit(message, report, room);
+  return 1;
+}
+
+static __noinline int report_with_stack(struct Report* report) {
+  const __u64 sp = report->hit.sp;
+  report->end = end_of_stack(bpf_get_current_task_btf(), sp);
+  const __u64 size = report->end - sp;
+  int result = -1;
+  if (size <= 2048) {
+    result = report_bytes(report, 2048);
+  } else if (size <= 8192) {
+    result = report_bytes(report, 8192);
+  }
+  if (result >= 0) return result;
+  const __u64 start = sp & ~(__u64)(stack_page_size - 1);
+  if (report->end - start <= 16 << 10) return report_pages(report, start, 16 << 10);
+  if (report->end - start <= 64 << 10) return report_pages(report, start, 64 << 10);
+  if (report->end - start <= 256 << 10) return report_pages(report, start, 256 << 10);
+  return report_pages(report, start, largest_copy);
+}
+
+static __always_inline struct CoveredTime* covered_time_of(const struct HitMessage* hit) {
+  const __u64 key = (__u64)hit->tid << 32 | hit->function;
+  struct CoveredTime* covered = bpf_map_lookup_elem(&covered_times, &key);
+  if (covered) return covered;
+  const struct CoveredTime none = {0, 0};
+  bpf_map_update_elem(&covered_times, &key, &none, BPF_ANY);
+  return bpf_map_lookup_elem(&covered_times, &key);
+}
+
+static __always_inline void end_call(struct Report* report, const struct CallPlace* place, struct QuickCalls* quick,
+                                     struct CoveredTime* covered, __u64 now_ns) {
+  struct HitMessage* hit = &report->hit;
+  const struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
+  if (!call || call->start_ns == 0 || call->start_ns >= now_ns || call->return_address != hit->return_address) return;
+  hit->duration_ns = now_ns - call->start_ns;
+  report->entry = call->entry;
+  __sync_fetch_and_add(&quick->total_ns, cover_call(covered, call->covered_ns, call->start_ns, now_ns));
+  bpf_map_delete_elem(&open_calls, place);
+  if (hit->duration_ns >= settings.slower_than_ns) {
+    hit->roles = role_entry | role_exit;
+    if (report_with_stack(report)) {
+      __sync_fetch_and_add(&quick->calls, -1);
+      return;
+    }
+    count_loss();
+  }
+  __u64 bucket = duration_bucket_of(hit->duration_ns);
+  asm volatile("" : "+r"(bucket));
+  if (bucket < duration_bucket_count) __sync_fetch_and_add(&quick->histogram[bucket], 1);
+  if (hit->duration_ns > quick->longest_ns) quick->longest_ns = hit->duration_ns;
+}
+
+static __always_inline void pair(struct Report* report, const struct CallPlace* place) {
+  const struct HitMessage* hit = &report->hit;
+  struct QuickCalls* quick = bpf_map_lookup_elem(&quick_calls, &place->function);
+  struct CoveredTime* covered = covered_time_of(hit);
+  if (!quick || !covered) return count_loss();
+  const __u64* held_ns = bpf_map_lookup_elem(&held_times, &place->tid);
+  const __u64 now_ns = hit->time_ns - (held_ns ? *held_ns : 0);
+  if (hit->roles & role_entry) {
+    struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
+    if (call && call->continues && call->return_address == hit->return_address) {
+      call->continues = 0;
+    } else {
+      const struct OpenCall opened = {now_ns, report->entry, hit->return_address, covered->total_ns, 0, 0};
+      __sync_fetch_and_add(&quick->calls, 1);
+      if (bpf_map_update_elem(&open_calls, place, &opened, BPF_ANY) != 0) count_loss();
+    }
+  }
+  if (hit->roles & role_continuation) {
+    struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
+    const struct OpenCall moved = {.return_address = hit->return_address, .continues = 1};
+    if (call) call->continues = 1;
+    if (!call) bpf_map_update_elem(&open_calls, place, &moved, BPF_ANY);
+  }
+  if (hit->roles & (role_exit | role_return)) end_call(report, place, quick, covered, now_ns);
+}
+
+static __always_inline void hold_for(const struct HitMessage* hit, enum HoldReason reason) {
+  hold_thread((__u64)hit->pid << 32 | hit->tid, reason, hit->function, hit->return_address);
+}
+
+static __always_inline struct ReturnSiteState* return_site_of(const struct HitMessage* hit, __u32 layout) {
+  const struct ReturnSite site = {hit->return_address, hit->pid, layout, hit->function};
+  struct ReturnSiteState* state = bpf_map_lookup_elem(&return_sites, &site);
+  if (state) return state;
+  const struct ReturnSiteState unsettled = {0, 0};
+  bpf_map_update_elem(&return_sites, &site, &unsettled, BPF_NOEXIST);
+  return bpf_map_lookup_elem(&return_sites, &site);
+}
+
+/* The first call from each site waits until its return address has a probe. */
+static __always_inline void await_return(const struct HitMessage* hit, const struct CallPlace* place, __u32 layout) {
+  if (settings.slower_than_ns == 0) {
+    const struct OpenCall jumped = {.return_address = hit->return_address};
+    bpf_map_update_elem(&open_calls, place, &jumped, BPF_ANY);
+  }
+  struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
+  struct ReturnSiteState* site = return_site_of(hit, layout);
+  if (!call || !site) return;
+  call->has_jumped = 1;
+  site->stray_hits = 0;
+  if (!site->is_settled) hold_for(hit, hold_new_return_site);
+}
+
+/* Other paths may lead to a return address too, such as a catch block's. After a return the address is still in its
+ * slot, unless the kernel has made the probe a five-byte call. */
+static __always_inline int has_returned(const struct HitMessage* hit, const struct CallPlace* place, __u64 slot) {
+  const struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
+  if (!call || !call->has_jumped || call->return_address != hit->return_address) return 0;
+  if (settings.slower_than_ns == 0) bpf_map_delete_elem(&open_calls, place);
+  return slot == hit->return_address || slot == hit->return_address + 5;
+}
+
+static __always_inline int take_hit(void* context) {
+  const union ProbeCookie cookie = {bpf_get_attach_cookie(context)};
+  struct Report report = {.registers = context};
+  struct HitMessage* hit = &report.hit;
+  hit->time_ns = bpf_ktime_get_ns();
+  const struct bpf_pidns_info numbers = numbers_of(bpf_get_current_task_btf(), &settings.copier);
+  hit->pid = numbers.tgid;
+  hit->tid = numbers.pid;
+  /* After a vfork, two processes share their probes. */
+  const struct ProbedProcess* process = bpf_map_lookup_elem(&processes, &hit->pid);
+  if (!process || process->generation != cookie.parts.generation ||
+      cookie.parts.owner != (process->has_probes_per_thread ? hit->tid : hit->pid))
+    return 0;
+  const __u32 layout = process->layout;
+  const __u32 roles = cookie.parts.roles;
+  hit->function = cookie.parts.function;
+  hit->roles = roles;
+  if (roles & role_loader) hold_for(hit, hold_loader);
+  if (roles & role_thread_exit && hit->tid == hit->pid) hold_for(hit, hold_leader_exit);
+  if (roles & role_vfork) hold_for(hit, hold_vfork);
+  if (roles & hook_roles) return 0;
+
+  hit->sp = register_at(context, settings.copier.sp_index);
+  report.entry = register_at(context, settings.pc_index);
+  if (settings.link_index != 0) {
+    hit->return_address = register_at(context, settings.link_index) & ((1ULL << address_bits) - 1);
+  } else {
+    if (roles & role_return) hit->sp -= sizeof hit->return_address;
+    bpf_probe_read_user(&hit->return_address, sizeof hit->return_address, (const void*)hit->sp);
+  }
+  const struct CallPlace place = {hit->sp, hit->tid, hit->function};
+  if (roles & role_return) {
+    const __u64 slot = hit->return_address;
+    hit->return_address = report.entry;
+    if (!has_returned(hit, &place, slot)) {
+      struct ReturnSiteState* site = return_site_of(hit, layout);
+      if (site && ++site->stray_hits % most_stray_hits == 0) hold_for(hit, hold_idle_return_site);
+      return 0;
+    }
+  }
+  if (settings.slower_than_ns != 0) {
+    pair(&report, &place);
+  } else if (roles & role_entry ? !report_with_stack(&report)
+                                : bpf_ringbuf_output(&ring, hit, sizeof *hit, wake_flag(sizeof *hit)) != 0) {
+    count_loss();
+  }
+  if (roles & role_tail_call) await_return(hit, &place, layout);
+  if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > ring_size / 2) hold_for(hit, hold_backlog);
+  return 0;
+}
+
+/* A program is loaded for one kind of link. */
+SEC("uprobe")
+int on_single_probe(void* context) { return take_hit(context); }
+
+SEC("uprobe")
+int on_multiple_probe(void* context) { return take_hit(context); }
+
+struct task_struct___identity {
+  __u64 start_time;
+  __u64 self_exec_id;
+} __attribute__((preserve_access_index));
+
+static __always_inline int is_new(struct task_struct* task, __u32 id) {
+  const struct task_struct___identity* fields = (const void*)task;
+  const __u64 identity = BPF_CORE_READ(fields, start_time) + BPF_CORE_READ(fields, self_exec_id);
+  const __u64* known = bpf_map_lookup_elem(&known_tasks, &id);
+  if (known && *known == identity) return 0;
+  bpf_map_update_elem(&known_tasks, &id, &identity, BPF_ANY);
+  return 1;
+}
+
+/* After a fork or an exec, a process cannot make a call without a page fault. */
+SEC("perf_event")
+int on_page_fault(__attribute__((unused)) void* context) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  const struct bpf_pidns_info numbers = numbers_of(task, &settings.copier);
+  const __u64 ids = (__u64)numbers.tgid << 32 | numbers.pid;
+  const struct ProbedProcess* process = bpf_map_lookup_elem(&processes, &numbers.tgid);
+  if (is_new(BPF_CORE_READ(task, group_leader), numbers.tgid)) {
+    hold_thread(ids, hold_new_process, 0, 0);
+  } else if (process && process->has_probes_per_thread && is_new(task, numbers.pid)) {
+    hold_thread(ids, hold_new_thread, 0, 0);
+  } else {
+    wait_if_awaited(numbers.pid);
+  }
+  return 0;
+}
+
+char program_license[] SEC("license") = "Dual MIT/GPL";

@@ -1,0 +1,104 @@
+#include "sources/probes/process_code.h"
+
+#include <link.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "binary/function_symbols.h"
+#include "sources/signal/sampler_file.h"
+#include "target/live_memory.h"
+#include "unwind/arch/architectures.h"
+#include "unwind/bytes/cursor.h"
+
+namespace unspool::sources::probes {
+namespace {
+
+// A mapping starts at a page, which may be before its segment does.
+std::optional<uint64_t> bias_of(const binary::Binary& binary, const target::MappingInfo& mapping) {
+  for (unsigned i = 0; i < binary.image().segment_count(); ++i) {
+    const Elf64_Phdr load = binary.image().segment(i);
+    const bool overlaps = load.p_offset < mapping.offset + (mapping.end - mapping.start) &&
+                          mapping.offset < load.p_offset + load.p_filesz;
+    if (load.p_type == PT_LOAD && (load.p_flags & PF_X) != 0 && overlaps) {
+      return mapping.start - mapping.offset - (load.p_vaddr - load.p_offset);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+ProcessCode::ProcessCode(pid_t pid, target::ModuleStore& store) : tid_(target::find_live_thread(pid)) {
+  const std::string program = target::read_program_path(tid_);
+  for (target::MappingInfo& mapping : target::read_mappings(tid_)) {
+    if (!mapping.executable || !mapping.path.starts_with('/') || is_sampler(mapping.path)) continue;
+    const target::Module* module = store.find(tid_, mapping);
+    if (module == nullptr || !module->binary || module->binary->machine() != HostArch::elf_machine) continue;
+    const std::optional<uint64_t> bias = bias_of(*module->binary, mapping);
+    if (!bias) continue;
+    const ElfImage& image = module->binary->image();
+    const std::optional<uint64_t> hook =
+        image.is_program() ? binary::find_export(image, "_dl_debug_state") : std::nullopt;
+    if (hook) {
+      loader_ = modules_.size();
+      loader_hook_ = *hook;
+      if (const std::optional<uint64_t> state = binary::find_export(image, "_r_debug")) loader_state_ = *state + *bias;
+    }
+    const bool is_program = mapping.path == program;
+    modules_.push_back({std::move(mapping), module, *bias, is_program});
+  }
+}
+
+std::optional<uint64_t> ProcessCode::read_word(uint64_t address) const {
+  std::array<uint8_t, sizeof(uint64_t)> bytes;
+  if (target::read_memory(tid_, address, bytes) != bytes.size()) return std::nullopt;
+  return std::bit_cast<uint64_t>(bytes);
+}
+
+bool ProcessCode::is_loading() const {
+  if (!loader_state_) return false;
+  const std::optional<uint64_t> libraries = read_word(*loader_state_ + offsetof(r_debug, r_map));
+  const std::optional<uint64_t> state = read_word(*loader_state_ + offsetof(r_debug, r_state));
+  return libraries && state && (*libraries == 0 || (*state & UINT32_MAX) != r_debug::RT_CONSISTENT);
+}
+
+bool ProcessCode::has_started() const { return !modules_.empty() && (!loader_ || (loader_state_ && !is_loading())); }
+
+bool ProcessCode::any_imports(std::initializer_list<std::string_view> names) const {
+  return std::ranges::any_of(modules_, [&](const LoadedModule& module) {
+    return std::ranges::any_of(names,
+                               [&](std::string_view name) { return binary::imports(module.binary().image(), name); });
+  });
+}
+
+bool ProcessCode::may_load_code() const { return any_imports({"dlopen", "dlmopen"}); }
+
+// A static program's imports do not tell.
+bool ProcessCode::may_run_programs() const {
+  return !loader_ || any_imports({"execve", "execv", "execvp", "execvpe", "execl", "execle", "execlp", "fexecve",
+                                  "execveat", "posix_spawn", "posix_spawnp", "system", "popen"});
+}
+
+bool ProcessCode::may_be_debugger() const { return any_imports({"ptrace"}); }
+
+bool ProcessCode::may_vfork() const { return !loader_ || any_imports({"vfork"}); }
+
+bool ProcessCode::may_end_main_thread() const { return !loader_ || any_imports({"pthread_exit", "thrd_exit"}); }
+
+std::optional<uint64_t> ProcessCode::choice_of(const LoadedModule& module, uint64_t resolver) const {
+  const SectionTable& sections = module.binary().sections();
+  for (uint64_t i = 0; i < sections.size(); ++i) {
+    const Section section = sections.at(i);
+    for (Cursor entries(section.header.sh_type == SHT_RELA ? section.bytes : Region());
+         entries.remaining() >= sizeof(Elf64_Rela);) {
+      const auto entry = entries.read<Elf64_Rela>();
+      if (ELF64_R_SYM(entry.r_info) != 0 || static_cast<uint64_t>(entry.r_addend) != resolver) continue;
+      if (const std::optional<uint64_t> chosen = read_word(entry.r_offset + module.bias)) return *chosen - module.bias;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace unspool::sources::probes

@@ -1,0 +1,115 @@
+#include "sources/probes/thread_breakpoints.h"
+
+#include <algorithm>
+
+#include "sources/bpf/messages.h"
+#include "sources/probes/probe_roles.h"
+#include "support/clock.h"
+#include "target/live_memory.h"
+#include "unwind/arch/architectures.h"
+
+namespace unspool::sources::probes {
+
+using sources::Event;
+using sources::Sampled;
+
+void ThreadBreakpoints::set_sites(const std::vector<SitePointer>& sites) {
+  std::erase_if(sites_, [&](const auto& set) { return std::ranges::count(sites, set.second.site) == 0; });
+  for (const SitePointer& site : sites) {
+    if (sites_.contains(site->address)) continue;
+    sites_[site->address] = {site, rings_.open(site, tid_)};
+    if (blocks_signal_) BreakpointRings::stop_signals(sites_[site->address].events);
+  }
+}
+
+// An address that no open call needs keeps its breakpoint for the next call, until another needs the room.
+void ThreadBreakpoints::update_returns(size_t room, bool signals) {
+  const std::vector<uint64_t> needed = awaited_.next_addresses(room);
+  const size_t missing = std::ranges::count_if(needed, [&](uint64_t address) { return !returns_.contains(address); });
+  while (returns_.size() + missing > room) {
+    returns_.erase(std::ranges::min_element(returns_, {}, [&](const auto& set) {
+      return std::pair(std::ranges::count(needed, set.first), set.second.used_ns);
+    }));
+  }
+  for (const uint64_t address : needed) {
+    if (returns_.contains(address)) continue;
+    const auto site = std::make_shared<const BreakpointSite>(BreakpointSite{
+        .address = address, .meanings = {{0, role_return}}, .signals = signals && !blocks_signal_, .set_ns = now_ns()});
+    returns_[address] = {site, rings_.open(site, tid_), site->set_ns};
+  }
+}
+
+void ThreadBreakpoints::take_hit(BreakpointHit& hit, bool waits, std::vector<Event>& events) {
+  if (waits && hit.site->signals) count_signal(hit);
+  waits = waits && hit.site->signals && !blocks_signal_;
+  auto& taken = std::get<Sampled>(hit.event.what);
+  const uint64_t sp = taken.user.registers[HostArch::sp];
+  uint64_t return_address = HostArch::strip_return_address(taken.user.registers[HostArch::return_column]);
+  if (!has_link_register<HostArch> && !taken.user.stack.read(sp, return_address)) return_address = 0;
+  if (waits && hit.site->copy == BreakpointSite::Copy::held) read_rest_of_stack(taken);
+  for (const auto& [function, roles] : hit.site->meanings) {
+    if ((roles & role_return) != 0) return take_return(hit, waits, events);
+    if ((roles & role_loader) != 0) continue;
+    if ((roles & role_tail_call) != 0) {
+      const auto set = returns_.find(return_address);
+      const bool was_set = set != returns_.end() && set->second.site->set_ns < hit.event.time_ns;
+      if (set != returns_.end()) set->second.used_ns = hit.event.time_ns, set->second.stray_hits = 0;
+      awaited_.begin({sp, return_address, function, waits || was_set});
+    }
+    if ((roles & role_exit) != 0) awaited_.end(sp, return_address);
+    events.push_back({hit.event.time_ns, hit.event.pid, hit.event.tid});
+    auto& sample = events.back().what.emplace<Sampled>();
+    sample.probe = {function, roles, sp, return_address};
+    if ((roles & role_entry) == 0) continue;
+    sample.user = taken.user;
+    sample.keep_stack();
+  }
+}
+
+// If a thread blocks the signal by a system call of its own, they queue up, and at its limit the kernel sends SIGIO.
+void ThreadBreakpoints::count_signal(const BreakpointHit& hit) {
+  constexpr uint32_t most_queued = 256;
+  signals_.last_ns = hit.event.time_ns;
+  for (const auto& [function, roles] : hit.site->meanings) signals_.roles |= roles;
+  if (++signals_.count != most_queued) return;
+  blocks_signal_ = true;
+  for (const auto* set : {&sites_, &returns_}) {
+    for (const auto& [address, breakpoint] : *set) BreakpointRings::stop_signals(breakpoint.events);
+  }
+}
+
+// Other paths may lead to a return address too, such as a catch block's. After a return it is still in its slot.
+void ThreadBreakpoints::take_return(const BreakpointHit& hit, bool waits, std::vector<Event>& events) {
+  constexpr uint32_t most_stray_hits = 256;
+  const target::Snapshot& user = std::get<Sampled>(hit.event.what).user;
+  const uint64_t address = hit.site->address;
+  const uint64_t sp = user.registers[HostArch::sp] - (has_link_register<HostArch> ? 0 : sizeof address);
+  uint64_t slot = address;
+  if (waits) target::read_memory(tid_, sp, {reinterpret_cast<uint8_t*>(&slot), sizeof slot});
+  const std::vector<AwaitedCall> ended = awaited_.end(sp, address);
+  for (const AwaitedCall& call : ended) {
+    if (!call.is_watched || slot != address) continue;
+    events.push_back({hit.event.time_ns, hit.event.pid, hit.event.tid});
+    events.back().what.emplace<Sampled>().probe = {call.function, role_return, sp, address};
+  }
+  const auto set = returns_.find(address);
+  if (!ended.empty() || set == returns_.end() || ++set->second.stray_hits < most_stray_hits) return;
+  awaited_.forget(address);
+  returns_.erase(set);
+}
+
+// What the kernel has copied must be unchanged, in case the thread has not waited after all.
+void ThreadBreakpoints::read_rest_of_stack(Sampled& sample) const {
+  constexpr uint64_t largest_size = uint64_t{max_stack_pages} * stack_page_size;
+  constexpr uint64_t size_of_a_fiber = 64 << 10;
+  const Region copied = sample.user.stack;
+  const uint64_t size = stack_top_ - copied.address <= largest_size ? stack_top_ - copied.address : size_of_a_fiber;
+  if (copied.size < rings_.copy_size(BreakpointSite::Copy::held) || size <= copied.size) return;
+  auto storage = std::make_unique_for_overwrite<uint8_t[]>(size);
+  const uint64_t count = target::read_memory(tid_, copied.address, {storage.get(), size});
+  if (count <= copied.size || !std::equal(copied.data, copied.data + copied.size, storage.get())) return;
+  sample.user.stack = {storage.get(), count, copied.address};
+  sample.stack_storage = std::move(storage);
+}
+
+}  // namespace unspool::sources::probes

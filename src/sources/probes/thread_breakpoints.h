@@ -1,0 +1,63 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "sources/probes/awaited_returns.h"
+#include "sources/probes/breakpoint_rings.h"
+
+namespace unspool::sources::probes {
+
+using SitePointer = std::shared_ptr<const BreakpointSite>;
+
+// The breakpoints that one thread has not inherited: at return addresses and, if it can be held, all others too.
+class ThreadBreakpoints {
+ public:
+  ThreadBreakpoints(pid_t tid, BreakpointRings& rings) : tid_(tid), rings_(rings) {}
+
+  // These throw Failure. `room` is the number of breakpoints that return addresses may take.
+  void set_sites(const std::vector<SitePointer>& sites);
+  void update_returns(size_t room, bool signals);
+
+  // Appends the events that a hit stands for. If the thread `waits`, its memory is still as it was.
+  void take_hit(BreakpointHit& hit, bool waits, std::vector<Event>& events);
+
+  struct Signals {
+    uint64_t last_ns = 0;
+    uint32_t roles = 0;
+    uint32_t count = 0;
+  };
+
+  // The hits that have sent it to the gate since the last call.
+  Signals take_signals() { return std::exchange(signals_, {}); }
+
+  void set_stack_top(uint64_t top) { stack_top_ = top; }
+  bool has_come_to_gate() const { return stack_top_ != 0; }
+
+ private:
+  struct Breakpoint {
+    SitePointer site;
+    std::vector<Descriptor> events;
+    uint64_t used_ns = 0;     // these two are for a return address
+    uint32_t stray_hits = 0;  // since then
+  };
+
+  void count_signal(const BreakpointHit& hit);
+  void take_return(const BreakpointHit& hit, bool waits, std::vector<Event>& events);
+  void read_rest_of_stack(Sampled& sample) const;
+
+  const pid_t tid_;
+  BreakpointRings& rings_;
+  std::map<uint64_t, Breakpoint> sites_;
+  std::map<uint64_t, Breakpoint> returns_;
+  AwaitedReturns awaited_;
+  Signals signals_;
+  uint64_t stack_top_ = 0;
+  bool blocks_signal_ = false;
+};
+
+}  // namespace unspool::sources::probes

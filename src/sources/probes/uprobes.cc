@@ -1,0 +1,236 @@
+#include "sources/probes/uprobes.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/ioctl.h>
+
+#include <map>
+#include <utility>
+
+#include "sources/bpf/bpf_object.h"
+#include "sources/perf/perf_refusal.h"
+#include "sources/perf/perf_ring.h"
+#include "sources/probes/process_uprobes.h"
+#include "sources/probes/ptrace_gate.h"
+#include "support/failure.h"
+#include "target/kernel_registers.h"
+#include "unwind/arch/architectures.h"
+
+namespace unspool::sources::probes {
+namespace {
+
+using sources::Event;
+
+BpfObject load_programs(uint64_t slower_than_ns) {
+  constexpr uint64_t wake_at = 2 << 20;
+  const TracerSettings settings = {
+      copier_settings(wake_at), slower_than_ns, HostArch::kernel_register_indices[HostArch::pc],
+      has_link_register<HostArch> ? HostArch::kernel_register_indices[HostArch::return_column] : 0U};
+  BpfObject object(bpf_object_bytes(), std::as_bytes(std::span(&settings, 1)));
+  bpf_program__set_expected_attach_type(object.program("on_multiple_probe"),
+                                        static_cast<bpf_attach_type>(multiple_uprobes));
+  object.resize_map("keepers", online_cpus().back() + 1);
+  object.load();
+  return object;
+}
+
+Event event_of(const void* message, size_t size) {
+  const auto& hit = *static_cast<const HitMessage*>(message);
+  Event event = {hit.time_ns, hit.pid, hit.tid};
+  auto& sample = event.what.emplace<Sampled>();
+  sample.probe = {hit.function, hit.roles, hit.sp, hit.return_address, hit.duration_ns};
+  if (size < sizeof(EntryMessage)) return event;
+  const auto* entry = static_cast<const EntryMessage*>(message);
+  sample.user = target::snapshot_of_kernel_registers(reinterpret_cast<const uint64_t*>(entry->registers));
+  sample.user.vector_length = entry->vector_length;
+  sample.user.stack = {reinterpret_cast<const uint8_t*>(entry + 1),
+                       std::min<uint64_t>(entry->stack_size, size - sizeof *entry), entry->stack_address};
+  sample.keep_stack();
+  return event;
+}
+
+class Uprobes final : public Prober {
+ public:
+  explicit Uprobes(uint64_t slower_than_ns)
+      : object_(load_programs(slower_than_ns)),
+        reader_(nullptr, ring_buffer__free),
+        linker_(object_.program_descriptor("on_single_probe"), object_.program_descriptor("on_multiple_probe")),
+        gate_(start_ptrace_gate(object_)) {
+    const ring_buffer_sample_fn take = [](void* context, void* message, size_t size) {
+      Uprobes& self = *static_cast<Uprobes*>(context);
+      self.drained_->push_back(event_of(message, size));
+      // A ring that fills as fast as it is read must not keep the drain for ever.
+      self.bytes_left_ -= std::min(self.bytes_left_, size);
+      return self.bytes_left_ > 0 ? 0 : -EAGAIN;
+    };
+    reader_.reset(ring_buffer__new(object_.map_descriptor("ring"), take, this, nullptr));
+    if (!reader_) BpfObject::refuse(errno);
+  }
+
+  const char* name() const override { return "uprobes"; }
+  Capacity capacity(pid_t /*pid*/) const override { return {.removes_slowly = !linker_.has_multiple_uprobes()}; }
+
+  // Threads that start from here on inherit the event. The second round is for those that started during the first.
+  Gate* open_gate(const Scope& scope, std::span<const pid_t> processes) override {
+    std::set<pid_t> watched;
+    for (int round = 0; round < 2; ++round) {
+      for (const pid_t pid : processes) {
+        for (const pid_t tid : target::list_threads(pid)) {
+          if (watched.insert(tid).second) watch_page_faults(tid, scope.kind == Scope::Kind::command);
+        }
+      }
+    }
+    return gate_.get();
+  }
+
+  void follow(const Event& event) override {
+    const auto pid = static_cast<pid_t>(event.pid);
+    const auto tid = static_cast<pid_t>(event.tid);
+    const auto found = processes_.find(pid);
+    if (found == processes_.end()) return;
+    Process& process = found->second;
+    if (std::holds_alternative<Exited>(event.what)) {
+      process.has_lost_leader |= tid == pid;
+      process.probes.remove_thread(tid);
+    } else if (std::holds_alternative<Forked>(event.what) && tid != pid) {
+      process.probes.add_thread(tid);
+    } else if (process.has_lost_leader || process.probes.is_per_thread()) {
+      remove_process(pid);  // an exec has given its id to another thread, or a fork to another process
+    }
+  }
+
+  void take_hold(Hold& hold, std::vector<Event>& /*events*/) override {
+    const auto found = processes_.find(hold.pid);
+    if (found == processes_.end()) return;
+    Process& process = found->second;
+    if (hold.reason == hold_new_thread) process.probes.add_thread(hold.tid);
+    if (hold.reason == hold_leader_exit) outlive_leader(hold.pid, process);
+    if (hold.reason == hold_idle_return_site) {
+      const ReturnSite site = site_of(hold, process);
+      bpf_map_delete_elem(object_.map_descriptor("return_sites"), &site);
+      process.probes.remove_return(hold.address, hold.function);
+    }
+  }
+
+  void discount(pid_t tid, uint64_t held_ns) override {
+    write("held_times", tid, object_.read_value<uint64_t>("held_times", tid) + held_ns);
+  }
+
+  bool place(pid_t pid, std::span<const Probe> probes) override {
+    Process& process = processes_.try_emplace(pid, pid, ++last_generation_, linker_).first->second;
+    process.layout = ++last_layout_;
+    publish(pid, process);
+    process.has_lost_leader |= target::has_ended(pid);
+    const bool was_unprobed = process.has_lost_leader && outlive_leader(pid, process);
+    return process.probes.add(probes) || was_unprobed;
+  }
+
+  // Each link takes time to remove, and older kernels remove only one at once.
+  bool place_return(const Hold& hold, const std::optional<Probe>& probe) override {
+    const auto found = processes_.find(hold.pid);
+    if (found == processes_.end()) return false;
+    ProcessUprobes& probes = found->second.probes;
+    bool is_placed = probe && probes.return_count() < (capacity(hold.pid).removes_slowly ? 64 : 1024);
+    try {
+      if (is_placed) probes.add_return(*probe);
+    } catch (const Failure&) {
+      is_placed = false;  // some instructions take no uprobe
+    }
+    write("return_sites", site_of(hold, found->second), ReturnSiteState{1, 0});
+    return is_placed;
+  }
+
+  void remove_process(pid_t pid) override {
+    bpf_map_delete_elem(object_.map_descriptor("processes"), &pid);
+    processes_.erase(pid);
+  }
+
+  void remove_all() override {
+    page_faults_.clear();
+    while (!processes_.empty()) remove_process(processes_.begin()->first);
+  }
+
+  std::vector<int> descriptors() const override { return {ring_buffer__epoll_fd(reader_.get())}; }
+
+  void drain(std::vector<Event>& events) override {
+    drained_ = &events;
+    bytes_left_ = 64 << 20;
+    ring_buffer__consume(reader_.get());
+    const auto lost = object_.read_value<uint64_t>("lost", 0);
+    if (lost > lost_) events.emplace_back().what = Lost{lost - std::exchange(lost_, lost)};
+  }
+
+  void add_totals_to(std::vector<profile::TracedFunction>& functions) const override {
+    for (uint32_t id = 0; id < functions.size(); ++id) {
+      const auto quick = object_.read_value<QuickCalls>("quick_calls", id);
+      profile::TracedFunction& function = functions[id];
+      function = {function.name, quick.calls, 0, 0, quick.total_ns, quick.longest_ns};
+      for (uint32_t bucket = 0; bucket < duration_bucket_count; ++bucket) {
+        if (quick.histogram[bucket] != 0) function.returned += function.histogram[bucket] = quick.histogram[bucket];
+      }
+    }
+  }
+
+ private:
+  struct Process {
+    Process(pid_t pid, uint16_t generation, UprobeLinker& linker) : probes(pid, generation, linker) {}
+
+    ProcessUprobes probes;
+    uint32_t layout = 0;
+    bool has_lost_leader = false;
+  };
+
+  static ReturnSite site_of(const Hold& hold, const Process& process) {
+    return {hold.address, static_cast<uint32_t>(hold.pid), process.layout, hold.function};
+  }
+
+  void write(const char* map, const auto& key, const auto& value) const {
+    if (bpf_map_update_elem(object_.map_descriptor(map), &key, &value, BPF_ANY) != 0)
+      throw Failure("the kernel's table of {} takes no more: {}", map, error_text());
+  }
+
+  void publish(pid_t pid, const Process& process) const {
+    write("processes", pid, ProbedProcess{process.probes.generation(), process.probes.is_per_thread(), process.layout});
+  }
+
+  // True if that has given any function new probes.
+  bool outlive_leader(pid_t pid, Process& process) {
+    if (process.probes.is_per_thread()) return false;
+    process.probes.make_per_thread(++last_generation_);
+    publish(pid, process);
+    return process.probes.has_functions();
+  }
+
+  void watch_page_faults(pid_t tid, bool from_exec_on) {
+    perf_event_attr attributes = dummy_event_attributes();
+    attributes.config = PERF_COUNT_SW_PAGE_FAULTS;
+    attributes.sample_period = 1;
+    attributes.inherit = 1;
+    attributes.disabled = 1;
+    attributes.enable_on_exec = from_exec_on;
+    Descriptor event = open_perf_event(attributes, tid, -1);
+    if (!event && errno == ESRCH) return;
+    if (!event || ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, object_.program_descriptor("on_page_fault")) != 0)
+      throw explain_perf_refusal(errno, tid);
+    if (!from_exec_on) ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
+    page_faults_.push_back(std::move(event));
+  }
+
+  BpfObject object_;
+  std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> reader_;
+  UprobeLinker linker_;
+  std::unique_ptr<Gate> gate_;
+  std::vector<Descriptor> page_faults_;
+  std::map<pid_t, Process> processes_;
+  uint16_t last_generation_ = 0;
+  uint32_t last_layout_ = 0;
+  std::vector<Event>* drained_ = nullptr;  // during a drain
+  size_t bytes_left_ = 0;                  // that this drain may still take
+  uint64_t lost_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Prober> make_uprobes(uint64_t slower_than_ns) { return std::make_unique<Uprobes>(slower_than_ns); }
+
+}  // namespace unspool::sources::probes

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "preload/protocol/ring.h"
+
+namespace unspool::sources {
+
+// The recorder's side of the memory that samplers write to. A wild store in the target can reach it, so sizes in it are
+// checked before use.
+class SamplerRing {
+ public:
+  using TakeRecord = std::function<void(const preload::Record&, std::string_view payload)>;
+
+  explicit SamplerRing(uint64_t period_ns);
+  SamplerRing() : SamplerRing(0, 0) {}  // for a tracer, which has only the gate
+  SamplerRing(const SamplerRing&) = delete;
+  SamplerRing& operator=(const SamplerRing&) = delete;
+  ~SamplerRing();
+
+  // The value for preload::ring_variable.
+  std::string address() const;
+
+  preload::Ring& shared() const { return *ring_; }
+
+  // Gives each record that has been published since the last call, and frees the lanes of writers that have died.
+  void drain(const TakeRecord& take);
+
+ private:
+  SamplerRing(uint64_t period_ns, uint32_t lane_count);
+
+  void read_lane(uint32_t index, const TakeRecord& take);
+
+  int segment_ = -1;
+  preload::Ring* ring_ = nullptr;
+  std::vector<uint64_t> read_until_;  // by lane
+};
+
+}  // namespace unspool::sources

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "store/fleet/store.h"
+#include "store/sqlite/database.h"
+#include "support/file.h"
+#include "support/warning.h"
+
+namespace unspool::store {
+
+// An agent's SQLite file. Each window is one row, with the compressed rows that it added. Windows rely on earlier ones
+// of their chapter and on no others, so the oldest chapter can be dropped.
+class LocalStore final : public Store {
+ public:
+  // Held by the one agent that writes to a store, for longer than any connection of its process.
+  class Claim {
+   public:
+    // Makes the store if there is none. Throws Failure if the file is something else, or another agent's.
+    explicit Claim(const std::string& path);
+
+   private:
+    Descriptor file_;
+  };
+
+  // Throws Failure for a file that cannot be read, or a store that is too new. Call it before any connection is open.
+  static bool is_store(const std::string& path);
+
+  LocalStore(const std::string& path, Database::Access access, Warn warn);
+
+  std::string name() const override { return path_; }
+  Totals add_up(const Query& query) override;
+  std::vector<Holding> list(const Query& query) override;
+  std::vector<UnfinishedModule> unfinished_modules() override;
+  std::vector<FrameRow> frames_below(uint64_t module, Level level) override;
+  void add_names(const std::vector<FrameRow>& frames) override;
+
+  struct Limits {
+    uint64_t bytes = 0;
+    uint32_t oldest_time = 0;
+  };
+
+  struct Dropped {
+    uint64_t windows = 0;  // that had not been shipped
+    uint64_t samples = 0;
+    bool for_room = false;
+  };
+
+  // Drops old chapters to keep within the limits, but never the window's own. Gives the bytes that the window
+  // takes: none, if it has no samples.
+  uint64_t append(const Rows& window, bool starts_chapter, const Limits& limits, Dropped& dropped);
+
+  // All that the store holds is then to be shipped there, unless it was the destination before too.
+  void set_destination(const std::string& name);
+
+  // Adds the oldest windows that have not been shipped to `rows`, and gives the id of the last, if there was one.
+  std::optional<uint64_t> take_unshipped(Rows& rows);
+  void mark_shipped(uint64_t last_window);
+
+ private:
+  template <class Row>
+  void for_each(const char* column, uint64_t first_window, uint64_t last_window, const auto& take);
+  void for_each_match(const Query& query, const auto& take);
+  // The statement's first column is the window's id. Damage gives no rows, and one warning.
+  std::string unpack(const Statement& window, int column);
+  void update_from_names(FrameRow& frame, Statement& names);
+  std::optional<uint64_t> number(const char* sql, const auto&... values);
+  void drop_through(uint64_t last_window, Dropped& dropped);
+
+  std::string path_;
+  Warn warn_;
+  std::set<int64_t> damaged_;
+  Database database_;
+};
+
+}  // namespace unspool::store

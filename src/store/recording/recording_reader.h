@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "profile/profile.h"
+
+namespace unspool::store {
+
+// Loads a recording, finished or not. Every id and enumerator in the result is valid. Throws Failure for a file that
+// is missing, damaged, too new or no recording at all.
+profile::Profile read_recording(const std::string& path);
+
+}  // namespace unspool::store

@@ -1,0 +1,89 @@
+#pragma once
+
+// The little of SQLite that recordings and stores need. Every error is a Failure that names the file.
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace unspool::store {
+
+// For one thread at a time.
+class Database {
+ public:
+  enum class Access : uint8_t {
+    write,
+    read,
+    read_alone,  // takes no lock and neither reads nor creates any file beside the database
+  };
+
+  // `path` is absolute and exists. Errors call the file `name`, which `option` gave, if that is not null.
+  Database(const std::string& path, Access access, std::string name, const char* option = "-o");
+
+  void execute(const char* sql);
+  bool try_execute(const char* sql);
+
+  // Keeps all that `work` writes or, if that throws, none of it.
+  void transact(const std::function<void()>& work);
+
+  // Whether the file was renamed or removed since it was opened.
+  bool has_moved();
+
+  [[noreturn]] void fail() const;
+  [[noreturn]] void fail_as_damaged(std::string_view cause) const;
+
+ private:
+  friend class Statement;
+
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+  Access access_;
+  std::string name_;
+  const char* option_;
+};
+
+struct Blob {
+  std::string_view bytes;
+};
+
+class Statement {
+ public:
+  Statement(Database& database, const char* sql);
+
+  // Runs the statement with one value for each parameter. An empty optional is NULL.
+  template <class... Values>
+  void run(const Values&... values) {
+    query(values...);
+  }
+
+  // The same, and true if there is a first row. The values must last until the last row has been read.
+  template <class... Values>
+  bool query(const Values&... values) {
+    reset();
+    [[maybe_unused]] int parameter = 0;
+    (bind(++parameter, values), ...);
+    return next_row();
+  }
+
+  bool next_row();
+  bool is_null(int column) const;
+  std::optional<int64_t> integer(int column) const;  // empty if the value has another type
+  std::string_view text(int column) const;           // valid until the next row
+
+ private:
+  void reset();
+  void bind(int parameter, uint64_t value);
+  void bind(int parameter, std::optional<uint64_t> value);
+  void bind(int parameter, std::string_view value);
+  void bind(int parameter, Blob value);
+
+  Database& database_;
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_;
+};
+
+}  // namespace unspool::store

@@ -1,0 +1,1 @@
+unspool_folder(target unspool_binary)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "target/module_store.h"
+
+namespace unspool::target {
+
+struct Mapping {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t offset = 0;
+  Module* module = nullptr;  // null for generated code
+
+  bool contains(uint64_t address) const { return address - start < end - start; }
+  uint64_t offset_of(uint64_t address) const { return address - start + offset; }
+};
+
+// The executable mappings of one process at one time.
+class AddressSpace {
+ public:
+  // The kernel reports no unmapping, so a new mapping is also the news that what it overlaps has gone.
+  void map(const Mapping& mapping);
+
+  // The pointer lasts until the next change.
+  const Mapping* find(uint64_t address) const;
+
+  const std::vector<Mapping>& mappings() const { return mappings_; }
+
+  // Equal only for spaces with equal mappings.
+  uint64_t version() const { return version_; }
+
+ private:
+  uint64_t version_ = 0;
+  std::vector<Mapping> mappings_;  // sorted and disjoint
+};
+
+}  // namespace unspool::target

@@ -1,0 +1,91 @@
+#pragma once
+
+// What /proc says about a running process. One that has gone gives empty answers.
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace unspool::target {
+
+// A mapping as the kernel reports it, in /proc or in an event.
+struct MappingInfo {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t offset = 0;
+  bool executable = false;
+  std::string path;      // empty for anonymous memory; without " (deleted)"
+  std::string build_id;  // in hex, if the kernel gave it
+  uint64_t inode = 0;    // if it gave this instead
+  // Only an event tells these.
+  uint64_t device = 0;
+  uint32_t generation = 0;  // of the inode
+  uint64_t mapped_ns = 0;
+
+  // Drops the marks that the kernel puts on anonymous and deleted files.
+  void set_path(std::string_view reported);
+};
+
+std::vector<MappingInfo> read_mappings(pid_t pid);
+std::vector<pid_t> list_threads(pid_t pid);
+std::string read_thread_name(pid_t pid, pid_t tid);
+
+// A link to the very file, even if that has been deleted. It needs privilege.
+std::string path_of_mapped_file(pid_t pid, const MappingInfo& mapping);
+
+// The path of its program, and the last part of that.
+std::string read_program_path(pid_t pid);
+std::string read_program_name(pid_t pid);
+
+// The process of a thread, which may be its main thread. If there is no such thread, 0 or Failure.
+pid_t process_of(pid_t tid);
+pid_t require_process(pid_t tid);
+
+// By their numbers in proc(5).
+enum class StatField : uint8_t { flags = 9, childrens_user_ticks = 16, childrens_system_ticks = 17, start_ticks = 22 };
+
+uint64_t read_stat_field(pid_t pid, StatField field);
+bool is_fork_without_exec(pid_t pid);
+
+struct ProcessFacts {
+  pid_t own_pid = 0;  // in its own namespace
+  uid_t user = 0;
+  uint64_t start_unix_ns = 0;
+  bool shares_our_mounts = true;
+};
+
+std::optional<ProcessFacts> read_process_facts(pid_t pid);
+
+// `pid` and all its descendants, without the calling process.
+std::vector<pid_t> list_process_tree(pid_t pid);
+
+std::vector<pid_t> list_all_processes();
+
+// The processes in a cgroup and those below it.
+std::vector<pid_t> list_cgroup(const std::string& folder);
+
+struct BlockedAt {
+  uint64_t sp = 0;
+  uint64_t pc = 0;
+  int64_t call = -1;  // the system call's number, if it is in one
+};
+
+// Where a thread entered the kernel, if it is blocked there.
+std::optional<BlockedAt> read_blocked_at(pid_t pid, pid_t tid);
+
+// A number that changes each time that the thread blocks.
+uint64_t read_switch_count(pid_t tid);
+
+// True also for a main thread that has exited, which stays listed while the others run.
+bool has_ended(pid_t tid);
+
+// By a signal or a debugger.
+bool is_stopped(pid_t tid);
+
+// The main thread unless that has ended, in which case /proc shows the process's memory and files only under another.
+pid_t find_live_thread(pid_t pid);
+
+}  // namespace unspool::target

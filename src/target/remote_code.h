@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+
+#include "binary/table_preference.h"
+#include "target/address_space.h"
+#include "unwind/position.h"
+#include "unwind/rule_cache.h"
+
+namespace unspool::target {
+
+// Another process's code, as the walker asks for it. Rules are cached by module and file offset, so one cache serves
+// every process and nothing in it ever goes stale.
+class RemoteCode {
+ public:
+  RemoteCode(const AddressSpace& space, RuleCache& cache,
+             binary::TablePreference tables = binary::TablePreference::dwarf_first)
+      : space_(space), cache_(cache), tables_(tables) {}
+
+  PackedRule cached(uint64_t pc, bool interrupted) {
+    const Mapping* mapping = mapping_with_binary(interrupted ? pc : pc - 1);
+    return mapping != nullptr ? cache_.find(key(*mapping, pc), interrupted) : PackedRule{};
+  }
+
+  void prefetch(uint64_t pc);
+  void cache(uint64_t pc, PackedRule rule);
+  uint64_t epoch() const { return space_.version(); }
+  static bool must_revisit(uint64_t /*callee*/, PackedRule /*caller*/) { return false; }
+  CodeSite locate(uint64_t address);
+  TableLookup find_row(uint64_t address, Row& row);
+  bool derive_row(uint64_t address, Row& row);
+
+  const Mapping* mapping_at(uint64_t address) {
+    if (last_ == nullptr || !last_->contains(address)) last_ = space_.find(address);
+    return last_;
+  }
+
+ private:
+  static uint64_t key(const Mapping& mapping, uint64_t pc) { return mapping.module->key_base + mapping.offset_of(pc); }
+
+  // A mapping may reach past the end of its file, where keys would be another module's.
+  const Mapping* mapping_with_binary(uint64_t address) {
+    const Mapping* mapping = mapping_at(address);
+    if (mapping == nullptr || mapping->module == nullptr || !mapping->module->binary) return nullptr;
+    return mapping->offset_of(address) < mapping->module->binary->file().bytes().size ? mapping : nullptr;
+  }
+
+  const AddressSpace& space_;
+  RuleCache& cache_;
+  binary::TablePreference tables_;
+  const Mapping* last_ = nullptr;
+};
+
+}  // namespace unspool::target

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "unwind/arch/registers.h"
+#include "unwind/bytes/region.h"
+
+namespace unspool::target {
+
+// A thread's user-mode state at one instant: what every engine delivers.
+struct Snapshot {
+  static constexpr unsigned max_registers = 33;
+
+  uint16_t machine = 0;                                // an ELF machine number; 0 if the thread has no user mode
+  uint64_t pc = 0;                                     // also for a machine that we cannot unwind
+  uint64_t known = 0;                                  // a bit for each of the registers
+  std::array<uint64_t, max_registers> registers = {};  // by DWARF number
+  uint64_t vector_length = 0;                          // 0 if it is not known
+  Region stack;
+  std::vector<Region> more_stack;  // beyond a hole, or on the stack that a signal interrupted
+
+  template <class Arch>
+  Registers<Arch> registers_as() const {
+    Registers<Arch> result;
+    result.known = known;
+    std::copy_n(registers.begin(), Arch::register_count, result.values);
+    result.set_vector_length(vector_length);
+    return result;
+  }
+
+  uint64_t stack_size() const {
+    uint64_t size = stack.size;
+    for (const Region& part : more_stack) size += part.size;
+    return size;
+  }
+
+  // Null if the word at `address` was not copied.
+  const Region* part_holding(uint64_t address) const {
+    if (stack.contains(address, sizeof(uint64_t))) return &stack;
+    for (const Region& part : more_stack) {
+      if (part.contains(address, sizeof(uint64_t))) return &part;
+    }
+    return nullptr;
+  }
+};
+
+}  // namespace unspool::target

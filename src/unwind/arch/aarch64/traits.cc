@@ -1,0 +1,75 @@
+#include "unwind/arch/aarch64/traits.h"
+
+#include <iterator>
+
+#include "unwind/arch/bits.h"
+#include "unwind/arch/thread_start.h"
+
+namespace unspool {
+namespace {
+
+constexpr uint32_t nop = 0xd503201f;
+constexpr uint32_t system_call = 0xd4000001;  // svc #0
+
+uint32_t word(const Region& code, uint64_t address) { return word_in<uint32_t>(code, address); }
+
+// mov x8, #number; svc #0
+bool makes_system_call(const Region& code, uint64_t address, uint32_t number) {
+  return word(code, address) == (0xd2800008 | number << 5) && word(code, address + 4) == system_call;
+}
+
+}  // namespace
+
+const char* AArch64::register_name(unsigned number) {
+  static constexpr char general[][4] = {"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",  "x7",  "x8",  "x9",  "x10",
+                                        "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
+                                        "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp",  "pc"};
+  static constexpr char vector[][4] = {"v0",  "v1",  "v2",  "v3",  "v4",  "v5",  "v6",  "v7",  "v8",  "v9",  "v10",
+                                       "v11", "v12", "v13", "v14", "v15", "v16", "v17", "v18", "v19", "v20", "v21",
+                                       "v22", "v23", "v24", "v25", "v26", "v27", "v28", "v29", "v30", "v31"};
+  constexpr unsigned first_vector = 64;
+  if (number < std::size(general)) return general[number];
+  if (number == vector_length) return "vg";
+  return number - first_vector < std::size(vector) ? vector[number - first_vector] : nullptr;
+}
+
+unsigned AArch64::padding_length(const Region& code, uint64_t address) { return word(code, address) == nop ? 4 : 0; }
+
+bool AArch64::follows_call(const Region& code, uint64_t address) {
+  const uint32_t before = word(code, address - 4);
+  const bool is_bl = bits(before, 31, 26) == 0b100101;
+  const bool is_blr = (before & 0xfefff000) == 0xd63f0000;  // with or without authentication
+  return address % 4 == 0 && (is_bl || is_blr);
+}
+
+bool AArch64::is_signal_return(const Region& code, uint64_t address, bool interrupted) {
+  constexpr uint32_t rt_sigreturn = 139;
+  return makes_system_call(code, address, rt_sigreturn) ||
+         (interrupted && makes_system_call(code, address - 4, rt_sigreturn));
+}
+
+bool AArch64::ends_thread(const Region& code, uint64_t address) {
+  constexpr uint32_t exit = 93;
+  return follows_call(code, address) && makes_system_call(code, address, exit);
+}
+
+bool AArch64::is_thread_root(const Region& code, uint64_t address) {
+  return is_linked_thread_root<AArch64>(code, address);
+}
+bool AArch64::follows_clone(const Region& code, uint64_t address) {
+  return follows_linked_clone<AArch64>(code, address);
+}
+
+// glibc's is: perhaps nop or bti; mov x0, x19; cbnz x0, setcontext; b exit.
+bool AArch64::is_fiber_exit(const Region& code, uint64_t address) {
+  constexpr uint32_t bti_c = 0xd503245f;
+  if (word(code, address) == nop || word(code, address) == bti_c) address += 4;
+  return word(code, address) == 0xaa1303e0 && (word(code, address + 4) & 0xff00001f) == 0xb5000000 &&
+         bits(word(code, address + 8), 31, 26) == 0b000101 && !follows_call(code, address);
+}
+
+bool AArch64::is_in_fiber_exit(const Region& code, uint64_t address) {
+  return is_fiber_exit(code, address) || is_fiber_exit(code, address - 4) || is_fiber_exit(code, address - 8);
+}
+
+}  // namespace unspool

@@ -1,0 +1,3 @@
+add_subdirectory(check)
+add_subdirectory(tables)
+add_subdirectory(verify)

@@ -1,0 +1,1 @@
+unspool_test(table_tools unspool_audit)

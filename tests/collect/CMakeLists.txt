@@ -1,0 +1,2 @@
+unspool_test(collect unspool_collect)
+add_dependencies(collect_test unspool_programs)

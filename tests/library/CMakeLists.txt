@@ -1,0 +1,57 @@
+include(ExternalProject)
+
+add_subdirectory(programs)
+
+unspool_test(library library_routes unspool::unspool SOURCES agreement_test.cc code_test.cc stacks_test.cc walks.cc)
+add_dependencies(library_test library_programs)
+
+# The other tests are of the library as it ships: what it links, how much stack it takes, and how others build it.
+if(UNSPOOL_SANITIZE)
+  return()
+endif()
+target_sources(library_test PRIVATE emulated_test.cc packaging_test.cc safety_test.cc)
+target_compile_definitions(library_test PRIVATE CMAKE_COMMAND="${CMAKE_COMMAND}")
+add_dependencies(library_test crash_handler unspool_execinfo unspool_static)
+
+# The library on its own, built with other options and installed in the folder NAME.
+function(install_library name)
+  ExternalProject_Add(library_${name}
+    SOURCE_DIR ${PROJECT_SOURCE_DIR}
+    INSTALL_DIR ${CMAKE_CURRENT_BINARY_DIR}/${name}
+    CMAKE_ARGS -DUNSPOOL_TOOL=OFF -DUNSPOOL_WERROR=${UNSPOOL_WERROR} -DCMAKE_INSTALL_PREFIX=<INSTALL_DIR>
+               -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_INSTALL_MESSAGE=NEVER ${ARGN}
+    BUILD_COMMAND ${CMAKE_COMMAND} --build . --parallel 1
+    BUILD_ALWAYS ON)
+  add_dependencies(library_test library_${name})
+endfunction()
+
+install_library(musl --toolchain ${PROJECT_SOURCE_DIR}/cmake/musl.cmake)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  install_library(other_compiler -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++)
+else()
+  install_library(other_compiler -DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++)
+endif()
+
+# The project in emulated/, built in the folder NAME.
+function(emulated_build name architecture)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${name})
+  ExternalProject_Add(emulated_${name}
+    SOURCE_DIR ${CMAKE_CURRENT_SOURCE_DIR}/emulated
+    BINARY_DIR ${folder}
+    CMAKE_ARGS --toolchain ${PROJECT_SOURCE_DIR}/cmake/${architecture}.cmake -DUNSPOOL_WERROR=${UNSPOOL_WERROR}
+               -DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER} ${ARGN}
+    BUILD_COMMAND ${CMAKE_COMMAND} --build . --parallel 1
+    INSTALL_COMMAND ""
+    BUILD_ALWAYS ON)
+  add_dependencies(library_test emulated_${name})
+  add_custom_target(damage_trials_${name} USES_TERMINAL COMMAND ${CMAKE_COMMAND} --build ${folder} --target damage_trials)
+  add_dependencies(damage_trials_${name} emulated_${name})
+  add_dependencies(damage_trials damage_trials_${name})
+endfunction()
+
+set(protection -mbranch-protection=standard)
+emulated_build(riscv64 riscv64)
+emulated_build(aarch64_protected aarch64
+  -DCMAKE_C_FLAGS=${protection} -DCMAKE_CXX_FLAGS=${protection} -DCMAKE_ASM_FLAGS=${protection})
+emulated_build(aarch64 aarch64 -DSHARE_WITH=${CMAKE_CURRENT_BINARY_DIR}/aarch64_protected)
+add_dependencies(emulated_aarch64 emulated_aarch64_protected)

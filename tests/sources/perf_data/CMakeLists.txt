@@ -1,0 +1,2 @@
+unspool_test(perf_data unspool_collect unspool_symbols nlohmann_json::nlohmann_json)
+add_dependencies(perf_data_test unspool_programs)

@@ -1,0 +1,190 @@
+// Windows of random stacks go through the agent's rows and store, and must come out as they went in.
+
+#include "store/agent_file/local_store.h"
+
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <random>
+
+#include "harness/files.h"
+#include "harness/process.h"
+#include "store/fleet/keys.h"
+#include "store/fleet/totals.h"
+#include "store/fleet/window_maker.h"
+#include "support/failure.h"
+
+namespace unspool::store {
+namespace {
+
+using Counts = std::map<std::string, uint64_t>;
+
+std::string text_of(const profile::Profile& profile, const profile::Sample& sample) {
+  std::string text = describe(sample.ending);
+  for (profile::StackId id = sample.stack; id != profile::no_id; id = profile.stacks[id].callers) {
+    const profile::Frame& frame = profile.frames[profile.stacks[id].frame];
+    text +=
+        fmt::format(" {}+{}/{}", profile.modules[frame.module].build_id, frame.offset, int(profile.stacks[id].method));
+  }
+  return text;
+}
+
+class Windows : public testing::Test {
+ protected:
+  Windows() {
+    for (const char* id : {"aaaa", "bbbb"}) builder_.module({profile::ModuleKind::file, "/bin/same", id});
+  }
+
+  void add_window(bool starts_chapter, uint64_t most_bytes = UINT64_MAX, uint32_t frequency_hz = 99) {
+    if (starts_chapter) maker_.forget_what_was_told();
+    Counts& counts = expected_.emplace_back();
+    for (int i = 0; i < 300; ++i) {
+      profile::Sample sample = {.ending = random_() % 9 == 0 ? Ending::depth_limit : Ending::complete,
+                                .count = 1 + random_() % 3};
+      for (uint64_t depth = random_() % 12; depth > 0; --depth) {
+        const profile::FrameId frame = builder_.frame(random_() % 2, random_() % (depth * depth));
+        sample.stack = builder_.stack(sample.stack, frame, random_() % 9 == 0 ? Method::code : Method::dwarf);
+      }
+      const std::string executable = i % 2 == 0 ? "even" : "odd";
+      maker_.add(executable, "/", sample);
+      counts[executable + text_of(builder_.profile(), sample)] += sample.count;
+    }
+    const auto time = static_cast<uint32_t>(expected_.size() - 1);
+    const Rows rows = maker_.finish(builder_.profile(), {.time = time, .frequency_hz = frequency_hz, .lost = 2});
+    LocalStore::Dropped dropped;
+    store_.append(rows, starts_chapter, {most_bytes}, dropped);
+    dropped_.windows += dropped.windows;
+    dropped_.samples += dropped.samples;
+  }
+
+  Counts expected(size_t first, size_t end) const {
+    Counts sum;
+    for (size_t i = first; i < end; ++i) {
+      for (const auto& [stack, count] : expected_[i]) sum[stack] += count;
+    }
+    return sum;
+  }
+
+  Counts stored(const Query& query) {
+    const profile::Profile profile = make_profile(store_.add_up(query));
+    Counts sum;
+    for (const profile::Sample& sample : profile.samples)
+      sum[profile.threads[sample.thread].name + text_of(profile, sample)] += sample.count;
+    return sum;
+  }
+
+  static uint64_t total(const Counts& counts) {
+    uint64_t sum = 0;
+    for (const auto& [stack, count] : counts) sum += count;
+    return sum;
+  }
+
+  test::TempFolder folder_;
+  std::string path_ = folder_ / "agent.db";
+  std::vector<std::string> warnings_;
+  LocalStore::Claim claim_{path_};
+  LocalStore store_{path_, store::Database::Access::write,
+                    [this](const std::string& sentence) { warnings_.push_back(sentence); }};
+  profile::Builder builder_;
+  WindowMaker maker_;
+  std::mt19937 random_{1};
+  std::vector<Counts> expected_;
+  LocalStore::Dropped dropped_;
+};
+
+TEST_F(Windows, AnyStretchOfThemAddsUpExactly) {
+  for (int i = 0; i < 9; ++i) add_window(i % 4 == 0);
+  for (const auto& [first, end] : {std::pair(0U, 9U), {2, 3}, {3, 6}, {8, 9}})
+    EXPECT_EQ(stored({first, end}), expected(first, end));
+  EXPECT_EQ(store_.add_up({2, 5, {{"executable", {"odd"}}}}).lost, 6);
+}
+
+TEST_F(Windows, AFullStoreDropsTheOldestAndCountsWhatWasNotShipped) {
+  constexpr uint64_t limit = 200'000;
+  store_.set_destination("a server");
+  add_window(true);
+  Rows shipped;
+  store_.mark_shipped(store_.take_unshipped(shipped).value());
+  EXPECT_FALSE(store_.take_unshipped(shipped));
+  for (int i = 1; i < 40; ++i) add_window(i % 2 == 0, limit);
+
+  ASSERT_GT(dropped_.windows, 10);
+  const size_t first_kept = dropped_.windows + 1;
+  EXPECT_EQ(dropped_.samples, total(expected(1, first_kept)));
+  EXPECT_EQ(stored({}), expected(first_kept, 40));
+  const std::string size =
+      test::output_of({"sqlite3", path_, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"});
+  EXPECT_THAT(std::stoull(size), testing::AllOf(testing::Le(limit), testing::Gt(limit / 2)));
+
+  Rows unshipped;
+  store_.take_unshipped(unshipped);
+  EXPECT_EQ(unshipped.samples.at(0).time, first_kept);
+}
+
+TEST_F(Windows, CountsOfAnotherRateAreScaled) {
+  add_window(true, UINT64_MAX, 99);
+  add_window(false, UINT64_MAX, 33);
+  EXPECT_EQ(total(stored({})), total(expected(0, 1)) + 3 * total(expected(1, 2)));
+}
+
+TEST_F(Windows, DamageAndANewerFormatAreNamed) {
+  for (int i = 0; i < 3; ++i) add_window(true);
+  const auto sql = [&](const std::string& text) { return test::output_of({"sqlite3", path_, text}); };
+  std::string digits = sql("SELECT hex(samples) FROM windows WHERE id = 1");
+  digits.pop_back();
+  char& digit = digits[digits.size() / 2];
+  digit = digit == '0' ? '1' : '0';
+  sql("UPDATE windows SET samples = x'" + digits + "' WHERE id = 1; PRAGMA user_version = 2; PRAGMA wal_checkpoint");
+  EXPECT_EQ(stored({}), expected(1, 3));
+  EXPECT_THAT(warnings_, testing::ElementsAre(testing::StartsWith("Window 1 of")));
+  EXPECT_THAT([&] { LocalStore::is_store(path_); },
+              testing::ThrowsMessage<Failure>(testing::HasSubstr("format version 2")));
+}
+
+TEST(Totals, ImpossibleCountsAreRefused) {
+  constexpr uint64_t large = uint64_t{1} << 52;
+  EXPECT_EQ(make_profile({{{"a", 19, 1, large}}}).samples.at(0).count, large);
+  EXPECT_THROW(make_profile({{{"a", 19, 1, UINT64_MAX}}}), Failure);
+  EXPECT_THROW(make_profile({{{"a", 19, 1, large}, {"a", 19, 2, large}}}), Failure);
+  EXPECT_THROW(make_profile({{{"a", 1, 1, large}, {"a", UINT32_MAX, 2, 1}}}), Failure);
+}
+
+TEST(Totals, ScalingRareStacksKeepsTheirSum) {
+  Totals totals = {{{"fast", 140, 0, 1}}};
+  for (uint64_t key = 1; key <= 100; ++key) totals.counts.push_back({"slow", 100, key, 1});
+  uint64_t sum = 0;
+  for (const profile::Sample& sample : make_profile(totals).samples) sum += sample.count;
+  EXPECT_EQ(sum, 141);
+}
+
+TEST(Totals, AProgramHasTheNameThatItRanUnder) {
+  const auto profile_of = [](std::vector<StackTotal> counts) {
+    Totals totals = {.counts = std::move(counts), .modules = {{1, 0, "/bin/copy"}, {2, 0, "/lib/libc.so.6"}}};
+    totals.stacks.add(pack({.key = 7, .modules = {1, 2}, .offsets = {0, 0}, .methods = {0, 0}}));
+    totals.stacks.add(pack({.key = 8, .modules = {2, 1}, .offsets = {0, 0}, .methods = {0, 0}}));
+    return make_profile(std::move(totals));
+  };
+  const profile::Profile one = profile_of({{"shop", 99, 7, 1}, {"shop", 99, 8, 1}});
+  EXPECT_EQ(one.modules[0].path, "shop");
+  EXPECT_EQ(one.modules[1].path, "/lib/libc.so.6");
+  EXPECT_EQ(profile_of({{"copy", 99, 7, 1}}).modules[0].path, "/bin/copy");
+  EXPECT_THAT(profile_of({{"shop", 99, 7, 1}, {"cart", 99, 7, 1}}).run.notes,
+              testing::ElementsAre("The programs cart, shop are one build, whose module is called cart."));
+}
+
+TEST(StackTree, RefusesAMalformedStack) {
+  const PackedStack good = pack({.modules = {1, 1}, .offsets = {300, 400}, .methods = {0, 0}});
+  const std::string unknown_module("\0\5\0", 3);
+  for (const std::string& frames :
+       {good.frames.substr(0, good.frames.size() - 1), good.frames + unknown_module, "\x7f" + good.frames.substr(1)}) {
+    StackTree tree;
+    tree.add(good);
+    EXPECT_THROW(tree.add({.key = 1, .frames = frames}), Failure);
+  }
+}
+
+// Stores hold these.
+TEST(Keys, NeverChange) { EXPECT_EQ(key_of("unspool"), 0xc03d97d5b935df59U); }
+
+}  // namespace
+}  // namespace unspool::store

@@ -1,0 +1,1 @@
+unspool_test(support unspool_support)

@@ -1,0 +1,1 @@
+unspool_test(target unspool_target)

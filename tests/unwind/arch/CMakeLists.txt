@@ -1,0 +1,1 @@
+unspool_test(arch unspool_audit)
