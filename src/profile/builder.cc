@@ -14,8 +14,8 @@ uint64_t Builder::file_key(const std::string& path) { return name_key(0, path); 
 uint64_t Builder::function_key(const Function& function) {
   return name_key(function.module, function.name) + function.line;
 }
-uint64_t Builder::place_key(const Place& place) {
-  return (uint64_t{place.function} << 32 | place.line) + place.inlined_at * 0xff51afd7ed558ccd;
+uint64_t Builder::location_key(const SourceLocation& location) {
+  return (uint64_t{location.function} << 32 | location.line) + location.inlined_at * 0xff51afd7ed558ccd;
 }
 uint64_t Builder::frame_key(const Frame& frame) { return frame.offset + (uint64_t{frame.module} << 40); }
 uint64_t Builder::stack_key(const Stack& stack) { return uint64_t{stack.callers} << 32 | stack.frame; }
@@ -36,9 +36,9 @@ FunctionId Builder::function(const Function& function) {
   return functions_.intern(profile_.functions, function_key(function), matches, [&] { return function; });
 }
 
-PlaceId Builder::place(const Place& place) {
-  const auto matches = [&](const Place& row) { return row == place; };
-  return places_.intern(profile_.places, place_key(place), matches, [&] { return place; });
+LocationId Builder::location(const SourceLocation& location) {
+  const auto matches = [&](const SourceLocation& row) { return row == location; };
+  return locations_.intern(profile_.locations, location_key(location), matches, [&] { return location; });
 }
 
 FrameId Builder::frame(ModuleId module, uint64_t offset) {

@@ -23,7 +23,7 @@ class Builder {
   FileId file(std::string_view path);
   FunctionId function(const Function& function);
   FunctionId function(ModuleId module, std::string_view name) { return function({module, std::string(name)}); }
-  PlaceId place(const Place& place);
+  LocationId location(const SourceLocation& location);
   FrameId frame(ModuleId module, uint64_t offset);
   StackId stack(StackId callers, FrameId frame, Method method);
   ThreadId thread(uint32_t pid, uint32_t tid, std::string_view name);
@@ -31,7 +31,7 @@ class Builder {
  private:
   static uint64_t file_key(const std::string& path);
   static uint64_t function_key(const Function& function);
-  static uint64_t place_key(const Place& place);
+  static uint64_t location_key(const SourceLocation& location);
   static uint64_t frame_key(const Frame& frame);
   static uint64_t stack_key(const Stack& stack);
   static uint64_t thread_key(const Thread& thread);
@@ -39,7 +39,7 @@ class Builder {
   Profile profile_;
   IdTable<std::string, file_key> files_;
   IdTable<Function, function_key> functions_;
-  IdTable<Place, place_key> places_;
+  IdTable<SourceLocation, location_key> locations_;
   IdTable<Frame, frame_key> frames_;
   IdTable<Stack, stack_key> stacks_;
   IdTable<Thread, thread_key> threads_;

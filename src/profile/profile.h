@@ -15,7 +15,7 @@ namespace unspool::profile {
 using ModuleId = uint32_t;
 using FileId = uint32_t;
 using FunctionId = uint32_t;
-using PlaceId = uint32_t;
+using LocationId = uint32_t;
 using FrameId = uint32_t;
 using StackId = uint32_t;
 using ThreadId = uint32_t;
@@ -62,21 +62,21 @@ struct Function {
 };
 
 // A line of source, in one copy of its function.
-struct Place {
+struct SourceLocation {
   FunctionId function = 0;
   FileId file = no_id;
   uint32_t line = 0;           // 0 if the code belongs to no one line
   uint32_t discriminator = 0;  // as DWARF has it
-  PlaceId inlined_at = no_id;  // the call that this copy stands for
+  LocationId inlined_at = no_id;  // the call that this copy stands for
 
-  bool operator==(const Place&) const = default;
+  bool operator==(const SourceLocation&) const = default;
 };
 
 struct Frame {
   ModuleId module = 0;
   uint64_t offset = 0;          // for a caller, of the last byte of its call instruction
   FunctionId function = no_id;  // the one that was really called; no_id until names are attached
-  PlaceId place = no_id;        // the innermost, if there is debug data; its outermost is in `function`
+  LocationId place = no_id;        // the innermost, if there is debug data; its outermost is in `function`
 };
 
 // Stacks form a tree: a stack is its innermost frame and the stack of its callers.
@@ -152,7 +152,7 @@ struct Profile {
   std::vector<Module> modules;
   std::vector<std::string> files;  // of source
   std::vector<Function> functions;
-  std::vector<Place> places;
+  std::vector<SourceLocation> places;
   std::vector<Frame> frames;
   std::vector<Stack> stacks;
   std::vector<Thread> threads;

@@ -38,33 +38,33 @@ class Renumbering {
 }  // namespace
 
 void drop_unused_names(Profile& profile) {
-  Renumbering places(profile.places.size());
+  Renumbering locations(profile.locations.size());
   Renumbering functions(profile.functions.size());
   Renumbering files(profile.files.size());
   for (const Frame& frame : profile.frames) {
-    places.keep(frame.place);
+    locations.keep(frame.location);
     functions.keep(frame.function);
   }
-  for (size_t id = profile.places.size(); id-- > 0;) {
-    if (!places.is_kept(id)) continue;
-    places.keep(profile.places[id].inlined_at);
-    functions.keep(profile.places[id].function);
-    files.keep(profile.places[id].file);
+  for (size_t id = profile.locations.size(); id-- > 0;) {
+    if (!locations.is_kept(id)) continue;
+    locations.keep(profile.locations[id].inlined_at);
+    functions.keep(profile.locations[id].function);
+    files.keep(profile.locations[id].file);
   }
-  places.drop_others(profile.places);
+  locations.drop_others(profile.locations);
   functions.drop_others(profile.functions);
   for (const Function& function : profile.functions) files.keep(function.file);
   files.drop_others(profile.files);
 
   for (Function& function : profile.functions) files.update(function.file);
-  for (Place& place : profile.places) {
-    functions.update(place.function);
-    files.update(place.file);
-    places.update(place.inlined_at);
+  for (SourceLocation& location : profile.locations) {
+    functions.update(location.function);
+    files.update(location.file);
+    locations.update(location.inlined_at);
   }
   for (Frame& frame : profile.frames) {
     functions.update(frame.function);
-    places.update(frame.place);
+    locations.update(frame.location);
   }
 }
 

@@ -4,7 +4,7 @@
 
 namespace unspool::profile {
 
-// Removes the places, functions and files that no frame leads to, and renumbers the rest.
+// Removes the locations, functions and files that no frame leads to, and renumbers the rest.
 void drop_unused_names(Profile& profile);
 
 }  // namespace unspool::profile

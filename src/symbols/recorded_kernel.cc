@@ -35,7 +35,7 @@ RecordedKernel::RecordedKernel(const target::KernelIdentity& recorded, const tar
       load(recorded.saved_symbols, *text);
     return;
   }
-  // With no build id, only the same boot will do: the same place, and the same release or else the same size.
+  // With no build id, only the same boot will do: the same location, and the same release or else the same size.
   if (!recorded.release.empty() && recorded.release != running.release) return;
   if (!load(running_symbols_path, *text) || !symbols_) return;
   const bool ends_alike = symbols_->address_of("_etext") == text->end || symbols_->address_of("_edata") == text->end;

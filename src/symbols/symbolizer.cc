@@ -4,13 +4,13 @@
 #include <utility>
 
 #include "collect/stack_interner.h"
-#include "profile/places.h"
+#include "profile/profile.h"
 #include "profile/pruning.h"
 #include "support/failure.h"
 #include "support/status_line.h"
 #include "support/text.h"
 #include "symbols/function_names.h"
-#include "symbols/source_places.h"
+#include "symbols/source_locations.h"
 
 namespace unspool::symbols {
 namespace {
@@ -45,7 +45,7 @@ class ModuleNamer {
       queries.push_back({*address(frame), names.find(*address(frame), builder_)});
 
     const binary::ElfFile* dwarf_file = debug_file_ ? &*debug_file_ : &*file_;
-    const bool has_lines = dwarf_file->has_dwarf() && find_places(*dwarf_file, queries);
+    const bool has_lines = dwarf_file->has_dwarf() && find_locations(*dwarf_file, queries);
     for (size_t i = 0; i < frames.size(); ++i) apply(queries[i], profile_.frames[frames[i]]);
     if (binary_) binary_->file().give_back_pages();
     return has_lines ? Found::lines : (dwarf_file->has_full_symbols() ? Found::symbols : Found::binary);
@@ -78,11 +78,11 @@ class ModuleNamer {
     return binary_ != nullptr;
   }
 
-  bool find_places(const binary::ElfFile& file, std::span<SourceQuery> queries) {
+  bool find_locations(const binary::ElfFile& file, std::span<SourceQuery> queries) {
     std::string fault;
     try {
       const std::optional<binary::DwarfData> supplement(finder_.find_supplement(file));
-      fault = find_source_places(binary::DwarfData(file), supplement ? &*supplement : nullptr, id_, queries, builder_);
+      fault = find_source_locations(binary::DwarfData(file), supplement ? &*supplement : nullptr, id_, queries, builder_);
     } catch (const Failure& failure) {
       fault = failure.what();
     }
@@ -95,10 +95,10 @@ class ModuleNamer {
   }
 
   void apply(const SourceQuery& query, profile::Frame& frame) {
-    if (query.place != no_id) {
-      frame.place = query.place;
-      frame.function = profile_.places[outermost_place(profile_, frame.place)].function;
-    } else if (frame.place == no_id && query.named != no_id) {
+    if (query.location != no_id) {
+      frame.location = query.location;
+      frame.function = profile_.locations[outermost_location(profile_, frame.location)].function;
+    } else if (frame.location == no_id && query.named != no_id) {
       frame.function = query.named;
     } else if (frame.function == no_id && binary_) {
       frame.function = nameless_function(id_, *binary_, query.address, builder_);
@@ -119,8 +119,8 @@ class ModuleNamer {
 void end_at_called_functions(profile::Profile& profile) {
   for (const profile::Sample& sample : profile.samples) {
     if (sample.stack == no_id) continue;
-    profile::PlaceId& place = profile.frames[profile.stacks[sample.stack].frame].place;
-    place = outermost_place(profile, place);
+    profile::LocationId& location = profile.frames[profile.stacks[sample.stack].frame].location;
+    location = outermost_location(profile, location);
   }
 }
 

@@ -59,7 +59,7 @@ class Example {
         const profile::FileId file = builder.file("/src/" + name + ".c");
         const profile::FunctionId function = builder.function({0, name, name, file, 10});
         if (frame.function == profile::no_id) frame.function = function;
-        frame.place = builder.place({function, file, line, discriminator, frame.place});
+        frame.location = builder.location({function, file, line, discriminator, frame.location});
       }
       stack = builder.stack(stack, id, Method::dwarf);
     }

@@ -56,7 +56,7 @@ std::string dump(const Profile& profile) {
   }
   for (const std::string& file : profile.files) add(file);
   for (const auto& [module, name, symbol, file, line] : profile.functions) add(module, name, symbol, file, line);
-  for (const auto& [function, file, line, copy, site] : profile.places) add(function, file, line, copy, site);
+  for (const auto& [function, file, line, copy, site] : profile.locations) add(function, file, line, copy, site);
   for (const auto& [module, at, function, place] : profile.frames) add(module, at, function, place);
   for (const auto& [callers, frame, how] : profile.stacks) text += fmt::format("{} {} {}\n", callers, frame, int(how));
   for (const auto& [pid, tid, name] : profile.threads) text += fmt::format("{} {} {}\n", pid, tid, name);
@@ -162,8 +162,8 @@ TEST_F(Recording, ReadsBackEveryCommitAndLeavesOneFile) {
 TEST_F(Recording, TakesNewNamesOnlyOnceItIsFinished) {
   record();
   const FileId file = builder.file("/src/\xff.c");
-  const PlaceId site = builder.place({0, file, 12});
-  profile.frames[0].place = builder.place({builder.function({0, "f()", "_Z1fv", file, 3}), file, 4, 2, site});
+  const LocationId site = builder.location({0, file, 12});
+  profile.frames[0].location = builder.location({builder.function({0, "f()", "_Z1fv", file, 3}), file, 4, 2, site});
   replace_names(path, profile);
   EXPECT_EQ(dump(read_recording(path)), dump(profile));
 

@@ -24,15 +24,15 @@ void set_baseline(Profile& profile, Profile other) {
     shift(function.module, profile.modules);
     shift(function.file, profile.files);
   }
-  for (Place& place : other.places) {
+  for (SourceLocation& place : other.locations) {
     shift(place.function, profile.functions);
     shift(place.file, profile.files);
-    shift(place.inlined_at, profile.places);
+    shift(place.inlined_at, profile.locations);
   }
   for (Frame& frame : other.frames) {
     shift(frame.module, profile.modules);
     shift(frame.function, profile.functions);
-    shift(frame.place, profile.places);
+    shift(frame.location, profile.locations);
   }
   for (Stack& stack : other.stacks) {
     shift(stack.callers, profile.stacks);
@@ -45,7 +45,7 @@ void set_baseline(Profile& profile, Profile other) {
   append(profile.modules, other.modules);
   append(profile.files, other.files);
   append(profile.functions, other.functions);
-  append(profile.places, other.places);
+  append(profile.locations, other.locations);
   append(profile.frames, other.frames);
   append(profile.stacks, other.stacks);
   append(profile.threads, other.threads);

@@ -14,7 +14,7 @@ using profile::StackId;
 
 // The tree's shape is found with these, which are small, and the CallNodes are made once, in their final order.
 struct Edge {
-  LabelId label = no_id;
+  NameId name = no_id;
   uint32_t parent = no_id;
 };
 
@@ -43,8 +43,8 @@ struct Merged {
 // Merges samples into nodes. It visits a stack once for each trunk that it occurs under.
 class Merger {
  public:
-  Merger(const Profile& profile, Labels& labels)
-      : profile_(profile), labels_(labels), visits_(profile.stacks.size()), edges_(1) {}
+  Merger(const Profile& profile, FrameNames& names)
+      : profile_(profile), names_(names), visits_(profile.stacks.size()), edges_(1) {}
 
   Merged merge() && {
     Merged merged;
@@ -62,11 +62,11 @@ class Merger {
     uint64_t samples = 0;
   };
 
-  static uint64_t key(const Edge& edge) { return uint64_t{edge.parent} << 32 | edge.label; }
+  static uint64_t key(const Edge& edge) { return uint64_t{edge.parent} << 32 | edge.name; }
 
-  uint32_t child(uint32_t parent, LabelId label) {
-    const Edge wanted = {label, parent};
-    const auto matches = [&](const Edge& edge) { return edge.parent == parent && edge.label == label; };
+  uint32_t child(uint32_t parent, NameId name) {
+    const Edge wanted = {name, parent};
+    const auto matches = [&](const Edge& edge) { return edge.parent == parent && edge.name == name; };
     return index_.intern(edges_, key(wanted), matches, [&] { return wanted; });
   }
 
@@ -77,8 +77,8 @@ class Merger {
     std::vector<Placement> placements;
     IdTable<Placement, placement_key> index;
     const auto placement_of = [&](const Sample& sample) -> Placement& {
-      Placement wanted = {child(0, labels_.of_thread(sample.thread)), sample.stack};
-      if (sample.ending != Ending::complete) wanted.node = child(wanted.node, labels_.of_ending(sample.ending));
+      Placement wanted = {child(0, names_.of_thread(sample.thread)), sample.stack};
+      if (sample.ending != Ending::complete) wanted.node = child(wanted.node, names_.of_ending(sample.ending));
       const auto matches = [&](const Placement& other) { return placement_key(other) == placement_key(wanted); };
       return placements[index.intern(placements, placement_key(wanted), matches, [&] { return wanted; })];
     };
@@ -109,7 +109,7 @@ class Merger {
 
     uint32_t node = known == no_id ? sample.node : visits_[known].node;
     for (const StackId stack : fresh) {
-      for (const LabelId label : labels_.of_frame(profile_.stacks[stack].frame)) node = child(node, label);
+      for (const NameId name : names_.of_frame(profile_.stacks[stack].frame)) node = child(node, name);
       visits_[stack].node = node;
     }
     if (sample.stack != no_id) visits_[sample.stack].samples += sample.count;
@@ -129,7 +129,7 @@ class Merger {
   }
 
   const Profile& profile_;
-  Labels& labels_;
+  FrameNames& names_;
   std::vector<Visit> visits_;     // by stack, under the current trunk
   std::vector<StackId> visited_;  // callers before callees
   std::vector<Edge> edges_;
@@ -147,24 +147,24 @@ std::vector<uint64_t> add_up_time(const std::vector<CallNode>& nodes, const std:
   return time_ns;
 }
 
-// All nodes but the root, by name. A counting sort, so only the labels are compared as text.
-std::vector<uint32_t> sort_by_name(const std::vector<Edge>& nodes, const Labels& labels) {
-  const std::vector<LabelId> alphabet = labels.by_name();
+// All nodes but the root, by name. A counting sort, so only the names are compared as text.
+std::vector<uint32_t> sort_by_name(const std::vector<Edge>& nodes, const FrameNames& names) {
+  const std::vector<NameId> alphabet = names.by_name();
   std::vector<uint32_t> next_place(alphabet.size());
-  for (uint32_t id = 1; id < nodes.size(); ++id) ++next_place[nodes[id].label];
+  for (uint32_t id = 1; id < nodes.size(); ++id) ++next_place[nodes[id].name];
   uint32_t placed = 0;
-  for (const LabelId label : alphabet) placed += std::exchange(next_place[label], placed);
+  for (const NameId name : alphabet) placed += std::exchange(next_place[name], placed);
   std::vector<uint32_t> sorted(placed);
-  for (uint32_t id = 1; id < nodes.size(); ++id) sorted[next_place[nodes[id].label]++] = id;
+  for (uint32_t id = 1; id < nodes.size(); ++id) sorted[next_place[nodes[id].name]++] = id;
   return sorted;
 }
 
 // Each node's place in preorder: its parent's + 1 + the sizes of its earlier siblings.
-std::vector<uint32_t> find_places(const std::vector<Edge>& edges, const Labels& labels) {
+std::vector<uint32_t> find_places(const std::vector<Edge>& edges, const FrameNames& names) {
   std::vector<uint32_t> place(edges.size(), 1);  // each node's size, until it is placed among its siblings
   for (size_t id = edges.size() - 1; id > 0; --id) place[edges[id].parent] += place[id];
   std::vector<uint32_t> filled(edges.size(), 1);
-  for (const uint32_t id : sort_by_name(edges, labels)) {
+  for (const uint32_t id : sort_by_name(edges, names)) {
     filled[edges[id].parent] += std::exchange(place[id], filled[edges[id].parent]);
   }
   place[0] = 0;
@@ -182,12 +182,12 @@ uint64_t CallDetails::samples_found_by(Method method, uint32_t node) const {
   return samples;
 }
 
-std::vector<CallNode> build_call_tree(const Profile& profile, Labels& labels, CallDetails* details) {
-  const Merged merged = Merger(profile, labels).merge();
-  const std::vector<uint32_t> place = find_places(merged.edges, labels);
+std::vector<CallNode> build_call_tree(const Profile& profile, FrameNames& names, CallDetails* details) {
+  const Merged merged = Merger(profile, names).merge();
+  const std::vector<uint32_t> place = find_places(merged.edges, names);
   std::vector<CallNode> nodes(place.size());
   for (size_t id = 1; id < place.size(); ++id) {
-    nodes[place[id]] = {merged.edges[id].label, place[merged.edges[id].parent]};
+    nodes[place[id]] = {merged.edges[id].name, place[merged.edges[id].parent]};
   }
   for (size_t id = nodes.size() - 1; id > 0; --id) nodes[nodes[id].parent].size += nodes[id].size;
 
@@ -196,7 +196,7 @@ std::vector<CallNode> build_call_tree(const Profile& profile, Labels& labels, Ca
   for (const Doubt& doubt : merged.doubts) {
     const Stack& stack = profile.stacks[doubt.stack];
     uint32_t node = place[doubt.node];
-    for (size_t left = labels.of_frame(stack.frame).size(); left > 0; --left, node = nodes[node].parent) {
+    for (size_t left = names.of_frame(stack.frame).size(); left > 0; --left, node = nodes[node].parent) {
       nodes[node].is_guessed |= stack.method == Method::frame_pointer && doubt.count > 0;
       if (details != nullptr) details->doubts.push_back({node, stack.method, doubt.count});
     }

@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "profile/profile.h"
-#include "profile/query/labels.h"
+#include "profile/query/frame_names.h"
 
 namespace unspool::profile {
 
 struct CallNode {
-  LabelId label = no_id;
+  NameId name = no_id;
   uint32_t parent = no_id;
   uint32_t size = 1;        // of its subtree, which is the nodes from this one on
   bool is_guessed = false;  // by frame pointer, in some of the samples through here
@@ -34,10 +34,10 @@ struct CallDetails {
   std::vector<uint64_t> time_ns;  // in a trace, by node: of the calls there and below, where nested ones count once
 };
 
-// Samples merged by their path of labels: the thread's name, the reason if the stack is incomplete, then the frames
-// from the outermost. The nodes are in preorder with siblings by name. The first is the root, which has no label.
+// Samples merged by their path of names: the thread's name, the reason if the stack is incomplete, then the frames
+// from the outermost. The nodes are in preorder with siblings by name. The first is the root, which has no name.
 // The paths of the base are in the tree too.
-std::vector<CallNode> build_call_tree(const Profile& profile, Labels& labels, CallDetails* details = nullptr);
+std::vector<CallNode> build_call_tree(const Profile& profile, FrameNames& names, CallDetails* details = nullptr);
 
 // An amount, added up over any subtree. In preorder that is the difference of two running sums.
 class SubtreeSums {

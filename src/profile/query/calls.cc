@@ -63,22 +63,22 @@ uint64_t OutermostCalls::time_of(const Profile& profile, const Call& call, uint6
   return *call.duration_ns;
 }
 
-std::vector<Caller> find_callers(const Profile& profile, Labels& labels) {
-  std::map<std::pair<LabelId, uint32_t>, Caller> by_label;
+std::vector<Caller> find_callers(const Profile& profile, FrameNames& names) {
+  std::map<std::pair<NameId, uint32_t>, Caller> by_name;
   OutermostCalls outermost;
   for (auto next = profile.calls.rbegin(); next != profile.calls.rend(); ++next) {
     const Call& call = *next;
     const Sample& sample = profile.samples[call.sample];
     const StackId callers = sample.stack != no_id ? profile.stacks[sample.stack].callers : no_id;
-    const LabelId label = callers != no_id ? labels.of_frame(profile.stacks[callers].frame).back() : no_id;
-    const auto [entry, is_new] = by_label.try_emplace({label, call.function});
-    if (is_new) entry->second = {label != no_id ? labels[label].name : "[unknown]", call.function};
+    const NameId name = callers != no_id ? names.of_frame(profile.stacks[callers].frame).back() : no_id;
+    const auto [entry, is_new] = by_name.try_emplace({name, call.function});
+    if (is_new) entry->second = {name != no_id ? names[name].text : "[unknown]", call.function};
     ++entry->second.calls;
-    entry->second.total_ns += outermost.time_of(profile, call, uint64_t{label} << 32 | call.function);
+    entry->second.total_ns += outermost.time_of(profile, call, uint64_t{name} << 32 | call.function);
   }
   std::vector<Caller> callers;
-  callers.reserve(by_label.size());
-  for (auto& [key, caller] : by_label) callers.push_back(std::move(caller));
+  callers.reserve(by_name.size());
+  for (auto& [key, caller] : by_name) callers.push_back(std::move(caller));
   std::ranges::sort(callers, [](const Caller& a, const Caller& b) {
     return std::tie(b.calls, a.name, a.function) < std::tie(a.calls, b.name, b.function);
   });
@@ -92,11 +92,11 @@ std::vector<Call> find_slowest_calls(const Profile& profile, size_t count) {
   return slowest;
 }
 
-std::vector<std::string> frame_names(const Profile& profile, StackId stack, Labels& labels) {
+std::vector<std::string> names_of_stack(const Profile& profile, StackId stack, FrameNames& names) {
   std::vector<std::string> names;
   for (; stack != no_id; stack = profile.stacks[stack].callers) {
-    const std::span<const LabelId> calls = labels.of_frame(profile.stacks[stack].frame);
-    for (size_t i = calls.size(); i-- > 0;) names.push_back(labels[calls[i]].name);
+    const std::span<const NameId> calls = names.of_frame(profile.stacks[stack].frame);
+    for (size_t i = calls.size(); i-- > 0;) names.push_back(names[calls[i]].text);
   }
   return names;
 }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "profile/profile.h"
-#include "profile/query/labels.h"
+#include "profile/query/frame_names.h"
 
 namespace unspool::profile {
 
@@ -49,11 +49,11 @@ class OutermostCalls {
 };
 
 // The direct callers of the calls that have samples, by falling number of calls.
-std::vector<Caller> find_callers(const Profile& profile, Labels& labels);
+std::vector<Caller> find_callers(const Profile& profile, FrameNames& names);
 
 std::vector<Call> find_slowest_calls(const Profile& profile, size_t count);
 
 // Innermost first.
-std::vector<std::string> frame_names(const Profile& profile, StackId stack, Labels& labels);
+std::vector<std::string> names_of_stack(const Profile& profile, StackId stack, FrameNames& names);
 
 }  // namespace unspool::profile

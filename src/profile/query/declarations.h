@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "profile/profile.h"
-#include "profile/query/labels.h"
+#include "profile/query/frame_names.h"
 
 namespace unspool::profile {
 
@@ -13,8 +13,8 @@ struct Declaration {
   uint32_t line = 0;
 };
 
-// By label; those that are made later have none. One that stands for functions of several files has no file, and one
+// By name; those that are made later have none. One that stands for functions of several files has no file, and one
 // for several lines of a file no line.
-std::vector<Declaration> find_declarations(const Profile& profile, Labels& labels);
+std::vector<Declaration> find_declarations(const Profile& profile, FrameNames& names);
 
 }  // namespace unspool::profile

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "profile/duration_buckets.h"
-#include "profile/places.h"
+#include "profile/profile.h"
 #include "profile/query/calls.h"
-#include "profile/query/labels.h"
+#include "profile/query/frame_names.h"
 #include "profile/query/pattern.h"
 #include "profile/query/shares.h"
 #include "profile/query/waits.h"
@@ -97,15 +97,15 @@ class Sieve {
 
   void by_function(std::string_view flag, const std::string& expression, bool wanted) {
     const Pattern pattern(flag, expression);
-    Labels labels(profile_);
-    std::vector<bool> by_label;
+    FrameNames names(profile_);
+    std::vector<bool> by_name;
     std::vector<bool> by_frame(profile_.frames.size());
     for (FrameId frame = 0; frame < by_frame.size(); ++frame) {
-      const std::span<const LabelId> calls = labels.of_frame(frame);
-      while (by_label.size() < labels.all().size()) {
-        by_label.push_back(pattern.occurs_in(labels.all()[by_label.size()].name));
+      const std::span<const NameId> calls = names.of_frame(frame);
+      while (by_name.size() < names.all().size()) {
+        by_name.push_back(pattern.occurs_in(names.all()[by_name.size()].text));
       }
-      by_frame[frame] = std::ranges::any_of(calls, [&](LabelId label) -> bool { return by_label[label]; });
+      by_frame[frame] = std::ranges::any_of(calls, [&](NameId name) -> bool { return by_name[name]; });
     }
     std::vector<bool> by_stack;
     const auto matches = [&](StackId stack) { return stack != no_id && by_stack[stack]; };
@@ -215,7 +215,7 @@ void apply_filter(Profile& profile, const Filter& filter, const std::string& nam
 }
 
 void drop_inlined_calls(Profile& profile) {
-  for (Frame& frame : profile.frames) frame.place = outermost_place(profile, frame.place);
+  for (Frame& frame : profile.frames) frame.location = outermost_location(profile, frame.location);
 }
 
 }  // namespace unspool::profile

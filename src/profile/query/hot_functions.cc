@@ -13,18 +13,18 @@ namespace {
 using profile::no_id;
 
 template <class KeysOf>
-std::vector<HotFunction> rank_functions(const Profile& profile, Labels& labels, Measure measure, KeysOf keys_of) {
-  for (FrameId frame = 0; frame < profile.frames.size(); ++frame) labels.of_frame(frame);
-  const std::vector<Counts> counts = tally_both(profile, labels.all().size(), keys_of);
+std::vector<HotFunction> rank_functions(const Profile& profile, FrameNames& names, Measure measure, KeysOf keys_of) {
+  for (FrameId frame = 0; frame < profile.frames.size(); ++frame) names.of_frame(frame);
+  const std::vector<Counts> counts = tally_both(profile, names.all().size(), keys_of);
 
   const Shares shares(profile);
   std::vector<HotFunction> functions;
-  for (LabelId label = 0; label < counts.size(); ++label) {
-    if (shares.largest(counts[label], measure) > 0) functions.push_back({label, counts[label]});
+  for (NameId name = 0; name < counts.size(); ++name) {
+    if (shares.largest(counts[name], measure) > 0) functions.push_back({name, counts[name]});
   }
   std::ranges::sort(functions, [&](const HotFunction& a, const HotFunction& b) {
-    return std::forward_as_tuple(shares.rank(b.counts, measure), labels[a.label].name, a.label) <
-           std::forward_as_tuple(shares.rank(a.counts, measure), labels[b.label].name, b.label);
+    return std::forward_as_tuple(shares.rank(b.counts, measure), names[a.name].text, a.name) <
+           std::forward_as_tuple(shares.rank(a.counts, measure), names[b.name].text, b.name);
   });
   return functions;
 }
@@ -38,13 +38,13 @@ bool is_of_the_system(const Module& module, std::string_view function) {
          std::ranges::any_of(libraries, [&](auto library) { return base_name(module.path).starts_with(library); });
 }
 
-// The label of the innermost function that is not the system's, if there is one.
-std::span<const LabelId> waiter_in(const Profile& profile, Labels& labels, StackId stack) {
+// The name of the innermost function that is not the system's, if there is one.
+std::span<const NameId> waiter_in(const Profile& profile, FrameNames& names, StackId stack) {
   for (; stack != no_id; stack = profile.stacks[stack].callers) {
     const FrameId frame = profile.stacks[stack].frame;
-    const std::span<const LabelId> functions = labels.of_frame(frame);
+    const std::span<const NameId> functions = names.of_frame(frame);
     for (size_t i = functions.size(); i-- > 0;) {
-      if (!is_of_the_system(profile.modules[profile.frames[frame].module], labels[functions[i]].name))
+      if (!is_of_the_system(profile.modules[profile.frames[frame].module], names[functions[i]].text))
         return functions.subspan(i, 1);
     }
   }
@@ -53,15 +53,15 @@ std::span<const LabelId> waiter_in(const Profile& profile, Labels& labels, Stack
 
 }  // namespace
 
-std::vector<HotFunction> find_hot_functions(const Profile& profile, Labels& labels, Measure measure) {
-  return rank_functions(profile, labels, measure,
-                        [&](StackId stack) { return labels.of_frame(profile.stacks[stack].frame); });
+std::vector<HotFunction> find_hot_functions(const Profile& profile, FrameNames& names, Measure measure) {
+  return rank_functions(profile, names, measure,
+                        [&](StackId stack) { return names.of_frame(profile.stacks[stack].frame); });
 }
 
-std::vector<HotFunction> find_waiting_functions(const Profile& profile, Labels& labels) {
+std::vector<HotFunction> find_waiting_functions(const Profile& profile, FrameNames& names) {
   if (std::ranges::none_of(profile.modules, [](const Module& module) { return is_off_cpu(module); })) return {};
-  return rank_functions(profile, labels, &Tally::self, [&](StackId stack) {
-    return is_off_cpu(profile, stack) ? waiter_in(profile, labels, stack) : std::span<const LabelId>();
+  return rank_functions(profile, names, &Tally::self, [&](StackId stack) {
+    return is_off_cpu(profile, stack) ? waiter_in(profile, names, stack) : std::span<const NameId>();
   });
 }
 

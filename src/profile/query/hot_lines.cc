@@ -17,7 +17,7 @@ uint64_t key(const HotLine& line) { return uint64_t{line.function} << 32 | line.
 
 }  // namespace
 
-std::vector<HotLine> find_hot_lines(const Profile& profile, Labels& labels, Measure measure) {
+std::vector<HotLine> find_hot_lines(const Profile& profile, FrameNames& names, Measure measure) {
   std::vector<HotLine> lines;
   IdTable<HotLine, key> index;
   const auto intern = [&](const HotLine& wanted) {
@@ -28,15 +28,15 @@ std::vector<HotLine> find_hot_lines(const Profile& profile, Labels& labels, Meas
   std::vector<uint32_t> of_frames;
   std::vector<size_t> frame_starts = {0};
   for (FrameId frame = 0; frame < profile.frames.size(); ++frame) {
-    // One label for each place, or just the one if there are none.
-    const std::span<const LabelId> functions = labels.of_frame(frame);
+    // One name for each location, or just the one if there are none.
+    const std::span<const NameId> functions = names.of_frame(frame);
     of_frames.resize(of_frames.size() + functions.size());
-    PlaceId id = profile.frames[frame].place;
+    LocationId id = profile.frames[frame].location;
     for (size_t i = functions.size(); i-- > 0;) {
-      const Place place = id != no_id ? profile.places[id] : Place();
-      const std::string_view file = place.file != no_id ? base_name(profile.files[place.file]) : "";
-      of_frames[frame_starts.back() + i] = intern({functions[i], file, file.empty() ? 0 : place.line});
-      id = place.inlined_at;
+      const SourceLocation location = id != no_id ? profile.locations[id] : SourceLocation();
+      const std::string_view file = location.file != no_id ? base_name(profile.files[location.file]) : "";
+      of_frames[frame_starts.back() + i] = intern({functions[i], file, file.empty() ? 0 : location.line});
+      id = location.inlined_at;
     }
     frame_starts.push_back(of_frames.size());
   }
@@ -50,8 +50,8 @@ std::vector<HotLine> find_hot_lines(const Profile& profile, Labels& labels, Meas
   const Shares shares(profile);
   std::erase_if(lines, [&](const HotLine& line) { return shares.largest(line.counts, measure) == 0; });
   std::ranges::sort(lines, [&](const HotLine& a, const HotLine& b) {
-    return std::forward_as_tuple(shares.rank(b.counts, measure), labels[a.function].name, a.file, a.line) <
-           std::forward_as_tuple(shares.rank(a.counts, measure), labels[b.function].name, b.file, b.line);
+    return std::forward_as_tuple(shares.rank(b.counts, measure), names[a.function].text, a.file, a.line) <
+           std::forward_as_tuple(shares.rank(a.counts, measure), names[b.function].text, b.file, b.line);
   });
   return lines;
 }

@@ -1,5 +1,5 @@
 // The Firefox Profiler's "processed" format, version 60, which the viewer upgrades as it loads. Unlike the Gecko format
-// it gives samples a weight, and its threads share one table of stacks. A function is a label.
+// it gives samples a weight, and its threads share one table of stacks. A function is a name.
 
 #include <fmt/core.h>
 
@@ -39,8 +39,8 @@ class FirefoxWriter {
  public:
   FirefoxWriter(const profile::Profile& profile, std::FILE* out)
       : profile_(profile),
-        labels_(profile),
-        tables_(profile, labels_),
+        names_(profile),
+        tables_(profile, names_),
         json_(out),
         period_ns_(period_ns(profile.run)) {}
 
@@ -49,7 +49,7 @@ class FirefoxWriter {
     write_meta();
     write_libraries();
     write_threads();
-    const std::vector<profile::Declaration> declarations = profile::find_declarations(profile_, labels_);
+    const std::vector<profile::Declaration> declarations = profile::find_declarations(profile_, names_);
     json_ << "\"shared\":{";
     write_stacks();
     write_frames(declarations);
@@ -110,7 +110,7 @@ class FirefoxWriter {
     json_ << "],\n";
   }
 
-  std::string thread_name(profile::ThreadId id) { return json_string(labels_[labels_.of_thread(id)].name); }
+  std::string thread_name(profile::ThreadId id) { return json_string(names_[names_.of_thread(id)].text); }
 
   // A traced call is an interval, or an instant if it did not return.
   void write_markers(const std::vector<const profile::Call*>& calls) {
@@ -152,10 +152,10 @@ class FirefoxWriter {
   void write_frames(const std::vector<profile::Declaration>& declarations) {
     using Frame = FirefoxTables::Frame;
     const std::vector<Frame>& frames = tables_.frames();
-    std::vector<profile::LabelId> symbols;
-    std::vector<uint32_t> symbol_of(labels_.all().size(), no_id);
+    std::vector<profile::NameId> symbols;
+    std::vector<uint32_t> symbol_of(names_.all().size(), no_id);
     begin_table("frameTable", frames);
-    column("func", frames, [](const Frame& frame) { return frame.source.label; });
+    column("func", frames, [](const Frame& frame) { return frame.source.name; });
     column("category", frames, [](const Frame& frame) { return frame.category; });
     column("inlineDepth", frames, [](const Frame& frame) { return frame.inline_depth; });
     column("nativeSymbol", frames, [&](const Frame& frame) {
@@ -168,7 +168,7 @@ class FirefoxWriter {
     });
     // The viewer looks for a line in its function's file.
     column("line", frames, [&](const Frame& frame) {
-      const profile::FileId file = declarations[frame.source.label].file;
+      const profile::FileId file = declarations[frame.source.name].file;
       const bool is_known = file != no_id && file == frame.source.file && frame.source.line != 0;
       return Id{is_known ? frame.source.line : no_id};
     });
@@ -179,25 +179,25 @@ class FirefoxWriter {
     json_ << "},\n";
 
     begin_table("nativeSymbols", symbols);
-    column("name", symbols, [&](profile::LabelId label) { return string(labels_[label].name); });
-    column("libIndex", symbols, [&](profile::LabelId label) { return labels_[label].module; });
+    column("name", symbols, [&](profile::NameId name) { return string(names_[name].text); });
+    column("libIndex", symbols, [&](profile::NameId name) { return names_[name].module; });
     constant("address", symbols, "0");
     constant("functionSize", symbols, "null");
     json_ << "},\n";
   }
 
   void write_functions(const std::vector<profile::Declaration>& declarations) {
-    const std::vector<profile::Label>& labels = labels_.all();
-    begin_table("funcTable", labels);
-    column("name", labels, [&](const profile::Label& label) { return string(label.name); });
-    column("resource", labels,
-           [](const profile::Label& label) { return label.module == no_id ? "-1" : std::to_string(label.module); });
+    const std::vector<profile::FrameName>& names = names_.all();
+    begin_table("funcTable", names);
+    column("name", names, [&](const profile::FrameName& name) { return string(name.text); });
+    column("resource", names,
+           [](const profile::FrameName& name) { return name.module == no_id ? "-1" : std::to_string(name.module); });
     column("source", declarations, [](const profile::Declaration& place) { return Id{place.file}; });
     column("lineNumber", declarations,
            [](const profile::Declaration& place) { return Id{place.line != 0 ? place.line : no_id}; });
-    constant("columnNumber", labels, "null");
-    constant("isJS", labels, "false");
-    constant("relevantForJS", labels, "false");
+    constant("columnNumber", names, "null");
+    constant("isJS", names, "false");
+    constant("relevantForJS", names, "false");
     json_ << "},\n";
   }
 
@@ -224,7 +224,7 @@ class FirefoxWriter {
     column(name, rows, [&](const auto&) { return value; });
   }
 
-  // The text must outlast the writing, so no label may be made after a label's name has come here.
+  // The text must outlast the writing, so no name may be made after a name's name has come here.
   uint64_t string(std::string_view text) {
     const auto [entry, is_new] = string_ids_.try_emplace(text, strings_.size());
     if (is_new) strings_.push_back(text);
@@ -232,7 +232,7 @@ class FirefoxWriter {
   }
 
   const profile::Profile& profile_;
-  profile::Labels labels_;
+  profile::FrameNames names_;
   FirefoxTables tables_;
   JsonStream json_;
   uint64_t period_ns_;

@@ -16,8 +16,8 @@ FirefoxTables::Category category_of(const profile::Module& module) {
 
 }  // namespace
 
-FirefoxTables::FirefoxTables(const profile::Profile& profile, profile::Labels& labels)
-    : profile_(profile), labels_(labels), first_frames_(2 * profile.frames.size(), no_id) {}
+FirefoxTables::FirefoxTables(const profile::Profile& profile, profile::FrameNames& names)
+    : profile_(profile), names_(names), first_frames_(2 * profile.frames.size(), no_id) {}
 
 uint32_t FirefoxTables::stack_of(const profile::Sample& sample) {
   Tree& tree = tree_of(sample.ending);
@@ -40,7 +40,7 @@ FirefoxTables::Tree& FirefoxTables::tree_of(Ending ending) {
   if (is_new) tree.rows.assign(profile_.stacks.size(), no_id);
   if (is_new && ending != Ending::complete) {
     tree.root = add_stack(no_id, static_cast<uint32_t>(frames_.size()));
-    frames_.push_back({{labels_.of_ending(ending)}, incomplete});
+    frames_.push_back({{names_.of_ending(ending)}, incomplete});
   }
   return tree;
 }
@@ -56,9 +56,9 @@ uint32_t FirefoxTables::first_frame(const profile::Stack& stack) {
   if (first != no_id) return first;
   first = static_cast<uint32_t>(frames_.size());
   const Category category = is_guessed ? guessed : category_of(profile_.modules[profile_.frames[stack.frame].module]);
-  const std::vector<SourceLine> lines = source_lines(profile_, stack.frame, labels_);
+  const std::vector<SourceLine> lines = source_lines(profile_, stack.frame, names_);
   for (uint32_t depth = 0; depth < lines.size(); ++depth) {
-    frames_.push_back({lines[depth], category, depth, lines[0].label});
+    frames_.push_back({lines[depth], category, depth, lines[0].name});
   }
   return first;
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "profile/profile.h"
-#include "profile/query/labels.h"
+#include "profile/query/frame_names.h"
 #include "report/exports/source_lines.h"
 
 namespace unspool::report {
@@ -20,14 +20,14 @@ class FirefoxTables {
     SourceLine source;
     Category category = other;
     uint32_t inline_depth = 0;
-    profile::LabelId called = 0;  // the function at depth 0
+    profile::NameId called = 0;  // the function at depth 0
   };
   struct Stack {
     uint32_t prefix = profile::no_id;
     uint32_t frame = 0;
   };
 
-  FirefoxTables(const profile::Profile& profile, profile::Labels& labels);
+  FirefoxTables(const profile::Profile& profile, profile::FrameNames& names);
 
   // no_id if the sample has nothing to show.
   uint32_t stack_of(const profile::Sample& sample);
@@ -49,7 +49,7 @@ class FirefoxTables {
   uint32_t first_frame(const profile::Stack& stack);
 
   const profile::Profile& profile_;
-  profile::Labels& labels_;
+  profile::FrameNames& names_;
   std::vector<Frame> frames_;
   std::vector<Stack> stacks_;
   std::map<Ending, Tree> trees_;

@@ -24,15 +24,15 @@ struct Continuation {
 }  // namespace
 
 void print_folded(const profile::Profile& profile, std::FILE* out) {
-  profile::Labels labels(profile, profile::Labels::Style::folded);
-  const std::vector<profile::CallNode> tree = profile::build_call_tree(profile, labels);
+  profile::FrameNames names(profile, profile::FrameNames::Style::folded);
+  const std::vector<profile::CallNode> tree = profile::build_call_tree(profile, names);
   std::string line;
   std::vector<Continuation> pending;
 
   const auto push_children = [&](uint32_t parent) {
     const auto first = std::ssize(pending);
     for (uint32_t id = parent + 1; id < parent + tree[parent].size; id += tree[id].size) {
-      const std::string& name = labels[tree[id].label].name;
+      const std::string& name = names[tree[id].name].text;
       if (tree[id].self > 0 || tree[id].base_self > 0) {
         pending.push_back({profile.base ? fmt::format("{} {} {}\n", name, tree[id].base_self, tree[id].self)
                                         : fmt::format("{} {}\n", name, tree[id].self),

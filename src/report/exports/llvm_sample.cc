@@ -7,7 +7,7 @@
 #include <cctype>
 #include <map>
 
-#include "profile/places.h"
+#include "profile/profile.h"
 #include "report/exports/exports.h"
 #include "report/output.h"
 #include "support/failure.h"
@@ -20,7 +20,7 @@ namespace {
 using profile::ModuleId;
 using profile::no_id;
 
-// A place in a function, in a form that survives edits elsewhere in the file.
+// A location in a function, in a form that survives edits elsewhere in the file.
 struct Site {
   uint32_t offset = 0;  // from the line of the function's declaration
   uint32_t discriminator = 0;
@@ -63,9 +63,9 @@ std::string symbol_of(const profile::Function& function) {
 
 // Offsets need the line of each function's declaration, which mere line tables lack.
 bool has_site(const profile::Profile& profile, const profile::Frame& frame) {
-  if (frame.place == no_id) return false;
-  const profile::PlaceId place = outermost_place(profile, frame.place);
-  return profile.functions[profile.places[place].function].line != 0;
+  if (frame.location == no_id) return false;
+  const profile::LocationId location = outermost_location(profile, frame.location);
+  return profile.functions[profile.locations[location].function].line != 0;
 }
 
 // The samples that end in each stack, or 0 if they end outside any line.
@@ -139,7 +139,7 @@ class SampleProfile {
   SampleProfile(const profile::Profile& profile, const std::vector<uint64_t>& counts, ModuleId binary)
       : profile_(profile) {
     std::vector<uint64_t> in_frame(profile.frames.size());
-    std::map<std::pair<profile::FunctionId, profile::PlaceId>, uint64_t> under_call;
+    std::map<std::pair<profile::FunctionId, profile::LocationId>, uint64_t> under_call;
     for (size_t id = 0; id < counts.size(); ++id) {
       const profile::Stack& stack = profile.stacks[id];
       if (counts[id] == 0 || profile.frames[stack.frame].module != binary) continue;
@@ -147,13 +147,13 @@ class SampleProfile {
       if (stack.callers == no_id || profile.stacks[stack.callers].method == Method::frame_pointer) continue;
       const profile::Frame& caller = profile.frames[profile.stacks[stack.callers].frame];
       if (caller.module == binary && has_site(profile, caller)) {
-        const profile::PlaceId callee = outermost_place(profile, profile.frames[stack.frame].place);
-        under_call[{profile.places[callee].function, caller.place}] += counts[id];
+        const profile::LocationId callee = outermost_location(profile, profile.frames[stack.frame].location);
+        under_call[{profile.locations[callee].function, caller.location}] += counts[id];
       }
     }
     for (size_t id = 0; id < in_frame.size(); ++id) {
       if (in_frame[id] == 0) continue;
-      if (Line* line = add_to_totals(profile.frames[id].place, in_frame[id])) line->samples += in_frame[id];
+      if (Line* line = add_to_totals(profile.frames[id].location, in_frame[id])) line->samples += in_frame[id];
     }
     for (const auto& [symbol, body] : functions_) measured_[symbol] = {body.total, estimate_entries(body)};
     for (const auto& [call, samples] : under_call) add_calls(call.first, call.second, samples);
@@ -174,29 +174,29 @@ class SampleProfile {
     uint64_t entries = 0;
   };
 
-  Site site_of(const profile::Place& place) const {
-    return {(place.line - profile_.functions[place.function].line) & 0xffff, base_discriminator(place.discriminator)};
+  Site site_of(const profile::SourceLocation& location) const {
+    return {(location.line - profile_.functions[location.function].line) & 0xffff, base_discriminator(location.discriminator)};
   }
 
-  // Counts in the body that holds a place and in those around it.
-  Body& add_to_bodies(const profile::Place& place, uint64_t count) {
-    const std::string symbol = symbol_of(profile_.functions[place.function]);
-    const profile::Place* call = place.inlined_at != no_id ? &profile_.places[place.inlined_at] : nullptr;
+  // Counts in the body that holds a location and in those around it.
+  Body& add_to_bodies(const profile::SourceLocation& location, uint64_t count) {
+    const std::string symbol = symbol_of(profile_.functions[location.function]);
+    const profile::SourceLocation* call = location.inlined_at != no_id ? &profile_.locations[location.inlined_at] : nullptr;
     Body& body = call != nullptr ? add_to_bodies(*call, count).inlined[{site_of(*call), symbol}] : functions_[symbol];
     body.total += count;
     return body;
   }
 
-  // Returns the place's line, if it has one.
-  Line* add_to_totals(profile::PlaceId id, uint64_t count) {
-    const profile::Place& place = profile_.places[id];
-    Body& body = add_to_bodies(place, count);
-    return place.line != 0 ? &body.lines[site_of(place)] : nullptr;
+  // Returns the location's line, if it has one.
+  Line* add_to_totals(profile::LocationId id, uint64_t count) {
+    const profile::SourceLocation& location = profile_.locations[id];
+    Body& body = add_to_bodies(location, count);
+    return location.line != 0 ? &body.lines[site_of(location)] : nullptr;
   }
 
   // A call takes no time to speak of, and without a count would seem cold. So a function's entries are shared among
   // its callers as its samples are.
-  void add_calls(profile::FunctionId callee, profile::PlaceId call, uint64_t samples) {
+  void add_calls(profile::FunctionId callee, profile::LocationId call, uint64_t samples) {
     const std::string symbol = symbol_of(profile_.functions[callee]);
     const Measured& whole = measured_[symbol];
     if (whole.samples == 0) return;

@@ -33,7 +33,7 @@ struct ValueTypeField {
   enum : uint32_t { type = 1, unit };
 };
 struct SampleField {
-  enum : uint32_t { location_id = 1, value, label };
+  enum : uint32_t { location_id = 1, value, name };
 };
 struct LabelField {
   enum : uint32_t { key = 1, str, num };
@@ -105,7 +105,7 @@ class PprofWriter {
  public:
   PprofWriter(const profile::Profile& profile, std::FILE* out)
       : profile_(profile),
-        labels_(profile),
+        names_(profile),
         gzip_(out),
         values_(choose_values(profile)),
         has_location_(profile.frames.size()),
@@ -205,7 +205,7 @@ class PprofWriter {
     Message& fields = thread_labels_[id];
     if (fields.bytes().empty()) {
       const profile::Thread& thread = profile_.threads[id];
-      fields.message(SampleField::label, text_label("thread", labels_[labels_.of_thread(id)].name))
+      fields.message(SampleField::label, text_label("thread", names_[names_.of_thread(id)].text))
           .message(SampleField::label, number_label("pid", thread.pid))
           .message(SampleField::label, number_label("tid", thread.tid));
     }
@@ -228,7 +228,7 @@ class PprofWriter {
     Message fields;
     fields.number(LocationField::id, id).number(LocationField::mapping_id, mapping_id);
     fields.number(LocationField::address, address);
-    const std::vector<SourceLine> lines = source_lines(profile_, frame, labels_);
+    const std::vector<SourceLine> lines = source_lines(profile_, frame, names_);
     for (size_t i = lines.size(); i-- > 0;) fields.message(LocationField::line, line_of(lines[i]));
     add(ProfileField::location, fields);
     return id;
@@ -239,7 +239,7 @@ class PprofWriter {
     if (is_new) {
       add(ProfileField::location, Message()
                                       .number(LocationField::id, entry->second)
-                                      .message(LocationField::line, line_of({labels_.of_ending(ending)})));
+                                      .message(LocationField::line, line_of({names_.of_ending(ending)})));
     }
     return entry->second;
   }
@@ -250,10 +250,10 @@ class PprofWriter {
 
   // A line has no file of its own, so a function is written once for each file that its lines are in.
   uint64_t function(const SourceLine& line) {
-    const auto [entry, is_new] = functions_.try_emplace(uint64_t{line.label} << 32 | line.file, functions_.size() + 1);
+    const auto [entry, is_new] = functions_.try_emplace(uint64_t{line.name} << 32 | line.file, functions_.size() + 1);
     if (!is_new) return entry->second;
     Message fields;
-    fields.number(FunctionField::id, entry->second).number(FunctionField::name, string(labels_[line.label].name));
+    fields.number(FunctionField::id, entry->second).number(FunctionField::name, string(names_[line.name].text));
     if (line.file != no_id) fields.number(FunctionField::filename, string(profile_.files[line.file]));
     if (line.function != no_id) {
       const profile::Function& declared = profile_.functions[line.function];
@@ -298,12 +298,12 @@ class PprofWriter {
   }
 
   const profile::Profile& profile_;
-  profile::Labels labels_;
+  profile::FrameNames names_;
   GzipStream gzip_;
   Values values_;
   Message pending_;  // fields of the profile that are not yet compressed
   std::unordered_map<std::string, uint64_t> strings_;
-  std::unordered_map<uint64_t, uint64_t> functions_;                      // by label and file
+  std::unordered_map<uint64_t, uint64_t> functions_;                      // by name and file
   std::map<std::pair<profile::ModuleId, ptrdiff_t>, uint64_t> mappings_;  // by module and segment
   std::map<Ending, uint64_t> endings_;                                    // their locations
   std::vector<bool> has_location_;                                        // by frame

@@ -1,4 +1,4 @@
-// speedscope's own format, with one "sampled" profile for each thread. A frame is a label.
+// speedscope's own format, with one "sampled" profile for each thread. A frame is a name.
 
 #include <fmt/core.h>
 
@@ -44,7 +44,7 @@ class SpeedscopeWriter {
  public:
   SpeedscopeWriter(const profile::Profile& profile, std::FILE* out)
       : profile_(profile),
-        labels_(profile),
+        names_(profile),
         json_(out),
         is_in_order_(profile.samples.size() <= most_samples_in_order),
         frame_texts_(profile.frames.size()) {}
@@ -68,7 +68,7 @@ class SpeedscopeWriter {
   uint64_t write_thread(const std::vector<MergedSample>& samples) {
     const profile::ThreadId id = samples.front().thread;
     const std::string name =
-        fmt::format("{} (pid {}, tid {}){}", labels_[labels_.of_thread(id)].name, profile_.threads[id].pid,
+        fmt::format("{} (pid {}, tid {}){}", names_[names_.of_thread(id)].text, profile_.threads[id].pid,
                     profile_.threads[id].tid, is_in_order_ ? "" : ", not in order of time");
     const uint64_t period = period_ns(profile_.run);
     const auto weight = [&](const MergedSample& sample) { return sample.count * std::max<uint64_t>(period, 1); };
@@ -88,10 +88,10 @@ class SpeedscopeWriter {
       path_.push_back(profile_.stacks[stack].frame);
     }
     text_ = "[";
-    if (sample.ending != Ending::complete) text_ += fmt::format("{},", labels_.of_ending(sample.ending));
+    if (sample.ending != Ending::complete) text_ += fmt::format("{},", names_.of_ending(sample.ending));
     for (; !path_.empty(); path_.pop_back()) {
       std::string& text = frame_texts_[path_.back()];
-      if (text.empty()) text = fmt::format("{},", fmt::join(labels_.of_frame(path_.back()), ","));
+      if (text.empty()) text = fmt::format("{},", fmt::join(names_.of_frame(path_.back()), ","));
       text_ += text;
     }
     if (text_.ends_with(',')) text_.pop_back();
@@ -99,24 +99,24 @@ class SpeedscopeWriter {
   }
 
   void write_frames() {
-    const std::vector<profile::Declaration> declarations = profile::find_declarations(profile_, labels_);
-    json_.array("frames", labels_.all(), [&](const profile::Label& label) {
-      std::string frame = R"({"name":)" + json_string(label.name);
-      if (const auto [file, line] = declarations[&label - labels_.all().data()]; file != no_id) {
+    const std::vector<profile::Declaration> declarations = profile::find_declarations(profile_, names_);
+    json_.array("frames", names_.all(), [&](const profile::FrameName& name) {
+      std::string frame = R"({"name":)" + json_string(name.text);
+      if (const auto [file, line] = declarations[&name - names_.all().data()]; file != no_id) {
         frame += R"(,"file":)" + json_string(profile_.files[file]);
         if (line != 0) frame += fmt::format(R"(,"line":{})", line);
-      } else if (label.module != no_id) {
-        frame += R"(,"file":)" + json_string(profile_.modules[label.module].path);
+      } else if (name.module != no_id) {
+        frame += R"(,"file":)" + json_string(profile_.modules[name.module].path);
       }
       return frame += '}';
     });
   }
 
   const profile::Profile& profile_;
-  profile::Labels labels_;
+  profile::FrameNames names_;
   JsonStream json_;
   bool is_in_order_;
-  std::vector<std::string> frame_texts_;  // the labels of each, as "1,2,"
+  std::vector<std::string> frame_texts_;  // the names of each, as "1,2,"
   std::vector<profile::FrameId> path_;
   std::string text_;
 };

@@ -109,8 +109,8 @@ class SvgWriter {
       : profile_(profile),
         out_(out),
         trust_(profile::measure_trust(profile, profile.samples)),
-        labels_(profile),
-        tree_(profile::build_call_tree(profile, labels_, &details_)),
+        names_(profile),
+        tree_(profile::build_call_tree(profile, names_, &details_)),
         samples_(tree_, &profile::CallNode::self),
         base_(tree_, &profile::CallNode::base_self),
         off_cpu_(tree_, [this](const profile::CallNode& node) { return is_wait(node) ? node.self : 0; }),
@@ -228,7 +228,7 @@ class SvgWriter {
       return (change > 0 ? red : blue).with_white(0.85 * (1 - std::abs(change)));
     }
     const profile::CallNode& node = tree_[id];
-    if (id != 0 && labels_[node.label].kind == profile::Label::Kind::incomplete) return red.with_white(0);
+    if (id != 0 && names_[node.name].kind == profile::FrameName::Kind::incomplete) return red.with_white(0);
     const profile::Module* module = module_of(node);
     if (module == nullptr) return grey.with_white(0);
     return colour_of(*module).with_white(hash_of(name_of(node)) % 8 * 0.05);
@@ -242,12 +242,12 @@ class SvgWriter {
   }
 
   std::string_view name_of(const profile::CallNode& node) const {
-    return node.label == no_id ? std::string_view("all") : labels_[node.label].name;
+    return node.name == no_id ? std::string_view("all") : names_[node.name].text;
   }
 
   const profile::Module* module_of(const profile::CallNode& node) const {
-    const bool has_module = node.label != no_id && labels_[node.label].module != no_id;
-    return has_module ? &profile_.modules[labels_[node.label].module] : nullptr;
+    const bool has_module = node.name != no_id && names_[node.name].module != no_id;
+    return has_module ? &profile_.modules[names_[node.name].module] : nullptr;
   }
 
   bool is_wait(const profile::CallNode& node) const {
@@ -258,7 +258,7 @@ class SvgWriter {
   const profile::Profile& profile_;
   std::FILE* out_;
   profile::Trust trust_;  // measured before the tree takes its memory
-  profile::Labels labels_;
+  profile::FrameNames names_;
   profile::CallDetails details_;
   std::vector<profile::CallNode> tree_;
   profile::SubtreeSums samples_;

@@ -31,7 +31,7 @@ std::string json_function(const profile::TracedFunction& function, const profile
                      time(function.longest_ns), histogram);
 }
 
-std::string json_call(const profile::Profile& profile, const profile::Call& call, profile::Labels& labels) {
+std::string json_call(const profile::Profile& profile, const profile::Call& call, profile::FrameNames& names) {
   const profile::Sample& sample = profile.samples[call.sample];
   const profile::Thread& thread = profile.threads[sample.thread];
   return fmt::format(R"({{"function": {}, "duration_ns": {}, "off_cpu_ns": {}, "time_ns": {}, "pid": {}, "tid": {}, )"
@@ -39,7 +39,7 @@ std::string json_call(const profile::Profile& profile, const profile::Call& call
                      json_string(profile.run.trace.value().functions[call.function].name), call.duration_ns.value_or(0),
                      call.off_cpu_ns ? std::to_string(*call.off_cpu_ns) : "null", sample.time_ns, thread.pid,
                      thread.tid, json_string(thread.name), sample.ending == Ending::complete,
-                     json_list(profile::frame_names(profile, sample.stack, labels), ", ", json_string));
+                     json_list(profile::names_of_stack(profile, sample.stack, names), ", ", json_string));
 }
 
 }  // namespace
@@ -48,8 +48,8 @@ std::string json_trace(const profile::Profile& profile) {
   constexpr std::string_view next_line = ",\n      ";
   const profile::Trace& trace = profile.run.trace.value();
   const std::vector<profile::Percentiles> percentiles = profile::find_percentiles(profile);
-  profile::Labels labels(profile);
-  std::vector<profile::Caller> callers = profile::find_callers(profile, labels);
+  profile::FrameNames names(profile);
+  std::vector<profile::Caller> callers = profile::find_callers(profile, names);
   callers.resize(std::min(callers.size(), most_callers));
   const auto write_function = [&](const profile::TracedFunction& function) {
     return json_function(function, percentiles[&function - trace.functions.data()]);
@@ -58,7 +58,7 @@ std::string json_trace(const profile::Profile& profile) {
     return fmt::format(R"({{"caller": {}, "function": {}, "calls": {}, "total_ns": {}}})", json_string(caller.name),
                        json_string(trace.functions[caller.function].name), caller.calls, caller.total_ns);
   };
-  const auto write_call = [&](const profile::Call& call) { return json_call(profile, call, labels); };
+  const auto write_call = [&](const profile::Call& call) { return json_call(profile, call, names); };
   return fmt::format(R"({{
     "slower_than_ns": {},
     "overhead_ns": {},

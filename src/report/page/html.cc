@@ -59,11 +59,11 @@ class Field {
 
 int64_t id_or_minus_one(uint32_t id) { return id == no_id ? -1 : int64_t{id}; }
 
-const char* kind_of(const profile::Label& label, const profile::Profile& profile) {
-  if (label.kind == profile::Label::Kind::thread) return "thread";
-  if (label.kind == profile::Label::Kind::incomplete) return "incomplete";
-  if (profile::is_off_cpu(profile.modules[label.module])) return "waiting";
-  switch (profile.modules[label.module].kind) {
+const char* kind_of(const profile::FrameName& name, const profile::Profile& profile) {
+  if (name.kind == profile::FrameName::Kind::thread) return "thread";
+  if (name.kind == profile::FrameName::Kind::incomplete) return "incomplete";
+  if (profile::is_off_cpu(profile.modules[name.module])) return "waiting";
+  switch (profile.modules[name.module].kind) {
     case profile::ModuleKind::kernel: return "kernel";
     case profile::ModuleKind::anonymous: return "generated";
     case profile::ModuleKind::file: break;
@@ -71,8 +71,8 @@ const char* kind_of(const profile::Label& label, const profile::Profile& profile
   return "native";
 }
 
-// The page numbers labels in order of name. Returns those numbers.
-std::vector<uint32_t> print_labels(const profile::Profile& profile, profile::Labels& labels, std::FILE* out) {
+// The page numbers names in order of name. Returns those numbers.
+std::vector<uint32_t> print_labels(const profile::Profile& profile, profile::FrameNames& names, std::FILE* out) {
   Field modules = Field::array(out, "modules");
   for (const profile::Module& module : profile.modules) modules.add(json_string(module.path));
   modules.finish();
@@ -80,25 +80,25 @@ std::vector<uint32_t> print_labels(const profile::Profile& profile, profile::Lab
   for (const std::string& file : profile.files) files.add(json_string(file));
   files.finish();
 
-  const std::vector<profile::Declaration> sources = profile::find_declarations(profile, labels);
-  const std::vector<profile::LabelId> alphabet = labels.by_name();
+  const std::vector<profile::Declaration> sources = profile::find_declarations(profile, names);
+  const std::vector<profile::NameId> alphabet = names.by_name();
   std::vector<uint32_t> numbers(alphabet.size());
   Field rows = Field::array(out, "labels");
-  for (uint32_t number = 0; const profile::LabelId id : alphabet) {
+  for (uint32_t number = 0; const profile::NameId id : alphabet) {
     numbers[id] = number++;
-    rows.add(fmt::format("[{},\"{}\",{},{},{}]", json_string(labels[id].name), kind_of(labels[id], profile),
-                         id_or_minus_one(labels[id].module), id_or_minus_one(sources[id].file), sources[id].line));
+    rows.add(fmt::format("[{},\"{}\",{},{},{}]", json_string(names[id].text), kind_of(names[id], profile),
+                         id_or_minus_one(names[id].module), id_or_minus_one(sources[id].file), sources[id].line));
   }
   rows.finish();
   return numbers;
 }
 
-void print_nodes(const PagePaths& paths, std::span<const uint32_t> label_numbers, std::FILE* out) {
+void print_nodes(const PagePaths& paths, std::span<const uint32_t> name_numbers, std::FILE* out) {
   put(out, fmt::format("\"node_count\":{},", paths.nodes.size()));
   Field nodes = Field::numbers(out, "nodes");
   for (size_t id = 1; id < paths.nodes.size(); ++id) {
     const PagePaths::Node& node = paths.nodes[id];
-    nodes.pack(label_numbers[node.label]);
+    nodes.pack(name_numbers[node.name]);
     nodes.pack((id - node.parent) << PagePaths::mark_bits | uint64_t{node.marks});
   }
   nodes.finish();
@@ -131,13 +131,13 @@ void print_timeline(const profile::Profile& profile, const PageTimeline& timelin
   cells.finish();
 }
 
-void print_lanes(const profile::Profile& profile, const PageTimeline& timeline, profile::Labels& labels,
-                 std::span<const uint32_t> label_numbers, std::FILE* out) {
+void print_lanes(const profile::Profile& profile, const PageTimeline& timeline, profile::FrameNames& names,
+                 std::span<const uint32_t> name_numbers, std::FILE* out) {
   Field lanes = Field::array(out, "lanes");
   for (const PageTimeline::Lane& lane : timeline.lanes) {
     const profile::Thread& thread = profile.threads[lane.first];
     lanes.add(fmt::format(R"({{"label":{},"threads":{},"pid":{},"tid":{}}})",
-                          id_or_minus_one(lane.one_name ? label_numbers[labels.of_thread(lane.first)] : no_id),
+                          id_or_minus_one(lane.one_name ? name_numbers[names.of_thread(lane.first)] : no_id),
                           lane.threads, thread.pid, thread.tid));
   }
   lanes.finish();
@@ -146,15 +146,15 @@ void print_lanes(const profile::Profile& profile, const PageTimeline& timeline, 
 }  // namespace
 
 void print_html(const profile::Profile& profile, std::FILE* out) {
-  profile::Labels labels(profile);
-  const PagePaths paths = find_paths(profile, labels);
+  profile::FrameNames names(profile);
+  const PagePaths paths = find_paths(profile, names);
   const PageTimeline timeline = build_timeline(profile, paths.of_sample);
   put(out, page_before_profile);
   put(out, "{");
-  const std::vector<uint32_t> label_numbers = print_labels(profile, labels, out);
-  print_nodes(paths, label_numbers, out);
+  const std::vector<uint32_t> name_numbers = print_labels(profile, names, out);
+  print_nodes(paths, name_numbers, out);
   if (profile.base) print_base(*profile.base, paths, out);
-  print_lanes(profile, timeline, labels, label_numbers, out);
+  print_lanes(profile, timeline, names, name_numbers, out);
   print_timeline(profile, timeline, out);
   put(out, fmt::format("\"overview\":{}}}", json_overview(profile)));
   put(out, page_after_profile);

@@ -20,8 +20,8 @@ uint32_t marks_of(Method method) {
 // A sample's trunk is the node below which its frames go: its thread's name, or the reason that it is incomplete.
 class PathFinder {
  public:
-  PathFinder(const profile::Profile& profile, profile::Labels& labels)
-      : profile_(profile), labels_(labels), visits_(profile.stacks.size()) {}
+  PathFinder(const profile::Profile& profile, profile::FrameNames& names)
+      : profile_(profile), names_(names), visits_(profile.stacks.size()) {}
 
   PagePaths find() && {
     paths_.nodes.push_back({.parent = no_id});
@@ -36,10 +36,10 @@ class PathFinder {
     uint32_t node = 0;
   };
 
-  static uint64_t key(const PagePaths::Node& node) { return uint64_t{node.parent} << 32 | uint64_t{node.label}; }
+  static uint64_t key(const PagePaths::Node& node) { return uint64_t{node.parent} << 32 | uint64_t{node.name}; }
 
-  uint32_t child(uint32_t parent, profile::LabelId label, uint32_t marks = 0) {
-    const PagePaths::Node wanted = {parent, label & (no_id >> PagePaths::mark_bits), marks & 7};
+  uint32_t child(uint32_t parent, profile::NameId name, uint32_t marks = 0) {
+    const PagePaths::Node wanted = {parent, name & (no_id >> PagePaths::mark_bits), marks & 7};
     const auto matches = [&](const PagePaths::Node& node) { return node == wanted; };
     return index_.intern(paths_.nodes, key(wanted), matches, [&] { return wanted; });
   }
@@ -49,8 +49,8 @@ class PathFinder {
     std::vector<uint32_t> nodes;
     nodes.reserve(samples.size());
     for (const profile::Sample& sample : samples) {
-      const uint32_t thread = child(0, labels_.of_thread(sample.thread));
-      nodes.push_back(sample.ending == Ending::complete ? thread : child(thread, labels_.of_ending(sample.ending)));
+      const uint32_t thread = child(0, names_.of_thread(sample.thread));
+      nodes.push_back(sample.ending == Ending::complete ? thread : child(thread, names_.of_ending(sample.ending)));
     }
     std::vector<uint32_t> order(samples.size());
     std::iota(order.begin(), order.end(), 0);
@@ -67,8 +67,8 @@ class PathFinder {
     for (; !unvisited_.empty(); unvisited_.pop_back()) {
       const profile::Stack& call = profile_.stacks[unvisited_.back()];
       uint32_t marks = marks_of(call.method);
-      for (const profile::LabelId label : labels_.of_frame(call.frame)) {
-        node = child(node, label, marks);
+      for (const profile::NameId name : names_.of_frame(call.frame)) {
+        node = child(node, name, marks);
         marks |= PagePaths::inlined;
       }
       visits_[unvisited_.back()] = {trunk, node};
@@ -77,7 +77,7 @@ class PathFinder {
   }
 
   const profile::Profile& profile_;
-  profile::Labels& labels_;
+  profile::FrameNames& names_;
   PagePaths paths_;
   profile::IdTable<PagePaths::Node, key> index_;
   std::vector<Visit> visits_;       // the latest, by stack
@@ -86,8 +86,8 @@ class PathFinder {
 
 }  // namespace
 
-PagePaths find_paths(const profile::Profile& profile, profile::Labels& labels) {
-  return PathFinder(profile, labels).find();
+PagePaths find_paths(const profile::Profile& profile, profile::FrameNames& names) {
+  return PathFinder(profile, names).find();
 }
 
 }  // namespace unspool::report

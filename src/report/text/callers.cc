@@ -21,23 +21,23 @@ constexpr double least_part = 0.05;
 
 // For each function, its outermost calls: a sample then counts once, and recursion hides no caller.
 std::vector<Branch> find_calls(const std::vector<profile::CallNode>& tree,
-                               std::span<const profile::HotFunction> functions, size_t label_count) {
+                               std::span<const profile::HotFunction> functions, size_t name_count) {
   struct Open {
     Branch* root = nullptr;
     uint32_t until = 0;  // the end of the subtree of its last part
   };
   std::vector<Branch> roots;
   roots.reserve(functions.size());
-  std::vector<Open> by_label(label_count);
-  for (const auto& [label, counts] : functions) by_label[label].root = &roots.emplace_back(Branch{label, counts});
+  std::vector<Open> by_name(name_count);
+  for (const auto& [name, counts] : functions) by_name[name].root = &roots.emplace_back(Branch{name, counts});
 
   for (uint32_t id = 1; id < tree.size(); ++id) {
-    auto& [root, until] = by_label[tree[id].label];
+    auto& [root, until] = by_name[tree[id].name];
     if (root == nullptr || id < until) continue;
     until = id + tree[id].size;
     profile::Counts counts;
     for (const profile::CallNode& node : std::span(tree).subspan(id, tree[id].size)) {
-      const bool is_own = node.label == root->label;
+      const bool is_own = node.name == root->name;
       counts += {{is_own ? node.self : 0, node.self}, {is_own ? node.base_self : 0, node.base_self}};
     }
     root->parts.push_back({id, counts});
@@ -46,19 +46,19 @@ std::vector<Branch> find_calls(const std::vector<profile::CallNode>& tree,
 }
 
 std::vector<Branch> callers_of(const std::vector<profile::CallNode>& tree, const Branch& callee) {
-  std::map<profile::LabelId, Branch> by_label;
+  std::map<profile::NameId, Branch> by_name;
   for (const auto& [node, counts] : callee.parts) {
     const uint32_t parent = tree[node].parent;
     if (parent == 0) continue;
-    Branch& caller = by_label[tree[parent].label];
-    caller.label = tree[parent].label;
+    Branch& caller = by_name[tree[parent].name];
+    caller.name = tree[parent].name;
     caller.counts += counts;
     caller.is_guessed |= tree[parent].is_guessed;
     caller.parts.push_back({parent, counts});
   }
   std::vector<Branch> callers;
-  callers.reserve(by_label.size());
-  for (auto& [label, caller] : by_label) callers.push_back(std::move(caller));
+  callers.reserve(by_name.size());
+  for (auto& [name, caller] : by_name) callers.push_back(std::move(caller));
   return callers;
 }
 
@@ -66,26 +66,26 @@ std::vector<Branch> callers_of(const std::vector<profile::CallNode>& tree, const
 
 void print_callers(const profile::Profile& profile, const Options& options, std::FILE* out) {
   TextReport report(profile, out);
-  profile::Labels& labels = report.labels();
+  profile::FrameNames& names = report.names();
   const bool is_named = !options.function.empty();
   // A function that is named need have no samples of its own.
   const profile::Measure measure = is_named && options.sort.empty() ? &profile::Tally::total : measure_of(options);
-  std::vector<profile::HotFunction> functions = profile::find_hot_functions(profile, labels, measure);
+  std::vector<profile::HotFunction> functions = profile::find_hot_functions(profile, names, measure);
   if (is_named) {
     const profile::Pattern pattern("--function", options.function);
     std::erase_if(functions,
-                  [&](const profile::HotFunction& hot) { return !pattern.occurs_in(labels[hot.label].name); });
+                  [&](const profile::HotFunction& hot) { return !pattern.occurs_in(names[hot.name].text); });
     if (functions.empty()) {
       throw Failure("no function that matches --function '{}' has samples; see the names in the summary",
                     printable(options.function));
     }
   }
   const size_t shown = std::min<size_t>(functions.size(), options.top != 0 ? options.top : functions_shown);
-  const std::vector<profile::CallNode> tree = profile::build_call_tree(profile, labels);
+  const std::vector<profile::CallNode> tree = profile::build_call_tree(profile, names);
 
   report.print_preface();
-  for (Branch& root : find_calls(tree, std::span(functions).first(shown), labels.all().size())) {
-    print_tree_heading(report, fmt::format("Function in {}, then its callers", report.module_of(root.label)));
+  for (Branch& root : find_calls(tree, std::span(functions).first(shown), names.all().size())) {
+    print_tree_heading(report, fmt::format("Function in {}, then its callers", report.module_of(root.name)));
     const TreeShape shape = {.branches_of = [&](const Branch& callee) { return callers_of(tree, callee); },
                              .least_share = least_part * report.shares().largest(root.counts, &profile::Tally::total),
                              .most_levels = is_named ? SIZE_MAX : levels_shown,

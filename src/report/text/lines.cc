@@ -15,11 +15,11 @@ void print_lines(const profile::Profile& profile, const Options& options, std::F
   // A function's time may all be in its calls.
   const bool is_by_total = options.sort.empty() ? !options.function.empty() : options.sort == "total";
   std::vector<profile::HotLine> lines =
-      profile::find_hot_lines(profile, report.labels(), is_by_total ? &profile::Tally::total : &profile::Tally::self);
+      profile::find_hot_lines(profile, report.names(), is_by_total ? &profile::Tally::total : &profile::Tally::self);
   if (!options.function.empty()) {
     const profile::Pattern pattern("--function", options.function);
     std::erase_if(
-        lines, [&](const profile::HotLine& line) { return !pattern.occurs_in(report.labels()[line.function].name); });
+        lines, [&](const profile::HotLine& line) { return !pattern.occurs_in(report.names()[line.function].text); });
     if (lines.empty()) {
       throw Failure("no function that matches --function '{}' has samples{}", printable(options.function),
                     is_by_total ? "; see the names in the summary" : " of its own; try --sort total");

@@ -48,10 +48,10 @@ class Summary {
       print_trace_summary(profile_, out_);
       if (options_.sort.empty() && options_.top == 0) return;
     }
-    print_functions("Module", profile::find_hot_functions(profile_, report_.labels(), measure_of(options_)),
+    print_functions("Module", profile::find_hot_functions(profile_, report_.names(), measure_of(options_)),
                     functions_shown);
-    if (!profile_.places.empty()) print_lines();
-    print_functions("Waiting in", profile::find_waiting_functions(profile_, report_.labels()), waits_shown);
+    if (!profile_.locations.empty()) print_lines();
+    print_functions("Waiting in", profile::find_waiting_functions(profile_, report_.names()), waits_shown);
   }
 
  private:
@@ -103,9 +103,9 @@ class Summary {
   void print_functions(std::string_view heading, const std::vector<profile::HotFunction>& functions,
                        size_t usual_count) {
     std::vector<TextReport::Row> rows;
-    for (const auto& [label, counts] : functions) {
+    for (const auto& [name, counts] : functions) {
       if (rows.size() == (options_.top != 0 ? options_.top : usual_count)) break;
-      rows.push_back({counts, report_.module_of(label), label});
+      rows.push_back({counts, report_.module_of(name), name});
     }
     report_.print_table(heading, rows);
   }
@@ -113,7 +113,7 @@ class Summary {
   // Only those of the hottest that have debug data: a cold line must not pass for a hot one.
   void print_lines() {
     const std::vector<profile::HotLine> lines =
-        profile::find_hot_lines(profile_, report_.labels(), &profile::Tally::self);
+        profile::find_hot_lines(profile_, report_.names(), &profile::Tally::self);
     std::vector<TextReport::Row> rows;
     for (const auto& [function, file, line, counts] : std::span(lines).first(std::min(lines.size(), functions_shown))) {
       if (!file.empty() && rows.size() < lines_shown)

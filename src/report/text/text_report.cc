@@ -19,8 +19,8 @@ std::string duration(uint64_t nanoseconds) {
 
 }  // namespace
 
-std::string TextReport::module_of(profile::LabelId function) const {
-  return printable(base_name(profile_.modules[labels_[function].module].path));
+std::string TextReport::module_of(profile::NameId function) const {
+  return printable(base_name(profile_.modules[names_[function].module].path));
 }
 
 void TextReport::line(const std::string& text) { put(out_, text + '\n'); }
@@ -90,7 +90,7 @@ void TextReport::print_table(std::string_view where_heading, std::span<const Row
   for (const Row& row : rows) {
     line(shares_.cells(row.counts, &profile::Tally::self) + shares_.cells(row.counts, &profile::Tally::total) +
          terminal_.paint(Style::faint, padded(row.where)) +
-         shorten_name(labels_[row.function].name, room - where_columns - 2));
+         shorten_name(names_[row.function].text, room - where_columns - 2));
   }
 }
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "profile/profile.h"
-#include "profile/query/labels.h"
+#include "profile/query/frame_names.h"
 #include "profile/query/shares.h"
 #include "report/options.h"
 #include "report/text/terminal.h"
@@ -19,15 +19,15 @@ class TextReport {
   struct Row {
     profile::Counts counts;
     std::string where;  // a module, or a line
-    profile::LabelId function = 0;
+    profile::NameId function = 0;
   };
 
   TextReport(const profile::Profile& profile, std::FILE* out) : profile_(profile), out_(out), terminal_(out) {}
 
   const Terminal& terminal() const { return terminal_; }
   const profile::Shares& shares() const { return shares_; }
-  profile::Labels& labels() { return labels_; }
-  std::string module_of(profile::LabelId function) const;
+  profile::FrameNames& names() { return names_; }
+  std::string module_of(profile::NameId function) const;
 
   void line(const std::string& text);
   void paragraph(std::string_view text);
@@ -58,7 +58,7 @@ class TextReport {
   const profile::Profile& profile_;
   std::FILE* out_;
   Terminal terminal_;
-  profile::Labels labels_{profile_};
+  profile::FrameNames names_{profile_};
   profile::Shares shares_{profile_};
 };
 

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "profile/query/hot_lines.h"
-#include "profile/query/labels.h"
+#include "profile/query/frame_names.h"
 #include "report/output.h"
 #include "report/report.h"
 #include "support/text.h"
@@ -18,18 +18,18 @@ std::string address_of(const profile::Profile& profile, const profile::Stack& st
   return fmt::format("{}+{:#x}{}", printable(base_name(profile.modules[frame.module].path)), frame.offset, doubt);
 }
 
-void print_stack(const profile::Profile& profile, profile::StackId id, profile::Labels& labels, std::FILE* out) {
+void print_stack(const profile::Profile& profile, profile::StackId id, profile::FrameNames& names, std::FILE* out) {
   for (size_t depth = 0; id != no_id; id = profile.stacks[id].callers) {
     const profile::Stack& stack = profile.stacks[id];
-    const std::span<const profile::LabelId> calls = labels.of_frame(stack.frame);
-    profile::PlaceId next = profile.frames[stack.frame].place;
+    const std::span<const profile::NameId> calls = names.of_frame(stack.frame);
+    profile::LocationId next = profile.frames[stack.frame].location;
     for (size_t i = calls.size(); i-- > 0;) {
-      const profile::Place place = next != no_id ? profile.places[next] : profile::Place();
+      const profile::SourceLocation location = next != no_id ? profile.locations[next] : profile::SourceLocation();
       put(out,
-          fmt::format("  #{:<3} {}  ({}){}\n", depth++, labels[calls[i]].name,
+          fmt::format("  #{:<3} {}  ({}){}\n", depth++, names[calls[i]].text,
                       i > 0 ? "inlined" : address_of(profile, stack),
-                      place.file != no_id ? "  " + profile::file_and_line(profile.files[place.file], place.line) : ""));
-      next = place.inlined_at;
+                      location.file != no_id ? "  " + profile::file_and_line(profile.files[location.file], location.line) : ""));
+      next = location.inlined_at;
     }
   }
 }
@@ -37,12 +37,12 @@ void print_stack(const profile::Profile& profile, profile::StackId id, profile::
 }  // namespace
 
 void print_thread_listing(const profile::Profile& profile, std::FILE* out) {
-  profile::Labels labels(profile);
+  profile::FrameNames names(profile);
   for (const profile::Sample& sample : profile.samples) {
     const profile::Thread& thread = profile.threads[sample.thread];
     put(out, fmt::format("{}Thread {} ({})\n", &sample == profile.samples.data() ? "" : "\n", thread.tid,
                          printable(thread.name)));
-    print_stack(profile, sample.stack, labels, out);
+    print_stack(profile, sample.stack, names, out);
     if (sample.ending != Ending::complete) put(out, fmt::format("  [incomplete: {}]\n", describe(sample.ending)));
   }
 }

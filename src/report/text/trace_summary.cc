@@ -27,7 +27,7 @@ class TraceSummary {
         trace_(profile.run.trace.value()),
         out_(out),
         terminal_(out),
-        labels_(profile),
+        names_(profile),
         percentiles_(profile::find_percentiles(profile)),
         order_(trace_.functions.size()) {
     std::iota(order_.begin(), order_.end(), 0);
@@ -43,7 +43,7 @@ class TraceSummary {
     }
     print_caveats();
     for (size_t i = 0; i < std::min(order_.size(), histograms_shown); ++i) print_histogram(function(order_[i]));
-    std::vector<profile::Caller> callers = profile::find_callers(profile_, labels_);
+    std::vector<profile::Caller> callers = profile::find_callers(profile_, names_);
     print_callers(callers, "count");
     std::ranges::sort(callers, std::greater(), [](const profile::Caller& caller) {
       return std::tie(caller.total_ns, caller.calls, caller.name);
@@ -158,17 +158,17 @@ class TraceSummary {
 
   void print_stack(const profile::Sample& sample) {
     const std::string margin(12, ' ');
-    const std::vector<std::string> names = profile::frame_names(profile_, sample.stack, labels_);
+    const std::vector<std::string> names = profile::names_of_stack(profile_, sample.stack, names_);
     for (size_t i = 0; i < std::min(names.size(), frames_shown); ++i) line_ending_in(margin, names[i]);
     if (names.size() > frames_shown) line(fmt::format("{}and {} more", margin, names.size() - frames_shown));
-    if (sample.ending != Ending::complete) line(margin + labels_[labels_.of_ending(sample.ending)].name);
+    if (sample.ending != Ending::complete) line(margin + names_[names_.of_ending(sample.ending)].text);
   }
 
   const profile::Profile& profile_;
   const profile::Trace& trace_;
   std::FILE* out_;
   Terminal terminal_;
-  profile::Labels labels_;
+  profile::FrameNames names_;
   std::vector<profile::Percentiles> percentiles_;
   std::vector<uint32_t> order_;  // of the functions, by falling total time
 };

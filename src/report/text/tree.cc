@@ -7,7 +7,7 @@ namespace unspool::report {
 void print_tree(const profile::Profile& profile, std::FILE* out) {
   constexpr double least_share = 0.01;
   TextReport report(profile, out);
-  const std::vector<profile::CallNode> tree = profile::build_call_tree(profile, report.labels());
+  const std::vector<profile::CallNode> tree = profile::build_call_tree(profile, report.names());
 
   const profile::SubtreeSums totals(tree, &profile::CallNode::self);
   const profile::SubtreeSums base_totals(tree, &profile::CallNode::base_self);
@@ -18,7 +18,7 @@ void print_tree(const profile::Profile& profile, std::FILE* out) {
     for (uint32_t id = parent + 1; id < parent + tree[parent].size; id += tree[id].size) {
       const profile::CallNode& node = tree[id];
       const profile::Counts counts = {{node.self, totals[id]}, {node.base_self, base_totals[id]}};
-      callees.push_back({node.label, counts, node.is_guessed, {{id}}});
+      callees.push_back({node.name, counts, node.is_guessed, {{id}}});
     }
     return callees;
   };

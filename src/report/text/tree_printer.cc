@@ -60,10 +60,10 @@ class TreePrinter {
         ++small.folded;
       }
     }
-    const profile::Labels& labels = report_.labels();
+    const profile::FrameNames& names = report_.names();
     std::ranges::sort(grown, [&](const Pending& a, const Pending& b) {
-      return std::forward_as_tuple(size_of(b.branch), labels[a.branch.label].name) <
-             std::forward_as_tuple(size_of(a.branch), labels[b.branch.label].name);
+      return std::forward_as_tuple(size_of(b.branch), names[a.branch.name].text) <
+             std::forward_as_tuple(size_of(a.branch), names[b.branch.name].text);
     });
     // Beside a single branch, a trifle is not worth a fork.
     if (small.folded > 0 && (grown.size() > 1 || size_of(small.branch) >= shape_.least_share * 2 || grown.empty())) {
@@ -76,16 +76,16 @@ class TreePrinter {
     Branch& branch = here.branch;
     std::vector<Pending> grown = grow(branch, here.level);
     uint64_t repeats = 1;
-    for (; grown.size() == 1 && grown[0].folded == 0 && grown[0].branch.label == branch.label; ++repeats) {
+    for (; grown.size() == 1 && grown[0].folded == 0 && grown[0].branch.name == branch.name; ++repeats) {
       const Branch inner = std::move(grown[0].branch);
       if (shape_.self_is_own) branch.counts += {{inner.counts.now.self, 0}, {inner.counts.base.self, 0}};
       branch.is_guessed |= inner.is_guessed;
       grown = grow(inner, here.level);
     }
-    const bool is_root = branch.label == no_id;
+    const bool is_root = branch.name == no_id;
     if (!is_root) {
       const std::string times = repeats > 1 ? fmt::format(" ({} deep)", with_commas(repeats)) : "";
-      print_line(here, report_.labels()[branch.label].name, times + (branch.is_guessed ? " (guessed)" : ""));
+      print_line(here, report_.names()[branch.name].text, times + (branch.is_guessed ? " (guessed)" : ""));
     }
     for (size_t i = grown.size(); i-- > 0;) {
       const bool forks = grown.size() > 1;

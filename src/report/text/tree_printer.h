@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "profile/query/labels.h"
+#include "profile/query/frame_names.h"
 #include "profile/query/shares.h"
 #include "report/text/text_report.h"
 
@@ -18,7 +18,7 @@ struct Branch {
     profile::Counts counts;
   };
 
-  profile::LabelId label = profile::no_id;  // no_id: the root of the call tree, or branches that were folded away
+  profile::NameId name = profile::no_id;  // no_id: the root of the call tree, or branches that were folded away
   profile::Counts counts;
   bool is_guessed = false;  // in some of the samples through its nodes
   std::vector<Part> parts;
@@ -33,7 +33,7 @@ struct TreeShape {
 
 void print_tree_heading(TextReport& report, const std::string& title);
 
-// Prints `root`, if it has a label, and all that grows from it. Only a fork indents, so that a deep stack stays narrow.
+// Prints `root`, if it has a name, and all that grows from it. Only a fork indents, so that a deep stack stays narrow.
 void print_branches(TextReport& report, Branch root, const TreeShape& shape);
 
 }  // namespace unspool::report

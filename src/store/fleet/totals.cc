@@ -128,32 +128,32 @@ profile::FrameId add_frame(const FrameRow& row, profile::ModuleId module, profil
   const profile::FrameId id = builder.frame(module, row.offset);
   profile::Frame& frame = builder.profile().frames[id] = {module, row.offset};
   const auto file = [&](const std::string& path) { return path.empty() ? no_id : builder.file(path); };
-  const bool has_place = depth > 1 || (depth == 1 && !(row.files[0].empty() && row.symbols[0].empty()));
+  const bool has_location = depth > 1 || (depth == 1 && !(row.files[0].empty() && row.symbols[0].empty()));
   for (size_t i = 0; i < depth; ++i) {
     const profile::FunctionId function = builder.function(
         {module, row.functions[i], row.symbols[i], file(row.declaration_files[i]), row.declaration_lines[i]});
     if (i == 0) frame.function = function;
-    if (has_place)
-      frame.place = builder.place({function, file(row.files[i]), row.lines[i], row.discriminators[i], frame.place});
+    if (has_location)
+      frame.location = builder.location({function, file(row.files[i]), row.lines[i], row.discriminators[i], frame.location});
   }
   return id;
 }
 
 FrameRow row_of(const profile::Frame& frame, const profile::Profile& profile, uint64_t module_key, Level level) {
-  std::vector<profile::Place> places;
-  for (profile::PlaceId id = frame.place; id != no_id; id = places.back().inlined_at)
-    places.push_back(profile.places[id]);
-  if (places.empty() && frame.function != no_id) places.push_back({frame.function});
-  std::ranges::reverse(places);
+  std::vector<profile::SourceLocation> locations;
+  for (profile::LocationId id = frame.location; id != no_id; id = locations.back().inlined_at)
+    locations.push_back(profile.locations[id]);
+  if (locations.empty() && frame.function != no_id) locations.push_back({frame.function});
+  std::ranges::reverse(locations);
   FrameRow row = {module_key, frame.offset, level};
   const auto path = [&](profile::FileId file) { return file == no_id ? std::string() : profile.files[file]; };
-  for (const profile::Place& place : places) {
-    const profile::Function& function = profile.functions[place.function];
+  for (const profile::SourceLocation& location : locations) {
+    const profile::Function& function = profile.functions[location.function];
     row.functions.push_back(function.name);
     row.symbols.push_back(function.symbol);
-    row.files.push_back(path(place.file));
-    row.lines.push_back(place.line);
-    row.discriminators.push_back(place.discriminator);
+    row.files.push_back(path(location.file));
+    row.lines.push_back(location.line);
+    row.discriminators.push_back(location.discriminator);
     row.declaration_files.push_back(path(function.file));
     row.declaration_lines.push_back(function.line);
   }

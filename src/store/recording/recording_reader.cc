@@ -171,14 +171,14 @@ void read_functions(Database& database, profile::Profile& profile) {
   }
 }
 
-void read_places(Database& database, profile::Profile& profile) {
+void read_locations(Database& database, profile::Profile& profile) {
   std::vector<uint32_t> depths;
   for (Rows rows(database, "places", "id, function, file, line, discriminator, inlined_at");
-       rows.next_with_id(profile.places.size());) {
-    const profile::PlaceId inlined_at = rows.optional_id(5, profile.places.size());
+       rows.next_with_id(profile.locations.size());) {
+    const profile::LocationId inlined_at = rows.optional_id(5, profile.locations.size());
     depths.push_back(inlined_at == profile::no_id ? 0 : depths[inlined_at] + 1);
     rows.require(depths.back() <= profile::deepest_inlining, "calls that are inlined too deeply");
-    profile.places.push_back({rows.id(1, profile.functions.size()), rows.optional_id(2, profile.files.size()),
+    profile.locations.push_back({rows.id(1, profile.functions.size()), rows.optional_id(2, profile.files.size()),
                               rows.word(3), rows.word(4), inlined_at});
   }
 }
@@ -188,9 +188,9 @@ void read_frames(Database& database, profile::Profile& profile) {
        rows.next_with_id(profile.frames.size());) {
     profile.frames.push_back({rows.id(1, profile.modules.size()), rows.number(2),
                               rows.optional_id(3, profile.functions.size()),
-                              rows.optional_id(4, profile.places.size())});
+                              rows.optional_id(4, profile.locations.size())});
     const profile::Frame& frame = profile.frames.back();
-    rows.require(frame.function != profile::no_id || frame.place == profile::no_id, "a place without a function");
+    rows.require(frame.function != profile::no_id || frame.location == profile::no_id, "a place without a function");
   }
 }
 
@@ -249,7 +249,7 @@ profile::Profile read_recording(const std::string& path) {
   profile::Profile profile = {.run = read_run(database)};
   read_modules(database, profile);
   read_functions(database, profile);
-  read_places(database, profile);
+  read_locations(database, profile);
   read_frames(database, profile);
   read_stacks(database, profile);
   read_threads(database, profile);

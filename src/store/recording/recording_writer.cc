@@ -93,7 +93,7 @@ void append(Database& database, const std::vector<profile::Function>& functions,
   }
 }
 
-void append(Database& database, const std::vector<profile::Place>& places, size_t id) {
+void append(Database& database, const std::vector<profile::SourceLocation>& places, size_t id) {
   Statement insert(database, "INSERT INTO places VALUES (?, ?, ?, ?, ?, ?)");
   for (; id < places.size(); ++id) {
     const auto& [function, file, line, discriminator, inlined_at] = places[id];
@@ -151,7 +151,7 @@ void append_names(Database& database, const profile::Profile& profile, const Row
   append(database, profile.modules, written.modules);
   append(database, profile.files, written.files);
   append(database, profile.functions, written.functions);
-  append(database, profile.places, written.places);
+  append(database, profile.locations, written.locations);
   append(database, profile.frames, written.frames);
 }
 
@@ -218,7 +218,7 @@ void RecordingWriter::commit(profile::Profile& profile) {
     append(database, profile.samples);
     append(database, profile.calls);
   });
-  written_ = {profile.modules.size(), profile.files.size(),  profile.functions.size(), profile.places.size(),
+  written_ = {profile.modules.size(), profile.files.size(),  profile.functions.size(), profile.locations.size(),
               profile.frames.size(),  profile.stacks.size(), profile.threads.size()};
   profile.samples.clear();
   profile.calls.clear();

@@ -1,4 +1,4 @@
-#include "symbols/source_places.h"
+#include "symbols/source_locations.h"
 
 #include <dwarf.h>
 
@@ -15,7 +15,7 @@ namespace {
 
 using profile::FunctionId;
 using profile::no_id;
-using profile::PlaceId;
+using profile::LocationId;
 
 // Of units; a handle that has parsed this much is replaced, which frees its line tables.
 constexpr uint64_t bytes_per_handle = 1 << 20;
@@ -71,14 +71,14 @@ class PlaceMaker {
       const FunctionId named = queries[i]->named;
       // Assembly has lines, but often no entry for its function.
       const Copy copy = scope != no_id ? copy_of(scope, named) : Copy{named, no_id};
-      if (copy.function != no_id && (scope != no_id || line.file != nullptr)) queries[i]->place = place_in(copy, line);
+      if (copy.function != no_id && (scope != no_id || line.file != nullptr)) queries[i]->location = place_in(copy, line);
     }
   }
 
  private:
   struct Copy {
     FunctionId function = no_id;
-    PlaceId inlined_at = no_id;
+    LocationId inlined_at = no_id;
     FunctionId named = no_id;  // that it was made for
   };
 
@@ -86,7 +86,7 @@ class PlaceMaker {
     if (copies_[id].function != no_id && copies_[id].named == named) return copies_[id];
     const binary::Scope& scope = scopes_[id];
     const bool is_inlined = scope.caller != no_id;
-    const PlaceId call = is_inlined ? place_in(copy_of(scope.caller, named), scope.call) : no_id;
+    const LocationId call = is_inlined ? place_in(copy_of(scope.caller, named), scope.call) : no_id;
     const std::string& own_name = scope.full_name.empty() ? name_of(scope.symbol) : scope.full_name;
     const std::string& name = is_inlined || named == no_id ? own_name : builder_.profile().functions[named].name;
     const FunctionId function =
@@ -94,8 +94,8 @@ class PlaceMaker {
     return copies_[id] = {function, call, named};
   }
 
-  PlaceId place_in(const Copy& copy, const binary::SourceLine& line) {
-    return builder_.place({copy.function, file_of(line), line.line, line.discriminator, copy.inlined_at});
+  LocationId place_in(const Copy& copy, const binary::SourceLine& line) {
+    return builder_.location({copy.function, file_of(line), line.line, line.discriminator, copy.inlined_at});
   }
 
   profile::FileId file_of(const binary::SourceLine& line) {
@@ -121,7 +121,7 @@ class PlaceMaker {
 
 }  // namespace
 
-std::string find_source_places(const binary::DwarfData& data, const binary::DwarfData* supplement,
+std::string find_source_locations(const binary::DwarfData& data, const binary::DwarfData* supplement,
                                profile::ModuleId module, std::span<SourceQuery> queries, profile::Builder& builder) {
   std::string fault;
   const std::vector<UnitWork> units = share_out(binary::DwarfHandle(data, supplement), queries, fault);

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "profile/id_table.h"
+#include "profile/profile.h"
+
+namespace unspool::profile {
+
+using NameId = uint32_t;
+
+// What a report shows for a frame, or for the thread and the reason that precede a stack's frames.
+struct FrameName {
+  enum class Kind : uint8_t { function, thread, incomplete };
+
+  Kind kind = Kind::function;
+  ModuleId module = no_id;  // the first with its file name, so that two builds compare
+  std::string name;         // printable, never empty
+};
+
+// Interns names. Whatever has the same name is counted together.
+class FrameNames {
+ public:
+  enum class Style : uint8_t {
+    full,
+    folded,  // a name is its name alone, in which ';' has become ':'
+  };
+
+  explicit FrameNames(const Profile& profile, Style style = Style::full);
+
+  // The function that was really called, then the calls inlined in it. Never empty; it lasts until the next call.
+  std::span<const NameId> of_frame(FrameId id);
+  NameId of_function(FunctionId id);
+  NameId of_thread(ThreadId id);
+  NameId of_ending(Ending ending);
+
+  const FrameName& operator[](NameId id) const { return names_[id]; }
+  const std::vector<FrameName>& all() const { return names_; }
+  std::vector<NameId> by_name() const;  // all of them, in byte order
+
+ private:
+  struct Slice {
+    uint32_t start = 0;
+    uint32_t size = 0;
+  };
+
+  static uint64_t key(const FrameName& name);
+  NameId intern(FrameName::Kind kind, ModuleId module, std::string_view name);
+
+  const Profile& profile_;
+  Style style_;
+  std::vector<FrameName> names_;
+  IdTable<FrameName, key> index_;
+  std::vector<NameId> by_function_;  // these are no_id until first asked for
+  std::vector<NameId> by_thread_;
+  std::map<Ending, NameId> by_ending_;
+  std::vector<Slice> by_frame_;
+  std::vector<NameId> of_frames_;
+  std::vector<ModuleId> first_namesake_;  // by module
+};
+
+}  // namespace unspool::profile
