@@ -9,9 +9,12 @@
 
 #include "agent/scope_sampler.h"
 #include "agent/shipper.h"
-#include "agent/watcher.h"
+#include "agent/window_sink.h"
+#include "collect/collector.h"
+#include "sources/live/live_events.h"
 #include "sources/live/target.h"
 #include "support/failure.h"
+#include "symbols/frame_namer.h"
 #include "symbols/kernel_symbols.h"
 
 namespace unspool::agent {
@@ -19,7 +22,7 @@ namespace {
 
 constexpr uint64_t longest_drain_interval = 500 * millisecond;
 constexpr uint64_t shortest_drain_interval = 100 * millisecond;
-constexpr uint64_t watcher_lifetime = 600 * second;  // it keeps deleted binaries on the disk
+constexpr uint64_t profile_lifetime = 600 * second;  // it keeps deleted binaries on the disk
 constexpr uint32_t seconds_an_hour = 3600;
 constexpr uint64_t chapters_a_store = 8;  // at least
 
@@ -52,9 +55,7 @@ class Agent {
                      : std::make_unique<Shipper>(options.store, options.url, options.ship_interval_ns, warn)),
         sampler_(target_.scope(),
                  {.engine = options.engine, .frequency_hz = options.frequency_hz, .is_continuous = true}, warn),
-        window_(first_window(options)) {
-    replace_watcher();
-  }
+        window_(first_window(options)) {}
 
   void run() {
     target_.start({});
@@ -81,36 +82,60 @@ class Agent {
     const uint64_t begun_ns = now_ns();
     std::vector<sources::Event> events;
     sampler_.engine().drain(events);
-    watcher_->add(std::move(events), begun_ns);
+    collector_.add(events_.add(std::move(events), begun_ns));
+    collector_.flush();
   }
 
-  void replace_watcher() {
-    const auto find_in_kernel = [this](uint64_t address) {
-      if (!kernel_) kernel_.emplace(read_file("/proc/kallsyms").value_or(""));
-      return kernel_->find(address);
-    };
-    watcher_.emplace(target_.scope(), options_.frequency_hz, find_in_kernel, maker_);
-    watcher_since_ns_ = now_ns();
+  profile::Run describe_run() const {
+    profile::Run run;
+    sampler_.engine().describe(run);
+    return run;
+  }
+
+  symbols::FrameNamer make_namer() {
+    return {symbols::FrameNamer::Files::unidentified, [this](uint64_t address) {
+              if (!kernel_) kernel_.emplace(read_file("/proc/kallsyms").value_or(""));
+              return kernel_->find(address);
+            }};
+  }
+
+  // The profile only grows, so it starts again from time to time.
+  void limit_memory() {
+    constexpr size_t most_rows = 1 << 18;
+    constexpr size_t most_modules = 512;
+    const profile::Profile& profile = collector_.profile();
+    const size_t rows =
+        profile.stacks.size() + 4 * (profile.frames.size() + profile.threads.size());  // by their memory
+    if (rows > most_rows || profile.modules.size() > most_modules || now_ns() - cleared_ns_ > profile_lifetime) {
+      collector_.clear_profile();
+      sink_.windows().forget_profile();
+      namer_ = make_namer();
+      cleared_ns_ = now_ns();
+    }
+    for (const target::Module& module : events_.modules().modules()) {
+      if (module.binary) module.binary->file().give_back_pages();
+    }
+    malloc_trim(0);
   }
 
   void close_window(bool is_last) {
     if (is_chapter_over()) {
       if (window_.time / seconds_an_hour != chapter_time_ / seconds_an_hour) kernel_.reset();  // modules come and go
-      maker_.forget_what_was_told();
+      sink_.windows().forget_emitted_rows();
       chapter_time_ = window_.time;
       chapter_bytes_ = 0;
     }
-    const bool renews = watcher_->has_grown_large() || now_ns() - watcher_since_ns_ > watcher_lifetime;
     if (is_last) sampler_.finish();
-    window_.lost = std::exchange(unsaved_, 0) + sampler_.take_missed_samples();
-    save(watcher_->finish_window(window_, is_last || renews));
+    collector_.add(is_last ? events_.finish() : events_.catch_up());
+    collector_.flush();
+    namer_.name_new_frames(collector_.builder(), collector_.origins());
+    const uint64_t lost = collector_.counts().lost;
+    window_.lost =
+        std::exchange(unsaved_, 0) + sampler_.take_missed_samples() + lost - std::exchange(lost_before_, lost);
+    save(sink_.windows().finish(collector_.profile(), window_));
     ++window_.window;
-    if (renews && !is_last) {
-      replace_watcher();
-      watcher_->describe_running_processes();
-    }
     report_new_notes();
-    malloc_trim(0);
+    limit_memory();
   }
 
   bool is_chapter_over() const {
@@ -139,8 +164,7 @@ class Agent {
   }
 
   void report_new_notes() {
-    profile::Run run;
-    sampler_.engine().describe(run);
+    profile::Run run = describe_run();
     for (const std::string& note : run.notes) {
       if (std::ranges::count(notes_, note) == 0) warn_(note);
     }
@@ -155,9 +179,12 @@ class Agent {
   std::unique_ptr<Shipper> shipper_;
   ScopeSampler sampler_;
   std::optional<symbols::KernelSymbols> kernel_;
-  store::WindowMaker maker_;
-  std::optional<Watcher> watcher_;
-  uint64_t watcher_since_ns_ = 0;
+  symbols::FrameNamer namer_ = make_namer();
+  sources::LiveEvents events_{target_.scope()};
+  WindowSink sink_{target_.scope().path};
+  collect::Collector collector_{describe_run(), sink_, {.is_live = true}};
+  uint64_t cleared_ns_ = now_ns();
+  uint64_t lost_before_ = 0;
   store::SampleRow window_;
   uint32_t chapter_time_ = 0;
   uint64_t chapter_bytes_ = 0;  // 0 while the store has nothing of the chapter

@@ -7,6 +7,7 @@
 #include "cli/input.h"
 #include "collect/chain_converter.h"
 #include "support/failure.h"
+#include "support/numbers.h"
 #include "support/text.h"
 
 namespace unspool::cli {
@@ -24,8 +25,6 @@ bool wants_perf_data(const Options& options) {
   return name.ends_with(".data") || (name.starts_with("perf.data") && !name.ends_with(".db"));
 }
 
-std::string samples_text(uint64_t count) { return fmt::format("{} sample{}", count, count == 1 ? "" : "s"); }
-
 int run(const Options& options) {
   if (options.input.path.empty() || options.output.empty()) {
     throw Failure("name a perf.data and the file to write, as in 'unspool convert perf.data -o unspool.db'");
@@ -36,11 +35,11 @@ int run(const Options& options) {
     const collect::Converted converted =
         convert_to_chains(options.input.path, import_options(options.input), options.output);
     print_notes(converted.notes);
-    fmt::print(stderr, "Wrote {} to {}, {} with a complete stack\n", samples_text(converted.samples),
+    fmt::print(stderr, "Wrote {} to {}, {} with a complete stack\n", count_of(converted.samples, "sample"),
                printable(options.output), converted.complete);
   } else {
     const uint64_t samples = import_to_recording(options.input, options.output);
-    fmt::print(stderr, "Wrote {} to {}\n", samples_text(samples), printable(options.output));
+    fmt::print(stderr, "Wrote {} to {}\n", count_of(samples, "sample"), printable(options.output));
   }
   return exit_success;
 }
@@ -53,6 +52,7 @@ Action define_convert(Command command) {
   command.text("-o,--output", "OUT", options->output, "The file to write");
   command.choice("--format", {"recording", "perf"}, options->format,
                  "perf is a perf.data with plain call chains (default: perf for *.data and perf.data*)");
+  command.text("--event", "NAME", options->input.event, "Keep only this event's samples (default: all events)");
   define_perf_data_options(command, options->input);
   command.examples(R"(  unspool convert perf.data -o unspool.db
   unspool convert perf.data -o chains.data && perf report -i chains.data

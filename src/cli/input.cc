@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -38,43 +39,57 @@ void outlast_one_interrupt(const std::string& path) {
 // An Importer whose frames get names.
 class NamedImport {
  public:
-  explicit NamedImport(const InputOptions& input)
-      : options_(import_options(input)),
+  NamedImport(const InputOptions& input, profile::Sink& sink)
+      : options_(with_names(import_options(input))),
         file_(input.path),
-        importer_(file_, options_),
-        naming_(input.names, [this](uint64_t address) { return find_kernel_function(address); }, input.sysroot) {}
+        naming_(
+            input.names, [this](uint64_t address) { return find_kernel_function(address); }, input.sysroot),
+        importer_(file_, options_, sink) {}
 
-  profile::Profile& profile() { return importer_.builder().profile(); }
-  void name_new_frames() { naming_.name_new_frames(importer_.builder(), importer_.origins()); }
-  void finish_names() { naming_.finish(profile(), importer_.origins()); }
+  profile::Profile& profile() { return importer_.collector().profile(); }
 
-  void run(const std::function<void()>& after_batch) {
-    importer_.run(after_batch);
-    name_new_frames();
-    if (!kernel_ || kernel_->has_symbols()) return;
+  // The profile is this one's, or was read back from its sink.
+  void finish_names(profile::Profile& whole) {
+    const collect::Collector& collector = importer_.collector();
+    naming_.finish(whole, collector.origins(),
+                   importer_.reader().has_monotonic_times() ? std::optional(collector.start_ns()) : std::nullopt);
+  }
+
+  void run() {
+    importer_.run();
+    importer_.collector().name_new_frames();
+    if (kernel_ && !kernel_->has_symbols()) note_nameless_kernel();
+    importer_.collector().flush();
+  }
+
+ private:
+  collect::ImportOptions with_names(collect::ImportOptions options) {
+    options.collector.name_frames = std::bind_front(&Naming::name_new_frames, &naming_);
+    return options;
+  }
+
+  void note_nameless_kernel() {
     profile().run.notes.push_back(
         fmt::format("Kernel frames have no names: the symbols of the recorded kernel are not at hand. Read the file on "
                     "that kernel, with {} and kernel.kptr_restrict under 2, or bring its symbols with 'perf archive'.",
                     privilege_to_get("CAP_SYSLOG")));
   }
 
- private:
   std::string_view find_kernel_function(uint64_t address) {
-    if (!kernel_) kernel_.emplace(importer_.kernel());
+    if (!kernel_) kernel_.emplace(importer_.reader().kernel());
     return kernel_->find(address);
   }
 
-  const collect::ImportOptions options_;
-  sources::perf_data::File file_;
-  collect::Importer importer_;
+  collect::ImportOptions options_;
+  perf_data::File file_;
   std::optional<symbols::RecordedKernel> kernel_;
   Naming naming_;
+  collect::Importer importer_;
 };
 
 }  // namespace
 
 void define_perf_data_options(Command& command, InputOptions& options) {
-  command.text("--event", "NAME", options.event, "For a perf.data: take this event's samples (default: all together)");
   command.text("--sysroot", "DIR", options.sysroot, "For a perf.data: also look for its binaries under this folder");
   command.choice("--unwind", {"auto", "dwarf", "sframe"}, options.unwind,
                  "For a perf.data: the tables to prefer (default: auto)");
@@ -91,8 +106,8 @@ collect::ImportOptions import_options(const InputOptions& options) {
 profile::Profile open_profile(const InputOptions& options, bool will_show_notes) {
   const bool is_perf_data = !store::is_url(options.path) && sources::perf_data::is_perf_data(options.path);
   const std::unique_ptr<store::Store> store = is_perf_data ? nullptr : open_store(options.path);
-  if (!is_perf_data && (!options.event.empty() || !options.sysroot.empty() || options.unwind != "auto")) {
-    throw Failure("--event, --sysroot and --unwind are for a perf.data, and '{}' is already unwound",
+  if (!is_perf_data && (!options.sysroot.empty() || options.unwind != "auto")) {
+    throw Failure("--sysroot and --unwind are for a perf.data, and '{}' is already unwound",
                   store ? store->name() : options.path);
   }
   if (store) {
@@ -110,40 +125,32 @@ profile::Profile open_profile(const InputOptions& options, bool will_show_notes)
     return profile;
   }
   outlast_one_interrupt(options.path);
-  NamedImport import(options);
   profile::SampleMerger merger;
-  import.run([&] { merger.keep_small(import.profile().samples); });
-  import.finish_names();
+  NamedImport import(options, merger);
+  import.run();
+  import.finish_names(import.profile());
   merger.add_note(import.profile().run);
   if (!will_show_notes) print_notes(import.profile().run.notes);
   return std::move(import.profile());
 }
 
 uint64_t import_to_recording(const InputOptions& options, const std::string& output) {
-  constexpr size_t samples_per_commit = 100'000;
   const PathClaim claim(output, "choose another path with -o");
   store::RecordingWriter writer(output);
   outlast_one_interrupt(options.path);
-  NamedImport import(options);
-  uint64_t samples = 0;
-  const auto commit = [&] {
-    samples += import.profile().samples.size();
-    import.name_new_frames();
-    writer.commit(import.profile());
-  };
-  import.run([&] {
-    if (import.profile().samples.size() >= samples_per_commit) commit();
-  });
-  commit();
-  writer.publish();
-  writer.close();
-  import.finish_names();
-  store::replace_names(output, import.profile());
-  print_notes(import.profile().run.notes);
-  return samples;
+  NamedImport import(options, writer);
+  import.run();
+  writer.begin();
+  writer.end();
+  import.profile() = {};
+  profile::Profile profile = store::read_recording(output);
+  import.finish_names(profile);
+  store::replace_names(output, profile);
+  print_notes(profile.run.notes);
+  return profile.samples.size();
 }
 
-void print_notes(const std::vector<std::string>& notes) {
+void print_notes(std::span<const std::string> notes) {
   for (const std::string& note : notes) print_warning(note);
 }
 

@@ -2,8 +2,8 @@
 
 // The profile that a subcommand reads: a recording, a perf.data or a store.
 
+#include <span>
 #include <string>
-#include <vector>
 
 #include "cli/command.h"
 #include "cli/stores.h"
@@ -21,7 +21,7 @@ struct InputOptions {
   QueryOptions query;
 };
 
-// --event, --sysroot, --unwind and --debug-dir.
+// --sysroot, --unwind and --debug-dir.
 void define_perf_data_options(Command& command, InputOptions& options);
 
 // Tells the kinds apart by content. What a perf.data lacks is in the profile's notes, which also go to standard
@@ -32,7 +32,7 @@ profile::Profile open_profile(const InputOptions& options, bool will_show_notes 
 uint64_t import_to_recording(const InputOptions& options, const std::string& output);
 
 collect::ImportOptions import_options(const InputOptions& options);
-void print_notes(const std::vector<std::string>& notes);
+void print_notes(std::span<const std::string> notes);
 
 // Throws Failure if writing `output` would destroy the input.
 void require_other_file(const InputOptions& options, const std::string& output);

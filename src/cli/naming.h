@@ -9,8 +9,8 @@
 
 #include "binary/file_finder.h"
 #include "cli/command.h"
+#include "collect/generated_code.h"
 #include "symbols/frame_namer.h"
-#include "symbols/generated_code.h"
 
 namespace unspool::cli {
 
@@ -38,7 +38,7 @@ class Naming {
   bool deferred_;
   binary::FileFinder finder_;
   std::optional<symbols::FrameNamer> namer_;
-  symbols::GeneratedCode generated_code_;
+  collect::GeneratedCode generated_code_;
 };
 
 }  // namespace unspool::cli

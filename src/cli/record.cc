@@ -32,7 +32,7 @@ void print_stats(const collect::RecordResult& result) {
   rusage usage = {};
   getrusage(RUSAGE_SELF, &usage);
   fmt::print(stderr, "stats: unwind_ns_per_sample {}\n",
-             result.tally.unwind_ns / std::max<uint64_t>(result.tally.samples, 1));
+             result.counts.unwind_ns / std::max<uint64_t>(result.counts.samples, 1));
   fmt::print(stderr, "stats: recorder_cpu_ms {}\n", now_ns(CLOCK_PROCESS_CPUTIME_ID) / millisecond);
   fmt::print(stderr, "stats: target_cpu_ms {}\n", result.target_cpu_ns / millisecond);
   fmt::print(stderr, "stats: peak_rss_kb {}\n", usage.ru_maxrss);
@@ -49,10 +49,9 @@ int run(const Options& options) {
   const std::string output = recording_path(options.output);
   const collect::RecordResult result = record_and_report(
       {{options.command, static_cast<pid_t>(options.pid), options.cgroup, options.whole_machine, options.duration_ns},
-       output,
        {options.engine, static_cast<uint32_t>(options.frequency_hz), options.off_cpu,
         binary::table_preference_of(options.unwind), options.unwind == "fp"}},
-      options.names);
+      output, options.names);
   if (options.stats) print_stats(result);
   return result.exit_status;
 }

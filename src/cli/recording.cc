@@ -9,6 +9,7 @@
 #include <functional>
 #include <utility>
 
+#include "profile/query/events.h"
 #include "report/report.h"
 #include "store/recording/recording_reader.h"
 #include "store/recording/recording_writer.h"
@@ -51,7 +52,7 @@ bool has_mostly_waited(const collect::RecordOptions& options, const collect::Rec
                        const profile::Run& run) {
   if (run.trace || options.sampling.off_cpu || (options.target.command.empty() && options.target.pid == 0))
     return false;
-  const uint64_t sampled_ns = (result.tally.samples + run.lost) * second / run.frequency_hz;
+  const uint64_t sampled_ns = (result.counts.samples + run.lost) * run.main_event().period;
   return run.duration_ns >= 500 * millisecond && std::max(sampled_ns, result.target_cpu_ns) < run.duration_ns / 10;
 }
 
@@ -65,28 +66,34 @@ std::string recording_path(const std::optional<std::string>& named) {
   return path;
 }
 
-collect::RecordResult record_and_report(const collect::RecordOptions& options, const NameOptions& names) {
-  report::check_writable(options.output);
-  report::check_writable(PagePath(options.output).chosen);
-  const PathClaim claim(options.output, "choose another path with -o");
+collect::RecordResult record_and_report(const collect::RecordOptions& options, const std::string& output,
+                                        const NameOptions& names) {
+  report::check_writable(output);
+  report::check_writable(PagePath(output).chosen);
+  const PathClaim claim(output, "choose another path with -o");
   Naming naming(names);
-  collect::RecordResult result = collect::record(options, std::bind_front(&Naming::name_new_frames, &naming));
+  collect::RecordResult result;
+  {
+    store::RecordingWriter writer(output);
+    result = collect::record(options, writer, std::bind_front(&Naming::name_new_frames, &naming));
+  }
   malloc_trim(0);
-  profile::Profile profile = store::read_recording(options.output);
+  profile::Profile profile = store::read_recording(output);
   if (profile.run.trace && profile.run.trace->functions.empty()) throw Failure("{}", fmt::join(profile.run.notes, " "));
   naming.finish(profile, std::exchange(result.origins, {}), result.start_ns);
-  store::replace_names(options.output, profile);
-  const PagePath page(options.output);  // only now, as the command may have made a file there
+  store::replace_names(output, profile);
+  profile::select_events(profile, "", output);
+  const PagePath page(output);  // only now, as the command may have made a file there
   report::save_html(profile, page.chosen);
   report::print_summary(profile, stderr);
-  fmt::print(stderr, "\nWrote {} and the flame graph {}\n", printable(options.output), printable(page.chosen));
+  fmt::print(stderr, "\nWrote {} and the flame graph {}\n", printable(output), printable(page.chosen));
   if (page.chosen != page.usual)
     fmt::print(stderr, "{} is left alone: it is not a page of unspool's that can be replaced\n", printable(page.usual));
   if (!profile.samples.empty() && has_mostly_waited(options, result, profile.run))
     fmt::print(stderr, "The target was on a CPU for under a tenth of the time; --off-cpu shows where it waits\n");
   if (!profile.samples.empty())
-    fmt::print(stderr, "'unspool report --format tree {}' shows who calls what\n", printable(options.output));
-  if (names.deferred) fmt::print(stderr, "'unspool symbolize {}' attaches the names\n", printable(options.output));
+    fmt::print(stderr, "'unspool report --format tree {}' shows who calls what\n", printable(output));
+  if (names.deferred) fmt::print(stderr, "'unspool symbolize {}' attaches the names\n", printable(output));
   return result;
 }
 

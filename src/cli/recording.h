@@ -12,6 +12,7 @@ namespace unspool::cli {
 std::string recording_path(const std::optional<std::string>& named);
 
 // Records, saves the page beside the recording, and prints the summary.
-collect::RecordResult record_and_report(const collect::RecordOptions& options, const NameOptions& names);
+collect::RecordResult record_and_report(const collect::RecordOptions& options, const std::string& output,
+                                        const NameOptions& names);
 
 }  // namespace unspool::cli

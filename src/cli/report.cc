@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/input.h"
 #include "profile/query/baseline.h"
+#include "profile/query/events.h"
 #include "profile/query/filter.h"
 #include "store/fleet/totals.h"
 #include "support/failure.h"
@@ -26,12 +27,16 @@ struct Options {
   bool no_inline = false;
 };
 
-profile::Profile open_filtered(const InputOptions& input, const Options& options, bool will_show_notes) {
+profile::Profile open_filtered(const InputOptions& input, const Options& options, bool will_show_notes,
+                               const std::string& usual_event = "") {
   profile::Profile profile = open_profile(input, will_show_notes);
   if (profile.run.engine == store::engine_name &&
       (options.filter.from_ns || options.filter.to_ns || options.filter.pid != 0)) {
     throw Failure("--from, --to and --pid are for a recording; in a store, choose with --since, --until and --where");
   }
+  const size_t known_notes = profile.run.notes.size();
+  profile::select_events(profile, input.event, input.path, usual_event);
+  if (!will_show_notes) print_notes(std::span(profile.run.notes).subspan(known_notes));
   profile::apply_filter(profile, options.filter, input.path);
   if (options.no_inline) profile::drop_inlined_calls(profile);
   return profile;
@@ -63,7 +68,7 @@ int run(const Options& options) {
   const bool shows_notes = options.format == "summary" && to_standard_output && isatty(STDOUT_FILENO) != 0;
   profile::Profile profile = open_filtered(options.input, options, shows_notes);
   if (has_base) {
-    profile::Profile other = open_filtered(base, options, shows_notes);
+    profile::Profile other = open_filtered(base, options, shows_notes, profile.run.main_event().name);
     if (other.run.trace.has_value() != profile.run.trace.has_value()) {
       throw Failure(
           "cannot compare the calls of a trace with samples of time; give --base a recording of the same kind");
@@ -90,6 +95,7 @@ Action define_report(Command command) {
   command.text("--binary", "NAME|BUILD-ID", options->report.binary, "For llvm-sample: the program or library");
   command.flag("--no-inline", options->no_inline, "Count an inlined call as part of its caller");
   define_filters(command, options->filter);
+  command.text("--event", "NAME", options->input.event, "The event to show (default: the first that has samples)");
   define_query_options(command, options->input.query);
   define_query_options(command, options->base_query, "base-");
   define_perf_data_options(command, options->input);

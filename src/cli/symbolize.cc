@@ -34,7 +34,7 @@ class Outcomes {
     constexpr std::array texts = {"not found", "exported names only", "names, but no lines", "names and lines"};
     const bool is_unanswered = found != Found::lines && finder.is_unanswered(module.build_id);
     const std::string_view text = is_unanswered ? "debuginfod failed" : texts[static_cast<size_t>(found)];
-    if (!symbols::can_be_named_later(module) || !told_.emplace(module.build_id, text).second) return;
+    if (!module.can_be_named_later() || !told_.emplace(module.build_id, text).second) return;
     const std::string id = found == Found::lines ? "" : fmt::format(" (build id {})", module.build_id);
     fmt::print(stderr, "{:<20} {}\n", text, printable(module.path + id));
     lacks_answers_ |= is_unanswered;

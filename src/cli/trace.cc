@@ -32,12 +32,12 @@ int run(const Options& options) {
   return record_and_report({.target = {.command = options.command,
                                        .pid = static_cast<pid_t>(options.pid),
                                        .duration_ns = options.duration_ns},
-                            .output = output,
+
                             .start_engine =
                                 [&](const sources::Scope& scope, const sources::SamplingOptions&) {
                                   return sources::probes::start_trace_engine(scope, traced);
                                 }},
-                           options.names)
+                           output, options.names)
       .exit_status;
 }
 

@@ -1,1 +1,1 @@
-unspool_folder(collect unspool_sources unspool_profile unspool_store)
+unspool_folder(collect unspool_sources unspool_profile)

@@ -14,33 +14,45 @@
 namespace unspool::collect {
 namespace {
 
+namespace perf_data = sources::perf_data;
+
+class NoSink final : public profile::Sink {
+ public:
+  void flush(profile::Profile& profile) override {
+    profile.samples.clear();
+    profile.labels.clear();
+  }
+};
+
 std::string_view text_of(const Region& bytes) { return {reinterpret_cast<const char*>(bytes.data), bytes.size}; }
 
 // Samples are unwound in the order of their times, and written in the order of the file. Their chains wait here.
 class ChainStore {
  public:
-  void add(const sources::Sampled& sample, const target::Unwound& unwound) {
-    Entry entry = {sample.origin, addresses_.size(), 0, unwound.ending};
-    if (sample.chain.kind == sources::Chain::Kind::none) {
-      for (const target::FoundFrame& frame : unwound.frames) addresses_.push_back(frame.address);
-    } else if (sample.chain_cookie != 0) {
-      // It stays the frame-pointer chain that it is, for its reader to judge.
-      addresses_.insert(addresses_.end(), sample.chain.addresses.begin(), sample.chain.addresses.end());
-      if (!sample.chain.addresses.empty()) entry.ending = Ending::complete;
+  void add(const sources::Sampled& sample, const target::Stack& unwound) {
+    Entry entry = {sample.file_position, addresses_.size(), 0, unwound.ending};
+    // A deferred chain stays the frame-pointer chain that it is, for its reader to judge. Other chains are not
+    // replaced.
+    const bool is_deferred = sample.chain_cookie != 0;
+    if (is_deferred || sample.source == sources::StackSource::copy) {
+      for (const target::StackFrame& frame : (is_deferred ? sample.listed : unwound).frames)
+        addresses_.push_back(frame.address);
     }
+    if (is_deferred && !sample.listed.frames.empty()) entry.ending = Ending::complete;
     entry.count = static_cast<uint32_t>(addresses_.size() - entry.first);
     entries_.push_back(entry);
   }
 
   void end_adding() { std::ranges::sort(entries_, {}, &Entry::origin); }
 
-  // Valid until the next call.
-  std::optional<sources::perf_data::UserChain> find(uint64_t origin) {
+  // Null if there is none. Valid until the next call.
+  const target::Stack* find(uint64_t origin) {
     const auto entry = std::ranges::lower_bound(entries_, origin, {}, &Entry::origin);
-    if (entry == entries_.end() || entry->origin != origin) return std::nullopt;
-    const auto first = addresses_.begin() + static_cast<ptrdiff_t>(entry->first);
-    found_.assign(first, first + entry->count);
-    return sources::perf_data::UserChain{found_, entry->ending};
+    if (entry == entries_.end() || entry->origin != origin) return nullptr;
+    found_.frames.clear();
+    for (uint32_t i = 0; i < entry->count; ++i) found_.frames.push_back({addresses_[entry->first + i]});
+    found_.ending = entry->ending;
+    return &found_;
   }
 
  private:
@@ -53,12 +65,12 @@ class ChainStore {
 
   std::vector<Entry> entries_;
   std::deque<uint64_t> addresses_;
-  std::vector<uint64_t> found_;
+  target::Stack found_;
 };
 
 // Of the file form. The pipe form has them among its records.
-sources::perf_data::Surroundings surroundings_of(const sources::perf_data::File& file) {
-  sources::perf_data::Surroundings surroundings;
+perf_data::Surroundings surroundings_of(const perf_data::File& file) {
+  perf_data::Surroundings surroundings;
   for (const auto& [attribute, ids] : file.stored_events()) {
     surroundings.events.push_back({std::string(text_of(attribute)), std::string(text_of(ids))});
   }
@@ -67,11 +79,11 @@ sources::perf_data::Surroundings surroundings_of(const sources::perf_data::File&
 }
 
 // False if the record is none of those by which a pipe tells of its surroundings.
-bool take_surroundings(const sources::perf_data::Record& record, sources::perf_data::Surroundings& surroundings) {
+bool take_surroundings(const perf_data::Record& record, perf_data::Surroundings& surroundings) {
   Cursor body(record.bytes);
   body.skip(sizeof(perf_event_header));
   switch (record.type) {
-    case sources::perf_data::record_attribute: {
+    case perf_data::record_attribute: {
       uint32_t size = 0;
       record.bytes.read(body.address() + offsetof(perf_event_attr, size), size);
       const Region attribute = body.take(std::max<uint32_t>(size, PERF_ATTR_SIZE_VER0));
@@ -79,18 +91,18 @@ bool take_surroundings(const sources::perf_data::Record& record, sources::perf_d
         surroundings.events.push_back({std::string(text_of(attribute)), std::string(text_of(body.rest()))});
       return true;
     }
-    case sources::perf_data::record_feature: {
+    case perf_data::record_feature: {
       const uint64_t feature = body.u64();
       // An empty one only ends the list.
-      if (feature < 8 * sizeof(sources::perf_data::FileHeader::features) && !body.at_end())
+      if (feature < 8 * sizeof(perf_data::FileHeader::features) && !body.at_end())
         surroundings.features[feature] = text_of(body.rest());
       return true;
     }
-    case sources::perf_data::record_tracing_data:
-      surroundings.features[sources::perf_data::feature_tracing_data] = text_of(record.payload);
+    case perf_data::record_tracing_data:
+      surroundings.features[perf_data::feature_tracing_data] = text_of(record.payload);
       return true;
-    case sources::perf_data::record_build_id:
-      surroundings.features[sources::perf_data::feature_build_ids] += text_of(record.bytes);
+    case perf_data::record_build_id:
+      surroundings.features[perf_data::feature_build_ids] += text_of(record.bytes);
       return true;
     default: return false;
   }
@@ -103,44 +115,41 @@ void rewrite_named_attributes(std::string& names) {
   const uint32_t attribute_size = cursor.u32();
   for (uint32_t i = 0; i < count && cursor.ok(); ++i) {
     const Region attribute = cursor.take(attribute_size);
-    if (!attribute.empty())
-      sources::perf_data::rewrite_attribute(std::span(names).subspan(attribute.address, attribute.size));
+    if (!attribute.empty()) perf_data::rewrite_attribute(std::span(names).subspan(attribute.address, attribute.size));
     const uint64_t id_count = cursor.u32();
     cursor.skip(cursor.u32());
     cursor.skip(id_count * sizeof(uint64_t));
   }
 }
 
-void rewrite(sources::perf_data::Surroundings& surroundings) {
-  for (sources::perf_data::Surroundings::Event& event : surroundings.events)
-    sources::perf_data::rewrite_attribute(event.attribute);
-  const auto names = surroundings.features.find(sources::perf_data::feature_event_names);
+void rewrite(perf_data::Surroundings& surroundings) {
+  for (perf_data::Surroundings::Event& event : surroundings.events) perf_data::rewrite_attribute(event.attribute);
+  const auto names = surroundings.features.find(perf_data::feature_event_names);
   if (names != surroundings.features.end()) rewrite_named_attributes(names->second);
   // These tell how the input was laid out.
-  for (const sources::perf_data::Feature feature :
-       {sources::perf_data::feature_aux_index, sources::perf_data::feature_folder,
-        sources::perf_data::feature_compression})
+  for (const perf_data::Feature feature :
+       {perf_data::feature_aux_index, perf_data::feature_folder, perf_data::feature_compression})
     surroundings.features.erase(feature);
 }
 
-void copy_sample(const sources::perf_data::Record& record, const sources::perf_data::Description& description,
-                 ChainStore& chains, sources::perf_data::FileWriter& writer) {
-  const std::optional<sources::perf_data::UserChain> chain = chains.find(record.origin);
+void copy_sample(const perf_data::Record& record, const perf_data::Description& description, ChainStore& chains,
+                 perf_data::FileWriter& writer) {
+  const target::Stack* chain = chains.find(record.origin);
   const std::optional<size_t> source = description.events.source_of(record.bytes);
-  if (!chain || !source) return;
+  if (chain == nullptr || !source) return;
   const sources::RecordLayout layout =
       sources::RecordLayout::of(description.events[*source].attribute, description.machine);
-  writer.append(sources::perf_data::rewrite_sample(record.bytes, layout, *chain));
+  writer.append(perf_data::rewrite_sample(record.bytes, layout, *chain));
 }
 
-void copy_file(sources::perf_data::File& file, ChainStore& chains, sources::perf_data::FileWriter& writer) {
-  sources::perf_data::Surroundings surroundings = surroundings_of(file);
+void copy_file(perf_data::File& file, ChainStore& chains, perf_data::FileWriter& writer) {
+  perf_data::Surroundings surroundings = surroundings_of(file);
   for (size_t part = 0; part < file.part_count(); ++part) {
-    sources::perf_data::RecordStream records(file, part);
-    while (const std::optional<sources::perf_data::Record> record = records.next()) {
+    perf_data::RecordStream records(file, part);
+    while (const std::optional<perf_data::Record> record = records.next()) {
       // A folder's parts follow one another here, so that rounds would tell perf an order that does not hold.
       const bool is_obsolete = record->type == sources::record_deferred_chain ||
-                               (record->type == sources::perf_data::record_round && file.part_count() > 1);
+                               (record->type == perf_data::record_round && file.part_count() > 1);
       if (record->type == PERF_RECORD_SAMPLE) {
         copy_sample(*record, file.description(), chains, writer);
       } else if (!is_obsolete && !take_surroundings(*record, surroundings)) {
@@ -158,20 +167,20 @@ void copy_file(sources::perf_data::File& file, ChainStore& chains, sources::perf
 }  // namespace
 
 Converted convert_to_chains(const std::string& input, ImportOptions options, const std::string& output) {
-  sources::perf_data::FileWriter writer(output);
-  sources::perf_data::File file(input, sources::perf_data::File::Passes::many);
+  perf_data::FileWriter writer(output);
+  perf_data::File file(input, perf_data::File::Passes::many);
   Converted converted;
   ChainStore chains;
-  options.collector.on_user_stack = [&](const sources::Event& event, const target::Unwound& unwound) {
-    chains.add(std::get<sources::Sampled>(event.what), unwound);
+  options.collector.on_user_stack = [&](const sources::Sampled& sample, const target::Stack& unwound) {
+    chains.add(sample, unwound);
     ++converted.samples;
     if (unwound.ending == Ending::complete) ++converted.complete;
   };
   {
-    Importer importer(file, options);
-    profile::Profile& profile = importer.builder().profile();
-    importer.run([&] { profile.samples.clear(); });
-    converted.notes = profile.run.notes;
+    NoSink sink;
+    Importer importer(file, options, sink);
+    importer.run();
+    converted.notes = importer.collector().profile().run.notes;
   }
   chains.end_adding();
   copy_file(file, chains, writer);

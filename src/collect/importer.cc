@@ -22,71 +22,49 @@ std::string progress_text(uint64_t bytes_read, uint64_t total_bytes, uint64_t sa
 
 }  // namespace
 
-Importer::Importer(sources::perf_data::File& file, const ImportOptions& options)
-    : file_(file),
-      reader_(file, options.event),
-      host_(file, options.sysroot),
-      collector_(builder_, host_, options.collector) {}
-
-void Importer::run(const std::function<void()>& after_batch) {
+void Importer::run() {
+  constexpr uint64_t samples_a_flush = 100'000;
   allow_many_descriptors();
   StatusLine status;
-  for (bool is_last = false; !is_last;) {
-    std::vector<sources::Event> batch = reader_.next_batch();
-    is_last = batch.empty();
+  uint64_t end_ns = 0;
+  uint64_t flushed = 0;
+  for (std::vector<sources::Event> batch; !(batch = reader_.next_batch()).empty();) {
     for (const sources::Event& event : batch) {
-      if (!start_ns_ && std::holds_alternative<sources::Sampled>(event.what)) start_ns_ = event.time_ns;
-      if (std::holds_alternative<sources::Sampled>(event.what)) end_ns_ = std::max(end_ns_, event.time_ns);
+      if (std::holds_alternative<sources::Sampled>(event.what)) end_ns = std::max(end_ns, event.time_ns);
     }
-    const size_t first_new_sample = builder_.profile().samples.size();
-    collector_.add(std::move(batch), UINT64_MAX);
-    if (is_last) collector_.finish(end_ns_);
-    count_time_from_start(first_new_sample);
-    if (after_batch) after_batch();
-    if (status.is_due())
-      status.show(progress_text(reader_.bytes_read(), file_.record_bytes(), collector_.tally().samples));
+    collector_.add(batch);
+    const uint64_t samples = collector_.counts().samples;
+    if (samples >= flushed + samples_a_flush) {
+      collector_.flush();
+      flushed = samples;
+    }
+    if (status.is_due()) status.show(progress_text(reader_.bytes_read(), file_.record_bytes(), samples));
   }
-  describe_run();
+  describe_run(end_ns);
 }
 
-void Importer::count_time_from_start(size_t first_new_sample) {
-  for (profile::Sample& sample : std::span(builder_.profile().samples).subspan(first_new_sample)) {
-    sample.time_ns -= std::min(sample.time_ns, start_ns_.value_or(0));
-  }
-}
-
-target::KernelIdentity Importer::kernel() const {
-  target::KernelIdentity kernel = {.release = file_.description().kernel_release,
-                                   .mappings = reader_.kernel_mappings()};
-  kernel.build_id = host_.build_id_of(std::string(target::kernel_path));
-  for (const target::MappingInfo& mapping : kernel.mappings) {
-    if (mapping.path.starts_with(target::kernel_path) && !mapping.build_id.empty()) kernel.build_id = mapping.build_id;
-  }
-  if (const std::string folder = sources::perf_data::cache_folder_of(kernel.build_id); !folder.empty())
-    kernel.saved_symbols = folder + "/kallsyms";
-  return kernel;
-}
-
-void Importer::describe_run() {
+void Importer::describe_run(uint64_t end_ns) {
   const sources::perf_data::Description& description = file_.description();
-  profile::Run& run = builder_.profile().run;
+  profile::Profile& profile = collector_.profile();
+  profile::Run& run = profile.run;
   run.notes = file_.warnings();
   reader_.describe(run);
-  if (!start_ns_) {
+  if (collector_.counts().samples == 0) {
     if (run.lost > 0) run.notes.push_back(fmt::format("All {} were lost.", run.lost));
     if (run.notes.empty())
       run.notes.emplace_back(
           "The target ended too soon, or the event never happened. Record for longer, or at a higher rate.");
-    throw Failure("{} holds no samples{}. {}", file_.name(), run.event.empty() ? "" : " of " + run.event,
+    const std::string& event = reader_.wanted_event();
+    throw Failure("{} holds no samples{}. {}", file_.name(), event.empty() ? "" : " of " + event,
                   fmt::join(run.notes, " "));
   }
-  for (std::string& note : host_.notes(builder_.profile().modules)) run.notes.push_back(std::move(note));
-  note_ignored_tables(collector_.origins(), builder_.profile());
+  for (std::string& note : reader_.host().notes(profile.modules)) run.notes.push_back(std::move(note));
+  note_ignored_tables(collector_.origins(), profile);
   run.target = description.command_line;
   run.engine = "perf.data";
-  run.duration_ns = end_ns_ - *start_ns_;
+  run.duration_ns = end_ns - collector_.start_ns();
   const uint64_t written_ns = file_.written_unix_ns();
-  run.start_unix_ns = description.clock_to_unix_ns ? *start_ns_ + *description.clock_to_unix_ns
+  run.start_unix_ns = description.clock_to_unix_ns ? collector_.start_ns() + *description.clock_to_unix_ns
                                                    : written_ns - std::min(written_ns, run.duration_ns);
 }
 

@@ -1,52 +1,40 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
+#include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "collect/collector.h"
-#include "profile/builder.h"
 #include "sources/perf_data/event_reader.h"
 #include "sources/perf_data/file.h"
-#include "sources/perf_data/recorded_host.h"
-#include "target/kernel_identity.h"
 
 namespace unspool::collect {
 
 struct ImportOptions {
-  std::string event;  // empty for all together
+  std::string event;  // empty for all
   std::string sysroot;
-  CollectorOptions collector;  // a sample's origin is that of its Record
+  CollectorOptions collector;
 };
 
-// Unwinds the samples of a perf.data into a profile, whose frames are left to be named.
+// Unwinds the samples of a perf.data into a sink.
 class Importer {
  public:
-  Importer(sources::perf_data::File& file, const ImportOptions& options);
+  Importer(sources::perf_data::File& file, const ImportOptions& options, profile::Sink& sink)
+      : file_(file), reader_(file, options.event, options.sysroot), collector_({}, sink, options.collector) {}
 
-  // Calls `after_batch`, if given, each time that some samples were added; it may take them out of the profile. Fills
-  // in the profile's `run` at the end. Throws Failure, with the reason, if there was no sample.
-  void run(const std::function<void()>& after_batch = {});
+  // Leaves the last flush to the caller. Throws Failure, with the reason, if there was no sample.
+  void run();
 
-  profile::Builder& builder() { return builder_; }
-  std::span<const binary::Origin> origins() const { return collector_.origins(); }  // by module id
-
-  // Known by the first batch.
-  target::KernelIdentity kernel() const;
+  const sources::perf_data::EventReader& reader() const { return reader_; }
+  Collector& collector() { return collector_; }
 
  private:
-  void count_time_from_start(size_t first_new_sample);
-  void describe_run();
+  void describe_run(uint64_t end_ns);
 
   sources::perf_data::File& file_;
   sources::perf_data::EventReader reader_;
-  sources::perf_data::RecordedHost host_;
-  profile::Builder builder_;
   Collector collector_;
-  std::optional<uint64_t> start_ns_;
-  uint64_t end_ns_ = 0;
 };
 
 }  // namespace unspool::collect

@@ -11,46 +11,44 @@
 namespace unspool::collect {
 namespace {
 
-using target::FoundFrame;
-using target::Unwound;
+using target::Stack;
+using target::StackFrame;
 
 constexpr uint64_t saved_registers_size = 64;  // below the sp of a caller
 
-bool is_in_libc(const FoundFrame& frame) {
+bool is_in_libc(const StackFrame& frame) {
   if (frame.mapping == nullptr || frame.mapping->module == nullptr) return false;
   const std::string_view name = base_name(frame.mapping->module->path);
   return name.starts_with("libc.so") || name.starts_with("libc-2.") || name.starts_with("ld-musl-");
 }
 
 // A thread has clone and the function that calls its start routine. A program has _start and up to two of libc's.
-bool adds_only_entry_frames(const sources::Event& event, const Unwound& cut, const Unwound& whole) {
+bool adds_only_entry_frames(const sources::Event& event, const Stack& cut, const Stack& whole) {
   if (whole.ending != Ending::complete || whole.frames.size() < cut.frames.size() + 2) return false;
-  const std::span<const FoundFrame> added = whole.frames.subspan(cut.frames.size());
-  const auto is_guessed = [](const FoundFrame& frame) { return frame.method == Method::frame_pointer; };
+  const std::span<const StackFrame> added = std::span(whole.frames).subspan(cut.frames.size());
+  const auto is_guessed = [](const StackFrame& frame) { return frame.method == Method::frame_pointer; };
   if (std::ranges::any_of(added, is_guessed)) return false;
   if (event.tid != event.pid) return added.size() == 2 && std::ranges::all_of(added, is_in_libc);
   return added.size() <= 3 && std::ranges::all_of(added.first(added.size() - 1), is_in_libc);
 }
 
-// A frame that was guessed stays marked as that.
-std::vector<FoundFrame> mark_late(const Unwound& whole, size_t copied) {
-  std::vector<FoundFrame> frames(whole.frames.begin(), whole.frames.end());
-  for (size_t i = copied; i < frames.size(); ++i) {
-    if (frames[i].method != Method::frame_pointer) frames[i].method = Method::late;
-  }
-  return frames;
+Stack mark_late(Stack whole, size_t copied) {
+  for (size_t i = copied; i < whole.frames.size(); ++i) whole.frames[i].is_late = true;
+  return whole;
 }
 
 }  // namespace
 
 // Constructors run on the main thread too, and one of their callees could have had its return address in the same slot.
-bool LateFrames::may_be_first_function(const sources::Event& event, const FoundFrame& frame) {
+bool LateFrames::may_be_first_function(const sources::Event& event, const StackFrame& frame) {
   const target::Module* module = frame.mapping != nullptr ? frame.mapping->module : nullptr;
   if (module == nullptr || !module->binary || is_in_libc(frame)) return false;
   if (event.tid != event.pid) return true;
   const binary::Binary& binary = *module->binary;
   if (binary.program_entry() == 0) return false;
-  const auto [known, is_new] = mains_.try_emplace(module);
+  constexpr size_t most_mains = 1024;
+  if (mains_.size() == most_mains) mains_.clear();
+  const auto [known, is_new] = mains_.try_emplace(module->index);
   if (is_new) {
     for (const binary::FunctionSymbol& symbol : binary::read_function_symbols(binary.image(), binary.sections())) {
       if (symbol.name == "main" && !symbol.is_local) known->second = {symbol.start, symbol.size};
@@ -60,43 +58,42 @@ bool LateFrames::may_be_first_function(const sources::Event& event, const FoundF
   return binary.code_address(frame.mapping->offset_of(frame.address)).value_or(0) - start < size;
 }
 
-Unwound LateFrames::add_entry_frames(const target::AddressSpace& space, const sources::Event& event, const Unwound& cut,
-                                     Memory& memory) {
+const Stack& LateFrames::add_entry_frames(const target::AddressSpace& space, const sources::Event& event,
+                                          const Stack& cut, ThreadState& state) {
   if (cut.frames.empty() || !may_be_first_function(event, cut.frames.back())) return cut;
   const target::Snapshot& user = std::get<sources::Sampled>(event.what).user;
-  if (memory.entry_bytes.empty()) {
-    if (event.time_ns < memory.next_read_ns) return cut;
-    memory.next_read_ns = event.time_ns + 20 * millisecond;
-    const Unwound live = unwinder_.unwind_live(space, user, event.tid);
+  if (state.entry_bytes.empty()) {
+    if (event.time_ns < state.next_read_ns) return cut;
+    state.next_read_ns = event.time_ns + 20 * millisecond;
+    const Stack& live = unwinder_.unwind_live(space, user, event.tid);
     if (!adds_only_entry_frames(event, cut, live)) return cut;
-    memory.entry_sp = live.frames[cut.frames.size()].sp;
-    std::vector<uint8_t>& bytes = memory.entry_bytes;
-    bytes.resize(std::min<uint64_t>(live.frames.back().sp - memory.entry_sp, 4096) + 2 * saved_registers_size);
-    bytes.resize(target::read_memory(static_cast<pid_t>(event.tid), memory.entry_sp - saved_registers_size, bytes));
+    state.entry_sp = live.frames[cut.frames.size()].sp;
+    std::vector<uint8_t>& bytes = state.entry_bytes;
+    bytes.resize(std::min<uint64_t>(live.frames.back().sp - state.entry_sp, 4096) + 2 * saved_registers_size);
+    bytes.resize(target::read_memory(static_cast<pid_t>(event.tid), state.entry_sp - saved_registers_size, bytes));
   }
   target::Snapshot extended = user;
   extended.more_stack.push_back(
-      {memory.entry_bytes.data(), memory.entry_bytes.size(), memory.entry_sp - saved_registers_size});
-  const Unwound whole = unwinder_.unwind_live(space, extended, 0);
-  if (!adds_only_entry_frames(event, cut, whole) || whole.frames[cut.frames.size()].sp != memory.entry_sp) return cut;
-  frames_ = mark_late(whole, cut.frames.size());
-  return {frames_, Ending::complete};
+      {state.entry_bytes.data(), state.entry_bytes.size(), state.entry_sp - saved_registers_size});
+  const Stack& whole = unwinder_.unwind_live(space, extended, 0);
+  if (!adds_only_entry_frames(event, cut, whole) || whole.frames[cut.frames.size()].sp != state.entry_sp) return cut;
+  return stack_ = mark_late(whole, cut.frames.size());
 }
 
-void LateFrames::read_wait(const target::AddressSpace& space, const sources::Event& wait, Memory& memory) {
+void LateFrames::read_wait(const target::AddressSpace& space, const sources::Event& wait, ThreadState& state) {
   const target::Snapshot& user = std::get<sources::Sampled>(wait.what).user;
-  const Unwound cut = unwinder_.unwind(space, user, wait.tid);
+  const Stack& cut = unwinder_.unwind(space, user, wait.tid);
   if (cut.ending != Ending::stack_unreadable) return;
-  const Unwound whole = unwinder_.unwind_live(space, user, wait.tid);
+  const Stack& whole = unwinder_.unwind_live(space, user, wait.tid);
   if (whole.frames.size() <= cut.frames.size()) return;
-  memory.wait_frames = mark_late(whole, cut.frames.size());
-  memory.wait_ending = whole.ending;
-  memory.wait_read_ns = now_ns();
+  state.wait_stack = mark_late(whole, cut.frames.size());
+
+  state.wait_read_ns = now_ns();
 }
 
-std::optional<sources::Walked> LateFrames::take_wait(Memory& memory, uint64_t resumed_ns) {
-  sources::Walked walked = {std::exchange(memory.wait_frames, {}), memory.wait_ending};
-  if (walked.frames.empty() || resumed_ns <= memory.wait_read_ns) return std::nullopt;
+std::optional<Stack> LateFrames::take_wait(ThreadState& state, uint64_t resumed_ns) {
+  Stack walked = std::exchange(state.wait_stack, {});
+  if (walked.frames.empty() || resumed_ns <= state.wait_read_ns) return std::nullopt;
   return walked;
 }
 

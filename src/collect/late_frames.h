@@ -17,33 +17,33 @@ namespace unspool::collect {
 class LateFrames {
  public:
   // What is remembered of one thread, until it ends or runs another program.
-  struct Memory {
+  struct ThreadState {
     uint64_t next_read_ns = 0;  // in the time of samples
     uint64_t entry_sp = 0;      // of the caller of main() or of the start routine
     std::vector<uint8_t> entry_bytes;
-    std::vector<target::FoundFrame> wait_frames;  // of the wait that is under way
-    Ending wait_ending = Ending::complete;
+    target::Stack wait_stack;  // of the wait that is under way
+
     uint64_t wait_read_ns = 0;  // when they had been read
   };
 
   explicit LateFrames(target::Unwinder& unwinder) : unwinder_(unwinder) {}
 
   // `cut` is the sample's walk, which ended where its copy does. Gives that, unless only entry frames are missing.
-  target::Unwound add_entry_frames(const target::AddressSpace& space, const sources::Event& event,
-                                   const target::Unwound& cut, Memory& memory);
+  const target::Stack& add_entry_frames(const target::AddressSpace& space, const sources::Event& event,
+                                        const target::Stack& cut, ThreadState& state);
 
   // For a thread that is blocked as far as is known: reads what its sample lacks.
-  void read_wait(const target::AddressSpace& space, const sources::Event& wait, Memory& memory);
+  void read_wait(const target::AddressSpace& space, const sources::Event& wait, ThreadState& state);
 
   // The stack that was read, if the thread did not run again before that was done.
-  static std::optional<sources::Walked> take_wait(Memory& memory, uint64_t resumed_ns);
+  static std::optional<target::Stack> take_wait(ThreadState& state, uint64_t resumed_ns);
 
  private:
-  bool may_be_first_function(const sources::Event& event, const target::FoundFrame& frame);
+  bool may_be_first_function(const sources::Event& event, const target::StackFrame& frame);
 
   target::Unwinder& unwinder_;
-  std::vector<target::FoundFrame> frames_;
-  std::unordered_map<const target::Module*, std::pair<uint64_t, uint64_t>> mains_;  // start and size, or zeros
+  target::Stack stack_;
+  std::unordered_map<uint64_t, std::pair<uint64_t, uint64_t>> mains_;  // by module: start and size, or zeros
 };
 
 // The perf engine's copy stops at the first page that was never touched, as in a large local array. Reading such pages

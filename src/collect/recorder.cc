@@ -11,9 +11,8 @@
 #include "collect/event_queue.h"
 #include "collect/table_notes.h"
 #include "sources/live/cpu_account.h"
-#include "sources/live/live_host.h"
+#include "sources/live/live_events.h"
 #include "sources/live/thread_priority.h"
-#include "store/recording/recording_writer.h"
 #include "support/clock.h"
 #include "support/failure.h"
 #include "support/status_line.h"
@@ -24,38 +23,27 @@ namespace {
 constexpr uint64_t queue_byte_limit = 48 << 20;
 constexpr uint64_t longest_drain_interval = 100 * millisecond;
 constexpr uint64_t shortest_drain_interval = millisecond;
-constexpr uint64_t commit_interval = second;
+constexpr uint64_t flush_interval = second;
+constexpr uint64_t naming_interval = 200 * millisecond;  // which dates the lines of perf maps
 constexpr uint64_t cpu_reading_interval = 250 * millisecond;
 
-std::string status_text(uint64_t elapsed_ns, const Tally& tally) {
+std::string status_text(uint64_t elapsed_ns, const SampleCounts& counts) {
   std::string line =
-      fmt::format("unspool: {:.1f} s, {} samples", static_cast<double>(elapsed_ns) / second, tally.samples);
-  if (tally.samples > 0) line += fmt::format(", {}% complete", tally.complete * 100 / tally.samples);
-  if (tally.lost > 0) line += fmt::format(", {} lost", tally.lost);
+      fmt::format("unspool: {:.1f} s, {} samples", static_cast<double>(elapsed_ns) / second, counts.samples);
+  if (counts.samples > 0) line += fmt::format(", {}% complete", counts.complete * 100 / counts.samples);
+  if (counts.lost > 0) line += fmt::format(", {} lost", counts.lost);
   return line + "; Ctrl-C stops";
 }
 
 // The calling thread only drains the engine. A second one unwinds, names and writes.
 class Recorder {
  public:
-  Recorder(const RecordOptions& options, const NameFrames& name_frames)
-      : name_frames_(name_frames),
+  Recorder(const RecordOptions& options, profile::Sink& sink, const NameFrames& name_frames)
+      : sink_(sink),
         target_(options.target),
-        writer_(options.output),
         engine_(options.start_engine(target_.scope(), options.sampling)),
-        period_ns_(options.sampling.frequency_hz != 0 ? second / options.sampling.frequency_hz : millisecond),
-        collector_(builder_, host_,
-                   {start_ns_, period_ns_, options.sampling.tables, {}, !options.target.cgroup.empty()}) {
-    profile::Run& run = builder_.profile().run;
-    run.target = target_.description();
-    run.frequency_hz = options.sampling.frequency_hz;
-    run.start_unix_ns = now_ns(CLOCK_REALTIME);
-    run.trace = engine_->trace();
-    engine_->describe(run);
-    run.notes.emplace_back(
-        "The recording is unfinished: it is still being written, or was cut off and lacks its last second. 'unspool "
-        "symbolize' then adds lines and inlined calls.");
-    writer_.commit(builder_.profile());  // so that it says this however soon it is cut off
+        collector_(describe_start(), sink, {start_ns_, options.sampling.tables, /*is_live=*/true, name_frames}) {
+    collector_.flush();  // so that a recording says that it is unfinished, however soon it is cut off
   }
 
   RecordResult run() {
@@ -78,30 +66,46 @@ class Recorder {
       throw;
     }
 
+    collector_.add(events_.finish());
     collector_.finish(end_ns);
-    builder_.profile().run.notes.clear();
-    engine_->describe(builder_.profile().run);
-    if (!builder_.profile().run.trace) account_for_cpu_time(end_ns);
-    if (const Tally& tally = collector_.tally(); tally.thinned > 0) {
-      builder_.profile().run.notes.push_back(
-          fmt::format("The recorder was short of CPU time, so it unwound {} of the {} samples, picked at random, and "
-                      "they count for all.",
-                      tally.samples - tally.thinned, tally.samples));
-    }
-    if (const uint64_t count = collector_.calls().untimed_count()) {
-      builder_.profile().run.notes.push_back(
-          fmt::format("Calls that have no time because events were lost while they ran: {}.", count));
-    }
-    if (const auto note = target_.note_on_survivors()) builder_.profile().run.notes.push_back(*note);
-    note_ignored_tables(collector_.origins(), builder_.profile());
-    commit(end_ns);
-    writer_.close();
+    describe_end(end_ns);
+    flush(end_ns);
+    sink_.end();
     const int exit_status = target_.finish();
     const std::span<const binary::Origin> origins = collector_.origins();
-    return {exit_status, collector_.tally(), target_.cpu_ns(), start_ns_, {origins.begin(), origins.end()}};
+    return {exit_status, collector_.counts(), target_.cpu_ns(), start_ns_, {origins.begin(), origins.end()}};
   }
 
  private:
+  profile::Run describe_start() const {
+    profile::Run run = {
+        .target = target_.description(), .start_unix_ns = now_ns(CLOCK_REALTIME), .trace = engine_->trace()};
+    engine_->describe(run);
+    run.notes.emplace_back(
+        "The recording is unfinished: it is still being written, or was cut off and lacks its last second. 'unspool "
+        "symbolize' then adds lines and inlined calls.");
+    return run;
+  }
+
+  void describe_end(uint64_t end_ns) {
+    profile::Run& run = collector_.profile().run;
+    run.notes.clear();
+    engine_->describe(run);
+    if (run.main_event().kind == profile::Event::Kind::cpu_time) account_for_cpu_time(end_ns);
+    if (const SampleCounts& counts = collector_.counts(); counts.thinned > 0) {
+      run.notes.push_back(
+          fmt::format("The recorder was short of CPU time, so it unwound {} of the {} samples, picked at random, and "
+                      "they count for all.",
+                      counts.samples - counts.thinned, counts.samples));
+    }
+    if (const auto& calls = collector_.calls(); calls && calls->untimed_count() > 0) {
+      run.notes.push_back(
+          fmt::format("Calls that have no time because events were lost while they ran: {}.", calls->untimed_count()));
+    }
+    if (const auto note = target_.note_on_survivors()) run.notes.push_back(*note);
+    note_ignored_tables(collector_.origins(), collector_.profile());
+  }
+
   void drain_while(const std::function<bool()>& collector_is_well) {
     sources::ThreadPriority priority(gettid());
     const bool may_raise = priority.raise();  // busy targets must not keep the rings from being drained
@@ -156,29 +160,34 @@ class Recorder {
 
   void collect() {
     collector_tid_ = gettid();
-    writer_.publish();
+    sink_.begin();
     StatusLine status;
-    uint64_t committed_ns = 0;
+    uint64_t flushed_ns = 0;
+    uint64_t named_ns = 0;
     for (bool last = false; !last;) {
       EventQueue::Batch batch = queue_.take();
       last = batch.last;
-      collector_.add(std::move(batch.events), batch.complete_until);
+      collector_.add(events_.add(std::move(batch.events), batch.complete_until));
       const uint64_t now = now_ns();
-      if (status.is_due()) status.show(status_text(now - start_ns_, collector_.tally()));
-      if (now - committed_ns >= commit_interval) {
-        collector_.catch_up();
-        commit(now);
-        committed_ns = now;
+      if (status.is_due()) status.show(status_text(now - start_ns_, collector_.counts()));
+      if (now - flushed_ns >= flush_interval) {
+        collector_.add(events_.catch_up());
+        flush(now);
+        flushed_ns = named_ns = now;
+      } else if (now - named_ns >= naming_interval) {
+        collector_.name_new_frames();
+        named_ns = now;
       }
     }
   }
 
   // The scheduler's account is exact, but leaves out processes that nobody in the scope has waited for. The engine's
   // has those, but also the time that a hypervisor took, and it lacks part of each process's exit.
-  uint64_t used_cpu_ns() const {
+  uint64_t used_cpu_ns() {
     const uint64_t charged_ns = std::max(target_.cpu_ns(), charged_ns_);
     const uint64_t sampled_ns = collector_.sampled_cpu_ns();
-    if (charged_ns > 0 && charged_ns + charged_ns / 10 + period_ns_ > sampled_ns) return charged_ns;
+    if (charged_ns > 0 && charged_ns + charged_ns / 10 + collector_.profile().run.main_event().period > sampled_ns)
+      return charged_ns;
     return engine_->cpu_ns().value_or(sampled_ns + engine_->missed_ns());
   }
 
@@ -186,35 +195,32 @@ class Recorder {
     const uint64_t used_ns = used_cpu_ns();
     if (!collector_.add_unsampled(end_ns, used_ns)) return;
     std::string causes = engine_->blind_spots();
-    if (collector_.tally().lost > 0) causes = "lost samples, " + causes;
-    profile::Run& run = builder_.profile().run;
+    if (collector_.counts().lost > 0) causes = "lost samples, " + causes;
+    profile::Run& run = collector_.profile().run;
     if (!run.notes.empty()) causes = "what is noted above, " + causes;
-    run.notes.push_back(
-        fmt::format("The samples cover {}% of the {:.2f} s of CPU time used. The rest is shown as {}: {}.",
-                    collector_.sampled_cpu_ns() * 100 / used_ns, static_cast<double>(used_ns) / second,
-                    profile::unsampled_path, causes));
+    run.notes.push_back(fmt::format(
+        "The samples cover {}% of the {:.2f} s of CPU time used. The rest is shown as {}: {}.",
+        collector_.sampled_cpu_ns() * 100 / used_ns, static_cast<double>(used_ns) / second, unsampled_name, causes));
   }
 
-  void commit(uint64_t now) {
-    name_frames_(builder_, collector_.origins());
-    builder_.profile().run.duration_ns = now - start_ns_;
-    builder_.profile().run.lost = collector_.tally().lost;
-    if (std::optional<profile::Trace>& trace = builder_.profile().run.trace = engine_->trace()) {
-      collector_.calls().add_totals_to(trace->functions);
-      trace->overhead_ns += collector_.calls().mean_hold_ns();
+  void flush(uint64_t now) {
+    profile::Run& run = collector_.profile().run;
+    run.duration_ns = now - start_ns_;
+    run.lost = collector_.counts().lost;
+    run.trace = engine_->trace();
+    if (const auto& calls = collector_.calls(); calls && run.trace) {
+      calls->add_totals_to(run.trace->functions);
+      run.trace->overhead_ns += calls->mean_hold_ns();
     }
-    writer_.commit(builder_.profile());
+    collector_.flush();
   }
 
-  const NameFrames& name_frames_;
+  profile::Sink& sink_;
   sources::Target target_;
-  store::RecordingWriter writer_;
   std::unique_ptr<sources::Engine> engine_;
   const sources::CpuAccount account_{target_.scope()};
   const uint64_t start_ns_ = now_ns();
-  const uint64_t period_ns_;
-  profile::Builder builder_;
-  sources::LiveHost host_;
+  sources::LiveEvents events_{target_.scope()};
   Collector collector_;
   // A trace drops nothing here. It drains later instead, which makes its target wait.
   const bool is_trace_ = engine_->trace().has_value();
@@ -228,11 +234,11 @@ class Recorder {
 
 }  // namespace
 
-RecordResult record(const RecordOptions& options, const NameFrames& name_frames) {
+RecordResult record(const RecordOptions& options, profile::Sink& sink, const NameFrames& name_frames) {
   // Stack copies come and go by the megabyte. Giving that memory back each time would cost more than unwinding.
   mallopt(M_TRIM_THRESHOLD, queue_byte_limit);
   mallopt(M_MMAP_THRESHOLD, queue_byte_limit / 4);
-  return Recorder(options, name_frames).run();
+  return Recorder(options, sink, name_frames).run();
 }
 
 }  // namespace unspool::collect

@@ -1,5 +1,7 @@
 #include "collect/stack_interner.h"
 
+#include <utility>
+
 namespace unspool::collect {
 
 using profile::ModuleId;
@@ -13,52 +15,56 @@ std::vector<profile::Segment> segments_of(const binary::Binary& binary) {
   return segments;
 }
 
-profile::StackId StackInterner::intern(uint32_t pid, const target::AddressSpace& space,
-                                       std::span<const target::FoundFrame> user, std::span<const uint64_t> kernel,
-                                       Memory& memory) {
+profile::StackId StackInterner::intern(const Process& process, const target::Stack& user,
+                                       std::span<const uint64_t> kernel, ThreadCache& cache) {
   profile::StackId stack = no_id;
   size_t depth = 0;
-  const auto push = [&](ModuleId module, uint64_t offset, Method method) {
-    const Memory::Entry* last = depth < memory.entries.size() ? &memory.entries[depth] : nullptr;
-    if (last == nullptr || last->offset != offset || last->module != module || last->method != method) {
-      memory.entries.resize(depth);
-      memory.entries.push_back({offset, module, builder_.stack(stack, builder_.frame(module, offset), method), method});
+  const auto push = [&](ModuleId module, uint64_t offset, Method method, bool is_late) {
+    const ThreadCache::Entry* last = depth < cache.entries.size() ? &cache.entries[depth] : nullptr;
+    if (last == nullptr || last->offset != offset || last->module != module || last->method != method ||
+        last->is_late != is_late) {
+      cache.entries.resize(depth);
+      cache.entries.push_back(
+          {offset, module, builder_.stack({stack, builder_.frame(module, offset), method, is_late}), method, is_late});
     }
-    stack = memory.entries[depth++].stack;
+    stack = cache.entries[depth++].stack;
   };
 
-  for (size_t i = user.size(); i-- > 0;) {
-    const auto& [address, sp, mapping, method, fp] = user[i];
+  const target::Mapping* last_file = nullptr;
+  ModuleId last_module = no_id;
+  for (size_t i = user.frames.size(); i-- > 0;) {
+    const auto& [address, sp, mapping, method, is_late, fp] = user.frames[i];
     if (method == Method::missing) {
-      push(special_module(missing_, ModuleKind::anonymous, "[missing caller]"), 0, method);
+      push(special_module(special_.missing, ModuleKind::anonymous, "[missing caller]"), 0, method, is_late);
     } else if (mapping == nullptr) {
-      push(special_module(unknown_, ModuleKind::anonymous, "[unknown]"), address, method);
+      push(special_module(special_.unknown, ModuleKind::anonymous, "[unknown]"), address, method, is_late);
     } else if (mapping->module == nullptr) {
-      push(generated_module(pid, space), address, method);
-    } else {
-      push(file_module(*mapping->module), mapping->offset_of(address), method);
+      push(generated_module(process), address, method, is_late);
+    } else if (!mapping->is_hidden) {
+      if (std::exchange(last_file, mapping) != mapping) last_module = file_module(*mapping->module);
+      push(last_module, mapping->offset_of(address), method, is_late);
     }
   }
   for (size_t i = kernel.size(); i-- > 0;) {
-    push(special_module(kernel_, ModuleKind::kernel, "[kernel]"), i == 0 ? kernel[i] : kernel[i] - 1, Method::kernel);
+    push(special_module(special_.kernel, ModuleKind::kernel, "[kernel]"), i == 0 ? kernel[i] : kernel[i] - 1,
+         Method::kernel, false);
   }
   return stack;
 }
 
-profile::StackId StackInterner::off_cpu(profile::StackId stack) {
-  return builder_.stack(stack,
-                        builder_.frame(special_module(off_cpu_, ModuleKind::anonymous, profile::off_cpu_path), 0),
-                        Method::context);
+void StackInterner::clear() {
+  origins_.clear();
+  files_.clear();
+  special_ = {};
 }
 
 profile::StackId StackInterner::unsampled() {
-  const ModuleId module = special_module(unsampled_, ModuleKind::anonymous, profile::unsampled_path);
-  return builder_.stack(no_id, builder_.frame(module, 0), Method::context);
+  const ModuleId module = special_module(special_.unsampled, ModuleKind::anonymous, unsampled_name);
+  return builder_.stack({no_id, builder_.frame(module, 0)});
 }
 
 ModuleId StackInterner::file_module(const target::Module& module) {
-  if (module.index >= by_store_index_.size()) by_store_index_.resize(module.index + 1, no_id);
-  ModuleId& id = by_store_index_[module.index];
+  ModuleId& id = files_.try_emplace(module.index, no_id).first->second;
   if (id == no_id) {
     id = builder_.module({ModuleKind::file, module.path, module.build_id,
                           module.binary ? segments_of(*module.binary) : std::vector<profile::Segment>()});
@@ -68,17 +74,16 @@ ModuleId StackInterner::file_module(const target::Module& module) {
 }
 
 // A runtime maps its jitdump before it generates any code, so that profilers learn of the file.
-ModuleId StackInterner::generated_module(uint32_t pid, const target::AddressSpace& space) {
-  const auto [entry, is_new] = generated_.try_emplace(pid, no_id);
-  if (!is_new) return entry->second;
-  special_module(entry->second, ModuleKind::anonymous, "[jit]");
-  origins_.back().generator = static_cast<pid_t>(pid);
-  for (const target::Mapping& mapping : space.mappings()) {
+ModuleId StackInterner::generated_module(const Process& process) {
+  if (process.generated_code != no_id) return process.generated_code;
+  special_module(process.generated_code, ModuleKind::anonymous, profile::generated_code_path);
+  origins_.back().generator = static_cast<pid_t>(process.pid);
+  for (const target::Mapping& mapping : process.space.mappings()) {
     if (mapping.module == nullptr || !mapping.module->is_jitdump()) continue;
     origins_.back().jitdump = mapping.module->path;
     origins_.back().clock_offset_ns = mapping.module->clock_offset_ns;
   }
-  return entry->second;
+  return process.generated_code;
 }
 
 ModuleId StackInterner::special_module(ModuleId& id, ModuleKind kind, const char* name) {

@@ -7,37 +7,44 @@
 
 #include "binary/origin.h"
 #include "profile/builder.h"
-#include "target/unwinder.h"
+#include "target/stack.h"
 
 namespace unspool::collect {
 
 std::vector<profile::Segment> segments_of(const binary::Binary& binary);
 
+// The thread and the only frame of CPU time that the engine could not sample.
+constexpr const char* unsampled_name = "[unsampled]";
+
 // Turns unwound frames into the profile's modules, frames and stacks.
 class StackInterner {
  public:
   // A thread's previous stack, outermost first. Most of it recurs in the next, and needs no hashing then.
-  struct Memory {
+  struct ThreadCache {
     struct Entry {
       uint64_t offset;
       profile::ModuleId module;
       profile::StackId stack;
       Method method;
+      bool is_late;
     };
     std::vector<Entry> entries;
   };
 
+  struct Process {
+    uint32_t pid;
+    const target::AddressSpace& space;
+    profile::ModuleId& generated_code;  // no_id until that is first sampled
+  };
+
   explicit StackInterner(profile::Builder& builder) : builder_(builder) {}
 
-  // Both lists are innermost first. `space` is that of the process.
-  profile::StackId intern(uint32_t pid, const target::AddressSpace& space, std::span<const target::FoundFrame> user,
-                          std::span<const uint64_t> kernel, Memory& memory);
+  // `kernel` is the pc, then return addresses.
+  profile::StackId intern(const Process& process, const target::Stack& user, std::span<const uint64_t> kernel,
+                          ThreadCache& cache);
 
-  // For when the id has come to mean another program.
-  void forget_process(uint32_t pid) { generated_.erase(pid); }
-
-  // The same stack under a last frame [off-cpu].
-  profile::StackId off_cpu(profile::StackId stack);
+  // For when the builder has started again.
+  void clear();
 
   // The stack of the one frame [unsampled].
   profile::StackId unsampled();
@@ -47,18 +54,18 @@ class StackInterner {
 
  private:
   profile::ModuleId file_module(const target::Module& module);
-  profile::ModuleId generated_module(uint32_t pid, const target::AddressSpace& space);
+  profile::ModuleId generated_module(const Process& process);
   profile::ModuleId special_module(profile::ModuleId& id, profile::ModuleKind kind, const char* name);
 
   profile::Builder& builder_;
   std::vector<binary::Origin> origins_;
-  std::vector<profile::ModuleId> by_store_index_;
-  std::unordered_map<uint32_t, profile::ModuleId> generated_;  // by process
-  profile::ModuleId kernel_ = profile::no_id;
-  profile::ModuleId off_cpu_ = profile::no_id;
-  profile::ModuleId unsampled_ = profile::no_id;
-  profile::ModuleId missing_ = profile::no_id;
-  profile::ModuleId unknown_ = profile::no_id;
+  std::unordered_map<uint64_t, profile::ModuleId> files_;  // by their index in the module store
+  struct SpecialModules {
+    profile::ModuleId kernel = profile::no_id;
+    profile::ModuleId unsampled = profile::no_id;
+    profile::ModuleId missing = profile::no_id;
+    profile::ModuleId unknown = profile::no_id;
+  } special_;
 };
 
 }  // namespace unspool::collect

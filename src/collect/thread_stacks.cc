@@ -46,11 +46,14 @@ class StackTaker {
       if (!read_blocked(tid)) read_stopped(tid);
     }
 
+    const auto pid = static_cast<uint32_t>(pid_);
+    profile::ModuleId generated_code = profile::no_id;
     for (const auto& [tid, thread] : threads_) {
-      if (thread.frames.empty()) continue;  // it has ended
-      StackInterner::Memory none;
-      builder_.profile().samples.push_back({0, builder_.thread(pid_, tid, thread.name),
-                                            interner_.intern(pid_, space_, thread.frames, {}, none), thread.ending});
+      if (thread.stack.frames.empty()) continue;  // it has ended
+      StackInterner::ThreadCache none;
+      builder_.add_sample({0, builder_.thread({pid, static_cast<uint32_t>(tid), thread.name}),
+                           interner_.intern({pid, space_, generated_code}, thread.stack, {}, none),
+                           thread.stack.ending});
     }
     name_frames(builder_, interner_.origins());
     return std::move(builder_.profile());
@@ -59,20 +62,14 @@ class StackTaker {
  private:
   struct Thread {
     std::string name;
-    std::vector<target::FoundFrame> frames;
-    Ending ending = Ending::complete;
+    target::Stack stack;
   };
 
   // False if the copy has ended before the stack.
   bool unwind(pid_t tid, target::Snapshot& snapshot) {
     target::recover_frame_pointer(unwinder_, space_, snapshot, tid);
-    keep(tid, unwinder_.unwind(space_, snapshot, tid));
-    return threads_[tid].ending != Ending::stack_unreadable;
-  }
-
-  void keep(pid_t tid, const target::Unwound& unwound) {
-    threads_[tid].frames.assign(unwound.frames.begin(), unwound.frames.end());
-    threads_[tid].ending = unwound.ending;
+    threads_[tid].stack = unwinder_.unwind(space_, snapshot, tid);
+    return threads_[tid].stack.ending != Ending::stack_unreadable;
   }
 
   // False if the thread runs.
@@ -83,8 +80,9 @@ class StackTaker {
       if (unwind(tid, sample->user) || sample->user.stack.size < size) break;
     }
     const Thread& thread = threads_[tid];
-    const bool is_sure = thread.ending == Ending::complete &&
-                         std::ranges::count(thread.frames, Method::frame_pointer, &target::FoundFrame::method) == 0;
+    const bool is_sure =
+        thread.stack.ending == Ending::complete &&
+        std::ranges::count(thread.stack.frames, Method::frame_pointer, &target::StackFrame::method) == 0;
     if (!is_sure && sources::waits_in_restartable_call(pid_, tid)) read_stopped(tid);
     return true;
   }
@@ -94,7 +92,7 @@ class StackTaker {
     if (!sample || unwind(tid, sample->user)) return;
     const sources::StoppedThread thread(tid);
     sample = thread.sample(first_copy_size);
-    if (sample) keep(tid, unwinder_.unwind_live(space_, sample->user, tid));
+    if (sample) threads_[tid].stack = unwinder_.unwind_live(space_, sample->user, tid);
   }
 
   void sample_with(decltype(sources::start_perf_engine) start) {

@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "collect/recorder.h"
+#include "collect/collector.h"
 #include "profile/profile.h"
 
 namespace unspool::collect {

@@ -1,5 +1,6 @@
 #include "profile/builder.h"
 
+#include <algorithm>
 #include <functional>
 #include <string>
 
@@ -10,14 +11,16 @@ uint64_t name_key(uint32_t owner, std::string_view name) { return std::hash<std:
 
 }  // namespace
 
-uint64_t Builder::file_key(const std::string& path) { return name_key(0, path); }
+uint64_t Builder::text_key(const std::string& text) { return name_key(0, text); }
 uint64_t Builder::function_key(const Function& function) {
   return name_key(function.module, function.name) + function.line;
 }
 uint64_t Builder::location_key(const SourceLocation& location) {
   return (uint64_t{location.function} << 32 | location.line) + location.inlined_at * 0xff51afd7ed558ccd;
 }
-uint64_t Builder::frame_key(const Frame& frame) { return frame.offset + (uint64_t{frame.module} << 40); }
+uint64_t Builder::frame_key(const Frame& frame) {
+  return frame.offset + (uint64_t{frame.module} << 40) + (uint64_t{frame.generation} << 48);
+}
 uint64_t Builder::stack_key(const Stack& stack) { return uint64_t{stack.callers} << 32 | stack.frame; }
 uint64_t Builder::thread_key(const Thread& thread) { return name_key(thread.tid, thread.name); }
 
@@ -26,39 +29,54 @@ ModuleId Builder::module(const Module& module) {
   return static_cast<ModuleId>(profile_.modules.size() - 1);
 }
 
-FileId Builder::file(std::string_view path) {
-  const auto matches = [&](const std::string& row) { return row == path; };
-  return files_.intern(profile_.files, name_key(0, path), matches, [&] { return std::string(path); });
+uint32_t Builder::intern(IdTable<std::string, text_key>& index, std::vector<std::string>& rows, std::string_view text) {
+  const auto matches = [&](const std::string& row) { return row == text; };
+  return index.intern(rows, name_key(0, text), matches, [&] { return std::string(text); });
 }
 
-FunctionId Builder::function(const Function& function) {
-  const auto matches = [&](const Function& row) { return row == function; };
-  return functions_.intern(profile_.functions, function_key(function), matches, [&] { return function; });
-}
+FileId Builder::file(std::string_view path) { return intern(files_, profile_.files, path); }
 
-LocationId Builder::location(const SourceLocation& location) {
-  const auto matches = [&](const SourceLocation& row) { return row == location; };
-  return locations_.intern(profile_.locations, location_key(location), matches, [&] { return location; });
-}
+FunctionId Builder::function(const Function& function) { return functions_.intern(profile_.functions, function); }
 
-FrameId Builder::frame(ModuleId module, uint64_t offset) {
-  const Frame wanted = {module, offset};
-  const auto matches = [&](const Frame& row) { return row.offset == offset && row.module == module; };
-  return frames_.intern(profile_.frames, frame_key(wanted), matches, [&] { return wanted; });
-}
+LocationId Builder::location(const SourceLocation& location) { return locations_.intern(profile_.locations, location); }
 
-StackId Builder::stack(StackId callers, FrameId frame, Method method) {
-  const Stack wanted = {callers, frame, method};
-  const auto matches = [&](const Stack& row) {
-    return row.callers == callers && row.frame == frame && row.method == method;
+FrameId Builder::frame(ModuleId module, uint64_t offset, uint32_t generation) {
+  Frame wanted = {.module = module, .offset = offset, .generation = generation};
+  const auto matches = [&](const Frame& row) {
+    return row.offset == offset && row.module == module && row.generation == generation;
   };
-  return stacks_.intern(profile_.stacks, stack_key(wanted), matches, [&] { return wanted; });
+  return frames_.intern(profile_.frames, frame_key(wanted), matches, [&] {
+    wanted.kind = usual_frame_kind(profile_.modules[module]);
+    return wanted;
+  });
 }
 
-ThreadId Builder::thread(uint32_t pid, uint32_t tid, std::string_view name) {
-  const auto matches = [&](const Thread& row) { return row.pid == pid && row.tid == tid && row.name == name; };
-  const auto make = [&] { return Thread{pid, tid, std::string(name)}; };
-  return threads_.intern(profile_.threads, name_key(tid, name), matches, make);
+StackId Builder::stack(const Stack& stack) { return stacks_.intern(profile_.stacks, stack); }
+
+ThreadId Builder::thread(const Thread& thread) { return threads_.intern(profile_.threads, thread); }
+
+Label Builder::label(std::string_view key, Unit unit, uint64_t value) {
+  std::vector<LabelKey>& keys = profile_.label_keys;
+  const auto id = static_cast<LabelKeyId>(std::ranges::find(keys, key, &LabelKey::name) - keys.begin());
+  if (id == keys.size()) keys.push_back({std::string(key), unit});
+  return {id, value};
+}
+
+Label Builder::label(std::string_view key, std::string_view text) {
+  return label(key, Unit::text, intern(strings_, profile_.strings, text));
+}
+
+void Builder::add_sample(Sample sample, std::span<const Label> labels) {
+  sample.first_label = labels.empty() ? 0 : static_cast<uint32_t>(profile_.labels.size());
+  sample.label_count = static_cast<uint8_t>(labels.size());
+  profile_.labels.insert(profile_.labels.end(), labels.begin(), labels.end());
+  profile_.samples.push_back(sample);
+}
+
+FrameKind usual_frame_kind(const Module& module) {
+  if (module.kind == ModuleKind::file) return FrameKind::native;
+  if (module.kind == ModuleKind::kernel) return FrameKind::kernel;
+  return module.path == generated_code_path ? FrameKind::generated : FrameKind::marker;
 }
 
 }  // namespace unspool::profile

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "profile/id_table.h"
+#include "profile/labels.h"
 #include "profile/profile.h"
 
 namespace unspool::profile {
@@ -16,7 +18,7 @@ class Builder {
   Builder() = default;
   explicit Builder(Profile profile) : profile_(std::move(profile)) {}
 
-  // The caller sets `run`, appends samples and names frames here. All other rows must come from the calls below.
+  // The caller sets `run` and names frames here. All other rows must come from the calls below.
   Profile& profile() { return profile_; }
 
   ModuleId module(const Module& module);
@@ -24,25 +26,34 @@ class Builder {
   FunctionId function(const Function& function);
   FunctionId function(ModuleId module, std::string_view name) { return function({module, std::string(name)}); }
   LocationId location(const SourceLocation& location);
-  FrameId frame(ModuleId module, uint64_t offset);
-  StackId stack(StackId callers, FrameId frame, Method method);
-  ThreadId thread(uint32_t pid, uint32_t tid, std::string_view name);
+  // Its kind is that of its module's code.
+  FrameId frame(ModuleId module, uint64_t offset, uint32_t generation = 0);
+  StackId stack(const Stack& stack);
+  ThreadId thread(const Thread& thread);
+  Label label(std::string_view key, Unit unit, uint64_t value);
+  Label label(KnownLabel key, uint64_t value) { return label(key.name, key.unit, value); }
+  Label label(std::string_view key, std::string_view text);
+  void add_sample(Sample sample, std::span<const Label> labels = {});
 
  private:
-  static uint64_t file_key(const std::string& path);
+  static uint64_t text_key(const std::string& text);
   static uint64_t function_key(const Function& function);
   static uint64_t location_key(const SourceLocation& location);
   static uint64_t frame_key(const Frame& frame);
   static uint64_t stack_key(const Stack& stack);
   static uint64_t thread_key(const Thread& thread);
+  static uint32_t intern(IdTable<std::string, text_key>& index, std::vector<std::string>& rows, std::string_view text);
 
   Profile profile_;
-  IdTable<std::string, file_key> files_;
+  IdTable<std::string, text_key> files_;
+  IdTable<std::string, text_key> strings_;
   IdTable<Function, function_key> functions_;
   IdTable<SourceLocation, location_key> locations_;
   IdTable<Frame, frame_key> frames_;
   IdTable<Stack, stack_key> stacks_;
   IdTable<Thread, thread_key> threads_;
 };
+
+FrameKind usual_frame_kind(const Module& module);
 
 }  // namespace unspool::profile

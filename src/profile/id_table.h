@@ -25,6 +25,11 @@ class IdTable {
     return slots_[slot] = static_cast<uint32_t>(rows.size() - 1);
   }
 
+  // The same for a row that is compared whole.
+  uint32_t intern(std::vector<Row>& rows, const Row& wanted) {
+    return intern(rows, key(wanted), [&](const Row& row) { return row == wanted; }, [&] { return wanted; });
+  }
+
  private:
   size_t home(uint64_t value) const { return (value ^ value >> 29) * 0x9e3779b97f4a7c15 >> (64 - bits_); }
   size_t next(size_t slot) const { return (slot + 1) & (slots_.size() - 1); }

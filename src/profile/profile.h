@@ -3,11 +3,12 @@
 // A profile in memory. An id is an index into the vector of its kind, and a row refers only to earlier rows.
 
 #include <cstdint>
-#include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "profile/run.h"
 #include "unwind/outcome.h"
 
 namespace unspool::profile {
@@ -19,16 +20,11 @@ using LocationId = uint32_t;
 using FrameId = uint32_t;
 using StackId = uint32_t;
 using ThreadId = uint32_t;
+using LabelKeyId = uint32_t;
 
 constexpr uint32_t no_id = UINT32_MAX;
-
 constexpr uint32_t deepest_inlining = 256;
-
-// The module of the frame that ends the stack of a blocked thread.
-constexpr const char* off_cpu_path = "[off-cpu]";
-
-// The thread, module and only frame of the samples that stand for CPU time which the engine could not sample.
-constexpr const char* unsampled_path = "[unsampled]";
+constexpr const char* generated_code_path = "[jit]";
 
 enum class ModuleKind : uint8_t {
   file = 0,       // an ELF file or the vDSO; offsets are file offsets
@@ -45,9 +41,12 @@ struct Segment {
 
 struct Module {
   ModuleKind kind = ModuleKind::file;
-  std::string path;               // or "[vdso]", "[kernel]", "[jit]", "[unknown]", "[off-cpu]"
+  std::string path;               // or a name in brackets, such as "[vdso]", "[kernel]", "[jit]" or "[unknown]"
   std::string build_id;           // in hex; empty if it has none
   std::vector<Segment> segments;  // empty if the file was not at hand
+
+  // Whether its build id leads to its files. The kernel's vDSO has one, but is in no package.
+  bool can_be_named_later() const { return kind == ModuleKind::file && !build_id.empty() && !path.starts_with('['); }
 };
 
 // Several may have one name: the static functions of two files, for instance.
@@ -65,18 +64,32 @@ struct Function {
 struct SourceLocation {
   FunctionId function = 0;
   FileId file = no_id;
-  uint32_t line = 0;           // 0 if the code belongs to no one line
-  uint32_t discriminator = 0;  // as DWARF has it
+  uint32_t line = 0;              // 0 if the code belongs to no one line
+  uint32_t discriminator = 0;     // as DWARF has it
   LocationId inlined_at = no_id;  // the call that this copy stands for
 
   bool operator==(const SourceLocation&) const = default;
+};
+
+enum class FrameKind : uint8_t {
+  native,
+  kernel,
+  generated,  // machine code in no file, whose runtime is not known
+  go,
+  python,
+  java,
+  javascript,
+  marker,  // no known code, as in "[unknown]", "[missing caller]" and "[unsampled]"
+  wait,    // only in a report: the last frame of a wait, which is named after its event
 };
 
 struct Frame {
   ModuleId module = 0;
   uint64_t offset = 0;          // for a caller, of the last byte of its call instruction
   FunctionId function = no_id;  // the one that was really called; no_id until names are attached
-  LocationId place = no_id;        // the innermost, if there is debug data; its outermost is in `function`
+  LocationId location = no_id;  // the innermost, if there is debug data; its outermost is in `function`
+  FrameKind kind = FrameKind::native;
+  uint32_t generation = 0;  // tells apart the functions that had this address at different times
 };
 
 // Stacks form a tree: a stack is its innermost frame and the stack of its callers.
@@ -84,13 +97,30 @@ struct Stack {
   StackId callers = no_id;
   FrameId frame = 0;
   Method method = Method::context;
+  bool is_late = false;  // read from the thread's memory after the sample, because its copy ended too soon
+
+  bool operator==(const Stack&) const = default;
 };
 
-// A thread under one name. It gets a new row when it is renamed.
+// A thread under one name. It gets a new row when it is renamed, or runs another program.
 struct Thread {
   uint32_t pid = 0;
   uint32_t tid = 0;
   std::string name;
+  std::string executable;  // the path of its process's program, if that is known
+
+  bool operator==(const Thread&) const = default;
+};
+
+struct LabelKey {
+  std::string name;
+  Unit unit = Unit::count;
+};
+
+// A fact about one sample.
+struct Label {
+  LabelKeyId key = 0;
+  uint64_t value = 0;  // for text, an index into the profile's strings
 };
 
 struct Sample {
@@ -98,47 +128,11 @@ struct Sample {
   ThreadId thread = 0;
   StackId stack = no_id;  // no_id: the sample has no frame at all
   Ending ending = Ending::complete;
-  uint64_t count = 1;  // of sampling periods that it stands for: more for a wait, or a timer that overran
-};
-
-// All the calls of one function, with a sample or without.
-struct TracedFunction {
-  std::string name;
-  uint64_t calls = 0;
-  uint64_t returned = 0;           // the others were left by a throw or a longjmp, or had not ended
-  uint64_t left_by_tail_call = 0;  // among those: their time lacks the callee's
-  uint64_t total_ns = 0;
-  uint64_t longest_ns = 0;
-  std::map<uint32_t, uint64_t> histogram;  // of the calls that returned, by the buckets of profile/duration_buckets.h
-};
-
-// A recording whose samples are calls.
-struct Trace {
-  uint64_t slower_than_ns = 0;  // quicker calls have no sample
-  uint64_t overhead_ns = 0;     // that the probes add to a call, of which about half is within its measured time
-  bool has_times = true;        // otherwise only entries were probed
-  std::vector<TracedFunction> functions;
-};
-
-// How the call that a sample stands for has ended. A sample may have none, in a recording that was cut off.
-struct Call {
-  uint64_t sample = 0;                  // among all those of the recording
-  uint32_t function = 0;                // among the trace's
-  std::optional<uint64_t> duration_ns;  // nothing if it did not return
-  std::optional<uint64_t> off_cpu_ns;   // blocked or preempted; nothing if that is not known
-};
-
-// Facts about the recording as a whole.
-struct Run {
-  std::string target;  // the command line, or "pid N"
-  std::string engine;
-  std::string event;  // what was sampled, such as "cpu-clock"
-  uint32_t frequency_hz = 0;
-  uint64_t start_unix_ns = 0;
-  uint64_t duration_ns = 0;
-  uint64_t lost = 0;               // samples that the kernel or the recorder had to drop
-  std::vector<std::string> notes;  // one sentence each, for the summary: what the profile lacks, and why
-  std::optional<Trace> trace;
+  uint8_t label_count = 0;
+  EventId event = 0;
+  uint32_t first_label = 0;
+  uint64_t count = 1;   // of the samples that it stands for; 0 for a weight that could not be sampled
+  uint64_t weight = 1;  // of them all, in the event's unit. Shares are of this.
 };
 
 // Another recording, to compare with. Its samples refer to the rows of the profile that holds it.
@@ -152,13 +146,25 @@ struct Profile {
   std::vector<Module> modules;
   std::vector<std::string> files;  // of source
   std::vector<Function> functions;
-  std::vector<SourceLocation> places;
+  std::vector<SourceLocation> locations;
   std::vector<Frame> frames;
   std::vector<Stack> stacks;
   std::vector<Thread> threads;
+  std::vector<LabelKey> label_keys;
+  std::vector<std::string> strings;
+  std::vector<Label> labels;  // a run of them belongs to each sample
   std::vector<Sample> samples;
-  std::vector<Call> calls;
   std::optional<Baseline> base;  // only in a report; never stored
+
+  std::span<const Label> labels_of(const Sample& sample) const {
+    return std::span(labels).subspan(sample.first_label, sample.label_count);
+  }
 };
+
+// The location in the function that was really called, past any calls inlined in it. no_id stays no_id.
+inline LocationId outermost_location(const Profile& profile, LocationId id) {
+  while (id != no_id && profile.locations[id].inlined_at != no_id) id = profile.locations[id].inlined_at;
+  return id;
+}
 
 }  // namespace unspool::profile

@@ -10,7 +10,10 @@
 namespace unspool::profile {
 namespace {
 
-auto key(const Sample& sample) { return std::tie(sample.time_ns, sample.thread, sample.stack, sample.ending); }
+auto key(const Sample& sample) {
+  return std::tie(sample.time_ns, sample.thread, sample.stack, sample.ending, sample.event, sample.first_label,
+                  sample.label_count);
+}
 
 void merge(std::vector<Sample>& samples, uint64_t step_ns) {
   for (Sample& sample : samples) sample.time_ns -= sample.time_ns % step_ns;
@@ -19,6 +22,7 @@ void merge(std::vector<Sample>& samples, uint64_t step_ns) {
   for (const Sample& sample : samples) {
     if (kept > 0 && key(samples[kept - 1]) == key(sample)) {
       samples[kept - 1].count += sample.count;
+      samples[kept - 1].weight += sample.weight;
     } else {
       samples[kept++] = sample;
     }
@@ -28,7 +32,8 @@ void merge(std::vector<Sample>& samples, uint64_t step_ns) {
 
 }  // namespace
 
-void SampleMerger::keep_small(std::vector<Sample>& samples) {
+void SampleMerger::flush(Profile& profile) {
+  std::vector<Sample>& samples = profile.samples;
   if (samples.size() < limit_) return;
   step_ns_ = std::max(step_ns_, 10 * millisecond);
   merge(samples, step_ns_);

@@ -2,20 +2,19 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
-#include "profile/profile.h"
+#include "profile/sink.h"
 
 namespace unspool::profile {
 
-// Bounds the memory of a growing list of samples by giving up precision in time: equal samples that are close together
-// become one with their total count.
-class SampleMerger {
+// The sink of a profile that stays in memory. It bounds that by giving up precision in time: equal samples that are
+// close together become one.
+class SampleMerger final : public Sink {
  public:
   explicit SampleMerger(size_t limit = 1'000'000) : limit_(limit) {}
 
   // Does nothing below the limit. Only samples that differ in more than time can pass it.
-  void keep_small(std::vector<Sample>& samples);
+  void flush(Profile& profile) override;
 
   // If any were merged.
   void add_note(Run& run) const;

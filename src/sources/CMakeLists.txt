@@ -1,7 +1,7 @@
 pkg_check_modules(BPF REQUIRED IMPORTED_TARGET GLOBAL libbpf)
 find_program(BPF_CLANG NAMES clang clang-19 clang-16 clang-15 clang-14 REQUIRED)
 
-unspool_folder(sources unspool_target PkgConfig::BPF)
+unspool_folder(sources unspool_target unspool_profile PkgConfig::BPF)
 
 # Compiles FOLDER/NAME.bpf.c, and defines NAMESPACE::bpf_object_bytes() to give the result.
 function(embed_bpf folder name namespace)

@@ -8,7 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "profile/profile.h"
+#include "binary/table_preference.h"
+#include "profile/run.h"
 #include "sources/event.h"
 
 namespace unspool::sources {
@@ -70,7 +71,7 @@ class Engine {
     return "threads that ended within a sampling period, the end of each process, and ticks that the kernel skipped";
   }
 
-  // Fills in the engine, the event and what the profile lacks.
+  // Fills in the engine, the events and what the profile lacks.
   virtual void describe(profile::Run& run) const = 0;
 
   // For an engine that traces calls: its functions so far, with the totals of those calls that it gives no events for.

@@ -1,6 +1,6 @@
 #pragma once
 
-// What engines report, in terms that do not depend on the engine.
+// What sources report, in terms that do not depend on the source.
 
 #include <algorithm>
 #include <cstdint>
@@ -11,21 +11,15 @@
 #include <variant>
 #include <vector>
 
-#include "target/chain.h"
+#include "profile/run.h"
 #include "target/module_store.h"
 #include "target/procfs.h"
 #include "target/snapshot.h"
-#include "target/unwinder.h"
+#include "target/stack.h"
 
 namespace unspool::sources {
 
-// A stack that the sampled process has unwound itself.
-struct Walked {
-  std::vector<target::FoundFrame> frames;  // innermost first; the collector sets their mappings
-  Ending ending = Ending::complete;
-};
-
-using target::Chain;
+using target::StackSource;
 
 // A thread has reached a traced function's probe. Only an entry comes with a stack.
 struct ProbeHit {
@@ -33,45 +27,53 @@ struct ProbeHit {
   uint32_t roles = 0;  // of sources/probes/probe_roles.h
   uint64_t sp = 0;
   uint64_t return_address = 0;
-  uint64_t duration_ns = 0;  // of a whole call that is told at its end, as an entry and an exit
+  uint64_t duration_ns = 0;  // of a whole call that is reported at its end, as an entry and an exit
+};
+
+struct Weight {
+  profile::EventId event = 0;
+  uint64_t weight = 0;
 };
 
 struct Sampled {
   bool in_kernel = false;
-  bool leaves_cpu = false;              // taken at a context switch, not at a tick
-  bool is_thinned = false;              // its count includes samples that the recorder had no time for
-  bool is_top_only = false;             // of a huge stack at a context switch: see OffCpuClock
-  bool copy_stopped_early = false;      // at the end of the stack, or at a page that was never touched
-  uint64_t count = 1;                   // of sampling periods
-  uint64_t cgroup_id = 0;               // if the engine tells
+  bool leaves_cpu = false;          // taken at a context switch, not at a tick
+  bool is_thinned = false;          // its count includes samples that the recorder had no time for
+  bool is_top_only = false;         // of a huge stack at a context switch: see OffCpuClock
+  bool copy_stopped_early = false;  // at the end of the stack, or at a page that was never touched
+  StackSource source = StackSource::copy;
+  uint64_t count = 1;                   // of the samples that it stands for
+  std::vector<Weight> weights;          // if empty, it weighs `count` periods of the run's main event
+  uint64_t cgroup_id = 0;               // if the engine reports it
   std::vector<uint64_t> kernel_frames;  // the pc, then return addresses
-  target::Snapshot user;
+  target::Snapshot user;                // a call chain needs only its machine and pc; more mends the chain's top
   std::unique_ptr<uint8_t[]> stack_storage;
+  target::Stack listed;  // the frames that came with it
   std::optional<ProbeHit> probe;
-  std::optional<Walked> walked;  // in place of `user`
-  Chain chain;                // with it, `user` needs only its machine and pc; what more it has mends the chain's top
-  uint64_t chain_cookie = 0;  // if not 0, the chain's addresses follow in a DeferredChain
-  uint64_t origin = 0;        // the source's own mark, for its CollectorOptions::on_user_stack
+  uint64_t chain_cookie = 0;   // if not 0, `listed` follows in a DeferredChain
+  uint64_t file_position = 0;  // of its record in a perf.data
 
-  uint64_t stack_bytes() const {
-    return walked ? std::span(walked->frames).size_bytes()
-                  : user.stack_size() + std::span(chain.addresses).size_bytes();
-  }
+  bool has_stack_copy() const { return source == StackSource::copy && !user.stack.empty(); }
+  uint64_t stack_bytes() const { return user.stack_size() + std::span(listed.frames).size_bytes(); }
 
   // Copies the stack out of the buffer that it was parsed from.
   void keep_stack();
 };
 
-// What the kernel found on its way back to user mode, for the thread's samples with this cookie.
+// What the kernel found on its way back to user mode, for the thread's samples with this cookie. SampleRepair takes it.
 struct DeferredChain {
   uint64_t cookie = 0;
-  std::vector<uint64_t> addresses;
+  target::Stack listed;
 };
 
 struct Mapped {
   target::MappingInfo mapping;
-  target::Module* module = nullptr;  // set by the collector
+  target::Module* module = nullptr;  // null for anonymous memory, and until the file has been looked for
+  bool is_hidden = false;            // the code is ours, and its frames are no part of the program's stacks
 };
+
+// The process's mappings are out of date, and all of them follow.
+struct Remapped {};
 
 struct Renamed {
   std::string name;
@@ -84,6 +86,7 @@ struct Forked {
   uint32_t parent_tid = 0;
 };
 
+// Of one thread.
 struct Exited {};
 
 enum class Switched : uint8_t { in, blocked, preempted };
@@ -99,7 +102,7 @@ struct Lost {
   uint64_t count = 0;
 };
 
-// A CPU has run for a moment without events, so any process may have forked, mapped code or run another program.
+// A CPU has run for a moment without events, so any process may have changed. ProcessTracker takes it.
 struct Unwatched {};
 
 // A reading of Engine::cpu_ns().
@@ -107,12 +110,15 @@ struct CpuUsed {
   uint64_t ns = 0;
 };
 
+// All events up to this time have come, and it is just past.
+struct CaughtUp {};
+
 struct Event {
   uint64_t time_ns = 0;
   uint32_t pid = 0;
   uint32_t tid = 0;
-  std::variant<std::monostate, Sampled, DeferredChain, Mapped, Renamed, Forked, Exited, Switched, Held, Lost, Unwatched,
-               CpuUsed>
+  std::variant<std::monostate, Sampled, DeferredChain, Mapped, Remapped, Renamed, Forked, Exited, Switched, Held, Lost,
+               Unwatched, CpuUsed, CaughtUp>
       what;
 };
 
@@ -120,8 +126,8 @@ inline void Sampled::keep_stack() {
   stack_storage = std::make_unique_for_overwrite<uint8_t[]>(user.stack_size());
   uint8_t* next = stack_storage.get();
   const auto keep = [&](Region& part) {
-    const uint8_t* source = std::exchange(part.data, next);
-    next = std::copy_n(source, part.size, next);
+    const uint8_t* bytes = std::exchange(part.data, next);
+    next = std::copy_n(bytes, part.size, next);
   };
   keep(user.stack);
   std::ranges::for_each(user.more_stack, keep);

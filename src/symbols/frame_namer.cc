@@ -39,7 +39,7 @@ profile::FunctionId FrameNamer::function_in_file(profile::Builder& builder, cons
   if (!address) return profile::no_id;
   const profile::Module& module = builder.profile().modules[frame.module];
   profile::FunctionId function = profile::no_id;
-  if (files_ == Files::all || !can_be_named_later(module)) {
+  if (files_ == Files::all || !module.can_be_named_later()) {
     function = modules_.try_emplace(frame.module, frame.module, binary).first->second.find(*address, builder);
   }
   return function != profile::no_id ? function : nameless_function(frame.module, *binary, *address, builder);

@@ -11,11 +11,6 @@
 
 namespace unspool::symbols {
 
-// Whether its build id leads to its files. The kernel's vDSO has one, but is in no package.
-inline bool can_be_named_later(const profile::Module& module) {
-  return module.kind == profile::ModuleKind::file && !module.build_id.empty() && !module.path.starts_with('[');
-}
-
 // Gives each frame of a growing profile its function, as far as that is cheap: from the symbols in the binary itself,
 // which are read when its first frame turns up. So a recording that is cut off has names too.
 class FrameNamer {

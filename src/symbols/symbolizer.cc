@@ -82,7 +82,8 @@ class ModuleNamer {
     std::string fault;
     try {
       const std::optional<binary::DwarfData> supplement(finder_.find_supplement(file));
-      fault = find_source_locations(binary::DwarfData(file), supplement ? &*supplement : nullptr, id_, queries, builder_);
+      fault =
+          find_source_locations(binary::DwarfData(file), supplement ? &*supplement : nullptr, id_, queries, builder_);
     } catch (const Failure& failure) {
       fault = failure.what();
     }
@@ -115,10 +116,10 @@ class ModuleNamer {
   std::optional<binary::ElfFile> debug_file_;
 };
 
-// A trace's stacks end at a function's first instruction, which may belong to a call that is inlined there.
+// A call's stack ends at a function's first instruction, which may belong to a call that is inlined there.
 void end_at_called_functions(profile::Profile& profile) {
   for (const profile::Sample& sample : profile.samples) {
-    if (sample.stack == no_id) continue;
+    if (sample.stack == no_id || profile.run.events[sample.event].kind != profile::Event::Kind::call) continue;
     profile::LocationId& location = profile.frames[profile.stacks[sample.stack].frame].location;
     location = outermost_location(profile, location);
   }
@@ -142,7 +143,7 @@ std::vector<Found> symbolize(profile::Profile& profile, std::span<const binary::
                     .name(id < origins.size() ? origins[id].binary : nullptr, std::move(frames[id]));
   }
   profile = std::move(builder.profile());
-  if (profile.run.trace) end_at_called_functions(profile);
+  end_at_called_functions(profile);
   profile::drop_unused_names(profile);
   return found;
 }

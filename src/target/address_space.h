@@ -12,6 +12,7 @@ struct Mapping {
   uint64_t end = 0;
   uint64_t offset = 0;
   Module* module = nullptr;  // null for generated code
+  bool is_hidden = false;    // its frames are left out of stacks
 
   bool contains(uint64_t address) const { return address - start < end - start; }
   uint64_t offset_of(uint64_t address) const { return address - start + offset; }

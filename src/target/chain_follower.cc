@@ -10,7 +10,7 @@ namespace {
 
 using Framing = ChainFollower::Framing;
 
-bool is_interrupted(const FoundFrame& frame) {
+bool is_interrupted(const StackFrame& frame) {
   return frame.method == Method::context || frame.method == Method::signal_frame;
 }
 
@@ -72,16 +72,16 @@ Framing find_framing(RemoteCode& code, const Position& frame) {
 }
 
 // The part of a frame-pointer chain that lies beyond the walker's frames, or nothing if the kernel went another way.
-std::optional<std::span<const uint64_t>> rest_of_chain(std::span<const FoundFrame> walked,
-                                                       std::span<const uint64_t> chain) {
-  if (chain.empty() || chain[0] != walked[0].address) return std::nullopt;
+std::optional<std::span<const StackFrame>> rest_of_chain(std::span<const StackFrame> walked,
+                                                         std::span<const StackFrame> chain) {
+  if (chain.empty() || chain[0].address != walked[0].address) return std::nullopt;
   chain = chain.subspan(1);
   uint64_t record = walked[0].fp;  // the next that the kernel reads
   for (size_t i = 1; i < walked.size(); ++i) {
-    const FoundFrame& callee = walked[i - 1];
-    const FoundFrame& caller = walked[i];
+    const StackFrame& callee = walked[i - 1];
+    const StackFrame& caller = walked[i];
     if (callee.fp != record || record < callee.sp || record > caller.sp || record == caller.fp) continue;
-    if (chain.empty() || chain[0] != caller.address + 1) return std::nullopt;
+    if (chain.empty() || chain[0].address != caller.address + 1) return std::nullopt;
     chain = chain.subspan(1);
     record = caller.fp;
   }
@@ -90,47 +90,45 @@ std::optional<std::span<const uint64_t>> rest_of_chain(std::span<const FoundFram
 
 }  // namespace
 
-Unwound ChainFollower::follow(RemoteCode& code, const Snapshot& snapshot, const Chain& chain, const Unwound& top) {
-  if (top.ending == Ending::complete) return top;
-  frames_.assign(top.frames.begin(), top.frames.end());
-  const std::optional<std::span<const uint64_t>> rest = rest_of_chain(top.frames, chain.addresses);
+void ChainFollower::follow(RemoteCode& code, const Snapshot& snapshot, StackSource source, const Stack& chain) {
+  const std::optional<std::span<const StackFrame>> rest = rest_of_chain(frames_, chain.frames);
 
   Ending ending = Ending::unsupported;
   visit_architecture(snapshot.machine, [&]<class Arch>(Arch) {
-    if (chain.kind == Chain::Kind::leaf_only || !rest) {
-      ending = rest ? Ending::not_recorded : top.ending;
+    if (source == StackSource::leaf_only || !rest) {
+      ending = rest ? Ending::not_recorded : stack_.ending;
       return;
     }
-    if (chain.kind == Chain::Kind::frame_pointers) {
+    if (source == StackSource::frame_pointers) {
       ending = follow_records<Arch>(code, *rest, snapshot.registers_as<Arch>().get_or_zero(Arch::return_column));
       return;
     }
-    for (const uint64_t address : *rest) add(code, address, Method::chain);
-    if (chain.kind == Chain::Kind::unwound) {
+    for (const StackFrame& frame : *rest) add(code, frame.address, Method::chain);
+    if (source == StackSource::unwound) {
       ending = chain.ending;
       return;
     }
     ending = framing_of_last_frame<Arch>(code) == Framing::outermost ? Ending::complete : Ending::chain_ended;
   });
-  return {frames_, ending};
+  stack_.ending = ending;
 }
 
 template <class Arch>
-Ending ChainFollower::follow_records(RemoteCode& code, std::span<const uint64_t> return_addresses, uint64_t link) {
+Ending ChainFollower::follow_records(RemoteCode& code, std::span<const StackFrame> chain, uint64_t link) {
   link = Arch::strip_return_address(link);
   if (frames_.size() == 1 && framing_of_last_frame<Arch>(code) == Framing::in_link_register &&
       is_return_address<Arch>(code, link)) {
     add(code, link - 1, Method::chain);
   }
-  for (;; return_addresses = return_addresses.subspan(1)) {
+  for (;; chain = chain.subspan(1)) {
     const Framing framing = framing_of_last_frame<Arch>(code);
     if (framing == Framing::outermost) return Ending::complete;
     // The kernel's record for a signal holds the link register, which the interrupted code may have saved as well.
-    if (has_link_register<Arch> && framing == Framing::signal_return && return_addresses.size() >= 2 &&
-        Arch::strip_return_address(return_addresses[0]) == Arch::strip_return_address(return_addresses[1])) {
-      return_addresses = return_addresses.subspan(1);
+    if (has_link_register<Arch> && framing == Framing::signal_return && chain.size() >= 2 &&
+        Arch::strip_return_address(chain[0].address) == Arch::strip_return_address(chain[1].address)) {
+      chain = chain.subspan(1);
     }
-    const uint64_t next = return_addresses.empty() ? 0 : Arch::strip_return_address(return_addresses[0]);
+    const uint64_t next = chain.empty() ? 0 : Arch::strip_return_address(chain[0].address);
     const bool goes_on = next != 0 && is_return_address<Arch>(code, next);
     const bool skips = framing != Framing::record && framing != Framing::unknown;
     if (skips && (goes_on || frames_.size() == 1)) frames_.push_back({.method = Method::missing});
@@ -142,7 +140,7 @@ Ending ChainFollower::follow_records(RemoteCode& code, std::span<const uint64_t>
 
 template <class Arch>
 Framing ChainFollower::framing_of_last_frame(RemoteCode& code) {
-  const FoundFrame& frame = frames_.back();
+  const StackFrame& frame = frames_.back();
   const Mapping* mapping = frame.mapping;
   if (mapping == nullptr || mapping->module == nullptr) return Framing::unknown;
   const bool interrupted = is_interrupted(frame);
@@ -151,8 +149,8 @@ Framing ChainFollower::framing_of_last_frame(RemoteCode& code) {
     const bool ends_handler = has_link_register<Arch> && !interrupted && mapping->module->path == "[vdso]";
     return ends_handler ? Framing::signal_return : Framing::unknown;
   }
-  const uint64_t place = mapping->module->key_base + mapping->offset_of(frame.address);
-  const auto [entry, is_new] = framings_.try_emplace(2 * place + (interrupted ? 1 : 0));
+  const uint64_t key = mapping->module->key_base + mapping->offset_of(frame.address);
+  const auto [entry, is_new] = framings_.try_emplace(2 * key + (interrupted ? 1 : 0));
   if (is_new) {
     entry->second =
         find_framing<Arch>(code, {.pc = interrupted ? frame.address : frame.address + 1, .interrupted = interrupted});

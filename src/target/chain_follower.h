@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
-#include "target/chain.h"
 #include "target/remote_code.h"
-#include "target/unwinder.h"
+#include "target/snapshot.h"
+#include "target/stack.h"
 
 namespace unspool::target {
 
@@ -17,19 +18,22 @@ class ChainFollower {
   // What the code at an address has done with the frame pointer.
   enum class Framing : uint8_t { record, no_record, in_link_register, signal_return, unknown, outermost };
 
-  // `top` is as far as the walker got with the snapshot, and at least the leaf. The result lasts until the next call.
-  Unwound follow(RemoteCode& code, const Snapshot& snapshot, const Chain& chain, const Unwound& top);
+  explicit ChainFollower(Stack& stack) : stack_(stack), frames_(stack.frames) {}
+
+  // Extends the stack, which is as far as the walker got with the snapshot, and has at least the leaf.
+  void follow(RemoteCode& code, const Snapshot& snapshot, StackSource source, const Stack& chain);
 
  private:
   template <class Arch>
-  Ending follow_records(RemoteCode& code, std::span<const uint64_t> return_addresses, uint64_t link);
+  Ending follow_records(RemoteCode& code, std::span<const StackFrame> chain, uint64_t link);
   template <class Arch>
   Framing framing_of_last_frame(RemoteCode& code);
 
   void add(RemoteCode& code, uint64_t address, Method method);
 
-  std::vector<FoundFrame> frames_;
-  std::unordered_map<uint64_t, Framing> framings_;  // by place in a module, doubled, plus 1 for an interrupted pc
+  Stack& stack_;
+  std::vector<StackFrame>& frames_;
+  std::unordered_map<uint64_t, Framing> framings_;  // by key in a module, doubled, plus 1 for an interrupted pc
 };
 
 }  // namespace unspool::target

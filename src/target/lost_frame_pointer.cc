@@ -52,9 +52,9 @@ uint64_t find_frame_record(const AddressSpace& space, const Snapshot& snapshot, 
 
 void recover_frame_pointer(Unwinder& unwinder, const AddressSpace& space, Snapshot& snapshot, uint32_t tid) {
   if (snapshot.machine != HostArch::elf_machine || (snapshot.known & fp_bit) != 0) return;
-  const Unwound cut = unwinder.unwind(space, snapshot, tid);
+  const Stack& cut = unwinder.unwind(space, snapshot, tid);
   if (cut.ending == Ending::complete || cut.frames.empty()) return;
-  const FoundFrame last = cut.frames.back();
+  const StackFrame last = cut.frames.back();
   const auto [binary, address] = find_code(space, last.address);
   const std::optional<Fde> fde = binary != nullptr ? binary->find_fde(address) : std::nullopt;
   if (!fde) return;

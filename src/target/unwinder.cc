@@ -13,31 +13,32 @@ namespace unspool::target {
 namespace {
 
 struct FrameList {
-  FoundFrame* frames;
+  std::vector<StackFrame>* frames;
   RemoteCode* code;
-  uint64_t size = 0;
 
-  uint64_t count() const { return size; }
-  uint64_t room() const { return max_frames - size; }
+  uint64_t count() const { return frames->size(); }
+  uint64_t room() const { return max_frames - frames->size(); }
 
   void add(const Position& frame) {
-    frames[size++] = {frame.instruction(), frame.sp, code->mapping_at(frame.instruction()), frame.method, frame.fp};
+    frames->push_back(
+        {frame.instruction(), frame.sp, code->mapping_at(frame.instruction()), frame.method, false, frame.fp});
   }
 };
 
 // `last_walk` may be null.
-Unwound walk(const Snapshot& snapshot, CopiedStack stack, RemoteCode code, FoundFrame* frames,
-             RememberedStack<HostArch>* last_walk) {
-  FrameList list = {frames, &code};
-  Ending ending = Ending::unsupported;
+const Stack& walk(const Snapshot& snapshot, CopiedStack stack, RemoteCode code, Stack& result,
+                  RememberedStack<HostArch>* last_walk) {
+  result.frames.clear();
+  FrameList list = {&result.frames, &code};
+  result.ending = Ending::unsupported;
   const bool supported = visit_architecture(snapshot.machine, [&]<class Arch>(Arch) {
     Registers<Arch> registers = snapshot.registers_as<Arch>();
     RememberedStack<Arch>* remembered = nullptr;
     if constexpr (std::is_same_v<Arch, HostArch>) remembered = last_walk;
-    ending = Walker(registers, true, stack, code).walk(list, remembered);
+    result.ending = Walker(registers, true, stack, code).walk(list, remembered);
   });
   if (!supported) list.add({.pc = snapshot.pc, .interrupted = true});
-  return {{list.frames, list.size}, ending};
+  return result;
 }
 
 }  // namespace
@@ -47,9 +48,9 @@ struct Unwinder::State {
 
   binary::TablePreference tables;
   RuleCache cache;
-  ChainFollower chains;
-  std::array<FoundFrame, max_frames> frames;
-  std::array<FoundFrame, max_frames> late_frames;
+  Stack stack;
+  ChainFollower chains{stack};
+  Stack live_stack;
   std::array<uint8_t, 64 << 10> live_bytes;
   // Threads share these by their ids, which is safe: remembered frames are checked before they are used. They serve
   // only the host's architecture, where speed matters most.
@@ -72,29 +73,34 @@ void Unwinder::prefetch(const AddressSpace& space, const Snapshot& snapshot) {
   for (uint64_t offset = 0; offset < top.size; offset += 64) __builtin_prefetch(top.data + offset);
 }
 
-Unwound Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
-  return walk(snapshot, CopiedStack(snapshot), state_->code_of(space), state_->frames.data(),
+const Stack& Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
+  return walk(snapshot, CopiedStack(snapshot), state_->code_of(space), state_->stack,
               &state_->last_walks[tid % state_->last_walks.size()]);
 }
 
-Unwound Unwinder::follow_chain(const AddressSpace& space, const Snapshot& snapshot, const Chain& chain) {
-  if (snapshot.pc == 0) return {{}, chain.kind == Chain::Kind::leaf_only ? Ending::not_recorded : Ending::chain_ended};
+const Stack& Unwinder::follow_chain(const AddressSpace& space, const Snapshot& snapshot, StackSource source,
+                                    const Stack& chain) {
+  Stack& stack = state_->stack;
+  stack.frames.clear();
+  stack.ending = snapshot.pc == 0 && source == StackSource::leaf_only ? Ending::not_recorded : Ending::chain_ended;
+  if (snapshot.pc == 0) return stack;
   RemoteCode code = state_->code_of(space);
-  FoundFrame* const frames = state_->frames.data();
-  frames[0] = {.address = snapshot.pc, .mapping = code.mapping_at(snapshot.pc)};
-  const Module* module = frames[0].mapping != nullptr ? frames[0].mapping->module : nullptr;
-  if (module != nullptr && module->is_unsupported) return {{frames, 1}, Ending::unsupported};
-  Unwound top = {{frames, 1}, Ending::chain_ended};
-  // A remembered frame would come without its fp.
-  if (chain.kind == Chain::Kind::frame_pointers && !snapshot.stack.empty()) {
-    top = walk(snapshot, CopiedStack(snapshot), code, frames, nullptr);
+  const Mapping* mapping = code.mapping_at(snapshot.pc);
+  stack.frames.push_back({.address = snapshot.pc, .mapping = mapping});
+  if (mapping != nullptr && mapping->module != nullptr && mapping->module->is_unsupported) {
+    stack.ending = Ending::unsupported;
+    return stack;
   }
-  return state_->chains.follow(code, snapshot, chain, top);
+  // A remembered frame would come without its fp.
+  if (source == StackSource::frame_pointers && !snapshot.stack.empty())
+    walk(snapshot, CopiedStack(snapshot), code, stack, nullptr);
+  if (stack.ending != Ending::complete) state_->chains.follow(code, snapshot, source, chain);
+  return stack;
 }
 
-Unwound Unwinder::unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
+const Stack& Unwinder::unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
   return walk(snapshot, {snapshot, static_cast<pid_t>(tid), state_->live_bytes}, state_->code_of(space),
-              state_->late_frames.data(), nullptr);
+              state_->live_stack, nullptr);
 }
 
 }  // namespace unspool::target

@@ -2,32 +2,15 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 
 #include "binary/table_preference.h"
 #include "target/address_space.h"
-#include "target/chain.h"
 #include "target/snapshot.h"
-#include "unwind/outcome.h"
+#include "target/stack.h"
 
 namespace unspool::target {
 
-constexpr size_t max_frames = 32768;
-
-struct FoundFrame {
-  uint64_t address = 0;  // of the running instruction, or inside the call
-  uint64_t sp = 0;
-  const Mapping* mapping = nullptr;  // null if no known mapping holds it
-  Method method = Method::context;
-  uint64_t fp = 0;  // only for following a chain
-};
-
-struct Unwound {
-  std::span<const FoundFrame> frames;  // innermost first; valid until the next call
-  Ending ending = Ending::complete;
-};
-
-// Unwinds snapshots of other processes, with one rule cache for them all.
+// Unwinds snapshots of other processes, with one rule cache for them all. A result lasts until the next call.
 class Unwinder {
  public:
   explicit Unwinder(binary::TablePreference tables = binary::TablePreference::dwarf_first);
@@ -39,14 +22,15 @@ class Unwinder {
   // Starts fetching the memory that unwinding `snapshot` will wait for. Call it a sample or two ahead.
   void prefetch(const AddressSpace& space, const Snapshot& snapshot);
 
-  Unwound unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid);
+  const Stack& unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid);
 
   // The snapshot needs only its machine and pc. With registers and the top of the stack too, the callers that a chain
   // of frame pointers skips there are put back.
-  Unwound follow_chain(const AddressSpace& space, const Snapshot& snapshot, const Chain& chain);
+  const Stack& follow_chain(const AddressSpace& space, const Snapshot& snapshot, StackSource source,
+                            const Stack& chain);
 
   // What the snapshot lacks is read from the thread, unless that is 0. The frames of unwind() stay valid.
-  Unwound unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid);
+  const Stack& unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid);
 
  private:
   struct State;

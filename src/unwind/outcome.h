@@ -14,7 +14,6 @@ enum class Method : uint8_t {
   context = 4,        // the first frame, from the registers
   signal_frame = 5,   // interrupted by a signal, from the registers that the kernel saved
   kernel = 6,         // from the kernel's own unwinder
-  late = 7,           // from the thread's memory some time after the sample, because its copy ended too soon
   chain = 8,          // from a call chain that came with the sample, where nothing casts doubt on it
   missing = 9,        // no frame, but the place of one or more that a frame-pointer chain has skipped
 };
@@ -41,7 +40,6 @@ constexpr const char* describe(Method method) {
     case Method::context: return "context";
     case Method::signal_frame: return "signal frame";
     case Method::kernel: return "kernel";
-    case Method::late: return "read late";
     case Method::chain: return "call chain";
     case Method::missing: return "missing";
   }

@@ -1,73 +1,56 @@
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include "audit/check/findings_report.h"
-#include "support/text.h"
+#include "support/json_writer.h"
 
 namespace unspool::check {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 // As text, because JSON's numbers cannot hold every address.
 std::string hex(uint64_t address) { return fmt::format("{:#x}", address); }
 
-Json function_json(const FunctionId& function) {
-  Json json = {{"name", printable(function.name)}, {"start", hex(function.start)}, {"end", hex(function.end)}};
-  if (*function.table != '\0') json["table"] = function.table;
-  return json;
+void write_fields(JsonWriter& json, const FunctionId& function) {
+  json.fields("name", function.name, "start", hex(function.start), "end", hex(function.end));
+  if (*function.table != '\0') json.fields("table", function.table);
 }
 
-Json mismatch_json(const Mismatch& mismatch) {
-  Json json = function_json(mismatch.function);
-  for (const WrongRow& row : mismatch.rows) {
-    json["rows"].push_back({{"address", hex(row.address)},
-                            {"instruction", row.instruction},
-                            {"subject", row.subject},
-                            {"declared", row.declared},
-                            {"computed", row.computed}});
-  }
-  return json;
+void write_fields(JsonWriter& json, const Mismatch& mismatch) {
+  write_fields(json, mismatch.function);
+  json.array("rows", mismatch.rows, [&](const WrongRow& row) {
+    json.object("address", hex(row.address), "instruction", row.instruction, "subject", row.subject, "declared",
+                row.declared, "computed", row.computed);
+  });
 }
 
-Json undecided_json(const Undecided& undecided) {
-  Json json = function_json(undecided.function);
-  json.update({{"address", hex(undecided.address)}, {"reason", undecided.reason}});
-  return json;
+void write_fields(JsonWriter& json, const Undecided& undecided) {
+  write_fields(json, undecided.function);
+  json.fields("address", hex(undecided.address), "reason", undecided.reason);
 }
 
-Json overlap_json(const Overlap& overlap) {
-  return Json::array({function_json(overlap.first), function_json(overlap.second)});
-}
-
-template <class Item>
-Json list_json(const std::vector<Item>& items, Json (*convert)(const Item&)) {
-  Json list = Json::array();
-  for (const Item& item : items) list.push_back(convert(item));
-  return list;
-}
-
-Json file_json(const FileFindings& file) {
-  if (!file.error.empty()) return {{"path", printable(file.path)}, {"error", printable(file.error)}};
-  return {{"path", printable(file.path)},
-          {"agree", file.agreeing},
-          {"undecided", file.undecided.size()},
-          {"mismatch", file.mismatches.size()},
-          {"mismatches", list_json(file.mismatches, mismatch_json)},
-          {"undecided_functions", list_json(file.undecided, undecided_json)},
-          {"uncovered", list_json(file.uncovered, function_json)},
-          {"overlaps", list_json(file.overlaps, overlap_json)},
-          {"damage", file.damage}};
+void write_file(JsonWriter& json, const FileFindings& file) {
+  if (!file.error.empty()) return json.object("path", file.path, "error", file.error);
+  const auto object_of = [&json](const auto& item) { return [&json, &item] { write_fields(json, item); }; };
+  json.value([&] {
+    json.fields("path", file.path, "agree", file.agreeing, "undecided", file.undecided.size(), "mismatch",
+                file.mismatches.size());
+    json.array("mismatches", file.mismatches, object_of);
+    json.array("undecided_functions", file.undecided, object_of);
+    json.array("uncovered", file.uncovered, object_of);
+    json.array("overlaps", file.overlaps,
+               [&](const Overlap& overlap) { json.tuple(object_of(overlap.first), object_of(overlap.second)); });
+    json.array("damage", file.damage);
+  });
 }
 
 }  // namespace
 
 void print_findings_json(std::span<const FileFindings> files, const Totals& totals, std::FILE* out) {
-  fmt::print(out, R"({{"agree":{},"undecided":{},"mismatch":{},"files":[)", totals.agree, totals.undecided,
-             totals.mismatch);
-  for (const FileFindings& file : files)
-    fmt::print(out, "{}\n{}", &file == files.data() ? "" : ",", file_json(file).dump());
-  fmt::print(out, "\n]}}\n");
+  JsonWriter json(out);
+  json.value([&] {
+    json.fields("agree", totals.agree, "undecided", totals.undecided, "mismatch", totals.mismatch);
+    json.array("files", files, [&](const FileFindings& file) { write_file(json, file); });
+  });
+  fmt::print(out, "\n");
 }
 
 }  // namespace unspool::check

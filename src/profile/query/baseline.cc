@@ -24,10 +24,10 @@ void set_baseline(Profile& profile, Profile other) {
     shift(function.module, profile.modules);
     shift(function.file, profile.files);
   }
-  for (SourceLocation& place : other.locations) {
-    shift(place.function, profile.functions);
-    shift(place.file, profile.files);
-    shift(place.inlined_at, profile.locations);
+  for (SourceLocation& location : other.locations) {
+    shift(location.function, profile.functions);
+    shift(location.file, profile.files);
+    shift(location.inlined_at, profile.locations);
   }
   for (Frame& frame : other.frames) {
     shift(frame.module, profile.modules);
@@ -41,6 +41,7 @@ void set_baseline(Profile& profile, Profile other) {
   for (Sample& sample : other.samples) {
     shift(sample.thread, profile.threads);
     shift(sample.stack, profile.stacks);
+    sample.label_count = 0;
   }
   append(profile.modules, other.modules);
   append(profile.files, other.files);

@@ -1,59 +1,64 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <vector>
 
+#include "profile/id_table.h"
 #include "profile/profile.h"
-#include "profile/query/frame_names.h"
 
 namespace unspool::profile {
 
-struct CallNode {
-  NameId name = no_id;
-  uint32_t parent = no_id;
-  uint32_t size = 1;        // of its subtree, which is the nodes from this one on
-  bool is_guessed = false;  // by frame pointer, in some of the samples through here
-  uint64_t self = 0;        // samples whose path ends here
-  uint64_t base_self = 0;   // the same for the profile's base, which counts in no other field
-};
+// Samples merged by their path: a key for the thread, one for the reason if the stack is incomplete, and then those of
+// the frames from the outermost. The keys decide what is merged.
+class CallTree {
+ public:
+  struct Node {
+    uint32_t key = no_id;
+    uint32_t parent = no_id;
 
-// What few nodes have, or few reports show. A tree may have millions of nodes.
-struct CallDetails {
-  // A node's frame was found by this method in so many samples. There may be several for a node.
-  struct Doubt {
-    uint32_t node = 0;
-    Method method = Method::code;
-    uint64_t count = 0;
+    bool operator==(const Node&) const = default;
   };
 
-  uint64_t samples_found_by(Method method, uint32_t node) const;  // Method::code or Method::frame_pointer
+  struct Keys {
+    std::function<uint32_t(ThreadId)> of_thread;  // if absent, threads get no node
+    std::function<uint32_t(Ending)> of_ending;
+    std::function<std::span<const uint32_t>(const Stack&)> of_frame;  // of the stack's innermost frame
+  };
 
-  std::vector<Doubt> doubts;      // in order of node
-  std::vector<uint64_t> time_ns;  // in a trace, by node: of the calls there and below, where nested ones count once
-};
+  // Told of a stack, the node of its last key, and the weight that passes through both.
+  using Visitor = std::function<void(const Stack&, uint32_t node, uint64_t weight)>;
 
-// Samples merged by their path of names: the thread's name, the reason if the stack is incomplete, then the frames
-// from the outermost. The nodes are in preorder with siblings by name. The first is the root, which has no name.
-// The paths of the base are in the tree too.
-std::vector<CallNode> build_call_tree(const Profile& profile, FrameNames& names, CallDetails* details = nullptr);
+  CallTree(const Profile& profile, Keys keys) : profile_(profile), keys_(std::move(keys)), nodes_(1) {}
 
-// An amount, added up over any subtree. In preorder that is the difference of two running sums.
-class SubtreeSums {
- public:
-  template <class AmountOf>
-  SubtreeSums(const std::vector<CallNode>& tree, AmountOf amount_of) : tree_(tree) {
-    if (std::ranges::none_of(tree, [&](const CallNode& node) { return std::invoke(amount_of, node) > 0; })) return;
-    sums_.resize(tree.size() + 1);
-    for (size_t id = 0; id < tree.size(); ++id) sums_[id + 1] = sums_[id] + std::invoke(amount_of, tree[id]);
+  // Returns the node at which each sample's path ends.
+  std::vector<uint32_t> add(std::span<const Sample> samples, const Visitor& visit = {});
+
+  // Parents first. The first is the root, which has no key.
+  std::vector<Node> take_nodes() && {
+    index_ = {};
+    return std::move(nodes_);
   }
 
-  uint64_t operator[](uint32_t node) const { return sums_.empty() ? 0 : sums_[node + tree_[node].size] - sums_[node]; }
-
  private:
-  const std::vector<CallNode>& tree_;
-  std::vector<uint64_t> sums_;  // empty if all are 0
+  // A sample's trunk is the node below which its frames go. A stack is walked once for each trunk that it is under.
+  struct Walk {
+    std::vector<uint32_t> nodes;    // by stack
+    std::vector<uint64_t> weights;  // by stack; only for a visitor
+    std::vector<StackId> walked;    // callers before callees
+  };
+
+  static uint64_t hash(const Node& node) { return uint64_t{node.parent} << 32 | node.key; }
+  uint32_t child(uint32_t parent, uint32_t key) { return index_.intern(nodes_, {key, parent}); }
+  uint32_t trunk_of(const Sample& sample);
+  uint32_t descend(uint32_t trunk, StackId stack, Walk& walk);
+  void finish_trunk(Walk& walk, const Visitor& visit) const;
+
+  const Profile& profile_;
+  Keys keys_;
+  std::vector<Node> nodes_;
+  IdTable<Node, hash> index_;
 };
 
 }  // namespace unspool::profile

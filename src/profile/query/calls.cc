@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "profile/duration_buckets.h"
+#include "profile/labels.h"
 
 namespace unspool::profile {
 namespace {
@@ -21,12 +22,70 @@ uint64_t from_histogram(const TracedFunction& function, uint64_t rank) {
   return function.longest_ns;
 }
 
+// Tells which calls count towards a total, so that recursion adds each moment once. It takes calls in reverse order of
+// their ends, so that each comes before those that it encloses.
+class OutermostCalls {
+ public:
+  // The call's duration, or 0 if a call of the same `group`, such as its function, encloses it.
+  uint64_t time_of(const Call& call, uint64_t group) {
+    if (!call.duration_ns) return 0;
+    uint64_t& earliest_ns = earliest_start_ns_.try_emplace({call.sample->thread, group}, UINT64_MAX).first->second;
+    if (call.sample->time_ns > earliest_ns) return 0;
+    earliest_ns = call.sample->time_ns;
+    return *call.duration_ns;
+  }
+
+ private:
+  std::map<std::pair<ThreadId, uint64_t>, uint64_t> earliest_start_ns_;
+};
+
+std::vector<Call> find_calls_in_reverse(const Profile& profile) {
+  std::vector<Call> calls = find_calls(profile);
+  std::ranges::reverse(calls);
+  return calls;
+}
+
 }  // namespace
+
+std::vector<Call> find_calls(const Profile& profile) {
+  if (!profile.run.trace) return {};
+  const LabelReader functions(profile, traced_label);
+  const LabelReader durations(profile, duration_label);
+  const LabelReader times_off_cpu(profile, off_cpu_label);
+  std::vector<Call> calls;
+  calls.reserve(profile.samples.size());
+  for (const Sample& sample : profile.samples) {
+    const uint64_t function = functions.of(sample).value_or(no_id);
+    if (function >= profile.run.trace->functions.size()) continue;
+    calls.push_back({&sample, static_cast<uint32_t>(function), durations.of(sample), times_off_cpu.of(sample)});
+  }
+  return calls;
+}
+
+void recount_calls(Profile& profile) {
+  std::vector<TracedFunction>& functions = profile.run.trace.value().functions;
+  for (TracedFunction& function : functions) {
+    function = {.name = function.name, .left_by_tail_call = function.left_by_tail_call};
+  }
+  OutermostCalls outermost;
+  for (const Call& call : find_calls_in_reverse(profile)) {
+    TracedFunction& function = functions[call.function];
+    ++function.calls;
+    if (!call.duration_ns) continue;
+    ++function.returned;
+    function.total_ns += outermost.time_of(call, call.function);
+    function.longest_ns = std::max(function.longest_ns, *call.duration_ns);
+    ++function.histogram[duration_bucket_of(*call.duration_ns)];
+  }
+  for (TracedFunction& function : functions) {
+    function.left_by_tail_call = std::min(function.left_by_tail_call, function.returned);
+  }
+}
 
 std::vector<Percentiles> find_percentiles(const Profile& profile) {
   const std::vector<TracedFunction>& functions = profile.run.trace.value().functions;
   std::vector<std::vector<uint64_t>> durations(functions.size());
-  for (const Call& call : profile.calls) {
+  for (const Call& call : find_calls(profile)) {
     if (call.duration_ns) durations[call.function].push_back(*call.duration_ns);
   }
   std::vector<Percentiles> result(functions.size());
@@ -54,27 +113,17 @@ std::vector<HistogramBar> make_histogram(const TracedFunction& function, unsigne
   return bars;
 }
 
-uint64_t OutermostCalls::time_of(const Profile& profile, const Call& call, uint64_t group) {
-  if (!call.duration_ns) return 0;
-  const Sample& sample = profile.samples[call.sample];
-  uint64_t& earliest_ns = earliest_start_ns_.try_emplace({sample.thread, group}, UINT64_MAX).first->second;
-  if (sample.time_ns > earliest_ns) return 0;
-  earliest_ns = sample.time_ns;
-  return *call.duration_ns;
-}
-
 std::vector<Caller> find_callers(const Profile& profile, FrameNames& names) {
   std::map<std::pair<NameId, uint32_t>, Caller> by_name;
   OutermostCalls outermost;
-  for (auto next = profile.calls.rbegin(); next != profile.calls.rend(); ++next) {
-    const Call& call = *next;
-    const Sample& sample = profile.samples[call.sample];
+  for (const Call& call : find_calls_in_reverse(profile)) {
+    const Sample& sample = *call.sample;
     const StackId callers = sample.stack != no_id ? profile.stacks[sample.stack].callers : no_id;
     const NameId name = callers != no_id ? names.of_frame(profile.stacks[callers].frame).back() : no_id;
     const auto [entry, is_new] = by_name.try_emplace({name, call.function});
     if (is_new) entry->second = {name != no_id ? names[name].text : "[unknown]", call.function};
     ++entry->second.calls;
-    entry->second.total_ns += outermost.time_of(profile, call, uint64_t{name} << 32 | call.function);
+    entry->second.total_ns += outermost.time_of(call, uint64_t{name} << 32 | call.function);
   }
   std::vector<Caller> callers;
   callers.reserve(by_name.size());
@@ -86,19 +135,20 @@ std::vector<Caller> find_callers(const Profile& profile, FrameNames& names) {
 }
 
 std::vector<Call> find_slowest_calls(const Profile& profile, size_t count) {
-  std::vector<Call> slowest(std::min(count, profile.calls.size()));
-  std::ranges::partial_sort_copy(profile.calls, slowest, std::greater(), &Call::duration_ns, &Call::duration_ns);
+  const std::vector<Call> calls = find_calls(profile);
+  std::vector<Call> slowest(std::min(count, calls.size()));
+  std::ranges::partial_sort_copy(calls, slowest, std::greater(), &Call::duration_ns, &Call::duration_ns);
   std::erase_if(slowest, [](const Call& call) { return !call.duration_ns; });
   return slowest;
 }
 
 std::vector<std::string> names_of_stack(const Profile& profile, StackId stack, FrameNames& names) {
-  std::vector<std::string> names;
+  std::vector<std::string> texts;
   for (; stack != no_id; stack = profile.stacks[stack].callers) {
     const std::span<const NameId> calls = names.of_frame(profile.stacks[stack].frame);
-    for (size_t i = calls.size(); i-- > 0;) names.push_back(names[calls[i]].text);
+    for (size_t i = calls.size(); i-- > 0;) texts.push_back(names[calls[i]].text);
   }
-  return names;
+  return texts;
 }
 
 }  // namespace unspool::profile

@@ -1,9 +1,9 @@
 #pragma once
 
-// What the calls of a trace add up to. All of these need a profile that has one.
+// What the calls of a trace add up to.
 
 #include <cstdint>
-#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +11,20 @@
 #include "profile/query/frame_names.h"
 
 namespace unspool::profile {
+
+// A sample that is a traced call, with its labels read.
+struct Call {
+  const Sample* sample = nullptr;
+  uint32_t function = 0;                // among the trace's
+  std::optional<uint64_t> duration_ns;  // nothing if it did not return
+  std::optional<uint64_t> off_cpu_ns;   // nothing if that is not known
+};
+
+// In the order of their ends.
+std::vector<Call> find_calls(const Profile& profile);
+
+// Makes the totals of the trace's functions those of the samples that the profile has now.
+void recount_calls(Profile& profile);
 
 struct Percentiles {
   uint64_t p50_ns = 0;
@@ -35,17 +49,6 @@ struct Caller {
   uint32_t function = 0;
   uint64_t calls = 0;
   uint64_t total_ns = 0;
-};
-
-// Tells which calls count towards a total, so that recursion adds each moment once. It takes the calls of a profile in
-// reverse: they are listed as they ended, so each then comes before those that it encloses.
-class OutermostCalls {
- public:
-  // The call's duration, or 0 if a call of the same `group`, such as its function, encloses it.
-  uint64_t time_of(const Profile& profile, const Call& call, uint64_t group);
-
- private:
-  std::map<std::pair<ThreadId, uint64_t>, uint64_t> earliest_start_ns_;
 };
 
 // The direct callers of the calls that have samples, by falling number of calls.

@@ -4,8 +4,6 @@
 
 namespace unspool::profile {
 
-using profile::no_id;
-
 std::vector<Declaration> find_declarations(const Profile& profile, FrameNames& names) {
   std::vector<Declaration> declarations;
   std::vector<NameId> ambiguous;

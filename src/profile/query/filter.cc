@@ -6,14 +6,10 @@
 #include <set>
 #include <vector>
 
-#include "profile/duration_buckets.h"
-#include "profile/profile.h"
 #include "profile/query/calls.h"
 #include "profile/query/frame_names.h"
 #include "profile/query/pattern.h"
 #include "profile/query/shares.h"
-#include "profile/query/waits.h"
-#include "support/clock.h"
 #include "support/failure.h"
 #include "support/numbers.h"
 #include "support/text.h"
@@ -21,37 +17,13 @@
 namespace unspool::profile {
 namespace {
 
-using profile::no_id;
-using profile::Sample;
-
 bool is_number(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-void recount(Trace& trace, const Profile& profile) {
-  for (TracedFunction& function : trace.functions) {
-    function = {.name = function.name, .left_by_tail_call = function.left_by_tail_call};
-  }
-  OutermostCalls outermost;
-  for (auto next = profile.calls.rbegin(); next != profile.calls.rend(); ++next) {
-    const Call& call = *next;
-    TracedFunction& function = trace.functions[call.function];
-    ++function.calls;
-    if (!call.duration_ns) continue;
-    ++function.returned;
-    function.total_ns += outermost.time_of(profile, call, call.function);
-    function.longest_ns = std::max(function.longest_ns, *call.duration_ns);
-    ++function.histogram[duration_bucket_of(*call.duration_ns)];
-  }
-  for (TracedFunction& function : trace.functions) {
-    function.left_by_tail_call = std::min(function.left_by_tail_call, function.returned);
-  }
-}
-
-// A sample that fails gets a count of 0, so that calls can still find theirs, and finish() removes it.
-class Sieve {
+class SampleFilter {
  public:
-  Sieve(Profile& profile, const std::string& name) : profile_(profile), name_(printable(name)) {}
+  SampleFilter(Profile& profile, const std::string& name) : profile_(profile), name_(printable(name)) {}
 
   void by_process(uint64_t pid) {
     by_threads(
@@ -67,30 +39,30 @@ class Sieve {
   }
 
   void by_time(std::optional<uint64_t> from_ns, std::optional<uint64_t> to_ns) {
-    const uint64_t period_ns = profile_.run.frequency_hz > 0 ? second / profile_.run.frequency_hz : 0;
-    const auto left_of = [&](Sample& sample) -> uint64_t {
-      const uint64_t from = from_ns.value_or(0);
-      const uint64_t to = to_ns.value_or(UINT64_MAX);
-      if (period_ns == 0 || !is_wait(sample)) return sample.time_ns >= from && sample.time_ns < to ? sample.count : 0;
-      // A wait starts at its sample's time, and keeps the periods that begin in the range.
+    const auto passes = [&, from = from_ns.value_or(0), to = to_ns.value_or(UINT64_MAX)](Sample& sample) {
+      if (!is_wait(sample) || sample.count == 0 || sample.weight < sample.count)
+        return sample.time_ns >= from && sample.time_ns < to;
+      // A wait keeps the sampling periods that begin in the range.
+      const uint64_t period_ns = sample.weight / sample.count;
       const auto periods_before = [&](uint64_t time_ns) {
         return time_ns <= sample.time_ns ? 0 : std::min(sample.count, (time_ns - sample.time_ns - 1) / period_ns + 1);
       };
       const uint64_t early = periods_before(from);
-      const uint64_t left = periods_before(to) - early;
+      sample.count = periods_before(to) - early;
+      sample.weight = sample.count * period_ns;
       sample.time_ns += early * period_ns;
-      return left;
+      return sample.count > 0;
     };
     const auto flag = [](const char* name, std::optional<uint64_t> time_ns) {
       return time_ns ? fmt::format(" {} {}s", name, static_cast<double>(*time_ns) / 1e9) : "";
     };
-    sift((flag("--from", from_ns) + flag("--to", to_ns)).substr(1), left_of,
+    keep((flag("--from", from_ns) + flag("--to", to_ns)).substr(1), passes,
          fmt::format("times count from its start, and it lasts {}", short_time(profile_.run.duration_ns)));
   }
 
   void by_waiting(bool wanted) {
-    sift(
-        wanted ? "--off-cpu" : "--on-cpu", [&](Sample& sample) { return is_wait(sample) == wanted ? sample.count : 0; },
+    keep(
+        wanted ? "--off-cpu" : "--on-cpu", [&](Sample& sample) { return is_wait(sample) == wanted; },
         wanted ? "waits are recorded only by 'unspool record --off-cpu', with root or CAP_PERFMON"
                : "its threads only waited");
   }
@@ -110,23 +82,23 @@ class Sieve {
     std::vector<bool> by_stack;
     const auto matches = [&](StackId stack) { return stack != no_id && by_stack[stack]; };
     for (const Stack& stack : profile_.stacks) by_stack.push_back(by_frame[stack.frame] || matches(stack.callers));
-    sift(
+    keep(
         fmt::format("{} '{}'", flag, printable(expression)),
-        [&](Sample& sample) { return matches(sample.stack) == wanted ? sample.count : 0; },
+        [&](Sample& sample) { return matches(sample.stack) == wanted; },
         wanted ? "no stack has a function whose name matches" : "every stack has a function whose name matches");
   }
 
   void finish() {
     if (flags_.empty()) return;
-    if (profile_.run.trace) renumber_calls();
-    std::erase_if(profile_.samples, [](const Sample& sample) { return sample.count == 0; });
+
     const uint64_t left = count_samples(profile_.samples);
     std::string note = fmt::format("Filtered by {}: {} of {} ({}) are left.", fmt::join(flags_, " "), with_commas(left),
-                                   count_of(all_, profile_.run.trace ? "call" : "sample"), percent(left, all_));
+                                   count_of(all_, profile_.run.main_event().sample_noun()),
+                                   percent(total_weight(profile_.samples), whole_weight_));
     if (profile_.run.lost > 0) note += " What was lost cannot be filtered, and counts in full.";
     if (profile_.run.trace) {
-      Trace& trace = *profile_.run.trace;
-      recount(trace, profile_);
+      recount_calls(profile_);
+      const Trace& trace = *profile_.run.trace;
       if (trace.slower_than_ns > 0) note += " Quick calls have no stack, and are left out of all figures.";
       if (std::ranges::any_of(trace.functions, [](const auto& traced) { return traced.left_by_tail_call > 0; })) {
         note += " The counts of tail calls are upper bounds.";
@@ -136,17 +108,18 @@ class Sieve {
   }
 
  private:
-  bool is_wait(const Sample& sample) const { return is_off_cpu(profile_, sample.stack); }
+  bool is_wait(const Sample& sample) const { return profile_.run.events[sample.event].kind == Event::Kind::wait; }
 
-  template <class LeftOf>
-  void sift(const std::string& flag, LeftOf left_of, const std::string& explanation) {
-    if (all_ == 0) return;
-    bool any = false;
+  // `passes` may shorten the sample.
+  template <class Passes>
+  void keep(const std::string& flag, Passes passes, const std::string& explanation) {
+    if (profile_.samples.empty()) return;
+    size_t kept = 0;
     for (Sample& sample : profile_.samples) {
-      sample.count = left_of(sample);
-      any |= sample.count > 0;
+      if (passes(sample)) profile_.samples[kept++] = sample;
     }
-    if (!any) {
+    profile_.samples.resize(kept);
+    if (kept == 0) {
       const std::string earlier = flags_.empty() ? "" : fmt::format(" that pass {}", fmt::join(flags_, " "));
       throw Failure("{} leaves none of the samples of '{}'{}: {}", flag, name_, earlier, explanation);
     }
@@ -157,9 +130,7 @@ class Sieve {
   void by_threads(const std::string& flag, const char* noun, Passes passes, uint32_t Thread::* number) {
     constexpr size_t most_named = 8;
     std::vector<bool> is_sampled(profile_.threads.size());
-    for (const Sample& sample : profile_.samples) {
-      if (sample.count > 0) is_sampled[sample.thread] = true;
-    }
+    for (const Sample& sample : profile_.samples) is_sampled[sample.thread] = true;
     std::vector<bool> passed;
     std::set<uint32_t> seen;
     std::vector<std::string> names;
@@ -169,24 +140,16 @@ class Sieve {
       }
       passed.push_back(passes(thread));
     }
-    sift(
-        flag, [&](Sample& sample) { return passed[sample.thread] ? sample.count : 0; },
+    keep(
+        flag, [&](Sample& sample) -> bool { return passed[sample.thread]; },
         fmt::format("their {} are {}{}", noun, fmt::join(names, ", "),
                     seen.size() > names.size() ? fmt::format(" and {} more", seen.size() - names.size()) : ""));
-  }
-
-  void renumber_calls() {
-    std::vector<uint64_t> numbers;
-    numbers.reserve(profile_.samples.size());
-    uint64_t kept = 0;
-    for (const Sample& sample : profile_.samples) numbers.push_back(sample.count > 0 ? kept++ : kept);
-    std::erase_if(profile_.calls, [&](const Call& call) { return profile_.samples[call.sample].count == 0; });
-    for (Call& call : profile_.calls) call.sample = numbers[call.sample];
   }
 
   Profile& profile_;
   std::string name_;
   uint64_t all_ = count_samples(profile_.samples);
+  uint64_t whole_weight_ = total_weight(profile_.samples);
   std::vector<std::string> flags_;  // that have been applied
 };
 
@@ -204,14 +167,14 @@ void check_filter(const Filter& filter) {
 }
 
 void apply_filter(Profile& profile, const Filter& filter, const std::string& name) {
-  Sieve sieve(profile, name);
-  if (filter.pid != 0) sieve.by_process(filter.pid);
-  if (filter.thread) sieve.by_thread(*filter.thread);
-  if (filter.from_ns || filter.to_ns) sieve.by_time(filter.from_ns, filter.to_ns);
-  if (filter.on_cpu || filter.off_cpu) sieve.by_waiting(filter.off_cpu);
-  if (filter.match) sieve.by_function("--match", *filter.match, true);
-  if (filter.exclude) sieve.by_function("--exclude", *filter.exclude, false);
-  sieve.finish();
+  SampleFilter samples(profile, name);
+  if (filter.pid != 0) samples.by_process(filter.pid);
+  if (filter.thread) samples.by_thread(*filter.thread);
+  if (filter.from_ns || filter.to_ns) samples.by_time(filter.from_ns, filter.to_ns);
+  if (filter.on_cpu || filter.off_cpu) samples.by_waiting(filter.off_cpu);
+  if (filter.match) samples.by_function("--match", *filter.match, true);
+  if (filter.exclude) samples.by_function("--exclude", *filter.exclude, false);
+  samples.finish();
 }
 
 void drop_inlined_calls(Profile& profile) {

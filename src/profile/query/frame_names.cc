@@ -13,8 +13,6 @@
 
 namespace unspool::profile {
 
-using profile::no_id;
-
 FrameNames::FrameNames(const Profile& profile, Style style)
     : profile_(profile),
       style_(style),
@@ -38,51 +36,52 @@ std::span<const NameId> FrameNames::of_frame(FrameId id) {
     }
     const std::string_view module = base_name(profile_.modules[frame.module].path);
     of_frames_.push_back(frame.function != no_id ? of_function(frame.function)
-                                                 : intern(FrameName::Kind::function, frame.module,
+                                                 : intern(FrameName::Role::function, frame.module,
                                                           fmt::format("{}+{:#x}", module, frame.offset)));
     std::reverse(of_frames_.begin() + slice.start, of_frames_.end());
     slice.size = static_cast<uint32_t>(of_frames_.size()) - slice.start;
+    for (const NameId name : std::span(of_frames_).last(slice.size)) names_[name].kind = frame.kind;
   }
   return std::span(of_frames_).subspan(slice.start, slice.size);
 }
 
 NameId FrameNames::of_function(FunctionId id) {
   const Function& function = profile_.functions[id];
-  if (by_function_[id] == no_id) by_function_[id] = intern(FrameName::Kind::function, function.module, function.name);
+  if (by_function_[id] == no_id) by_function_[id] = intern(FrameName::Role::function, function.module, function.name);
   return by_function_[id];
 }
 
 NameId FrameNames::of_thread(ThreadId id) {
-  if (by_thread_[id] == no_id) by_thread_[id] = intern(FrameName::Kind::thread, no_id, profile_.threads[id].name);
+  if (by_thread_[id] == no_id) by_thread_[id] = intern(FrameName::Role::thread, no_id, profile_.threads[id].name);
   return by_thread_[id];
 }
 
 NameId FrameNames::of_ending(Ending ending) {
   const auto [entry, is_new] = by_ending_.try_emplace(ending);
-  if (is_new) entry->second = intern(FrameName::Kind::incomplete, no_id, fmt::format("[incomplete: {}]", describe(ending)));
+  if (is_new)
+    entry->second = intern(FrameName::Role::incomplete, no_id, fmt::format("[incomplete: {}]", describe(ending)));
   return entry->second;
 }
 
 std::vector<NameId> FrameNames::by_name() const {
   std::vector<NameId> ids(names_.size());
   std::iota(ids.begin(), ids.end(), 0);
-  std::ranges::sort(ids,
-                    [&](NameId a, NameId b) { return std::tie(names_[a].text, a) < std::tie(names_[b].text, b); });
+  std::ranges::sort(ids, [&](NameId a, NameId b) { return std::tie(names_[a].text, a) < std::tie(names_[b].text, b); });
   return ids;
 }
 
 uint64_t FrameNames::key(const FrameName& name) { return std::hash<std::string>()(name.text) + name.module; }
 
-NameId FrameNames::intern(FrameName::Kind kind, ModuleId module, std::string_view name) {
-  FrameName wanted = {.name = name.empty() ? "[unnamed]" : printable(name)};
+NameId FrameNames::intern(FrameName::Role role, ModuleId module, std::string_view text) {
+  FrameName wanted = {.text = text.empty() ? "[unnamed]" : printable(text)};
   if (style_ == Style::folded) {
-    std::ranges::replace(wanted.name, ';', ':');
+    std::ranges::replace(wanted.text, ';', ':');
   } else {
-    wanted.kind = kind;
+    wanted.role = role;
     wanted.module = module == no_id ? no_id : first_namesake_[module];
   }
   const auto matches = [&](const FrameName& name) {
-    return name.kind == wanted.kind && name.module == wanted.module && name.text == wanted.name;
+    return name.role == wanted.role && name.module == wanted.module && name.text == wanted.text;
   };
   return index_.intern(names_, key(wanted), matches, [&] { return std::move(wanted); });
 }

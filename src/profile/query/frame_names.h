@@ -16,11 +16,12 @@ using NameId = uint32_t;
 
 // What a report shows for a frame, or for the thread and the reason that precede a stack's frames.
 struct FrameName {
-  enum class Kind : uint8_t { function, thread, incomplete };
+  enum class Role : uint8_t { function, thread, incomplete };
 
-  Kind kind = Kind::function;
-  ModuleId module = no_id;  // the first with its file name, so that two builds compare
-  std::string name;         // printable, never empty
+  Role role = Role::function;
+  ModuleId module = no_id;             // the first with its file name, so that two builds compare
+  std::string text;                    // printable, never empty
+  FrameKind kind = FrameKind::marker;  // of the frames that have it
 };
 
 // Interns names. Whatever has the same name is counted together.
@@ -28,7 +29,7 @@ class FrameNames {
  public:
   enum class Style : uint8_t {
     full,
-    folded,  // a name is its name alone, in which ';' has become ':'
+    folded,  // a name is its text alone, in which ';' has become ':'
   };
 
   explicit FrameNames(const Profile& profile, Style style = Style::full);
@@ -50,7 +51,7 @@ class FrameNames {
   };
 
   static uint64_t key(const FrameName& name);
-  NameId intern(FrameName::Kind kind, ModuleId module, std::string_view name);
+  NameId intern(FrameName::Role role, ModuleId module, std::string_view text);
 
   const Profile& profile_;
   Style style_;

@@ -4,13 +4,10 @@
 #include <array>
 #include <tuple>
 
-#include "profile/query/waits.h"
 #include "support/text.h"
 
 namespace unspool::profile {
 namespace {
-
-using profile::no_id;
 
 template <class KeysOf>
 std::vector<HotFunction> rank_functions(const Profile& profile, FrameNames& names, Measure measure, KeysOf keys_of) {
@@ -30,12 +27,13 @@ std::vector<HotFunction> rank_functions(const Profile& profile, FrameNames& name
 }
 
 // What nearly every wait passes through: the kernel, and the standard libraries of C and C++, inlined or not.
-bool is_of_the_system(const Module& module, std::string_view function) {
+bool is_system_code(const Profile& profile, const Frame& frame, std::string_view function) {
   constexpr auto libraries =
       std::to_array<std::string_view>({"libc.so", "libc-2.", "libpthread", "ld-musl", "libstdc++", "libc++"});
-  return module.kind == ModuleKind::kernel || is_off_cpu(module) || function.starts_with("std::") ||
-         function.starts_with("__") ||
-         std::ranges::any_of(libraries, [&](auto library) { return base_name(module.path).starts_with(library); });
+  return frame.kind == FrameKind::kernel || frame.kind == FrameKind::wait || function.starts_with("std::") ||
+         function.starts_with("__") || std::ranges::any_of(libraries, [&](auto library) {
+           return base_name(profile.modules[frame.module].path).starts_with(library);
+         });
 }
 
 // The name of the innermost function that is not the system's, if there is one.
@@ -44,8 +42,7 @@ std::span<const NameId> waiter_in(const Profile& profile, FrameNames& names, Sta
     const FrameId frame = profile.stacks[stack].frame;
     const std::span<const NameId> functions = names.of_frame(frame);
     for (size_t i = functions.size(); i-- > 0;) {
-      if (!is_of_the_system(profile.modules[profile.frames[frame].module], names[functions[i]].text))
-        return functions.subspan(i, 1);
+      if (!is_system_code(profile, profile.frames[frame], names[functions[i]].text)) return functions.subspan(i, 1);
     }
   }
   return {};
@@ -59,9 +56,10 @@ std::vector<HotFunction> find_hot_functions(const Profile& profile, FrameNames& 
 }
 
 std::vector<HotFunction> find_waiting_functions(const Profile& profile, FrameNames& names) {
-  if (std::ranges::none_of(profile.modules, [](const Module& module) { return is_off_cpu(module); })) return {};
+  if (std::ranges::count(profile.frames, FrameKind::wait, &Frame::kind) == 0) return {};
   return rank_functions(profile, names, &Tally::self, [&](StackId stack) {
-    return is_off_cpu(profile, stack) ? waiter_in(profile, names, stack) : std::span<const NameId>();
+    const bool is_wait = profile.frames[profile.stacks[stack].frame].kind == FrameKind::wait;
+    return is_wait ? waiter_in(profile, names, stack) : std::span<const NameId>();
   });
 }
 

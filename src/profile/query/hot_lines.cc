@@ -11,8 +11,6 @@
 namespace unspool::profile {
 namespace {
 
-using profile::no_id;
-
 uint64_t key(const HotLine& line) { return uint64_t{line.function} << 32 | line.line; }
 
 }  // namespace

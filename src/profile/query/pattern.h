@@ -1,25 +1,25 @@
 #pragma once
 
-#include <regex.h>
-
+#include <memory>
 #include <string>
 #include <string_view>
 
+namespace re2 {
+class RE2;
+}
+
 namespace unspool::profile {
 
-// A POSIX extended regular expression from the user.
+// A regular expression from the user.
 class Pattern {
  public:
-  // Throws a Failure that names `flag` if the expression is malformed, or too costly to match.
+  // Throws a Failure that names `flag` if the expression is malformed or too large.
   Pattern(std::string_view flag, const std::string& expression);
-  Pattern(const Pattern&) = delete;
-  Pattern& operator=(const Pattern&) = delete;
-  ~Pattern() { regfree(&compiled_); }
 
-  bool occurs_in(const std::string& text) const { return regexec(&compiled_, text.c_str(), 0, nullptr, 0) == 0; }
+  bool occurs_in(const std::string& text) const;
 
  private:
-  regex_t compiled_ = {};
+  std::shared_ptr<const re2::RE2> compiled_;
 };
 
 }  // namespace unspool::profile

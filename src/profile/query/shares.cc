@@ -15,9 +15,15 @@ uint64_t count_samples(std::span<const Sample> samples) {
   return count;
 }
 
+uint64_t total_weight(std::span<const Sample> samples) {
+  uint64_t weight = 0;
+  for (const Sample& sample : samples) weight += sample.weight;
+  return weight;
+}
+
 Shares::Shares(const Profile& profile)
-    : all_(count_samples(profile.samples)),
-      all_in_base_(profile.base ? count_samples(profile.base->samples) : 0),
+    : all_(total_weight(profile.samples)),
+      all_in_base_(profile.base ? total_weight(profile.base->samples) : 0),
       has_base_(profile.base.has_value()) {}
 
 double Shares::largest(const Counts& counts, Measure measure) const {

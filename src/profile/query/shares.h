@@ -1,6 +1,6 @@
 #pragma once
 
-// The samples of a function, a line or a branch as shares of the profile, and of its base if it has one.
+// The weights of a function, a line or a branch as shares of the profile, and of its base if it has one.
 
 #include <cstdint>
 #include <span>
@@ -38,6 +38,7 @@ std::vector<Counts> tally_both(const Profile& profile, size_t key_count, KeysOf 
 }
 
 uint64_t count_samples(std::span<const Sample> samples);
+uint64_t total_weight(std::span<const Sample> samples);
 
 using Measure = uint64_t Tally::*;
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// Counts samples by what their stacks hold: functions, lines or anything else that has a small number as its key.
+// Adds up the weights of samples by what their stacks hold: functions, lines or anything else that has a small number
+// as its key.
 
 #include <cstdint>
 #include <span>
@@ -12,8 +13,8 @@
 namespace unspool::profile {
 
 struct Tally {
-  uint64_t self = 0;   // samples in which it is innermost
-  uint64_t total = 0;  // samples in which it occurs, however often
+  uint64_t self = 0;   // of the samples in which it is innermost
+  uint64_t total = 0;  // of those in which it occurs, however often
 
   Tally& operator+=(const Tally& other) {
     self += other.self;
@@ -24,27 +25,26 @@ struct Tally {
 
 // `keys_of(stack)` gives a range of the keys of the stack's innermost frame, outermost first.
 template <class KeysOf>
-std::vector<Tally> tally(const Profile& profile, std::span<const Sample> samples, size_t key_count, KeysOf keys_of) {
-  using profile::no_id;
-  using profile::StackId;
+std::vector<Tally> tally(const Profile& profile, std::span<const Sample> samples, size_t key_count, KeysOf keys_of,
+                         uint64_t Sample::* amount = &Sample::weight) {
   struct Branching {
-    uint64_t samples = 0;  // of this stack and all that extend it
+    uint64_t amount = 0;  // of this stack and all that extend it
     StackId unvisited_callee = no_id;
     StackId sibling = no_id;
   };
   std::vector<Branching> tree(profile.stacks.size() + 1);
   const auto entry = [&](StackId stack) -> Branching& { return stack == no_id ? tree.back() : tree[stack]; };
-  for (const Sample& sample : samples) entry(sample.stack).samples += sample.count;
+  for (const Sample& sample : samples) entry(sample.stack).amount += sample.*amount;
 
   std::vector<Tally> tallies(key_count);
   for (StackId stack = 0; stack < profile.stacks.size(); ++stack) {
-    if (tree[stack].samples == 0) continue;
-    if (const auto keys = keys_of(stack); !keys.empty()) tallies[keys.back()].self += tree[stack].samples;
+    if (tree[stack].amount == 0) continue;
+    if (const auto keys = keys_of(stack); !keys.empty()) tallies[keys.back()].self += tree[stack].amount;
   }
   for (auto stack = static_cast<StackId>(profile.stacks.size()); stack-- > 0;) {
-    if (tree[stack].samples == 0) continue;
+    if (tree[stack].amount == 0) continue;
     Branching& callers = entry(profile.stacks[stack].callers);
-    callers.samples += tree[stack].samples;
+    callers.amount += tree[stack].amount;
     tree[stack].sibling = std::exchange(callers.unvisited_callee, stack);
   }
 
@@ -55,7 +55,7 @@ std::vector<Tally> tally(const Profile& profile, std::span<const Sample> samples
     if (callee != no_id) {
       stack = std::exchange(callee, tree[callee].sibling);
       for (const uint32_t key : keys_of(stack)) {
-        if (open[key]++ == 0) tallies[key].total += tree[stack].samples;
+        if (open[key]++ == 0) tallies[key].total += tree[stack].amount;
       }
     } else {
       for (const uint32_t key : keys_of(stack)) --open[key];

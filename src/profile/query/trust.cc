@@ -5,26 +5,22 @@
 #include <tuple>
 
 #include "profile/query/tally.h"
-#include "profile/query/unsampled.h"
 #include "support/text.h"
 
 namespace unspool::profile {
 namespace {
-
-using profile::ModuleId;
-using profile::no_id;
-using profile::StackId;
 
 constexpr uint32_t bit(Method method) { return 1U << static_cast<unsigned>(method); }
 
 struct Ancestry {
   uint32_t methods = 0;  // a bit for each that occurs in the stack
   ModuleId outermost = no_id;
+  bool is_late = false;
 };
 
-class Inquiry {
+class TrustMeter {
  public:
-  Inquiry(const Profile& profile, std::span<const Sample> samples) : profile_(profile), samples_(samples) {
+  TrustMeter(const Profile& profile, std::span<const Sample> samples) : profile_(profile), samples_(samples) {
     std::map<std::string, ModuleId> by_path;
     for (ModuleId id = 0; id < profile.modules.size(); ++id) {
       first_namesake_.push_back(by_path.try_emplace(printable(profile.modules[id].path), id).first->second);
@@ -48,18 +44,19 @@ class Inquiry {
     for (const Stack& stack : profile_.stacks) {
       ancestries.push_back(stack.callers == no_id ? Ancestry{0, module_of(stack)} : ancestries[stack.callers]);
       ancestries.back().methods |= bit(stack.method);
+      ancestries.back().is_late |= stack.is_late;
     }
 
     Trust trust;
     std::map<Ending, std::vector<Tally>> cut;  // by the module where it ended; the last is for no frame at all
     for (const Sample& sample : samples_) {
-      if (is_unsampled(profile_, sample)) {
-        trust.unsampled += sample.count;
+      if (sample.count == 0) {
+        trust.unsampled += sample.weight;
         continue;
       }
-      const auto [methods, outermost] = sample.stack != no_id ? ancestries[sample.stack] : Ancestry();
+      const auto [methods, outermost, is_late] = sample.stack != no_id ? ancestries[sample.stack] : Ancestry();
       trust.samples += sample.count;
-      if ((methods & bit(Method::late)) != 0) trust.late += sample.count;
+      if (is_late) trust.late += sample.count;
       if ((methods & bit(Method::code)) != 0) trust.derived.samples += sample.count;
       if ((methods & bit(Method::frame_pointer)) != 0) trust.guessed.samples += sample.count;
       if ((methods & bit(Method::missing)) != 0) trust.missing_caller.samples += sample.count;
@@ -84,15 +81,18 @@ class Inquiry {
   // A frame's method tells how it was found from its callee, so the callee's module is to blame. The mark of a missing
   // caller is no callee: the frame that it calls answers for both.
   std::vector<Trust::Culprit> blame(Method method) const {
-    return rank(tally(profile_, samples_, profile_.modules.size(), [&](StackId id) {
-      const Stack& callee = profile_.stacks[id];
-      StackId caller = callee.method != Method::missing ? callee.callers : no_id;
-      if (caller != no_id && method != Method::missing && profile_.stacks[caller].method == Method::missing) {
-        caller = profile_.stacks[caller].callers;
-      }
-      const bool is_to_blame = caller != no_id && profile_.stacks[caller].method == method;
-      return is_to_blame ? std::span(&module_of(callee), 1) : std::span<const ModuleId>();
-    }));
+    return rank(tally(
+        profile_, samples_, profile_.modules.size(),
+        [&](StackId id) {
+          const Stack& callee = profile_.stacks[id];
+          StackId caller = callee.method != Method::missing ? callee.callers : no_id;
+          if (caller != no_id && method != Method::missing && profile_.stacks[caller].method == Method::missing) {
+            caller = profile_.stacks[caller].callers;
+          }
+          const bool is_to_blame = caller != no_id && profile_.stacks[caller].method == method;
+          return is_to_blame ? std::span(&module_of(callee), 1) : std::span<const ModuleId>();
+        },
+        &Sample::count));
   }
 
   std::vector<Trust::Culprit> rank(const std::vector<Tally>& by_module) const {
@@ -114,7 +114,7 @@ class Inquiry {
 }  // namespace
 
 Trust measure_trust(const Profile& profile, std::span<const Sample> samples) {
-  return Inquiry(profile, samples).measure();
+  return TrustMeter(profile, samples).measure();
 }
 
 }  // namespace unspool::profile

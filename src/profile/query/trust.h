@@ -27,7 +27,7 @@ struct Trust {
   };
 
   uint64_t samples = 0;
-  uint64_t unsampled = 0;  // periods of CPU time, which count towards no other figure
+  uint64_t unsampled = 0;  // the weight that has no samples, and counts towards no other figure
   uint64_t complete = 0;
   uint64_t late = 0;                   // with frames read late
   Doubt derived;                       // with a frame derived from code

@@ -1,230 +1,277 @@
 // The Firefox Profiler's "processed" format, version 60, which the viewer upgrades as it loads. Unlike the Gecko format
-// it gives samples a weight, and its threads share one table of stacks. A function is a name.
-
-#include <fmt/core.h>
+// it gives samples a weight, and its threads share one table of stacks. A function is a frame's name.
 
 #include <algorithm>
+#include <array>
+#include <map>
 #include <unordered_map>
 #include <utility>
 
+#include "profile/query/call_tree.h"
+#include "profile/query/calls.h"
 #include "profile/query/declarations.h"
-#include "profile/query/waits.h"
+#include "profile/query/scale.h"
 #include "report/exports/exports.h"
-#include "report/exports/firefox_tables.h"
-#include "report/exports/json.h"
-#include "report/exports/json_stream.h"
 #include "report/exports/samples.h"
 #include "report/exports/source_lines.h"
+#include "report/output.h"
 #include "support/clock.h"
+#include "support/json_writer.h"
 #include "support/text.h"
 
 namespace unspool::report {
 namespace {
 
+using profile::FrameKind;
 using profile::no_id;
-using Id = JsonStream::Id;
-using Milliseconds = JsonStream::Milliseconds;
+using profile::Sample;
 
-struct CategoryStyle {
-  const char* name;
-  const char* colour;
+enum Category : uint8_t { other, user, kernel, generated, off_cpu, guessed, incomplete };
+
+// Names and colours, by Category.
+constexpr std::array<std::pair<const char*, const char*>, 7> categories = {{{"Other", "grey"},
+                                                                            {"User", "yellow"},
+                                                                            {"Kernel", "orange"},
+                                                                            {"Generated", "green"},
+                                                                            {"Off-CPU", "lightblue"},
+                                                                            {"Guessed", "purple"},
+                                                                            {"Incomplete", "red"}}};
+
+Category category_of(FrameKind kind) {
+  switch (kind) {
+    case FrameKind::native: return user;
+    case FrameKind::kernel: return kernel;
+    case FrameKind::wait: return off_cpu;
+    case FrameKind::marker: return other;
+    default: return generated;
+  }
+}
+
+std::optional<uint32_t> nullable(uint32_t id) { return id != no_id ? std::optional(id) : std::nullopt; }
+
+double milliseconds(uint64_t ns) { return static_cast<double>(ns) / millisecond; }
+
+// An inlined call and the reason for an incomplete stack each have a row.
+struct FrameRow {
+  SourceLine source;
+  Category category = other;
+  uint32_t inline_depth = 0;
+  profile::NameId called = 0;  // the function at depth 0
 };
-
-// By FirefoxTables::Category.
-constexpr CategoryStyle categories[] = {{"Other", "grey"},      {"User", "yellow"},       {"Kernel", "orange"},
-                                        {"Generated", "green"}, {"Off-CPU", "lightblue"}, {"Guessed", "purple"},
-                                        {"Incomplete", "red"}};
 
 class FirefoxWriter {
  public:
   FirefoxWriter(const profile::Profile& profile, std::FILE* out)
-      : profile_(profile),
-        names_(profile),
-        tables_(profile, names_),
-        json_(out),
-        period_ns_(period_ns(profile.run)) {}
+      : profile_(profile), names_(profile), json_(out), rows_of_frames_(2 * profile.frames.size()) {
+    profile::CallTree tree(profile, {.of_ending = [&](Ending ending) { return row_of(ending); },
+                                     .of_frame = [&](const profile::Stack& stack) { return rows_of(stack); }});
+    ends_ = tree.add(profile.samples);
+    nodes_ = std::move(tree).take_nodes();
+  }
 
   void write() {
-    json_ << "{";
-    write_meta();
-    write_libraries();
-    write_threads();
-    const std::vector<profile::Declaration> declarations = profile::find_declarations(profile_, names_);
-    json_ << "\"shared\":{";
-    write_stacks();
-    write_frames(declarations);
-    write_functions(declarations);
-    write_modules_and_files();
-    json_.array("stringArray", strings_, json_string) << "}}\n";
+    json_.value([&] {
+      json_.fields("meta", [&] { write_meta(); });
+      json_.array("libs", profile_.modules, [&](const profile::Module& module) {
+        json_.object("name", base_name(module.path), "debugName", base_name(module.path), "path", module.path,
+                     "debugPath", module.path, "codeId", module.build_id, "breakpadId", "", "arch", "");
+      });
+      write_threads();
+      json_.fields("shared", [&] { write_shared(); });
+    });
   }
 
  private:
-  void write_meta() {
-    const profile::Run& run = profile_.run;
-    json_ << R"("meta":{"version":32,"preprocessedProfileVersion":60,"processType":0,"stackwalk":1,)"
-          << R"("symbolicated":true,"symbolicationNotSupported":true,"usesOnlyOneStackType":true,)"
-          << R"("sourceCodeIsNotOnSearchfox":true,"markerSchema":[],"importedFrom":"unspool","product":)"
-          << json_string(run.target) << ",\"interval\":" << Milliseconds{period_ns_ != 0 ? period_ns_ : millisecond}
-          << ",\"startTime\":" << Milliseconds{run.start_unix_ns} << ",";
-    if (period_ns_ != 0) json_ << R"("sampleUnits":{"time":"ms","eventDelay":"ms","threadCPUDelta":"µs"},)";
-    json_.array("categories", categories, [](const CategoryStyle& style) {
-      return fmt::format(R"({{"name":"{}","color":"{}","subcategories":["Other"]}})", style.name, style.colour);
-    }) << "},\n";
+  uint32_t row_of(Ending ending) {
+    const auto [entry, is_new] = rows_of_endings_.try_emplace(ending, frames_.size());
+    if (is_new) frames_.push_back({{names_.of_ending(ending)}, incomplete});
+    return entry->second;
   }
 
-  void write_libraries() {
-    json_.array("libs", profile_.modules, [](const profile::Module& module) {
-      return fmt::format(R"({{"name":{0},"debugName":{0},"path":{1},"debugPath":{1},"codeId":{2},"breakpadId":"",)"
-                         R"("arch":""}})",
-                         json_string(base_name(module.path)), json_string(module.path), json_string(module.build_id));
-    }) << ",\n";
+  std::span<const uint32_t> rows_of(const profile::Stack& stack) {
+    const bool is_guessed = stack.method == Method::frame_pointer;
+    std::vector<uint32_t>& rows = rows_of_frames_[2 * size_t{stack.frame} + (is_guessed ? 1 : 0)];
+    if (!rows.empty()) return rows;
+    const Category category = is_guessed ? guessed : category_of(profile_.frames[stack.frame].kind);
+    const std::vector<SourceLine> lines = source_lines(profile_, stack.frame, names_);
+    for (uint32_t depth = 0; depth < lines.size(); ++depth) {
+      rows.push_back(static_cast<uint32_t>(frames_.size()));
+      frames_.push_back({lines[depth], category, depth, lines[0].name});
+    }
+    return rows;
+  }
+
+  void write_meta() {
+    json_.fields("version", 32, "preprocessedProfileVersion", 60, "processType", 0, "stackwalk", 1);
+    json_.fields("symbolicated", true, "symbolicationNotSupported", true, "usesOnlyOneStackType", true);
+    json_.fields("sourceCodeIsNotOnSearchfox", true, "markerSchema", RawJson{"[]"}, "importedFrom", "unspool");
+    json_.fields("product", profile_.run.target, "startTime", milliseconds(profile_.run.start_unix_ns));
+    json_.fields("interval", milliseconds(is_time_ && scale_.step > 1 ? scale_.step : millisecond));
+    if (is_time_)
+      json_.fields("sampleUnits", [&] { json_.fields("time", "ms", "eventDelay", "ms", "threadCPUDelta", "µs"); });
+    json_.array("categories", categories, [&](const auto& category) {
+      json_.object("name", category.first, "color", category.second, "subcategories", RawJson{R"(["Other"])"});
+    });
   }
 
   void write_threads() {
     const std::vector<std::vector<uint32_t>> samples = samples_by_thread(profile_);
-    std::vector<std::vector<const profile::Call*>> calls(samples.size());
-    for (const profile::Call& call : profile_.calls) calls[profile_.samples[call.sample].thread].push_back(&call);
+    std::vector<std::vector<profile::Call>> calls(samples.size());
+    for (const profile::Call& call : profile::find_calls(profile_)) calls[call.sample->thread].push_back(call);
 
     // A process goes by the last name of its first thread.
+    std::vector<profile::ThreadId> sampled;
     std::unordered_map<uint32_t, profile::ThreadId> leaders;
     for (profile::ThreadId id = 0; id < samples.size(); ++id) {
       const profile::Thread& thread = profile_.threads[id];
-      if (!samples[id].empty() && (thread.pid == thread.tid || !leaders.contains(thread.pid))) leaders[thread.pid] = id;
-    }
-
-    json_ << "\"threads\":[";
-    std::string_view separator = "\n";
-    for (profile::ThreadId id = 0; id < samples.size(); ++id) {
       if (samples[id].empty()) continue;
-      const profile::Thread& thread = profile_.threads[id];
-      const profile::ThreadId leader = leaders[thread.pid];
-      json_ << std::exchange(separator, ",\n") << R"({"name":)" << thread_name(id) << R"(,"processName":)"
-            << thread_name(leader) << R"(,"pid":")" << thread.pid << R"(","tid":)" << thread.tid
-            << R"(,"isMainThread":)" << (id == leader && thread.pid == thread.tid ? "true" : "false")
-            << R"(,"processType":"default","processStartupTime":0,"processShutdownTime":null,"registerTime":0,)"
-            << R"("unregisterTime":null,"pausedRanges":[],)";
-      write_markers(calls[id]);
-      write_samples(samples[id]);
-      json_ << "}";
+      sampled.push_back(id);
+      if (thread.pid == thread.tid || !leaders.contains(thread.pid)) leaders[thread.pid] = id;
     }
-    json_ << "],\n";
+    json_.array("threads", sampled, [&](profile::ThreadId id) {
+      json_.value([&] {
+        write_thread(id, leaders[profile_.threads[id].pid]);
+        write_markers(calls[id]);
+        write_samples(samples[id]);
+      });
+    });
   }
 
-  std::string thread_name(profile::ThreadId id) { return json_string(names_[names_.of_thread(id)].text); }
+  void write_thread(profile::ThreadId id, profile::ThreadId leader) {
+    const profile::Thread& thread = profile_.threads[id];
+    json_.fields("name", names_[names_.of_thread(id)].text);
+    json_.fields("processName", names_[names_.of_thread(leader)].text);
+    json_.fields("pid", std::to_string(thread.pid), "tid", thread.tid, "isMainThread",
+                 id == leader && thread.pid == thread.tid);
+    json_.fields("processType", "default", "processStartupTime", 0, "processShutdownTime", nullptr);
+    json_.fields("registerTime", 0, "unregisterTime", nullptr, "pausedRanges", RawJson{"[]"});
+  }
 
   // A traced call is an interval, or an instant if it did not return.
-  void write_markers(const std::vector<const profile::Call*>& calls) {
-    using Call = const profile::Call*;
-    const auto start_ns = [&](Call call) { return profile_.samples[call->sample].time_ns; };
-    begin_table("markers", calls);
-    column("name", calls, [&](Call call) { return string(profile_.run.trace->functions[call->function].name); });
-    column("startTime", calls, [&](Call call) { return Milliseconds{start_ns(call)}; });
-    column("endTime", calls, [&](Call call) { return Milliseconds{start_ns(call) + call->duration_ns.value_or(0)}; });
-    column("phase", calls, [](Call call) { return call->duration_ns ? "1" : "0"; });
-    constant("category", calls, "0");
-    constant("data", calls, "null");
-    json_ << "},";
+  void write_markers(const std::vector<profile::Call>& calls) {
+    using profile::Call;
+    table("markers", calls, [&](auto column) {
+      column("name", [&](const Call& call) { return string(profile_.run.trace->functions[call.function].name); });
+      column("startTime", [](const Call& call) { return milliseconds(call.sample->time_ns); });
+      column("endTime",
+             [](const Call& call) { return milliseconds(call.sample->time_ns + call.duration_ns.value_or(0)); });
+      column("phase", [](const Call& call) { return call.duration_ns ? 1 : 0; });
+      column("category", 0);
+      column("data", nullptr);
+    });
   }
 
   void write_samples(const std::vector<uint32_t>& ids) {
     // A thread's samples lie far apart, and each column would fetch them again.
-    std::vector<profile::Sample> samples(ids.size());
-    std::ranges::transform(ids, samples.begin(), [&](uint32_t id) { return profile_.samples[id]; });
-    begin_table("samples", samples);
-    column("stack", samples, [&](const profile::Sample& sample) { return Id{tables_.stack_of(sample)}; });
-    column("time", samples, [](const profile::Sample& sample) { return Milliseconds{sample.time_ns}; });
-    column("weight", samples, [](const profile::Sample& sample) { return sample.count; });
-    if (period_ns_ != 0) {
-      column("threadCPUDelta", samples, [&](const profile::Sample& sample) {
-        return profile::is_off_cpu(profile_, sample.stack) ? 0 : sample.count * period_ns_ / 1000;
+    std::vector<Sample> samples;
+    samples.reserve(ids.size());
+    for (const uint32_t id : ids) samples.emplace_back(profile_.samples[id]).stack = ends_[id] - 1;
+
+    json_.fields("samples", [&] {
+      json_.fields("length", samples.size());
+      json_.array("stack", samples, [](const Sample& sample) { return nullable(sample.stack); });
+      json_.array("time", samples, [](const Sample& sample) { return milliseconds(sample.time_ns); });
+      if (scale_.unit == profile::Unit::nanoseconds) {
+        json_.fields("weightType", "tracing-ms");
+        json_.array("weight", samples, [](const Sample& sample) { return milliseconds(sample.weight); });
+      } else {
+        json_.fields("weightType", scale_.unit == profile::Unit::bytes ? "bytes" : "samples");
+        json_.array("weight", samples, [&](const Sample& sample) { return scale_.number(sample.weight); });
+      }
+      if (!is_time_) return;
+      json_.array("threadCPUDelta", samples, [&](const Sample& sample) {
+        return profile_.run.events[sample.event].kind == profile::Event::Kind::cpu_time ? sample.weight / 1000 : 0;
       });
-    }
-    json_ << R"(,"weightType":"samples"})";
+    });
   }
 
-  void write_stacks() {
-    begin_table("stackTable", tables_.stacks());
-    column("prefix", tables_.stacks(), [](const FirefoxTables::Stack& stack) { return Id{stack.prefix}; });
-    column("frame", tables_.stacks(), [](const FirefoxTables::Stack& stack) { return stack.frame; });
-    json_ << "},\n";
+  // The root of the call tree has no row.
+  void write_shared() {
+    using Node = profile::CallTree::Node;
+    table("stackTable", std::span(nodes_).subspan(1), [](auto column) {
+      column("prefix", [](const Node& node) { return nullable(node.parent - 1); });
+      column("frame", &Node::key);
+    });
+    const std::vector<profile::Declaration> declarations = profile::find_declarations(profile_, names_);
+    write_frames(declarations);
+    write_functions(declarations);
+    table("resourceTable", profile_.modules, [&](auto column) {
+      column("lib", [&](const profile::Module& module) { return &module - profile_.modules.data(); });
+      column("name", [&](const profile::Module& module) { return string(base_name(module.path)); });
+      column("type", 1);  // a library
+      column("host", nullptr);
+    });
+    table("sources", profile_.files, [&](auto column) {
+      column("filename", [&](const std::string& path) { return string(path); });
+      column("id", nullptr);
+    });
+    json_.array("stringArray", strings_);
   }
 
   void write_frames(const std::vector<profile::Declaration>& declarations) {
-    using Frame = FirefoxTables::Frame;
-    const std::vector<Frame>& frames = tables_.frames();
     std::vector<profile::NameId> symbols;
     std::vector<uint32_t> symbol_of(names_.all().size(), no_id);
-    begin_table("frameTable", frames);
-    column("func", frames, [](const Frame& frame) { return frame.source.name; });
-    column("category", frames, [](const Frame& frame) { return frame.category; });
-    column("inlineDepth", frames, [](const Frame& frame) { return frame.inline_depth; });
-    column("nativeSymbol", frames, [&](const Frame& frame) {
-      if (frame.category == FirefoxTables::incomplete) return Id{no_id};
+    const auto symbol = [&](const FrameRow& frame) -> std::optional<uint32_t> {
+      if (frame.category == incomplete) return std::nullopt;
       if (symbol_of[frame.called] == no_id) {
         symbol_of[frame.called] = static_cast<uint32_t>(symbols.size());
         symbols.push_back(frame.called);
       }
-      return Id{symbol_of[frame.called]};
-    });
+      return symbol_of[frame.called];
+    };
     // The viewer looks for a line in its function's file.
-    column("line", frames, [&](const Frame& frame) {
+    const auto line = [&](const FrameRow& frame) {
       const profile::FileId file = declarations[frame.source.name].file;
-      const bool is_known = file != no_id && file == frame.source.file && frame.source.line != 0;
-      return Id{is_known ? frame.source.line : no_id};
+      return nullable(file != no_id && file == frame.source.file && frame.source.line != 0 ? frame.source.line : no_id);
+    };
+    table("frameTable", frames_, [&](auto column) {
+      column("func", [](const FrameRow& frame) { return frame.source.name; });
+      column("category", &FrameRow::category);
+      column("inlineDepth", &FrameRow::inline_depth);
+      column("nativeSymbol", symbol);
+      column("line", line);
+      column("address", -1);
+      column("subcategory", 0);
+      column("innerWindowID", 0);
+      column("column", nullptr);
     });
-    constant("address", frames, "-1");
-    constant("subcategory", frames, "0");
-    constant("innerWindowID", frames, "0");
-    constant("column", frames, "null");
-    json_ << "},\n";
-
-    begin_table("nativeSymbols", symbols);
-    column("name", symbols, [&](profile::NameId name) { return string(names_[name].text); });
-    column("libIndex", symbols, [&](profile::NameId name) { return names_[name].module; });
-    constant("address", symbols, "0");
-    constant("functionSize", symbols, "null");
-    json_ << "},\n";
+    table("nativeSymbols", symbols, [&](auto column) {
+      column("name", [&](profile::NameId id) { return string(names_[id].text); });
+      column("libIndex", [&](profile::NameId id) { return names_[id].module; });
+      column("address", 0);
+      column("functionSize", nullptr);
+    });
   }
 
   void write_functions(const std::vector<profile::Declaration>& declarations) {
-    const std::vector<profile::FrameName>& names = names_.all();
-    begin_table("funcTable", names);
-    column("name", names, [&](const profile::FrameName& name) { return string(name.text); });
-    column("resource", names,
-           [](const profile::FrameName& name) { return name.module == no_id ? "-1" : std::to_string(name.module); });
-    column("source", declarations, [](const profile::Declaration& place) { return Id{place.file}; });
-    column("lineNumber", declarations,
-           [](const profile::Declaration& place) { return Id{place.line != 0 ? place.line : no_id}; });
-    constant("columnNumber", names, "null");
-    constant("isJS", names, "false");
-    constant("relevantForJS", names, "false");
-    json_ << "},\n";
+    table("funcTable", names_.all(), [&](auto column) {
+      column("name", [&](const profile::FrameName& name) { return string(name.text); });
+      column("resource",
+             [](const profile::FrameName& name) { return name.module == no_id ? -1 : int64_t{name.module}; });
+      json_.array("source", declarations, [](const auto& declared) { return nullable(declared.file); });
+      json_.array("lineNumber", declarations,
+                  [](const auto& declared) { return nullable(declared.line != 0 ? declared.line : no_id); });
+      column("columnNumber", nullptr);
+      column("isJS", false);
+      column("relevantForJS", false);
+    });
   }
 
-  void write_modules_and_files() {
-    const std::vector<profile::Module>& modules = profile_.modules;
-    begin_table("resourceTable", modules);
-    column("lib", modules, [&](const profile::Module& module) { return &module - modules.data(); });
-    column("name", modules, [&](const profile::Module& module) { return string(base_name(module.path)); });
-    constant("type", modules, "1");  // a library
-    constant("host", modules, "null");
-    json_ << "},\n";
-
-    begin_table("sources", profile_.files);
-    column("filename", profile_.files, [&](const std::string& path) { return string(path); });
-    constant("id", profile_.files, "null");
-    json_ << "},\n";
+  // `write_columns` gets a function that takes a column's name, and its function of a row or its one value.
+  void table(std::string_view name, const auto& rows, auto write_columns) {
+    json_.fields(name, [&] {
+      json_.fields("length", rows.size());
+      write_columns([&](std::string_view column_name, auto cell) {
+        if constexpr (std::invocable<decltype(cell), decltype(rows[0])>) {
+          json_.array(column_name, rows, cell);
+        } else {
+          json_.array(column_name, rows, [&](const auto&) { return cell; });
+        }
+      });
+    });
   }
 
-  void begin_table(std::string_view name, const auto& rows) {
-    json_ << "\"" << name << "\":{\"length\":" << rows.size();
-  }
-  void column(std::string_view name, const auto& rows, auto value_of) { (json_ << ",").array(name, rows, value_of); }
-  void constant(std::string_view name, const auto& rows, std::string_view value) {
-    column(name, rows, [&](const auto&) { return value; });
-  }
-
-  // The text must outlast the writing, so no name may be made after a name's name has come here.
+  // The text must outlast the writing, so no name may be made after one has come here.
   uint64_t string(std::string_view text) {
     const auto [entry, is_new] = string_ids_.try_emplace(text, strings_.size());
     if (is_new) strings_.push_back(text);
@@ -232,16 +279,24 @@ class FirefoxWriter {
   }
 
   const profile::Profile& profile_;
+  const profile::Scale scale_ = profile::Scale::of(profile_);
+  const bool is_time_ = profile_.run.main_event().unit == profile::Unit::nanoseconds;
   profile::FrameNames names_;
-  FirefoxTables tables_;
-  JsonStream json_;
-  uint64_t period_ns_;
+  JsonWriter json_;
+  std::vector<FrameRow> frames_;
+  std::vector<std::vector<uint32_t>> rows_of_frames_;  // two for each of the profile's frames: sure, and guessed
+  std::map<Ending, uint32_t> rows_of_endings_;
+  std::vector<profile::CallTree::Node> nodes_;
+  std::vector<uint32_t> ends_;  // by sample: the node at which its path ends
   std::vector<std::string_view> strings_;
   std::unordered_map<std::string_view, uint64_t> string_ids_;
 };
 
 }  // namespace
 
-void print_firefox(const profile::Profile& profile, std::FILE* out) { FirefoxWriter(profile, out).write(); }
+void print_firefox(const profile::Profile& profile, std::FILE* out) {
+  FirefoxWriter(profile, out).write();
+  put(out, "\n");
+}
 
 }  // namespace unspool::report

@@ -6,7 +6,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "profile/query/call_tree.h"
+#include "profile/query/call_totals.h"
+#include "profile/query/scale.h"
 #include "report/output.h"
 #include "report/report.h"
 
@@ -25,7 +26,9 @@ struct Continuation {
 
 void print_folded(const profile::Profile& profile, std::FILE* out) {
   profile::FrameNames names(profile, profile::FrameNames::Style::folded);
-  const std::vector<profile::CallNode> tree = profile::build_call_tree(profile, names);
+  const std::vector<profile::CallNode> tree = profile::add_up_calls(profile, names);
+  const profile::Scale scale = profile::Scale::of(profile);
+  const profile::Scale base_scale = profile::Scale::of_base(profile);
   std::string line;
   std::vector<Continuation> pending;
 
@@ -34,8 +37,9 @@ void print_folded(const profile::Profile& profile, std::FILE* out) {
     for (uint32_t id = parent + 1; id < parent + tree[parent].size; id += tree[id].size) {
       const std::string& name = names[tree[id].name].text;
       if (tree[id].self > 0 || tree[id].base_self > 0) {
-        pending.push_back({profile.base ? fmt::format("{} {} {}\n", name, tree[id].base_self, tree[id].self)
-                                        : fmt::format("{} {}\n", name, tree[id].self),
+        const uint64_t count = scale.number(tree[id].self);
+        pending.push_back({profile.base ? fmt::format("{} {} {}\n", name, base_scale.number(tree[id].base_self), count)
+                                        : fmt::format("{} {}\n", name, count),
                            line.size(), id});
       }
       if (tree[id].size > 1) pending.push_back({name + ';', line.size(), id});

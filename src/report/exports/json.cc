@@ -1,90 +1,109 @@
 #include "report/exports/json.h"
 
-#include <fmt/format.h>
+#include <algorithm>
 
+#include "profile/query/calls.h"
+#include "profile/query/shares.h"
 #include "profile/query/trust.h"
 #include "report/output.h"
 #include "report/report.h"
-#include "support/text.h"
+#include "support/json_writer.h"
 
 namespace unspool::report {
-
-std::string json_string(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char letter : printable(text)) {
-    switch (letter) {
-      case '"': quoted += "\\\""; break;
-      case '\\': quoted += "\\\\"; break;
-      case '<': quoted += "\\u003c"; break;
-      default: quoted += letter;
-    }
-  }
-  return quoted += '"';
-}
-
 namespace {
 
-using Fields = std::vector<std::string>;
+using profile::Trust;
+using Json = IndentingJsonWriter;
 
-template <class Value>
-std::string field(std::string_view name, const Value& value) {
-  return fmt::format("{}: {}", json_string(name), value);
+constexpr size_t most_callers = 1000;
+constexpr size_t most_slowest = 20;
+constexpr unsigned bars_a_doubling = 4;
+
+void write_trust(Json& json, const Trust& trust) {
+  const auto by_reason = [&](auto value_of) {
+    return [&, value_of] {
+      for (const auto& [ending, doubt] : trust.incomplete) json.fields(describe(ending), value_of(doubt));
+    };
+  };
+  const auto culprits = [&json](const Trust::Doubt& doubt) {
+    return [&json, &doubt] {
+      for (const auto& [path, samples] : doubt.modules) json.fields(path, samples);
+    };
+  };
+  json.fields("samples", trust.samples, "complete", trust.complete);
+  json.fields("incomplete", by_reason([](const Trust::Doubt& doubt) { return doubt.samples; }));
+  json.fields("derived", trust.derived.samples, "guessed", trust.guessed.samples, "late", trust.late);
+  json.fields("missing_caller", trust.missing_caller.samples);
+  json.fields("blame", [&] {
+    json.fields("incomplete", by_reason(culprits), "derived", culprits(trust.derived));
+    json.fields("guessed", culprits(trust.guessed), "missing_caller", culprits(trust.missing_caller));
+  });
 }
 
-std::string on_one_line(const Fields& fields) { return fmt::format("{{{}}}", fmt::join(fields, ", ")); }
-
-std::string on_lines(const Fields& fields, const std::string& margin) {
-  return fmt::format("{{\n{0}  {1}\n{0}}}", margin, fmt::join(fields, ",\n  " + margin));
+void write_run(Json& json, const profile::Profile& profile, const profile::Run& run,
+               std::span<const profile::Sample> samples) {
+  const profile::Event& event = run.main_event();
+  const Trust trust = profile::measure_trust(profile, samples);
+  json.fields("target", run.target, "engine", run.engine, "duration_ns", run.duration_ns);
+  json.fields("frequency_hz", event.frequency_hz, "event", event.name, "unit", name_of(event.unit));
+  json.fields("weight", profile::total_weight(samples));
+  write_trust(json, trust);
+  json.fields("lost", run.lost);
+  if (trust.unsampled > 0 && event.period > 0) json.fields("unsampled", trust.unsampled / event.period);
+  json.array("events", run.recorded, [&](const profile::EventTotal& total) {
+    json.object("name", total.event.name, "unit", name_of(total.event.unit), "samples", total.samples, "weight",
+                total.weight);
+  });
+  json.array("notes", run.notes);
 }
 
-std::string json_culprits(const profile::Trust::Doubt& doubt) {
-  Fields modules;
-  for (const auto& [path, samples] : doubt.modules) modules.push_back(field(path, samples));
-  return on_one_line(modules);
+void write_traced_function(Json& json, const profile::TracedFunction& function, const profile::Percentiles& times) {
+  const auto time = [&](uint64_t ns) { return function.returned > 0 ? std::optional(ns) : std::nullopt; };
+  json.fields("name", function.name, "calls", function.calls, "returned", function.returned);
+  json.fields("left_by_tail_call", function.left_by_tail_call, "total_ns", function.total_ns);
+  json.fields("p50_ns", time(times.p50_ns), "p90_ns", time(times.p90_ns), "p99_ns", time(times.p99_ns));
+  json.fields("max_ns", time(function.longest_ns));
+  json.array("histogram", profile::make_histogram(function, bars_a_doubling),
+             [&](const profile::HistogramBar& bar) { json.tuple(bar.from_ns, bar.below_ns, bar.calls); });
 }
 
-Fields overview_fields(const profile::Run& run, const profile::Trust& trust) {
-  Fields reasons;
-  Fields culprits_by_reason;
-  for (const auto& [ending, doubt] : trust.incomplete) {
-    reasons.push_back(field(describe(ending), doubt.samples));
-    culprits_by_reason.push_back(field(describe(ending), json_culprits(doubt)));
-  }
-  const Fields blame = {field("incomplete", on_one_line(culprits_by_reason)),
-                        field("derived", json_culprits(trust.derived)), field("guessed", json_culprits(trust.guessed)),
-                        field("missing_caller", json_culprits(trust.missing_caller))};
-  std::vector<std::string> notes;
-  notes.reserve(run.notes.size());
-  for (const std::string& note : run.notes) notes.push_back(json_string(note));
+void write_trace(Json& json, const profile::Profile& profile, const profile::Trace& trace) {
+  const std::vector<profile::Percentiles> percentiles = profile::find_percentiles(profile);
+  profile::FrameNames names(profile);
+  std::vector<profile::Caller> callers = profile::find_callers(profile, names);
+  callers.resize(std::min(callers.size(), most_callers));
 
-  Fields fields = {field("target", json_string(run.target)),
-                   field("engine", json_string(run.engine)),
-                   field("duration_ns", run.duration_ns),
-                   field("frequency_hz", run.frequency_hz),
-                   field("samples", trust.samples),
-                   field("complete", trust.complete),
-                   field("incomplete", on_one_line(reasons)),
-                   field("derived", trust.derived.samples),
-                   field("guessed", trust.guessed.samples),
-                   field("late", trust.late),
-                   field("missing_caller", trust.missing_caller.samples),
-                   field("lost", run.lost),
-                   field("blame", on_one_line(blame)),
-                   field("notes", fmt::format("[{}]", fmt::join(notes, ", ")))};
-  if (trust.unsampled > 0) fields.push_back(field("unsampled", trust.unsampled));
-  return fields;
+  json.fields("slower_than_ns", trace.slower_than_ns, "overhead_ns", trace.overhead_ns);
+  json.array("functions", trace.functions, [&](const profile::TracedFunction& function) {
+    json.value([&] { write_traced_function(json, function, percentiles[&function - trace.functions.data()]); });
+  });
+  json.array("callers", callers, [&](const profile::Caller& caller) {
+    json.object("caller", caller.name, "function", trace.functions[caller.function].name, "calls", caller.calls,
+                "total_ns", caller.total_ns);
+  });
+  json.array("slowest", profile::find_slowest_calls(profile, most_slowest), [&](const profile::Call& call) {
+    const profile::Sample& sample = *call.sample;
+    const profile::Thread& thread = profile.threads[sample.thread];
+    json.value([&] {
+      json.fields("function", trace.functions[call.function].name, "duration_ns", call.duration_ns);
+      json.fields("off_cpu_ns", call.off_cpu_ns, "time_ns", sample.time_ns, "pid", thread.pid, "tid", thread.tid);
+      json.fields("thread", thread.name, "complete", sample.ending == Ending::complete);
+      json.array("stack", profile::names_of_stack(profile, sample.stack, names));
+    });
+  });
 }
 
 }  // namespace
 
 std::string json_overview(const profile::Profile& profile) {
-  Fields fields = overview_fields(profile.run, profile::measure_trust(profile, profile.samples));
-  if (profile.run.trace) fields.push_back(field("trace", json_trace(profile)));
-  if (profile.base) {
-    const profile::Trust trust = profile::measure_trust(profile, profile.base->samples);
-    fields.push_back(field("base", on_lines(overview_fields(profile.base->run, trust), "  ")));
-  }
-  return on_lines(fields, "");
+  Json json;
+  json.value([&] {
+    write_run(json, profile, profile.run, profile.samples);
+    if (const auto& trace = profile.run.trace) json.fields("trace", [&] { write_trace(json, profile, *trace); });
+    if (const auto& base = profile.base)
+      json.fields("base", [&] { write_run(json, profile, base->run, base->samples); });
+  });
+  return json.text();
 }
 
 void print_json(const profile::Profile& profile, std::FILE* out) { put(out, json_overview(profile) + '\n'); }

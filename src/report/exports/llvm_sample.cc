@@ -5,9 +5,12 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <map>
 
 #include "profile/profile.h"
+#include "profile/query/scale.h"
+#include "profile/query/shares.h"
 #include "report/exports/exports.h"
 #include "report/output.h"
 #include "support/failure.h"
@@ -71,11 +74,18 @@ bool has_site(const profile::Profile& profile, const profile::Frame& frame) {
 // The samples that end in each stack, or 0 if they end outside any line.
 std::vector<uint64_t> count_samples_in_lines(const profile::Profile& profile) {
   std::vector<uint64_t> counts(profile.stacks.size());
+  // Where weights vary, a sample of the mean weight counts as 1.
+  const uint64_t common = profile::common_weight(profile.samples);
+  const double step = common != 0
+                          ? static_cast<double>(common)
+                          : share(profile::total_weight(profile.samples), profile::count_samples(profile.samples));
+  std::vector<uint64_t> weights(counts.size());
   for (const profile::Sample& sample : profile.samples) {
-    if (sample.stack != no_id) counts[sample.stack] += sample.count;
+    if (sample.stack != no_id) weights[sample.stack] += sample.weight;
   }
   for (size_t id = 0; id < counts.size(); ++id) {
-    if (counts[id] > 0 && !has_site(profile, profile.frames[profile.stacks[id].frame])) counts[id] = 0;
+    if (weights[id] == 0 || step == 0 || !has_site(profile, profile.frames[profile.stacks[id].frame])) continue;
+    counts[id] = std::llround(static_cast<double>(weights[id]) / step);
   }
   return counts;
 }
@@ -175,13 +185,15 @@ class SampleProfile {
   };
 
   Site site_of(const profile::SourceLocation& location) const {
-    return {(location.line - profile_.functions[location.function].line) & 0xffff, base_discriminator(location.discriminator)};
+    return {(location.line - profile_.functions[location.function].line) & 0xffff,
+            base_discriminator(location.discriminator)};
   }
 
   // Counts in the body that holds a location and in those around it.
   Body& add_to_bodies(const profile::SourceLocation& location, uint64_t count) {
     const std::string symbol = symbol_of(profile_.functions[location.function]);
-    const profile::SourceLocation* call = location.inlined_at != no_id ? &profile_.locations[location.inlined_at] : nullptr;
+    const profile::SourceLocation* call =
+        location.inlined_at != no_id ? &profile_.locations[location.inlined_at] : nullptr;
     Body& body = call != nullptr ? add_to_bodies(*call, count).inlined[{site_of(*call), symbol}] : functions_[symbol];
     body.total += count;
     return body;
@@ -213,7 +225,8 @@ class SampleProfile {
 }  // namespace
 
 void print_llvm_sample(const profile::Profile& profile, const Options& options, std::FILE* out) {
-  if (profile.run.trace) throw Failure("llvm-sample needs samples of CPU time, not a trace; use 'unspool record'");
+  if (profile.run.main_event().kind == profile::Event::Kind::call)
+    throw Failure("llvm-sample needs samples of CPU time, not a trace; use 'unspool record'");
   const std::vector<uint64_t> counts = count_samples_in_lines(profile);
   SampleProfile(profile, counts, choose_binary(profile, counts, options.binary)).print(out);
 }

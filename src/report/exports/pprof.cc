@@ -1,19 +1,21 @@
 // pprof's profile.proto, gzipped. The fields of a message may come in any order, so each location, function and string
-// is written when a sample first needs it, and the file is never held whole.
+// is written when a sample first needs it. A large profile is several gzip members in a row, and is never held whole.
 
+#include <libdeflate.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <protozero/pbf_writer.hpp>
 #include <tuple>
 #include <unordered_map>
 
-#include "profile/query/waits.h"
+#include "profile/labels.h"
 #include "report/exports/exports.h"
-#include "report/exports/gzip_stream.h"
 #include "report/exports/samples.h"
 #include "report/exports/source_lines.h"
+#include "report/output.h"
 #include "support/failure.h"
 #include "support/text.h"
 
@@ -33,7 +35,7 @@ struct ValueTypeField {
   enum : uint32_t { type = 1, unit };
 };
 struct SampleField {
-  enum : uint32_t { location_id = 1, value, name };
+  enum : uint32_t { location_id = 1, value, label };
 };
 struct LabelField {
   enum : uint32_t { key = 1, str, num };
@@ -67,16 +69,60 @@ class Message {
   std::string bytes_;
 };
 
-// Which values each sample has, after its count.
-enum class Values : uint8_t { none, wall, cpu, cpu_and_waits };
+void put_gzipped(std::FILE* out, std::string_view bytes) {
+  constexpr int fastest = 1;
+  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor(
+      libdeflate_alloc_compressor(fastest), libdeflate_free_compressor);
+  if (!compressor) throw std::bad_alloc();
+  const size_t room = libdeflate_gzip_compress_bound(compressor.get(), bytes.size());
+  const auto packed = std::make_unique_for_overwrite<char[]>(room);
+  put(out, {packed.get(), libdeflate_gzip_compress(compressor.get(), bytes.data(), bytes.size(), packed.get(), room)});
+}
 
-Values choose_values(const profile::Profile& profile) {
-  // A baseline keeps no durations of calls.
-  if (profile.run.trace) return profile.run.trace->has_times && !profile.base ? Values::wall : Values::none;
-  if (period_ns(profile.run) == 0 || (profile.base && period_ns(profile.base->run) == 0)) return Values::none;
-  const bool waits =
-      std::ranges::any_of(profile.modules, [](const auto& module) { return profile::is_off_cpu(module); });
-  return waits ? Values::cpu_and_waits : Values::cpu;
+// Go's profiles call CPU time "cpu", and pprof's options spell types with '_'.
+std::string type_of(const profile::Event& event) {
+  std::string type = event.kind == profile::Event::Kind::cpu_time ? "cpu" : event.name;
+  if (event.kind == profile::Event::Kind::wait) std::ranges::replace(type, '-', '_');
+  return type;
+}
+
+// One of the values that each sample has. pprof shows the last by default.
+struct ValueType {
+  std::string type;
+  profile::Unit unit = profile::Unit::count;
+  uint64_t MergedSample::* value = &MergedSample::count;
+  bool is_of_one_event = false;  // the one whose type it is
+
+  uint64_t of(const MergedSample& sample, const std::string& event_type) const {
+    return is_of_one_event && type != event_type ? 0 : sample.*value;
+  }
+};
+
+// The count, the weight of each event, and their sum or the samples' durations as "wall".
+std::vector<ValueType> choose_values(const profile::Profile& profile) {
+  const profile::Event& main = profile.run.main_event();
+  std::vector<ValueType> values = {{main.sample_noun() + std::string("s")}};
+  if (main.kind == profile::Event::Kind::call) {
+    // A base keeps no labels.
+    if (!profile.base && profile::LabelReader(profile, profile::duration_label).may_occur()) {
+      values.push_back({"wall", profile::Unit::nanoseconds, &MergedSample::duration_ns});
+    }
+    return values;
+  }
+  std::vector<profile::Event> events = profile.run.events;
+  if (profile.base) {
+    if (type_of(profile.base->run.main_event()) != type_of(main)) {
+      throw Failure("pprof subtracts the base, so both must be of one event, and not of {} and {}",
+                    printable(main.name), printable(profile.base->run.main_event().name));
+    }
+    events.insert(events.end(), profile.base->run.events.begin(), profile.base->run.events.end());
+  }
+  for (const profile::Event& event : events) {
+    if (std::ranges::count(values, type_of(event), &ValueType::type) > 0) continue;
+    values.push_back({type_of(event), event.unit, &MergedSample::weight, true});
+  }
+  if (values.size() > 2) values.push_back({"wall", main.unit, &MergedSample::weight});
+  return values;
 }
 
 // pprof adds a sample's value to all its callers, so a traced call gives up the time of the traced calls within it.
@@ -106,21 +152,21 @@ class PprofWriter {
   PprofWriter(const profile::Profile& profile, std::FILE* out)
       : profile_(profile),
         names_(profile),
-        gzip_(out),
+        out_(out),
         values_(choose_values(profile)),
         has_location_(profile.frames.size()),
         thread_labels_(profile.threads.size()) {}
 
   void write() {
     string("");
-    write_header();
     write_main_mapping();
-    std::vector<MergedSample> samples = merge_samples(profile_.samples, profile_.calls);
-    if (values_ == Values::wall) subtract_inner_calls(profile_, samples);
+    std::vector<MergedSample> samples = merge_samples(profile_, profile_.samples);
+    if (values_.back().value == &MergedSample::duration_ns) subtract_inner_calls(profile_, samples);
     write_samples(samples, profile_.run, /*is_base=*/false);
-    if (profile_.base) write_samples(merge_samples(profile_.base->samples), profile_.base->run, /*is_base=*/true);
-    gzip_.write(pending_.bytes());
-    gzip_.finish();
+    if (profile_.base)
+      write_samples(merge_samples(profile_, profile_.base->samples), profile_.base->run, /*is_base=*/true);
+    write_header();  // last, so that a reader which stops after one gzip member fails
+    put_gzipped(out_, pending_.bytes());
   }
 
  private:
@@ -129,15 +175,10 @@ class PprofWriter {
     const auto value_type = [&](uint32_t field, std::string_view type, std::string_view unit) {
       add(field, Message().number(ValueTypeField::type, string(type)).number(ValueTypeField::unit, string(unit)));
     };
-    value_type(ProfileField::sample_type, run.trace ? "calls" : "samples", "count");
-    if (values_ == Values::cpu || values_ == Values::cpu_and_waits) {
-      value_type(ProfileField::sample_type, "cpu", "nanoseconds");
-      value_type(ProfileField::period_type, "cpu", "nanoseconds");
-      pending_.number(ProfileField::period, period_ns(run));
-    }
-    if (values_ == Values::cpu_and_waits) value_type(ProfileField::sample_type, "off_cpu", "nanoseconds");
-    if (values_ == Values::cpu_and_waits || values_ == Values::wall) {
-      value_type(ProfileField::sample_type, "wall", "nanoseconds");
+    for (const ValueType& value : values_) value_type(ProfileField::sample_type, value.type, name_of(value.unit));
+    if (const profile::Event& event = run.main_event(); event.kind != profile::Event::Kind::call && event.period > 0) {
+      value_type(ProfileField::period_type, type_of(event), name_of(event.unit));
+      pending_.number(ProfileField::period, event.period);
     }
     pending_.number(ProfileField::time_nanos, run.start_unix_ns).number(ProfileField::duration_nanos, run.duration_ns);
     pending_.number(ProfileField::comment, string(run.target));
@@ -160,7 +201,8 @@ class PprofWriter {
 
   // A baseline's values are negative, as `pprof -diff_base` makes them.
   void write_samples(const std::vector<MergedSample>& samples, const profile::Run& run, bool is_base) {
-    const uint64_t period = period_ns(run);
+    std::vector<std::string> types(run.events.size());
+    std::ranges::transform(run.events, types.begin(), type_of);
     const uint64_t sign = is_base ? UINT64_MAX : 1;
     Message of_stack;
     Message sample;
@@ -173,15 +215,8 @@ class PprofWriter {
       }
       previous = &merged;
 
-      const uint64_t count = merged.count * sign;
-      const uint64_t time_ns = count * period;
-      const uint64_t wait_ns = profile::is_off_cpu(profile_, merged.stack) ? time_ns : 0;
-      switch (values_) {
-        case Values::none: values = {count}; break;
-        case Values::wall: values = {count, merged.duration_ns}; break;
-        case Values::cpu: values = {count, time_ns}; break;
-        case Values::cpu_and_waits: values = {count, time_ns - wait_ns, wait_ns, time_ns}; break;
-      }
+      values.clear();
+      for (const ValueType& type : values_) values.push_back(type.of(merged, types[merged.event]) * sign);
       sample.bytes().assign(of_stack.bytes()).append(thread_labels(merged.thread));
       pbf_writer(sample.bytes()).add_packed_uint64(SampleField::value, values.begin(), values.end());
       add(ProfileField::sample, sample);
@@ -292,15 +327,16 @@ class PprofWriter {
   }
 
   void add(uint32_t field, const Message& message) {
-    if (pending_.message(field, message).bytes().size() < 1 << 16) return;
-    gzip_.write(pending_.bytes());
+    constexpr size_t member_size = 16 << 20;
+    if (pending_.message(field, message).bytes().size() < member_size) return;
+    put_gzipped(out_, pending_.bytes());
     pending_.bytes().clear();
   }
 
   const profile::Profile& profile_;
   profile::FrameNames names_;
-  GzipStream gzip_;
-  Values values_;
+  std::FILE* out_;
+  std::vector<ValueType> values_;
   Message pending_;  // fields of the profile that are not yet compressed
   std::unordered_map<std::string, uint64_t> strings_;
   std::unordered_map<uint64_t, uint64_t> functions_;                      // by name and file

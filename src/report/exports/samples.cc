@@ -4,12 +4,14 @@
 #include <tuple>
 
 #include "profile/id_table.h"
-#include "support/clock.h"
+#include "profile/labels.h"
 
 namespace unspool::report {
 namespace {
 
-auto identity(const MergedSample& sample) { return std::tuple(sample.stack, sample.ending, sample.thread); }
+auto identity(const MergedSample& sample) {
+  return std::tuple(sample.stack, sample.ending, sample.thread, sample.event);
+}
 
 uint64_t key(const MergedSample& sample) {
   return (uint64_t{sample.stack} << 32 | sample.thread << 4) + static_cast<uint64_t>(sample.ending);
@@ -17,24 +19,18 @@ uint64_t key(const MergedSample& sample) {
 
 }  // namespace
 
-uint64_t period_ns(const profile::Run& run) {
-  const auto mentions = [&](const char* text) { return run.event.find(text) != std::string::npos; };
-  const bool ticks_with_time = mentions("clock") || mentions("timer") || (mentions("cycles") && !mentions("stall"));
-  const bool is_one_event = !mentions(", ");
-  return !run.trace && run.frequency_hz > 0 && ticks_with_time && is_one_event ? second / run.frequency_hz : 0;
-}
-
-std::vector<MergedSample> merge_samples(std::span<const profile::Sample> samples,
-                                        std::span<const profile::Call> calls) {
+std::vector<MergedSample> merge_samples(const profile::Profile& profile, std::span<const profile::Sample> samples) {
+  const profile::LabelReader durations(profile, profile::duration_label);
   std::vector<MergedSample> merged;
   profile::IdTable<MergedSample, key> index;
-  const auto row_of = [&](const profile::Sample& sample) -> MergedSample& {
-    const MergedSample wanted = {sample.stack, sample.thread, sample.ending};
+  for (const profile::Sample& sample : samples) {
+    const MergedSample wanted = {sample.stack, sample.thread, sample.ending, sample.event};
     const auto matches = [&](const MergedSample& row) { return identity(row) == identity(wanted); };
-    return merged[index.intern(merged, key(wanted), matches, [&] { return wanted; })];
-  };
-  for (const profile::Sample& sample : samples) row_of(sample).count += sample.count;
-  for (const profile::Call& call : calls) row_of(samples[call.sample]).duration_ns += call.duration_ns.value_or(0);
+    MergedSample& sum = merged[index.intern(merged, key(wanted), matches, [&] { return wanted; })];
+    sum.count += sample.count;
+    sum.weight += sample.weight;
+    sum.duration_ns += durations.of(sample).value_or(0);
+  }
   std::ranges::sort(merged, {}, [](const MergedSample& sample) { return identity(sample); });
   return merged;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What samples weigh, and the orders in which the exports need them.
+// Samples in the orders in which the exports need them.
 
 #include <cstdint>
 #include <span>
@@ -10,21 +10,19 @@
 
 namespace unspool::report {
 
-// The time that one count stands for. 0 if it is a call, or an event that does not measure time.
-uint64_t period_ns(const profile::Run& run);
-
-// All the samples of one thread with one stack.
+// All the samples of one thread with one stack and event.
 struct MergedSample {
   profile::StackId stack = profile::no_id;
   profile::ThreadId thread = 0;
   Ending ending = Ending::complete;
+  profile::EventId event = 0;
   uint64_t count = 0;
-  uint64_t duration_ns = 0;  // of their calls
+  uint64_t weight = 0;
+  uint64_t duration_ns = 0;  // the sum of their labels of that name
 };
 
 // In order of stack, ending and thread.
-std::vector<MergedSample> merge_samples(std::span<const profile::Sample> samples,
-                                        std::span<const profile::Call> calls = {});
+std::vector<MergedSample> merge_samples(const profile::Profile& profile, std::span<const profile::Sample> samples);
 
 // For each thread, the indexes of its samples in order of time.
 std::vector<std::vector<uint32_t>> samples_by_thread(const profile::Profile& profile);

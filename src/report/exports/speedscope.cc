@@ -1,14 +1,13 @@
-// speedscope's own format, with one "sampled" profile for each thread. A frame is a name.
+// speedscope's own format, with one "sampled" profile for each thread.
 
-#include <fmt/core.h>
-
+#include <fmt/format.h>
 #include <algorithm>
 
 #include "profile/query/declarations.h"
 #include "report/exports/exports.h"
-#include "report/exports/json.h"
-#include "report/exports/json_stream.h"
 #include "report/exports/samples.h"
+#include "report/output.h"
+#include "support/json_writer.h"
 
 namespace unspool::report {
 namespace {
@@ -28,7 +27,7 @@ std::vector<std::vector<MergedSample>> timelines(const profile::Profile& profile
       if (runs.empty() || runs.back().stack != sample.stack || runs.back().ending != sample.ending) {
         runs.push_back({sample.stack, sample.thread, sample.ending});
       }
-      runs.back().count += sample.count;
+      runs.back().weight += sample.weight;
     }
   }
   return threads;
@@ -36,7 +35,7 @@ std::vector<std::vector<MergedSample>> timelines(const profile::Profile& profile
 
 std::vector<std::vector<MergedSample>> totals(const profile::Profile& profile) {
   std::vector<std::vector<MergedSample>> threads(profile.threads.size());
-  for (const MergedSample& sample : merge_samples(profile.samples)) threads[sample.thread].push_back(sample);
+  for (const MergedSample& sample : merge_samples(profile, profile.samples)) threads[sample.thread].push_back(sample);
   return threads;
 }
 
@@ -50,36 +49,34 @@ class SpeedscopeWriter {
         frame_texts_(profile.frames.size()) {}
 
   void write() {
-    json_ << R"({"$schema":"https://www.speedscope.app/file-format-schema.json","exporter":"unspool","name":)"
-          << json_string(profile_.run.target) << R"(,"profiles":[)";
-    std::vector<uint64_t> weights;
-    for (const std::vector<MergedSample>& samples : is_in_order_ ? timelines(profile_) : totals(profile_)) {
-      if (samples.empty()) continue;
-      json_ << (weights.empty() ? "\n" : ",\n");
-      weights.push_back(write_thread(samples));
-    }
-    json_ << R"(],"activeProfileIndex":)" << std::ranges::max_element(weights) - weights.begin() << ",\n\"shared\":{";
-    write_frames();
-    json_ << "}}\n";
+    std::vector<std::vector<MergedSample>> threads = is_in_order_ ? timelines(profile_) : totals(profile_);
+    std::erase_if(threads, [](const auto& samples) { return samples.empty(); });
+    json_.value([&] {
+      json_.fields("$schema", "https://www.speedscope.app/file-format-schema.json", "exporter", "unspool");
+      json_.fields("name", profile_.run.target);
+      json_.array("profiles", threads, [&](const auto& samples) { json_.value([&] { write_thread(samples); }); });
+      json_.fields("activeProfileIndex", std::ranges::max_element(threads, {}, weight_of) - threads.begin());
+      json_.fields("shared", [&] { write_frames(); });
+    });
   }
 
  private:
-  // Returns its whole weight.
-  uint64_t write_thread(const std::vector<MergedSample>& samples) {
-    const profile::ThreadId id = samples.front().thread;
-    const std::string name =
-        fmt::format("{} (pid {}, tid {}){}", names_[names_.of_thread(id)].text, profile_.threads[id].pid,
-                    profile_.threads[id].tid, is_in_order_ ? "" : ", not in order of time");
-    const uint64_t period = period_ns(profile_.run);
-    const auto weight = [&](const MergedSample& sample) { return sample.count * std::max<uint64_t>(period, 1); };
-    uint64_t total = 0;
-    for (const MergedSample& sample : samples) total += weight(sample);
+  static uint64_t weight_of(const std::vector<MergedSample>& samples) {
+    uint64_t weight = 0;
+    for (const MergedSample& sample : samples) weight += sample.weight;
+    return weight;
+  }
 
-    json_ << R"({"type":"sampled","name":)" << json_string(name) << R"(,"unit":")"
-          << (period != 0 ? "nanoseconds" : "none") << R"(","startValue":0,"endValue":)" << total << ",";
-    json_.array("samples", samples, [&](const MergedSample& sample) { return stack_text(sample); }) << ",";
-    json_.array("weights", samples, weight) << "}";
-    return total;
+  void write_thread(const std::vector<MergedSample>& samples) {
+    const profile::ThreadId id = samples.front().thread;
+    const profile::Unit unit = profile_.run.main_event().unit;
+    json_.fields("type", "sampled", "name",
+                 fmt::format("{} (pid {}, tid {}){}", names_[names_.of_thread(id)].text, profile_.threads[id].pid,
+                             profile_.threads[id].tid, is_in_order_ ? "" : ", not in order of time"));
+    json_.fields("unit", unit == profile::Unit::count ? "none" : name_of(unit));
+    json_.fields("startValue", 0, "endValue", weight_of(samples));
+    json_.array("samples", samples, [&](const MergedSample& sample) { return RawJson{stack_text(sample)}; });
+    json_.array("weights", samples, &MergedSample::weight);
   }
 
   // Lasts until the next call.
@@ -101,20 +98,19 @@ class SpeedscopeWriter {
   void write_frames() {
     const std::vector<profile::Declaration> declarations = profile::find_declarations(profile_, names_);
     json_.array("frames", names_.all(), [&](const profile::FrameName& name) {
-      std::string frame = R"({"name":)" + json_string(name.text);
-      if (const auto [file, line] = declarations[&name - names_.all().data()]; file != no_id) {
-        frame += R"(,"file":)" + json_string(profile_.files[file]);
-        if (line != 0) frame += fmt::format(R"(,"line":{})", line);
-      } else if (name.module != no_id) {
-        frame += R"(,"file":)" + json_string(profile_.modules[name.module].path);
-      }
-      return frame += '}';
+      const profile::Declaration& declared = declarations[&name - names_.all().data()];
+      json_.value([&] {
+        json_.fields("name", name.text);
+        if (declared.file != no_id) json_.fields("file", profile_.files[declared.file]);
+        if (declared.file != no_id && declared.line != 0) json_.fields("line", declared.line);
+        if (declared.file == no_id && name.module != no_id) json_.fields("file", profile_.modules[name.module].path);
+      });
     });
   }
 
   const profile::Profile& profile_;
   profile::FrameNames names_;
-  JsonStream json_;
+  JsonWriter json_;
   bool is_in_order_;
   std::vector<std::string> frame_texts_;  // the names of each, as "1,2,"
   std::vector<profile::FrameId> path_;
@@ -123,6 +119,9 @@ class SpeedscopeWriter {
 
 }  // namespace
 
-void print_speedscope(const profile::Profile& profile, std::FILE* out) { SpeedscopeWriter(profile, out).write(); }
+void print_speedscope(const profile::Profile& profile, std::FILE* out) {
+  SpeedscopeWriter(profile, out).write();
+  put(out, "\n");
+}
 
 }  // namespace unspool::report

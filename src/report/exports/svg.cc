@@ -7,9 +7,9 @@
 #include <array>
 #include <cmath>
 
-#include "profile/query/call_tree.h"
+#include "profile/query/call_totals.h"
+#include "profile/query/scale.h"
 #include "profile/query/trust.h"
-#include "profile/query/waits.h"
 #include "report/exports/exports.h"
 #include "report/output.h"
 #include "support/numbers.h"
@@ -110,14 +110,15 @@ class SvgWriter {
         out_(out),
         trust_(profile::measure_trust(profile, profile.samples)),
         names_(profile),
-        tree_(profile::build_call_tree(profile, names_, &details_)),
-        samples_(tree_, &profile::CallNode::self),
+        tree_(profile::add_up_calls(profile, names_, &details_)),
+        weights_(tree_, &profile::CallNode::self),
         base_(tree_, &profile::CallNode::base_self),
         off_cpu_(tree_, [this](const profile::CallNode& node) { return is_wait(node) ? node.self : 0; }),
-        noun_(profile.run.trace ? "call" : "sample") {}
+        scale_(profile::Scale::of(profile)),
+        base_scale_(profile::Scale::of_base(profile)) {}
 
   void write() {
-    const std::vector<Box> boxes = lay_out(samples_);
+    const std::vector<Box> boxes = lay_out(weights_);
     const std::vector<Box> base_boxes = lay_out(base_);
     const uint32_t base_top = height_of(profile_.run) + height_of(boxes);
     const uint32_t base_height = profile_.base ? height_of(profile_.base->run) + height_of(base_boxes) : 0;
@@ -130,7 +131,7 @@ class SvgWriter {
     if (profile_.base) {
       const profile::Run& base = profile_.base->run;
       write_heading(base_top, "Base: " + base.target,
-                    count_of(base_[0], noun_) + ". Red has a greater share than in the base, and blue a smaller.",
+                    base_scale_.text(base_[0]) + ". Red has a greater share than in the base, and blue a smaller.",
                     base.notes);
       for (const Box& box : base_boxes) write_box(box, base_top + height_of(base), /*is_base=*/true);
     }
@@ -162,10 +163,9 @@ class SvgWriter {
   }
 
   std::string overview() const {
-    std::string text = count_of(trust_.samples, noun_);
+    std::string text = count_of(trust_.samples, profile_.run.main_event().sample_noun());
     if (trust_.samples > 0) text += fmt::format(", {} with a complete stack", percent(trust_.complete, trust_.samples));
-    if (off_cpu_[0] > 0)
-      text += fmt::format(", {} off the CPU", percent(off_cpu_[0], trust_.samples + trust_.unsampled));
+    if (off_cpu_[0] > 0) text += fmt::format(", {} off the CPU", percent(off_cpu_[0], weights_[0]));
     if (profile_.run.lost > 0) text += fmt::format("; {} lost", with_commas(profile_.run.lost));
     return text + (trust_.guessed.samples > 0 ? ". Hatched frames were guessed by frame pointer." : ".");
   }
@@ -193,8 +193,8 @@ class SvgWriter {
     };
     std::string text = "<g><title>" + xml_text(title(box.node)) + "</title>" + rectangle(box.width, fill(box.node));
     if (node.is_guessed && !is_base) {
-      const uint64_t guessed = details_.samples_found_by(Method::frame_pointer, box.node);
-      text += rectangle(box.width * share(guessed, samples_[box.node]), "url(#guessed)");
+      const uint64_t guessed = details_.weight_found_by(Method::frame_pointer, box.node);
+      text += rectangle(box.width * share(guessed, weights_[box.node]), "url(#guessed)");
     }
     if (const std::string name = fitted(name_of(node), box.width - 6); !name.empty()) {
       text += fmt::format(R"(<text x="{:.2f}" y="{}">{}</text>)", box.x + 3, y + 12, xml_text(name));
@@ -204,41 +204,45 @@ class SvgWriter {
 
   std::string title(uint32_t id) const {
     const profile::CallNode& node = tree_[id];
-    const auto amount = [&](uint64_t part, uint64_t whole) {
-      return part == 0 ? count_of(0, noun_) : fmt::format("{}, {}", count_of(part, noun_), percent(part, whole));
+    const auto amount = [](const profile::Scale& scale, uint64_t part, uint64_t whole) {
+      return part == 0 ? scale.text(0) : fmt::format("{}, {}", scale.text(part), percent(part, whole));
     };
-    std::string text = fmt::format("{} ({})", name_of(node), amount(samples_[id], samples_[0]));
-    if (profile_.base) text += "\nbase: " + amount(base_[id], base_[0]);
+    std::string text = fmt::format("{} ({})", name_of(node), amount(scale_, weights_[id], weights_[0]));
+    if (profile_.base) text += "\nbase: " + amount(base_scale_, base_[id], base_[0]);
     if (const profile::Module* module = module_of(node)) text += "\nin " + printable(base_name(module->path));
-    if (profile_.run.trace && details_.time_ns[id] > 0) text += "\ntime in calls: " + short_time(details_.time_ns[id]);
-    if (off_cpu_[id] > 0) text += "\noff the CPU: " + with_commas(off_cpu_[id]);
-    const uint64_t derived = details_.samples_found_by(Method::code, id);
-    const uint64_t guessed = details_.samples_found_by(Method::frame_pointer, id);
-    if (derived > 0) text += "\nderived from code: " + with_commas(derived);
-    if (guessed > 0) text += "\nguessed by frame pointer: " + with_commas(guessed);
+    if (!details_.time_ns.empty() && details_.time_ns[id] > 0)
+      text += "\ntime in calls: " + short_time(details_.time_ns[id]);
+    if (off_cpu_[id] > 0) text += "\noff the CPU: " + scale_.text(off_cpu_[id]);
+    const uint64_t derived = details_.weight_found_by(Method::code, id);
+    const uint64_t guessed = details_.weight_found_by(Method::frame_pointer, id);
+    if (derived > 0) text += "\nderived from code: " + scale_.text(derived);
+    if (guessed > 0) text += "\nguessed by frame pointer: " + scale_.text(guessed);
     return text;
   }
 
   std::string fill(uint32_t id) const {
     if (profile_.base) {
-      const double now = share(samples_[id], samples_[0]);
+      const double now = share(weights_[id], weights_[0]);
       const double before = share(base_[id], base_[0]);
       const double change = (now - before) / std::max(now, before);
       if (std::abs(change) < 0.02) return grey.with_white(0.5);
       return (change > 0 ? red : blue).with_white(0.85 * (1 - std::abs(change)));
     }
     const profile::CallNode& node = tree_[id];
-    if (id != 0 && names_[node.name].kind == profile::FrameName::Kind::incomplete) return red.with_white(0);
+    if (id != 0 && names_[node.name].role == profile::FrameName::Role::incomplete) return red.with_white(0);
     const profile::Module* module = module_of(node);
     if (module == nullptr) return grey.with_white(0);
-    return colour_of(*module).with_white(hash_of(name_of(node)) % 8 * 0.05);
+    return colour_of(names_[node.name].kind, *module).with_white(hash_of(name_of(node)) % 8 * 0.05);
   }
 
-  static Colour colour_of(const profile::Module& module) {
-    if (profile::is_off_cpu(module)) return violet;
-    if (module.kind == profile::ModuleKind::kernel) return blue;
-    if (module.kind == profile::ModuleKind::anonymous) return module.path == "[jit]" ? green : grey;
-    return warm[hash_of(base_name(module.path)) % warm.size()];
+  static Colour colour_of(profile::FrameKind kind, const profile::Module& module) {
+    switch (kind) {
+      case profile::FrameKind::native: return warm[hash_of(base_name(module.path)) % warm.size()];
+      case profile::FrameKind::kernel: return blue;
+      case profile::FrameKind::wait: return violet;
+      case profile::FrameKind::marker: return grey;
+      default: return green;
+    }
   }
 
   std::string_view name_of(const profile::CallNode& node) const {
@@ -251,8 +255,7 @@ class SvgWriter {
   }
 
   bool is_wait(const profile::CallNode& node) const {
-    const profile::Module* module = node.self > 0 ? module_of(node) : nullptr;
-    return module != nullptr && profile::is_off_cpu(*module);
+    return node.self > 0 && names_[node.name].kind == profile::FrameKind::wait;
   }
 
   const profile::Profile& profile_;
@@ -261,10 +264,11 @@ class SvgWriter {
   profile::FrameNames names_;
   profile::CallDetails details_;
   std::vector<profile::CallNode> tree_;
-  profile::SubtreeSums samples_;
+  profile::SubtreeSums weights_;
   profile::SubtreeSums base_;
   profile::SubtreeSums off_cpu_;
-  std::string_view noun_;
+  profile::Scale scale_;
+  profile::Scale base_scale_;
 };
 
 }  // namespace

@@ -1,162 +1,171 @@
 // Fills the page's slot with the profile. ProfileData in web/paths.js describes what is written here.
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <span>
 #include <utility>
 
+#include "profile/query/call_tree.h"
 #include "profile/query/declarations.h"
-#include "profile/query/waits.h"
+#include "profile/query/scale.h"
 #include "report/exports/json.h"
 #include "report/output.h"
 #include "report/page/page.h"
-#include "report/page/page_paths.h"
 #include "report/page/page_timeline.h"
 #include "report/report.h"
+#include "support/json_writer.h"
 
 namespace unspool::report {
 namespace {
 
+using profile::FrameKind;
 using profile::no_id;
 
-// Writes `"name":VALUE,` as the value grows: an array, or a string of packed numbers.
-class Field {
+// A node's key is its name and these marks. Frames with different marks stay apart, so that their shares are exact in
+// any selection.
+enum Mark : uint8_t { inlined = 1, derived = 2, guessed = 4 };
+constexpr unsigned mark_bits = 3;
+
+// A JSON string of numbers, each in base 26 from the lowest digit. The last digit is a small letter, and the others
+// are capitals.
+class PackedNumbers {
  public:
-  static Field array(std::FILE* out, std::string_view name) { return {out, name, '[', ']'}; }
-  static Field numbers(std::FILE* out, std::string_view name) { return {out, name, '"', '"'}; }
-
-  void add(std::string_view json) {
-    if (!std::exchange(empty_, false)) text_ += ',';
-    text_ += json;
-    flush_if_full();
-  }
-
-  // In base 26 from the lowest digit. The last digit is a small letter, and the others are capitals.
-  void pack(uint64_t number) {
+  void add(uint64_t number) {
     for (; number >= 26; number /= 26) text_ += static_cast<char>('A' + number % 26);
     text_ += static_cast<char>('a' + number);
-    flush_if_full();
   }
 
-  void finish() { put(out_, text_ + closing_ + ",\n"); }
+  RawJson finish() { return {text_ += '"'}; }
 
  private:
-  Field(std::FILE* out, std::string_view name, char opening, char closing)
-      : out_(out), text_(fmt::format("\"{}\":{}", name, opening)), closing_(closing) {}
-
-  void flush_if_full() {
-    if (text_.size() < 65536) return;
-    put(out_, text_);
-    text_.clear();
-  }
-
-  std::FILE* out_;
-  std::string text_;
-  char closing_;
-  bool empty_ = true;
+  std::string text_ = "\"";
 };
 
 int64_t id_or_minus_one(uint32_t id) { return id == no_id ? -1 : int64_t{id}; }
 
-const char* kind_of(const profile::FrameName& name, const profile::Profile& profile) {
-  if (name.kind == profile::FrameName::Kind::thread) return "thread";
-  if (name.kind == profile::FrameName::Kind::incomplete) return "incomplete";
-  if (profile::is_off_cpu(profile.modules[name.module])) return "waiting";
-  switch (profile.modules[name.module].kind) {
-    case profile::ModuleKind::kernel: return "kernel";
-    case profile::ModuleKind::anonymous: return "generated";
-    case profile::ModuleKind::file: break;
+const char* kind_of(const profile::FrameName& name) {
+  if (name.role == profile::FrameName::Role::thread) return "thread";
+  if (name.role == profile::FrameName::Role::incomplete) return "incomplete";
+  if (name.kind == FrameKind::wait) return "waiting";
+  if (name.kind == FrameKind::kernel) return "kernel";
+  return name.kind == FrameKind::native ? "native" : "generated";
+}
+
+class PageWriter {
+ public:
+  PageWriter(const profile::Profile& profile, std::FILE* out) : profile_(profile), names_(profile), json_(out) {
+    profile::CallTree tree(profile, {[&](profile::ThreadId id) { return names_.of_thread(id) << mark_bits; },
+                                     [&](Ending ending) { return names_.of_ending(ending) << mark_bits; },
+                                     [&](const profile::Stack& stack) { return keys_of(stack); }});
+    ends_ = tree.add(profile.samples);
+    if (profile.base) base_ends_ = tree.add(profile.base->samples);
+    nodes_ = std::move(tree).take_nodes();
   }
-  return "native";
-}
 
-// The page numbers names in order of name. Returns those numbers.
-std::vector<uint32_t> print_labels(const profile::Profile& profile, profile::FrameNames& names, std::FILE* out) {
-  Field modules = Field::array(out, "modules");
-  for (const profile::Module& module : profile.modules) modules.add(json_string(module.path));
-  modules.finish();
-  Field files = Field::array(out, "files");
-  for (const std::string& file : profile.files) files.add(json_string(file));
-  files.finish();
-
-  const std::vector<profile::Declaration> sources = profile::find_declarations(profile, names);
-  const std::vector<profile::NameId> alphabet = names.by_name();
-  std::vector<uint32_t> numbers(alphabet.size());
-  Field rows = Field::array(out, "labels");
-  for (uint32_t number = 0; const profile::NameId id : alphabet) {
-    numbers[id] = number++;
-    rows.add(fmt::format("[{},\"{}\",{},{},{}]", json_string(names[id].text), kind_of(names[id], profile),
-                         id_or_minus_one(names[id].module), id_or_minus_one(sources[id].file), sources[id].line));
-  }
-  rows.finish();
-  return numbers;
-}
-
-void print_nodes(const PagePaths& paths, std::span<const uint32_t> name_numbers, std::FILE* out) {
-  put(out, fmt::format("\"node_count\":{},", paths.nodes.size()));
-  Field nodes = Field::numbers(out, "nodes");
-  for (size_t id = 1; id < paths.nodes.size(); ++id) {
-    const PagePaths::Node& node = paths.nodes[id];
-    nodes.pack(name_numbers[node.name]);
-    nodes.pack((id - node.parent) << PagePaths::mark_bits | uint64_t{node.marks});
-  }
-  nodes.finish();
-}
-
-void print_base(const profile::Baseline& base, const PagePaths& paths, std::FILE* out) {
-  std::vector<uint64_t> counts(paths.nodes.size());
-  for (size_t id = 0; id < base.samples.size(); ++id) counts[paths.of_base_sample[id]] += base.samples[id].count;
-  Field self = Field::numbers(out, "base");
-  for (const uint64_t count : counts) self.pack(count);
-  self.finish();
-}
-
-void print_timeline(const profile::Profile& profile, const PageTimeline& timeline, std::FILE* out) {
-  put(out,
-      fmt::format(R"("bin_ns":{},"bins":{},"cell_count":{},)", timeline.bin_ns, timeline.bins, timeline.cells.size()));
-  Field cells = Field::numbers(out, "cells");
-  auto next = timeline.cells.begin();
-  for (size_t slot = 0; slot < timeline.lanes.size() * timeline.bins; ++slot) {
-    const auto end = std::find_if(next, timeline.cells.end(), [&](const PageTimeline::Cell& cell) {
-      return size_t{cell.lane} * timeline.bins + cell.bin != slot;
+  void write() {
+    json_.value([&] {
+      write_names();
+      write_nodes();
+      if (profile_.base) write_base(*profile_.base);
+      write_timeline();
+      json_.fields("overview", RawJson{json_overview(profile_)});
     });
-    cells.pack(static_cast<uint64_t>(end - next));
-    for (uint32_t previous = 0; next != end; previous = next++->node) {
-      cells.pack(uint64_t{next->node - previous} << 1 | (next->count == 1 ? 0 : 1));
-      if (next->count != 1) cells.pack(next->count);
-      if (profile.run.trace) cells.pack(next->duration_ns);
-    }
   }
-  cells.finish();
-}
 
-void print_lanes(const profile::Profile& profile, const PageTimeline& timeline, profile::FrameNames& names,
-                 std::span<const uint32_t> name_numbers, std::FILE* out) {
-  Field lanes = Field::array(out, "lanes");
-  for (const PageTimeline::Lane& lane : timeline.lanes) {
-    const profile::Thread& thread = profile.threads[lane.first];
-    lanes.add(fmt::format(R"({{"label":{},"threads":{},"pid":{},"tid":{}}})",
-                          id_or_minus_one(lane.one_name ? name_numbers[names.of_thread(lane.first)] : no_id),
-                          lane.threads, thread.pid, thread.tid));
+ private:
+  std::span<const uint32_t> keys_of(const profile::Stack& stack) {
+    uint32_t marks = stack.method == Method::code ? derived : (stack.method == Method::frame_pointer ? guessed : 0);
+    keys_.clear();
+    for (const profile::NameId name : names_.of_frame(stack.frame)) {
+      keys_.push_back(name << mark_bits | std::exchange(marks, marks | inlined));
+    }
+    return keys_;
   }
-  lanes.finish();
-}
+
+  // The page numbers names in their order.
+  void write_names() {
+    json_.array("modules", profile_.modules, &profile::Module::path);
+    json_.array("files", profile_.files);
+    const std::vector<profile::Declaration> sources = profile::find_declarations(profile_, names_);
+    name_numbers_.resize(names_.all().size());
+    uint32_t number = 0;
+    json_.array("labels", names_.by_name(), [&](profile::NameId id) {
+      name_numbers_[id] = number++;
+      json_.tuple(names_[id].text, kind_of(names_[id]), id_or_minus_one(names_[id].module),
+                  id_or_minus_one(sources[id].file), sources[id].line);
+    });
+  }
+
+  void write_nodes() {
+    PackedNumbers packed;
+    for (size_t id = 1; id < nodes_.size(); ++id) {
+      packed.add(name_numbers_[nodes_[id].key >> mark_bits]);
+      packed.add((id - nodes_[id].parent) << mark_bits | nodes_[id].key % (1U << mark_bits));
+    }
+    json_.fields("node_count", nodes_.size(), "nodes", packed.finish());
+  }
+
+  void write_scale(std::string_view name, const profile::Scale& scale) {
+    json_.fields(name, scale.unit == profile::Unit::nanoseconds ? std::nullopt : std::optional(scale.noun));
+  }
+
+  void write_base(const profile::Baseline& base) {
+    const profile::Scale scale = profile::Scale::of_base(profile_);
+    std::vector<uint64_t> weights(nodes_.size());
+    for (size_t id = 0; id < base.samples.size(); ++id) weights[base_ends_[id]] += base.samples[id].weight;
+    PackedNumbers packed;
+    for (const uint64_t weight : weights) packed.add(scale.number(weight));
+    json_.fields("base", packed.finish());
+    write_scale("base_noun", scale);
+  }
+
+  void write_timeline() {
+    const profile::Scale scale = profile::Scale::of(profile_);
+    const PageTimeline timeline = build_timeline(profile_, ends_, scale);
+    write_scale("noun", scale);
+    const bool is_time = profile_.run.main_event().unit == profile::Unit::nanoseconds;
+    json_.fields("busy", is_time ? timeline.bin_ns / scale.step : 0);
+    json_.array("lanes", timeline.lanes, [&](const PageTimeline::Lane& lane) {
+      const profile::Thread& thread = profile_.threads[lane.first];
+      json_.object("label", id_or_minus_one(lane.one_name ? name_numbers_[names_.of_thread(lane.first)] : no_id),
+                   "threads", lane.threads, "pid", thread.pid, "tid", thread.tid);
+    });
+    json_.fields("bin_ns", timeline.bin_ns, "bins", timeline.bins, "has_durations", timeline.has_durations);
+    json_.fields("cell_count", timeline.cells.size(), "cells", pack_cells(timeline).finish());
+  }
+
+  static PackedNumbers pack_cells(const PageTimeline& timeline) {
+    PackedNumbers packed;
+    auto next = timeline.cells.begin();
+    for (size_t slot = 0; slot < timeline.lanes.size() * timeline.bins; ++slot) {
+      const auto end = std::find_if(next, timeline.cells.end(), [&](const PageTimeline::Cell& cell) {
+        return size_t{cell.lane} * timeline.bins + cell.bin != slot;
+      });
+      packed.add(static_cast<uint64_t>(end - next));
+      for (uint32_t previous = 0; next != end; previous = next++->node) {
+        packed.add(uint64_t{next->node - previous} << 1 | (next->amount == 1 ? 0 : 1));
+        if (next->amount != 1) packed.add(next->amount);
+        if (timeline.has_durations) packed.add(next->duration_ns);
+      }
+    }
+    return packed;
+  }
+
+  const profile::Profile& profile_;
+  profile::FrameNames names_;
+  JsonWriter json_;
+  std::vector<uint32_t> keys_;  // of the last frame
+  std::vector<profile::CallTree::Node> nodes_;
+  std::vector<uint32_t> ends_;  // by sample: the node at which its path ends
+  std::vector<uint32_t> base_ends_;
+  std::vector<uint32_t> name_numbers_;
+};
 
 }  // namespace
 
 void print_html(const profile::Profile& profile, std::FILE* out) {
-  profile::FrameNames names(profile);
-  const PagePaths paths = find_paths(profile, names);
-  const PageTimeline timeline = build_timeline(profile, paths.of_sample);
+  PageWriter writer(profile, out);
   put(out, page_before_profile);
-  put(out, "{");
-  const std::vector<uint32_t> name_numbers = print_labels(profile, names, out);
-  print_nodes(paths, name_numbers, out);
-  if (profile.base) print_base(*profile.base, paths, out);
-  print_lanes(profile, timeline, names, name_numbers, out);
-  print_timeline(profile, timeline, out);
-  put(out, fmt::format("\"overview\":{}}}", json_overview(profile)));
+  writer.write();
   put(out, page_after_profile);
 }
 

@@ -1,12 +1,12 @@
 #include "report/page/page_timeline.h"
+#include "profile/labels.h"
+#include "support/clock.h"
 
 #include <algorithm>
 #include <numeric>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
-
-#include "profile/query/waits.h"
 
 namespace unspool::report {
 namespace {
@@ -19,10 +19,12 @@ constexpr size_t own_lanes = 200;
 constexpr size_t named_pools = 55;
 constexpr uint64_t fewest_periods_in_bin = 4;  // with fewer, a busy thread would flicker
 
-uint64_t period_ns(const profile::Run& run) { return run.frequency_hz == 0 ? 0 : 1'000'000'000 / run.frequency_hz; }
+uint64_t period_ns(const profile::Run& run) {
+  return run.main_event().frequency_hz == 0 ? 0 : second / run.main_event().frequency_hz;
+}
 
 bool is_spread(const profile::Profile& profile, const profile::Sample& sample) {
-  return sample.count > 1 && profile::is_off_cpu(profile, sample.stack);
+  return sample.count > 1 && profile.run.events[sample.event].kind == profile::Event::Kind::wait;
 }
 
 // The threads with the most samples get a lane each, the next are pooled by name, and the rest share the last lane.
@@ -70,7 +72,7 @@ void merge_equal_cells(std::vector<Cell>& cells) {
   size_t kept = 0;
   for (const Cell& cell : cells) {
     if (kept > 0 && key(cells[kept - 1]) == key(cell)) {
-      cells[kept - 1].count += cell.count;
+      cells[kept - 1].amount += cell.amount;
       cells[kept - 1].duration_ns += cell.duration_ns;
     } else {
       cells[kept++] = cell;
@@ -89,14 +91,16 @@ void shrink(PageTimeline& timeline, size_t most_cells) {
   }
 }
 
-// The sample's periods lie `step_ns` apart from its time on, each in its own bin. Any past the end are in the last.
-void spread(PageTimeline& timeline, Cell cell, const profile::Sample& sample, uint64_t step_ns) {
-  for (uint64_t placed = 0; placed < sample.count; placed += cell.count) {
-    const uint64_t time_ns = sample.time_ns + placed * step_ns;
+// The units of the cell's amount lie `step_ns` apart from `start_ns` on, each in its own bin. Any past the end are in
+// the last.
+void spread(PageTimeline& timeline, Cell cell, uint64_t start_ns, uint64_t step_ns) {
+  const uint64_t whole = cell.amount;
+  for (uint64_t placed = 0; placed < whole; placed += cell.amount) {
+    const uint64_t time_ns = start_ns + placed * step_ns;
     cell.bin = static_cast<uint16_t>(std::min<uint64_t>(time_ns / timeline.bin_ns, timeline.bins - 1));
-    cell.count = sample.count - placed;
+    cell.amount = whole - placed;
     if (step_ns > 0 && cell.bin + 1U < timeline.bins) {
-      cell.count = std::min(cell.count, (timeline.bin_ns - time_ns % timeline.bin_ns - 1) / step_ns + 1);
+      cell.amount = std::min(cell.amount, (timeline.bin_ns - time_ns % timeline.bin_ns - 1) / step_ns + 1);
     }
     timeline.cells.push_back(cell);
   }
@@ -104,20 +108,22 @@ void spread(PageTimeline& timeline, Cell cell, const profile::Sample& sample, ui
 
 }  // namespace
 
-PageTimeline build_timeline(const profile::Profile& profile, std::span<const uint32_t> nodes, size_t most_cells) {
+PageTimeline build_timeline(const profile::Profile& profile, std::span<const uint32_t> nodes,
+                            const profile::Scale& scale, size_t most_cells) {
   PageTimeline timeline;
   const std::vector<uint16_t> lane_of = assign_lanes(profile, timeline.lanes);
   choose_bins(profile, timeline);
-  std::vector<uint64_t> durations_ns(profile.calls.empty() ? 0 : profile.samples.size());
-  for (const profile::Call& call : profile.calls) durations_ns[call.sample] = call.duration_ns.value_or(0);
-
+  const profile::LabelReader durations(profile, profile::duration_label);
+  timeline.has_durations = durations.may_occur();
   size_t crowded = 2 * most_cells;
   timeline.cells.reserve(std::min(profile.samples.size(), crowded + most_bins));
   for (size_t id = 0; id < profile.samples.size(); ++id) {
     const profile::Sample& sample = profile.samples[id];
-    const Cell cell = {
-        .lane = lane_of[sample.thread], .node = nodes[id], .duration_ns = durations_ns.empty() ? 0 : durations_ns[id]};
-    spread(timeline, cell, sample, is_spread(profile, sample) ? period_ns(profile.run) : 0);
+    const Cell cell = {.lane = lane_of[sample.thread],
+                       .node = nodes[id],
+                       .amount = scale.number(sample.weight),
+                       .duration_ns = durations.of(sample).value_or(0)};
+    spread(timeline, cell, sample.time_ns, is_spread(profile, sample) ? scale.step : 0);
     if (timeline.cells.size() < crowded) continue;
     shrink(timeline, most_cells);
     crowded = std::max(crowded, 2 * timeline.cells.size());

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "profile/profile.h"
+#include "profile/query/scale.h"
 
 namespace unspool::report {
 
@@ -22,18 +23,19 @@ struct PageTimeline {
     uint16_t lane = 0;
     uint16_t bin = 0;
     uint32_t node = 0;
-    uint64_t count = 0;
-    uint64_t duration_ns = 0;  // of a trace's calls
+    uint64_t amount = 0;       // the weight, as a number on the scale
+    uint64_t duration_ns = 0;  // the sum of the labels of that name
   };
 
   uint64_t bin_ns = 1;
   uint32_t bins = 1;
+  bool has_durations = false;
   std::vector<Lane> lanes;
   std::vector<Cell> cells;  // in order of lane, bin and node
 };
 
 // `nodes` has each sample's path. Bins are widened to keep within `most_cells`, for as long as there are more than 16.
 PageTimeline build_timeline(const profile::Profile& profile, std::span<const uint32_t> nodes,
-                            size_t most_cells = 4'000'000);
+                            const profile::Scale& scale, size_t most_cells = 4'000'000);
 
 }  // namespace unspool::report

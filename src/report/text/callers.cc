@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "profile/query/call_tree.h"
+#include "profile/query/call_totals.h"
 #include "profile/query/hot_functions.h"
 #include "profile/query/pattern.h"
 #include "report/report.h"
@@ -73,15 +73,14 @@ void print_callers(const profile::Profile& profile, const Options& options, std:
   std::vector<profile::HotFunction> functions = profile::find_hot_functions(profile, names, measure);
   if (is_named) {
     const profile::Pattern pattern("--function", options.function);
-    std::erase_if(functions,
-                  [&](const profile::HotFunction& hot) { return !pattern.occurs_in(names[hot.name].text); });
+    std::erase_if(functions, [&](const profile::HotFunction& hot) { return !pattern.occurs_in(names[hot.name].text); });
     if (functions.empty()) {
       throw Failure("no function that matches --function '{}' has samples; see the names in the summary",
                     printable(options.function));
     }
   }
   const size_t shown = std::min<size_t>(functions.size(), options.top != 0 ? options.top : functions_shown);
-  const std::vector<profile::CallNode> tree = profile::build_call_tree(profile, names);
+  const std::vector<profile::CallNode> tree = profile::add_up_calls(profile, names);
 
   report.print_preface();
   for (Branch& root : find_calls(tree, std::span(functions).first(shown), names.all().size())) {

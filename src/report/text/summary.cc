@@ -69,7 +69,8 @@ class Summary {
       if (run.lost > 0) report_.paragraph(fmt::format("{} lost.", count_of(run.lost, "event")));
     } else if (run.lost > 0) {
       report_.paragraph(fmt::format("No samples: all {} were lost. Try a lower rate with -F.", with_commas(run.lost)));
-    } else if (run.duration_ns < 100 * millisecond || run.duration_ns / millisecond * run.frequency_hz < 3000) {
+    } else if (run.duration_ns < 100 * millisecond ||
+               run.duration_ns / millisecond * run.main_event().frequency_hz < 3000) {
       report_.paragraph("No samples: the target ended too soon. Try a longer run, or a higher rate with -F.");
     } else {
       report_.paragraph(

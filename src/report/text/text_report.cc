@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "profile/query/unsampled.h"
+#include "profile/query/scale.h"
 #include "report/output.h"
 #include "support/numbers.h"
 #include "support/text.h"
@@ -35,16 +35,18 @@ void TextReport::print_heading(std::string_view role, const profile::Run& run,
                                std::span<const profile::Sample> samples) {
   const std::string title = std::string(role) + printable(run.target);
   if (!title.empty()) line(terminal_.paint(Style::bold, cut_to(title, terminal_.columns())));
-  uint64_t count = 0;
-  for (const profile::Sample& sample : samples) count += profile::is_unsampled(profile_, sample) ? 0 : sample.count;
-  uint64_t calls = 0;
-  for (size_t id = 0; run.trace && id < run.trace->functions.size(); ++id) calls += run.trace->functions[id].calls;
-  std::string text = fmt::format("{} in {}", run.trace ? count_of(calls, "call") : count_of(count, "sample"),
-                                 duration(run.duration_ns));
-  if (run.frequency_hz > 0) text += fmt::format(" at {} Hz", run.frequency_hz);
-  if (!run.event.empty()) text += fmt::format(" ({})", printable(run.event));
+  const profile::Event& event = run.main_event();
+  const uint64_t sampled = profile::count_samples(samples);
+  uint64_t count = run.trace ? 0 : sampled;
+  for (size_t id = 0; run.trace && id < run.trace->functions.size(); ++id) count += run.trace->functions[id].calls;
+  std::string text = fmt::format("{} in {}", count_of(count, event.sample_noun()), duration(run.duration_ns));
+  if (event.frequency_hz > 0) text += fmt::format(" at {} Hz", event.frequency_hz);
+  if (!event.name.empty()) text += fmt::format(" ({})", printable(event.name));
   if (run.trace && run.trace->slower_than_ns > 0) {
-    text += fmt::format(", {} slower than {}", with_commas(count), short_time(run.trace->slower_than_ns));
+    text += fmt::format(", {} slower than {}", with_commas(sampled), short_time(run.trace->slower_than_ns));
+  }
+  if (profile::common_weight(samples) == 0) {
+    text += fmt::format(", weighted to {}", profile::weight_text(profile::total_weight(samples), event.unit));
   }
   paragraph(text);
 }

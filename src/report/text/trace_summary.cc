@@ -141,7 +141,7 @@ class TraceSummary {
     if (!slowest.empty()) heading("Slowest calls");
     profile::StackId last_stack = profile::no_id;
     for (const profile::Call& call : slowest) {
-      const profile::Sample& sample = profile_.samples[call.sample];
+      const profile::Sample& sample = *call.sample;
       const profile::Thread& thread = profile_.threads[sample.thread];
       const std::string off_cpu =
           call.off_cpu_ns ? fmt::format(", {} of it off the CPU", short_time(*call.off_cpu_ns)) : "";
@@ -158,9 +158,9 @@ class TraceSummary {
 
   void print_stack(const profile::Sample& sample) {
     const std::string margin(12, ' ');
-    const std::vector<std::string> names = profile::names_of_stack(profile_, sample.stack, names_);
-    for (size_t i = 0; i < std::min(names.size(), frames_shown); ++i) line_ending_in(margin, names[i]);
-    if (names.size() > frames_shown) line(fmt::format("{}and {} more", margin, names.size() - frames_shown));
+    const std::vector<std::string> stack = profile::names_of_stack(profile_, sample.stack, names_);
+    for (size_t i = 0; i < std::min(stack.size(), frames_shown); ++i) line_ending_in(margin, stack[i]);
+    if (stack.size() > frames_shown) line(fmt::format("{}and {} more", margin, stack.size() - frames_shown));
     if (sample.ending != Ending::complete) line(margin + names_[names_.of_ending(sample.ending)].text);
   }
 

@@ -1,4 +1,4 @@
-#include "profile/query/call_tree.h"
+#include "profile/query/call_totals.h"
 #include "report/report.h"
 #include "report/text/tree_printer.h"
 
@@ -7,7 +7,7 @@ namespace unspool::report {
 void print_tree(const profile::Profile& profile, std::FILE* out) {
   constexpr double least_share = 0.01;
   TextReport report(profile, out);
-  const std::vector<profile::CallNode> tree = profile::build_call_tree(profile, report.names());
+  const std::vector<profile::CallNode> tree = profile::add_up_calls(profile, report.names());
 
   const profile::SubtreeSums totals(tree, &profile::CallNode::self);
   const profile::SubtreeSums base_totals(tree, &profile::CallNode::base_self);

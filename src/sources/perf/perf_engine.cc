@@ -112,7 +112,8 @@ class PerfEngine final : public Engine {
 
   void describe(profile::Run& run) const override {
     run.engine = copier_ ? "bpf" : "perf";
-    run.event = "cpu-clock";
+    run.events = {profile::Event::cpu_time("cpu-clock", options_.frequency_hz)};
+    if (attributes_.switches) run.events.push_back(profile::Event::off_cpu(options_.frequency_hz));
     if (attributes_.ticks.sample_period != 0 && !attributes_.samples_kernel()) {
       run.notes.emplace_back(
           fmt::format("Time in the kernel has no stacks: sampling it needs {}.", privilege_to_get("CAP_PERFMON")));

@@ -152,7 +152,7 @@ class RecordParser {
   void read_deferred_chain() {
     DeferredChain& chain = event().what.emplace<DeferredChain>();
     chain.cookie = cursor_.u64();
-    for (Cursor words = take_words(cursor_.u64()); !words.at_end();) chain.addresses.push_back(words.u64());
+    for (Cursor words = take_words(cursor_.u64()); !words.at_end();) chain.listed.frames.push_back({words.u64()});
   }
 
   void read_sample() {
@@ -163,13 +163,13 @@ class RecordParser {
     event().time_ns = word_if(PERF_SAMPLE_TIME);
     word_if(PERF_SAMPLE_ADDR);
     read_source();
-    word_if(PERF_SAMPLE_PERIOD);
-    if (has(PERF_SAMPLE_READ)) skip_counter_values();
+    if (has(PERF_SAMPLE_PERIOD)) result_.period = cursor_.u64();
+    if (has(PERF_SAMPLE_READ)) read_counters();
 
     const Region from_chain = cursor_.rest();
     if (has(PERF_SAMPLE_CALLCHAIN)) read_call_chain(sample);
     result_.call_chain = since(from_chain);
-    if (has(PERF_SAMPLE_RAW)) cursor_.skip(cursor_.u32());
+    const Region raw = has(PERF_SAMPLE_RAW) ? cursor_.take(cursor_.u32()) : Region();
     const Cursor branches = has(PERF_SAMPLE_BRANCH_STACK) ? take_branches() : Cursor();
 
     const Region from_registers = cursor_.rest();
@@ -180,45 +180,66 @@ class RecordParser {
                                         PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR;
     if (!has(fields_between)) sample.cgroup_id = word_if(PERF_SAMPLE_CGROUP);
 
+    if (layout_.has_raw_wait) return read_raw_wait(raw, sample);
+
     const unsigned mode = header_.misc & PERF_RECORD_MISC_CPUMODE_MASK;
     sample.in_kernel = mode == PERF_RECORD_MISC_KERNEL;
     if (sample.in_kernel && sample.kernel_frames.empty() && pc != 0) sample.kernel_frames.push_back(pc);
     choose_user_frames(sample, mode == PERF_RECORD_MISC_USER ? pc : 0, branches);
   }
 
+  void read_raw_wait(const Region& raw, Sampled& sample) {
+    if (cursor_.ok()) cursor_ = Cursor(raw);
+    read_thread();
+    result_.period = cursor_.u64();
+    sample = {.source = StackSource::frame_pointers};
+    read_call_chain(sample);
+    sample.user.machine = layout_.machine;
+    sample.user.pc = sample.listed.frames.empty() ? 0 : sample.listed.frames[0].address;
+  }
+
   // `user_pc` is 0 unless the tick came in user mode.
   void choose_user_frames(Sampled& sample, uint64_t user_pc, Cursor branches) const {
-    Chain& chain = sample.chain;
-    if (user_pc == 0) user_pc = chain.addresses.empty() ? sample.user.pc : chain.addresses[0];
-    if (layout_.user_chain == Chain::Kind::none && has(PERF_SAMPLE_REGS_USER) && has(PERF_SAMPLE_STACK_USER)) {
-      chain = {};
+    std::vector<target::StackFrame>& chain = sample.listed.frames;
+    if (user_pc == 0) user_pc = chain.empty() ? sample.user.pc : chain[0].address;
+    if (layout_.user_chain == StackSource::copy && has(PERF_SAMPLE_REGS_USER) && has(PERF_SAMPLE_STACK_USER)) {
+      sample.listed = {};
       return;
     }
-    chain.kind = layout_.user_chain == Chain::Kind::none ? Chain::Kind::leaf_only : layout_.user_chain;
-    if (chain.kind == Chain::Kind::open_calls) {
-      chain.addresses.assign(1, user_pc);
+
+    sample.source = layout_.user_chain == StackSource::copy ? StackSource::leaf_only : layout_.user_chain;
+    if (sample.source == StackSource::open_calls) {
+      chain = {{user_pc}};
       for (; !branches.at_end(); branches.u64()) {
-        chain.addresses.push_back(branches.u64());
+        chain.push_back({branches.u64()});
         const uint64_t callee = branches.u64();
-        if (user_pc == 0) chain.addresses[0] = user_pc = callee;
+        if (user_pc == 0) chain[0].address = user_pc = callee;
       }
-      if (user_pc == 0) chain.addresses.clear();
-    } else if (!chain.addresses.empty()) {
-      user_pc = chain.addresses[0];  // a precise event's own pc lies a little earlier
+      if (user_pc == 0) chain.clear();
+    } else if (!chain.empty()) {
+      user_pc = chain[0].address;  // a precise event's own pc lies a little earlier
     } else if (user_pc != 0) {
-      chain.addresses.push_back(user_pc);
+      chain.push_back({user_pc});
     }
     sample.user.pc = sample.user.pc != 0 ? sample.user.pc : user_pc;
-    const bool has_user_mode = user_pc != 0 || sample.chain_cookie != 0 || chain.kind == Chain::Kind::leaf_only ||
-                               chain.ending != Ending::complete;
+    const bool has_user_mode = user_pc != 0 || sample.chain_cookie != 0 || sample.source == StackSource::leaf_only ||
+                               sample.listed.ending != Ending::complete;
     if (has_user_mode && sample.user.machine == 0) sample.user.machine = layout_.machine;
   }
 
-  void skip_counter_values() {
+  // The times come before the values of a group, and after that of a single counter.
+  void read_counters() {
     const auto selected = [&](uint64_t fields) { return std::popcount(layout_.read_format & fields); };
-    const uint64_t members = selected(PERF_FORMAT_GROUP) != 0 ? cursor_.u64() : 1;
-    take_words(selected(PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
-    take_words(members, 1 + selected(PERF_FORMAT_ID | read_format_lost));
+    const uint64_t times = selected(PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
+    const bool is_group = selected(PERF_FORMAT_GROUP) != 0;
+    uint64_t members = is_group ? cursor_.u64() : 1;
+    if (is_group) take_words(times);
+    for (; members > 0 && cursor_.ok(); --members) {
+      const uint64_t value = cursor_.u64();
+      if (!is_group) take_words(times);
+      if (selected(PERF_FORMAT_ID) != 0) result_.counters.emplace_back(cursor_.u64(), value);
+      take_words(selected(read_format_lost));
+    }
   }
 
   void read_call_chain(Sampled& sample) {
@@ -229,19 +250,19 @@ class RecordParser {
         sample.chain_cookie = words.u64();
       } else if (entry >= static_cast<uint64_t>(PERF_CONTEXT_MAX)) {
         if (entry == context && entry == static_cast<uint64_t>(PERF_CONTEXT_USER))
-          count_end_marker(sample.chain.ending);
+          count_end_marker(sample.listed.ending);
         context = entry;
       } else if (context == static_cast<uint64_t>(PERF_CONTEXT_KERNEL)) {
         append(sample.kernel_frames, entry, words);
       } else if (context == static_cast<uint64_t>(PERF_CONTEXT_USER)) {
-        append(sample.chain.addresses, entry, words);
+        append(sample.listed.frames, entry, words);
       }
     }
   }
 
-  static void append(std::vector<uint64_t>& addresses, uint64_t address, const Cursor& rest) {
+  static void append(auto& addresses, uint64_t address, const Cursor& rest) {
     if (addresses.empty()) addresses.reserve(1 + rest.remaining() / sizeof address);
-    addresses.push_back(address);
+    addresses.push_back({address});
   }
 
   // Each is three words: from, to and flags.
@@ -294,10 +315,10 @@ RecordLayout RecordLayout::of(const perf_event_attr& attributes, uint16_t machin
                          attributes.read_format, attributes.branch_sample_type, attributes.sample_id_all != 0};
   if ((attributes.sample_type & PERF_SAMPLE_BRANCH_STACK) != 0 &&
       (attributes.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) != 0) {
-    layout.user_chain = Chain::Kind::open_calls;
+    layout.user_chain = StackSource::open_calls;
   } else if ((attributes.sample_type & PERF_SAMPLE_CALLCHAIN) != 0 && attributes.exclude_callchain_user == 0) {
     layout.user_chain =
-        attributes.sample_regs_user == unwound_mark ? Chain::Kind::unwound : Chain::Kind::frame_pointers;
+        attributes.sample_regs_user == unwound_mark ? StackSource::unwound : StackSource::frame_pointers;
   }
   return layout;
 }

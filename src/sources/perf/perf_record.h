@@ -6,6 +6,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "sources/event.h"
 #include "unwind/bytes/region.h"
@@ -24,9 +26,10 @@ struct RecordLayout {
   uint64_t read_format = 0;
   uint64_t branch_sample_type = 0;
   bool has_trailer = true;                     // records other than samples end with the sample's ids
-  Chain::Kind user_chain = Chain::Kind::none;  // what the user part of a call chain is
+  StackSource user_chain = StackSource::copy;  // what the user part of a call chain is, unless that is not recorded
   // False if the event asked for none. The kernel may flag its records all the same, for another event that did.
   bool may_have_build_ids = true;
+  bool has_raw_wait = false;  // as in `perf record --off-cpu`, whose raw data is the real sample
 
   static RecordLayout of(const perf_event_attr& attributes, uint16_t machine);
 };
@@ -37,7 +40,9 @@ struct ParsedRecord {
   Event event;             // holds nothing unless it was parsed
   uint64_t source_id = 0;  // which of the opened events it comes from
   Status status = Status::parsed;
-  std::optional<bool> is_throttled;  // from now on, if the record is THROTTLE or UNTHROTTLE
+  std::optional<uint64_t> period;
+  std::vector<std::pair<uint64_t, uint64_t>> counters;  // the id and value of each that was read with the sample
+  std::optional<bool> is_throttled;                     // from now on, if the record is THROTTLE or UNTHROTTLE
 
   // Where a sample's fields are, or would be. They are empty if it lacks them.
   Region call_chain;

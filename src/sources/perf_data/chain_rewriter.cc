@@ -19,7 +19,7 @@ bool has_stack_bytes(const RecordLayout& layout) { return (layout.sample_type & 
 
 bool is_unwound_here(const RecordLayout& layout) {
   return has_stack_bytes(layout) && (layout.sample_type & PERF_SAMPLE_REGS_USER) != 0 &&
-         layout.user_chain == Chain::Kind::none;
+         layout.user_chain == StackSource::copy;
 }
 
 // With its markers.
@@ -40,17 +40,19 @@ std::vector<uint64_t> part_before_user(const ParsedRecord& parsed) {
 }
 
 // In at most `room` bytes, with its count in front.
-std::string whole_chain(std::vector<uint64_t> entries, UserChain user, size_t room) {
+std::string whole_chain(std::vector<uint64_t> entries, const target::Stack& user, size_t room) {
+  std::span<const target::StackFrame> frames = user.frames;
+  Ending ending = user.ending;
   const size_t most_entries = room / sizeof(uint64_t) - 1;
-  const auto markers = [&] { return 1 + end_markers(user.ending); };
-  if (!user.addresses.empty() || user.ending != Ending::complete) {
-    if (entries.size() + user.addresses.size() + markers() > most_entries) {
-      user.ending = Ending::depth_limit;
+  const auto markers = [&] { return 1 + end_markers(ending); };
+  if (!frames.empty() || ending != Ending::complete) {
+    if (entries.size() + frames.size() + markers() > most_entries) {
+      ending = Ending::depth_limit;
       const size_t fitting = most_entries - std::min(most_entries, entries.size() + markers());
-      user.addresses = user.addresses.first(std::min(fitting, user.addresses.size()));
+      frames = frames.first(std::min(fitting, frames.size()));
     }
     entries.push_back(user_marker);
-    entries.insert(entries.end(), user.addresses.begin(), user.addresses.end());
+    for (const target::StackFrame& frame : frames) entries.push_back(frame.address);
     entries.insert(entries.end(), markers() - 1, user_marker);
   }
   entries.resize(std::min(entries.size(), most_entries));
@@ -82,7 +84,7 @@ void rewrite_attribute(std::span<char> attribute) {
   if (deferral_byte < attribute.size()) attribute[deferral_byte] &= 0x3f;
 }
 
-std::string rewrite_sample(const Region& record, const RecordLayout& layout, UserChain user) {
+std::string rewrite_sample(const Region& record, const RecordLayout& layout, const target::Stack& user) {
   const std::string_view original(reinterpret_cast<const char*>(record.data), record.size);
   const ParsedRecord parsed = parse_record(record, layout);
   const auto* sample = std::get_if<Sampled>(&parsed.event.what);

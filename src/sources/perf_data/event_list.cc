@@ -7,7 +7,6 @@
 #include <bit>
 #include <utility>
 
-#include "support/text.h"
 #include "unwind/bytes/cursor.h"
 
 namespace unspool::sources::perf_data {
@@ -36,16 +35,6 @@ std::optional<uint64_t> offset_of_id(const perf_event_attr& attribute, bool is_s
   if (bytes_of(PERF_SAMPLE_ID) == 0) return std::nullopt;
   if (!is_sample) return record_size - bytes_of(PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
   return sizeof(perf_event_header) + bytes_of(PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR);
-}
-
-// "cycles" is in "cycles:ppp", "cycles/period=99/" and "cpu_core/cycles,period=99/u".
-bool is_variant(std::string_view full, std::string_view name) {
-  const auto starts_with_name = [&](std::string_view text) {
-    return text.starts_with(name) && text.substr(name.size()).find_first_of(":/,") == 0;
-  };
-  if (starts_with_name(full)) return true;
-  take_until(full, '/');
-  return starts_with_name(full);
 }
 
 }  // namespace
@@ -82,15 +71,6 @@ std::optional<size_t> EventList::source_of(const Region& record) const {
     record.moved_to(0).read(*offset, id);
   const std::optional<size_t> index = with_id(id);
   return index || (is_sample && id != 0) ? index : 0;
-}
-
-std::vector<bool> EventList::named(std::string_view name) const {
-  const bool has_exact = std::ranges::find(events_, name, &RecordedEvent::name) != events_.end();
-  std::vector<bool> flags;
-  flags.reserve(events_.size());
-  for (const RecordedEvent& event : events_)
-    flags.push_back(has_exact ? event.name == name : is_variant(event.name, name));
-  return flags;
 }
 
 }  // namespace unspool::sources::perf_data

@@ -6,7 +6,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "unwind/bytes/region.h"
@@ -16,6 +15,8 @@ namespace unspool::sources::perf_data {
 struct RecordedEvent {
   perf_event_attr attribute = {};
   std::string name;
+
+  bool is_off_cpu_time() const { return name.starts_with("offcpu-time"); }
 };
 
 // The events that were recorded. Each has its own layout of records, and an id for each CPU or thread it was opened on.
@@ -31,9 +32,6 @@ class EventList {
 
   // The event whose layout one of the kernel's records has. Nothing if the record names none of them.
   std::optional<size_t> source_of(const Region& record) const;
-
-  // A flag for each event: those of exactly this name, or else those that add a PMU, terms or modifiers to it.
-  std::vector<bool> named(std::string_view name) const;
 
  private:
   std::vector<RecordedEvent> events_;

@@ -3,25 +3,26 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ctime>
 #include <functional>
 #include <utility>
 
 #include "sources/perf/perf_record.h"
 #include "support/failure.h"
+#include "support/numbers.h"
 
 namespace unspool::sources::perf_data {
 namespace {
 
 constexpr uint32_t kernel_pid = UINT32_MAX;
-constexpr uint64_t largest_number = INT64_MAX - 1;  // that a recording can hold
-
-std::string counted(uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
+constexpr uint64_t largest_number = INT64_MAX - 1;      // that a recording can hold
+constexpr uint64_t largest_weight = uint64_t{1} << 56;  // two years of nanoseconds
 
 }  // namespace
 
-EventReader::EventReader(File& file, std::string wanted_event) : file_(file), wanted_event_(std::move(wanted_event)) {
+EventReader::EventReader(File& file, std::string wanted_event, std::string sysroot)
+    : file_(file), wanted_event_(std::move(wanted_event)), host_(file, std::move(sysroot)) {
+  order_.add({.what = Renamed{"swapper"}});  // the idle task
   for (size_t index = 0; index < file.part_count(); ++index) unfinished_.push_back(&parts_.emplace_back(file, index));
 }
 
@@ -32,8 +33,10 @@ std::vector<Event> EventReader::next_batch() {
   while (batch.size() < batch_size) {
     if (std::optional<Event> event = order_.take()) {
       if (const auto* sample = std::get_if<Sampled>(&event->what)) file_.count_touched(sample->stack_bytes());
-      batch.push_back(std::move(*event));
+      if (auto* mapped = std::get_if<Mapped>(&event->what)) mapped->module = host_.find(mapped->mapping);
+      repair_.add(std::move(*event), batch);
     } else if (!read_record()) {
+      repair_.finish(batch);
       break;
     }
   }
@@ -75,22 +78,25 @@ void EventReader::read_kernel_record(const Record& record, Part& part) {
     ++damaged_;
     return;
   }
-  ParsedRecord parsed =
-      parse_record(record.bytes, RecordLayout::of(description.events[*source].attribute, description.machine));
+  const RecordedEvent& recorded = description.events[*source];
+  RecordLayout layout = RecordLayout::of(recorded.attribute, description.machine);
+  layout.has_raw_wait = (layout.sample_type & PERF_SAMPLE_RAW) != 0 && recorded.is_off_cpu_time();
+  ParsedRecord parsed = parse_record(record.bytes, layout);
   if (parsed.status == ParsedRecord::Status::damaged) ++damaged_;
   if (parsed.status == ParsedRecord::Status::unknown_type && unknown_++ == 0) first_unknown_type_ = record.type;
   if (parsed.status != ParsedRecord::Status::parsed) return;
   if (parsed.event.time_ns > largest_number) parsed.event.time_ns = 0;  // all ones also stands for no time
-  if (parsed.event.time_ns != 0) part.time_ns = parsed.event.time_ns;
-  keep(std::move(parsed.event), record, *source);
+  if (parsed.event.time_ns != 0) last_time_ns_ = part.time_ns = parsed.event.time_ns;
+  keep(parsed, record, *source);
 }
 
-void EventReader::keep(Event event, const Record& record, size_t source) {
+void EventReader::keep(ParsedRecord& parsed, const Record& record, size_t source) {
+  Event& event = parsed.event;
   if (auto* sample = std::get_if<Sampled>(&event.what)) {
-    if (source >= sources_.size()) choose_sources();
-    ++sources_[source].samples;
-    if (!sources_[source].is_wanted) return;
-    sample->origin = record.origin;
+    if (!weigh(parsed, source)) return;
+    // Samples that perf makes up as it ends have no time, and need the last mappings.
+    if (event.time_ns == 0) event.time_ns = last_time_ns_;
+    sample->file_position = record.origin;
     if (!record.lasts) sample->keep_stack();
   } else if (auto* mapped = std::get_if<Mapped>(&event.what)) {
     constexpr size_t most_kernel_mappings = 4096;
@@ -107,20 +113,44 @@ void EventReader::keep(Event event, const Record& record, size_t source) {
   order_.add(std::move(event));
 }
 
+// False if the sample is of no event that is wanted.
+bool EventReader::weigh(ParsedRecord& parsed, size_t source) {
+  const EventList& events = file_.description().events;
+  if (sources_.size() < events.size()) choose_sources();
+  std::vector<Weight>& weights = std::get<Sampled>(parsed.event.what).weights = weights_.weigh(parsed, source, events);
+  damaged_ += std::erase_if(weights, [](const Weight& part) { return part.weight > largest_weight; });
+  for (const Weight& part : weights) ++sources_[part.event].samples;
+  std::erase_if(weights, [&](const Weight& part) { return !sources_[part.event].is_wanted; });
+  return !weights.empty();
+}
+
 // A pipe has named its events by its first sample.
 void EventReader::choose_sources() {
+  const std::vector<profile::Event> events = describe_events(file_.description().events);
+  sources_.resize(file_.description().events.size(), {.is_wanted = wanted_event_.empty()});
+  if (wanted_event_.empty() || sources_.empty()) return;
+  const std::vector<profile::EventId> wanted = find_events(events, wanted_event_);
+  for (const profile::EventId id : wanted) sources_[id].is_wanted = true;
+  if (!wanted.empty()) return;
+  std::vector<std::string_view> names(events.size());
+  std::ranges::transform(events, names.begin(), &profile::Event::name);
+  throw Failure("{} has no event '{}'; its events are: {}", file_.name(), wanted_event_, fmt::join(names, ", "));
+}
+
+target::KernelIdentity EventReader::kernel() const {
+  target::KernelIdentity kernel = {.release = file_.description().kernel_release, .mappings = kernel_mappings_};
+  kernel.build_id = host_.build_id_of(std::string(target::kernel_path));
+  for (const target::MappingInfo& mapping : kernel.mappings) {
+    if (mapping.path.starts_with(target::kernel_path) && !mapping.build_id.empty()) kernel.build_id = mapping.build_id;
+  }
+  if (const std::string folder = cache_folder_of(kernel.build_id); !folder.empty())
+    kernel.saved_symbols = folder + "/kallsyms";
+  return kernel;
+}
+
+bool EventReader::has_monotonic_times() const {
   const EventList& events = file_.description().events;
-  sources_.resize(events.size());
-  if (wanted_event_.empty() || events.size() == 0) return;
-  const std::vector<bool> wanted = events.named(wanted_event_);
-  std::vector<std::string_view> names;
-  for (size_t index = 0; index < events.size(); ++index) {
-    sources_[index].is_wanted = wanted[index];
-    names.emplace_back(events[index].name);
-  }
-  if (std::ranges::none_of(sources_, &Source::is_wanted)) {
-    throw Failure("{} has no event '{}'; its events are: {}", file_.name(), wanted_event_, fmt::join(names, ", "));
-  }
+  return events.size() > 0 && events[0].attribute.use_clockid && events[0].attribute.clockid == CLOCK_MONOTONIC;
 }
 
 uint64_t EventReader::bytes_read() const {
@@ -133,15 +163,15 @@ void EventReader::describe(profile::Run& run) {
   for (const Part& part : parts_) {
     if (!part.records.warning().empty()) run.notes.push_back(part.records.warning());
   }
-  if (damaged_ > 0) run.notes.push_back(fmt::format("Skipped {}.", counted(damaged_, "damaged record")));
+  if (damaged_ > 0) run.notes.push_back(fmt::format("Skipped {}.", count_of(damaged_, "damaged record")));
   if (unknown_ > 0) {
     run.notes.push_back(
-        fmt::format("Skipped {}, the first of type {}.", counted(unknown_, "unknown record"), first_unknown_type_));
+        fmt::format("Skipped {}, the first of type {}.", count_of(unknown_, "unknown record"), first_unknown_type_));
   }
   if (order_.late_count() > 0) {
     run.notes.push_back(
         fmt::format("{} came too far out of order, so that some samples may lack frames or have wrong ones.",
-                    counted(order_.late_count(), "mapping or thread record")));
+                    count_of(order_.late_count(), "mapping or thread record")));
   }
   if (has_hardware_trace_)
     run.notes.emplace_back(
@@ -149,29 +179,14 @@ void EventReader::describe(profile::Run& run) {
   // As it ends, perf repeats the kernel's losses as lost samples.
   run.lost = std::max(lost_records_, lost_samples_);
   choose_sources();
-  describe_events(run);
-}
+  run.events = describe_events(file_.description().events);
 
-void EventReader::describe_events(profile::Run& run) const {
-  const EventList& events = file_.description().events;
-  std::vector<std::string> taken;
-  std::vector<std::string> counts;
-  for (size_t index = 0; index < events.size(); ++index) {
-    if (sources_[index].samples == 0) continue;
-    const auto& [attribute, name] = events[index];
-    counts.push_back(fmt::format("{} ({})", name, sources_[index].samples));
-    if (!sources_[index].is_wanted) continue;
-    const auto rate = static_cast<uint32_t>(attribute.freq ? attribute.sample_freq : 0);
-    run.frequency_hz = taken.empty() || rate == run.frequency_hz ? rate : 0;
-    taken.push_back(name);
+  std::vector<std::string> others;
+  for (size_t id = 0; id < sources_.size(); ++id) {
+    if (sources_[id].samples > 0 && sources_[id].is_wanted) return;
+    if (sources_[id].samples > 0) others.push_back(fmt::format("{} ({})", run.events[id].name, sources_[id].samples));
   }
-  run.event = taken.empty() ? wanted_event_ : fmt::format("{}", fmt::join(taken, ", "));
-  if (taken.size() > 1) {
-    run.notes.push_back(fmt::format("The samples of {} events are counted together. --event picks one of: {}.",
-                                    taken.size(), fmt::join(counts, ", ")));
-  } else if (taken.empty() && !counts.empty()) {
-    run.notes.push_back(fmt::format("There are samples of: {}.", fmt::join(counts, ", ")));
-  }
+  if (!others.empty()) run.notes.push_back(fmt::format("There are samples of: {}.", fmt::join(others, ", ")));
 }
 
 }  // namespace unspool::sources::perf_data

@@ -5,27 +5,36 @@
 #include <string>
 #include <vector>
 
-#include "profile/profile.h"
+#include "profile/run.h"
+#include "sources/perf/sample_repair.h"
 #include "sources/perf_data/file.h"
 #include "sources/perf_data/record_stream.h"
+#include "sources/perf_data/recorded_host.h"
+#include "sources/perf_data/sample_weights.h"
 #include "sources/perf_data/time_order.h"
+#include "target/kernel_identity.h"
 
 namespace unspool::sources::perf_data {
 
-// Turns the records of all parts of a file into events in the order of their times, and accounts for those it leaves
-// out. It completes the file's Description on the way.
+// Turns the records of all parts of a file into events that are fit for the collector, and accounts for those it
+// leaves out. It completes the file's Description on the way.
 class EventReader {
  public:
   // An empty `wanted_event` takes the samples of all. An unknown one throws Failure, at the first sample.
-  EventReader(File& file, std::string wanted_event);
+  EventReader(File& file, std::string wanted_event, std::string sysroot);
 
   // Empty at the end. Stacks last as long as the File.
   std::vector<Event> next_batch();
 
   uint64_t bytes_read() const;
-  const std::vector<target::MappingInfo>& kernel_mappings() const { return kernel_mappings_; }
+  const std::string& wanted_event() const { return wanted_event_; }
+  const RecordedHost& host() const { return host_; }
 
-  // At the end: sets the event, its rate and the lost samples, and adds notes.
+  // These two are known by the first batch.
+  target::KernelIdentity kernel() const;
+  bool has_monotonic_times() const;
+
+  // At the end: sets the events and the lost samples, and adds notes.
   void describe(profile::Run& run);
 
  private:
@@ -45,17 +54,21 @@ class EventReader {
   bool read_record();
   void read_perf_record(const Record& record);
   void read_kernel_record(const Record& record, Part& part);
-  void keep(Event event, const Record& record, size_t source);
+  void keep(ParsedRecord& parsed, const Record& record, size_t source);
+  bool weigh(ParsedRecord& parsed, size_t source);
   void choose_sources();
-  void describe_events(profile::Run& run) const;
 
   File& file_;
   const std::string wanted_event_;
   std::deque<Part> parts_;
   std::vector<Part*> unfinished_;  // a heap, with the part that lags most on top
   std::vector<Source> sources_;    // by event
+  RecordedHost host_;
+  SampleWeights weights_;
   TimeOrder order_;
+  SampleRepair repair_;
   std::vector<target::MappingInfo> kernel_mappings_;
+  uint64_t last_time_ns_ = 0;
   uint64_t lost_records_ = 0;
   uint64_t lost_samples_ = 0;
   uint64_t damaged_ = 0;

@@ -72,7 +72,7 @@ std::string cache_folder_of(const std::string& build_id) {
   return "";
 }
 
-target::Module* RecordedHost::find_module(pid_t /*pid*/, const target::MappingInfo& mapping) {
+target::Module* RecordedHost::find(const target::MappingInfo& mapping) {
   if (mapping.path.empty() || (mapping.path == vdso && mapping.end <= UINT32_MAX)) return nullptr;
   const std::string build_id = mapping.build_id.empty() ? build_id_of(mapping.path) : mapping.build_id;
   target::Module*& module = by_identity_[{mapping.path, build_id, build_id.empty() ? mapping.inode : 0}];
@@ -90,10 +90,6 @@ target::Module* RecordedHost::find_module(pid_t /*pid*/, const target::MappingIn
   module = modules_.add(mapping.path, build_id, std::move(found.binary));
   module->is_unsupported = found.match == Match::unsupported;
   return module;
-}
-
-void RecordedHost::describe_process(pid_t pid, std::vector<Event>& events) {
-  if (pid == 0) events.push_back({.what = Renamed{"swapper"}});  // the idle task
 }
 
 std::string RecordedHost::build_id_of(const std::string& path) const {

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "profile/profile.h"
-#include "sources/host.h"
 #include "sources/perf_data/file.h"
 #include "target/kernel_identity.h"
+#include "target/module_store.h"
 
 namespace unspool::sources::perf_data {
 
@@ -20,13 +20,11 @@ std::string cache_folder_of(const std::string& build_id);
 
 // The machine that a perf.data was recorded on. Its files are sought in perf's cache, under a sysroot and at their own
 // paths. One that is known to differ from the recorded file is never used.
-class RecordedHost final : public Host {
+class RecordedHost {
  public:
   RecordedHost(File& file, std::string sysroot) : file_(file), sysroot_(std::move(sysroot)) {}
 
-  target::Module* find_module(pid_t pid, const target::MappingInfo& mapping) override;
-  void describe_process(pid_t pid, std::vector<Event>& events) override;
-  bool is_live() const override { return false; }
+  target::Module* find(const target::MappingInfo& mapping);
 
   // Empty if the recording gives none, or several.
   std::string build_id_of(const std::string& path) const;

@@ -13,10 +13,11 @@ uint64_t heap_bytes_of(const Event& event) {
   constexpr uint64_t bookkeeping = 96;
   uint64_t bytes = sizeof event + bookkeeping;
   if (const auto* sample = std::get_if<Sampled>(&event.what)) {
-    bytes += (sample->kernel_frames.capacity() + sample->chain.addresses.capacity()) * sizeof(uint64_t);
-    if (sample->stack_storage) bytes += sample->stack_bytes();
+    bytes += sample->kernel_frames.capacity() * sizeof(uint64_t) +
+             sample->listed.frames.capacity() * sizeof(target::StackFrame);
+    if (sample->stack_storage) bytes += sample->user.stack_size();
   } else if (const auto* chain = std::get_if<DeferredChain>(&event.what)) {
-    bytes += chain->addresses.capacity() * sizeof(uint64_t);
+    bytes += chain->listed.frames.capacity() * sizeof(target::StackFrame);
   } else if (const auto* mapped = std::get_if<Mapped>(&event.what)) {
     bytes += mapped->mapping.path.size();
   } else if (const auto* renamed = std::get_if<Renamed>(&event.what)) {

@@ -16,6 +16,7 @@
 #include "sources/probes/probe_roles.h"
 #include "sources/probes/prober_choice.h"
 #include "sources/probes/unknown_name.h"
+#include "sources/signal/sampler_file.h"
 #include "support/clock.h"
 #include "support/failure.h"
 #include "support/text.h"
@@ -103,7 +104,7 @@ class TraceEngine final : public Engine {
     side_band_->describe(run);
     const size_t capacity = prober_.capacity(scope_.pid).addresses;
     run.engine = capacity == SIZE_MAX ? "bpf" : "perf";
-    run.event = prober_.name();
+    run.events = {profile::Event::calls(prober_.name())};
     for (const std::set<std::string>& notes : {notes_, planner_.notes(), prober_.notes()})
       run.notes.insert(run.notes.end(), notes.begin(), notes.end());
     const auto has_missed = [this](HoldReason reason) { return gate_ != nullptr && gate_->has_missed(reason); };
@@ -231,7 +232,8 @@ class TraceEngine final : public Engine {
     if (std::erase_if(events, is_loss) > 0)
       notes_.insert("Some switches of threads were lost, so times off the CPU may be wrong.");
     std::multimap<uint64_t, const Event*> changes;
-    for (const Event& event : events) {
+    for (Event& event : events) {
+      if (auto* mapped = std::get_if<Mapped>(&event.what)) mapped->is_hidden = is_sampler(mapped->mapping.path);
       if (!is_stopped_ && event.pid != 0 && !std::holds_alternative<Switched>(event.what))
         changes.emplace(event.time_ns, &event);
     }

@@ -61,8 +61,8 @@ Descriptor start_drain_timer() {
 }
 
 Sampled parse_sample(const Record& record, std::string_view payload) {
-  Sampled sample = {.count = std::max(record.count, 1U)};
-  Walked& walked = sample.walked.emplace();
+  Sampled sample = {.source = StackSource::walked, .count = std::max(record.count, 1U)};
+  target::Stack& walked = sample.listed;
   walked.ending = std::min(static_cast<Ending>(record.ending), Ending::stack_loop);
   walked.frames.resize(payload.size() / sizeof(uint64_t));
   for (size_t i = 0; i < walked.frames.size(); ++i) {
@@ -88,7 +88,9 @@ Mapped parse_code(std::string_view payload) {
 class SignalEngine final : public Engine {
  public:
   SignalEngine(const Scope& scope, const SamplingOptions& options)
-      : wants_off_cpu_(options.off_cpu), ring_(second / options.frequency_hz) {
+      : event_(profile::Event::cpu_time("cpu-timer", options.frequency_hz)),
+        wants_off_cpu_(options.off_cpu),
+        ring_(second / options.frequency_hz) {
     launches_[scope.pid] = {.launched_ns = now_ns(), .program = scope.path};
   }
 
@@ -121,7 +123,7 @@ class SignalEngine final : public Engine {
 
   void describe(profile::Run& run) const override {
     run.engine = "signal";
-    run.event = "cpu-timer";
+    run.events = {event_};
     if (wants_off_cpu_) {
       run.notes.emplace_back("Time off the CPU is left out: --off-cpu needs perf events, and root or CAP_PERFMON.");
     }
@@ -195,6 +197,7 @@ class SignalEngine final : public Engine {
                     shown < programs.size() ? fmt::format(" and {} more", programs.size() - shown) : ""));
   }
 
+  const profile::Event event_;
   const bool wants_off_cpu_;
   SamplerRing ring_;
   const std::vector<std::string> environment_ = preload_settings(ring_);

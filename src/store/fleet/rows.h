@@ -48,9 +48,9 @@ struct FrameRow {
   }
 };
 
-// An agent tells of a stack again in each UTC hour in which it occurs, so old days can be dropped whole.
+// An agent emits a stack again in each UTC hour in which it occurs, so old days can be dropped whole.
 struct StackRow {
-  uint32_t time = 0;  // of the window that told of it
+  uint32_t time = 0;  // of the window that emitted it
   std::string executable;
   uint64_t key = 0;
   uint8_t ending = 0;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "store/codes.h"
 #include "store/fleet/row_binary.h"
-#include "store/recording/schema.h"
 #include "support/bytes.h"
 
 namespace unspool::store {
@@ -12,7 +12,7 @@ using profile::no_id;
 using profile::StackId;
 
 void StackTree::add(const PackedStack& packed) {
-  require_well_formed(packed.ending < schema::ending_count, "stack");
+  require_well_formed(packed.ending < ending_count, "stack");
   intern_entry({packed.key, intern_path(packed.frames), static_cast<Ending>(packed.ending)});
 }
 
@@ -29,9 +29,9 @@ StackId StackTree::intern_path(const std::string& bytes) {
     const uint64_t number = in.uleb();
     if (number == modules_.size()) modules_.push_back(in.u64());
     const uint64_t offset = in.uleb();
-    require_well_formed(in.ok() && number < modules_.size() && method < schema::methods.size(), "stack");
-    const StackId stack =
-        intern_stack({steps_.back().stack, intern_frame({modules_[number], offset}), static_cast<Method>(method)});
+    require_well_formed(in.ok() && number < modules_.size() && method < method_codes.size(), "stack");
+    const StackId stack = intern_stack({steps_.back().stack, intern_frame({modules_[number], offset}),
+                                        method_codes[method].method, method_codes[method].is_late});
     steps_.push_back({bytes.size() - in.remaining(), modules_.size(), stack});
   }
   return steps_.back().stack;
@@ -45,9 +45,6 @@ profile::FrameId StackTree::intern_frame(const Frame& wanted) {
 }
 
 StackId StackTree::intern_stack(const profile::Stack& wanted) {
-  const auto is_wanted = [&](const profile::Stack& row) {
-    return row.callers == wanted.callers && row.frame == wanted.frame && row.method == wanted.method;
-  };
   const auto append = [&] {
     stacks_.push_back(wanted);
     first_callees_.push_back(no_id);
@@ -59,9 +56,9 @@ StackId StackTree::intern_stack(const profile::Stack& wanted) {
       const StackId id = append();
       return first_callees_[wanted.callers] = id;
     }
-    if (is_wanted(stacks_[first])) return first;
+    if (stacks_[first] == wanted) return first;
   }
-  const auto matches = [&](const LaterCallee& callee) { return is_wanted(callee.row); };
+  const auto matches = [&](const LaterCallee& callee) { return callee.row == wanted; };
   const auto make = [&] { return LaterCallee{wanted, append()}; };
   return later_callees_[callee_index_.intern(later_callees_, callee_key({wanted}), matches, make)].id;
 }

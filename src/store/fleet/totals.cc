@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 #include <unordered_map>
 
+#include "store/codes.h"
 #include "store/fleet/row_binary.h"
-#include "store/recording/schema.h"
 #include "support/clock.h"
 #include "support/text.h"
 
@@ -17,9 +16,6 @@ namespace unspool::store {
 namespace {
 
 using profile::no_id;
-
-// No fleet takes as many, and up to here doubles count exactly and no sum wraps.
-constexpr double most_samples = 0x1p53;
 
 void add_stacks(Totals& totals, profile::Builder& builder) {
   std::unordered_map<uint64_t, profile::ModuleId> modules;
@@ -35,34 +31,27 @@ void add_stacks(Totals& totals, profile::Builder& builder) {
   builder.profile().stacks = totals.stacks.take_stacks();
 }
 
+// Agents may sample at different rates, so each count weighs its own agent's period.
 void add_samples(Totals& totals, profile::Builder& builder) {
-  profile::Run& run = builder.profile().run;
   std::vector<profile::Sample>& samples = builder.profile().samples;
   samples.reserve(totals.counts.size());
-  for (const StackTotal& total : totals.counts) run.frequency_hz = std::max(run.frequency_hz, total.frequency_hz);
-  bool is_scaled = false;
-  double sum = 0;
-  double owed = 0;  // most stacks have a sample or two, so rounding each alone would skew the whole
+  std::set<uint32_t> rates;
+  uint64_t room = INT64_MAX;
   for (const auto& [executable, frequency_hz, key, count] : totals.counts) {
-    require_well_formed(frequency_hz > 0, "sample");
-    const double scaled = static_cast<double>(count) * (static_cast<double>(run.frequency_hz) / frequency_hz);
-    sum += scaled;
-    require_well_formed(sum < most_samples, "sample");
-    double whole = scaled;
-    if (frequency_hz != run.frequency_hz) {
-      is_scaled = true;
-      whole = std::floor(scaled + owed + 0.5);
-      owed += scaled - whole;
-    }
+    require_well_formed(frequency_hz > 0 && frequency_hz <= second && count <= room / (second / frequency_hz),
+                        "sample");
+    rates.insert(frequency_hz);
     const StackTree::Entry entry = totals.stacks.find(key);
-    samples.push_back(
-        {0, builder.thread(0, 0, executable), entry.stack, entry.ending, static_cast<uint64_t>(std::max(whole, 0.0))});
+    samples.push_back({.thread = builder.thread({.name = executable}),
+                       .stack = entry.stack,
+                       .ending = entry.ending,
+                       .count = count,
+                       .weight = count * (second / frequency_hz)});
+    room -= samples.back().weight;
   }
+  builder.profile().run.events = {profile::Event::cpu_time("cpu-clock", rates.size() == 1 ? *rates.begin() : 0)};
   // Reports then meet the stacks in the order of their memory.
   std::ranges::sort(samples, {}, &profile::Sample::stack);
-  if (is_scaled) {
-    run.notes.push_back(fmt::format("The agents' rates differ, so counts are scaled to {} Hz.", run.frequency_hz));
-  }
 }
 
 // By module, the executables whose complete stacks start in it.
@@ -99,9 +88,9 @@ void name_programs(profile::Profile& profile) {
 }  // namespace
 
 profile::Module module_of(const ModuleRow& row) {
-  require_well_formed(row.kind < schema::module_kinds.size() &&
-                          have_size(row.segment_offsets.size(), row.segment_sizes, row.segment_addresses),
-                      "module");
+  require_well_formed(
+      row.kind < module_kinds.size() && have_size(row.segment_offsets.size(), row.segment_sizes, row.segment_addresses),
+      "module");
   profile::Module module = {static_cast<profile::ModuleKind>(row.kind), row.path, row.build_id};
   for (size_t i = 0; i < row.segment_offsets.size(); ++i) {
     module.segments.push_back({row.segment_offsets[i], row.segment_sizes[i], row.segment_addresses[i]});
@@ -126,7 +115,8 @@ profile::FrameId add_frame(const FrameRow& row, profile::ModuleId module, profil
                                                           row.declaration_files, row.declaration_lines),
       "frame");
   const profile::FrameId id = builder.frame(module, row.offset);
-  profile::Frame& frame = builder.profile().frames[id] = {module, row.offset};
+  profile::Frame& frame = builder.profile().frames[id] = {
+      .module = module, .offset = row.offset, .kind = builder.profile().frames[id].kind};
   const auto file = [&](const std::string& path) { return path.empty() ? no_id : builder.file(path); };
   const bool has_location = depth > 1 || (depth == 1 && !(row.files[0].empty() && row.symbols[0].empty()));
   for (size_t i = 0; i < depth; ++i) {
@@ -134,7 +124,8 @@ profile::FrameId add_frame(const FrameRow& row, profile::ModuleId module, profil
         {module, row.functions[i], row.symbols[i], file(row.declaration_files[i]), row.declaration_lines[i]});
     if (i == 0) frame.function = function;
     if (has_location)
-      frame.location = builder.location({function, file(row.files[i]), row.lines[i], row.discriminators[i], frame.location});
+      frame.location =
+          builder.location({function, file(row.files[i]), row.lines[i], row.discriminators[i], frame.location});
   }
   return id;
 }

@@ -3,13 +3,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <string_view>
 #include <utility>
 
 #include "profile/duration_buckets.h"
+#include "store/codes.h"
+#include "store/recording/format_1.h"
 #include "store/recording/schema.h"
+#include "store/recording/table_reader.h"
 #include "store/sqlite/database.h"
 #include "store/sqlite/sqlite_header.h"
 #include "support/failure.h"
@@ -43,128 +46,86 @@ Database open_recording(const std::string& path) {
   // For a killed recording that was copied without its log, SQLite would insist on creating a new one.
   const bool lost_its_log = SqliteHeader(path).is_in_wal_mode() && access((file + "-wal").c_str(), F_OK) != 0;
   Database database(file, lost_its_log ? Database::Access::read_alone : Database::Access::read, path);
-  if (header.user_version() != schema::version) database.fail_as_damaged("it has no format version");
+  if (header.user_version() == 0) database.fail_as_damaged("it has no format version");
   return database;
 }
 
-// The rows of one table, in order, with checked access to their columns.
-class Rows {
- public:
-  Rows(Database& database, const char* table, std::string_view columns)
-      : database_(database),
-        table_(table),
-        statement_(database, fmt::format("SELECT {}, rowid FROM {} ORDER BY rowid", columns, table).c_str()),
-        rowid_column_(static_cast<int>(std::ranges::count(columns, ',')) + 1) {
-    // Such a value need not be in the file, so the file's size would not bound the work.
-    Statement computed(
-        database,
-        "SELECT 1 FROM pragma_table_xinfo(?) WHERE (hidden OR dflt_value NOT NULL) AND instr(?, lower(name))");
-    require(!computed.query(std::string_view(table), columns), "a computed column");
-  }
-
-  // SQLite does not notice a page that stands in the place of another, and would give its rows twice.
-  bool next() {
-    if (!statement_.next_row()) return false;
-    const auto rowid = static_cast<int64_t>(number(rowid_column_));
-    require(rowid > std::exchange(rowid_, rowid), "rows out of order");
-    return true;
-  }
-
-  uint64_t rowid() const { return rowid_; }
-
-  // For tables whose first column is an id: ids must have no gaps.
-  bool next_with_id(size_t id) {
-    if (!next()) return false;
-    require(number(0) == id, "a missing row");
-    return true;
-  }
-
-  void require(bool condition, const char* fault) const {
-    if (!condition) database_.fail_as_damaged(fmt::format("table '{}' has {}", table_, fault));
-  }
-
-  std::string_view text(int column) const { return statement_.text(column); }
-
-  uint64_t number(int column) const {
-    const std::optional<int64_t> value = statement_.integer(column);
-    require(value.has_value(), "a value that is not an integer");
-    return value.value_or(0);
-  }
-
-  uint64_t number_below(int column, uint64_t limit) const {
-    const uint64_t value = number(column);
-    require(value < limit, "a value out of range");
-    return value;
-  }
-
-  uint64_t amount(int column) const { return number_below(column, INT64_MAX); }
-
-  std::optional<uint64_t> optional_amount(int column) const {
-    return statement_.is_null(column) ? std::nullopt : std::optional(amount(column));
-  }
-
-  uint32_t word(int column) const { return static_cast<uint32_t>(number_below(column, uint64_t{1} << 32)); }
-  uint32_t id(int column, size_t count) const { return static_cast<uint32_t>(number_below(column, count)); }
-  uint32_t optional_id(int column, size_t count) const {
-    return statement_.is_null(column) ? profile::no_id : id(column, count);
-  }
-
- private:
-  Database& database_;
-  const char* table_;
-  Statement statement_;
-  int rowid_column_;
-  int64_t rowid_ = -1;
-};
-
 std::optional<profile::Trace> read_trace(Database& database) {
-  Rows settings(database, "trace", "slower_than_ns, overhead_ns, has_times");
+  TableReader settings(database, "trace", "slower_than_ns, overhead_ns, has_times");
   if (!settings.next()) return std::nullopt;
   profile::Trace trace = {settings.amount(0), settings.amount(1), settings.number(2) != 0};
-  for (Rows rows(database, "traced", "id, name, calls, returned, left_by_tail_call, total_ns, longest_ns");
+  for (TableReader rows(database, "traced", "id, name, calls, returned, left_by_tail_call, total_ns, longest_ns");
        rows.next_with_id(trace.functions.size());) {
     trace.functions.push_back(
         {std::string(rows.text(1)), rows.amount(2), rows.amount(3), rows.amount(4), rows.amount(5), rows.amount(6)});
   }
-  for (Rows rows(database, "histograms", "traced, from_ns, count"); rows.next();) {
+  for (TableReader rows(database, "histograms", "traced, from_ns, count"); rows.next();) {
     trace.functions[rows.id(0, trace.functions.size())].histogram[duration_bucket_of(rows.amount(1))] += rows.amount(2);
   }
   return trace;
 }
 
 profile::Run read_run(Database& database) {
-  Rows rows(database, "run", "target, engine, event, frequency_hz, start_unix_ns, duration_ns, lost");
+  TableReader rows(database, "run", "target, engine, start_unix_ns, duration_ns, lost");
   rows.require(rows.next(), "no row");
   profile::Run run = {.target = std::string(rows.text(0)),
                       .engine = std::string(rows.text(1)),
-                      .event = std::string(rows.text(2)),
-                      .frequency_hz = rows.word(3),
-                      .start_unix_ns = rows.number(4),
-                      .duration_ns = rows.amount(5),
-                      .lost = rows.amount(6)};
-  for (Rows notes(database, "notes", "text"); notes.next();) run.notes.emplace_back(notes.text(0));
+                      .start_unix_ns = rows.number(2),
+                      .duration_ns = rows.amount(3),
+                      .lost = rows.amount(4)};
+  for (TableReader notes(database, "notes", "text"); notes.next();) run.notes.emplace_back(notes.text(0));
   run.trace = read_trace(database);
   return run;
 }
 
-void read_modules(Database& database, profile::Profile& profile) {
-  for (Rows rows(database, "modules", "id, kind, path, build_id"); rows.next_with_id(profile.modules.size());) {
-    const size_t kind = std::ranges::find(schema::module_kinds, rows.text(1)) - schema::module_kinds.begin();
-    rows.require(kind < schema::module_kinds.size(), "an unknown kind");
-    profile.modules.push_back(
-        {static_cast<profile::ModuleKind>(kind), std::string(rows.text(2)), std::string(rows.text(3))});
+void read_events(Database& database, profile::Profile& profile) {
+  std::vector<profile::Event>& events = profile.run.events = {};
+  TableReader rows(database, "events", "id, name, kind, unit, period, frequency_hz");
+  while (rows.next_with_id(events.size())) {
+    events.push_back({std::string(rows.text(1)), rows.named<profile::Event::Kind>(2, event_kinds),
+                      rows.named<profile::Unit>(3, units), rows.amount(4), rows.word(5)});
   }
-  for (Rows rows(database, "segments", "module, offset, size, address"); rows.next();) {
+  rows.require(!events.empty() && events.size() - 1 <= UINT16_MAX, "no row, or too many");
+}
+
+void read_label_keys(Database& database, profile::Profile& profile) {
+  for (TableReader rows(database, "label_keys", "id, name, unit"); rows.next_with_id(profile.label_keys.size());) {
+    profile.label_keys.push_back({std::string(rows.text(1)), rows.named<profile::Unit>(2, units)});
+    rows.require(profile.label_keys.size() <= UINT8_MAX, "too many rows");
+  }
+  for (TableReader rows(database, "strings", "id, text"); rows.next_with_id(profile.strings.size());)
+    profile.strings.emplace_back(rows.text(1));
+}
+
+// The elements of a JSON array that has no spaces, with the commas between them.
+std::string_view elements_of(const TableReader& rows, int column) {
+  const std::string_view list = rows.text(column);
+  rows.require(list.starts_with('[') && list.ends_with(']'), "a malformed list");
+  return list.substr(1, list.size() - 2);
+}
+
+template <class Number>
+bool parse_whole(std::string_view text, Number& number) {
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end();
+}
+
+void read_modules(Database& database, profile::Profile& profile) {
+  for (TableReader rows(database, "modules", "id, kind, path, build_id"); rows.next_with_id(profile.modules.size());) {
+    profile.modules.push_back(
+        {rows.named<profile::ModuleKind>(1, module_kinds), std::string(rows.text(2)), std::string(rows.text(3))});
+  }
+  for (TableReader rows(database, "segments", "module, offset, size, address"); rows.next();) {
     profile.modules[rows.id(0, profile.modules.size())].segments.push_back(
         {rows.number(1), rows.number(2), rows.number(3)});
   }
 }
 
 void read_functions(Database& database, profile::Profile& profile) {
-  for (Rows rows(database, "files", "id, path"); rows.next_with_id(profile.files.size());) {
+  for (TableReader rows(database, "files", "id, path"); rows.next_with_id(profile.files.size());) {
     profile.files.emplace_back(rows.text(1));
   }
-  for (Rows rows(database, "functions", "id, module, name, symbol, file, line");
+  for (TableReader rows(database, "functions", "id, module, name, symbol, file, line");
        rows.next_with_id(profile.functions.size());) {
     profile.functions.push_back({rows.id(1, profile.modules.size()), std::string(rows.text(2)),
                                  std::string(rows.text(3)), rows.optional_id(4, profile.files.size()), rows.word(5)});
@@ -173,71 +134,92 @@ void read_functions(Database& database, profile::Profile& profile) {
 
 void read_locations(Database& database, profile::Profile& profile) {
   std::vector<uint32_t> depths;
-  for (Rows rows(database, "places", "id, function, file, line, discriminator, inlined_at");
+  for (TableReader rows(database, "places", "id, function, file, line, discriminator, inlined_at");
        rows.next_with_id(profile.locations.size());) {
     const profile::LocationId inlined_at = rows.optional_id(5, profile.locations.size());
     depths.push_back(inlined_at == profile::no_id ? 0 : depths[inlined_at] + 1);
     rows.require(depths.back() <= profile::deepest_inlining, "calls that are inlined too deeply");
     profile.locations.push_back({rows.id(1, profile.functions.size()), rows.optional_id(2, profile.files.size()),
-                              rows.word(3), rows.word(4), inlined_at});
+                                 rows.word(3), rows.word(4), inlined_at});
   }
 }
 
-void read_frames(Database& database, profile::Profile& profile) {
-  for (Rows rows(database, "frames", "id, module, offset, function, place");
-       rows.next_with_id(profile.frames.size());) {
+void read_frames(Database& database, profile::Profile& profile, bool is_format_1) {
+  const std::string columns =
+      std::string("id, module, offset, function, place") + (is_format_1 ? "" : ", kind, generation");
+  for (TableReader rows(database, "frames", columns); rows.next_with_id(profile.frames.size());) {
     profile.frames.push_back({rows.id(1, profile.modules.size()), rows.number(2),
                               rows.optional_id(3, profile.functions.size()),
                               rows.optional_id(4, profile.locations.size())});
-    const profile::Frame& frame = profile.frames.back();
+    profile::Frame& frame = profile.frames.back();
     rows.require(frame.function != profile::no_id || frame.location == profile::no_id, "a place without a function");
+    if (is_format_1) continue;
+    frame.kind = rows.named<profile::FrameKind>(5, frame_kinds);
+    frame.generation = rows.word(6);
   }
 }
 
 void read_stacks(Database& database, profile::Profile& profile) {
-  Rows rows(database, "branches", "first_stack, callers, frames, methods");
+  TableReader rows(database, "branches", "first_stack, callers, frames, methods");
   while (rows.next_with_id(profile.stacks.size())) {
     profile::StackId callers = rows.optional_id(1, profile.stacks.size());
-    std::string_view frames = rows.text(2);
-    rows.require(frames.starts_with('[') && frames.ends_with(']'), "a malformed list of frames");
-    frames = frames.substr(1, frames.size() - 2);
-    for (const char digit : rows.text(3)) {
-      const std::string_view number = take_until(frames, ',');
+    std::string_view frames = elements_of(rows, 2);
+    for (const char letter : rows.text(3)) {
       profile::FrameId frame = profile::no_id;
-      const char* end = std::from_chars(number.begin(), number.end(), frame).ptr;
-      rows.require(end == number.end() && frame < profile.frames.size(), "an unknown frame");
-      const auto method = static_cast<uint8_t>(digit - '0');
-      rows.require(method < schema::methods.size(), "an unknown method");
-      profile.stacks.push_back({callers, frame, static_cast<Method>(method)});
+      rows.require(parse_whole(take_until(frames, ','), frame) && frame < profile.frames.size(), "an unknown frame");
+      const auto code = static_cast<uint8_t>(letter - '0');
+      rows.require(code < method_codes.size(), "an unknown method");
+      profile.stacks.push_back({callers, frame, method_codes[code].method, method_codes[code].is_late});
       callers = static_cast<profile::StackId>(profile.stacks.size() - 1);
     }
     rows.require(frames.empty(), "a frame without a method");
   }
 }
 
-void read_threads(Database& database, profile::Profile& profile) {
-  for (Rows rows(database, "threads", "id, pid, tid, name"); rows.next_with_id(profile.threads.size());) {
-    profile.threads.push_back({rows.word(1), rows.word(2), std::string(rows.text(3))});
+void read_threads(Database& database, profile::Profile& profile, bool is_format_1) {
+  for (TableReader rows(database, "threads", is_format_1 ? "id, pid, tid, name, ''" : "id, pid, tid, name, executable");
+       rows.next_with_id(profile.threads.size());) {
+    profile.threads.push_back({rows.word(1), rows.word(2), std::string(rows.text(3)), std::string(rows.text(4))});
   }
 }
 
-void read_samples(Database& database, profile::Profile& profile) {
-  for (Rows rows(database, "samples", "time_us, thread, stack, ending, count"); rows.next();) {
+void read_labels(const TableReader& rows, int column, profile::Profile& profile, profile::Sample& sample) {
+  sample.first_label = static_cast<uint32_t>(profile.labels.size());
+  std::string_view values = elements_of(rows, column);
+  for (profile::LabelKeyId key = 0; !values.empty(); ++key) {
+    const std::string_view text = take_until(values, ',');
+    if (text == "null") continue;
+    int64_t value = 0;
+    rows.require(key < profile.label_keys.size() && parse_whole(text, value), "a malformed label");
+    rows.require(
+        profile.label_keys[key].unit != profile::Unit::text || static_cast<uint64_t>(value) < profile.strings.size(),
+        "an unknown string");
+    profile.labels.push_back({key, static_cast<uint64_t>(value)});
+    ++sample.label_count;
+  }
+}
+
+void read_samples(Database& database, profile::Profile& profile, bool is_format_1) {
+  const std::string columns =
+      std::string("time_us, thread, stack, ending, count") + (is_format_1 ? "" : ", event, weight, labels");
+  TableReader rows(database, "samples", columns);
+  if (Statement size(database, "SELECT count(*) FROM samples"); size.query())
+    profile.samples.reserve(size.integer(0).value_or(0));
+  while (rows.next()) {
     profile.samples.push_back({.time_ns = rows.number_below(0, UINT64_MAX / 1000 + 1) * 1000,
                                .thread = rows.id(1, profile.threads.size()),
                                .stack = rows.optional_id(2, profile.stacks.size()),
-                               .ending = static_cast<Ending>(rows.id(3, schema::ending_count)),
+                               .ending = static_cast<Ending>(rows.id(3, ending_count)),
                                .count = rows.number_below(4, uint64_t{1} << 40)});
-    rows.require(profile.samples.back().count > 0, "a sample that counts for nothing");
-    rows.require(!profile.run.trace || rows.rowid() == profile.samples.size(), "a missing row");  // calls go by rowid
-  }
-}
-
-void read_calls(Database& database, profile::Profile& profile) {
-  const size_t function_count = profile.run.trace ? profile.run.trace->functions.size() : 0;
-  for (Rows rows(database, "calls", "sample - 1, traced, duration_ns, off_cpu_ns"); rows.next();) {
-    profile.calls.push_back({rows.number_below(0, profile.samples.size()), rows.id(1, function_count),
-                             rows.optional_amount(2), rows.optional_amount(3)});
+    profile::Sample& sample = profile.samples.back();
+    if (is_format_1) {
+      rows.require(!profile.run.trace || rows.rowid() == profile.samples.size(), "a missing row");  // calls go by rowid
+      continue;
+    }
+    sample.event = static_cast<profile::EventId>(rows.id(5, profile.run.events.size()));
+    sample.weight = rows.amount(6);
+    rows.require(sample.count > 0 || sample.weight > 0, "a sample that counts for nothing");
+    if (!rows.text(7).empty()) read_labels(rows, 7, profile, sample);
   }
 }
 
@@ -247,14 +229,19 @@ profile::Profile read_recording(const std::string& path) {
   Database database = open_recording(path);
   database.execute("BEGIN");  // one view of all tables, even while a recorder appends to them
   profile::Profile profile = {.run = read_run(database)};
+  const bool is_format_1 = format_of(database) == 1;
+  if (!is_format_1) {
+    read_events(database, profile);
+    read_label_keys(database, profile);
+  }
   read_modules(database, profile);
   read_functions(database, profile);
   read_locations(database, profile);
-  read_frames(database, profile);
+  read_frames(database, profile, is_format_1);
   read_stacks(database, profile);
-  read_threads(database, profile);
-  read_samples(database, profile);
-  read_calls(database, profile);
+  read_threads(database, profile, is_format_1);
+  read_samples(database, profile, is_format_1);
+  if (is_format_1) upgrade_from_format_1(database, profile);
   return profile;
 }
 

@@ -24,7 +24,7 @@ class Explorer {
     this.graph = new FlameGraph(this.tree, this.palette);
     this.cursor = new GraphCursor(this.graph, (box) => this.zoom(box), (label) => this.focusOn(label));
     this.table = new FunctionTable(this.weights, this.palette, (id) => this.pick(id), (id) => this.focusOn(id));
-    this.timeline = new Timeline(this.weights, this.palette, data.overview);
+    this.timeline = new Timeline(this.weights, this.palette);
     this.brush = new TimelineBrush(this.timeline, (dragging) => this.reweigh(dragging));
     this.tableTimer = 0;
     this.query = /** @type {HTMLInputElement} */ (element("search"));

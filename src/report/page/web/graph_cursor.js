@@ -98,7 +98,8 @@ class GraphCursor {
     say(`Total ${weights.shareText(box.total)}${self}`, "amounts");
     if (weights.base) {
       const change = changeText(weights.change(box.total, box.base));
-      say(`Base ${percent(box.base, weights.base.total[0])} (${weights.amountText(box.base)}) · ${change} points`);
+      const amount = weightText(box.base, weights.baseNoun);
+      say(`Base ${percent(box.base, weights.base.total[0])} (${amount}) · ${change} points`);
     }
     if (box.waiting > 0) say(`Off the CPU in ${weights.amountText(box.waiting)}`);
     if (box.inlined > 0) say(box.inlined < box.span ? `Inlined in ${percent(box.inlined, box.span)}` : "Inlined");

@@ -32,6 +32,7 @@
  * @property {string} target
  * @property {number} duration_ns
  * @property {number} frequency_hz
+ * @property {string} event
  * @property {number} samples
  * @property {number} complete
  * @property {Record<string, number>} incomplete
@@ -55,8 +56,9 @@ function showOverview(overview) {
   element("target").textContent = element("target").title = overview.target;
   const duration = clockText(overview.duration_ns, overview.duration_ns / 100);
   const rate = overview.frequency_hz > 0 ? ` at ${overview.frequency_hz} Hz` : "";
+  const event = overview.event && !overview.trace ? ` (${overview.event})` : "";
   const threshold = overview.trace?.slower_than_ns ? ` slower than ${timeText(overview.trace.slower_than_ns)}` : "";
-  element("run").textContent = `${samplesText(samples)}${threshold} in ${duration}${rate}`;
+  element("run").textContent = `${samplesText(samples)}${threshold} in ${duration}${rate}${event}`;
 
   /** @type {(name: string, value: string, tone: string, explanation: string) => void} */
   const figure = (name, value, tone, explanation) => {

@@ -13,13 +13,17 @@
  * @property {[string, Kind, number, number, number][]} labels In order of name: name, kind, module, file, line.
  * @property {number} node_count
  * @property {string} nodes For each after the root: its label, then 8 × the distance back to its parent + its marks.
- * @property {string} [base] For each node, the samples of the base that end there.
+ * @property {string} [base] For each node, the amount of the base that ends there.
+ * @property {string | null} [base_noun]
+ * @property {string | null} noun What the amounts count; null for nanoseconds.
+ * @property {number} busy The amount that a thread which never rests has in a bin; 0 unless the event is time.
+ * @property {boolean} has_durations
  * @property {Lane[]} lanes
  * @property {number} bin_ns
  * @property {number} bins
  * @property {number} cell_count
  * @property {string} cells For each bin of each lane, how many cells it has. Then for each: 2 × the step from the node
- *     of the one before, + 1 if a count follows because it is not 1; and in a trace, nanoseconds.
+ *     of the one before, + 1 if an amount follows because it is not 1; and with durations, nanoseconds.
  */
 
 const INLINED = 1;

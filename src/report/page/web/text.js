@@ -1,5 +1,6 @@
 "use strict";
 /* exported append, baseName, changeText, clockText, countText, element, percent, setText, shortName, timeText */
+/* exported weightText */
 
 // Names from the profile reach the document only as textContent.
 
@@ -34,6 +35,14 @@ function countText(count, noun) {
 function timeText(nanoseconds) {
   const step = Math.min(3, Math.floor(Math.log10(Math.max(1, nanoseconds * 1.0005)) / 3));
   return `${Number((nanoseconds / 1000 ** step).toPrecision(3))} ${["ns", "µs", "ms", "s"][step]}`;
+}
+
+/**
+ * @param {number} amount
+ * @param {string | null} noun Null for nanoseconds.
+ */
+function weightText(amount, noun) {
+  return noun === null ? timeText(amount) : countText(amount, noun);
 }
 
 /**

@@ -10,14 +10,11 @@ class Timeline {
   /**
    * @param {Weights} weights
    * @param {Palette} palette
-   * @param {Overview} overview
    */
-  constructor(weights, palette, overview) {
+  constructor(weights, palette) {
     this.weights = weights;
     this.cells = weights.cells;
     this.palette = palette;
-    /** The samples that a thread which never rests has in a bin. */
-    this.busy = overview.trace ? 0 : this.cells.binTime * overview.frequency_hz / 1e9;
     this.summary = /** @type {HTMLCanvasElement} */ (element("summary"));
     this.canvas = /** @type {HTMLCanvasElement} */ (element("activity"));
     this.scroller = element("lanes");
@@ -156,7 +153,7 @@ class Timeline {
     const floor = Math.round((top + height) * devicePixelRatio) - line;
     const full = (height - 4) * devicePixelRatio;
     const peak = Math.max(...running, ...waiting);
-    const scale = full / (peak < 1.6 * this.busy ? this.busy : peak);
+    const scale = full / (peak < 1.6 * this.cells.busy ? this.cells.busy : peak);
     context.fillStyle = scheme.rule;
     context.fillRect(0, floor, width, line);
     /** @type {[Float64Array, string][]} */

@@ -17,11 +17,12 @@ class Cells {
     this.lanes = data.lanes;
     this.bins = data.bins;
     this.binTime = data.bin_ns;
+    this.busy = data.busy;
     /** The first cell of each slot, which is lane × bins + bin. */
     this.first = new Uint32Array(this.lanes.length * this.bins + 1);
     this.node = new Uint32Array(data.cell_count);
     this.count = new Float64Array(data.cell_count);
-    this.time = new Float64Array(data.overview.trace ? data.cell_count : 0);
+    this.time = new Float64Array(data.has_durations ? data.cell_count : 0);
     const next = unpacker(data.cells);
     for (let slot = 1, cell = 0; slot < this.first.length; slot++) {
       const end = this.first[slot] = cell + next();
@@ -85,7 +86,8 @@ class Weights {
   constructor(data, paths, cells) {
     this.paths = paths;
     this.cells = cells;
-    this.noun = data.overview.trace ? "call" : "sample";
+    this.noun = data.noun;
+    this.baseNoun = data.base_noun ?? null;
     /** @type {Choice} */
     this.choice = {range: null, lanes: new Set(), cpu: "both", byTime: false, compared: data.base !== undefined};
     this.chosen = new Measure(paths);
@@ -158,7 +160,7 @@ class Weights {
 
   /** @param {number} amount */
   amountText(amount) {
-    return this.choice.byTime ? timeText(amount) : countText(amount, this.noun);
+    return weightText(amount, this.choice.byTime ? null : this.noun);
   }
 
   /** @param {number} amount */

@@ -1,6 +1,7 @@
-#include "collect/call_ledger.h"
+#include "collect/call_tracker.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "profile/duration_buckets.h"
@@ -8,47 +9,48 @@
 
 namespace unspool::collect {
 
-void CallLedger::take_hit(sources::Event& event) {
+void CallTracker::take_hit(sources::Event& event) {
   const sources::ProbeHit hit = std::get<sources::Sampled>(event.what).probe.value();
   const uint64_t time_ns = std::exchange(event.time_ns, event.time_ns - hit.duration_ns);
-  const Place place = {hit.sp, hit.function};
+  const CallKey key = {hit.sp, hit.function};
   Thread& thread = threads_[event.tid];
   thread.last_hit_ns = time_ns;
   thread.waking.reset();
-  const bool is_restart = std::exchange(thread.restarts, std::nullopt) == place;
-  if ((hit.roles & role_entry) != 0 && !is_restart) enter(thread, place, event);
+  const bool is_restart = std::exchange(thread.restarts, std::nullopt) == key;
+  if ((hit.roles & role_entry) != 0 && !is_restart) enter(thread, key, event);
   if ((hit.roles & role_continuation) != 0) {
-    if (const auto call = thread.calls.find(place); call != thread.calls.end()) {
+    if (const auto call = thread.calls.find(key); call != thread.calls.end()) {
       call->second.continues = true;
     } else {
-      thread.restarts = place;  // Go does this once it has moved a stack to grow it
+      thread.restarts = key;  // Go does this once it has moved a stack to grow it
     }
   }
   if ((hit.roles & role_tail_call) != 0) {
-    if (const auto call = thread.calls.find(place); call != thread.calls.end()) call->second.has_jumped = true;
+    if (const auto call = thread.calls.find(key); call != thread.calls.end()) call->second.has_jumped = true;
   }
-  if ((hit.roles & (role_exit | role_return)) != 0) leave(thread, place, hit, time_ns);
+  if ((hit.roles & (role_exit | role_return)) != 0) leave(thread, key, hit, time_ns);
 }
 
-void CallLedger::enter(Thread& thread, Place place, sources::Event& event) {
+void CallTracker::enter(Thread& thread, CallKey key, sources::Event& event) {
   const uint64_t return_address = std::get<sources::Sampled>(event.what).probe.value().return_address;
-  const auto [entry, is_new] = thread.calls.try_emplace(place);
+  const auto [entry, is_new] = thread.calls.try_emplace(key);
   OpenCall& call = entry->second;
   if (std::exchange(call.continues, false) && call.return_address == return_address) return;
-  if (!is_new) abandon(place.second, call);
-  ++totals_of(place.second).calls;
+  if (!is_new) abandon(key.second, call);
+  ++totals_of(key.second).calls;
   ++call_count_;
-  call = {event.time_ns, return_address, thread.held_ns, thread.covered[place.second].total_ns};
-  if (profile_.run.trace.value().slower_than_ns == 0) {
-    call.sample = record(event);
+  call = {event.time_ns, return_address, thread.held_ns, thread.covered[key.second].total_ns};
+  if (slower_than_ns_ == 0) {
+    call.sample = make_sample_(event);
+    if (!has_times_) abandon(key.second, std::exchange(call, {call.start_ns, return_address}));
   } else {
     call.entry = std::make_unique<sources::Event>(std::move(event));
   }
 }
 
 // An exit may serve other functions too, by a tail call, and then its sp may be that of a call that was abandoned.
-void CallLedger::leave(Thread& thread, Place place, const sources::ProbeHit& hit, uint64_t end_ns) {
-  const auto found = thread.calls.find(place);
+void CallTracker::leave(Thread& thread, CallKey key, const sources::ProbeHit& hit, uint64_t end_ns) {
+  const auto found = thread.calls.find(key);
   if (found == thread.calls.end() || found->second.return_address != hit.return_address) return;
   OpenCall& call = found->second;
   if ((hit.roles & role_return) != 0 && !call.has_jumped) return;
@@ -62,21 +64,23 @@ void CallLedger::leave(Thread& thread, Place place, const sources::ProbeHit& hit
   }
   totals.longest_ns = std::max(totals.longest_ns, duration_ns);
 
-  if (call.entry && duration_ns >= profile_.run.trace.value().slower_than_ns) call.sample = record(*call.entry);
+  if (call.entry && duration_ns >= slower_than_ns_) call.sample = make_sample_(*call.entry);
   if (call.sample) {
     const std::optional<uint64_t> before = thread.waited_until(call.start_ns);
     const std::optional<uint64_t> after = thread.waited_until(end_ns);
-    profile_.calls.push_back({*call.sample, hit.function, duration_ns});
-    if (before && after) profile_.calls.back().off_cpu_ns = std::min(*after - *before, duration_ns);
+    const std::array labels = {
+        builder_.label(profile::traced_label, hit.function), builder_.label(profile::duration_label, duration_ns),
+        builder_.label(profile::off_cpu_label, std::min(after.value_or(0) - before.value_or(0), duration_ns))};
+    builder_.add_sample(*call.sample, std::span(labels).first(before && after ? 3 : 2));
   }
   thread.calls.erase(found);
 }
 
-void CallLedger::abandon(uint32_t function, const OpenCall& call) {
-  if (call.sample) profile_.calls.push_back({*call.sample, function});
+void CallTracker::abandon(uint32_t function, const OpenCall& call) {
+  if (call.sample) builder_.add_sample(*call.sample, std::array{builder_.label(profile::traced_label, function)});
 }
 
-void CallLedger::take_hold(const sources::Event& event, const sources::Held& held) {
+void CallTracker::take_hold(const sources::Event& event, const sources::Held& held) {
   Thread& thread = threads_[event.tid];
   const uint64_t since_ns = std::min(std::max(held.since_ns, thread.last_hit_ns), event.time_ns);
   while (!thread.waits.empty() && thread.waits.back().start_ns >= since_ns) thread.waits.pop_back();
@@ -84,21 +88,21 @@ void CallLedger::take_hold(const sources::Event& event, const sources::Held& hel
   if (thread.left_cpu_ns >= since_ns) thread.waking = {event.time_ns, held.is_routine};
 }
 
-void CallLedger::end_hold(Thread& thread, const sources::Held& held, uint64_t end_ns) {
+void CallTracker::end_hold(Thread& thread, const sources::Held& held, uint64_t end_ns) {
   const uint64_t held_ns = end_ns - std::min(held.since_ns, end_ns);
   thread.held_ns += held_ns;
   if (held.is_routine) routine_hold_ns_ += held_ns;
 }
 
 // If a call's exit and the next one's entry are both lost, the two would look like one slow call.
-void CallLedger::take_loss() {
+void CallTracker::take_loss() {
   for (auto& [tid, thread] : threads_) {
     untimed_count_ += thread.calls.size();
-    for (const auto& [place, call] : std::exchange(thread.calls, {})) abandon(place.second, call);
+    for (const auto& [key, call] : std::exchange(thread.calls, {})) abandon(key.second, call);
   }
 }
 
-void CallLedger::take_switch(const sources::Event& event, sources::Switched switched) {
+void CallTracker::take_switch(const sources::Event& event, sources::Switched switched) {
   constexpr size_t waits_remembered = 1 << 14;
   Thread& thread = threads_[event.tid];
   const std::optional<sources::Held> waking = std::exchange(thread.waking, std::nullopt);
@@ -114,7 +118,7 @@ void CallLedger::take_switch(const sources::Event& event, sources::Switched swit
 }
 
 // Nothing if that is longer ago than is remembered.
-std::optional<uint64_t> CallLedger::Thread::waited_until(uint64_t time_ns) const {
+std::optional<uint64_t> CallTracker::Thread::waited_until(uint64_t time_ns) const {
   const auto after = std::ranges::upper_bound(waits, time_ns, {}, &Wait::start_ns);
   if (after == waits.begin())
     return waits.empty() || after->earlier_ns == 0 ? std::optional<uint64_t>(0) : std::nullopt;
@@ -122,17 +126,17 @@ std::optional<uint64_t> CallLedger::Thread::waited_until(uint64_t time_ns) const
   return last.earlier_ns + std::min(time_ns, last.end_ns) - last.start_ns;
 }
 
-void CallLedger::end_thread(uint32_t tid) {
+void CallTracker::end_thread(uint32_t tid) {
   const auto thread = threads_.extract(tid);
   if (thread.empty()) return;
-  for (const auto& [place, call] : thread.mapped().calls) abandon(place.second, call);
+  for (const auto& [key, call] : thread.mapped().calls) abandon(key.second, call);
 }
 
-void CallLedger::finish() {
+void CallTracker::finish() {
   while (!threads_.empty()) end_thread(threads_.begin()->first);
 }
 
-void CallLedger::add_totals_to(std::vector<profile::TracedFunction>& functions) const {
+void CallTracker::add_totals_to(std::vector<profile::TracedFunction>& functions) const {
   for (size_t id = 0; id < totals_.size(); ++id) {
     const profile::TracedFunction& ours = totals_[id];
     profile::TracedFunction& sum = functions.at(id);
@@ -144,12 +148,7 @@ void CallLedger::add_totals_to(std::vector<profile::TracedFunction>& functions) 
   }
 }
 
-uint64_t CallLedger::record(const sources::Event& event) {
-  record_(event);
-  return sample_count_++;
-}
-
-profile::TracedFunction& CallLedger::totals_of(uint32_t function) {
+profile::TracedFunction& CallTracker::totals_of(uint32_t function) {
   if (function >= totals_.size()) totals_.resize(function + 1);
   return totals_[function];
 }

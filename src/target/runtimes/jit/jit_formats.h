@@ -9,17 +9,19 @@
 
 #include "unwind/bytes/region.h"
 
-namespace unspool::symbols {
+namespace unspool::target::jit {
 
 struct GeneratedFunction {
   uint64_t start = 0;
   uint64_t size = 0;
   std::string_view name;  // points into the file
-  uint64_t time_ns = 0;   // since when, on the monotonic clock; 0 if the file does not say
+                          // It was generated between these times, on the monotonic clock.
+  uint64_t earliest_ns = 0;
+  uint64_t latest_ns = UINT64_MAX;
 };
 
 // Both give the functions in the order of the file, and pass over what is malformed or half written.
 std::vector<GeneratedFunction> parse_perf_map(std::string_view text);
 std::optional<std::vector<GeneratedFunction>> parse_jitdump(const Region& file);  // nothing if it is none
 
-}  // namespace unspool::symbols
+}  // namespace unspool::target::jit

@@ -1,4 +1,4 @@
-#include "symbols/jit_formats.h"
+#include "target/runtimes/jit/jit_formats.h"
 
 #include <charconv>
 #include <unordered_map>
@@ -6,7 +6,7 @@
 #include "support/text.h"
 #include "unwind/bytes/cursor.h"
 
-namespace unspool::symbols {
+namespace unspool::target::jit {
 namespace {
 
 std::string_view trimmed(std::string_view text) {
@@ -66,7 +66,8 @@ std::optional<std::vector<GeneratedFunction>> parse_jitdump(const Region& file) 
     Cursor record(cursor.take(size - record_header_size));
     if (kind != load_record && kind != move_record) continue;
     record.skip(kind == load_record ? 16 : 24);  // the thread, the mapping, and where moved code was
-    GeneratedFunction function = {.start = record.u64(), .size = record.u64(), .time_ns = counts_cycles ? 0 : time};
+    GeneratedFunction function = {.start = record.u64(), .size = record.u64()};
+    if (!counts_cycles) function.earliest_ns = function.latest_ns = time;
     std::string_view& name = names[record.u64()];
     if (kind == load_record) {
       const Region text = record.zero_terminated();
@@ -78,4 +79,4 @@ std::optional<std::vector<GeneratedFunction>> parse_jitdump(const Region& file) 
   return functions;
 }
 
-}  // namespace unspool::symbols
+}  // namespace unspool::target::jit

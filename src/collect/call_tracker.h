@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "profile/profile.h"
+#include "profile/builder.h"
 #include "sources/event.h"
 #include "sources/probes/covered_time.h"
 
@@ -18,12 +18,16 @@ namespace unspool::collect {
 // Pairs the entries and exits of traced functions by thread and sp, which holds through recursion and on fibers. A call
 // whose exit never comes, as after a throw, stays open until its sp is used again or its thread has ended. Time for
 // which the tracer holds a thread is no part of any call.
-class CallLedger {
+class CallTracker {
  public:
-  // Adds one sample to the profile. In a trace, nothing else may.
-  using RecordSample = std::function<void(const sources::Event&)>;
+  // Unwinds an entry. Its sample is added to the profile when the call has ended, with labels that say how.
+  using MakeSample = std::function<profile::Sample(sources::Event&)>;
 
-  CallLedger(profile::Profile& profile, RecordSample record) : profile_(profile), record_(std::move(record)) {}
+  CallTracker(const profile::Trace& trace, profile::Builder& builder, MakeSample make_sample)
+      : slower_than_ns_(trace.slower_than_ns),
+        has_times_(trace.has_times),
+        builder_(builder),
+        make_sample_(std::move(make_sample)) {}
 
   // These take events in order of time.
   void take_hit(sources::Event& event);
@@ -50,7 +54,7 @@ class CallLedger {
     uint64_t covered_ns = 0;  // likewise
     bool continues = false;
     bool has_jumped = false;
-    std::optional<uint64_t> sample;
+    std::optional<profile::Sample> sample;
     std::unique_ptr<sources::Event> entry;  // until it is known whether the call is slow
   };
 
@@ -60,12 +64,12 @@ class CallLedger {
     uint64_t earlier_ns = 0;  // the sum of those before it
   };
 
-  using Place = std::pair<uint64_t, uint32_t>;  // sp and function
+  using CallKey = std::pair<uint64_t, uint32_t>;  // sp and function
 
   struct Thread {
-    std::map<Place, OpenCall> calls;
+    std::map<CallKey, OpenCall> calls;
     std::map<uint32_t, CoveredTime> covered;  // by function, on a clock that stands while the thread is held
-    std::optional<Place> restarts;            // its last hit was a jump to an entry, by a call that is not open there
+    std::optional<CallKey> restarts;          // its last hit was a jump to an entry, by a call that is not open there
     uint64_t last_hit_ns = 0;
     uint64_t held_ns = 0;
     std::optional<sources::Held> waking;  // a hold that goes on until the thread is back on a CPU
@@ -75,16 +79,17 @@ class CallLedger {
     std::optional<uint64_t> waited_until(uint64_t time_ns) const;
   };
 
-  void enter(Thread& thread, Place place, sources::Event& event);
-  void leave(Thread& thread, Place place, const sources::ProbeHit& hit, uint64_t end_ns);
+  void enter(Thread& thread, CallKey key, sources::Event& event);
+  void leave(Thread& thread, CallKey key, const sources::ProbeHit& hit, uint64_t end_ns);
   void end_hold(Thread& thread, const sources::Held& held, uint64_t end_ns);
   void abandon(uint32_t function, const OpenCall& call);
-  uint64_t record(const sources::Event& event);
+
   profile::TracedFunction& totals_of(uint32_t function);
 
-  profile::Profile& profile_;
-  RecordSample record_;
-  uint64_t sample_count_ = 0;
+  const uint64_t slower_than_ns_;
+  const bool has_times_;
+  profile::Builder& builder_;
+  MakeSample make_sample_;
   uint64_t call_count_ = 0;
   uint64_t routine_hold_ns_ = 0;
   uint64_t untimed_count_ = 0;

@@ -1,0 +1,119 @@
+#include "profile/query/events.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "support/failure.h"
+#include "support/numbers.h"
+#include "support/text.h"
+
+namespace unspool::profile {
+namespace {
+
+std::vector<EventTotal> add_up(const Profile& profile) {
+  std::vector<EventTotal> totals;
+  totals.reserve(profile.run.events.size());
+  for (const Event& event : profile.run.events) totals.push_back({event});
+  for (const Sample& sample : profile.samples) {
+    totals[sample.event].samples += sample.count;
+    totals[sample.event].weight += sample.weight;
+  }
+  return totals;
+}
+
+bool is_empty(const EventTotal& total) { return total.samples == 0 && total.weight == 0; }
+
+// As in "cycles (1,200), page-faults (35)".
+std::string list_events(const std::vector<EventTotal>& totals) {
+  std::vector<std::string> parts;
+  parts.reserve(totals.size());
+  for (const EventTotal& total : totals) {
+    parts.push_back(fmt::format("{} ({})", printable(total.event.name), with_commas(total.samples)));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+EventId choose_by_name(const Run& run, const std::vector<EventTotal>& totals, const std::string& wanted,
+                       const std::string& name) {
+  const std::vector<EventId> named = find_events(run.events, wanted);
+  if (named.empty()) throw Failure("'{}' has no event '{}'; its events are: {}", name, wanted, list_events(totals));
+  EventId chosen = named[0];
+  std::vector<EventTotal> sampled;
+  for (const EventId id : named) {
+    if (!is_empty(totals[id])) sampled.push_back(totals[chosen = id]);
+  }
+  if (sampled.size() > 1) {
+    throw Failure("--event '{}' means several events of '{}', which cannot be added up; give one of: {}", wanted, name,
+                  list_events(sampled));
+  }
+  return chosen;
+}
+
+std::vector<EventId> choose_by_default(const std::vector<EventTotal>& totals, const std::string& usual) {
+  const auto is_wait = [](const EventTotal& total) { return total.event.kind == Event::Kind::wait; };
+  const auto first = std::ranges::min_element(totals, {}, [&](const EventTotal& total) {
+    return std::pair(is_empty(total) || is_wait(total), total.event.name != usual);
+  });
+  std::vector<EventId> chosen = {static_cast<EventId>(first - totals.begin())};
+  if (totals[chosen[0]].event.kind != Event::Kind::cpu_time) return chosen;
+  for (size_t id = 0; id < totals.size(); ++id) {
+    if (is_wait(totals[id]) && !is_empty(totals[id])) chosen.push_back(static_cast<EventId>(id));
+  }
+  return chosen;
+}
+
+void keep_events(Profile& profile, const std::vector<EventId>& chosen) {
+  std::vector<uint32_t> new_ids(profile.run.events.size(), no_id);
+  std::vector<Event> events;
+  for (const EventId id : chosen) {
+    new_ids[id] = static_cast<uint32_t>(events.size());
+    events.push_back(profile.run.events[id]);
+  }
+  if (std::exchange(profile.run.events, events) == events) return;
+  std::erase_if(profile.samples, [&](const Sample& sample) { return new_ids[sample.event] == no_id; });
+  for (Sample& sample : profile.samples) sample.event = static_cast<EventId>(new_ids[sample.event]);
+}
+
+template <class Row>
+uint32_t append(std::vector<Row>& rows, Row row) {
+  rows.push_back(std::move(row));
+  return static_cast<uint32_t>(rows.size() - 1);
+}
+
+void mark_waits(Profile& profile, size_t event) {
+  const std::string text = fmt::format("[{}]", profile.run.events[event].name);
+  const ModuleId module = append(profile.modules, {ModuleKind::anonymous, text});
+  const FunctionId function = append(profile.functions, {module, text});
+  const FrameId frame = append(profile.frames, {.module = module, .function = function, .kind = FrameKind::wait});
+  std::vector<StackId> marked(profile.stacks.size() + 1, no_id);  // by stack; the last is for none
+  for (Sample& sample : profile.samples) {
+    if (sample.event != event) continue;
+    StackId& stack = sample.stack != no_id ? marked[sample.stack] : marked.back();
+    if (stack == no_id) stack = append(profile.stacks, {sample.stack, frame});
+    sample.stack = stack;
+  }
+}
+
+}  // namespace
+
+void select_events(Profile& profile, const std::string& wanted, const std::string& name, const std::string& usual) {
+  Run& run = profile.run;
+  std::vector<EventTotal> totals = add_up(profile);
+  keep_events(profile, wanted.empty() ? choose_by_default(totals, usual)
+                                      : std::vector{choose_by_name(run, totals, wanted, name)});
+  for (size_t event = 0; event < run.events.size(); ++event) {
+    if (run.events[event].kind == Event::Kind::wait) mark_waits(profile, event);
+  }
+
+  std::erase_if(totals, is_empty);
+  run.recorded = totals;
+  std::erase_if(totals, [&](const EventTotal& total) { return std::ranges::count(run.events, total.event) > 0; });
+  if (wanted.empty() && !totals.empty()) {
+    run.notes.push_back(
+        fmt::format("Only {} is shown. --event picks another event: {}.", run.main_event().name, list_events(totals)));
+  }
+}
+
+}  // namespace unspool::profile

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "profile/profile.h"
+
+namespace unspool::profile {
+
+// Leaves only samples whose weights may be added, as every report needs. They are those of the event `wanted` or, if
+// that is empty, of the event `usual`, or else of the first that has any. CPU time that was not asked for by name comes
+// with the waits. Each wait gets a last frame such as [off-cpu]. Throws a Failure, which calls the profile `name`, if
+// `wanted` means no event or several.
+void select_events(Profile& profile, const std::string& wanted, const std::string& name, const std::string& usual = "");
+
+}  // namespace unspool::profile

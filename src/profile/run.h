@@ -1,0 +1,88 @@
+#pragma once
+
+// What a recording measured, and how. Sources fill this in; they know nothing else of a profile.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace unspool::profile {
+
+using EventId = uint16_t;
+
+enum class Unit : uint8_t { count, nanoseconds, bytes, text };  // only a label can be text
+
+const char* name_of(Unit unit);
+
+// What was measured. Weights of two events may be added only if one is CPU time and the other a wait.
+struct Event {
+  enum class Kind : uint8_t {
+    other,
+    cpu_time,
+    wait,  // a sample starts at its time, and lasts for its weight
+    call,  // a sample is one call, and its stack ends at the function's first instruction
+  };
+
+  std::string name;  // as perf spells it, if perf has it
+  Kind kind = Kind::other;
+  Unit unit = Unit::count;    // of weights
+  uint64_t period = 1;        // the weight of one sample; 0 if that varies
+  uint32_t frequency_hz = 0;  // 0 unless it was sampled at a rate
+
+  static Event cpu_time(std::string name, uint32_t frequency_hz);
+  static Event off_cpu(uint32_t frequency_hz);
+  static Event calls(std::string name) { return {std::move(name), Kind::call}; }
+
+  const char* sample_noun() const { return kind == Kind::call ? "call" : "sample"; }
+
+  bool operator==(const Event&) const = default;
+};
+
+// The events of exactly this name, or else those that add a PMU, terms or modifiers to it.
+std::vector<EventId> find_events(const std::vector<Event>& events, std::string_view name);
+
+// All the calls of one function, with a sample or without.
+struct TracedFunction {
+  std::string name;
+  uint64_t calls = 0;
+  uint64_t returned = 0;           // the others were left by a throw or a longjmp, or had not ended
+  uint64_t left_by_tail_call = 0;  // among those: their time lacks the callee's
+  uint64_t total_ns = 0;
+  uint64_t longest_ns = 0;
+  std::map<uint32_t, uint64_t> histogram;  // of the calls that returned, by the buckets of profile/duration_buckets.h
+};
+
+// What `unspool trace` knows beyond its samples.
+struct Trace {
+  uint64_t slower_than_ns = 0;  // quicker calls have no sample
+  uint64_t overhead_ns = 0;     // that the probes add to a call, of which about half is within its measured time
+  bool has_times = true;        // otherwise only entries were probed
+  std::vector<TracedFunction> functions;
+};
+
+// All the samples of one event.
+struct EventTotal {
+  Event event;
+  uint64_t samples = 0;
+  uint64_t weight = 0;
+};
+
+struct Run {
+  std::string target;  // the command line, or "pid N"
+  std::string engine;
+  std::vector<Event> events = {Event()};  // by EventId; never empty
+  uint64_t start_unix_ns = 0;
+  uint64_t duration_ns = 0;
+  uint64_t lost = 0;               // samples that the kernel or the recorder had to drop
+  std::vector<std::string> notes;  // one sentence each, for the summary: what the profile lacks, and why
+  std::optional<Trace> trace;
+  std::vector<EventTotal> recorded;  // only in a report, whose `events` are those that it shows: all that have samples
+
+  const Event& main_event() const { return events.front(); }
+};
+
+}  // namespace unspool::profile

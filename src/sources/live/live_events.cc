@@ -1,0 +1,86 @@
+#include "sources/live/live_events.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "support/clock.h"
+
+namespace unspool::sources {
+namespace {
+
+// Samples are unwound some hundreds at a time, so that the processor's caches are warm for most of them.
+constexpr size_t batch_size = 256;
+constexpr uint64_t batch_bytes = 4 << 20;
+constexpr uint64_t longest_delay = 250 * millisecond;
+
+}  // namespace
+
+std::span<Event> LiveEvents::add(std::vector<Event> events, uint64_t complete_until) {
+  due_.clear();
+  bool is_urgent = false;
+  for (Event& event : events) {
+    open_file(event);  // before anything else: a short-lived program's file may be deleted at any moment
+    if (const auto* sample = std::get_if<Sampled>(&event.what)) {
+      held_bytes_ += sample->stack_bytes();
+      is_urgent |= ends_at_new_page(event, *sample);
+    }
+    held_.push_back(std::move(event));
+  }
+  complete_until_ = complete_until;
+  const bool is_full = held_.size() >= batch_size || held_bytes_ >= batch_bytes;
+  return is_full || is_urgent || complete_until - released_until_ >= longest_delay ? catch_up() : std::span<Event>();
+}
+
+void LiveEvents::open_file(Event& event) {
+  auto* mapped = std::get_if<Mapped>(&event.what);
+  if (mapped != nullptr) mapped->module = modules_.find(static_cast<pid_t>(event.pid), mapped->mapping);
+}
+
+// The page may be one that was never touched. Only unwinding shows that, and until then more samples are cut there.
+bool LiveEvents::ends_at_new_page(const Event& event, const Sampled& sample) {
+  if (!sample.copy_stopped_early || sample.user.stack.empty()) return false;
+  return std::exchange(copy_ends_[event.tid], sample.user.stack.end()) != sample.user.stack.end();
+}
+
+std::span<Event> LiveEvents::catch_up() {
+  due_.clear();
+  released_until_ = complete_until_;
+  held_bytes_ = 0;
+  std::vector<Event> events = std::exchange(held_, {});
+  if (may_miss_execs_) processes_.look_for_missed_execs(events);
+
+  std::vector<std::pair<uint64_t, size_t>> order;  // equal times keep their order of arrival
+  order.reserve(events.size());
+  for (const Event& event : events) order.emplace_back(event.time_ns, order.size());
+  std::ranges::sort(order);
+  for (const auto& [time_ns, index] : order) {
+    if (time_ns > complete_until_) {
+      held_.push_back(std::move(events[index]));
+    } else {
+      pass(events[index]);
+    }
+  }
+  if (Event end = {.time_ns = complete_until_, .what = CaughtUp{}}; complete_until_ != UINT64_MAX) pass(end);
+  return due_;
+}
+
+std::span<Event> LiveEvents::finish() {
+  complete_until_ = UINT64_MAX;
+  catch_up();
+  repair_.finish(due_);
+  return due_;
+}
+
+void LiveEvents::pass(Event& event) {
+  const auto repair = [this](Event& next) {
+    if (std::holds_alternative<Exited>(next.what)) copy_ends_.erase(next.tid);
+    repair_.add(std::move(next), due_);
+  };
+  for (Event& missing : processes_.find_missing(event)) {
+    open_file(missing);
+    repair(missing);
+  }
+  repair(event);
+}
+
+}  // namespace unspool::sources

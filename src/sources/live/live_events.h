@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "sources/engine.h"
+#include "sources/live/process_tracker.h"
+#include "sources/perf/sample_repair.h"
+#include "target/module_store.h"
+
+namespace unspool::sources {
+
+// Makes what engines drain fit for the collector: in order of time, repaired, and with the mapped files opened.
+// Each call returns the events that are due, which last until the next call.
+class LiveEvents {
+ public:
+  explicit LiveEvents(const Scope& scope) : may_miss_execs_(scope.kind == Scope::Kind::cgroup) {}
+
+  // No event from before `complete_until` is still to come. Events are held until they make a batch.
+  std::span<Event> add(std::vector<Event> events, uint64_t complete_until);
+  // All that are complete, however few.
+  std::span<Event> catch_up();
+  std::span<Event> finish();
+
+  target::ModuleStore& modules() { return modules_; }
+
+ private:
+  void open_file(Event& event);
+  bool ends_at_new_page(const Event& event, const Sampled& sample);
+  void pass(Event& event);
+
+  const bool may_miss_execs_;  // a live process can leave a cgroup and come back
+  target::ModuleStore modules_;
+  ProcessTracker processes_;
+  SampleRepair repair_;
+  std::vector<Event> held_;
+  std::vector<Event> due_;
+  uint64_t held_bytes_ = 0;
+  uint64_t complete_until_ = 0;
+  uint64_t released_until_ = 0;
+  std::unordered_map<uint32_t, uint64_t> copy_ends_;  // by thread: where its last short copy stopped
+};
+
+}  // namespace unspool::sources

@@ -1,0 +1,83 @@
+#include "target/runtimes/jit/jit_files.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "support/clock.h"
+#include "support/untrusted_path.h"
+
+namespace unspool::target::jit {
+namespace {
+
+constexpr uint64_t longest_tick = 10 * millisecond;  // by which a file's time may be early
+
+uint64_t modified_unix_ns(const struct stat& status) { return status.st_mtim.tv_sec * second + status.st_mtim.tv_nsec; }
+
+}  // namespace
+
+// A process that has gone is taken to have been one like us.
+JitFiles::JitFiles(const JitHost& host, pid_t pid)
+    : process_((host.is_live ? read_process_facts(pid) : std::nullopt)
+                   .value_or(ProcessFacts{pid, geteuid(), host.start_unix_ns})),
+      root_(process_.shares_our_mounts ? Descriptor() : hold(fmt::format("/proc/{}/root", pid))) {}
+
+void JitFiles::poll(const JitHost& host, const std::string& jitdump) {
+  const Descriptor& root = root_ ? root_ : host.root;
+  if (!jitdump_ && !jitdump.empty()) jitdump_ = open_without_links(root, jitdump);
+  if (!perf_map_) open_perf_map(root);
+
+  const uint64_t previous_poll_ns = std::exchange(last_poll_ns_, now_ns());
+  struct stat status = {};
+  if (!host.is_live || !perf_map_ || fstat(perf_map_.get(), &status) != 0) return;
+  const auto size = static_cast<uint64_t>(status.st_size);
+  if (size <= (growth_.empty() ? 0 : growth_.back().size)) return;
+  const uint64_t unix_ns = now_ns(CLOCK_REALTIME);
+  const uint64_t age_ns = unix_ns - std::min(unix_ns, modified_unix_ns(status));
+  growth_.push_back({size, previous_poll_ns, std::max(previous_poll_ns, now_ns() - std::min(now_ns(), age_ns))});
+}
+
+// Anyone can write to /tmp, and the maps of earlier processes with the same id stay there.
+void JitFiles::open_perf_map(const Descriptor& root) {
+  Descriptor map = open_without_links(root, fmt::format("/tmp/perf-{}.map", process_.own_pid));
+  struct stat status = {};
+  if (!map || fstat(map.get(), &status) != 0 || (status.st_uid != process_.user && status.st_uid != 0)) return;
+  if (modified_unix_ns(status) + second / 10 >= process_.start_unix_ns) perf_map_ = std::move(map);
+}
+
+std::optional<std::vector<GeneratedFunction>> JitFiles::read(int64_t clock_offset_ns) {
+  bytes_ = FileBytes::load(std::move(jitdump_));
+  if (auto functions = bytes_ ? parse_jitdump(bytes_->bytes()) : std::nullopt) {
+    const auto time = &GeneratedFunction::latest_ns;
+    if (!std::ranges::is_sorted(*functions, {}, time)) std::ranges::sort(*functions, {}, time);
+    for (GeneratedFunction& function : *functions) {
+      if (function.latest_ns != UINT64_MAX) function.latest_ns = function.earliest_ns -= clock_offset_ns;
+    }
+    return functions;
+  }
+  bytes_ = FileBytes::load(std::move(perf_map_));
+  if (!bytes_) return std::nullopt;
+  const std::string_view text(reinterpret_cast<const char*>(bytes_->bytes().data), bytes_->bytes().size);
+  std::vector<GeneratedFunction> functions = parse_perf_map(text);
+  date_lines(text, functions);
+  return functions;
+}
+
+// A line was written between two polls, and the last of those at the file's time. A file that was seen to end within a
+// line is buffered, so its code may be of any earlier time.
+void JitFiles::date_lines(std::string_view text, std::vector<GeneratedFunction>& functions) const {
+  const bool is_buffered = std::ranges::any_of(
+      growth_, [&](const Growth& growth) { return growth.size > text.size() || text[growth.size - 1] != '\n'; });
+  for (GeneratedFunction& function : functions) {
+    const uint64_t line_end = text.find('\n', function.name.data() - text.data()) + 1;
+    const auto growth = std::ranges::lower_bound(growth_, line_end, {}, &Growth::size);
+    if (growth == growth_.end()) return;
+    function.latest_ns = growth->written_ns + longest_tick;
+    if (!is_buffered) function.earliest_ns = line_end == growth->size ? growth->written_ns : growth->previous_poll_ns;
+  }
+}
+
+}  // namespace unspool::target::jit
