@@ -1,6 +1,6 @@
 install(FILES unspool.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME unspool)
 install(FILES unspool-agent.service DESTINATION lib/systemd/system)
-install(FILES ../README.md ../LICENSE TYPE DOC)
+install(FILES ../README.md ../CHANGELOG.md ../LICENSE TYPE DOC)
 install(DIRECTORY ../docs ../examples TYPE DOC)
 
 # The pages are made from the tool's own help, so it must run here.
