@@ -1,19 +1,20 @@
 // A jitdump, or else a perf map, and the naming of addresses by it.
 
 #include "input.h"
-#include "symbols/jit_timeline.h"
+#include "target/runtimes/jit/jit_timeline.h"
 
 namespace unspool::fuzz {
 
 void fuzz(Input& input) {
-  const std::vector<symbols::GeneratedFunction> functions =
-      symbols::parse_jitdump(input.whole()).value_or(symbols::parse_perf_map(text_of(input.whole())));
-  std::vector<symbols::Sighting> sightings = {{0}, {UINT64_MAX}};
-  for (const symbols::GeneratedFunction& function : functions) {
+  const std::vector<target::jit::GeneratedFunction> functions =
+      target::jit::parse_jitdump(input.whole()).value_or(target::jit::parse_perf_map(text_of(input.whole())));
+  std::vector<target::jit::Sighting> sightings = {{0}, {UINT64_MAX}};
+  for (const target::jit::GeneratedFunction& function : functions) {
     touch(function.name);
-    sightings.push_back({function.start, function.time_ns});
+    sightings.push_back({function.start, function.earliest_ns});
   }
-  require(symbols::name_sightings(functions, sightings).size() == sightings.size(), "each sighting gets a name");
+  const std::vector<target::jit::Candidates> found = find_candidates(functions, sightings);
+  for (size_t i = 0; i < sightings.size(); ++i) touch(name_candidates(functions, sightings[i].address, found.at(i)));
 }
 
 }  // namespace unspool::fuzz

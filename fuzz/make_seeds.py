@@ -111,7 +111,8 @@ def save_generated_code() -> None:
     save("jit", "dump", struct.pack("<6IQQ", 0x4a695444, 1, 40, 62, 0, 1, 0, 0) + b"".join(records))
 
 
-def save_rows() -> None:
+def save_rows()
+ -> None:
     def text(value: bytes) -> bytes:
         return bytes([len(value)]) + value
 
@@ -135,3 +136,4 @@ with tempfile.TemporaryDirectory() as folder:
     save_recordings(pathlib.Path(folder))
 save_generated_code()
 save_rows()
+save("collector", "random", random.Random(1).randbytes(4000))

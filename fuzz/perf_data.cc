@@ -1,12 +1,13 @@
-// A perf.data in the file or the pipe form, up to its events in order, and the rewriting of its samples. The files that
-// it names are not opened.
+// A perf.data in the file or the pipe form, up to its profile, and the rewriting of its samples.
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "input.h"
 #include "sources/perf_data/chain_rewriter.h"
-#include "sources/perf_data/event_reader.h"
+#include "collect/importer.h"
+#include "profile/sample_merger.h"
+#include "sources/perf_data/record_stream.h"
 
 namespace unspool::fuzz {
 namespace {
@@ -14,20 +15,16 @@ namespace {
 using namespace sources;
 using namespace sources::perf_data;
 
-void read_events(File& file) {
-  EventReader reader(file, "");
-  for (std::vector<Event> batch; !(batch = reader.next_batch()).empty();) {
-    for (const Event& event : batch) {
-      if (const auto* sample = std::get_if<Sampled>(&event.what)) touch(text_of(sample->user.stack));
-    }
-  }
-  profile::Run run;
-  reader.describe(run);
-  file.description().events.named("cpu-clock");
+void read_profile(File& file) {
+  profile::SampleMerger sink;
+  collect::Importer importer(file, {}, sink);
+  importer.run();
+  const profile::Profile& profile = importer.collector().profile();
+  for (const profile::Sample& sample : profile.samples) require(sample.event < profile.run.events.size(), "a sample's event is described");
 }
 
 void rewrite_samples(File& file) {
-  constexpr uint64_t addresses[] = {0x1000, 0x2000};
+  const target::Stack stack = {{{0x1000}, {0x2000}}, Ending::stack_unreadable};
   const Description& description = file.description();
   RecordStream records(file, 0);
   while (const std::optional<Record> record = records.next()) {
@@ -35,7 +32,7 @@ void rewrite_samples(File& file) {
     if (record->type != PERF_RECORD_SAMPLE) continue;
     if (const std::optional<size_t> source = description.events.source_of(record->bytes)) {
       const RecordLayout layout = RecordLayout::of(description.events[*source].attribute, description.machine);
-      rewrite_sample(record->bytes, layout, {addresses, Ending::stack_unreadable});
+      rewrite_sample(record->bytes, layout, stack);
     }
   }
 }
@@ -46,7 +43,7 @@ void fuzz(Input& input) {
   const Descriptor copy(memfd_create("input", MFD_CLOEXEC));
   require(write_all(copy.get(), text_of(input.whole())), "the input can be put in a file");
   File file(fmt::format("/proc/self/fd/{}", copy.get()));
-  read_events(file);
+  read_profile(file);
   rewrite_samples(file);
 }
 

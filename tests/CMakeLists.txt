@@ -29,7 +29,7 @@ add_subdirectory(harness)
 add_subdirectory(programs)
 
 # These mirror src/.
-foreach(folder unwind library support binary target profile symbols sources collect store report agent audit cli)
+foreach(folder unwind library preload support binary target profile symbols sources collect store report agent audit cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -1,4 +1,4 @@
-// Data moves one way: a folder includes only itself and the folders before it, and the library needs only libc.
+// A folder includes only what the graph in docs/architecture.md gives it, and the library needs only libc.
 
 #include <gmock/gmock.h>
 
@@ -20,18 +20,36 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-// "unspool" is include/unspool; the others are under src/.
-constexpr auto layers = std::to_array<std::string_view>(
-    {"unspool", "base",    "arch",    "elf",   "tables", "unwind", "local",   "support", "flow",   "process",
-     "profile", "capture", "symbols", "fleet", "trace",  "report", "inspect", "check",   "verify", "cli"});
-constexpr std::string_view last_library_layer = "local";
+// What each folder may use: folders, with all that those may use, or the start of a header's path. "unspool/" is in
+// include/, and the others are in src/.
+const std::map<std::string, std::vector<std::string>> graph = {
+    {"unspool/", {}},
+    {"unwind/", {}},
+    {"library/", {"unspool/", "unwind/"}},
+    {"preload/", {"library/"}},
+    {"support/", {"unwind/bytes/"}},
+    {"binary/", {"support/", "unwind/"}},
+    {"target/", {"binary/"}},
+    {"profile/", {"support/", "unwind/outcome.h"}},
+    {"symbols/", {"binary/", "profile/"}},
+    {"sources/", {"target/", "preload/protocol/", "profile/run.h", "profile/duration_buckets.h"}},
+    {"collect/", {"sources/", "profile/"}},
+    {"store/", {"profile/"}},
+    {"report/", {"profile/"}},
+    {"agent/", {"collect/", "store/", "symbols/"}},
+    {"audit/", {"target/"}},
+    {"cli/", {"agent/", "audit/", "report/"}}};
 
 constexpr auto libc_headers = std::to_array<std::string_view>(
     {"assert.h",   "cet.h",    "dlfcn.h",  "elf.h",     "endian.h", "errno.h",    "fcntl.h",
      "inttypes.h", "limits.h", "link.h",   "pthread.h", "sched.h",  "signal.h",   "stdbool.h",
      "stddef.h",   "stdint.h", "stdlib.h", "string.h",  "time.h",   "ucontext.h", "unistd.h"});
 
-size_t rank(std::string_view layer) { return std::ranges::find(layers, layer) - layers.begin(); }
+bool may_use(const std::string& folder, const std::string& header) {
+  if (header.starts_with(folder)) return true;
+  const auto entry = graph.find(folder);
+  return entry != graph.end() && std::ranges::any_of(entry->second, [&](const auto& used) { return may_use(used, header); });
+}
 
 bool is_system_header(std::string_view header) {
   const bool standard = header.find_first_of("./") == std::string_view::npos;
@@ -40,17 +58,17 @@ bool is_system_header(std::string_view header) {
 }
 
 // What is wrong with one line of a file in `layer`, or nothing.
-std::string fault_in(std::string line, std::string_view layer) {
+std::string fault_in(std::string line, const std::string& layer) {
   std::erase_if(line, [](char letter) { return letter == ' ' || letter == '\t'; });
   constexpr std::string_view directive = "#include";
   if (!line.starts_with(directive) || line.size() == directive.size()) return "";
   const size_t start = directive.size() + 1;
   const std::string header = line.substr(start, line.find_first_of("\">", start) - start);
-  const size_t included = rank(header.substr(0, header.find('/')));
-  if (header.find("..") != std::string::npos) return header + " is a relative path";
-  if (included < layers.size()) return included > rank(layer) ? header + " is of a later layer" : "";
-  if (line[directive.size()] != '<') return header + " does not start with its layer";
-  if (rank(layer) <= rank(last_library_layer) && !is_system_header(header)) return header + " is not libc's";
+  const bool is_ours = graph.contains(header.substr(0, header.find('/') + 1));
+if (header.find("..") != std::string::npos) return header + " is a relative path";
+  if (is_ours) return may_use(layer, header) ? "" : header + " is not for " + layer;
+  if (line[directive.size()] != '<') return header + " does not start with its folder";
+  if (may_use("library/", layer) && !is_system_header(header)) return header + " is not libc's";
   return "";
 }
 
@@ -60,9 +78,9 @@ struct Scan {
 };
 
 void scan_layer(const fs::path& folder, Scan& scan) {
-  const std::string layer = folder.filename();
-  if (rank(layer) == layers.size()) {
-    scan.faults.push_back(folder.string() + " has no place in the order of layers");
+  const std::string layer = folder.filename().string() + "/";
+ if (!graph.contains(layer)) {
+    scan.faults.push_back(folder.string() + " has no place in the graph");
     return;
   }
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
@@ -99,22 +117,36 @@ TEST(Layering, HoldsInTheSourceTree) {
   EXPECT_THAT(scan.faults, IsEmpty());
 }
 
-TEST(Layering, AllowsEarlierLayersAndSystemHeaders) {
-  EXPECT_THAT(faults_of_file("src/unwind/elf/a.h", "#include \"base/b.h\"\n#include <elf.h>\n#include <span>\n"),
-              IsEmpty());
-  EXPECT_THAT(faults_of_file("src/report/a.cc", "#include <zlib.h>\n#include \"report/a.h\"\n"), IsEmpty());
+TEST(Layering, IsMirroredByTheTests) {
+  for (const auto& [folder, used] : graph) {
+    if (folder != "unspool/") {
+      EXPECT_TRUE(fs::is_directory(source_path("tests/" + folder))) << folder;
+    }
+  }
 }
 
-TEST(Layering, RefusesALaterLayerHoweverItIsSpelled) {
-  EXPECT_THAT(faults_of_file("src/unwind/arch/x86/a.h", "#include \"elf/b.h\""), ElementsAre(HasSubstr("later layer")));
-  EXPECT_THAT(faults_of_file("include/unspool/a.h", "#  include <base/b.h>"), ElementsAre(HasSubstr("later layer")));
-  EXPECT_THAT(faults_of_file("src/unwind/elf/a.h", "#include \"elf/../cli/b.h\""), ElementsAre(HasSubstr("relative")));
-  EXPECT_THAT(faults_of_file("src/unwind/elf/a.h", "#include \"b.h\""), ElementsAre(HasSubstr("its layer")));
+TEST(Layering, AllowsWhatTheGraphLeadsTo) {
+  EXPECT_THAT(faults_of_file("src/unwind/elf/a.h", "#include \"unwind/bytes/b.h\"\n#include <elf.h>\n#include <span>\n"), IsEmpty());
+  EXPECT_THAT(faults_of_file("src/collect/a.cc", "#include <zstd.h>\n#include \"binary/a.h\"\n"), IsEmpty());
+  EXPECT_THAT(faults_of_file("src/sources/a.cc", "#include \"profile/run.h\""), IsEmpty());
+}
+
+TEST(Layering, RefusesAFolderBesideThePath) {
+  EXPECT_THAT(faults_of_file("src/collect/a.h", "#include \"store/b.h\""), ElementsAre(HasSubstr("not for")));
+  EXPECT_THAT(faults_of_file("src/report/a.h", "#include \"target/b.h\""), ElementsAre(HasSubstr("not for")));
+  EXPECT_THAT(faults_of_file("src/sources/a.h", "#include \"profile/profile.h\""), ElementsAre(HasSubstr("not for")));
+}
+
+TEST(Layering, RefusesAnEdgeHoweverItIsSpelled) {
+  EXPECT_THAT(faults_of_file("include/unspool/a.h", "#  include <unwind/b.h>"), ElementsAre(HasSubstr("not for")));
+  EXPECT_THAT(faults_of_file("src/unwind/a.h", "#include \"unwind/../cli/b.h\""), ElementsAre(HasSubstr("relative")));
+  EXPECT_THAT(faults_of_file("src/unwind/a.h", "#include \"b.h\""), ElementsAre(HasSubstr("its folder")));
 }
 
 TEST(Layering, RefusesThirdPartyHeadersInTheLibrary) {
   EXPECT_THAT(faults_of_file("src/library/a.cc", "#include <zlib.h>"), ElementsAre(HasSubstr("not libc's")));
   EXPECT_THAT(faults_of_file("src/unwind/bytes/a.h", "#include <fmt/core.h>"), ElementsAre(HasSubstr("not libc's")));
+#include <map>
 }
 
 TEST(Layering, RefusesAnUnknownFolder) {

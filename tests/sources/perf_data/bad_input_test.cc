@@ -7,6 +7,7 @@
 #include "sources/perf_data/pipe_records.h"
 #include "sources/perf_data/reading.h"
 #include "support/failure.h"
+#include "profile/sample_merger.h"
 
 namespace unspool::test {
 namespace {
@@ -139,9 +140,10 @@ TEST(BadInput, NoMutationDoesWorseThanFail) {
     for (int round = 0; round < 120; ++round) {
       try {
         sources::perf_data::File file(home.write("mutant", mutated(seed, random)));
-        collect::Importer importer(file, {});
+        profile::SampleMerger sink;
+ collect::Importer importer(file, {}, sink);
         importer.run();
-        ASSERT_FALSE(importer.builder().profile().samples.empty());
+        ASSERT_FALSE(importer.collector().profile().samples.empty());
         ++read;
       } catch (const Failure&) {
         ++refused;

@@ -24,9 +24,9 @@ TEST(PublicFiles, GiveTheirSampleCounts) {
     SCOPED_TRACE(line);
     const std::string path = folder + "/" + split(line, '\t')[0];
     const uint64_t count = std::stoull(split(line, '\t')[1]);
-    EXPECT_EQ(home.json_count(path, "samples"), count);
+    EXPECT_EQ(home.samples_of_all_events(path), count);
     const Report piped = home.report("-", contents_of(path));
-    EXPECT_EQ(piped.samples(), count);
+    EXPECT_EQ(piped.out, home.report(path).out);
     EXPECT_THAT(piped.err, Not(testing::ContainsRegex("Skipped|cut short|damaged|out of order|unchecked")));
     EXPECT_THAT(piped.out, Not(HasSubstr("do_syscall"))) << "names from the wrong kernel";
   }
@@ -36,7 +36,7 @@ TEST(PublicFiles, OfA32BitRecorderKeepTheirLeavesAndEvents) {
   const std::string folder = public_files_folder();
   if (folder.empty()) GTEST_SKIP() << "needs quipper's test files and their samples.tsv; set UNSPOOL_PERF_DATA";
   const Home home;
-  EXPECT_EQ(home.report("--event cache-misses " + folder + "/perf.data.i686-3.4").samples(), 89);  // as perf counts
+  EXPECT_EQ(home.events(folder + "/perf.data.i686-3.4").at(3).samples, 89);  // as perf counts
   EXPECT_THAT(home.report(folder + "/perf.data.armv7.perf_3.14-3.8").out, HasSubstr(";libc-2.15.so+0x"));
 }
 
@@ -92,7 +92,7 @@ TEST(Compressed, PaddedRecordsMayBreakAnywhere) {
   EXPECT_EQ(report.err, "");
 }
 
-TEST(Events, AreCountedTogetherUnlessOneIsPicked) {
+TEST(Events, AreReportedOneAtATime) {
   const Home home;
   const std::string events = "-N -e page-faults/period=1/u --call-graph dwarf ";
   for (const std::string& output : {program_path("chain"), "-o - " + program_path("chain") + " >perf.data"}) {
@@ -102,8 +102,8 @@ TEST(Events, AreCountedTogetherUnlessOneIsPicked) {
     const Report faults = home.report("--event page-faults perf.data");
     const std::string by_perf = home.shell("perf script -G -F event -i perf.data | grep -c page-faults").out;
     EXPECT_EQ(faults.samples(), std::stoull(by_perf));
-    EXPECT_EQ(ticks.samples() + faults.samples(), all.samples());
-    EXPECT_EQ(home.json_count("perf.data", "samples"), home.samples_by_perf());
+    EXPECT_EQ(all.out, ticks.out);
+    EXPECT_EQ(ticks.samples() + faults.samples(), home.samples_by_perf());
     EXPECT_GT(ticks.samples_through(chain_calls), ticks.samples() / 2);
     EXPECT_THAT(all.err, AllOf(HasSubstr("--event"), HasSubstr("cpu-clock"), HasSubstr("page-faults")));
 

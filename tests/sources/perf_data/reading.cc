@@ -44,6 +44,19 @@ uint64_t Home::json_count(const std::string& file, const std::string& field) con
   return nlohmann::json::parse(checked(shell("\"$0\" report --format json '" + file + "'"))).at(field);
 }
 
+std::vector<EventSum> Home::events(const std::string& file) const {
+  const auto overview = nlohmann::json::parse(checked(shell("\"$0\" report --format json '" + file + "'")));
+  std::vector<EventSum> sums;
+  for (const auto& event : overview.at("events")) sums.push_back({event.at("name"), event.at("samples"), event.at("weight")});
+  return sums;
+}
+
+uint64_t Home::samples_of_all_events(const std::string& file) const {
+  uint64_t samples = 0;
+  for (const EventSum& event : events(file)) samples += event.samples;
+  return samples;
+}
+
 void Home::record(const std::string& arguments) const { checked(shell(perf_record + arguments)); }
 
 uint64_t Home::samples_by_perf(const std::string& file) const {

@@ -22,6 +22,12 @@ struct Report : Finished {
   uint64_t samples_through(const std::string& frames) const;
 };
 
+struct EventSum {
+ std::string name;
+ uint64_t samples = 0;
+ uint64_t weight = 0;
+};
+
 // A folder that is also the home of perf and of the tool, so that each test has a cache of its own.
 class Home : public TempFolder {
  public:
@@ -29,7 +35,10 @@ class Home : public TempFolder {
   Report report(const std::string& arguments, const std::string& input = "") const;
   uint64_t json_count(const std::string& file, const std::string& field) const;
 
-  // These throw if perf fails.
+  std::vector<EventSum> events(const std::string& file) const;
+ uint64_t samples_of_all_events(const std::string& file) const;
+
+// These throw if perf fails.
   void record(const std::string& arguments) const;
   uint64_t samples_by_perf(const std::string& file = "perf.data") const;
 };

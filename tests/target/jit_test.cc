@@ -1,14 +1,19 @@
-#include <fmt/format.h>
-#include <unistd.h>
+#include <gmock/gmock.h>
 
-#include "symbols/jit_timeline.h"
-#include "symbols/workshop.h"
+#include "target/runtimes/jit/jit_timeline.h"
 
-namespace unspool::symbols {
+namespace unspool::target::jit {
 namespace {
 
 using testing::ElementsAre;
-using testing::HasSubstr;
+
+std::vector<std::string> name_sightings(std::span<const GeneratedFunction> functions, std::span<const Sighting> sightings) {
+  std::vector<std::string> names;
+  for (const Candidates& candidates : find_candidates(functions, sightings)) {
+    names.push_back(name_candidates(functions, sightings[names.size()].address, candidates));
+  }
+  return names;
+}
 
 std::vector<std::string> names_in_map(std::string_view text) {
   const Sighting sightings[] = {{0xfff}, {0x1000}, {0x1010}, {0x1020}, {0x1040}, {0x2000}, {0x3000}};
@@ -16,7 +21,7 @@ std::vector<std::string> names_in_map(std::string_view text) {
 }
 
 TEST(PerfMap, ReadsAlikeHoweverItWasWritten) {
-  const auto expected = ElementsAre("", "old", "JS:*f a@b.js:1", "old", "", "ns::f()", "");
+  const auto expected = ElementsAre("", "old", "old or JS:*f a@b.js:1", "old", "", "ns::f()", "");
   EXPECT_THAT(names_in_map("1000 40 old\n1010 10 JS:*f a@b.js:1\n2000 8 _ZN2ns1fEv\n"), expected);
   EXPECT_THAT(names_in_map("\xef\xbb\xbf"
                            "0x1000 0x40 old\r\n\r\n\n  0X1010\t10  JS:*f a@b.js:1 \r\nnonsense\n1040 8\n1040 zz bad\n"
@@ -57,44 +62,14 @@ TEST_F(Jitdump, NamesAnAddressByWhatWasThereAtTheTime) {
   EXPECT_FALSE(parse(39));
 }
 
-class Node : public test::Workshop {
- protected:
-  Node() {
-    folder_.write("a.js", R"(function tight_loop() { let x = 0; for (let i = 0; i < 1e6; ++i) x ^= i * 3; return x; }
-      while (process.cpuUsage().user < 300e3) tight_loop();
-      console.log(process.pid);)");
-  }
-
-  ~Node() override { unlink(map_.c_str()); }
-
-  void run_node(const std::string& script) { map_ = fmt::format("/tmp/perf-{}.map", std::stoi(shell(script).out)); }
-
-  std::string map_;
-};
-
-TEST_F(Node, IsNamedByItsPerfMap) {
-  run_node("unspool record --no-symbols -- node --perf-basic-prof a.js");
-  EXPECT_THAT(commonest_path(), HasSubstr("tight_loop " + folder_ / "a.js"));
-}
-
-TEST_F(Node, IsNamedByItsJitdump) {
-  run_node("unspool record -- node --perf-prof a.js");
-  EXPECT_THAT(commonest_path(), HasSubstr("tight_loop"));
-}
-
-TEST_F(Node, IsNamedInAPerfDataToo) {
-  run_node("perf record -q -N -e cpu-clock:u -o perf.data node --perf-basic-prof a.js");
-  EXPECT_THAT(commonest_path("perf.data"), HasSubstr("tight_loop"));
-}
-
-TEST_F(Node, IsNotNamedByAStaleMapOrThroughALink) {
-  folder_.write("map", "1 7fffffffffff planted\n");
-  for (const char* plant : {"ln -s $PWD/map", "touch -d yesterday map; cp -p map"}) {
-    run_node(fmt::format("unspool record -- sh -c '{} /tmp/perf-$$.map; exec node a.js'", plant));
-    EXPECT_EQ(commonest_path(), "[jit]");
-    unlink(map_.c_str());
-  }
+TEST(Timeline, NamesEveryFunctionThatMayHaveHadTheAddress) {
+  const GeneratedFunction functions[] = {{0x1000, 8, "a", 100, 110}, {0x1000, 8, "b", 200, 300}, {0x2000, 8, "elsewhere", 200, 300},
+                                         {0x1000, 8, "a", 400, 400}, {0x1000, 8, "c", 500, 500}};
+  const auto at = [](uint64_t time_ns) { return Sighting{0x1000, time_ns, time_ns}; };
+  const Sighting sightings[] = {at(105), at(199), at(250), at(300), at(450), at(600), {0x1000, 150, 450}, {0x1000, 150, 550}, at(50)};
+  EXPECT_THAT(name_sightings(functions, sightings),
+              ElementsAre("a", "a", "a or b", "b", "a", "c", "a or b", "a or b or others", "a or b or others"));
 }
 
 }  // namespace
-}  // namespace unspool::symbols
+}  // namespace unspool::target::jit

@@ -3,25 +3,14 @@
 #include <gmock/gmock.h>
 
 #include "collect/collector.h"
-#include "collect/event_queue.h"
-#include "sources/live/live_host.h"
+#include "profile/sample_merger.h"
+#include "sources/made_up_events.h"
 #include "sources/probes/probe_roles.h"
 
-namespace unspool::sources {
+namespace unspool::collect {
 namespace {
 
-template <class... Events>
-std::vector<Event> batch(Events... events) {
-  std::vector<Event> all;
-  (all.push_back(std::move(events)), ...);
-  return all;
-}
-
-Event sample_at(uint64_t time_ns, uint32_t pid = 1, uint64_t stack_size = 0) {
-  Event event = {time_ns, pid, pid};
-  event.what.emplace<Sampled>().user.stack.size = stack_size;
-  return event;
-}
+using namespace sources;
 
 TEST(EventQueue, DropsAndCountsOnlySamplesWhenFull) {
   EventQueue queue(150'000);
@@ -49,32 +38,10 @@ TEST(EventQueue, DropsAndCountsOnlySamplesWhenFull) {
   EXPECT_TRUE(last.last);
 }
 
-TEST(Collector, ReplaysEventsInTheOrderOfTheirTimes) {
-  constexpr uint64_t second = 1'000'000'000;
-  profile::Builder builder;
-  LiveHost host;
-  Collector collector(builder, host, {0, millisecond});
-  collector.add(batch(sample_at(6 * second), sample_at(7 * second, 2), sample_at(2 * second),
-                      Event{second, 1, 1, Renamed{"first"}}),
-                3 * second);
-  EXPECT_EQ(collector.tally().samples, 1);
-  collector.add(batch(Event{5 * second, 1, 1, Renamed{"second"}}, sample_at(5 * second),
-                      Event{4 * second, 2, 2, Forked{1, 1}}, Event{0, 0, 0, Lost{3}}),
-                5 * second);
-  collector.finish(0);
-
-  std::vector<std::string> seen;
-  for (const profile::Sample& sample : builder.profile().samples) {
-    seen.push_back(std::to_string(sample.time_ns / second) + " " + builder.profile().threads[sample.thread].name);
-  }
-  EXPECT_THAT(seen, testing::ElementsAre("2 first", "5 second", "6 second", "7 first"));
-  EXPECT_EQ(collector.tally().lost, 3);
-}
-
 // A loop calls one function at times 10, 30 and 50, for 10 ns each. The first exit and the second entry go missing.
 class LossInATrace : public testing::Test {
  protected:
-  LossInATrace() { builder.profile().run.trace.emplace(); }
+  
 
   static Event hit(uint64_t time_ns, uint32_t roles) {
     Event event = sample_at(time_ns, 1, roles == role_entry ? 100'000 : 0);
@@ -88,7 +55,8 @@ class LossInATrace : public testing::Test {
     for (Event& event : taken.events) {
       if (auto* sample = std::get_if<Sampled>(&event.what)) sample->user.stack = {};  // it had a size, but no bytes
     }
-    collector.add(std::move(taken.events), taken.complete_until);
+    std::ranges::sort(taken.events, {}, &Event::time_ns);
+ collector.add(taken.events);
   }
 
   void expect_only_the_last_call_timed() {
@@ -97,15 +65,14 @@ class LossInATrace : public testing::Test {
     pass(batch(hit(60, role_exit)), 65);
     collector.finish(70);
     std::vector<profile::TracedFunction> totals(1);
-    collector.calls().add_totals_to(totals);
+    collector.calls()->add_totals_to(totals);
     EXPECT_EQ(totals[0].returned, 1);
     EXPECT_EQ(totals[0].longest_ns, 10);
-    EXPECT_EQ(collector.calls().untimed_count(), 1);
+    EXPECT_EQ(collector.calls()->untimed_count(), 1);
   }
 
-  profile::Builder builder;
-  LiveHost host;
-  Collector collector{builder, host, {0, millisecond}};
+  profile::SampleMerger sink;
+ Collector collector{{.trace = profile::Trace()}, sink, {}};
   EventQueue queue{100'000};
 };
 
@@ -120,4 +87,4 @@ TEST_F(LossInATrace, ByTheKernelMakesNoSlowCall) {
 }
 
 }  // namespace
-}  // namespace unspool::sources
+}  // namespace unspool::collect
