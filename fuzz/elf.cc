@@ -14,7 +14,7 @@ void read_as_debug_file(const binary::ElfFile& file) {
   file.supplement_link();
   if (const Section info = file.debug_section("info"); binary::is_compressed(info)) binary::decompress(info);
   const std::optional<binary::ElfFile> inner = file.has_mini_debug_info() ? file.mini_debug_info() : std::nullopt;
-  binary::SymbolTable(nullptr, inner ? inner->sections : file.sections).find(0x400);
+  binary::SymbolTable(nullptr, inner.value_or(file)).find(0x400);
 }
 
 void look_up(binary::Binary& binary, const binary::SymbolTable& table, uint64_t address) {
@@ -50,7 +50,8 @@ void read_as_binary(binary::Binary& binary) {
 void fuzz(Input& input) {
   const Region& whole = input.whole();
   const auto bytes = std::make_shared<FileBytes>(std::vector(whole.data, whole.data + whole.size));
-  if (const std::optional<binary::ElfFile> file = binary::ElfFile::of(bytes, "input")) read_as_debug_file(*file);
+  if (const std::optional<binary::ElfFile> file = binary::ElfFile::of(bytes, {nullptr, "input"}))
+    read_as_debug_file(*file);
   binary::Binary binary(bytes, "input");
   read_as_binary(binary);
 }

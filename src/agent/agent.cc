@@ -10,9 +10,9 @@
 #include "agent/scope_sampler.h"
 #include "agent/shipper.h"
 #include "agent/watcher.h"
+#include "binary/kernel_symbols.h"
 #include "sources/live/target.h"
 #include "support/failure.h"
-#include "symbols/kernel_symbols.h"
 
 namespace unspool::agent {
 namespace {
@@ -154,7 +154,7 @@ class Agent {
   store::LocalStore store_;
   std::unique_ptr<Shipper> shipper_;
   ScopeSampler sampler_;
-  std::optional<symbols::KernelSymbols> kernel_;
+  std::optional<binary::KernelSymbols> kernel_;
   store::WindowMaker maker_;
   std::optional<Watcher> watcher_;
   uint64_t watcher_since_ns_ = 0;

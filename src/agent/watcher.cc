@@ -50,10 +50,8 @@ store::Rows Watcher::finish_window(store::SampleRow window, bool is_last) {
   }
   count_samples();
   namer_.name_new_frames(builder_, collector_.origins());
-  for (const target::Module& module : host_.modules()) {
-    if (module.binary) module.binary->file().give_back_pages();
-  }
-  if (first_module_count_ == 0) first_module_count_ = host_.modules().size();
+  host_.store().give_back_pages();
+  if (first_module_count_ == 0) first_module_count_ = host_.store().modules().size();
   window.lost += collector_.tally().lost - std::exchange(lost_before_, collector_.tally().lost);
   return maker_.finish(builder_.profile(), std::move(window));
 }
@@ -62,7 +60,7 @@ bool Watcher::has_grown_large() const {
   constexpr size_t most_rows = 1 << 18;
   constexpr size_t most_new_modules = 128;
   return row_count_ > most_rows ||
-         (first_module_count_ > 0 && host_.modules().size() > first_module_count_ + most_new_modules);
+         (first_module_count_ > 0 && host_.store().modules().size() > first_module_count_ + most_new_modules);
 }
 
 }  // namespace unspool::agent

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "binary/decompress.h"
 #include "binary/function_symbols.h"
 #include "support/failure.h"
 #include "support/text.h"
@@ -13,9 +12,6 @@
 namespace unspool::binary {
 
 namespace {
-
-// Linkers write about a dozen. Each lookup of an address goes through them all.
-constexpr unsigned most_segments = 256;
 
 // The number is in the same place in every class of file, but in the file's own byte order.
 std::string architecture_name(const Region& file) {
@@ -41,9 +37,18 @@ std::string architecture_name(const Region& file) {
   return name;
 }
 
+// /proc/PID/root/PATH is PATH in the root of that process.
+RootedPath split_at_root(std::string_view path) {
+  std::string_view rest = path.substr(path.starts_with("/proc/") ? 6 : path.size());
+  const auto pid = static_cast<pid_t>(take_number(rest));
+  if (!rest.starts_with("root/")) return {nullptr, std::string(path)};
+  return {open_root_of(pid), std::string(rest.substr(4))};
+}
+
 }  // namespace
 
-Binary::Binary(std::shared_ptr<const FileBytes> file, const std::string& path) : file_(std::move(file)) {
+Binary::Binary(ElfFile file) : ElfFile(std::move(file)) {
+  const std::string& path = location_.path;
   switch (ElfImage::from_file(file_->bytes(), image_)) {
     case ElfError::none: break;
     case ElfError::not_elf: throw Failure("{} is not an ELF file", path);
@@ -62,20 +67,28 @@ Binary::Binary(std::shared_ptr<const FileBytes> file, const std::string& path) :
                   most_segments);
   }
   machine_ = header.e_machine;
-  sections_ = SectionTable(file_->bytes());
   program_entry_ = image_.is_program() ? image_.entry() : 0;
   for (unsigned i = 0; i < image_.segment_count(); ++i) {
     const Elf64_Phdr load = image_.segment(i);
-    if (load.p_type == PT_LOAD && (load.p_flags & PF_X) != 0) code_segments_.push_back(load);
+    if (load.p_type == PT_LOAD && (load.p_flags & PF_X) != 0)
+      code_segments_.push_back({load.p_offset, load.p_filesz, load.p_vaddr});
   }
-  const Region id = image_.build_id();
-  build_id_ = to_hex({id.data, id.size});
 }
 
 std::unique_ptr<Binary> Binary::open(const std::string& path) {
   std::unique_ptr<FileBytes> file = FileBytes::load(open_regular_file(path));
   if (!file) throw Failure("cannot read {}: {}", path, errno == ENODEV ? "it is not a regular file" : error_text());
-  return std::make_unique<Binary>(std::move(file), path);
+  auto binary = std::make_unique<Binary>(std::move(file), path);
+  binary->location_ = split_at_root(path).without_links();
+  return binary;
+}
+
+std::shared_ptr<Binary> Binary::of(std::shared_ptr<const FileBytes> file, RootedPath location) {
+  try {
+    return std::make_shared<Binary>(ElfFile(std::move(file), std::move(location)));
+  } catch (const Failure&) {
+    return nullptr;
+  }
 }
 
 void Binary::require_supported(const std::string& path) const {
@@ -93,8 +106,6 @@ void Binary::require_whole(const std::string& path) const {
     }
   }
 }
-
-bool Binary::has_code() const { return sections_.find(".text").header.sh_type != SHT_NOBITS; }
 
 Region Binary::sframe() const {
   if (const Region section = sections_.find(".sframe").bytes; !section.empty()) return section;
@@ -135,8 +146,8 @@ bool Binary::derive_row(uint64_t address, Row& row) {
 }
 
 std::optional<uint64_t> Binary::code_address(uint64_t offset) const {
-  for (const Elf64_Phdr& load : code_segments_) {
-    if (offset - load.p_offset < load.p_filesz) return load.p_vaddr + (offset - load.p_offset);
+  for (const CodeSegment& code : code_segments_) {
+    if (offset - code.offset < code.size) return code.address + (offset - code.offset);
   }
   return std::nullopt;
 }
@@ -182,15 +193,10 @@ Binary::OwnedTable& Binary::eh_frame_table() {
 Binary::OwnedTable& Binary::debug_frame_table() {
   if (debug_frame_) return *debug_frame_;
   OwnedTable& owned = debug_frame_.emplace(OwnedTable{});
-  Section section = sections_.find(".debug_frame");
-  if (section.bytes.empty()) section = sections_.find(".zdebug_frame");
-  if (is_compressed(section)) {
-    std::optional<std::vector<uint8_t>> bytes = decompress(section);
-    owned.unreadable = !bytes;
-    if (bytes) owned.decompressed = std::move(*bytes);
-    section.bytes = {owned.decompressed.data(), owned.decompressed.size(), 0};
-  }
-  owned.table.section = {section.bytes, FrameSection::Format::debug_frame, &image_};
+  std::optional<SectionData> data = read_debug_section("frame");
+  owned.unreadable = !data;
+  if (data) owned.data = std::move(*data);
+  owned.table.section = {owned.data.bytes, FrameSection::Format::debug_frame, &image_};
   return owned;
 }
 

@@ -7,42 +7,49 @@
 #include <string>
 #include <vector>
 
+#include "binary/elf_file.h"
 #include "binary/flow/row_from_entry.h"
 #include "binary/flow/sframe_functions.h"
 #include "binary/table_preference.h"
-#include "support/file_bytes.h"
 #include "unwind/elf/image.h"
-#include "unwind/elf/sections.h"
 #include "unwind/position.h"
 #include "unwind/tables/frame_table.h"
 
 namespace unspool::binary {
 
-// An ELF file and its unwind tables, which are not touched until they are needed. Addresses are link-time addresses.
-// Not for concurrent use.
-class Binary {
+constexpr std::string_view vdso_path = "[vdso]";
+
+// An executable PT_LOAD segment.
+struct CodeSegment {
+  uint64_t offset = 0;
+  uint64_t size = 0;  // in the file
+  uint64_t address = 0;
+};
+
+// A program or a shared library, and its unwind tables, which are not touched until they are needed. Addresses are
+// link-time addresses. Not for concurrent use.
+class Binary : public ElfFile {
  public:
-  // Throws Failure, naming `path`, for anything but a linked, 64-bit, little-endian ELF file.
-  Binary(std::shared_ptr<const FileBytes> file, const std::string& path);
-  static std::unique_ptr<Binary> open(const std::string& path);
+  // These throw Failure, naming the path, for anything but a linked, 64-bit, little-endian ELF file.
+  explicit Binary(ElfFile file);
+  Binary(std::shared_ptr<const FileBytes> file, const std::string& path)
+      : Binary(ElfFile(std::move(file), {nullptr, path})) {}
+  static std::unique_ptr<Binary> open(const std::string& path);  // that the user gave
+
+  // Gives null instead. JIT compilers and 32-bit programs map such files.
+  static std::shared_ptr<Binary> of(std::shared_ptr<const FileBytes> file, RootedPath location);
 
   // These throw Failure too.
   void require_supported(const std::string& path) const;
   void require_whole(const std::string& path) const;
 
-  bool has_code() const;
-
-  const FileBytes& file() const { return *file_; }
-  const std::shared_ptr<const FileBytes>& shared_file() const { return file_; }
   const ElfImage& image() const { return image_; }
-  const SectionTable& sections() const { return sections_; }
   uint16_t machine() const { return machine_; }
-  const std::string& build_id() const { return build_id_; }  // in hex
 
   // Where the kernel starts it; 0 for a library.
   uint64_t program_entry() const { return program_entry_; }
 
-  const std::vector<Elf64_Phdr>& code_segments() const { return code_segments_; }
+  const std::vector<CodeSegment>& code_segments() const { return code_segments_; }
 
   // The address of the code at a file offset.
   std::optional<uint64_t> code_address(uint64_t offset) const;
@@ -69,7 +76,7 @@ class Binary {
  private:
   struct OwnedTable {
     FrameTable table;
-    std::vector<uint8_t> decompressed;
+    SectionData data;
     std::vector<IndexEntry> built_index;
     bool unreadable = false;
 
@@ -82,13 +89,10 @@ class Binary {
   OwnedTable& debug_frame_table();
   TableLookup find_dwarf_row(uint64_t address, Row& row);
 
-  std::shared_ptr<const FileBytes> file_;
   ElfImage image_;
-  SectionTable sections_;
   uint16_t machine_ = 0;
   uint64_t program_entry_ = 0;
-  std::vector<Elf64_Phdr> code_segments_;
-  std::string build_id_;
+  std::vector<CodeSegment> code_segments_;
   std::optional<OwnedTable> eh_frame_;
   std::optional<OwnedTable> debug_frame_;
   std::optional<flow::SframeFunctions> sframe_functions_;

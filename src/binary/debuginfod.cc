@@ -77,7 +77,7 @@ Debuginfod::Answer Debuginfod::fetch(Kind kind, const std::string& build_id, std
   const std::string artifact = kind == Kind::binary ? "executable" : "debuginfo";
   const auto find = client_->library.find<decltype(debuginfod_find_debuginfo)>(("debuginfod_find_" + artifact).c_str());
   const Descriptor log_file(memfd_create("debuginfod", MFD_CLOEXEC));
-  if (!log_file) return {.failure = error_text(), .is_worth_asking_on = false};
+  if (!log_file) return {.failure = error_text(), .should_ask_again = false};
   debuginfod_client* handle = client_->handle.get();
   client_->library.find<decltype(debuginfod_set_verbose_fd)>("debuginfod_set_verbose_fd")(handle, log_file.get());
   const int result = find(handle, reinterpret_cast<const unsigned char*>(build_id.c_str()), 0, nullptr);
@@ -89,17 +89,17 @@ Debuginfod::Answer Debuginfod::fetch(Kind kind, const std::string& build_id, std
       log.cache_folder.empty() ? "" : fmt::format("{}/{}/{}", log.cache_folder, build_id, artifact);
   if (result >= 0) {
     std::optional<ElfFile> file =
-        ElfFile::of(FileBytes::load(Descriptor(result)), fmt::format("debuginfod's copy of {}", name));
-    if (file && file->build_id == build_id) return {std::move(file)};
+        ElfFile::of(FileBytes::load(Descriptor(result)), {nullptr, fmt::format("debuginfod's copy of {}", name)});
+    if (file && file->build_id() == build_id) return {std::move(file)};
     unlink(cached.c_str());  // such as a proxy's login page
     return {.failure = fmt::format("its copy of {} is damaged, or of another build", name)};
   }
   if (result == -ENOENT && log.failure.empty() && !is_interrupted()) return {};
   forget_miss(cached);
-  if (is_interrupted()) return {.failure = "the download was interrupted", .is_worth_asking_on = false};
+  if (is_interrupted()) return {.failure = "the download was interrupted", .should_ask_again = false};
   if (result == -ETIME || log.timed_out)
-    return {.failure = "it timed out; DEBUGINFOD_TIMEOUT sets the seconds", .is_worth_asking_on = false};
-  return {.failure = log.failure.empty() ? error_text(-result) : log.failure, .is_worth_asking_on = log.has_answer};
+    return {.failure = "it timed out; DEBUGINFOD_TIMEOUT sets the seconds", .should_ask_again = false};
+  return {.failure = log.failure.empty() ? error_text(-result) : log.failure, .should_ask_again = log.has_answer};
 }
 
 }  // namespace unspool::binary

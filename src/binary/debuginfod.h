@@ -24,7 +24,7 @@ class Debuginfod {
   struct Answer {
     std::optional<ElfFile> file;  // always of the build that was asked for
     std::string failure;
-    bool is_worth_asking_on = true;  // false if no server can be reached, after a time-out, and at Ctrl-C
+    bool should_ask_again = true;  // false if no server can be reached, after a time-out, and at Ctrl-C
   };
 
   // The cache keeps nothing of a failure.

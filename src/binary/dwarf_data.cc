@@ -8,7 +8,6 @@
 #include <new>
 #include <utility>
 
-#include "binary/decompress.h"
 #include "support/bytes.h"
 #include "support/failure.h"
 #include "support/parallel.h"
@@ -20,73 +19,69 @@ namespace {
 constexpr auto needed_sections = std::to_array<std::string_view>(
     {"info", "str", "line", "abbrev", "ranges", "rnglists", "str_offsets", "addr", "line_str"});
 
-// Section 1 holds the names, and the needed ones follow with one byte each.
-std::string empty_file(const Region& original) {
-  constexpr uint16_t count = needed_sections.size() + 2;
-  Elf64_Ehdr header = {};
-  original.read(0, header);
-  header.e_type = ET_DYN;
-  header.e_phoff = header.e_phnum = 0;
-  header.e_shoff = sizeof header;
-  header.e_shnum = count;
-  header.e_shstrndx = 1;
-
-  std::string names(1, '\0');
-  std::string needed;
-  for (const std::string_view name : needed_sections) {
-    append_bytes(needed,
-                 Elf64_Shdr{.sh_name = static_cast<uint32_t>(names.size()), .sh_type = SHT_PROGBITS, .sh_size = 1});
-    names.append(".debug_").append(name) += '\0';
-  }
-  std::string file;
-  append_bytes(file, header);
-  append_bytes(file, Elf64_Shdr{});
-  append_bytes(file, Elf64_Shdr{.sh_type = SHT_STRTAB,
-                                .sh_offset = sizeof header + count * sizeof(Elf64_Shdr),
-                                .sh_size = names.size()});
-  return file + needed + names;
-}
-
 // libdw's own handler exits with 1.
 __attribute__((noreturn)) void run_out_of_memory() { throw std::bad_alloc(); }
 
 }  // namespace
 
-DwarfData::DwarfData(ElfFile file) : file_(std::move(file)), parts_(needed_sections.size()) {
-  share_among_cores(parts_.size(), [this](Tasks& tasks) {
+DwarfData::DwarfData(ElfFile file, std::string_view suffix) : file_(std::move(file)) {
+  for (const std::string_view name : needed_sections) sections_[name];
+  share_among_cores(needed_sections.size(), [&](Tasks& tasks) {
     while (const std::optional<size_t> index = tasks.take()) {
-      const Section section = file_.debug_section(needed_sections[*index]);
-      Part& part = parts_[*index];
-      part.bytes = section.bytes;
-      if (is_compressed(section)) {
-        std::optional<std::vector<uint8_t>> bytes = decompress(section);
-        if (!bytes) throw Failure("{} is damaged, or too large to decompress", section.name);
-        part.decompressed = std::move(*bytes);
-        part.bytes = {part.decompressed.data(), part.decompressed.size()};
-      }
+      const std::string_view name = needed_sections[*index];
+      const std::string whole_name = std::string(name).append(suffix);
+      std::optional<SectionData> data = file_.read_debug_section(whole_name);
+      if (!data) throw Failure("{} is damaged, or too large to decompress", file_.debug_section(whole_name).name);
       // libdw hands out pointers to strings without seeing that they end.
-      while (needed_sections[*index].ends_with("str") && !part.bytes.empty() &&
-             part.bytes.data[part.bytes.size - 1] != 0) {
-        --part.bytes.size;
-      }
+      Region& bytes = data->bytes;
+      while (name.ends_with("str") && !bytes.empty() && bytes.data[bytes.size - 1] != 0) --bytes.size;
+      sections_.at(name) = std::move(*data);
     }
   });
-  file_.bytes->give_back_pages();
+  file_.file().give_back_pages();
 }
 
-DwarfHandle::DwarfHandle(const DwarfData& data, const DwarfData* supplement, const Units* units)
-    : headers_(empty_file(data.file_.bytes->bytes())) {
+std::string make_elf_file(const ElfFile& original, const DebugSections& sections, std::string_view suffix) {
+  Elf64_Ehdr header = {};
+  original.file().bytes().read(0, header);
+  header.e_type = ET_DYN;
+  header.e_phoff = header.e_phnum = 0;
+  header.e_shoff = sizeof header;
+  header.e_shnum = static_cast<uint16_t>(sections.size() + 2);
+  header.e_shstrndx = header.e_shnum - 1;
+
+  std::string file;
+  append_bytes(file, header);
+  append_bytes(file, Elf64_Shdr{});
+  std::string names(1, '\0');
+  uint64_t offset = sizeof header + header.e_shnum * sizeof(Elf64_Shdr);
+  for (const auto& [name, bytes] : sections) {
+    append_bytes(file, Elf64_Shdr{.sh_name = static_cast<uint32_t>(names.size()),
+                                  .sh_type = SHT_PROGBITS,
+                                  .sh_offset = offset,
+                                  .sh_size = bytes.size()});
+    names.append(".debug_").append(name).append(suffix) += '\0';
+    offset += bytes.size();
+  }
+  append_bytes(file, Elf64_Shdr{.sh_type = SHT_STRTAB, .sh_offset = offset, .sh_size = names.size()});
+  for (const auto& [name, bytes] : sections) file += bytes;
+  return file.append(names);
+}
+
+DwarfHandle::DwarfHandle(const DwarfData& data, const DwarfData* supplement, const DebugSections& replacements) {
   static std::once_flag started;
   std::call_once(started, elf_version, EV_CURRENT);
-  elf_.reset(elf_memory(headers_.data(), headers_.size()));
-  for (size_t i = 0; i < data.parts_.size(); ++i) {
-    Elf_Data* contents = elf_getdata(elf_getscn(elf_.get(), i + 2), nullptr);
+  DebugSections sections = replacements;
+  for (const std::string_view name : needed_sections) sections.try_emplace(name, 1, '\0');
+  image_ = make_elf_file(data.file(), sections);
+  elf_.reset(elf_memory(image_.data(), image_.size()));
+  size_t index = 0;
+  for (const auto& [name, placeholder] : sections) {
+    Elf_Data* contents = elf_getdata(elf_getscn(elf_.get(), ++index), nullptr);
     if (contents == nullptr) throw Failure("{}", elf_errmsg(-1));
-    Region bytes = data.parts_[i].bytes;
-    if (units != nullptr && needed_sections[i] == "info") bytes = region_of(units->entries);
-    if (units != nullptr && needed_sections[i] == "abbrev") bytes = region_of(units->abbreviations);
-    contents->d_buf = const_cast<uint8_t*>(bytes.data);
-    contents->d_size = bytes.size;
+    if (replacements.contains(name)) continue;
+    contents->d_buf = const_cast<uint8_t*>(data.section(name).data);
+    contents->d_size = data.section(name).size;
   }
   dwarf_.reset(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr));
   if (!dwarf_) throw Failure("{}", dwarf_errmsg(-1));

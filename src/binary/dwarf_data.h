@@ -2,6 +2,7 @@
 
 #include <elfutils/libdw.h>
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -13,37 +14,32 @@ namespace unspool::binary {
 // The sections of one file that lines and inlined calls need, decompressed once for all threads.
 class DwarfData {
  public:
-  // Throws Failure if one cannot be decompressed.
-  explicit DwarfData(ElfFile file);
+  // The sections' names end in `suffix`. Throws Failure if one cannot be decompressed.
+  explicit DwarfData(ElfFile file, std::string_view suffix = "");
+
+  const ElfFile& file() const { return file_; }
+  const Region& section(std::string_view name) const { return sections_.at(name).bytes; }  // as "info" for .debug_info
 
  private:
-  friend class DwarfHandle;
-
-  struct Part {
-    Region bytes;
-    std::vector<uint8_t> decompressed;
-  };
-
   ElfFile file_;
-  std::vector<Part> parts_;
+  std::map<std::string_view, SectionData> sections_;
 };
+
+// An ELF file for the same machine as `original`, with these sections alone, in this order from index 1.
+using DebugSections = std::map<std::string_view, std::string>;
+std::string make_elf_file(const ElfFile& original, const DebugSections& sections, std::string_view suffix = "");
 
 // libdw's view of that data, for one thread. libdw keeps all that it has parsed until the handle goes.
 class DwarfHandle {
  public:
-  struct Units {
-    std::string entries;
-    std::string abbreviations;
-  };
-
-  // `supplement` may be null. `units` take the place of the data's own, and must outlast this. Throws Failure.
-  DwarfHandle(const DwarfData& data, const DwarfData* supplement, const Units* units = nullptr);
+  // `supplement` may be null. The `replacements` take the place of the data's own sections. Throws Failure.
+  DwarfHandle(const DwarfData& data, const DwarfData* supplement, const DebugSections& replacements = {});
 
   Dwarf* get() const { return dwarf_.get(); }
 
  private:
   std::unique_ptr<DwarfHandle> supplement_;
-  std::string headers_;
+  std::string image_;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_{nullptr, dwarf_end};
 };

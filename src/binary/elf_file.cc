@@ -1,5 +1,6 @@
 #include "binary/elf_file.h"
 
+#include <filesystem>
 #include <utility>
 
 #include "binary/decompress.h"
@@ -28,28 +29,50 @@ std::string build_id_in(const Region& file, const SectionTable& sections) {
     if (section.header.sh_type != SHT_NOTE) continue;
     if (const Region id = find_build_id(section.bytes, section.header.sh_addralign); !id.empty()) return hex_of(id);
   }
-  if (ElfImage image; sections.size() == 0 && ElfImage::from_file(file, image) == ElfError::none)
-    return hex_of(image.build_id());
+  ElfImage image;
+  if (ElfImage::from_file(file, image) == ElfError::none && image.segment_count() <= most_segments) {
+    if (const Region id = image.build_id(); !id.empty()) return hex_of(id);
+  }
   const ElfFile::Link link = standard_supplement_link(sections);
   return link.path.empty() ? link.id : "";
 }
 
 }  // namespace
 
-std::optional<ElfFile> ElfFile::of(std::shared_ptr<const FileBytes> bytes, std::string path) {
-  Elf64_Ehdr header;
-  if (!bytes || ElfImage::check_header(bytes->bytes(), header) != ElfError::none) return std::nullopt;
-  const SectionTable sections(bytes->bytes());
-  std::string build_id = build_id_in(bytes->bytes(), sections);
-  return ElfFile{std::move(bytes), std::move(path), sections, std::move(build_id)};
+Root open_root_of(pid_t pid) {
+  Descriptor root = hold("/proc/" + std::to_string(pid) + "/root");
+  return root ? std::make_shared<Descriptor>(std::move(root)) : nullptr;
 }
 
-std::optional<ElfFile> ElfFile::open(const std::string& path) {
-  return of(FileBytes::load(open_untrusted_path(path)), path);
+Descriptor RootedPath::open() const { return root ? open_untrusted_path(*root, path) : open_untrusted_path(path); }
+
+RootedPath RootedPath::without_links() const {
+  const std::optional<Destination> destination = root ? find_destination(*root, path) : find_destination(path);
+  return {root, destination ? destination->path : path};
+}
+
+RootedPath RootedPath::sibling(std::string_view name) const {
+  return {root, std::filesystem::path(path).parent_path() / name};
+}
+
+ElfFile::ElfFile(std::shared_ptr<const FileBytes> file, RootedPath location)
+    : file_(std::move(file)),
+      location_(std::move(location)),
+      sections_(file_->bytes()),
+      build_id_(build_id_in(file_->bytes(), sections_)) {}
+
+std::optional<ElfFile> ElfFile::of(std::shared_ptr<const FileBytes> file, RootedPath location) {
+  Elf64_Ehdr header;
+  if (!file || ElfImage::check_header(file->bytes(), header) != ElfError::none) return std::nullopt;
+  return ElfFile(std::move(file), std::move(location));
+}
+
+std::optional<ElfFile> ElfFile::open(const RootedPath& location) {
+  return of(FileBytes::load(location.open()), location);
 }
 
 bool ElfFile::is_cut_short() const {
-  const Region& file = bytes->bytes();
+  const Region& file = file_->bytes();
   Elf64_Ehdr header = {};
   file.read(0, header);
   return header.e_shoff != 0 &&
@@ -57,25 +80,33 @@ bool ElfFile::is_cut_short() const {
 }
 
 Section ElfFile::debug_section(std::string_view name) const {
-  const Section plain = sections.find(std::string(".debug_").append(name));
-  return plain.bytes.empty() ? sections.find(std::string(".zdebug_").append(name)) : plain;
+  const Section plain = sections_.find(std::string(".debug_").append(name));
+  return plain.bytes.empty() ? sections_.find(std::string(".zdebug_").append(name)) : plain;
+}
+
+std::optional<SectionData> ElfFile::read_debug_section(std::string_view name) const {
+  const Section section = debug_section(name);
+  if (!is_compressed(section)) return SectionData{section.bytes.moved_to(0)};
+  std::optional<std::vector<uint8_t>> bytes = decompress(section);
+  if (!bytes) return std::nullopt;
+  return SectionData{{bytes->data(), bytes->size()}, std::move(*bytes)};
 }
 
 std::optional<ElfFile> ElfFile::mini_debug_info() const {
-  std::optional<std::vector<uint8_t>> image = decompress_xz(sections.find(".gnu_debugdata").bytes);
-  return image ? of(std::make_shared<FileBytes>(std::move(*image)), path) : std::nullopt;
+  std::optional<std::vector<uint8_t>> image = decompress_xz(sections_.find(".gnu_debugdata").bytes);
+  return image ? of(std::make_shared<FileBytes>(std::move(*image)), location_) : std::nullopt;
 }
 
 ElfFile::Link ElfFile::debug_link() const {
-  Cursor cursor(sections.find(".gnu_debuglink").bytes);
+  Cursor cursor(sections_.find(".gnu_debuglink").bytes);
   const std::string name = text_of(cursor.zero_terminated());
   cursor.skip(3 - name.size() % 4);
   return {.path = std::string(base_name(name)), .checksum = cursor.u32()};
 }
 
 ElfFile::Link ElfFile::supplement_link() const {
-  Cursor cursor(sections.find(".gnu_debugaltlink").bytes);
-  if (cursor.at_end()) return standard_supplement_link(sections);
+  Cursor cursor(sections_.find(".gnu_debugaltlink").bytes);
+  if (cursor.at_end()) return standard_supplement_link(sections_);
   std::string name = text_of(cursor.zero_terminated());
   return {std::move(name), hex_of(cursor.rest())};
 }

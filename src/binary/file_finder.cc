@@ -1,8 +1,8 @@
 #include "binary/file_finder.h"
 
 #include <unistd.h>
-#include <zlib.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <utility>
 
@@ -14,6 +14,7 @@ namespace unspool::binary {
 namespace {
 
 namespace fs = std::filesystem;
+using Kind = Candidate::Kind;
 
 constexpr const char* system_folder = "/usr/lib/debug";
 
@@ -24,17 +25,45 @@ bool is_usable_id(const std::string& id) {
          id.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
-bool has_code(const ElfFile& file) { return !file.sections.find(".text").bytes.empty(); }
+std::string build_id_path(const std::string& folder, const std::string& id) {
+  return fmt::format("{}/.build-id/{}/{}", folder, id.substr(0, 2), id.substr(2));
+}
 
-uint32_t checksum_of(const ElfFile& file) {
-  return static_cast<uint32_t>(crc32_z(0, file.bytes->bytes().data, file.bytes->bytes().size));
+// Leaves in `best` the first candidate that is accepted, or else the most informative rejection so far.
+bool search(const std::vector<Candidate>& candidates, const WantedFile& wanted, FoundFile& best) {
+  for (const Candidate& candidate : candidates) {
+    if (FoundFile found = open_candidate(candidate, wanted); found.match < best.match) best = std::move(found);
+    if (best) return true;
+  }
+  return false;
+}
+
+// Empty unless the rejected file may have been the right one.
+std::string why_not_read(const FoundFile& found) {
+  switch (found.match) {
+    case Match::no_memory: return fmt::format("{} is not read, since there is no memory to map it", found.path);
+    case Match::foreign_link: return fmt::format("{} is not read, since {}", found.path, behind_foreign_link);
+    case Match::cut_short: return fmt::format("{} is not used: it is cut short", found.path);
+    default: return "";
+  }
 }
 
 }  // namespace
 
-FileFinder::FileFinder(std::vector<std::string> folders, Warn warn)
-    : folders_(std::move(folders)), warn_(std::move(warn)) {
-  for (std::string& folder : folders_) {
+std::string perf_cache_folder(const std::string& build_id) {
+  const char* chosen = secure_getenv("PERF_BUILDID_DIR");
+  const char* home = secure_getenv("HOME");
+  if (!is_usable_id(build_id) || (chosen == nullptr && home == nullptr)) return "";
+  for (const std::string& id : {build_id, padded_build_id(build_id)}) {
+    std::string folder = build_id_path(chosen != nullptr ? chosen : std::string(home) + "/.debug", id);
+    if (access(folder.c_str(), F_OK) == 0) return folder;
+  }
+  return "";
+}
+
+FileFinder::FileFinder(std::vector<std::string> debug_folders, Warn warn, std::string sysroot)
+    : debug_folders_(std::move(debug_folders)), warn_(std::move(warn)), sysroot_(std::move(sysroot)) {
+  for (std::string& folder : debug_folders_) {
     std::error_code ignored;
     if (access(folder.c_str(), F_OK) != 0 && errno == EACCES)
       throw Failure("cannot read --debug-dir '{}': {}", folder, error_text());
@@ -42,135 +71,182 @@ FileFinder::FileFinder(std::vector<std::string> folders, Warn warn)
     // The user vouches for the links on the way to it, but not for those in it.
     if (!open_untrusted_path(folder) && errno == ELOOP) folder = fs::canonical(folder, ignored);
   }
-  folders_.emplace_back(system_folder);
+}
+
+void FileFinder::warn(const std::string& sentence) {
+  if (warn_ && warnings_.insert(sentence).second) warn_(sentence);
+}
+
+FoundFile FileFinder::find_binary(const WantedFile& wanted) {
+  FoundFile best;
+  if (wanted.build_id.empty() && std::holds_alternative<std::monostate>(wanted.otherwise)) return best;
+  if (wanted.path != vdso_path && search(candidates_by_path(wanted.path, wanted.root), wanted, best)) return best;
+  std::vector<Candidate> others;
+  others.reserve(wanted.proc_links.size() + wanted.other_roots.size());
+  for (const std::string& link : wanted.proc_links) others.push_back({{nullptr, link}, Kind::proc_link});
+  for (const Root& root : wanted.other_roots) others.push_back({{root, wanted.path}});
+  if (!search(others, wanted, best)) search_by_build_id(wanted, best);
+  return best;
+}
+
+std::shared_ptr<Binary> FileFinder::find_or_download_binary(const WantedFile& wanted) {
+  const FoundFile found = find_binary(wanted);
+  if (found) return found.binary;
+  if (const std::optional<ElfFile> file = download(Debuginfod::Kind::binary, wanted)) {
+    try {
+      return std::make_shared<Binary>(*file);
+    } catch (const Failure& failure) {
+      warn(fmt::format("{}.", failure.what()));
+    }
+  }
+  if (const std::string reason = why_not_read(found); !reason.empty()) warn(reason + ".");
+  return nullptr;
 }
 
 std::optional<ElfFile> FileFinder::find_debug_file(const std::string& path, const std::string& build_id,
                                                    const ElfFile* binary) {
-  passed_over_.clear();
-  std::optional<ElfFile> found = find_here(build_id, &ElfFile::has_dwarf);
-  if (!found && binary != nullptr) found = follow_debug_link(path, *binary);
-  if (!found) found = fetch(Debuginfod::Kind::debug_file, build_id, path);
-  if (!found) found = find_here(build_id, &ElfFile::has_full_symbols);
-  if (!found) warn_of_passed_over();
-  return found;
+  WantedFile wanted = {.contents = Contents::dwarf, .path = path, .build_id = build_id};
+  std::vector<Candidate> linked;
+  if (binary != nullptr) {
+    wanted.otherwise = Checksum{binary->debug_link().checksum};
+    wanted.root = binary->location().root;
+    linked = candidates_by_debug_link(path, *binary);
+  }
+  FoundFile best;
+  if (search_by_build_id(wanted, best) || search(linked, wanted, best)) return best.file;
+  if (std::optional<ElfFile> file = download(Debuginfod::Kind::debug_file, wanted)) return file;
+  wanted.contents = Contents::symbols;
+  if (search_by_build_id(wanted, best) || search(linked, wanted, best)) return best.file;
+
+  if (const std::string reason = why_not_read(best); !reason.empty()) {
+    warn(reason + ".");
+  } else if (best.match != Match::missing) {
+    warn(fmt::format("{} is not used: it is damaged, or of another build than {}.", best.path, path));
+  }
+  return binary != nullptr ? read_mini_debug_info(*binary) : std::nullopt;
+}
+
+std::optional<ElfFile> FileFinder::read_mini_debug_info(const ElfFile& binary) {
+  if (!binary.has_mini_debug_info()) return std::nullopt;
+  std::optional<ElfFile> file = binary.mini_debug_info();
+  if (!file) {
+    warn(fmt::format("{} lacks some names: its MiniDebugInfo is damaged, or too large to decompress.",
+                     binary.location().path));
+  }
+  return file;
+}
+
+std::optional<ElfFile> FileFinder::find_symbol_file(const ElfFile& binary) {
+  if (binary.has_full_symbols()) return std::nullopt;
+  return find_debug_file(binary.location().path, binary.build_id(), &binary);
 }
 
 std::optional<ElfFile> FileFinder::find_supplement(const ElfFile& debug_file) {
   const ElfFile::Link link = debug_file.supplement_link();
   if (link.path.empty()) return std::nullopt;
-  passed_over_.clear();
-  std::error_code ignored;
   // A relative link counts from the real file, which the tree of build ids only points to.
-  std::optional<ElfFile> found = open(fs::canonical(debug_file.path, ignored).parent_path() / link.path);
-  if (found && found->build_id == link.id) return found;
-  found = find_here(link.id, [](const ElfFile&) { return true; });
-  if (!found) found = fetch(Debuginfod::Kind::debug_file, link.id, link.path);
-  if (found) return found;
+  const RootedPath place = debug_file.location().without_links().sibling(link.path);
+  const WantedFile wanted = {.contents = Contents::any, .path = link.path, .build_id = link.id, .root = place.root};
+  FoundFile best;
+  if (search(candidates_by_path(place.path, place.root), wanted, best) || search_by_build_id(wanted, best))
+    return best.file;
+  if (std::optional<ElfFile> file = download(Debuginfod::Kind::debug_file, wanted)) return file;
   if (is_unanswered(link.id)) {
-    unanswered_.insert(debug_file.build_id);
+    unanswered_.insert(debug_file.build_id());
     throw Failure("its supplement {} is not here, and debuginfod has failed", link.path);
   }
-  if (!passed_over_.empty()) throw Failure("its supplement {}", passed_over_);
+  if (const std::string reason = why_not_read(best); !reason.empty()) throw Failure("its supplement {}", reason);
   throw Failure("its supplement {} is missing, or of another build", link.path);
 }
 
-std::optional<ElfFile> FileFinder::find_binary(const std::string& path, const std::string& build_id, bool may_fetch) {
-  if (!is_usable_id(build_id)) return std::nullopt;
-  passed_over_.clear();
-  std::optional<ElfFile> found = open(path);
-  if (found && found->build_id == build_id) return found;
-  found = find_here(build_id, has_code);
-  if (found || !may_fetch) return found;
-  found = fetch(Debuginfod::Kind::binary, build_id, path);
-  if (!found) warn_of_passed_over();
-  return found;
+std::vector<Candidate> FileFinder::split_dwarf_candidates(const std::string& path, const RootedPath& binary) const {
+  std::vector<Candidate> candidates = candidates_by_path(path, binary.root);
+  candidates.push_back({binary.sibling(base_name(path))});
+  for (const std::string& folder : debug_folders_)
+    candidates.push_back({{nullptr, fmt::format("{}/{}", folder, base_name(path))}});
+  return candidates;
 }
 
-std::optional<ElfFile> FileFinder::open(const std::string& path) {
-  errno = 0;
-  std::optional<ElfFile> file = ElfFile::open(path);
-  if (!file && errno == ELOOP) passed_over_ = fmt::format("{} is not read, since {}", path, behind_foreign_link);
-  if (!file || !file->is_cut_short()) return file;
-  passed_over_ = fmt::format("{} is not used: it is cut short", path);
-  return std::nullopt;
-}
-
-void FileFinder::warn_of_passed_over() {
-  if (!passed_over_.empty() && std::exchange(last_told_, passed_over_) != passed_over_) warn(passed_over_ + ".");
-}
-
-std::optional<ElfFile> FileFinder::find_here(const std::string& build_id, const Test& serves) {
-  if (!is_usable_id(build_id)) return std::nullopt;
-  std::optional<ElfFile> found;
-  const auto is_it = [&](const std::string& path) {
-    found = open(path);
-    return found && found->build_id == build_id && serves(*found);
-  };
-  for (const std::string& folder : folders_) {
-    const std::string stem = fmt::format("{}/.build-id/{}/{}", folder, build_id.substr(0, 2), build_id.substr(2));
-    if (is_it(stem + ".debug") || is_it(stem)) return found;
+std::vector<Candidate> FileFinder::candidates_by_path(const std::string& path, const Root& root) const {
+  std::vector<Candidate> candidates;
+  if (root) candidates.push_back({{root, path}, Kind::own_root});
+  if (!sysroot_.empty()) {
+    candidates.push_back({{nullptr, sysroot_ + (path.starts_with('/') ? "" : "/") + path}, Kind::sysroot});
+    candidates.push_back({{nullptr, fmt::format("{}/{}", sysroot_, base_name(path))}, Kind::sysroot});
   }
-  for (auto [entry, end] = paths_by_build_id().equal_range(build_id); entry != end; ++entry) {
-    if (is_it(entry->second)) return found;
-  }
-  return std::nullopt;
+  candidates.push_back({{nullptr, path}});
+  return candidates;
 }
 
-std::optional<ElfFile> FileFinder::follow_debug_link(const std::string& path, const ElfFile& binary) {
-  const ElfFile::Link link = binary.debug_link();
-  if (link.path.empty()) return std::nullopt;
+// The places where gdb looks.
+std::vector<Candidate> FileFinder::candidates_by_debug_link(const std::string& path, const ElfFile& binary) const {
+  const std::string name = binary.debug_link().path;
+  if (name.empty()) return {};
   const std::string home = fs::path(path).parent_path();
-  std::vector<std::string> places = {home, home + "/.debug"};
-  for (const std::string& folder : folders_) places.insert(places.end(), {folder + home, folder});
-  for (const std::string& place : places) {
-    const std::string candidate = fmt::format("{}/{}", place, link.path);
-    if (candidate == path) continue;
-    std::optional<ElfFile> file = open(candidate);
-    if (file && (binary.build_id.empty() ? checksum_of(*file) == link.checksum : file->build_id == binary.build_id)) {
-      return file;
-    }
-    if (file || open_untrusted_path(candidate))
-      passed_over_ = fmt::format("{} is not used: it is damaged, or of another build than {}", candidate, path);
+  std::vector<Candidate> candidates;
+  for (const std::string& folder : {home, home + "/.debug", system_folder + home, std::string(system_folder)}) {
+    if (const std::string linked = fmt::format("{}/{}", folder, name); linked != path)
+      std::ranges::move(candidates_by_path(linked, binary.location().root), std::back_inserter(candidates));
   }
-  return std::nullopt;
+  for (const std::string& folder : debug_folders_) {
+    for (const std::string& place : {folder + home, folder})
+      candidates.push_back({{nullptr, fmt::format("{}/{}", place, name)}});
+  }
+  return candidates;
 }
 
-std::optional<ElfFile> FileFinder::fetch(Debuginfod::Kind kind, const std::string& build_id, const std::string& path) {
-  if (!may_fetch_ || !is_usable_id(build_id)) return std::nullopt;
-  Debuginfod::Answer answer;
-  if (!has_given_up_) {
-    try {
-      if (!debuginfod_) debuginfod_.emplace();
-      answer = debuginfod_->fetch(kind, build_id, base_name(path));
-    } catch (const Failure& failure) {
-      answer = {.failure = failure.what(), .is_worth_asking_on = false};
-    }
-    if (answer.failure.empty()) return std::move(answer.file);
-    has_given_up_ = !answer.is_worth_asking_on;
-    if (told_failures_.insert(answer.failure).second) {
-      warn(fmt::format("debuginfod {}, so names may be missing: {}.",
-                       has_given_up_ ? "is not asked again" : "has failed", answer.failure));
-    }
+bool FileFinder::search_by_build_id(const WantedFile& wanted, FoundFile& best) {
+  const std::string& id = wanted.build_id;
+  if (!is_usable_id(id)) return false;
+  std::vector<Candidate> candidates;
+  const auto add = [&](const RootedPath& location) { candidates.push_back({location, Kind::by_build_id}); };
+  if (const std::string cached = perf_cache_folder(id); !cached.empty()) {
+    // Old caches have the file in the folder's place.
+    for (const char* name : {"/elf", "/vdso", "/debug", ""}) add({nullptr, cached + name});
   }
-  unanswered_.insert(build_id);
-  return std::nullopt;
+  for (const char* suffix : {".debug", ""}) {
+    for (const std::string& folder : debug_folders_) add({nullptr, build_id_path(folder, id) + suffix});
+    for (const Candidate& system : candidates_by_path(build_id_path(system_folder, id) + suffix, wanted.root))
+      add(system.location);
+  }
+  if (search(std::exchange(candidates, {}), wanted, best)) return true;
+  for (auto [entry, end] = paths_by_build_id().equal_range(padded_build_id(id)); entry != end; ++entry)
+    add({nullptr, entry->second});
+  return search(candidates, wanted, best);
 }
 
 // Only the user's folders are searched in full: the system's is laid out by build id.
 const std::multimap<std::string, std::string>& FileFinder::paths_by_build_id() {
   if (paths_by_build_id_) return *paths_by_build_id_;
   paths_by_build_id_.emplace();
-  for (size_t i = 0; i + 1 < folders_.size(); ++i) {
+  for (const std::string& folder : debug_folders_) {
     std::error_code error;
-    fs::recursive_directory_iterator entry(folders_[i], fs::directory_options::skip_permission_denied, error);
+    fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error);
     for (; !error && entry != fs::end(entry); entry.increment(error)) {
-      if (const std::optional<ElfFile> file = ElfFile::open(entry->path())) {
-        paths_by_build_id_->emplace(file->build_id, file->path);
-      }
+      if (const std::optional<ElfFile> file = ElfFile::open({nullptr, entry->path()}))
+        paths_by_build_id_->emplace(padded_build_id(file->build_id()), entry->path());
     }
   }
   return *paths_by_build_id_;
+}
+
+std::optional<ElfFile> FileFinder::download(Debuginfod::Kind kind, const WantedFile& wanted) {
+  if (!uses_debuginfod_ || !is_usable_id(wanted.build_id)) return std::nullopt;
+  if (!has_given_up_) {
+    Debuginfod::Answer answer;
+    try {
+      if (!debuginfod_) debuginfod_.emplace();
+      answer = debuginfod_->fetch(kind, wanted.build_id, base_name(wanted.path));
+    } catch (const Failure& failure) {
+      answer = {.failure = failure.what(), .should_ask_again = false};
+    }
+    if (answer.failure.empty()) return std::move(answer.file);
+    has_given_up_ = !answer.should_ask_again;
+    warn(fmt::format("debuginfod {}, so names may be missing: {}.", has_given_up_ ? "is not asked again" : "has failed",
+                     answer.failure));
+  }
+  unanswered_.insert(wanted.build_id);
+  return std::nullopt;
 }
 
 }  // namespace unspool::binary

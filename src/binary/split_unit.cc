@@ -41,11 +41,11 @@ class SkeletonWriter {
     contents_.append(text) += '\0';
   }
 
-  DwarfHandle::Units finish() const {
+  DebugSections finish() const {
     std::string length;
     append_bytes(length, UINT32_MAX);
     append_bytes(length, uint64_t{contents_.size()});
-    return {length + contents_, abbreviations_ + std::string(3, '\0')};
+    return {{"info", length + contents_}, {"abbrev", abbreviations_ + std::string(3, '\0')}};
   }
 
  private:
@@ -59,7 +59,7 @@ class SkeletonWriter {
 };
 
 // With all that a split unit takes from its skeleton.
-DwarfHandle::Units copy_of(Dwarf_Die& skeleton, const std::string& path) {
+DebugSections copy_of(Dwarf_Die& skeleton, const std::string& path) {
   Dwarf_Half version = 0;
   uint64_t id = 0;
   dwarf_cu_info(skeleton.cu, &version, nullptr, nullptr, nullptr, &id, nullptr, nullptr);
@@ -87,18 +87,30 @@ std::optional<std::string> SplitUnit::path_of(Dwarf_Die& unit) {
   return std::filesystem::path(folder != nullptr ? folder : "") / name;
 }
 
-SplitUnit::SplitUnit(const DwarfData& data, Dwarf_Die& skeleton, const std::string& path) {
-  const Descriptor file = open_untrusted_path(path);
-  if (!file && errno == ELOOP) throw Failure("{} is not read, since {}", path, behind_foreign_link);
-  if (file) {
-    stand_in_ = copy_of(skeleton, path_in_proc(file));
-    Dwarf_CU* unit = nullptr;
-    dwarf_get_units(handle_.emplace(data, nullptr, &stand_in_).get(), nullptr, &unit, nullptr, nullptr, nullptr,
-                    &root_);
+SplitUnit::SplitUnit(const DebugInfo& info, Dwarf_Die& skeleton, const std::string& path) {
+  uint64_t id = 0;
+  dwarf_cu_info(skeleton.cu, nullptr, nullptr, nullptr, nullptr, &id, nullptr, nullptr);
+  if (info.package_ && load(info.data(), skeleton, info.package_->extract(id))) return;
+  std::string fault = info.package_fault_;
+  for (const Candidate& candidate : info.finder_.split_dwarf_candidates(path, info.home_)) {
+    const Descriptor file = candidate.location.open();
+    if (!file && errno == ELOOP)
+      fault = fmt::format("{} is not read, since {}", candidate.location.path, behind_foreign_link);
+    if (load(info.data(), skeleton, file)) return;
   }
-  if (root_.addr == nullptr) throw Failure("{} is missing, or of another build", path);
+  throw fault.empty() ? Failure("{} is missing, or of another build", path) : Failure("{}", fault);
+}
+
+// libdw takes the file only if it has a unit with the skeleton's id.
+bool SplitUnit::load(const DwarfData& data, Dwarf_Die& skeleton, const Descriptor& file) {
+  if (!file) return false;
+  const DwarfHandle& handle = handle_.emplace(data, nullptr, copy_of(skeleton, path_in_proc(file)));
+  Dwarf_CU* unit = nullptr;
+  dwarf_get_units(handle.get(), nullptr, &unit, nullptr, nullptr, nullptr, &root_);
+  if (root_.addr == nullptr) return false;
   // A .dwo file has no supplement. Unless libdw is given one, it opens any that the file claims.
-  dwarf_setalt(dwarf_cu_getdwarf(root_.cu), handle_.value().get());
+  dwarf_setalt(dwarf_cu_getdwarf(root_.cu), handle.get());
+  return true;
 }
 
 }  // namespace unspool::binary

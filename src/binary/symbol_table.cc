@@ -17,11 +17,16 @@ auto preference(const Symbol& symbol) {
 
 }  // namespace
 
-SymbolTable::SymbolTable(Binary* binary, const SectionTable& debug_sections)
-    : binary_(binary),
-      sections_(debug_sections.size() == 0 && binary != nullptr ? binary->sections() : debug_sections) {
-  if (binary != nullptr) symbols_ = read_function_symbols(binary->image(), binary->sections());
-  add_debug_symbols(debug_sections, symbols_);
+SymbolTable::SymbolTable(Binary* binary, std::optional<ElfFile> debug_file)
+    : binary_(binary), debug_file_(std::move(debug_file)) {
+  if (binary != nullptr) {
+    sections_ = binary->sections();
+    symbols_ = read_function_symbols(binary->image(), sections_);
+  }
+  if (debug_file_ && debug_file_->sections().size() != 0) {
+    sections_ = debug_file_->sections();
+    add_debug_symbols(sections_, symbols_);
+  }
   std::ranges::sort(symbols_, [](const Symbol& left, const Symbol& right) {
     return left.start != right.start ? left.start < right.start : preference(left) < preference(right);
   });
@@ -45,6 +50,11 @@ std::vector<uint64_t> SymbolTable::starts_of(std::string_view name) const {
     }
   }
   return starts;
+}
+
+std::string SymbolTable::name_at(uint64_t address) const {
+  const Symbol* symbol = find(address);
+  return symbol != nullptr ? readable_name(symbol->name) : "";
 }
 
 const Symbol* SymbolTable::find(uint64_t address) const {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "binary/binary.h"
@@ -13,20 +15,24 @@ using Symbol = FunctionSymbol;
 // A binary's functions by address.
 class SymbolTable {
  public:
-  explicit SymbolTable(Binary& binary) : SymbolTable(&binary, {}) {}
+  explicit SymbolTable(Binary& binary) : SymbolTable(&binary, std::nullopt) {}
 
   // With those of its debug file. The binary is null if it is not at hand.
-  SymbolTable(Binary* binary, const SectionTable& debug_sections);
+  SymbolTable(Binary* binary, std::optional<ElfFile> debug_file);
 
   // The function at a link-time address. One that merely comes before it does not count. Of several names for one
   // function, this gives the one that a programmer would write.
   const Symbol* find(uint64_t address) const;
+
+  // The same function's readable name. Empty if there is none.
+  std::string name_at(uint64_t address) const;
 
   // The starts of the functions that have this WantedName among others.
   std::vector<uint64_t> starts_of(std::string_view name) const;
 
  private:
   Binary* binary_;
+  std::optional<ElfFile> debug_file_;
   SectionTable sections_;        // of the file with the fuller table
   std::vector<Symbol> symbols_;  // by start
   std::vector<Symbol> aliases_;  // their other names

@@ -85,7 +85,10 @@ collect::ImportOptions import_options(const InputOptions& options) {
   if (std::error_code ignored; !options.sysroot.empty() && !std::filesystem::is_directory(options.sysroot, ignored)) {
     throw Failure("--sysroot '{}' is not a folder", options.sysroot);
   }
-  return {options.event, options.sysroot, {.tables = binary::table_preference_of(options.unwind)}};
+  return {options.event,
+          options.sysroot,
+          {.tables = binary::table_preference_of(options.unwind)},
+          options.names.debug_folders};
 }
 
 profile::Profile open_profile(const InputOptions& options, bool will_show_notes) {

@@ -29,7 +29,7 @@ Naming::Naming(const NameOptions& options)
 
 Naming::Naming(const NameOptions& options, symbols::FrameNamer::FindKernelFunction kernel, const std::string& root)
     : deferred_(options.deferred),
-      finder_(options.debug_folders, print_warning),
+      finder_(options.debug_folders, print_warning, root),
       namer_(std::in_place, Files::unidentified, std::move(kernel)),
       generated_code_(root) {}
 

@@ -5,6 +5,7 @@
 #include "audit/tables/statistics.h"
 #include "audit/tables/write_sframe.h"
 #include "cli/command.h"
+#include "cli/naming.h"
 #include "support/failure.h"
 
 namespace unspool::cli {
@@ -17,6 +18,7 @@ struct TablesOptions {
   bool sizes = false;
   std::optional<std::string> sframe_output;
   std::string sframe_version;
+  NameOptions names;
 };
 
 void require_consistent(const TablesOptions& options) {
@@ -38,10 +40,12 @@ int run_tables(const TablesOptions& options) {
   const unsigned version = options.sframe_version == "2" ? 2 : 3;
   if (options.stats) return audit::print_statistics(options.files, stdout) ? exit_success : exit_failure;
   if (options.sizes) return audit::print_sizes(options.files, version, stdout) ? exit_success : exit_failure;
+  binary::FileFinder finder(options.names.debug_folders, print_warning);
+  finder.disable_debuginfod();
   if (options.sframe_output) {
-    audit::write_sframe(options.files[0], *options.sframe_output, version, stdout);
+    audit::write_sframe(options.files[0], *options.sframe_output, version, finder, stdout);
   } else {
-    check::list_tables(options.files[0], options.address, stdout);
+    check::list_tables(options.files[0], options.address, finder, stdout);
   }
   return exit_success;
 }
@@ -56,6 +60,7 @@ Action define_tables(Command command) {
   command.flag("--sizes", options->sizes, "Give the size of SFrame beside .eh_frame, the code and the file");
   command.text("--write-sframe", "OUT", options->sframe_output, "Write a copy of FILE with SFrame made from its DWARF");
   command.choice("--sframe-version", {"2", "3"}, options->sframe_version, "The version to write or size (default: 3)");
+  define_debug_folders(command, options->names);
   command.examples(R"(  unspool tables /usr/bin/sqlite3
   unspool tables --at 0x4bfe1 /lib/x86_64-linux-gnu/libc.so.6
   unspool tables --write-sframe sqlite3-sframe /usr/bin/sqlite3

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "cli/command.h"
+#include "cli/naming.h"
 #include "support/failure.h"
 
 namespace unspool::cli {
@@ -10,6 +11,7 @@ namespace unspool::cli {
 Action define_verify(Command command) {
   struct Options : verify::VerifyOptions {
     std::string source = "auto";
+    NameOptions names;
   };
   auto options = std::make_shared<Options>();
   command.list("COMMAND", options->command, "The command to step, after --");
@@ -18,6 +20,7 @@ Action define_verify(Command command) {
   command.choice("--unwind", {"auto", "dwarf", "sframe", "code", "fp", "library"}, options->source,
                  "Judge one source of rules alone, or those that libunspool has (default auto: all)");
   command.text("--sysroot", "DIR", options->sysroot, "Where the libraries of a program for another architecture are");
+  define_debug_folders(command, options->names);
   command.examples(R"(  unspool verify -- ls
   unspool verify --from main --steps 1000000 -- ./server
   unspool verify --unwind dwarf -- /usr/bin/printf %g 1.5e300)");
@@ -29,7 +32,8 @@ Action define_verify(Command command) {
     if (options->source == "code") options->only_source = Method::code;
     if (options->source == "fp") options->only_source = Method::frame_pointer;
     options->as_library = options->source == "library";
-    return verify::verify_command(*options, stdout) ? exit_success : exit_finding;
+    options->debug_folders = options->names.debug_folders;
+    return verify::verify_command(*options, print_warning, stdout) ? exit_success : exit_finding;
   };
 }
 

@@ -133,7 +133,7 @@ bool Collector::add_unsampled(uint64_t end_ns, uint64_t used_ns) {
 
 // The kernel's own threads are named as in "kworker/3:1".
 std::string_view Collector::program_of(uint32_t pid, uint32_t tid) {
-  if (const target::Module* program = processes_[pid].program) return base_name(program->path);
+  if (const target::Module* program = processes_[pid].program.get()) return base_name(program->path);
   const std::string_view name = threads_[tid].name;
   return name.empty() ? "[unknown]" : name.substr(0, name.find('/', 1));
 }
@@ -256,7 +256,7 @@ void Collector::handle(sources::Event& event, sources::Mapped& mapped) {
   Process& process = processes_[event.pid];
   process.space.map({info.start, info.end, info.offset, mapped.module});
   // A program is mapped before its loader, and below it.
-  const target::Module* module = mapped.module;
+  const std::shared_ptr<target::Module>& module = mapped.module;
   if (process.program == nullptr && module != nullptr && (!module->binary || module->binary->program_entry() != 0)) {
     process.program = module;
   }

@@ -69,7 +69,7 @@ class Collector {
  private:
   struct Process {
     target::AddressSpace space;
-    const target::Module* program = nullptr;
+    std::shared_ptr<const target::Module> program;
     std::string adopted_as;  // the program that /proc named, if it had to be asked
     std::unordered_set<uint32_t> threads;
     bool is_stale = false;  // events of it may have been missed

@@ -25,7 +25,7 @@ std::string progress_text(uint64_t bytes_read, uint64_t total_bytes, uint64_t sa
 Importer::Importer(sources::perf_data::File& file, const ImportOptions& options)
     : file_(file),
       reader_(file, options.event),
-      host_(file, options.sysroot),
+      host_(file, options.sysroot, options.debug_folders),
       collector_(builder_, host_, options.collector) {}
 
 void Importer::run(const std::function<void()>& after_batch) {
@@ -62,7 +62,7 @@ target::KernelIdentity Importer::kernel() const {
   for (const target::MappingInfo& mapping : kernel.mappings) {
     if (mapping.path.starts_with(target::kernel_path) && !mapping.build_id.empty()) kernel.build_id = mapping.build_id;
   }
-  if (const std::string folder = sources::perf_data::cache_folder_of(kernel.build_id); !folder.empty())
+  if (const std::string folder = binary::perf_cache_folder(kernel.build_id); !folder.empty())
     kernel.saved_symbols = folder + "/kallsyms";
   return kernel;
 }
@@ -80,7 +80,9 @@ void Importer::describe_run() {
     throw Failure("{} holds no samples{}. {}", file_.name(), run.event.empty() ? "" : " of " + run.event,
                   fmt::join(run.notes, " "));
   }
-  for (std::string& note : host_.notes(builder_.profile().modules)) run.notes.push_back(std::move(note));
+  std::set<std::pair<std::string, std::string>> used;
+  for (const profile::Module& module : builder_.profile().modules) used.emplace(module.path, module.build_id);
+  for (std::string& note : host_.notes(std::move(used))) run.notes.push_back(std::move(note));
   note_ignored_tables(collector_.origins(), builder_.profile());
   run.target = description.command_line;
   run.engine = "perf.data";

@@ -19,6 +19,7 @@ struct ImportOptions {
   std::string event;  // empty for all together
   std::string sysroot;
   CollectorOptions collector;  // a sample's origin is that of its Record
+  std::vector<std::string> debug_folders;
 };
 
 // Unwinds the samples of a perf.data into a profile, whose frames are left to be named.

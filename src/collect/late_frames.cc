@@ -45,12 +45,12 @@ std::vector<FoundFrame> mark_late(const Unwound& whole, size_t copied) {
 
 // Constructors run on the main thread too, and one of their callees could have had its return address in the same slot.
 bool LateFrames::may_be_first_function(const sources::Event& event, const FoundFrame& frame) {
-  const target::Module* module = frame.mapping != nullptr ? frame.mapping->module : nullptr;
+  const target::Module* module = frame.mapping != nullptr ? frame.mapping->module.get() : nullptr;
   if (module == nullptr || !module->binary || is_in_libc(frame)) return false;
   if (event.tid != event.pid) return true;
   const binary::Binary& binary = *module->binary;
   if (binary.program_entry() == 0) return false;
-  const auto [known, is_new] = mains_.try_emplace(module);
+  const auto [known, is_new] = mains_.try_emplace(module->index);
   if (is_new) {
     for (const binary::FunctionSymbol& symbol : binary::read_function_symbols(binary.image(), binary.sections())) {
       if (symbol.name == "main" && !symbol.is_local) known->second = {symbol.start, symbol.size};

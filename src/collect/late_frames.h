@@ -43,7 +43,7 @@ class LateFrames {
 
   target::Unwinder& unwinder_;
   std::vector<target::FoundFrame> frames_;
-  std::unordered_map<const target::Module*, std::pair<uint64_t, uint64_t>> mains_;  // start and size, or zeros
+  std::unordered_map<uint32_t, std::pair<uint64_t, uint64_t>> mains_;  // by module: start and size, or zeros
 };
 
 // The perf engine's copy stops at the first page that was never touched, as in a large local array. Reading such pages

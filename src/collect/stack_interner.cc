@@ -6,13 +6,6 @@ using profile::ModuleId;
 using profile::ModuleKind;
 using profile::no_id;
 
-std::vector<profile::Segment> segments_of(const binary::Binary& binary) {
-  std::vector<profile::Segment> segments;
-  for (const Elf64_Phdr& load : binary.code_segments())
-    segments.push_back({load.p_offset, load.p_filesz, load.p_vaddr});
-  return segments;
-}
-
 profile::StackId StackInterner::intern(uint32_t pid, const target::AddressSpace& space,
                                        std::span<const target::FoundFrame> user, std::span<const uint64_t> kernel,
                                        Memory& memory) {
@@ -60,8 +53,12 @@ ModuleId StackInterner::file_module(const target::Module& module) {
   if (module.index >= by_store_index_.size()) by_store_index_.resize(module.index + 1, no_id);
   ModuleId& id = by_store_index_[module.index];
   if (id == no_id) {
-    id = builder_.module({ModuleKind::file, module.path, module.build_id,
-                          module.binary ? segments_of(*module.binary) : std::vector<profile::Segment>()});
+    profile::Module row = {ModuleKind::file, module.path, module.build_id};
+    if (module.binary) {
+      for (const auto& [offset, size, address] : module.binary->code_segments())
+        row.segments.push_back({offset, size, address});
+    }
+    id = builder_.module(std::move(row));
     origins_.push_back({module.binary});
   }
   return id;

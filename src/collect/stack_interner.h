@@ -11,8 +11,6 @@
 
 namespace unspool::collect {
 
-std::vector<profile::Segment> segments_of(const binary::Binary& binary);
-
 // Turns unwound frames into the profile's modules, frames and stacks.
 class StackInterner {
  public:

@@ -12,6 +12,7 @@
 #include "support/file.h"
 #include "support/privilege.h"
 #include "target/lost_frame_pointer.h"
+#include "target/module_store.h"
 #include "target/unwinder.h"
 
 namespace unspool::collect {

@@ -70,7 +70,7 @@ struct DeferredChain {
 
 struct Mapped {
   target::MappingInfo mapping;
-  target::Module* module = nullptr;  // set by the collector
+  std::shared_ptr<target::Module> module;  // set by the collector
 };
 
 struct Renamed {

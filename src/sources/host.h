@@ -14,8 +14,8 @@ class Host {
  public:
   virtual ~Host() = default;
 
-  // Null for anonymous memory. The module lasts as long as the host.
-  virtual target::Module* find_module(pid_t pid, const target::MappingInfo& mapping) = 0;
+  // Null for anonymous memory.
+  virtual std::shared_ptr<target::Module> find_module(pid_t pid, const target::MappingInfo& mapping) = 0;
 
   // Appends the events that would have told of a process's threads and mappings.
   virtual void describe_process(pid_t pid, std::vector<Event>& events) = 0;

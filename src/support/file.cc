@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 
@@ -39,6 +41,11 @@ Descriptor reopen_regular_file(const Descriptor& held, int folder, const std::st
   if (file || errno != ENOENT) return file;
   file = Descriptor(openat(folder, name.c_str(), for_reading | flags));
   return is_regular(file) ? std::move(file) : Descriptor();
+}
+
+bool is_on_file_system(const Descriptor& file, std::initializer_list<uint32_t> types) {
+  struct statfs facts = {};
+  return fstatfs(file.get(), &facts) == 0 && std::ranges::count(types, static_cast<uint32_t>(facts.f_type)) > 0;
 }
 
 std::optional<std::string> read_file(const std::string& path) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -40,6 +42,9 @@ Descriptor open_regular_file(const std::string& path);
 
 // The same for a file that is held. The rest are openat()'s arguments for it, which serve where there is no /proc.
 Descriptor reopen_regular_file(const Descriptor& held, int folder, const std::string& name, int flags);
+
+// By the numbers of <linux/magic.h>.
+bool is_on_file_system(const Descriptor& file, std::initializer_list<uint32_t> types);
 
 // The whole of a file, such as one in /proc. On failure errno says why.
 std::optional<std::string> read_file(const std::string& path);

@@ -4,7 +4,6 @@
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -33,11 +32,6 @@ bool may_follow(const struct stat& link, const Descriptor& folder) {
   return is_trusted(link.st_uid) &&
          (link.st_nlink == 1 ||
           (fstat(folder.get(), &home) == 0 && is_trusted(home.st_uid) && (home.st_mode & (S_IWGRP | S_IWOTH)) == 0));
-}
-
-bool is_on(const Descriptor& file, std::initializer_list<uint64_t> file_systems) {
-  struct statfs facts = {};
-  return fstatfs(file.get(), &facts) == 0 && std::ranges::count(file_systems, static_cast<uint64_t>(facts.f_type)) > 0;
 }
 
 enum class Links : uint8_t {
@@ -70,7 +64,8 @@ class Walk {
       struct stat status = {};
       if (!end_ || fstat(end_.get(), &status) != 0) return is_last && errno == ENOENT;
       if (!S_ISLNK(status.st_mode)) return is_last || fail(ENOTDIR);
-      if (links_ == Links::also_by_kernel && (is_last || name_ == "root") && is_on(end_, {PROC_SUPER_MAGIC})) {
+      if (links_ == Links::also_by_kernel && (is_last || name_ == "root") &&
+          is_on_file_system(end_, {PROC_SUPER_MAGIC})) {
         end_ = open_name(0);
         if (is_last || !end_) return static_cast<bool>(end_);
         *this = Walk(end_, Links::by_text);
@@ -82,7 +77,7 @@ class Walk {
   }
 
   Descriptor open_end() const {
-    if (!end_ || is_on(end_, {PROC_SUPER_MAGIC, SYSFS_MAGIC, DEBUGFS_MAGIC, TRACEFS_MAGIC})) {
+    if (!end_ || is_on_file_system(end_, {PROC_SUPER_MAGIC, SYSFS_MAGIC, DEBUGFS_MAGIC, TRACEFS_MAGIC})) {
       errno = end_ ? ENODEV : ENOENT;
       return {};
     }
@@ -149,8 +144,12 @@ Descriptor open_without_links(const Descriptor& root, const std::string& path) {
 }
 
 std::optional<Destination> find_destination(const std::string& path) {
-  Walk walk(hold("/"), Links::by_text);
-  return walk.go(absolute(path)) ? std::optional(walk.take_destination()) : std::nullopt;
+  return find_destination(hold("/"), absolute(path));
+}
+
+std::optional<Destination> find_destination(const Descriptor& root, const std::string& path) {
+  Walk walk(root, Links::by_text);
+  return walk.go(path) ? std::optional(walk.take_destination()) : std::nullopt;
 }
 
 }  // namespace unspool

@@ -30,5 +30,6 @@ struct Destination {
 };
 
 std::optional<Destination> find_destination(const std::string& path);
+std::optional<Destination> find_destination(const Descriptor& root, const std::string& path);
 
 }  // namespace unspool

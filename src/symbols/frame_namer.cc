@@ -1,13 +1,14 @@
 #include "symbols/frame_namer.h"
 
 #include "binary/demangle.h"
+#include "binary/kernel_symbols.h"
 #include "support/file.h"
-#include "symbols/kernel_symbols.h"
 
 namespace unspool::symbols {
 
 FrameNamer::FrameNamer(Files files)
-    : files_(files), find_kernel_function_([symbols = std::optional<KernelSymbols>()](uint64_t address) mutable {
+    : files_(files),
+      find_kernel_function_([symbols = std::optional<binary::KernelSymbols>()](uint64_t address) mutable {
         if (!symbols) symbols.emplace(read_file("/proc/kallsyms").value_or(""));
         return symbols->find(address);
       }) {}

@@ -10,8 +10,9 @@
 
 namespace unspool::symbols {
 
-FunctionNames::FunctionNames(profile::ModuleId module, binary::Binary* binary, const SectionTable& debug_sections)
-    : module_(module), binary_(binary), table_(binary, debug_sections) {}
+FunctionNames::FunctionNames(profile::ModuleId module, binary::Binary* binary,
+                             std::optional<binary::ElfFile> debug_file)
+    : module_(module), binary_(binary), table_(binary, std::move(debug_file)) {}
 
 profile::FunctionId FunctionNames::find(uint64_t address, profile::Builder& builder) {
   const binary::Symbol* symbol = table_.find(address);

@@ -12,8 +12,8 @@ namespace unspool::symbols {
 // Makes the functions of one module of a profile from its symbols.
 class FunctionNames {
  public:
-  // Either source may be missing: a null binary, or no sections.
-  FunctionNames(profile::ModuleId module, binary::Binary* binary, const SectionTable& debug_sections = {});
+  // Either source may be missing: a null binary, or no debug file.
+  FunctionNames(profile::ModuleId module, binary::Binary* binary, std::optional<binary::ElfFile> debug_file = {});
 
   // no_id if no symbol covers the link-time address.
   profile::FunctionId find(uint64_t address, profile::Builder& builder);

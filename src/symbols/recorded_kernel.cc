@@ -43,7 +43,7 @@ RecordedKernel::RecordedKernel(const target::KernelIdentity& recorded, const tar
 }
 
 bool RecordedKernel::load(const std::string& path, const target::MappingInfo& text) {
-  KernelSymbols symbols(read_file(path).value_or(""));
+  binary::KernelSymbols symbols(read_file(path).value_or(""));
   const uint64_t anchor = symbols.address_of(std::string_view(text.path).substr(target::kernel_path.size()));
   if (anchor == 0) return false;
   shift_ = anchor - text.offset;
@@ -56,7 +56,7 @@ std::string_view RecordedKernel::find(uint64_t address) const {
   const auto holder = std::ranges::find_if(mappings_, [&](const target::MappingInfo& mapping) {
     return !is_kernel_text(mapping) && address >= mapping.start && address < mapping.end;
   });
-  const KernelSymbols::Function function = symbols_->find_function(address + shift_);
+  const binary::KernelSymbols::Function function = symbols_->find_function(address + shift_);
   if (holder == mappings_.end()) return function.module.empty() ? function.name : "";
   // Modules are placed anew at each load, and not by the kernel's shift.
   return shift_ == 0 && function.module == module_name(holder->path) &&

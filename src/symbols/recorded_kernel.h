@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "symbols/kernel_symbols.h"
+#include "binary/kernel_symbols.h"
 #include "target/kernel_identity.h"
 
 namespace unspool::symbols {
@@ -27,7 +27,7 @@ class RecordedKernel {
   bool load(const std::string& path, const target::MappingInfo& text);
 
   std::vector<target::MappingInfo> mappings_;
-  std::optional<KernelSymbols> symbols_;
+  std::optional<binary::KernelSymbols> symbols_;
   uint64_t shift_ = 0;  // from a recorded address to the list's
 };
 

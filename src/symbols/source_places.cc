@@ -7,8 +7,8 @@
 #include <unordered_map>
 
 #include "binary/demangle.h"
-#include "binary/dwarf_unit.h"
 #include "support/parallel.h"
+#include "symbols/dwarf_unit.h"
 
 namespace unspool::symbols {
 namespace {
@@ -28,7 +28,8 @@ struct UnitWork {
 
 // By each unit's first entry: Clang writes no .debug_aranges. Where the linker has merged copies of a function, the
 // first unit counts.
-std::vector<UnitWork> share_out(const binary::DwarfHandle& handle, std::span<SourceQuery> queries, std::string& fault) {
+std::vector<UnitWork> group_by_unit(const binary::DwarfHandle& handle, std::span<SourceQuery> queries,
+                                    std::string& fault) {
   std::vector<UnitWork> units;
   std::vector<bool> is_taken(queries.size());
   Dwarf_Off next = 0;
@@ -43,7 +44,7 @@ std::vector<UnitWork> share_out(const binary::DwarfHandle& handle, std::span<Sou
       fault = "a unit is damaged";
       continue;
     }
-    binary::for_each_range(unit, [&](uint64_t first, uint64_t end) {
+    for_each_range(unit, [&](uint64_t first, uint64_t end) {
       size_t index = std::ranges::lower_bound(queries, first, {}, &SourceQuery::address) - queries.begin();
       for (; index < queries.size() && queries[index].address < end; ++index) {
         if (!is_taken[index]) work.queries.push_back(&queries[index]);
@@ -62,7 +63,7 @@ class PlaceMaker {
  public:
   PlaceMaker(profile::ModuleId module, profile::Builder& builder) : module_(module), builder_(builder) {}
 
-  void add(const binary::DwarfUnit& unit, std::span<SourceQuery* const> queries) {
+  void add(const DwarfUnit& unit, std::span<SourceQuery* const> queries) {
     scopes_ = unit.scopes();
     copies_.assign(scopes_.size(), {});
     files_.clear();
@@ -84,7 +85,7 @@ class PlaceMaker {
 
   Copy copy_of(uint32_t id, FunctionId named) {
     if (copies_[id].function != no_id && copies_[id].named == named) return copies_[id];
-    const binary::Scope& scope = scopes_[id];
+    const Scope& scope = scopes_[id];
     const bool is_inlined = scope.caller != no_id;
     const PlaceId call = is_inlined ? place_in(copy_of(scope.caller, named), scope.call) : no_id;
     const std::string& own_name = scope.full_name.empty() ? name_of(scope.symbol) : scope.full_name;
@@ -94,11 +95,11 @@ class PlaceMaker {
     return copies_[id] = {function, call, named};
   }
 
-  PlaceId place_in(const Copy& copy, const binary::SourceLine& line) {
+  PlaceId place_in(const Copy& copy, const SourceLine& line) {
     return builder_.place({copy.function, file_of(line), line.line, line.discriminator, copy.inlined_at});
   }
 
-  profile::FileId file_of(const binary::SourceLine& line) {
+  profile::FileId file_of(const SourceLine& line) {
     if (line.file == nullptr) return no_id;
     const auto [entry, is_new] = files_.try_emplace(line.file);
     if (is_new) entry->second = builder_.file(*line.file);
@@ -114,17 +115,18 @@ class PlaceMaker {
   profile::ModuleId module_;
   profile::Builder& builder_;
   std::unordered_map<std::string, std::string> names_;  // demangling is slow
-  std::span<const binary::Scope> scopes_;               // this and the rest are of the current unit
+  std::span<const Scope> scopes_;                       // this and the rest are of the current unit
   std::vector<Copy> copies_;
   std::unordered_map<const std::string*, profile::FileId> files_;
 };
 
 }  // namespace
 
-std::string find_source_places(const binary::DwarfData& data, const binary::DwarfData* supplement,
-                               profile::ModuleId module, std::span<SourceQuery> queries, profile::Builder& builder) {
+std::string find_source_places(const binary::DebugInfo& info, profile::ModuleId module, std::span<SourceQuery> queries,
+                               profile::Builder& builder) {
   std::string fault;
-  const std::vector<UnitWork> units = share_out(binary::DwarfHandle(data, supplement), queries, fault);
+  const std::vector<UnitWork> units =
+      group_by_unit(binary::DwarfHandle(info.data(), info.supplement()), queries, fault);
   PlaceMaker maker(module, builder);
   std::mutex mutex;  // for the maker and the fault
   share_among_cores(units.size(), [&](Tasks& tasks) {
@@ -132,12 +134,12 @@ std::string find_source_places(const binary::DwarfData& data, const binary::Dwar
     uint64_t parsed_bytes = 0;
     while (const std::optional<size_t> index = tasks.take()) {
       const UnitWork& work = units[*index];
-      if (!handle) handle.emplace(data, supplement);
+      if (!handle) handle.emplace(info.data(), info.supplement());
       Dwarf_Die entry;
       if (dwarf_offdie(handle->get(), work.entry_offset, &entry) == nullptr) continue;
       std::vector<uint64_t> addresses(work.queries.size());
       std::ranges::transform(work.queries, addresses.begin(), &SourceQuery::address);
-      const binary::DwarfUnit unit(data, entry, addresses);
+      const DwarfUnit unit(info, entry, addresses);
       {
         const std::lock_guard lock(mutex);
         maker.add(unit, work.queries);

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "binary/dwarf_data.h"
+#include "binary/debug_info.h"
 #include "profile/builder.h"
 
 namespace unspool::symbols {
@@ -18,7 +18,7 @@ struct SourceQuery {
 // Adds the lines and inlined calls of a module's addresses to the profile, on all cores. The queries are sorted, and
 // only the units that hold one are parsed. Returns what could not be read, if anything, or throws Failure if nothing
 // could.
-std::string find_source_places(const binary::DwarfData& data, const binary::DwarfData* supplement,
-                               profile::ModuleId module, std::span<SourceQuery> queries, profile::Builder& builder);
+std::string find_source_places(const binary::DebugInfo& info, profile::ModuleId module, std::span<SourceQuery> queries,
+                               profile::Builder& builder);
 
 }  // namespace unspool::symbols

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "collect/stack_interner.h"
 #include "profile/places.h"
 #include "profile/pruning.h"
 #include "support/failure.h"
@@ -40,11 +39,11 @@ class ModuleNamer {
     std::ranges::sort(frames, {}, address);
     std::vector<SourceQuery> queries;
     queries.reserve(frames.size());
-    FunctionNames names(id_, binary_.get(), debug_file_ ? debug_file_->sections : SectionTable());
+    FunctionNames names(id_, binary_.get(), debug_file_);
     for (const profile::FrameId frame : frames)
       queries.push_back({*address(frame), names.find(*address(frame), builder_)});
 
-    const binary::ElfFile* dwarf_file = debug_file_ ? &*debug_file_ : &*file_;
+    const binary::ElfFile* dwarf_file = debug_file_ ? &*debug_file_ : binary_.get();
     const bool has_lines = dwarf_file->has_dwarf() && find_places(*dwarf_file, queries);
     for (size_t i = 0; i < frames.size(); ++i) apply(queries[i], profile_.frames[frames[i]]);
     if (binary_) binary_->file().give_back_pages();
@@ -52,44 +51,35 @@ class ModuleNamer {
   }
 
  private:
+  // A binary is downloaded only if its debug file will not do.
   void find_files() {
-    if (!binary_) adopt(finder_.find_binary(module_.path, module_.build_id, module_.segments.empty()));
-    if (binary_) file_ = binary::ElfFile::of(binary_->shared_file(), module_.path);
-    if (file_ && file_->has_dwarf()) return;
-    debug_file_ = finder_.find_debug_file(module_.path, module_.build_id, file_ ? &*file_ : nullptr);
-    if (debug_file_) return;
-    if (!binary_ && adopt(finder_.find_binary(module_.path, module_.build_id, true))) {
-      file_ = binary::ElfFile::of(binary_->shared_file(), module_.path);
+    const binary::WantedFile wanted = {.path = module_.path, .build_id = module_.build_id};
+    const bool needs_segments = module_.segments.empty();
+    if (!binary_)
+      binary_ = needs_segments ? finder_.find_or_download_binary(wanted) : finder_.find_binary(wanted).binary;
+    if (binary_ && needs_segments) {
+      for (const auto& [offset, size, address] : binary_->code_segments())
+        module_.segments.push_back({offset, size, address});
     }
-    if (!file_ || !file_->has_mini_debug_info()) return;
-    debug_file_ = file_->mini_debug_info();
-    if (debug_file_) return;
-    finder_.warn(
-        fmt::format("{} lacks some names: its MiniDebugInfo is damaged, or too large to decompress.", module_.path));
-  }
-
-  bool adopt(const std::optional<binary::ElfFile>& file) {
-    try {
-      if (file) binary_ = std::make_shared<binary::Binary>(file->bytes, file->path);
-    } catch (const Failure& failure) {
-      finder_.warn(fmt::format("{}.", failure.what()));
-    }
-    if (binary_ && module_.segments.empty()) module_.segments = collect::segments_of(*binary_);
-    return binary_ != nullptr;
+    if (binary_ && binary_->has_dwarf()) return;
+    debug_file_ = finder_.find_debug_file(module_.path, module_.build_id, binary_.get());
+    if (binary_ || debug_file_ || needs_segments) return;
+    binary_ = finder_.find_or_download_binary(wanted);
+    if (binary_) debug_file_ = finder_.read_mini_debug_info(*binary_);
   }
 
   bool find_places(const binary::ElfFile& file, std::span<SourceQuery> queries) {
     std::string fault;
     try {
-      const std::optional<binary::DwarfData> supplement(finder_.find_supplement(file));
-      fault = find_source_places(binary::DwarfData(file), supplement ? &*supplement : nullptr, id_, queries, builder_);
+      const binary::DebugInfo info(file, module_.path, binary_.get(), finder_);
+      fault = find_source_places(info, id_, queries, builder_);
     } catch (const Failure& failure) {
       fault = failure.what();
     }
     if (!fault.empty()) {
       finder_.warn(
           fmt::format("Lines and inlined calls may be missing, as not all of the debug data in {} can be read: {}.",
-                      file.path, fault));
+                      file.location().path, fault));
     }
     return fault.empty();
   }
@@ -111,7 +101,6 @@ class ModuleNamer {
   profile::Module& module_;
   binary::FileFinder& finder_;
   std::shared_ptr<binary::Binary> binary_;
-  std::optional<binary::ElfFile> file_;  // the same
   std::optional<binary::ElfFile> debug_file_;
 };
 

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
-#include "target/module_store.h"
+#include "target/module.h"
 
 namespace unspool::target {
 
@@ -11,7 +12,7 @@ struct Mapping {
   uint64_t start = 0;
   uint64_t end = 0;
   uint64_t offset = 0;
-  Module* module = nullptr;  // null for generated code
+  std::shared_ptr<Module> module;  // null for generated code
 
   bool contains(uint64_t address) const { return address - start < end - start; }
   uint64_t offset_of(uint64_t address) const { return address - start + offset; }
@@ -20,7 +21,7 @@ struct Mapping {
 // The executable mappings of one process at one time.
 class AddressSpace {
  public:
-  // The kernel reports no unmapping, so a new mapping is also the news that what it overlaps has gone.
+  // The kernel reports no unmapping, so a new mapping also removes what it overlaps.
   void map(const Mapping& mapping);
 
   // The pointer lasts until the next change.

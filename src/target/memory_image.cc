@@ -26,15 +26,17 @@ void undo_relocation(std::vector<uint8_t>& bytes, const ElfImage& image, uint64_
 
 }  // namespace
 
-std::vector<uint8_t> copy_own_vdso() {
+std::shared_ptr<binary::Binary> copy_own_vdso() {
   const auto* start = reinterpret_cast<const uint8_t*>(getauxval(AT_SYSINFO_EHDR));
   if (start == nullptr) return {};
   Elf64_Ehdr header;
   std::memcpy(&header, start, sizeof header);
-  return {start, start + header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr)};  // the section headers come last
+  const uint8_t* end = start + header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr);  // the section headers come last
+  return binary::Binary::of(std::make_shared<FileBytes>(std::vector(start, end)),
+                            {nullptr, std::string(binary::vdso_path)});
 }
 
-std::vector<uint8_t> rebuild_from_memory(pid_t pid, const MappingInfo& mapping) {
+std::shared_ptr<binary::Binary> rebuild_from_memory(pid_t pid, const MappingInfo& mapping) {
   std::vector<MappingInfo> parts = read_mappings(pid);
   const auto wanted = std::ranges::find_if(
       parts, [&](const MappingInfo& part) { return part.start <= mapping.start && mapping.start < part.end; });
@@ -60,7 +62,7 @@ std::vector<uint8_t> rebuild_from_memory(pid_t pid, const MappingInfo& mapping) 
     undo_relocation(bytes, image, parts[0].start - (first.p_vaddr - first.p_offset));
     break;
   }
-  return bytes;
+  return binary::Binary::of(std::make_shared<FileBytes>(std::move(bytes)), {nullptr, mapping.path});
 }
 
 }  // namespace unspool::target

@@ -82,7 +82,7 @@ Unwound Unwinder::follow_chain(const AddressSpace& space, const Snapshot& snapsh
   RemoteCode code = state_->code_of(space);
   FoundFrame* const frames = state_->frames.data();
   frames[0] = {.address = snapshot.pc, .mapping = code.mapping_at(snapshot.pc)};
-  const Module* module = frames[0].mapping != nullptr ? frames[0].mapping->module : nullptr;
+  const Module* module = frames[0].mapping != nullptr ? frames[0].mapping->module.get() : nullptr;
   if (module != nullptr && module->is_unsupported) return {{frames, 1}, Ending::unsupported};
   Unwound top = {{frames, 1}, Ending::chain_ended};
   // A remembered frame would come without its fp.

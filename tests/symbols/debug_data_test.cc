@@ -66,9 +66,9 @@ INSTANTIATE_TEST_SUITE_P(
 
 TEST(Libc, HasTheFramesThatLlvmGives) {
   const std::string libc = system_binary("libc.so.6");
-  const std::string id = binary::ElfFile::open(libc).value().build_id;
+  const std::string id = binary::ElfFile::open({nullptr, libc}).value().build_id();
   const std::string debug_file = "/usr/lib/debug/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug";
-  if (!binary::ElfFile::open(debug_file)) GTEST_SKIP() << "libc6-dbg is not installed";
+  if (!binary::ElfFile::open({nullptr, debug_file})) GTEST_SKIP() << "libc6-dbg is not installed";
   expect_llvm_agrees({libc, debug_file}, 500);
 }
 
@@ -163,13 +163,12 @@ TEST_F(DebugFile, CostsOnlyItsOwnNamesAndOneWarningIfItIsBroken) {
 TEST_F(DebugFile, SurvivesRandomDamage) {
   build("g++ -g -flto -x c++");
   const std::string original = contents_of(folder_ / "app");
-  const binary::ElfFile file = binary::ElfFile::open(folder_ / "app").value();
+  const binary::ElfFile file = binary::ElfFile::open({nullptr, folder_ / "app"}).value();
   const uint64_t start = file.debug_section("info").header.sh_offset;
-  const uint64_t end = file.sections.find(".symtab").header.sh_offset;
-  const Elf64_Shdr text = file.sections.find(".text").header;
+  const uint64_t end = file.sections().find(".symtab").header.sh_offset;
+  const Elf64_Shdr text = file.sections().find(".text").header;
   std::mt19937 random(1);
   int warnings = 0;
-  binary::FileFinder finder({}, [&](const std::string&) { ++warnings; });
   for (int trial = 0; trial < 500; ++trial) {
     std::vector<uint8_t> bytes(original.begin(), original.end());
     for (int i = 0; i <= trial % 8; ++i) bytes[start + random() % (end - start)] = static_cast<uint8_t>(random());
@@ -177,6 +176,7 @@ TEST_F(DebugFile, SurvivesRandomDamage) {
     profile::Profile profile = {
         .modules = {{.path = "app", .segments = {{text.sh_offset, text.sh_size, text.sh_addr}}}}};
     for (uint64_t at = 0; at < text.sh_size; at += 4) profile.frames.push_back({0, text.sh_offset + at});
+    binary::FileFinder finder({}, [&](const std::string&) { ++warnings; });
     const int warnings_before = warnings;
     symbols::symbolize(profile, {&origin, 1}, finder);
     ASSERT_LE(warnings, warnings_before + 1);

@@ -5,11 +5,11 @@
 #include <sstream>
 
 #include "binary/demangle.h"
+#include "binary/kernel_symbols.h"
 #include "binary/symbol_table.h"
 #include "harness/files.h"
 #include "harness/folded.h"
 #include "harness/system_binaries.h"
-#include "symbols/kernel_symbols.h"
 
 namespace unspool::symbols {
 namespace {
@@ -141,7 +141,7 @@ TEST(SymbolTable, IsReadInStepWithItsSizeThoughSymbolsShareAHugeName) {
 }
 
 TEST(KernelSymbols, NameOnlyCodeNearASymbol) {
-  const KernelSymbols kernel(
+  const binary::KernelSymbols kernel(
       "ffffffffc0001000 t in_module\t[ext4]\n"
       "ffffffff81000000 T first\n"
       "ffffffff810000f0 T __pfx_second\n"
@@ -152,7 +152,7 @@ TEST(KernelSymbols, NameOnlyCodeNearASymbol) {
   EXPECT_EQ(kernel.find(0xffffffff81000100), "second");
   EXPECT_EQ(kernel.find(0xffffffff82000000), "");
   EXPECT_EQ(kernel.find(0xffffffffc0001010), "in_module");
-  EXPECT_EQ(KernelSymbols("0000000000000000 T hidden\n").find(0), "");
+  EXPECT_EQ(binary::KernelSymbols("0000000000000000 T hidden\n").find(0), "");
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace unspool::check {
 
 using audit::Input;
 
-CheckOutcome check_paths(const CheckOptions& options, std::FILE* out) {
+CheckOutcome check_paths(const CheckOptions& options, binary::FileFinder& finder, std::FILE* out) {
   const std::vector<Input> inputs = audit::list_inputs(options.paths);
   CheckOutcome outcome;
   Totals totals;
@@ -20,7 +20,7 @@ CheckOutcome check_paths(const CheckOptions& options, std::FILE* out) {
   for (const Input& input : inputs) {
     FileFindings findings = {input.path};
     try {
-      findings = check_file(input.path, [&](uint64_t done, uint64_t total) {
+      findings = check_file(input.path, &finder, [&](uint64_t done, uint64_t total) {
         if (!status.is_due()) return;
         status.show(fmt::format("file {} of {}, function {} of {}: {}", &input - inputs.data() + 1, inputs.size(), done,
                                 total, printable(base_name(input.path))));

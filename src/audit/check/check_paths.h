@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "binary/file_finder.h"
+
 namespace unspool::check {
 
 struct CheckOptions {
@@ -18,6 +20,6 @@ struct CheckOutcome {
 };
 
 // A file that cannot be checked gets one line on standard error, and the others go on.
-CheckOutcome check_paths(const CheckOptions& options, std::FILE* out);
+CheckOutcome check_paths(const CheckOptions& options, binary::FileFinder& finder, std::FILE* out);
 
 }  // namespace unspool::check

@@ -9,7 +9,6 @@
 #include "audit/tables/dwarf_entries.h"
 #include "audit/tables/inputs.h"
 #include "binary/binary.h"
-#include "binary/demangle.h"
 #include "binary/symbol_table.h"
 #include "support/failure.h"
 #include "support/parallel.h"
@@ -24,9 +23,11 @@ using flow::FunctionTable;
 template <class Arch>
 class FileChecker {
  public:
-  FileChecker(binary::Binary& binary, const FunctionProgress& progress, FileFindings& findings)
+  FileChecker(binary::Binary& binary, binary::FileFinder* finder, const FunctionProgress& progress,
+              FileFindings& findings)
       : binary_(binary),
         image_(binary.image()),
+        finder_(finder),
         progress_(progress),
         findings_(findings),
         budget_(binary.file().bytes().size) {}
@@ -148,13 +149,13 @@ class FileChecker {
   }
 
   FunctionId identify(const AddressRange& range, const char* table) {
-    if (!symbols_) symbols_.emplace(binary_);
-    const binary::Symbol* symbol = symbols_->find(range.start);
-    return {range, table, symbol != nullptr ? binary::readable_name(symbol->name) : ""};
+    if (!symbols_) symbols_.emplace(&binary_, finder_ != nullptr ? finder_->find_symbol_file(binary_) : std::nullopt);
+    return {range, table, symbols_->name_at(range.start)};
   }
 
   binary::Binary& binary_;
   const ElfImage& image_;
+  binary::FileFinder* finder_;
   const FunctionProgress& progress_;
   FileFindings& findings_;
   flow::WorkBudget budget_;
@@ -164,12 +165,12 @@ class FileChecker {
 
 }  // namespace
 
-FileFindings check_file(const std::string& path, const FunctionProgress& progress) {
+FileFindings check_file(const std::string& path, binary::FileFinder* finder, const FunctionProgress& progress) {
   const std::unique_ptr<binary::Binary> binary = binary::Binary::open(path);
   audit::require_readable_tables(*binary, path);
   FileFindings findings = {path};
   visit_architecture(binary->machine(),
-                     [&]<class Arch>(Arch) { FileChecker<Arch>(*binary, progress, findings).check(); });
+                     [&]<class Arch>(Arch) { FileChecker<Arch>(*binary, finder, progress, findings).check(); });
   return findings;
 }
 

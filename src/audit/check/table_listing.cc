@@ -5,7 +5,6 @@
 #include "audit/check/row_text.h"
 #include "audit/tables/dwarf_entries.h"
 #include "binary/binary.h"
-#include "binary/demangle.h"
 #include "binary/flow/fde_listing.h"
 #include "binary/symbol_table.h"
 #include "support/text.h"
@@ -16,8 +15,12 @@ namespace {
 
 class Listing {
  public:
-  Listing(const std::string& path, std::optional<uint64_t> address, std::FILE* out)
-      : path_(printable(path)), binary_(binary::Binary::open(path)), symbols_(*binary_), address_(address), out_(out) {
+  Listing(const std::string& path, std::optional<uint64_t> address, binary::FileFinder& finder, std::FILE* out)
+      : path_(printable(path)),
+        binary_(binary::Binary::open(path)),
+        symbols_(binary_.get(), finder.find_symbol_file(*binary_)),
+        address_(address),
+        out_(out) {
     binary_->require_supported(path);
   }
 
@@ -76,9 +79,9 @@ class Listing {
 
   void print_heading(const char* section_name, uint64_t offset, const flow::AddressRange& code,
                      const std::string& marks) {
-    const binary::Symbol* symbol = symbols_.find(code.start);
+    const std::string name = symbols_.name_at(code.start);
     fmt::print(out_, "{}+{:#x} {:#x}..{:#x}{}{}\n", section_name, offset, code.start, code.end, marks,
-               symbol != nullptr ? " " + printable(binary::readable_name(symbol->name)) : "");
+               name.empty() ? "" : " " + printable(name));
     ++printed_;
   }
 
@@ -98,8 +101,8 @@ class Listing {
 
 }  // namespace
 
-void list_tables(const std::string& path, std::optional<uint64_t> address, std::FILE* out) {
-  Listing(path, address, out).print();
+void list_tables(const std::string& path, std::optional<uint64_t> address, binary::FileFinder& finder, std::FILE* out) {
+  Listing(path, address, finder, out).print();
 }
 
 }  // namespace unspool::check

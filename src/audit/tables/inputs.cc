@@ -75,7 +75,8 @@ std::vector<Region> code_regions(const binary::Binary& binary) {
     if ((section.header.sh_flags & SHF_EXECINSTR) != 0) regions.push_back(section.bytes);
   }
   if (sections.size() != 0) return regions;
-  for (const Elf64_Phdr& load : binary.code_segments()) regions.push_back(binary.image().contents(load));
+  for (const binary::CodeSegment& code : binary.code_segments())
+    regions.push_back(binary.image().code_at(code.address));
   return regions;
 }
 

@@ -8,7 +8,6 @@
 #include "audit/tables/inputs.h"
 #include "audit/tables/sframe_copy.h"
 #include "audit/tables/sframe_from_dwarf.h"
-#include "binary/demangle.h"
 #include "binary/symbol_table.h"
 #include "support/failure.h"
 #include "support/staged_file.h"
@@ -35,19 +34,21 @@ void write_copy(const binary::Binary& binary, const std::string& input, const Sf
   file.publish();
 }
 
-void list_omissions(binary::Binary& binary, const std::vector<Omission>& omissions, std::FILE* out) {
-  const binary::SymbolTable symbols(binary);
+void list_omissions(binary::Binary& binary, const std::vector<Omission>& omissions, binary::FileFinder& finder,
+                    std::FILE* out) {
+  const binary::SymbolTable symbols(&binary, finder.find_symbol_file(binary));
   for (const Omission& omission : omissions) {
-    const binary::Symbol* symbol = symbols.find(omission.start);
-    fmt::print(out, "{:#x}..{:#x} {}: {}\n", omission.start, omission.end,
-               symbol != nullptr ? printable(binary::readable_name(symbol->name)) : "(no name)", omission.reason);
+    const std::string name = symbols.name_at(omission.start);
+    fmt::print(out, "{:#x}..{:#x} {}: {}\n", omission.start, omission.end, name.empty() ? "(no name)" : printable(name),
+               omission.reason);
   }
   std::fflush(out);
 }
 
 }  // namespace
 
-void write_sframe(const std::string& input, const std::string& output, unsigned version, std::FILE* out) {
+void write_sframe(const std::string& input, const std::string& output, unsigned version, binary::FileFinder& finder,
+                  std::FILE* out) {
   const std::unique_ptr<binary::Binary> binary = binary::Binary::open(input);
   if (std::error_code ignored; std::filesystem::equivalent(input, output, ignored)) {
     throw Failure("{} is the input, which is never changed; name another file with {}", output, output_option);
@@ -57,11 +58,11 @@ void write_sframe(const std::string& input, const std::string& output, unsigned 
   const SframeFromDwarf result = convert_to_sframe(*binary, input, version);
   if (result.described_bytes == 0) throw Failure("{} has no .eh_frame or .debug_frame to make SFrame from", input);
   if (result.table.function_count() == 0) {
-    list_omissions(*binary, result.omissions, out);
+    list_omissions(*binary, result.omissions, finder, out);
     throw Failure("none of the code of {} can be encoded in SFrame version {}", input, version);
   }
   write_copy(*binary, input, plan_sframe_copy(*binary, input, result.table), output);
-  list_omissions(*binary, result.omissions, out);
+  list_omissions(*binary, result.omissions, finder, out);
   fmt::print(stderr,
              "unspool: wrote {} with SFrame version {}: {} functions and {} rows in {} bytes; {} of the {} bytes of "
              "code that DWARF describes are left out\n",

@@ -5,16 +5,15 @@
 #include <algorithm>
 #include <tuple>
 
-#include "binary/demangle.h"
 #include "support/text.h"
 
 namespace unspool::verify {
 
-FilePlace FilePlace::of(const target::AddressSpace& space, uint64_t address) {
+FileAddress FileAddress::of(const target::AddressSpace& space, uint64_t address) {
   const target::Mapping* mapping = space.find(address);
   if (mapping == nullptr || mapping->module == nullptr || !mapping->module->binary) return {nullptr, address};
   const std::optional<uint64_t> linked = mapping->module->binary->code_address(mapping->offset_of(address));
-  return linked ? FilePlace{mapping->module, *linked} : FilePlace{nullptr, address};
+  return linked ? FileAddress{mapping->module.get(), *linked} : FileAddress{nullptr, address};
 }
 
 std::shared_ptr<const CodeLayout> CodeMap::read_layout(Stepper& stepper, pid_t thread,
@@ -36,7 +35,7 @@ std::shared_ptr<const CodeLayout> CodeMap::read_layout(Stepper& stepper, pid_t t
 std::vector<uint64_t> CodeMap::find_function(const CodeLayout& layout, const std::string& name) {
   std::vector<uint64_t> starts;
   for (const target::MappingInfo& mapping : layout.reported) {
-    const target::Module* module = layout.space.find(mapping.start)->module;
+    const target::Module* module = layout.space.find(mapping.start)->module.get();
     if (module == nullptr || !module->binary) continue;
     const auto [found, is_new] = found_functions_.try_emplace({module, name});
     if (is_new) found->second = symbols_of(*module).starts_of(name);
@@ -50,18 +49,18 @@ std::vector<uint64_t> CodeMap::find_function(const CodeLayout& layout, const std
   return starts;
 }
 
-std::string CodeMap::function_name(const FilePlace& place) {
-  if (place.module == nullptr) return "[no file]";
-  const std::string file = printable(base_name(place.module->path));
-  if (const binary::Symbol* symbol = symbols_of(*place.module).find(place.address)) {
-    return fmt::format("{} ({})", printable(binary::readable_name(symbol->name)), file);
-  }
-  const std::optional<uint64_t> start = place.binary().function_start(place.address);
+std::string CodeMap::function_name(const FileAddress& at) {
+  if (at.module == nullptr) return "[no file]";
+  const std::string file = printable(base_name(at.module->path));
+  if (const std::string name = symbols_of(*at.module).name_at(at.address); !name.empty())
+    return fmt::format("{} ({})", printable(name), file);
+  const std::optional<uint64_t> start = at.binary().function_start(at.address);
   return start ? fmt::format("{}+{:#x}", file, *start) : fmt::format("code without a name or an FDE ({})", file);
 }
 
 const binary::SymbolTable& CodeMap::symbols_of(const target::Module& module) {
-  return symbols_.try_emplace(&module, *module.binary).first->second;
+  if (const auto known = symbols_.find(&module); known != symbols_.end()) return known->second;
+  return symbols_.try_emplace(&module, module.binary.get(), finder_.find_symbol_file(*module.binary)).first->second;
 }
 
 }  // namespace unspool::verify

@@ -12,15 +12,16 @@
 #include "audit/verify/stepper.h"
 #include "binary/symbol_table.h"
 #include "target/address_space.h"
+#include "target/module_store.h"
 
 namespace unspool::verify {
 
 // An address in a file's code, at link time.
-struct FilePlace {
+struct FileAddress {
   const target::Module* module = nullptr;  // null if the address is in no file that we have
   uint64_t address = 0;
 
-  static FilePlace of(const target::AddressSpace& space, uint64_t address);
+  static FileAddress of(const target::AddressSpace& space, uint64_t address);
   binary::Binary& binary() const { return *module->binary; }
   Region code() const { return binary().image().code_at(address); }
 };
@@ -33,6 +34,8 @@ struct CodeLayout {
 
 class CodeMap {
  public:
+  explicit CodeMap(binary::FileFinder& finder) : finder_(finder) {}
+
   // Gives `last` back if nothing has changed since.
   std::shared_ptr<const CodeLayout> read_layout(Stepper& stepper, pid_t thread, std::shared_ptr<const CodeLayout> last);
 
@@ -40,11 +43,12 @@ class CodeMap {
   std::vector<uint64_t> find_function(const CodeLayout& layout, const std::string& name);
 
   // Printable, such as "qsort (libc.so.6)". A nameless function goes by the start of its FDE.
-  std::string function_name(const FilePlace& place);
+  std::string function_name(const FileAddress& at);
 
  private:
   const binary::SymbolTable& symbols_of(const target::Module& module);
 
+  binary::FileFinder& finder_;
   target::ModuleStore modules_;
   std::map<const target::Module*, binary::SymbolTable> symbols_;
   std::map<std::pair<const target::Module*, std::string>, std::vector<uint64_t>> found_functions_;

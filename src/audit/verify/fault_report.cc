@@ -16,23 +16,21 @@ size_t failed_depth(const Answer& answer, const std::vector<StackFrame>& truth) 
   return std::max<size_t>(std::ranges::mismatch(answer.frames, truth).in2 - truth.begin(), 1) - 1;
 }
 
-FilePlace place_of(const Fault& fault, const StackFrame& frame) {
-  return FilePlace::of(*fault.space, frame.interrupted ? frame.pc : frame.pc - 1);
+FileAddress file_address_of(const Fault& fault, const StackFrame& frame) {
+  return FileAddress::of(*fault.space, frame.interrupted ? frame.pc : frame.pc - 1);
 }
 
-std::string instruction_text(const FilePlace& place) {
-  const std::string text = place.module != nullptr
-                               ? check::disassemble(place.binary().machine(), place.code(), place.address)
-                               : "(in no file)";
-  return fmt::format("{:#x}: {}", place.address, text);
+std::string instruction_text(const FileAddress& at) {
+  const std::string text =
+      at.module != nullptr ? check::disassemble(at.binary().machine(), at.code(), at.address) : "(in no file)";
+  return fmt::format("{:#x}: {}", at.address, text);
 }
 
-std::string table_row_text(const FilePlace& place, binary::TablePreference tables) {
+std::string table_row_text(const FileAddress& at, binary::TablePreference tables) {
   Row row;
-  const TableLookup lookup =
-      place.module != nullptr ? place.binary().find_row(place.address, row, tables) : TableLookup{};
+  const TableLookup lookup = at.module != nullptr ? at.binary().find_row(at.address, row, tables) : TableLookup{};
   if (lookup.error != TableError::none) return fmt::format("none: {}", describe(lookup.error));
-  return fmt::format("{} ({})", check::row_text(place.binary().machine(), row), describe(lookup.method));
+  return fmt::format("{} ({})", check::row_text(at.binary().machine(), row), describe(lookup.method));
 }
 
 // Shows the innermost frames and those around `depth`.
@@ -63,14 +61,14 @@ void FaultReport::add(const Fault& fault) {
   counts_.add(fault.verdict);
   if (fault.is_excused()) return;
   std::vector<StackFrame> truth = fault.truth.frames();
-  const FilePlace place = place_of(fault, truth[failed_depth(fault.answer, truth)]);
-  Group& group = groups_[code_.function_name(place)];
+  const FileAddress at = file_address_of(fault, truth[failed_depth(fault.answer, truth)]);
+  Group& group = groups_[code_.function_name(at)];
   if (group.addresses.empty() || (fault.verdict == Verdict::wrong && group.counts.wrong == 0)) {
     group.example = fault;
     group.true_frames = std::move(truth);
   }
   group.counts.add(fault.verdict);
-  group.addresses.insert(place.address);
+  group.addresses.insert(at.address);
 }
 
 void FaultReport::print(std::FILE* out) {
@@ -94,8 +92,8 @@ void FaultReport::print(std::FILE* out) {
 void FaultReport::print_example(std::FILE* out, const Fault& fault, const std::vector<StackFrame>& truth) {
   const Answer& answer = fault.answer;
   const size_t depth = failed_depth(answer, truth);
-  fmt::print(out, "  instruction {}\n", instruction_text(place_of(fault, truth[0])));
-  fmt::print(out, "  row of frame {}: {}\n", depth, table_row_text(place_of(fault, truth[depth]), tables_));
+  fmt::print(out, "  instruction {}\n", instruction_text(file_address_of(fault, truth[0])));
+  fmt::print(out, "  row of frame {}: {}\n", depth, table_row_text(file_address_of(fault, truth[depth]), tables_));
   fmt::print(out, "  true stack\n");
   print_frames(out, truth.size(), depth, [&](size_t i) { return frame_text(fault, truth[i]); });
   fmt::print(out, "  unwound stack ({})\n", describe(answer.ending));
@@ -105,8 +103,8 @@ void FaultReport::print_example(std::FILE* out, const Fault& fault, const std::v
 }
 
 std::string FaultReport::frame_text(const Fault& fault, const StackFrame& frame) {
-  const FilePlace place = place_of(fault, frame);
-  return fmt::format("{} at {:#x}, sp{:+}", code_.function_name(place), place.address + (frame.interrupted ? 0 : 1),
+  const FileAddress at = file_address_of(fault, frame);
+  return fmt::format("{} at {:#x}, sp{:+}", code_.function_name(at), at.address + (frame.interrupted ? 0 : 1),
                      static_cast<int64_t>(frame.sp - fault.truth.innermost.sp));
 }
 

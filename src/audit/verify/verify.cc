@@ -31,9 +31,10 @@ struct Thread {
 
 class Verification {
  public:
-  Verification(const VerifyOptions& options, Stepper& stepper)
+  Verification(const VerifyOptions& options, Stepper& stepper, binary::FileFinder& finder)
       : options_(options),
         stepper_(stepper),
+        code_(finder),
         unwinder_(stepper, options.only_source, options.as_library),
         report_(code_, tables_for(options.only_source)) {}
 
@@ -236,11 +237,13 @@ class Verification {
 
 }  // namespace
 
-bool verify_command(const VerifyOptions& options, std::FILE* out) {
+bool verify_command(const VerifyOptions& options, const Warn& warn, std::FILE* out) {
   const std::optional<ForeignProgram> foreign = find_foreign_program(options.command[0], options.sysroot);
+  binary::FileFinder finder(options.debug_folders, warn, foreign ? foreign->sysroot : "");
+  finder.disable_debuginfod();
   const std::unique_ptr<Stepper> stepper =
       foreign ? start_under_qemu(*foreign, options.command) : start_under_ptrace(options.command);
-  Verification verification(options, *stepper);
+  Verification verification(options, *stepper, finder);
   verification.run();
   return verification.print(out);
 }

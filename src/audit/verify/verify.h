@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "support/warning.h"
 #include "unwind/outcome.h"
 
 namespace unspool::verify {
@@ -17,10 +18,11 @@ struct VerifyOptions {
   std::optional<Method> only_source;
   bool as_library = false;  // with no source of rules that libunspool lacks
   std::string sysroot;      // of a program for another architecture; empty to look for it
+  std::vector<std::string> debug_folders;
 };
 
 // Steps the command and compares the unwinder's answer with the true stack at every instruction. Prints the faults and
 // a summary, and returns whether there was no fault. Throws Failure if nothing could be stepped.
-bool verify_command(const VerifyOptions& options, std::FILE* out);
+bool verify_command(const VerifyOptions& options, const Warn& warn, std::FILE* out);
 
 }  // namespace unspool::verify

@@ -16,8 +16,9 @@ namespace {
 
 // The C library's IFUNCs of these names choose the kernel's own code, which takes no probe.
 bool is_served_by_vdso(const std::string& name) {
-  const binary::Binary vdso(std::make_shared<FileBytes>(target::copy_own_vdso()), "[vdso]");
-  return binary::find_export(vdso.image(), "__vdso_" + name) || binary::find_export(vdso.image(), "__kernel_" + name);
+  const std::shared_ptr<binary::Binary> vdso = target::copy_own_vdso();
+  return vdso && (binary::find_export(vdso->image(), "__vdso_" + name) ||
+                  binary::find_export(vdso->image(), "__kernel_" + name));
 }
 
 size_t count_addresses(std::span<const Probe> probes, uint32_t roles = UINT32_MAX) {
@@ -56,7 +57,7 @@ Planner::Planner(const std::vector<std::string>& patterns, const std::vector<std
     : patterns_(patterns.begin(), patterns.end()),
       uprobe_advice_(std::move(uprobe_advice)),
       files_(debug_folders, [this](const std::string& note) { notes_.insert(note); }) {
-  files_.stay_on_this_machine();
+  files_.disable_debuginfod();
 }
 
 std::vector<Probe> Planner::plan(const ProcessCode& code, Capacity capacity) {
@@ -109,7 +110,7 @@ std::vector<uint64_t> Planner::loader_sites_of(const ProcessCode& code, Capacity
 }
 
 const SiteFinder& Planner::finder_of(const LoadedModule& module) {
-  return finders_.try_emplace(module.module, module.binary(), SectionTable()).first->second;
+  return finders_.try_emplace(module.module, module.binary(), std::nullopt).first->second;
 }
 
 std::optional<uint64_t> Planner::find_hook(const LoadedModule& module, std::string_view name, bool is_static) {
@@ -153,13 +154,8 @@ Planner::ModulePlan* Planner::plan_of(const ProcessCode& code, const LoadedModul
   if (!is_new) return plan ? &*plan : nullptr;
   binary::Binary& binary = module.binary();
   std::vector<binary::Symbol> symbols = binary::read_function_symbols(binary.image(), binary.sections());
-  std::optional<binary::ElfFile> debug_file;
-  if (const auto file = binary::ElfFile::of(binary.shared_file(), module.mapping.path);
-      file && !file->has_full_symbols()) {
-    debug_file = files_.find_debug_file(file->path, file->build_id, &*file);
-    if (!debug_file) debug_file = file->mini_debug_info();
-    if (debug_file) binary::add_debug_symbols(debug_file->sections, symbols);
-  }
+  const std::optional<binary::ElfFile> debug_file = files_.find_symbol_file(binary);
+  if (debug_file) binary::add_debug_symbols(debug_file->sections(), symbols);
   const auto planned = [&]() -> ModulePlan& { return plan ? *plan : plan.emplace(binary, debug_file); };
   std::set<uint64_t> taken;  // by an earlier pattern, perhaps under another name
   for (const Pattern& pattern : patterns_) {

@@ -38,10 +38,8 @@ class Planner {
 
  private:
   struct ModulePlan {
-    ModulePlan(binary::Binary& binary, const std::optional<binary::ElfFile>& debug)
-        : debug_file(debug), finder(binary, debug ? debug->sections : SectionTable()) {}
+    ModulePlan(binary::Binary& binary, const std::optional<binary::ElfFile>& debug_file) : finder(binary, debug_file) {}
 
-    std::optional<binary::ElfFile> debug_file;
     SiteFinder finder;
     std::map<uint32_t, std::set<uint64_t>> entries;  // by function
     std::map<std::pair<uint32_t, Detail>, Sites> sites;

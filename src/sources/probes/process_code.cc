@@ -17,13 +17,9 @@ namespace {
 
 // A mapping starts at a page, which may be before its segment does.
 std::optional<uint64_t> bias_of(const binary::Binary& binary, const target::MappingInfo& mapping) {
-  for (unsigned i = 0; i < binary.image().segment_count(); ++i) {
-    const Elf64_Phdr load = binary.image().segment(i);
-    const bool overlaps = load.p_offset < mapping.offset + (mapping.end - mapping.start) &&
-                          mapping.offset < load.p_offset + load.p_filesz;
-    if (load.p_type == PT_LOAD && (load.p_flags & PF_X) != 0 && overlaps) {
-      return mapping.start - mapping.offset - (load.p_vaddr - load.p_offset);
-    }
+  for (const binary::CodeSegment& code : binary.code_segments()) {
+    if (code.offset < mapping.offset + (mapping.end - mapping.start) && mapping.offset < code.offset + code.size)
+      return mapping.start - mapping.offset - (code.address - code.offset);
   }
   return std::nullopt;
 }
@@ -34,7 +30,7 @@ ProcessCode::ProcessCode(pid_t pid, target::ModuleStore& store) : tid_(target::f
   const std::string program = target::read_program_path(tid_);
   for (target::MappingInfo& mapping : target::read_mappings(tid_)) {
     if (!mapping.executable || !mapping.path.starts_with('/') || is_sampler(mapping.path)) continue;
-    const target::Module* module = store.find(tid_, mapping);
+    const target::Module* module = store.find(tid_, mapping).get();
     if (module == nullptr || !module->binary || module->binary->machine() != HostArch::elf_machine) continue;
     const std::optional<uint64_t> bias = bias_of(*module->binary, mapping);
     if (!bias) continue;

@@ -14,7 +14,7 @@ namespace unspool::sources::probes {
 // A file of code where one process has it.
 struct LoadedModule {
   target::MappingInfo mapping;
-  const target::Module* module = nullptr;  // has its binary
+  const target::Module* module = nullptr;  // has its binary, and lasts while the store is not told to forget
   uint64_t bias = 0;                       // plus a link-time address
   bool is_program = false;
 

@@ -123,9 +123,9 @@ class ExitSearch {
   Sites sites_;
 };
 
-SiteFinder::SiteFinder(binary::Binary& binary, const SectionTable& debug_sections)
+SiteFinder::SiteFinder(binary::Binary& binary, std::optional<binary::ElfFile> debug_file)
     : binary_(binary),
-      symbols_(&binary, debug_sections),
+      symbols_(&binary, std::move(debug_file)),
       table_(flow::read_dwarf_functions(binary.eh_frame().bytes.empty() ? binary.debug_frame() : binary.eh_frame(),
                                         false)) {}
 

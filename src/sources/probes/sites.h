@@ -26,7 +26,7 @@ enum class Detail : uint8_t {
 
 class SiteFinder {
  public:
-  SiteFinder(binary::Binary& binary, const SectionTable& debug_sections);
+  SiteFinder(binary::Binary& binary, std::optional<binary::ElfFile> debug_file);
 
   const binary::SymbolTable& symbols() const { return symbols_; }
 

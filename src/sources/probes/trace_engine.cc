@@ -95,7 +95,7 @@ class TraceEngine final : public Engine {
     side_band_->stop();
     is_late_ |= std::ranges::any_of(unseen_programs_, [](pid_t pid) { return target::read_mappings(pid).empty(); });
     for (const Pattern* pattern : planner_.unmatched_patterns())
-      notes_.insert(fmt::format("Not traced: {}", diagnose(*pattern, store_.modules(), planner_.files()).text));
+      notes_.insert(fmt::format("Not traced: {}", diagnose(*pattern, store_, planner_.files()).text));
   }
 
   void describe(profile::Run& run) const override {
@@ -211,7 +211,7 @@ class TraceEngine final : public Engine {
   // A name that matches nothing yet may be in a library or a program that is still to come.
   void check_names(const ProcessCode& code) {
     for (const Pattern* pattern : code.has_started() ? planner_.unmatched_patterns() : std::vector<const Pattern*>()) {
-      const Diagnosis diagnosis = diagnose(*pattern, store_.modules(), planner_.files());
+      const Diagnosis diagnosis = diagnose(*pattern, store_, planner_.files());
       const bool may_come = code.may_load_code() || code.may_run_programs();
       if (!may_come || (diagnosis.is_explained && !is_command())) throw Failure("{}", diagnosis.text);
       if (diagnosis.is_explained || !is_command()) {

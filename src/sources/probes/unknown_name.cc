@@ -5,8 +5,8 @@
 
 #include <set>
 
+#include "binary/debug_info.h"
 #include "binary/demangle.h"
-#include "binary/dwarf_data.h"
 #include "binary/function_symbols.h"
 #include "support/failure.h"
 #include "support/spelling.h"
@@ -49,12 +49,11 @@ bool has_inlined(const binary::DwarfHandle& dwarf, std::string_view name) {
   return false;
 }
 
-bool has_inlined(const ElfFile& file, std::string_view name, binary::FileFinder& finder) {
+bool has_inlined(const ElfFile& file, const target::Module& module, std::string_view name, binary::FileFinder& finder) {
   if (!file.has_dwarf()) return false;
   try {
-    const std::optional<binary::DwarfData> supplement(finder.find_supplement(file));
-    const binary::DwarfData data(file);
-    return has_inlined(binary::DwarfHandle(data, supplement ? &*supplement : nullptr), name);
+    const binary::DebugInfo info(file, module.path, module.binary.get(), finder);
+    return has_inlined(binary::DwarfHandle(info.data(), info.supplement()), name);
   } catch (const Failure&) {
     return false;  // only a hint is lost
   }
@@ -62,27 +61,27 @@ bool has_inlined(const ElfFile& file, std::string_view name, binary::FileFinder&
 
 }  // namespace
 
-Diagnosis diagnose(const Pattern& pattern, const std::deque<target::Module>& modules, binary::FileFinder& finder) {
+Diagnosis diagnose(const Pattern& pattern, const target::ModuleStore& store, binary::FileFinder& finder) {
   constexpr size_t most_suggested = 5;
   const std::string_view wanted = unqualified(bare_name(pattern.name().text()));
   std::set<std::pair<size_t, std::string>> near;
   std::set<std::string_view> files;
   const target::Module* inliner = nullptr;
   bool has_library = false;
-  for (const target::Module& module : modules) {
-    if (!module.binary) continue;
-    files.insert(base_name(module.path));
-    if (!pattern.looks_in(module.path, true)) continue;
+  for (const std::shared_ptr<const target::Module>& module : store.modules()) {
+    if (!module->binary) continue;
+    files.insert(base_name(module->path));
+    if (!pattern.looks_in(module->path, true)) continue;
     has_library = true;
-    const binary::Binary& binary = *module.binary;
+    const binary::Binary& binary = *module->binary;
     std::vector<binary::FunctionSymbol> functions = binary::read_function_symbols(binary.image(), binary.sections());
-    std::optional<ElfFile> file = ElfFile::of(binary.shared_file(), module.path);
-    if (file && !file->has_dwarf()) {
-      file = finder.find_debug_file(module.path, file->build_id, &*file);
-      if (file) binary::add_debug_symbols(file->sections, functions);
-    }
+    const std::optional<ElfFile> debug_file =
+        binary.has_dwarf() ? std::nullopt : finder.find_debug_file(module->path, module->build_id, &binary);
+    if (debug_file) binary::add_debug_symbols(debug_file->sections(), functions);
     add_near_names(wanted, functions, near);
-    if (inliner == nullptr && file && has_inlined(*file, wanted, finder)) inliner = &module;
+    if (inliner == nullptr &&
+        has_inlined(debug_file ? *debug_file : static_cast<const ElfFile&>(binary), *module, wanted, finder))
+      inliner = module.get();
   }
   if (!has_library && !pattern.library().empty()) {
     return {fmt::format("'{}' is in no library that is loaded; there are {}", pattern.text(), fmt::join(files, ", "))};

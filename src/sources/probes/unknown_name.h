@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <string>
 
 #include "binary/file_finder.h"
@@ -14,7 +13,7 @@ struct Diagnosis {
   bool is_explained = false;  // by a near name or by inlining, so that waiting for a library is unlikely to help
 };
 
-// Why a pattern matches nothing in these modules.
-Diagnosis diagnose(const Pattern& pattern, const std::deque<target::Module>& modules, binary::FileFinder& finder);
+// Why a pattern matches nothing in the store's modules.
+Diagnosis diagnose(const Pattern& pattern, const target::ModuleStore& store, binary::FileFinder& finder);
 
 }  // namespace unspool::sources::probes

@@ -1,10 +1,10 @@
-#include "symbols/kernel_symbols.h"
+#include "binary/kernel_symbols.h"
 
 #include <algorithm>
 
 #include "support/text.h"
 
-namespace unspool::symbols {
+namespace unspool::binary {
 
 KernelSymbols::KernelSymbols(std::string_view kallsyms) {
   while (!kallsyms.empty()) {
@@ -45,4 +45,4 @@ uint64_t KernelSymbols::start_of_module(std::string_view module) const {
   return found == module_starts_.end() ? 0 : found->second / page_size * page_size;
 }
 
-}  // namespace unspool::symbols
+}  // namespace unspool::binary

@@ -11,7 +11,7 @@
 #include "binary/split_unit.h"
 #include "profile/profile.h"
 
-namespace unspool::binary {
+namespace unspool::symbols {
 
 struct SourceLine {
   const std::string* file = nullptr;
@@ -48,7 +48,7 @@ class DwarfUnit {
   };
 
   // `addresses` are sorted.
-  DwarfUnit(const DwarfData& data, Dwarf_Die unit, std::span<const uint64_t> addresses);
+  DwarfUnit(const binary::DebugInfo& info, Dwarf_Die unit, std::span<const uint64_t> addresses);
 
   const std::vector<Scope>& scopes() const { return scopes_; }
   const std::vector<Answer>& answers() const { return answers_; }  // by address
@@ -66,7 +66,7 @@ class DwarfUnit {
     uint32_t outer = profile::no_id;
   };
 
-  bool open_split_part(const DwarfData& data, Dwarf_Die& unit);
+  bool open_split_part(const binary::DebugInfo& info, Dwarf_Die& unit);
   void find_scopes(Dwarf_Die& root);
   uint32_t add_scope(Dwarf_Die& entry, uint32_t caller);
   std::string full_name_of(Dwarf_Die declaration, unsigned depth = 0) const;
@@ -76,7 +76,7 @@ class DwarfUnit {
 
   std::span<const uint64_t> addresses_;
   const char* folder_ = nullptr;  // in which it was compiled
-  std::optional<SplitUnit> split_part_;
+  std::optional<binary::SplitUnit> split_part_;
   std::vector<Scope> scopes_;
   std::vector<Answer> answers_;
   std::vector<Container> containers_;                       // in the unit's order
@@ -85,4 +85,4 @@ class DwarfUnit {
   std::string fault_;
 };
 
-}  // namespace unspool::binary
+}  // namespace unspool::symbols

@@ -1,4 +1,4 @@
-#include "binary/dwarf_unit.h"
+#include "symbols/dwarf_unit.h"
 
 #include <dwarf.h>
 #include <fmt/core.h>
@@ -10,9 +10,10 @@
 #include "binary/demangle.h"
 #include "support/failure.h"
 
-namespace unspool::binary {
+namespace unspool::symbols {
 namespace {
 
+using binary::text_of;
 using profile::no_id;
 
 constexpr unsigned discriminator_attribute = 0x2136;  // DW_AT_GNU_discriminator, which older headers lack
@@ -93,18 +94,18 @@ bool is_container(int tag) {
 
 }  // namespace
 
-DwarfUnit::DwarfUnit(const DwarfData& data, Dwarf_Die unit, std::span<const uint64_t> addresses)
+DwarfUnit::DwarfUnit(const binary::DebugInfo& info, Dwarf_Die unit, std::span<const uint64_t> addresses)
     : addresses_(addresses), folder_(text_of(unit, DW_AT_comp_dir)), answers_(addresses.size()) {
   find_lines(unit);
-  if (open_split_part(data, unit)) find_scopes(unit);
+  if (open_split_part(info, unit)) find_scopes(unit);
   for (const auto& [scope, declaration] : bare_named_) scopes_[scope].full_name = full_name_of(declaration);
 }
 
 // True too for a unit that is not split.
-bool DwarfUnit::open_split_part(const DwarfData& data, Dwarf_Die& unit) {
+bool DwarfUnit::open_split_part(const binary::DebugInfo& info, Dwarf_Die& unit) {
   try {
-    if (const std::optional<std::string> path = SplitUnit::path_of(unit))
-      unit = split_part_.emplace(data, unit, *path).root();
+    if (const std::optional<std::string> path = binary::SplitUnit::path_of(unit))
+      unit = split_part_.emplace(info, unit, *path).root();
     return true;
   } catch (const Failure& failure) {
     fault_ = failure.what();
@@ -189,7 +190,7 @@ uint32_t DwarfUnit::add_scope(Dwarf_Die& entry, uint32_t caller) {
 std::string DwarfUnit::full_name_of(Dwarf_Die declaration, unsigned depth) const {
   constexpr unsigned deepest_nesting = 16;
   Lineage lineage(declaration);
-  if (const char* symbol = linkage_name_of(lineage)) return readable_name(symbol);
+  if (const char* symbol = linkage_name_of(lineage)) return binary::readable_name(symbol);
   std::string name = bare_name_of(lineage);
   declaration = lineage.declaration();
   if (name.empty()) name = dwarf_tag(&declaration) == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed}";
@@ -252,4 +253,4 @@ const std::string* DwarfUnit::path_of(const char* name, const char* folder) {
   return &entry->second;
 }
 
-}  // namespace unspool::binary
+}  // namespace unspool::symbols

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace unspool::symbols {
+namespace unspool::binary {
 
 // The functions in the text of /proc/kallsyms.
 class KernelSymbols {
@@ -44,4 +44,4 @@ class KernelSymbols {
   std::vector<Entry> entries_;  // by start
 };
 
-}  // namespace unspool::symbols
+}  // namespace unspool::binary

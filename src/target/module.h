@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "binary/binary.h"
+#include "target/procfs.h"
+
+namespace unspool::target {
+
+// One version of one file, shared by all the processes that map it.
+struct Module {
+  uint32_t index = 0;
+  std::string path;
+  std::string build_id;
+  std::shared_ptr<binary::Binary> binary;  // null if the file was not found
+  uint64_t key_base = 0;                   // plus a file offset, this identifies an instruction across all processes
+  bool is_unsupported = false;             // a 32-bit file, which may be the only sign of a 32-bit process
+  int64_t clock_offset_ns = 0;             // for a jitdump: how far its writer's monotonic clock is ahead of the host's
+
+  bool is_jitdump() const;
+};
+
+// False for anonymous memory, and for the vDSO of a 32-bit process.
+bool has_module(const MappingInfo& mapping);
+
+// Gives each module an index and a range of keys that no other has had, so caches need not hear of a module's end.
+class ModuleFactory {
+ public:
+  // `build_id` serves if there is no binary.
+  std::shared_ptr<Module> make(const std::string& path, const std::string& build_id,
+                               std::shared_ptr<binary::Binary> binary);
+
+ private:
+  uint32_t next_index_ = 0;
+  uint64_t next_key_base_ = 1 << 20;
+};
+
+}  // namespace unspool::target
