@@ -161,7 +161,8 @@ std::optional<ElfFile> FileFinder::find_supplement(const ElfFile& debug_file) {
 
 std::vector<Candidate> FileFinder::split_dwarf_candidates(const std::string& path, const RootedPath& binary) const {
   std::vector<Candidate> candidates = candidates_by_path(path, binary.root);
-  candidates.push_back({binary.sibling(base_name(path))});
+  if (const std::string beside = binary.sibling(base_name(path)).path; beside != path)
+    std::ranges::move(candidates_by_path(beside, binary.root), std::back_inserter(candidates));
   for (const std::string& folder : debug_folders_)
     candidates.push_back({{nullptr, fmt::format("{}/{}", folder, base_name(path))}});
   return candidates;

@@ -94,7 +94,9 @@ Match load(const Candidate& candidate, const WantedFile& wanted, FoundFile& foun
       FileBytes::load(Descriptor(fcntl(found.descriptor.get(), F_DUPFD_CLOEXEC, 0)));
   if (!bytes) return errno == ENOMEM ? Match::no_memory : Match::unreadable;
   if (bytes->bytes().matches(0, ELFMAG "\1")) return Match::is_32_bit;
-  RootedPath location = candidate.kind == Kind::proc_link ? RootedPath{wanted.root, wanted.path} : candidate.location;
+  RootedPath location = candidate.location;
+  if (candidate.kind == Kind::proc_link) location.path = wanted.path;
+  if (!location.root && wanted.contents == Contents::code) location.root = wanted.root;  // for its debug files
   if (location.root && is_our_root(*location.root)) location.root = nullptr;
   if (wanted.contents == Contents::code) {
     found.binary = Binary::of(bytes, std::move(location));

@@ -60,6 +60,9 @@ INSTANTIATE_TEST_SUITE_P(
                     Build{"GccSplit4", "gcc -gdwarf-4 -gsplit-dwarf"},
                     Build{"GccSplit5", "gcc -gdwarf-5 -gsplit-dwarf"},
                     Build{"ClangSplit", "clang -g -gsplit-dwarf -O2 -c main.c work.c; clang main.o work.o -o app #"},
+                    Build{"GnuPackage", "gcc -gdwarf-4 -gsplit-dwarf", "dwp -e app; cp app.dwp plain.dwp; rm *.dwo"},
+                    Build{"LlvmPackage", "clang -g -gsplit-dwarf -O2 -c main.c work.c; clang main.o work.o -o app #",
+                          "llvm-dwp-19 -e app -o app.dwp; cp app.dwp plain.dwp; rm *.dwo"},
                     Build{"Dwz", "gcc -g", "cp app twin; dwz -m common app twin; readelf -S app | grep altlink"},
                     Build{"Dwz5", "gcc -g", "cp app twin; dwz -5 -m common app twin; readelf -S app | grep debug_sup"}),
     [](const auto& test) { return test.param.name; });
@@ -183,6 +186,27 @@ TEST_F(DebugFile, SurvivesRandomDamage) {
     for (const profile::Frame& frame : profile.frames) ASSERT_LT(frame.function, profile.functions.size());
   }
   EXPECT_GT(warnings, 20);
+}
+
+TEST_F(DebugFile, SurvivesRandomDamageToAPackage) {
+  build("gcc -gdwarf-4 -gsplit-dwarf");
+  shell("dwp -e app; rm *.dwo");
+  const std::string original = contents_of(folder_ / "app.dwp");
+  const binary::Origin origin = {binary::Binary::open(folder_ / "app")};
+  const Elf64_Shdr text = origin.binary->sections().find(".text").header;
+  std::mt19937 random(1);
+  int warnings = 0;
+  for (int trial = 0; trial < 500; ++trial) {
+    std::string bytes = original;
+    for (int i = 0; i <= trial % 8; ++i) bytes[random() % bytes.size()] = static_cast<char>(random());
+    folder_.write("app.dwp", bytes);
+    profile::Profile profile = {.modules = {{.path = folder_ / "app"}}};
+    for (uint64_t at = 0; at < text.sh_size; at += 4) profile.frames.push_back({0, text.sh_offset + at});
+    binary::FileFinder finder({}, [&](const std::string&) { ++warnings; });
+    symbols::symbolize(profile, {&origin, 1}, finder);
+    for (const profile::Frame& frame : profile.frames) ASSERT_LT(frame.function, profile.functions.size());
+  }
+  EXPECT_THAT(warnings, testing::AllOf(testing::Gt(20), testing::Lt(480)));
 }
 
 using Later = Workshop;

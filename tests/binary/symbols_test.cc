@@ -11,7 +11,7 @@
 #include "harness/folded.h"
 #include "harness/system_binaries.h"
 
-namespace unspool::symbols {
+namespace unspool::binary {
 namespace {
 
 using namespace test;
@@ -29,7 +29,7 @@ void expect_readelf_agrees(const std::string& original, const std::string& path)
     sizes[start] = std::stoull(size, nullptr, 0);
   }
   ASSERT_GT(names.size(), 500);
-  const auto binary = binary::Binary::open(path);
+  const auto binary = Binary::open(path);
   const SymbolTable table(*binary);
   for (const auto& [start, size] : sizes) {
     for (const uint64_t address : {start, start + size - 1}) {
@@ -60,7 +60,7 @@ TEST(SymbolTable, HasTheLocalSymbolsAndPrefersThePlainAlias) {
 
   const std::string listing = output_of({"nm", program});
   const uint64_t address = std::stoull(listing.substr(listing.find(" T __libc_malloc\n") - 16, 16), nullptr, 16);
-  const auto binary = binary::Binary::open(program);
+  const auto binary = Binary::open(program);
   EXPECT_EQ(SymbolTable(*binary).find(address)->name, "malloc");
 }
 
@@ -125,12 +125,12 @@ TEST(SymbolTable, IsReadInStepWithItsSizeThoughSymbolsShareAHugeName) {
   for (int i = 0; i < 20'000; ++i) source += "f" + std::to_string(i) + ": ret\n";
   output_of({"gcc", "-shared", "-nostdlib", folder.write("a.s", source), "-o", folder / "a.so"});
   std::string bytes = contents_of(folder / "a.so");
-  const auto original = binary::Binary::open(folder / "a.so");
+  const auto original = Binary::open(folder / "a.so");
   const Elf64_Shdr table = original->sections().find(SHT_SYMTAB).header;
   for (uint64_t at = 0; at < table.sh_size; at += sizeof(Elf64_Sym))
     bytes.replace(table.sh_offset + at, 4, "\0\1\0\0", 4);
 
-  const auto binary = binary::Binary::open(folder.write("b.so", bytes));
+  const auto binary = Binary::open(folder.write("b.so", bytes));
   size_t letters = 0;
   for (const Symbol& symbol : binary::read_function_symbols(binary->image(), binary->sections())) {
     ASSERT_EQ(symbol.name.size(), 64 << 10);
@@ -141,7 +141,7 @@ TEST(SymbolTable, IsReadInStepWithItsSizeThoughSymbolsShareAHugeName) {
 }
 
 TEST(KernelSymbols, NameOnlyCodeNearASymbol) {
-  const binary::KernelSymbols kernel(
+  const KernelSymbols kernel(
       "ffffffffc0001000 t in_module\t[ext4]\n"
       "ffffffff81000000 T first\n"
       "ffffffff810000f0 T __pfx_second\n"
@@ -152,8 +152,8 @@ TEST(KernelSymbols, NameOnlyCodeNearASymbol) {
   EXPECT_EQ(kernel.find(0xffffffff81000100), "second");
   EXPECT_EQ(kernel.find(0xffffffff82000000), "");
   EXPECT_EQ(kernel.find(0xffffffffc0001010), "in_module");
-  EXPECT_EQ(binary::KernelSymbols("0000000000000000 T hidden\n").find(0), "");
+  EXPECT_EQ(KernelSymbols("0000000000000000 T hidden\n").find(0), "");
 }
 
 }  // namespace
-}  // namespace unspool::symbols
+}  // namespace unspool::binary
