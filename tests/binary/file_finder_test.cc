@@ -34,6 +34,7 @@ class InAnotherRoot : public Workshop, public testing::WithParamInterface<Layout
 
 TEST_P(InAnotherRoot, DebugDataIsFoundInAContainer) {
   if (run({"unshare", "--mount", "true"}).status != 0) GTEST_SKIP() << "no right to mount";
+  shell("sed -i 's|CLOCKS_PER_SEC / 20|CLOCKS_PER_SEC|' main.c");  // the container must last until its mapping is read
   build_static();
   fill_box();
   const Finished finished = shell(R"(mkdir box/old
@@ -67,7 +68,7 @@ using Finder = Workshop;
 
 TEST_F(Finder, TakesABinaryByItsNameAloneFromASysrootEvenWithoutABuildId) {
   build();
-  shell("perf record -q -N --no-buildid -o perf.data -e cpu-clock:u --call-graph dwarf ./app; mkdir flat; mv app flat");
+  shell("perf record -q -N --no-buildid -o perf.data -e cpu-clock:u --call-graph dwarf ./app; mkdir flat; cp app flat; rm app");
   EXPECT_EQ(commonest_path("--sysroot flat perf.data"), with_inlined_calls);
   EXPECT_THAT(shell("unspool report --sysroot flat perf.data --format folded").err, HasSubstr("Used unchecked"));
   shell("cp /bin/sh flat/app");
@@ -101,22 +102,21 @@ TEST_F(Finder, PassesOverAPackageOfAnotherBuild) {
   EXPECT_THAT(record(), ElementsAre(HasSubstr("app.dwp has no readable index")));
 }
 
-// `outer` is not exported, and `bare` has no unwind table.
+// `outer` is not exported. Nor is `_fini`, which has no unwind table.
 TEST_F(Finder, NamesAStrippedBinaryForCheckTablesVerifyAndTrace) {
-  folder_.write("bare.s", ".text\n.type bare, %function\nbare: ret\n.size bare, . - bare\n");
-  build_stripped("gcc -g -Wl,-z,noexecstack bare.s");
+  build_stripped();
   shell(
       "cp app stripped; mkdir store; mv app.debug store/part; objcopy --strip-debug store/part mini; xz mini;"
       "objcopy --add-section .gnu_debugdata=mini.xz stripped with_mini;"
       "objcopy --add-gnu-debuglink=store/part stripped store/linked; ln -s store/linked link");
   EXPECT_THAT(shell("unspool tables app").out, Not(HasSubstr(" outer\n")));
-  EXPECT_THAT(shell("unspool check --all app").out, Not(HasSubstr("bare")));
+  EXPECT_THAT(shell("unspool check --all app").out, Not(HasSubstr("_fini")));
   for (const std::string way : {"--debug-dir store ./app", "./with_mini", "./link"}) {
     SCOPED_TRACE(way);
     const std::string options = way.substr(0, way.find("./"));
     const std::string command = options + " -- " + way.substr(options.size());
     EXPECT_THAT(shell("unspool tables " + way).out, HasSubstr(" outer\n"));
-    EXPECT_THAT(shell("unspool check --all " + way).out, HasSubstr("bare"));
+    EXPECT_THAT(shell("unspool check --all " + way).out, HasSubstr("_fini"));
     EXPECT_THAT(shell("unspool verify --from outer --steps 5 " + command).out, HasSubstr("outside outer"));
     shell("unspool trace -f outer " + command);
     EXPECT_EQ(commonest_path(), without_inlined_calls);
