@@ -22,8 +22,6 @@ class DebugInfo {
  private:
   friend class SplitUnit;
 
-  void open_package(const std::string& path);
-
   const FileFinder& finder_;
   RootedPath home_;  // of the binary, or else of the debug file
   std::optional<DwarfData> supplement_;

@@ -159,6 +159,14 @@ std::optional<ElfFile> FileFinder::find_supplement(const ElfFile& debug_file) {
   throw Failure("its supplement {} is missing, or of another build", link.path);
 }
 
+std::optional<ElfFile> FileFinder::find_package(const std::string& path, const RootedPath& binary) const {
+  FoundFile best;
+  search(split_dwarf_candidates(path + ".dwp", binary), {.contents = Contents::any}, best);
+  if (best || best.match == Match::missing) return best.file;
+  const std::string reason = why_not_read(best);
+  throw reason.empty() ? Failure("{} is no DWARF package", best.path) : Failure("{}", reason);
+}
+
 std::vector<Candidate> FileFinder::split_dwarf_candidates(const std::string& path, const RootedPath& binary) const {
   std::vector<Candidate> candidates = candidates_by_path(path, binary.root);
   if (const std::string beside = binary.sibling(base_name(path)).path; beside != path)

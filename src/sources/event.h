@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "target/chain.h"
-#include "target/module_store.h"
+#include "target/module.h"
 #include "target/procfs.h"
 #include "target/snapshot.h"
 #include "target/unwinder.h"

@@ -68,7 +68,9 @@ using Finder = Workshop;
 
 TEST_F(Finder, TakesABinaryByItsNameAloneFromASysrootEvenWithoutABuildId) {
   build();
-  shell("perf record -q -N --no-buildid -o perf.data -e cpu-clock:u --call-graph dwarf ./app; mkdir flat; cp app flat; rm app");
+  shell(
+      "perf record -q -N --no-buildid -o perf.data -e cpu-clock:u --call-graph dwarf ./app; mkdir flat; cp app flat; "
+      "rm app");
   EXPECT_EQ(commonest_path("--sysroot flat perf.data"), with_inlined_calls);
   EXPECT_THAT(shell("unspool report --sysroot flat perf.data --format folded").err, HasSubstr("Used unchecked"));
   shell("cp /bin/sh flat/app");
@@ -98,7 +100,7 @@ TEST_F(Finder, PassesOverAPackageOfAnotherBuild) {
   shell("rm *.dwo");
   EXPECT_THAT(record(), ElementsAre(HasSubstr("app.dwp is damaged, or of another build")));
   EXPECT_EQ(commonest_path(), without_inlined_calls);
-  shell("cp app app.dwp");
+  shell("objcopy --remove-section .debug_cu_index app.dwp");
   EXPECT_THAT(record(), ElementsAre(HasSubstr("app.dwp has no readable index")));
 }
 
