@@ -15,7 +15,7 @@
 #include "sources/live/target.h"
 #include "support/failure.h"
 #include "symbols/frame_namer.h"
-#include "symbols/kernel_symbols.h"
+#include "binary/kernel_symbols.h"
 
 namespace unspool::agent {
 namespace {
@@ -112,10 +112,8 @@ class Agent {
       namer_ = make_namer();
       cleared_ns_ = now_ns();
     }
-    for (const target::Module& module : events_.modules().modules()) {
-      if (module.binary) module.binary->file().give_back_pages();
-    }
-    malloc_trim(0);
+    events_.modules().give_back_pages();
+malloc_trim(0);
   }
 
   void close_window(bool is_last) {
@@ -178,7 +176,7 @@ class Agent {
   store::LocalStore store_;
   std::unique_ptr<Shipper> shipper_;
   ScopeSampler sampler_;
-  std::optional<symbols::KernelSymbols> kernel_;
+  std::optional<binary::KernelSymbols> kernel_;
   symbols::FrameNamer namer_ = make_namer();
   sources::LiveEvents events_{target_.scope()};
   WindowSink sink_{target_.scope().path};

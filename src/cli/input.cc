@@ -18,7 +18,7 @@
 #include "support/path_claim.h"
 #include "support/privilege.h"
 #include "support/text.h"
-#include "symbols/recorded_kernel.h"
+#include "sources/perf_data/recorded_kernel.h"
 
 namespace unspool::cli {
 namespace {
@@ -82,7 +82,7 @@ class NamedImport {
 
   collect::ImportOptions options_;
   perf_data::File file_;
-  std::optional<symbols::RecordedKernel> kernel_;
+  std::optional<sources::perf_data::RecordedKernel> kernel_;
   Naming naming_;
   collect::Importer importer_;
 };
@@ -100,7 +100,10 @@ collect::ImportOptions import_options(const InputOptions& options) {
   if (std::error_code ignored; !options.sysroot.empty() && !std::filesystem::is_directory(options.sysroot, ignored)) {
     throw Failure("--sysroot '{}' is not a folder", options.sysroot);
   }
-  return {options.event, options.sysroot, {.tables = binary::table_preference_of(options.unwind)}};
+  return {options.event,
+          options.sysroot,
+          {.tables = binary::table_preference_of(options.unwind)},
+          options.names.debug_folders};
 }
 
 profile::Profile open_profile(const InputOptions& options, bool will_show_notes) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <set>
 
 #include "collect/table_notes.h"
 #include "support/descriptor_limit.h"
@@ -58,7 +59,9 @@ void Importer::describe_run(uint64_t end_ns) {
     throw Failure("{} holds no samples{}. {}", file_.name(), event.empty() ? "" : " of " + event,
                   fmt::join(run.notes, " "));
   }
-  for (std::string& note : reader_.host().notes(profile.modules)) run.notes.push_back(std::move(note));
+  std::set<std::pair<std::string, std::string>> used;
+ for (const profile::Module& module : profile.modules) used.emplace(module.path, module.build_id);
+ for (std::string& note : reader_.modules().notes(std::move(used))) run.notes.push_back(std::move(note));
   note_ignored_tables(collector_.origins(), profile);
   run.target = description.command_line;
   run.engine = "perf.data";

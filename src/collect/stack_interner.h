@@ -11,7 +11,7 @@
 
 namespace unspool::collect {
 
-std::vector<profile::Segment> segments_of(const binary::Binary& binary);
+
 
 // The thread and the only frame of CPU time that the engine could not sample.
 constexpr const char* unsampled_name = "[unsampled]";

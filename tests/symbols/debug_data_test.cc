@@ -60,15 +60,18 @@ INSTANTIATE_TEST_SUITE_P(
                     Build{"GccSplit4", "gcc -gdwarf-4 -gsplit-dwarf"},
                     Build{"GccSplit5", "gcc -gdwarf-5 -gsplit-dwarf"},
                     Build{"ClangSplit", "clang -g -gsplit-dwarf -O2 -c main.c work.c; clang main.o work.o -o app #"},
+                    Build{"GnuPackage", "gcc -gdwarf-4 -gsplit-dwarf", "dwp -e app; cp app.dwp plain.dwp; rm *.dwo"},
+                    Build{"LlvmPackage", "clang -g -gsplit-dwarf -O2 -c main.c work.c; clang main.o work.o -o app #",
+                          "llvm-dwp-19 -e app -o app.dwp; cp app.dwp plain.dwp; rm *.dwo"},
                     Build{"Dwz", "gcc -g", "cp app twin; dwz -m common app twin; readelf -S app | grep altlink"},
                     Build{"Dwz5", "gcc -g", "cp app twin; dwz -5 -m common app twin; readelf -S app | grep debug_sup"}),
     [](const auto& test) { return test.param.name; });
 
 TEST(Libc, HasTheFramesThatLlvmGives) {
   const std::string libc = system_binary("libc.so.6");
-  const std::string id = binary::ElfFile::open(libc).value().build_id;
+  const std::string id = binary::ElfFile::open({nullptr, libc}).value().build_id();
   const std::string debug_file = "/usr/lib/debug/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug";
-  if (!binary::ElfFile::open(debug_file)) GTEST_SKIP() << "libc6-dbg is not installed";
+  if (!binary::ElfFile::open({nullptr, debug_file})) GTEST_SKIP() << "libc6-dbg is not installed";
   expect_llvm_agrees({libc, debug_file}, 500);
 }
 
@@ -163,13 +166,12 @@ TEST_F(DebugFile, CostsOnlyItsOwnNamesAndOneWarningIfItIsBroken) {
 TEST_F(DebugFile, SurvivesRandomDamage) {
   build("g++ -g -flto -x c++");
   const std::string original = contents_of(folder_ / "app");
-  const binary::ElfFile file = binary::ElfFile::open(folder_ / "app").value();
+  const binary::ElfFile file = binary::ElfFile::open({nullptr, folder_ / "app"}).value();
   const uint64_t start = file.debug_section("info").header.sh_offset;
-  const uint64_t end = file.sections.find(".symtab").header.sh_offset;
-  const Elf64_Shdr text = file.sections.find(".text").header;
+  const uint64_t end = file.sections().find(".symtab").header.sh_offset;
+  const Elf64_Shdr text = file.sections().find(".text").header;
   std::mt19937 random(1);
   int warnings = 0;
-  binary::FileFinder finder({}, [&](const std::string&) { ++warnings; });
   for (int trial = 0; trial < 500; ++trial) {
     std::vector<uint8_t> bytes(original.begin(), original.end());
     for (int i = 0; i <= trial % 8; ++i) bytes[start + random() % (end - start)] = static_cast<uint8_t>(random());
@@ -177,12 +179,34 @@ TEST_F(DebugFile, SurvivesRandomDamage) {
     profile::Profile profile = {
         .modules = {{.path = "app", .segments = {{text.sh_offset, text.sh_size, text.sh_addr}}}}};
     for (uint64_t at = 0; at < text.sh_size; at += 4) profile.frames.push_back({0, text.sh_offset + at});
+    binary::FileFinder finder({}, [&](const std::string&) { ++warnings; });
     const int warnings_before = warnings;
     symbols::symbolize(profile, {&origin, 1}, finder);
     ASSERT_LE(warnings, warnings_before + 1);
     for (const profile::Frame& frame : profile.frames) ASSERT_LT(frame.function, profile.functions.size());
   }
   EXPECT_GT(warnings, 20);
+}
+
+TEST_F(DebugFile, SurvivesRandomDamageToAPackage) {
+  build("gcc -gdwarf-4 -gsplit-dwarf");
+  shell("dwp -e app; rm *.dwo");
+  const std::string original = contents_of(folder_ / "app.dwp");
+  const binary::Origin origin = {binary::Binary::open(folder_ / "app")};
+  const Elf64_Shdr text = origin.binary->sections().find(".text").header;
+  std::mt19937 random(1);
+  int warnings = 0;
+  for (int trial = 0; trial < 500; ++trial) {
+    std::string bytes = original;
+    for (int i = 0; i <= trial % 8; ++i) bytes[random() % bytes.size()] = static_cast<char>(random());
+    folder_.write("app.dwp", bytes);
+    profile::Profile profile = {.modules = {{.path = folder_ / "app"}}};
+    for (uint64_t at = 0; at < text.sh_size; at += 4) profile.frames.push_back({0, text.sh_offset + at});
+    binary::FileFinder finder({}, [&](const std::string&) { ++warnings; });
+    symbols::symbolize(profile, {&origin, 1}, finder);
+    for (const profile::Frame& frame : profile.frames) ASSERT_LT(frame.function, profile.functions.size());
+  }
+  EXPECT_THAT(warnings, testing::AllOf(testing::Gt(20), testing::Lt(480)));
 }
 
 using Later = Workshop;

@@ -43,7 +43,8 @@ bool LiveEvents::ends_at_new_page(const Event& event, const Sampled& sample) {
 }
 
 std::span<Event> LiveEvents::catch_up() {
-  due_.clear();
+ due_.clear();
+ if (complete_until_ / second != released_until_ / second) modules_.forget_unused();
   released_until_ = complete_until_;
   held_bytes_ = 0;
   std::vector<Event> events = std::exchange(held_, {});

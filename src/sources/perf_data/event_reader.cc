@@ -20,8 +20,8 @@ constexpr uint64_t largest_weight = uint64_t{1} << 56;  // two years of nanoseco
 
 }  // namespace
 
-EventReader::EventReader(File& file, std::string wanted_event, std::string sysroot)
-    : file_(file), wanted_event_(std::move(wanted_event)), host_(file, std::move(sysroot)) {
+EventReader::EventReader(File& file, std::string wanted_event, std::string sysroot, std::vector<std::string> debug_folders)
+    : file_(file), wanted_event_(std::move(wanted_event)), modules_(file, std::move(sysroot), std::move(debug_folders)) {
   order_.add({.what = Renamed{"swapper"}});  // the idle task
   for (size_t index = 0; index < file.part_count(); ++index) unfinished_.push_back(&parts_.emplace_back(file, index));
 }
@@ -33,7 +33,7 @@ std::vector<Event> EventReader::next_batch() {
   while (batch.size() < batch_size) {
     if (std::optional<Event> event = order_.take()) {
       if (const auto* sample = std::get_if<Sampled>(&event->what)) file_.count_touched(sample->stack_bytes());
-      if (auto* mapped = std::get_if<Mapped>(&event->what)) mapped->module = host_.find(mapped->mapping);
+      if (auto* mapped = std::get_if<Mapped>(&event->what)) mapped->module = modules_.find(mapped->mapping);
       repair_.add(std::move(*event), batch);
     } else if (!read_record()) {
       repair_.finish(batch);
@@ -139,11 +139,11 @@ void EventReader::choose_sources() {
 
 target::KernelIdentity EventReader::kernel() const {
   target::KernelIdentity kernel = {.release = file_.description().kernel_release, .mappings = kernel_mappings_};
-  kernel.build_id = host_.build_id_of(std::string(target::kernel_path));
+  kernel.build_id = modules_.build_id_of(std::string(target::kernel_path));
   for (const target::MappingInfo& mapping : kernel.mappings) {
     if (mapping.path.starts_with(target::kernel_path) && !mapping.build_id.empty()) kernel.build_id = mapping.build_id;
   }
-  if (const std::string folder = cache_folder_of(kernel.build_id); !folder.empty())
+  if (const std::string folder = binary::perf_cache_folder(kernel.build_id); !folder.empty())
     kernel.saved_symbols = folder + "/kallsyms";
   return kernel;
 }

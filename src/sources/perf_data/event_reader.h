@@ -9,7 +9,7 @@
 #include "sources/perf/sample_repair.h"
 #include "sources/perf_data/file.h"
 #include "sources/perf_data/record_stream.h"
-#include "sources/perf_data/recorded_host.h"
+#include "sources/perf_data/recorded_modules.h"
 #include "sources/perf_data/sample_weights.h"
 #include "sources/perf_data/time_order.h"
 #include "target/kernel_identity.h"
@@ -21,14 +21,14 @@ namespace unspool::sources::perf_data {
 class EventReader {
  public:
   // An empty `wanted_event` takes the samples of all. An unknown one throws Failure, at the first sample.
-  EventReader(File& file, std::string wanted_event, std::string sysroot);
+  EventReader(File& file, std::string wanted_event, std::string sysroot, std::vector<std::string> debug_folders);
 
   // Empty at the end. Stacks last as long as the File.
   std::vector<Event> next_batch();
 
   uint64_t bytes_read() const;
   const std::string& wanted_event() const { return wanted_event_; }
-  const RecordedHost& host() const { return host_; }
+  const RecordedModules& modules() const { return modules_; }
 
   // These two are known by the first batch.
   target::KernelIdentity kernel() const;
@@ -63,7 +63,7 @@ class EventReader {
   std::deque<Part> parts_;
   std::vector<Part*> unfinished_;  // a heap, with the part that lags most on top
   std::vector<Source> sources_;    // by event
-  RecordedHost host_;
+  RecordedModules modules_;
   SampleWeights weights_;
   TimeOrder order_;
   SampleRepair repair_;

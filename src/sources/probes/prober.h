@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "profile/profile.h"
+#include "profile/run.h"
 #include "sources/engine.h"
 #include "sources/event.h"
 #include "sources/probes/bpf/messages.h"

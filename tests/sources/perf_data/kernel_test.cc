@@ -1,12 +1,12 @@
 #include <gmock/gmock.h>
 
 #include "sources/perf_data/reading.h"
-#include "symbols/recorded_kernel.h"
+#include "sources/perf_data/recorded_kernel.h"
 
 namespace unspool::test {
 namespace {
 
-using symbols::RecordedKernel;
+using sources::perf_data::RecordedKernel;
 using target::KernelIdentity;
 
 class Kernel : public testing::Test {

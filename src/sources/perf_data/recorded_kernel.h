@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "symbols/kernel_symbols.h"
+#include "binary/kernel_symbols.h"
 #include "target/kernel_identity.h"
 
-namespace unspool::symbols {
+namespace unspool::sources::perf_data {
 
 // The functions of the kernel that a recording was made on, from the running kernel if it is that one, or else from a
 // saved list. Either may come from another boot, at other addresses.
@@ -27,8 +27,8 @@ class RecordedKernel {
   bool load(const std::string& path, const target::MappingInfo& text);
 
   std::vector<target::MappingInfo> mappings_;
-  std::optional<KernelSymbols> symbols_;
+  std::optional<binary::KernelSymbols> symbols_;
   uint64_t shift_ = 0;  // from a recorded address to the list's
 };
 
-}  // namespace unspool::symbols
+}  // namespace unspool::sources::perf_data

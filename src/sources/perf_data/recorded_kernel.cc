@@ -1,4 +1,4 @@
-#include "symbols/recorded_kernel.h"
+#include "sources/perf_data/recorded_kernel.h"
 
 #include <algorithm>
 #include <string>
@@ -6,7 +6,7 @@
 #include "support/file.h"
 #include "support/text.h"
 
-namespace unspool::symbols {
+namespace unspool::sources::perf_data {
 namespace {
 
 bool is_kernel_text(const target::MappingInfo& mapping) { return mapping.path.starts_with(target::kernel_path); }
@@ -43,7 +43,7 @@ RecordedKernel::RecordedKernel(const target::KernelIdentity& recorded, const tar
 }
 
 bool RecordedKernel::load(const std::string& path, const target::MappingInfo& text) {
-  KernelSymbols symbols(read_file(path).value_or(""));
+  binary::KernelSymbols symbols(read_file(path).value_or(""));
   const uint64_t anchor = symbols.address_of(std::string_view(text.path).substr(target::kernel_path.size()));
   if (anchor == 0) return false;
   shift_ = anchor - text.offset;
@@ -56,7 +56,7 @@ std::string_view RecordedKernel::find(uint64_t address) const {
   const auto holder = std::ranges::find_if(mappings_, [&](const target::MappingInfo& mapping) {
     return !is_kernel_text(mapping) && address >= mapping.start && address < mapping.end;
   });
-  const KernelSymbols::Function function = symbols_->find_function(address + shift_);
+  const binary::KernelSymbols::Function function = symbols_->find_function(address + shift_);
   if (holder == mappings_.end()) return function.module.empty() ? function.name : "";
   // Modules are placed anew at each load, and not by the kernel's shift.
   return shift_ == 0 && function.module == module_name(holder->path) &&
@@ -65,4 +65,4 @@ std::string_view RecordedKernel::find(uint64_t address) const {
              : "";
 }
 
-}  // namespace unspool::symbols
+}  // namespace unspool::sources::perf_data
