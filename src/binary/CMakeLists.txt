@@ -1,8 +1,7 @@
 find_package(LibLZMA REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_path(DEBUGINFOD_HEADERS elfutils/debuginfod.h REQUIRED)
-pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET GLOBAL libdeflate)
 pkg_check_modules(DW REQUIRED IMPORTED_TARGET GLOBAL libdw)
 
 unspool_folder(binary unspool_unwind unspool_support
-  LibLZMA::LibLZMA PkgConfig::DEFLATE PkgConfig::DW PkgConfig::ZSTD ${IBERTY_LIBRARY})
+  LibLZMA::LibLZMA PkgConfig::DW PkgConfig::ZSTD ${IBERTY_LIBRARY})

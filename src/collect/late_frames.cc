@@ -41,7 +41,7 @@ Stack mark_late(Stack whole, size_t copied) {
 
 // Constructors run on the main thread too, and one of their callees could have had its return address in the same slot.
 bool LateFrames::may_be_first_function(const sources::Event& event, const StackFrame& frame) {
-  const target::Module* module = frame.mapping != nullptr ? frame.mapping->module : nullptr;
+  const target::Module* module = frame.mapping != nullptr ? frame.mapping->module.get() : nullptr;
   if (module == nullptr || !module->binary || is_in_libc(frame)) return false;
   if (event.tid != event.pid) return true;
   const binary::Binary& binary = *module->binary;

@@ -9,9 +9,9 @@
 #include <csignal>
 #include <cstdint>
 
-namespace unspool::preload {
+#include "preload/protocol/ring.h"
 
-constexpr int timer_signal = 32;
+namespace unspool::preload {
 
 // It runs on the alternate stack, with all signals blocked.
 using TimerHandler = void (*)(const siginfo_t& signal, ucontext_t* context);

@@ -68,8 +68,8 @@ struct DeferredChain {
 
 struct Mapped {
   target::MappingInfo mapping;
-  target::Module* module = nullptr;  // null for anonymous memory, and until the file has been looked for
-  bool is_hidden = false;            // the code is ours, and its frames are no part of the program's stacks
+  std::shared_ptr<target::Module> module;  // null for anonymous memory, and until the file has been looked for
+  bool is_hidden = false;                  // the code is ours, and its frames are no part of the program's stacks
 };
 
 // The process's mappings are out of date, and all of them follow.

@@ -1,1 +1,1 @@
-unspool_folder(symbols unspool_binary unspool_profile unspool_target)
+unspool_folder(symbols unspool_binary unspool_profile)

@@ -1,4 +1,4 @@
-// The way of events from an engine to the profile.
+#include "collect/event_queue.h"
 
 #include <gmock/gmock.h>
 
@@ -41,8 +41,6 @@ TEST(EventQueue, DropsAndCountsOnlySamplesWhenFull) {
 // A loop calls one function at times 10, 30 and 50, for 10 ns each. The first exit and the second entry go missing.
 class LossInATrace : public testing::Test {
  protected:
-  
-
   static Event hit(uint64_t time_ns, uint32_t roles) {
     Event event = sample_at(time_ns, 1, roles == role_entry ? 100'000 : 0);
     std::get<Sampled>(event.what).probe = {.roles = roles, .sp = 0x7000, .return_address = 0x400};
@@ -56,7 +54,7 @@ class LossInATrace : public testing::Test {
       if (auto* sample = std::get_if<Sampled>(&event.what)) sample->user.stack = {};  // it had a size, but no bytes
     }
     std::ranges::sort(taken.events, {}, &Event::time_ns);
- collector.add(taken.events);
+    collector.add(taken.events);
   }
 
   void expect_only_the_last_call_timed() {
@@ -72,7 +70,7 @@ class LossInATrace : public testing::Test {
   }
 
   profile::SampleMerger sink;
- Collector collector{{.trace = profile::Trace()}, sink, {}};
+  Collector collector{{.trace = profile::Trace()}, sink, {}};
   EventQueue queue{100'000};
 };
 

@@ -1,2 +1,2 @@
-unspool_test(sources unspool_collect)
+unspool_test(sources unspool_sources)
 add_subdirectory(perf_data)

@@ -15,6 +15,7 @@ namespace unspool::preload {
 
 // Its value is "SEGMENT:TOKEN", in decimal.
 constexpr const char* ring_variable = "UNSPOOL_SAMPLER";
+constexpr int timer_signal = 32;  // see preload/timer_signal.h
 
 constexpr uint32_t max_frames = 32768;
 constexpr uint32_t max_lanes = 256;

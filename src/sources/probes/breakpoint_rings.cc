@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "preload/timer_signal.h"
+#include "preload/protocol/ring.h"
 #include "sources/perf/perf_record.h"
 #include "sources/perf/perf_refusal.h"
 #include "support/failure.h"

@@ -13,8 +13,10 @@
 #include "support/clock.h"
 #include "unwind/arch/architectures.h"
 
-namespace unspool::sources {
+namespace unspool::collect {
 namespace {
+
+using namespace sources;
 
 // Two threads take turns, and the samples of one count three periods each.
 TEST(Thinning, KeepsTheTotalAndTheSharesOfAQueueThatFills) {
@@ -104,4 +106,4 @@ TEST(CommandCgroup, IsNotUsedWhereItWouldHideALimit) {
 }
 
 }  // namespace
-}  // namespace unspool::sources
+}  // namespace unspool::collect
