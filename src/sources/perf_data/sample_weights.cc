@@ -17,7 +17,7 @@ bool is_clock(const perf_event_attr& attribute) {
 // For samples that carry no period. The kernel turns a clock's frequency into a fixed one.
 uint64_t usual_period(const perf_event_attr& attribute) {
   const bool is_fixed = attribute.freq && attribute.sample_freq != 0 && is_clock(attribute);
-  return is_fixed ? second / attribute.sample_freq : attribute.sample_period;
+  return is_fixed ? second / attribute.sample_freq : std::max<uint64_t>(attribute.sample_period, 1);
 }
 
 }  // namespace
