@@ -35,10 +35,7 @@ void match_patterns(const Region& code, uint64_t address) {
   Arch::is_fiber_exit(code, address);
   Arch::is_in_fiber_exit(code, address);
   Arch::follows_clone(code, address);
-  if constexpr (has_link_register<Arch>) {
-    Arch::previous_instruction(code, address);
-    Arch::ends_thread(code, address);
-  }
+  if constexpr (has_link_register<Arch>) Arch::previous_instruction(code, address);
 }
 
 template <class Arch>

@@ -58,7 +58,7 @@ struct FrameCounter {
   uint64_t count() const { return frames; }
   uint64_t room() const { return 48 - frames; }
 
-  void add(const Position& /*frame*/) {
+  void add(const Frame& /*frame*/) {
     require(room() > 0, "a frame is added only while there is room");
     ++frames;
   }

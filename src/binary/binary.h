@@ -13,7 +13,7 @@
 #include "support/file_bytes.h"
 #include "unwind/elf/image.h"
 #include "unwind/elf/sections.h"
-#include "unwind/position.h"
+#include "unwind/table_lookup.h"
 #include "unwind/tables/frame_table.h"
 
 namespace unspool::binary {

@@ -47,7 +47,7 @@ struct ArraySink {
 
   uint64_t count() const { return next - first; }
   uint64_t room() const { return end - next; }
-  void add(const Position& frame) { *next++ = reinterpret_cast<void*>(frame.pc); }
+  void add(const Frame& frame) { *next++ = reinterpret_cast<void*>(frame.pc); }
 };
 
 struct CallbackSink {
@@ -59,7 +59,7 @@ struct CallbackSink {
   uint64_t count() const { return size; }
   uint64_t room() const { return stopped ? 0 : 1; }
 
-  void add(const Position& position) {
+  void add(const Frame& position) {
     const unspool_frame frame = {reinterpret_cast<void*>(position.pc), reinterpret_cast<void*>(position.sp),
                                  static_cast<unspool_method>(position.method), position.interrupted ? 1 : 0};
     stopped = callback(&frame, data) != 0;

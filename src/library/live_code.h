@@ -10,7 +10,7 @@
 #include "unwind/arch/architectures.h"
 #include "unwind/arch/registers.h"
 #include "unwind/bytes/sanitizers.h"
-#include "unwind/position.h"
+#include "unwind/interfaces.h"
 #include "unwind/rule_cache.h"
 
 namespace unspool::library {
@@ -96,8 +96,7 @@ class LiveCode {
     return search_tables(address, row);
   }
 
-  Row* spare_row() { return has_workspace() ? &workspace_->row : nullptr; }
-  FollowerSpace<HostArch>& follower_space() { return workspace_->follower; }
+  SearchSpace<HostArch>* search_space() { return has_workspace() ? &workspace_->search : nullptr; }
 
  private:
   enum class Lifetime : uint8_t { permanent, admitted, unknown };

@@ -2,18 +2,16 @@
 
 #include "library/permanent_modules.h"
 #include "unwind/arch/architectures.h"
-#include "unwind/position.h"
+#include "unwind/interfaces.h"
 #include "unwind/tables/frame_section.h"
-#include "unwind/tables/row.h"
 
 namespace unspool::library {
 
 // The large things that a walk needs once it has to search, kept off a stack that may be nearly full. They cannot
 // belong to the thread, because walks nest.
 struct Workspace {
-  Row row;
+  SearchSpace<HostArch> search;
   Fde fde;
-  FollowerSpace<HostArch> follower;
   Module module;  // one that may not outlast this walk
 };
 

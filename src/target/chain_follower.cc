@@ -49,7 +49,7 @@ Framing framing_by_table(const Row& row, const Region& code, uint64_t pc) {
 
 // The way to a return shows whether a record is popped, but not whether fp points to it.
 template <class Arch>
-Framing framing_by_code(const CodeSite& site, const Position& frame) {
+Framing framing_by_code(const CodeSite& site, const Frame& frame) {
   if (is_in_entry_stub<Arch>(site.instructions, site.program_entry, frame.instruction()) ||
       Arch::is_thread_root(site.instructions, frame.pc)) {
     return Framing::outermost;
@@ -61,7 +61,7 @@ Framing framing_by_code(const CodeSite& site, const Position& frame) {
 }
 
 template <class Arch>
-Framing find_framing(RemoteCode& code, const Position& frame) {
+Framing find_framing(RemoteCode& code, const Frame& frame) {
   const CodeSite site = code.locate(frame.instruction());
   if (site.instructions.empty()) return Framing::unknown;
   if (Arch::is_signal_return(site.instructions, frame.pc, frame.interrupted)) return Framing::signal_return;

@@ -4,7 +4,7 @@
 
 #include "binary/table_preference.h"
 #include "target/address_space.h"
-#include "unwind/position.h"
+#include "unwind/interfaces.h"
 #include "unwind/rule_cache.h"
 
 namespace unspool::target {

@@ -20,7 +20,7 @@ struct FrameList {
   uint64_t count() const { return size; }
   uint64_t room() const { return max_frames - size; }
 
-  void add(const Position& frame) {
+  void add(const Frame& frame) {
     frames[size++] = {frame.instruction(), frame.sp, code->mapping_at(frame.instruction()), frame.method, frame.fp};
   }
 };

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "unwind/bytes/region.h"
-#include "unwind/position.h"
+#include "unwind/interfaces.h"
 #include "unwind/remembered_stack.h"
 
 namespace unspool {
@@ -17,7 +17,7 @@ class CachedWalk {
  public:
   // `frame` has a return address, and `rule` is its. Afterwards they are those of the first frame not added.
   [[gnu::always_inline]] static void run(const Window& stack, Code& code, RememberedStack<Arch>* last_walk,
-                                         Position& frame, PackedRule& rule, Sink& sink) {
+                                         Frame& frame, PackedRule& rule, Sink& sink) {
     if (!stack.contains(frame.sp) || frame.sp >> 62 != 0) return;  // so that no sum below overflows
     CachedWalk walk(stack, code, frame, rule, sink);
     if (last_walk != nullptr && last_walk->is_active()) walk.run_remembering(*last_walk);
@@ -34,7 +34,7 @@ class CachedWalk {
  private:
   using Shape = PackedRule::Shape;
 
-  CachedWalk(const Window& stack, Code& code, const Position& frame, PackedRule rule, const Sink& sink)
+  CachedWalk(const Window& stack, Code& code, const Frame& frame, PackedRule rule, const Sink& sink)
       : stack_(stack), code_(&code), frame_(frame), rule_(rule), sink_(sink) {}
 
   [[gnu::always_inline]] void run_remembering(RememberedStack<Arch>& last_walk) {
@@ -86,7 +86,7 @@ class CachedWalk {
     const auto find_similar = code_->template similar_rules<PackedRule::shape_shift>(rule_);
     const uint64_t stack_end = stack_.end();
     const Method method = rule_.method();
-    Position frame = {frame_.pc, frame_.sp, frame_.fp, frame_.method, false};
+    Frame frame = {frame_.pc, frame_.sp, frame_.fp, frame_.method, false};
     PackedRule rule = rule_;
     Sink sink = sink_;
     uint64_t scanned = 0;
@@ -113,7 +113,7 @@ class CachedWalk {
     const auto has_same_rule = code_->template similar_rules<0>(rule_);
     const uint64_t highest_fp = stack_.end() - Arch::frame_record_cfa_offset;
     const Method method = rule_.method();
-    Position frame = {frame_.pc, frame_.sp, frame_.fp, frame_.method, false};
+    Frame frame = {frame_.pc, frame_.sp, frame_.fp, frame_.method, false};
     Sink sink = sink_;
     for (uint32_t bits = 0; sink.room() > 0 && frame.fp <= highest_fp;) {
       const uint64_t cfa = frame.fp + Arch::frame_record_cfa_offset;
@@ -139,7 +139,7 @@ class CachedWalk {
 
   Window stack_;
   Code* code_;
-  Position frame_;
+  Frame frame_;
   PackedRule rule_;
   Sink sink_;
 };

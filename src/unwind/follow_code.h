@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "unwind/bytes/region.h"
-#include "unwind/position.h"
+#include "unwind/interfaces.h"
 #include "unwind/tables/row.h"
 
 namespace unspool {
@@ -30,11 +30,11 @@ constexpr FollowLimits thorough_search = {16384, 48, false};
 // Fills `row` unless the result is none. Of the frame's sp only the alignment is used: it tells a call that returns
 // from one that runs into the next function.
 template <class Arch>
-Confidence follow_code(const Region& code, const Position& frame, FollowLimits limits, Row& row,
+Confidence follow_code(const Region& code, const Frame& frame, FollowLimits limits, Row& row,
                        FollowerSpace<Arch>& space);
 
 template <class Arch>
-Confidence follow_code(const Region& code, const Position& frame, FollowLimits limits, Row& row) {
+Confidence follow_code(const Region& code, const Frame& frame, FollowLimits limits, Row& row) {
   FollowerSpace<Arch> space;
   return follow_code<Arch>(code, frame, limits, row, space);
 }

@@ -2,11 +2,10 @@
 
 // Applying a rule or a row to one frame.
 
-#include <bit>
 #include <cstdint>
 
 #include "unwind/arch/registers.h"
-#include "unwind/position.h"
+#include "unwind/interfaces.h"
 #include "unwind/row_evaluation.h"
 
 namespace unspool {
@@ -15,10 +14,8 @@ template <class Arch, StackMemory Memory>
 class FrameView final : public FrameContext {
  public:
   // With no `registers`, the frame's pc, sp and fp are all that is known.
-  FrameView(const Position& frame, const Registers<Arch>* registers, Memory& memory, uint64_t load_bias = 0)
+  FrameView(const Frame& frame, const Registers<Arch>* registers, Memory& memory, uint64_t load_bias = 0)
       : frame_(frame), registers_(registers), memory_(memory), load_bias_(load_bias) {}
-
-  const Position& position() const { return frame_; }
 
   bool read_register(uint64_t number, uint64_t& value) const override {
     if (number == Arch::sp || number == Arch::fp || number == Arch::pc) {
@@ -38,7 +35,7 @@ class FrameView final : public FrameContext {
   uint64_t load_bias() const override { return load_bias_; }
 
   // Sets the caller's pc, sp and fp by a rule that has distances.
-  EvaluationError apply(PackedRule rule, Position& caller) const {
+  EvaluationError apply(PackedRule rule, Frame& caller) const {
     const uint64_t base = rule.shape() == PackedRule::Shape::from_sp ? frame_.sp : frame_.fp;
     const uint64_t cfa = base + 8 * rule.cfa_words<Arch>();
     const uint64_t return_slot = cfa - 8 * rule.return_slot<Arch>();
@@ -55,7 +52,7 @@ class FrameView final : public FrameContext {
   }
 
   // The same by any row.
-  [[gnu::noinline]] EvaluationError apply(const Row& row, Method method, Position& caller) const {
+  [[gnu::noinline]] EvaluationError apply(const Row& row, Method method, Frame& caller) const {
     uint64_t cfa = 0;
     EvaluationError error = evaluate_cfa(row, *this, cfa);
     caller = {0, cfa, 0, row.signal_frame ? Method::signal_frame : method, row.signal_frame};
@@ -116,7 +113,7 @@ class FrameView final : public FrameContext {
     return popped && read_register(column, value) ? EvaluationError::none : error;
   }
 
-  const Position& frame_;
+  const Frame& frame_;
   const Registers<Arch>* registers_;
   Memory& memory_;
   uint64_t load_bias_;

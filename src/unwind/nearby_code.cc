@@ -2,8 +2,6 @@
 
 #include "unwind/nearby_code.h"
 
-#include <span>
-
 #include "unwind/arch/architectures.h"
 
 namespace unspool {
@@ -18,7 +16,7 @@ template <class Arch>
 Sign sign_in(const Instruction& instruction) {
   const auto is_callee_saved = [](uint8_t reg) { return reg != no_register && (Arch::callee_saved >> reg & 1) != 0; };
   bool needs_frame = (instruction.clobbered & Arch::callee_saved) != 0;
-  for (const Operation& operation : std::span(instruction.operations, instruction.operation_count)) {
+  for (const Operation& operation : instruction.effects()) {
     if (operation.kind == Operation::Kind::set && operation.reg == Arch::sp && operation.base == Arch::sp &&
         operation.offset != 0) {
       return operation.offset < 0 ? Sign::lowers_sp : Sign::raises_sp;
@@ -38,13 +36,13 @@ bool is_inside_frame(const Region& code, uint64_t pc) {
   // Not back over a call, which may be the end of another function.
   for (int count = 0; count < longest_stretch; ++count) {
     at = Arch::previous_instruction(code, at);
-    if (!Arch::decode(code, at, instruction) || !runs_on(instruction)) break;
+    if (!Arch::decode(code, at, instruction) || !instruction.falls_through()) break;
     if (const Sign sign = sign_in<Arch>(instruction); sign != Sign::none) return sign != Sign::raises_sp;
   }
   at = pc;
   for (int count = 0; count < longest_stretch && Arch::decode(code, at, instruction); ++count) {
     if (const Sign sign = sign_in<Arch>(instruction); sign != Sign::none) return sign != Sign::lowers_sp;
-    if (!runs_on(instruction)) return instruction.is_call();
+    if (!instruction.falls_through()) return instruction.is_call();
     at += instruction.length;
   }
   return false;
@@ -55,7 +53,7 @@ bool has_just_lowered_sp(const Region& code, uint64_t pc) {
   Instruction instruction;
   for (int count = 0; count < longest_stretch; ++count) {
     pc = Arch::previous_instruction(code, pc);
-    if (!Arch::decode(code, pc, instruction) || !runs_on(instruction)) break;
+    if (!Arch::decode(code, pc, instruction) || !instruction.falls_through()) break;
     const Sign sign = sign_in<Arch>(instruction);
     if (sign == Sign::lowers_sp || sign == Sign::raises_sp) return sign == Sign::lowers_sp;
   }
@@ -68,7 +66,7 @@ bool is_in_epilogue(const Region& code, uint64_t pc) {
   Instruction instruction;
   for (int count = 0; count < longest_epilogue; ++count) {
     pc = Arch::previous_instruction(code, pc);
-    if (!Arch::decode(code, pc, instruction) || !runs_on(instruction)) break;
+    if (!Arch::decode(code, pc, instruction) || !instruction.falls_through()) break;
     if (moves_link<Arch>(instruction, Operation::Kind::load) || sign_in<Arch>(instruction) == Sign::raises_sp)
       return true;
   }
@@ -79,7 +77,7 @@ template <class Arch>
 uint64_t next_call(const Region& code, uint64_t pc) {
   Instruction instruction;
   for (int count = 0; count < longest_stretch && Arch::decode(code, pc, instruction); ++count) {
-    if (!runs_on(instruction)) return instruction.is_call() ? pc : 0;
+    if (!instruction.falls_through()) return instruction.is_call() ? pc : 0;
     pc += instruction.length;
   }
   return 0;

@@ -10,15 +10,10 @@
 
 namespace unspool {
 
-inline bool runs_on(const Instruction& instruction) {
-  return instruction.flow == Flow::next || instruction.flow == Flow::system_call || instruction.is_branch();
-}
-
 // Whether it loads or stores the link register on the stack.
 template <class Arch>
 bool moves_link(const Instruction& instruction, Operation::Kind kind) {
-  for (unsigned i = 0; i < instruction.operation_count; ++i) {
-    const Operation& operation = instruction.operations[i];
+  for (const Operation& operation : instruction.effects()) {
     if (operation.kind == kind && operation.reg == Arch::return_column && operation.base == Arch::sp) return true;
   }
   return false;

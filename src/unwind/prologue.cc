@@ -5,8 +5,8 @@
 #include <new>
 
 #include "unwind/arch/architectures.h"
+#include "unwind/frame_state.h"
 #include "unwind/nearby_code.h"
-#include "unwind/symbolic.h"
 
 namespace unspool {
 namespace {
@@ -17,13 +17,13 @@ constexpr int longest_function = 16384;
 template <class Arch>
 class PrologueSearch {
  public:
-  PrologueSearch(const Region& code, const Position& frame) : code_(code), frame_(frame) {}
+  PrologueSearch(const Region& code, const Frame& frame) : code_(code), frame_(frame) {}
 
   bool find_row(uint64_t link, Row& row) {
     const uint64_t save = frame_.interrupted ? save_that_has_run(link) : nearest_save();
     if (save == 0 && !frame_.interrupted) return false;
     run_prologue(save != 0 ? save : frame_.pc);
-    return conclude(save != 0, row);
+    return make_row(save != 0, row);
   }
 
  private:
@@ -42,8 +42,8 @@ class PrologueSearch {
   // there, and `in_stretch` says that the instruction at hand runs on into it.
   uint64_t save_that_has_run(uint64_t link) {
     uint64_t high = frame_.pc;
-    for (int count = 0; count < longest_prologue && Arch::decode(code_, high, instruction_) && runs_on(instruction_);
-         ++count) {
+    for (int count = 0;
+         count < longest_prologue && Arch::decode(code_, high, instruction_) && instruction_.falls_through(); ++count) {
       if (saves_link()) return 0;
       high += instruction_.length;
     }
@@ -52,7 +52,7 @@ class PrologueSearch {
     bool in_stretch = true;
     uint64_t at = frame_.pc;
     for (int count = 0; count < longest_function && at != entry && step_back(at); ++count) {
-      in_stretch = in_stretch && (runs_on(instruction_) || instruction_.is_call());
+      in_stretch = in_stretch && (instruction_.falls_through() || instruction_.is_call());
       const bool jumps = instruction_.is_branch() || instruction_.flow == Flow::jump;
       if (!in_stretch && (jumps ? instruction_.target - low <= high - low : instruction_.flow == Flow::jump_table)) {
         in_stretch = true;
@@ -68,29 +68,30 @@ class PrologueSearch {
   // From where the code that runs into `middle` begins, to the first change of flow after it, or to the pc.
   void run_prologue(uint64_t middle) {
     uint64_t start = middle;
-    for (uint64_t at = middle, count = 0; count < longest_prologue && step_back(at) && runs_on(instruction_); ++count) {
+    for (uint64_t at = middle, count = 0; count < longest_prologue && step_back(at) && instruction_.falls_through();
+         ++count) {
       start = at;
     }
-    machine_.reset();
     for (uint64_t at = start; at < frame_.pc && Arch::decode(code_, at, instruction_); at += instruction_.length) {
       if (at > middle && instruction_.flow != Flow::next) break;
-      machine_.execute(instruction_);
+      state_.execute(instruction_);
     }
   }
 
-  bool conclude(bool has_saved_link, Row& row) const {
-    const Symbol cfa = Symbol::of(Arch::sp);
+  bool make_row(bool has_saved_link, Row& row) const {
     row.reset(Arch::return_column);
     row.describes_all_saves = false;
-    int64_t distance = 0;
     for (const uint8_t reg : {Arch::fp, Arch::return_column}) {
-      if (has_saved_link && machine_.place_of(Symbol::of(reg)).distance_from(cfa, distance) && distance < 0) {
-        row.set(reg, {Rule::Kind::at_cfa, 0, static_cast<int32_t>(distance)});
+      const auto* slot = has_saved_link ? state_.slot_holding(SymbolicValue::of_register(reg)) : nullptr;
+      if (slot != nullptr && slot->address.is_offset_from(Arch::sp) && slot->address.offset() < 0) {
+        row.set(reg, {Rule::Kind::at_cfa, 0, slot->address.offset()});
       }
     }
-    const bool has_record = row.has_rule(Arch::fp) && machine_.value(Arch::fp).distance_from(cfa, distance) &&
-                            distance + Arch::frame_record_cfa_offset - 16 == row.rule(Arch::fp).operand;
-    if (!has_record && !machine_.value(Arch::sp).distance_from(cfa, distance)) return false;
+    const SymbolicValue fp = state_.value(Arch::fp);
+    const bool has_record = row.has_rule(Arch::fp) && fp.is_offset_from(Arch::sp) &&
+                            int64_t{fp.offset()} + Arch::frame_record_cfa_offset - 16 == row.rule(Arch::fp).operand;
+    if (!has_record && state_.is_realigned()) return false;
+    const int64_t distance = has_record ? fp.offset() : state_.sp().offset();
     // Where sp has risen, what was run is an epilogue.
     row.cfa = {CfaRule::Kind::register_offset, has_record ? Arch::fp : Arch::sp,
                static_cast<int32_t>(distance > 0 ? 0 : -distance), 0};
@@ -98,15 +99,15 @@ class PrologueSearch {
   }
 
   const Region& code_;
-  const Position& frame_;
+  const Frame& frame_;
   Instruction instruction_;
-  SymbolicMachine<Arch> machine_;
+  FrameState<Arch, Start::any_instruction> state_;
 };
 
 }  // namespace
 
 template <class Arch>
-bool row_from_prologue(const Region& code, const Position& frame, uint64_t link, Row& row, FollowerSpace<Arch>& space) {
+bool row_from_prologue(const Region& code, const Frame& frame, uint64_t link, Row& row, FollowerSpace<Arch>& space) {
   static_assert(sizeof(PrologueSearch<Arch>) <= sizeof space);
   return (new (space.bytes) PrologueSearch<Arch>(code, frame))->find_row(link, row);
 }
@@ -122,7 +123,7 @@ bool has_just_saved_link(const Region& code, uint64_t pc) {
   return false;
 }
 
-template bool row_from_prologue<UNSPOOL_ARCH>(const Region&, const Position&, uint64_t, Row&,
+template bool row_from_prologue<UNSPOOL_ARCH>(const Region&, const Frame&, uint64_t, Row&,
                                               FollowerSpace<UNSPOOL_ARCH>&);
 template bool has_just_saved_link<UNSPOOL_ARCH>(const Region&, uint64_t);
 

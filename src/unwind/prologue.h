@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "unwind/bytes/region.h"
-#include "unwind/position.h"
+#include "unwind/interfaces.h"
 #include "unwind/tables/row.h"
 
 namespace unspool {
@@ -14,7 +14,7 @@ namespace unspool {
 // `link` is the link register of an interrupted frame, or 0. The row has its CFA on fp only if the prologue has set up
 // a frame record. It is a guess: the code before the pc may be another function's.
 template <class Arch>
-bool row_from_prologue(const Region& code, const Position& frame, uint64_t link, Row& row, FollowerSpace<Arch>& space);
+bool row_from_prologue(const Region& code, const Frame& frame, uint64_t link, Row& row, FollowerSpace<Arch>& space);
 
 // Whether the instructions just before `pc` saved the link register, so that it still holds the return address.
 template <class Arch>

@@ -8,8 +8,8 @@
 #include <cstdint>
 
 #include "unwind/bytes/region.h"
+#include "unwind/interfaces.h"
 #include "unwind/packed_rule.h"
-#include "unwind/position.h"
 
 namespace unspool {
 
@@ -38,7 +38,7 @@ class RememberedStack {
   // Takes each frame with a return address, in order, unless replay() gave it. `via` is the rule that led to it, or
   // none if that step must be taken afresh in every walk; its unloadable bit asks for the frame's module to be
   // confirmed in every walk. True if replay() can go on from here.
-  [[gnu::always_inline]] bool visit(const Position& frame, PackedRule via, const Region& stack, uint64_t epoch) {
+  [[gnu::always_inline]] bool visit(const Frame& frame, PackedRule via, const Region& stack, uint64_t epoch) {
     if (!via.exists() && frame.sp <= last_sp()) [[unlikely]]
       start_over();
     // How far to go is as good as random, so the first steps are taken without a branch.
@@ -66,7 +66,7 @@ class RememberedStack {
 
   // Adds frames for as long as the stack is as it was. `frame` becomes the last one known, which is not added yet.
   template <class Window, class Code, class Sink>
-  [[gnu::always_inline]] void replay(Position& frame, const Window& stack, Code& code, Sink& sink) {
+  [[gnu::always_inline]] void replay(Frame& frame, const Window& stack, Code& code, Sink& sink) {
     const Entry* const first = &entries_[cursor_];
     const Entry* entry = first;
     const uint64_t to_host = stack.to_host();
@@ -163,7 +163,7 @@ class RememberedStack {
     fresh_count_ = run_end_ = 0;
   }
 
-  [[gnu::always_inline]] void record(const Position& frame, PackedRule via) {
+  [[gnu::always_inline]] void record(const Frame& frame, PackedRule via) {
     if (has_run()) [[unlikely]] {
       active_ = cursor_ < capacity || fresh_count_ + (run_end_ - run_begin_) < long_enough;
       if (!active_) return;

@@ -1,7 +1,8 @@
 #pragma once
 
-// Rows that the walker knows by their form, or makes where no table gives one.
+// Rows that the walker knows by their form, or uses where no table gives one.
 
+#include "unwind/tables/expression.h"
 #include "unwind/tables/row.h"
 
 namespace unspool {
@@ -13,19 +14,40 @@ bool is_entry_row(const Row& row) {
 }
 
 template <class Arch>
-void set_entry_row(Row& row) {
+inline constexpr Row entry_row = [] {
+  Row row = {};
   row.reset(Arch::return_column);
   row.cfa = {CfaRule::Kind::register_offset, Arch::sp, Arch::call_push_size, 0};
   if (Arch::call_push_size != 0) row.set(Arch::return_column, {Rule::Kind::at_cfa, 0, -Arch::call_push_size});
-}
+  return row;
+}();
 
+// What unwinding by the frame pointer assumes.
 template <class Arch>
-void set_frame_record_row(Row& row) {
+inline constexpr Row frame_record_row = [] {
+  Row row = {};
   row.reset(Arch::return_column);
   row.cfa = {CfaRule::Kind::register_offset, Arch::fp, Arch::frame_record_cfa_offset, 0};
   row.set(Arch::return_column, {Rule::Kind::at_cfa, 0, -8});
   row.set(Arch::fp, {Rule::Kind::at_cfa, 0, -16});
   row.describes_all_saves = false;
+  return row;
+}();
+
+template <class Arch>
+bool has_cfa_on_stack(const Row& row) {
+  return row.cfa.is_offset_from(Arch::sp) || row.cfa.is_offset_from(Arch::fp);
+}
+
+// The row's CFA as [sp + operand] + offset, or an empty rule if it is not of that form.
+template <class Arch>
+CfaRule cfa_loaded_by_sp(const Row& row) {
+  if (row.cfa.kind == CfaRule::Kind::loaded && row.cfa.base == Arch::sp) return row.cfa;
+  CfaRule cfa = {CfaRule::Kind::loaded, Arch::sp};
+  const bool matches =
+      row.cfa.kind == CfaRule::Kind::expression &&
+      is_load_plus_constant(expression_at(row.expressions, row.cfa.operand), Arch::sp, cfa.operand, cfa.offset);
+  return matches ? cfa : CfaRule{};
 }
 
 template <class Arch>

@@ -1,7 +1,7 @@
 #pragma once
 
-// The one walker. It has two speeds and one answer: a tight loop that tracks pc, sp and fp through cached rules, and
-// a general step for everything else. It allocates nothing, takes no lock and throws nothing.
+// The stack walker. It has two paths that give the same frames: a tight loop that tracks pc, sp and fp through cached
+// rules, and a general step for everything else. It allocates nothing, takes no lock and throws nothing.
 
 #include <cstdint>
 #include <type_traits>
@@ -9,7 +9,7 @@
 #include "unwind/arch/registers.h"
 #include "unwind/cached_walk.h"
 #include "unwind/caller_search.h"
-#include "unwind/position.h"
+#include "unwind/interfaces.h"
 #include "unwind/remembered_stack.h"
 
 namespace unspool {
@@ -25,7 +25,7 @@ class Walker {
   template <FrameSink Sink>
   [[gnu::always_inline]] Ending walk(Sink& sink, RememberedStack<Arch>* last_walk = nullptr) {
     if (last_walk != nullptr && !last_walk->begin(code_.epoch())) last_walk = nullptr;
-    Position frame = position_of_registers(Method::context);
+    Frame frame = frame_of_registers(Method::context);
     lowest_sp_ = frame.sp;
     Ending ending = Ending::depth_limit;
     while (true) {
@@ -40,10 +40,10 @@ class Walker {
         ending = Ending::complete;
         break;
       }
-      Position moved = frame;  // so that `frame` itself can live in registers
+      Frame moved = frame;  // so that `frame` itself can live in registers
       Step::Status status;
       while ((status = step(moved, rule, sink.count() - 1, ending)) == Step::Status::needs_registers) [[unlikely]] {
-        catch_up(moved, sink.count() - 1);  // after which no step asks for more
+        restore_registers(moved, sink.count() - 1);  // after which no step asks for more
       }
       if (status != Step::Status::found) break;
       frame = moved;
@@ -56,12 +56,12 @@ class Walker {
   using Search = CallerSearch<Arch, Memory, Code>;
 
   // Moves `frame`, which is at `depth`, to its caller, or says why there is none.
-  [[gnu::noinline, gnu::flatten]] Step::Status step(Position& frame, PackedRule rule, uint64_t depth, Ending& ending) {
+  [[gnu::noinline, gnu::flatten]] Step::Status step(Frame& frame, PackedRule rule, uint64_t depth, Ending& ending) {
     Step result = Step::end(Ending::stack_unreadable, rule);
-    if (rule.has_distances()) result = search_at(frame, depth).by_packed_rule(rule);
+    if (rule.has_distances()) result = callee(frame, depth).by_rule(rule);
     if (!result.found() && !is_final(rule, result)) {
-      Row* const row = spare_row();
-      result = row != nullptr ? search_at(frame, depth).run(*row) : Step{};
+      SearchSpace<Arch>* const space = search_space();
+      result = space != nullptr ? Search(callee(frame, depth), *space).run() : Step::end(Ending::no_unwind_info);
       if (result.status == Step::Status::needs_registers) [[unlikely]]
         return result.status;
       if (result.found() && has_left_memory(frame, result, depth)) [[unlikely]]
@@ -82,7 +82,7 @@ class Walker {
 
   // A row can give a caller without reading the stack, and a wrong one would then climb through all addresses,
   // or stay at one.
-  bool has_left_memory(const Position& frame, const Step& result, uint64_t depth) {
+  bool has_left_memory(const Frame& frame, const Step& result, uint64_t depth) {
     constexpr uint64_t suspicious_depth = 1024;
     uint64_t word = 0;
     return !result.rule.has_distances() && depth > suspicious_depth &&
@@ -92,38 +92,38 @@ class Walker {
   // Whether a search could add nothing to what a cached rule gave.
   static bool is_final(PackedRule rule, const Step& result) {
     if (rule.shape() == PackedRule::Shape::signal_frame) return true;
-    if (!rule.has_distances() || result.status != Step::Status::ended) return false;
+    if (!rule.has_distances() || !result.ended()) return false;
     return rule.method() == Method::frame_pointer || result.ending == Ending::stack_unreadable;
   }
 
-  Row* spare_row() {
+  SearchSpace<Arch>* search_space() {
     if constexpr (LendsSpace<Code>) {
-      return code_.spare_row();
+      return code_.search_space();
     } else {
-      return &own_row_;
+      return &own_space_;
     }
   }
 
-  Search search_at(const Position& frame, uint64_t depth) {
-    return Search(frame, depth == registers_depth_ ? &registers_ : nullptr, memory_, code_, lowest_sp_);
+  Callee<Arch, Memory, Code> callee(const Frame& frame, uint64_t depth) {
+    return {frame, depth == registers_depth_ ? &registers_ : nullptr, memory_, code_, lowest_sp_};
   }
 
   // The other registers stay behind at the last frame that had them all. When a row needs one, they are brought up to
   // date by unwinding the frames in between again, so the cost is paid only then and at most once a frame.
-  [[gnu::noinline, gnu::flatten]] void catch_up(const Position& target, uint64_t depth) {
-    Row& row = *spare_row();
-    Position frame = position_of_registers(Method::context);
+  [[gnu::noinline, gnu::flatten]] void restore_registers(const Frame& target, uint64_t depth) {
+    SearchSpace<Arch>& space = *search_space();
+    Frame frame = frame_of_registers(Method::context);
     for (; registers_depth_ < depth; ++registers_depth_) {
-      const Step result = Search(frame, &registers_, memory_, code_, UINT64_MAX).run(row);
+      const Step result = Search({frame, &registers_, memory_, code_, UINT64_MAX}, space).run();
       if (!result.found()) break;
-      recover_registers(frame, row);
+      recover_callers_registers(frame, *result.row);
       frame = result.caller;
     }
     if (frame.pc != target.pc || frame.sp != target.sp) registers_.known = 0;
-    set_registers_position(target, depth);
+    move_registers_to(target, depth);
   }
 
-  [[gnu::noinline]] void recover_registers(const Position& frame, const Row& row) {
+  [[gnu::noinline]] void recover_callers_registers(const Frame& frame, const Row& row) {
     Registers<Arch> caller;
     const uint64_t load_bias = code_.locate(frame.instruction()).load_bias;
     FrameView<Arch, Memory>(frame, &registers_, memory_, load_bias).recover_all(row, caller);
@@ -133,7 +133,7 @@ class Walker {
     }
   }
 
-  [[gnu::noinline]] Step cross_signal_frame(const Position& frame, uint64_t depth) {
+  [[gnu::noinline]] Step cross_signal_frame(const Frame& frame, uint64_t depth) {
     const uint64_t context = frame.sp + Arch::signal_context_offset;
     for (unsigned number = 0; number < Arch::register_count; ++number) {
       uint64_t value = 0;
@@ -142,17 +142,17 @@ class Walker {
     }
     registers_depth_ = depth + 1;
     registers_interrupted_ = true;
-    const Position caller = position_of_registers(Method::signal_frame);
+    const Frame caller = frame_of_registers(Method::signal_frame);
     if (caller.sp <= frame.sp && caller.sp >= lowest_sp_) return Step::end(Ending::stack_loop);
     return {Step::Status::found, Ending::complete, {}, caller};
   }
 
-  Position position_of_registers(Method method) const {
+  Frame frame_of_registers(Method method) const {
     return {registers_.values[Arch::pc], registers_.values[Arch::sp], registers_.get_or_zero(Arch::fp), method,
             registers_interrupted_};
   }
 
-  void set_registers_position(const Position& frame, uint64_t depth) {
+  void move_registers_to(const Frame& frame, uint64_t depth) {
     registers_.set(Arch::pc, frame.pc);
     registers_.set(Arch::sp, frame.sp);
     registers_.set(Arch::fp, frame.fp);
@@ -161,7 +161,7 @@ class Walker {
   }
 
   // At a call, everything that a frame has saved lies above its sp. The fast loops count on that.
-  static PackedRule for_frame(PackedRule rule, const Position& frame) {
+  static PackedRule for_frame(PackedRule rule, const Frame& frame) {
     if (frame.interrupted) return {rule.bits | PackedRule::interrupted};
     const uint64_t lowest_slot = rule.return_slot<Arch>() + rule.fp_slot<Arch>();
     const bool is_odd = rule.return_slot<Arch>() == 0 || lowest_slot > rule.cfa_words<Arch>();
@@ -174,8 +174,8 @@ class Walker {
   uint64_t registers_depth_ = 0;
   uint64_t lowest_sp_ = 0;
   bool registers_interrupted_;
-  struct NoRow {};
-  std::conditional_t<LendsSpace<Code>, NoRow, Row> own_row_;
+  struct NoSpace {};
+  std::conditional_t<LendsSpace<Code>, NoSpace, SearchSpace<Arch>> own_space_;
 };
 
 }  // namespace unspool

@@ -28,7 +28,7 @@ class ChangingStack {
   }
 
   // Changes the stack, and returns its frames.
-  std::vector<Frame> next(uint64_t depth) {
+  std::vector<WalkedFrame> next(uint64_t depth) {
     // Programs come back to where they have been, and then words that were stale are true again.
     if (history_.size() > 4) history_.erase(history_.begin());
     history_.emplace_back(calls_, tops_);
@@ -143,8 +143,8 @@ class ChangingStack {
     return sizes;
   }
 
-  std::vector<Frame> lay_out() {
-    std::vector<Frame> frames = {{calls_[0].pc, tops_[order_[0]], Method::context}};
+  std::vector<WalkedFrame> lay_out() {
+    std::vector<WalkedFrame> frames = {{calls_[0].pc, tops_[order_[0]], Method::context}};
     unsigned switches = 0;
     uint64_t fp = 0;
     for (size_t i = 1; i < calls_.size(); ++i) {
@@ -180,7 +180,7 @@ class ChangingStack {
   bool changed_depth_ = false;
 };
 
-testing::AssertionResult is_start_of(const std::vector<Frame>& truth, uint64_t room, const Walk& result) {
+testing::AssertionResult is_start_of(const std::vector<WalkedFrame>& truth, uint64_t room, const Walk& result) {
   const uint64_t count = std::min(room, truth.size());
   for (size_t i = 0; i < count && i < result.frames.size(); ++i) {
     if (result.frames[i] == truth[i]) continue;
@@ -213,7 +213,7 @@ TEST_P(ChangingStacks, AreWalkedAlikeRememberedCachedAndCold) {
     ChangingStack world(seed);
     const auto last_walk = std::make_unique<RememberedStack<X>>();
     for (int step = 0; step < GetParam().steps; ++step) {
-      const std::vector<Frame> truth =
+      const std::vector<WalkedFrame> truth =
           world.next(world.chance(90) ? GetParam().depth : 1 + world.below(GetParam().depth));
       const uint64_t room = world.chance(25) ? world.below(truth.size() + 1) : truth.size();
       const auto walks_right = [&](RememberedStack<X>* memory) {

@@ -123,34 +123,34 @@ class FakeCode {
   uint64_t epoch_ = 1;
 };
 
-struct Frame {
+struct WalkedFrame {
   uint64_t pc;
   uint64_t sp;
   Method method = Method::dwarf;
 
-  bool operator==(const Frame&) const = default;
-  friend std::ostream& operator<<(std::ostream& out, const Frame& frame) {
+  bool operator==(const WalkedFrame&) const = default;
+  friend std::ostream& operator<<(std::ostream& out, const WalkedFrame& frame) {
     return out << std::hex << frame.pc << '@' << frame.sp << '/' << static_cast<int>(frame.method) << std::dec;
   }
 };
 
 struct Walk {
-  std::vector<Frame> frames;
+  std::vector<WalkedFrame> frames;
   Ending ending = Ending::complete;
 };
 
 inline Walk walk(Registers<X> registers, FakeStack& stack, FakeCode& code, uint64_t room,
                  RememberedStack<X>* last_walk) {
   struct Sink {
-    Frame* frames;
+    WalkedFrame* frames;
     uint64_t capacity;
     uint64_t size = 0;
 
     uint64_t count() const { return size; }
     uint64_t room() const { return capacity - size; }
-    void add(const Position& frame) { frames[size++] = {frame.pc, frame.sp, frame.method}; }
+    void add(const Frame& frame) { frames[size++] = {frame.pc, frame.sp, frame.method}; }
   };
-  Walk result = {std::vector<Frame>(room)};
+  Walk result = {std::vector<WalkedFrame>(room)};
   Sink sink = {result.frames.data(), room};
   result.ending = Walker(registers, true, stack, code).walk(sink, last_walk);
   result.frames.resize(sink.size);

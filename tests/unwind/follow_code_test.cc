@@ -15,7 +15,7 @@ constexpr uint64_t start = 0x1000;
 // out.
 std::string follow(const Bytes& code, uint64_t offset, uint64_t depth, bool interrupted = true) {
   Row row;
-  const Position frame = {start + offset, 0x8000 - depth, 0, Method::context, interrupted};
+  const Frame frame = {start + offset, 0x8000 - depth, 0, Method::context, interrupted};
   const Confidence confidence = follow_code<X86_64>(region_of(code, start), frame, thorough_search, row);
   if (confidence == Confidence::none) return "none";
   for (unsigned column = 0; column < X86_64::rip; ++column) {

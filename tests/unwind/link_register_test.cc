@@ -53,7 +53,7 @@ Caller caller_at(Function function, uint64_t offset) {
   constexpr uint64_t stack_size = 16384;
   FakeStack stack(stack_size);
   for (uint64_t at = 0; at < stack_size; at += 8) stack.write(FakeStack::base + at, on_stack);
-  const Position frame = {code_start + offset, FakeStack::base, FakeStack::base + 512, Method::context, true};
+  const Frame frame = {code_start + offset, FakeStack::base, FakeStack::base + 512, Method::context, true};
   Registers<Arch> registers = {};
   registers.set(0, frame.fp);
   registers.set(Arch::return_column, in_link);

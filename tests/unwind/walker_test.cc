@@ -17,7 +17,7 @@ const FakeCode::Function no_table = {{}, {TableError::not_covered}};
 class WalkerTest : public testing::Test {
  protected:
   // Walks cold, cached, and twice with a memory of the last walk.
-  void expect_walk(uint64_t pc, std::vector<Frame> callers, Ending ending, uint64_t room = 100) {
+  void expect_walk(uint64_t pc, std::vector<WalkedFrame> callers, Ending ending, uint64_t room = 100) {
     registers_.set(X::rip, pc);
     registers_.set(X::rsp, sp);
     callers.insert(callers.begin(), {pc, sp, Method::context});
@@ -155,7 +155,7 @@ TEST(PackedRule, GivesWhatItsRowGives) {
   FakeStack stack(2 << 20);
   for (uint64_t offset = 0; offset < 2 << 20; offset += 8) stack.write(FakeStack::base + offset, random());
   const auto one_of = [&](std::initializer_list<int32_t> values) { return values.begin()[random() % values.size()]; };
-  const Position frame = {0x1234, sp, sp + 0x100};
+  const Frame frame = {0x1234, sp, sp + 0x100};
   const FrameView<X, FakeStack> view(frame, nullptr, stack);
   int packed_count = 0;
   for (int round = 0; round < 20000; ++round) {
@@ -168,8 +168,8 @@ TEST(PackedRule, GivesWhatItsRowGives) {
     const PackedRule rule = pack<X>(row, Method::sframe);
     ASSERT_EQ(rule.shape() == PackedRule::Shape::outermost, row.is_outermost());
     if (!rule.has_distances()) continue;
-    Position packed;
-    Position general;
+    Frame packed;
+    Frame general;
     ASSERT_EQ(view.apply(rule, packed), view.apply(row, Method::sframe, general));
     ASSERT_EQ(std::tie(packed.pc, packed.sp, packed.fp, packed.method, packed.interrupted),
               std::tie(general.pc, general.sp, general.fp, general.method, general.interrupted));

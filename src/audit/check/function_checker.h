@@ -18,6 +18,7 @@
 #include "binary/flow/function_table.h"
 #include "binary/flow/state_rows.h"
 #include "binary/flow/work_budget.h"
+#include "unwind/row_forms.h"
 
 namespace unspool::check {
 
@@ -95,7 +96,7 @@ class FunctionChecker {
     if (instruction.flow == Flow::call) calls_.push_back(instruction.target);
     if (has_link_register<Arch> && instruction.is_call()) judge_call(path, instruction);
     last_sp_ = path.state.sp();
-    const bool unbalanced = path.state.sp().is_near(flow::FrameState<Arch>::cfa()) && !path.state.has_entry_sp();
+    const bool unbalanced = path.state.sp().is_near(FrameState<Arch>::cfa()) && !path.state.has_initial_sp();
     if (instruction.flow == Flow::ret && unbalanced) doubt(path, "it returns with a stack that is not as it came");
   }
 
@@ -172,7 +173,7 @@ class FunctionChecker {
     const auto part = part_of_.find(function);
     if (part == part_of_.end()) {
       const bool may_be_tail_call =
-          address == function->start && (path.state.has_entry_sp() || !is_own_part(*function) || leaves_switch(path));
+          address == function->start && (path.state.has_initial_sp() || !is_own_part(*function) || leaves_switch(path));
       if (flow::is_plt_stub<Arch>(image_.code_at(address), address) ||
           (may_be_tail_call && starts_like_function(*function)))
         return false;
@@ -187,7 +188,7 @@ class FunctionChecker {
     std::optional<bool>& known = starts_like_function_[index_of(function)];
     if (!known) {
       Row row;
-      const flow::FrameState<Arch> entry;
+      const FrameState<Arch> entry;
       known = table_.read_first_row(function, row) && flow::RowJudge<Arch>(entry, function.start).judge(row).agrees();
     }
     return *known;
@@ -196,9 +197,8 @@ class FunctionChecker {
   size_t index_of(const Function& function) const { return &function - table_.functions().data(); }
 
   static uint32_t registers_used_by(const Row& row) {
-    const bool is_plain = row.cfa.is_offset_from(Arch::sp) || row.cfa.is_offset_from(Arch::fp);
-    return is_plain && row.rule(row.return_column).kind == Rule::Kind::at_cfa ? Arch::callee_saved | 1U << Arch::sp
-                                                                              : ~0U;
+    const bool is_plain = has_cfa_on_stack<Arch>(row) && row.rule(row.return_column).kind == Rule::Kind::at_cfa;
+    return is_plain ? Arch::callee_saved | 1U << Arch::sp : ~0U;
   }
 
   static bool is_at_entry(const Path& path) { return path.recent[path.newest] == 0; }
@@ -210,8 +210,7 @@ class FunctionChecker {
     if (instruction.flow == Flow::jump_through_slot) return true;
     const uint64_t next = path.address + instruction.length;
     if (instruction.flow != Flow::next || !part_->function->contains(next)) return false;
-    flow::Origins origins;
-    path.state.execute(instruction, origins);
+    path.state.execute(instruction);
     const Row& row = part_->span_at(next).row;
     return !row.is_outermost() && flow::RowJudge<Arch>(path.state, next).judge(row).agrees();
   }
@@ -242,8 +241,7 @@ class FunctionChecker {
       return;
     }
     Path in_callee = path;
-    flow::Origins origins;
-    in_callee.state.return_from_call(origins);
+    in_callee.state.return_from_call();
     in_callee.verdict = {flow::RowVerdict::Kind::differs, row.return_column};
     if (path.trusted && part_->wrong_at_calls.size() < max_notes) {
       part_->wrong_at_calls.push_back(describe_wrong_row(in_callee));
@@ -348,7 +346,7 @@ class FunctionChecker {
   // Of the instruction last arrived at.
   Part* part_ = nullptr;
   const flow::RowSpan* span_ = nullptr;
-  flow::Value last_sp_;
+  SymbolicValue last_sp_;
 
   flow::Explorer<Arch, FunctionChecker> explorer_;
 };

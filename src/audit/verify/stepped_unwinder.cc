@@ -88,7 +88,7 @@ struct AnswerSink {
   uint64_t count() const { return answer->frames.size(); }
   uint64_t room() const { return max_frames - count(); }
 
-  void add(const Position& frame) const {
+  void add(const Frame& frame) const {
     answer->frames.push_back({frame.pc, frame.sp, frame.interrupted});
     answer->methods.push_back(frame.method);
   }

@@ -1,12 +1,11 @@
 #pragma once
 
 // Follows a function's control flow from its entry. Each instruction is walked once, in the state of the first path
-// to reach it; its guide sees the other paths arrive.
+// to reach it; its visitor sees the other paths arrive.
 
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <tuple>
@@ -14,13 +13,13 @@
 
 #include "binary/flow/code_shapes.h"
 #include "binary/flow/filler.h"
-#include "binary/flow/frame_state.h"
 #include "binary/flow/state_rows.h"
 #include "binary/flow/work_budget.h"
 #include "unwind/arch/instruction.h"
 #include "unwind/arch/path_to_jump.h"
 #include "unwind/bytes/cursor.h"
 #include "unwind/elf/image.h"
+#include "unwind/frame_state.h"
 
 namespace unspool::flow {
 
@@ -37,7 +36,7 @@ struct Path {
   uint64_t address = 0;
   Edge edge = Edge::jump;
   bool trusted = true;     // not if it starts at a guess
-  RowVerdict verdict;      // for the guide: what it made of the last instruction
+  RowVerdict verdict;      // for the visitor: what it made of the last instruction
   uint32_t touched = ~0U;  // the registers that the last instruction wrote; all of them if it stored or jumped
   FrameState<Arch> state;
   std::array<uint64_t, PathToJump::length> recent = {};      // instruction addresses, in a ring
@@ -45,25 +44,25 @@ struct Path {
   uint8_t newest = 0;
 };
 
-template <class T, class Arch>
-concept Guide = requires(T guide, Path<Arch> path, const Instruction instruction, uint64_t address) {
-  { guide.arrive(path) } -> std::same_as<bool>;  // whether to walk the instruction
-  guide.walked(path, instruction);               // with the state from before it
-  guide.undecodable(path);
-  guide.unresolved_jump(path);
-  { guide.can_be_case(address) } -> std::same_as<bool>;
-  { guide.landing_pad(address) } -> std::same_as<std::optional<LandingPad>>;
+// The optional part of a visitor. It must also have:
+//   bool arrive(path)               whether to walk the instruction
+//   void walked(path, instruction)  with the state from before it
+//   bool can_be_case(address)       of a jump table
+template <class Arch>
+struct PathVisitor {
+  void undecodable(const Path<Arch>& /*path*/) {}
+  void unresolved_jump(const Path<Arch>& /*path*/) {}
+  std::optional<LandingPad> landing_pad(uint64_t /*call*/) { return std::nullopt; }
 };
 
-template <class Arch, class GuideType>
+template <class Arch, class Visitor>
 class Explorer {
  public:
   // Paths end once `budget`, if given, is spent. It pays for what many of them can read again: padding and jump tables.
-  Explorer(const ElfImage& image, GuideType& guide, WorkBudget* budget = nullptr)
-      : image_(image), guide_(guide), budget_(budget) {}
+  Explorer(const ElfImage& image, Visitor& visitor, WorkBudget* budget = nullptr)
+      : image_(image), visitor_(visitor), budget_(budget) {}
 
   void explore(const Path<Arch>& start) {
-    static_assert(Guide<GuideType, Arch>);
     push(start, start.address, start.edge);
     while (!queue_.empty()) {
       std::ranges::pop_heap(queue_, std::greater());
@@ -71,7 +70,7 @@ class Explorer {
       queue_.pop_back();
       Path<Arch> path = paths_[index];
       free_.push_back(index);
-      while (!is_spent() && guide_.arrive(path) && walk_instruction(path)) {
+      while (!is_spent() && visitor_.arrive(path) && walk_instruction(path)) {
       }
     }
   }
@@ -88,18 +87,18 @@ class Explorer {
     if (!code_.contains(path.address)) code_ = image_.code_at(path.address);
     Instruction instruction;
     if (!Arch::decode(code_, path.address, instruction)) {
-      guide_.undecodable(path);
+      visitor_.undecodable(path);
       return false;
     }
-    if (has_link_register<Arch> && instruction.flow == Flow::jump && !guide_.can_be_case(instruction.target)) {
+    if (has_link_register<Arch> && instruction.flow == Flow::jump && !visitor_.can_be_case(instruction.target)) {
       instruction = moved_instruction<Arch>(code_, path.address, instruction).value_or(instruction);
     }
-    guide_.walked(path, instruction);
+    visitor_.walked(path, instruction);
     path.newest = static_cast<uint8_t>((path.newest + 1) % path.recent.size());
     path.recent[path.newest] = path.address;
     const uint32_t written = instruction.written();
     path.overwritten[path.newest] = path.state.value(std::countr_zero(written)).constant_or_zero();
-    path.state.execute(instruction, origins_);
+    path.state.execute(instruction);
 
     switch (instruction.flow) {
       case Flow::next:
@@ -111,7 +110,7 @@ class Explorer {
       case Flow::call_indirect: follow_call(path, path.address + instruction.length); return false;
       case Flow::jump_table:
       case Flow::jump_indirect:
-        if (!follow_table(path)) guide_.unresolved_jump(path);
+        if (!follow_table(path)) visitor_.unresolved_jump(path);
         return false;
       case Flow::ret:
       case Flow::jump_through_slot:
@@ -125,16 +124,16 @@ class Explorer {
   }
 
   static uint32_t touched_otherwise(const Instruction& instruction) {
-    for (unsigned i = 0; i < instruction.operation_count; ++i) {
-      if (instruction.operations[i].kind == Operation::Kind::store) return ~0U;
+    for (const Operation& operation : instruction.effects()) {
+      if (operation.kind == Operation::Kind::store) return ~0U;
     }
     if (instruction.signing != Signing::none) return ~0U;
     return instruction.flow == Flow::branch_unequal ? 1U << Arch::sp : 0;
   }
 
   void follow_call(Path<Arch>& path, uint64_t next) {
-    path.state.return_from_call(origins_);
-    const std::optional<LandingPad> pad = guide_.landing_pad(path.address);
+    path.state.return_from_call();
+    const std::optional<LandingPad> pad = visitor_.landing_pad(path.address);
     // Padding after a call that never returns belongs to no path, and its row means nothing.
     const uint64_t after_padding = skip_padding<Arch>(code_, next);
     spend(after_padding - next);
@@ -147,9 +146,9 @@ class Explorer {
   static PathToJump look_back(const Path<Arch>& path) {
     PathToJump back = {};
     for (size_t step = 0; step < PathToJump::length; ++step) {
-      const size_t place = (path.newest + PathToJump::length - step) % PathToJump::length;
-      back.addresses[step] = path.recent[place];
-      back.overwritten[step] = path.overwritten[place];
+      const size_t index = (path.newest + PathToJump::length - step) % PathToJump::length;
+      back.addresses[step] = path.recent[index];
+      back.overwritten[step] = path.overwritten[index];
     }
     for (unsigned reg = 0; reg < back.constants.size(); ++reg)
       back.constants[reg] = path.state.value(reg).constant_or_zero();
@@ -168,7 +167,7 @@ class Explorer {
       target = table.base + table.scale * (entries.signed_integer(table.entry_size) & mask);
     std::ranges::sort(cases);
     cases.erase(std::ranges::unique(cases).begin(), cases.end());
-    if (!entries.ok() || !std::ranges::all_of(cases, [&](uint64_t target) { return guide_.can_be_case(target); }))
+    if (!entries.ok() || !std::ranges::all_of(cases, [&](uint64_t target) { return visitor_.can_be_case(target); }))
       return false;
     for (const uint64_t target : cases) push(path, target, Edge::table_case);
     return true;
@@ -189,10 +188,9 @@ class Explorer {
   }
 
   const ElfImage& image_;
-  GuideType& guide_;
+  Visitor& visitor_;
   WorkBudget* budget_;
   Region code_;
-  Origins origins_;
   std::vector<Path<Arch>> paths_;
   std::vector<size_t> free_;
   std::vector<std::tuple<bool, uint64_t, size_t>> queue_;  // whether it may never be taken, its address, its path

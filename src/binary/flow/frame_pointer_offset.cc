@@ -9,7 +9,7 @@ namespace unspool::flow {
 namespace {
 
 template <class Arch>
-class OffsetSearch {
+class OffsetSearch : public PathVisitor<Arch> {
  public:
   OffsetSearch(AddressRange function, uint64_t wanted) : function_(function), wanted_(wanted) {}
 
@@ -21,16 +21,13 @@ class OffsetSearch {
   }
 
   void walked(const Path<Arch>& path, const Instruction& instruction) {
-    const Value fp = path.state.value(Arch::fp);
+    const SymbolicValue fp = path.state.value(Arch::fp);
     if (wanted_ - path.address < instruction.length && fp.is_near(path.state.sp())) {
       offset_ = fp.offset() - path.state.sp().offset();
     }
   }
 
-  void undecodable(const Path<Arch>& /*path*/) {}
-  void unresolved_jump(const Path<Arch>& /*path*/) {}
   bool can_be_case(uint64_t address) const { return function_.contains(address); }
-  std::optional<LandingPad> landing_pad(uint64_t /*call*/) const { return std::nullopt; }
 
  private:
   AddressRange function_;

@@ -22,7 +22,7 @@ void add_referenced_code(const Region& bytes, AddressRange code, std::vector<uin
     if (!Arch::decode(bytes, address, instruction)) instruction = {.length = 1, .flow = Flow::trap};
     if (Arch::padding_length(bytes, address) != 0) continue;
     follows_end[address - code.start] = ended;
-    ended = instruction.flow != Flow::next && instruction.flow != Flow::system_call && !instruction.is_branch();
+    ended = !instruction.falls_through();
     if (instruction.flow == Flow::call) starts.push_back(instruction.target);
     const Operation& first = instruction.operations[0];
     if (instruction.operation_count > 0 && first.kind == Operation::Kind::set && first.base == no_register) {
@@ -36,7 +36,7 @@ void add_referenced_code(const Region& bytes, AddressRange code, std::vector<uin
 
 // Walks what may be a function, and notes the state at one instruction and whether the whole makes sense.
 template <class Arch>
-class TrialWalk {
+class TrialWalk : public PathVisitor<Arch> {
  public:
   TrialWalk(AddressRange range, uint64_t wanted) : range_(range), wanted_(wanted), walked_(range.end - range.start) {}
 
@@ -61,17 +61,14 @@ class TrialWalk {
     std::fill_n(walked_.begin() + (path.address - range_.start), end - path.address, true);
     if (instruction.is_call() && end <= wanted_) returns_.push_back(end);
     // A misaligned call shows that the walk began inside a function, or ran on into the next.
-    const Value sp = path.state.sp();
-    const Value cfa = FrameState<Arch>::cfa();
+    const SymbolicValue sp = path.state.sp();
+    const SymbolicValue cfa = FrameState<Arch>::cfa();
     const bool misaligned =
         instruction.is_call() && sp.is_near(cfa) && (cfa.offset() - sp.offset()) % Arch::stack_alignment != 0;
     if (wanted_ >= path.address && wanted_ < end && !misaligned) found_ = path.state;
   }
 
-  void undecodable(const Path<Arch>& /*path*/) {}
-  void unresolved_jump(const Path<Arch>& /*path*/) {}
   bool can_be_case(uint64_t address) const { return range_.contains(address); }
-  std::optional<LandingPad> landing_pad(uint64_t /*call*/) const { return std::nullopt; }
 
  private:
   bool is_walked(uint64_t address) const { return walked_[address - range_.start]; }

@@ -2,12 +2,11 @@
 
 // Between frame states and rows: whether a row is true of a state, and the row that is.
 
-#include <algorithm>
 #include <bit>
 #include <cstdint>
 
-#include "binary/flow/frame_state.h"
 #include "unwind/arch/alternate_link.h"
+#include "unwind/frame_state.h"
 #include "unwind/row_evaluation.h"
 #include "unwind/tables/row.h"
 
@@ -36,9 +35,9 @@ class RowJudge final : FrameContext {
     uint64_t value = 0;
     if (evaluate_cfa(row, *this, value) != EvaluationError::none || value != cfa) {
       // libffi moves its return address to a frame that its caller has made.
-      const auto* slot = state_.slot_at(Value{value}.plus(row.rule(row.return_column).operand));
-      const bool has_moved =
-          slot != nullptr && slot->value == Value::entry(Arch::return_column) && !slot->address.is_near({cfa});
+      const auto* slot = state_.slot_at(SymbolicValue{value}.plus(row.rule(row.return_column).operand));
+      const bool has_moved = slot != nullptr && slot->value == SymbolicValue::of_register(Arch::return_column) &&
+                             !slot->address.is_near({cfa});
       return {has_moved || installs_context(row) ? Kind::other_context : failure()};
     }
     const uint8_t link = row.return_column == alternate_link<Arch> ? row.return_column : Arch::return_column;
@@ -78,13 +77,13 @@ class RowJudge final : FrameContext {
 
   // Where there is a link register, the end of a throw writes the handler's address over its own return address.
   bool returns_to_handler(const Row& row) const {
-    const auto holds_link = [](const auto& slot) { return slot.value == Value::entry(Arch::return_column); };
     return has_link_register<Arch> && std::popcount(row.specified() & scratch) >= 2 &&
-           row.rule(row.return_column).kind == Rule::Kind::at_cfa && std::ranges::none_of(state_, holds_link);
+           row.rule(row.return_column).kind == Rule::Kind::at_cfa &&
+           state_.slot_holding(SymbolicValue::of_register(Arch::return_column)) == nullptr;
   }
 
   bool holds(const Row& row, unsigned column, unsigned entry_register) {
-    const Value wanted = Value::entry(entry_register);
+    const SymbolicValue wanted = SymbolicValue::of_register(entry_register);
     const Rule::Kind kind = row.rule(column).kind;
     if (kind == Rule::Kind::undefined || (kind == Rule::Kind::same_value && state_.value(column) == wanted))
       return true;
@@ -107,7 +106,7 @@ class RowJudge final : FrameContext {
       uncertain_ = true;  // such as a vector register, which is not followed
       return false;
     }
-    const Value held = number == Arch::pc ? Value{pc_} : state_.value(static_cast<unsigned>(number));
+    const SymbolicValue held = number == Arch::pc ? SymbolicValue{pc_} : state_.value(static_cast<unsigned>(number));
     uncertain_ |= held.is_uncertain();
     read_registers_ = true;
     value = held.word;
@@ -116,7 +115,7 @@ class RowJudge final : FrameContext {
 
   bool read_word(uint64_t address, uint64_t& value) const override {
     const auto* slot = state_.slot_at({address});
-    uncertain_ |= slot == nullptr && Value{address}.is_opaque();
+    uncertain_ |= slot == nullptr && SymbolicValue{address}.is_opaque();
     if (slot != nullptr) value = slot->value.word;
     return slot != nullptr;
   }
@@ -133,7 +132,7 @@ namespace detail {
 
 // A register that `target` is at a known distance from, or no_register.
 template <class Arch>
-uint8_t register_near(const FrameState<Arch>& state, Value target, uint8_t preferred) {
+uint8_t register_near(const FrameState<Arch>& state, SymbolicValue target, uint8_t preferred) {
   for (const uint8_t reg : {preferred, Arch::sp, Arch::fp}) {
     if (state.value(reg).is_near(target)) return reg;
   }
@@ -145,9 +144,9 @@ uint8_t register_near(const FrameState<Arch>& state, Value target, uint8_t prefe
 
 template <class Arch>
 Rule find_entry_value(const FrameState<Arch>& state, unsigned reg) {
-  const Value wanted = Value::entry(reg);
-  const Value cfa = FrameState<Arch>::cfa();
-  for (const auto& [address, value] : state) {
+  const SymbolicValue wanted = SymbolicValue::of_register(reg);
+  const SymbolicValue cfa = FrameState<Arch>::cfa();
+  for (const auto& [address, value] : state.slots()) {
     if (value != wanted) continue;
     if (address.is_near(cfa)) return {Rule::Kind::at_cfa, 0, address.offset() - cfa.offset()};
     const uint8_t base = register_near(state, address, Arch::fp);
@@ -165,14 +164,14 @@ Rule find_entry_value(const FrameState<Arch>& state, unsigned reg) {
 // The CFA is on `preferred_base` if it can be. Where nothing leads to it, it has no rule.
 template <class Arch>
 Row computed_row(const FrameState<Arch>& state, uint8_t preferred_base) {
-  const Value cfa = FrameState<Arch>::cfa();
+  const SymbolicValue cfa = FrameState<Arch>::cfa();
   Row row;
   row.reset(Arch::return_column);
   row.return_address_signed = state.is_return_address_signed();
   if (const uint8_t base = detail::register_near(state, cfa, preferred_base); base != no_register) {
     row.cfa = {CfaRule::Kind::register_offset, base, cfa.offset() - state.value(base).offset(), 0};
   }
-  for (const auto& [address, value] : state) {
+  for (const auto& [address, value] : state.slots()) {
     const uint8_t base = detail::register_near(state, address, Arch::fp);
     if (row.cfa.kind != CfaRule::Kind::none || !value.is_near(cfa) || base == no_register) continue;
     row.cfa = {CfaRule::Kind::loaded, base, cfa.offset() - value.offset(),

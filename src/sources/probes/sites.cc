@@ -12,9 +12,9 @@
 
 namespace unspool::sources::probes {
 
-// Guides the explorer from a function's entries to every instruction by which its calls can end.
+// Visits the paths from a function's entries to every instruction by which its calls can end.
 template <class Arch>
-class ExitSearch {
+class ExitSearch : public flow::PathVisitor<Arch> {
  public:
   ExitSearch(const SiteFinder& finder, const std::set<uint64_t>& entries, bool follows_tail_calls)
       : finder_(finder), image_(finder.binary_.image()), entries_(entries), follows_tail_calls_(follows_tail_calls) {}
@@ -48,7 +48,7 @@ class ExitSearch {
     Instruction instruction;
     const Region code = image_.code_at(path.address);
     if (Arch::decode(code, path.address, instruction) && instruction.flow == Flow::jump_indirect &&
-        path.state.has_entry_sp()) {
+        path.state.has_initial_sp()) {
       return end_at_tail_call(path.address);
     }
     // Where its cases are is not known, but compiled code can be decoded from its start to its end.
@@ -58,7 +58,6 @@ class ExitSearch {
     }
   }
 
-  void undecodable(const flow::Path<Arch>& /*path*/) {}
   bool can_be_case(uint64_t address) const { return finder_.extent_at(address).end != 0; }
 
   std::optional<flow::LandingPad> landing_pad(uint64_t call) {
@@ -83,7 +82,7 @@ class ExitSearch {
   void follow_jump(const flow::Path<Arch>& path, const Instruction& instruction) {
     const uint64_t target = instruction.target;
     const bool is_jump = instruction.flow == Flow::jump;
-    if (!path.state.has_entry_sp()) return;
+    if (!path.state.has_initial_sp()) return;
     if (entries_.contains(target)) {
       const flow::AddressRange here = extent_at(path.address);
       if (entries_.contains(here.start) || here.end == 0) {
@@ -105,8 +104,8 @@ class ExitSearch {
   }
 
   void note_constants(const flow::Path<Arch>& path, const Instruction& instruction) {
-    for (const Operation& operation : std::span(instruction.operations, instruction.operation_count)) {
-      const flow::Value base = path.state.value(operation.base);
+    for (const Operation& operation : instruction.effects()) {
+      const SymbolicValue base = path.state.value(operation.base);
       if (operation.kind == Operation::Kind::set && base.is_constant()) constants_.insert(base.word + operation.offset);
     }
   }

@@ -1,9 +1,10 @@
 #pragma once
 
 // What one instruction does to the stack, the general registers and the flow of control, in terms that every
-// architecture shares. Following code, checking tables and stepping a program all stand on this.
+// architecture shares. Following code, checking tables and stepping a program all use it.
 
 #include <cstdint>
+#include <span>
 
 namespace unspool {
 
@@ -69,17 +70,20 @@ struct Instruction {
     operations[operation_count++] = {kind, reg, base, offset};
   }
 
+  std::span<const Operation> effects() const { return {operations, operation_count}; }
+
   // Without what a callee does.
   uint32_t written() const {
     uint32_t registers = clobbered;
-    for (unsigned i = 0; i < operation_count; ++i) {
-      if (operations[i].kind < Operation::Kind::store) registers |= 1U << operations[i].reg;
+    for (const Operation& operation : effects()) {
+      if (operation.kind < Operation::Kind::store) registers |= 1U << operation.reg;
     }
     return registers;
   }
 
   bool is_call() const { return flow == Flow::call || flow == Flow::call_indirect; }
   bool is_branch() const { return flow == Flow::branch || flow == Flow::branch_unequal; }
+  bool falls_through() const { return flow == Flow::next || flow == Flow::system_call || is_branch(); }
 };
 
 struct PathToJump;

@@ -68,7 +68,7 @@ class BasicRow {
   bool is_outermost() const { return rule(return_column).kind == Rule::Kind::undefined; }
 
   // A column past the last is of no use for unwinding, and is dropped.
-  void set(uint64_t column, Rule rule) {
+  constexpr void set(uint64_t column, Rule rule) {
     if (column >= Columns) return;
     specified_ |= Mask{1} << column;
     rules_[column] = rule;
@@ -78,7 +78,7 @@ class BasicRow {
     if (column < Columns) specified_ &= ~(Mask{1} << column);
   }
 
-  void reset(unsigned new_return_column) {
+  constexpr void reset(unsigned new_return_column) {
     cfa = {};
     return_column = static_cast<uint8_t>(new_return_column);
     signal_frame = false;

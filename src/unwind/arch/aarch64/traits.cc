@@ -3,20 +3,13 @@
 #include <iterator>
 
 #include "unwind/arch/bits.h"
-#include "unwind/arch/thread_start.h"
 
 namespace unspool {
 namespace {
 
 constexpr uint32_t nop = 0xd503201f;
-constexpr uint32_t system_call = 0xd4000001;  // svc #0
 
 uint32_t word(const Region& code, uint64_t address) { return word_in<uint32_t>(code, address); }
-
-// mov x8, #number; svc #0
-bool makes_system_call(const Region& code, uint64_t address, uint32_t number) {
-  return word(code, address) == (0xd2800008 | number << 5) && word(code, address + 4) == system_call;
-}
 
 }  // namespace
 
@@ -40,24 +33,6 @@ bool AArch64::follows_call(const Region& code, uint64_t address) {
   const bool is_bl = bits(before, 31, 26) == 0b100101;
   const bool is_blr = (before & 0xfefff000) == 0xd63f0000;  // with or without authentication
   return address % 4 == 0 && (is_bl || is_blr);
-}
-
-bool AArch64::is_signal_return(const Region& code, uint64_t address, bool interrupted) {
-  constexpr uint32_t rt_sigreturn = 139;
-  return makes_system_call(code, address, rt_sigreturn) ||
-         (interrupted && makes_system_call(code, address - 4, rt_sigreturn));
-}
-
-bool AArch64::ends_thread(const Region& code, uint64_t address) {
-  constexpr uint32_t exit = 93;
-  return follows_call(code, address) && makes_system_call(code, address, exit);
-}
-
-bool AArch64::is_thread_root(const Region& code, uint64_t address) {
-  return is_linked_thread_root<AArch64>(code, address);
-}
-bool AArch64::follows_clone(const Region& code, uint64_t address) {
-  return follows_linked_clone<AArch64>(code, address);
 }
 
 // glibc's is: perhaps nop or bti; mov x0, x19; cbnz x0, setcontext; b exit.

@@ -3,35 +3,30 @@
 #include <elf.h>
 
 #include <cstdint>
-#include <span>
 
+#include "unwind/arch/bits.h"
 #include "unwind/arch/instruction.h"
+#include "unwind/arch/link_register.h"
 #include "unwind/bytes/region.h"
 
 namespace unspool {
 
-// What each member means is told in unwind/arch/x86_64/traits.h. What is odd here:
+// unwind/arch/x86_64/traits.h describes each member. Particular to this architecture:
 //  - A frame record may lie anywhere in its frame. GCC puts it at the bottom, so fp does not tell the CFA.
 //  - A return address may carry a signature in its top bits.
 //  - A frame with SVE registers has a size that depends on the thread's vector length.
-struct AArch64 {
+struct AArch64 : LinkRegisterTraits<AArch64> {
   static constexpr const char* name = "AArch64";
   static constexpr uint16_t elf_machine = EM_AARCH64;
   static constexpr uint8_t sframe_abi = 2;
 
-  static constexpr unsigned register_count = 33;
   static constexpr uint8_t sp = 31;
   static constexpr uint8_t fp = 29;
-  static constexpr uint8_t pc = 32;
   static constexpr uint8_t return_column = 30;
   static constexpr uint8_t system_call_result = 0;
   static constexpr uint8_t vector_length = 46;
   static constexpr uint32_t callee_saved = 0x7ffU << 19;
   static constexpr uint32_t exception_registers = 0x3;
-
-  static constexpr int32_t call_push_size = 0;
-  static constexpr int32_t stack_alignment = 16;
-  static constexpr uint64_t red_zone = 0;
   static constexpr unsigned instruction_alignment = 4;
 
   static constexpr int32_t frame_record_cfa_offset = 16;
@@ -41,7 +36,6 @@ struct AArch64 {
   static constexpr unsigned packed_return_slot_bits = 10;
   static constexpr unsigned packed_fp_slot_bits = 1;
 
-  static constexpr uint16_t signal_context_offset = 128;
   static constexpr uint16_t context_offsets[register_count] = {184, 192, 200, 208, 216, 224, 232, 240, 248, 256, 264,
                                                                272, 280, 288, 296, 304, 312, 320, 328, 336, 344, 352,
                                                                360, 368, 376, 384, 392, 400, 408, 416, 424, 432, 440};
@@ -72,14 +66,16 @@ struct AArch64 {
   static unsigned padding_length(const Region& code, uint64_t address);
   static JumpTable find_jump_table(const Region& code, const PathToJump& path);
   static bool follows_call(const Region& code, uint64_t address);
-  static bool is_signal_return(const Region& code, uint64_t address, bool interrupted);
-  static bool is_thread_root(const Region& code, uint64_t address);
   static bool is_fiber_exit(const Region& code, uint64_t address);
   static bool is_in_fiber_exit(const Region& code, uint64_t address);
-  static bool follows_clone(const Region& code, uint64_t address);
 
   static uint64_t previous_instruction(const Region& /*code*/, uint64_t address) { return address - 4; }
-  static bool ends_thread(const Region& code, uint64_t address);
+
+  // mov x8, #number; svc #0
+  static bool makes_system_call(const Region& code, uint64_t address, uint32_t number) {
+    return word_in<uint32_t>(code, address) == (0xd2800008 | number << 5) &&
+           word_in<uint32_t>(code, address + 4) == 0xd4000001;
+  }
 };
 
 }  // namespace unspool

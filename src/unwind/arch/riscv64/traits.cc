@@ -4,18 +4,12 @@
 
 #include "unwind/arch/bits.h"
 #include "unwind/arch/riscv64/encoding.h"
-#include "unwind/arch/thread_start.h"
 
 namespace unspool {
 namespace {
 
 using unwind::Fields;
 using unwind::Opcode;
-
-// li a7, number; ecall
-bool makes_system_call(const Region& code, uint64_t address, uint32_t number) {
-  return word_in<uint32_t>(code, address) == (0x893 | number << 20) && word_in<uint32_t>(code, address + 4) == 0x73;
-}
 
 constexpr char glibc_fiber_start[] = "\x82\x94\x4a\x85\x63\x04\x09\x00";  // jalr s1; mv a0, s2; beqz s2, +8
 
@@ -50,24 +44,6 @@ bool RiscV64::follows_call(const Region& code, uint64_t address) {
   const Fields call = unwind::read_fields(code, start);
   const bool jumps = call.opcode == Opcode::jump || call.is(Opcode::jump_to_register, 0);
   return jumps && call.rd == return_column && start + call.length == address;
-}
-
-bool RiscV64::is_signal_return(const Region& code, uint64_t address, bool interrupted) {
-  constexpr uint32_t rt_sigreturn = 139;
-  return makes_system_call(code, address, rt_sigreturn) ||
-         (interrupted && makes_system_call(code, address - 4, rt_sigreturn));
-}
-
-bool RiscV64::ends_thread(const Region& code, uint64_t address) {
-  constexpr uint32_t exit = 93;
-  return makes_system_call(code, address, exit) && follows_call(code, address);
-}
-
-bool RiscV64::is_thread_root(const Region& code, uint64_t address) {
-  return is_linked_thread_root<RiscV64>(code, address);
-}
-bool RiscV64::follows_clone(const Region& code, uint64_t address) {
-  return follows_linked_clone<RiscV64>(code, address);
 }
 
 // glibc calls a fiber's function, and then setcontext() or exit().

@@ -3,35 +3,30 @@
 #include <elf.h>
 
 #include <cstdint>
-#include <span>
 
+#include "unwind/arch/bits.h"
 #include "unwind/arch/instruction.h"
+#include "unwind/arch/link_register.h"
 #include "unwind/bytes/region.h"
 
 namespace unspool {
 
-// What each member means is told in unwind/arch/x86_64/traits.h. What is odd here:
+// unwind/arch/x86_64/traits.h describes each member. Particular to this architecture:
 //  - C code often has no unwind tables at all.
 //  - fp points above its frame record, at the CFA, and a leaf's record may lack the return address.
 //  - Instructions are two or four bytes long, and a far call or jump is a pair of them.
-struct RiscV64 {
+struct RiscV64 : LinkRegisterTraits<RiscV64> {
   static constexpr const char* name = "RISC-V";
   static constexpr uint16_t elf_machine = EM_RISCV;
   static constexpr uint8_t sframe_abi = 0;
 
-  static constexpr unsigned register_count = 33;
   static constexpr uint8_t sp = 2;
   static constexpr uint8_t fp = 8;
-  static constexpr uint8_t pc = 32;  // DWARF gives it no number; no table uses this one for an address
   static constexpr uint8_t return_column = 1;
   static constexpr uint8_t system_call_result = 10;
   static constexpr uint8_t vector_length = no_register;
   static constexpr uint32_t callee_saved = 0x3U << 8 | 0x3ffU << 18;
   static constexpr uint32_t exception_registers = 0x3U << 10;
-
-  static constexpr int32_t call_push_size = 0;
-  static constexpr int32_t stack_alignment = 16;
-  static constexpr uint64_t red_zone = 0;
   static constexpr unsigned instruction_alignment = 2;
 
   static constexpr int32_t frame_record_cfa_offset = 0;
@@ -42,7 +37,6 @@ struct RiscV64 {
   static constexpr unsigned packed_fp_slot_bits = 3;
 
   // The kernel keeps the pc in the place of x0, which is always zero and is never asked for.
-  static constexpr uint16_t signal_context_offset = 128;
   static constexpr uint16_t context_offsets[register_count] = {176, 184, 192, 200, 208, 216, 224, 232, 240, 248, 256,
                                                                264, 272, 280, 288, 296, 304, 312, 320, 328, 336, 344,
                                                                352, 360, 368, 376, 384, 392, 400, 408, 416, 424, 176};
@@ -62,14 +56,15 @@ struct RiscV64 {
   static unsigned padding_length(const Region& code, uint64_t address);
   static JumpTable find_jump_table(const Region& code, const PathToJump& path);
   static bool follows_call(const Region& code, uint64_t address);
-  static bool is_signal_return(const Region& code, uint64_t address, bool interrupted);
-  static bool is_thread_root(const Region& code, uint64_t address);
   static bool is_fiber_exit(const Region& code, uint64_t address);
   static bool is_in_fiber_exit(const Region& code, uint64_t address);
-  static bool follows_clone(const Region& code, uint64_t address);
 
   static uint64_t previous_instruction(const Region& code, uint64_t address);
-  static bool ends_thread(const Region& code, uint64_t address);
+
+  // li a7, number; ecall
+  static bool makes_system_call(const Region& code, uint64_t address, uint32_t number) {
+    return word_in<uint32_t>(code, address) == (0x893 | number << 20) && word_in<uint32_t>(code, address + 4) == 0x73;
+  }
 };
 
 }  // namespace unspool

@@ -3,7 +3,6 @@
 #include <elf.h>
 
 #include <cstdint>
-#include <span>
 
 #include "unwind/arch/instruction.h"
 #include "unwind/bytes/region.h"
@@ -11,8 +10,8 @@
 namespace unspool {
 
 // Everything that the shared code knows about x86-64. To port unspool, write this struct for the new architecture and
-// add it to unwind/arch/architectures.h. A `code` argument is a whole executable segment, so that a function may look
-// at the bytes before an address too.
+// add it to unwind/arch/architectures.h; one with a link register starts from unwind/arch/link_register.h. A `code`
+// argument is a whole executable segment, so that a function may look at the bytes before an address too.
 struct X86_64 {
   static constexpr const char* name = "x86-64";
   static constexpr uint16_t elf_machine = EM_X86_64;
@@ -95,10 +94,6 @@ struct X86_64 {
   // Whether `address` comes so soon after a system call that starts a thread that `system_call_result` still holds the
   // result, which is 0 in the new thread.
   static bool follows_clone(const Region& code, uint64_t address);
-
-  // An architecture with a link register also has:
-  //   previous_instruction(code, address)  where the instruction that ends at `address` starts
-  //   ends_thread(code, address)           whether the system call `exit` begins there, right after a call
 };
 
 }  // namespace unspool

@@ -1,24 +1,20 @@
 // This file is compiled once for each architecture, which UNSPOOL_ARCH names.
 
-#include "unwind/landing.h"
+#include "unwind/non_local_jump.h"
 
 #include <span>
 
 #include "unwind/arch/architectures.h"
 #include "unwind/arch/registers.h"
-#include "unwind/nearby_code.h"
+#include "unwind/row_forms.h"
 
 namespace unspool {
 namespace {
 
-std::span<const Operation> operations_of(const Instruction& instruction) {
-  return {instruction.operations, instruction.operation_count};
-}
-
 // Whether sp gets a value that is no fixed distance from sp or fp. The registers in `constants` hold such distances.
 template <class Arch>
 bool computes_sp(const Instruction& instruction, uint32_t constants = 0) {
-  for (const Operation& operation : operations_of(instruction)) {
+  for (const Operation& operation : instruction.effects()) {
     if (operation.reg != Arch::sp) continue;
     if (operation.kind == Operation::Kind::add && (constants >> operation.base & 1) == 0) return true;
     if (operation.kind == Operation::Kind::set && operation.base != Arch::sp && operation.base != Arch::fp) return true;
@@ -28,7 +24,7 @@ bool computes_sp(const Instruction& instruction, uint32_t constants = 0) {
 
 uint32_t constants_after(const Instruction& instruction, uint32_t constants) {
   constants &= instruction.is_call() ? 0 : ~instruction.written();
-  for (const Operation& operation : operations_of(instruction)) {
+  for (const Operation& operation : instruction.effects()) {
     if (operation.kind == Operation::Kind::set && operation.base == no_register) constants |= 1U << operation.reg;
   }
   return constants;
@@ -38,7 +34,7 @@ bool leaves(const Instruction& instruction) {
   return instruction.flow == Flow::ret || instruction.flow == Flow::jump_indirect;
 }
 
-// The places to read on from, each once, as distances from the first.
+// The addresses to decode from, each once, as distances from the first.
 class Starts {
  public:
   bool add(int32_t distance) {
@@ -67,10 +63,10 @@ class Starts {
 }  // namespace
 
 template <class Arch>
-bool is_bound_to_land(const Region& code, uint64_t pc) {
+bool must_reach_handler(const Region& code, uint64_t pc) {
   int budget = 512;  // in instructions
   bool has_branched = false;
-  bool lands = false;
+  bool reaches_handler = false;
   Starts starts;
   Instruction instruction;
   for (int32_t start = 0; starts.take(start);) {
@@ -84,13 +80,13 @@ bool is_bound_to_land(const Region& code, uint64_t pc) {
       has_branched |= instruction.is_branch();
       const bool has_target = instruction.is_branch() || instruction.flow == Flow::jump;
       if (has_target && !starts.add(static_cast<int32_t>(instruction.target - pc))) return false;
-      if (!runs_on(instruction) && !instruction.is_call()) break;
+      if (!instruction.falls_through() && !instruction.is_call()) break;
     }
     // With a shadow stack the way out is a jump, which comes a little after sp has moved.
     const bool has_moved_before = !has_link_register<Arch> && instruction.flow == Flow::jump_indirect && !has_branched;
-    lands |= (leaves(instruction) && has_computed_sp) || has_moved_before;
+    reaches_handler |= (leaves(instruction) && has_computed_sp) || has_moved_before;
   }
-  return lands;
+  return reaches_handler;
 }
 
 template <class Arch>
@@ -103,7 +99,7 @@ uint64_t final_move_of_sp(const Region& code, uint64_t pc) {
         const uint64_t last = Arch::previous_instruction(code, pc);
         return Arch::decode(code, last, instruction) && computes_sp<Arch>(instruction) ? last : 0;
       }
-      if (!runs_on(instruction)) break;
+      if (!instruction.falls_through()) break;
       pc += instruction.length;
     }
   }
@@ -111,23 +107,25 @@ uint64_t final_move_of_sp(const Region& code, uint64_t pc) {
 }
 
 template <class Arch>
-bool loads_sp_after_link(const Region& code, uint64_t pc) {
-  if constexpr (has_link_register<Arch>) {
-    constexpr int most_saved_registers = 16;
-    Instruction instruction;
-    for (int count = 0; count < most_saved_registers && Arch::decode(code, pc, instruction); ++count) {
-      if (instruction.flow != Flow::next || instruction.operation_count == 0) break;
-      const Operation& operation = instruction.operations[0];
-      if (operation.kind != Operation::Kind::load || operation.reg == Arch::return_column) break;
-      if (operation.reg == Arch::sp) return true;
-      pc += instruction.length;
-    }
+bool is_between_two_stacks(const Region& code, uint64_t pc, const Row& row) {
+  if (!is_entry_row<Arch>(row)) {
+    return row.cfa.kind == CfaRule::Kind::register_offset && !has_cfa_on_stack<Arch>(row) && row.cfa.offset == 0 &&
+           row.rule(row.return_column).kind == Rule::Kind::same_value && !row.has_rule(Arch::sp);
+  }
+  constexpr int max_saved_registers = 16;
+  Instruction instruction;
+  for (int count = 0; count < max_saved_registers && Arch::decode(code, pc, instruction); ++count) {
+    if (instruction.flow != Flow::next || instruction.operation_count == 0) break;
+    const Operation& operation = instruction.operations[0];
+    if (operation.kind != Operation::Kind::load || operation.reg == Arch::return_column) break;
+    if (operation.reg == Arch::sp) return true;
+    pc += instruction.length;
   }
   return false;
 }
 
-template bool loads_sp_after_link<UNSPOOL_ARCH>(const Region&, uint64_t);
-template bool is_bound_to_land<UNSPOOL_ARCH>(const Region&, uint64_t);
+template bool is_between_two_stacks<UNSPOOL_ARCH>(const Region&, uint64_t, const Row&);
+template bool must_reach_handler<UNSPOOL_ARCH>(const Region&, uint64_t);
 template uint64_t final_move_of_sp<UNSPOOL_ARCH>(const Region&, uint64_t);
 
 }  // namespace unspool

@@ -1,29 +1,18 @@
 #pragma once
 
-// What a walk is made of, and what it asks of its surroundings.
+// What the walker is a template over: the memory and code of a process, and a sink for frames.
 
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "unwind/bytes/region.h"
-#include "unwind/outcome.h"
+#include "unwind/frame.h"
 #include "unwind/packed_rule.h"
-#include "unwind/tables/row.h"
+#include "unwind/table_lookup.h"
 
 namespace unspool {
-
-// One frame.
-struct Position {
-  uint64_t pc = 0;
-  uint64_t sp = 0;
-  uint64_t fp = 0;  // 0 if it is lost
-  Method method = Method::context;
-  bool interrupted = false;  // pc is the next instruction to run; otherwise it is a return address
-
-  // An address inside the instruction that is running. A call may be the last instruction of its function.
-  uint64_t instruction() const { return interrupted ? pc : pc - 1; }
-};
 
 // What is known about the code at an address.
 struct CodeSite {
@@ -31,11 +20,6 @@ struct CodeSite {
   Region instructions;         // the whole segment, if it can be read
   uint64_t load_bias = 0;      // of its module
   uint64_t program_entry = 0;  // where the kernel starts its module, if it is a program
-};
-
-struct TableLookup {
-  TableError error = TableError::not_covered;
-  Method method = Method::dwarf;
 };
 
 // The stack of the thread that is walked. window() is a part that can be read directly; read() may reach further and
@@ -74,13 +58,17 @@ struct FollowerSpace {
   alignas(8) std::byte bytes[Arch::register_count > 17 ? 672 : 448];
 };
 
-// A code source may also lend what a search needs, to keep that off a small stack. The row is the same each time, or
-// null if there is none to be had; once there is one, there is also a follower's space.
-template <class T>
-concept LendsSpace = requires(T code) {
-  { code.spare_row() } -> std::same_as<Row*>;
-  code.follower_space();
+// The large parts of a CallerSearch.
+template <class Arch>
+struct SearchSpace {
+  Row table_row;  // of the frame
+  Row other_row;  // derived from code, or of another address
+  FollowerSpace<Arch> follower;
 };
+
+// A code source may also lend that space, to keep it off a small stack. It is the same each time, or null.
+template <class T>
+concept LendsSpace = requires(T code) { code.search_space(); };
 
 // A code source that may allocate can also derive a row from its function's entry, for code that has no table and
 // from which no return can be reached. It leaves `row` alone if it fails.
@@ -89,15 +77,15 @@ concept DerivesRows = requires(T code, uint64_t address, Row row) {
   { code.derive_row(address, row) } -> std::same_as<bool>;
 };
 
-// It may also confine a walk to one source of rules, with no second opinion and nothing to fall back on.
+// It may also confine a walk to one source of rules, with no cross-check and no fallback.
 template <class T>
 concept MayRestrictSource = requires(T code) {
-  { *code.only_source() } -> std::convertible_to<Method>;
+  { code.only_source() } -> std::same_as<std::optional<Method>>;
 };
 
 // Takes frames from the innermost on. add() is called only while there is room. It is cheap to copy.
 template <class T>
-concept FrameSink = requires(T sink, Position frame) {
+concept FrameSink = requires(T sink, Frame frame) {
   sink.add(frame);
   { sink.room() } -> std::convertible_to<uint64_t>;
   { sink.count() } -> std::convertible_to<uint64_t>;

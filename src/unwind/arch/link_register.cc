@@ -1,14 +1,22 @@
-#pragma once
-
+// This file is compiled once for each architecture with a link register, which UNSPOOL_ARCH names.
+//
 // How libc starts a thread where calls use a link register: a system call, a test of its result, and on the new
 // thread's side an indirect call that is followed by the system call `exit`.
 
-#include <cstdint>
+#include "unwind/arch/link_register.h"
 
-#include "unwind/arch/instruction.h"
-#include "unwind/bytes/region.h"
+#include "unwind/arch/architectures.h"
 
 namespace unspool {
+namespace {
+
+constexpr uint32_t exit_number = 93;
+constexpr uint32_t rt_sigreturn_number = 139;
+
+template <class Arch>
+bool ends_thread(const Region& code, uint64_t address) {
+  return Arch::makes_system_call(code, address, exit_number) && Arch::follows_call(code, address);
+}
 
 // Whether the code at `address` runs straight into that indirect call.
 template <class Arch>
@@ -18,19 +26,27 @@ bool runs_into_thread_function(const Region& code, uint64_t address) {
   for (int count = 0; count < longest && Arch::decode(code, address, instruction); ++count) {
     address += instruction.length;
     if (instruction.flow != Flow::next)
-      return instruction.flow == Flow::call_indirect && Arch::ends_thread(code, address);
+      return instruction.flow == Flow::call_indirect && ends_thread<Arch>(code, address);
   }
   return false;
 }
 
+}  // namespace
+
 template <class Arch>
-bool is_linked_thread_root(const Region& code, uint64_t address) {
-  return Arch::ends_thread(code, address) || Arch::ends_thread(code, address - 4) ||
+bool LinkRegisterTraits<Arch>::is_signal_return(const Region& code, uint64_t address, bool interrupted) {
+  return Arch::makes_system_call(code, address, rt_sigreturn_number) ||
+         (interrupted && Arch::makes_system_call(code, address - 4, rt_sigreturn_number));
+}
+
+template <class Arch>
+bool LinkRegisterTraits<Arch>::is_thread_root(const Region& code, uint64_t address) {
+  return ends_thread<Arch>(code, address) || ends_thread<Arch>(code, address - 4) ||
          runs_into_thread_function<Arch>(code, address);
 }
 
 template <class Arch>
-bool follows_linked_clone(const Region& code, uint64_t address) {
+bool LinkRegisterTraits<Arch>::follows_clone(const Region& code, uint64_t address) {
   constexpr int longest_test = 3;
   Instruction instruction;
   uint64_t at = address;
@@ -46,5 +62,7 @@ bool follows_linked_clone(const Region& code, uint64_t address) {
   }
   return runs_into_thread_function<Arch>(code, at + instruction.length);
 }
+
+template struct LinkRegisterTraits<UNSPOOL_ARCH>;
 
 }  // namespace unspool

@@ -1,8 +1,10 @@
 #pragma once
 
-// The end of a throw. The function that lands it has its saved registers and return address overwritten with the
+// Recognising the end of a throw, a longjmp and a switch of fibers, where no walk can give the true callers.
+//
+// The function that enters an exception's handler has its saved registers and return address overwritten with the
 // handler's, and then leaves through its own epilogue. From the first of those writes its callers are gone, while its
-// table still describes a frame that leads somewhere plausible.
+// CFI still describes a frame that leads somewhere plausible.
 
 #include <bit>
 #include <cstdint>
@@ -31,15 +33,16 @@ bool saves_exception_registers(const Row& row) {
 // For a pc in such a function: whether it has nothing left to decide before it moves sp to the handler's frame. Each
 // phase before that ends with a test of its result, so from there some branch leads to a call.
 template <class Arch>
-bool is_bound_to_land(const Region& code, uint64_t pc);
+bool must_reach_handler(const Region& code, uint64_t pc);
 
 // Where calls use a link register, the rows of that epilogue forget each register as it is loaded. This gives the
 // address of its last change to sp, by a register's value, if the code runs straight there or has just done so; or 0.
 template <class Arch>
 uint64_t final_move_of_sp(const Region& code, uint64_t pc);
 
-// A longjmp loads its target's registers one by one. Whether the link register is among those done, and sp is to come.
+// With a link register: whether a longjmp or its like has loaded that register, and sp is still to come. Its row may
+// instead make the saved context the CFA, which is no sp at all.
 template <class Arch>
-bool loads_sp_after_link(const Region& code, uint64_t pc);
+bool is_between_two_stacks(const Region& code, uint64_t pc, const Row& row);
 
 }  // namespace unspool
