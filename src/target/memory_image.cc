@@ -48,7 +48,7 @@ std::vector<uint8_t> rebuild_from_memory(pid_t pid, const MappingInfo& mapping) 
   for (const MappingInfo& part : parts) {
     const uint64_t size = part.end - part.start;
     bytes.resize(std::max(bytes.size(), part.offset + size));
-    read_memory(pid, part.start, {bytes.data() + part.offset, size});  // fails for the gaps, which are not needed
+    LiveMemory(pid).read(part.start, {bytes.data() + part.offset, size});  // fails for the gaps, which are not needed
   }
 
   ElfImage image;

@@ -4,8 +4,10 @@
 #include <type_traits>
 
 #include "target/chain_follower.h"
-#include "target/copied_stack.h"
+#include "target/copied_memory.h"
+#include "target/live_memory.h"
 #include "target/remote_code.h"
+#include "target/stack_reader.h"
 #include "unwind/arch/architectures.h"
 #include "unwind/walker.h"
 
@@ -26,14 +28,15 @@ struct FrameList {
 };
 
 // `last_walk` may be null.
-Unwound walk(const Snapshot& snapshot, CopiedStack stack, RemoteCode code, FoundFrame* frames,
-             RememberedStack<HostArch>* last_walk) {
+Unwound walk(const Snapshot& snapshot, CopiedMemory memory, RemoteCode code, FoundFrame* frames,
+             RememberedStack<HostArch>* last_walk, std::span<uint8_t> buffer = {}) {
   FrameList list = {frames, &code};
   Ending ending = Ending::unsupported;
   const bool supported = visit_architecture(snapshot.machine, [&]<class Arch>(Arch) {
     Registers<Arch> registers = snapshot.registers_as<Arch>();
     RememberedStack<Arch>* remembered = nullptr;
     if constexpr (std::is_same_v<Arch, HostArch>) remembered = last_walk;
+    StackReader stack(memory, snapshot.stack, buffer);
     ending = Walker(registers, true, stack, code).walk(list, remembered);
   });
   if (!supported) list.add({.pc = snapshot.pc, .interrupted = true});
@@ -73,7 +76,7 @@ void Unwinder::prefetch(const AddressSpace& space, const Snapshot& snapshot) {
 }
 
 Unwound Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
-  return walk(snapshot, CopiedStack(snapshot), state_->code_of(space), state_->frames.data(),
+  return walk(snapshot, CopiedMemory(snapshot), state_->code_of(space), state_->frames.data(),
               &state_->last_walks[tid % state_->last_walks.size()]);
 }
 
@@ -87,14 +90,15 @@ Unwound Unwinder::follow_chain(const AddressSpace& space, const Snapshot& snapsh
   Unwound top = {{frames, 1}, Ending::chain_ended};
   // A remembered frame would come without its fp.
   if (chain.kind == Chain::Kind::frame_pointers && !snapshot.stack.empty()) {
-    top = walk(snapshot, CopiedStack(snapshot), code, frames, nullptr);
+    top = walk(snapshot, CopiedMemory(snapshot), code, frames, nullptr);
   }
   return state_->chains.follow(code, snapshot, chain, top);
 }
 
 Unwound Unwinder::unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
-  return walk(snapshot, {snapshot, static_cast<pid_t>(tid), state_->live_bytes}, state_->code_of(space),
-              state_->late_frames.data(), nullptr);
+  LiveMemory live(static_cast<pid_t>(tid));
+  return walk(snapshot, CopiedMemory(snapshot, tid != 0 ? &live : nullptr), state_->code_of(space),
+              state_->late_frames.data(), nullptr, state_->live_bytes);
 }
 
 }  // namespace unspool::target

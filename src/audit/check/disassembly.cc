@@ -84,8 +84,8 @@ std::string by_own_decoder(const Region& code, uint64_t address) {
   for (unsigned i = instruction.length; i-- > 0;) word += fmt::format("{:02x}", code.from(address, 16).data[i]);
   std::vector<std::string> effects;
   effects.reserve(instruction.operation_count);
-  for (unsigned i = 0; i < instruction.operation_count; ++i) {
-    effects.push_back(operation_text(Arch::elf_machine, instruction.operations[i]));
+  for (const Operation& operation : instruction.effects()) {
+    effects.push_back(operation_text(Arch::elf_machine, operation));
   }
   for (uint32_t rest = instruction.clobbered; rest != 0; rest &= rest - 1) {
     effects.push_back(register_text(Arch::elf_machine, std::countr_zero(rest)) + "=?");

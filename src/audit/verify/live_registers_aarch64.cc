@@ -53,11 +53,11 @@ StackFrame LiveRegisters::interrupted_frame(pid_t thread) const {
   return {peek(AArch64::pc), peek(AArch64::sp), true};
 }
 
-bool tells_of_stepped_system_call(const siginfo_t& trap) { return trap.si_code == SI_USER && trap.si_pid == 0; }
+bool is_system_call_step(const siginfo_t& trap) { return trap.si_code == SI_USER && trap.si_pid == 0; }
 
-std::vector<uint64_t> exits_of_atomic_sequence(LiveMemory& memory, uint64_t pc) {
+std::vector<uint64_t> exits_of_atomic_sequence(target::Memory& memory, uint64_t pc) {
   std::array<uint8_t, 64> bytes;
-  const Region code = {bytes.data(), memory.read(pc, bytes), pc};
+  const Region code = memory.read(pc, bytes);
   if (const auto first = word_in<uint32_t>(code, pc); !is_exclusive(first) || !is_load(first)) return {};
   std::vector<uint64_t> exits;
   for (uint64_t address = pc + 4; code.contains(address, 4); address += 4) {
@@ -82,7 +82,7 @@ void set_breakpoints(pid_t thread, std::span<const uint64_t> addresses) {
   iovec buffer = {&registers, sizeof registers};
   if (ptrace(PTRACE_GETREGSET, thread, NT_ARM_HW_BREAK, &buffer) == 0) {
     if (addresses.size() > registers.count) {
-      throw Failure("cannot wait at {} places with {} hardware breakpoints; if --from names that many, name another",
+      throw Failure("cannot wait at {} addresses with {} hardware breakpoints; if --from names that many, name another",
                     addresses.size(), registers.count);
     }
     constexpr uint64_t four_bytes_in_user_mode = 0xf << 5 | 2 << 1;

@@ -70,9 +70,9 @@ bool may_interpret_calls(pid_t thread) {
   return ptrace(PTRACE_GETREGSET, thread, shadow_stack_registers, &buffer) != 0;
 }
 
-bool tells_of_stepped_system_call(const siginfo_t& trap) { return trap.si_code == TRAP_BRKPT; }
+bool is_system_call_step(const siginfo_t& trap) { return trap.si_code == TRAP_BRKPT; }
 
-std::vector<uint64_t> exits_of_atomic_sequence(LiveMemory& /*memory*/, uint64_t /*pc*/) { return {}; }
+std::vector<uint64_t> exits_of_atomic_sequence(target::Memory& /*memory*/, uint64_t /*pc*/) { return {}; }
 
 void set_breakpoints(pid_t thread, std::span<const uint64_t> addresses) {
   constexpr size_t most = 4;

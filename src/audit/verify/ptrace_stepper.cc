@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "audit/verify/live_memory.h"
+#include "audit/verify/stepped_memory.h"
 #include "audit/verify/live_registers.h"
 #include "audit/verify/quit_request.h"
 #include "support/failure.h"
@@ -20,10 +20,10 @@ namespace {
 
 // A traced process stops for every signal, even one that it ignores. The report of its exec, or of its end, is left.
 void pass_signals_until_exec(pid_t id) {
-  siginfo_t news = {};
-  while (waitid(P_PID, id, &news, WEXITED | WNOWAIT) == 0 && news.si_code == CLD_TRAPPED) {
-    const int event = news.si_status >> 8;
-    const long signal = news.si_status & 0xff;
+  siginfo_t info = {};
+  while (waitid(P_PID, id, &info, WEXITED | WNOWAIT) == 0 && info.si_code == CLD_TRAPPED) {
+    const int event = info.si_status >> 8;
+    const long signal = info.si_status & 0xff;
     if (event == PTRACE_EVENT_EXEC) return;
     const bool is_job_control = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
     ptrace(is_job_control ? PTRACE_LISTEN : PTRACE_CONT, id, nullptr, event == 0 ? signal : 0);
@@ -55,7 +55,7 @@ class PtraceStepper final : public Stepper {
     for (const auto& [id, status] : unclaimed_) kill(id, SIGKILL);
     int status = 0;
     for (pid_t id = 0; (id = waitpid(-1, &status, __WALL)) > 0 || errno == EINTR;) {
-      if (id > 0 && WIFSTOPPED(status)) kill(id, SIGKILL);  // born meanwhile
+      if (id > 0 && WIFSTOPPED(status)) kill(id, SIGKILL);  // created meanwhile
     }
   }
 
@@ -93,7 +93,7 @@ class PtraceStepper final : public Stepper {
     return ptrace(PTRACE_GETEVENTMSG, thread, nullptr, &message) == 0;
   }
 
-  size_t read(uint64_t address, std::span<uint8_t> bytes) override { return memory_.read(address, bytes); }
+  target::Memory& memory() override { return memory_; }
 
   std::vector<target::MappingInfo> mappings(pid_t thread) override { return target::read_mappings(thread); }
   std::optional<int> exit_status() const override { return exit_status_; }
@@ -190,21 +190,21 @@ class PtraceStepper final : public Stepper {
     siginfo_t cause = {};
     if (signal == SIGTRAP) ptrace(PTRACE_GETSIGINFO, id, nullptr, &cause);
     const bool is_stepped = thread.request == PTRACE_SINGLESTEP;
-    // The kernel tells of a handler's start with the signal's number as the code.
+    // The kernel reports a handler's start with the signal's number as the code.
     if (is_stepped && cause.si_code == SIGTRAP) return stop_of(id, Stop::Kind::in_handler);
     const bool is_ours =
-        signal == SIGTRAP && (is_stepped ? cause.si_code == TRAP_TRACE || tells_of_stepped_system_call(cause)
+        signal == SIGTRAP && (is_stepped ? cause.si_code == TRAP_TRACE || is_system_call_step(cause)
                                          : cause.si_code == TRAP_HWBKPT);
     if (!is_ours) thread.signal = signal;
     if (is_stepped && cause.si_code == TRAP_TRACE)
-      thread.executed_pages.insert(thread.stepped_pc / LiveMemory::page_size);
+      thread.executed_pages.insert(thread.stepped_pc / SteppedMemory::page_size);
     return stop_of(id, Stop::Kind::paused);
   }
 
   std::optional<Stop> stop_of(pid_t id, Stop::Kind kind) {
     if (!registers_.read(id)) return std::nullopt;  // its end is reported next
     Thread& thread = threads_.at(id);
-    memory_.turn_to(id, std::ranges::any_of(threads_, [&](const auto& other) {
+    memory_.select_thread(id, std::ranges::any_of(threads_, [&](const auto& other) {
                       return other.first != id && other.second.process == thread.process;
                     }));
     interpreted_count_ = 0;
@@ -221,13 +221,13 @@ class PtraceStepper final : public Stepper {
   bool interpret(const Thread& thread, uint64_t pc) {
     constexpr unsigned longest_run = 256;  // after which signals and other threads get their turn
     if (!thread.may_interpret || thread.signal != 0 || !registers_.may_interpret_here() ||
-        ++interpreted_count_ > longest_run || !thread.executed_pages.contains(pc / LiveMemory::page_size)) {
+        ++interpreted_count_ > longest_run || !thread.executed_pages.contains(pc / SteppedMemory::page_size)) {
       return false;
     }
     std::array<uint8_t, 16> bytes;
     const std::span in_page =
-        std::span(bytes).first(std::min(bytes.size(), LiveMemory::page_size - pc % LiveMemory::page_size));
-    return registers_.interpret({bytes.data(), memory_.read(pc, in_page), pc}, memory_);
+        std::span(bytes).first(std::min(bytes.size(), SteppedMemory::page_size - pc % SteppedMemory::page_size));
+    return registers_.interpret(memory_.read(pc, in_page), memory_);
   }
 
   void resume(pid_t id, Request request, std::span<const uint64_t> breakpoints) {
@@ -250,13 +250,13 @@ class PtraceStepper final : public Stepper {
 
   target::Child child_;
   std::unordered_map<pid_t, Thread> threads_;
-  std::unordered_map<pid_t, int> unclaimed_;  // first stops that came before the parent's word of the birth
+  std::unordered_map<pid_t, int> unclaimed_;  // first stops that came before the parent's fork or clone event
   std::deque<Report> reports_;
   std::optional<int> exit_status_;
 
   // Of the thread that stopped last.
   LiveRegisters registers_;
-  LiveMemory memory_;
+  SteppedMemory memory_;
   std::optional<Stop> interpreted_;  // its next stop, if that needs no waiting
   unsigned interpreted_count_ = 0;
 };

@@ -8,7 +8,6 @@
 
 #include "audit/verify/quit_request.h"
 #include "support/failure.h"
-#include "target/live_memory.h"
 
 namespace unspool::verify {
 namespace {
@@ -73,10 +72,6 @@ QemuProcess::QemuProcess(const ForeignProgram& program, const std::vector<std::s
 }
 
 QemuProcess::~QemuProcess() { kill_and_reap(*child_); }
-
-size_t QemuProcess::read(uint64_t address, std::span<uint8_t> bytes) const {
-  return target::read_memory(pid(), address, bytes);
-}
 
 std::vector<target::MappingInfo> QemuProcess::mapped_binaries() {
   std::vector<target::MappingInfo> binaries;

@@ -5,7 +5,6 @@
 
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -25,8 +24,6 @@ class QemuProcess {
 
   pid_t pid() const { return child_->pid(); }
   GdbConnection& stub() { return stub_; }
-
-  size_t read(uint64_t address, std::span<uint8_t> bytes) const;
 
   // Those of the program's own architecture. The emulator never executes them, so all are taken to be executable.
   std::vector<target::MappingInfo> mapped_binaries();

@@ -15,6 +15,7 @@
 
 #include "audit/verify/qemu_process.h"
 #include "support/failure.h"
+#include "target/live_memory.h"
 #include "support/text.h"
 #include "unwind/arch/emulation.h"
 
@@ -48,7 +49,7 @@ class QemuStepper final : public Stepper {
     qemu_.stub().ask("?");
     if constexpr (has_vector_length<Arch>) vector_register_ = qemu_.stub().find_register("sve-registers.xml", "vg");
     if (read_registers(true)) ready_ = stop_here(Stop::Kind::new_program);
-    if (uint8_t byte = 0; ready_ && qemu_.read(now_.pc, {&byte, 1}) == 0) {
+    if (ready_ && !memory_.read_value<uint8_t>(now_.pc)) {
       throw Failure("cannot read the memory of {}: {}; allow ptrace of children here", program.emulator, error_text());
     }
   }
@@ -88,8 +89,8 @@ class QemuStepper final : public Stepper {
   }
 
   bool stops_at_new_mappings() const override { return false; }
-  bool is_stopped(pid_t /*thread*/) override { return read(now_.registers[Arch::sp], scratch_) != 0; }
-  size_t read(uint64_t address, std::span<uint8_t> bytes) override { return qemu_.read(address, bytes); }
+  bool is_stopped(pid_t /*thread*/) override { return !memory_.read(now_.registers[Arch::sp], scratch_).empty(); }
+  target::Memory& memory() override { return memory_; }
   std::vector<target::MappingInfo> mappings(pid_t /*thread*/) override { return qemu_.mapped_binaries(); }
   std::optional<int> exit_status() const override { return exit_status_; }
   uint64_t unfollowed_count() const override { return unfollowed_count_; }
@@ -235,7 +236,7 @@ class QemuStepper final : public Stepper {
 
   Instruction decode(uint64_t address) {
     Instruction instruction;
-    const Region code = {scratch_.data(), read(address, scratch_), address};
+    const Region code = memory_.read(address, scratch_);
     if (!Arch::decode(code, address, instruction)) instruction.reset(Arch::instruction_alignment);
     return instruction;
   }
@@ -246,9 +247,7 @@ class QemuStepper final : public Stepper {
 
   template <class Value>
   Value value_at(uint64_t address) {
-    Value value = 0;
-    read(address, {reinterpret_cast<uint8_t*>(&value), sizeof value});
-    return value;
+    return memory_.read_value<Value>(address).value_or(0);
   }
 
   struct ExclusiveLoad {
@@ -257,6 +256,7 @@ class QemuStepper final : public Stepper {
   };
 
   QemuProcess qemu_;
+  target::LiveMemory memory_{qemu_.pid()};
   std::optional<uint64_t> vector_register_;
   std::string thread_;  // as the stub names it
   Snapshot now_ = {.machine = Arch::elf_machine, .known = (uint64_t{1} << Arch::register_count) - 1};

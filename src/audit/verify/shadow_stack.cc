@@ -130,8 +130,7 @@ ShadowStack::Move ShadowStack::transfer(bool jumps_with_loaded_sp) {
 }
 
 bool ShadowStack::replaces_sp(const Instruction& instruction) const {
-  return std::any_of(instruction.operations, instruction.operations + instruction.operation_count,
-                     [&](const Operation& operation) {
+  return std::ranges::any_of(instruction.effects(), [&](const Operation& operation) {
                        const bool copies = operation.kind == Operation::Kind::set && operation.base != convention_.sp;
                        return operation.reg == convention_.sp && (copies || operation.kind == Operation::Kind::load);
                      });

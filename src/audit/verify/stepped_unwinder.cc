@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "target/remote_code.h"
+#include "target/stack_reader.h"
 #include "unwind/arch/architectures.h"
 #include "unwind/walker.h"
 
@@ -40,7 +41,7 @@ class SteppedCode : public target::RemoteCode {
   CodeSite trampoline_near(uint64_t address) {
     const uint64_t page = (address + 1) & ~uint64_t{4095};
     if (address + 1 - page > trampoline_.size()) return {};
-    const Region code = {trampoline_.data(), stepper_.read(page, trampoline_), page};
+    const Region code = stepper_.memory().read(page, trampoline_);
     return Arch::is_signal_return(code, page, false) ? CodeSite{true, code} : CodeSite{};
   }
 
@@ -49,35 +50,24 @@ class SteppedCode : public target::RemoteCode {
   std::array<uint8_t, 8> trampoline_;
 };
 
-class TargetStack {
+constexpr uint64_t page_size = 4096;
+
+// Like a sample, it lacks what lies just below sp.
+class MemoryWithoutRedZone final : public target::Memory {
  public:
-  static constexpr uint64_t page_size = 4096;
-  using Buffer = std::array<uint8_t, page_size + 7>;
+  MemoryWithoutRedZone(target::Memory& whole, uint64_t sp) : whole_(whole), sp_(sp) {}
 
-  TargetStack(Stepper& stepper, uint64_t sp, Buffer& buffer) : stepper_(stepper), sp_(sp), buffer_(buffer) {
-    move_window(sp);
-  }
-
-  Region window() const { return window_; }
-
-  bool read(uint64_t address, uint64_t& word) {
+  // Up to the end of a page, so that no page is read that the walk does not need.
+  Region view(uint64_t address, std::span<uint8_t> buffer) override {
     constexpr uint64_t withheld = 1024;  // more than any red zone, and less than any signal frame and its handler
-    if (sp_ - 1 - address < withheld) return false;
-    if (!window_.contains(address, sizeof word)) move_window(address);
-    return window_.read(address, word);
+    if (sp_ - 1 - address < withheld) return {};
+    const uint64_t to_page_end = page_size - (address + 7) % page_size + 7;
+    return whole_.read(address, buffer.first(std::min({buffer.size(), to_page_end, sp_ - withheld - address + 7})));
   }
 
  private:
-  // Up to the end of a page, so that no page is read that the walk does not need.
-  void move_window(uint64_t start) {
-    const uint64_t size = page_size - (start + 7) % page_size + 7;
-    window_ = {buffer_.data(), stepper_.read(start, std::span(buffer_).first(size)), start};
-  }
-
-  Stepper& stepper_;
+  target::Memory& whole_;
   uint64_t sp_;
-  Buffer& buffer_;
-  Region window_;
 };
 
 struct AnswerSink {
@@ -108,7 +98,7 @@ struct SteppedUnwinder::State {
   Restrictions restrictions;
   RuleCache cache;
   std::array<RememberedStack<HostArch>, 16> last_walks;
-  TargetStack::Buffer buffer;
+  std::array<uint8_t, page_size + 7> buffer;
   Answer answer;
 };
 
@@ -125,7 +115,9 @@ const Answer& SteppedUnwinder::unwind(const Stop& stop, const target::AddressSpa
   visit_architecture(stop.registers.machine, [&]<class Arch>(Arch) {
     Registers<Arch> registers = stop.registers.registers_as<Arch>();
     SteppedCode<Arch> code(state_->stepper, space, state_->cache, state_->restrictions);
-    TargetStack stack(state_->stepper, registers.values[Arch::sp], state_->buffer);
+    const uint64_t sp = registers.values[Arch::sp];
+    MemoryWithoutRedZone memory(state_->stepper.memory(), sp);
+    target::StackReader stack(memory, memory.view(sp, state_->buffer), state_->buffer);
     RememberedStack<Arch>* last_walk = nullptr;
     if constexpr (std::is_same_v<Arch, HostArch>) {
       last_walk = &state_->last_walks[stop.thread % state_->last_walks.size()];

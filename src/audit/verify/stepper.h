@@ -1,6 +1,6 @@
 #pragma once
 
-// A program under a debugger's control, whichever way that is had.
+// A program under a debugger's control, by ptrace or by QEMU's gdb stub.
 
 #include <sys/types.h>
 
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "audit/verify/shadow_stack.h"
+#include "target/memory.h"
 #include "target/procfs.h"
 #include "target/snapshot.h"
 
@@ -53,8 +54,8 @@ class Stepper {
   // False once another thread has killed it, which takes its memory away.
   virtual bool is_stopped(pid_t thread) = 0;
 
-  // From the thread that stopped last. Returns how many bytes could be read.
-  virtual size_t read(uint64_t address, std::span<uint8_t> bytes) = 0;
+  // Of the thread that stopped last.
+  virtual target::Memory& memory() = 0;
 
   virtual std::vector<target::MappingInfo> mappings(pid_t thread) = 0;
 

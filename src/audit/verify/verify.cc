@@ -198,7 +198,7 @@ class Verification {
   void decode_next(Thread& thread, const Stop& stop) {
     std::array<uint8_t, 16> bytes;
     const uint64_t pc = stop.registers.pc;
-    const Region code = {bytes.data(), stepper_.read(pc, bytes), pc};
+    const Region code = stepper_.memory().read(pc, bytes);
     // Every call and return is known to the decoder, so whatever is not leaves the callers as they are.
     if (!Arch::decode(code, pc, thread.next)) thread.next = {};
   }
@@ -207,9 +207,7 @@ class Verification {
   uint64_t return_address_at_entry(const Stop& stop) {
     if constexpr (Arch::call_push_size == 0)
       return Arch::strip_return_address(stop.registers.registers[Arch::return_column]);
-    uint64_t address = 0;
-    stepper_.read(stop.registers.registers[Arch::sp], {reinterpret_cast<uint8_t*>(&address), 8});
-    return address;
+    return stepper_.memory().read_value<uint64_t>(stop.registers.registers[Arch::sp]).value_or(0);
   }
 
   Failure nothing_stepped() const {

@@ -48,8 +48,7 @@ bool is_emulated(const Probe& probe) {
   Instruction instruction;
   if (!HostArch::decode(probe.module->binary().image().code_at(address), address, instruction)) return false;
   const bool is_push = instruction.length <= 2 &&
-                       std::any_of(instruction.operations, instruction.operations + instruction.operation_count,
-                                   [](const Operation& operation) {
+                       std::ranges::any_of(instruction.effects(), [](const Operation& operation) {
                                      return operation.kind == Operation::Kind::store && operation.base == HostArch::sp;
                                    });
   return instruction.flow == Flow::jump || instruction.flow == Flow::call || instruction.is_branch() ||

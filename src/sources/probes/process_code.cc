@@ -3,8 +3,6 @@
 #include <link.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 
 #include "binary/function_symbols.h"
 #include "sources/signal/sampler_file.h"
@@ -52,9 +50,7 @@ ProcessCode::ProcessCode(pid_t pid, target::ModuleStore& store) : tid_(target::f
 }
 
 std::optional<uint64_t> ProcessCode::read_word(uint64_t address) const {
-  std::array<uint8_t, sizeof(uint64_t)> bytes;
-  if (target::read_memory(tid_, address, bytes) != bytes.size()) return std::nullopt;
-  return std::bit_cast<uint64_t>(bytes);
+  return target::LiveMemory(tid_).read_value<uint64_t>(address);
 }
 
 bool ProcessCode::is_loading() const {

@@ -84,8 +84,7 @@ void ThreadBreakpoints::take_return(const BreakpointHit& hit, bool waits, std::v
   const target::Snapshot& user = std::get<Sampled>(hit.event.what).user;
   const uint64_t address = hit.site->address;
   const uint64_t sp = user.registers[HostArch::sp] - (has_link_register<HostArch> ? 0 : sizeof address);
-  uint64_t slot = address;
-  if (waits) target::read_memory(tid_, sp, {reinterpret_cast<uint8_t*>(&slot), sizeof slot});
+  const uint64_t slot = waits ? target::LiveMemory(tid_).read_value<uint64_t>(sp).value_or(address) : address;
   const std::vector<AwaitedCall> ended = awaited_.end(sp, address);
   for (const AwaitedCall& call : ended) {
     if (!call.is_watched || slot != address) continue;
@@ -106,9 +105,9 @@ void ThreadBreakpoints::read_rest_of_stack(Sampled& sample) const {
   const uint64_t size = stack_top_ - copied.address <= largest_size ? stack_top_ - copied.address : size_of_a_fiber;
   if (copied.size < rings_.copy_size(BreakpointSite::Copy::held) || size <= copied.size) return;
   auto storage = std::make_unique_for_overwrite<uint8_t[]>(size);
-  const uint64_t count = target::read_memory(tid_, copied.address, {storage.get(), size});
-  if (count <= copied.size || !std::equal(copied.data, copied.data + copied.size, storage.get())) return;
-  sample.user.stack = {storage.get(), count, copied.address};
+  const Region whole = target::LiveMemory(tid_).read(copied.address, {storage.get(), size});
+  if (whole.size <= copied.size || !std::equal(copied.data, copied.data + copied.size, whole.data)) return;
+  sample.user.stack = whole;
   sample.stack_storage = std::move(storage);
 }
 

@@ -25,8 +25,7 @@ bool runs_into(const Region& code, uint64_t start, uint64_t end, uint8_t kept) {
     if (instruction.flow != Flow::next && !instruction.is_branch() && !instruction.is_call()) return false;
     if (kept == no_register) continue;
     if (instruction.is_call() || (instruction.clobbered >> kept & 1) != 0) return false;
-    for (unsigned i = 0; i < instruction.operation_count; ++i) {
-      const Operation& operation = instruction.operations[i];
+    for (const Operation& operation : instruction.effects()) {
       if (operation.reg == kept && operation.kind != Operation::Kind::compare) return false;
     }
   }

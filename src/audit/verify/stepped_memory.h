@@ -6,21 +6,22 @@
 #include <cstdint>
 #include <span>
 
+#include "target/memory.h"
 #include "unwind/arch/interpreted_memory.h"
 
 namespace unspool::verify {
 
-// The memory of the stopped thread at hand. Its code and stack are read again and again between two real steps, so
+// The memory of the thread that stopped last. Its code and stack are read again and again between two real steps, so
 // those reads come from copied pages. What the thread itself loads and stores is never served from a copy.
-class LiveMemory final : public InterpretedMemory {
+class SteppedMemory final : public target::Memory, public InterpretedMemory {
  public:
   static constexpr uint64_t page_size = 4096;
 
   // Forgets the copies. With `is_shared`, loads and stores are refused: ours are not atomic as the processor's are.
-  void turn_to(pid_t thread, bool is_shared);
+  void select_thread(pid_t thread, bool is_shared);
 
-  // Returns how many bytes could be read. Throws Failure if we may not read the process at all.
-  size_t read(uint64_t address, std::span<uint8_t> bytes);
+  // Throws Failure if we may not read the process at all.
+  Region view(uint64_t address, std::span<uint8_t> buffer) override;
 
   bool load(uint64_t address, unsigned size, uint64_t& value) override;
   bool store(uint64_t address, unsigned size, uint64_t value) override;
