@@ -2,8 +2,8 @@
 
 #include <new>
 
+#include "library/anonymous_trampoline.h"
 #include "library/kernel_mappings.h"
-#include "library/stray_trampoline.h"
 #include "library/system.h"
 #include "unwind/arch/architectures.h"
 #include "unwind/tables/find_row.h"
@@ -17,7 +17,7 @@ alignas(64) constinit UnloadableModules unloadable_modules;
 namespace {
 
 constinit PermanentModules permanent_modules;
-constinit StrayTrampoline stray_trampoline;
+constinit AnonymousTrampoline anonymous_trampoline;
 
 // Executable memory that is no ELF image. It is never read, so a range that has gone stale does no harm.
 class GeneratedCode {
@@ -64,7 +64,7 @@ constinit GeneratedCode generated_code;
 
 bool LiveCode::confirm(uint64_t address) {
   LoadedRange range;
-  if (!find_loaded_range(address, range) || !unloadable_modules.is_admitted(range)) return false;
+  if (!find_loaded_range(address, range) || !unloadable_modules.is_registered(range)) return false;
   confirmed_ = range;
   return true;
 }
@@ -72,11 +72,11 @@ bool LiveCode::confirm(uint64_t address) {
 bool LiveCode::is_generated(uint64_t address) { return generated_code.contains(address); }
 
 CodeSite LiveCode::locate_outside_modules(uint64_t address) {
-  if (stray_trampoline.contains(address)) return {true, stray_trampoline.instructions()};
+  if (anonymous_trampoline.contains(address)) return {true, anonymous_trampoline.instructions()};
   return {.executable = is_generated(address)};
 }
 
-bool LiveCode::is_stray_trampoline(uint64_t address) { return stray_trampoline.contains(address); }
+bool LiveCode::is_anonymous_trampoline(uint64_t address) { return anonymous_trampoline.contains(address); }
 
 [[gnu::noinline]] void LiveCode::find_tables() {
   if (const Module* kept = lifetime_ == Lifetime::permanent ? permanent_modules.add(workspace_->module) : nullptr) {
@@ -104,7 +104,7 @@ bool LiveCode::discover(uint64_t address) {
   lifetime_ = Lifetime::permanent;
   if (module_ != nullptr) [[likely]]
     return true;
-  if (stray_trampoline.contains(address)) return false;
+  if (anonymous_trampoline.contains(address)) return false;
   return has_workspace() && (discover_library(address) || discover_mapping(address));
 }
 
@@ -112,20 +112,20 @@ bool LiveCode::discover(uint64_t address) {
   ElfImage& image = (new (&workspace_->module) Module)->image;
   LoadedRange range;
   const bool is_library = find_loaded_range(address, range);
-  const bool admitted = is_library && unloadable_modules.is_admitted(range);
-  if (!admitted && find_permanent_image(address, image)) return use_scratch(address, Lifetime::permanent);
-  if (!is_library || !(admitted ? view_image(range.start, image) : probe_image(range.start, image))) return false;
+  const bool registered = is_library && unloadable_modules.is_registered(range);
+  if (!registered && find_permanent_image(address, image)) return use_scratch(address, Lifetime::permanent);
+  if (!is_library || !(registered ? view_image(range.start, image) : probe_image(range.start, image))) return false;
   if (!use_scratch(address, Lifetime::unknown)) return false;
-  if (admitted || unloadable_modules.admit(range, image, rule_cache)) lifetime_ = Lifetime::admitted;
+  if (registered || unloadable_modules.register_module(range, image, rule_cache)) lifetime_ = Lifetime::registered;
   return true;
 }
 
 // The kernel also knows what the loader does not: generated code, a library that is still being relocated, and those
-// that dlopen() loaded under glibc before 2.35. Asking it is dear, so an image's data is ruled out first.
+// that dlopen() loaded under glibc before 2.35. Asking it is slow, so an image's data is ruled out first.
 [[gnu::noinline]] bool LiveCode::discover_mapping(uint64_t address) {
   ElfImage& image = workspace_->module.image;
   KernelMapping mapping;
-  if (stray_trampoline.discover(address) || !image.load_at(address).empty() || generated_code.contains(address) ||
+  if (anonymous_trampoline.discover(address) || !image.load_at(address).empty() || generated_code.contains(address) ||
       !is_readable(address) || !find_executable_mapping(address, mapping)) {
     return false;
   }

@@ -69,9 +69,9 @@ class LiveCode {
   void cache(uint64_t pc, PackedRule rule) {
     const uint64_t instruction = (rule.bits & PackedRule::interrupted) != 0 ? pc : pc - 1;
     if (!uses_cache_) return;
-    if (has_link_register<HostArch> && is_stray_trampoline(instruction)) return rule_cache.insert(pc, rule);
+    if (has_link_register<HostArch> && is_anonymous_trampoline(instruction)) return rule_cache.insert(pc, rule);
     if (!select(instruction) || lifetime_ == Lifetime::unknown) return;
-    rule_cache.insert(pc, {rule.bits | (lifetime_ == Lifetime::admitted ? PackedRule::unloadable : 0)});
+    rule_cache.insert(pc, {rule.bits | (lifetime_ == Lifetime::registered ? PackedRule::unloadable : 0)});
   }
 
   static uint64_t epoch() { return unloadable_modules.epoch(); }
@@ -99,7 +99,7 @@ class LiveCode {
   SearchSpace<HostArch>* search_space() { return has_workspace() ? &workspace_->search : nullptr; }
 
  private:
-  enum class Lifetime : uint8_t { permanent, admitted, unknown };
+  enum class Lifetime : uint8_t { permanent, registered, unknown };
 
   bool has_workspace() { return workspace_ != nullptr || (workspace_ = claim_workspace()) != nullptr; }
 
@@ -110,7 +110,7 @@ class LiveCode {
   bool select(uint64_t address) { return (module_ != nullptr && module_->code.contains(address)) || discover(address); }
   static bool is_generated(uint64_t address);
   static CodeSite locate_outside_modules(uint64_t address);
-  static bool is_stray_trampoline(uint64_t address);
+  static bool is_anonymous_trampoline(uint64_t address);
   bool discover(uint64_t address);
   bool discover_library(uint64_t address);
   bool discover_mapping(uint64_t address);

@@ -18,12 +18,12 @@ Region given_stack() {
   const uint64_t thread_pointer = address_of(__builtin_thread_pointer());
   const bool has_storage_above = thread_pointer > self;
   const uint64_t descriptor_end = has_storage_above ? thread_pointer : self + least_descriptor_size;
-  const uint64_t most_above = has_storage_above ? 1 << 30 : 64 << 10;
+  const uint64_t max_above = has_storage_above ? 1 << 30 : 64 << 10;
   for (uint64_t field = self; field + 24 <= descriptor_end; field += 8) {
     const uint64_t start = word_at(field);
     const uint64_t size = word_at(field + 8);
     const uint64_t guard = word_at(field + 16);
-    if (start != 0 && start < self && size < largest_stack && start + size - descriptor_end < most_above &&
+    if (start != 0 && start < self && size < largest_stack && start + size - descriptor_end < max_above &&
         guard % page_size == 0 && guard < size) {
       return memory_at(start, self - start);
     }

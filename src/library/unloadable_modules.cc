@@ -9,7 +9,7 @@ constexpr uint64_t golden_ratio = 0x9e3779b97f4a7c15;
 constexpr uint64_t id_bytes = 16;  // that are compared; a shorter id is followed by bytes that are just as constant
 
 // In one word: the first page, the number of pages, and where in the first page the build id is.
-struct Place {
+struct PackedRange {
   static constexpr unsigned id_bits = 10;
   static constexpr unsigned size_bits = 18;
 
@@ -22,7 +22,7 @@ struct Place {
            id_offset <= page_size - id_bytes;
   }
 
-  static Place of(const LoadedRange& range, uint64_t id_offset) {
+  static PackedRange of(const LoadedRange& range, uint64_t id_offset) {
     return {(range.start / page_size << size_bits | pages(range)) << id_bits | id_offset / 4};
   }
 
@@ -43,33 +43,33 @@ unsigned UnloadableModules::slot_index(const LoadedRange& range, unsigned way) {
   return ((range.start * golden_ratio >> 32) + way) % capacity;
 }
 
-bool UnloadableModules::is_admitted(const LoadedRange& range) const {
+bool UnloadableModules::is_registered(const LoadedRange& range) const {
   for (unsigned way = 0; way < ways; ++way) {
     const Slot& slot = slots_[slot_index(range, way)];
-    const Place place = {slot.place.load(std::memory_order_relaxed)};
-    if (place.word != Place::of(range, place.id_offset()).word) continue;
-    if (slot.fingerprint.load(std::memory_order_acquire) == place.fingerprint()) return true;
+    const PackedRange packed = {slot.packed.load(std::memory_order_relaxed)};
+    if (packed.word != PackedRange::of(range, packed.id_offset()).word) continue;
+    if (slot.fingerprint.load(std::memory_order_acquire) == packed.fingerprint()) return true;
   }
   return false;
 }
 
-bool UnloadableModules::admit(const LoadedRange& range, const ElfImage& image, RuleCache& cache) {
+bool UnloadableModules::register_module(const LoadedRange& range, const ElfImage& image, RuleCache& cache) {
   const Region id = image.build_id();
-  if (id.size < 8 || !Place::can_describe(range, id.address - range.start)) return false;
+  if (id.size < 8 || !PackedRange::can_describe(range, id.address - range.start)) return false;
   for (Slot& slot : slots_) {
-    Place other = {slot.place.load(std::memory_order_relaxed)};
-    if (other.start() < range.end && range.start < other.end()) slot.place.compare_exchange_strong(other.word, 0);
+    PackedRange other = {slot.packed.load(std::memory_order_relaxed)};
+    if (other.start() < range.end && range.start < other.end()) slot.packed.compare_exchange_strong(other.word, 0);
   }
   cache.erase(range.start, range.end + 1);  // a return address may lie just past the end
   epoch_.fetch_add(1);
 
   unsigned way = 0;
-  while (way + 1 < ways && slots_[slot_index(range, way)].place.load(std::memory_order_relaxed) != 0) ++way;
+  while (way + 1 < ways && slots_[slot_index(range, way)].packed.load(std::memory_order_relaxed) != 0) ++way;
   Slot& slot = slots_[slot_index(range, way)];
-  const Place place = Place::of(range, id.address - range.start);
+  const PackedRange packed = PackedRange::of(range, id.address - range.start);
   slot.fingerprint.store(0);
-  slot.place.store(place.word);
-  slot.fingerprint.store(place.fingerprint());
+  slot.packed.store(packed.word);
+  slot.fingerprint.store(packed.fingerprint());
   return true;
 }
 

@@ -9,29 +9,29 @@
 
 namespace unspool::library {
 
-// Keeps the rule cache true while libraries come and go. Nothing tells us of a dlclose(), and the next library often
+// Keeps the rule cache valid while libraries come and go. Nothing tells us of a dlclose(), and the next library often
 // gets the same address, so each walk checks the build id of each such library that it enters.
 //
 // The invariant: while a library is listed here, every cached rule for its range is its own. A thread that adds rules
 // has a frame in the library, which therefore cannot be unloaded meanwhile.
 class UnloadableModules {
  public:
-  // Whether the library at `range` is the one that was admitted there.
-  bool is_admitted(const LoadedRange& range) const;
+  // Whether the library at `range` is the one that was registered there.
+  bool is_registered(const LoadedRange& range) const;
 
   // Drops what was known of the range, and lists the library. False if it has no build id to be told by.
-  bool admit(const LoadedRange& range, const ElfImage& image, RuleCache& cache);
+  bool register_module(const LoadedRange& range, const ElfImage& image, RuleCache& cache);
 
-  // Changes with each admission.
+  // Changes with each registration.
   uint64_t epoch() const { return epoch_.load(std::memory_order_acquire); }
 
  private:
   static constexpr unsigned capacity = 1024;
   static constexpr unsigned ways = 4;
 
-  // The fingerprint covers the place, so a slot that is half written matches nothing.
+  // The fingerprint covers the range, so a slot that is half written matches nothing.
   struct Slot {
-    std::atomic<uint64_t> place = 0;
+    std::atomic<uint64_t> packed = 0;
     std::atomic<uint64_t> fingerprint = 0;
   };
 

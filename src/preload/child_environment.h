@@ -18,7 +18,7 @@ class ChildEnvironment {
   // 0 if the given environment will do.
   size_t bytes_needed() const;
 
-  // The given one with the sampler put back, or taken out for a program whose loader would stumble over it.
+  // The given one with the sampler put back, or taken out for a program whose loader would fail on it.
   char* const* build(void* memory) const;
 
  private:

@@ -148,8 +148,8 @@ class CpuTimer {
 
   // A thread that waits in a call with no wrapper is woken ever less often, at random times.
   uint64_t next_retry_ns() {
-    constexpr uint32_t most_doublings = 20;
-    const uint64_t least_ns = 125 * microsecond << std::min(retries_++ / 2, most_doublings);
+    constexpr uint32_t max_doublings = 20;
+    const uint64_t least_ns = 125 * microsecond << std::min(retries_++ / 2, max_doublings);
     return least_ns + random_below(2 * least_ns);
   }
 

@@ -47,13 +47,13 @@ int with_environment(const char* program, Strings given, Launch launch) {
 template <class Launch>
 int exec(const char* program, Strings given, Launch launch) {
   return with_environment(program, given, [&](Strings environment) {
-    write_text(RecordKind::launched, program);
+    write_text(RecordKind::exec_started, program);
     const Ring* ring = open_ring();
     const bool is_traced = ring != nullptr && ring->gate.tracer != 0;
     if (is_traced) ignore_timer_signal();
     const int result = launch(environment);
-    if (is_traced) heed_timer_signal();
-    write_text(RecordKind::stayed);
+    if (is_traced) restore_timer_signal();
+    write_text(RecordKind::exec_failed);
     return result;
   });
 }
@@ -66,7 +66,7 @@ int spawn(pid_t* pid, const char* program, Strings given, Launch launch) {
     const int error = launch(&child, environment);
     if (error != 0) return error;
     if (pid != nullptr) *pid = child;
-    write_text(RecordKind::launched, program, child, before_ns);
+    write_text(RecordKind::exec_started, program, child, before_ns);
     return 0;
   });
 }

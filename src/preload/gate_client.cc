@@ -46,14 +46,14 @@ bool post_and_wait(GateSlots& gate, GateSlot& slot) {
   ++gate.posts;
   system_call(SYS_futex, address_of(&gate.posts), FUTEX_WAKE, 1);
   constexpr timespec interval = {0, tracer_check_ns};
-  for (uint64_t waited_ns = 0; waited_ns < longest_hold_ns && !gate.is_deserted;) {
+  for (uint64_t waited_ns = 0; waited_ns < longest_hold_ns && !gate.is_tracer_absent;) {
     const int64_t result = system_call(SYS_futex, address_of(&slot.state), FUTEX_WAIT, posted, address_of(&interval));
     if (slot.state != posted) return true;
     if (result == -ETIMEDOUT) waited_ns += tracer_check_ns;
     if (!is_running(gate.tracer)) break;
   }
   if (!slot.state.compare_exchange_strong(posted, GateSlot::with_phase(posted, GateSlot::abandoned))) return true;
-  gate.is_deserted = true;
+  gate.is_tracer_absent = true;
   return false;
 }
 
@@ -63,7 +63,7 @@ void wait_at_gate(GateSlots& gate, HoldReason reason) {
   // The kernel puts its random bytes just above the first stack, and a thread library its descriptor above the others.
   if (stack_top == 0)
     stack_top = own_pid() == own_tid() ? library::auxiliary_value(AT_RANDOM) : address_of(__builtin_thread_pointer());
-  GateSlot* slot = gate.is_deserted ? nullptr : claim_slot(gate);
+  GateSlot* slot = gate.is_tracer_absent ? nullptr : claim_slot(gate);
   if (slot != nullptr) {
     slot->pid = own_pid();
     slot->tid = own_tid();

@@ -70,33 +70,33 @@ void learn_clock_offset() {
 uint32_t own_pid() { return static_cast<uint32_t>(system_call(SYS_getpid)); }
 uint32_t own_tid() { return static_cast<uint32_t>(system_call(SYS_gettid)); }
 
-// The first lanes are tried first, so that the pages of the others are seldom touched.
+// The first shards are tried first, so that the pages of the others are seldom touched.
 RecordWriter::RecordWriter(RecordKind kind) {
   Ring* ring = open_ring();
   if (ring == nullptr) return;
   const uint32_t tid = own_tid();
-  for (uint32_t index = 0; index < ring->lane_count; ++index) {
-    Lane& lane = ring->lanes[index];
+  for (uint32_t index = 0; index < ring->shard_count; ++index) {
+    Shard& shard = ring->shards[index];
     uint32_t nobody = 0;
-    if (!lane.holder.compare_exchange_strong(nobody, tid)) continue;
-    if (const uint32_t end = lane.end; end <= lane_size - largest_record) {
-      lane_ = &lane;
+    if (!shard.holder.compare_exchange_strong(nobody, tid)) continue;
+    if (const uint32_t end = shard.end; end <= shard_size - largest_record) {
+      shard_ = &shard;
       record_ = reinterpret_cast<Record*>(ring->bytes_of(index) + end);
       *record_ = {.pid = own_pid(), .tid = tid, .kind = kind};
       return;
     }
-    lane.holder = 0;
+    shard.holder = 0;
   }
 }
 
 RecordWriter::~RecordWriter() {
-  if (lane_ != nullptr) lane_->holder = 0;
+  if (shard_ != nullptr) shard_->holder = 0;
 }
 
 void RecordWriter::publish(uint64_t payload_size, uint64_t time_ns) {
   record_->time_ns = time_ns;
   record_->payload_size = static_cast<uint32_t>(payload_size);
-  lane_->end += static_cast<uint32_t>(record_size(payload_size));
+  shard_->end += static_cast<uint32_t>(record_size(payload_size));
 }
 
 bool write_text(RecordKind kind, std::string_view text, uint32_t pid, uint64_t time_ns) {

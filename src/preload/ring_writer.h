@@ -1,6 +1,6 @@
 #pragma once
 
-// The samplers' side of the ring. All but attach_ring() is async-signal-safe, and keeps errno.
+// The samplers' side of the ring buffer. All but attach_ring() is async-signal-safe, and keeps errno.
 
 #include <cstdint>
 #include <ctime>
@@ -28,7 +28,7 @@ void learn_clock_offset();
 uint32_t own_pid();
 uint32_t own_tid();
 
-// Holds a lane with room for the largest record, if one is free.
+// Holds a shard with room for the largest record, if one is free.
 class RecordWriter {
  public:
   explicit RecordWriter(RecordKind kind);
@@ -36,7 +36,7 @@ class RecordWriter {
   RecordWriter& operator=(const RecordWriter&) = delete;
   ~RecordWriter();
 
-  explicit operator bool() const { return lane_ != nullptr; }
+  explicit operator bool() const { return shard_ != nullptr; }
   Record& record() { return *record_; }
 
   template <class Payload>
@@ -48,7 +48,7 @@ class RecordWriter {
   void publish(uint64_t payload_size, uint64_t time_ns = monotonic_ns());
 
  private:
-  Lane* lane_ = nullptr;
+  Shard* shard_ = nullptr;
   Record* record_ = nullptr;
 };
 

@@ -13,10 +13,10 @@
 
 #include "library/loader.h"
 #include "library/system.h"
-#include "preload/announced_code.h"
 #include "preload/child_environment.h"
 #include "preload/cpu_timer.h"
 #include "preload/gate_client.h"
+#include "preload/mapping_records.h"
 #include "preload/ring_writer.h"
 #include "preload/signal_stack.h"
 #include "preload/timer_signal.h"
@@ -62,7 +62,7 @@ uint64_t pc_of(const ucontext_t* context) {
   return *reinterpret_cast<const uint64_t*>(address_of(context) + HostArch::context_offsets[HostArch::pc]);
 }
 
-// The frames go straight into the ring, so the depth of a stack costs the thread nothing.
+// The frames go straight into the ring buffer, so the depth of a stack costs the thread nothing.
 bool write_sample(const ucontext_t* context, uint32_t periods) {
   if (!report_name(RecordKind::named)) return false;
   RecordWriter writer(RecordKind::sample);
@@ -74,7 +74,7 @@ bool write_sample(const ucontext_t* context, uint32_t periods) {
   }
   writer.record().count = periods;
   writer.record().ending = static_cast<uint8_t>(unspool_walk(context, add_frame, &frames));
-  if (!announce_code_of({frames.words, frames.count})) return false;
+  if (!record_mappings_of({frames.words, frames.count})) return false;
   writer.publish(frames.count * sizeof(uint64_t));
   return true;
 }
@@ -82,7 +82,7 @@ bool write_sample(const ucontext_t* context, uint32_t periods) {
 void take_sample(const ucontext_t* context, Expiry expiry) {
   Ring* ring = open_ring();
   if (ring == nullptr) return stop_cpu_timer();
-  const auto periods = static_cast<uint32_t>(expiry.strides * ring->periods_a_stack);
+  const auto periods = static_cast<uint32_t>(expiry.strides * ring->periods_per_stack);
   if (!write_sample(context, periods)) {
     ring->lost_periods += periods;
   } else if (expiry.is_at_tick) {
@@ -125,7 +125,7 @@ void expect_fork() {
 
 // It has its parent's signal stack, if that thread had one.
 void start_forked_process() {
-  forget_announced_code();
+  forget_recorded_mappings();
   stop_cpu_timer();
   Ring* ring = open_ring();
   const bool is_sampled = introduce_process();
@@ -133,15 +133,15 @@ void start_forked_process() {
   if (is_sampled) start_thread(pthread_getspecific(thread_end_key));
 }
 
-// The files that a program starts with are announced at once, so that the recorder has them before they can be deleted.
-int survey_image(dl_phdr_info* image, size_t /*size*/, void* /*unused*/) {
+// The files that a program starts with are recorded at once, so that the recorder has them before they can be deleted.
+int record_image_mappings(dl_phdr_info* image, size_t /*size*/, void* /*unused*/) {
   for (const Elf64_Phdr& load : std::span(image->dlpi_phdr, image->dlpi_phnum)) {
     if (load.p_type != PT_LOAD || (load.p_flags & PF_X) == 0) continue;
     const library::LoadedRange code = {image->dlpi_addr + load.p_vaddr, image->dlpi_addr + load.p_vaddr + load.p_memsz};
-    if (code.contains(reinterpret_cast<uint64_t>(survey_image))) {
+    if (code.contains(reinterpret_cast<uint64_t>(record_image_mappings))) {
       own_code = code;
     } else {
-      announce_code_of({&code.start, 1});
+      record_mappings_of({&code.start, 1});
     }
   }
   return 0;
@@ -154,7 +154,7 @@ void join_recording() {
   attach_ring(address);
   if (pthread_key_create(&thread_end_key, end_thread) != 0) leave_ring();
   if (!introduce_process()) return;
-  dl_iterate_phdr(survey_image, nullptr);
+  dl_iterate_phdr(record_image_mappings, nullptr);
   pthread_atfork(expect_fork, nullptr, start_forked_process);
   take_timer_signal(handle_timer);
   start_thread(nullptr);
@@ -171,7 +171,7 @@ void join_recording() {
   constinit static std::atomic<bool> has_started = false;
   if (has_started.exchange(true)) return;
   const int error = errno;
-  // Remembering takes an mmap in each thread's first sample, for which busy threads would queue with their lanes held.
+  // Remembering takes an mmap in each thread's first sample, for which busy threads would queue with their shards held.
   unspool_set_caching(UNSPOOL_CACHE_RULES);
   join_recording();
   errno = error;
@@ -186,7 +186,7 @@ void start_thread(void* signal_stack) {
   unblock_timer_signal();
   if (ring->gate.tracer != 0)
     return wait_at_gate(ring->gate, own_pid() == own_tid() ? hold_new_process : hold_new_thread);
-  if (signal_stack == nullptr || !start_cpu_timer(ring->period_ns * ring->periods_a_stack))
+  if (signal_stack == nullptr || !start_cpu_timer(ring->period_ns * ring->periods_per_stack))
     ++ring->threads_without_timer;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The life of the sampler in a process and its threads.
+// Starting and stopping the sampler in a process and its threads.
 
 namespace unspool::preload {
 

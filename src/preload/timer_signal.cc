@@ -88,7 +88,7 @@ void ignore_timer_signal() {
   exchange_action(timer_signal, &ignored);
 }
 
-void heed_timer_signal() { exchange_action(timer_signal, &own_action); }
+void restore_timer_signal() { exchange_action(timer_signal, &own_action); }
 
 void unblock_timer_signal() {
   system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, address_of(&timer_signal_mask), 0, kernel_mask_size);

@@ -30,7 +30,7 @@ bool has_other_signal_pending(const ucontext_t* context);
 
 // Around an exec: before Linux 5.13 a tracer's breakpoints outlast it, and their signal would end the new program.
 void ignore_timer_signal();
-void heed_timer_signal();
+void restore_timer_signal();
 
 class BlockedTimerSignal {
  public:

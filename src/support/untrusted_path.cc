@@ -55,8 +55,8 @@ class Walk {
 
   // False unless all but the last name is there.
   bool go(std::string path) {
-    constexpr int most_steps = 512;
-    for (int step = 0; step < most_steps; ++step) {
+    constexpr int max_steps = 512;
+    for (int step = 0; step < max_steps; ++step) {
       std::string_view rest = path;
       rest.remove_prefix(std::min(rest.find_first_not_of('/'), rest.size()));
       const bool is_last = rest.find('/') == std::string_view::npos;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The walker's fast speed. It adds frames and moves on for as long as both a frame's rule and its caller's are cached,
+// The walker's fast path. It adds frames and moves on for as long as both a frame's rule and its caller's are cached,
 // the rule has distances, and its slots are in the window. Whatever else comes up is left to the general step.
 
 #include <cstdint>

@@ -3,10 +3,11 @@
 // Finding one frame's caller with no help from the cache: by its CFI row, then its code, then the frame pointer.
 //
 // A search is a list of candidates. Each is a function that returns a Step or declines, and the first that does not
-// decline decides. The table's row is read once and never changed. Any other row is in the search's space, where it
-// lasts until the next one is made.
+// decline decides; the last never declines. The table's row is read once and never changed. Any other row is in the
+// search's space, where it lasts until the next one is made.
 
 #include <cstdint>
+#include <new>
 #include <optional>
 
 #include "unwind/follow_code.h"
@@ -29,9 +30,9 @@ class CallerSearch : Callee<Arch, Memory, Code> {
   CallerSearch(const Base& callee, SearchSpace<Arch>& space) : Base(callee), space_(space) {}
 
   Step run() {
-    site_ = code.locate(frame.instruction());
-    if (!site_.executable) return outside_code();
-    __builtin_prefetch(site_.instructions.from(frame.pc).data);  // arrives while the table is searched
+    space_.site = code.locate(frame.instruction());
+    if (!space_.site.executable) return outside_code();
+    __builtin_prefetch(instructions().from(frame.pc).data);  // arrives while the table is searched
     lookup_ = code.find_row(frame.instruction(), space_.table_row);
     return first_of<&Self::at_signal_trampoline,  //
                     &Self::at_fiber_exit,         //
@@ -47,7 +48,6 @@ class CallerSearch : Callee<Arch, Memory, Code> {
     Confidence confidence;
   };
 
-  // The last candidate of a list never declines.
   [[gnu::noinline]] Step by_unusual_row() {
     return first_of<&Self::in_non_local_jump,         //
                     &Self::at_undescribed_root,       //
@@ -73,10 +73,11 @@ class CallerSearch : Callee<Arch, Memory, Code> {
     return step;
   }
 
+  // Each result is built over the last, since a temporary for each would add to a signal handler's stack.
   template <auto... Candidates, class... Arguments>
   [[gnu::always_inline]] Step first_of(const Arguments&... arguments) {
     Step step;
-    static_cast<void>(((step = (this->*Candidates)(arguments...)).declined() && ...));
+    static_cast<void>(((new (&step) Step((this->*Candidates)(arguments...)))->declined() && ...));
     return step;
   }
 
@@ -93,14 +94,13 @@ class CallerSearch : Callee<Arch, Memory, Code> {
 
   // The walker knows this rule, and reads the signal frame itself.
   Step at_signal_trampoline() {
-    return Arch::is_signal_return(site_.instructions, frame.pc, frame.interrupted) && !is_after_trampoline()
+    return Arch::is_signal_return(instructions(), frame.pc, frame.interrupted) && !is_after_trampoline()
                ? Step::end(Ending::stack_unreadable, PackedRule::of(PackedRule::Shape::signal_frame))
                : Step::decline();
   }
 
   Step at_fiber_exit() {
-    return !frame.interrupted && Arch::is_fiber_exit(site_.instructions, frame.pc) ? Step::outermost()
-                                                                                   : Step::decline();
+    return !frame.interrupted && Arch::is_fiber_exit(instructions(), frame.pc) ? Step::outermost() : Step::decline();
   }
 
   // A walk that is confined to one source still ends at a thread's entry and in a throw, as any other does.
@@ -127,8 +127,8 @@ class CallerSearch : Callee<Arch, Memory, Code> {
 
   // Candidates for a frame with a table row
 
-  // Most searches end here, with no call that needs a Step in memory.
-  Step by_ordinary_row() {
+  // Most searches end here.
+  [[gnu::always_inline]] Step by_ordinary_row() {
     const PackedRule rule = pack<Arch>(table_row(), lookup_.method);
     if (!rule.has_distances() || frame.interrupted || is_entry_row<Arch>(table_row()) ||
         mentions_exception_registers<Arch>(table_row())) [[unlikely]] {
@@ -136,7 +136,8 @@ class CallerSearch : Callee<Arch, Memory, Code> {
     }
     Step step = by_rule(rule);
     step.row = &table_row();
-    return step.found() ? step : Step::decline();
+    if (!step.found()) step.status = Step::Status::declined;
+    return step;
   }
 
   // The callers are being overwritten, or the registers are partly those of another stack.
@@ -149,7 +150,7 @@ class CallerSearch : Callee<Arch, Memory, Code> {
   Step at_undescribed_root() {
     const bool is_root =
         (lookup_.method == Method::sframe && is_thread_entry()) ||
-        (is_entry_row<Arch>(table_row()) && (Arch::is_in_fiber_exit(site_.instructions, frame.pc) ||
+        (is_entry_row<Arch>(table_row()) && (Arch::is_in_fiber_exit(instructions(), frame.pc) ||
                                              (has_link_register<Arch> && is_in_stub(frame.instruction()))));
     return is_root ? Step::outermost() : Step::decline();
   }
@@ -158,7 +159,7 @@ class CallerSearch : Callee<Arch, Memory, Code> {
   Step in_jump_to_main() {
     if constexpr (has_link_register<Arch>) {
       const bool may_be = frame.interrupted && table_row().is_outermost();
-      const uint64_t start = may_be ? start_of_jump_stub<Arch>(site_.instructions, frame.pc) : 0;
+      const uint64_t start = may_be ? start_of_jump_stub<Arch>(instructions(), frame.pc) : 0;
       if (start != 0 && !is_in_stub(start) && is_in_stub(start - 1)) return by_row(entry_row<Arch>, Method::code);
     }
     return Step::decline();
@@ -188,7 +189,7 @@ class CallerSearch : Callee<Arch, Memory, Code> {
                                                                                 : Step::decline();
   }
 
-  Step by_checked_table_row() {
+  [[gnu::always_inline]] Step by_checked_table_row() {
     const Step by_table = by_table_row();
     if (by_table.status == Step::Status::needs_registers || by_table.ended_with(Ending::complete)) return by_table;
     return first_of<&Self::double_check, &Self::by_copy_of_saved_sp, &Self::after_failed_row>(by_table);
@@ -199,7 +200,7 @@ class CallerSearch : Callee<Arch, Memory, Code> {
   // Handwritten code often has a table that leaves out some or all of what it does to the stack, and the slot that the
   // table then names may well hold a stale return address. So at a return, or where the row is the mere default, ask
   // the code too; it wins only if it is certain.
-  Step double_check(const Step& by_table) {
+  [[gnu::always_inline]] Step double_check(const Step& by_table) {
     if (!by_table.found()) return Step::decline();
     const bool is_default = is_entry_row<Arch>(table_row());
     if (!frame.interrupted && !is_default) return by_table;
@@ -216,15 +217,14 @@ class CallerSearch : Callee<Arch, Memory, Code> {
   // saved sp there while sp moves also has it in the frame, to return by. Taking the first word that would do is a
   // guess, like any other frame pointer.
   [[gnu::noinline]] Step by_copy_of_saved_sp(const Step& by_table) {
-    const CfaRule cfa = cfa_loaded_by_sp<Arch>(table_row());
-    uint64_t word = 0;
-    if (!frame.interrupted || cfa.operand >= 0 || memory.read(frame.sp + cfa.operand, word)) return Step::decline();
+    Row* const row = row_that_lacks_red_zone();
+    if (row == nullptr) return Step::decline();
     constexpr int32_t longest_search = 4096;
-    Row& row = space_.other_row = table_row();
+    uint64_t word = 0;
     for (int32_t offset = 0; offset < longest_search && memory.read(frame.sp + offset, word); offset += 8) {
       if (word - (frame.sp + offset) >= longest_search) continue;
-      row.cfa = {cfa.kind, cfa.base, cfa.offset, offset};
-      Step step = by_row(row, Method::code, site_.load_bias);
+      row->cfa.operand = offset;
+      Step step = by_row(*row, Method::code, space_.site.load_bias);
       step.rule = {};
       step.caller.method = Method::frame_pointer;
       if (step.found()) return step;
@@ -233,7 +233,7 @@ class CallerSearch : Callee<Arch, Memory, Code> {
   }
 
   // Either the row is wrong or the stack is. Only a rule that is certain is cached in place of a table's.
-  Step after_failed_row(const Step& by_table) {
+  [[gnu::always_inline]] Step after_failed_row(const Step& by_table) {
     // Stacks are cut far more often than rows are wrong, and past a call may lie another function.
     const bool seems_cut = by_table.ending == Ending::stack_unreadable;
     if (seems_cut && !frame.interrupted) return Step::end(by_table.ending);
@@ -258,7 +258,7 @@ class CallerSearch : Callee<Arch, Memory, Code> {
         return Step::decline();
       if constexpr (has_link_register<Arch>) {
         if (is_entry_row<Arch>(row)) {
-          if (!frame.interrupted || is_inside_frame<Arch>(site_.instructions, frame.pc)) return Step::decline();
+          if (!frame.interrupted || is_inside_frame<Arch>(instructions(), frame.pc)) return Step::decline();
           row = entry_row<Arch>;  // what was saved is popped
         }
       }
@@ -291,7 +291,7 @@ class CallerSearch : Callee<Arch, Memory, Code> {
 
   // Steps that candidates share
 
-  Step by_table_row() { return by_row(table_row(), lookup_.method, site_.load_bias); }
+  Step by_table_row() { return by_row(table_row(), lookup_.method, space_.site.load_bias); }
 
   Step by_frame_pointer(Ending otherwise) {
     if (!allows(Method::frame_pointer)) return Step::end(otherwise, needs_frame_pointer);
@@ -324,15 +324,25 @@ class CallerSearch : Callee<Arch, Memory, Code> {
   }
 
   DerivedRow follow(FollowLimits limits) {
-    return {space_.other_row, follow_code<Arch>(site_.instructions, frame, limits, space_.other_row, space_.follower)};
+    return {space_.other_row, follow_code<Arch>(instructions(), frame, limits, space_.other_row, space_.follower)};
   }
 
   DerivedRow row_by_prologue() {
     const uint64_t link =
         registers != nullptr ? Arch::strip_return_address(registers->get_or_zero(Arch::return_column)) : 0;
-    const bool found = site_.instructions.contains(frame.instruction()) &&
-                       row_from_prologue<Arch>(site_.instructions, frame, link, space_.other_row, space_.follower);
+    const bool found = instructions().contains(frame.instruction()) &&
+                       row_from_prologue<Arch>(instructions(), frame, link, space_.other_row, space_.follower);
     return {space_.other_row, found ? Confidence::guessed : Confidence::none};
+  }
+
+  // The table's row with its CFA in the loaded form, if that is loaded from below sp and cannot be read.
+  [[gnu::noinline]] Row* row_that_lacks_red_zone() {
+    const CfaRule cfa = cfa_loaded_by_sp<Arch>(table_row());
+    uint64_t word = 0;
+    if (!frame.interrupted || cfa.operand >= 0 || memory.read(frame.sp + cfa.operand, word)) return nullptr;
+    space_.other_row = table_row();
+    space_.other_row.cfa = cfa;
+    return &space_.other_row;
   }
 
   const Row* row_to_replace_suspect() {
@@ -346,6 +356,8 @@ class CallerSearch : Callee<Arch, Memory, Code> {
 
   // Facts about the frame
 
+  const Region& instructions() const { return space_.site.instructions; }
+
   std::optional<Method> only_source() const {
     if constexpr (MayRestrictSource<Code>) return code.only_source();
     return std::nullopt;
@@ -358,14 +370,14 @@ class CallerSearch : Callee<Arch, Memory, Code> {
   }
 
   bool is_in_stub(uint64_t address) const {
-    return is_in_entry_stub<Arch>(site_.instructions, site_.program_entry, address);
+    return is_in_entry_stub<Arch>(instructions(), space_.site.program_entry, address);
   }
 
   [[gnu::noinline]] bool is_thread_entry() const {
-    return is_in_stub(frame.instruction()) || Arch::is_thread_root(site_.instructions, frame.pc);
+    return is_in_stub(frame.instruction()) || Arch::is_thread_root(instructions(), frame.pc);
   }
 
-  bool may_be_new_thread() const { return frame.interrupted && Arch::follows_clone(site_.instructions, frame.pc); }
+  bool may_be_new_thread() const { return frame.interrupted && Arch::follows_clone(instructions(), frame.pc); }
 
   // A sample in the system call that ends a signal has the same pc as one at the entry of the next function.
   [[gnu::noinline]] bool is_after_trampoline() {
@@ -376,12 +388,12 @@ class CallerSearch : Callee<Arch, Memory, Code> {
 
   // At the end of a throw, in a longjmp or in a switch of fibers.
   [[gnu::noinline]] bool is_in_non_local_jump() {
-    if (saves_exception_registers<Arch>(table_row())) return must_reach_handler<Arch>(site_.instructions, frame.pc);
+    if (saves_exception_registers<Arch>(table_row())) return must_reach_handler<Arch>(instructions(), frame.pc);
     if constexpr (has_link_register<Arch>) {
       if (!frame.interrupted) return false;
-      if (is_between_two_stacks<Arch>(site_.instructions, frame.pc, table_row())) return true;
+      if (is_between_two_stacks<Arch>(instructions(), frame.pc, table_row())) return true;
       // A large frame is taken down by a register too, but then there is still a frame.
-      const uint64_t move = final_move_of_sp<Arch>(site_.instructions, frame.pc);
+      const uint64_t move = final_move_of_sp<Arch>(instructions(), frame.pc);
       const Row* at_move = move != 0 ? table_row_at(move) : nullptr;
       return at_move != nullptr && is_entry_row<Arch>(*at_move);
     }
@@ -393,9 +405,9 @@ class CallerSearch : Callee<Arch, Memory, Code> {
     if (saves_link_above_frame<Arch>(table_row())) return table_row().cfa.is_offset_from(Arch::sp);
     // Clang 14 describes no epilogue, and GCC 12 leaves an SVE frame's expression in force to the end of one.
     if (!leaves_link_in_place<Arch>(table_row()))
-      return frame.interrupted && is_in_epilogue<Arch>(site_.instructions, frame.pc);
+      return frame.interrupted && is_in_epilogue<Arch>(instructions(), frame.pc);
     if (!frame.interrupted || is_in_undescribed_prologue()) return true;
-    const uint64_t call = next_call<Arch>(site_.instructions, frame.pc);
+    const uint64_t call = next_call<Arch>(instructions(), frame.pc);
     const Row* at_call = call != 0 ? table_row_at(call) : nullptr;
     return at_call != nullptr && (leaves_link_in_place<Arch>(*at_call) || saves_link_above_frame<Arch>(*at_call));
   }
@@ -403,14 +415,13 @@ class CallerSearch : Callee<Arch, Memory, Code> {
   // Clang 14 describes a prologue only at its end.
   bool is_in_undescribed_prologue() const {
     return frame.interrupted && leaves_link_in_place<Arch>(table_row()) &&
-           has_just_lowered_sp<Arch>(site_.instructions, frame.pc);
+           has_just_lowered_sp<Arch>(instructions(), frame.pc);
   }
 
   // Cached where the frame pointer is ruled out, to spare the search that led to it.
   static constexpr PackedRule needs_frame_pointer = PackedRule::of(PackedRule::Shape::general, Method::frame_pointer);
 
   SearchSpace<Arch>& space_;
-  CodeSite site_;
   TableLookup lookup_;
 };
 

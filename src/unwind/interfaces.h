@@ -61,6 +61,7 @@ struct FollowerSpace {
 // The large parts of a CallerSearch.
 template <class Arch>
 struct SearchSpace {
+  CodeSite site;  // of the frame
   Row table_row;  // of the frame
   Row other_row;  // derived from code, or of another address
   FollowerSpace<Arch> follower;

@@ -1,7 +1,7 @@
 #pragma once
 
 // What the instructions around a pc tell, where calls use a link register. There a frame that is taken for none still
-// gives a plausible caller, since the register holds a return address of some kind, so the stack cannot settle a doubt.
+// gives a plausible caller, since the register holds some return address, so the stack cannot show the mistake.
 
 #include <cstdint>
 

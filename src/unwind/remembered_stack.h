@@ -17,7 +17,7 @@ namespace unspool {
 template <class Arch>
 class RememberedStack {
  public:
-  // False while remembering has not been paying. Otherwise the walk must end with finish(). Remembered frames are
+  // False while it is backing off. Otherwise the walk must end with finish(). Remembered frames are
   // used only within one `epoch` of the code.
   bool begin(uint64_t epoch) {
     if (walks_to_skip_ > 0) {
@@ -96,15 +96,15 @@ class RememberedStack {
     const uint32_t join = has_run() ? run_begin_ : capacity;
     back_off_after_misses();
     // While the innermost few frames differ in every walk, keeping them is mostly wasted work.
-    restless_walks_ = has_run() && fresh_count_ > 0 && 4 * fresh_count_ < replayed_ ? restless_walks_ + 1 : 0;
-    if (restless_walks_ > 2 && restless_walks_ % 8 != 0) fresh_count_ = 0;
+    unstable_walks_ = has_run() && fresh_count_ > 0 && 4 * fresh_count_ < replayed_ ? unstable_walks_ + 1 : 0;
+    if (unstable_walks_ > 2 && unstable_walks_ % 8 != 0) fresh_count_ = 0;
     size_ = capacity - join + fresh_count_;
     if (fresh_count_ > 0) join_fresh(join);
   }
 
  private:
   static constexpr uint32_t capacity = 508;     // with the rest, just under 16 KB
-  static constexpr uint32_t most_fresh = 448;   // leaves room for a full stack to grow deeper
+  static constexpr uint32_t max_fresh = 448;    // leaves room for a full stack to grow deeper
   static constexpr uint32_t long_enough = 256;  // not worth copying in order to add outer frames
   static constexpr uint32_t tolerated_misses = 4;
   static constexpr uint32_t longest_back_off = 64;
@@ -169,7 +169,7 @@ class RememberedStack {
       if (!active_) return;
       keep_run_as_fresh();
     }
-    active_ = fresh_count_ < most_fresh;
+    active_ = fresh_count_ < max_fresh;
     if (!active_) return;
     Entry& entry = entries_[fresh_count_++];
     entry.pc = frame.pc;
@@ -239,7 +239,7 @@ class RememberedStack {
   uint32_t size_;  // the remembered frames are the last `size_` entries, innermost first
   uint32_t misses_;
   uint32_t walks_to_skip_;
-  uint32_t restless_walks_;
+  uint32_t unstable_walks_;
 
   // During a walk, its frames are the first `fresh_count_` entries and then the run of remembered ones, if any.
   uint32_t fresh_count_;

@@ -7,7 +7,7 @@
 
 namespace unspool {
 
-// Packed rules by address. An entry is one word that holds both the rule and the bits of the address that its place
+// Packed rules by address. An entry is one word that holds both the rule and the bits of the address that its slot
 // does not imply, so it is read and written whole, with no lock and no ordering, from any thread or signal handler.
 class RuleCache {
  public:

@@ -17,14 +17,14 @@ struct Step {
     declined,         // a candidate of CallerSearch does not apply to the frame
   };
 
+  [[no_unique_address]] Frame caller;  // the next three fit in its padding, and each Step takes stack
   Status status = Status::declined;
   Ending ending = Ending::no_unwind_info;
-  PackedRule rule;  // what to cache for the frame's pc, if anything
-  Frame caller;
+  PackedRule rule;           // what to cache for the frame's pc, if anything
   const Row* row = nullptr;  // that gave the caller; valid until the next search
 
   static Step decline() { return {}; }
-  static Step end(Ending ending, PackedRule rule = {}) { return {Status::ended, ending, rule}; }
+  static Step end(Ending ending, PackedRule rule = {}) { return {{}, Status::ended, ending, rule}; }
   static Step outermost() { return end(Ending::complete, PackedRule::of(PackedRule::Shape::outermost)); }
 
   bool found() const { return status == Status::found; }
@@ -62,7 +62,8 @@ struct Callee {
   }
 
   [[gnu::noinline]] Step by_row(const Row& row, Method method, uint64_t load_bias = 0) const {
-    Step step = {Step::Status::ended, Ending::complete, pack<Arch>(row, method), {}, &row};
+    Step step = Step::end(Ending::complete, pack<Arch>(row, method));
+    step.row = &row;
     if (row.is_outermost()) return step;
     const FrameView view(frame, registers, memory, load_bias);
     validate(step.rule.has_distances() ? view.apply(step.rule, step.caller) : view.apply(row, method, step.caller),

@@ -144,7 +144,7 @@ class Walker {
     registers_interrupted_ = true;
     const Frame caller = frame_of_registers(Method::signal_frame);
     if (caller.sp <= frame.sp && caller.sp >= lowest_sp_) return Step::end(Ending::stack_loop);
-    return {Step::Status::found, Ending::complete, {}, caller};
+    return {caller, Step::Status::found};
   }
 
   Frame frame_of_registers(Method method) const {

@@ -51,15 +51,15 @@ TEST_F(SharedRing, AWriterThatDiesHoldsNobodyUp) {
   EXPECT_THAT(drain(), IsEmpty());
 }
 
-TEST_F(SharedRing, TheLanesOfDeadWritersAreUsedAgain) {
-  for (uint32_t lane = 0; lane < ring.shared().lane_count; ++lane) die_in_mid_record();
+TEST_F(SharedRing, TheShardsOfDeadWritersAreUsedAgain) {
+  for (uint32_t shard = 0; shard < ring.shared().shard_count; ++shard) die_in_mid_record();
   EXPECT_FALSE(preload::write_text(RecordKind::named, "refused"));
   EXPECT_THAT(drain(), IsEmpty());
   preload::write_text(RecordKind::named, "taken");
   EXPECT_THAT(drain(), ElementsAre("taken"));
 }
 
-TEST_F(SharedRing, ALiveWriterKeepsItsLane) {
+TEST_F(SharedRing, ALiveWriterKeepsItsShard) {
   preload::write_text(RecordKind::named, "first");
   preload::RecordWriter writer(RecordKind::named);
   EXPECT_THAT(drain(), ElementsAre("first"));

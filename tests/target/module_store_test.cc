@@ -43,9 +43,9 @@ TEST_F(MappedFile, ThatWasOverwrittenSinceIsNotUsed) {
 }
 
 TEST_F(MappedFile, ThatIsMappedAgainHasItsNewContents) {
-  EXPECT_EQ(store.find(gone, map())->build_id, Binary::open("/bin/true")->build_id());
+  EXPECT_EQ(store.find(gone, map())->build_id, binary::Binary::open("/bin/true")->build_id());
   overwrite();
-  EXPECT_EQ(store.find(gone, map())->build_id, Binary::open("/bin/false")->build_id());
+  EXPECT_EQ(store.find(gone, map())->build_id, binary::Binary::open("/bin/false")->build_id());
 }
 
 TEST_F(MappedFile, ThatIsKnownOutlastsItsDeletion) {

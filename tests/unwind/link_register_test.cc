@@ -57,8 +57,9 @@ Caller caller_at(Function function, uint64_t offset) {
   Registers<Arch> registers = {};
   registers.set(0, frame.fp);
   registers.set(Arch::return_column, in_link);
-  Row row;
-  const Step step = CallerSearch<Arch, FakeStack, Function>(frame, &registers, stack, function, frame.sp).run(row);
+  SearchSpace<Arch> space;
+  const Step step =
+      CallerSearch<Arch, FakeStack, Function>({frame, &registers, stack, function, frame.sp}, space).run();
   return step.found() ? Caller{step.caller.pc, step.caller.sp - frame.sp} : Caller{};
 }
 

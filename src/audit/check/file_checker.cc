@@ -43,11 +43,11 @@ class FileChecker {
  private:
   void check_table(const FunctionTable& table) {
     std::ranges::copy(table.damage(), std::back_inserter(findings_.damage));
-    VerdictLedger ledger(table.functions().size());
-    walk_functions(table, ledger);
+    EvidenceTable all_evidence(table.functions().size());
+    walk_functions(table, all_evidence);
     const FunctionTable::Function* furthest = nullptr;
     for (const FunctionTable::Function& function : table.functions()) {
-      give_verdict(table, function, ledger);
+      give_verdict(table, function, all_evidence);
       covered_.push_back(function);
       if (furthest != nullptr && function.start < furthest->end) {
         findings_.overlaps.push_back({identify(*furthest, table.name()), identify(function, table.name())});
@@ -56,12 +56,12 @@ class FileChecker {
     }
   }
 
-  void walk_functions(const FunctionTable& table, VerdictLedger& ledger) {
+  void walk_functions(const FunctionTable& table, EvidenceTable& all_evidence) {
     constexpr size_t share = 64;
     const size_t count = table.functions().size();
     const std::thread::id reporter = std::this_thread::get_id();
     share_among_cores((count + share - 1) / share, [&](Tasks& tasks) {
-      FunctionChecker<Arch> checker(image_, table, ledger, budget_);
+      FunctionChecker<Arch> checker(image_, table, all_evidence, budget_);
       while (const std::optional<size_t> task = tasks.take()) {
         const size_t first = *task * share;
         for (size_t i = first; i < std::min(first + share, count); ++i) {
@@ -79,11 +79,11 @@ class FileChecker {
         findings_.path, table.name());
   }
 
-  void give_verdict(const FunctionTable& table, const FunctionTable::Function& function, VerdictLedger& ledger) {
+  void give_verdict(const FunctionTable& table, const FunctionTable::Function& function, EvidenceTable& all_evidence) {
     const size_t index = &function - table.functions().data();
     Evidence none;
-    Evidence& evidence = ledger.evidence(index) != nullptr ? *ledger.evidence(index) : none;
-    if (!ledger.is_fully_reached(index)) weigh_unreached(function, evidence, ledger);
+    Evidence& evidence = all_evidence.evidence(index) != nullptr ? *all_evidence.evidence(index) : none;
+    if (!all_evidence.is_fully_reached(index)) weigh_unreached(function, evidence, all_evidence);
     if (!evidence.wrong.empty()) {
       findings_.mismatches.push_back({identify(function, table.name()), with_instructions(std::move(evidence.wrong))});
     } else if (!evidence.doubts.empty()) {
@@ -94,12 +94,12 @@ class FileChecker {
     }
   }
 
-  void weigh_unreached(const AddressRange& function, Evidence& evidence, VerdictLedger& ledger) {
+  void weigh_unreached(const AddressRange& function, Evidence& evidence, EvidenceTable& all_evidence) {
     const auto is_unreached = [&](const WrongRow& row) {
       return evidence.reach[row.address - function.start] == Reach::none;
     };
     std::ranges::copy_if(evidence.suspect, std::back_inserter(evidence.wrong), is_unreached);
-    if (evidence.as_function && ledger.is_called(function.start)) evidence.wrong.push_back(*evidence.as_function);
+    if (evidence.as_function && all_evidence.is_called(function.start)) evidence.wrong.push_back(*evidence.as_function);
     const uint64_t first =
         next_unreached<Arch>(image_.code_at(function.start), function, evidence.reach, function.start);
     if (first >= function.end || !evidence.doubts.empty()) return;

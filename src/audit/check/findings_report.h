@@ -18,8 +18,8 @@ struct Totals {
   void add(const FileFindings& file);
 };
 
-// Every mismatch, and of the rest at most `most_listed` of each kind.
-void print_findings(const FileFindings& file, size_t most_listed, std::FILE* out);
+// Every mismatch, and of the rest at most `max_listed` of each kind.
+void print_findings(const FileFindings& file, size_t max_listed, std::FILE* out);
 void print_totals(const Totals& totals, std::FILE* out);
 
 void print_findings_json(std::span<const FileFindings> files, const Totals& totals, std::FILE* out);

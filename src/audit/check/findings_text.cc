@@ -41,7 +41,7 @@ void Totals::add(const FileFindings& file) {
   faulty_entries += file.overlaps.size() + file.damage.size();
 }
 
-void print_findings(const FileFindings& file, size_t most_listed, std::FILE* out) {
+void print_findings(const FileFindings& file, size_t max_listed, std::FILE* out) {
   const auto size_of = [](const FunctionId& range) { return range.end - range.start; };
   std::vector<FunctionId> uncovered = file.uncovered;
   std::ranges::sort(uncovered, std::greater(), size_of);
@@ -56,11 +56,11 @@ void print_findings(const FileFindings& file, size_t most_listed, std::FILE* out
     return fmt::format("overlap in {}: {} and {}", overlap.first.table, function_text(overlap.first),
                        function_text(overlap.second));
   });
-  print_some(file.undecided, most_listed, out, [](const Undecided& undecided) {
+  print_some(file.undecided, max_listed, out, [](const Undecided& undecided) {
     return fmt::format("undecided in {}: {}: {} (at {:#x})", undecided.function.table,
                        function_text(undecided.function), undecided.reason, undecided.address);
   });
-  print_some(uncovered, most_listed, out, [](const FunctionId& range) { return "no table: " + function_text(range); });
+  print_some(uncovered, max_listed, out, [](const FunctionId& range) { return "no table: " + function_text(range); });
 }
 
 void print_totals(const Totals& totals, std::FILE* out) {

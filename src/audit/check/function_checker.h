@@ -1,6 +1,6 @@
 #pragma once
 
-// Walks one function, with the cold parts that it jumps to, and holds each instruction's row against the state there.
+// Walks one function, with the cold parts that it jumps to, and compares each instruction's row with the state there.
 
 #include <algorithm>
 #include <cstdint>
@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "audit/check/evidence_table.h"
 #include "audit/check/row_text.h"
-#include "audit/check/verdict_ledger.h"
 #include "binary/flow/code_shapes.h"
 #include "binary/flow/explorer.h"
 #include "binary/flow/filler.h"
@@ -44,17 +44,17 @@ class FunctionChecker {
   using Path = flow::Path<Arch>;
   using Function = flow::FunctionTable::Function;
 
-  FunctionChecker(const ElfImage& image, const flow::FunctionTable& table, VerdictLedger& ledger,
+  FunctionChecker(const ElfImage& image, const flow::FunctionTable& table, EvidenceTable& all_evidence,
                   flow::WorkBudget& budget)
       : image_(image),
         table_(table),
-        ledger_(ledger),
+        all_evidence_(all_evidence),
         budget_(budget),
         starts_like_function_(table.functions().size()),
         explorer_(image, *this, &budget) {}
 
   // An entry whose first row is not a function's is a part of one, and is walked when its parent jumps to it. Once the
-  // budget is spent, the ledger means nothing.
+  // budget is spent, the evidence means nothing.
   void check(const Function& function) {
     parts_.clear();
     part_of_.clear();
@@ -68,7 +68,7 @@ class FunctionChecker {
     // NOLINTNEXTLINE(modernize-loop-convert): it grows
     for (size_t i = 0; i < parts_.size(); ++i) guess_at_unreached(parts_[i]);
     for (Part& part : parts_) submit(part);
-    ledger_.add_calls(calls_);
+    all_evidence_.add_calls(calls_);
     calls_.clear();
   }
 
@@ -81,7 +81,7 @@ class FunctionChecker {
     const bool same_row = path.edge == flow::Edge::next && !crosses && span_->contains(path.address);
     if (!same_row) span_ = &part_->span_at(path.address);
     const bool verdict_stands = same_row && is_new && (path.touched & registers_used_by(span_->row)) == 0;
-    if (!verdict_stands && !judge(path)) return false;
+    if (!verdict_stands && !check_row(path)) return false;
     reach = std::max(reach, path.verdict.agrees() ? Reach::agreed : Reach::disputed);
     part_->entered = true;
     return is_new;
@@ -94,13 +94,14 @@ class FunctionChecker {
       reach = std::max(reach, Reach::inside);
     }
     if (instruction.flow == Flow::call) calls_.push_back(instruction.target);
-    if (has_link_register<Arch> && instruction.is_call()) judge_call(path, instruction);
+    if (has_link_register<Arch> && instruction.is_call()) check_row_at_call(path, instruction);
     last_sp_ = path.state.sp();
     const bool unbalanced = path.state.sp().is_near(FrameState<Arch>::cfa()) && !path.state.has_initial_sp();
-    if (instruction.flow == Flow::ret && unbalanced) doubt(path, "it returns with a stack that is not as it came");
+    if (instruction.flow == Flow::ret && unbalanced)
+      mark_undecided(path, "it returns with a stack that is not as it came");
   }
 
-  void undecodable(const Path& path) { doubt(path, "it has an unknown instruction, or data inside its code"); }
+  void undecodable(const Path& path) { mark_undecided(path, "it has an unknown instruction, or data inside its code"); }
 
   void unresolved_jump(const Path& path) {
     constexpr size_t max_open_jumps = 16;
@@ -150,7 +151,7 @@ class FunctionChecker {
     return part;
   }
 
-  // As after a call that never returns, or by a branch that is never taken. What lies there is a stranger.
+  // As after a call that never returns, or by a branch that is never taken. What lies there is another function.
   bool runs_off_end(const Path& path) const {
     const Function* from = table_.find(path.recent[path.newest]);
     return from != nullptr && !from->contains(path.address) &&
@@ -189,7 +190,7 @@ class FunctionChecker {
     if (!known) {
       Row row;
       const FrameState<Arch> entry;
-      known = table_.read_first_row(function, row) && flow::RowJudge<Arch>(entry, function.start).judge(row).agrees();
+      known = table_.read_first_row(function, row) && flow::RowChecker<Arch>(entry, function.start).check(row).agrees();
     }
     return *known;
   }
@@ -212,13 +213,13 @@ class FunctionChecker {
     if (instruction.flow != Flow::next || !part_->function->contains(next)) return false;
     path.state.execute(instruction);
     const Row& row = part_->span_at(next).row;
-    return !row.is_outermost() && flow::RowJudge<Arch>(path.state, next).judge(row).agrees();
+    return !row.is_outermost() && flow::RowChecker<Arch>(path.state, next).check(row).agrees();
   }
 
   // A fault is noted where it begins, and where sp moves again while it lasts. False if the path is to end here.
-  bool judge(Path& path) {
+  bool check_row(Path& path) {
     const flow::RowVerdict before =
-        std::exchange(path.verdict, flow::RowJudge<Arch>(path.state, path.address).judge(span_->row));
+        std::exchange(path.verdict, flow::RowChecker<Arch>(path.state, path.address).check(span_->row));
     if (path.verdict.agrees()) return true;
     if (before.kind == flow::RowVerdict::Kind::other_context) path.verdict = before;  // the switch goes on
     const bool is_within_part = part_->function->contains(path.recent[path.newest]);
@@ -233,7 +234,7 @@ class FunctionChecker {
 
   // A call's row is the one that its callee's stacks go through, even if it never returns. By then the link register
   // no longer holds this function's return address.
-  void judge_call(const Path& path, const Instruction& call) {
+  void check_row_at_call(const Path& path, const Instruction& call) {
     const Row& row = span_->row;
     const bool uses_alternate_link = (call.clobbered >> Arch::sp & 1) != 0;
     if (!path.verdict.agrees() || uses_alternate_link || row.return_column != Arch::return_column ||
@@ -251,16 +252,17 @@ class FunctionChecker {
   void note(const Path& path, bool is_certain_edge) {
     using Kind = flow::RowVerdict::Kind;
     if (path.verdict.kind == Kind::other_context)
-      return doubt(path, "its rows describe another context than its caller's");
-    if (path.verdict.kind == Kind::unknown) return doubt(path, "a row depends on a value that cannot be followed");
-    if (!path.trusted) return doubt(path, "no path reaches some of its code, which may be data");
+      return mark_undecided(path, "its rows describe another context than its caller's");
+    if (path.verdict.kind == Kind::unknown)
+      return mark_undecided(path, "a row depends on a value that cannot be followed");
+    if (!path.trusted) return mark_undecided(path, "no path reaches some of its code, which may be data");
     if (is_at_entry(path) && !is_certain_edge) {
       part_->evidence.as_function = describe_wrong_row(path);
       return;
     }
     // A branch to an empty cold part lands on the start of whichever comes next.
-    const bool is_stranger = part_ != &parts_[0] && !is_own_part(*part_->function);
-    if (is_stranger && !is_certain_edge && path.address == part_->function->start) return;
+    const bool is_other_function = part_ != &parts_[0] && !is_own_part(*part_->function);
+    if (is_other_function && !is_certain_edge && path.address == part_->function->start) return;
     Evidence& evidence = part_->evidence;
     if (is_certain_edge) {
       const bool is_new = std::ranges::count(evidence.wrong, path.address, &WrongRow::address) == 0;
@@ -282,7 +284,7 @@ class FunctionChecker {
             row_text(Arch::elf_machine, flow::computed_row(path.state, row.cfa.base))};
   }
 
-  void doubt(const Path& path, const char* reason) {
+  void mark_undecided(const Path& path, const char* reason) {
     if (part_->evidence.doubts.size() < max_notes) part_->evidence.doubts.push_back({path.address, reason});
   }
 
@@ -299,7 +301,9 @@ class FunctionChecker {
       if (!Arch::decode(code, address, instruction)) return;
       const Row& row = part.span_at(address).row;
       if (!part.entered && row.cfa.kind != CfaRule::Kind::expression) continue;
-      const auto fits = [&](const Path& path) { return flow::RowJudge<Arch>(path.state, address).judge(row).agrees(); };
+      const auto fits = [&](const Path& path) {
+        return flow::RowChecker<Arch>(path.state, address).check(row).agrees();
+      };
       const auto jump = std::ranges::find_if(open_jumps_, fits);
       Path guess = jump != open_jumps_.end() ? *jump : Path{.trusted = false};
       const auto suspect = part.suspected_from.find(address);
@@ -330,12 +334,12 @@ class FunctionChecker {
     const bool all_reached =
         next_unreached<Arch>(image_.code_at(function.start), function, evidence.reach, function.start) >= function.end;
     if (all_reached) evidence.reach = {};
-    ledger_.add(index_of(function), std::move(evidence));
+    all_evidence_.add(index_of(function), std::move(evidence));
   }
 
   const ElfImage& image_;
   const flow::FunctionTable& table_;
-  VerdictLedger& ledger_;
+  EvidenceTable& all_evidence_;
   flow::WorkBudget& budget_;
   mutable std::vector<std::optional<bool>> starts_like_function_;  // by function, once asked
   std::deque<Part> parts_;                                         // the function first

@@ -13,10 +13,10 @@ namespace unspool::check {
 namespace {
 
 std::string expression_text(const Region& expressions, int32_t position) {
-  constexpr uint64_t most_shown = 256;  // one expression may hold for any number of rows
+  constexpr uint64_t max_shown = 256;  // one expression may hold for any number of rows
   const Region bytes = expression_at(expressions, position);
-  return fmt::format("expr({}{})", to_hex({bytes.data, std::min(bytes.size, most_shown)}),
-                     bytes.size > most_shown ? "..." : "");
+  return fmt::format("expr({}{})", to_hex({bytes.data, std::min(bytes.size, max_shown)}),
+                     bytes.size > max_shown ? "..." : "");
 }
 
 std::string cfa_text(uint16_t machine, const CfaRule& cfa, const Region& expressions) {

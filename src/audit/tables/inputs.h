@@ -24,7 +24,7 @@ void require_readable_tables(const binary::Binary& binary, const std::string& pa
 std::vector<Region> code_regions(const binary::Binary& binary);
 
 // Visits each input once, however many names it has. One that cannot be opened, or whose visit throws Failure, gets a
-// line on standard error, and the others go on. False if that befell a file that was named, or every file.
+// line on standard error, and the others go on. False if that happened to a file that was named, or every file.
 bool visit_binaries(const std::vector<std::string>& paths,
                     const std::function<void(const std::string& path, binary::Binary&)>& visit);
 

@@ -174,7 +174,7 @@ std::vector<uint8_t> SframeEncoder::bytes(uint64_t address) const {
   put(table, version_, 1);
   put(table, sorted_and_field_relative, 1);
   put(table, machine_.sframe_abi, 1);
-  put(table, 0, 1);  // fp has no fixed place
+  put(table, 0, 1);  // fp has no fixed offset
   put(table, implied_return_address().operand, 1);
   put(table, 0, 1);  // no auxiliary header
   put(table, descriptors_.size(), 4);

@@ -14,7 +14,7 @@ Verdict excuse(const Fault& fault, const Caller* replaced, const TrueStack& targ
   const auto first_false = std::ranges::mismatch(frames, old_frames).in1;
   if (first_false - frames.begin() < own_count) return fault.verdict;
   if (fault.verdict == Verdict::cut) return Verdict::torn;
-  if (first_false == frames.end() || steps_to_jump >= Referee::longest_lead) return fault.verdict;
+  if (first_false == frames.end() || steps_to_jump >= StackVerifier::longest_lead) return fault.verdict;
 
   new_frames[0].interrupted = false;
   const bool is_targets = fault.answer.ending == Ending::complete &&
@@ -34,8 +34,8 @@ Verdict compare(const Answer& answer, const TrueStack& truth) {
   return caller == nullptr ? Verdict::right : Verdict::wrong;
 }
 
-void Referee::judge(const Answer& answer, const TrueStack& truth,
-                    const std::shared_ptr<const target::AddressSpace>& space) {
+void StackVerifier::check(const Answer& answer, const TrueStack& truth,
+                          const std::shared_ptr<const target::AddressSpace>& space) {
   ++step_;
   if (!held_.empty() && step_ - held_.front().step >= longest_installation) {
     listener_(held_.front().fault);
@@ -49,9 +49,9 @@ void Referee::judge(const Answer& answer, const TrueStack& truth,
   }
 }
 
-void Referee::note_transfer(const TrueStack& from, const TrueStack& to) {
+void StackVerifier::note_transfer(const TrueStack& from, const TrueStack& to) {
   for (Held& held : held_) {
-    // A stack that was already bad when the function was entered is not the installation's doing.
+    // A stack that was already bad when the function was entered was not caused by the jump.
     if (held.last_right.has_caller(from.callers) && held.fault.truth.has_caller(from.callers)) {
       held.fault.verdict = excuse(held.fault, from.callers, to, step_ - held.step);
     }
@@ -59,7 +59,7 @@ void Referee::note_transfer(const TrueStack& from, const TrueStack& to) {
   finish();
 }
 
-void Referee::finish() {
+void StackVerifier::finish() {
   for (const Held& held : held_) listener_(held.fault);
   held_.clear();
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Judging the unwinder's answers against the true stack.
+// Checking the unwinder's answers against the true stack.
 
 #include <cstdint>
 #include <deque>
@@ -43,8 +43,8 @@ struct Fault {
   bool is_excused() const { return verdict == Verdict::early || verdict == Verdict::torn; }
 };
 
-// Judges one thread. A fault is held back until it is clear whether a transfer excuses it.
-class Referee {
+// Checks one thread. A fault is held back until it is clear whether a transfer excuses it.
+class StackVerifier {
  public:
   using Listener = std::function<void(const Fault&)>;
 
@@ -53,11 +53,11 @@ class Referee {
   // The target's stack may show only this long before.
   static constexpr uint64_t longest_lead = 512;
 
-  explicit Referee(Listener listener) : listener_(std::move(listener)) {}
+  explicit StackVerifier(Listener listener) : listener_(std::move(listener)) {}
 
-  void judge(const Answer& answer, const TrueStack& truth, const std::shared_ptr<const target::AddressSpace>& space);
+  void check(const Answer& answer, const TrueStack& truth, const std::shared_ptr<const target::AddressSpace>& space);
 
-  // The instruction that was judged last, at `from`, has transferred control.
+  // The instruction that was checked last, at `from`, has transferred control.
   void note_transfer(const TrueStack& from, const TrueStack& to);
 
   void finish();

@@ -15,8 +15,8 @@
 
 #include "audit/verify/qemu_process.h"
 #include "support/failure.h"
-#include "target/live_memory.h"
 #include "support/text.h"
+#include "target/live_memory.h"
 #include "unwind/arch/emulation.h"
 
 namespace unspool::verify {
@@ -199,7 +199,7 @@ class QemuStepper final : public Stepper {
     if (forks) return {now_.pc + next.length};
     ++steps_;
     if (!Facts::loads_exclusive(value_at<uint32_t>(now_.pc))) return {};
-    // The first try is stepped, so that each of its instructions is judged.
+    // The first try is stepped, so that each of its instructions is checked.
     const bool is_retry = now_.pc == last_exclusive_.pc && steps_ - last_exclusive_.step <= 2 * longest_atomic_sequence;
     last_exclusive_ = {is_retry ? 0 : now_.pc, steps_};
     return is_retry ? ends_of_atomic_sequence() : Addresses{};

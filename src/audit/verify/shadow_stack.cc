@@ -24,16 +24,16 @@ const Caller* CallHistory::record(const StackFrame& frame, const Caller* next) {
   return latest;
 }
 
-const Caller* CallHistory::find(const StackFrame& place) const {
-  const auto found = latest_.find({place.pc, place.sp});
+const Caller* CallHistory::find(const StackFrame& frame) const {
+  const auto found = latest_.find({frame.pc, frame.sp});
   return found == latest_.end() ? nullptr : found->second;
 }
 
-const Caller* CallHistory::find_just_before(const StackFrame& place) const {
+const Caller* CallHistory::find_just_before(const StackFrame& frame) const {
   constexpr uint64_t farthest = 64;
-  for (auto call = latest_.lower_bound({place.pc - farthest, 0});
-       call != latest_.end() && call->first.first <= place.pc; ++call) {
-    if (call->first.second == place.sp) return call->second;
+  for (auto call = latest_.lower_bound({frame.pc - farthest, 0});
+       call != latest_.end() && call->first.first <= frame.pc; ++call) {
+    if (call->first.second == frame.sp) return call->second;
   }
   return nullptr;
 }
@@ -131,9 +131,9 @@ ShadowStack::Move ShadowStack::transfer(bool jumps_with_loaded_sp) {
 
 bool ShadowStack::replaces_sp(const Instruction& instruction) const {
   return std::ranges::any_of(instruction.effects(), [&](const Operation& operation) {
-                       const bool copies = operation.kind == Operation::Kind::set && operation.base != convention_.sp;
-                       return operation.reg == convention_.sp && (copies || operation.kind == Operation::Kind::load);
-                     });
+    const bool copies = operation.kind == Operation::Kind::set && operation.base != convention_.sp;
+    return operation.reg == convention_.sp && (copies || operation.kind == Operation::Kind::load);
+  });
 }
 
 }  // namespace unspool::verify

@@ -42,8 +42,8 @@ struct TrueStack {
 class CallHistory {
  public:
   const Caller* record(const StackFrame& frame, const Caller* next);
-  const Caller* find(const StackFrame& place) const;
-  const Caller* find_just_before(const StackFrame& place) const;  // with the same sp
+  const Caller* find(const StackFrame& frame) const;
+  const Caller* find_just_before(const StackFrame& frame) const;  // with the same sp
 
  private:
   std::shared_ptr<std::deque<Caller>> callers_ = std::make_shared<std::deque<Caller>>();
@@ -87,7 +87,7 @@ class ShadowStack {
   // The same for a signal's handler, which is at `pc` and `sp`.
   void enter_handler(const StackFrame& interrupted, uint64_t pc, uint64_t sp, uint64_t return_address);
 
-  // Takes callers, innermost first, on trust.
+  // Takes callers, innermost first, as given, without having seen their calls.
   void assume(std::span<const StackFrame> callers);
 
  private:

@@ -24,7 +24,7 @@ using SharedLayout = std::shared_ptr<const CodeLayout>;
 struct Thread {
   std::shared_ptr<SharedLayout> layout;  // one for all the threads of a process
   std::shared_ptr<CallHistory> history;  // likewise
-  Referee referee;
+  StackVerifier verifier;
   std::optional<ShadowStack> shadow;  // none while it runs free
   Instruction next = {};              // at the shadow's pc
 };
@@ -54,8 +54,8 @@ class Verification {
 
   bool print(std::FILE* out) {
     if (steps_ == 0) throw nothing_stepped();
-    const bool judges_sframe = options_.only_source == Method::sframe;
-    if (judges_sframe && steps_with_sframe_ == 0 && report_.counts().wrong + report_.counts().cut == 0) {
+    const bool checks_sframe = options_.only_source == Method::sframe;
+    if (checks_sframe && steps_with_sframe_ == 0 && report_.counts().wrong + report_.counts().cut == 0) {
       throw Failure("none of the code that {} ran has SFrame; build it with -Wa,--gsframe", options_.command[0]);
     }
     report_.print(out);
@@ -63,7 +63,7 @@ class Verification {
     fmt::print(out, "{} instructions at {:.0f} a second: {} wrong, {} cut, {} excused\n", steps_,
                static_cast<double>(steps_) * second / static_cast<double>(elapsed_ns_), counts.wrong, counts.cut,
                counts.excused);
-    if (judges_sframe) fmt::print(out, "{} of the stacks had a frame found by SFrame.\n", steps_with_sframe_);
+    if (checks_sframe) fmt::print(out, "{} of the stacks had a frame found by SFrame.\n", steps_with_sframe_);
     if (counts.excused != 0) {
       fmt::print(out, "While jumps installed their targets, {} stacks were the target's, and {} were cut.\n",
                  counts.excused - counts.torn, counts.torn);
@@ -102,7 +102,7 @@ class Verification {
       if (now == thread.shadow->stack().innermost) return stepper_.step(stop.thread);
       advance<Arch>(thread, stop, now);
     }
-    judge(thread, stop);
+    check_stack(thread, stop);
     decode_next<Arch>(thread, stop);
     if (steps_ < options_.max_steps) stepper_.step(stop.thread);
   }
@@ -110,7 +110,7 @@ class Verification {
   template <class Arch>
   Thread& add_thread(const Stop& stop, const StackFrame& now) {
     Thread thread = {std::make_shared<SharedLayout>(), std::make_shared<CallHistory>(),
-                     Referee([this](const Fault& fault) { report_.add(fault); })};
+                     StackVerifier([this](const Fault& fault) { report_.add(fault); })};
     const auto found = threads_.find(stop.kind == Stop::Kind::new_program ? stop.thread : stop.parent);
     const Thread* origin = found != threads_.end() ? &found->second : nullptr;
     TrueStack stack = {now};
@@ -150,7 +150,7 @@ class Verification {
   }
 
   void forget(pid_t id) {
-    if (auto thread = threads_.extract(id)) thread.mapped().referee.finish();
+    if (auto thread = threads_.extract(id)) thread.mapped().verifier.finish();
   }
 
   // The function's return address is known for a fact. The calls before it were not seen, so the whole unwinder's
@@ -175,10 +175,10 @@ class Verification {
     const TrueStack before = thread.shadow->stack();
     const ShadowStack::Move move = thread.shadow->advance(thread.next, now.pc, now.sp);
     if (move == ShadowStack::Move::new_stack) thread.shadow->enter_function(return_address_at_entry<Arch>(stop));
-    if (move != ShadowStack::Move::ordinary) thread.referee.note_transfer(before, thread.shadow->stack());
+    if (move != ShadowStack::Move::ordinary) thread.verifier.note_transfer(before, thread.shadow->stack());
   }
 
-  void judge(Thread& thread, const Stop& stop) {
+  void check_stack(Thread& thread, const Stop& stop) {
     const SharedLayout& layout = *thread.layout;
     const Answer& answer = unwinder_.unwind(stop, layout->space);
     if (answer.ending != Ending::complete && !stepper_.is_stopped(stop.thread)) return;
@@ -186,7 +186,7 @@ class Verification {
     if (options_.only_source == Method::sframe && std::ranges::count(answer.methods, Method::sframe) != 0) {
       ++steps_with_sframe_;
     }
-    thread.referee.judge(answer, thread.shadow->stack(), {layout, &layout->space});
+    thread.verifier.check(answer, thread.shadow->stack(), {layout, &layout->space});
     if (steps_ % 1024 == 0 && status_.is_due()) {
       status_.show(
           fmt::format("{} instructions: {} wrong, {} cut", steps_, report_.counts().wrong, report_.counts().cut));

@@ -24,7 +24,7 @@ void list_fdes(const FrameSection& section, bool size_is_exact, const std::funct
     }
     if (!found) return;
     listed_bytes += fde.program.size;
-    if (listed_bytes > most_sharing * section.bytes.size) {
+    if (listed_bytes > max_sharing * section.bytes.size) {
       return report(fmt::format("the entries from {}+{:#x} on are ignored: too many lie inside one another",
                                 name_of(section), fde.offset));
     }

@@ -10,7 +10,7 @@
 namespace unspool::flow {
 
 // The entries of a table may add up to this many times its size. Those of a sound one share no bytes.
-constexpr uint64_t most_sharing = 8;
+constexpr uint64_t max_sharing = 8;
 
 const char* name_of(const FrameSection& section);
 

@@ -10,7 +10,7 @@
 namespace unspool::flow {
 namespace {
 
-constexpr size_t most_rows = 1 << 18;  // of one function, with each repetition
+constexpr size_t max_rows = 1 << 18;  // of one function, with each repetition
 constexpr uint64_t smallest_entry = 16;
 constexpr uint64_t smallest_row = 2;
 
@@ -51,9 +51,9 @@ SframeTables read_sframe_tables(const Region& section, uint16_t machine) {
     const SframeTable::Error error = table.parse(rest);
     if (error == SframeTable::Error::not_sframe && !result.tables.empty()) break;  // the slack that ld leaves
     if (error != SframeTable::Error::none || table.machine() != machine) {
-      const std::string place =
+      const std::string position =
           result.tables.empty() ? "" : fmt::format(" from {:#x} on", rest.address - section.address);
-      result.ignored = fmt::format(".sframe{} {}, and is ignored", place, fault_of(table, error));
+      result.ignored = fmt::format(".sframe{} {}, and is ignored", position, fault_of(table, error));
       break;
     }
     result.tables.push_back(table);
@@ -66,11 +66,11 @@ SframeFunctions::SframeFunctions(const ElfImage& image, const Region& section, u
   SframeTables read = read_sframe_tables(section, machine);
   tables_ = std::move(read.tables);
   if (read.ignored) damage_.push_back(*read.ignored);
-  add_functions(image, most_sharing * section.size);
+  add_functions(image, max_sharing * section.size);
   sort_functions();
 }
 
-void SframeFunctions::add_functions(const ElfImage& image, uint64_t most_bytes) {
+void SframeFunctions::add_functions(const ElfImage& image, uint64_t max_bytes) {
   bool damaged = false;
   uint64_t bytes = 0;
   for (uint64_t table = 0; table < tables_.size(); ++table) {
@@ -78,7 +78,7 @@ void SframeFunctions::add_functions(const ElfImage& image, uint64_t most_bytes) 
       SframeFunction function;
       const bool readable = tables_[table].function(number, function);
       bytes += least_size_of(readable ? function : SframeFunction());
-      if (bytes > most_bytes) {
+      if (bytes > max_bytes) {
         functions_.clear();
         damage_.emplace_back(".sframe has too many functions that share their rows, and is ignored");
         return;
@@ -117,7 +117,7 @@ void SframeFunctions::read_rows(const Function& function, FunctionRows& rows) co
     Cursor cursor(fields.rows);
     for (uint32_t i = 0; i < fields.row_count; ++i) {
       uint32_t offset = 0;
-      if (++rows_read > most_rows || !table.read_row(fields, cursor, offset, span.row) ||
+      if (++rows_read > max_rows || !table.read_row(fields, cursor, offset, span.row) ||
           !append(rows.rows, span, base + offset, function)) {
         rows.error = TableError::bad_operand;
         return;

@@ -35,7 +35,7 @@ class SframeFunctions final : public FunctionTable {
   bool read_first_row(const Function& function, Row& row) const override;
 
  private:
-  void add_functions(const ElfImage& image, uint64_t most_bytes);
+  void add_functions(const ElfImage& image, uint64_t max_bytes);
 
   std::vector<SframeTable> tables_;
 };

@@ -23,11 +23,11 @@ struct RowVerdict {
 };
 
 template <class Arch>
-class RowJudge final : FrameContext {
+class RowChecker final : FrameContext {
  public:
-  RowJudge(const FrameState<Arch>& state, uint64_t pc) : state_(state), pc_(pc) {}
+  RowChecker(const FrameState<Arch>& state, uint64_t pc) : state_(state), pc_(pc) {}
 
-  RowVerdict judge(const Row& row) {
+  RowVerdict check(const Row& row) {
     using Kind = RowVerdict::Kind;
     if (row.is_outermost()) return {};
     if (row.signal_frame) return {Kind::other_context};

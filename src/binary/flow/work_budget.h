@@ -9,7 +9,7 @@ namespace unspool::flow {
 // with the square of their size. Threads may share one.
 class WorkBudget {
  public:
-  explicit WorkBudget(uint64_t input_size) : limit_(allowance + most_readings * input_size) {}
+  explicit WorkBudget(uint64_t input_size) : limit_(allowance + max_readings * input_size) {}
 
   void spend(uint64_t bytes) {
     if (spent_.fetch_add(bytes, std::memory_order_relaxed) + bytes > limit_) is_spent_ = true;
@@ -19,7 +19,7 @@ class WorkBudget {
 
  private:
   static constexpr uint64_t allowance = 16 << 20;
-  static constexpr uint64_t most_readings = 32;
+  static constexpr uint64_t max_readings = 32;
 
   const uint64_t limit_;
   std::atomic<bool> is_spent_ = false;

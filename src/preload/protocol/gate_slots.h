@@ -26,9 +26,9 @@ struct GateSlot {
 constexpr uint32_t gate_slot_count = 1024;
 
 struct GateSlots {
-  uint32_t tracer;                // its process id; 0 for a recording, which has no gate
-  std::atomic<uint32_t> posts;    // a futex, on which the tracer waits
-  std::atomic<bool> is_deserted;  // a thread has found the tracer stopped or dead, and none waits until it is back
+  uint32_t tracer;                     // its process id; 0 for a recording, which has no gate
+  std::atomic<uint32_t> posts;         // a futex, on which the tracer waits
+  std::atomic<bool> is_tracer_absent;  // a thread has found the tracer stopped or dead, and none waits until it is back
   std::atomic<bool> was_missed[hold_reason_count];
   GateSlot slots[gate_slot_count];
 };

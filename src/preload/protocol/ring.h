@@ -3,8 +3,8 @@
 // The memory that the recorder shares with the samplers in its command's processes.
 //
 // It is a System V segment, so that it needs no descriptor and no file, and goes with its last user. It is split into
-// lanes. A writer takes any free lane for one record, and publishes the record by moving the lane's end. So nobody
-// ever waits, and a writer that dies leaves one lane taken and nothing half written.
+// shards. A writer takes any free shard for one record, and publishes the record by moving the shard's end. So nobody
+// ever waits, and a writer that dies leaves one shard taken and nothing half written.
 
 #include <atomic>
 #include <cstdint>
@@ -17,17 +17,17 @@ namespace unspool::preload {
 constexpr const char* ring_variable = "UNSPOOL_SAMPLER";
 
 constexpr uint32_t max_frames = 32768;
-constexpr uint32_t max_lanes = 256;
-constexpr uint32_t lane_size = 1 << 20;
+constexpr uint32_t max_shards = 256;
+constexpr uint32_t shard_size = 1 << 20;
 
 enum class RecordKind : uint8_t {
-  sample,    // a word for each frame, innermost first
-  code,      // a CodeRecord, then the path, if there is a file
-  started,   // a process begins to be sampled, after fork or exec; its name
-  named,     // the thread's name
-  ended,     // the thread has ended; no payload
-  launched,  // the process is to become another program; its path
-  stayed,    // that exec failed
+  sample,        // a word for each frame, innermost first
+  code,          // a CodeRecord, then the path, if there is a file
+  started,       // a process begins to be sampled, after fork or exec; its name
+  named,         // the thread's name
+  ended,         // the thread has ended; no payload
+  exec_started,  // the process is to become another program; its path
+  exec_failed,   // no payload
 };
 
 // Its payload follows, padded to whole words.
@@ -57,18 +57,18 @@ constexpr uint64_t address_mask = (uint64_t{1} << method_shift) - 1;
 constexpr uint64_t record_size(uint64_t payload_size) { return sizeof(Record) + (payload_size + 7) / 8 * 8; }
 constexpr uint64_t largest_record = record_size(max_frames * sizeof(uint64_t));
 
-struct alignas(64) Lane {
+struct alignas(64) Shard {
   std::atomic<uint32_t> holder;  // a thread's id, or 0; only the holder changes `end`
   std::atomic<uint32_t> end;     // of the whole records; the recorder sets it back to 0
 };
 
-// The lanes' bytes follow.
+// The shards' bytes follow.
 struct Ring {
   uint64_t token;  // tells it from a later segment with the same number
   uint64_t period_ns;
-  uint64_t periods_a_stack;
+  uint64_t periods_per_stack;
   uint64_t pid_namespace;  // the recorder's; ids from another would mean nothing to it
-  uint32_t lane_count;
+  uint32_t shard_count;
   std::atomic<bool> is_closed;
   std::atomic<uint64_t> lost_periods;
   std::atomic<uint64_t> periods_at_ticks;  // among those sampled: taken at the scheduler's tick
@@ -77,9 +77,9 @@ struct Ring {
   std::atomic<uint32_t> threads_without_timer;
   std::atomic<uint32_t> processes_in_other_namespaces;
   GateSlots gate;
-  Lane lanes[max_lanes];
+  Shard shards[max_shards];
 
-  uint8_t* bytes_of(uint32_t lane) { return reinterpret_cast<uint8_t*>(this + 1) + uint64_t{lane} * lane_size; }
+  uint8_t* bytes_of(uint32_t shard) { return reinterpret_cast<uint8_t*>(this + 1) + uint64_t{shard} * shard_size; }
 };
 
 }  // namespace unspool::preload

@@ -16,10 +16,10 @@
 namespace unspool::sources {
 namespace {
 
-constexpr uint64_t all_rings_size = 16 << 20;  // a ring is mapped twice, and counts twice as resident
+constexpr uint64_t all_rings_size = 16 << 20;  // a ring buffer is mapped twice, and counts twice as resident
 constexpr uint64_t smallest_ring = 2 << 20;
 constexpr uint64_t largest_ring = 8 << 20;
-constexpr uint64_t most_bytes_a_drain = 32 << 20;
+constexpr uint64_t max_bytes_per_drain = 32 << 20;
 
 uint32_t ring_size(size_t cpu_count, const SamplingOptions& options) {
   const uint64_t size = std::clamp(std::bit_floor(all_rings_size / cpu_count), smallest_ring, largest_ring);
@@ -28,10 +28,10 @@ uint32_t ring_size(size_t cpu_count, const SamplingOptions& options) {
   return static_cast<uint32_t>(size * (options.frequency_hz > 2000 ? 2 : 1));
 }
 
-// Copying may take a few percent of a thread's time. At a low rate the ring's size is the limit.
+// Copying may take a few percent of a thread's time. At a low rate the ring buffer's size is the limit.
 BpfObject load_program(uint32_t ring_size, uint32_t frequency_hz) {
   CopierSettings settings = copier_settings(ring_size / 8);
-  settings.pages_a_tick = static_cast<uint32_t>(
+  settings.pages_per_tick = static_cast<uint32_t>(
       std::clamp<uint64_t>(second / frequency_hz / page_budget_ns, small_stack_pages, uint64_t{4} * small_stack_pages));
   BpfObject object(bpf_object_bytes(), std::as_bytes(std::span(&settings, 1)));
   object.resize_map("rings", std::max(libbpf_num_possible_cpus(), online_cpus().back() + 1));
@@ -76,7 +76,7 @@ void BpfCopier::add_cpu(int cpu) {
   const ring_buffer_sample_fn take = [](void* context, void* message, size_t message_size) {
     Assembler& receiver = *static_cast<Assembler*>(context);
     receiver.take(message, message_size);
-    // A ring that fills as fast as it is read must not keep the drain for ever.
+    // A ring buffer that fills as fast as it is read must not keep the drain for ever.
     uint64_t& left = receiver.owner.bytes_left_;
     left -= std::min(left, message_size);
     return left > 0 ? 0 : -EAGAIN;
@@ -97,14 +97,14 @@ int BpfCopier::descriptor() const { return ring_buffer__epoll_fd(reader_.get());
 
 void BpfCopier::drain(const TakeSample& take) {
   take_ = &take;
-  bytes_left_ = most_bytes_a_drain * assemblers_.size();
+  bytes_left_ = max_bytes_per_drain * assemblers_.size();
   ring_buffer__consume(reader_.get());
   take_ = nullptr;
 }
 
 uint64_t BpfCopier::lost() const { return object_.read_value<uint64_t>("lost", 0); }
 
-// A full ring may have had no room for the end of a sample, so the start of the next ends it too.
+// A full ring buffer may have had no room for the end of a sample, so the start of the next ends it too.
 void BpfCopier::Assembler::take(const void* message, size_t size) {
   if (size == sizeof(PageMessage)) return add_page(*static_cast<const PageMessage*>(message));
   finish();

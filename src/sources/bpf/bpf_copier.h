@@ -18,7 +18,7 @@ struct ring_buffer;
 
 namespace unspool::sources {
 
-// The BPF program that copies stacks at the ticks of perf events, and its rings.
+// The BPF program that copies stacks at the ticks of perf events, and its ring buffers.
 class BpfCopier {
  public:
   using TakeSample = std::function<void(ParsedRecord, int cpu)>;

@@ -58,10 +58,10 @@ void BpfObject::refuse(int error) {
   throw Failure("the kernel does not take the bpf engine's program ({})", reason);
 }
 
-CopierSettings copier_settings(uint64_t wake_at) {
+CopierSettings copier_settings(uint64_t wakeup_watermark) {
   struct stat pid_namespace = {};
   if (stat("/proc/self/ns/pid", &pid_namespace) != 0) throw Failure("cannot read /proc/self/ns/pid: {}", error_text());
-  return {wake_at,
+  return {wakeup_watermark,
           pid_namespace.st_ino,
           pid_namespace.st_dev,
           HostArch::kernel_register_count * 8,

@@ -42,6 +42,6 @@ class BpfObject {
   std::unique_ptr<bpf_object, void (*)(bpf_object*)> object_;
 };
 
-CopierSettings copier_settings(uint64_t wake_at);
+CopierSettings copier_settings(uint64_t wakeup_watermark);
 
 }  // namespace unspool::sources

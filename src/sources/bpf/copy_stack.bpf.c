@@ -84,7 +84,7 @@ static __always_inline __u32 doublings(__u64 budget, __u64 cost) {
 
 /* Of each run of `stride` ticks, one at random. So the counts add up, and follow no rhythm of the program. */
 static __always_inline struct Choice choose_tick(struct Thinning* state, __u64 pages) {
-  __u32 stride_log2 = doublings(settings.pages_a_tick, pages);
+  __u32 stride_log2 = doublings(settings.pages_per_tick, pages);
   __asm__ volatile("" : "+r"(stride_log2)); /* the compiler must keep the bound that follows, for the verifier */
   stride_log2 &= stride_classes - 1;
   const __u32 mask = (1U << stride_log2) - 1;
@@ -105,7 +105,7 @@ static __always_inline struct Choice choose_switch(struct Thinning* state, __u64
   return (struct Choice){stride_log2, (bpf_get_prandom_u32() & ((1U << stride_log2) - 1)) == 0};
 }
 
-/* A page that was never touched cannot be read, and is skipped. If the ring fills, the stack ends there. */
+/* A page that was never touched cannot be read, and is skipped. If the ring buffer fills, the stack ends there. */
 static __noinline void copy_pages(void* ring, __u64 start, __u64 end) {
   __u64 address = start & ~(__u64)(stack_page_size - 1);
   for (int i = 0; i < max_stack_pages && address < end; ++i, address += stack_page_size) {
@@ -121,7 +121,7 @@ static __noinline void copy_pages(void* ring, __u64 start, __u64 end) {
 static __always_inline void copy_stack(void* ring, struct task_struct* task, __u64 sp, __u64 end) {
   copy_pages(ring, sp - settings.red_zone, end);
   /* Only the walk can tell where the signal interrupted the thread. Mostly it is near the top. */
-  if (is_on_alternate_stack(task, sp)) copy_pages(ring, top_of_stack(task) - blind_size, top_of_stack(task));
+  if (is_on_alternate_stack(task, sp)) copy_pages(ring, top_of_stack(task) - default_copy_size, top_of_stack(task));
 }
 
 SEC("perf_event")
@@ -158,7 +158,7 @@ int copy_sample(void* context) {
   sample->time_ns = bpf_ktime_get_ns();
   sample->source_id = source_id(event);
   sample->cgroup_id = bpf_get_current_cgroup_id();
-  const struct bpf_pidns_info numbers = numbers_of(task, &settings);
+  const struct bpf_pidns_info numbers = ids_in_namespace(task, &settings);
   sample->pid = numbers.tgid;
   sample->tid = numbers.pid;
   sample->has_user_mode = has_user_mode;
@@ -172,7 +172,7 @@ int copy_sample(void* context) {
 
   if (has_user_mode) copy_stack(ring, task, sp, end);
   struct EndMessage last = {0};
-  const int is_due = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= settings.wake_at;
+  const int is_due = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= settings.wakeup_watermark;
   bpf_ringbuf_output(ring, &last, sizeof last, is_due ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
   return 0; /* perf is to write no record of its own */
 }

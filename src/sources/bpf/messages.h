@@ -1,6 +1,6 @@
 #pragma once
 
-/* What the BPF program and the recorder tell each other. It is C, for both. */
+/* What the BPF program and the recorder exchange. It is C, for both. */
 
 #include <linux/types.h>
 
@@ -14,17 +14,17 @@ enum {
 };
 
 struct CopierSettings {
-  __u64 wake_at;       /* bytes in a ring */
-  __u64 pid_namespace; /* the inode of ours, whose numbers we want */
+  __u64 wakeup_watermark; /* bytes in a ring buffer */
+  __u64 pid_namespace;    /* the inode of ours, whose ids we want */
   __u64 pid_namespace_device;
   __u32 registers_size;
   __u32 sp_index;
   __u32 red_zone;
-  __u32 pages_a_tick; /* of a stack, on average at most; 0 for a program that has no such limit */
+  __u32 pages_per_tick; /* of a stack, on average at most; 0 for a program that has no such limit */
 };
 
-/* A CPU's ring holds, for each sample, a SampleMessage, some PageMessages in any order of address, and an EndMessage.
- * Their sizes tell them apart. */
+/* A CPU's ring buffer holds, for each sample, a SampleMessage, some PageMessages in any order of address, and an
+ * EndMessage. Their sizes tell them apart. */
 struct SampleMessage {
   __u64 time_ns;
   __u64 source_id; /* of the event that was opened, also if this one was inherited from it */

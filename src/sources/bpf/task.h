@@ -48,11 +48,11 @@ struct task_struct {
 
 enum {
   max_namespace_depth = 32,
-  blind_size = 16 * stack_page_size, /* what is copied of a stack whose top is not known */
+  default_copy_size = 16 * stack_page_size, /* what is copied of a stack whose top is not known */
 };
 
 /* 0 for a task outside the recorder's namespace. */
-static inline __u32 number_of(struct task_struct* task, __u64 pid_namespace) {
+static inline __u32 id_in_namespace(struct task_struct* task, __u64 pid_namespace) {
   struct pid* pid = BPF_CORE_READ(task, thread_pid);
   const unsigned int deepest = BPF_CORE_READ(pid, level);
   const char* numbers = (const char*)__builtin_preserve_access_index(&pid->numbers[0]);
@@ -64,13 +64,13 @@ static inline __u32 number_of(struct task_struct* task, __u64 pid_namespace) {
 }
 
 /* Of the current task. The helper is quicker, but knows only the task's innermost namespace. */
-static __always_inline struct bpf_pidns_info numbers_of(struct task_struct* task,
-                                                        const volatile struct CopierSettings* settings) {
+static __always_inline struct bpf_pidns_info ids_in_namespace(struct task_struct* task,
+                                                              const volatile struct CopierSettings* settings) {
   struct bpf_pidns_info numbers;
   if (bpf_get_ns_current_pid_tgid(settings->pid_namespace_device, settings->pid_namespace, &numbers, sizeof numbers) !=
       0) {
-    numbers.tgid = number_of(BPF_CORE_READ(task, group_leader), settings->pid_namespace);
-    numbers.pid = number_of(task, settings->pid_namespace);
+    numbers.tgid = id_in_namespace(BPF_CORE_READ(task, group_leader), settings->pid_namespace);
+    numbers.pid = id_in_namespace(task, settings->pid_namespace);
   }
   return numbers;
 }
@@ -94,5 +94,5 @@ static inline int is_on_alternate_stack(struct task_struct* task, __u64 sp) {
 static inline __u64 end_of_stack(struct task_struct* task, __u64 sp) {
   if (is_on_alternate_stack(task, sp)) return BPF_CORE_READ(task, sas_ss_sp) + BPF_CORE_READ(task, sas_ss_size);
   const __u64 top = top_of_stack(task);
-  return top - sp <= (__u64)max_stack_pages * stack_page_size ? top : sp + blind_size; /* such as on a fiber */
+  return top - sp <= (__u64)max_stack_pages * stack_page_size ? top : sp + default_copy_size; /* such as on a fiber */
 }

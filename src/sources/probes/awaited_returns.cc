@@ -6,9 +6,9 @@
 namespace unspool::sources::probes {
 
 void AwaitedReturns::set_aside_below(uint64_t sp) {
-  constexpr size_t most_set_aside = 256;
+  constexpr size_t max_set_aside = 256;
   for (; !calls_.empty() && calls_.back().sp < sp; calls_.pop_back()) set_aside_.push_back(calls_.back());
-  if (set_aside_.size() > most_set_aside) set_aside_.erase(set_aside_.begin(), set_aside_.end() - most_set_aside);
+  if (set_aside_.size() > max_set_aside) set_aside_.erase(set_aside_.begin(), set_aside_.end() - max_set_aside);
 }
 
 void AwaitedReturns::begin(const AwaitedCall& call) {

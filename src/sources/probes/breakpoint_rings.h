@@ -24,7 +24,7 @@ struct BreakpointSite {
   };
 
   uint64_t address = 0;
-  std::vector<std::pair<uint32_t, uint32_t>> meanings;  // functions and roles
+  std::vector<std::pair<uint32_t, uint32_t>> function_roles;
   Copy copy = Copy::word;
   bool is_inherited = false;
   bool signals = false;  // it sends its thread to the gate

@@ -158,7 +158,7 @@ class Breakpoints final : public Prober {
     std::map<uint64_t, uint32_t> roles;
     bool awaits_returns = false;
     for (const Probe& probe : probes) {
-      wanted[probe.address].meanings.emplace_back(probe.function, probe.roles);
+      wanted[probe.address].function_roles.emplace_back(probe.function, probe.roles);
       roles[probe.address] |= probe.roles;
       awaits_returns |= (probe.roles & role_tail_call) != 0;
     }
@@ -176,7 +176,7 @@ class Breakpoints final : public Prober {
       }
       site.set_ns = now_ns();
       const auto same = std::ranges::find_if(process.sites, [&fresh = site](const SitePointer& old) {
-        return old->address == fresh.address && old->meanings == fresh.meanings && old->copy == fresh.copy;
+        return old->address == fresh.address && old->function_roles == fresh.function_roles && old->copy == fresh.copy;
       });
       sites.push_back(same != process.sites.end() ? *same : std::make_shared<const BreakpointSite>(site));
     }

@@ -19,8 +19,8 @@
 
 #include "sources/live/stopped_thread.h"
 #include "sources/perf/perf_ring.h"
-#include "sources/probes/cpu_keeper.h"
 #include "sources/probes/gate.h"
+#include "sources/probes/preempter.h"
 #include "support/clock.h"
 #include "target/procfs.h"
 
@@ -56,11 +56,11 @@ void close_all_but(std::array<int, 4> kept) {
   close_range(first, UINT32_MAX, 0);
 }
 
-void start_keepers(const GateDescriptors& descriptors) {
+void start_preempters(const GateDescriptors& descriptors) {
   for (const int cpu : online_cpus()) {
-    const int ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "unspool_keeper", 0, 0, keeper_ring_size, nullptr);
-    if (start_cpu_keeper(cpu, Descriptor(ring), descriptors.waiting))
-      bpf_map_update_elem(descriptors.keepers, &cpu, &ring, BPF_ANY);
+    const int ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "unspool_preempt", 0, 0, preempter_ring_size, nullptr);
+    if (start_preempter(cpu, Descriptor(ring), descriptors.waiting))
+      bpf_map_update_elem(descriptors.preempters, &cpu, &ring, BPF_ANY);
   }
 }
 
@@ -229,14 +229,14 @@ class GateProcess {
 void run_gate_process(GateDescriptors descriptors, GateState& state) {
   setsid();
   prctl(PR_SET_NAME, "unspool-gate");
-  close_all_but({descriptors.channel, descriptors.requests, descriptors.waiting, descriptors.keepers});
+  close_all_but({descriptors.channel, descriptors.requests, descriptors.waiting, descriptors.preempters});
   struct sigaction on_change = {};
   on_change.sa_handler = collect_changes;
   sigaddset(&on_change.sa_mask, SIGCHLD);
   sigaction(SIGCHLD, &on_change, nullptr);
   try {
     pthread_sigmask(SIG_BLOCK, &on_change.sa_mask, nullptr);
-    start_keepers(descriptors);
+    start_preempters(descriptors);
     pthread_sigmask(SIG_UNBLOCK, &on_change.sa_mask, nullptr);
     if (pipe2(changes_pipe.data(), O_NONBLOCK) == 0) GateProcess(descriptors, state).run();
   } catch (...) {  // the rest of this stack is the tracer's

@@ -13,7 +13,7 @@ class ProbeCosts {
   // Throws the prober's Failure if it does not work.
   explicit ProbeCosts(Prober& prober);
 
-  // Of a call through the dearest entry and the dearest exit.
+  // Of a call through the most expensive entry and exit.
   uint64_t per_call_ns(std::span<const Probe> probes) const;
 
  private:

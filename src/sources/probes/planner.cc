@@ -96,7 +96,7 @@ std::vector<Probe> Planner::hooks_of(const ProcessCode& code, Capacity capacity)
 }
 
 // A debugger sets its own breakpoint at the loader's hook, and a uprobe there would take its hits. So uprobes are at
-// the calls to it instead, unless they are dear and no debugger has been seen.
+// the calls to it instead, unless they are expensive and no debugger has been seen.
 std::vector<uint64_t> Planner::loader_sites_of(const ProcessCode& code, Capacity capacity) {
   if (!capacity.can_hold || code.loader() == nullptr) return {};
   if (capacity.addresses != SIZE_MAX) return {code.loader_hook()};
@@ -185,8 +185,8 @@ void Planner::add_function(const Pattern& pattern, const binary::Symbol& symbol,
       notes_.insert(fmt::format("{} is not traced: its calls go straight to the kernel's vDSO.", name));
       return;
     }
-    entries = plan.finder.find_choices(symbol.start);
-    const std::optional<uint64_t> chosen = code.choice_of(module, symbol.start);
+    entries = plan.finder.find_ifunc_targets(symbol.start);
+    const std::optional<uint64_t> chosen = code.ifunc_target_of(module, symbol.start);
     if (chosen && *chosen != symbol.start && plan.finder.is_entry(*chosen) &&
         (entries.empty() || entries.contains(*chosen))) {
       entries = {*chosen};

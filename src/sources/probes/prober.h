@@ -62,7 +62,7 @@ class Prober {
   // Makes these the process's probes, in all its threads. True if any is new. Throws Failure.
   virtual bool place(pid_t pid, std::span<const Probe> probes) = 0;
 
-  // Answers a hold for a new return site, which may be no place for a probe. False if it has got none.
+  // Answers a hold for a new return site, which may not be able to take a probe. False if it has got none.
   virtual bool place_return(const Hold& /*hold*/, const std::optional<Probe>& /*probe*/) { return false; }
 
   virtual void remove_process(pid_t pid) = 0;

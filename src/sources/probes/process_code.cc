@@ -83,7 +83,7 @@ bool ProcessCode::may_vfork() const { return !loader_ || any_imports({"vfork"});
 
 bool ProcessCode::may_end_main_thread() const { return !loader_ || any_imports({"pthread_exit", "thrd_exit"}); }
 
-std::optional<uint64_t> ProcessCode::choice_of(const LoadedModule& module, uint64_t resolver) const {
+std::optional<uint64_t> ProcessCode::ifunc_target_of(const LoadedModule& module, uint64_t resolver) const {
   const SectionTable& sections = module.binary().sections();
   for (uint64_t i = 0; i < sections.size(); ++i) {
     const Section section = sections.at(i);

@@ -47,7 +47,7 @@ class ProcessCode {
   bool may_end_main_thread() const;  // before the others
 
   // What the loader has got from an IFUNC's resolver, as a link-time address, if its own module has asked.
-  std::optional<uint64_t> choice_of(const LoadedModule& module, uint64_t resolver) const;
+  std::optional<uint64_t> ifunc_target_of(const LoadedModule& module, uint64_t resolver) const;
 
  private:
   std::optional<uint64_t> read_word(uint64_t address) const;

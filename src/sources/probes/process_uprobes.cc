@@ -37,7 +37,7 @@ ProcessUprobes::Key ProcessUprobes::key_of(const Probe& probe) {
           (probe.roles & hook_roles) != 0 ? UINT32_MAX : probe.function};
 }
 
-// A probe belongs to a place in a file, wherever and however often the process maps that. So none has to go.
+// A probe belongs to an offset in a file, wherever and however often the process maps that. So none has to go.
 // It keeps the roles that it first had: a second probe for the same function would count its calls twice.
 bool ProcessUprobes::add(std::span<const Probe> probes) {
   std::map<const LoadedModule*, std::vector<Probe>> by_module;

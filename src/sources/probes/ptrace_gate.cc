@@ -28,10 +28,10 @@ class PtraceGate final : public Gate {
     if (process_ < 0) refuse();
     if (process_ == 0)
       run_gate_process({ends[1], programs.map_descriptor("hold_requests"), programs.map_descriptor("waiting"),
-                        programs.map_descriptor("keepers")},
+                        programs.map_descriptor("preempters")},
                        *state_);
     gates_end.close();
-    next();  // its word that it is open
+    next();  // its message that it is open
   }
 
   PtraceGate(const PtraceGate&) = delete;

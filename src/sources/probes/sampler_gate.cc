@@ -25,9 +25,9 @@ std::optional<Hold> SamplerGate::next() {
   while (true) {
     const uint32_t posts = slots_.posts;
     if (is_closed_) return std::nullopt;
-    if (slots_.is_deserted) {
+    if (slots_.is_tracer_absent) {
       reopened_ns_ = now_ns();
-      slots_.is_deserted = false;
+      slots_.is_tracer_absent = false;
     }
     for (uint32_t step = 0; step < preload::gate_slot_count; ++step) {
       last_slot_ = (last_slot_ + 1) % preload::gate_slot_count;
@@ -65,7 +65,7 @@ void SamplerGate::release(const Hold& hold) {
 void SamplerGate::close() {
   ring_.shared().is_closed = true;
   is_closed_ = true;
-  slots_.is_deserted = true;
+  slots_.is_tracer_absent = true;
   ++slots_.posts;
   wake(slots_.posts);
 }

@@ -19,7 +19,7 @@ class SamplerGate final : public Gate {
   const std::vector<std::string>& environment() const { return environment_; }
 
   // Whether every thread that has come to it since then has waited.
-  bool is_open_since(uint64_t time_ns) const { return !slots_.is_deserted && reopened_ns_ < time_ns; }
+  bool is_open_since(uint64_t time_ns) const { return !slots_.is_tracer_absent && reopened_ns_ < time_ns; }
 
   std::optional<Hold> next() override;
   bool is_waiting(const Hold& hold) const override;

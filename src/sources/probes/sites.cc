@@ -184,7 +184,7 @@ bool SiteFinder::is_instruction(uint64_t address) const {
   return at == address;
 }
 
-std::set<uint64_t> SiteFinder::find_choices(uint64_t resolver) const {
+std::set<uint64_t> SiteFinder::find_ifunc_targets(uint64_t resolver) const {
   const std::set<uint64_t> entries = {resolver};
   ExitSearch<HostArch> search(*this, entries, true);
   search.run();

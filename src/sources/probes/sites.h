@@ -46,7 +46,7 @@ class SiteFinder {
   Sites find_sites(const std::set<uint64_t>& entries, Detail detail) const;
 
   // The functions whose addresses an IFUNC's resolver works with.
-  std::set<uint64_t> find_choices(uint64_t resolver) const;
+  std::set<uint64_t> find_ifunc_targets(uint64_t resolver) const;
 
  private:
   template <class Arch>

@@ -33,8 +33,10 @@ void ThreadBreakpoints::update_returns(size_t room, bool signals) {
   }
   for (const uint64_t address : needed) {
     if (returns_.contains(address)) continue;
-    const auto site = std::make_shared<const BreakpointSite>(BreakpointSite{
-        .address = address, .meanings = {{0, role_return}}, .signals = signals && !blocks_signal_, .set_ns = now_ns()});
+    const auto site = std::make_shared<const BreakpointSite>(BreakpointSite{.address = address,
+                                                                            .function_roles = {{0, role_return}},
+                                                                            .signals = signals && !blocks_signal_,
+                                                                            .set_ns = now_ns()});
     returns_[address] = {site, rings_.open(site, tid_), site->set_ns};
   }
 }
@@ -47,7 +49,7 @@ void ThreadBreakpoints::take_hit(BreakpointHit& hit, bool waits, std::vector<Eve
   uint64_t return_address = HostArch::strip_return_address(taken.user.registers[HostArch::return_column]);
   if (!has_link_register<HostArch> && !taken.user.stack.read(sp, return_address)) return_address = 0;
   if (waits && hit.site->copy == BreakpointSite::Copy::held) read_rest_of_stack(taken);
-  for (const auto& [function, roles] : hit.site->meanings) {
+  for (const auto& [function, roles] : hit.site->function_roles) {
     if ((roles & role_return) != 0) return take_return(hit, waits, events);
     if ((roles & role_loader) != 0) continue;
     if ((roles & role_tail_call) != 0) {
@@ -68,10 +70,10 @@ void ThreadBreakpoints::take_hit(BreakpointHit& hit, bool waits, std::vector<Eve
 
 // If a thread blocks the signal by a system call of its own, they queue up, and at its limit the kernel sends SIGIO.
 void ThreadBreakpoints::count_signal(const BreakpointHit& hit) {
-  constexpr uint32_t most_queued = 256;
+  constexpr uint32_t max_queued = 256;
   signals_.last_ns = hit.event.time_ns;
-  for (const auto& [function, roles] : hit.site->meanings) signals_.roles |= roles;
-  if (++signals_.count != most_queued) return;
+  for (const auto& [function, roles] : hit.site->function_roles) signals_.roles |= roles;
+  if (++signals_.count != max_queued) return;
   blocks_signal_ = true;
   for (const auto* set : {&sites_, &returns_}) {
     for (const auto& [address, breakpoint] : *set) BreakpointRings::stop_signals(breakpoint.events);
@@ -80,7 +82,7 @@ void ThreadBreakpoints::count_signal(const BreakpointHit& hit) {
 
 // Other paths may lead to a return address too, such as a catch block's. After a return it is still in its slot.
 void ThreadBreakpoints::take_return(const BreakpointHit& hit, bool waits, std::vector<Event>& events) {
-  constexpr uint32_t most_stray_hits = 256;
+  constexpr uint32_t max_stray_hits = 256;
   const target::Snapshot& user = std::get<Sampled>(hit.event.what).user;
   const uint64_t address = hit.site->address;
   const uint64_t sp = user.registers[HostArch::sp] - (has_link_register<HostArch> ? 0 : sizeof address);
@@ -92,7 +94,7 @@ void ThreadBreakpoints::take_return(const BreakpointHit& hit, bool waits, std::v
     events.back().what.emplace<Sampled>().probe = {call.function, role_return, sp, address};
   }
   const auto set = returns_.find(address);
-  if (!ended.empty() || set == returns_.end() || ++set->second.stray_hits < most_stray_hits) return;
+  if (!ended.empty() || set == returns_.end() || ++set->second.stray_hits < max_stray_hits) return;
   awaited_.forget(address);
   returns_.erase(set);
 }

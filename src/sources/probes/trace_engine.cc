@@ -138,7 +138,7 @@ class TraceEngine final : public Engine {
     while (const std::optional<Hold> hold = gate_->next()) serve(*hold);
   }
 
-  // The side band comes first: it has the forks and execs that have led here.
+  // Side-band records come first: they have the forks and execs that have led here.
   void serve(Hold hold) {
     const std::lock_guard lock(mutex_);
     const size_t old_count = pending_.size();

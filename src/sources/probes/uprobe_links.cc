@@ -91,12 +91,12 @@ std::vector<Descriptor> UprobeLinker::link_to_thread(pid_t tid, const UprobeSet&
 }
 
 void UprobeLinker::close(std::vector<Descriptor> links) {
-  constexpr size_t most_at_once = 64;
+  constexpr size_t max_at_once = 64;
   for (Descriptor& link : links) {
     closing_.remove_if([](const std::future<void>& task) {
       return task.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
     });
-    if (closing_.size() == most_at_once) closing_.pop_front();
+    if (closing_.size() == max_at_once) closing_.pop_front();
     closing_.push_back(std::async(std::launch::async, [link = std::move(link)]() mutable { link.close(); }));
   }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Attaching a BPF program to places in a file, for one process.
+// Attaching a BPF program to offsets in a file, for one process.
 
 #include <sys/types.h>
 

@@ -22,14 +22,14 @@ namespace {
 using sources::Event;
 
 BpfObject load_programs(uint64_t slower_than_ns) {
-  constexpr uint64_t wake_at = 2 << 20;
+  constexpr uint64_t wakeup_watermark = 2 << 20;
   const TracerSettings settings = {
-      copier_settings(wake_at), slower_than_ns, HostArch::kernel_register_indices[HostArch::pc],
+      copier_settings(wakeup_watermark), slower_than_ns, HostArch::kernel_register_indices[HostArch::pc],
       has_link_register<HostArch> ? HostArch::kernel_register_indices[HostArch::return_column] : 0U};
   BpfObject object(bpf_object_bytes(), std::as_bytes(std::span(&settings, 1)));
   bpf_program__set_expected_attach_type(object.program("on_multiple_probe"),
                                         static_cast<bpf_attach_type>(multiple_uprobes));
-  object.resize_map("keepers", online_cpus().back() + 1);
+  object.resize_map("preempters", online_cpus().back() + 1);
   object.load();
   return object;
 }
@@ -59,7 +59,7 @@ class Uprobes final : public Prober {
     const ring_buffer_sample_fn take = [](void* context, void* message, size_t size) {
       Uprobes& self = *static_cast<Uprobes*>(context);
       self.drained_->push_back(event_of(message, size));
-      // A ring that fills as fast as it is read must not keep the drain for ever.
+      // A ring buffer that fills as fast as it is read must not keep the drain for ever.
       self.bytes_left_ -= std::min(self.bytes_left_, size);
       return self.bytes_left_ > 0 ? 0 : -EAGAIN;
     };

@@ -10,7 +10,7 @@
 
 namespace unspool::sources {
 
-// The NAME=VALUE settings that make a command load it and use this ring. Throws Failure if it cannot be found.
+// The NAME=VALUE settings that make a command load it and use this ring buffer. Throws Failure if it cannot be found.
 std::vector<std::string> preload_settings(const SamplerRing& ring);
 
 bool is_sampler(std::string_view path);

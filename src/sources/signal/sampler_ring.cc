@@ -18,19 +18,19 @@ namespace {
 // A sample costs its thread some 20 microseconds, so they are taken no more often than this.
 constexpr uint64_t time_a_stack = 4 * millisecond;
 
-// A writer that meets new code holds two lanes, and writers may be preempted.
-uint32_t lanes_needed() { return std::clamp(2 * std::thread::hardware_concurrency(), 64U, preload::max_lanes); }
+// A writer that meets new code holds two shards, and writers may be preempted.
+uint32_t shards_needed() { return std::clamp(2 * std::thread::hardware_concurrency(), 64U, preload::max_shards); }
 
 bool is_gone(uint32_t tid) { return kill(static_cast<pid_t>(tid), 0) != 0 && errno == ESRCH; }
 
 }  // namespace
 
-SamplerRing::SamplerRing(uint64_t period_ns) : SamplerRing(period_ns, lanes_needed()) {
-  ring_->periods_a_stack = std::max<uint64_t>((time_a_stack + period_ns / 2) / period_ns, 1);
+SamplerRing::SamplerRing(uint64_t period_ns) : SamplerRing(period_ns, shards_needed()) {
+  ring_->periods_per_stack = std::max<uint64_t>((time_a_stack + period_ns / 2) / period_ns, 1);
 }
 
-SamplerRing::SamplerRing(uint64_t period_ns, uint32_t lane_count) : read_until_(lane_count) {
-  const size_t size = sizeof(preload::Ring) + read_until_.size() * preload::lane_size;
+SamplerRing::SamplerRing(uint64_t period_ns, uint32_t shard_count) : read_until_(shard_count) {
+  const size_t size = sizeof(preload::Ring) + read_until_.size() * preload::shard_size;
   segment_ = shmget(IPC_PRIVATE, size, SHM_NORESERVE | 0600);
   void* memory = segment_ >= 0 ? shmat(segment_, nullptr, 0) : nullptr;
   const int error = errno;
@@ -45,7 +45,7 @@ SamplerRing::SamplerRing(uint64_t period_ns, uint32_t lane_count) : read_until_(
   ring_->token = now_ns(CLOCK_REALTIME);
   ring_->period_ns = period_ns;
   ring_->pid_namespace = pids.st_ino;
-  ring_->lane_count = static_cast<uint32_t>(read_until_.size());
+  ring_->shard_count = static_cast<uint32_t>(read_until_.size());
 }
 
 SamplerRing::~SamplerRing() {
@@ -58,20 +58,20 @@ std::string SamplerRing::address() const { return fmt::format("{}:{}", segment_,
 void SamplerRing::drain(const TakeRecord& take) {
   const auto self = static_cast<uint32_t>(getpid());
   for (uint32_t index = 0; index < read_until_.size(); ++index) {
-    preload::Lane& lane = ring_->lanes[index];
-    read_lane(index, take);
-    uint32_t holder = lane.holder;
-    const bool needs_nothing = holder == 0 ? lane.end == 0 : !is_gone(holder);
-    if (needs_nothing || !lane.holder.compare_exchange_strong(holder, self)) continue;
-    read_lane(index, take);
+    preload::Shard& shard = ring_->shards[index];
+    read_shard(index, take);
+    uint32_t holder = shard.holder;
+    const bool needs_nothing = holder == 0 ? shard.end == 0 : !is_gone(holder);
+    if (needs_nothing || !shard.holder.compare_exchange_strong(holder, self)) continue;
+    read_shard(index, take);
     read_until_[index] = 0;
-    lane.end = 0;
-    lane.holder = 0;
+    shard.end = 0;
+    shard.holder = 0;
   }
 }
 
-void SamplerRing::read_lane(uint32_t index, const TakeRecord& take) {
-  const uint64_t end = std::min(ring_->lanes[index].end.load(), preload::lane_size);
+void SamplerRing::read_shard(uint32_t index, const TakeRecord& take) {
+  const uint64_t end = std::min(ring_->shards[index].end.load(), preload::shard_size);
   const char* bytes = reinterpret_cast<const char*>(ring_->bytes_of(index));
   for (uint64_t& next = read_until_[index]; next + sizeof(preload::Record) <= end;) {
     preload::Record record = {};

@@ -27,17 +27,17 @@ class SamplerRing {
 
   preload::Ring& shared() const { return *ring_; }
 
-  // Gives each record that has been published since the last call, and frees the lanes of writers that have died.
+  // Gives each record that has been published since the last call, and frees the shards of writers that have died.
   void drain(const TakeRecord& take);
 
  private:
-  SamplerRing(uint64_t period_ns, uint32_t lane_count);
+  SamplerRing(uint64_t period_ns, uint32_t shard_count);
 
-  void read_lane(uint32_t index, const TakeRecord& take);
+  void read_shard(uint32_t index, const TakeRecord& take);
 
   int segment_ = -1;
   preload::Ring* ring_ = nullptr;
-  std::vector<uint64_t> read_until_;  // by lane
+  std::vector<uint64_t> read_until_;  // by shard
 };
 
 }  // namespace unspool::sources

@@ -172,8 +172,8 @@ class SignalEngine final : public Engine {
       case RecordKind::started: hear(launches_[record.pid]); return add(Renamed{std::string(payload), true});
       case RecordKind::named: return add(Renamed{std::string(payload)});
       case RecordKind::ended: return add(Exited{});
-      case RecordKind::stayed: return hear(launches_[record.pid]);
-      case RecordKind::launched:
+      case RecordKind::exec_failed: return hear(launches_[record.pid]);
+      case RecordKind::exec_started:
         if (Launch& launch = launches_[record.pid]; record.time_ns > launch.launched_ns) {
           launch = {record.time_ns, launch.heard_ns, std::string(payload)};
         }

@@ -19,7 +19,7 @@ class ElfImage {
   // `file` has address 0.
   static ElfError from_file(const Region& file, ElfImage& image);
 
-  // The caller vouches that the readable segments that `program_headers` lists are mapped, moved by `bias`.
+  // The caller guarantees that the readable segments that `program_headers` lists are mapped, moved by `bias`.
   static ElfImage from_memory(const Region& program_headers, uint64_t bias, uint64_t entry);
 
   uint64_t bias() const { return bias_; }

@@ -18,13 +18,13 @@ SectionTable::SectionTable(const Region& file) : file_(file) {
   names_ = at(header.e_shstrndx != SHN_XINDEX ? header.e_shstrndx : first.sh_link).bytes;
   // Sections do not overlap. A few damaged sizes do no harm, but with many, to read each section would be to read the
   // file again and again.
-  constexpr uint64_t most_overlap = 8;
+  constexpr uint64_t max_overlap = 8;
   uint64_t stored = 0;
   for (Cursor cursor(headers_); cursor.remaining() >= sizeof first;) {
     const auto section = cursor.read<Elf64_Shdr>();
     if (section.sh_type != SHT_NOBITS) stored += file.from(section.sh_offset, section.sh_size).size;
   }
-  if (stored / most_overlap > file.size) headers_ = {};
+  if (stored / max_overlap > file.size) headers_ = {};
 }
 
 Section SectionTable::at(uint64_t index) const {

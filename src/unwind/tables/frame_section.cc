@@ -12,7 +12,7 @@ constexpr uint64_t entry_alignment = 4;
 constexpr uint64_t longest_search = 1 << 20;
 
 // A CIE is read again for each of its FDEs.
-constexpr uint64_t most_letters = 32;  // of an augmentation
+constexpr uint64_t max_letters = 32;  // of an augmentation
 constexpr uint64_t longest_cie_program = 1024;
 
 struct Entry {
@@ -91,7 +91,7 @@ bool parse_common_cie(const FrameSection& section, uint64_t offset, Cie& cie) {
   Cursor cursor(entry.body);
   const uint8_t version = cursor.u8();
   if (version != 1 && version != 3 && version != 4) return false;
-  const Region letters = Cursor(cursor.rest().from(cursor.address(), most_letters)).zero_terminated();
+  const Region letters = Cursor(cursor.rest().from(cursor.address(), max_letters)).zero_terminated();
   cursor.skip(letters.size);
   if (cursor.u8() != 0) return false;
   cie.address_encoding = pe::absolute;

@@ -25,7 +25,7 @@ TableError parse_indexed(const FrameTable& table, uint64_t position, Fde& fde) {
   return error == TableError::none && fde.start != table.index.start_base + entry.start ? TableError::bad_index : error;
 }
 
-// A search that finds nothing may have been led astray. It was not if the entries around its end are in order, and
+// A search that finds nothing may have been misled. It was not if the entries around its end are in order, and
 // the one after it is true.
 [[gnu::noinline]] TableError explain_miss(const FrameTable& table, uint64_t next, Fde& fde) {
   for (uint64_t i = next > 1 ? next - 1 : 1; i <= next + 1 && i < table.index.count; ++i) {

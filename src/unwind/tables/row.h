@@ -1,7 +1,7 @@
 #pragma once
 
-// The one row type that every source of unwind rules lowers to. Registers have their DWARF numbers, and [x] is the
-// word in memory at x.
+// A row of call frame information (CFI), to which every source of rules lowers. Registers have their DWARF numbers, and
+// [x] is the word in memory at x.
 
 #include <cstdint>
 #include <type_traits>

@@ -37,7 +37,7 @@ stepped_program(riscv64_oddities riscv64-linux-gnu-gcc link_register.c -O2 ${far
 stepped_program(aarch64_lying aarch64-linux-gnu-gcc lying_aarch64.S)
 
 unspool_test(verify unspool_audit
-  SOURCES command_test.cc foreign_test.cc interpreter_test.cc referee_test.cc workloads_test.cc)
+  SOURCES command_test.cc foreign_test.cc interpreter_test.cc comparison_test.cc workloads_test.cc)
 add_dependencies(verify_test verify_programs)
 
 if(NOT UNSPOOL_SANITIZE)

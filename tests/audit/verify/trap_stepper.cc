@@ -93,7 +93,7 @@ void print_counts() {
 class SteppedThread {
  public:
   explicit SteppedThread(const StackFrame& start)
-      : shadow_(CallConvention::of<X86_64>(), std::make_shared<CallHistory>(), {start}), referee_(count) {}
+      : shadow_(CallConvention::of<X86_64>(), std::make_shared<CallHistory>(), {start}), verifier_(count) {}
 
   void start_program() { shadow_.enter_function(word_at(shadow_.stack().innermost.sp)); }
 
@@ -123,7 +123,7 @@ class SteppedThread {
     after_system_call_ = {now.pc + next_.length, now.sp, true};
     if (registers[REG_RAX] == SYS_rt_sigreturn)
       after_system_call_ = position_in(*reinterpret_cast<ucontext_t*>(now.sp));
-    if (registers[REG_RAX] == SYS_exit || registers[REG_RAX] == SYS_exit_group) referee_.finish();
+    if (registers[REG_RAX] == SYS_exit || registers[REG_RAX] == SYS_exit_group) verifier_.finish();
     if (registers[REG_RAX] == SYS_exit_group) print_counts();
     if (registers[REG_RAX] != SYS_rt_sigprocmask && registers[REG_RAX] != SYS_rt_sigaction) return;
     registers[REG_RAX] = registers[REG_RAX] == SYS_rt_sigprocmask ? change_mask(context) : change_action(registers);
@@ -149,7 +149,7 @@ class SteppedThread {
     const TrueStack before = shadow_.stack();
     const ShadowStack::Move move = shadow_.advance(next_, now.pc, now.sp);
     if (move == ShadowStack::Move::new_stack) shadow_.enter_function(word_at(now.sp));
-    if (move != ShadowStack::Move::ordinary) referee_.note_transfer(before, shadow_.stack());
+    if (move != ShadowStack::Move::ordinary) verifier_.note_transfer(before, shadow_.stack());
   }
 
   // The truth judges one answer, and the three others must be the same.
@@ -164,7 +164,7 @@ class SteppedThread {
       count({Verdict::wrong, cached_, shadow_.stack()});
       if (verdicts[static_cast<size_t>(Verdict::wrong)] <= most_shown) show("without the cache", uncached_);
     }
-    referee_.judge(cached_, shadow_.stack(), nullptr);
+    verifier_.check(cached_, shadow_.stack(), nullptr);
   }
 
   static void walk(const ucontext_t& context, unspool_caching caching, Answer& answer) {
@@ -214,7 +214,7 @@ class SteppedThread {
   }
 
   ShadowStack shadow_;
-  Referee referee_;
+  StackVerifier verifier_;
   Instruction next_ = {};
   StackFrame after_system_call_;
   Answer cached_;

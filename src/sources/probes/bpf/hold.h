@@ -3,7 +3,7 @@
 /* Keeps the current thread from running on until the gate (sources/probes/ptrace_gate.h) has interrupted it. The thread
  * then stops on its way back to user mode, and so never within a system call. These programs cannot sleep. At a uprobe
  * they spin. At a page fault, interrupts may be off, and then nobody is woken until the program has ended. So there
- * they wake a keeper (sources/probes/cpu_keeper.h), which preempts the thread.
+ * they wake a preempter (sources/probes/preempter.h), which preempts the thread.
  *
  * The functions are global, which makes the verifier check each once and not at each turn of a loop. */
 
@@ -26,17 +26,17 @@ struct {
   __type(value, struct GateState);
 } gate_state SEC(".maps");
 
-struct KeeperRing {
+struct PreempterRing {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
-  __uint(max_entries, keeper_ring_size);
+  __uint(max_entries, preempter_ring_size);
 };
 
 /* By CPU. */
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
   __type(key, __u32);
-  __array(values, struct KeeperRing);
-} keepers SEC(".maps");
+  __array(values, struct PreempterRing);
+} preempters SEC(".maps");
 
 /* The threads whose requests the gate has not come to yet. It deletes them. */
 DEFINE_MAP(waiting, BPF_MAP_TYPE_HASH, __u32, __u32, 4096);
@@ -83,17 +83,17 @@ __noinline int hold_thread(__u64 ids, __u64 reason, __u32 function, __u64 addres
   const __u32 cpu = bpf_get_smp_processor_id();
   const int is_at_fault = reason == hold_new_process || reason == hold_new_thread;
   const int shares_cpu = cpu == gate->cpu;
-  void* keeper = is_at_fault && !shares_cpu ? bpf_map_lookup_elem(&keepers, &cpu) : 0;
+  void* preempter = is_at_fault && !shares_cpu ? bpf_map_lookup_elem(&preempters, &cpu) : 0;
   struct HoldRequest request = {bpf_ktime_get_ns(),          address,   ids >> 32, ids, reason, function,
                                 !is_at_fault && !shares_cpu, shares_cpu};
-  if (keeper) request.is_preempted = 1;
+  if (preempter) request.is_preempted = 1;
   if (!gate->is_open || bpf_map_update_elem(&waiting, &request.tid, &request.tid, BPF_ANY) != 0 ||
       bpf_ringbuf_output(&hold_requests, &request, sizeof request, BPF_RB_FORCE_WAKEUP) != 0) {
     bpf_map_delete_elem(&waiting, &request.tid);
     gate->was_missed[reason] = 1;
     return 0;
   }
-  if (keeper) bpf_ringbuf_output(keeper, &request.tid, sizeof request.tid, BPF_RB_FORCE_WAKEUP);
+  if (preempter) bpf_ringbuf_output(preempter, &request.tid, sizeof request.tid, BPF_RB_FORCE_WAKEUP);
   spin(request.tid, request.spins ? longest_spin_ns : wake_up_ns);
   if (request.spins && bpf_map_lookup_elem(&waiting, &request.tid)) gate->is_open = 0;
   return 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-/* What the BPF program and the tracer tell each other. It is C, for both. */
+/* What the BPF program and the tracer exchange. It is C, for both. */
 
 #include <linux/types.h>
 
@@ -10,7 +10,7 @@
 enum {
   max_traced_functions = 100,
   calibration_function = max_traced_functions,
-  most_stray_hits = 1024, /* of a return address's probe since the last call from there, before it is removed */
+  max_stray_hits = 1024, /* of a return address's probe since the last call from there, before it is removed */
 };
 
 /* A uprobe's cookie. */

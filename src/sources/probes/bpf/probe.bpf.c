@@ -20,7 +20,7 @@ struct {
 
 DEFINE_MAP(lost, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1);
 
-struct CallPlace {
+struct CallKey {
   __u64 sp;
   __u32 tid;
   __u32 function;
@@ -36,7 +36,7 @@ struct OpenCall {
 };
 
 /* Calls that never return are forgotten in time. */
-DEFINE_MAP(open_calls, BPF_MAP_TYPE_LRU_HASH, struct CallPlace, struct OpenCall, 1 << 16);
+DEFINE_MAP(open_calls, BPF_MAP_TYPE_LRU_HASH, struct CallKey, struct OpenCall, 1 << 16);
 
 DEFINE_MAP(quick_calls, BPF_MAP_TYPE_ARRAY, __u32, struct QuickCalls, calibration_function + 1);
 
@@ -72,10 +72,11 @@ static void count_loss(void) {
   if (count) __sync_fetch_and_add(count, 1);
 }
 
-/* The reader is woken each time that another share of the ring has been written. */
+/* The reader is woken each time that another share of the ring buffer has been written. */
 static __u64 wake_flag(__u64 size) {
   const __u64 written = bpf_ringbuf_query(&ring, BPF_RB_PROD_POS);
-  return written % settings.copier.wake_at < size + BPF_RINGBUF_HDR_SZ ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+  return written % settings.copier.wakeup_watermark < size + BPF_RINGBUF_HDR_SZ ? BPF_RB_FORCE_WAKEUP
+                                                                                : BPF_RB_NO_WAKEUP;
 }
 
 static __always_inline void submit(struct EntryMessage* message, const struct Report* report, __u64 room) {
@@ -88,7 +89,7 @@ static __always_inline void submit(struct EntryMessage* message, const struct Re
   bpf_ringbuf_submit(message, wake_flag(sizeof *message + room));
 }
 
-/* The ring takes only constant sizes. These give 0 if it is full, and a negative number if the stack has a hole. */
+/* The ring buffer takes only constant sizes. These give 0 if it is full, and less if the stack has a hole. */
 static __always_inline int report_bytes(const struct Report* report, __u64 room) {
   struct EntryMessage* message = bpf_ringbuf_reserve(&ring, sizeof *message + room, 0);
   if (!message) return 0;
@@ -145,15 +146,15 @@ static __always_inline struct CoveredTime* covered_time_of(const struct HitMessa
   return bpf_map_lookup_elem(&covered_times, &key);
 }
 
-static __always_inline void end_call(struct Report* report, const struct CallPlace* place, struct QuickCalls* quick,
+static __always_inline void end_call(struct Report* report, const struct CallKey* call_key, struct QuickCalls* quick,
                                      struct CoveredTime* covered, __u64 now_ns) {
   struct HitMessage* hit = &report->hit;
-  const struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
+  const struct OpenCall* call = bpf_map_lookup_elem(&open_calls, call_key);
   if (!call || call->start_ns == 0 || call->start_ns >= now_ns || call->return_address != hit->return_address) return;
   hit->duration_ns = now_ns - call->start_ns;
   report->entry = call->entry;
   __sync_fetch_and_add(&quick->total_ns, cover_call(covered, call->covered_ns, call->start_ns, now_ns));
-  bpf_map_delete_elem(&open_calls, place);
+  bpf_map_delete_elem(&open_calls, call_key);
   if (hit->duration_ns >= settings.slower_than_ns) {
     hit->roles = role_entry | role_exit;
     if (report_with_stack(report)) {
@@ -168,30 +169,30 @@ static __always_inline void end_call(struct Report* report, const struct CallPla
   if (hit->duration_ns > quick->longest_ns) quick->longest_ns = hit->duration_ns;
 }
 
-static __always_inline void pair(struct Report* report, const struct CallPlace* place) {
+static __always_inline void pair(struct Report* report, const struct CallKey* call_key) {
   const struct HitMessage* hit = &report->hit;
-  struct QuickCalls* quick = bpf_map_lookup_elem(&quick_calls, &place->function);
+  struct QuickCalls* quick = bpf_map_lookup_elem(&quick_calls, &call_key->function);
   struct CoveredTime* covered = covered_time_of(hit);
   if (!quick || !covered) return count_loss();
-  const __u64* held_ns = bpf_map_lookup_elem(&held_times, &place->tid);
+  const __u64* held_ns = bpf_map_lookup_elem(&held_times, &call_key->tid);
   const __u64 now_ns = hit->time_ns - (held_ns ? *held_ns : 0);
   if (hit->roles & role_entry) {
-    struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
+    struct OpenCall* call = bpf_map_lookup_elem(&open_calls, call_key);
     if (call && call->continues && call->return_address == hit->return_address) {
       call->continues = 0;
     } else {
       const struct OpenCall opened = {now_ns, report->entry, hit->return_address, covered->total_ns, 0, 0};
       __sync_fetch_and_add(&quick->calls, 1);
-      if (bpf_map_update_elem(&open_calls, place, &opened, BPF_ANY) != 0) count_loss();
+      if (bpf_map_update_elem(&open_calls, call_key, &opened, BPF_ANY) != 0) count_loss();
     }
   }
   if (hit->roles & role_continuation) {
-    struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
+    struct OpenCall* call = bpf_map_lookup_elem(&open_calls, call_key);
     const struct OpenCall moved = {.return_address = hit->return_address, .continues = 1};
     if (call) call->continues = 1;
-    if (!call) bpf_map_update_elem(&open_calls, place, &moved, BPF_ANY);
+    if (!call) bpf_map_update_elem(&open_calls, call_key, &moved, BPF_ANY);
   }
-  if (hit->roles & (role_exit | role_return)) end_call(report, place, quick, covered, now_ns);
+  if (hit->roles & (role_exit | role_return)) end_call(report, call_key, quick, covered, now_ns);
 }
 
 static __always_inline void hold_for(const struct HitMessage* hit, enum HoldReason reason) {
@@ -208,12 +209,12 @@ static __always_inline struct ReturnSiteState* return_site_of(const struct HitMe
 }
 
 /* The first call from each site waits until its return address has a probe. */
-static __always_inline void await_return(const struct HitMessage* hit, const struct CallPlace* place, __u32 layout) {
+static __always_inline void await_return(const struct HitMessage* hit, const struct CallKey* call_key, __u32 layout) {
   if (settings.slower_than_ns == 0) {
     const struct OpenCall jumped = {.return_address = hit->return_address};
-    bpf_map_update_elem(&open_calls, place, &jumped, BPF_ANY);
+    bpf_map_update_elem(&open_calls, call_key, &jumped, BPF_ANY);
   }
-  struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
+  struct OpenCall* call = bpf_map_lookup_elem(&open_calls, call_key);
   struct ReturnSiteState* site = return_site_of(hit, layout);
   if (!call || !site) return;
   call->has_jumped = 1;
@@ -223,10 +224,10 @@ static __always_inline void await_return(const struct HitMessage* hit, const str
 
 /* Other paths may lead to a return address too, such as a catch block's. After a return the address is still in its
  * slot, unless the kernel has made the probe a five-byte call. */
-static __always_inline int has_returned(const struct HitMessage* hit, const struct CallPlace* place, __u64 slot) {
-  const struct OpenCall* call = bpf_map_lookup_elem(&open_calls, place);
+static __always_inline int has_returned(const struct HitMessage* hit, const struct CallKey* call_key, __u64 slot) {
+  const struct OpenCall* call = bpf_map_lookup_elem(&open_calls, call_key);
   if (!call || !call->has_jumped || call->return_address != hit->return_address) return 0;
-  if (settings.slower_than_ns == 0) bpf_map_delete_elem(&open_calls, place);
+  if (settings.slower_than_ns == 0) bpf_map_delete_elem(&open_calls, call_key);
   return slot == hit->return_address || slot == hit->return_address + 5;
 }
 
@@ -235,7 +236,7 @@ static __always_inline int take_hit(void* context) {
   struct Report report = {.registers = context};
   struct HitMessage* hit = &report.hit;
   hit->time_ns = bpf_ktime_get_ns();
-  const struct bpf_pidns_info numbers = numbers_of(bpf_get_current_task_btf(), &settings.copier);
+  const struct bpf_pidns_info numbers = ids_in_namespace(bpf_get_current_task_btf(), &settings.copier);
   hit->pid = numbers.tgid;
   hit->tid = numbers.pid;
   /* After a vfork, two processes share their probes. */
@@ -260,23 +261,23 @@ static __always_inline int take_hit(void* context) {
     if (roles & role_return) hit->sp -= sizeof hit->return_address;
     bpf_probe_read_user(&hit->return_address, sizeof hit->return_address, (const void*)hit->sp);
   }
-  const struct CallPlace place = {hit->sp, hit->tid, hit->function};
+  const struct CallKey call_key = {hit->sp, hit->tid, hit->function};
   if (roles & role_return) {
     const __u64 slot = hit->return_address;
     hit->return_address = report.entry;
-    if (!has_returned(hit, &place, slot)) {
+    if (!has_returned(hit, &call_key, slot)) {
       struct ReturnSiteState* site = return_site_of(hit, layout);
-      if (site && ++site->stray_hits % most_stray_hits == 0) hold_for(hit, hold_idle_return_site);
+      if (site && ++site->stray_hits % max_stray_hits == 0) hold_for(hit, hold_idle_return_site);
       return 0;
     }
   }
   if (settings.slower_than_ns != 0) {
-    pair(&report, &place);
+    pair(&report, &call_key);
   } else if (roles & role_entry ? !report_with_stack(&report)
                                 : bpf_ringbuf_output(&ring, hit, sizeof *hit, wake_flag(sizeof *hit)) != 0) {
     count_loss();
   }
-  if (roles & role_tail_call) await_return(hit, &place, layout);
+  if (roles & role_tail_call) await_return(hit, &call_key, layout);
   if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > ring_size / 2) hold_for(hit, hold_backlog);
   return 0;
 }
@@ -306,7 +307,7 @@ static __always_inline int is_new(struct task_struct* task, __u32 id) {
 SEC("perf_event")
 int on_page_fault(__attribute__((unused)) void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
-  const struct bpf_pidns_info numbers = numbers_of(task, &settings.copier);
+  const struct bpf_pidns_info numbers = ids_in_namespace(task, &settings.copier);
   const __u64 ids = (__u64)numbers.tgid << 32 | numbers.pid;
   const struct ProbedProcess* process = bpf_map_lookup_elem(&processes, &numbers.tgid);
   if (is_new(BPF_CORE_READ(task, group_leader), numbers.tgid)) {

@@ -23,12 +23,12 @@ class SwitchReader {
 
     const size_t load_step = writer_of(entry);
     const Fields load = at(load_step);
-    Source place = {load_step, load.rs1};
-    if (load.opcode != Opcode::load || load.funct3 % 4 < 2 || !is_sum(writer_of(place))) return {};
-    const int64_t start = take_constant(place);
+    Source entry_address = {load_step, load.rs1};
+    if (load.opcode != Opcode::load || load.funct3 % 4 < 2 || !is_sum(writer_of(entry_address))) return {};
+    const int64_t start = take_constant(entry_address);
     table.address = start + load.immediate;
     table.entry_size = static_cast<uint8_t>(1U << load.funct3 % 4);
-    if (start != 0) table.count = count_cases(place);
+    if (start != 0) table.count = count_cases(entry_address);
     return table;
   }
 

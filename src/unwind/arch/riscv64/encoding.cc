@@ -16,7 +16,7 @@ Fields make(Opcode opcode, uint32_t funct3, uint32_t rd, uint32_t rs1, uint32_t 
 }
 
 int64_t immediate_of(uint32_t word, Opcode opcode) {
-  const auto at = [&](unsigned high, unsigned low, unsigned place) { return bits(word, high, low) << place; };
+  const auto at = [&](unsigned high, unsigned low, unsigned shift) { return bits(word, high, low) << shift; };
   switch (opcode) {
     case Opcode::load_upper:
     case Opcode::add_upper_to_pc: return sign_extended(at(31, 12, 12), 32);
@@ -41,7 +41,7 @@ class Compressed {
   }
 
  private:
-  uint32_t at(unsigned high, unsigned low, unsigned place) const { return bits(word_, high, low) << place; }
+  uint32_t at(unsigned high, unsigned low, unsigned shift) const { return bits(word_, high, low) << shift; }
   uint32_t group() const { return bits(word_, 15, 13); }
   uint32_t first() const { return bits(word_, 11, 7); }
   uint32_t second() const { return bits(word_, 6, 2); }

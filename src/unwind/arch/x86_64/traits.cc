@@ -53,7 +53,7 @@ bool X86_64::follows_call(const Region& code, uint64_t address) {
 }
 
 bool X86_64::is_signal_return(const Region& code, uint64_t address, bool interrupted) {
-  // mov $SYS_rt_sigreturn, %rax or %eax; syscall. A tick inside the system call sees the address after it.
+  // mov $SYS_rt_sigreturn, %rax or %eax; syscall. A sample inside the system call sees the address after it.
   constexpr char wide[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
   constexpr char narrow[] = "\xb8\x0f\0\0\0\x0f\x05";
   if (code.matches(address, wide) || code.matches(address, narrow)) return true;

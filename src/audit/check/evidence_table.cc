@@ -1,11 +1,11 @@
-#include "audit/check/verdict_ledger.h"
+#include "audit/check/evidence_table.h"
 
 #include <algorithm>
 #include <utility>
 
 namespace unspool::check {
 
-void VerdictLedger::add(size_t function, Evidence evidence) {
+void EvidenceTable::add(size_t function, Evidence evidence) {
   const std::lock_guard lock(mutex_);
   if (evidence.reach.empty()) fully_reached_[function] = true;
   if (evidence.is_clean()) return;
@@ -19,17 +19,17 @@ void VerdictLedger::add(size_t function, Evidence evidence) {
   std::ranges::move(evidence.doubts, std::back_inserter(all.doubts));
 }
 
-void VerdictLedger::add_calls(const std::vector<uint64_t>& targets) {
+void EvidenceTable::add_calls(const std::vector<uint64_t>& targets) {
   const std::lock_guard lock(mutex_);
   call_targets_.insert(call_targets_.end(), targets.begin(), targets.end());
 }
 
-bool VerdictLedger::is_called(uint64_t address) {
+bool EvidenceTable::is_called(uint64_t address) {
   if (!std::exchange(calls_sorted_, true)) std::ranges::sort(call_targets_);
   return std::ranges::binary_search(call_targets_, address);
 }
 
-Evidence* VerdictLedger::evidence(size_t function) {
+Evidence* EvidenceTable::evidence(size_t function) {
   const auto found = evidence_.find(function);
   return found != evidence_.end() ? &found->second : nullptr;
 }

@@ -1,4 +1,4 @@
-#include "preload/announced_code.h"
+#include "preload/mapping_records.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -30,17 +30,17 @@ struct Code {
   Region build_id;
 };
 
-// Threads may race to fill these. The worst outcome is that something is announced twice.
-struct Announced {
+// Threads may race to fill these. The worst outcome is that something is recorded twice.
+struct RecordedMapping {
   std::atomic<uint64_t> fingerprint;  // 0 if the entry is free
   std::atomic<uint64_t> start;
   std::atomic<uint64_t> end;
 };
 
-constinit std::array<Announced, 1024> announced = {};
-constinit std::atomic<size_t> announcement_count = 0;
+constinit std::array<RecordedMapping, 1024> recorded = {};
+constinit std::atomic<size_t> recorded_count = 0;
 
-std::span<Announced> entries_in_use() { return {announced.data(), std::min(announced.size(), +announcement_count)}; }
+std::span<RecordedMapping> entries_in_use() { return {recorded.data(), std::min(recorded.size(), +recorded_count)}; }
 
 bool locate_in_image(uint64_t address, uint64_t header, const ElfImage& image, Code& code) {
   for (unsigned i = 0; i < image.segment_count(); ++i) {
@@ -116,16 +116,16 @@ uint64_t find_path(const Code& code, char* path) {
   return true;
 }
 
-bool announce(const Code& code) {
+bool write_mapping_record(const Code& code) {
   const uint64_t fingerprint = fingerprint_of(code);
-  const auto is_this_code = [&](const Announced& entry) { return entry.fingerprint == fingerprint; };
+  const auto is_this_code = [&](const RecordedMapping& entry) { return entry.fingerprint == fingerprint; };
   if (std::ranges::any_of(entries_in_use(), is_this_code)) return true;
   if (!write_code_record(code)) return false;
-  // The recorder drops what this overlaps, so that must be announced again if it ever comes back.
-  for (Announced& entry : entries_in_use()) {
+  // The recorder drops what this overlaps, so that must be recorded again if it ever comes back.
+  for (RecordedMapping& entry : entries_in_use()) {
     if (entry.start < code.range.end && code.range.start < entry.end) entry.fingerprint = 0;
   }
-  Announced& entry = announced[announcement_count++ % announced.size()];
+  RecordedMapping& entry = recorded[recorded_count++ % recorded.size()];
   entry.start = code.range.start;
   entry.end = code.range.end;
   entry.fingerprint = fingerprint;
@@ -134,22 +134,22 @@ bool announce(const Code& code) {
 
 }  // namespace
 
-bool announce_code_of(std::span<const uint64_t> frames) {
+bool record_mappings_of(std::span<const uint64_t> frames) {
   std::array<LoadedRange, 8> checked = {};
   size_t checks = 0;
   for (const uint64_t frame : frames) {
     const uint64_t address = frame & address_mask;
     if (std::ranges::any_of(checked, [&](const LoadedRange& range) { return range.contains(address); })) continue;
     const Code code = locate(address);
-    if (!announce(code)) return false;
+    if (!write_mapping_record(code)) return false;
     checked[checks++ % checked.size()] = code.range;
   }
   return true;
 }
 
-void forget_announced_code() {
-  for (Announced& entry : entries_in_use()) entry.fingerprint = 0;
-  announcement_count = 0;
+void forget_recorded_mappings() {
+  for (RecordedMapping& entry : entries_in_use()) entry.fingerprint = 0;
+  recorded_count = 0;
 }
 
 }  // namespace unspool::preload

@@ -38,9 +38,9 @@ struct Evidence {
 };
 
 // Collects evidence from all threads. Most entries are clean, and cost one bit.
-class VerdictLedger {
+class EvidenceTable {
  public:
-  explicit VerdictLedger(size_t function_count) : fully_reached_(function_count) {}
+  explicit EvidenceTable(size_t function_count) : fully_reached_(function_count) {}
 
   void add(size_t function, Evidence evidence);
   void add_calls(const std::vector<uint64_t>& targets);

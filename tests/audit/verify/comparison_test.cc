@@ -33,31 +33,32 @@ TEST(Comparison, TellsCutFromWrong) {
 // The faults among the answers, given at the instructions just before a jump to the target.
 std::vector<Verdict> verdicts_before_jump(const std::vector<Answer>& answers) {
   std::vector<Verdict> verdicts;
-  Referee referee([&](const Fault& fault) { verdicts.push_back(fault.verdict); });
-  for (const Answer& each : answers) referee.judge(each, truth, nullptr);
-  referee.note_transfer(truth, target);
+  StackVerifier verifier([&](const Fault& fault) { verdicts.push_back(fault.verdict); });
+  for (const Answer& each : answers) verifier.check(each, truth, nullptr);
+  verifier.note_transfer(truth, target);
   return verdicts;
 }
 
 const Answer right = answer(truth.frames());
 const Answer early = answer({installing, {0x250, 0x8000}, root.frame});
 
-TEST(Referee, ExcusesTheTargetsStackOrACutOneButNoMixture) {
+TEST(StackVerifier, ExcusesTheTargetsStackOrACutOneButNoMixture) {
   EXPECT_THAT(verdicts_before_jump({right, early, answer({installing}, Ending::bad_return_address),
                                     answer({installing, thrower.frame, root.frame}),
                                     answer({installing, {0x999, 0x7000}, root.frame}), answer({installing})}),
               ElementsAre(Verdict::early, Verdict::torn, Verdict::wrong, Verdict::wrong, Verdict::wrong));
 }
 
-TEST(Referee, DoesNotExcuseAStackThatWasNeverRight) {
+TEST(StackVerifier, DoesNotExcuseAStackThatWasNeverRight) {
   EXPECT_THAT(verdicts_before_jump({answer({installing}, Ending::bad_table)}), ElementsAre(Verdict::cut));
 }
 
-TEST(Referee, DoesNotExcuseWhatCameLongBeforeTheJump) {
+TEST(StackVerifier, DoesNotExcuseWhatCameLongBeforeTheJump) {
   const Answer cut = answer({installing}, Ending::bad_return_address);
-  std::vector<Answer> answers(Referee::longest_installation + 2, right);
+  std::vector<Answer> answers(StackVerifier::longest_installation + 2, right);
   answers[1] = answers[2] = cut;
-  answers[answers.size() - Referee::longest_lead - 1] = answers[answers.size() - Referee::longest_lead] = early;
+  answers[answers.size() - StackVerifier::longest_lead - 1] = answers[answers.size() - StackVerifier::longest_lead] =
+      early;
   EXPECT_THAT(verdicts_before_jump(answers), ElementsAre(Verdict::cut, Verdict::torn, Verdict::wrong, Verdict::early));
 }
 

@@ -1,4 +1,4 @@
-#include "sources/probes/cpu_keeper.h"
+#include "sources/probes/preempter.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -14,7 +14,7 @@
 namespace unspool::sources::probes {
 namespace {
 
-int keep_cpu(void* waiting, void* tid, size_t /*size*/) {
+int occupy_cpu(void* waiting, void* tid, size_t /*size*/) {
   uint32_t value = 0;
   for (const uint64_t end_ns = now_ns() + longest_spin_ns; now_ns() < end_ns;) {
     if (bpf_map_lookup_elem(*static_cast<int*>(waiting), tid, &value) != 0) break;
@@ -32,11 +32,11 @@ bool take_over_cpu(int cpu, int real_time_priority) {
   return sched_setaffinity(0, sizeof own, &own) == 0 && sched_setscheduler(0, SCHED_FIFO, &priority) == 0;
 }
 
-bool start_cpu_keeper(int cpu, Descriptor ring, int waiting) {
+bool start_preempter(int cpu, Descriptor ring, int waiting) {
   std::promise<bool> started;
   std::future<bool> has_started = started.get_future();
   std::thread([cpu, ring = std::move(ring), waiting, started = std::move(started)]() mutable {
-    ring_buffer* reader = ring_buffer__new(ring.get(), keep_cpu, &waiting, nullptr);
+    ring_buffer* reader = ring_buffer__new(ring.get(), occupy_cpu, &waiting, nullptr);
     take_over_cpu(cpu, 1);
     const bool is_ready = reader != nullptr && sched_getcpu() == cpu;
     started.set_value(is_ready);

@@ -9,6 +9,6 @@ bool take_over_cpu(int cpu, int real_time_priority);
 
 // Starts a thread that lasts as long as the process. For each thread id in `ring` it keeps that CPU busy, and so the
 // thread from running on, until the id has left the `waiting` map. False if it cannot.
-bool start_cpu_keeper(int cpu, Descriptor ring, int waiting);
+bool start_preempter(int cpu, Descriptor ring, int waiting);
 
 }  // namespace unspool::sources::probes

@@ -14,7 +14,7 @@ extern "C" [[gnu::visibility("hidden")]] const uint32_t unspool_local_signal_ret
 
 namespace unspool::library {
 
-class StrayTrampoline {
+class AnonymousTrampoline {
  public:
   // A return address is looked up by the byte before it, so that byte counts too.
   bool contains(uint64_t address) const {

@@ -1,0 +1,17 @@
+#pragma once
+
+// Writing a record for each code mapping, as perf does. A sample checks the code of its own frames, so dlopen()
+// and dlclose() need no wrappers, and what libc loads for itself is seen too. All of it is async-signal-safe.
+
+#include <cstdint>
+#include <span>
+
+namespace unspool::preload {
+
+// Makes sure that the recorder knows what is at each frame's address now. False if the ring buffer was full.
+bool record_mappings_of(std::span<const uint64_t> frames);
+
+// For the child of a fork, whose mappings the recorder does not have yet.
+void forget_recorded_mappings();
+
+}  // namespace unspool::preload
