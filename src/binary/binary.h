@@ -12,7 +12,7 @@
 #include "binary/flow/sframe_functions.h"
 #include "binary/table_preference.h"
 #include "unwind/elf/image.h"
-#include "unwind/position.h"
+#include "unwind/table_lookup.h"
 #include "unwind/tables/frame_table.h"
 
 namespace unspool::binary {

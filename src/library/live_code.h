@@ -10,7 +10,7 @@
 #include "unwind/arch/architectures.h"
 #include "unwind/arch/registers.h"
 #include "unwind/bytes/sanitizers.h"
-#include "unwind/position.h"
+#include "unwind/interfaces.h"
 #include "unwind/rule_cache.h"
 
 namespace unspool::library {
@@ -69,9 +69,9 @@ class LiveCode {
   void cache(uint64_t pc, PackedRule rule) {
     const uint64_t instruction = (rule.bits & PackedRule::interrupted) != 0 ? pc : pc - 1;
     if (!uses_cache_) return;
-    if (has_link_register<HostArch> && is_stray_trampoline(instruction)) return rule_cache.insert(pc, rule);
+    if (has_link_register<HostArch> && is_anonymous_trampoline(instruction)) return rule_cache.insert(pc, rule);
     if (!select(instruction) || lifetime_ == Lifetime::unknown) return;
-    rule_cache.insert(pc, {rule.bits | (lifetime_ == Lifetime::admitted ? PackedRule::unloadable : 0)});
+    rule_cache.insert(pc, {rule.bits | (lifetime_ == Lifetime::registered ? PackedRule::unloadable : 0)});
   }
 
   static uint64_t epoch() { return unloadable_modules.epoch(); }
@@ -96,11 +96,10 @@ class LiveCode {
     return search_tables(address, row);
   }
 
-  Row* spare_row() { return has_workspace() ? &workspace_->row : nullptr; }
-  FollowerSpace<HostArch>& follower_space() { return workspace_->follower; }
+  SearchSpace<HostArch>* search_space() { return has_workspace() ? &workspace_->search : nullptr; }
 
  private:
-  enum class Lifetime : uint8_t { permanent, admitted, unknown };
+  enum class Lifetime : uint8_t { permanent, registered, unknown };
 
   bool has_workspace() { return workspace_ != nullptr || (workspace_ = claim_workspace()) != nullptr; }
 
@@ -111,7 +110,7 @@ class LiveCode {
   bool select(uint64_t address) { return (module_ != nullptr && module_->code.contains(address)) || discover(address); }
   static bool is_generated(uint64_t address);
   static CodeSite locate_outside_modules(uint64_t address);
-  static bool is_stray_trampoline(uint64_t address);
+  static bool is_anonymous_trampoline(uint64_t address);
   bool discover(uint64_t address);
   bool discover_library(uint64_t address);
   bool discover_mapping(uint64_t address);

@@ -4,8 +4,10 @@
 #include <type_traits>
 
 #include "target/chain_follower.h"
-#include "target/copied_stack.h"
+#include "target/copied_memory.h"
+#include "target/live_memory.h"
 #include "target/remote_code.h"
+#include "target/stack_reader.h"
 #include "unwind/arch/architectures.h"
 #include "unwind/walker.h"
 
@@ -19,15 +21,15 @@ struct FrameList {
   uint64_t count() const { return frames->size(); }
   uint64_t room() const { return max_frames - frames->size(); }
 
-  void add(const Position& frame) {
+  void add(const Frame& frame) {
     frames->push_back(
         {frame.instruction(), frame.sp, code->mapping_at(frame.instruction()), frame.method, false, frame.fp});
   }
 };
 
 // `last_walk` may be null.
-const Stack& walk(const Snapshot& snapshot, CopiedStack stack, RemoteCode code, Stack& result,
-                  RememberedStack<HostArch>* last_walk) {
+const Stack& walk(const Snapshot& snapshot, CopiedMemory memory, RemoteCode code, Stack& result,
+                  RememberedStack<HostArch>* last_walk, std::span<uint8_t> buffer = {}) {
   result.frames.clear();
   FrameList list = {&result.frames, &code};
   result.ending = Ending::unsupported;
@@ -35,7 +37,8 @@ const Stack& walk(const Snapshot& snapshot, CopiedStack stack, RemoteCode code, 
     Registers<Arch> registers = snapshot.registers_as<Arch>();
     RememberedStack<Arch>* remembered = nullptr;
     if constexpr (std::is_same_v<Arch, HostArch>) remembered = last_walk;
-    result.ending = Walker(registers, true, stack, code).walk(list, remembered);
+    StackReader stack(memory, snapshot.stack, buffer);
+ result.ending = Walker(registers, true, stack, code).walk(list, remembered);
   });
   if (!supported) list.add({.pc = snapshot.pc, .interrupted = true});
   return result;
@@ -74,7 +77,7 @@ void Unwinder::prefetch(const AddressSpace& space, const Snapshot& snapshot) {
 }
 
 const Stack& Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
-  return walk(snapshot, CopiedStack(snapshot), state_->code_of(space), state_->stack,
+  return walk(snapshot, CopiedMemory(snapshot), state_->code_of(space), state_->stack,
               &state_->last_walks[tid % state_->last_walks.size()]);
 }
 
@@ -93,14 +96,14 @@ const Stack& Unwinder::follow_chain(const AddressSpace& space, const Snapshot& s
   }
   // A remembered frame would come without its fp.
   if (source == StackSource::frame_pointers && !snapshot.stack.empty())
-    walk(snapshot, CopiedStack(snapshot), code, stack, nullptr);
+    walk(snapshot, CopiedMemory(snapshot), code, stack, nullptr);
   if (stack.ending != Ending::complete) state_->chains.follow(code, snapshot, source, chain);
   return stack;
 }
 
 const Stack& Unwinder::unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
-  return walk(snapshot, {snapshot, static_cast<pid_t>(tid), state_->live_bytes}, state_->code_of(space),
-              state_->live_stack, nullptr);
+  LiveMemory live(static_cast<pid_t>(tid));
+ return walk(snapshot, CopiedMemory(snapshot, tid != 0 ? &live : nullptr), state_->code_of(space), state_->live_stack, nullptr, state_->live_bytes);
 }
 
 }  // namespace unspool::target

@@ -8,8 +8,8 @@
 #include <cstdint>
 
 #include "unwind/bytes/region.h"
+#include "unwind/interfaces.h"
 #include "unwind/packed_rule.h"
-#include "unwind/position.h"
 
 namespace unspool {
 
@@ -17,7 +17,7 @@ namespace unspool {
 template <class Arch>
 class RememberedStack {
  public:
-  // False while remembering has not been paying. Otherwise the walk must end with finish(). Remembered frames are
+  // False while it is backing off. Otherwise the walk must end with finish(). Remembered frames are
   // used only within one `epoch` of the code.
   bool begin(uint64_t epoch) {
     if (walks_to_skip_ > 0) {
@@ -38,7 +38,7 @@ class RememberedStack {
   // Takes each frame with a return address, in order, unless replay() gave it. `via` is the rule that led to it, or
   // none if that step must be taken afresh in every walk; its unloadable bit asks for the frame's module to be
   // confirmed in every walk. True if replay() can go on from here.
-  [[gnu::always_inline]] bool visit(const Position& frame, PackedRule via, const Region& stack, uint64_t epoch) {
+  [[gnu::always_inline]] bool visit(const Frame& frame, PackedRule via, const Region& stack, uint64_t epoch) {
     if (!via.exists() && frame.sp <= last_sp()) [[unlikely]]
       start_over();
     // How far to go is as good as random, so the first steps are taken without a branch.
@@ -66,7 +66,7 @@ class RememberedStack {
 
   // Adds frames for as long as the stack is as it was. `frame` becomes the last one known, which is not added yet.
   template <class Window, class Code, class Sink>
-  [[gnu::always_inline]] void replay(Position& frame, const Window& stack, Code& code, Sink& sink) {
+  [[gnu::always_inline]] void replay(Frame& frame, const Window& stack, Code& code, Sink& sink) {
     const Entry* const first = &entries_[cursor_];
     const Entry* entry = first;
     const uint64_t to_host = stack.to_host();
@@ -96,15 +96,15 @@ class RememberedStack {
     const uint32_t join = has_run() ? run_begin_ : capacity;
     back_off_after_misses();
     // While the innermost few frames differ in every walk, keeping them is mostly wasted work.
-    restless_walks_ = has_run() && fresh_count_ > 0 && 4 * fresh_count_ < replayed_ ? restless_walks_ + 1 : 0;
-    if (restless_walks_ > 2 && restless_walks_ % 8 != 0) fresh_count_ = 0;
+    unstable_walks_ = has_run() && fresh_count_ > 0 && 4 * fresh_count_ < replayed_ ? unstable_walks_ + 1 : 0;
+    if (unstable_walks_ > 2 && unstable_walks_ % 8 != 0) fresh_count_ = 0;
     size_ = capacity - join + fresh_count_;
     if (fresh_count_ > 0) join_fresh(join);
   }
 
  private:
   static constexpr uint32_t capacity = 508;     // with the rest, just under 16 KB
-  static constexpr uint32_t most_fresh = 448;   // leaves room for a full stack to grow deeper
+  static constexpr uint32_t max_fresh = 448;    // leaves room for a full stack to grow deeper
   static constexpr uint32_t long_enough = 256;  // not worth copying in order to add outer frames
   static constexpr uint32_t tolerated_misses = 4;
   static constexpr uint32_t longest_back_off = 64;
@@ -163,13 +163,13 @@ class RememberedStack {
     fresh_count_ = run_end_ = 0;
   }
 
-  [[gnu::always_inline]] void record(const Position& frame, PackedRule via) {
+  [[gnu::always_inline]] void record(const Frame& frame, PackedRule via) {
     if (has_run()) [[unlikely]] {
       active_ = cursor_ < capacity || fresh_count_ + (run_end_ - run_begin_) < long_enough;
       if (!active_) return;
       keep_run_as_fresh();
     }
-    active_ = fresh_count_ < most_fresh;
+    active_ = fresh_count_ < max_fresh;
     if (!active_) return;
     Entry& entry = entries_[fresh_count_++];
     entry.pc = frame.pc;
@@ -239,7 +239,7 @@ class RememberedStack {
   uint32_t size_;  // the remembered frames are the last `size_` entries, innermost first
   uint32_t misses_;
   uint32_t walks_to_skip_;
-  uint32_t restless_walks_;
+  uint32_t unstable_walks_;
 
   // During a walk, its frames are the first `fresh_count_` entries and then the run of remembered ones, if any.
   uint32_t fresh_count_;

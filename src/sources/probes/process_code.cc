@@ -3,8 +3,6 @@
 #include <link.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 
 #include "binary/function_symbols.h"
 #include "sources/signal/sampler_file.h"
@@ -48,9 +46,7 @@ ProcessCode::ProcessCode(pid_t pid, target::ModuleStore& store) : tid_(target::f
 }
 
 std::optional<uint64_t> ProcessCode::read_word(uint64_t address) const {
-  std::array<uint8_t, sizeof(uint64_t)> bytes;
-  if (target::read_memory(tid_, address, bytes) != bytes.size()) return std::nullopt;
-  return std::bit_cast<uint64_t>(bytes);
+  return target::LiveMemory(tid_).read_value<uint64_t>(address);
 }
 
 bool ProcessCode::is_loading() const {
@@ -83,7 +79,7 @@ bool ProcessCode::may_vfork() const { return !loader_ || any_imports({"vfork"});
 
 bool ProcessCode::may_end_main_thread() const { return !loader_ || any_imports({"pthread_exit", "thrd_exit"}); }
 
-std::optional<uint64_t> ProcessCode::choice_of(const LoadedModule& module, uint64_t resolver) const {
+std::optional<uint64_t> ProcessCode::ifunc_target_of(const LoadedModule& module, uint64_t resolver) const {
   const SectionTable& sections = module.binary().sections();
   for (uint64_t i = 0; i < sections.size(); ++i) {
     const Section section = sections.at(i);
