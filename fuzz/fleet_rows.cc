@@ -36,8 +36,10 @@ void fuzz(Input& input) {
   for (const profile::Stack& stack : profile.stacks)
     require(stack.frame < profile.frames.size(), "a stack has a frame");
   for (const profile::Frame& frame : profile.frames) row_of(frame, profile, 0, final);
+  uint64_t room = INT64_MAX;
   for (const profile::Sample& sample : profile.samples) {
-    require(sample.count <= INT64_MAX, "a count is one that a recording can hold");
+    require(sample.count <= sample.weight && sample.weight <= room, "a recording can hold the sum of the weights");
+    room -= sample.weight;
   }
 }
 

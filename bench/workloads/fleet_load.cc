@@ -2,7 +2,7 @@
 // Usage: fleet_load URL START SERVICE HOSTS SAMPLES_A_WINDOW WINDOWS_A_BATCH
 //
 // Stacks are drawn by rank from a power law with no end. Each is a commoner stack with its last few frames replaced by
-// a walk through a random call graph. Real agents would each tell of a stack; here only the first does, in each hour,
+// a walk through a random call graph. Real agents would each emit a stack; here only the first does, in each hour,
 // which is what the server's merges leave.
 
 #include <algorithm>
@@ -14,9 +14,9 @@
 #include <unordered_set>
 
 #include "store/clickhouse/clickhouse.h"
-#include "store/clickhouse/http.h"
 #include "store/fleet/packed_stack.h"
 #include "store/fleet/row_binary.h"
+#include "support/gzip.h"
 
 namespace unspool::store {
 namespace {
@@ -71,7 +71,7 @@ class Service {
     rows.samples.push_back(std::move(row));
   }
 
-  size_t distinct_stacks() const { return hour_told_.size(); }
+  size_t distinct_stacks() const { return hour_emitted_.size(); }
 
  private:
   // An address is function * function_size + place.
@@ -124,15 +124,15 @@ class Service {
   uint64_t stack(uint64_t rank, uint32_t time, Rows& rows) {
     const auto [known, is_new] = key_of_rank_.try_emplace(rank);
     uint64_t& key = known->second;
-    if (!is_new && hour_told_[key] == time / 3600) return key;
+    if (!is_new && hour_emitted_[key] == time / 3600) return key;
     const Path path = path_of(rank);
     key = seed_;
     for (const uint64_t address : path) key = mix(key, address);
-    if (std::exchange(hour_told_[key], time / 3600) == time / 3600) return key;
+    if (std::exchange(hour_emitted_[key], time / 3600) == time / 3600) return key;
     StackRow row = {time, name_, key, 0, {}, path, std::vector<uint8_t>(path.size())};
     for (const uint64_t address : path) {
       row.modules.push_back(module_at(address));
-      if (frames_told_.insert(address).second) rows.frames.push_back(frame_at(address));
+      if (emitted_frames_.insert(address).second) rows.frames.push_back(frame_at(address));
     }
     rows.stacks.push_back(std::move(row));
     return key;
@@ -142,8 +142,8 @@ class Service {
   uint64_t seed_ = std::hash<std::string>()(name_);
   std::mt19937_64 random_{seed_};
   std::unordered_map<uint64_t, uint64_t> key_of_rank_;
-  std::unordered_map<uint64_t, uint32_t> hour_told_;
-  std::unordered_set<uint64_t> frames_told_;
+  std::unordered_map<uint64_t, uint32_t> hour_emitted_;
+  std::unordered_set<uint64_t> emitted_frames_;
 };
 
 // As an agent sends them: frames have no names yet.

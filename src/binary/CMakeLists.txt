@@ -2,7 +2,6 @@ find_package(LibLZMA REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_path(DEBUGINFOD_HEADERS elfutils/debuginfod.h REQUIRED)
-pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET GLOBAL libdeflate)
 pkg_check_modules(DW REQUIRED IMPORTED_TARGET GLOBAL libdw)
 
 unspool_folder(binary unspool_unwind unspool_support

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include "support/clock.h"
@@ -13,6 +14,23 @@ namespace {
 auto key(const Sample& sample) {
   return std::tie(sample.time_ns, sample.thread, sample.stack, sample.ending, sample.event, sample.first_label,
                   sample.label_count);
+}
+
+// Gives samples with equal labels the same run of them, so that they compare equal, and drops the other runs.
+void share_labels(Profile& profile) {
+  std::vector<Label> shared;
+  std::map<std::vector<std::pair<LabelKeyId, uint64_t>>, uint32_t> starts;
+  std::vector<std::pair<LabelKeyId, uint64_t>> content;
+  for (Sample& sample : profile.samples) {
+    const std::span<const Label> labels = profile.labels_of(sample);
+    if (labels.empty()) continue;
+    content.clear();
+    for (const auto& [key, value] : labels) content.emplace_back(key, value);
+    const auto [entry, is_new] = starts.try_emplace(content, shared.size());
+    if (is_new) shared.insert(shared.end(), labels.begin(), labels.end());
+    sample.first_label = entry->second;
+  }
+  profile.labels = std::move(shared);
 }
 
 void merge(std::vector<Sample>& samples, uint64_t step_ns) {
@@ -35,6 +53,7 @@ void merge(std::vector<Sample>& samples, uint64_t step_ns) {
 void SampleMerger::flush(Profile& profile) {
   std::vector<Sample>& samples = profile.samples;
   if (samples.size() < limit_) return;
+  share_labels(profile);
   step_ns_ = std::max(step_ns_, 10 * millisecond);
   merge(samples, step_ns_);
   while (samples.size() > limit_ / 2 && samples.back().time_ns > 0) merge(samples, step_ns_ *= 10);

@@ -1,6 +1,6 @@
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 
-unspool_folder(report unspool_profile PkgConfig::DEFLATE)
+unspool_folder(report unspool_profile)
 target_include_directories(unspool_report SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
 set(page_source ${CMAKE_CURRENT_BINARY_DIR}/page.cc)

@@ -10,7 +10,6 @@
 #include <functional>
 #include <memory>
 
-#include "report/exports/exports.h"
 #include "support/failure.h"
 #include "support/staged_file.h"
 #include "support/untrusted_path.h"
@@ -18,10 +17,10 @@
 namespace unspool::report {
 namespace {
 
-using Printer = void (*)(const profile::Profile&, const Options&, std::FILE*);
+using Printer = void (*)(const profile::Profile&, std::FILE*, const Options&);
 
 template <void (*print)(const profile::Profile&, std::FILE*)>
-void without_options(const profile::Profile& profile, const Options& /*options*/, std::FILE* out) {
+void without_options(const profile::Profile& profile, std::FILE* out, const Options& /*options*/) {
   print(profile, out);
 }
 
@@ -142,7 +141,7 @@ bool is_standard_output(const std::string& path) {
 
 void write_report(const profile::Profile& profile, std::string_view format, const Options& options,
                   const std::string& path) {
-  const auto print = [&](std::FILE* out) { find_format(format).print(profile, options, out); };
+  const auto print = [&](std::FILE* out) { find_format(format).print(profile, out, options); };
   if (is_standard_output(path)) {
     print(stdout);
     if (std::ferror(stdout) != 0) throw Failure("cannot write to standard output: {}", error_text());

@@ -1,27 +1,13 @@
 #pragma once
 
-#include <cstdio>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "profile/profile.h"
-#include "report/options.h"
+#include "report/formats.h"
 
 namespace unspool::report {
-
-// The formats. A write error is left in the stream's error flag.
-void print_summary(const profile::Profile& profile, std::FILE* out);
-void print_summary(const profile::Profile& profile, const Options& options, std::FILE* out);
-void print_tree(const profile::Profile& profile, std::FILE* out);
-void print_callers(const profile::Profile& profile, const Options& options, std::FILE* out);
-void print_lines(const profile::Profile& profile, const Options& options, std::FILE* out);
-void print_folded(const profile::Profile& profile, std::FILE* out);
-void print_json(const profile::Profile& profile, std::FILE* out);
-void print_html(const profile::Profile& profile, std::FILE* out);
-
-// Each sample under its thread, innermost frame first: for a profile with one sample a thread.
-void print_thread_listing(const profile::Profile& profile, std::FILE* out);
 
 std::vector<std::string> format_names();
 

@@ -2,7 +2,6 @@
 
 // The numbers and names by which all stores keep the model's enumerators. Never reuse or reorder one.
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>
@@ -19,7 +18,7 @@ constexpr std::array<std::string_view, 4> event_kinds = {"other", "cpu time", "w
 constexpr std::array<std::string_view, 4> units = {"count", "nanoseconds", "bytes", "text"};
 constexpr uint32_t ending_count = static_cast<uint32_t>(Ending::not_recorded) + 1;
 
-// One code holds both how a frame was found and whether it was read late.
+// One code holds both how a frame was found and whether it was read late. Without that mark it is the Method.
 struct MethodCode {
   std::string_view name;
   Method method;
@@ -42,12 +41,10 @@ constexpr std::array<MethodCode, 14> method_codes = {{{"dwarf", Method::dwarf},
                                                       {"signal frame, read late", Method::signal_frame, true}}};
 
 inline uint8_t method_code_of(const profile::Stack& stack) {
-  const auto* late =
-      !stack.is_late ? method_codes.end() : std::ranges::find_if(method_codes, [&](const MethodCode& code) {
-        return code.is_late && code.method == stack.method;
-      });
-  return late != method_codes.end() ? static_cast<uint8_t>(late - method_codes.begin())
-                                    : static_cast<uint8_t>(stack.method);
+  for (uint8_t code = 0; stack.is_late && code < method_codes.size(); ++code) {
+    if (method_codes[code].is_late && method_codes[code].method == stack.method) return code;
+  }
+  return static_cast<uint8_t>(stack.method);
 }
 
 }  // namespace unspool::store

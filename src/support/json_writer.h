@@ -4,43 +4,63 @@
 
 #include <rapidjson/prettywriter.h>
 
+#include <array>
 #include <concepts>
 #include <cstdio>
 #include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "support/text.h"
 
 namespace unspool {
 
 // RapidJSON's stream. Without a file, it keeps the text. A write error stays in the file's error flag.
-struct JsonOutput {
+class JsonOutput {
+ public:
   using Ch = char;
+
+  explicit JsonOutput(std::FILE* file) : file_(file) {}
+
+  const std::string& text() const { return text_; }
+
+  void append(std::string_view json) {
+    if (json.size() <= buffer_.size() - used_) {
+      used_ += json.copy(buffer_.data() + used_, json.size());
+    } else {
+      Flush();
+      write(json);
+    }
+  }
 
   // NOLINTBEGIN(readability-identifier-naming): RapidJSON calls these.
   void Put(char letter) {
-    if (letter == '<') {
-      text += "\\u003c";
-    } else {
-      text += letter;
-    }
-    if (text.size() >= 1 << 16) Flush();
+    if (letter == '<') return append("\\u003c");
+    if (used_ == buffer_.size()) Flush();
+    buffer_[used_++] = letter;
   }
 
-  void Flush() {
-    if (file == nullptr) return;
-    (void)std::fwrite(text.data(), 1, text.size(), file);
-    text.clear();
-  }
+  void Flush() { write({buffer_.data(), std::exchange(used_, 0)}); }
   // NOLINTEND(readability-identifier-naming)
 
-  std::FILE* file = nullptr;
-  std::string text;
+ private:
+  void write(std::string_view json) {
+    if (file_ != nullptr) {
+      (void)std::fwrite(json.data(), 1, json.size(), file_);
+    } else {
+      text_ += json;
+    }
+  }
+
+  std::FILE* file_;
+  std::string text_;
+  size_t used_ = 0;
+  std::array<char, 1 << 15> buffer_;
 };
 
-// A value that is JSON already.
+// A value that is JSON already, and has no '<'. It cannot be the whole document.
 struct RawJson {
   std::string_view text;
 };
@@ -48,13 +68,13 @@ struct RawJson {
 template <class Writer>
 class BasicJsonWriter {
  public:
-  explicit BasicJsonWriter(std::FILE* file = nullptr) : output_{file} {
+  explicit BasicJsonWriter(std::FILE* file = nullptr) : output_(file) {
     if constexpr (requires { writer_.SetIndent(' ', 2); }) {
       writer_.SetIndent(' ', 2).SetFormatOptions(rapidjson::kFormatSingleLineArray);
     }
   }
 
-  const std::string& text() const { return output_.text; }
+  const std::string& text() const { return output_.text(); }
 
   void value(std::string_view text) {
     const std::string safe = printable(text);
@@ -65,7 +85,12 @@ class BasicJsonWriter {
   void value(uint64_t number) { writer_.Uint64(number); }
   void value(std::floating_point auto number) { writer_.Double(number); }
   void value(std::nullptr_t) { writer_.Null(); }
-  void value(RawJson json) { writer_.RawValue(json.text.data(), json.text.size(), rapidjson::kObjectType); }
+
+  // RapidJSON adds only the separator: it would copy the text one character at a time.
+  void value(RawJson json) {
+    writer_.RawValue("", 0, rapidjson::kObjectType);
+    output_.append(json.text);
+  }
 
   template <class Value>
   void value(const std::optional<Value>& maybe) {

@@ -41,7 +41,7 @@ void set_baseline(Profile& profile, Profile other) {
   for (Sample& sample : other.samples) {
     shift(sample.thread, profile.threads);
     shift(sample.stack, profile.stacks);
-    sample.label_count = 0;
+    sample.first_label = sample.label_count = 0;
   }
   append(profile.modules, other.modules);
   append(profile.files, other.files);

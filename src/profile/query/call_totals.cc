@@ -1,10 +1,11 @@
 #include "profile/query/call_totals.h"
-#include "profile/labels.h"
-#include "profile/query/call_tree.h"
 
 #include <algorithm>
 #include <span>
 #include <utility>
+
+#include "profile/labels.h"
+#include "profile/query/call_tree.h"
 
 namespace unspool::profile {
 namespace {
@@ -28,7 +29,7 @@ std::vector<uint64_t> add_up_time(const std::vector<CallNode>& nodes, const std:
   return time_ns;
 }
 
-// All nodes but the root, by name. A counting sort, so only the names are compared as text.
+// All nodes but the root, by name. A counting sort, so text is compared for each name and not for each node.
 std::vector<uint32_t> sort_by_name(const std::vector<Edge>& nodes, const FrameNames& names) {
   const std::vector<NameId> alphabet = names.by_name();
   std::vector<uint32_t> next_index(alphabet.size());

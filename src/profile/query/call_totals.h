@@ -33,8 +33,8 @@ struct CallDetails {
   uint64_t weight_found_by(Method method, uint32_t node) const;  // Method::code or Method::frame_pointer
 
   std::vector<Doubt> doubts;  // in order of node
-  std::vector<uint64_t>
-      time_ns;  // by node, if samples have durations: of the calls there and below, where nested ones count once
+  // By node, if samples have durations: of the calls there and below, where nested ones count once.
+  std::vector<uint64_t> time_ns;
 };
 
 // The nodes are in preorder with siblings by name. The first is the root, which has no name.

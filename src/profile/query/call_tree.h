@@ -27,7 +27,7 @@ class CallTree {
     std::function<std::span<const uint32_t>(const Stack&)> of_frame;  // of the stack's innermost frame
   };
 
-  // Told of a stack, the node of its last key, and the weight that passes through both.
+  // Called with a stack, the node of its last key, and the weight that passes through both.
   using Visitor = std::function<void(const Stack&, uint32_t node, uint64_t weight)>;
 
   CallTree(const Profile& profile, Keys keys) : profile_(profile), keys_(std::move(keys)), nodes_(1) {}
@@ -42,7 +42,8 @@ class CallTree {
   }
 
  private:
-  // A sample's trunk is the node below which its frames go. A stack is walked once for each trunk that it is under.
+  // A sample's trunk is the node of its thread and ending, below which its frames go. A stack is walked once for each
+  // trunk that it is under.
   struct Walk {
     std::vector<uint32_t> nodes;    // by stack
     std::vector<uint64_t> weights;  // by stack; only for a visitor

@@ -51,6 +51,7 @@ EventId choose_by_name(const Run& run, const std::vector<EventTotal>& totals, co
   return chosen;
 }
 
+// A wait is the default only together with CPU time.
 std::vector<EventId> choose_by_default(const std::vector<EventTotal>& totals, const std::string& usual) {
   const auto is_wait = [](const EventTotal& total) { return total.event.kind == Event::Kind::wait; };
   const auto first = std::ranges::min_element(totals, {}, [&](const EventTotal& total) {

@@ -9,6 +9,7 @@
 #include "profile/query/calls.h"
 #include "profile/query/frame_names.h"
 #include "profile/query/pattern.h"
+#include "profile/query/scale.h"
 #include "profile/query/shares.h"
 #include "support/failure.h"
 #include "support/numbers.h"
@@ -92,9 +93,10 @@ class SampleFilter {
     if (flags_.empty()) return;
 
     const uint64_t left = count_samples(profile_.samples);
-    std::string note = fmt::format("Filtered by {}: {} of {} ({}) are left.", fmt::join(flags_, " "), with_commas(left),
-                                   count_of(all_, profile_.run.main_event().sample_noun()),
-                                   percent(total_weight(profile_.samples), whole_weight_));
+    std::string note =
+        fmt::format("Filtered by {}: {} of {} ({}{}) are left.", fmt::join(flags_, " "), with_commas(left),
+                    count_of(all_, profile_.run.main_event().sample_noun()),
+                    percent(total_weight(profile_.samples), whole_weight_), has_equal_weights_ ? "" : " by weight");
     if (profile_.run.lost > 0) note += " What was lost cannot be filtered, and counts in full.";
     if (profile_.run.trace) {
       recount_calls(profile_);
@@ -150,6 +152,7 @@ class SampleFilter {
   std::string name_;
   uint64_t all_ = count_samples(profile_.samples);
   uint64_t whole_weight_ = total_weight(profile_.samples);
+  bool has_equal_weights_ = common_weight(profile_.samples) != 0;
   std::vector<std::string> flags_;  // that have been applied
 };
 
@@ -167,6 +170,7 @@ void check_filter(const Filter& filter) {
 }
 
 void apply_filter(Profile& profile, const Filter& filter, const std::string& name) {
+  if (filter == Filter()) return;
   SampleFilter samples(profile, name);
   if (filter.pid != 0) samples.by_process(filter.pid);
   if (filter.thread) samples.by_thread(*filter.thread);

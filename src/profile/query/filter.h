@@ -18,6 +18,8 @@ struct Filter {
   std::optional<std::string> exclude;
   bool on_cpu = false;
   bool off_cpu = false;
+
+  bool operator==(const Filter&) const = default;
 };
 
 // Throws Failure if an expression is bad, or no profile could pass.

@@ -45,6 +45,18 @@ std::span<const NameId> FrameNames::of_frame(FrameId id) {
   return std::span(of_frames_).subspan(slice.start, slice.size);
 }
 
+std::vector<SourceLine> FrameNames::lines_of(FrameId id) {
+  const std::span<const NameId> names = of_frame(id);
+  std::vector<SourceLine> lines(names.size());
+  LocationId next = profile_.frames[id].location;
+  for (size_t i = names.size(); i-- > 0;) {
+    const SourceLocation at = next != no_id ? profile_.locations[next] : SourceLocation{profile_.frames[id].function};
+    lines[i] = {names[i], at.function, at.file, at.line};
+    next = at.inlined_at;
+  }
+  return lines;
+}
+
 NameId FrameNames::of_function(FunctionId id) {
   const Function& function = profile_.functions[id];
   if (by_function_[id] == no_id) by_function_[id] = intern(FrameName::Role::function, function.module, function.name);

@@ -24,7 +24,15 @@ struct FrameName {
   FrameKind kind = FrameKind::marker;  // of the frames that have it
 };
 
-// Interns names. Whatever has the same name is counted together.
+// A function that a frame is in, really or by inlining.
+struct SourceLine {
+  NameId name = 0;
+  FunctionId function = no_id;
+  FileId file = no_id;
+  uint32_t line = 0;  // 0 if unknown
+};
+
+// Interns the names of frames. Reports merge frames that have the same FrameName.
 class FrameNames {
  public:
   enum class Style : uint8_t {
@@ -36,6 +44,7 @@ class FrameNames {
 
   // The function that was really called, then the calls inlined in it. Never empty; it lasts until the next call.
   std::span<const NameId> of_frame(FrameId id);
+  std::vector<SourceLine> lines_of(FrameId id);  // the same, with where the frame is in each
   NameId of_function(FunctionId id);
   NameId of_thread(ThreadId id);
   NameId of_ending(Ending ending);

@@ -26,15 +26,9 @@ std::vector<HotLine> find_hot_lines(const Profile& profile, FrameNames& names, M
   std::vector<uint32_t> of_frames;
   std::vector<size_t> frame_starts = {0};
   for (FrameId frame = 0; frame < profile.frames.size(); ++frame) {
-    // One name for each location, or just the one if there are none.
-    const std::span<const NameId> functions = names.of_frame(frame);
-    of_frames.resize(of_frames.size() + functions.size());
-    LocationId id = profile.frames[frame].location;
-    for (size_t i = functions.size(); i-- > 0;) {
-      const SourceLocation location = id != no_id ? profile.locations[id] : SourceLocation();
-      const std::string_view file = location.file != no_id ? base_name(profile.files[location.file]) : "";
-      of_frames[frame_starts.back() + i] = intern({functions[i], file, file.empty() ? 0 : location.line});
-      id = location.inlined_at;
+    for (const SourceLine& source : names.lines_of(frame)) {
+      const std::string_view file = source.file != no_id ? base_name(profile.files[source.file]) : "";
+      of_frames.push_back(intern({source.name, file, file.empty() ? 0 : source.line}));
     }
     frame_starts.push_back(of_frames.size());
   }

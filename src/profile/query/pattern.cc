@@ -10,7 +10,7 @@ namespace unspool::profile {
 Pattern::Pattern(std::string_view flag, const std::string& expression)
     : compiled_(std::make_shared<RE2>(expression, RE2::Quiet)) {
   if (compiled_->ok()) return;
-  throw Failure(R"(cannot use {} '{}': {}; write it as for grep -E, with \ before a literal ( ) [ {{ * + or ?)", flag,
+  throw Failure(R"(cannot use {} '{}': {}; write it in RE2's syntax, with \ before a literal ( ) [ {{ * + or ?)", flag,
                 printable(expression), printable(compiled_->error()));
 }
 

@@ -49,7 +49,7 @@ class Shares {
   // In the profile or in its base, whichever is larger.
   double largest(const Counts& counts, Measure measure) const;
 
-  // Sorts what is most worth showing last: the largest share or, with a base, the largest change of it.
+  // Higher for what is more worth showing: the largest share or, with a base, the largest change of it.
   std::pair<double, double> rank(const Counts& counts, Measure measure) const;
 
   // A column for the share, and with a base one for its change in points. They are equally wide.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <map>
 #include <unordered_map>
 #include <utility>
@@ -11,10 +12,8 @@
 #include "profile/query/calls.h"
 #include "profile/query/declarations.h"
 #include "profile/query/scale.h"
-#include "report/exports/exports.h"
 #include "report/exports/samples.h"
-#include "report/exports/source_lines.h"
-#include "report/output.h"
+#include "report/formats.h"
 #include "support/clock.h"
 #include "support/json_writer.h"
 #include "support/text.h"
@@ -24,7 +23,7 @@ namespace {
 
 using profile::FrameKind;
 using profile::no_id;
-using profile::Sample;
+using profile::SourceLine;
 
 enum Category : uint8_t { other, user, kernel, generated, off_cpu, guessed, incomplete };
 
@@ -49,7 +48,22 @@ Category category_of(FrameKind kind) {
 
 std::optional<uint32_t> nullable(uint32_t id) { return id != no_id ? std::optional(id) : std::nullopt; }
 
-double milliseconds(uint64_t ns) { return static_cast<double>(ns) / millisecond; }
+// Exact, and several times faster to write than a double.
+class Milliseconds {
+ public:
+  explicit Milliseconds(uint64_t ns) {
+    char* point = std::to_chars(digits_.data(), digits_.data() + 20, ns / millisecond).ptr;
+    std::to_chars(point, point + 7, millisecond + ns % millisecond);  // the point replaces its leading 1
+    *point = '.';
+    size_ = point - digits_.data() + (ns % 1000 == 0 ? 4 : 7);
+  }
+
+  operator RawJson() const { return {{digits_.data(), size_}}; }
+
+ private:
+  std::array<char, 27> digits_ = {};
+  size_t size_ = 0;
+};
 
 // An inlined call and the reason for an incomplete stack each have a row.
 struct FrameRow {
@@ -57,6 +71,13 @@ struct FrameRow {
   Category category = other;
   uint32_t inline_depth = 0;
   profile::NameId called = 0;  // the function at depth 0
+};
+
+struct SampleRow {
+  uint64_t time_ns = 0;
+  uint64_t weight = 0;
+  uint32_t stack = no_id;
+  bool is_on_cpu = false;
 };
 
 class FirefoxWriter {
@@ -93,7 +114,7 @@ class FirefoxWriter {
     std::vector<uint32_t>& rows = rows_of_frames_[2 * size_t{stack.frame} + (is_guessed ? 1 : 0)];
     if (!rows.empty()) return rows;
     const Category category = is_guessed ? guessed : category_of(profile_.frames[stack.frame].kind);
-    const std::vector<SourceLine> lines = source_lines(profile_, stack.frame, names_);
+    const std::vector<SourceLine> lines = names_.lines_of(stack.frame);
     for (uint32_t depth = 0; depth < lines.size(); ++depth) {
       rows.push_back(static_cast<uint32_t>(frames_.size()));
       frames_.push_back({lines[depth], category, depth, lines[0].name});
@@ -105,8 +126,8 @@ class FirefoxWriter {
     json_.fields("version", 32, "preprocessedProfileVersion", 60, "processType", 0, "stackwalk", 1);
     json_.fields("symbolicated", true, "symbolicationNotSupported", true, "usesOnlyOneStackType", true);
     json_.fields("sourceCodeIsNotOnSearchfox", true, "markerSchema", RawJson{"[]"}, "importedFrom", "unspool");
-    json_.fields("product", profile_.run.target, "startTime", milliseconds(profile_.run.start_unix_ns));
-    json_.fields("interval", milliseconds(is_time_ && scale_.step > 1 ? scale_.step : millisecond));
+    json_.fields("product", profile_.run.target, "startTime", Milliseconds(profile_.run.start_unix_ns));
+    json_.fields("interval", Milliseconds(is_time_ && scale_.step > 1 ? scale_.step : millisecond));
     if (is_time_)
       json_.fields("sampleUnits", [&] { json_.fields("time", "ms", "eventDelay", "ms", "threadCPUDelta", "µs"); });
     json_.array("categories", categories, [&](const auto& category) {
@@ -152,9 +173,9 @@ class FirefoxWriter {
     using profile::Call;
     table("markers", calls, [&](auto column) {
       column("name", [&](const Call& call) { return string(profile_.run.trace->functions[call.function].name); });
-      column("startTime", [](const Call& call) { return milliseconds(call.sample->time_ns); });
+      column("startTime", [](const Call& call) { return Milliseconds(call.sample->time_ns); });
       column("endTime",
-             [](const Call& call) { return milliseconds(call.sample->time_ns + call.duration_ns.value_or(0)); });
+             [](const Call& call) { return Milliseconds(call.sample->time_ns + call.duration_ns.value_or(0)); });
       column("phase", [](const Call& call) { return call.duration_ns ? 1 : 0; });
       column("category", 0);
       column("data", nullptr);
@@ -163,25 +184,28 @@ class FirefoxWriter {
 
   void write_samples(const std::vector<uint32_t>& ids) {
     // A thread's samples lie far apart, and each column would fetch them again.
-    std::vector<Sample> samples;
+    std::vector<SampleRow> samples;
     samples.reserve(ids.size());
-    for (const uint32_t id : ids) samples.emplace_back(profile_.samples[id]).stack = ends_[id] - 1;
+    for (const uint32_t id : ids) {
+      const profile::Sample& sample = profile_.samples[id];
+      const bool is_on_cpu = profile_.run.events[sample.event].kind == profile::Event::Kind::cpu_time;
+      samples.push_back({sample.time_ns, sample.weight, ends_[id] - 1, is_on_cpu});
+    }
 
     json_.fields("samples", [&] {
       json_.fields("length", samples.size());
-      json_.array("stack", samples, [](const Sample& sample) { return nullable(sample.stack); });
-      json_.array("time", samples, [](const Sample& sample) { return milliseconds(sample.time_ns); });
+      json_.array("stack", samples, [](const SampleRow& sample) { return nullable(sample.stack); });
+      json_.array("time", samples, [](const SampleRow& sample) { return Milliseconds(sample.time_ns); });
       if (scale_.unit == profile::Unit::nanoseconds) {
         json_.fields("weightType", "tracing-ms");
-        json_.array("weight", samples, [](const Sample& sample) { return milliseconds(sample.weight); });
+        json_.array("weight", samples, [](const SampleRow& sample) { return Milliseconds(sample.weight); });
       } else {
         json_.fields("weightType", scale_.unit == profile::Unit::bytes ? "bytes" : "samples");
-        json_.array("weight", samples, [&](const Sample& sample) { return scale_.number(sample.weight); });
+        json_.array("weight", samples, [&](const SampleRow& sample) { return scale_.number(sample.weight); });
       }
       if (!is_time_) return;
-      json_.array("threadCPUDelta", samples, [&](const Sample& sample) {
-        return profile_.run.events[sample.event].kind == profile::Event::Kind::cpu_time ? sample.weight / 1000 : 0;
-      });
+      json_.array("threadCPUDelta", samples,
+                  [](const SampleRow& row) { return row.is_on_cpu ? row.weight / 1000 : 0; });
     });
   }
 

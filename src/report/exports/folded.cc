@@ -8,8 +8,7 @@
 
 #include "profile/query/call_totals.h"
 #include "profile/query/scale.h"
-#include "report/output.h"
-#include "report/report.h"
+#include "report/formats.h"
 
 namespace unspool::report {
 namespace {

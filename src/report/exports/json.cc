@@ -1,12 +1,9 @@
-#include "report/exports/json.h"
-
 #include <algorithm>
 
 #include "profile/query/calls.h"
 #include "profile/query/shares.h"
 #include "profile/query/trust.h"
-#include "report/output.h"
-#include "report/report.h"
+#include "report/formats.h"
 #include "support/json_writer.h"
 
 namespace unspool::report {

@@ -1,5 +1,5 @@
 // LLVM's text sample profile, for `clang -fprofile-sample-use`. The compiler wants to know how often each line ran.
-// Ticks tell where time went, so a line's count is the samples in it, and calls are estimated from those.
+// Samples tell where time went, so a line's count is the samples in it, and calls are estimated from those.
 
 #include <fmt/core.h>
 
@@ -8,11 +8,9 @@
 #include <cmath>
 #include <map>
 
-#include "profile/profile.h"
 #include "profile/query/scale.h"
 #include "profile/query/shares.h"
-#include "report/exports/exports.h"
-#include "report/output.h"
+#include "report/formats.h"
 #include "support/failure.h"
 #include "support/numbers.h"
 #include "support/text.h"
@@ -71,27 +69,25 @@ bool has_site(const profile::Profile& profile, const profile::Frame& frame) {
   return profile.functions[profile.locations[location].function].line != 0;
 }
 
-// The samples that end in each stack, or 0 if they end outside any line.
-std::vector<uint64_t> count_samples_in_lines(const profile::Profile& profile) {
-  std::vector<uint64_t> counts(profile.stacks.size());
-  // Where weights vary, a sample of the mean weight counts as 1.
+// The samples that end in each stack, or 0 if they end outside any line. Where weights vary, a sample of the mean
+// weight counts as 1, so only sums are rounded.
+std::vector<double> count_samples_in_lines(const profile::Profile& profile) {
   const uint64_t common = profile::common_weight(profile.samples);
   const double step = common != 0
                           ? static_cast<double>(common)
                           : share(profile::total_weight(profile.samples), profile::count_samples(profile.samples));
-  std::vector<uint64_t> weights(counts.size());
+  std::vector<double> counts(profile.stacks.size());
   for (const profile::Sample& sample : profile.samples) {
-    if (sample.stack != no_id) weights[sample.stack] += sample.weight;
+    if (sample.stack != no_id && step > 0) counts[sample.stack] += static_cast<double>(sample.weight) / step;
   }
   for (size_t id = 0; id < counts.size(); ++id) {
-    if (weights[id] == 0 || step == 0 || !has_site(profile, profile.frames[profile.stacks[id].frame])) continue;
-    counts[id] = std::llround(static_cast<double>(weights[id]) / step);
+    if (counts[id] > 0 && !has_site(profile, profile.frames[profile.stacks[id].frame])) counts[id] = 0;
   }
   return counts;
 }
 
-ModuleId choose_binary(const profile::Profile& profile, const std::vector<uint64_t>& counts, const std::string& name) {
-  std::vector<uint64_t> samples(profile.modules.size());
+ModuleId choose_binary(const profile::Profile& profile, const std::vector<double>& counts, const std::string& name) {
+  std::vector<double> samples(profile.modules.size());
   for (size_t id = 0; id < counts.size(); ++id) samples[profile.frames[profile.stacks[id].frame].module] += counts[id];
 
   ModuleId best = no_id;
@@ -111,7 +107,7 @@ ModuleId choose_binary(const profile::Profile& profile, const std::vector<uint64
         name.empty() ? "the program" : printable(name));
   }
   fmt::print(stderr, "unspool: the profile is of {}, with {} in its lines\n", printable(profile.modules[best].path),
-             count_of(samples[best], "sample"));
+             count_of(std::llround(samples[best]), "sample"));
   return best;
 }
 
@@ -146,10 +142,10 @@ void print_body(const Body& body, size_t depth, std::FILE* out) {
 
 class SampleProfile {
  public:
-  SampleProfile(const profile::Profile& profile, const std::vector<uint64_t>& counts, ModuleId binary)
+  SampleProfile(const profile::Profile& profile, const std::vector<double>& counts, ModuleId binary)
       : profile_(profile) {
-    std::vector<uint64_t> in_frame(profile.frames.size());
-    std::map<std::pair<profile::FunctionId, profile::LocationId>, uint64_t> under_call;
+    std::vector<double> in_frame(profile.frames.size());
+    std::map<std::pair<profile::FunctionId, profile::LocationId>, double> under_call;
     for (size_t id = 0; id < counts.size(); ++id) {
       const profile::Stack& stack = profile.stacks[id];
       if (counts[id] == 0 || profile.frames[stack.frame].module != binary) continue;
@@ -162,11 +158,12 @@ class SampleProfile {
       }
     }
     for (size_t id = 0; id < in_frame.size(); ++id) {
-      if (in_frame[id] == 0) continue;
-      if (Line* line = add_to_totals(profile.frames[id].location, in_frame[id])) line->samples += in_frame[id];
+      const uint64_t samples = std::llround(in_frame[id]);
+      if (samples == 0) continue;
+      if (Line* line = add_to_totals(profile.frames[id].location, samples)) line->samples += samples;
     }
     for (const auto& [symbol, body] : functions_) measured_[symbol] = {body.total, estimate_entries(body)};
-    for (const auto& [call, samples] : under_call) add_calls(call.first, call.second, samples);
+    for (const auto& [call, samples] : under_call) add_calls(call.first, call.second, std::llround(samples));
   }
 
   void print(std::FILE* out) const {
@@ -224,10 +221,10 @@ class SampleProfile {
 
 }  // namespace
 
-void print_llvm_sample(const profile::Profile& profile, const Options& options, std::FILE* out) {
+void print_llvm_sample(const profile::Profile& profile, std::FILE* out, const Options& options) {
   if (profile.run.main_event().kind == profile::Event::Kind::call)
     throw Failure("llvm-sample needs samples of CPU time, not a trace; use 'unspool record'");
-  const std::vector<uint64_t> counts = count_samples_in_lines(profile);
+  const std::vector<double> counts = count_samples_in_lines(profile);
   SampleProfile(profile, counts, choose_binary(profile, counts, options.binary)).print(out);
 }
 

@@ -1,28 +1,27 @@
 // pprof's profile.proto, gzipped. The fields of a message may come in any order, so each location, function and string
 // is written when a sample first needs it. A large profile is several gzip members in a row, and is never held whole.
 
-#include <libdeflate.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <map>
-#include <memory>
 #include <protozero/pbf_writer.hpp>
 #include <tuple>
 #include <unordered_map>
 
 #include "profile/labels.h"
-#include "report/exports/exports.h"
+#include "profile/query/frame_names.h"
 #include "report/exports/samples.h"
-#include "report/exports/source_lines.h"
-#include "report/output.h"
+#include "report/formats.h"
 #include "support/failure.h"
+#include "support/gzip.h"
 #include "support/text.h"
 
 namespace unspool::report {
 namespace {
 
 using profile::no_id;
+using profile::SourceLine;
 using profile::StackId;
 using protozero::pbf_writer;
 
@@ -68,16 +67,6 @@ class Message {
  private:
   std::string bytes_;
 };
-
-void put_gzipped(std::FILE* out, std::string_view bytes) {
-  constexpr int fastest = 1;
-  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor(
-      libdeflate_alloc_compressor(fastest), libdeflate_free_compressor);
-  if (!compressor) throw std::bad_alloc();
-  const size_t room = libdeflate_gzip_compress_bound(compressor.get(), bytes.size());
-  const auto packed = std::make_unique_for_overwrite<char[]>(room);
-  put(out, {packed.get(), libdeflate_gzip_compress(compressor.get(), bytes.data(), bytes.size(), packed.get(), room)});
-}
 
 // Go's profiles call CPU time "cpu", and pprof's options spell types with '_'.
 std::string type_of(const profile::Event& event) {
@@ -166,7 +155,7 @@ class PprofWriter {
     if (profile_.base)
       write_samples(merge_samples(profile_, profile_.base->samples), profile_.base->run, /*is_base=*/true);
     write_header();  // last, so that a reader which stops after one gzip member fails
-    put_gzipped(out_, pending_.bytes());
+    put(out_, gzipped(pending_.bytes()));
   }
 
  private:
@@ -263,7 +252,7 @@ class PprofWriter {
     Message fields;
     fields.number(LocationField::id, id).number(LocationField::mapping_id, mapping_id);
     fields.number(LocationField::address, address);
-    const std::vector<SourceLine> lines = source_lines(profile_, frame, names_);
+    const std::vector<SourceLine> lines = names_.lines_of(frame);
     for (size_t i = lines.size(); i-- > 0;) fields.message(LocationField::line, line_of(lines[i]));
     add(ProfileField::location, fields);
     return id;
@@ -329,7 +318,7 @@ class PprofWriter {
   void add(uint32_t field, const Message& message) {
     constexpr size_t member_size = 16 << 20;
     if (pending_.message(field, message).bytes().size() < member_size) return;
-    put_gzipped(out_, pending_.bytes());
+    put(out_, gzipped(pending_.bytes()));
     pending_.bytes().clear();
   }
 

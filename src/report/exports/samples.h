@@ -18,7 +18,7 @@ struct MergedSample {
   profile::EventId event = 0;
   uint64_t count = 0;
   uint64_t weight = 0;
-  uint64_t duration_ns = 0;  // the sum of their labels of that name
+  uint64_t duration_ns = 0;  // the sum of their duration labels
 };
 
 // In order of stack, ending and thread.

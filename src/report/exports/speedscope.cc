@@ -1,12 +1,12 @@
 // speedscope's own format, with one "sampled" profile for each thread.
 
 #include <fmt/format.h>
+
 #include <algorithm>
 
 #include "profile/query/declarations.h"
-#include "report/exports/exports.h"
 #include "report/exports/samples.h"
-#include "report/output.h"
+#include "report/formats.h"
 #include "support/json_writer.h"
 
 namespace unspool::report {
@@ -112,7 +112,7 @@ class SpeedscopeWriter {
   profile::FrameNames names_;
   JsonWriter json_;
   bool is_in_order_;
-  std::vector<std::string> frame_texts_;  // the names of each, as "1,2,"
+  std::vector<std::string> frame_texts_;  // by frame: the ids of its names, as "1,2,"
   std::vector<profile::FrameId> path_;
   std::string text_;
 };

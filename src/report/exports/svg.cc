@@ -10,8 +10,7 @@
 #include "profile/query/call_totals.h"
 #include "profile/query/scale.h"
 #include "profile/query/trust.h"
-#include "report/exports/exports.h"
-#include "report/output.h"
+#include "report/formats.h"
 #include "support/numbers.h"
 #include "support/text.h"
 

@@ -7,11 +7,9 @@
 #include "profile/query/call_tree.h"
 #include "profile/query/declarations.h"
 #include "profile/query/scale.h"
-#include "report/exports/json.h"
-#include "report/output.h"
+#include "report/formats.h"
 #include "report/page/page.h"
 #include "report/page/page_timeline.h"
-#include "report/report.h"
 #include "support/json_writer.h"
 
 namespace unspool::report {

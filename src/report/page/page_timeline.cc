@@ -1,12 +1,13 @@
 #include "report/page/page_timeline.h"
-#include "profile/labels.h"
-#include "support/clock.h"
 
 #include <algorithm>
 #include <numeric>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
+
+#include "profile/labels.h"
+#include "support/clock.h"
 
 namespace unspool::report {
 namespace {

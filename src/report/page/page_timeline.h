@@ -24,7 +24,7 @@ struct PageTimeline {
     uint16_t bin = 0;
     uint32_t node = 0;
     uint64_t amount = 0;       // the weight, as a number on the scale
-    uint64_t duration_ns = 0;  // the sum of the labels of that name
+    uint64_t duration_ns = 0;  // the sum of the samples' duration labels
   };
 
   uint64_t bin_ns = 1;

@@ -6,7 +6,7 @@
 #include "profile/query/call_totals.h"
 #include "profile/query/hot_functions.h"
 #include "profile/query/pattern.h"
-#include "report/report.h"
+#include "report/formats.h"
 #include "report/text/tree_printer.h"
 #include "support/failure.h"
 #include "support/numbers.h"
@@ -64,7 +64,7 @@ std::vector<Branch> callers_of(const std::vector<profile::CallNode>& tree, const
 
 }  // namespace
 
-void print_callers(const profile::Profile& profile, const Options& options, std::FILE* out) {
+void print_callers(const profile::Profile& profile, std::FILE* out, const Options& options) {
   TextReport report(profile, out);
   profile::FrameNames& names = report.names();
   const bool is_named = !options.function.empty();

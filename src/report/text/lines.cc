@@ -2,14 +2,14 @@
 
 #include "profile/query/hot_lines.h"
 #include "profile/query/pattern.h"
-#include "report/report.h"
+#include "report/formats.h"
 #include "report/text/text_report.h"
 #include "support/failure.h"
 #include "support/text.h"
 
 namespace unspool::report {
 
-void print_lines(const profile::Profile& profile, const Options& options, std::FILE* out) {
+void print_lines(const profile::Profile& profile, std::FILE* out, const Options& options) {
   constexpr size_t lines_shown = 30;
   TextReport report(profile, out);
   // A function's time may all be in its calls.
@@ -18,8 +18,8 @@ void print_lines(const profile::Profile& profile, const Options& options, std::F
       profile::find_hot_lines(profile, report.names(), is_by_total ? &profile::Tally::total : &profile::Tally::self);
   if (!options.function.empty()) {
     const profile::Pattern pattern("--function", options.function);
-    std::erase_if(
-        lines, [&](const profile::HotLine& line) { return !pattern.occurs_in(report.names()[line.function].text); });
+    std::erase_if(lines,
+                  [&](const profile::HotLine& line) { return !pattern.occurs_in(report.names()[line.function].text); });
     if (lines.empty()) {
       throw Failure("no function that matches --function '{}' has samples{}", printable(options.function),
                     is_by_total ? "; see the names in the summary" : " of its own; try --sort total");

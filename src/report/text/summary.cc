@@ -5,7 +5,7 @@
 #include "profile/query/hot_functions.h"
 #include "profile/query/hot_lines.h"
 #include "profile/query/trust.h"
-#include "report/report.h"
+#include "report/formats.h"
 #include "report/text/text_report.h"
 #include "report/text/trace_summary.h"
 #include "support/clock.h"
@@ -37,15 +37,15 @@ std::string name_culprits(const profile::Trust::Doubt& doubt) {
 class Summary {
  public:
   Summary(const profile::Profile& profile, const Options& options, std::FILE* out)
-      : profile_(profile), options_(options), out_(out), report_(profile, out) {}
+      : profile_(profile), options_(options), report_(profile, out) {}
 
   void print() {
-    report_.print_heading();
+    report_.print_heading("", profile_.run, profile_.samples);
     print_trust(profile_.run, profile_.samples);
-    report_.print_notes();
+    report_.print_notes(profile_.run);
     report_.print_base([&](const profile::Baseline& base) { print_trust(base.run, base.samples); });
     if (profile_.run.trace) {
-      print_trace_summary(profile_, out_);
+      print_trace_summary(profile_, report_);
       if (options_.sort.empty() && options_.top == 0) return;
     }
     print_functions("Module", profile::find_hot_functions(profile_, report_.names(), measure_of(options_)),
@@ -65,12 +65,15 @@ class Summary {
   }
 
   void explain_no_samples(const profile::Run& run) {
+    const profile::Event& event = run.main_event();
     if (run.trace) {
       if (run.lost > 0) report_.paragraph(fmt::format("{} lost.", count_of(run.lost, "event")));
     } else if (run.lost > 0) {
       report_.paragraph(fmt::format("No samples: all {} were lost. Try a lower rate with -F.", with_commas(run.lost)));
-    } else if (run.duration_ns < 100 * millisecond ||
-               run.duration_ns / millisecond * run.main_event().frequency_hz < 3000) {
+    } else if (event.kind == profile::Event::Kind::wait ||
+               (event.kind != profile::Event::Kind::cpu_time && event.frequency_hz == 0)) {
+      report_.paragraph("No samples: the event did not occur, or less often than its sampling period.");
+    } else if (run.duration_ns < 100 * millisecond || run.duration_ns / millisecond * event.frequency_hz < 3000) {
       report_.paragraph("No samples: the target ended too soon. Try a longer run, or a higher rate with -F.");
     } else {
       report_.paragraph(
@@ -125,16 +128,13 @@ class Summary {
 
   const profile::Profile& profile_;
   const Options& options_;
-  std::FILE* out_;
   TextReport report_;
 };
 
 }  // namespace
 
-void print_summary(const profile::Profile& profile, const Options& options, std::FILE* out) {
+void print_summary(const profile::Profile& profile, std::FILE* out, const Options& options) {
   Summary(profile, options, out).print();
 }
-
-void print_summary(const profile::Profile& profile, std::FILE* out) { print_summary(profile, {}, out); }
 
 }  // namespace unspool::report

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "profile/query/scale.h"
-#include "report/output.h"
 #include "support/numbers.h"
 #include "support/text.h"
 
@@ -25,16 +24,18 @@ std::string TextReport::module_of(profile::NameId function) const {
 
 void TextReport::line(const std::string& text) { put(out_, text + '\n'); }
 
-void TextReport::paragraph(std::string_view text) {
-  for (const std::string& part : wrap_to(text, terminal_.columns())) line(part);
+void TextReport::paragraph(std::string_view text, std::optional<Style> style) {
+  for (const std::string& part : wrap_to(text, terminal_.columns())) line(style ? terminal_.paint(*style, part) : part);
 }
 
-void TextReport::print_heading() { print_heading("", profile_.run, profile_.samples); }
+void TextReport::title(std::string_view text) {
+  line('\n' + terminal_.paint(Style::bold, cut_to(text, terminal_.columns())));
+}
 
 void TextReport::print_heading(std::string_view role, const profile::Run& run,
                                std::span<const profile::Sample> samples) {
-  const std::string title = std::string(role) + printable(run.target);
-  if (!title.empty()) line(terminal_.paint(Style::bold, cut_to(title, terminal_.columns())));
+  const std::string target = std::string(role) + printable(run.target);
+  if (!target.empty()) line(terminal_.paint(Style::bold, cut_to(target, terminal_.columns())));
   const profile::Event& event = run.main_event();
   const uint64_t sampled = profile::count_samples(samples);
   uint64_t count = run.trace ? 0 : sampled;
@@ -51,8 +52,6 @@ void TextReport::print_heading(std::string_view role, const profile::Run& run,
   paragraph(text);
 }
 
-void TextReport::print_notes() { print_notes(profile_.run); }
-
 void TextReport::print_notes(const profile::Run& run) {
   for (const std::string& note : run.notes) paragraph("Note: " + printable(note));
 }
@@ -66,9 +65,9 @@ void TextReport::print_shortfall(const profile::Run& run, std::span<const profil
 }
 
 void TextReport::print_preface() {
-  print_heading();
+  print_heading("", profile_.run, profile_.samples);
   print_shortfall(profile_.run, profile_.samples);
-  print_notes();
+  print_notes(profile_.run);
   print_base([&](const profile::Baseline& base) { print_shortfall(base.run, base.samples); });
 }
 

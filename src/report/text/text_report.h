@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdio>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -8,7 +9,7 @@
 #include "profile/profile.h"
 #include "profile/query/frame_names.h"
 #include "profile/query/shares.h"
-#include "report/options.h"
+#include "report/formats.h"
 #include "report/text/terminal.h"
 
 namespace unspool::report {
@@ -30,11 +31,12 @@ class TextReport {
   std::string module_of(profile::NameId function) const;
 
   void line(const std::string& text);
-  void paragraph(std::string_view text);
+  void paragraph(std::string_view text, std::optional<Style> style = std::nullopt);
+  void title(std::string_view text);  // after an empty line
 
   // What was recorded, for how long, and how many samples came of it.
-  void print_heading();
-  void print_notes();
+  void print_heading(std::string_view role, const profile::Run& run, std::span<const profile::Sample> samples);
+  void print_notes(const profile::Run& run);
   // The same for the base, if there is one, with `print_more` after its heading.
   template <class Print>
   void print_base(Print print_more) {
@@ -51,8 +53,6 @@ class TextReport {
   void print_table(std::string_view where_heading, std::span<const Row> rows);
 
  private:
-  void print_heading(std::string_view role, const profile::Run& run, std::span<const profile::Sample> samples);
-  void print_notes(const profile::Run& run);
   void print_shortfall(const profile::Run& run, std::span<const profile::Sample> samples);
 
   const profile::Profile& profile_;

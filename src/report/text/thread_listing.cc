@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 
-#include "profile/query/hot_lines.h"
 #include "profile/query/frame_names.h"
-#include "report/output.h"
-#include "report/report.h"
+#include "profile/query/hot_lines.h"
+#include "report/formats.h"
 #include "support/text.h"
 
 namespace unspool::report {
@@ -21,15 +20,12 @@ std::string address_of(const profile::Profile& profile, const profile::Stack& st
 void print_stack(const profile::Profile& profile, profile::StackId id, profile::FrameNames& names, std::FILE* out) {
   for (size_t depth = 0; id != no_id; id = profile.stacks[id].callers) {
     const profile::Stack& stack = profile.stacks[id];
-    const std::span<const profile::NameId> calls = names.of_frame(stack.frame);
-    profile::LocationId next = profile.frames[stack.frame].location;
-    for (size_t i = calls.size(); i-- > 0;) {
-      const profile::SourceLocation location = next != no_id ? profile.locations[next] : profile::SourceLocation();
-      put(out,
-          fmt::format("  #{:<3} {}  ({}){}\n", depth++, names[calls[i]].text,
-                      i > 0 ? "inlined" : address_of(profile, stack),
-                      location.file != no_id ? "  " + profile::file_and_line(profile.files[location.file], location.line) : ""));
-      next = location.inlined_at;
+    const std::vector<profile::SourceLine> lines = names.lines_of(stack.frame);
+    for (size_t i = lines.size(); i-- > 0;) {
+      const auto& [name, function, file, line] = lines[i];
+      put(out, fmt::format("  #{:<3} {}  ({}){}\n", depth++, names[name].text,
+                           i > 0 ? "inlined" : address_of(profile, stack),
+                           file != no_id ? "  " + profile::file_and_line(profile.files[file], line) : ""));
     }
   }
 }

@@ -7,8 +7,6 @@
 #include <utility>
 
 #include "profile/query/calls.h"
-#include "report/output.h"
-#include "report/text/terminal.h"
 #include "support/numbers.h"
 #include "support/text.h"
 
@@ -22,12 +20,10 @@ constexpr size_t frames_shown = 16;
 
 class TraceSummary {
  public:
-  TraceSummary(const profile::Profile& profile, std::FILE* out)
+  TraceSummary(const profile::Profile& profile, TextReport& report)
       : profile_(profile),
         trace_(profile.run.trace.value()),
-        out_(out),
-        terminal_(out),
-        names_(profile),
+        report_(report),
         percentiles_(profile::find_percentiles(profile)),
         order_(trace_.functions.size()) {
     std::iota(order_.begin(), order_.end(), 0);
@@ -39,7 +35,7 @@ class TraceSummary {
     print_functions("Function");
     if (profile_.base && profile_.base->run.trace) {
       const profile::Profile base = {.run = profile_.base->run};
-      TraceSummary(base, out_).print_functions("Function in the base");
+      TraceSummary(base, report_).print_functions("Function in the base");
     }
     print_caveats();
     for (size_t i = 0; i < std::min(order_.size(), histograms_shown); ++i) print_histogram(function(order_[i]));
@@ -54,22 +50,14 @@ class TraceSummary {
 
  private:
   const profile::TracedFunction& function(uint32_t id) const { return trace_.functions[id]; }
-  void line(const std::string& text) { put(out_, text + '\n'); }
-  void heading(const std::string& text) {
-    line('\n' + terminal_.paint(Style::bold, cut_to(text, terminal_.columns())));
-  }
 
   void line_ending_in(const std::string& start, std::string_view name) {
-    line(start + shorten_name(printable(name), std::max(terminal_.columns(), start.size() + 8) - start.size()));
-  }
-
-  void paragraph(Style style, std::string_view text) {
-    for (const std::string& part : wrap_to(text, terminal_.columns())) line(terminal_.paint(style, part));
+    report_.line(start + shorten_name(printable(name), std::max(terminal_.columns(), start.size() + 8) - start.size()));
   }
 
   void print_functions(const char* title) {
     constexpr std::string_view columns = "{:>10} {:>9} {:>9} {:>9} {:>9} {:>9}  ";
-    heading(fmt::format(columns, "Calls", "p50", "p90", "p99", "Max", "Total") + title);
+    report_.title(fmt::format(columns, "Calls", "p50", "p90", "p99", "Max", "Total") + title);
     for (const uint32_t id : order_) {
       const profile::TracedFunction& traced = function(id);
       const auto time = [&](uint64_t nanoseconds) { return traced.returned > 0 ? short_time(nanoseconds) : "-"; };
@@ -81,32 +69,35 @@ class TraceSummary {
   }
 
   void print_caveats() {
-    line("");
+    report_.line("");
     const profile::TracedFunction* swamped = nullptr;
     for (const uint32_t id : order_) {
       const profile::TracedFunction& traced = function(id);
       const std::string name = shorten_name(printable(traced.name), 60);
       if (traced.calls > traced.returned && trace_.has_times) {
-        paragraph(Style::warning, fmt::format("{} of {} not returned: left by a throw or a longjmp, moved by Go's "
-                                              "runtime, not seen after a tail call, or still running at the end.",
-                                              count_of(traced.calls - traced.returned, "call"), name));
+        report_.paragraph(fmt::format("{} of {} not returned: left by a throw or a longjmp, moved by Go's "
+                                      "runtime, not seen after a tail call, or still running at the end.",
+                                      count_of(traced.calls - traced.returned, "call"), name),
+                          Style::warning);
       }
       if (traced.left_by_tail_call > 0) {
-        paragraph(
-            Style::warning,
+        report_.paragraph(
             fmt::format("{} of {} ended in a tail call that could not be followed; the callee's time is left out.",
-                        count_of(traced.left_by_tail_call, "call"), name));
+                        count_of(traced.left_by_tail_call, "call"), name),
+            Style::warning);
       }
       if (swamped == nullptr && traced.returned > 0 && percentiles_[id].p50_ns < 4 * trace_.overhead_ns)
         swamped = &traced;
     }
-    paragraph(Style::faint, fmt::format("The overhead is about {} per call, and part of it is in these times.",
-                                        short_time(trace_.overhead_ns)));
+    report_.paragraph(fmt::format("The overhead is about {} per call, and part of it is in these times.",
+                                  short_time(trace_.overhead_ns)),
+                      Style::faint);
     if (swamped != nullptr) {
-      paragraph(Style::warning,
-                fmt::format("Warning: that is large beside the time of most calls of {}. Trust their count, and the "
-                            "times of slow ones; 'unspool record' shows where quick ones spend theirs.",
-                            shorten_name(printable(swamped->name), 60)));
+      report_.paragraph(
+          fmt::format("Warning: that is large beside the time of most calls of {}. Trust their count, and the "
+                      "times of slow ones; 'unspool record' shows where quick ones spend theirs.",
+                      shorten_name(printable(swamped->name), 60)),
+          Style::warning);
     }
   }
 
@@ -114,18 +105,18 @@ class TraceSummary {
     constexpr uint64_t longest_bar = 40;
     const std::vector<profile::HistogramBar> bars = profile::make_histogram(traced, 1);
     if (bars.empty()) return;
-    heading("Times of " + printable(traced.name));
+    report_.title("Times of " + printable(traced.name));
     const uint64_t most = std::max<uint64_t>(std::ranges::max(bars, {}, &profile::HistogramBar::calls).calls, 1);
     for (const auto& [from_ns, below_ns, calls] : bars) {
       const std::string bar(std::min(longest_bar, (calls * longest_bar + most - 1) / most), '#');
-      line(fmt::format("{:>9} to {:>9} {:>11}{}{}", short_time(from_ns), short_time(below_ns), with_commas(calls),
-                       calls > 0 ? "  " : "", bar));
+      report_.line(fmt::format("{:>9} to {:>9} {:>11}{}{}", short_time(from_ns), short_time(below_ns),
+                               with_commas(calls), calls > 0 ? "  " : "", bar));
     }
   }
 
   void print_callers(std::span<const profile::Caller> callers, std::string_view measure) {
     if (callers.empty()) return;
-    heading(fmt::format("Callers{} by {}", trace_.slower_than_ns > 0 ? " of the slow calls" : "", measure));
+    report_.title(fmt::format("Callers{} by {}", trace_.slower_than_ns > 0 ? " of the slow calls" : "", measure));
     for (const profile::Caller& caller : callers.first(std::min(callers.size(), callers_shown))) {
       const std::string callee = order_.size() > 1 ? " > " + function(caller.function).name : "";
       line_ending_in(fmt::format("{:>10} {:>9}  ", with_commas(caller.calls),
@@ -133,23 +124,23 @@ class TraceSummary {
                      caller.name + callee);
     }
     if (callers.size() > callers_shown)
-      line(fmt::format("{:22}and {} more", "", with_commas(callers.size() - callers_shown)));
+      report_.line(fmt::format("{:22}and {} more", "", with_commas(callers.size() - callers_shown)));
   }
 
   void print_slowest() {
     const std::vector<profile::Call> slowest = profile::find_slowest_calls(profile_, slowest_shown);
-    if (!slowest.empty()) heading("Slowest calls");
+    if (!slowest.empty()) report_.title("Slowest calls");
     profile::StackId last_stack = profile::no_id;
     for (const profile::Call& call : slowest) {
       const profile::Sample& sample = *call.sample;
       const profile::Thread& thread = profile_.threads[sample.thread];
       const std::string off_cpu =
           call.off_cpu_ns ? fmt::format(", {} of it off the CPU", short_time(*call.off_cpu_ns)) : "";
-      line(terminal_.paint(Style::bold, fmt::format("{:>10}", short_time(call.duration_ns.value_or(0)))) +
-           fmt::format("{}, at {:.3f} s in thread {} ({})", off_cpu, static_cast<double>(sample.time_ns) / 1e9,
-                       thread.tid, printable(thread.name)));
+      report_.line(terminal_.paint(Style::bold, fmt::format("{:>10}", short_time(call.duration_ns.value_or(0)))) +
+                   fmt::format("{}, at {:.3f} s in thread {} ({})", off_cpu, static_cast<double>(sample.time_ns) / 1e9,
+                               thread.tid, printable(thread.name)));
       if (std::exchange(last_stack, sample.stack) == sample.stack) {
-        line(terminal_.paint(Style::faint, "            the same stack"));
+        report_.line(terminal_.paint(Style::faint, "            the same stack"));
       } else {
         print_stack(sample);
       }
@@ -160,21 +151,21 @@ class TraceSummary {
     const std::string margin(12, ' ');
     const std::vector<std::string> stack = profile::names_of_stack(profile_, sample.stack, names_);
     for (size_t i = 0; i < std::min(stack.size(), frames_shown); ++i) line_ending_in(margin, stack[i]);
-    if (stack.size() > frames_shown) line(fmt::format("{}and {} more", margin, stack.size() - frames_shown));
-    if (sample.ending != Ending::complete) line(margin + names_[names_.of_ending(sample.ending)].text);
+    if (stack.size() > frames_shown) report_.line(fmt::format("{}and {} more", margin, stack.size() - frames_shown));
+    if (sample.ending != Ending::complete) report_.line(margin + names_[names_.of_ending(sample.ending)].text);
   }
 
   const profile::Profile& profile_;
   const profile::Trace& trace_;
-  std::FILE* out_;
-  Terminal terminal_;
-  profile::FrameNames names_;
+  TextReport& report_;
+  const Terminal& terminal_ = report_.terminal();
+  profile::FrameNames& names_ = report_.names();
   std::vector<profile::Percentiles> percentiles_;
   std::vector<uint32_t> order_;  // of the functions, by falling total time
 };
 
 }  // namespace
 
-void print_trace_summary(const profile::Profile& profile, std::FILE* out) { TraceSummary(profile, out).print(); }
+void print_trace_summary(const profile::Profile& profile, TextReport& report) { TraceSummary(profile, report).print(); }
 
 }  // namespace unspool::report

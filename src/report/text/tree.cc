@@ -1,5 +1,5 @@
 #include "profile/query/call_totals.h"
-#include "report/report.h"
+#include "report/formats.h"
 #include "report/text/tree_printer.h"
 
 namespace unspool::report {

@@ -65,7 +65,7 @@ class TreePrinter {
       return std::forward_as_tuple(size_of(b.branch), names[a.branch.name].text) <
              std::forward_as_tuple(size_of(a.branch), names[b.branch.name].text);
     });
-    // Beside a single branch, a trifle is not worth a fork.
+    // Beside a single large branch, a very small remainder is left out, so that the tree does not indent for it.
     if (small.folded > 0 && (grown.size() > 1 || size_of(small.branch) >= shape_.least_share * 2 || grown.empty())) {
       grown.push_back(std::move(small));
     }
@@ -124,10 +124,8 @@ class TreePrinter {
 }  // namespace
 
 void print_tree_heading(TextReport& report, const std::string& title) {
-  const Terminal& terminal = report.terminal();
-  const std::string heading =
-      report.shares().heading(&profile::Tally::total) + report.shares().heading(&profile::Tally::self) + title;
-  report.line('\n' + terminal.paint(Style::bold, cut_to(heading, terminal.columns())));
+  report.title(report.shares().heading(&profile::Tally::total) + report.shares().heading(&profile::Tally::self) +
+               title);
 }
 
 void print_branches(TextReport& report, Branch root, const TreeShape& shape) {

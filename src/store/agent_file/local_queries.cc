@@ -10,8 +10,6 @@
 namespace unspool::store {
 namespace {
 
-using store::Statement;
-
 // Gives all statements one view of the store, while its agent goes on.
 class Snapshot {
  public:

@@ -3,8 +3,6 @@
 // The layout of an agent's store. docs/fleet.md explains each column.
 
 #include <cstdint>
-#include <string>
-#include <string_view>
 
 #include "store/agent_file/local_store.h"
 #include "store/fleet/row_binary.h"
@@ -24,8 +22,6 @@ CREATE TABLE names (module INTEGER, offset INTEGER, level INTEGER, frame BLOB,
                     PRIMARY KEY (module, offset)) WITHOUT ROWID;
 INSERT INTO shipping VALUES ('', 0);
 )";
-
-std::string compress(std::string_view bytes);
 
 }  // namespace local_schema
 

@@ -19,15 +19,9 @@
 namespace unspool::store {
 namespace {
 
-using store::Blob;
-using store::Database;
-using store::Statement;
-
 constexpr const char* option = "--store";
 
-}  // namespace
-
-std::string local_schema::compress(std::string_view bytes) {
+std::string compress(std::string_view bytes) {
   const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
   if (!context) throw std::bad_alloc();
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
@@ -38,6 +32,8 @@ std::string local_schema::compress(std::string_view bytes) {
   packed.resize(size);
   return packed;
 }
+
+}  // namespace
 
 std::string LocalStore::unpack(const Statement& window, int column) {
   constexpr uint64_t largest_window = uint64_t{1} << 28;
@@ -104,7 +100,7 @@ LocalStore::LocalStore(const std::string& path, Database::Access access, Warn wa
 }
 
 uint64_t LocalStore::append(const Rows& window, bool starts_chapter, const Limits& limits, Dropped& dropped) {
-  const auto pack = [](const auto& rows) { return local_schema::compress(encode(rows)); };
+  const auto pack = [](const auto& rows) { return compress(encode(rows)); };
   const std::string samples = pack(window.samples);
   const std::string modules = pack(window.modules);
   const std::string frames = pack(window.frames);

@@ -5,6 +5,7 @@
 
 #include "store/clickhouse/answer.h"
 #include "support/failure.h"
+#include "support/gzip.h"
 #include "support/text.h"
 
 namespace unspool::store {

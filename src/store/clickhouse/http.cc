@@ -1,7 +1,6 @@
 #include "store/clickhouse/http.h"
 
 #include <curl/curl.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -176,24 +175,6 @@ std::string percent_encoded(std::string_view text) {
     }
   }
   return encoded;
-}
-
-std::string gzipped(std::string_view bytes) {
-  constexpr int gzip_window = MAX_WBITS + 16;
-  constexpr int memory_level = 8;
-  z_stream stream{};
-  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, gzip_window, memory_level, Z_DEFAULT_STRATEGY) != Z_OK)
-    throw Failure("out of memory");
-  std::string packed(deflateBound(&stream, bytes.size()), '\0');
-  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(bytes.data()));
-  stream.avail_in = static_cast<uInt>(bytes.size());
-  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_out = static_cast<uInt>(packed.size());
-  const bool is_whole = deflate(&stream, Z_FINISH) == Z_STREAM_END && stream.total_in == bytes.size();
-  packed.resize(stream.total_out);
-  deflateEnd(&stream);
-  if (!is_whole) throw Failure("cannot compress {} bytes at once", bytes.size());
-  return packed;
 }
 
 }  // namespace unspool::store

@@ -45,6 +45,5 @@ class HttpClient {
 };
 
 std::string percent_encoded(std::string_view text);
-std::string gzipped(std::string_view bytes);
 
 }  // namespace unspool::store

@@ -30,18 +30,11 @@ StackId StackTree::intern_path(const std::string& bytes) {
     if (number == modules_.size()) modules_.push_back(in.u64());
     const uint64_t offset = in.uleb();
     require_well_formed(in.ok() && number < modules_.size() && method < method_codes.size(), "stack");
-    const StackId stack = intern_stack({steps_.back().stack, intern_frame({modules_[number], offset}),
+    const StackId stack = intern_stack({steps_.back().stack, frame_index_.intern(frames_, {modules_[number], offset}),
                                         method_codes[method].method, method_codes[method].is_late});
     steps_.push_back({bytes.size() - in.remaining(), modules_.size(), stack});
   }
   return steps_.back().stack;
-}
-
-profile::FrameId StackTree::intern_frame(const Frame& wanted) {
-  const auto matches = [&](const Frame& frame) {
-    return frame.offset == wanted.offset && frame.module == wanted.module;
-  };
-  return frame_index_.intern(frames_, frame_key(wanted), matches, [&] { return wanted; });
 }
 
 StackId StackTree::intern_stack(const profile::Stack& wanted) {

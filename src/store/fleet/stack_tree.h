@@ -18,6 +18,8 @@ class StackTree {
   struct Frame {
     uint64_t module = 0;  // its key
     uint64_t offset = 0;
+
+    bool operator==(const Frame&) const = default;
   };
 
   struct Entry {
@@ -58,7 +60,6 @@ class StackTree {
   static uint64_t entry_key(const Entry& entry) { return entry.key; }
 
   profile::StackId intern_path(const std::string& bytes);
-  profile::FrameId intern_frame(const Frame& wanted);
   profile::StackId intern_stack(const profile::Stack& wanted);
   Entry intern_entry(const Entry& wanted);
 

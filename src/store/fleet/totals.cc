@@ -31,25 +31,37 @@ void add_stacks(Totals& totals, profile::Builder& builder) {
   builder.profile().stacks = totals.stacks.take_stacks();
 }
 
-// Agents may sample at different rates, so each count weighs its own agent's period.
+// Agents may sample at different rates, so each count weighs its own agent's period. A large fleet uses more CPU time
+// in a week than the 292 years that fit in nanoseconds.
 void add_samples(Totals& totals, profile::Builder& builder) {
+  constexpr uint64_t microsecond = 1000;
+  std::set<uint32_t> rates;
+  __uint128_t total_ns = 0;
+  for (const StackTotal& total : totals.counts) {
+    require_well_formed(total.frequency_hz > 0 && total.frequency_hz <= second / microsecond, "sample");
+    rates.insert(total.frequency_hz);
+    total_ns += __uint128_t{total.count} * (second / total.frequency_hz);
+  }
+  const uint64_t unit_ns = total_ns <= INT64_MAX ? 1 : microsecond;
+  require_well_formed(total_ns / unit_ns <= INT64_MAX, "sample");
+
+  profile::Run& run = builder.profile().run;
+  profile::Event& event = run.events[0] = profile::Event::cpu_time("cpu-clock", rates.size() == 1 ? *rates.begin() : 0);
+  if (unit_ns != 1) {
+    event = {.name = event.name, .period = event.period / unit_ns, .frequency_hz = event.frequency_hz};
+    run.notes.emplace_back("This is over 292 years of CPU time, so weights are counts of microseconds.");
+  }
+
   std::vector<profile::Sample>& samples = builder.profile().samples;
   samples.reserve(totals.counts.size());
-  std::set<uint32_t> rates;
-  uint64_t room = INT64_MAX;
   for (const auto& [executable, frequency_hz, key, count] : totals.counts) {
-    require_well_formed(frequency_hz > 0 && frequency_hz <= second && count <= room / (second / frequency_hz),
-                        "sample");
-    rates.insert(frequency_hz);
     const StackTree::Entry entry = totals.stacks.find(key);
     samples.push_back({.thread = builder.thread({.name = executable}),
                        .stack = entry.stack,
                        .ending = entry.ending,
                        .count = count,
-                       .weight = count * (second / frequency_hz)});
-    room -= samples.back().weight;
+                       .weight = count * (second / frequency_hz / unit_ns)});
   }
-  builder.profile().run.events = {profile::Event::cpu_time("cpu-clock", rates.size() == 1 ? *rates.begin() : 0)};
   // Reports then meet the stacks in the order of their memory.
   std::ranges::sort(samples, {}, &profile::Sample::stack);
 }
@@ -115,8 +127,8 @@ profile::FrameId add_frame(const FrameRow& row, profile::ModuleId module, profil
                                                           row.declaration_files, row.declaration_lines),
       "frame");
   const profile::FrameId id = builder.frame(module, row.offset);
-  profile::Frame& frame = builder.profile().frames[id] = {
-      .module = module, .offset = row.offset, .kind = builder.profile().frames[id].kind};
+  profile::Frame& frame = builder.profile().frames[id];
+  frame.function = frame.location = no_id;
   const auto file = [&](const std::string& path) { return path.empty() ? no_id : builder.file(path); };
   const bool has_location = depth > 1 || (depth == 1 && !(row.files[0].empty() && row.symbols[0].empty()));
   for (size_t i = 0; i < depth; ++i) {

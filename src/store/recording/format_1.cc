@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "profile/builder.h"
+#include "profile/query/shares.h"
 #include "store/recording/table_reader.h"
 
 namespace unspool::store {
@@ -25,22 +27,29 @@ Event read_event(Database& database, bool is_trace) {
   return is_time && !mentions(", ") && event.period > 0 ? event : Event{.name = name, .frequency_hz = run.word(1)};
 }
 
+// The stacks that ended in [off-cpu] stay, but no sample has them any more.
 void separate_waits(profile::Profile& profile) {
   std::vector<Event>& events = profile.run.events;
+  std::vector<bool> is_off_cpu;
+  is_off_cpu.reserve(profile.frames.size());
+  for (const profile::Frame& frame : profile.frames)
+    is_off_cpu.push_back(profile.modules[frame.module].path == "[off-cpu]");
+  if (std::ranges::count(is_off_cpu, true) == 0) return;
+  events.push_back(Event::off_cpu(events[0].frequency_hz));
   for (Sample& sample : profile.samples) {
-    if (sample.stack == profile::no_id) continue;
-    const profile::Stack& stack = profile.stacks[sample.stack];
-    if (profile.frames[stack.frame].kind != profile::FrameKind::wait) continue;
-    if (events.size() == 1) events.push_back(Event::off_cpu(events[0].frequency_hz));
+    if (sample.stack == profile::no_id || !is_off_cpu[profile.stacks[sample.stack].frame]) continue;
     sample.event = 1;
-    sample.stack = stack.callers;
+    sample.stack = profile.stacks[sample.stack].callers;
   }
 }
 
-// The table lists calls in the order of their ends. A recording that was cut off has samples without one.
+// The table names samples by rowid, in the order in which the calls ended. A recording that was cut off has samples
+// without a call.
 void label_calls(Database& database, profile::Builder& builder) {
   const size_t function_count = builder.profile().run.trace.value().functions.size();
   std::vector<Sample> samples = std::exchange(builder.profile().samples, {});
+  if (Statement(database, "SELECT 1 FROM samples WHERE rowid NOT BETWEEN 1 AND ?").query(samples.size()))
+    database.fail_as_damaged("table 'samples' has a missing row");
   std::vector<bool> has_call(samples.size());
   std::vector<profile::Label> labels;
   for (TableReader rows(database, "calls", "sample - 1, traced, duration_ns, off_cpu_ns"); rows.next();) {
@@ -66,11 +75,10 @@ int64_t format_of(Database& database) {
 
 void upgrade_from_format_1(Database& database, profile::Profile& profile) {
   profile.run.events = {read_event(database, profile.run.trace.has_value())};
-  for (profile::Frame& frame : profile.frames) {
-    const profile::Module& module = profile.modules[frame.module];
-    frame.kind = module.path == "[off-cpu]" ? profile::FrameKind::wait : profile::usual_frame_kind(module);
-  }
-  for (Sample& sample : profile.samples) sample.weight = sample.count * profile.run.main_event().period;
+  const uint64_t period = profile.run.main_event().period;
+  if (profile::count_samples(profile.samples) > INT64_MAX / period)
+    database.fail_as_damaged("table 'samples' has counts whose sum is out of range");
+  for (Sample& sample : profile.samples) sample.weight = sample.count * period;
   if (profile.run.main_event().kind == Event::Kind::cpu_time) separate_waits(profile);
   if (!profile.run.trace) return;
   profile::Builder builder(std::move(profile));

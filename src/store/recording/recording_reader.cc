@@ -3,11 +3,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <filesystem>
 #include <string_view>
 #include <utility>
 
+#include "profile/builder.h"
 #include "profile/duration_buckets.h"
 #include "store/codes.h"
 #include "store/recording/format_1.h"
@@ -21,6 +23,13 @@
 
 namespace unspool::store {
 namespace {
+
+// The columns that format 2 has added. For format 1, constants or other columns are selected in their place.
+struct AddedColumns {
+  std::string of_frames = "kind, generation";
+  std::string of_threads = "executable";
+  std::string of_samples = "event, weight, labels";
+};
 
 // A writer that is killed outside WAL mode leaves a journal, which only another writer can roll back. A journal can
 // name other files for SQLite to delete, so another user's is left alone.
@@ -85,6 +94,7 @@ void read_events(Database& database, profile::Profile& profile) {
     events.push_back({std::string(rows.text(1)), rows.named<profile::Event::Kind>(2, event_kinds),
                       rows.named<profile::Unit>(3, units), rows.amount(4), rows.word(5)});
   }
+  rows.require(std::ranges::count(events, profile::Unit::text, &profile::Event::unit) == 0, "a unit that is no number");
   rows.require(!events.empty() && events.size() - 1 <= UINT16_MAX, "no row, or too many");
 }
 
@@ -144,18 +154,17 @@ void read_locations(Database& database, profile::Profile& profile) {
   }
 }
 
-void read_frames(Database& database, profile::Profile& profile, bool is_format_1) {
-  const std::string columns =
-      std::string("id, module, offset, function, place") + (is_format_1 ? "" : ", kind, generation");
-  for (TableReader rows(database, "frames", columns); rows.next_with_id(profile.frames.size());) {
-    profile.frames.push_back({rows.id(1, profile.modules.size()), rows.number(2),
-                              rows.optional_id(3, profile.functions.size()),
-                              rows.optional_id(4, profile.locations.size())});
-    profile::Frame& frame = profile.frames.back();
+void read_frames(Database& database, profile::Profile& profile, const AddedColumns& added) {
+  for (TableReader rows(database, "frames", "id, module, offset, function, place, " + added.of_frames);
+       rows.next_with_id(profile.frames.size());) {
+    const profile::ModuleId module = rows.id(1, profile.modules.size());
+    const profile::Frame& frame = profile.frames.emplace_back(
+        profile::Frame{module, rows.number(2), rows.optional_id(3, profile.functions.size()),
+                       rows.optional_id(4, profile.locations.size()),
+                       rows.is_null(5) ? profile::usual_frame_kind(profile.modules[module])
+                                       : rows.named<profile::FrameKind>(5, frame_kinds),
+                       rows.is_null(6) ? 0 : rows.word(6)});
     rows.require(frame.function != profile::no_id || frame.location == profile::no_id, "a place without a function");
-    if (is_format_1) continue;
-    frame.kind = rows.named<profile::FrameKind>(5, frame_kinds);
-    frame.generation = rows.word(6);
   }
 }
 
@@ -176,8 +185,8 @@ void read_stacks(Database& database, profile::Profile& profile) {
   }
 }
 
-void read_threads(Database& database, profile::Profile& profile, bool is_format_1) {
-  for (TableReader rows(database, "threads", is_format_1 ? "id, pid, tid, name, ''" : "id, pid, tid, name, executable");
+void read_threads(Database& database, profile::Profile& profile, const AddedColumns& added) {
+  for (TableReader rows(database, "threads", "id, pid, tid, name, " + added.of_threads);
        rows.next_with_id(profile.threads.size());) {
     profile.threads.push_back({rows.word(1), rows.word(2), std::string(rows.text(3)), std::string(rows.text(4))});
   }
@@ -199,28 +208,25 @@ void read_labels(const TableReader& rows, int column, profile::Profile& profile,
   }
 }
 
-void read_samples(Database& database, profile::Profile& profile, bool is_format_1) {
-  const std::string columns =
-      std::string("time_us, thread, stack, ending, count") + (is_format_1 ? "" : ", event, weight, labels");
-  TableReader rows(database, "samples", columns);
+void read_samples(Database& database, profile::Profile& profile, const AddedColumns& added) {
   if (Statement size(database, "SELECT count(*) FROM samples"); size.query())
     profile.samples.reserve(size.integer(0).value_or(0));
-  while (rows.next()) {
-    profile.samples.push_back({.time_ns = rows.number_below(0, UINT64_MAX / 1000 + 1) * 1000,
-                               .thread = rows.id(1, profile.threads.size()),
-                               .stack = rows.optional_id(2, profile.stacks.size()),
-                               .ending = static_cast<Ending>(rows.id(3, ending_count)),
-                               .count = rows.number_below(4, uint64_t{1} << 40)});
-    profile::Sample& sample = profile.samples.back();
-    if (is_format_1) {
-      rows.require(!profile.run.trace || rows.rowid() == profile.samples.size(), "a missing row");  // calls go by rowid
-      continue;
-    }
-    sample.event = static_cast<profile::EventId>(rows.id(5, profile.run.events.size()));
-    sample.weight = rows.amount(6);
+  const std::string columns = "time_us, thread, stack, ending, count, " + added.of_samples;
+  uint64_t total_weight = 0;
+  TableReader::scan(database, "samples", columns, [&](const TableReader& rows) {
+    profile::Sample sample = {.time_ns = rows.number_below(0, UINT64_MAX / 1000 + 1) * 1000,
+                              .thread = rows.id(1, profile.threads.size()),
+                              .stack = rows.optional_id(2, profile.stacks.size()),
+                              .ending = static_cast<Ending>(rows.id(3, ending_count)),
+                              .event = static_cast<profile::EventId>(rows.id(5, profile.run.events.size())),
+                              .count = rows.number_below(4, uint64_t{1} << 40),
+                              .weight = rows.amount(6)};
+    total_weight += sample.weight;
+    rows.require(total_weight <= INT64_MAX, "weights whose sum is out of range");
     rows.require(sample.count > 0 || sample.weight > 0, "a sample that counts for nothing");
-    if (!rows.text(7).empty()) read_labels(rows, 7, profile, sample);
-  }
+    if (!rows.is_null(7)) read_labels(rows, 7, profile, sample);
+    profile.samples.push_back(sample);
+  });
 }
 
 }  // namespace
@@ -230,6 +236,7 @@ profile::Profile read_recording(const std::string& path) {
   database.execute("BEGIN");  // one view of all tables, even while a recorder appends to them
   profile::Profile profile = {.run = read_run(database)};
   const bool is_format_1 = format_of(database) == 1;
+  const AddedColumns added = is_format_1 ? AddedColumns{"NULL, NULL", "''", "0, count, NULL"} : AddedColumns();
   if (!is_format_1) {
     read_events(database, profile);
     read_label_keys(database, profile);
@@ -237,10 +244,10 @@ profile::Profile read_recording(const std::string& path) {
   read_modules(database, profile);
   read_functions(database, profile);
   read_locations(database, profile);
-  read_frames(database, profile, is_format_1);
+  read_frames(database, profile, added);
   read_stacks(database, profile);
-  read_threads(database, profile, is_format_1);
-  read_samples(database, profile, is_format_1);
+  read_threads(database, profile, added);
+  read_samples(database, profile, added);
   if (is_format_1) upgrade_from_format_1(database, profile);
   return profile;
 }

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <tuple>
 
+#include "profile/builder.h"
 #include "profile/duration_buckets.h"
 #include "store/codes.h"
 #include "store/recording/format_1.h"
@@ -37,97 +39,77 @@ std::optional<uint64_t> nullable(uint32_t id) {
 
 std::string_view name_in(const auto& names, auto enumerator) { return names.at(static_cast<size_t>(enumerator)); }
 
+// Inserts rows into one table.
+class Inserter {
+ public:
+  Inserter(Database& database, const char* table) : database_(database), table_(table) {}
+
+  // Takes a value for each column.
+  void operator()(const auto&... values) {
+    if (!statement_) {
+      const std::vector<char> parameters(sizeof...(values), '?');
+      statement_.emplace(database_,
+                         fmt::format("INSERT INTO {} VALUES ({})", table_, fmt::join(parameters, ", ")).c_str());
+    }
+    statement_->run(values...);
+  }
+
+ private:
+  Database& database_;
+  const char* table_;
+  std::optional<Statement> statement_;
+};
+
+// Inserts the rows from `first` on. `columns` gives a tuple of a row's values after its id.
+void append(Database& database, const char* table, const auto& rows, size_t first, const auto& columns) {
+  Inserter insert(database, table);
+  for (size_t id = first; id < rows.size(); ++id)
+    std::apply([&](const auto&... values) { insert(id, values...); }, columns(rows[id]));
+}
+
+void append(Database& database, const char* table, const std::vector<std::string>& texts, size_t first) {
+  append(database, table, texts, first, [](std::string_view text) { return std::tuple(text); });
+}
+
 void write_trace(Database& database, const profile::Trace& trace) {
   database.execute("DELETE FROM trace; DELETE FROM traced; DELETE FROM histograms");
-  Statement(database, "INSERT INTO trace VALUES (?, ?, ?)")
-      .run(trace.slower_than_ns, trace.overhead_ns, uint64_t{trace.has_times});
-  Statement insert_function(database, "INSERT INTO traced VALUES (?, ?, ?, ?, ?, ?, ?)");
-  Statement insert_bucket(database, "INSERT INTO histograms VALUES (?, ?, ?, ?)");
+  Inserter(database, "trace")(trace.slower_than_ns, trace.overhead_ns, uint64_t{trace.has_times});
+  Inserter insert_function(database, "traced");
+  Inserter insert_bucket(database, "histograms");
   for (size_t id = 0; id < trace.functions.size(); ++id) {
     const auto& [name, calls, returned, left_by_tail_call, total_ns, longest_ns, histogram] = trace.functions[id];
-    insert_function.run(id, name, calls, returned, left_by_tail_call, total_ns, longest_ns);
+    insert_function(id, name, calls, returned, left_by_tail_call, total_ns, longest_ns);
     for (const auto& [bucket, count] : histogram) {
-      insert_bucket.run(id, uint64_t{duration_bucket_start(bucket)}, uint64_t{duration_bucket_start(bucket + 1)},
-                        count);
+      insert_bucket(id, uint64_t{duration_bucket_start(bucket)}, uint64_t{duration_bucket_start(bucket + 1)}, count);
     }
   }
 }
 
 void write_run(Database& database, const profile::Run& run) {
   database.execute("DELETE FROM run; DELETE FROM events; DELETE FROM notes");
-  Statement(database, "INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?)")
-      .run(run.target, run.engine, run.main_event().name, run.main_event().frequency_hz, run.start_unix_ns,
-           run.duration_ns, run.lost);
-  Statement insert_event(database, "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)");
-  for (size_t id = 0; id < run.events.size(); ++id) {
-    const auto& [name, kind, unit, period, frequency_hz] = run.events[id];
-    insert_event.run(id, name, name_in(event_kinds, kind), name_in(units, unit), period, frequency_hz);
-  }
-  Statement insert(database, "INSERT INTO notes VALUES (?, ?)");
-  for (size_t id = 0; id < run.notes.size(); ++id) insert.run(id, run.notes[id]);
+  Inserter(database, "run")(run.target, run.engine, run.main_event().name, run.main_event().frequency_hz,
+                            run.start_unix_ns, run.duration_ns, run.lost);
+  append(database, "events", run.events, 0, [](const profile::Event& row) {
+    return std::tuple(row.name, name_in(event_kinds, row.kind), name_in(units, row.unit), row.period, row.frequency_hz);
+  });
+  append(database, "notes", run.notes, 0);
   if (run.trace) write_trace(database, *run.trace);
 }
 
 void create_schema(Database& database) {
-  database.execute(fmt::format("PRAGMA application_id = {}", schema::application_id).c_str());
-  database.execute(fmt::format("PRAGMA user_version = {}", schema::version).c_str());
-  database.execute(schema::tables);
-  Statement method(database, "INSERT INTO methods VALUES (?, ?, ?, ?)");
-  for (size_t id = 0; id < method_codes.size(); ++id) {
-    const MethodCode& code = method_codes[id];
-    method.run(id, code.name, method_codes[static_cast<size_t>(code.method)].name, uint64_t{code.is_late});
-  }
-  Statement ending(database, "INSERT INTO endings VALUES (?, ?)");
-  for (size_t id = 0; id < ending_count; ++id) ending.run(id, describe(static_cast<Ending>(id)));
+  database.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}", schema::application_id,
+                               schema::version, schema::tables)
+                       .c_str());
+  append(database, "methods", method_codes, 0, [](const MethodCode& code) {
+    return std::tuple(code.name, method_codes[static_cast<size_t>(code.method)].name, uint64_t{code.is_late});
+  });
+  Inserter insert_ending(database, "endings");
+  for (size_t id = 0; id < ending_count; ++id) insert_ending(id, describe(static_cast<Ending>(id)));
   write_run(database, {});
 }
 
-void append(Database& database, const std::vector<profile::Module>& modules, size_t id) {
-  Statement insert(database, "INSERT INTO modules VALUES (?, ?, ?, ?)");
-  Statement insert_segment(database, "INSERT INTO segments VALUES (?, ?, ?, ?)");
-  for (; id < modules.size(); ++id) {
-    const profile::Module& module = modules[id];
-    insert.run(id, name_in(module_kinds, module.kind), module.path, module.build_id);
-    for (const auto& [offset, size, address] : module.segments) insert_segment.run(id, offset, size, address);
-  }
-}
-
-void append(Database& database, const char* table, const std::vector<std::string>& texts, size_t id) {
-  Statement insert(database, fmt::format("INSERT INTO {} VALUES (?, ?)", table).c_str());
-  for (; id < texts.size(); ++id) insert.run(id, texts[id]);
-}
-
-void append(Database& database, const std::vector<profile::LabelKey>& keys, size_t id) {
-  Statement insert(database, "INSERT INTO label_keys VALUES (?, ?, ?)");
-  for (; id < keys.size(); ++id) insert.run(id, keys[id].name, name_in(units, keys[id].unit));
-}
-
-void append(Database& database, const std::vector<profile::Function>& functions, size_t id) {
-  Statement insert(database, "INSERT INTO functions VALUES (?, ?, ?, ?, ?, ?)");
-  for (; id < functions.size(); ++id) {
-    const auto& [module, name, symbol, file, line] = functions[id];
-    insert.run(id, module, name, symbol, nullable(file), line);
-  }
-}
-
-void append(Database& database, const std::vector<profile::SourceLocation>& locations, size_t id) {
-  Statement insert(database, "INSERT INTO places VALUES (?, ?, ?, ?, ?, ?)");
-  for (; id < locations.size(); ++id) {
-    const auto& [function, file, line, discriminator, inlined_at] = locations[id];
-    insert.run(id, function, nullable(file), line, discriminator, nullable(inlined_at));
-  }
-}
-
-void append(Database& database, const std::vector<profile::Frame>& frames, size_t id) {
-  Statement insert(database, "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?)");
-  for (; id < frames.size(); ++id) {
-    const auto& [module, offset, function, location, kind, generation] = frames[id];
-    insert.run(id, module, offset, nullable(function), nullable(location), name_in(frame_kinds, kind), generation);
-  }
-}
-
-void append(Database& database, const std::vector<profile::Stack>& stacks, size_t id) {
-  Statement insert(database, "INSERT INTO branches VALUES (?, ?, ?, ?)");
+void append_stacks(Database& database, const std::vector<profile::Stack>& stacks, size_t id) {
+  Inserter insert(database, "branches");
   std::string frames;
   std::string methods;
   while (id < stacks.size()) {
@@ -141,49 +123,59 @@ void append(Database& database, const std::vector<profile::Stack>& stacks, size_
       methods += static_cast<char>('0' + method_code_of(stacks[id]));
     }
     frames += ']';
-    insert.run(first, nullable(stacks[first].callers), frames, methods);
+    insert(first, nullable(stacks[first].callers), frames, methods);
   }
 }
 
-void append(Database& database, const std::vector<profile::Thread>& threads, size_t id) {
-  Statement insert(database, "INSERT INTO threads VALUES (?, ?, ?, ?, ?)");
-  for (; id < threads.size(); ++id)
-    insert.run(id, threads[id].pid, threads[id].tid, threads[id].name, threads[id].executable);
-}
-
-// Empty if there are none.
-void write_labels(std::span<const profile::Label> labels, std::string& list) {
+// Nothing if there are none. The result is a view of `list`.
+std::optional<std::string_view> list_labels(std::span<const profile::Label> labels, std::string& list) {
+  if (labels.empty()) return std::nullopt;
   list.clear();
-  if (labels.empty()) return;
   const profile::LabelKeyId last = std::ranges::max(labels, {}, &profile::Label::key).key;
   for (profile::LabelKeyId key = 0; key <= last; ++key) {
     const auto label = std::ranges::find(labels, key, &profile::Label::key);
     list += key == 0 ? '[' : ',';
     list += label != labels.end() ? fmt::format_int(static_cast<int64_t>(label->value)).c_str() : "null";
   }
-  list += ']';
+  return list += ']';
 }
 
 void append_samples(Database& database, const profile::Profile& profile, const RowCounts& written) {
-  append(database, profile.stacks, written.stacks);
-  append(database, profile.threads, written.threads);
-  append(database, profile.label_keys, written.label_keys);
+  append_stacks(database, profile.stacks, written.stacks);
+  append(database, "threads", profile.threads, written.threads,
+         [](const profile::Thread& row) { return std::tie(row.pid, row.tid, row.name, row.executable); });
+  append(database, "label_keys", profile.label_keys, written.label_keys,
+         [](const profile::LabelKey& row) { return std::tuple(row.name, name_in(units, row.unit)); });
   append(database, "strings", profile.strings, written.strings);
-  Statement insert(database, "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''))");
-  std::string labels;
+  Inserter insert(database, "samples");
+  std::string list;
   for (const profile::Sample& sample : profile.samples) {
-    write_labels(profile.labels_of(sample), labels);
-    insert.run(sample.time_ns / 1000, sample.thread, nullable(sample.stack), static_cast<uint64_t>(sample.ending),
-               sample.count, sample.event, sample.weight, labels);
+    insert(sample.time_ns / 1000, sample.thread, nullable(sample.stack), static_cast<uint64_t>(sample.ending),
+           sample.count, sample.event, sample.weight, list_labels(profile.labels_of(sample), list));
   }
 }
 
 void append_names(Database& database, const profile::Profile& profile, const RowCounts& written) {
-  append(database, profile.modules, written.modules);
+  append(database, "modules", profile.modules, written.modules, [](const profile::Module& row) {
+    return std::tuple(name_in(module_kinds, row.kind), row.path, row.build_id);
+  });
+  Inserter insert_segment(database, "segments");
+  for (size_t id = written.modules; id < profile.modules.size(); ++id) {
+    for (const auto& [offset, size, address] : profile.modules[id].segments) insert_segment(id, offset, size, address);
+  }
   append(database, "files", profile.files, written.files);
-  append(database, profile.functions, written.functions);
-  append(database, profile.locations, written.locations);
-  append(database, profile.frames, written.frames);
+  append(database, "functions", profile.functions, written.functions, [](const profile::Function& row) {
+    return std::tuple(row.module, std::string_view(row.name), std::string_view(row.symbol), nullable(row.file),
+                      row.line);
+  });
+  append(database, "places", profile.locations, written.locations, [](const profile::SourceLocation& row) {
+    return std::tuple(row.function, nullable(row.file), row.line, row.discriminator, nullable(row.inlined_at));
+  });
+  append(database, "frames", profile.frames, written.frames, [&](const profile::Frame& row) {
+    const bool is_usual = row.kind == profile::usual_frame_kind(profile.modules[row.module]);
+    return std::tuple(row.module, row.offset, nullable(row.function), nullable(row.location),
+                      is_usual ? std::nullopt : std::optional(name_in(frame_kinds, row.kind)), row.generation);
+  });
 }
 
 }  // namespace
@@ -212,8 +204,8 @@ void replace_names(const std::string& path, const profile::Profile& profile) {
     if (is_format_1 ||
         std::ranges::any_of(profile.frames, [](const profile::Frame& frame) { return frame.generation != 0; })) {
       database.execute(
-          "DELETE FROM branches; DELETE FROM threads; DELETE FROM label_keys; DELETE FROM strings; DELETE FROM "
-          "samples");
+          "DELETE FROM branches; DELETE FROM threads; DELETE FROM label_keys; DELETE FROM strings; "
+          "DELETE FROM samples");
       append_samples(database, profile, {});
     }
     database.execute(

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -18,26 +19,23 @@ namespace unspool::store {
 class TableReader {
  public:
   TableReader(Database& database, const char* table, std::string_view columns)
-      : database_(database),
-        table_(table),
-        statement_(database, fmt::format("SELECT {}, rowid FROM {} ORDER BY rowid", columns, table).c_str()),
-        rowid_column_(static_cast<int>(std::ranges::count(columns, ',')) + 1) {
-    // Such a value need not be in the file, so the file's size would not bound the work.
-    Statement computed(
-        database,
-        "SELECT 1 FROM pragma_table_xinfo(?) WHERE (hidden OR dflt_value NOT NULL) AND instr(?, lower(name))");
-    require(!computed.query(std::string_view(table), columns), "a computed column");
+      : TableReader(database, table, columns, fmt::format("SELECT {}, rowid FROM {} ORDER BY rowid", columns, table)) {}
+
+  // Calls `take` with a reader at each row in turn. It is for the largest table.
+  static void scan(Database& database, const char* table, std::string_view columns, const auto& take) {
+    TableReader rows(database, table, columns,
+                     fmt::format("SELECT 1 FROM {} WHERE take_row({}, rowid, ?) ORDER BY rowid", table, columns));
+    rows.statement_.scan([&] {
+      rows.require_order();
+      take(rows);
+    });
   }
 
-  // SQLite does not notice a page that stands in the place of another, and would give its rows twice.
   bool next() {
     if (!statement_.next_row()) return false;
-    const auto rowid = static_cast<int64_t>(number(rowid_column_));
-    require(rowid > std::exchange(rowid_, rowid), "rows out of order");
+    require_order();
     return true;
   }
-
-  uint64_t rowid() const { return rowid_; }
 
   // For tables whose first column is an id: ids must have no gaps.
   bool next_with_id(size_t id) {
@@ -50,6 +48,7 @@ class TableReader {
     if (!condition) database_.fail_as_damaged(fmt::format("table '{}' has {}", table_, fault));
   }
 
+  bool is_null(int column) const { return statement_.is_null(column); }
   std::string_view text(int column) const { return statement_.text(column); }
 
   uint64_t number(int column) const {
@@ -67,13 +66,15 @@ class TableReader {
   uint64_t amount(int column) const { return number_below(column, INT64_MAX); }
 
   std::optional<uint64_t> optional_amount(int column) const {
-    return statement_.is_null(column) ? std::nullopt : std::optional(amount(column));
+    return is_null(column) ? std::nullopt : std::optional(amount(column));
   }
 
   uint32_t word(int column) const { return static_cast<uint32_t>(number_below(column, uint64_t{1} << 32)); }
   uint32_t id(int column, size_t count) const { return static_cast<uint32_t>(number_below(column, count)); }
   uint32_t optional_id(int column, size_t count) const {
-    return statement_.is_null(column) ? profile::no_id : id(column, count);
+    if (const uint64_t value = statement_.integer(column).value_or(-1); value < count)
+      return static_cast<uint32_t>(value);
+    return is_null(column) ? profile::no_id : id(column, count);
   }
 
   // The enumerator whose name is in the column.
@@ -85,6 +86,24 @@ class TableReader {
   }
 
  private:
+  TableReader(Database& database, const char* table, std::string_view columns, const std::string& sql)
+      : database_(database),
+        table_(table),
+        statement_(database, sql.c_str()),
+        rowid_column_(static_cast<int>(std::ranges::count(columns, ',')) + 1) {
+    // Such a value need not be in the file, so the file's size would not bound the work.
+    Statement computed(
+        database,
+        "SELECT 1 FROM pragma_table_xinfo(?) WHERE (hidden OR dflt_value NOT NULL) AND instr(?, lower(name))");
+    require(!computed.query(std::string_view(table), columns), "a computed column");
+  }
+
+  // SQLite does not notice a page that stands in the place of another, and would give its rows twice.
+  void require_order() {
+    const auto rowid = static_cast<int64_t>(number(rowid_column_));
+    require(rowid > std::exchange(rowid_, rowid), "rows out of order");
+  }
+
   Database& database_;
   const char* table_;
   Statement statement_;

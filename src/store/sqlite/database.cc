@@ -2,6 +2,7 @@
 
 #include <sqlite3.h>
 
+#include <exception>
 #include <utility>
 
 #include "support/failure.h"
@@ -21,6 +22,27 @@ std::string file_uri(std::string_view path) {
   return uri;
 }
 
+struct Scan {
+  static constexpr const char* pointer_type = "Scan";
+
+  sqlite3_value**& arguments;
+  const std::function<void()>& take;
+  std::exception_ptr failure;  // which must not pass through SQLite
+};
+
+void take_row(sqlite3_context* context, int count, sqlite3_value** arguments) {
+  auto* scan =
+      static_cast<Scan*>(count > 0 ? sqlite3_value_pointer(arguments[count - 1], Scan::pointer_type) : nullptr);
+  if (scan == nullptr) return;  // the file's own schema has called it
+  scan->arguments = arguments;
+  try {
+    scan->take();
+  } catch (...) {
+    scan->failure = std::current_exception();
+    sqlite3_result_error_code(context, SQLITE_ABORT);
+  }
+}
+
 }  // namespace
 
 Database::Database(const std::string& path, Access access, std::string name, const char* option)
@@ -36,6 +58,7 @@ Database::Database(const std::string& path, Access access, std::string name, con
   sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
   sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
   sqlite3_drop_modules(handle, nullptr);
+  sqlite3_create_function(handle, "take_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, nullptr, take_row, nullptr, nullptr);
 }
 
 void Database::execute(const char* sql) {
@@ -93,6 +116,15 @@ Statement::Statement(Database& database, const char* sql) : database_(database),
   handle_.reset(handle);
 }
 
+void Statement::scan(const std::function<void()>& take) {
+  Scan scan = {arguments_, take};
+  sqlite3_bind_pointer(handle_.get(), 1, &scan, Scan::pointer_type, nullptr);
+  const int status = sqlite3_step(handle_.get());
+  arguments_ = nullptr;
+  if (scan.failure) std::rethrow_exception(scan.failure);
+  if (status != SQLITE_DONE) database_.fail();
+}
+
 bool Statement::next_row() {
   const int status = sqlite3_step(handle_.get());
   if (status == SQLITE_ROW) return true;
@@ -103,30 +135,30 @@ bool Statement::next_row() {
 
 void Statement::reset() { sqlite3_reset(handle_.get()); }
 
-bool Statement::is_null(int column) const { return sqlite3_column_type(handle_.get(), column) == SQLITE_NULL; }
+sqlite3_value* Statement::cell_at(int column) const {
+  return arguments_ != nullptr ? arguments_[column] : sqlite3_column_value(handle_.get(), column);
+}
 
-std::optional<int64_t> Statement::integer(int column) const {
-  sqlite3_value* value = sqlite3_column_value(handle_.get(), column);
-  if (sqlite3_value_type(value) != SQLITE_INTEGER) return std::nullopt;
-  return sqlite3_value_int64(value);
+bool Statement::is_null(int column) const { return sqlite3_value_type(cell_at(column)) == SQLITE_NULL; }
+
+bool Statement::read_integer(int column, int64_t& number) const {
+  sqlite3_value* cell = cell_at(column);
+  if (sqlite3_value_type(cell) != SQLITE_INTEGER) return false;
+  number = sqlite3_value_int64(cell);
+  return true;
 }
 
 std::string_view Statement::text(int column) const {
-  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(handle_.get(), column));
-  return {bytes, static_cast<size_t>(sqlite3_column_bytes(handle_.get(), column))};
+  sqlite3_value* cell = cell_at(column);
+  const auto* bytes = static_cast<const char*>(sqlite3_value_blob(cell));
+  return {bytes, static_cast<size_t>(sqlite3_value_bytes(cell))};
 }
 
 void Statement::bind(int parameter, uint64_t value) {
   sqlite3_bind_int64(handle_.get(), parameter, static_cast<int64_t>(value));
 }
 
-void Statement::bind(int parameter, std::optional<uint64_t> value) {
-  if (value) {
-    sqlite3_bind_int64(handle_.get(), parameter, *value);
-  } else {
-    sqlite3_bind_null(handle_.get(), parameter);
-  }
-}
+void Statement::bind(int parameter, std::nullopt_t /*value*/) { sqlite3_bind_null(handle_.get(), parameter); }
 
 void Statement::bind(int parameter, std::string_view value) {
   const char* bytes = value.empty() ? "" : value.data();  // a null pointer would bind NULL

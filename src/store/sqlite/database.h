@@ -11,6 +11,7 @@
 
 struct sqlite3;
 struct sqlite3_stmt;
+struct sqlite3_value;
 
 namespace unspool::store {
 
@@ -70,20 +71,37 @@ class Statement {
     return next_row();
   }
 
+  // Runs a statement that calls the SQL function take_row(COLUMNS, ?) for each row. Within `take`, the columns below
+  // are that function's arguments. A recording's samples take a quarter less time this way than by next_row().
+  void scan(const std::function<void()>& take);
+
   bool next_row();
   bool is_null(int column) const;
-  std::optional<int64_t> integer(int column) const;  // empty if the value has another type
-  std::string_view text(int column) const;           // valid until the next row
+  std::string_view text(int column) const;  // valid until the next row
+
+  // Empty if the value has another type. It is inline because GCC returns an optional through a stalling load.
+  std::optional<int64_t> integer(int column) const {
+    int64_t number = 0;
+    return read_integer(column, number) ? std::optional(number) : std::nullopt;
+  }
 
  private:
+  sqlite3_value* cell_at(int column) const;
+  bool read_integer(int column, int64_t& number) const;
   void reset();
   void bind(int parameter, uint64_t value);
-  void bind(int parameter, std::optional<uint64_t> value);
+  void bind(int parameter, std::nullopt_t value);
   void bind(int parameter, std::string_view value);
   void bind(int parameter, Blob value);
 
+  template <class Value>
+  void bind(int parameter, const std::optional<Value>& value) {
+    value ? bind(parameter, *value) : bind(parameter, std::nullopt);
+  }
+
   Database& database_;
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_;
+  sqlite3_value** arguments_ = nullptr;  // during a scan
 };
 
 }  // namespace unspool::store

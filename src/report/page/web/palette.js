@@ -135,7 +135,8 @@ class Palette {
     const allBase = base.total[0] || 1;
     const change = this.weights.change(box.total, box.base);
     const pooled = (box.total + box.base) / (all + allBase);
-    const error = Math.sqrt(pooled * (1 - pooled) * (1 / all + 1 / allBase));
+    const {sampleDensity, baseSampleDensity} = this.weights;
+    const error = Math.sqrt(pooled * (1 - pooled) * (1 / (all * sampleDensity) + 1 / (allBase * baseSampleDensity)));
     const relative = Math.abs(change) / Math.max(box.total / all, box.base / allBase);
     const strength = Math.round(8 * Math.sqrt(relative) * Math.min(1, Math.abs(change) / (3 * error)) ** 2 || 0) / 8;
     const key = -1 - (10 * 8 * strength + 2 * fade + Number(change > 0));

@@ -99,6 +99,9 @@ class Weights {
     /** The part of `chosen` that a search has found. */
     this.matched = new Measure(paths);
     this.update();
+    /** How many samples an amount of 1 stands for, on average. */
+    this.sampleDensity = data.overview.samples / this.chosen.total[0] || 1;
+    this.baseSampleDensity = (data.overview.base?.samples ?? 0) / this.wholeBase.reduce((a, b) => a + b, 0) || 1;
   }
 
   /** Follows `choice`. */
