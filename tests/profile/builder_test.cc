@@ -13,6 +13,7 @@ TEST(Builder, AppendsEveryModule) {
 
 TEST(Builder, TellsRowsApartByEveryField) {
   Builder builder;
+  for (const char* path : {"/bin/a", "/bin/b"}) builder.module({.path = path});
   for (int round = 0; round < 2; ++round) {
     EXPECT_EQ(builder.function(0, "f"), 0U);
     EXPECT_EQ(builder.function(1, "f"), 1U);
@@ -20,28 +21,44 @@ TEST(Builder, TellsRowsApartByEveryField) {
     EXPECT_EQ(builder.frame(0, uint64_t{1} << 40), 0U);
     EXPECT_EQ(builder.frame(1, 0), 1U);
     EXPECT_EQ(builder.frame(0, 0), 2U);
-    EXPECT_EQ(builder.stack(no_id, 0, Method::dwarf), 0U);
-    EXPECT_EQ(builder.stack(no_id, 0, Method::frame_pointer), 1U);
-    EXPECT_EQ(builder.stack(no_id, 1, Method::dwarf), 2U);
-    EXPECT_EQ(builder.stack(0, 0, Method::dwarf), 3U);
-    EXPECT_EQ(builder.thread(1, 2, "a"), 0U);
-    EXPECT_EQ(builder.thread(1, 2, "b"), 1U);
-    EXPECT_EQ(builder.thread(1, 3, "a"), 2U);
-    EXPECT_EQ(builder.thread(2, 2, "a"), 3U);
+    EXPECT_EQ(builder.frame(0, 0, 1), 3U);
+    EXPECT_EQ(builder.stack({no_id, 0, Method::dwarf}), 0U);
+    EXPECT_EQ(builder.stack({no_id, 0, Method::frame_pointer}), 1U);
+    EXPECT_EQ(builder.stack({no_id, 1, Method::dwarf}), 2U);
+    EXPECT_EQ(builder.stack({0, 0, Method::dwarf}), 3U);
+    EXPECT_EQ(builder.stack({0, 0, Method::dwarf, true}), 4U);
+    EXPECT_EQ(builder.thread({1, 2, "a"}), 0U);
+    EXPECT_EQ(builder.thread({1, 2, "b"}), 1U);
+    EXPECT_EQ(builder.thread({1, 3, "a"}), 2U);
+    EXPECT_EQ(builder.thread({2, 2, "a"}), 3U);
+    EXPECT_EQ(builder.thread({2, 2, "a", "/bin/a"}), 4U);
   }
 }
 
 TEST(Builder, KeepsIdsAndNamesAsItGrows) {
   constexpr uint32_t count = 50'000;
   Builder builder;
+  builder.module({.path = "/bin/a"});
   builder.profile().frames.at(builder.frame(0, 0)).function = 7;
   for (int round = 0; round < 2; ++round) {
     for (uint32_t id = 0; id < count; ++id) {
       ASSERT_EQ(builder.frame(0, uint64_t{id} * 4096), id);
-      ASSERT_EQ(builder.stack(id - 1, id % 7, Method::dwarf), id);
+      ASSERT_EQ(builder.stack({id - 1, id % 7, Method::dwarf}), id);
     }
   }
   EXPECT_EQ(builder.profile().frames[0].function, 7U);
+}
+
+TEST(Builder, GivesAFrameTheKindOfItsModule) {
+  Builder builder;
+  const auto kind = [&](const Module& module) {
+    const FrameId frame = builder.frame(builder.module(module), 0);
+    return builder.profile().frames[frame].kind;
+  };
+  EXPECT_EQ(kind({ModuleKind::file, "[vdso]"}), FrameKind::native);
+  EXPECT_EQ(kind({ModuleKind::kernel, "[kernel]"}), FrameKind::kernel);
+  EXPECT_EQ(kind({ModuleKind::anonymous, "[jit]"}), FrameKind::generated);
+  EXPECT_EQ(kind({ModuleKind::anonymous, "[unknown]"}), FrameKind::marker);
 }
 
 }  // namespace

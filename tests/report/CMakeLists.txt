@@ -1,2 +1,2 @@
-unspool_test(report unspool_report nlohmann_json::nlohmann_json)
+unspool_test(report unspool_report unspool_store nlohmann_json::nlohmann_json)
 add_subdirectory(exports)

@@ -8,13 +8,9 @@
 #include <random>
 #include <set>
 
-#include "harness/files.h"
 #include "harness/folded.h"
-#include "harness/process.h"
-#include "report/example.h"
-#include "report/report.h"
+#include "report/reported.h"
 #include "report/text/terminal.h"
-#include "store/recording/recording_writer.h"
 #include "support/failure.h"
 
 namespace unspool::report {
@@ -25,7 +21,7 @@ using profile::no_id;
 using testing::HasSubstr;
 using testing::Not;
 
-class Formats : public testing::Test, protected Example {
+class Formats : public Reported {
  protected:
   void add_a_bit_of_everything() {
     add(5, "app", {"main", "parse", "parse"});
@@ -36,32 +32,16 @@ class Formats : public testing::Test, protected Example {
     profile().run.notes = {"Something is missing."};
   }
 
-  std::string printed(void (*print)(const profile::Profile&, std::FILE*)) {
-    std::FILE* out = std::fopen((folder / "out").c_str(), "w");
-    print(profile(), out);
-    EXPECT_EQ(std::fclose(out), 0);
-    return test::contents_of(folder / "out");
+  test::Finished report(const std::vector<std::string>& arguments, const test::Launch& launch = {}) {
+    if (!fs::exists(folder / "unspool.db")) record(profile());
+    return command(arguments, launch);
   }
-
-  test::Finished report(std::vector<std::string> arguments, test::Launch launch = {}) {
-    if (!fs::exists(folder / "unspool.db")) {
-      store::RecordingWriter writer(folder / "unspool.db");
-      writer.publish();
-      writer.commit(profile());
-      writer.close();
-    }
-    arguments.insert(arguments.begin(), {test::tool_path(), "report"});
-    launch.folder = folder.path();
-    return test::run(arguments, launch);
-  }
-
-  test::TempFolder folder;
 };
 
 TEST_F(Formats, SummaryCountsARecursiveFunctionOnce) {
   add_a_bit_of_everything();
-  EXPECT_EQ(printed(print_summary), R"(app --fast
-10 samples in 1.50 s at 999 Hz (cpu-clock)
+  EXPECT_EQ(text("summary"), R"(app --fast
+10 samples in 1.50 s at 1000 Hz (cpu-clock)
  90.0%  complete stacks (9)
  10.0%  incomplete: stack cut (1), in app
  20.0%  with frames derived from code (2), in [kernel]
@@ -76,10 +56,19 @@ Note: Something is missing.
 )");
 }
 
+TEST_F(Formats, AFrameThatWasDerivedAndReadLateCountsAsBoth) {
+  add(1, "app", {{"main", Method::code}, "parse"});
+  profile().stacks[0].is_late = true;
+  add(3, "app", {"main"});
+  const std::string summary = report({}).out;
+  EXPECT_THAT(summary, HasSubstr(" 25.0%  with frames derived from code (1)"));
+  EXPECT_THAT(summary, HasSubstr(" 25.0%  with outer frames read late (1)"));
+}
+
 TEST_F(Formats, SummaryNeverRoundsAFaultAway) {
   add(9999, "app", {"main"});
   add(1, "app", {}, Ending::unsupported);
-  EXPECT_THAT(printed(print_summary), HasSubstr(" 99.9%  complete stacks (9,999)\n <0.1%  incomplete: unsupported"));
+  EXPECT_THAT(text("summary"), HasSubstr(" 99.9%  complete stacks (9,999)\n <0.1%  incomplete: unsupported"));
 }
 
 TEST_F(Formats, SummaryFitsATerminalAndHonoursNoColor) {
@@ -110,21 +99,24 @@ TEST(ShortenName, DropsTheInnermostDetailFirst) {
 
 TEST_F(Formats, NoSamplesIsSaidAndExplained) {
   profile().run.duration_ns = 1'000'000'000;
-  EXPECT_THAT(printed(print_summary), HasSubstr("No samples: the target waited"));
+  EXPECT_THAT(text("summary"), HasSubstr("No samples: the target waited"));
   profile().run.duration_ns = 1'000'000;
-  EXPECT_THAT(printed(print_summary), HasSubstr("No samples: the target ended too soon"));
-  EXPECT_EQ(printed(print_folded), "");
-  EXPECT_EQ(nlohmann::json::parse(printed(print_json))["samples"], 0);
+  EXPECT_THAT(text("summary"), HasSubstr("No samples: the target ended too soon"));
+  EXPECT_EQ(text("folded"), "");
+  EXPECT_EQ(nlohmann::json::parse(text("json"))["samples"], 0);
+  use_event({.name = "major-faults"});
+  EXPECT_THAT(text("summary"), HasSubstr("No samples: the event did not occur"));
   profile().run.lost = 4;
-  EXPECT_THAT(printed(print_summary), HasSubstr("all 4 were lost"));
+  EXPECT_THAT(text("summary"), HasSubstr("all 4 were lost"));
 }
 
 TEST_F(Formats, FoldedMergesByNameAndMarksIncompleteStacks) {
   add_a_bit_of_everything();
   add(1, "app", {"main", "parse", "read"});
   add(1, "", {}, Ending::unsupported);
-  profile().samples.push_back({0, 0, builder.stack(no_id, builder.frame(0, 0xabc), Method::context)});
-  EXPECT_EQ(printed(print_folded), R"([unnamed];[incomplete: unsupported architecture] 1
+  add(1, "app", {});
+  profile().samples.back().stack = builder.stack({no_id, builder.frame(0, 0xabc)});
+  EXPECT_EQ(text("folded"), R"([unnamed];[incomplete: unsupported architecture] 1
 app;app+0xabc 1
 app;main 2
 app;main;parse;parse 5
@@ -157,14 +149,16 @@ TEST_F(Formats, FoldedEqualsTheSortedLinesOfEachSample) {
   for (const auto& [line, count] : counts) lines.insert(fmt::format("{} {}\n", line, count));
   std::string expected;
   for (const std::string& line : lines) expected += line;
-  EXPECT_EQ(printed(print_folded), expected);
+  EXPECT_EQ(text("folded"), expected);
 }
 
 TEST_F(Formats, JsonHasExactlyItsDocumentedFields) {
   add_a_bit_of_everything();
-  EXPECT_EQ(nlohmann::json::parse(printed(print_json)), nlohmann::json::parse(R"({
+  EXPECT_EQ(nlohmann::json::parse(text("json")), nlohmann::json::parse(R"({
     "target": "app --fast", "engine": "", "late": 0, "missing_caller": 0,
-    "duration_ns": 1500000000, "frequency_hz": 999, "samples": 10, "complete": 9,
+    "event": "cpu-clock", "unit": "nanoseconds", "weight": 10000000,
+    "events": [{"name": "cpu-clock", "unit": "nanoseconds", "samples": 10, "weight": 10000000}],
+    "duration_ns": 1500000000, "frequency_hz": 1000, "samples": 10, "complete": 9,
     "incomplete": {"stack cut": 1}, "derived": 2, "guessed": 2, "lost": 10, "notes": ["Something is missing."],
     "blame": {"incomplete": {"stack cut": {"/bin/app": 1}}, "derived": {"[kernel]": 2}, "guessed": {},
               "missing_caller": {}}})"));
@@ -172,22 +166,22 @@ TEST_F(Formats, JsonHasExactlyItsDocumentedFields) {
 
 TEST_F(Formats, HostileNamesStayText) {
   add(1, hostile_name, {hostile_name});
-  profile().run.target = profile().run.event = profile().modules[0].path = hostile_name;
+  profile().run.target = profile().run.events[0].name = profile().modules[0].path = hostile_name;
   profile().run.notes = {hostile_name};
-  for (const auto print : {print_folded, print_json, print_html}) {
-    EXPECT_EQ(printed(print).find_first_of("\033\xff"), std::string::npos);
+  for (const char* format : {"folded", "json", "html"}) {
+    EXPECT_EQ(text(format).find_first_of("\033\xff"), std::string::npos);
   }
-  EXPECT_THAT(printed(print_summary), HasSubstr(hostile_name_as_text));
-  EXPECT_EQ(printed(print_folded), fmt::format("a:{0};a:{0} 1\n", hostile_name_as_text + 2));
-  EXPECT_EQ(nlohmann::json::parse(printed(print_json))["target"], hostile_name_as_text);
-  EXPECT_THAT(printed(print_html), Not(HasSubstr("<img")));
+  EXPECT_THAT(text("summary"), HasSubstr(hostile_name_as_text));
+  EXPECT_EQ(text("folded"), fmt::format("a:{0};a:{0} 1\n", hostile_name_as_text + 2));
+  EXPECT_EQ(nlohmann::json::parse(text("json"))["target"], hostile_name_as_text);
+  EXPECT_THAT(text("html"), Not(HasSubstr("<img")));
 }
 
 TEST_F(Formats, DepthIsNoLimit) {
   add(1, "app", std::vector<Call>(200'000, "f"));
-  EXPECT_EQ(printed(print_folded).size(), 3 + 2 * 200'000 + 3U);
-  EXPECT_THAT(printed(print_summary), HasSubstr("100.0%  100.0%  app     f\n"));
-  EXPECT_THAT(printed(print_tree), HasSubstr("100.0%  100.0%  f (200,000 deep)\n"));
+  EXPECT_EQ(text("folded").size(), 3 + 2 * 200'000 + 3U);
+  EXPECT_THAT(text("summary"), HasSubstr("100.0%  100.0%  app     f\n"));
+  EXPECT_THAT(text("tree"), HasSubstr("100.0%  100.0%  f (200,000 deep)\n"));
 }
 
 TEST_F(Formats, EveryFormatTakesADeepStack) {

@@ -8,23 +8,25 @@
 #include "harness/files.h"
 #include "harness/folded.h"
 #include "harness/process.h"
-#include "report/example.h"
+#include "profile/example.h"
 #include "report/page/page_timeline.h"
 #include "report/report.h"
 
 namespace unspool::report {
 namespace {
 
+using test::hostile_name;
+using test::hostile_name_as_text;
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 using testing::StartsWith;
 
 // A profile, and what a user does with its page. Chromium is slow to start, so one takes many tours.
-class Tour : protected Example {
+class Tour : protected test::Example {
  public:
   void save(const test::TempFolder& folder, const std::string& name) {
-    save_html(profile(), folder / name);
+    save_html(shown(), folder / name);
     std::string script = test::contents_of(test::source_path("tests/report/page_driver.js")) + "var seen = [];\n";
     for (const auto& [expression, expected] : steps_) {
       script += fmt::format("try {{ seen.push({}); }} catch (error) {{ seen.push(error); }}\n", expression);
@@ -145,17 +147,13 @@ struct GraphAndTable : Tour {
 
 struct TimesThreadsAndWaits : Tour {
   TimesThreadsAndWaits() {
-    profile().run.frequency_hz = 1000;
     profile().run.duration_ns = 1'000'000'000;
     add_with_lines(300, {{{"main", 11}, {"early", 12}}}, 100'000'000);
     add_with_lines(100, {{{"main", 12}}, {{"late", 12}}}, 700'000'000);
     profile().files.back() = hostile_name;
-    add(1, hostile_name, {"sleep", "[off-cpu]"});
-    profile().functions.back().module = profile().frames.back().module =
-        builder.module({profile::ModuleKind::anonymous, profile::off_cpu_path});
-    profile().samples.back().thread = builder.thread(1, 2, hostile_name);
+    add_wait(400, {"sleep"});
+    profile().samples.back().thread = builder.thread({1, 2, hostile_name});
     profile().samples.back().time_ns = 400'000'000;
-    profile().samples.back().count = 400;
 
     const std::string hostile = hostile_name_as_text;
     step("user.read('threads')", "app | 1 | 100.0% | " + hostile + " | 2 | 0.0%");
@@ -188,7 +186,8 @@ struct Difference : Tour {
     add(100, "app", {"grown"});
     add(200, "app", {"same"});
     add(100, "app", {"vanished"});
-    profile().base = {{.target = hostile_name}, std::exchange(profile().samples, {})};
+    profile().run.target = hostile_name;
+    make_base();
     add(400, "app", {"grown"});
     add(400, "app", {"same"});
 
@@ -200,6 +199,30 @@ struct Difference : Tour {
     step("user.search('vanished')", "Matched 0.0% (0 samples)");
     step("user.press('Escape i') || user.hover(0.9, 1)", AllOf(StartsWith("vanished"), HasSubstr("−25.0 points")));
     step("user.press('d') || user.listed()", "grown same");
+  }
+};
+
+struct UnequalWeights : Tour {
+  UnequalWeights() {
+    add_unequal_weights("heap", profile::Unit::bytes);
+
+    step("user.read('run')", "10 samples in 1.5 s (heap)");
+    step("user.hover(0.85, 3)", AllOf(StartsWith("heavy"), HasSubstr("Total 90.0% (900 bytes)")));
+    step("user.search('light')", "Matched 10.0% (100 bytes)");
+  }
+};
+
+// Two samples a side prove nothing, however much they weigh.
+struct DifferenceOfFewHeavySamples : Tour {
+  DifferenceOfFewHeavySamples() {
+    add_weighing(4'000'000'000, {"grown"});
+    add_weighing(6'000'000'000, {"shrunk"});
+    make_base();
+    add_weighing(6'000'000'000, {"grown"});
+    add_weighing(4'000'000'000, {"shrunk"});
+
+    step("user.hover(0.1, 2)", AllOf(HasSubstr("Total 60.0% (6 s)"), HasSubstr("Base 40.0% (4 s) · +20.0 points")));
+    step("[0.1, 0.9].map((across) => user.tint(across, 2))", "grey,grey");
   }
 };
 
@@ -257,15 +280,15 @@ struct NoSamples : Tour {
 };
 
 TEST(Page, AnswersThePointerAndTheKeyboard) {
-  take<GraphAndTable, TimesThreadsAndWaits, Difference, TracedCalls, NestedAndDeepCalls, NoSamples,
-       DeepAndManyStacks>();
+  take<GraphAndTable, TimesThreadsAndWaits, Difference, UnequalWeights, DifferenceOfFewHeavySamples, TracedCalls,
+       NestedAndDeepCalls, NoSamples, DeepAndManyStacks>();
 }
 
-class Timeline : public testing::Test, protected Example {};
+class Timeline : public testing::Test, protected test::Example {};
 
 TEST_F(Timeline, SumsOverTheWholeRunAreNotShownAtItsStart) {
   add(3, "app", {"main"});
-  const PageTimeline timeline = build_timeline(profile(), std::vector<uint32_t>(3, 1));
+  const PageTimeline timeline = build_timeline(profile(), std::vector<uint32_t>(3, 1), {});
   EXPECT_EQ(timeline.bins, 1);
   EXPECT_EQ(timeline.bin_ns, profile().run.duration_ns);
 }
@@ -276,13 +299,13 @@ TEST_F(Timeline, PoolsThreadsAndWidensBinsButKeepsEverySample) {
   profile().run.duration_ns = windows * window_ns;
   std::vector<uint32_t> nodes;
   for (uint32_t i = 0; i < 10 * windows; ++i) {
-    const profile::ThreadId thread = builder.thread(1, i % 3000, "worker" + std::to_string(i % 100));
-    profile().samples.push_back({.time_ns = i / 10 * window_ns, .thread = thread, .count = 7});
+    const profile::ThreadId thread = builder.thread({1, i % 3000, "worker" + std::to_string(i % 100)});
+    profile().samples.push_back({.time_ns = i / 10 * window_ns, .thread = thread, .weight = 7});
     nodes.push_back(1);
   }
-  EXPECT_EQ(build_timeline(profile(), nodes).bin_ns, 4 * window_ns);
+  EXPECT_EQ(build_timeline(profile(), nodes, {}).bin_ns, 4 * window_ns);
 
-  const PageTimeline timeline = build_timeline(profile(), nodes, 8000);
+  const PageTimeline timeline = build_timeline(profile(), nodes, {}, 8000);
   EXPECT_LE(timeline.cells.size(), 8000);
   ASSERT_EQ(timeline.lanes.size(), 256);
   EXPECT_EQ(timeline.lanes[200].threads, 28);
@@ -290,8 +313,9 @@ TEST_F(Timeline, PoolsThreadsAndWidensBinsButKeepsEverySample) {
   EXPECT_FALSE(timeline.lanes[255].one_name);
   std::vector<uint64_t> expected(timeline.bins);
   std::vector<uint64_t> counts(timeline.bins);
-  for (const profile::Sample& sample : profile().samples) expected.at(sample.time_ns / timeline.bin_ns) += sample.count;
-  for (const PageTimeline::Cell& cell : timeline.cells) counts.at(cell.bin) += cell.count;
+  for (const profile::Sample& sample : profile().samples)
+    expected.at(sample.time_ns / timeline.bin_ns) += sample.weight;
+  for (const PageTimeline::Cell& cell : timeline.cells) counts.at(cell.bin) += cell.amount;
   EXPECT_EQ(counts, expected);
 }
 

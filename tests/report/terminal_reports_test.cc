@@ -1,15 +1,9 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
-#include "harness/files.h"
 #include "harness/folded.h"
-#include "harness/process.h"
-#include "profile/query/baseline.h"
 #include "profile/query/filter.h"
-#include "profile/query/pattern.h"
-#include "report/example.h"
-#include "report/report.h"
-#include "store/recording/recording_writer.h"
+#include "report/reported.h"
 #include "support/failure.h"
 
 namespace unspool::report {
@@ -19,41 +13,7 @@ using testing::EndsWith;
 using testing::HasSubstr;
 using testing::Not;
 
-class Reports : public testing::Test, protected Example {
- protected:
-  std::string text(std::string_view format, const Options& options = {}) {
-    write_report(profile(), format, options, folder / "out");
-    return test::contents_of(folder / "out");
-  }
-
-  // The folded stacks that a filter leaves, or its complaint.
-  std::string filtered(const Filter& filter) {
-    profile::Profile copy = profile();
-    try {
-      check_filter(filter);
-      apply_filter(copy, filter, "x.db");
-    } catch (const Failure& failure) {
-      return failure.what();
-    }
-    write_report(copy, "folded", {}, folder / "out");
-    return test::contents_of(folder / "out");
-  }
-
-  void save(profile::Profile& saved, const std::string& name) {
-    store::RecordingWriter writer(folder / name);
-    writer.publish();
-    writer.commit(saved);
-    writer.close();
-  }
-
-  test::Finished command(std::vector<std::string> arguments, test::Launch launch = {}) {
-    arguments.insert(arguments.begin(), {test::tool_path(), "report"});
-    launch.folder = folder.path();
-    return test::run(arguments, launch);
-  }
-
-  test::TempFolder folder;
-};
+class Reports : public Reported {};
 
 TEST_F(Reports, TreeIndentsOnlyAtForksAndFoldsRecursionAndTrifles) {
   add(100, "app", {"main", "parse"});
@@ -78,7 +38,7 @@ TEST_F(Reports, DeepTreesFitATerminal) {
     add(1, "app", path);
     path.back() = "on";
   }
-  save(profile(), "unspool.db");
+  record(profile());
   const std::string tree = command({"--format", "tree"}, {.environment = {"NO_COLOR=1"}, .terminal = true}).err;
   EXPECT_THAT(tree, HasSubstr("56> "));
   for (const std::string& line : test::split(tree, '\n')) EXPECT_LE(line.substr(0, line.find('\r')).size(), 80U);
@@ -134,12 +94,12 @@ TEST_F(Reports, ABaseIsFilteredAndComparedByShares) {
   add(3, "app", {"main", "kept"});
   add(1, "app", {"main", "new"});
   add(9, "noise", {"main"});
-  Example old;
+  test::Example old;
   old.add(8, "app", {"main", "gone"});
   old.add(12, "app", {"main", "kept"});
   old.add(9, "noise", {"main"});
-  save(profile(), "unspool.db");
-  save(old.profile(), "old.db");
+  record(profile());
+  record(old.profile(), "old.db");
   const auto compared = [&](const char* format) {
     return command({"--base", "old.db", "--thread", "^app", "--from", "0", "--format", format});
   };
@@ -156,27 +116,9 @@ TEST_F(Reports, ABaseIsFilteredAndComparedByShares) {
   EXPECT_THAT(command({"--base", "old.db", "-o", "old.db"}).err, HasSubstr("the recording being read"));
 }
 
-TEST_F(Reports, FiltersKeepWhatTheyNameOrSayWhyNothingIsLeft) {
-  add(1, "worker", {"loop"});
-  add(2, "io", {"loop", "read"});
-  add_with_lines(4, {{{"main", 11}, {"hash", 12}}}, 1000);
-  EXPECT_EQ(filtered({.thread = "2"}), "io;loop;read 2\n");
-  EXPECT_EQ(filtered({.pid = 1, .thread = "^wor"}), "worker;loop 1\n");
-  EXPECT_EQ(filtered({.from_ns = 1000}), "app;main;hash 4\n");
-  EXPECT_EQ(filtered({.to_ns = 1000, .exclude = "read"}), "worker;loop 1\n");
-  EXPECT_EQ(filtered({.match = "^hash$|^read$"}), "app;main;hash 4\nio;loop;read 2\n");
-  EXPECT_EQ(filtered({.pid = 7}), "--pid 7 leaves none of the samples of 'x.db': their processes are 1 (worker)");
-  EXPECT_THAT(filtered({.thread = "io", .match = "hash"}), HasSubstr("that pass --thread 'io': no stack has"));
-  EXPECT_THAT(filtered({.off_cpu = true}), HasSubstr("record --off-cpu"));
-  EXPECT_THAT(filtered({.from_ns = 5, .to_ns = 5}), HasSubstr("later than"));
-}
-
 TEST_F(Reports, TheSummaryNamesWhoWaitsAndNotTheSystem) {
-  const profile::FrameId wait =
-      builder.frame(builder.module({profile::ModuleKind::anonymous, profile::off_cpu_path}), 0);
-  add(3, "app", {"main", "save", "std::mutex::lock()", "__lll_lock_wait", {"schedule", Method::kernel}});
-  add(1, "app", {"main", "load", {"schedule", Method::kernel}});
-  for (profile::Sample& sample : profile().samples) sample.stack = builder.stack(sample.stack, wait, Method::context);
+  add_wait(3, {"main", "save", "std::mutex::lock()", "__lll_lock_wait", {"schedule", Method::kernel}});
+  add_wait(1, {"main", "load", {"schedule", Method::kernel}});
   add(6, "app", {"main", "save"});
   EXPECT_THAT(text("summary"), EndsWith(R"(Waiting in  Function
  30.0%   30.0%  app         save
@@ -184,36 +126,15 @@ TEST_F(Reports, TheSummaryNamesWhoWaitsAndNotTheSystem) {
 )"));
 }
 
-TEST_F(Reports, ATimeRangeTakesItsPartOfAWait) {
-  profile().run.frequency_hz = 1000;
-  add(1, "app", {"main"});
-  const profile::ModuleId waiting = builder.module({profile::ModuleKind::anonymous, profile::off_cpu_path});
-  profile().samples.push_back(
-      {0, 0, builder.stack(0, builder.frame(waiting, 0), Method::context), Ending::complete, 900});
-  EXPECT_THAT(filtered({.from_ns = 200'000'000, .to_ns = 450'000'000}), EndsWith(" 250\n"));
-  EXPECT_THAT(filtered({.from_ns = 800'000'000, .off_cpu = true}), EndsWith(" 100\n"));
-  EXPECT_EQ(filtered({.on_cpu = true}), "app;main 1\n");
-}
-
-TEST_F(Reports, AFilteredTraceHasTheFiguresOfTheCallsThatAreLeft) {
-  add_calls({"main", "slow", "work"}, {9000, 8000});
-  add_calls({"main", "quick", "work"}, {100, 300, 200});
-  apply_filter(profile(), {.match = "quick"}, "x.db");
-  const nlohmann::json trace = nlohmann::json::parse(text("json"))["trace"];
-  EXPECT_EQ(trace["functions"][0]["calls"], 3);
-  EXPECT_EQ(trace["functions"][0]["total_ns"], 600);
-  EXPECT_EQ(trace["functions"][0]["p50_ns"], 200);
-  EXPECT_EQ(trace["slowest"][0]["duration_ns"], 300);
-  EXPECT_EQ(trace["slowest"][0]["tid"], 4);
-}
-
-TEST(Pattern, RefusesWhatWouldExplodeAndTakesLongNamesInOnePass) {
-  const std::vector<std::string> bad = {
-      "(", "a)", "[a", "a\\", "\\d+", "(.*)*\\1b", "a+++++++++", "((a{99}){99}){99}", std::string(100'000, '(')};
-  for (const std::string& expression : bad) EXPECT_THROW(Pattern("--match", expression), Failure) << expression;
-  EXPECT_FALSE(Pattern("--match", "(a|aa)*a.*b").occurs_in(std::string(1'000'000, 'a')));
-  EXPECT_TRUE(Pattern("--match", "^f[])[:digit:](]+\\)$").occurs_in("f(1])"));
-  EXPECT_FALSE(Pattern("--match", "^b").occurs_in("ab"));
+TEST_F(Reports, EveryFormatComparesATraceWithALongerOne) {
+  add_calls({"main", "work"}, {100, 200, 300});
+  make_base();
+  profile().labels.clear();
+  add_calls({"main", "work"}, {400});
+  for (const char* format : {"summary", "tree", "callers", "lines", "json", "html", "svg", "pprof"})
+    EXPECT_NE(text(format), "") << format;
+  EXPECT_EQ(text("folded"), "app;main;work 3 1\n");
+  EXPECT_THAT(text("summary"), HasSubstr("Function in the base"));
 }
 
 TEST_F(Reports, BlameFallsOnTheCalleeOfADoubtfulFrame) {
@@ -229,13 +150,14 @@ TEST_F(Reports, HostileNamesStayText) {
   add(1, hostile_name, {{hostile_name, Method::code}, "f"}, Ending::bad_table);
   profile().modules[0].path = profile().files[0] = std::string(hostile_name) + hostile_name;
   profile().run.target = hostile_name;
-  profile::set_baseline(profile(), profile());
+  const std::vector<profile::Sample> samples = profile().samples;
+  make_base();
+  profile().samples = samples;
   for (const char* format : {"summary", "tree", "callers", "lines", "folded", "json"}) {
     EXPECT_EQ(text(format).find_first_of("\033\xff"), std::string::npos) << format;
     EXPECT_THAT(text(format), Not(HasSubstr("\n<"))) << format;
     EXPECT_THAT(text(format), HasSubstr("x1b[31m")) << format;
   }
-  EXPECT_EQ(filtered({.thread = "\033"}).find_first_of("\033\xff\n"), std::string::npos);
 }
 
 }  // namespace

@@ -1,1 +1,1 @@
-unspool_test(store unspool_agent nlohmann_json::nlohmann_json)
+unspool_test(store unspool_store nlohmann_json::nlohmann_json)

@@ -9,6 +9,7 @@
 
 #include "harness/files.h"
 #include "harness/process.h"
+#include "profile/query/shares.h"
 #include "store/fleet/keys.h"
 #include "store/fleet/totals.h"
 #include "store/fleet/window_maker.h"
@@ -23,8 +24,8 @@ std::string text_of(const profile::Profile& profile, const profile::Sample& samp
   std::string text = describe(sample.ending);
   for (profile::StackId id = sample.stack; id != profile::no_id; id = profile.stacks[id].callers) {
     const profile::Frame& frame = profile.frames[profile.stacks[id].frame];
-    text +=
-        fmt::format(" {}+{}/{}", profile.modules[frame.module].build_id, frame.offset, int(profile.stacks[id].method));
+    text += fmt::format(" {}+{}/{}/{}", profile.modules[frame.module].build_id, frame.offset,
+                        int(profile.stacks[id].method), profile.stacks[id].is_late);
   }
   return text;
 }
@@ -36,14 +37,15 @@ class Windows : public testing::Test {
   }
 
   void add_window(bool starts_chapter, uint64_t most_bytes = UINT64_MAX, uint32_t frequency_hz = 99) {
-    if (starts_chapter) maker_.forget_what_was_told();
+    if (starts_chapter) maker_.forget_emitted_rows();
     Counts& counts = expected_.emplace_back();
     for (int i = 0; i < 300; ++i) {
       profile::Sample sample = {.ending = random_() % 9 == 0 ? Ending::depth_limit : Ending::complete,
                                 .count = 1 + random_() % 3};
       for (uint64_t depth = random_() % 12; depth > 0; --depth) {
         const profile::FrameId frame = builder_.frame(random_() % 2, random_() % (depth * depth));
-        sample.stack = builder_.stack(sample.stack, frame, random_() % 9 == 0 ? Method::code : Method::dwarf);
+        sample.stack = builder_.stack(
+            {sample.stack, frame, random_() % 9 == 0 ? Method::code : Method::dwarf, random_() % 9 == 0});
       }
       const std::string executable = i % 2 == 0 ? "even" : "odd";
       maker_.add(executable, "/", sample);
@@ -83,7 +85,7 @@ class Windows : public testing::Test {
   std::string path_ = folder_ / "agent.db";
   std::vector<std::string> warnings_;
   LocalStore::Claim claim_{path_};
-  LocalStore store_{path_, store::Database::Access::write,
+  LocalStore store_{path_, Database::Access::write,
                     [this](const std::string& sentence) { warnings_.push_back(sentence); }};
   profile::Builder builder_;
   WindowMaker maker_;
@@ -121,10 +123,15 @@ TEST_F(Windows, AFullStoreDropsTheOldestAndCountsWhatWasNotShipped) {
   EXPECT_EQ(unshipped.samples.at(0).time, first_kept);
 }
 
-TEST_F(Windows, CountsOfAnotherRateAreScaled) {
-  add_window(true, UINT64_MAX, 99);
-  add_window(false, UINT64_MAX, 33);
-  EXPECT_EQ(total(stored({})), total(expected(0, 1)) + 3 * total(expected(1, 2)));
+TEST_F(Windows, ASampleWeighsThePeriodOfItsOwnAgent) {
+  add_window(true, UINT64_MAX, 100);
+  add_window(false, UINT64_MAX, 25);
+  EXPECT_EQ(stored({}), expected(0, 2));
+  const profile::Profile both = make_profile(store_.add_up({}));
+  EXPECT_EQ(profile::total_weight(both.samples),
+            total(expected(0, 1)) * 10'000'000 + total(expected(1, 2)) * 40'000'000);
+  EXPECT_EQ(both.run.main_event().frequency_hz, 0);
+  EXPECT_EQ(make_profile(store_.add_up({1, 2})).run.main_event().frequency_hz, 25);
 }
 
 TEST_F(Windows, DamageAndANewerFormatAreNamed) {
@@ -141,20 +148,23 @@ TEST_F(Windows, DamageAndANewerFormatAreNamed) {
               testing::ThrowsMessage<Failure>(testing::HasSubstr("format version 2")));
 }
 
-TEST(Totals, ImpossibleCountsAreRefused) {
-  constexpr uint64_t large = uint64_t{1} << 52;
+TEST(Totals, ImpossibleCountsAndRatesAreRefused) {
+  constexpr uint64_t large = uint64_t{1} << 47;  // at 19 Hz, between 2^62 and 2^63 microseconds
   EXPECT_EQ(make_profile({{{"a", 19, 1, large}}}).samples.at(0).count, large);
   EXPECT_THROW(make_profile({{{"a", 19, 1, UINT64_MAX}}}), Failure);
   EXPECT_THROW(make_profile({{{"a", 19, 1, large}, {"a", 19, 2, large}}}), Failure);
-  EXPECT_THROW(make_profile({{{"a", 1, 1, large}, {"a", UINT32_MAX, 2, 1}}}), Failure);
+  EXPECT_THROW(make_profile({{{"a", 1, 1, large}}}), Failure);
+  EXPECT_THROW(make_profile({{{"a", 0, 1, 1}}}), Failure);
+  EXPECT_THROW(make_profile({{{"a", UINT32_MAX, 1, 1}}}), Failure);
 }
 
-TEST(Totals, ScalingRareStacksKeepsTheirSum) {
-  Totals totals = {{{"fast", 140, 0, 1}}};
-  for (uint64_t key = 1; key <= 100; ++key) totals.counts.push_back({"slow", 100, key, 1});
-  uint64_t sum = 0;
-  for (const profile::Sample& sample : make_profile(totals).samples) sum += sample.count;
-  EXPECT_EQ(sum, 141);
+TEST(Totals, AWeekOfALargeFleetKeepsItsShares) {
+  constexpr uint64_t seconds = uint64_t{3000} * 16 * 7 * 86'400;
+  const profile::Profile week = make_profile({{{"a", 100, 1, 100 * seconds}, {"a", 25, 2, 25 * seconds}}});
+  for (const profile::Sample& sample : week.samples) EXPECT_EQ(sample.weight, seconds * 1'000'000);
+  EXPECT_EQ(week.samples.size(), 2);
+  EXPECT_NE(week.run.main_event().unit, profile::Unit::nanoseconds);
+  EXPECT_THAT(week.run.notes, testing::ElementsAre(testing::HasSubstr("microseconds")));
 }
 
 TEST(Totals, AProgramHasTheNameThatItRanUnder) {

@@ -1,1 +1,1 @@
-unspool_test(exports unspool_report nlohmann_json::nlohmann_json)
+unspool_test(exports unspool_report unspool_store nlohmann_json::nlohmann_json)

@@ -1,4 +1,4 @@
-#include "report/exports/exported.h"
+#include "report/reported.h"
 #include "support/failure.h"
 
 namespace unspool::report {
@@ -8,9 +8,11 @@ using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-class LlvmSample : public Exported {
+class LlvmSample : public Reported {
  protected:
-  std::string shown() { return test::output_of({"llvm-profdata-19", "show", "--sample", save("llvm-sample")}); }
+  std::string as_llvm_shows_it() {
+    return test::output_of({"llvm-profdata-19", "show", "--sample", save("llvm-sample")});
+  }
 
   // Builds folder/program, and returns the compiler's remarks.
   std::string compile(const std::string& source, const std::vector<std::string>& flags = {}) {
@@ -33,15 +35,23 @@ TEST_F(LlvmSample, CountsLinesInlinedCopiesAndCalls) {
   EXPECT_EQ(test::contents_of(save("llvm-sample")),
             "main:0:0\n 2: 1 work:1\n 3: 7 work:7\n"
             "work:64:8\n 1: 8\n 2.1: 40\n 3: leaf:15\n  1: 15\n");
-  EXPECT_THAT(shown(), HasSubstr("3: inlined callee: leaf: 15, 0, 1 sampled lines"));
+  EXPECT_THAT(as_llvm_shows_it(), HasSubstr("3: inlined callee: leaf: 15, 0, 1 sampled lines"));
+}
+
+TEST_F(LlvmSample, CountsASampleOfTheMeanWeightAsOne) {
+  add_unequal_weights();
+  // Each light sample is well under the mean, and has a stack of its own, but all are of one instruction.
+  const profile::FrameId light = profile().stacks.back().frame;
+  for (size_t i = 1; i < profile().samples.size(); ++i) profile().stacks[profile().samples[i].stack].frame = light;
+  EXPECT_THAT(text("llvm-sample"), testing::StartsWith("heavy:9:9\n 2: 9\nlight:1:1\n 4: 1\n"));
 }
 
 TEST_F(LlvmSample, NamesCannotBreakTheSyntax) {
   add_with_lines(1, {{{hostile_name, 11}}, {{"7: x", 11}, {"#", 11}}});
-  const std::string text = shown();
-  EXPECT_THAT(text, HasSubstr(R"(Function: \x37\x3a\x20x: 1, 1,)"));
-  EXPECT_THAT(text, HasSubstr(R"(Function: a\x3bb\x0a\x3c)"));
-  EXPECT_THAT(text, HasSubstr(R"(inlined callee: \x23: 1,)"));
+  const std::string listing = as_llvm_shows_it();
+  EXPECT_THAT(listing, HasSubstr(R"(Function: \x37\x3a\x20x: 1, 1,)"));
+  EXPECT_THAT(listing, HasSubstr(R"(Function: a\x3bb\x0a\x3c)"));
+  EXPECT_THAT(listing, HasSubstr(R"(inlined callee: \x23: 1,)"));
 }
 
 TEST_F(LlvmSample, IsOfOneBinary) {

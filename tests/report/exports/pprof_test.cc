@@ -3,8 +3,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "report/exports/exported.h"
-#include "report/exports/exports.h"
+#include "report/reported.h"
 #include "support/failure.h"
 
 namespace unspool::report {
@@ -14,7 +13,7 @@ using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
 
-class Pprof : public Exported {
+class Pprof : public Reported {
  protected:
   // What Go's pprof prints, with each run of spaces as one.
   std::string pprof(std::vector<std::string> arguments) {
@@ -22,9 +21,9 @@ class Pprof : public Exported {
     arguments.push_back(save("pprof"));
     const test::Finished finished = test::run(arguments, {.environment = {"HOME=" + folder.path()}});
     EXPECT_EQ(finished.status, 0) << finished;
-    std::string text = finished.out;
-    text.erase(std::unique(text.begin(), text.end(), [](char a, char b) { return a == ' ' && b == ' '; }), text.end());
-    return text;
+    std::string out = finished.out;
+    out.erase(std::unique(out.begin(), out.end(), [](char a, char b) { return a == ' ' && b == ' '; }), out.end());
+    return out;
   }
 };
 
@@ -58,10 +57,20 @@ TEST_F(Pprof, KeepsWaitsApartFromCpuTime) {
   EXPECT_THAT(pprof({"-top"}), testing::AllOf(HasSubstr("Type: wall"), HasSubstr("100% of 4000000005ms total")));
 }
 
-TEST_F(Pprof, GivesNoTimeToEventsThatMeasureNone) {
-  profile().run.event = "page-faults";
-  add(5, "app", {"main"});
-  EXPECT_THAT(pprof({"-raw"}), testing::AllOf(HasSubstr("samples/count\n 5:"), Not(HasSubstr("nanoseconds"))));
+TEST_F(Pprof, HasWeightsInTheUnitOfTheirEvent) {
+  add_unequal_weights();
+  EXPECT_THAT(pprof({"-raw"}),
+              testing::AllOf(HasSubstr("samples/count page-faults/count\n 1 900:"), Not(HasSubstr("nanoseconds"))));
+  EXPECT_THAT(pprof({"-top"}),
+              ContainsRegex("Type: page-faults\n.* 900[a-z]* 90.00% heavy\n.* 100[a-z]* 10.00% light\n"));
+  EXPECT_THAT(pprof({"-top", "-sample_index=samples"}), ContainsRegex(" 9[a-z]* 90.00% light\n"));
+}
+
+TEST_F(Pprof, NeverSubtractsAnotherEvent) {
+  add(1, "app", {"main"});
+  make_base();
+  add_unequal_weights();
+  EXPECT_THAT([&] { save("pprof"); }, testing::ThrowsMessage<Failure>(HasSubstr("not of page-faults and cpu-clock")));
 }
 
 TEST_F(Pprof, CountsTheTimeOfNestedCallsOnce) {
@@ -70,9 +79,10 @@ TEST_F(Pprof, CountsTheTimeOfNestedCallsOnce) {
   add_calls({"inner"}, {3'000'000, 4'000'000});
   const profile::FrameId call_site = builder.frame(0, 1000);
   profile().frames[call_site].function = builder.function(0, "outer");
-  const profile::StackId in_outer = builder.stack(profile().stacks[outer.stack].callers, call_site, Method::dwarf);
+  const profile::StackId in_outer = builder.stack({profile().stacks[outer.stack].callers, call_site, Method::dwarf});
   for (profile::Sample* sample : {&profile().samples[1], &profile().samples[2]}) {
-    *sample = {0, outer.thread, builder.stack(in_outer, profile().stacks[sample->stack].frame, Method::context)};
+    sample->thread = outer.thread;
+    sample->stack = builder.stack({in_outer, profile().stacks[sample->stack].frame});
   }
   EXPECT_THAT(pprof({"-top"}), testing::AllOf(HasSubstr("Type: wall"), HasSubstr(" 7ms 70.00% inner\n"),
                                               HasSubstr(" 3ms 30.00% 100% 10ms 100% outer\n")));
@@ -97,9 +107,17 @@ TEST_F(Pprof, NamesStayText) {
   EXPECT_THAT(traces, Not(HasSubstr("\033")));
 }
 
-TEST_F(Pprof, SpansManyBuffers) {
-  for (int i = 0; i < 5000; ++i) add(1, "app", {"main", ("f" + std::to_string(i)).c_str()});
-  EXPECT_THAT(pprof({"-top"}), testing::AllOf(HasSubstr("of 5000ms total"), HasSubstr(" f4999\n")));
+// Its stacks take 20 MB.
+TEST_F(Pprof, SpansSeveralGzipMembers) {
+  add(1, "app", std::vector<Call>(2000, "deep"));
+  profile::Sample sample = profile().samples.back();
+  for (uint32_t tid = 2; tid <= 5000; ++tid) {
+    sample.thread = builder.thread({1, tid, "app"});
+    profile().samples.push_back(sample);
+  }
+  EXPECT_THAT(pprof({"-tags"}), HasSubstr("thread: Total 5000.0ms"));
+  // A member ends in its size, of which this is the top byte: the last member holds under 16 MiB.
+  EXPECT_EQ(test::contents_of(folder / "pprof").back(), 0);
 }
 
 TEST_F(Pprof, RefusesATerminal) {

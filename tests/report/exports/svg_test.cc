@@ -1,16 +1,16 @@
-#include "report/exports/exported.h"
+#include "report/reported.h"
 
 namespace unspool::report {
 namespace {
 
 using testing::HasSubstr;
 
-class Svg : public Exported {
+class Svg : public Reported {
  protected:
   std::string query(const std::string& xpath) {
-    std::string text = test::output_of({"xmllint", "--nonet", "--xpath", "string(" + xpath + ")", save("svg")});
-    if (text.ends_with('\n')) text.pop_back();
-    return text;
+    std::string found = test::output_of({"xmllint", "--nonet", "--xpath", "string(" + xpath + ")", save("svg")});
+    if (found.ends_with('\n')) found.pop_back();
+    return found;
   }
 
   // The title and the shapes of a function's box, counted from 1 through both graphs.
@@ -29,6 +29,12 @@ TEST_F(Svg, BoxesAreAsWideAsTheirSamples) {
   EXPECT_EQ(query(box("parse") + "/*[1]"), "parse (2 samples, 50.0%)\nin app");
   EXPECT_EQ(query(box("[incomplete: stack cut]") + "/*[2]/@x = " + box("worker") + "/*[2]/@x"), "true");
   EXPECT_EQ(query("/*/@height > " + box("parse") + "/*[2]/@y + 16"), "true");
+}
+
+TEST_F(Svg, BoxesAreAsWideAsTheirWeights) {
+  add_unequal_weights();
+  EXPECT_EQ(query(box("heavy") + "/*[2]/@width"), "1062.00");
+  EXPECT_EQ(query(box("light") + "/*[1]"), "light (100 events, 10.0%)\nin app");
 }
 
 TEST_F(Svg, HatchesTheGuessedShare) {

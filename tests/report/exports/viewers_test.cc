@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "report/exports/exported.h"
+#include "report/reported.h"
 
 namespace unspool::report {
 namespace {
@@ -11,12 +11,12 @@ using nlohmann::json;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-class Viewers : public Exported {
+class Viewers : public Reported {
  protected:
   json parsed(const std::string& format) {
-    const std::string text = test::contents_of(save(format));
-    EXPECT_THAT(text, testing::Not(HasSubstr("</script>")));
-    return json::parse(text);
+    const std::string file = text(format);
+    EXPECT_THAT(file, testing::Not(HasSubstr("</script>")));
+    return json::parse(file);
   }
 
   void add_a_bit_of_everything() {
@@ -107,11 +107,30 @@ TEST_F(Viewers, SpeedscopeHasEachThreadsSamplesInOrder) {
   EXPECT_THAT(speedscope_samples(file, 2), ElementsAre("sleep;[off-cpu] 4000000000000000"));
 }
 
+TEST_F(Viewers, BothHaveWeightsInTheUnitOfTheirEvent) {
+  add_unequal_weights("heap", profile::Unit::bytes);
+  const json speedscope = parsed("speedscope");
+  EXPECT_EQ(speedscope["profiles"][0]["unit"], "bytes");
+  EXPECT_EQ(speedscope["profiles"][0]["weights"].dump(), "[900,1,2,3,4,5,10,20,25,30]");
+  EXPECT_EQ(speedscope_samples(speedscope, 0).at(0), "main;heavy 900");
+
+  const json firefox = parsed("firefox");
+  EXPECT_EQ(firefox["threads"][0]["samples"]["weightType"], "bytes");
+  EXPECT_EQ(firefox["threads"][0]["samples"]["weight"], speedscope["profiles"][0]["weights"]);
+  EXPECT_EQ(firefox_samples(firefox, 0).at(0), "main:11/User;heavy:12/User 900");
+  EXPECT_FALSE(firefox["threads"][0]["samples"].contains("threadCPUDelta"));
+
+  profile().run.events[0].unit = profile::Unit::nanoseconds;
+  const json times = parsed("firefox")["threads"][0]["samples"];
+  EXPECT_EQ(times["weightType"], "tracing-ms");
+  EXPECT_EQ(times["weight"][0], 0.0009);
+}
+
 TEST_F(Viewers, SpeedscopeMergesALongRecordingAndSaysSo) {
+  use_event({.name = "page-faults"});
   add_with_lines(1, {{{"even", 11}}});
   add_with_lines(1, {{{"odd", 11}}});
   for (size_t i = 2; i < 300'000; ++i) profile().samples.push_back(profile().samples[i % 2]);
-  profile().run.event = "page-faults";
   const json file = parsed("speedscope");
   EXPECT_THAT(speedscope_samples(file, 0), ElementsAre("even 150000", "odd 150000"));
   EXPECT_EQ(file["profiles"][0]["unit"], "none");
