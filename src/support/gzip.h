@@ -5,7 +5,7 @@
 
 namespace unspool {
 
-// Compresses for speed rather than size.
+// One gzip member, at the fastest level.
 std::string gzipped(std::string_view bytes);
 
 }  // namespace unspool
