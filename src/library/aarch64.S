@@ -1,5 +1,3 @@
-/* What the library cannot say in C++: taking its caller's registers, and system calls that leave errno alone. */
-
 /* These are hints, which do nothing on a processor without branch protection. */
 #define LANDING_PAD hint 34 /* bti c */
 #define SIGN_LINK hint 25   /* paciasp */
@@ -9,23 +7,8 @@
 #define REGISTERS 16
 #define VALUE(number) (REGISTERS + 8 + 8 * number)
 
-.macro function name
-  .globl \name
-  .type \name, %function
-  .p2align 4
-\name:
-  .cfi_startproc
-  LANDING_PAD
-.endm
+#include "library/assembly.inc"
 
-.macro end name
-  .cfi_endproc
-  .size \name, . - \name
-.endm
-
-/* Calls `target` with the first three arguments and, as the fourth, a Registers<AArch64> of the caller as it will be
-   after the return: a mask of the known registers, then their values by DWARF number. The call has overwritten the
-   caller's link register. */
 .macro with_callers_registers name, target
 function \name
   mov x9, sp
@@ -63,12 +46,8 @@ function \name
 end \name
 .endm
 
-  .text
-  .hidden unspool_local_backtrace, unspool_local_walk
-  with_callers_registers unspool_backtrace, unspool_local_backtrace
-  with_callers_registers unspool_walk, unspool_local_walk
+  entry_points
 
-  .hidden unspool_local_syscall
 function unspool_local_syscall
   mov x8, x6
   svc 0
@@ -101,5 +80,3 @@ unspool_local_signal_return:
   .asciz "GNU"
   .word 0xc0000000, 4, 3, 0 /* GNU_PROPERTY_AARCH64_FEATURE_1_AND: BTI and PAC */
 #endif
-
-  .section .note.GNU-stack, "", %progbits

@@ -39,7 +39,7 @@ class PermanentModules {
   void build_index(FrameTable& table);
 
   std::atomic<unsigned> count_ = 0;
-  std::atomic<uint32_t> index_in_use_ = 0;  // a whole word, as in workspace.cc  // by a thread that is appending to it
+  std::atomic<uint32_t> index_in_use_ = 0;  // by a thread that is appending to it; a word, as in workspace.cc
   unsigned index_size_ = 0;
   std::atomic<bool> ready_[capacity] = {};
   Module modules_[capacity];

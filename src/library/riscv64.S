@@ -1,17 +1,11 @@
-/* What the library cannot say in C++: taking its caller's registers, and system calls that leave errno alone. */
+#define LANDING_PAD
+#include "library/assembly.inc"
 
 #define FRAME_SIZE 288
 #define VALUE(number) (8 + 8 * number)(sp)
 
-/* Calls `target` with the first three arguments and, as the fourth, a Registers<RiscV64> of the caller as it will be
-   after the return: a mask of the known registers, then their values by DWARF number. The call has overwritten the
-   caller's link register. */
 .macro with_callers_registers name, target
-  .globl \name
-  .type \name, @function
-  .p2align 2
-\name:
-  .cfi_startproc
+function \name
   mv t0, sp
   addi sp, sp, -FRAME_SIZE
   .cfi_def_cfa_offset FRAME_SIZE
@@ -31,26 +25,16 @@
   addi sp, sp, FRAME_SIZE
   .cfi_def_cfa_offset 0
   ret
-  .cfi_endproc
-  .size \name, . - \name
+end \name
 .endm
 
-  .text
-  .hidden unspool_local_backtrace, unspool_local_walk
-  with_callers_registers unspool_backtrace, unspool_local_backtrace
-  with_callers_registers unspool_walk, unspool_local_walk
+  entry_points
 
-  .globl unspool_local_syscall
-  .hidden unspool_local_syscall
-  .type unspool_local_syscall, @function
-  .p2align 2
-unspool_local_syscall:
-  .cfi_startproc
+function unspool_local_syscall
   mv a7, a6
   ecall
   ret
-  .cfi_endproc
-  .size unspool_local_syscall, . - unspool_local_syscall
+end unspool_local_syscall
 
   .section .rodata
   .globl unspool_local_signal_return
@@ -59,5 +43,3 @@ unspool_local_syscall:
 unspool_local_signal_return:
   li a7, 139 /* rt_sigreturn */
   ecall
-
-  .section .note.GNU-stack, "", @progbits

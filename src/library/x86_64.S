@@ -1,20 +1,14 @@
-/* What the library cannot say in C++: taking its caller's registers, and system calls that leave errno alone. */
-
 #if defined(__CET__)
 #include <cet.h>
+#define LANDING_PAD _CET_ENDBR
 #else
-#define _CET_ENDBR
+#define LANDING_PAD
 #endif
 
-/* Calls `target` with the first three arguments and, as the fourth, a Registers<X86_64> of the caller as it will be
-   after the return: a mask of the known registers, then their values by DWARF number. */
+#include "library/assembly.inc"
+
 .macro with_callers_registers name, target
-  .globl \name
-  .type \name, @function
-  .p2align 4
-\name:
-  .cfi_startproc
-  _CET_ENDBR
+function \name
   lea 8(%rsp), %rax
   mov (%rsp), %rcx
   sub $152, %rsp
@@ -33,26 +27,14 @@
   add $152, %rsp
   .cfi_adjust_cfa_offset -152
   ret
-  .cfi_endproc
-  .size \name, . - \name
+end \name
 .endm
 
-  .text
-  .hidden unspool_local_backtrace, unspool_local_walk
-  with_callers_registers unspool_backtrace, unspool_local_backtrace
-  with_callers_registers unspool_walk, unspool_local_walk
+  entry_points
 
-  .globl unspool_local_syscall
-  .hidden unspool_local_syscall
-  .type unspool_local_syscall, @function
-  .p2align 4
-unspool_local_syscall:
-  .cfi_startproc
+function unspool_local_syscall
   mov 8(%rsp), %rax
   mov %rcx, %r10
   syscall
   ret
-  .cfi_endproc
-  .size unspool_local_syscall, . - unspool_local_syscall
-
-  .section .note.GNU-stack, "", @progbits
+end unspool_local_syscall

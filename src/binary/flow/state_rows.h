@@ -5,7 +5,6 @@
 #include <bit>
 #include <cstdint>
 
-#include "unwind/arch/alternate_link.h"
 #include "unwind/frame_state.h"
 #include "unwind/row_evaluation.h"
 #include "unwind/tables/row.h"
@@ -40,7 +39,7 @@ class RowChecker final : FrameContext {
                              !slot->address.is_near({cfa});
       return {has_moved || installs_context(row) ? Kind::other_context : failure()};
     }
-    const uint8_t link = row.return_column == alternate_link<Arch> ? row.return_column : Arch::return_column;
+    const uint8_t link = row.return_column == Arch::alternate_link ? row.return_column : Arch::return_column;
     if (!holds(row, row.return_column, link)) {
       return {returns_to_handler(row) ? Kind::other_context : failure(), row.return_column};
     }

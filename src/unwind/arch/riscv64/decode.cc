@@ -1,7 +1,6 @@
 // What an instruction does to the general registers, the stack and the flow of control. Of the others it tells only
 // which general registers they write.
 
-#include "unwind/arch/alternate_link.h"
 #include "unwind/arch/riscv64/encoding.h"
 #include "unwind/arch/riscv64/traits.h"
 
@@ -117,8 +116,8 @@ class Decoder {
   }
 
   bool jump(uint64_t target) {
-    if (fields_.rd == alternate_link<RiscV64>) result_.clobbered = 1U << RiscV64::sp;
-    const bool calls = fields_.rd == link || fields_.rd == alternate_link<RiscV64>;
+    if (fields_.rd == RiscV64::alternate_link) result_.clobbered = 1U << RiscV64::sp;
+    const bool calls = fields_.rd == link || fields_.rd == RiscV64::alternate_link;
     return calls ? end(Flow::call, target) : clobber() && end(Flow::jump, target);
   }
 
@@ -132,7 +131,7 @@ class Decoder {
     result_.jump_register = or_zero(through);
     if (fields_.rd == link) return end(Flow::call_indirect);
     clobber();
-    if (fields_.rd == 0 && (through == link || through == alternate_link<RiscV64>)) return end(Flow::ret);
+    if (fields_.rd == 0 && (through == link || through == RiscV64::alternate_link)) return end(Flow::ret);
     // A PLT's stub is: auipc t3, page; ld t3, offset(t3); jalr t1, t3.
     if (before.is(Opcode::load, whole_register) && before.rd == through) {
       uint64_t start = at;
