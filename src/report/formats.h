@@ -1,6 +1,6 @@
 #pragma once
 
-// The formats of a report. Each takes a profile whose events have been chosen by profile::select_events(). A write
+// The formats of a report. Each takes a profile whose events have been chosen by select_events(). A write
 // error is left in the stream's error flag, which the stream's owner checks once at the end.
 
 #include <cstdint>
@@ -12,6 +12,8 @@
 
 namespace unspool::report {
 
+using namespace profile;  // the model and its queries are what every report is written in
+
 // What the user asks of a format. Each is empty or 0 unless given, and only given to a format that takes it.
 struct Options {
   std::string function;  // a regular expression for the functions to show
@@ -22,22 +24,22 @@ struct Options {
 
 inline void put(std::FILE* out, std::string_view text) { (void)std::fwrite(text.data(), 1, text.size(), out); }
 
-void print_summary(const profile::Profile& profile, std::FILE* out, const Options& options = {});
-void print_tree(const profile::Profile& profile, std::FILE* out);
-void print_callers(const profile::Profile& profile, std::FILE* out, const Options& options);
-void print_lines(const profile::Profile& profile, std::FILE* out, const Options& options);
-void print_thread_listing(const profile::Profile& profile, std::FILE* out);  // for one sample a thread
+void print_summary(const Profile& profile, std::FILE* out, const Options& options = {});
+void print_tree(const Profile& profile, std::FILE* out);
+void print_callers(const Profile& profile, std::FILE* out, const Options& options);
+void print_lines(const Profile& profile, std::FILE* out, const Options& options);
+void print_thread_listing(const Profile& profile, std::FILE* out);  // for one sample a thread
 
-void print_html(const profile::Profile& profile, std::FILE* out);
+void print_html(const Profile& profile, std::FILE* out);
 
-void print_folded(const profile::Profile& profile, std::FILE* out);
-void print_json(const profile::Profile& profile, std::FILE* out);
-std::string json_overview(const profile::Profile& profile);  // the object that print_json() prints
-void print_svg(const profile::Profile& profile, std::FILE* out);
-void print_pprof(const profile::Profile& profile, std::FILE* out);  // throws Failure for a terminal
-void print_firefox(const profile::Profile& profile, std::FILE* out);
-void print_speedscope(const profile::Profile& profile, std::FILE* out);
+void print_folded(const Profile& profile, std::FILE* out);
+void print_json(const Profile& profile, std::FILE* out);
+std::string json_overview(const Profile& profile);  // the object that print_json() prints
+void print_svg(const Profile& profile, std::FILE* out);
+void print_pprof(const Profile& profile, std::FILE* out);  // throws Failure for a terminal
+void print_firefox(const Profile& profile, std::FILE* out);
+void print_speedscope(const Profile& profile, std::FILE* out);
 // Throws Failure if no sample lies in a line of the binary.
-void print_llvm_sample(const profile::Profile& profile, std::FILE* out, const Options& options);
+void print_llvm_sample(const Profile& profile, std::FILE* out, const Options& options);
 
 }  // namespace unspool::report

@@ -17,10 +17,10 @@
 namespace unspool::report {
 namespace {
 
-using Printer = void (*)(const profile::Profile&, std::FILE*, const Options&);
+using Printer = void (*)(const Profile&, std::FILE*, const Options&);
 
-template <void (*print)(const profile::Profile&, std::FILE*)>
-void without_options(const profile::Profile& profile, std::FILE* out, const Options& /*options*/) {
+template <void (*print)(const Profile&, std::FILE*)>
+void without_options(const Profile& profile, std::FILE* out, const Options& /*options*/) {
   print(profile, out);
 }
 
@@ -112,7 +112,7 @@ void check_options(std::string_view format, const Options& options, bool has_bas
   if (options.top != 0) require_taken(chosen, takes_top, "--top");
 }
 
-void save_html(const profile::Profile& profile, const std::string& path) {
+void save_html(const Profile& profile, const std::string& path) {
   save([&](std::FILE* out) { print_html(profile, out); }, path);
 }
 
@@ -139,8 +139,7 @@ bool is_standard_output(const std::string& path) {
   return path.empty() || path == "-" || is_same_file(path, "/proc/self/fd/1");
 }
 
-void write_report(const profile::Profile& profile, std::string_view format, const Options& options,
-                  const std::string& path) {
+void write_report(const Profile& profile, std::string_view format, const Options& options, const std::string& path) {
   const auto print = [&](std::FILE* out) { find_format(format).print(profile, out, options); };
   if (is_standard_output(path)) {
     print(stdout);

@@ -4,7 +4,6 @@
 #include <string_view>
 #include <vector>
 
-#include "profile/profile.h"
 #include "report/formats.h"
 
 namespace unspool::report {
@@ -15,7 +14,7 @@ std::vector<std::string> format_names();
 void check_options(std::string_view format, const Options& options, bool has_base);
 
 // Throws Failure if the page cannot be written whole. An earlier file at `path` then stays as it was.
-void save_html(const profile::Profile& profile, const std::string& path);
+void save_html(const Profile& profile, const std::string& path);
 
 // Whether the file there is a page that any version of save_html() wrote, and that we may write.
 bool is_replaceable_page(const std::string& path);
@@ -24,8 +23,7 @@ bool is_replaceable_page(const std::string& path);
 void check_writable(const std::string& path);
 
 // Saves the profile in one of format_names(). An empty `path`, or "-", is the standard output.
-void write_report(const profile::Profile& profile, std::string_view format, const Options& options,
-                  const std::string& path);
+void write_report(const Profile& profile, std::string_view format, const Options& options, const std::string& path);
 
 bool is_standard_output(const std::string& path);
 

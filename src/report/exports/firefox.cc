@@ -21,10 +21,6 @@
 namespace unspool::report {
 namespace {
 
-using profile::FrameKind;
-using profile::no_id;
-using profile::SourceLine;
-
 enum Category : uint8_t { other, user, kernel, generated, off_cpu, guessed, incomplete };
 
 // Names and colours, by Category.
@@ -70,7 +66,7 @@ struct FrameRow {
   SourceLine source;
   Category category = other;
   uint32_t inline_depth = 0;
-  profile::NameId called = 0;  // the function at depth 0
+  NameId called = 0;  // the function at depth 0
 };
 
 struct SampleRow {
@@ -82,10 +78,10 @@ struct SampleRow {
 
 class FirefoxWriter {
  public:
-  FirefoxWriter(const profile::Profile& profile, std::FILE* out)
+  FirefoxWriter(const Profile& profile, std::FILE* out)
       : profile_(profile), names_(profile), json_(out), rows_of_frames_(2 * profile.frames.size()) {
-    profile::CallTree tree(profile, {.of_ending = [&](Ending ending) { return row_of(ending); },
-                                     .of_frame = [&](const profile::Stack& stack) { return rows_of(stack); }});
+    CallTree tree(profile, {.of_ending = [&](Ending ending) { return row_of(ending); },
+                            .of_frame = [&](const Stack& stack) { return rows_of(stack); }});
     ends_ = tree.add(profile.samples);
     nodes_ = std::move(tree).take_nodes();
   }
@@ -93,7 +89,7 @@ class FirefoxWriter {
   void write() {
     json_.value([&] {
       json_.fields("meta", [&] { write_meta(); });
-      json_.array("libs", profile_.modules, [&](const profile::Module& module) {
+      json_.array("libs", profile_.modules, [&](const Module& module) {
         json_.object("name", base_name(module.path), "debugName", base_name(module.path), "path", module.path,
                      "debugPath", module.path, "codeId", module.build_id, "breakpadId", "", "arch", "");
       });
@@ -109,7 +105,7 @@ class FirefoxWriter {
     return entry->second;
   }
 
-  std::span<const uint32_t> rows_of(const profile::Stack& stack) {
+  std::span<const uint32_t> rows_of(const Stack& stack) {
     const bool is_guessed = stack.method == Method::frame_pointer;
     std::vector<uint32_t>& rows = rows_of_frames_[2 * size_t{stack.frame} + (is_guessed ? 1 : 0)];
     if (!rows.empty()) return rows;
@@ -137,19 +133,19 @@ class FirefoxWriter {
 
   void write_threads() {
     const std::vector<std::vector<uint32_t>> samples = samples_by_thread(profile_);
-    std::vector<std::vector<profile::Call>> calls(samples.size());
-    for (const profile::Call& call : profile::find_calls(profile_)) calls[call.sample->thread].push_back(call);
+    std::vector<std::vector<Call>> calls(samples.size());
+    for (const Call& call : find_calls(profile_)) calls[call.sample->thread].push_back(call);
 
     // A process goes by the last name of its first thread.
-    std::vector<profile::ThreadId> sampled;
-    std::unordered_map<uint32_t, profile::ThreadId> leaders;
-    for (profile::ThreadId id = 0; id < samples.size(); ++id) {
-      const profile::Thread& thread = profile_.threads[id];
+    std::vector<ThreadId> sampled;
+    std::unordered_map<uint32_t, ThreadId> leaders;
+    for (ThreadId id = 0; id < samples.size(); ++id) {
+      const Thread& thread = profile_.threads[id];
       if (samples[id].empty()) continue;
       sampled.push_back(id);
       if (thread.pid == thread.tid || !leaders.contains(thread.pid)) leaders[thread.pid] = id;
     }
-    json_.array("threads", sampled, [&](profile::ThreadId id) {
+    json_.array("threads", sampled, [&](ThreadId id) {
       json_.value([&] {
         write_thread(id, leaders[profile_.threads[id].pid]);
         write_markers(calls[id]);
@@ -158,8 +154,8 @@ class FirefoxWriter {
     });
   }
 
-  void write_thread(profile::ThreadId id, profile::ThreadId leader) {
-    const profile::Thread& thread = profile_.threads[id];
+  void write_thread(ThreadId id, ThreadId leader) {
+    const Thread& thread = profile_.threads[id];
     json_.fields("name", names_[names_.of_thread(id)].text);
     json_.fields("processName", names_[names_.of_thread(leader)].text);
     json_.fields("pid", std::to_string(thread.pid), "tid", thread.tid, "isMainThread",
@@ -169,8 +165,7 @@ class FirefoxWriter {
   }
 
   // A traced call is an interval, or an instant if it did not return.
-  void write_markers(const std::vector<profile::Call>& calls) {
-    using profile::Call;
+  void write_markers(const std::vector<Call>& calls) {
     table("markers", calls, [&](auto column) {
       column("name", [&](const Call& call) { return string(profile_.run.trace->functions[call.function].name); });
       column("startTime", [](const Call& call) { return Milliseconds(call.sample->time_ns); });
@@ -187,8 +182,8 @@ class FirefoxWriter {
     std::vector<SampleRow> samples;
     samples.reserve(ids.size());
     for (const uint32_t id : ids) {
-      const profile::Sample& sample = profile_.samples[id];
-      const bool is_on_cpu = profile_.run.events[sample.event].kind == profile::Event::Kind::cpu_time;
+      const Sample& sample = profile_.samples[id];
+      const bool is_on_cpu = profile_.run.events[sample.event].kind == Event::Kind::cpu_time;
       samples.push_back({sample.time_ns, sample.weight, ends_[id] - 1, is_on_cpu});
     }
 
@@ -196,11 +191,11 @@ class FirefoxWriter {
       json_.fields("length", samples.size());
       json_.array("stack", samples, [](const SampleRow& sample) { return nullable(sample.stack); });
       json_.array("time", samples, [](const SampleRow& sample) { return Milliseconds(sample.time_ns); });
-      if (scale_.unit == profile::Unit::nanoseconds) {
+      if (scale_.unit == Unit::nanoseconds) {
         json_.fields("weightType", "tracing-ms");
         json_.array("weight", samples, [](const SampleRow& sample) { return Milliseconds(sample.weight); });
       } else {
-        json_.fields("weightType", scale_.unit == profile::Unit::bytes ? "bytes" : "samples");
+        json_.fields("weightType", scale_.unit == Unit::bytes ? "bytes" : "samples");
         json_.array("weight", samples, [&](const SampleRow& sample) { return scale_.number(sample.weight); });
       }
       if (!is_time_) return;
@@ -211,17 +206,17 @@ class FirefoxWriter {
 
   // The root of the call tree has no row.
   void write_shared() {
-    using Node = profile::CallTree::Node;
+    using Node = CallTree::Node;
     table("stackTable", std::span(nodes_).subspan(1), [](auto column) {
       column("prefix", [](const Node& node) { return nullable(node.parent - 1); });
       column("frame", &Node::key);
     });
-    const std::vector<profile::Declaration> declarations = profile::find_declarations(profile_, names_);
+    const std::vector<Declaration> declarations = find_declarations(profile_, names_);
     write_frames(declarations);
     write_functions(declarations);
     table("resourceTable", profile_.modules, [&](auto column) {
-      column("lib", [&](const profile::Module& module) { return &module - profile_.modules.data(); });
-      column("name", [&](const profile::Module& module) { return string(base_name(module.path)); });
+      column("lib", [&](const Module& module) { return &module - profile_.modules.data(); });
+      column("name", [&](const Module& module) { return string(base_name(module.path)); });
       column("type", 1);  // a library
       column("host", nullptr);
     });
@@ -232,8 +227,8 @@ class FirefoxWriter {
     json_.array("stringArray", strings_);
   }
 
-  void write_frames(const std::vector<profile::Declaration>& declarations) {
-    std::vector<profile::NameId> symbols;
+  void write_frames(const std::vector<Declaration>& declarations) {
+    std::vector<NameId> symbols;
     std::vector<uint32_t> symbol_of(names_.all().size(), no_id);
     const auto symbol = [&](const FrameRow& frame) -> std::optional<uint32_t> {
       if (frame.category == incomplete) return std::nullopt;
@@ -245,7 +240,7 @@ class FirefoxWriter {
     };
     // The viewer looks for a line in its function's file.
     const auto line = [&](const FrameRow& frame) {
-      const profile::FileId file = declarations[frame.source.name].file;
+      const FileId file = declarations[frame.source.name].file;
       return nullable(file != no_id && file == frame.source.file && frame.source.line != 0 ? frame.source.line : no_id);
     };
     table("frameTable", frames_, [&](auto column) {
@@ -260,18 +255,17 @@ class FirefoxWriter {
       column("column", nullptr);
     });
     table("nativeSymbols", symbols, [&](auto column) {
-      column("name", [&](profile::NameId id) { return string(names_[id].text); });
-      column("libIndex", [&](profile::NameId id) { return names_[id].module; });
+      column("name", [&](NameId id) { return string(names_[id].text); });
+      column("libIndex", [&](NameId id) { return names_[id].module; });
       column("address", 0);
       column("functionSize", nullptr);
     });
   }
 
-  void write_functions(const std::vector<profile::Declaration>& declarations) {
+  void write_functions(const std::vector<Declaration>& declarations) {
     table("funcTable", names_.all(), [&](auto column) {
-      column("name", [&](const profile::FrameName& name) { return string(name.text); });
-      column("resource",
-             [](const profile::FrameName& name) { return name.module == no_id ? -1 : int64_t{name.module}; });
+      column("name", [&](const FrameName& name) { return string(name.text); });
+      column("resource", [](const FrameName& name) { return name.module == no_id ? -1 : int64_t{name.module}; });
       json_.array("source", declarations, [](const auto& declared) { return nullable(declared.file); });
       json_.array("lineNumber", declarations,
                   [](const auto& declared) { return nullable(declared.line != 0 ? declared.line : no_id); });
@@ -302,15 +296,15 @@ class FirefoxWriter {
     return entry->second;
   }
 
-  const profile::Profile& profile_;
-  const profile::Scale scale_ = profile::Scale::of(profile_);
-  const bool is_time_ = profile_.run.main_event().unit == profile::Unit::nanoseconds;
-  profile::FrameNames names_;
+  const Profile& profile_;
+  const Scale scale_ = Scale::of(profile_);
+  const bool is_time_ = profile_.run.main_event().unit == Unit::nanoseconds;
+  FrameNames names_;
   JsonWriter json_;
   std::vector<FrameRow> frames_;
   std::vector<std::vector<uint32_t>> rows_of_frames_;  // two for each of the profile's frames: sure, and guessed
   std::map<Ending, uint32_t> rows_of_endings_;
-  std::vector<profile::CallTree::Node> nodes_;
+  std::vector<CallTree::Node> nodes_;
   std::vector<uint32_t> ends_;  // by sample: the node at which its path ends
   std::vector<std::string_view> strings_;
   std::unordered_map<std::string_view, uint64_t> string_ids_;
@@ -318,7 +312,7 @@ class FirefoxWriter {
 
 }  // namespace
 
-void print_firefox(const profile::Profile& profile, std::FILE* out) {
+void print_firefox(const Profile& profile, std::FILE* out) {
   FirefoxWriter(profile, out).write();
   put(out, "\n");
 }

@@ -23,11 +23,11 @@ struct Continuation {
 
 }  // namespace
 
-void print_folded(const profile::Profile& profile, std::FILE* out) {
-  profile::FrameNames names(profile, profile::FrameNames::Style::folded);
-  const std::vector<profile::CallNode> tree = profile::add_up_calls(profile, names);
-  const profile::Scale scale = profile::Scale::of(profile);
-  const profile::Scale base_scale = profile::Scale::of_base(profile);
+void print_folded(const Profile& profile, std::FILE* out) {
+  FrameNames names(profile, FrameNames::Style::folded);
+  const std::vector<CallNode> tree = add_up_calls(profile, names);
+  const Scale scale = Scale::of(profile);
+  const Scale base_scale = Scale::of_base(profile);
   std::string line;
   std::vector<Continuation> pending;
 

@@ -9,7 +9,6 @@
 namespace unspool::report {
 namespace {
 
-using profile::Trust;
 using Json = IndentingJsonWriter;
 
 constexpr size_t most_callers = 1000;
@@ -37,62 +36,61 @@ void write_trust(Json& json, const Trust& trust) {
   });
 }
 
-void write_run(Json& json, const profile::Profile& profile, const profile::Run& run,
-               std::span<const profile::Sample> samples) {
-  const profile::Event& event = run.main_event();
-  const Trust trust = profile::measure_trust(profile, samples);
+void write_run(Json& json, const Profile& profile, const Run& run, std::span<const Sample> samples) {
+  const Event& event = run.main_event();
+  const Trust trust = measure_trust(profile, samples);
   json.fields("target", run.target, "engine", run.engine, "duration_ns", run.duration_ns);
   json.fields("frequency_hz", event.frequency_hz, "event", event.name, "unit", name_of(event.unit));
-  json.fields("weight", profile::total_weight(samples));
+  json.fields("weight", total_weight(samples));
   write_trust(json, trust);
   json.fields("lost", run.lost);
   if (trust.unsampled > 0 && event.period > 0) json.fields("unsampled", trust.unsampled / event.period);
-  json.array("events", run.recorded, [&](const profile::EventTotal& total) {
+  json.array("events", run.recorded, [&](const EventTotal& total) {
     json.object("name", total.event.name, "unit", name_of(total.event.unit), "samples", total.samples, "weight",
                 total.weight);
   });
   json.array("notes", run.notes);
 }
 
-void write_traced_function(Json& json, const profile::TracedFunction& function, const profile::Percentiles& times) {
+void write_traced_function(Json& json, const TracedFunction& function, const Percentiles& times) {
   const auto time = [&](uint64_t ns) { return function.returned > 0 ? std::optional(ns) : std::nullopt; };
   json.fields("name", function.name, "calls", function.calls, "returned", function.returned);
   json.fields("left_by_tail_call", function.left_by_tail_call, "total_ns", function.total_ns);
   json.fields("p50_ns", time(times.p50_ns), "p90_ns", time(times.p90_ns), "p99_ns", time(times.p99_ns));
   json.fields("max_ns", time(function.longest_ns));
-  json.array("histogram", profile::make_histogram(function, bars_a_doubling),
-             [&](const profile::HistogramBar& bar) { json.tuple(bar.from_ns, bar.below_ns, bar.calls); });
+  json.array("histogram", make_histogram(function, bars_a_doubling),
+             [&](const HistogramBar& bar) { json.tuple(bar.from_ns, bar.below_ns, bar.calls); });
 }
 
-void write_trace(Json& json, const profile::Profile& profile, const profile::Trace& trace) {
-  const std::vector<profile::Percentiles> percentiles = profile::find_percentiles(profile);
-  profile::FrameNames names(profile);
-  std::vector<profile::Caller> callers = profile::find_callers(profile, names);
+void write_trace(Json& json, const Profile& profile, const Trace& trace) {
+  const std::vector<Percentiles> percentiles = find_percentiles(profile);
+  FrameNames names(profile);
+  std::vector<Caller> callers = find_callers(profile, names);
   callers.resize(std::min(callers.size(), most_callers));
 
   json.fields("slower_than_ns", trace.slower_than_ns, "overhead_ns", trace.overhead_ns);
-  json.array("functions", trace.functions, [&](const profile::TracedFunction& function) {
+  json.array("functions", trace.functions, [&](const TracedFunction& function) {
     json.value([&] { write_traced_function(json, function, percentiles[&function - trace.functions.data()]); });
   });
-  json.array("callers", callers, [&](const profile::Caller& caller) {
+  json.array("callers", callers, [&](const Caller& caller) {
     json.object("caller", caller.name, "function", trace.functions[caller.function].name, "calls", caller.calls,
                 "total_ns", caller.total_ns);
   });
-  json.array("slowest", profile::find_slowest_calls(profile, most_slowest), [&](const profile::Call& call) {
-    const profile::Sample& sample = *call.sample;
-    const profile::Thread& thread = profile.threads[sample.thread];
+  json.array("slowest", find_slowest_calls(profile, most_slowest), [&](const Call& call) {
+    const Sample& sample = *call.sample;
+    const Thread& thread = profile.threads[sample.thread];
     json.value([&] {
       json.fields("function", trace.functions[call.function].name, "duration_ns", call.duration_ns);
       json.fields("off_cpu_ns", call.off_cpu_ns, "time_ns", sample.time_ns, "pid", thread.pid, "tid", thread.tid);
       json.fields("thread", thread.name, "complete", sample.ending == Ending::complete);
-      json.array("stack", profile::names_of_stack(profile, sample.stack, names));
+      json.array("stack", names_of_stack(profile, sample.stack, names));
     });
   });
 }
 
 }  // namespace
 
-std::string json_overview(const profile::Profile& profile) {
+std::string json_overview(const Profile& profile) {
   Json json;
   json.value([&] {
     write_run(json, profile, profile.run, profile.samples);
@@ -103,6 +101,6 @@ std::string json_overview(const profile::Profile& profile) {
   return json.text();
 }
 
-void print_json(const profile::Profile& profile, std::FILE* out) { put(out, json_overview(profile) + '\n'); }
+void print_json(const Profile& profile, std::FILE* out) { put(out, json_overview(profile) + '\n'); }
 
 }  // namespace unspool::report

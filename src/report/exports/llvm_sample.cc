@@ -18,9 +18,6 @@
 namespace unspool::report {
 namespace {
 
-using profile::ModuleId;
-using profile::no_id;
-
 // A location in a function, in a form that survives edits elsewhere in the file.
 struct Site {
   uint32_t offset = 0;  // from the line of the function's declaration
@@ -49,7 +46,7 @@ uint32_t base_discriminator(uint32_t packed) {
 }
 
 // The format has no quoting. Whatever could be taken for its syntax becomes \xNN, and then matches no function.
-std::string symbol_of(const profile::Function& function) {
+std::string symbol_of(const Function& function) {
   std::string symbol;
   for (const unsigned char byte : function.symbol.empty() ? function.name : function.symbol) {
     const bool is_letter = byte < 0x80 && (std::isalpha(byte) != 0 || byte == '_' || byte == '$' || byte == '.');
@@ -63,21 +60,20 @@ std::string symbol_of(const profile::Function& function) {
 }
 
 // Offsets need the line of each function's declaration, which mere line tables lack.
-bool has_site(const profile::Profile& profile, const profile::Frame& frame) {
+bool has_site(const Profile& profile, const Frame& frame) {
   if (frame.location == no_id) return false;
-  const profile::LocationId location = outermost_location(profile, frame.location);
+  const LocationId location = outermost_location(profile, frame.location);
   return profile.functions[profile.locations[location].function].line != 0;
 }
 
 // The samples that end in each stack, or 0 if they end outside any line. Where weights vary, a sample of the mean
 // weight counts as 1, so only sums are rounded.
-std::vector<double> count_samples_in_lines(const profile::Profile& profile) {
-  const uint64_t common = profile::common_weight(profile.samples);
-  const double step = common != 0
-                          ? static_cast<double>(common)
-                          : share(profile::total_weight(profile.samples), profile::count_samples(profile.samples));
+std::vector<double> count_samples_in_lines(const Profile& profile) {
+  const uint64_t common = common_weight(profile.samples);
+  const double step =
+      common != 0 ? static_cast<double>(common) : share(total_weight(profile.samples), count_samples(profile.samples));
   std::vector<double> counts(profile.stacks.size());
-  for (const profile::Sample& sample : profile.samples) {
+  for (const Sample& sample : profile.samples) {
     if (sample.stack != no_id && step > 0) counts[sample.stack] += static_cast<double>(sample.weight) / step;
   }
   for (size_t id = 0; id < counts.size(); ++id) {
@@ -86,13 +82,13 @@ std::vector<double> count_samples_in_lines(const profile::Profile& profile) {
   return counts;
 }
 
-ModuleId choose_binary(const profile::Profile& profile, const std::vector<double>& counts, const std::string& name) {
+ModuleId choose_binary(const Profile& profile, const std::vector<double>& counts, const std::string& name) {
   std::vector<double> samples(profile.modules.size());
   for (size_t id = 0; id < counts.size(); ++id) samples[profile.frames[profile.stacks[id].frame].module] += counts[id];
 
   ModuleId best = no_id;
   for (ModuleId id = 0; id < samples.size(); ++id) {
-    const profile::Module& module = profile.modules[id];
+    const Module& module = profile.modules[id];
     const bool matches =
         name.empty() || name == module.path || name == base_name(module.path) || name == module.build_id;
     if (matches && (best == no_id || samples[id] > samples[best])) best = id;
@@ -142,18 +138,17 @@ void print_body(const Body& body, size_t depth, std::FILE* out) {
 
 class SampleProfile {
  public:
-  SampleProfile(const profile::Profile& profile, const std::vector<double>& counts, ModuleId binary)
-      : profile_(profile) {
+  SampleProfile(const Profile& profile, const std::vector<double>& counts, ModuleId binary) : profile_(profile) {
     std::vector<double> in_frame(profile.frames.size());
-    std::map<std::pair<profile::FunctionId, profile::LocationId>, double> under_call;
+    std::map<std::pair<FunctionId, LocationId>, double> under_call;
     for (size_t id = 0; id < counts.size(); ++id) {
-      const profile::Stack& stack = profile.stacks[id];
+      const Stack& stack = profile.stacks[id];
       if (counts[id] == 0 || profile.frames[stack.frame].module != binary) continue;
       in_frame[stack.frame] += counts[id];
       if (stack.callers == no_id || profile.stacks[stack.callers].method == Method::frame_pointer) continue;
-      const profile::Frame& caller = profile.frames[profile.stacks[stack.callers].frame];
+      const Frame& caller = profile.frames[profile.stacks[stack.callers].frame];
       if (caller.module == binary && has_site(profile, caller)) {
-        const profile::LocationId callee = outermost_location(profile, profile.frames[stack.frame].location);
+        const LocationId callee = outermost_location(profile, profile.frames[stack.frame].location);
         under_call[{profile.locations[callee].function, caller.location}] += counts[id];
       }
     }
@@ -181,31 +176,30 @@ class SampleProfile {
     uint64_t entries = 0;
   };
 
-  Site site_of(const profile::SourceLocation& location) const {
+  Site site_of(const SourceLocation& location) const {
     return {(location.line - profile_.functions[location.function].line) & 0xffff,
             base_discriminator(location.discriminator)};
   }
 
   // Counts in the body that holds a location and in those around it.
-  Body& add_to_bodies(const profile::SourceLocation& location, uint64_t count) {
+  Body& add_to_bodies(const SourceLocation& location, uint64_t count) {
     const std::string symbol = symbol_of(profile_.functions[location.function]);
-    const profile::SourceLocation* call =
-        location.inlined_at != no_id ? &profile_.locations[location.inlined_at] : nullptr;
+    const SourceLocation* call = location.inlined_at != no_id ? &profile_.locations[location.inlined_at] : nullptr;
     Body& body = call != nullptr ? add_to_bodies(*call, count).inlined[{site_of(*call), symbol}] : functions_[symbol];
     body.total += count;
     return body;
   }
 
   // Returns the location's line, if it has one.
-  Line* add_to_totals(profile::LocationId id, uint64_t count) {
-    const profile::SourceLocation& location = profile_.locations[id];
+  Line* add_to_totals(LocationId id, uint64_t count) {
+    const SourceLocation& location = profile_.locations[id];
     Body& body = add_to_bodies(location, count);
     return location.line != 0 ? &body.lines[site_of(location)] : nullptr;
   }
 
   // A call takes no time to speak of, and without a count would seem cold. So a function's entries are shared among
   // its callers as its samples are.
-  void add_calls(profile::FunctionId callee, profile::LocationId call, uint64_t samples) {
+  void add_calls(FunctionId callee, LocationId call, uint64_t samples) {
     const std::string symbol = symbol_of(profile_.functions[callee]);
     const Measured& whole = measured_[symbol];
     if (whole.samples == 0) return;
@@ -214,15 +208,15 @@ class SampleProfile {
     if (Line* line = add_to_totals(call, 0)) line->calls[symbol] += calls;
   }
 
-  const profile::Profile& profile_;
+  const Profile& profile_;
   std::map<std::string, Body> functions_;
   std::map<std::string, Measured> measured_;  // before any calls were estimated
 };
 
 }  // namespace
 
-void print_llvm_sample(const profile::Profile& profile, std::FILE* out, const Options& options) {
-  if (profile.run.main_event().kind == profile::Event::Kind::call)
+void print_llvm_sample(const Profile& profile, std::FILE* out, const Options& options) {
+  if (profile.run.main_event().kind == Event::Kind::call)
     throw Failure("llvm-sample needs samples of CPU time, not a trace; use 'unspool record'");
   const std::vector<double> counts = count_samples_in_lines(profile);
   SampleProfile(profile, counts, choose_binary(profile, counts, options.binary)).print(out);

@@ -20,9 +20,6 @@
 namespace unspool::report {
 namespace {
 
-using profile::no_id;
-using profile::SourceLine;
-using profile::StackId;
 using protozero::pbf_writer;
 
 // Field numbers, by message.
@@ -69,16 +66,16 @@ class Message {
 };
 
 // Go's profiles call CPU time "cpu", and pprof's options spell types with '_'.
-std::string type_of(const profile::Event& event) {
-  std::string type = event.kind == profile::Event::Kind::cpu_time ? "cpu" : event.name;
-  if (event.kind == profile::Event::Kind::wait) std::ranges::replace(type, '-', '_');
+std::string type_of(const Event& event) {
+  std::string type = event.kind == Event::Kind::cpu_time ? "cpu" : event.name;
+  if (event.kind == Event::Kind::wait) std::ranges::replace(type, '-', '_');
   return type;
 }
 
 // One of the values that each sample has. pprof shows the last by default.
 struct ValueType {
   std::string type;
-  profile::Unit unit = profile::Unit::count;
+  Unit unit = Unit::count;
   uint64_t MergedSample::* value = &MergedSample::count;
   bool is_of_one_event = false;  // the one whose type it is
 
@@ -88,17 +85,17 @@ struct ValueType {
 };
 
 // The count, the weight of each event, and their sum or the samples' durations as "wall".
-std::vector<ValueType> choose_values(const profile::Profile& profile) {
-  const profile::Event& main = profile.run.main_event();
+std::vector<ValueType> choose_values(const Profile& profile) {
+  const Event& main = profile.run.main_event();
   std::vector<ValueType> values = {{main.sample_noun() + std::string("s")}};
-  if (main.kind == profile::Event::Kind::call) {
+  if (main.kind == Event::Kind::call) {
     // A base keeps no labels.
-    if (!profile.base && profile::LabelReader(profile, profile::duration_label).may_occur()) {
-      values.push_back({"wall", profile::Unit::nanoseconds, &MergedSample::duration_ns});
+    if (!profile.base && LabelReader(profile, duration_label).may_occur()) {
+      values.push_back({"wall", Unit::nanoseconds, &MergedSample::duration_ns});
     }
     return values;
   }
-  std::vector<profile::Event> events = profile.run.events;
+  std::vector<Event> events = profile.run.events;
   if (profile.base) {
     if (type_of(profile.base->run.main_event()) != type_of(main)) {
       throw Failure("pprof subtracts the base, so both must be of one event, and not of {} and {}",
@@ -106,7 +103,7 @@ std::vector<ValueType> choose_values(const profile::Profile& profile) {
     }
     events.insert(events.end(), profile.base->run.events.begin(), profile.base->run.events.end());
   }
-  for (const profile::Event& event : events) {
+  for (const Event& event : events) {
     if (std::ranges::count(values, type_of(event), &ValueType::type) > 0) continue;
     values.push_back({type_of(event), event.unit, &MergedSample::weight, true});
   }
@@ -115,9 +112,9 @@ std::vector<ValueType> choose_values(const profile::Profile& profile) {
 }
 
 // pprof adds a sample's value to all its callers, so a traced call gives up the time of the traced calls within it.
-void subtract_inner_calls(const profile::Profile& profile, std::vector<MergedSample>& calls) {
+void subtract_inner_calls(const Profile& profile, std::vector<MergedSample>& calls) {
   const auto activation = [&](const MergedSample& call, StackId stack) {
-    const profile::Stack& row = profile.stacks[stack];
+    const Stack& row = profile.stacks[stack];
     return std::tuple(row.callers, profile.frames[row.frame].function, call.thread, call.ending);
   };
   std::map<decltype(activation({}, 0)), size_t> traced;
@@ -138,7 +135,7 @@ void subtract_inner_calls(const profile::Profile& profile, std::vector<MergedSam
 
 class PprofWriter {
  public:
-  PprofWriter(const profile::Profile& profile, std::FILE* out)
+  PprofWriter(const Profile& profile, std::FILE* out)
       : profile_(profile),
         names_(profile),
         out_(out),
@@ -160,12 +157,12 @@ class PprofWriter {
 
  private:
   void write_header() {
-    const profile::Run& run = profile_.run;
+    const Run& run = profile_.run;
     const auto value_type = [&](uint32_t field, std::string_view type, std::string_view unit) {
       add(field, Message().number(ValueTypeField::type, string(type)).number(ValueTypeField::unit, string(unit)));
     };
     for (const ValueType& value : values_) value_type(ProfileField::sample_type, value.type, name_of(value.unit));
-    if (const profile::Event& event = run.main_event(); event.kind != profile::Event::Kind::call && event.period > 0) {
+    if (const Event& event = run.main_event(); event.kind != Event::Kind::call && event.period > 0) {
       value_type(ProfileField::period_type, type_of(event), name_of(event.unit));
       pending_.number(ProfileField::period, event.period);
     }
@@ -178,18 +175,18 @@ class PprofWriter {
   // pprof takes the first mapping for the program: here the one with most frames that is no library.
   void write_main_mapping() {
     std::vector<size_t> frames(profile_.modules.size());
-    for (const profile::Frame& frame : profile_.frames) ++frames[frame.module];
+    for (const Frame& frame : profile_.frames) ++frames[frame.module];
     for (size_t id = 0; id < frames.size(); ++id) {
       const std::string_view name = base_name(profile_.modules[id].path);
       if (name.starts_with('[') || name.find(".so") != std::string_view::npos) frames[id] = 0;
     }
     const auto most = std::ranges::max_element(frames);
     if (most == frames.end() || *most == 0) return;
-    mapping(*std::ranges::find(profile_.frames, most - frames.begin(), &profile::Frame::module));
+    mapping(*std::ranges::find(profile_.frames, most - frames.begin(), &Frame::module));
   }
 
   // A baseline's values are negative, as `pprof -diff_base` makes them.
-  void write_samples(const std::vector<MergedSample>& samples, const profile::Run& run, bool is_base) {
+  void write_samples(const std::vector<MergedSample>& samples, const Run& run, bool is_base) {
     std::vector<std::string> types(run.events.size());
     std::ranges::transform(run.events, types.begin(), type_of);
     const uint64_t sign = is_base ? UINT64_MAX : 1;
@@ -225,10 +222,10 @@ class PprofWriter {
     if (is_guessed) fields.message(SampleField::label, text_label("unwind", "guessed"));
   }
 
-  const std::string& thread_labels(profile::ThreadId id) {
+  const std::string& thread_labels(ThreadId id) {
     Message& fields = thread_labels_[id];
     if (fields.bytes().empty()) {
-      const profile::Thread& thread = profile_.threads[id];
+      const Thread& thread = profile_.threads[id];
       fields.message(SampleField::label, text_label("thread", names_[names_.of_thread(id)].text))
           .message(SampleField::label, number_label("pid", thread.pid))
           .message(SampleField::label, number_label("tid", thread.tid));
@@ -244,7 +241,7 @@ class PprofWriter {
     return Message().number(LabelField::key, string(key)).number(LabelField::num, number);
   }
 
-  uint64_t location(profile::FrameId frame) {
+  uint64_t location(FrameId frame) {
     const uint64_t id = uint64_t{frame} + 1;
     if (has_location_[frame]) return id;
     has_location_[frame] = true;
@@ -280,7 +277,7 @@ class PprofWriter {
     fields.number(FunctionField::id, entry->second).number(FunctionField::name, string(names_[line.name].text));
     if (line.file != no_id) fields.number(FunctionField::filename, string(profile_.files[line.file]));
     if (line.function != no_id) {
-      const profile::Function& declared = profile_.functions[line.function];
+      const Function& declared = profile_.functions[line.function];
       fields.number(FunctionField::system_name, string(declared.symbol));
       if (declared.file == line.file) fields.number(FunctionField::start_line, declared.line);
     }
@@ -289,11 +286,11 @@ class PprofWriter {
   }
 
   // The mapping's id and the frame's address in it. Each segment lies where it was linked, whatever the process.
-  std::pair<uint64_t, uint64_t> mapping(const profile::Frame& frame) {
-    const profile::Module& module = profile_.modules[frame.module];
+  std::pair<uint64_t, uint64_t> mapping(const Frame& frame) {
+    const Module& module = profile_.modules[frame.module];
     const auto found = std::ranges::find_if(
-        module.segments, [&](const profile::Segment& segment) { return frame.offset - segment.offset < segment.size; });
-    const profile::Segment segment = found != module.segments.end() ? *found : profile::Segment{.size = UINT64_MAX};
+        module.segments, [&](const Segment& segment) { return frame.offset - segment.offset < segment.size; });
+    const Segment segment = found != module.segments.end() ? *found : Segment{.size = UINT64_MAX};
     const auto [entry, is_new] =
         mappings_.try_emplace({frame.module, found - module.segments.begin()}, mappings_.size() + 1);
     if (is_new) {
@@ -322,23 +319,23 @@ class PprofWriter {
     pending_.bytes().clear();
   }
 
-  const profile::Profile& profile_;
-  profile::FrameNames names_;
+  const Profile& profile_;
+  FrameNames names_;
   std::FILE* out_;
   std::vector<ValueType> values_;
   Message pending_;  // fields of the profile that are not yet compressed
   std::unordered_map<std::string, uint64_t> strings_;
-  std::unordered_map<uint64_t, uint64_t> functions_;                      // by name and file
-  std::map<std::pair<profile::ModuleId, ptrdiff_t>, uint64_t> mappings_;  // by module and segment
-  std::map<Ending, uint64_t> endings_;                                    // their locations
-  std::vector<bool> has_location_;                                        // by frame
+  std::unordered_map<uint64_t, uint64_t> functions_;             // by name and file
+  std::map<std::pair<ModuleId, ptrdiff_t>, uint64_t> mappings_;  // by module and segment
+  std::map<Ending, uint64_t> endings_;                           // their locations
+  std::vector<bool> has_location_;                               // by frame
   std::vector<Message> thread_labels_;
   std::vector<uint64_t> locations_;  // of the current stack
 };
 
 }  // namespace
 
-void print_pprof(const profile::Profile& profile, std::FILE* out) {
+void print_pprof(const Profile& profile, std::FILE* out) {
   if (isatty(fileno(out)) != 0) throw Failure("pprof's format is binary; name a file for it, as in -o profile.pb.gz");
   PprofWriter(profile, out).write();
 }

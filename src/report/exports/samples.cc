@@ -19,11 +19,11 @@ uint64_t key(const MergedSample& sample) {
 
 }  // namespace
 
-std::vector<MergedSample> merge_samples(const profile::Profile& profile, std::span<const profile::Sample> samples) {
-  const profile::LabelReader durations(profile, profile::duration_label);
+std::vector<MergedSample> merge_samples(const Profile& profile, std::span<const Sample> samples) {
+  const LabelReader durations(profile, duration_label);
   std::vector<MergedSample> merged;
-  profile::IdTable<MergedSample, key> index;
-  for (const profile::Sample& sample : samples) {
+  IdTable<MergedSample, key> index;
+  for (const Sample& sample : samples) {
     const MergedSample wanted = {sample.stack, sample.thread, sample.ending, sample.event};
     const auto matches = [&](const MergedSample& row) { return identity(row) == identity(wanted); };
     MergedSample& sum = merged[index.intern(merged, key(wanted), matches, [&] { return wanted; })];
@@ -35,7 +35,7 @@ std::vector<MergedSample> merge_samples(const profile::Profile& profile, std::sp
   return merged;
 }
 
-std::vector<std::vector<uint32_t>> samples_by_thread(const profile::Profile& profile) {
+std::vector<std::vector<uint32_t>> samples_by_thread(const Profile& profile) {
   std::vector<std::vector<uint32_t>> threads(profile.threads.size());
   for (uint32_t id = 0; id < profile.samples.size(); ++id) threads[profile.samples[id].thread].push_back(id);
   const auto order = [&](uint32_t id) { return std::pair(profile.samples[id].time_ns, id); };

@@ -12,18 +12,16 @@
 namespace unspool::report {
 namespace {
 
-using profile::no_id;
-
 // The format spells out every sample's whole stack. Beyond this many, that makes a file that no browser opens.
 constexpr size_t most_samples_in_order = 250'000;
 
 // Each thread's samples in order of time, where equal neighbours are one.
-std::vector<std::vector<MergedSample>> timelines(const profile::Profile& profile) {
+std::vector<std::vector<MergedSample>> timelines(const Profile& profile) {
   std::vector<std::vector<MergedSample>> threads;
   for (const std::vector<uint32_t>& ids : samples_by_thread(profile)) {
     std::vector<MergedSample>& runs = threads.emplace_back();
     for (const uint32_t id : ids) {
-      const profile::Sample& sample = profile.samples[id];
+      const Sample& sample = profile.samples[id];
       if (runs.empty() || runs.back().stack != sample.stack || runs.back().ending != sample.ending) {
         runs.push_back({sample.stack, sample.thread, sample.ending});
       }
@@ -33,7 +31,7 @@ std::vector<std::vector<MergedSample>> timelines(const profile::Profile& profile
   return threads;
 }
 
-std::vector<std::vector<MergedSample>> totals(const profile::Profile& profile) {
+std::vector<std::vector<MergedSample>> totals(const Profile& profile) {
   std::vector<std::vector<MergedSample>> threads(profile.threads.size());
   for (const MergedSample& sample : merge_samples(profile, profile.samples)) threads[sample.thread].push_back(sample);
   return threads;
@@ -41,7 +39,7 @@ std::vector<std::vector<MergedSample>> totals(const profile::Profile& profile) {
 
 class SpeedscopeWriter {
  public:
-  SpeedscopeWriter(const profile::Profile& profile, std::FILE* out)
+  SpeedscopeWriter(const Profile& profile, std::FILE* out)
       : profile_(profile),
         names_(profile),
         json_(out),
@@ -68,12 +66,12 @@ class SpeedscopeWriter {
   }
 
   void write_thread(const std::vector<MergedSample>& samples) {
-    const profile::ThreadId id = samples.front().thread;
-    const profile::Unit unit = profile_.run.main_event().unit;
+    const ThreadId id = samples.front().thread;
+    const Unit unit = profile_.run.main_event().unit;
     json_.fields("type", "sampled", "name",
                  fmt::format("{} (pid {}, tid {}){}", names_[names_.of_thread(id)].text, profile_.threads[id].pid,
                              profile_.threads[id].tid, is_in_order_ ? "" : ", not in order of time"));
-    json_.fields("unit", unit == profile::Unit::count ? "none" : name_of(unit));
+    json_.fields("unit", unit == Unit::count ? "none" : name_of(unit));
     json_.fields("startValue", 0, "endValue", weight_of(samples));
     json_.array("samples", samples, [&](const MergedSample& sample) { return RawJson{stack_text(sample)}; });
     json_.array("weights", samples, &MergedSample::weight);
@@ -81,7 +79,7 @@ class SpeedscopeWriter {
 
   // Lasts until the next call.
   std::string_view stack_text(const MergedSample& sample) {
-    for (profile::StackId stack = sample.stack; stack != no_id; stack = profile_.stacks[stack].callers) {
+    for (StackId stack = sample.stack; stack != no_id; stack = profile_.stacks[stack].callers) {
       path_.push_back(profile_.stacks[stack].frame);
     }
     text_ = "[";
@@ -96,9 +94,9 @@ class SpeedscopeWriter {
   }
 
   void write_frames() {
-    const std::vector<profile::Declaration> declarations = profile::find_declarations(profile_, names_);
-    json_.array("frames", names_.all(), [&](const profile::FrameName& name) {
-      const profile::Declaration& declared = declarations[&name - names_.all().data()];
+    const std::vector<Declaration> declarations = find_declarations(profile_, names_);
+    json_.array("frames", names_.all(), [&](const FrameName& name) {
+      const Declaration& declared = declarations[&name - names_.all().data()];
       json_.value([&] {
         json_.fields("name", name.text);
         if (declared.file != no_id) json_.fields("file", profile_.files[declared.file]);
@@ -108,18 +106,18 @@ class SpeedscopeWriter {
     });
   }
 
-  const profile::Profile& profile_;
-  profile::FrameNames names_;
+  const Profile& profile_;
+  FrameNames names_;
   JsonWriter json_;
   bool is_in_order_;
   std::vector<std::string> frame_texts_;  // by frame: the ids of its names, as "1,2,"
-  std::vector<profile::FrameId> path_;
+  std::vector<FrameId> path_;
   std::string text_;
 };
 
 }  // namespace
 
-void print_speedscope(const profile::Profile& profile, std::FILE* out) {
+void print_speedscope(const Profile& profile, std::FILE* out) {
   SpeedscopeWriter(profile, out).write();
   put(out, "\n");
 }

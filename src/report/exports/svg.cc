@@ -17,8 +17,6 @@
 namespace unspool::report {
 namespace {
 
-using profile::no_id;
-
 // In pixels.
 constexpr double page_width = 1200;
 constexpr double margin = 10;
@@ -104,17 +102,17 @@ struct Box {
 
 class SvgWriter {
  public:
-  SvgWriter(const profile::Profile& profile, std::FILE* out)
+  SvgWriter(const Profile& profile, std::FILE* out)
       : profile_(profile),
         out_(out),
-        trust_(profile::measure_trust(profile, profile.samples)),
+        trust_(measure_trust(profile, profile.samples)),
         names_(profile),
-        tree_(profile::add_up_calls(profile, names_, &details_)),
-        weights_(tree_, &profile::CallNode::self),
-        base_(tree_, &profile::CallNode::base_self),
-        off_cpu_(tree_, [this](const profile::CallNode& node) { return is_wait(node) ? node.self : 0; }),
-        scale_(profile::Scale::of(profile)),
-        base_scale_(profile::Scale::of_base(profile)) {}
+        tree_(add_up_calls(profile, names_, &details_)),
+        weights_(tree_, &CallNode::self),
+        base_(tree_, &CallNode::base_self),
+        off_cpu_(tree_, [this](const CallNode& node) { return is_wait(node) ? node.self : 0; }),
+        scale_(Scale::of(profile)),
+        base_scale_(Scale::of_base(profile)) {}
 
   void write() {
     const std::vector<Box> boxes = lay_out(weights_);
@@ -128,7 +126,7 @@ class SvgWriter {
     write_heading(0, profile_.run.target, overview(), profile_.run.notes);
     for (const Box& box : boxes) write_box(box, height_of(profile_.run), /*is_base=*/false);
     if (profile_.base) {
-      const profile::Run& base = profile_.base->run;
+      const Run& base = profile_.base->run;
       write_heading(base_top, "Base: " + base.target,
                     base_scale_.text(base_[0]) + ". Red has a greater share than in the base, and blue a smaller.",
                     base.notes);
@@ -138,7 +136,7 @@ class SvgWriter {
   }
 
  private:
-  std::vector<Box> lay_out(const profile::SubtreeSums& counts) const {
+  std::vector<Box> lay_out(const SubtreeSums& counts) const {
     std::vector<Box> boxes;
     if (counts[0] > 0) boxes.push_back({0, 0, margin, graph_width});
     for (size_t i = 0; i < boxes.size(); ++i) {
@@ -157,7 +155,7 @@ class SvgWriter {
     return row_height * (boxes.empty() ? 0 : boxes.back().depth + 2);
   }
 
-  static uint32_t height_of(const profile::Run& run) {
+  static uint32_t height_of(const Run& run) {
     return heading_height + note_height * static_cast<uint32_t>(run.notes.size());
   }
 
@@ -184,7 +182,7 @@ class SvgWriter {
   }
 
   void write_box(const Box& box, uint32_t top, bool is_base) {
-    const profile::CallNode& node = tree_[box.node];
+    const CallNode& node = tree_[box.node];
     const uint32_t y = top + box.depth * row_height;
     const auto rectangle = [&](double width, std::string_view fill) {
       return fmt::format(R"(<rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" fill="{}"/>)", box.x, y, width,
@@ -202,13 +200,13 @@ class SvgWriter {
   }
 
   std::string title(uint32_t id) const {
-    const profile::CallNode& node = tree_[id];
-    const auto amount = [](const profile::Scale& scale, uint64_t part, uint64_t whole) {
+    const CallNode& node = tree_[id];
+    const auto amount = [](const Scale& scale, uint64_t part, uint64_t whole) {
       return part == 0 ? scale.text(0) : fmt::format("{}, {}", scale.text(part), percent(part, whole));
     };
     std::string text = fmt::format("{} ({})", name_of(node), amount(scale_, weights_[id], weights_[0]));
     if (profile_.base) text += "\nbase: " + amount(base_scale_, base_[id], base_[0]);
-    if (const profile::Module* module = module_of(node)) text += "\nin " + printable(base_name(module->path));
+    if (const Module* module = module_of(node)) text += "\nin " + printable(base_name(module->path));
     if (!details_.time_ns.empty() && details_.time_ns[id] > 0)
       text += "\ntime in calls: " + short_time(details_.time_ns[id]);
     if (off_cpu_[id] > 0) text += "\noff the CPU: " + scale_.text(off_cpu_[id]);
@@ -227,51 +225,49 @@ class SvgWriter {
       if (std::abs(change) < 0.02) return grey.with_white(0.5);
       return (change > 0 ? red : blue).with_white(0.85 * (1 - std::abs(change)));
     }
-    const profile::CallNode& node = tree_[id];
-    if (id != 0 && names_[node.name].role == profile::FrameName::Role::incomplete) return red.with_white(0);
-    const profile::Module* module = module_of(node);
+    const CallNode& node = tree_[id];
+    if (id != 0 && names_[node.name].role == FrameName::Role::incomplete) return red.with_white(0);
+    const Module* module = module_of(node);
     if (module == nullptr) return grey.with_white(0);
     return colour_of(names_[node.name].kind, *module).with_white(hash_of(name_of(node)) % 8 * 0.05);
   }
 
-  static Colour colour_of(profile::FrameKind kind, const profile::Module& module) {
+  static Colour colour_of(FrameKind kind, const Module& module) {
     switch (kind) {
-      case profile::FrameKind::native: return warm[hash_of(base_name(module.path)) % warm.size()];
-      case profile::FrameKind::kernel: return blue;
-      case profile::FrameKind::wait: return violet;
-      case profile::FrameKind::marker: return grey;
+      case FrameKind::native: return warm[hash_of(base_name(module.path)) % warm.size()];
+      case FrameKind::kernel: return blue;
+      case FrameKind::wait: return violet;
+      case FrameKind::marker: return grey;
       default: return green;
     }
   }
 
-  std::string_view name_of(const profile::CallNode& node) const {
+  std::string_view name_of(const CallNode& node) const {
     return node.name == no_id ? std::string_view("all") : names_[node.name].text;
   }
 
-  const profile::Module* module_of(const profile::CallNode& node) const {
+  const Module* module_of(const CallNode& node) const {
     const bool has_module = node.name != no_id && names_[node.name].module != no_id;
     return has_module ? &profile_.modules[names_[node.name].module] : nullptr;
   }
 
-  bool is_wait(const profile::CallNode& node) const {
-    return node.self > 0 && names_[node.name].kind == profile::FrameKind::wait;
-  }
+  bool is_wait(const CallNode& node) const { return node.self > 0 && names_[node.name].kind == FrameKind::wait; }
 
-  const profile::Profile& profile_;
+  const Profile& profile_;
   std::FILE* out_;
-  profile::Trust trust_;  // measured before the tree takes its memory
-  profile::FrameNames names_;
-  profile::CallDetails details_;
-  std::vector<profile::CallNode> tree_;
-  profile::SubtreeSums weights_;
-  profile::SubtreeSums base_;
-  profile::SubtreeSums off_cpu_;
-  profile::Scale scale_;
-  profile::Scale base_scale_;
+  Trust trust_;  // measured before the tree takes its memory
+  FrameNames names_;
+  CallDetails details_;
+  std::vector<CallNode> tree_;
+  SubtreeSums weights_;
+  SubtreeSums base_;
+  SubtreeSums off_cpu_;
+  Scale scale_;
+  Scale base_scale_;
 };
 
 }  // namespace
 
-void print_svg(const profile::Profile& profile, std::FILE* out) { SvgWriter(profile, out).write(); }
+void print_svg(const Profile& profile, std::FILE* out) { SvgWriter(profile, out).write(); }
 
 }  // namespace unspool::report

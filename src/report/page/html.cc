@@ -15,9 +15,6 @@
 namespace unspool::report {
 namespace {
 
-using profile::FrameKind;
-using profile::no_id;
-
 // A node's key is its name and these marks. Frames with different marks stay apart, so that their shares are exact in
 // any selection.
 enum Mark : uint8_t { inlined = 1, derived = 2, guessed = 4 };
@@ -40,9 +37,9 @@ class PackedNumbers {
 
 int64_t id_or_minus_one(uint32_t id) { return id == no_id ? -1 : int64_t{id}; }
 
-const char* kind_of(const profile::FrameName& name) {
-  if (name.role == profile::FrameName::Role::thread) return "thread";
-  if (name.role == profile::FrameName::Role::incomplete) return "incomplete";
+const char* kind_of(const FrameName& name) {
+  if (name.role == FrameName::Role::thread) return "thread";
+  if (name.role == FrameName::Role::incomplete) return "incomplete";
   if (name.kind == FrameKind::wait) return "waiting";
   if (name.kind == FrameKind::kernel) return "kernel";
   return name.kind == FrameKind::native ? "native" : "generated";
@@ -50,10 +47,10 @@ const char* kind_of(const profile::FrameName& name) {
 
 class PageWriter {
  public:
-  PageWriter(const profile::Profile& profile, std::FILE* out) : profile_(profile), names_(profile), json_(out) {
-    profile::CallTree tree(profile, {[&](profile::ThreadId id) { return names_.of_thread(id) << mark_bits; },
-                                     [&](Ending ending) { return names_.of_ending(ending) << mark_bits; },
-                                     [&](const profile::Stack& stack) { return keys_of(stack); }});
+  PageWriter(const Profile& profile, std::FILE* out) : profile_(profile), names_(profile), json_(out) {
+    CallTree tree(profile, {[&](ThreadId id) { return names_.of_thread(id) << mark_bits; },
+                            [&](Ending ending) { return names_.of_ending(ending) << mark_bits; },
+                            [&](const Stack& stack) { return keys_of(stack); }});
     ends_ = tree.add(profile.samples);
     if (profile.base) base_ends_ = tree.add(profile.base->samples);
     nodes_ = std::move(tree).take_nodes();
@@ -70,10 +67,10 @@ class PageWriter {
   }
 
  private:
-  std::span<const uint32_t> keys_of(const profile::Stack& stack) {
+  std::span<const uint32_t> keys_of(const Stack& stack) {
     uint32_t marks = stack.method == Method::code ? derived : (stack.method == Method::frame_pointer ? guessed : 0);
     keys_.clear();
-    for (const profile::NameId name : names_.of_frame(stack.frame)) {
+    for (const NameId name : names_.of_frame(stack.frame)) {
       keys_.push_back(name << mark_bits | std::exchange(marks, marks | inlined));
     }
     return keys_;
@@ -81,12 +78,12 @@ class PageWriter {
 
   // The page numbers names in their order.
   void write_names() {
-    json_.array("modules", profile_.modules, &profile::Module::path);
+    json_.array("modules", profile_.modules, &Module::path);
     json_.array("files", profile_.files);
-    const std::vector<profile::Declaration> sources = profile::find_declarations(profile_, names_);
+    const std::vector<Declaration> sources = find_declarations(profile_, names_);
     name_numbers_.resize(names_.all().size());
     uint32_t number = 0;
-    json_.array("labels", names_.by_name(), [&](profile::NameId id) {
+    json_.array("labels", names_.by_name(), [&](NameId id) {
       name_numbers_[id] = number++;
       json_.tuple(names_[id].text, kind_of(names_[id]), id_or_minus_one(names_[id].module),
                   id_or_minus_one(sources[id].file), sources[id].line);
@@ -102,12 +99,12 @@ class PageWriter {
     json_.fields("node_count", nodes_.size(), "nodes", packed.finish());
   }
 
-  void write_scale(std::string_view name, const profile::Scale& scale) {
-    json_.fields(name, scale.unit == profile::Unit::nanoseconds ? std::nullopt : std::optional(scale.noun));
+  void write_scale(std::string_view name, const Scale& scale) {
+    json_.fields(name, scale.unit == Unit::nanoseconds ? std::nullopt : std::optional(scale.noun));
   }
 
-  void write_base(const profile::Baseline& base) {
-    const profile::Scale scale = profile::Scale::of_base(profile_);
+  void write_base(const Baseline& base) {
+    const Scale scale = Scale::of_base(profile_);
     std::vector<uint64_t> weights(nodes_.size());
     for (size_t id = 0; id < base.samples.size(); ++id) weights[base_ends_[id]] += base.samples[id].weight;
     PackedNumbers packed;
@@ -117,13 +114,13 @@ class PageWriter {
   }
 
   void write_timeline() {
-    const profile::Scale scale = profile::Scale::of(profile_);
+    const Scale scale = Scale::of(profile_);
     const PageTimeline timeline = build_timeline(profile_, ends_, scale);
     write_scale("noun", scale);
-    const bool is_time = profile_.run.main_event().unit == profile::Unit::nanoseconds;
+    const bool is_time = profile_.run.main_event().unit == Unit::nanoseconds;
     json_.fields("busy", is_time ? timeline.bin_ns / scale.step : 0);
     json_.array("lanes", timeline.lanes, [&](const PageTimeline::Lane& lane) {
-      const profile::Thread& thread = profile_.threads[lane.first];
+      const Thread& thread = profile_.threads[lane.first];
       json_.object("label", id_or_minus_one(lane.one_name ? name_numbers_[names_.of_thread(lane.first)] : no_id),
                    "threads", lane.threads, "pid", thread.pid, "tid", thread.tid);
     });
@@ -148,11 +145,11 @@ class PageWriter {
     return packed;
   }
 
-  const profile::Profile& profile_;
-  profile::FrameNames names_;
+  const Profile& profile_;
+  FrameNames names_;
   JsonWriter json_;
   std::vector<uint32_t> keys_;  // of the last frame
-  std::vector<profile::CallTree::Node> nodes_;
+  std::vector<CallTree::Node> nodes_;
   std::vector<uint32_t> ends_;  // by sample: the node at which its path ends
   std::vector<uint32_t> base_ends_;
   std::vector<uint32_t> name_numbers_;
@@ -160,7 +157,7 @@ class PageWriter {
 
 }  // namespace
 
-void print_html(const profile::Profile& profile, std::FILE* out) {
+void print_html(const Profile& profile, std::FILE* out) {
   PageWriter writer(profile, out);
   put(out, page_before_profile);
   writer.write();

@@ -20,26 +20,26 @@ constexpr size_t own_lanes = 200;
 constexpr size_t named_pools = 55;
 constexpr uint64_t fewest_periods_in_bin = 4;  // with fewer, a busy thread would flicker
 
-uint64_t period_ns(const profile::Run& run) {
+uint64_t period_ns(const Run& run) {
   return run.main_event().frequency_hz == 0 ? 0 : second / run.main_event().frequency_hz;
 }
 
-bool is_spread(const profile::Profile& profile, const profile::Sample& sample) {
-  return sample.count > 1 && profile.run.events[sample.event].kind == profile::Event::Kind::wait;
+bool is_spread(const Profile& profile, const Sample& sample) {
+  return sample.count > 1 && profile.run.events[sample.event].kind == Event::Kind::wait;
 }
 
 // The threads with the most samples get a lane each, the next are pooled by name, and the rest share the last lane.
-std::vector<uint16_t> assign_lanes(const profile::Profile& profile, std::vector<PageTimeline::Lane>& lanes) {
+std::vector<uint16_t> assign_lanes(const Profile& profile, std::vector<PageTimeline::Lane>& lanes) {
   std::vector<uint64_t> samples(profile.threads.size());
-  for (const profile::Sample& sample : profile.samples) ++samples[sample.thread];
-  std::vector<profile::ThreadId> busiest(samples.size());
+  for (const Sample& sample : profile.samples) ++samples[sample.thread];
+  std::vector<ThreadId> busiest(samples.size());
   std::iota(busiest.begin(), busiest.end(), 0);
-  std::erase_if(busiest, [&](profile::ThreadId id) { return samples[id] == 0; });
-  std::ranges::sort(busiest, {}, [&](profile::ThreadId id) { return std::pair(~samples[id], id); });
+  std::erase_if(busiest, [&](ThreadId id) { return samples[id] == 0; });
+  std::ranges::sort(busiest, {}, [&](ThreadId id) { return std::pair(~samples[id], id); });
 
   std::vector<uint16_t> lane_of(samples.size());
   std::unordered_map<std::string_view, size_t> pools;
-  for (const profile::ThreadId id : busiest) {
+  for (const ThreadId id : busiest) {
     const std::string& name = profile.threads[id].name;
     size_t lane = std::min(lanes.size(), own_lanes + named_pools);
     if (lane >= own_lanes) lane = pools.try_emplace(name, lane).first->second;
@@ -53,14 +53,14 @@ std::vector<uint16_t> assign_lanes(const profile::Profile& profile, std::vector<
 
 // Samples that were added up over windows have times that are multiples of the window, and so must the bins be.
 // Sums over the whole run all lie at its start, and get one bin.
-void choose_bins(const profile::Profile& profile, PageTimeline& timeline) {
+void choose_bins(const Profile& profile, PageTimeline& timeline) {
   uint64_t last_ns = std::max<uint64_t>(profile.run.duration_ns, 1) - 1;
   uint64_t window_ns = 0;
-  for (const profile::Sample& sample : profile.samples) {
+  for (const Sample& sample : profile.samples) {
     last_ns = std::max(last_ns, sample.time_ns);
     window_ns = std::gcd(window_ns, sample.time_ns);
   }
-  const auto is_wait = [&](const profile::Sample& sample) { return is_spread(profile, sample); };
+  const auto is_wait = [&](const Sample& sample) { return is_spread(profile, sample); };
   if (window_ns == 0 && std::ranges::none_of(profile.samples, is_wait)) window_ns = last_ns + 1;
   const uint64_t grain_ns = std::max({window_ns, fewest_periods_in_bin * period_ns(profile.run), uint64_t{1}});
   timeline.bin_ns = (last_ns / grain_ns / most_bins + 1) * grain_ns;
@@ -109,17 +109,17 @@ void spread(PageTimeline& timeline, Cell cell, uint64_t start_ns, uint64_t step_
 
 }  // namespace
 
-PageTimeline build_timeline(const profile::Profile& profile, std::span<const uint32_t> nodes,
-                            const profile::Scale& scale, size_t most_cells) {
+PageTimeline build_timeline(const Profile& profile, std::span<const uint32_t> nodes, const Scale& scale,
+                            size_t most_cells) {
   PageTimeline timeline;
   const std::vector<uint16_t> lane_of = assign_lanes(profile, timeline.lanes);
   choose_bins(profile, timeline);
-  const profile::LabelReader durations(profile, profile::duration_label);
+  const LabelReader durations(profile, duration_label);
   timeline.has_durations = durations.may_occur();
   size_t crowded = 2 * most_cells;
   timeline.cells.reserve(std::min(profile.samples.size(), crowded + most_bins));
   for (size_t id = 0; id < profile.samples.size(); ++id) {
-    const profile::Sample& sample = profile.samples[id];
+    const Sample& sample = profile.samples[id];
     const Cell cell = {.lane = lane_of[sample.thread],
                        .node = nodes[id],
                        .amount = scale.number(sample.weight),

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "profile/profile.h"
 #include "profile/query/scale.h"
+#include "report/formats.h"
 
 namespace unspool::report {
 
@@ -14,7 +14,7 @@ namespace unspool::report {
 struct PageTimeline {
   // A thread, or a pool of the quieter ones.
   struct Lane {
-    profile::ThreadId first = 0;
+    ThreadId first = 0;
     uint32_t threads = 0;
     bool one_name = true;
   };
@@ -35,7 +35,7 @@ struct PageTimeline {
 };
 
 // `nodes` has each sample's path. Bins are widened to keep within `most_cells`, for as long as there are more than 16.
-PageTimeline build_timeline(const profile::Profile& profile, std::span<const uint32_t> nodes,
-                            const profile::Scale& scale, size_t most_cells = 4'000'000);
+PageTimeline build_timeline(const Profile& profile, std::span<const uint32_t> nodes, const Scale& scale,
+                            size_t most_cells = 4'000'000);
 
 }  // namespace unspool::report

@@ -21,8 +21,8 @@ constexpr size_t waits_shown = 5;
 constexpr size_t culprits_shown = 2;
 
 // As in ", in libc.so.6 (12), app (3) and 2 more".
-std::string name_culprits(const profile::Trust::Doubt& doubt) {
-  const std::vector<profile::Trust::Culprit>& modules = doubt.modules;
+std::string name_culprits(const Trust::Doubt& doubt) {
+  const std::vector<Trust::Culprit>& modules = doubt.modules;
   std::string text;
   for (size_t i = 0; i < std::min(modules.size(), culprits_shown); ++i) {
     text += fmt::format("{}{}", i == 0 ? ", in " : ", ", base_name(modules[i].path));
@@ -36,26 +36,25 @@ std::string name_culprits(const profile::Trust::Doubt& doubt) {
 
 class Summary {
  public:
-  Summary(const profile::Profile& profile, const Options& options, std::FILE* out)
+  Summary(const Profile& profile, const Options& options, std::FILE* out)
       : profile_(profile), options_(options), report_(profile, out) {}
 
   void print() {
     report_.print_heading("", profile_.run, profile_.samples);
     print_trust(profile_.run, profile_.samples);
     report_.print_notes(profile_.run);
-    report_.print_base([&](const profile::Baseline& base) { print_trust(base.run, base.samples); });
+    report_.print_base([&](const Baseline& base) { print_trust(base.run, base.samples); });
     if (profile_.run.trace) {
       print_trace_summary(profile_, report_);
       if (options_.sort.empty() && options_.top == 0) return;
     }
-    print_functions("Module", profile::find_hot_functions(profile_, report_.names(), measure_of(options_)),
-                    functions_shown);
+    print_functions("Module", find_hot_functions(profile_, report_.names(), measure_of(options_)), functions_shown);
     if (!profile_.locations.empty()) print_lines();
-    print_functions("Waiting in", profile::find_waiting_functions(profile_, report_.names()), waits_shown);
+    print_functions("Waiting in", find_waiting_functions(profile_, report_.names()), waits_shown);
   }
 
  private:
-  void figure(Style style, const profile::Trust::Doubt& doubt, uint64_t whole, std::string_view what) {
+  void figure(Style style, const Trust::Doubt& doubt, uint64_t whole, std::string_view what) {
     std::string start = report_.terminal().paint(style, fmt::format("{:>6}", percent(doubt.samples, whole)));
     const std::string text = fmt::format("{} ({}){}", what, with_commas(doubt.samples), name_culprits(doubt));
     const size_t columns = report_.terminal().columns() - 8;
@@ -64,14 +63,13 @@ class Summary {
     }
   }
 
-  void explain_no_samples(const profile::Run& run) {
-    const profile::Event& event = run.main_event();
+  void explain_no_samples(const Run& run) {
+    const Event& event = run.main_event();
     if (run.trace) {
       if (run.lost > 0) report_.paragraph(fmt::format("{} lost.", count_of(run.lost, "event")));
     } else if (run.lost > 0) {
       report_.paragraph(fmt::format("No samples: all {} were lost. Try a lower rate with -F.", with_commas(run.lost)));
-    } else if (event.kind == profile::Event::Kind::wait ||
-               (event.kind != profile::Event::Kind::cpu_time && event.frequency_hz == 0)) {
+    } else if (event.kind == Event::Kind::wait || (event.kind != Event::Kind::cpu_time && event.frequency_hz == 0)) {
       report_.paragraph("No samples: the event did not occur, or less often than its sampling period.");
     } else if (run.duration_ns < 100 * millisecond || run.duration_ns / millisecond * event.frequency_hz < 3000) {
       report_.paragraph("No samples: the target ended too soon. Try a longer run, or a higher rate with -F.");
@@ -82,8 +80,8 @@ class Summary {
     }
   }
 
-  void print_trust(const profile::Run& run, std::span<const profile::Sample> samples) {
-    const profile::Trust trust = profile::measure_trust(profile_, samples);
+  void print_trust(const Run& run, std::span<const Sample> samples) {
+    const Trust trust = measure_trust(profile_, samples);
     if (trust.samples == 0) return explain_no_samples(run);
     const uint64_t all = trust.samples;
     const Style cut = trust.complete * 100 >= all * 90 ? Style::warning : Style::bad;
@@ -91,7 +89,7 @@ class Summary {
     for (const auto& [ending, doubt] : trust.incomplete) {
       figure(cut, doubt, all, fmt::format("incomplete: {}", describe(ending)));
     }
-    const auto if_any = [&](Style style, const profile::Trust::Doubt& doubt, std::string_view what) {
+    const auto if_any = [&](Style style, const Trust::Doubt& doubt, std::string_view what) {
       if (doubt.samples > 0) figure(style, doubt, all, what);
     };
     if_any(Style::faint, trust.derived, "with frames derived from code");
@@ -104,8 +102,7 @@ class Summary {
     }
   }
 
-  void print_functions(std::string_view heading, const std::vector<profile::HotFunction>& functions,
-                       size_t usual_count) {
+  void print_functions(std::string_view heading, const std::vector<HotFunction>& functions, size_t usual_count) {
     std::vector<TextReport::Row> rows;
     for (const auto& [name, counts] : functions) {
       if (rows.size() == (options_.top != 0 ? options_.top : usual_count)) break;
@@ -116,24 +113,22 @@ class Summary {
 
   // Only those of the hottest that have debug data: a cold line must not pass for a hot one.
   void print_lines() {
-    const std::vector<profile::HotLine> lines =
-        profile::find_hot_lines(profile_, report_.names(), &profile::Tally::self);
+    const std::vector<HotLine> lines = find_hot_lines(profile_, report_.names(), &Tally::self);
     std::vector<TextReport::Row> rows;
     for (const auto& [function, file, line, counts] : std::span(lines).first(std::min(lines.size(), functions_shown))) {
-      if (!file.empty() && rows.size() < lines_shown)
-        rows.push_back({counts, profile::file_and_line(file, line), function});
+      if (!file.empty() && rows.size() < lines_shown) rows.push_back({counts, file_and_line(file, line), function});
     }
     report_.print_table("Line", rows);
   }
 
-  const profile::Profile& profile_;
+  const Profile& profile_;
   const Options& options_;
   TextReport report_;
 };
 
 }  // namespace
 
-void print_summary(const profile::Profile& profile, std::FILE* out, const Options& options) {
+void print_summary(const Profile& profile, std::FILE* out, const Options& options) {
   Summary(profile, options, out).print();
 }
 

@@ -18,7 +18,7 @@ std::string duration(uint64_t nanoseconds) {
 
 }  // namespace
 
-std::string TextReport::module_of(profile::NameId function) const {
+std::string TextReport::module_of(NameId function) const {
   return printable(base_name(profile_.modules[names_[function].module].path));
 }
 
@@ -32,12 +32,11 @@ void TextReport::title(std::string_view text) {
   line('\n' + terminal_.paint(Style::bold, cut_to(text, terminal_.columns())));
 }
 
-void TextReport::print_heading(std::string_view role, const profile::Run& run,
-                               std::span<const profile::Sample> samples) {
+void TextReport::print_heading(std::string_view role, const Run& run, std::span<const Sample> samples) {
   const std::string target = std::string(role) + printable(run.target);
   if (!target.empty()) line(terminal_.paint(Style::bold, cut_to(target, terminal_.columns())));
-  const profile::Event& event = run.main_event();
-  const uint64_t sampled = profile::count_samples(samples);
+  const Event& event = run.main_event();
+  const uint64_t sampled = count_samples(samples);
   uint64_t count = run.trace ? 0 : sampled;
   for (size_t id = 0; run.trace && id < run.trace->functions.size(); ++id) count += run.trace->functions[id].calls;
   std::string text = fmt::format("{} in {}", count_of(count, event.sample_noun()), duration(run.duration_ns));
@@ -46,19 +45,19 @@ void TextReport::print_heading(std::string_view role, const profile::Run& run,
   if (run.trace && run.trace->slower_than_ns > 0) {
     text += fmt::format(", {} slower than {}", with_commas(sampled), short_time(run.trace->slower_than_ns));
   }
-  if (profile::common_weight(samples) == 0) {
-    text += fmt::format(", weighted to {}", profile::weight_text(profile::total_weight(samples), event.unit));
+  if (common_weight(samples) == 0) {
+    text += fmt::format(", weighted to {}", weight_text(total_weight(samples), event.unit));
   }
   paragraph(text);
 }
 
-void TextReport::print_notes(const profile::Run& run) {
+void TextReport::print_notes(const Run& run) {
   for (const std::string& note : run.notes) paragraph("Note: " + printable(note));
 }
 
-void TextReport::print_shortfall(const profile::Run& run, std::span<const profile::Sample> samples) {
+void TextReport::print_shortfall(const Run& run, std::span<const Sample> samples) {
   uint64_t incomplete = 0;
-  for (const profile::Sample& sample : samples) incomplete += sample.ending != Ending::complete ? sample.count : 0;
+  for (const Sample& sample : samples) incomplete += sample.ending != Ending::complete ? sample.count : 0;
   if (incomplete == 0 && run.lost == 0) return;
   paragraph(
       fmt::format("Incomplete: {}. Lost: {}. The summary says more.", with_commas(incomplete), with_commas(run.lost)));
@@ -68,12 +67,12 @@ void TextReport::print_preface() {
   print_heading("", profile_.run, profile_.samples);
   print_shortfall(profile_.run, profile_.samples);
   print_notes(profile_.run);
-  print_base([&](const profile::Baseline& base) { print_shortfall(base.run, base.samples); });
+  print_base([&](const Baseline& base) { print_shortfall(base.run, base.samples); });
 }
 
 void TextReport::print_table(std::string_view where_heading, std::span<const Row> rows) {
   if (rows.empty()) return;
-  const std::string figures = shares_.heading(&profile::Tally::self) + shares_.heading(&profile::Tally::total);
+  const std::string figures = shares_.heading(&Tally::self) + shares_.heading(&Tally::total);
   const size_t room = std::max(terminal_.columns(), figures.size() + 24) - figures.size();
   size_t where_columns = columns_of(where_heading);
   for (const Row& row : rows) where_columns = std::max(where_columns, std::min(columns_of(row.where), room * 2 / 5));
@@ -89,7 +88,7 @@ void TextReport::print_table(std::string_view where_heading, std::span<const Row
   line("");
   line(terminal_.paint(Style::bold, figures + padded(where_heading) + "Function"));
   for (const Row& row : rows) {
-    line(shares_.cells(row.counts, &profile::Tally::self) + shares_.cells(row.counts, &profile::Tally::total) +
+    line(shares_.cells(row.counts, &Tally::self) + shares_.cells(row.counts, &Tally::total) +
          terminal_.paint(Style::faint, padded(row.where)) +
          shorten_name(names_[row.function].text, room - where_columns - 2));
   }

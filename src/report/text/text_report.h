@@ -6,7 +6,6 @@
 #include <string>
 #include <string_view>
 
-#include "profile/profile.h"
 #include "profile/query/frame_names.h"
 #include "profile/query/shares.h"
 #include "report/formats.h"
@@ -18,25 +17,25 @@ namespace unspool::report {
 class TextReport {
  public:
   struct Row {
-    profile::Counts counts;
+    Counts counts;
     std::string where;  // a module, or a line
-    profile::NameId function = 0;
+    NameId function = 0;
   };
 
-  TextReport(const profile::Profile& profile, std::FILE* out) : profile_(profile), out_(out), terminal_(out) {}
+  TextReport(const Profile& profile, std::FILE* out) : profile_(profile), out_(out), terminal_(out) {}
 
   const Terminal& terminal() const { return terminal_; }
-  const profile::Shares& shares() const { return shares_; }
-  profile::FrameNames& names() { return names_; }
-  std::string module_of(profile::NameId function) const;
+  const Shares& shares() const { return shares_; }
+  FrameNames& names() { return names_; }
+  std::string module_of(NameId function) const;
 
   void line(const std::string& text);
   void paragraph(std::string_view text, std::optional<Style> style = std::nullopt);
   void title(std::string_view text);  // after an empty line
 
   // What was recorded, for how long, and how many samples came of it.
-  void print_heading(std::string_view role, const profile::Run& run, std::span<const profile::Sample> samples);
-  void print_notes(const profile::Run& run);
+  void print_heading(std::string_view role, const Run& run, std::span<const Sample> samples);
+  void print_notes(const Run& run);
   // The same for the base, if there is one, with `print_more` after its heading.
   template <class Print>
   void print_base(Print print_more) {
@@ -53,17 +52,15 @@ class TextReport {
   void print_table(std::string_view where_heading, std::span<const Row> rows);
 
  private:
-  void print_shortfall(const profile::Run& run, std::span<const profile::Sample> samples);
+  void print_shortfall(const Run& run, std::span<const Sample> samples);
 
-  const profile::Profile& profile_;
+  const Profile& profile_;
   std::FILE* out_;
   Terminal terminal_;
-  profile::FrameNames names_{profile_};
-  profile::Shares shares_{profile_};
+  FrameNames names_{profile_};
+  Shares shares_{profile_};
 };
 
-inline profile::Measure measure_of(const Options& options) {
-  return options.sort == "total" ? &profile::Tally::total : &profile::Tally::self;
-}
+inline Measure measure_of(const Options& options) { return options.sort == "total" ? &Tally::total : &Tally::self; }
 
 }  // namespace unspool::report

@@ -8,34 +8,32 @@
 namespace unspool::report {
 namespace {
 
-using profile::no_id;
-
-std::string address_of(const profile::Profile& profile, const profile::Stack& stack) {
-  const profile::Frame& frame = profile.frames[stack.frame];
+std::string address_of(const Profile& profile, const Stack& stack) {
+  const Frame& frame = profile.frames[stack.frame];
   const char* doubt =
       stack.method == Method::frame_pointer ? ", guessed" : (stack.method == Method::code ? ", derived" : "");
   return fmt::format("{}+{:#x}{}", printable(base_name(profile.modules[frame.module].path)), frame.offset, doubt);
 }
 
-void print_stack(const profile::Profile& profile, profile::StackId id, profile::FrameNames& names, std::FILE* out) {
+void print_stack(const Profile& profile, StackId id, FrameNames& names, std::FILE* out) {
   for (size_t depth = 0; id != no_id; id = profile.stacks[id].callers) {
-    const profile::Stack& stack = profile.stacks[id];
-    const std::vector<profile::SourceLine> lines = names.lines_of(stack.frame);
+    const Stack& stack = profile.stacks[id];
+    const std::vector<SourceLine> lines = names.lines_of(stack.frame);
     for (size_t i = lines.size(); i-- > 0;) {
       const auto& [name, function, file, line] = lines[i];
       put(out, fmt::format("  #{:<3} {}  ({}){}\n", depth++, names[name].text,
                            i > 0 ? "inlined" : address_of(profile, stack),
-                           file != no_id ? "  " + profile::file_and_line(profile.files[file], line) : ""));
+                           file != no_id ? "  " + file_and_line(profile.files[file], line) : ""));
     }
   }
 }
 
 }  // namespace
 
-void print_thread_listing(const profile::Profile& profile, std::FILE* out) {
-  profile::FrameNames names(profile);
-  for (const profile::Sample& sample : profile.samples) {
-    const profile::Thread& thread = profile.threads[sample.thread];
+void print_thread_listing(const Profile& profile, std::FILE* out) {
+  FrameNames names(profile);
+  for (const Sample& sample : profile.samples) {
+    const Thread& thread = profile.threads[sample.thread];
     put(out, fmt::format("{}Thread {} ({})\n", &sample == profile.samples.data() ? "" : "\n", thread.tid,
                          printable(thread.name)));
     print_stack(profile, sample.stack, names, out);

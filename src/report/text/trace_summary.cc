@@ -20,11 +20,11 @@ constexpr size_t frames_shown = 16;
 
 class TraceSummary {
  public:
-  TraceSummary(const profile::Profile& profile, TextReport& report)
+  TraceSummary(const Profile& profile, TextReport& report)
       : profile_(profile),
         trace_(profile.run.trace.value()),
         report_(report),
-        percentiles_(profile::find_percentiles(profile)),
+        percentiles_(find_percentiles(profile)),
         order_(trace_.functions.size()) {
     std::iota(order_.begin(), order_.end(), 0);
     std::ranges::sort(order_, std::greater(),
@@ -34,22 +34,21 @@ class TraceSummary {
   void print() {
     print_functions("Function");
     if (profile_.base && profile_.base->run.trace) {
-      const profile::Profile base = {.run = profile_.base->run};
+      const Profile base = {.run = profile_.base->run};
       TraceSummary(base, report_).print_functions("Function in the base");
     }
     print_caveats();
     for (size_t i = 0; i < std::min(order_.size(), histograms_shown); ++i) print_histogram(function(order_[i]));
-    std::vector<profile::Caller> callers = profile::find_callers(profile_, names_);
+    std::vector<Caller> callers = find_callers(profile_, names_);
     print_callers(callers, "count");
-    std::ranges::sort(callers, std::greater(), [](const profile::Caller& caller) {
-      return std::tie(caller.total_ns, caller.calls, caller.name);
-    });
+    std::ranges::sort(callers, std::greater(),
+                      [](const Caller& caller) { return std::tie(caller.total_ns, caller.calls, caller.name); });
     if (callers.size() > 1 && callers[0].total_ns > 0) print_callers(callers, "time");
     print_slowest();
   }
 
  private:
-  const profile::TracedFunction& function(uint32_t id) const { return trace_.functions[id]; }
+  const TracedFunction& function(uint32_t id) const { return trace_.functions[id]; }
 
   void line_ending_in(const std::string& start, std::string_view name) {
     report_.line(start + shorten_name(printable(name), std::max(terminal_.columns(), start.size() + 8) - start.size()));
@@ -59,7 +58,7 @@ class TraceSummary {
     constexpr std::string_view columns = "{:>10} {:>9} {:>9} {:>9} {:>9} {:>9}  ";
     report_.title(fmt::format(columns, "Calls", "p50", "p90", "p99", "Max", "Total") + title);
     for (const uint32_t id : order_) {
-      const profile::TracedFunction& traced = function(id);
+      const TracedFunction& traced = function(id);
       const auto time = [&](uint64_t nanoseconds) { return traced.returned > 0 ? short_time(nanoseconds) : "-"; };
       const auto& [p50, p90, p99] = percentiles_[id];
       line_ending_in(fmt::format(columns, with_commas(traced.calls), time(p50), time(p90), time(p99),
@@ -70,9 +69,9 @@ class TraceSummary {
 
   void print_caveats() {
     report_.line("");
-    const profile::TracedFunction* swamped = nullptr;
+    const TracedFunction* swamped = nullptr;
     for (const uint32_t id : order_) {
-      const profile::TracedFunction& traced = function(id);
+      const TracedFunction& traced = function(id);
       const std::string name = shorten_name(printable(traced.name), 60);
       if (traced.calls > traced.returned && trace_.has_times) {
         report_.paragraph(fmt::format("{} of {} not returned: left by a throw or a longjmp, moved by Go's "
@@ -101,12 +100,12 @@ class TraceSummary {
     }
   }
 
-  void print_histogram(const profile::TracedFunction& traced) {
+  void print_histogram(const TracedFunction& traced) {
     constexpr uint64_t longest_bar = 40;
-    const std::vector<profile::HistogramBar> bars = profile::make_histogram(traced, 1);
+    const std::vector<HistogramBar> bars = make_histogram(traced, 1);
     if (bars.empty()) return;
     report_.title("Times of " + printable(traced.name));
-    const uint64_t most = std::max<uint64_t>(std::ranges::max(bars, {}, &profile::HistogramBar::calls).calls, 1);
+    const uint64_t most = std::max<uint64_t>(std::ranges::max(bars, {}, &HistogramBar::calls).calls, 1);
     for (const auto& [from_ns, below_ns, calls] : bars) {
       const std::string bar(std::min(longest_bar, (calls * longest_bar + most - 1) / most), '#');
       report_.line(fmt::format("{:>9} to {:>9} {:>11}{}{}", short_time(from_ns), short_time(below_ns),
@@ -114,10 +113,10 @@ class TraceSummary {
     }
   }
 
-  void print_callers(std::span<const profile::Caller> callers, std::string_view measure) {
+  void print_callers(std::span<const Caller> callers, std::string_view measure) {
     if (callers.empty()) return;
     report_.title(fmt::format("Callers{} by {}", trace_.slower_than_ns > 0 ? " of the slow calls" : "", measure));
-    for (const profile::Caller& caller : callers.first(std::min(callers.size(), callers_shown))) {
+    for (const Caller& caller : callers.first(std::min(callers.size(), callers_shown))) {
       const std::string callee = order_.size() > 1 ? " > " + function(caller.function).name : "";
       line_ending_in(fmt::format("{:>10} {:>9}  ", with_commas(caller.calls),
                                  caller.total_ns > 0 ? short_time(caller.total_ns) : "-"),
@@ -128,12 +127,12 @@ class TraceSummary {
   }
 
   void print_slowest() {
-    const std::vector<profile::Call> slowest = profile::find_slowest_calls(profile_, slowest_shown);
+    const std::vector<Call> slowest = find_slowest_calls(profile_, slowest_shown);
     if (!slowest.empty()) report_.title("Slowest calls");
-    profile::StackId last_stack = profile::no_id;
-    for (const profile::Call& call : slowest) {
-      const profile::Sample& sample = *call.sample;
-      const profile::Thread& thread = profile_.threads[sample.thread];
+    StackId last_stack = no_id;
+    for (const Call& call : slowest) {
+      const Sample& sample = *call.sample;
+      const Thread& thread = profile_.threads[sample.thread];
       const std::string off_cpu =
           call.off_cpu_ns ? fmt::format(", {} of it off the CPU", short_time(*call.off_cpu_ns)) : "";
       report_.line(terminal_.paint(Style::bold, fmt::format("{:>10}", short_time(call.duration_ns.value_or(0)))) +
@@ -147,25 +146,25 @@ class TraceSummary {
     }
   }
 
-  void print_stack(const profile::Sample& sample) {
+  void print_stack(const Sample& sample) {
     const std::string margin(12, ' ');
-    const std::vector<std::string> stack = profile::names_of_stack(profile_, sample.stack, names_);
+    const std::vector<std::string> stack = names_of_stack(profile_, sample.stack, names_);
     for (size_t i = 0; i < std::min(stack.size(), frames_shown); ++i) line_ending_in(margin, stack[i]);
     if (stack.size() > frames_shown) report_.line(fmt::format("{}and {} more", margin, stack.size() - frames_shown));
     if (sample.ending != Ending::complete) report_.line(margin + names_[names_.of_ending(sample.ending)].text);
   }
 
-  const profile::Profile& profile_;
-  const profile::Trace& trace_;
+  const Profile& profile_;
+  const Trace& trace_;
   TextReport& report_;
   const Terminal& terminal_ = report_.terminal();
-  profile::FrameNames& names_ = report_.names();
-  std::vector<profile::Percentiles> percentiles_;
+  FrameNames& names_ = report_.names();
+  std::vector<Percentiles> percentiles_;
   std::vector<uint32_t> order_;  // of the functions, by falling total time
 };
 
 }  // namespace
 
-void print_trace_summary(const profile::Profile& profile, TextReport& report) { TraceSummary(profile, report).print(); }
+void print_trace_summary(const Profile& profile, TextReport& report) { TraceSummary(profile, report).print(); }
 
 }  // namespace unspool::report

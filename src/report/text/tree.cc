@@ -4,20 +4,20 @@
 
 namespace unspool::report {
 
-void print_tree(const profile::Profile& profile, std::FILE* out) {
+void print_tree(const Profile& profile, std::FILE* out) {
   constexpr double least_share = 0.01;
   TextReport report(profile, out);
-  const std::vector<profile::CallNode> tree = profile::add_up_calls(profile, report.names());
+  const std::vector<CallNode> tree = add_up_calls(profile, report.names());
 
-  const profile::SubtreeSums totals(tree, &profile::CallNode::self);
-  const profile::SubtreeSums base_totals(tree, &profile::CallNode::base_self);
+  const SubtreeSums totals(tree, &CallNode::self);
+  const SubtreeSums base_totals(tree, &CallNode::base_self);
 
   const auto callees_of = [&](const Branch& branch) {
     const uint32_t parent = branch.parts[0].node;
     std::vector<Branch> callees;
     for (uint32_t id = parent + 1; id < parent + tree[parent].size; id += tree[id].size) {
-      const profile::CallNode& node = tree[id];
-      const profile::Counts counts = {{node.self, totals[id]}, {node.base_self, base_totals[id]}};
+      const CallNode& node = tree[id];
+      const Counts counts = {{node.self, totals[id]}, {node.base_self, base_totals[id]}};
       callees.push_back({node.name, counts, node.is_guessed, {{id}}});
     }
     return callees;

@@ -11,14 +11,12 @@
 namespace unspool::report {
 namespace {
 
-using profile::no_id;
-
 constexpr size_t indent = 3;
 
 class TreePrinter {
  public:
   TreePrinter(TextReport& report, const TreeShape& shape) : report_(report), shares_(report.shares()), shape_(shape) {
-    const size_t figures = 2 * shares_.heading(&profile::Tally::self).size();
+    const size_t figures = 2 * shares_.heading(&Tally::self).size();
     room_ = std::max(report.terminal().columns(), figures + 24) - figures;
     widest_margin_ = indent * std::min<size_t>(room_ * 2 / 5 / indent, 20);
   }
@@ -45,7 +43,7 @@ class TreePrinter {
     size_t folded = 0;  // if it stands for so many small branches
   };
 
-  double size_of(const Branch& branch) const { return shares_.largest(branch.counts, &profile::Tally::total); }
+  double size_of(const Branch& branch) const { return shares_.largest(branch.counts, &Tally::total); }
 
   // In falling order. The small ones become one.
   std::vector<Pending> grow(const Branch& branch, size_t level) const {
@@ -60,7 +58,7 @@ class TreePrinter {
         ++small.folded;
       }
     }
-    const profile::FrameNames& names = report_.names();
+    const FrameNames& names = report_.names();
     std::ranges::sort(grown, [&](const Pending& a, const Pending& b) {
       return std::forward_as_tuple(size_of(b.branch), names[a.branch.name].text) <
              std::forward_as_tuple(size_of(a.branch), names[b.branch.name].text);
@@ -107,14 +105,13 @@ class TreePrinter {
     const std::string margin = fit(line.margin);
     const size_t taken = margin.size() + remarks.size();
     const Terminal& terminal = report_.terminal();
-    report_.line(shares_.cells(line.branch.counts, &profile::Tally::total) +
-                 shares_.cells(line.branch.counts, &profile::Tally::self) + margin +
-                 shorten_name(name, std::max(room_, taken + 8) - taken) +
+    report_.line(shares_.cells(line.branch.counts, &Tally::total) + shares_.cells(line.branch.counts, &Tally::self) +
+                 margin + shorten_name(name, std::max(room_, taken + 8) - taken) +
                  (remarks.empty() ? "" : terminal.paint(Style::faint, remarks)));
   }
 
   TextReport& report_;
-  const profile::Shares& shares_;
+  const Shares& shares_;
   const TreeShape& shape_;
   size_t room_ = 0;  // for the margin and the name
   size_t widest_margin_ = 0;
@@ -124,8 +121,7 @@ class TreePrinter {
 }  // namespace
 
 void print_tree_heading(TextReport& report, const std::string& title) {
-  report.title(report.shares().heading(&profile::Tally::total) + report.shares().heading(&profile::Tally::self) +
-               title);
+  report.title(report.shares().heading(&Tally::total) + report.shares().heading(&Tally::self) + title);
 }
 
 void print_branches(TextReport& report, Branch root, const TreeShape& shape) {

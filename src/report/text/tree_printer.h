@@ -15,11 +15,11 @@ namespace unspool::report {
 struct Branch {
   struct Part {
     uint32_t node = 0;
-    profile::Counts counts;
+    Counts counts;
   };
 
-  profile::NameId name = profile::no_id;  // no_id: the root of the call tree, or branches that were folded away
-  profile::Counts counts;
+  NameId name = no_id;  // no_id: the root of the call tree, or branches that were folded away
+  Counts counts;
   bool is_guessed = false;  // in some of the samples through its nodes
   std::vector<Part> parts;
 };
