@@ -60,6 +60,11 @@ class Binary : public ElfFile {
   bool has_unreadable_debug_frame() { return debug_frame_table().unreadable; }
   Region sframe() const;
 
+  // Whether a section header gave the size. An .eh_frame that is found through its segment has none.
+  bool has_exact_size(const FrameSection& section) const {
+    return section.format == FrameSection::Format::debug_frame || !sections().find(".eh_frame").bytes.empty();
+  }
+
   // Why its .sframe cannot be read, as a sentence, if that is so.
   std::optional<std::string> why_sframe_is_ignored() const;
   const flow::SframeFunctions& sframe_functions();

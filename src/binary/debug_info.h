@@ -1,8 +1,8 @@
 #pragma once
 
+#include <list>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "binary/dwarf_data.h"
 #include "binary/dwarf_package.h"
@@ -22,12 +22,33 @@ class DebugInfo {
  private:
   friend class SplitUnit;
 
+  std::string add_package(const FoundFile& found);
+
   const FileFinder& finder_;
-  RootedPath home_;  // of the binary, or else of the debug file
+  RootedPath location_;  // of the binary, or else of the debug file
   std::optional<DwarfData> supplement_;
   DwarfData data_;
-  std::optional<DwarfPackage> package_;
-  std::string package_fault_;  // what to say of a .dwp file that was found, if it does not serve
+  std::list<DwarfPackage> packages_;  // all that were found, since only a unit's id tells which is of this build
+  std::string package_fault_;         // of the first
+};
+
+// The part of a compilation unit that the compiler has left in a .dwo file, or that has since been packed into a .dwp
+// file.
+class SplitUnit {
+ public:
+  // The path of the .dwo file, if the unit is only a skeleton.
+  static std::optional<std::string> path_of(Dwarf_Die& unit);
+
+  // Throws Failure if no file can be read that has this skeleton's unit.
+  SplitUnit(const DebugInfo& info, Dwarf_Die& skeleton, const std::string& path);
+
+  Dwarf_Die root() const { return root_; }
+
+ private:
+  bool load(const DwarfData& data, Dwarf_Die& skeleton, const Descriptor& file);
+
+  std::optional<DwarfHandle> handle_;
+  Dwarf_Die root_ = {};
 };
 
 }  // namespace unspool::binary

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <elfutils/debuginfod.h>
+
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "binary/elf_file.h"
+#include "support/shared_library.h"
 
 namespace unspool::binary {
 
@@ -18,7 +22,7 @@ class Debuginfod {
 
   // Throws Failure if the client library is missing.
   Debuginfod();
-  ~Debuginfod();
+  Debuginfod(const Debuginfod&) = delete;  // the client points back to it
 
   // With neither a file nor a failure, every server has said that it has none.
   struct Answer {
@@ -31,8 +35,9 @@ class Debuginfod {
   Answer fetch(Kind kind, const std::string& build_id, std::string_view name);
 
  private:
-  struct Client;
-  std::unique_ptr<Client> client_;
+  SharedLibrary library_{"libdebuginfod.so.1", "libdebuginfod1"};
+  std::unique_ptr<debuginfod_client, void (*)(debuginfod_client*)> client_;
+  std::function<void(long, long)> show_progress_;
 };
 
 }  // namespace unspool::binary

@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include "support/bytes.h"
 #include "support/failure.h"
 #include "unwind/bytes/cursor.h"
 

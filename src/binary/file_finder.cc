@@ -38,16 +38,6 @@ bool search(const std::vector<Candidate>& candidates, const WantedFile& wanted, 
   return false;
 }
 
-// Empty unless the rejected file may have been the right one.
-std::string why_not_read(const FoundFile& found) {
-  switch (found.match) {
-    case Match::no_memory: return fmt::format("{} is not read, since there is no memory to map it", found.path);
-    case Match::foreign_link: return fmt::format("{} is not read, since {}", found.path, behind_foreign_link);
-    case Match::cut_short: return fmt::format("{} is not used: it is cut short", found.path);
-    default: return "";
-  }
-}
-
 }  // namespace
 
 std::string perf_cache_folder(const std::string& build_id) {
@@ -157,14 +147,6 @@ std::optional<ElfFile> FileFinder::find_supplement(const ElfFile& debug_file) {
   }
   if (const std::string reason = why_not_read(best); !reason.empty()) throw Failure("its supplement {}", reason);
   throw Failure("its supplement {} is missing, or of another build", link.path);
-}
-
-std::optional<ElfFile> FileFinder::find_package(const std::string& path, const RootedPath& binary) const {
-  FoundFile best;
-  search(split_dwarf_candidates(path + ".dwp", binary), {.contents = Contents::any}, best);
-  if (best || best.match == Match::missing) return best.file;
-  const std::string reason = why_not_read(best);
-  throw reason.empty() ? Failure("{} is no DWARF package", best.path) : Failure("{}", reason);
 }
 
 std::vector<Candidate> FileFinder::split_dwarf_candidates(const std::string& path, const RootedPath& binary) const {

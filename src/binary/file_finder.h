@@ -40,9 +40,6 @@ class FileFinder {
   // The part that dwz has split off, if there is one. Throws Failure if that is missing.
   std::optional<ElfFile> find_supplement(const ElfFile& debug_file);
 
-  // The .dwp file of the binary that was at `path`, if there is one. Throws Failure if it cannot be read.
-  std::optional<ElfFile> find_package(const std::string& path, const RootedPath& binary) const;
-
   // Where the .dwo or .dwp file at `path` may be. Such a file has no build id; its units have ids of their own.
   std::vector<Candidate> split_dwarf_candidates(const std::string& path, const RootedPath& binary) const;
 

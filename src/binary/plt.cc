@@ -34,8 +34,8 @@ void add_stubs(const Region& code, std::vector<std::pair<Symbol, uint64_t>>& stu
   }
 }
 
-// A relocation without a symbol is for an IFUNC of the binary's own, and gives its resolver. `own` may be null.
-void name_slots(const SectionTable& sections, const SymbolTable* own, SlotNames& names) {
+// A relocation without a symbol is for an IFUNC of the binary's own, and gives its resolver.
+void name_slots(const SectionTable& sections, const SymbolTable& own, SlotNames& names) {
   for (uint64_t i = 1; i < sections.size(); ++i) {
     const Section relocations = sections.at(i);
     if (relocations.header.sh_type != SHT_RELA) continue;
@@ -49,7 +49,7 @@ void name_slots(const SectionTable& sections, const SymbolTable* own, SlotNames&
       if (const uint64_t index = ELF64_R_SYM(relocation.r_info); index != 0) {
         symbols.bytes.read(symbols.bytes.address + index * sizeof symbol, symbol);
         slot->second = symbol_name(strings, symbol);
-      } else if (const Symbol* resolver = own != nullptr ? own->find(relocation.r_addend) : nullptr) {
+      } else if (const Symbol* resolver = own.find(relocation.r_addend)) {
         slot->second = resolver->name;
       }
     }
@@ -68,24 +68,13 @@ std::vector<Symbol> find_plt_stubs(const Binary& binary, const SymbolTable& symb
   }
   SlotNames names;
   for (const auto& [stub, slot] : stubs_and_slots) names[slot];
-  name_slots(sections, &symbols, names);
+  name_slots(sections, symbols, names);
   std::vector<Symbol> stubs;
   for (const auto& [stub, slot] : stubs_and_slots) {
     if (!names[slot].empty()) stubs.push_back({stub.start, stub.size, names[slot]});
   }
   std::ranges::sort(stubs, {}, &Symbol::start);
   return stubs;
-}
-
-// A program's own pointer to a function may have such a relocation too, but can change.
-std::string_view import_in_slot(const Binary& binary, uint64_t slot) {
-  const auto holds_slot = [&](std::string_view name) {
-    const Elf64_Shdr header = binary.sections().find(name).header;
-    return slot - header.sh_addr < header.sh_size;
-  };
-  SlotNames names = {{slot, ""}};
-  if (holds_slot(".got") || holds_slot(".got.plt")) name_slots(binary.sections(), nullptr, names);
-  return names[slot];
 }
 
 }  // namespace unspool::binary

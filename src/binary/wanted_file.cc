@@ -1,6 +1,7 @@
 #include "binary/wanted_file.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <libdeflate.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
@@ -9,14 +10,12 @@
 #include <algorithm>
 
 #include "support/clock.h"
-#include "support/failure.h"
+#include "support/untrusted_path.h"
 
 namespace unspool::binary {
 namespace {
 
 using Kind = Candidate::Kind;
-
-uint64_t to_ns(const timespec& time) { return time.tv_sec * second + time.tv_nsec; }
 
 // A time in the future comes from another machine's clock, and says nothing.
 bool is_after_mapping(const timespec& time, const LiveMapping& mapping) {
@@ -133,6 +132,15 @@ FoundFile open_candidate(const Candidate& candidate, const WantedFile& wanted) {
   return found;
 }
 
+std::string why_not_read(const FoundFile& found) {
+  switch (found.match) {
+    case Match::no_memory: return fmt::format("{} is not read, since there is no memory to map it", found.path);
+    case Match::foreign_link: return fmt::format("{} is not read, since {}", found.path, behind_foreign_link);
+    case Match::cut_short: return fmt::format("{} is not used: it is cut short", found.path);
+    default: return "";
+  }
+}
+
 std::string padded_build_id(std::string build_id) {
   constexpr size_t digits = 40;
   build_id.resize(digits, '0');
@@ -140,7 +148,7 @@ std::string padded_build_id(std::string build_id) {
 }
 
 bool is_same_build(const std::string& one, const std::string& other) {
-  return padded_build_id(one) == padded_build_id(other);
+  return one == other || one == padded_build_id(other) || other == padded_build_id(one);
 }
 
 }  // namespace unspool::binary

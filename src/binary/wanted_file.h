@@ -90,7 +90,10 @@ struct FoundFile {
 
 FoundFile open_candidate(const Candidate& candidate, const WantedFile& wanted);
 
-// perf cuts a build id at 20 bytes, and once padded shorter ones with zeros. Ids are compared in that form.
+// Empty unless the rejected file may have been the right one.
+std::string why_not_read(const FoundFile& found);
+
+// perf cuts a build id at 20 bytes, and once padded shorter ones with zeros. An id also matches that form of itself.
 std::string padded_build_id(std::string build_id);
 bool is_same_build(const std::string& one, const std::string& other);
 

@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "audit/check/check_paths.h"
+#include "audit/check/file_checker.h"
 #include "cli/command.h"
 #include "cli/naming.h"
 #include "support/failure.h"

@@ -1,9 +1,6 @@
 #include <memory>
 
-#include "audit/check/table_listing.h"
-#include "audit/tables/sizes.h"
-#include "audit/tables/statistics.h"
-#include "audit/tables/write_sframe.h"
+#include "audit/tables/tables.h"
 #include "cli/command.h"
 #include "cli/naming.h"
 #include "support/failure.h"
@@ -45,7 +42,7 @@ int run_tables(const TablesOptions& options) {
   if (options.sframe_output) {
     audit::write_sframe(options.files[0], *options.sframe_output, version, finder, stdout);
   } else {
-    check::list_tables(options.files[0], options.address, finder, stdout);
+    audit::list_tables(options.files[0], options.address, finder, stdout);
   }
   return exit_success;
 }

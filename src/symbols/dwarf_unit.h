@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "binary/split_unit.h"
+#include "binary/debug_info.h"
 #include "profile/profile.h"
 
 namespace unspool::symbols {

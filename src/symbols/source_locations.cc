@@ -14,8 +14,8 @@ namespace unspool::symbols {
 namespace {
 
 using profile::FunctionId;
-using profile::no_id;
 using profile::LocationId;
+using profile::no_id;
 
 // Of units; a handle that has parsed this much is replaced, which frees its line tables.
 constexpr uint64_t bytes_per_handle = 1 << 20;
@@ -59,9 +59,9 @@ std::vector<UnitWork> group_by_unit(const binary::DwarfHandle& handle, std::span
 }
 
 // Turns the answers of units into rows of the profile. One thread at a time.
-class PlaceMaker {
+class LocationMaker {
  public:
-  PlaceMaker(profile::ModuleId module, profile::Builder& builder) : module_(module), builder_(builder) {}
+  LocationMaker(profile::ModuleId module, profile::Builder& builder) : module_(module), builder_(builder) {}
 
   void add(const DwarfUnit& unit, std::span<SourceQuery* const> queries) {
     scopes_ = unit.scopes();
@@ -72,7 +72,8 @@ class PlaceMaker {
       const FunctionId named = queries[i]->named;
       // Assembly has lines, but often no entry for its function.
       const Copy copy = scope != no_id ? copy_of(scope, named) : Copy{named, no_id};
-      if (copy.function != no_id && (scope != no_id || line.file != nullptr)) queries[i]->location = place_in(copy, line);
+      if (copy.function != no_id && (scope != no_id || line.file != nullptr))
+        queries[i]->location = location_in(copy, line);
     }
   }
 
@@ -87,7 +88,7 @@ class PlaceMaker {
     if (copies_[id].function != no_id && copies_[id].named == named) return copies_[id];
     const Scope& scope = scopes_[id];
     const bool is_inlined = scope.caller != no_id;
-    const LocationId call = is_inlined ? place_in(copy_of(scope.caller, named), scope.call) : no_id;
+    const LocationId call = is_inlined ? location_in(copy_of(scope.caller, named), scope.call) : no_id;
     const std::string& own_name = scope.full_name.empty() ? name_of(scope.symbol) : scope.full_name;
     const std::string& name = is_inlined || named == no_id ? own_name : builder_.profile().functions[named].name;
     const FunctionId function =
@@ -95,7 +96,7 @@ class PlaceMaker {
     return copies_[id] = {function, call, named};
   }
 
-  LocationId place_in(const Copy& copy, const SourceLine& line) {
+  LocationId location_in(const Copy& copy, const SourceLine& line) {
     return builder_.location({copy.function, file_of(line), line.line, line.discriminator, copy.inlined_at});
   }
 
@@ -122,12 +123,12 @@ class PlaceMaker {
 
 }  // namespace
 
-std::string find_source_locations(const binary::DebugInfo& info, profile::ModuleId module, std::span<SourceQuery> queries,
-                               profile::Builder& builder) {
+std::string find_source_locations(const binary::DebugInfo& info, profile::ModuleId module,
+                                  std::span<SourceQuery> queries, profile::Builder& builder) {
   std::string fault;
   const std::vector<UnitWork> units =
       group_by_unit(binary::DwarfHandle(info.data(), info.supplement()), queries, fault);
-  PlaceMaker maker(module, builder);
+  LocationMaker maker(module, builder);
   std::mutex mutex;  // for the maker and the fault
   share_among_cores(units.size(), [&](Tasks& tasks) {
     std::optional<binary::DwarfHandle> handle;

@@ -27,4 +27,11 @@ const Mapping* AddressSpace::find(uint64_t address) const {
   return found != mappings_.end() && found->contains(address) ? &*found : nullptr;
 }
 
+FileAddress AddressSpace::file_address(uint64_t address) const {
+  const Mapping* mapping = find(address);
+  if (mapping == nullptr || mapping->module == nullptr || !mapping->module->binary) return {nullptr, address};
+  const std::optional<uint64_t> linked = mapping->module->binary->code_address(mapping->offset_of(address));
+  return linked ? FileAddress{mapping->module.get(), *linked} : FileAddress{nullptr, address};
+}
+
 }  // namespace unspool::target

@@ -98,9 +98,9 @@ std::optional<int> Child::status() {
   int raw = 0;
   rusage usage = {};
   // A stop for ptrace is left for the thread that traces.
-  siginfo_t news = {};
-  const bool has_ended = !status_ && waitid(P_PID, pid_, &news, WEXITED | WNOHANG | WNOWAIT) == 0 &&
-                         news.si_pid == pid_ && news.si_code != CLD_TRAPPED && news.si_code != CLD_STOPPED;
+  siginfo_t info = {};
+  const bool has_ended = !status_ && waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+                         info.si_pid == pid_ && info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED;
   if (has_ended) last_name_ = read_thread_name(pid_, pid_);
   if (has_ended && wait4(pid_, &raw, WNOHANG, &usage) == pid_) {
     status_ = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "target/snapshot.h"
 #include "unwind/bytes/region.h"
 
 namespace unspool::target {
@@ -31,6 +32,46 @@ class Memory {
     Value value;
     return view(address, buffer).read(address, value) ? std::optional(value) : std::nullopt;
   }
+};
+
+// The stack words of a snapshot. What it lacks is read from `rest`, if that is given.
+class CopiedMemory final : public Memory {
+ public:
+  explicit CopiedMemory(const Snapshot& snapshot, Memory* rest = nullptr) : snapshot_(snapshot), rest_(rest) {}
+
+  Region view(uint64_t address, std::span<uint8_t> buffer) override {
+    if (const Region* part = snapshot_.part_holding(address)) return *part;
+    return rest_ != nullptr ? rest_->view(address, buffer) : Region{};
+  }
+
+ private:
+  const Snapshot& snapshot_;
+  Memory* rest_;
+};
+
+// The walker's StackMemory, over any Memory. Reads inside the window make no virtual call.
+class StackReader {
+ public:
+  // `buffer` takes the windows of memory that has to be copied.
+  StackReader(Memory& memory, const Region& first_window, std::span<uint8_t> buffer)
+      : memory_(memory), window_(first_window), buffer_(buffer) {}
+
+  Region window() const { return window_; }
+
+  bool read(uint64_t address, uint64_t& word) {
+    return window_.read(address, word) || (move_window(address) && window_.read(address, word));
+  }
+
+ private:
+  [[gnu::noinline]] bool move_window(uint64_t address) {
+    const Region found = memory_.view(address, buffer_);
+    if (!found.empty()) window_ = found;
+    return !found.empty();
+  }
+
+  Memory& memory_;
+  Region window_;
+  std::span<uint8_t> buffer_;
 };
 
 }  // namespace unspool::target

@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "binary/binary.h"
+#include "support/text.h"
 #include "target/procfs.h"
 
 namespace unspool::target {
@@ -19,18 +21,24 @@ struct Module {
   bool is_unsupported = false;             // a 32-bit file, which may be the only sign of a 32-bit process
   int64_t clock_offset_ns = 0;             // for a jitdump: how far its writer's monotonic clock is ahead of the host's
 
-  bool is_jitdump() const;
+  bool is_jitdump() const { return base_name(path).starts_with("jit-") && path.ends_with(".dump"); }
 };
 
 // False for anonymous memory, and for the vDSO of a 32-bit process.
-bool has_module(const MappingInfo& mapping);
+inline bool has_module(const MappingInfo& mapping) {
+  return !mapping.path.empty() && (mapping.path != binary::vdso_path || mapping.end > UINT32_MAX);
+}
 
 // Gives each module an index and a range of keys that no other has had, so caches need not hear of a module's end.
 class ModuleFactory {
  public:
   // `build_id` serves if there is no binary.
   std::shared_ptr<Module> make(const std::string& path, const std::string& build_id,
-                               std::shared_ptr<binary::Binary> binary);
+                               std::shared_ptr<binary::Binary> binary) {
+    Module module = {next_index_++, path, binary ? binary->build_id() : build_id, std::move(binary), next_key_base_};
+    if (module.binary) next_key_base_ += module.binary->file().bytes().size + 1;
+    return std::make_shared<Module>(std::move(module));
+  }
 
  private:
   uint32_t next_index_ = 0;

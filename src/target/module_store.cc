@@ -12,6 +12,8 @@
 namespace unspool::target {
 namespace {
 
+using binary::Binary;
+
 std::string reported_identity(const MappingInfo& mapping) {
   return fmt::format("{} {} {} {} {}", mapping.build_id, mapping.device, mapping.inode, mapping.generation,
                      mapping.path);
@@ -19,11 +21,8 @@ std::string reported_identity(const MappingInfo& mapping) {
 
 // By the time of the status, since a copy that keeps the modification time may have replaced the contents.
 std::string file_identity(const struct stat& status, const std::string& path) {
-  return fmt::format("{} {} {}.{} {}", status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec,
-                     path);
+  return fmt::format("{} {} {} {}", status.st_dev, status.st_ino, to_ns(status.st_ctim), path);
 }
-
-bool is_equal(const timespec& a, const timespec& b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; }
 
 // 0 if the process is gone.
 ino_t mount_namespace_of(pid_t pid) {
@@ -38,8 +37,8 @@ std::string path_mapped_now(pid_t pid, uint64_t address) {
   return "";
 }
 
-std::shared_ptr<binary::Binary> binary_from_memory(pid_t pid, const MappingInfo& mapping) {
-  std::shared_ptr<binary::Binary> binary =
+std::shared_ptr<Binary> binary_from_memory(pid_t pid, const MappingInfo& mapping) {
+  std::shared_ptr<Binary> binary =
       mapping.path == binary::vdso_path ? copy_own_vdso() : rebuild_from_memory(pid, mapping);
   return binary && (mapping.build_id.empty() || binary::is_same_build(binary->build_id(), mapping.build_id)) ? binary
                                                                                                              : nullptr;
@@ -87,13 +86,13 @@ ModuleStore::Entry& ModuleStore::find_entry(pid_t pid, const MappingInfo& mappin
   const std::string identity = reported_identity(mapping);
   if (Entry* held = find_held(identity)) return *held;
   Entry* entry = known(identity);
-  const binary::Binary* loaded = entry != nullptr ? entry->module->binary.get() : nullptr;
+  const Binary* loaded = entry != nullptr ? entry->module->binary.get() : nullptr;
   const bool is_vdso = mapping.path == binary::vdso_path;
   const bool identity_is_proof = is_vdso || !mapping.build_id.empty();  // an inode can be written to, or used again
   if (loaded != nullptr && identity_is_proof && !loaded->file().was_overwritten()) return *entry;
   if (Entry* opened = is_vdso ? nullptr : open(pid, mapping)) return *opened;
 
-  std::shared_ptr<binary::Binary> rebuilt = binary_from_memory(pid, mapping);
+  std::shared_ptr<Binary> rebuilt = binary_from_memory(pid, mapping);
   if (rebuilt || entry == nullptr || loaded != nullptr) entry = &add(identity, mapping, std::move(rebuilt));
   Module& module = *entry->module;
   if (module.is_jitdump()) module.clock_offset_ns = monotonic_offset_ns(pid).value_or(own_monotonic_offset_ns());
@@ -107,8 +106,8 @@ ModuleStore::Entry* ModuleStore::find_held(const std::string& identity) const {
   if (held == held_.end() || fstat(held->second.file.get(), &status) != 0) return nullptr;
   const struct stat& before = held->second.status;
   const bool is_same = status.st_nlink == 0
-                           ? is_equal(status.st_mtim, before.st_mtim) && status.st_size == before.st_size
-                           : is_equal(status.st_ctim, before.st_ctim);
+                           ? to_ns(status.st_mtim) == to_ns(before.st_mtim) && status.st_size == before.st_size
+                           : to_ns(status.st_ctim) == to_ns(before.st_ctim);
   return is_same ? held->second.entry : nullptr;
 }
 
@@ -156,7 +155,7 @@ ModuleStore::Entry* ModuleStore::open(pid_t pid, const MappingInfo& mapping) {
 }
 
 ModuleStore::Entry& ModuleStore::add(const std::string& identity, const MappingInfo& mapping,
-                                     std::shared_ptr<binary::Binary> binary) {
+                                     std::shared_ptr<Binary> binary) {
   const std::shared_ptr<Module> module = factory_.make(mapping.path, mapping.build_id, std::move(binary));
   Entry& entry = entries_[module->index] = {module};
   by_identity_[identity] = &entry;

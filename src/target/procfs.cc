@@ -160,8 +160,8 @@ std::optional<BlockedAt> read_blocked_at(pid_t pid, pid_t tid) {
     std::string_view digits = std::string_view(line).substr(at + before_number.size());
     return take_number(digits, 16);
   };
-  const BlockedAt place = {number_at(sp_at), number_at(pc_at), std::strtol(line.c_str(), nullptr, 10)};
-  return place.pc != 0 ? std::optional(place) : std::nullopt;
+  const BlockedAt blocked = {number_at(sp_at), number_at(pc_at), std::strtol(line.c_str(), nullptr, 10)};
+  return blocked.pc != 0 ? std::optional(blocked) : std::nullopt;
 }
 
 std::vector<pid_t> list_process_tree(pid_t pid) {

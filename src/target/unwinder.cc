@@ -4,10 +4,9 @@
 #include <type_traits>
 
 #include "target/chain_follower.h"
-#include "target/copied_memory.h"
 #include "target/live_memory.h"
+#include "target/memory.h"
 #include "target/remote_code.h"
-#include "target/stack_reader.h"
 #include "unwind/arch/architectures.h"
 #include "unwind/walker.h"
 
@@ -38,7 +37,7 @@ const Stack& walk(const Snapshot& snapshot, CopiedMemory memory, RemoteCode code
     RememberedStack<Arch>* remembered = nullptr;
     if constexpr (std::is_same_v<Arch, HostArch>) remembered = last_walk;
     StackReader stack(memory, snapshot.stack, buffer);
- result.ending = Walker(registers, true, stack, code).walk(list, remembered);
+    result.ending = Walker(registers, true, stack, code).walk(list, remembered);
   });
   if (!supported) list.add({.pc = snapshot.pc, .interrupted = true});
   return result;
@@ -103,7 +102,8 @@ const Stack& Unwinder::follow_chain(const AddressSpace& space, const Snapshot& s
 
 const Stack& Unwinder::unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
   LiveMemory live(static_cast<pid_t>(tid));
- return walk(snapshot, CopiedMemory(snapshot, tid != 0 ? &live : nullptr), state_->code_of(space), state_->live_stack, nullptr, state_->live_bytes);
+  return walk(snapshot, CopiedMemory(snapshot, tid != 0 ? &live : nullptr), state_->code_of(space), state_->live_stack,
+              nullptr, state_->live_bytes);
 }
 
 }  // namespace unspool::target

@@ -104,6 +104,23 @@ TEST_F(Finder, PassesOverAPackageOfAnotherBuild) {
   EXPECT_THAT(record(), ElementsAre(HasSubstr("app.dwp has no readable index")));
 }
 
+TEST_F(Finder, TakesTheRightPackageFromADebugFolderThoughAnOldOneLiesBesideTheBinary) {
+  shell("gcc -gdwarf-4 -gsplit-dwarf -O0 main.c work.c -o app; dwp -o app.dwp *.dwo");
+  build("gcc -gdwarf-4 -gsplit-dwarf");
+  shell("mkdir store; dwp -o store/app.dwp *.dwo; rm *.dwo");
+  EXPECT_THAT(record("--debug-dir store"), IsEmpty());
+  EXPECT_EQ(commonest_path(), with_inlined_calls);
+}
+
+TEST_F(Finder, TellsApartLongBuildIdsThatBeginAlike) {
+  const std::string compiler = "gcc -g -Wl,--build-id=0x" + std::string(40, 'a');
+  build_stripped(compiler + "01");
+  shell("mkdir store; mv app.debug store");
+  EXPECT_THAT(shell("unspool tables --debug-dir store app").out, HasSubstr(" outer\n"));
+  build_stripped(compiler + "02");
+  EXPECT_THAT(shell("unspool tables --debug-dir store app").out, Not(HasSubstr(" outer\n")));
+}
+
 // `outer` is not exported. Nor is `_fini`, which has no unwind table.
 TEST_F(Finder, NamesAStrippedBinaryForCheckTablesVerifyAndTrace) {
   build_stripped();

@@ -6,9 +6,8 @@
 #include <cstring>
 #include <vector>
 
-#include "target/copied_memory.h"
 #include "target/live_memory.h"
-#include "target/stack_reader.h"
+#include "target/memory.h"
 
 namespace unspool::target {
 namespace {
@@ -31,7 +30,8 @@ struct CountingMemory final : Memory {
 
 TEST(LiveMemory, ReadsUpToAnUnreadablePage) {
   const size_t page = getpagesize();
-  auto* bytes = static_cast<uint8_t*>(mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  auto* bytes =
+      static_cast<uint8_t*>(mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   ASSERT_EQ(mprotect(bytes + page, page, PROT_NONE), 0);
   std::memcpy(bytes + page - 4, "last", 4);
   const uint64_t end = reinterpret_cast<uint64_t>(bytes) + page;
@@ -69,7 +69,8 @@ TEST(StackReader, AsksOtherMemoryOnlyForWhatTheSnapshotLacks) {
   StackReader stack(memory, snapshot.stack, buffer);
 
   std::vector<uint64_t> found;
-  for (const uint64_t address : {0x1008, 0x1010, 0x1010, 0x1000}) ASSERT_TRUE(stack.read(address, found.emplace_back()));
+  for (const uint64_t address : {0x1008, 0x1010, 0x1010, 0x1000})
+    ASSERT_TRUE(stack.read(address, found.emplace_back()));
   EXPECT_THAT(found, testing::ElementsAre(2, 0x1010, 0x1010, 1));
   EXPECT_EQ(rest.views, 1);
 }

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "audit/check/findings.h"
@@ -42,13 +44,36 @@ class EvidenceTable {
  public:
   explicit EvidenceTable(size_t function_count) : fully_reached_(function_count) {}
 
-  void add(size_t function, Evidence evidence);
-  void add_calls(const std::vector<uint64_t>& targets);
+  void add(size_t function, Evidence evidence) {
+    const std::lock_guard lock(mutex_);
+    if (evidence.reach.empty()) fully_reached_[function] = true;
+    if (evidence.is_clean()) return;
+    Evidence& all = evidence_[function];
+    all.reach.resize(std::max(all.reach.size(), evidence.reach.size()));
+    std::ranges::transform(evidence.reach, all.reach, all.reach.begin(),
+                           [](Reach left, Reach right) { return std::max(left, right); });
+    if (evidence.as_function) all.as_function = std::move(evidence.as_function);
+    std::ranges::move(evidence.wrong, std::back_inserter(all.wrong));
+    std::ranges::move(evidence.suspect, std::back_inserter(all.suspect));
+    std::ranges::move(evidence.doubts, std::back_inserter(all.doubts));
+  }
+
+  void add_calls(const std::vector<uint64_t>& targets) {
+    const std::lock_guard lock(mutex_);
+    call_targets_.insert(call_targets_.end(), targets.begin(), targets.end());
+  }
 
   // These are for when all walks are done.
   bool is_fully_reached(size_t function) const { return fully_reached_[function]; }
-  bool is_called(uint64_t address);
-  Evidence* evidence(size_t function);
+  Evidence take(size_t function) {
+    auto found = evidence_.extract(function);
+    return found ? std::move(found.mapped()) : Evidence();
+  }
+
+  bool is_called(uint64_t address) {
+    if (!std::exchange(calls_sorted_, true)) std::ranges::sort(call_targets_);
+    return std::ranges::binary_search(call_targets_, address);
+  }
 
  private:
   std::mutex mutex_;

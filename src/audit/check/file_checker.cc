@@ -12,6 +12,8 @@
 #include "binary/symbol_table.h"
 #include "support/failure.h"
 #include "support/parallel.h"
+#include "support/status_line.h"
+#include "support/text.h"
 #include "unwind/arch/architectures.h"
 
 namespace unspool::check {
@@ -33,10 +35,9 @@ class FileChecker {
         budget_(binary.file().bytes().size) {}
 
   void check() {
-    const SectionTable& sections = binary_.sections();
-    check_table(*flow::read_dwarf_functions(binary_.eh_frame(), !sections.find(".eh_frame").bytes.empty()));
-    check_table(*flow::read_dwarf_functions(binary_.debug_frame(), true));
-    check_table(*flow::read_sframe_functions(image_, binary_.sframe(), binary_.machine()));
+    for (const FrameSection* section : {&binary_.eh_frame(), &binary_.debug_frame()})
+      check_table(*flow::read_dwarf_functions(*section, binary_.has_exact_size(*section)));
+    check_table(binary_.sframe_functions());
     if (binary_.has_unreadable_debug_frame()) findings_.damage.emplace_back(audit::unreadable_debug_frame);
     list_uncovered();
   }
@@ -82,8 +83,7 @@ class FileChecker {
 
   void give_verdict(const FunctionTable& table, const FunctionTable::Function& function, EvidenceTable& all_evidence) {
     const size_t index = &function - table.functions().data();
-    Evidence none;
-    Evidence& evidence = all_evidence.evidence(index) != nullptr ? *all_evidence.evidence(index) : none;
+    Evidence evidence = all_evidence.take(index);
     if (!all_evidence.is_fully_reached(index)) weigh_unreached(function, evidence, all_evidence);
     if (!evidence.wrong.empty()) {
       findings_.mismatches.push_back({identify(function, table.name()), with_instructions(std::move(evidence.wrong))});
@@ -172,6 +172,41 @@ FileFindings check_file(const std::string& path, binary::FileFinder* finder, con
   visit_architecture(binary->machine(),
                      [&]<class Arch>(Arch) { FileChecker<Arch>(*binary, finder, progress, findings).check(); });
   return findings;
+}
+
+CheckOutcome check_paths(const CheckOptions& options, binary::FileFinder& finder, std::FILE* out) {
+  const std::vector<audit::Input> inputs = audit::list_inputs(options.paths);
+  CheckOutcome outcome;
+  Totals totals;
+  std::vector<FileFindings> all;
+  StatusLine status;
+  for (const audit::Input& input : inputs) {
+    FileFindings findings = {input.path};
+    try {
+      findings = check_file(input.path, &finder, [&](uint64_t done, uint64_t total) {
+        if (!status.is_due()) return;
+        status.show(fmt::format("file {} of {}, function {} of {}: {}", &input - inputs.data() + 1, inputs.size(), done,
+                                total, printable(base_name(input.path))));
+      });
+    } catch (const Failure& failure) {
+      findings.error = failure.what();
+      outcome.missed_a_path |= input.named;
+    }
+    totals.add(findings);
+    if (!options.json || !findings.error.empty()) status.clear();
+    if (!findings.error.empty()) fmt::print(stderr, "unspool: {}\n", printable(findings.error));
+    if (options.json) {
+      all.push_back(std::move(findings));
+    } else if (findings.error.empty()) {
+      print_findings(findings, options.list_all ? SIZE_MAX : (input.named ? 10 : 0), out);
+    }
+  }
+  status.clear();
+  if (options.json) print_findings_json(all, totals, out);
+  if (!options.json && inputs.size() > 1) print_totals(totals, out);
+  outcome.found_faults = totals.mismatch + totals.faulty_entries > 0;
+  outcome.missed_a_path |= totals.files == 0;
+  return outcome;
 }
 
 }  // namespace unspool::check

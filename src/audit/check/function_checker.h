@@ -14,13 +14,13 @@
 #include "audit/check/row_text.h"
 #include "binary/flow/code_shapes.h"
 #include "binary/flow/explorer.h"
-#include "binary/flow/filler.h"
 #include "binary/flow/function_table.h"
 #include "binary/flow/state_rows.h"
-#include "binary/flow/work_budget.h"
 #include "unwind/row_forms.h"
 
 namespace unspool::check {
+
+using flow::Edge;
 
 // The first byte of `function` that is code and that no walk has reached, from `address` on; its end if there is none.
 template <class Arch>
@@ -43,6 +43,7 @@ class FunctionChecker {
  public:
   using Path = flow::Path<Arch>;
   using Function = flow::FunctionTable::Function;
+  using Kind = flow::RowVerdict::Kind;
 
   FunctionChecker(const ElfImage& image, const flow::FunctionTable& table, EvidenceTable& all_evidence,
                   flow::WorkBudget& budget)
@@ -62,7 +63,7 @@ class FunctionChecker {
     part_ = &open_part(function);
     // A cold part may begin with a no-op under the default row, so that no landing pad is at offset 0.
     const Path entry = {.address = flow::skip_padding<Arch>(image_.code_at(function.start), function.start),
-                        .edge = flow::Edge::table_case};
+                        .edge = Edge::table_case};
     budget_.spend(entry.address - function.start);
     if (part_->rows.error == TableError::none && function.contains(entry.address)) explorer_.explore(entry);
     // NOLINTNEXTLINE(modernize-loop-convert): it grows
@@ -78,7 +79,7 @@ class FunctionChecker {
     Reach& reach = part_->evidence.reach[path.address - part_->function->start];
     const bool is_new = reach < Reach::disputed;
     if (reach == Reach::disputed && !path.trusted) return false;  // a guess does not overrule a path
-    const bool same_row = path.edge == flow::Edge::next && !crosses && span_->contains(path.address);
+    const bool same_row = path.edge == Edge::next && !crosses && span_->contains(path.address);
     if (!same_row) span_ = &part_->span_at(path.address);
     const bool verdict_stands = same_row && is_new && (path.touched & registers_used_by(span_->row)) == 0;
     if (!verdict_stands && !check_row(path)) return false;
@@ -153,17 +154,17 @@ class FunctionChecker {
 
   // As after a call that never returns, or by a branch that is never taken. What lies there is another function.
   bool runs_off_end(const Path& path) const {
-    const Function* from = table_.find(path.recent[path.newest]);
+    const Function* from = table_.find(path.previous());
     return from != nullptr && !from->contains(path.address) &&
-           (path.edge == flow::Edge::next || path.edge == flow::Edge::after_call || path.address == from->end);
+           (path.edge == Edge::next || path.edge == Edge::after_call || path.address == from->end);
   }
 
   bool is_own_part(const Function& function) const { return function.written_after == parts_[0].function->start; }
 
   // The cases that cannot happen, and the default if there is none, lead to an empty cold part: to whatever comes next.
   bool leaves_switch(const Path& path) const {
-    const uint64_t from = path.recent[path.newest];
-    return path.edge == flow::Edge::table_case || flow::guards_jump_table<Arch>(image_.code_at(from), from);
+    const uint64_t from = path.previous();
+    return path.edge == Edge::table_case || flow::guards_jump_table<Arch>(image_.code_at(from), from);
   }
 
   // A jump to another function's entry is a tail call, and the end of the path. But none leaves a frame behind.
@@ -185,12 +186,15 @@ class FunctionChecker {
     return true;
   }
 
+  static bool is_true_of(const Row& row, const FrameState<Arch>& state, uint64_t address) {
+    return flow::RowChecker<Arch>(state, address).check(row).agrees();
+  }
+
   bool starts_like_function(const Function& function) const {
     std::optional<bool>& known = starts_like_function_[index_of(function)];
     if (!known) {
       Row row;
-      const FrameState<Arch> entry;
-      known = table_.read_first_row(function, row) && flow::RowChecker<Arch>(entry, function.start).check(row).agrees();
+      known = table_.read_first_row(function, row) && is_true_of(row, FrameState<Arch>(), function.start);
     }
     return *known;
   }
@@ -202,7 +206,7 @@ class FunctionChecker {
     return is_plain ? Arch::callee_saved | 1U << Arch::sp : ~0U;
   }
 
-  static bool is_at_entry(const Path& path) { return path.recent[path.newest] == 0; }
+  static bool is_at_entry(const Path& path) { return path.previous() == 0; }
 
   // Whatever its first row says, code is a function if it leaves at once, or if its second row is a function's.
   bool acts_like_function(Path path) const {
@@ -213,7 +217,7 @@ class FunctionChecker {
     if (instruction.flow != Flow::next || !part_->function->contains(next)) return false;
     path.state.execute(instruction);
     const Row& row = part_->span_at(next).row;
-    return !row.is_outermost() && flow::RowChecker<Arch>(path.state, next).check(row).agrees();
+    return !row.is_outermost() && is_true_of(row, path.state, next);
   }
 
   // A fault is noted where it begins, and where sp moves again while it lasts. False if the path is to end here.
@@ -221,15 +225,15 @@ class FunctionChecker {
     const flow::RowVerdict before =
         std::exchange(path.verdict, flow::RowChecker<Arch>(path.state, path.address).check(span_->row));
     if (path.verdict.agrees()) return true;
-    if (before.kind == flow::RowVerdict::Kind::other_context) path.verdict = before;  // the switch goes on
-    const bool is_within_part = part_->function->contains(path.recent[path.newest]);
+    if (before.kind == Kind::other_context) path.verdict = before;  // the switch goes on
+    const bool is_within_part = part_->function->contains(path.previous());
     const bool continues = !before.agrees() && before.column == path.verdict.column && is_within_part;
-    const bool is_certain_edge = continues || (path.edge <= flow::Edge::jump && is_within_part) ||
-                                 (is_at_entry(path) && acts_like_function(path));
-    const bool moves_again = path.verdict.column == flow::RowVerdict::cfa_column && path.state.sp() != last_sp_ &&
-                             path.edge == flow::Edge::next;
+    const bool is_certain_edge =
+        continues || (path.edge <= Edge::jump && is_within_part) || (is_at_entry(path) && acts_like_function(path));
+    const bool moves_again =
+        path.verdict.column == flow::RowVerdict::cfa_column && path.state.sp() != last_sp_ && path.edge == Edge::next;
     if (!continues || moves_again || before.kind != path.verdict.kind) note(path, is_certain_edge);
-    return is_certain_edge || path.verdict.kind != flow::RowVerdict::Kind::differs;
+    return is_certain_edge || path.verdict.kind != Kind::differs;
   }
 
   // A call's row is the one that its callee's stacks go through, even if it never returns. By then the link register
@@ -243,14 +247,13 @@ class FunctionChecker {
     }
     Path in_callee = path;
     in_callee.state.return_from_call();
-    in_callee.verdict = {flow::RowVerdict::Kind::differs, row.return_column};
+    in_callee.verdict = {Kind::differs, row.return_column};
     if (path.trusted && part_->wrong_at_calls.size() < max_notes) {
       part_->wrong_at_calls.push_back(describe_wrong_row(in_callee));
     }
   }
 
   void note(const Path& path, bool is_certain_edge) {
-    using Kind = flow::RowVerdict::Kind;
     if (path.verdict.kind == Kind::other_context)
       return mark_undecided(path, "its rows describe another context than its caller's");
     if (path.verdict.kind == Kind::unknown)
@@ -268,7 +271,7 @@ class FunctionChecker {
       const bool is_new = std::ranges::count(evidence.wrong, path.address, &WrongRow::address) == 0;
       if (is_new && evidence.wrong.size() < max_notes) evidence.wrong.push_back(describe_wrong_row(path));
     } else if (evidence.reach[path.address - part_->function->start] != Reach::agreed &&
-               part_->suspected_from.emplace(path.address, path.recent[path.newest]).second) {
+               part_->suspected_from.emplace(path.address, path.previous()).second) {
       evidence.suspect.push_back(describe_wrong_row(path));
     }
   }
@@ -276,7 +279,7 @@ class FunctionChecker {
   WrongRow describe_wrong_row(const Path& path) const {
     const Row& row = span_->row;
     const uint8_t column = path.verdict.column;
-    return {path.address, path.recent[path.newest],
+    return {path.address, path.previous(),
             column == flow::RowVerdict::cfa_column
                 ? "cfa"
                 : (column == row.return_column ? "ra" : register_text(Arch::elf_machine, column)),
@@ -301,9 +304,7 @@ class FunctionChecker {
       if (!Arch::decode(code, address, instruction)) return;
       const Row& row = part.span_at(address).row;
       if (!part.entered && row.cfa.kind != CfaRule::Kind::expression) continue;
-      const auto fits = [&](const Path& path) {
-        return flow::RowChecker<Arch>(path.state, address).check(row).agrees();
-      };
+      const auto fits = [&](const Path& path) { return is_true_of(row, path.state, address); };
       const auto jump = std::ranges::find_if(open_jumps_, fits);
       Path guess = jump != open_jumps_.end() ? *jump : Path{.trusted = false};
       const auto suspect = part.suspected_from.find(address);
@@ -311,7 +312,7 @@ class FunctionChecker {
         continue;
       }
       guess.address = address;
-      guess.edge = flow::Edge::table_case;
+      guess.edge = Edge::table_case;
       if (fits(guess)) explorer_.explore(guess);
     }
   }

@@ -4,7 +4,6 @@
 
 #include <tuple>
 
-#include "binary/flow/fde_listing.h"
 #include "support/text.h"
 
 namespace unspool::audit {
@@ -21,12 +20,13 @@ void sort_and_trim(std::vector<DwarfEntry>& entries) {
   std::erase_if(entries, [](const DwarfEntry& entry) { return entry.start == entry.end; });
 }
 
-std::vector<DwarfEntry> read_section(const FrameSection& section, bool size_is_exact, const std::string& path) {
+std::vector<DwarfEntry> read_section(const binary::Binary& binary, const FrameSection& section,
+                                     const std::string& path) {
   std::vector<DwarfEntry> entries;
   const auto add = [&](const Fde& fde) {
     if (section.covers_code(fde)) entries.push_back({{fde.start, fde.end}, &section, fde});
   };
-  flow::list_fdes(section, size_is_exact, add, [&](const std::string& damage) { warn(path, damage); });
+  flow::list_fdes(section, binary.has_exact_size(section), add, [&](const std::string& damage) { warn(path, damage); });
   sort_and_trim(entries);
   return entries;
 }
@@ -34,9 +34,8 @@ std::vector<DwarfEntry> read_section(const FrameSection& section, bool size_is_e
 }  // namespace
 
 std::vector<DwarfEntry> read_dwarf_entries(binary::Binary& binary, const std::string& path) {
-  std::vector<DwarfEntry> entries =
-      read_section(binary.eh_frame(), !binary.sections().find(".eh_frame").bytes.empty(), path);
-  std::vector<DwarfEntry> others = read_section(binary.debug_frame(), true, path);
+  std::vector<DwarfEntry> entries = read_section(binary, binary.eh_frame(), path);
+  std::vector<DwarfEntry> others = read_section(binary, binary.debug_frame(), path);
   if (binary.has_unreadable_debug_frame()) warn(path, unreadable_debug_frame);
   std::erase_if(others, [&](const DwarfEntry& other) {
     const auto next = std::ranges::upper_bound(entries, other.start, {}, &DwarfEntry::end);

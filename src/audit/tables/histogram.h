@@ -47,8 +47,4 @@ class Histogram {
   uint64_t total_ = 0;
 };
 
-inline double percent(uint64_t part, uint64_t whole) {
-  return whole == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(whole);
-}
-
 }  // namespace unspool::audit

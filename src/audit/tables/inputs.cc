@@ -21,10 +21,9 @@ namespace fs = std::filesystem;
 // Object files and other data are common in folders of libraries, and not worth a word each.
 bool may_be_linked_elf(const std::string& path) {
   const Descriptor file = open_regular_file(path);
-  Elf64_Ehdr header = {};
   if (!file) return true;  // opening it will say why it cannot be read
-  return read(file.get(), &header, sizeof header) >= SELFMAG && std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
-         header.e_type != ET_REL;
+  const Elf64_Ehdr header = read_elf_header(file);
+  return header.e_ident[EI_MAG0] != 0 && header.e_type != ET_REL;
 }
 
 // Symbolic links are not followed, so that each file is met once.
@@ -45,6 +44,12 @@ void add_folder(const fs::path& folder, std::vector<Input>& inputs) {
 }
 
 }  // namespace
+
+Elf64_Ehdr read_elf_header(const Descriptor& file) {
+  Elf64_Ehdr header = {};
+  const bool is_elf = read(file.get(), &header, sizeof header) > 0 && std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0;
+  return is_elf ? header : Elf64_Ehdr{};
+}
 
 std::vector<Input> list_inputs(const std::vector<std::string>& paths) {
   std::vector<Input> inputs;

@@ -8,6 +8,9 @@
 
 namespace unspool::audit {
 
+// All zeros unless it is an ELF file.
+Elf64_Ehdr read_elf_header(const Descriptor& file);
+
 struct Input {
   std::string path;
   bool named = false;  // rather than found in a folder

@@ -6,7 +6,7 @@
 
 namespace unspool::audit {
 
-// The few facts of an architecture that matter to a frame's CFA, return address and fp.
+// The few facts of an architecture that matter to calls, and to a frame's CFA, return address and fp.
 struct Machine {
   const char* name = "";
   uint8_t sp = 0;
@@ -15,10 +15,15 @@ struct Machine {
   uint8_t return_column = 0;
   int32_t call_push_size = 0;
   uint8_t sframe_abi = 0;
+  int32_t stack_alignment = 0;
+
+  bool has_link_register() const { return call_push_size == 0; }
 
   template <class Arch>
   static constexpr Machine of() {
-    return {Arch::name, Arch::sp, Arch::fp, Arch::pc, Arch::return_column, Arch::call_push_size, Arch::sframe_abi};
+    return {
+        Arch::name,           Arch::sp, Arch::fp, Arch::pc, Arch::return_column, Arch::call_push_size, Arch::sframe_abi,
+        Arch::stack_alignment};
   }
 
   // For a supported ELF machine.

@@ -2,8 +2,6 @@
 
 #include <elf.h>
 
-#include <algorithm>
-
 #include "audit/tables/dwarf_entries.h"
 #include "support/failure.h"
 

@@ -1,11 +1,10 @@
-#include "audit/tables/sizes.h"
-
 #include <elf.h>
 #include <fmt/core.h>
 
-#include "audit/tables/histogram.h"
 #include "audit/tables/inputs.h"
 #include "audit/tables/sframe_from_dwarf.h"
+#include "audit/tables/tables.h"
+#include "support/numbers.h"
 #include "support/text.h"
 
 namespace unspool::audit {
@@ -52,7 +51,7 @@ Sizes measure(binary::Binary& binary, const std::string& path, unsigned version)
 
 void print_line(const Sizes& sizes, const std::string& name, std::FILE* out) {
   const auto share_of = [&](uint64_t whole) {
-    return whole != 0 ? fmt::format("{:.1f}%", percent(sizes.sframe, whole)) : "-";
+    return whole != 0 ? fmt::format("{:.1f}%", 100 * share(sizes.sframe, whole)) : "-";
   };
   fmt::print(out, "{:>11} {:>11} {:>10} {:>10} {:>8} {:>8} {:>11} {:>9}  {}\n", sizes.file, sizes.code, sizes.eh_frame,
              sizes.sframe, share_of(sizes.file), share_of(sizes.code), share_of(sizes.eh_frame), sizes.omitted_code,

@@ -1,18 +1,20 @@
-#include "audit/tables/statistics.h"
-
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
+#include <optional>
 #include <set>
 #include <tuple>
 
 #include "audit/tables/dwarf_entries.h"
-#include "audit/tables/frame_record.h"
 #include "audit/tables/frame_rule.h"
 #include "audit/tables/histogram.h"
 #include "audit/tables/inputs.h"
-#include "audit/tables/lookup_cost.h"
+#include "audit/tables/tables.h"
+#include "support/numbers.h"
 #include "support/text.h"
+#include "unwind/arch/architectures.h"
+#include "unwind/tables/cfa_program.h"
 
 namespace unspool::audit {
 namespace {
@@ -60,6 +62,85 @@ uint64_t window_of(const FrameRule& rule) {
   return window;
 }
 
+// The end of the instruction in `span` that points fp to the saved pair.
+template <class Arch>
+std::optional<uint64_t> find_set_up(const Region& code, const RuleSpan& span) {
+  const int64_t distance = int64_t{span.rule.cfa.operand} + span.rule.fp.operand + 16 - Arch::frame_record_cfa_offset;
+  Instruction instruction;
+  for (uint64_t address = span.start; address < span.end && Arch::decode(code, address, instruction);) {
+    address += instruction.length;
+    const Operation& first = instruction.operations[0];
+    if (instruction.operation_count == 1 && first.kind == Operation::Kind::set && first.reg == Arch::fp &&
+        first.base == Arch::sp && first.offset == distance) {
+      return std::min(address, span.end);
+    }
+  }
+  return std::nullopt;
+}
+
+// AArch64's GCC keeps the CFA on sp even where fp points to the frame record, so a row does not tell whether it does.
+// This is given the rules of one function in order.
+class FrameRecordFinder {
+ public:
+  FrameRecordFinder(uint16_t machine, const Region& code) : machine_(machine), code_(code) {}
+
+  // Where in `span`, whose CFA is on sp, fp starts to point to the frame record; the span's end if nowhere.
+  uint64_t set_up_from(const RuleSpan& span) {
+    const Rule& fp = span.rule.fp;
+    const Rule& link = span.rule.return_address;
+    if (fp.kind != Rule::Kind::at_cfa || link.kind != fp.kind || link.operand != int64_t{fp.operand} + 8)
+      return span.end;
+    if (has_passed_prologue_) return span.start;
+    std::optional<uint64_t> start;
+    visit_architecture(machine_, [&]<class Arch>(Arch) {
+      if constexpr (!Arch::has_frame_record_at_top) start = find_set_up<Arch>(code_, span);
+    });
+    has_passed_prologue_ = start.has_value();
+    return start.value_or(span.end);
+  }
+
+ private:
+  uint16_t machine_;
+  Region code_;
+  bool has_passed_prologue_ = false;
+};
+
+// Calls visit(location) after each instruction but a no-op, with the location that it leaves. The decoder has no single
+// step, which would slow lookups; but an instruction is the shortest run of bytes that it takes as whole.
+template <class Visit>
+void visit_instructions(const DwarfEntry& entry, Region program, Visit visit) {
+  Fde here = entry.fde;
+  Row ignored;
+  RowEditor<Row> editor = {ignored, ignored};
+  for (uint64_t length = 1; length <= program.size; ++length) {
+    CfaProgram instruction(*entry.section, here, program.from(program.address, length));
+    if (instruction.run(editor, UINT64_MAX) == CfaEvent::bad_opcode) return;
+    if (!instruction.ok()) continue;
+    here.start = instruction.location();
+    if (static_cast<CfaOpcode>(*program.data) != CfaOpcode::nop) visit(here.start);
+    program = program.from(program.address + length);
+    length = 0;
+  }
+}
+
+// Adds, for each byte of the entry's code, how many CFI instructions a lookup of it reads: the CIE's, and the FDE's up
+// to the advance that passes it. Padding is not counted.
+void add_lookup_costs(const DwarfEntry& entry, Histogram& costs) {
+  uint64_t count = 0;
+  visit_instructions(entry, entry.fde.cie.program, [&](uint64_t /*location*/) { ++count; });
+  uint64_t reached = entry.start;
+  const auto reach = [&](uint64_t location) {
+    const uint64_t end = std::min(location, entry.end);
+    costs.add(count, end - reached);
+    reached = end;
+  };
+  visit_instructions(entry, entry.fde.program, [&](uint64_t location) {
+    ++count;
+    reach(location);
+  });
+  reach(entry.end);
+}
+
 class Statistics {
  public:
   void add(const binary::Binary& binary, const DwarfEntry& entry) {
@@ -105,16 +186,16 @@ class Statistics {
     for (size_t i = 0; i < shapes_.size(); ++i) {
       const auto [rows, bytes] = shapes_.at(i);
       if (rows == 0) continue;
-      fmt::print(out, "  {:<32}{:>10}{:>12}{:>8.2f}%\n", shape_names.at(i), rows, bytes, percent(bytes, all.bytes));
+      fmt::print(out, "  {:<32}{:>10}{:>12}{:>8.2f}%\n", shape_names.at(i), rows, bytes, 100 * share(bytes, all.bytes));
     }
     fmt::print(out, "  CFI instructions per lookup: mean {:.1f}, p99 {}, max {}\n", costs_.mean(), costs_.covering(990),
                costs_.largest());
-    fmt::print(out, "  frame pointer not set up: {:.2f}% of code\n", percent(windows_.total(), all.bytes));
+    fmt::print(out, "  frame pointer not set up: {:.2f}% of code\n", 100 * share(windows_.total(), all.bytes));
     fmt::print(out, "  repair window there, in bytes: {} for 99%, {} for 99.9%, {} for all\n", windows_.covering(990),
                windows_.covering(999), windows_.largest());
     fmt::print(out, "  share that a window covers:");
     for (const uint64_t window : {64, 256, 1024, 4096}) {
-      fmt::print(out, "  {}: {:.2f}%", window, percent(windows_.weight_up_to(window), windows_.total()));
+      fmt::print(out, "  {}: {:.2f}%", window, 100 * share(windows_.weight_up_to(window), windows_.total()));
     }
     fmt::print(out, "\n");
   }

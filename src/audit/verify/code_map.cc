@@ -9,13 +9,6 @@
 
 namespace unspool::verify {
 
-FileAddress FileAddress::of(const target::AddressSpace& space, uint64_t address) {
-  const target::Mapping* mapping = space.find(address);
-  if (mapping == nullptr || mapping->module == nullptr || !mapping->module->binary) return {nullptr, address};
-  const std::optional<uint64_t> linked = mapping->module->binary->code_address(mapping->offset_of(address));
-  return linked ? FileAddress{mapping->module.get(), *linked} : FileAddress{nullptr, address};
-}
-
 std::shared_ptr<const CodeLayout> CodeMap::read_layout(Stepper& stepper, pid_t thread,
                                                        std::shared_ptr<const CodeLayout> last) {
   std::vector<target::MappingInfo> reported = stepper.mappings(thread);

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,15 +15,7 @@
 
 namespace unspool::verify {
 
-// An address in a file's code, at link time.
-struct FileAddress {
-  const target::Module* module = nullptr;  // null if the address is in no file that we have
-  uint64_t address = 0;
-
-  static FileAddress of(const target::AddressSpace& space, uint64_t address);
-  binary::Binary& binary() const { return *module->binary; }
-  Region code() const { return binary().image().code_at(address); }
-};
+using target::FileAddress;
 
 // One process's executable mappings at one time.
 struct CodeLayout {

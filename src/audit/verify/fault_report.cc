@@ -17,7 +17,7 @@ size_t failed_depth(const Answer& answer, const std::vector<StackFrame>& truth) 
 }
 
 FileAddress file_address_of(const Fault& fault, const StackFrame& frame) {
-  return FileAddress::of(*fault.space, frame.interrupted ? frame.pc : frame.pc - 1);
+  return fault.space->file_address(frame.interrupted ? frame.pc : frame.pc - 1);
 }
 
 std::string instruction_text(const FileAddress& at) {

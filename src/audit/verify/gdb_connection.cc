@@ -8,7 +8,7 @@
 #include <numeric>
 #include <utility>
 
-#include "audit/verify/quit_request.h"
+#include "audit/verify/stepper.h"
 #include "support/failure.h"
 #include "support/text.h"
 

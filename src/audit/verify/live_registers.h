@@ -8,11 +8,9 @@
 #include <csignal>
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "audit/verify/shadow_stack.h"
 #include "target/kernel_registers.h"
-#include "target/memory.h"
 #include "unwind/arch/interpreted_memory.h"
 
 namespace unspool::verify {
@@ -53,10 +51,6 @@ class LiveRegisters {
 bool may_interpret_calls(pid_t thread);
 
 bool is_system_call_step(const siginfo_t& trap);
-
-// A step between an exclusive load and its store makes the store fail, for ever. If such a sequence starts at `pc`,
-// these are the addresses where it can end.
-std::vector<uint64_t> exits_of_atomic_sequence(target::Memory& memory, uint64_t pc);
 
 // Replaces the thread's hardware breakpoints. Throws Failure if it cannot have that many.
 void set_breakpoints(pid_t thread, std::span<const uint64_t> addresses);

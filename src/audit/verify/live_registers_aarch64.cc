@@ -2,14 +2,12 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
-#include <algorithm>
 #include <array>
 
 #include "audit/verify/live_registers.h"
 #include "support/failure.h"
 #include "target/kernel_registers.h"
 #include "unwind/arch/aarch64/traits.h"
-#include "unwind/arch/bits.h"
 
 namespace unspool::verify {
 namespace {
@@ -25,9 +23,6 @@ struct DebugRegisters {
   uint8_t unused[7];
   std::array<Breakpoint, 16> breakpoints;
 };
-
-bool is_exclusive(uint32_t word) { return bits(word, 29, 23) == 0b0010000 && (word & 0x80200000) != 0x00200000; }
-bool is_load(uint32_t word) { return bits(word, 22, 22) != 0; }
 
 }  // namespace
 
@@ -54,28 +49,6 @@ StackFrame LiveRegisters::interrupted_frame(pid_t thread) const {
 }
 
 bool is_system_call_step(const siginfo_t& trap) { return trap.si_code == SI_USER && trap.si_pid == 0; }
-
-std::vector<uint64_t> exits_of_atomic_sequence(target::Memory& memory, uint64_t pc) {
-  std::array<uint8_t, 64> bytes;
-  const Region code = memory.read(pc, bytes);
-  if (const auto first = word_in<uint32_t>(code, pc); !is_exclusive(first) || !is_load(first)) return {};
-  std::vector<uint64_t> exits;
-  for (uint64_t address = pc + 4; code.contains(address, 4); address += 4) {
-    if (const auto word = word_in<uint32_t>(code, address); is_exclusive(word) && !is_load(word)) {
-      std::erase_if(exits, [&](uint64_t exit) { return exit >= pc && exit <= address + 4; });
-      exits.push_back(address + 4);
-      return exits;
-    }
-    Instruction instruction = {};
-    if (!AArch64::decode(code, address, instruction)) continue;
-    if (instruction.is_branch() || instruction.flow == Flow::jump) {
-      exits.push_back(instruction.target);
-    } else if (instruction.flow != Flow::next) {
-      break;
-    }
-  }
-  return {};
-}
 
 void set_breakpoints(pid_t thread, std::span<const uint64_t> addresses) {
   DebugRegisters registers = {};

@@ -72,8 +72,6 @@ bool may_interpret_calls(pid_t thread) {
 
 bool is_system_call_step(const siginfo_t& trap) { return trap.si_code == TRAP_BRKPT; }
 
-std::vector<uint64_t> exits_of_atomic_sequence(target::Memory& /*memory*/, uint64_t /*pc*/) { return {}; }
-
 void set_breakpoints(pid_t thread, std::span<const uint64_t> addresses) {
   constexpr size_t most = 4;
   constexpr size_t control_register = 7;

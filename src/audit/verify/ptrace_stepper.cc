@@ -1,5 +1,3 @@
-#include "audit/verify/ptrace_stepper.h"
-
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -9,9 +7,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "audit/verify/stepped_memory.h"
 #include "audit/verify/live_registers.h"
-#include "audit/verify/quit_request.h"
+#include "audit/verify/stepped_memory.h"
+#include "audit/verify/stepper.h"
 #include "support/failure.h"
 #include "target/child.h"
 
@@ -80,8 +78,8 @@ class PtraceStepper final : public Stepper {
     }
     registers_.write_back(id);
     // A signal's handler must not run unseen.
-    const std::vector<uint64_t> exits = exits_of_atomic_sequence(memory_, pc);
-    if (!exits.empty() && thread.signal == 0) return resume(id, PTRACE_CONT, exits);
+    const std::set<uint64_t> exits = exits_of_atomic_sequence<HostArch>(memory_, pc);
+    if (!exits.empty() && thread.signal == 0) return resume(id, PTRACE_CONT, std::vector(exits.begin(), exits.end()));
     thread.stepped_pc = pc;
     resume(id, PTRACE_SINGLESTEP, {});
   }
@@ -192,9 +190,8 @@ class PtraceStepper final : public Stepper {
     const bool is_stepped = thread.request == PTRACE_SINGLESTEP;
     // The kernel reports a handler's start with the signal's number as the code.
     if (is_stepped && cause.si_code == SIGTRAP) return stop_of(id, Stop::Kind::in_handler);
-    const bool is_ours =
-        signal == SIGTRAP && (is_stepped ? cause.si_code == TRAP_TRACE || is_system_call_step(cause)
-                                         : cause.si_code == TRAP_HWBKPT);
+    const bool is_ours = signal == SIGTRAP && (is_stepped ? cause.si_code == TRAP_TRACE || is_system_call_step(cause)
+                                                          : cause.si_code == TRAP_HWBKPT);
     if (!is_ours) thread.signal = signal;
     if (is_stepped && cause.si_code == TRAP_TRACE)
       thread.executed_pages.insert(thread.stepped_pc / SteppedMemory::page_size);
@@ -205,8 +202,8 @@ class PtraceStepper final : public Stepper {
     if (!registers_.read(id)) return std::nullopt;  // its end is reported next
     Thread& thread = threads_.at(id);
     memory_.select_thread(id, std::ranges::any_of(threads_, [&](const auto& other) {
-                      return other.first != id && other.second.process == thread.process;
-                    }));
+                            return other.first != id && other.second.process == thread.process;
+                          }));
     interpreted_count_ = 0;
     if (!registers_.may_interpret_here() || kind != Stop::Kind::paused) {
       thread.executed_pages.clear();

@@ -8,19 +8,29 @@
 #include <string>
 #include <vector>
 
-#include "audit/verify/foreign_program.h"
 #include "audit/verify/gdb_connection.h"
 #include "target/child.h"
 #include "target/procfs.h"
 
 namespace unspool::verify {
 
+// A program of another architecture, and what runs it here.
+struct ForeignProgram {
+  uint16_t machine = 0;
+  std::string path;
+  std::string emulator;
+  std::string sysroot;  // holds its loader and libraries
+};
+
+// Nothing if `name` is this machine's own, or no program that we emulate. An empty `sysroot` is looked for. Throws
+// Failure if the emulator or the program's loader is missing.
+std::optional<ForeignProgram> find_foreign_program(const std::string& name, const std::string& sysroot);
+
 // Destroying it kills the emulator.
 class QemuProcess {
  public:
   // Throws Failure if it does not start.
   QemuProcess(const ForeignProgram& program, const std::vector<std::string>& command);
-  ~QemuProcess();
 
   pid_t pid() const { return child_->pid(); }
   GdbConnection& stub() { return stub_; }
@@ -32,9 +42,14 @@ class QemuProcess {
   std::optional<int> finish();
 
  private:
+  struct Emulator : target::Child {
+    using Child::Child;
+    ~Emulator();
+  };
+
   uint16_t machine_;
-  std::optional<target::Child> child_;
   GdbConnection stub_;
+  std::optional<Emulator> child_;  // killed before the stub hangs up, or it would run on
   std::map<std::pair<std::string, uint64_t>, uint16_t> machines_;  // by path and inode
 };
 

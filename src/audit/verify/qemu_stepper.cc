@@ -4,8 +4,6 @@
 //  - A step breaks an exclusive reservation, so a stepped atomic sequence may start again for ever.
 //  - A forked child loses the stub and the breakpoints, but would die of its parent's step.
 
-#include "audit/verify/qemu_stepper.h"
-
 #include <sched.h>
 
 #include <algorithm>
@@ -14,6 +12,7 @@
 #include <utility>
 
 #include "audit/verify/qemu_process.h"
+#include "audit/verify/stepper.h"
 #include "support/failure.h"
 #include "support/text.h"
 #include "target/live_memory.h"
@@ -202,23 +201,7 @@ class QemuStepper final : public Stepper {
     // The first try is stepped, so that each of its instructions is checked.
     const bool is_retry = now_.pc == last_exclusive_.pc && steps_ - last_exclusive_.step <= 2 * longest_atomic_sequence;
     last_exclusive_ = {is_retry ? 0 : now_.pc, steps_};
-    return is_retry ? ends_of_atomic_sequence() : Addresses{};
-  }
-
-  Addresses ends_of_atomic_sequence() {
-    Addresses ends;
-    uint64_t at = now_.pc;
-    for (unsigned count = 0; count < longest_atomic_sequence; ++count) {
-      const Instruction instruction = decode(at);
-      if (instruction.is_branch()) ends.insert(instruction.target);
-      const bool is_last = Facts::stores_exclusive(value_at<uint32_t>(at));
-      at += instruction.length;
-      if (!is_last) continue;
-      ends.erase(ends.lower_bound(now_.pc), ends.lower_bound(at));
-      ends.insert(at);
-      return ends;
-    }
-    return {};
+    return is_retry ? exits_of_atomic_sequence<Arch>(memory_, now_.pc) : Addresses{};
   }
 
   void resume(const Addresses& breakpoints, bool runs_free) {

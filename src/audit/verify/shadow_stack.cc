@@ -69,8 +69,8 @@ ShadowStack::Move ShadowStack::advance(const Instruction& executed, uint64_t pc,
 }
 
 void ShadowStack::enter_function(uint64_t return_address) {
-  if (return_address == 0 && convention_.has_link_register()) return;  // it is itself the root of its stack
-  push({return_address, stack_.innermost.sp + convention_.push_size, false});
+  if (return_address == 0 && machine_.has_link_register()) return;  // it is itself the root of its stack
+  push({return_address, stack_.innermost.sp + machine_.call_push_size, false});
 }
 
 void ShadowStack::enter_handler(const StackFrame& interrupted, uint64_t pc, uint64_t sp, uint64_t return_address) {
@@ -92,15 +92,15 @@ bool ShadowStack::returns_to_caller() const {
 bool ShadowStack::jump_leaves_frame() const {
   constexpr uint64_t largest_frame = 8 << 20;
   const uint64_t sp = stack_.innermost.sp;
-  if (stack_.callers != nullptr && sp + convention_.push_size > stack_.callers->frame.sp) return true;
-  if (convention_.has_link_register() && sp == replaced_sp_) return history_->find(stack_.innermost) != nullptr;
+  if (stack_.callers != nullptr && sp + machine_.call_push_size > stack_.callers->frame.sp) return true;
+  if (machine_.has_link_register() && sp == replaced_sp_) return history_->find(stack_.innermost) != nullptr;
   return sp < replaced_sp_ && (replaced_sp_ - sp > largest_frame || resumed_call() != nullptr);
 }
 
 // With a link register, swapcontext() may call setcontext() and be resumed a little after that call.
 const Caller* ShadowStack::resumed_call() const {
   const Caller* exact = history_->find(stack_.innermost);
-  return exact == nullptr && convention_.has_link_register() ? history_->find_just_before(stack_.innermost) : exact;
+  return exact == nullptr && machine_.has_link_register() ? history_->find_just_before(stack_.innermost) : exact;
 }
 
 ShadowStack::Move ShadowStack::transfer(bool jumps_with_loaded_sp) {
@@ -110,14 +110,14 @@ ShadowStack::Move ShadowStack::transfer(bool jumps_with_loaded_sp) {
   }
   const uint64_t sp = stack_.innermost.sp;
   const Caller* innermost = stack_.callers;
-  if (innermost != nullptr && sp + convention_.push_size == innermost->frame.sp && !convention_.has_link_register()) {
+  if (innermost != nullptr && sp + machine_.call_push_size == innermost->frame.sp && !machine_.has_link_register()) {
     return Move::ordinary;  // a tail call by push and return
   }
   // A landing pad starts with the sp of its frame's call, less any arguments. A fiber's stack may lie inside a frame
   // too, but starts as a function does.
   // Calls through a link register push no arguments and leave sp aligned. There only the way of arriving tells.
-  const bool is_as_after_call = convention_.has_link_register() || sp % convention_.alignment != 0;
-  const bool may_be_throw = !convention_.has_link_register() || !jumps_with_loaded_sp;
+  const bool is_as_after_call = machine_.has_link_register() || sp % machine_.stack_alignment != 0;
+  const bool may_be_throw = !machine_.has_link_register() || !jumps_with_loaded_sp;
   for (const Caller* caller = innermost; may_be_throw && caller != nullptr; caller = caller->next) {
     const bool is_inside = caller->next != nullptr && caller->frame.sp < sp && sp < caller->next->frame.sp;
     if (caller->frame.sp == sp || (is_inside && !is_as_after_call)) {
@@ -131,8 +131,8 @@ ShadowStack::Move ShadowStack::transfer(bool jumps_with_loaded_sp) {
 
 bool ShadowStack::replaces_sp(const Instruction& instruction) const {
   return std::ranges::any_of(instruction.effects(), [&](const Operation& operation) {
-    const bool copies = operation.kind == Operation::Kind::set && operation.base != convention_.sp;
-    return operation.reg == convention_.sp && (copies || operation.kind == Operation::Kind::load);
+    const bool copies = operation.kind == Operation::Kind::set && operation.base != machine_.sp;
+    return operation.reg == machine_.sp && (copies || operation.kind == Operation::Kind::load);
   });
 }
 

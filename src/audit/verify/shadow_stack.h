@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "audit/tables/machine.h"
 #include "unwind/arch/instruction.h"
 
 namespace unspool::verify {
@@ -50,20 +51,6 @@ class CallHistory {
   std::map<std::pair<uint64_t, uint64_t>, const Caller*> latest_;
 };
 
-// What a shadow stack needs to know of an architecture.
-struct CallConvention {
-  uint8_t sp = 0;
-  int32_t push_size = 0;
-  int32_t alignment = 0;
-
-  bool has_link_register() const { return push_size == 0; }
-
-  template <class Arch>
-  static constexpr CallConvention of() {
-    return {Arch::sp, Arch::call_push_size, Arch::stack_alignment};
-  }
-};
-
 class ShadowStack {
  public:
   enum class Move : uint8_t {
@@ -72,8 +59,8 @@ class ShadowStack {
     new_stack,  // into a fiber's first function; tell enter_function() where that would return to
   };
 
-  ShadowStack(CallConvention convention, std::shared_ptr<CallHistory> history, const TrueStack& start)
-      : convention_(convention), history_(std::move(history)), stack_(start) {}
+  ShadowStack(audit::Machine machine, std::shared_ptr<CallHistory> history, const TrueStack& start)
+      : machine_(machine), history_(std::move(history)), stack_(start) {}
 
   const TrueStack& stack() const { return stack_; }
   const std::shared_ptr<CallHistory>& history() const { return history_; }
@@ -98,7 +85,7 @@ class ShadowStack {
   Move transfer(bool jumps_with_loaded_sp);
   bool replaces_sp(const Instruction& instruction) const;
 
-  CallConvention convention_;
+  audit::Machine machine_;
   std::shared_ptr<CallHistory> history_;
   TrueStack stack_;
   uint64_t replaced_sp_ = 0;  // what sp was before it was loaded, if no call, return or indirect jump has come since

@@ -1,54 +1,14 @@
 #include "audit/verify/stepped_unwinder.h"
 
 #include <algorithm>
-#include <array>
 #include <type_traits>
 
+#include "target/memory.h"
 #include "target/remote_code.h"
-#include "target/stack_reader.h"
-#include "unwind/arch/architectures.h"
 #include "unwind/walker.h"
 
 namespace unspool::verify {
 namespace {
-
-struct Restrictions {
-  std::optional<Method> only_source;
-  bool as_library = false;
-};
-
-template <class Arch>
-class SteppedCode : public target::RemoteCode {
- public:
-  SteppedCode(Stepper& stepper, const target::AddressSpace& space, RuleCache& cache, Restrictions restrictions)
-      : RemoteCode(space, cache, tables_for(restrictions.only_source)),
-        stepper_(stepper),
-        restrictions_(restrictions) {}
-
-  std::optional<Method> only_source() const { return restrictions_.only_source; }
-
-  bool derive_row(uint64_t address, Row& row) {
-    return !restrictions_.as_library && RemoteCode::derive_row(address, row);
-  }
-
-  CodeSite locate(uint64_t address) {
-    const CodeSite site = RemoteCode::locate(address);
-    return site.executable || !has_link_register<Arch> ? site : trampoline_near(address);
-  }
-
- private:
-  // qemu-user has no vDSO, and returns from signals through the start of an anonymous page.
-  CodeSite trampoline_near(uint64_t address) {
-    const uint64_t page = (address + 1) & ~uint64_t{4095};
-    if (address + 1 - page > trampoline_.size()) return {};
-    const Region code = stepper_.memory().read(page, trampoline_);
-    return Arch::is_signal_return(code, page, false) ? CodeSite{true, code} : CodeSite{};
-  }
-
-  Stepper& stepper_;
-  Restrictions restrictions_;
-  std::array<uint8_t, 8> trampoline_;
-};
 
 constexpr uint64_t page_size = 4096;
 
@@ -91,41 +51,51 @@ binary::TablePreference tables_for(std::optional<Method> only_source) {
   return only_source == Method::dwarf ? binary::TablePreference::dwarf_only : binary::TablePreference::dwarf_first;
 }
 
-struct SteppedUnwinder::State {
-  State(Stepper& target, Restrictions asked) : stepper(target), restrictions(asked) {}
+template <class Arch>
+class SteppedUnwinder::Code : public target::RemoteCode {
+ public:
+  Code(SteppedUnwinder& owner, const target::AddressSpace& space)
+      : RemoteCode(space, owner.cache_, tables_for(owner.only_source_)), owner_(owner) {}
 
-  Stepper& stepper;
-  Restrictions restrictions;
-  RuleCache cache;
-  std::array<RememberedStack<HostArch>, 16> last_walks;
-  std::array<uint8_t, page_size + 7> buffer;
-  Answer answer;
+  std::optional<Method> only_source() const { return owner_.only_source_; }
+
+  bool derive_row(uint64_t address, Row& row) { return !owner_.as_library_ && RemoteCode::derive_row(address, row); }
+
+  CodeSite locate(uint64_t address) {
+    const CodeSite site = RemoteCode::locate(address);
+    return site.executable || !has_link_register<Arch> ? site : trampoline_near(address);
+  }
+
+ private:
+  // qemu-user has no vDSO, and returns from signals through the start of an anonymous page.
+  CodeSite trampoline_near(uint64_t address) {
+    const uint64_t page = (address + 1) & ~uint64_t{4095};
+    if (address + 1 - page > trampoline_.size()) return {};
+    const Region code = owner_.stepper_.memory().read(page, trampoline_);
+    return Arch::is_signal_return(code, page, false) ? CodeSite{true, code} : CodeSite{};
+  }
+
+  SteppedUnwinder& owner_;
+  std::array<uint8_t, 8> trampoline_;
 };
 
-SteppedUnwinder::SteppedUnwinder(Stepper& stepper, std::optional<Method> only_source, bool as_library)
-    : state_(std::make_unique<State>(stepper, Restrictions{only_source, as_library})) {}
-
-SteppedUnwinder::~SteppedUnwinder() = default;
-
 const Answer& SteppedUnwinder::unwind(const Stop& stop, const target::AddressSpace& space) {
-  Answer& answer = state_->answer;
-  answer.frames.clear();
-  answer.methods.clear();
-  answer.ending = Ending::unsupported;
+  answer_.frames.clear();
+  answer_.methods.clear();
+  answer_.ending = Ending::unsupported;
   visit_architecture(stop.registers.machine, [&]<class Arch>(Arch) {
     Registers<Arch> registers = stop.registers.registers_as<Arch>();
-    SteppedCode<Arch> code(state_->stepper, space, state_->cache, state_->restrictions);
+    Code<Arch> code(*this, space);
     const uint64_t sp = registers.values[Arch::sp];
-    MemoryWithoutRedZone memory(state_->stepper.memory(), sp);
-    target::StackReader stack(memory, memory.view(sp, state_->buffer), state_->buffer);
+    MemoryWithoutRedZone memory(stepper_.memory(), sp);
+    std::array<uint8_t, page_size + 7> buffer;
+    target::StackReader stack(memory, memory.view(sp, buffer), buffer);
     RememberedStack<Arch>* last_walk = nullptr;
-    if constexpr (std::is_same_v<Arch, HostArch>) {
-      last_walk = &state_->last_walks[stop.thread % state_->last_walks.size()];
-    }
-    AnswerSink sink = {&answer};
-    answer.ending = Walker(registers, true, stack, code).walk(sink, last_walk);
+    if constexpr (std::is_same_v<Arch, HostArch>) last_walk = &last_walks_[stop.thread % last_walks_.size()];
+    AnswerSink sink = {&answer_};
+    answer_.ending = Walker(registers, true, stack, code).walk(sink, last_walk);
   });
-  return answer;
+  return answer_;
 }
 
 }  // namespace unspool::verify

@@ -1,13 +1,15 @@
 #pragma once
 
-#include <cstddef>
-#include <memory>
+#include <array>
 #include <optional>
 
 #include "audit/verify/comparison.h"
 #include "audit/verify/stepper.h"
 #include "binary/table_preference.h"
 #include "target/address_space.h"
+#include "unwind/arch/architectures.h"
+#include "unwind/remembered_stack.h"
+#include "unwind/rule_cache.h"
 
 namespace unspool::verify {
 
@@ -15,19 +17,26 @@ namespace unspool::verify {
 binary::TablePreference tables_for(std::optional<Method> only_source);
 
 // The profiler's walker, code source and caches, set on a stopped thread. Like a sample, it sees nothing just below
-// sp; unlike one, it can reach all the rest of the thread's stacks.
+// sp; unlike one, it can reach all the rest of the thread's stacks. Its caches are large: keep it on the heap.
 class SteppedUnwinder {
  public:
   // `as_library` takes away the rows from a function's entry, which libunspool cannot derive.
-  SteppedUnwinder(Stepper& stepper, std::optional<Method> only_source, bool as_library);
-  ~SteppedUnwinder();
+  SteppedUnwinder(Stepper& stepper, std::optional<Method> only_source, bool as_library)
+      : stepper_(stepper), only_source_(only_source), as_library_(as_library) {}
 
   // The answer lasts until the next call.
   const Answer& unwind(const Stop& stop, const target::AddressSpace& space);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  template <class Arch>
+  class Code;
+
+  Stepper& stepper_;
+  std::optional<Method> only_source_;
+  bool as_library_;
+  RuleCache cache_;
+  std::array<RememberedStack<HostArch>, 16> last_walks_;
+  Answer answer_;
 };
 
 }  // namespace unspool::verify

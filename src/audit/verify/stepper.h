@@ -4,15 +4,22 @@
 
 #include <sys/types.h>
 
+#include <array>
+#include <csignal>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <set>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "audit/verify/shadow_stack.h"
 #include "target/memory.h"
 #include "target/procfs.h"
 #include "target/snapshot.h"
+#include "unwind/arch/bits.h"
+#include "unwind/arch/emulation.h"
 
 namespace unspool::verify {
 
@@ -65,5 +72,52 @@ class Stepper {
   // Threads and programs that a stepped thread started, and that ran free.
   virtual uint64_t unfollowed_count() const { return 0; }
 };
+
+// Starts a command on this machine, and follows all its threads and descendants. Throws Failure if it cannot.
+std::unique_ptr<Stepper> start_under_ptrace(const std::vector<std::string>& command);
+
+struct ForeignProgram;
+
+// Starts a command under qemu-user, and follows one of its threads: the first, or the first to reach an address that it
+// is run to. Throws Failure if it cannot.
+std::unique_ptr<Stepper> start_under_qemu(const ForeignProgram& program, const std::vector<std::string>& command);
+
+// The user's request to quit, which must end the stepped program too.
+inline volatile std::sig_atomic_t quit_requested = 0;
+
+// Without SA_RESTART, so that a wait ends too.
+inline void catch_requests_to_quit() {
+  struct sigaction action = {};
+  action.sa_handler = [](int) { quit_requested = 1; };
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // nohup means it
+}
+
+// A step between an exclusive load and its store makes the store fail, for ever. If such a sequence starts at `pc`,
+// these are the addresses where it can end.
+template <class Arch>
+std::set<uint64_t> exits_of_atomic_sequence(target::Memory& memory, uint64_t pc) {
+  if constexpr (Emulated<Arch>) {
+    std::array<uint8_t, 64> bytes;
+    const Region code = memory.read(pc, bytes);
+    if (!Emulation<Arch>::loads_exclusive(word_in<uint32_t>(code, pc))) return {};
+    std::set<uint64_t> exits;
+    Instruction instruction;
+    for (uint64_t address = pc + 4; code.contains(address, 4); address += instruction.length) {
+      if (Emulation<Arch>::stores_exclusive(word_in<uint32_t>(code, address))) {
+        exits.erase(exits.lower_bound(pc), exits.lower_bound(address + 4));
+        exits.insert(address + 4);
+        return exits;
+      }
+      if (!Arch::decode(code, address, instruction)) instruction.reset(Arch::instruction_alignment);
+      if (instruction.is_branch() || instruction.flow == Flow::jump) {
+        exits.insert(instruction.target);
+      } else if (instruction.flow != Flow::next) {
+        break;
+      }
+    }
+  }
+  return {};
+}
 
 }  // namespace unspool::verify

@@ -7,9 +7,9 @@
 #include <unordered_map>
 
 #include "audit/verify/fault_report.h"
-#include "audit/verify/ptrace_stepper.h"
-#include "audit/verify/qemu_stepper.h"
+#include "audit/verify/qemu_process.h"
 #include "audit/verify/stepped_unwinder.h"
+#include "audit/verify/stepper.h"
 #include "support/clock.h"
 #include "support/failure.h"
 #include "support/status_line.h"
@@ -127,7 +127,7 @@ class Verification {
       if (keeps_stack) stack.callers = origin->shadow->stack().callers;
     }
     if (options_.from.empty() || (origin != nullptr && origin->shadow)) {
-      thread.shadow.emplace(CallConvention::of<Arch>(), thread.history, stack);
+      thread.shadow.emplace(audit::Machine::of<Arch>(), thread.history, stack);
     }
     forget(stop.thread);
     return threads_.emplace(stop.thread, std::move(thread)).first->second;
@@ -158,13 +158,13 @@ class Verification {
   // present answer stands in for them.
   template <class Arch>
   void start_at_entry(Thread& thread, const Stop& stop, const StackFrame& now) {
-    SteppedUnwinder unrestricted(stepper_, std::nullopt, false);
-    const Answer& answer = unrestricted.unwind(stop, (*thread.layout)->space);
+    const auto unrestricted = std::make_unique<SteppedUnwinder>(stepper_, std::nullopt, false);
+    const Answer& answer = unrestricted->unwind(stop, (*thread.layout)->space);
     if (answer.ending != Ending::complete) {
       throw Failure("the stack at the entry of {} cannot be unwound ({}); leave out --from to see why", options_.from,
                     describe(answer.ending));
     }
-    thread.shadow.emplace(CallConvention::of<Arch>(), thread.history, TrueStack{now});
+    thread.shadow.emplace(audit::Machine::of<Arch>(), thread.history, TrueStack{now});
     if (answer.frames.size() == 1) return;  // a program's entry point
     thread.shadow->assume(std::span(answer.frames).subspan(2));
     thread.shadow->enter_function(return_address_at_entry<Arch>(stop));
@@ -241,9 +241,9 @@ bool verify_command(const VerifyOptions& options, const Warn& warn, std::FILE* o
   finder.disable_debuginfod();
   const std::unique_ptr<Stepper> stepper =
       foreign ? start_under_qemu(*foreign, options.command) : start_under_ptrace(options.command);
-  Verification verification(options, *stepper, finder);
-  verification.run();
-  return verification.print(out);
+  const auto verification = std::make_unique<Verification>(options, *stepper, finder);
+  verification->run();
+  return verification->print(out);
 }
 
 }  // namespace unspool::verify

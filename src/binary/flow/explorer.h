@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <optional>
@@ -12,9 +13,7 @@
 #include <vector>
 
 #include "binary/flow/code_shapes.h"
-#include "binary/flow/filler.h"
 #include "binary/flow/state_rows.h"
-#include "binary/flow/work_budget.h"
 #include "unwind/arch/instruction.h"
 #include "unwind/arch/path_to_jump.h"
 #include "unwind/bytes/cursor.h"
@@ -22,6 +21,27 @@
 #include "unwind/frame_state.h"
 
 namespace unspool::flow {
+
+// How many bytes an analysis may read. Functions can share code and tables, so that without this the work could grow
+// with the square of their size. Threads may share one.
+class WorkBudget {
+ public:
+  explicit WorkBudget(uint64_t input_size) : limit_(allowance + max_readings * input_size) {}
+
+  void spend(uint64_t bytes) {
+    if (spent_.fetch_add(bytes, std::memory_order_relaxed) + bytes > limit_) is_spent_ = true;
+  }
+
+  bool is_spent() const { return is_spent_.load(std::memory_order_relaxed); }
+
+ private:
+  static constexpr uint64_t allowance = 16 << 20;
+  static constexpr uint64_t max_readings = 32;
+
+  const uint64_t limit_;
+  std::atomic<bool> is_spent_ = false;
+  alignas(64) std::atomic<uint64_t> spent_ = 0;  // apart from the flag, which is read at every instruction
+};
 
 // How a path comes to an instruction. The later kinds may never be taken, so they are followed last.
 enum class Edge : uint8_t { next, jump, table_case, landing_pad, after_call };
@@ -42,6 +62,8 @@ struct Path {
   std::array<uint64_t, PathToJump::length> recent = {};      // instruction addresses, in a ring
   std::array<int32_t, PathToJump::length> overwritten = {};  // by each of them, as PathToJump has it
   uint8_t newest = 0;
+
+  uint64_t previous() const { return recent[newest]; }  // the instruction that led here, or 0
 };
 
 // The optional part of a visitor. It must also have:

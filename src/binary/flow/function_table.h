@@ -2,12 +2,14 @@
 
 // An unwind table of any format, as a list of functions with rows. It may be read from several threads at once.
 
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "unwind/bytes/region.h"
 #include "unwind/tables/frame_section.h"
 #include "unwind/tables/row.h"
 
@@ -54,7 +56,10 @@ class FunctionTable {
   const std::vector<std::string>& damage() const { return damage_; }
 
   // Null if none covers the address.
-  const Function* find(uint64_t address) const;
+  const Function* find(uint64_t address) const {
+    const auto after = std::ranges::upper_bound(functions_, address, {}, &Function::start);
+    return after != functions_.begin() && after[-1].contains(address) ? &after[-1] : nullptr;
+  }
 
   // Replaces the contents of `rows`.
   virtual void read_rows(const Function& function, FunctionRows& rows) const = 0;
@@ -62,16 +67,30 @@ class FunctionTable {
 
  protected:
   explicit FunctionTable(const char* name) : name_(name) {}
-  void sort_functions();
+
+  void sort_functions() {
+    std::ranges::sort(functions_, {}, [](const Function& function) { return std::pair(function.start, function.end); });
+  }
 
   const char* name_;
   std::vector<Function> functions_;
   std::vector<std::string> damage_;
 };
 
+// The entries of a table may add up to this many times its size. Those of a sound one share no bytes.
+constexpr uint64_t max_sharing = 8;
+
+const char* name_of(const FrameSection& section);
+
+// A sentence on one entry of a table of any format.
+std::string entry_damage(const char* table, uint64_t offset, TableError error);
+
+// Visits the section's FDEs in order, and reports what cannot be read in a sentence each. `size_is_exact` says that a
+// section header gave the size, so that what cannot be read at its end is damage.
+void list_fdes(const FrameSection& section, bool size_is_exact, const std::function<void(const Fde&)>& visit,
+               const std::function<void(const std::string&)>& report);
+
 // `size_is_exact` is as for list_fdes().
 std::unique_ptr<FunctionTable> read_dwarf_functions(const FrameSection& section, bool size_is_exact);
-
-std::unique_ptr<FunctionTable> read_sframe_functions(const ElfImage& image, const Region& section, uint16_t machine);
 
 }  // namespace unspool::flow

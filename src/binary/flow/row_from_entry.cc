@@ -4,8 +4,8 @@
 #include <optional>
 #include <utility>
 
+#include "binary/flow/code_shapes.h"
 #include "binary/flow/explorer.h"
-#include "binary/flow/filler.h"
 #include "binary/flow/state_rows.h"
 #include "unwind/arch/architectures.h"
 

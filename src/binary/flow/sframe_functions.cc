@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "binary/flow/fde_listing.h"
-
 namespace unspool::flow {
 namespace {
 
@@ -130,10 +128,6 @@ void SframeFunctions::read_rows(const Function& function, FunctionRows& rows) co
 
 bool SframeFunctions::read_first_row(const Function& function, Row& row) const {
   return table_of(function).find_row(fields_of(function), function.start, row) == TableError::none;
-}
-
-std::unique_ptr<FunctionTable> read_sframe_functions(const ElfImage& image, const Region& section, uint16_t machine) {
-  return std::make_unique<SframeFunctions>(image, section, machine);
 }
 
 }  // namespace unspool::flow

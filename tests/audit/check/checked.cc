@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "audit/check/findings_report.h"
+#include "audit/check/findings.h"
 #include "harness/folded.h"
 #include "harness/process.h"
 

@@ -96,7 +96,7 @@ void expect_same_callers(const std::string& original, const std::string& copy, c
   }
   const auto before = binary::Binary::open(original);
   const auto after = binary::Binary::open(copy);
-  const auto table = flow::read_sframe_functions(after->image(), after->sframe(), after->machine());
+  const flow::FunctionTable* table = &after->sframe_functions();
   ASSERT_THAT(table->damage(), testing::IsEmpty());
   const std::vector<flow::RowSpan> written = all_rows(*table);
   ASSERT_FALSE(written.empty());
@@ -173,7 +173,7 @@ TEST_F(WriteSframe, TakesDebugFrameToo) {
   write(program({"-g", "-fno-asynchronous-unwind-tables"}));
   const auto binary = binary::Binary::open(copy_);
   const auto debug_frame = flow::read_dwarf_functions(binary->debug_frame(), true);
-  const auto table = flow::read_sframe_functions(binary->image(), binary->sframe(), binary->machine());
+  const flow::FunctionTable* table = &binary->sframe_functions();
   ASSERT_FALSE(debug_frame->functions().empty());
   for (const auto& function : debug_frame->functions()) EXPECT_NE(table->find(function.start), nullptr);
 }

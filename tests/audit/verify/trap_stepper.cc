@@ -93,7 +93,7 @@ void print_counts() {
 class SteppedThread {
  public:
   explicit SteppedThread(const StackFrame& start)
-      : shadow_(CallConvention::of<X86_64>(), std::make_shared<CallHistory>(), {start}), verifier_(count) {}
+      : shadow_(audit::Machine::of<X86_64>(), std::make_shared<CallHistory>(), {start}), verifier_(count) {}
 
   void start_program() { shadow_.enter_function(word_at(shadow_.stack().innermost.sp)); }
 

@@ -15,8 +15,6 @@ namespace {
 
 constexpr uint64_t longest_tick = 10 * millisecond;  // by which a file's time may be early
 
-uint64_t modified_unix_ns(const struct stat& status) { return status.st_mtim.tv_sec * second + status.st_mtim.tv_nsec; }
-
 }  // namespace
 
 // A process that has gone is taken to have been one like us.
@@ -36,7 +34,7 @@ void JitFiles::poll(const JitHost& host, const std::string& jitdump) {
   const auto size = static_cast<uint64_t>(status.st_size);
   if (size <= (growth_.empty() ? 0 : growth_.back().size)) return;
   const uint64_t unix_ns = now_ns(CLOCK_REALTIME);
-  const uint64_t age_ns = unix_ns - std::min(unix_ns, modified_unix_ns(status));
+  const uint64_t age_ns = unix_ns - std::min(unix_ns, to_ns(status.st_mtim));
   growth_.push_back({size, previous_poll_ns, std::max(previous_poll_ns, now_ns() - std::min(now_ns(), age_ns))});
 }
 
@@ -45,7 +43,7 @@ void JitFiles::open_perf_map(const Descriptor& root) {
   Descriptor map = open_without_links(root, fmt::format("/tmp/perf-{}.map", process_.own_pid));
   struct stat status = {};
   if (!map || fstat(map.get(), &status) != 0 || (status.st_uid != process_.user && status.st_uid != 0)) return;
-  if (modified_unix_ns(status) + second / 10 >= process_.start_unix_ns) perf_map_ = std::move(map);
+  if (to_ns(status.st_mtim) + second / 10 >= process_.start_unix_ns) perf_map_ = std::move(map);
 }
 
 std::optional<std::vector<GeneratedFunction>> JitFiles::read(int64_t clock_offset_ns) {

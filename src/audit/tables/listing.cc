@@ -1,17 +1,17 @@
-#include "audit/check/table_listing.h"
-
 #include <fmt/core.h>
 
 #include "audit/check/row_text.h"
 #include "audit/tables/dwarf_entries.h"
+#include "audit/tables/tables.h"
 #include "binary/binary.h"
-#include "binary/flow/fde_listing.h"
 #include "binary/symbol_table.h"
 #include "support/text.h"
 #include "unwind/tables/list_rows.h"
 
-namespace unspool::check {
+namespace unspool::audit {
 namespace {
+
+using check::row_text;
 
 class Listing {
  public:
@@ -25,30 +25,27 @@ class Listing {
   }
 
   void print() {
-    print_section(binary_->eh_frame(), !binary_->sections().find(".eh_frame").bytes.empty());
-    print_section(binary_->debug_frame(), true);
+    for (const FrameSection* section : {&binary_->eh_frame(), &binary_->debug_frame()}) {
+      const auto print = [&](const Fde& fde) { print_fde(*section, fde); };
+      flow::list_fdes(*section, binary_->has_exact_size(*section), print,
+                      [&](const std::string& damage) { warn(damage); });
+    }
     print_sframe();
-    if (binary_->has_unreadable_debug_frame()) warn(audit::unreadable_debug_frame);
+    if (binary_->has_unreadable_debug_frame()) warn(unreadable_debug_frame);
     binary_->require_whole(path_);
     if (printed_ == 0) warn(address_ ? fmt::format("no FDE covers {:#x}", *address_) : "it has no unwind tables");
   }
 
  private:
-  void print_section(const FrameSection& section, bool size_is_exact) {
-    const auto print_if_wanted = [&](const Fde& fde) {
-      if (!address_ || fde.covers(*address_)) print_fde(section, fde);
-    };
-    flow::list_fdes(section, size_is_exact, print_if_wanted, [&](const std::string& damage) { warn(damage); });
-  }
-
   void print_fde(const FrameSection& section, const Fde& fde) {
+    if (address_ && !fde.covers(*address_)) return;
     const char* section_name = flow::name_of(section);
     print_heading(section_name, fde.offset, {fde.start, fde.end}, fde.cie.signal_frame ? " (signal frame)" : "");
     const TableError error =
         list_rows<WideRow>(section, fde, [&](uint64_t start, uint64_t /*end*/, const WideRow& row) {
           fmt::print(out_, "  {:#x} {}\n", start, row_text(binary_->machine(), row));
         });
-    if (error != TableError::none) warn_of_entry(section_name, fde.offset, error);
+    if (error != TableError::none) warn(flow::entry_damage(section_name, fde.offset, error));
   }
 
   void print_sframe() {
@@ -72,7 +69,8 @@ class Listing {
     for (uint32_t i = 0; i < function.row_count; ++i) {
       Row row;
       uint32_t start = 0;
-      if (!table.read_row(function, rows, start, row)) return warn_of_entry(".sframe", offset, TableError::bad_operand);
+      if (!table.read_row(function, rows, start, row))
+        return warn(flow::entry_damage(".sframe", offset, TableError::bad_operand));
       fmt::print(out_, "  {:#x} {}\n", function.start + start, row_text(binary_->machine(), row));
     }
   }
@@ -83,10 +81,6 @@ class Listing {
     fmt::print(out_, "{}+{:#x} {:#x}..{:#x}{}{}\n", section_name, offset, code.start, code.end, marks,
                name.empty() ? "" : " " + printable(name));
     ++printed_;
-  }
-
-  void warn_of_entry(const char* section_name, uint64_t offset, TableError error) const {
-    warn(flow::entry_damage(section_name, offset, error));
   }
 
   void warn(const std::string& message) const { fmt::print(stderr, "unspool: {}: {}\n", path_, message); }
@@ -105,4 +99,4 @@ void list_tables(const std::string& path, std::optional<uint64_t> address, binar
   Listing(path, address, finder, out).print();
 }
 
-}  // namespace unspool::check
+}  // namespace unspool::audit
