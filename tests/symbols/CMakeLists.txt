@@ -1,1 +1,1 @@
-unspool_test(symbols unspool_symbols nlohmann_json::nlohmann_json)
+unspool_test(symbols unspool_symbols unspool_target nlohmann_json::nlohmann_json)

@@ -75,7 +75,8 @@ def write_recording(unspool: str, path: Path, binary: str, addresses: list[int])
         for table in ("samples", "branches", "frames", "functions", "segments", "modules"):
             database.execute(f"DELETE FROM {table}")
         database.execute("INSERT INTO modules VALUES (0, 'file', ?, ?)", (os.path.realpath(binary), build_id))
-        database.executemany("INSERT INTO frames (id, module, offset) VALUES (?, 0, ?)", enumerate(offsets))
+        database.executemany("INSERT INTO frames (id, module, offset, kind, generation) VALUES (?, 0, ?, 'native', 0)",
+                             enumerate(offsets))
     database.close()
 
 
