@@ -7,9 +7,8 @@
 #include <cstring>
 #include <vector>
 
-#include "target/copied_memory.h"
 #include "target/live_memory.h"
-#include "target/stack_reader.h"
+#include "target/memory.h"
 
 namespace unspool::target {
 namespace {
