@@ -10,12 +10,12 @@
 #include "agent/scope_sampler.h"
 #include "agent/shipper.h"
 #include "agent/window_sink.h"
+#include "binary/kernel_symbols.h"
 #include "collect/collector.h"
 #include "sources/live/live_events.h"
 #include "sources/live/target.h"
 #include "support/failure.h"
 #include "symbols/frame_namer.h"
-#include "binary/kernel_symbols.h"
 
 namespace unspool::agent {
 namespace {
@@ -23,8 +23,9 @@ namespace {
 constexpr uint64_t longest_drain_interval = 500 * millisecond;
 constexpr uint64_t shortest_drain_interval = 100 * millisecond;
 constexpr uint64_t profile_lifetime = 600 * second;  // it keeps deleted binaries on the disk
-constexpr uint32_t seconds_an_hour = 3600;
-constexpr uint64_t chapters_a_store = 8;  // at least
+constexpr uint32_t seconds_per_hour = 3600;
+// A chapter is a run of windows that share their rows of stacks and frames. The store drops whole chapters.
+constexpr uint64_t least_chapters_per_store = 8;
 
 uint32_t unix_time() { return static_cast<uint32_t>(now_ns(CLOCK_REALTIME) / second); }
 
@@ -50,9 +51,7 @@ class Agent {
             {.cgroup = options.cgroup, .whole_machine = options.cgroup.empty(), .duration_ns = options.duration_ns}),
         claim_(options.store),
         store_(options.store, store::Database::Access::write, warn),
-        shipper_(options.url.empty()
-                     ? nullptr
-                     : std::make_unique<Shipper>(options.store, options.url, options.ship_interval_ns, warn)),
+        shipper_(options.url.empty() ? nullptr : std::make_unique<Shipper>(options, warn)),
         sampler_(target_.scope(),
                  {.engine = options.engine, .frequency_hz = options.frequency_hz, .is_continuous = true}, warn),
         window_(first_window(options)) {}
@@ -104,21 +103,21 @@ class Agent {
     constexpr size_t most_rows = 1 << 18;
     constexpr size_t most_modules = 512;
     const profile::Profile& profile = collector_.profile();
-    const size_t rows =
-        profile.stacks.size() + 4 * (profile.frames.size() + profile.threads.size());  // by their memory
+    // In units of a stack's memory.
+    const size_t rows = profile.stacks.size() + 4 * (profile.frames.size() + profile.threads.size());
     if (rows > most_rows || profile.modules.size() > most_modules || now_ns() - cleared_ns_ > profile_lifetime) {
       collector_.clear_profile();
-      sink_.windows().forget_profile();
+      sink_.forget_profile();
       namer_ = make_namer();
       cleared_ns_ = now_ns();
     }
     events_.modules().give_back_pages();
-malloc_trim(0);
+    malloc_trim(0);
   }
 
   void close_window(bool is_last) {
     if (is_chapter_over()) {
-      if (window_.time / seconds_an_hour != chapter_time_ / seconds_an_hour) kernel_.reset();  // modules come and go
+      if (window_.time / seconds_per_hour != chapter_time_ / seconds_per_hour) kernel_.reset();  // modules come and go
       sink_.windows().forget_emitted_rows();
       chapter_time_ = window_.time;
       chapter_bytes_ = 0;
@@ -137,9 +136,9 @@ malloc_trim(0);
   }
 
   bool is_chapter_over() const {
-    return chapter_bytes_ == 0 || chapter_bytes_ > options_.most_bytes / chapters_a_store ||
-           window_.time / seconds_an_hour != chapter_time_ / seconds_an_hour ||
-           (window_.time - chapter_time_) * second > options_.retain_ns / chapters_a_store;
+    return chapter_bytes_ == 0 || chapter_bytes_ > options_.most_bytes / least_chapters_per_store ||
+           window_.time / seconds_per_hour != chapter_time_ / seconds_per_hour ||
+           (window_.time - chapter_time_) * second > options_.retain_ns / least_chapters_per_store;
   }
 
   void save(const store::Rows& rows) {

@@ -39,7 +39,7 @@ Found name_frames(const store::ModuleRow& module, std::span<store::FrameRow> fra
   return found;
 }
 
-void CentralNamer::run_round(binary::FileFinder& finder, const Tell& tell) {
+void CentralNamer::run_round(binary::FileFinder& finder, const OnAttempt& on_attempt) {
   for (const auto& [module, has_unnamed_frames] : store_.unfinished_modules()) {
     Attempt& attempt = attempts_[module.key];
     const bool is_due = now_ns() >= attempt.retry_at_ns;
@@ -54,7 +54,7 @@ void CentralNamer::run_round(binary::FileFinder& finder, const Tell& tell) {
       if (frames[i].level > levels[i]) better.push_back(std::move(frames[i]));
     }
     if (!better.empty()) store_.add_names(better);
-    tell(store::module_of(module), attempt.found);
+    on_attempt(store::module_of(module), attempt.found);
 
     if (attempt.found == Found::lines) {
       attempts_.erase(module.key);

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <map>
-#include <vector>
 
 #include "store/fleet/store.h"
 #include "symbols/symbolizer.h"
@@ -17,12 +16,12 @@ symbols::Found name_frames(const store::ModuleRow& module, std::span<store::Fram
 // for which debuginfod failed, in the next round.
 class CentralNamer {
  public:
-  using Tell = std::function<void(const profile::Module&, symbols::Found)>;
+  using OnAttempt = std::function<void(const profile::Module&, symbols::Found)>;
 
   CentralNamer(store::Store& store, uint64_t first_retry_ns) : store_(store), first_retry_ns_(first_retry_ns) {}
 
-  // Does what is due, and tells of each module that it tried.
-  void run_round(binary::FileFinder& finder, const Tell& tell);
+  // Does what is due, and reports each module that it tried.
+  void run_round(binary::FileFinder& finder, const OnAttempt& on_attempt);
 
  private:
   struct Attempt {

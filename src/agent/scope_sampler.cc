@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "sources/live/cpu_account.h"
+#include "sources/live/running_processes.h"
 #include "support/clock.h"
 #include "support/failure.h"
 
@@ -66,7 +66,7 @@ void ScopeSampler::finish() {
 }
 
 void ScopeSampler::count_missed_time() {
-  const uint64_t used_ns = std::max(sources::time_of_cgroup_ns(scope_.path), counted_ns_);
+  const uint64_t used_ns = std::max(sources::read_cpu_time_ns(scope_), counted_ns_);
   const uint64_t more_ns = used_ns - std::exchange(counted_ns_, used_ns);
   missed_ns_ += more_ns;
   if (outage_) outage_->cpu_ns += more_ns;

@@ -17,42 +17,34 @@ constexpr uint64_t last_try = 5 * second;
 
 }  // namespace
 
-Shipper::Shipper(const std::string& store, const std::string& url, uint64_t interval_ns, Warn warn)
-    : interval_ns_(interval_ns),
+Shipper::Shipper(const AgentOptions& options, Warn warn)
+    : interval_ns_(options.ship_interval_ns),
       warn_(std::move(warn)),
-      server_(store::ClickHouse::open(url, [this] { return now_ns() >= give_up_at_ns_; })),
-      store_(store, store::Database::Access::write, warn_) {
+      server_(store::ClickHouse::open(options.url, [this] { return now_ns() >= give_up_at_ns_; })),
+      store_(options.store, store::Database::Access::write, warn_) {
   store_.set_destination(server_->name());
-  thread_ = std::thread(&Shipper::run, this);
+  thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
 
-Shipper::~Shipper() {
-  {
-    const std::lock_guard lock(mutex_);
-    is_ending_ = true;
-    give_up_at_ns_ = now_ns() + last_try;
-  }
-  changed_.notify_one();
-  thread_.join();
-}
+Shipper::~Shipper() { give_up_at_ns_ = now_ns() + last_try; }
 
 void Shipper::notify_of_window() {
   const std::lock_guard lock(mutex_);
-  has_news_ = true;
+  has_new_window_ = true;
   changed_.notify_one();
 }
 
-void Shipper::run() {
+void Shipper::run(const std::stop_token& stop) {
   std::random_device random;
   uint64_t back_off_ns = 0;
   uint64_t pause_ns = 0;
   for (bool is_last = false; !is_last;) {
     {
       std::unique_lock lock(mutex_);
-      changed_.wait_for(lock, std::chrono::nanoseconds(pause_ns), [&] { return is_ending_; });
-      changed_.wait(lock, [&] { return is_ending_ || has_news_ || back_off_ns > 0; });
-      has_news_ = false;
-      is_last = is_ending_;
+      changed_.wait_for(lock, stop, std::chrono::nanoseconds(pause_ns), [] { return false; });
+      changed_.wait(lock, stop, [&] { return has_new_window_ || back_off_ns > 0; });
+      has_new_window_ = false;
+      is_last = stop.stop_requested();
     }
     try {
       ship_all();

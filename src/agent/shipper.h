@@ -4,9 +4,9 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
-#include <string>
 #include <thread>
 
+#include "agent/agent.h"
 #include "store/agent_file/local_store.h"
 #include "store/clickhouse/clickhouse.h"
 #include "support/warning.h"
@@ -18,7 +18,7 @@ namespace unspool::agent {
 class Shipper {
  public:
   // Throws Failure for a bad URL or credentials, but does not wait for the server.
-  Shipper(const std::string& store, const std::string& url, uint64_t interval_ns, Warn warn);
+  Shipper(const AgentOptions& options, Warn warn);
 
   // Has one last, short try.
   ~Shipper();
@@ -26,7 +26,7 @@ class Shipper {
   void notify_of_window();
 
  private:
-  void run();
+  void run(const std::stop_token& stop);
   void ship_all();
 
   const uint64_t interval_ns_;
@@ -35,10 +35,9 @@ class Shipper {
   std::unique_ptr<store::ClickHouse> server_;
   store::LocalStore store_;
   std::mutex mutex_;
-  std::condition_variable changed_;
-  bool has_news_ = true;  // these two are under the mutex
-  bool is_ending_ = false;
-  std::thread thread_;
+  std::condition_variable_any changed_;
+  bool has_new_window_ = true;  // under the mutex
+  std::jthread thread_;         // the last, so that it ends before the rest goes
 };
 
 }  // namespace unspool::agent

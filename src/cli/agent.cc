@@ -13,13 +13,9 @@ constexpr uint64_t megabyte = 1'000'000;
 
 struct Options {
   agent::AgentOptions agent;
-  uint64_t frequency_hz = agent.frequency_hz;
   uint64_t most_megabytes = agent.most_bytes / megabyte;
   std::optional<std::string> cgroup;
   std::vector<std::string> labels;
-  std::optional<uint64_t> window_ns;
-  std::optional<uint64_t> retain_ns;
-  std::optional<uint64_t> ship_interval_ns;
 };
 
 int run(const Options& options) {
@@ -37,11 +33,7 @@ int run(const Options& options) {
   }
   if (utsname system = {}; agent.host.empty() && uname(&system) == 0) agent.host = system.nodename;
   agent.cgroup = options.cgroup.value_or("");
-  agent.frequency_hz = static_cast<uint32_t>(options.frequency_hz);
   agent.most_bytes = options.most_megabytes * megabyte;
-  agent.window_ns = options.window_ns.value_or(agent.window_ns);
-  agent.retain_ns = options.retain_ns.value_or(agent.retain_ns);
-  agent.ship_interval_ns = options.ship_interval_ns.value_or(0);
   if (agent.window_ns < 100 * millisecond || agent.window_ns > 600 * second)
     throw Failure("--window must be from 100ms to 10m");
   agent::run_agent(agent, print_warning);
@@ -55,16 +47,15 @@ Action define_agent(Command command) {
   agent::AgentOptions& agent = options->agent;
   command.text("--store", "FILE", agent.store, "Where the samples are kept; it is made if need be");
   command.text("--cgroup", "DIR", options->cgroup, "Sample this cgroup, and not the whole machine");
-  command.number("-F,--frequency", "HZ", options->frequency_hz, 1, 10'000,
-                 "Samples per second of CPU time (default 99)");
+  command.number("-F,--frequency", "HZ", agent.frequency_hz, 1, 10'000, "Samples per second of CPU time (default 99)");
   command.repeated("--label", "KEY=VALUE", options->labels, "Attach this to every sample; may be repeated");
   command.text("--host", "NAME", agent.host, "This machine's name in the store (default: its host name)");
-  command.duration("--retain", options->retain_ns, "Drop what is older than this (default 7d)");
+  command.duration("--retain", agent.retain_ns, "Drop what is older than this (default 7d)");
   command.number("--max-size", "MB", options->most_megabytes, 1, 1'000'000,
                  "Drop the oldest to keep the file within this (default 1000)");
   command.text("--ship", "URL", agent.url, "Also send the samples to this ClickHouse server");
-  command.duration("--ship-every", options->ship_interval_ns, "Send no more often than this (default: each window)");
-  command.duration("--window", options->window_ns, "Add up samples over this long (default 10s)");
+  command.duration("--ship-every", agent.ship_interval_ns, "Send no more often than this (default: each window)");
+  command.duration("--window", agent.window_ns, "Add up samples over this long (default 10s)");
   command.duration("-d,--duration", agent.duration_ns, "Stop after this long (default: never)");
   command.choice("--engine", {"auto", "bpf", "perf"}, agent.engine, "How samples are taken (default auto)");
   command.examples(R"(  unspool agent --store /var/lib/unspool/agent.db

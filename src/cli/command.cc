@@ -15,6 +15,12 @@
 namespace unspool::cli {
 namespace {
 
+std::optional<uint64_t> parse_number(std::string_view text, int base) {
+  uint64_t number = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number, base);
+  return error == std::errc() && rest == text.end() ? std::optional(number) : std::nullopt;
+}
+
 // In nanoseconds.
 std::optional<double> parse_time(std::string_view text) {
   constexpr std::array<std::pair<std::string_view, double>, 8> units = {
@@ -28,9 +34,8 @@ std::optional<double> parse_time(std::string_view text) {
   return std::nullopt;
 }
 
-CLI::Option* add_time(CLI::App& app, const std::string& names, std::optional<uint64_t>& nanoseconds, double least_ns,
-                      const std::string& help) {
-  const auto parse = [=, &nanoseconds](const std::string& text) {
+CLI::Option* add_time(CLI::App& app, Text names, const Variable<uint64_t>& nanoseconds, double least_ns, Text help) {
+  const auto parse = [=](const std::string& text) {
     constexpr double longest_ns = 1e18;  // so that it can be added to any clock
     const std::optional<double> time = parse_time(text);
     if (!time || *time < least_ns) {
@@ -38,7 +43,7 @@ CLI::Option* add_time(CLI::App& app, const std::string& names, std::optional<uin
     }
     if (*time >= longest_ns)
       throw CLI::ValidationError(names, fmt::format("'{}' is too long; give at most 11000d", text));
-    nanoseconds = static_cast<uint64_t>(*time);
+    nanoseconds.set(static_cast<uint64_t>(*time));
   };
   return app.add_option_function<std::string>(names, parse, help)->option_text("TIME");
 }
@@ -62,57 +67,46 @@ std::string unmarked(const std::string& word) { return word.substr(word.starts_w
 
 void Command::examples(const std::string& text) { app_.footer("Examples:\n" + text); }
 
-void Command::flag(const std::string& names, bool& value, const std::string& help) {
-  app_.add_flag(names, value, help);
-}
+void Command::flag(Text names, bool& value, Text help) { app_.add_flag(names, value, help); }
 
-void Command::text(const std::string& names, const std::string& placeholder, std::string& value,
-                   const std::string& help) {
-  const auto keep = [&value](const std::string& word) { value = unmarked(word); };
+void Command::text(Text names, Text placeholder, const Variable<std::string>& value, Text help) {
+  const auto keep = [=](const std::string& word) { value.set(unmarked(word)); };
   app_.add_option_function<std::string>(names, keep, help)->option_text(placeholder);
 }
 
-void Command::text(const std::string& names, const std::string& placeholder, std::optional<std::string>& value,
-                   const std::string& help) {
-  const auto keep = [&value](const std::string& word) { value = unmarked(word); };
-  app_.add_option_function<std::string>(names, keep, help)->option_text(placeholder);
-}
-
-void Command::choice(const std::string& names, const std::vector<std::string>& choices, std::string& value,
-                     const std::string& help) {
+void Command::choice(Text names, const std::vector<std::string>& choices, std::string& value, Text help) {
   app_.add_option(names, value, help)
       ->check(CLI::IsMember(choices))
       ->option_text(fmt::format("{}", fmt::join(choices, "|")));
 }
 
-void Command::number(const std::string& names, const std::string& placeholder, uint64_t& value, uint64_t least,
-                     uint64_t most, const std::string& help) {
-  const auto parse = [=, &value](const std::string& text) {
-    const char* end = text.data() + text.size();
-    const auto [rest, error] = std::from_chars(text.data(), end, value);
-    if (error != std::errc() || rest != end || value < least || value > most) {
+void Command::number(Text names, Text placeholder, const Variable<uint64_t>& value, uint64_t least, uint64_t most,
+                     Text help) {
+  const auto parse = [=](const std::string& text) {
+    const std::optional<uint64_t> number = parse_number(text, 10);
+    if (!number || *number < least || *number > most)
       throw CLI::ValidationError(names, fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
-    }
+    value.set(*number);
   };
   app_.add_option_function<std::string>(names, parse, help)->option_text(placeholder);
 }
 
-void Command::duration(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help) {
+void Command::duration(Text names, const Variable<uint64_t>& nanoseconds, Text help) {
   add_time(app_, names, nanoseconds, 1, help);
 }
 
-void Command::threshold(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help) {
+void Command::threshold(Text names, const Variable<uint64_t>& nanoseconds, Text help) {
   add_time(app_, names, nanoseconds, 1, help)->check([](const std::string& text) {
     const bool is_bare = !text.empty() && text.find_first_not_of("0123456789.") == std::string::npos;
     return is_bare ? fmt::format("'{0}' needs a unit, as in {0}us or {0}ms", text) : "";
   });
 }
 
-void Command::moment(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help) {
+void Command::moment(Text names, const Variable<uint64_t>& nanoseconds, Text help) {
   add_time(app_, names, nanoseconds, 0, help);
 }
 
-void Command::past_time(const std::string& names, std::optional<uint32_t>& seconds, const std::string& help) {
+void Command::past_time(Text names, std::optional<uint32_t>& seconds, Text help) {
   const auto parse = [=, &seconds](const std::string& text) {
     const auto now = static_cast<double>(now_ns(CLOCK_REALTIME));
     const std::optional<double> ago = parse_time(text);
@@ -124,20 +118,16 @@ void Command::past_time(const std::string& names, std::optional<uint32_t>& secon
   app_.add_option_function<std::string>(names, parse, help)->option_text("TIME");
 }
 
-void Command::address(const std::string& names, std::optional<uint64_t>& value, const std::string& help) {
+void Command::address(Text names, std::optional<uint64_t>& value, Text help) {
   const auto parse = [=, &value](const std::string& text) {
-    const char* end = text.data() + text.size();
-    const auto [rest, error] =
-        std::from_chars(text.data() + (text.starts_with("0x") ? 2 : 0), end, value.emplace(), 16);
-    if (error != std::errc() || rest != end) {
-      throw CLI::ValidationError(names, fmt::format("'{}' is not an address in hex", text));
-    }
+    value = parse_number(std::string_view(text).substr(text.starts_with("0x") ? 2 : 0), 16);
+    if (!value) throw CLI::ValidationError(names, fmt::format("'{}' is not an address in hex", text));
   };
   app_.add_option_function<std::string>(names, parse, help)->option_text("ADDRESS");
 }
 
-void Command::texts(const std::string& names, const std::string& placeholder, std::vector<std::string>& values,
-                    std::vector<std::string>& rest, const std::string& help) {
+void Command::texts(Text names, Text placeholder, std::vector<std::string>& values, std::vector<std::string>& rest,
+                    Text help) {
   const auto keep = [&values, &rest](const CLI::results_t& words) {
     for (const std::string& word : words) (word.starts_with(verbatim_mark) ? rest : values).push_back(unmarked(word));
     return true;
@@ -145,13 +135,12 @@ void Command::texts(const std::string& names, const std::string& placeholder, st
   app_.add_option(names, keep, help)->expected(1, -1)->allow_extra_args()->take_all()->option_text(placeholder);
 }
 
-void Command::repeated(const std::string& names, const std::string& placeholder, std::vector<std::string>& values,
-                       const std::string& help) {
+void Command::repeated(Text names, Text placeholder, std::vector<std::string>& values, Text help) {
   const auto keep = [&values](const std::string& word) { values.push_back(unmarked(word)); };
   app_.add_option_function<std::string>(names, keep, help)->trigger_on_parse()->option_text(placeholder);
 }
 
-void Command::list(const std::string& names, std::vector<std::string>& values, const std::string& help) {
+void Command::list(Text names, std::vector<std::string>& values, Text help) {
   const auto keep = [&values](const CLI::results_t& words) {
     for (const std::string& word : words) values.push_back(unmarked(word));
     return true;

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +20,17 @@ constexpr int exit_failure = 2;
 // "--" reaches it behind this character, which no real argument can hold.
 constexpr char verbatim_mark = '\0';
 
+using Text = const std::string&;
+
+// Where an option's value goes: a variable of its type, of a narrower one, or an optional.
+template <class Value>
+struct Variable {
+  template <class Type>
+  Variable(Type& variable) : set([&variable](Value value) { variable = static_cast<Type>(std::move(value)); }) {}
+
+  std::function<void(Value)> set;
+};
+
 // Declares one subcommand's options. It keeps CLI11, which is slow to compile, to two source files.
 // A name without dashes is positional.
 class Command {
@@ -28,30 +38,24 @@ class Command {
   explicit Command(CLI::App& app) : app_(app) {}
 
   void examples(const std::string& text);
-  void flag(const std::string& names, bool& value, const std::string& help);
-  void text(const std::string& names, const std::string& placeholder, std::string& value, const std::string& help);
-  void text(const std::string& names, const std::string& placeholder, std::optional<std::string>& value,
-            const std::string& help);
-  void choice(const std::string& names, const std::vector<std::string>& choices, std::string& value,
-              const std::string& help);
-  void number(const std::string& names, const std::string& placeholder, uint64_t& value, uint64_t least, uint64_t most,
-              const std::string& help);
+  void flag(Text names, bool& value, Text help);
+  void text(Text names, Text placeholder, const Variable<std::string>& value, Text help);
+  void choice(Text names, const std::vector<std::string>& choices, std::string& value, Text help);
+  void number(Text names, Text placeholder, const Variable<uint64_t>& value, uint64_t least, uint64_t most, Text help);
   // Takes "5", "1.5s", "250ms", "2m" and the like. A bare number is seconds.
-  void duration(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help);
+  void duration(Text names, const Variable<uint64_t>& nanoseconds, Text help);
   // The same, where a bare number would more likely be meant as something shorter.
-  void threshold(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help);
+  void threshold(Text names, const Variable<uint64_t>& nanoseconds, Text help);
   // The same for a time since some start, which may be 0.
-  void moment(const std::string& names, std::optional<uint64_t>& nanoseconds, const std::string& help);
+  void moment(Text names, const Variable<uint64_t>& nanoseconds, Text help);
   // Takes a duration before now, or a date and time, which is local unless it ends in Z. Gives Unix seconds.
-  void past_time(const std::string& names, std::optional<uint32_t>& seconds, const std::string& help);
-  void address(const std::string& names, std::optional<uint64_t>& value, const std::string& help);
+  void past_time(Text names, std::optional<uint32_t>& seconds, Text help);
+  void address(Text names, std::optional<uint64_t>& value, Text help);
   // Takes any number of values each time that it is given. Those that run on past "--" go to `rest`.
-  void texts(const std::string& names, const std::string& placeholder, std::vector<std::string>& values,
-             std::vector<std::string>& rest, const std::string& help);
+  void texts(Text names, Text placeholder, std::vector<std::string>& values, std::vector<std::string>& rest, Text help);
   // Takes one value each time that it is given.
-  void repeated(const std::string& names, const std::string& placeholder, std::vector<std::string>& values,
-                const std::string& help);
-  void list(const std::string& names, std::vector<std::string>& values, const std::string& help);
+  void repeated(Text names, Text placeholder, std::vector<std::string>& values, Text help);
+  void list(Text names, std::vector<std::string>& values, Text help);
 
  private:
   CLI::App& app_;

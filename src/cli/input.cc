@@ -11,14 +11,13 @@
 #include <utility>
 
 #include "profile/sample_merger.h"
+#include "sources/perf_data/recorded_kernel.h"
 #include "store/clickhouse/clickhouse.h"
 #include "store/recording/recording_reader.h"
 #include "store/recording/recording_writer.h"
 #include "support/failure.h"
 #include "support/path_claim.h"
 #include "support/privilege.h"
-#include "support/text.h"
-#include "sources/perf_data/recorded_kernel.h"
 
 namespace unspool::cli {
 namespace {
@@ -42,8 +41,7 @@ class NamedImport {
   NamedImport(const InputOptions& input, profile::Sink& sink)
       : options_(with_names(import_options(input))),
         file_(input.path),
-        naming_(
-            input.names, [this](uint64_t address) { return find_kernel_function(address); }, input.sysroot),
+        naming_(input.names, std::bind_front(&NamedImport::find_kernel_function, this), input.sysroot),
         importer_(file_, options_, sink) {}
 
   profile::Profile& profile() { return importer_.collector().profile(); }
@@ -82,7 +80,7 @@ class NamedImport {
 
   collect::ImportOptions options_;
   perf_data::File file_;
-  std::optional<sources::perf_data::RecordedKernel> kernel_;
+  std::optional<perf_data::RecordedKernel> kernel_;
   Naming naming_;
   collect::Importer importer_;
 };
@@ -107,7 +105,7 @@ collect::ImportOptions import_options(const InputOptions& options) {
 }
 
 profile::Profile open_profile(const InputOptions& options, bool will_show_notes) {
-  const bool is_perf_data = !store::is_url(options.path) && sources::perf_data::is_perf_data(options.path);
+  const bool is_perf_data = !store::is_url(options.path) && perf_data::is_perf_data(options.path);
   const std::unique_ptr<store::Store> store = is_perf_data ? nullptr : open_store(options.path);
   if (!is_perf_data && (!options.sysroot.empty() || options.unwind != "auto")) {
     throw Failure("--sysroot and --unwind are for a perf.data, and '{}' is already unwound",

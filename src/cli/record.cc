@@ -13,19 +13,9 @@
 namespace unspool::cli {
 namespace {
 
-struct Options {
-  std::optional<std::string> output;
-  uint64_t frequency_hz = 999;
-  std::optional<uint64_t> duration_ns;
-  uint64_t pid = 0;
-  std::string cgroup;
-  bool whole_machine = false;
-  std::string engine = "auto";
+struct Options : RecordingOptions {
   std::string unwind = "auto";
-  bool off_cpu = false;
   bool stats = false;
-  NameOptions names;
-  std::vector<std::string> command;
 };
 
 void print_stats(const collect::RecordResult& result) {
@@ -38,20 +28,17 @@ void print_stats(const collect::RecordResult& result) {
   fmt::print(stderr, "stats: peak_rss_kb {}\n", usage.ru_maxrss);
 }
 
-int run(const Options& options) {
-  const std::array targets = {!options.command.empty(), options.pid != 0, !options.cgroup.empty(),
-                              options.whole_machine};
+int run(Options options) {
+  const sources::TargetOptions& target = options.target;
+  const std::array targets = {!target.command.empty(), target.pid != 0, !target.cgroup.empty(), target.whole_machine};
   if (std::ranges::count(targets, true) != 1) {
     throw Failure(
         "give either a command, -p PID, --cgroup DIR or -a, as in 'unspool record -- make' or 'unspool record -p "
         "1234'");
   }
-  const std::string output = recording_path(options.output);
-  const collect::RecordResult result = record_and_report(
-      {{options.command, static_cast<pid_t>(options.pid), options.cgroup, options.whole_machine, options.duration_ns},
-       {options.engine, static_cast<uint32_t>(options.frequency_hz), options.off_cpu,
-        binary::table_preference_of(options.unwind), options.unwind == "fp"}},
-      output, options.names);
+  options.sampling.tables = binary::table_preference_of(options.unwind);
+  options.sampling.by_frame_pointers = options.unwind == "fp";
+  const collect::RecordResult result = record_and_report(options);
   if (options.stats) print_stats(result);
   return result.exit_status;
 }
@@ -60,23 +47,21 @@ int run(const Options& options) {
 
 Action define_record(Command command) {
   auto options = std::make_shared<Options>();
-  command.list("COMMAND", options->command, "The command to run, after --");
-  command.number("-p,--pid", "PID", options->pid, 1, INT32_MAX,
+  options->sampling.frequency_hz = 999;
+  command.list("COMMAND", options->target.command, "The command to run, after --");
+  command.number("-p,--pid", "PID", options->target.pid, 1, INT32_MAX,
                  "Profile a running process and its descendants instead");
-  command.text("--cgroup", "DIR", options->cgroup, "Profile everything in a cgroup instead");
-  command.flag("-a,--all", options->whole_machine, "Profile the whole machine instead");
-  command.text("-o,--output", "FILE", options->output,
-               "The recording; the flame graph goes beside it (default unspool.db)");
-  command.number("-F,--frequency", "HZ", options->frequency_hz, 1, 100'000,
+  command.text("--cgroup", "DIR", options->target.cgroup, "Profile everything in a cgroup instead");
+  command.flag("-a,--all", options->target.whole_machine, "Profile the whole machine instead");
+  define_recording_options(command, *options);
+  command.number("-F,--frequency", "HZ", options->sampling.frequency_hz, 1, 100'000,
                  "Samples per second of CPU time (default 999)");
-  command.duration("-d,--duration", options->duration_ns,
-                   "Stop after this long, such as 10s; a command then gets SIGTERM");
-  command.choice("--engine", {"auto", "bpf", "perf", "signal"}, options->engine,
+  command.choice("--engine", {"auto", "bpf", "perf", "signal"}, options->sampling.engine,
                  "How samples are taken (default auto)");
   command.choice(
       "--unwind", {"auto", "dwarf", "sframe", "fp"}, options->unwind,
       "dwarf ignores SFrame, and sframe prefers it; fp mends the kernel's frame-pointer chains (default auto)");
-  command.flag("--off-cpu", options->off_cpu, "Also sample time spent blocked, under a last frame [off-cpu]");
+  command.flag("--off-cpu", options->sampling.off_cpu, "Also sample time spent blocked, under a last frame [off-cpu]");
   command.flag("--no-symbols", options->names.deferred, "Leave the names of functions to 'unspool symbolize'");
   define_debug_folders(command, options->names);
   command.flag("--stats", options->stats, "Also print what the recording cost");

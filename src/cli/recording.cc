@@ -56,22 +56,28 @@ bool has_mostly_waited(const collect::RecordOptions& options, const collect::Rec
   return run.duration_ns >= 500 * millisecond && std::max(sampled_ns, result.target_cpu_ns) < run.duration_ns / 10;
 }
 
-}  // namespace
-
-std::string recording_path(const std::optional<std::string>& named) {
-  if (named) return *named;
+std::string default_path() {
   const std::string path = "unspool.db";
   if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored) && !is_recording_or_empty(path))
     throw Failure("'{}' is not a recording, and is left alone; choose a path with -o", path);
   return path;
 }
 
-collect::RecordResult record_and_report(const collect::RecordOptions& options, const std::string& output,
-                                        const NameOptions& names) {
+}  // namespace
+
+void define_recording_options(Command& command, RecordingOptions& options) {
+  command.text("-o,--output", "FILE", options.output,
+               "The recording; the flame graph goes beside it (default unspool.db)");
+  command.duration("-d,--duration", options.target.duration_ns,
+                   "Stop after this long, such as 10s; a command then gets SIGTERM");
+}
+
+collect::RecordResult record_and_report(const RecordingOptions& options) {
+  const std::string output = options.output ? *options.output : default_path();
   report::check_writable(output);
   report::check_writable(PagePath(output).chosen);
   const PathClaim claim(output, "choose another path with -o");
-  Naming naming(names);
+  Naming naming(options.names);
   collect::RecordResult result;
   {
     store::RecordingWriter writer(output);
@@ -93,7 +99,7 @@ collect::RecordResult record_and_report(const collect::RecordOptions& options, c
     fmt::print(stderr, "The target was on a CPU for under a tenth of the time; --off-cpu shows where it waits\n");
   if (!profile.samples.empty())
     fmt::print(stderr, "'unspool report --format tree {}' shows who calls what\n", printable(output));
-  if (names.deferred) fmt::print(stderr, "'unspool symbolize {}' attaches the names\n", printable(output));
+  if (options.names.deferred) fmt::print(stderr, "'unspool symbolize {}' attaches the names\n", printable(output));
   return result;
 }
 

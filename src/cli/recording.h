@@ -8,11 +8,16 @@
 
 namespace unspool::cli {
 
-// The path that -o has named, or else the default, which must not hold some other file.
-std::string recording_path(const std::optional<std::string>& named);
+// What `record` and `trace` have in common.
+struct RecordingOptions : collect::RecordOptions {
+  std::optional<std::string> output;
+  NameOptions names;
+};
+
+// -o and -d.
+void define_recording_options(Command& command, RecordingOptions& options);
 
 // Records, saves the page beside the recording, and prints the summary.
-collect::RecordResult record_and_report(const collect::RecordOptions& options, const std::string& output,
-                                        const NameOptions& names);
+collect::RecordResult record_and_report(const RecordingOptions& options);
 
 }  // namespace unspool::cli

@@ -10,7 +10,7 @@ namespace unspool::cli {
 
 Action define_stack(Command command) {
   struct Options {
-    uint64_t pid = 0;
+    pid_t pid = 0;
     NameOptions names;
   };
   const auto options = std::make_shared<Options>();
@@ -25,7 +25,7 @@ Action define_stack(Command command) {
       naming.name_new_frames(builder, origins);
       naming.finish(builder.profile(), origins);
     };
-    report::print_thread_listing(collect::take_thread_stacks(static_cast<pid_t>(options->pid), name_frames), stdout);
+    report::print_thread_listing(collect::take_thread_stacks(options->pid, name_frames), stdout);
     return exit_success;
   };
 }

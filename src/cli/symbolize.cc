@@ -2,7 +2,6 @@
 
 #include <array>
 #include <chrono>
-#include <map>
 #include <memory>
 #include <set>
 #include <thread>
@@ -27,14 +26,14 @@ struct Options {
   std::optional<uint64_t> interval_ns;
 };
 
-// Tells what was found of each build, once for each outcome.
+// Prints what was found of each build, once for each outcome.
 class Outcomes {
  public:
-  void tell(const binary::FileFinder& finder, const profile::Module& module, Found found) {
+  void print(const binary::FileFinder& finder, const profile::Module& module, Found found) {
     constexpr std::array texts = {"not found", "exported names only", "names, but no lines", "names and lines"};
     const bool is_unanswered = found != Found::lines && finder.is_unanswered(module.build_id);
     const std::string_view text = is_unanswered ? "debuginfod failed" : texts[static_cast<size_t>(found)];
-    if (!module.can_be_named_later() || !told_.emplace(module.build_id, text).second) return;
+    if (!module.can_be_named_later() || !printed_.emplace(module.build_id, text).second) return;
     const std::string id = found == Found::lines ? "" : fmt::format(" (build id {})", module.build_id);
     fmt::print(stderr, "{:<20} {}\n", text, printable(module.path + id));
     lacks_answers_ |= is_unanswered;
@@ -42,7 +41,7 @@ class Outcomes {
   }
 
   void finish() const {
-    if (told_.empty()) fmt::print(stderr, "There was nothing to name.\n");
+    if (printed_.empty()) fmt::print(stderr, "There was nothing to name.\n");
     if (!lacks_some_) return;
     const char* cure = binary::Debuginfod::is_configured() ? "give --debug-dir DIR, or add the files to debuginfod"
                                                            : "give --debug-dir DIR or set DEBUGINFOD_URLS";
@@ -51,7 +50,7 @@ class Outcomes {
   }
 
  private:
-  std::set<std::pair<std::string, std::string_view>> told_;
+  std::set<std::pair<std::string, std::string_view>> printed_;
   bool lacks_some_ = false;
   bool lacks_answers_ = false;
 };
@@ -64,7 +63,7 @@ void name_recording(const Options& options, Outcomes& outcomes) {
   profile::Profile profile = store::read_recording(options.store);
   const std::vector<Found> found = symbols::symbolize(profile, {}, finder);
   store::replace_names(options.store, profile);
-  for (size_t id = 0; id < found.size(); ++id) outcomes.tell(finder, profile.modules[id], found[id]);
+  for (size_t id = 0; id < found.size(); ++id) outcomes.print(finder, profile.modules[id], found[id]);
 }
 
 void name_store(store::Store& store, const Options& options, Outcomes& outcomes) {
@@ -77,7 +76,7 @@ void name_store(store::Store& store, const Options& options, Outcomes& outcomes)
   for (;; std::this_thread::sleep_for(std::chrono::nanoseconds(interval_ns))) {
     binary::FileFinder finder(options.names.debug_folders, warn_once);  // a new one sees new files
     try {
-      namer.run_round(finder, std::bind_front(&Outcomes::tell, &outcomes, std::cref(finder)));
+      namer.run_round(finder, std::bind_front(&Outcomes::print, &outcomes, std::cref(finder)));
     } catch (const Failure& failure) {
       if (!options.watches) throw;
       print_warning(fmt::format("Naming will be tried again: {}.", failure.what()));

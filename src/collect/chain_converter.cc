@@ -69,17 +69,17 @@ class ChainStore {
 };
 
 // Of the file form. The pipe form has them among its records.
-perf_data::Surroundings surroundings_of(const perf_data::File& file) {
-  perf_data::Surroundings surroundings;
+perf_data::Metadata metadata_of(const perf_data::File& file) {
+  perf_data::Metadata metadata;
   for (const auto& [attribute, ids] : file.stored_events()) {
-    surroundings.events.push_back({std::string(text_of(attribute)), std::string(text_of(ids))});
+    metadata.events.push_back({std::string(text_of(attribute)), std::string(text_of(ids))});
   }
-  for (const auto& [feature, contents] : file.features()) surroundings.features[feature] = text_of(contents);
-  return surroundings;
+  for (const auto& [feature, contents] : file.features()) metadata.features[feature] = text_of(contents);
+  return metadata;
 }
 
-// False if the record is none of those by which a pipe tells of its surroundings.
-bool take_surroundings(const perf_data::Record& record, perf_data::Surroundings& surroundings) {
+// False if the record is none of those in which a pipe carries its metadata.
+bool take_metadata(const perf_data::Record& record, perf_data::Metadata& metadata) {
   Cursor body(record.bytes);
   body.skip(sizeof(perf_event_header));
   switch (record.type) {
@@ -87,22 +87,21 @@ bool take_surroundings(const perf_data::Record& record, perf_data::Surroundings&
       uint32_t size = 0;
       record.bytes.read(body.address() + offsetof(perf_event_attr, size), size);
       const Region attribute = body.take(std::max<uint32_t>(size, PERF_ATTR_SIZE_VER0));
-      if (body.ok())
-        surroundings.events.push_back({std::string(text_of(attribute)), std::string(text_of(body.rest()))});
+      if (body.ok()) metadata.events.push_back({std::string(text_of(attribute)), std::string(text_of(body.rest()))});
       return true;
     }
     case perf_data::record_feature: {
       const uint64_t feature = body.u64();
       // An empty one only ends the list.
       if (feature < 8 * sizeof(perf_data::FileHeader::features) && !body.at_end())
-        surroundings.features[feature] = text_of(body.rest());
+        metadata.features[feature] = text_of(body.rest());
       return true;
     }
     case perf_data::record_tracing_data:
-      surroundings.features[perf_data::feature_tracing_data] = text_of(record.payload);
+      metadata.features[perf_data::feature_tracing_data] = text_of(record.payload);
       return true;
     case perf_data::record_build_id:
-      surroundings.features[perf_data::feature_build_ids] += text_of(record.bytes);
+      metadata.features[perf_data::feature_build_ids] += text_of(record.bytes);
       return true;
     default: return false;
   }
@@ -122,14 +121,14 @@ void rewrite_named_attributes(std::string& names) {
   }
 }
 
-void rewrite(perf_data::Surroundings& surroundings) {
-  for (perf_data::Surroundings::Event& event : surroundings.events) perf_data::rewrite_attribute(event.attribute);
-  const auto names = surroundings.features.find(perf_data::feature_event_names);
-  if (names != surroundings.features.end()) rewrite_named_attributes(names->second);
+void rewrite(perf_data::Metadata& metadata) {
+  for (perf_data::Metadata::Event& event : metadata.events) perf_data::rewrite_attribute(event.attribute);
+  const auto names = metadata.features.find(perf_data::feature_event_names);
+  if (names != metadata.features.end()) rewrite_named_attributes(names->second);
   // These tell how the input was laid out.
   for (const perf_data::Feature feature :
        {perf_data::feature_aux_index, perf_data::feature_folder, perf_data::feature_compression})
-    surroundings.features.erase(feature);
+    metadata.features.erase(feature);
 }
 
 void copy_sample(const perf_data::Record& record, const perf_data::Description& description, ChainStore& chains,
@@ -143,7 +142,7 @@ void copy_sample(const perf_data::Record& record, const perf_data::Description& 
 }
 
 void copy_file(perf_data::File& file, ChainStore& chains, perf_data::FileWriter& writer) {
-  perf_data::Surroundings surroundings = surroundings_of(file);
+  perf_data::Metadata metadata = metadata_of(file);
   for (size_t part = 0; part < file.part_count(); ++part) {
     perf_data::RecordStream records(file, part);
     while (const std::optional<perf_data::Record> record = records.next()) {
@@ -152,16 +151,16 @@ void copy_file(perf_data::File& file, ChainStore& chains, perf_data::FileWriter&
                                (record->type == perf_data::record_round && file.part_count() > 1);
       if (record->type == PERF_RECORD_SAMPLE) {
         copy_sample(*record, file.description(), chains, writer);
-      } else if (!is_obsolete && !take_surroundings(*record, surroundings)) {
+      } else if (!is_obsolete && !take_metadata(*record, metadata)) {
         writer.append(text_of(record->bytes));
         writer.append(text_of(record->payload));
       }
       file.count_touched(record->bytes.size + record->payload.size);
     }
   }
-  rewrite(surroundings);
+  rewrite(metadata);
   // Where there are no build ids, the file's time is what shows that a binary has changed since it was recorded.
-  writer.finish(surroundings, file.written_unix_ns());
+  writer.finish(metadata, file.written_unix_ns());
 }
 
 }  // namespace

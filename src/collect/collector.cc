@@ -1,7 +1,10 @@
 #include "collect/collector.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "support/clock.h"
 #include "target/lost_frame_pointer.h"
@@ -70,6 +73,21 @@ bool Collector::add_unsampled(uint64_t end_ns, uint64_t used_ns) {
                          .weight = periods * profile().run.main_event().period});
   }
   return !slices.empty();
+}
+
+// A newer toolchain than we know may have built every file of a system, so files share a note.
+void Collector::note_ignored_tables() {
+  std::map<std::string, std::vector<std::string>> paths_by_reason;
+  for (size_t module = 0; module < origins().size(); ++module) {
+    if (!origins()[module].binary) continue;
+    if (const std::optional<std::string> reason = origins()[module].binary->why_sframe_is_ignored()) {
+      paths_by_reason[*reason].push_back(profile().modules[module].path);
+    }
+  }
+  for (const auto& [reason, paths] : paths_by_reason) {
+    const std::string others = paths.size() > 1 ? fmt::format(" and {} more", paths.size() - 1) : "";
+    profile().run.notes.push_back(fmt::format("In {}{}, {}.", paths[0], others, reason));
+  }
 }
 
 void Collector::flush() {

@@ -55,6 +55,9 @@ class Collector {
   // After finish(): adds what the samples lack of this CPU time, under the frame [unsampled]. False if they lack none.
   bool add_unsampled(uint64_t end_ns, uint64_t used_ns);
 
+  // Adds a note to the run for each reason that a module's .sframe was not read.
+  void note_ignored_tables();
+
   void name_new_frames() { options_.name_frames(builder_, origins()); }
   void flush();
 
@@ -97,7 +100,7 @@ class Collector {
   void handle(sources::Event& event, sources::Lost& lost);
   void handle(sources::Event& event, sources::CpuUsed& used) { unsampled_.add_reading(event.time_ns, used.ns); }
   void handle(sources::Event& event, sources::CaughtUp& caught_up);
-  void handle(sources::Event& /*event*/, const auto& /*what_only_sources_heed*/) {}
+  void handle(sources::Event& /*event*/, const auto& /*handled_by_sources*/) {}
 
   Thread* find_thread(uint32_t pid, uint32_t tid);
   static void forget_program(Process& process);

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "support/clock.h"
-#include "support/untrusted_path.h"
 #include "target/runtimes/jit/jit_timeline.h"
 
 namespace unspool::collect {

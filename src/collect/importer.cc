@@ -3,10 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 #include <set>
+#include <utility>
 
-#include "collect/table_notes.h"
 #include "support/descriptor_limit.h"
 #include "support/failure.h"
 #include "support/status_line.h"
@@ -24,7 +23,7 @@ std::string progress_text(uint64_t bytes_read, uint64_t total_bytes, uint64_t sa
 }  // namespace
 
 void Importer::run() {
-  constexpr uint64_t samples_a_flush = 100'000;
+  constexpr uint64_t samples_per_flush = 100'000;
   allow_many_descriptors();
   StatusLine status;
   uint64_t end_ns = 0;
@@ -35,7 +34,7 @@ void Importer::run() {
     }
     collector_.add(batch);
     const uint64_t samples = collector_.counts().samples;
-    if (samples >= flushed + samples_a_flush) {
+    if (samples >= flushed + samples_per_flush) {
       collector_.flush();
       flushed = samples;
     }
@@ -60,9 +59,9 @@ void Importer::describe_run(uint64_t end_ns) {
                   fmt::join(run.notes, " "));
   }
   std::set<std::pair<std::string, std::string>> used;
- for (const profile::Module& module : profile.modules) used.emplace(module.path, module.build_id);
- for (std::string& note : reader_.modules().notes(std::move(used))) run.notes.push_back(std::move(note));
-  note_ignored_tables(collector_.origins(), profile);
+  for (const profile::Module& module : profile.modules) used.emplace(module.path, module.build_id);
+  for (std::string& note : reader_.modules().notes(std::move(used))) run.notes.push_back(std::move(note));
+  collector_.note_ignored_tables();
   run.target = description.command_line;
   run.engine = "perf.data";
   run.duration_ns = end_ns - collector_.start_ns();

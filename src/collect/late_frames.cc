@@ -87,7 +87,6 @@ void LateFrames::read_wait(const target::AddressSpace& space, const sources::Eve
   const Stack& whole = unwinder_.unwind_live(space, user, wait.tid);
   if (whole.frames.size() <= cut.frames.size()) return;
   state.wait_stack = mark_late(whole, cut.frames.size());
-
   state.wait_read_ns = now_ns();
 }
 

@@ -21,9 +21,8 @@ class LateFrames {
     uint64_t next_read_ns = 0;  // in the time of samples
     uint64_t entry_sp = 0;      // of the caller of main() or of the start routine
     std::vector<uint8_t> entry_bytes;
-    target::Stack wait_stack;  // of the wait that is under way
-
-    uint64_t wait_read_ns = 0;  // when they had been read
+    target::Stack wait_stack;   // of the wait that is under way
+    uint64_t wait_read_ns = 0;  // when that had been read
   };
 
   explicit LateFrames(target::Unwinder& unwinder) : unwinder_(unwinder) {}

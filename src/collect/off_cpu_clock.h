@@ -36,8 +36,8 @@ class OffCpuClock {
     event->time_ns = time_ns - length_ns;
     carried_ns_ += length_ns;
     sample.count = std::min((carried_ns_ + period_ns / 2) / period_ns, (time_ns - start_ns) / period_ns);
-    carried_ns_ -=
-        sample.count * period_ns;  // may go below zero by up to half a period, which the sum above takes back
+    // This may go below zero by up to half a period, which the sum above takes back.
+    carried_ns_ -= sample.count * period_ns;
     return sample.count > 0 ? std::move(event) : std::nullopt;
   }
 

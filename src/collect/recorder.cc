@@ -9,9 +9,8 @@
 #include <future>
 
 #include "collect/event_queue.h"
-#include "collect/table_notes.h"
-#include "sources/live/cpu_account.h"
 #include "sources/live/live_events.h"
+#include "sources/live/running_processes.h"
 #include "sources/live/thread_priority.h"
 #include "support/clock.h"
 #include "support/failure.h"
@@ -93,26 +92,26 @@ class Recorder {
     engine_->describe(run);
     if (run.main_event().kind == profile::Event::Kind::cpu_time) account_for_cpu_time(end_ns);
     if (const SampleCounts& counts = collector_.counts(); counts.thinned > 0) {
-      run.notes.push_back(
-          fmt::format("The recorder was short of CPU time, so it unwound {} of the {} samples, picked at random, and "
-                      "they count for all.",
-                      counts.samples - counts.thinned, counts.samples));
+      sources::add_note(run,
+                        "The recorder was short of CPU time, so it unwound {} of the {} samples, picked at random, and "
+                        "they count for all.",
+                        counts.samples - counts.thinned, counts.samples);
     }
     if (const auto& calls = collector_.calls(); calls && calls->untimed_count() > 0) {
-      run.notes.push_back(
-          fmt::format("Calls that have no time because events were lost while they ran: {}.", calls->untimed_count()));
+      sources::add_note(run, "Calls that have no time because events were lost while they ran: {}.",
+                        calls->untimed_count());
     }
     if (const auto note = target_.note_on_survivors()) run.notes.push_back(*note);
-    note_ignored_tables(collector_.origins(), collector_.profile());
+    collector_.note_ignored_tables();
   }
 
-  void drain_while(const std::function<bool()>& collector_is_well) {
+  void drain_while(const std::function<bool()>& is_collecting) {
     sources::ThreadPriority priority(gettid());
     const bool may_raise = priority.raise();  // busy targets must not keep the rings from being drained
     std::vector<sources::Event> events;
     uint64_t begun_ns = 0;
     const auto drain = [&] {
-      while (is_trace_ && !queue_.await_room(queue_byte_limit / 2) && collector_is_well()) {
+      while (is_trace_ && !queue_.await_room(queue_byte_limit / 2) && is_collecting()) {
       }
       begun_ns = now_ns();
       if (may_raise) pace_collector(begun_ns);
@@ -129,8 +128,8 @@ class Recorder {
     };
     do {
       drain();
-    } while (wait() && collector_is_well());
-    charged_ns_ = account_.used_ns();
+    } while (wait() && is_collecting());
+    charged_ns_ = std::max(sources::read_cpu_time_ns(target_.scope()), start_cpu_ns_) - start_cpu_ns_;
     engine_->stop();
     next_cpu_reading_ns_ = 0;
     drain();
@@ -198,9 +197,9 @@ class Recorder {
     if (collector_.counts().lost > 0) causes = "lost samples, " + causes;
     profile::Run& run = collector_.profile().run;
     if (!run.notes.empty()) causes = "what is noted above, " + causes;
-    run.notes.push_back(fmt::format(
-        "The samples cover {}% of the {:.2f} s of CPU time used. The rest is shown as {}: {}.",
-        collector_.sampled_cpu_ns() * 100 / used_ns, static_cast<double>(used_ns) / second, unsampled_name, causes));
+    sources::add_note(run, "The samples cover {}% of the {:.2f} s of CPU time used. The rest is shown as {}: {}.",
+                      collector_.sampled_cpu_ns() * 100 / used_ns, static_cast<double>(used_ns) / second,
+                      unsampled_name, causes);
   }
 
   void flush(uint64_t now) {
@@ -218,12 +217,12 @@ class Recorder {
   profile::Sink& sink_;
   sources::Target target_;
   std::unique_ptr<sources::Engine> engine_;
-  const sources::CpuAccount account_{target_.scope()};
+  const uint64_t start_cpu_ns_ = sources::read_cpu_time_ns(target_.scope());
   const uint64_t start_ns_ = now_ns();
-  sources::LiveEvents events_{target_.scope()};
   Collector collector_;
   // A trace drops nothing here. It drains later instead, which makes its target wait.
   const bool is_trace_ = engine_->trace().has_value();
+  sources::LiveEvents events_{target_.scope(), /*hides_sampler=*/is_trace_};
   EventQueue queue_{is_trace_ ? UINT64_MAX : queue_byte_limit};
   std::atomic<pid_t> collector_tid_ = 0;
   std::optional<sources::ThreadPriority> collector_priority_;

@@ -11,7 +11,6 @@ namespace unspool::collect {
 
 struct RecordOptions {
   sources::TargetOptions target;
-
   sources::SamplingOptions sampling;
   std::function<std::unique_ptr<sources::Engine>(const sources::Scope&, const sources::SamplingOptions&)> start_engine =
       sources::start_engine;

@@ -11,8 +11,6 @@
 
 namespace unspool::collect {
 
-
-
 // The thread and the only frame of CPU time that the engine could not sample.
 constexpr const char* unsampled_name = "[unsampled]";
 

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "collect/stack_interner.h"
+#include "sources/engine.h"
 #include "sources/live/stopped_thread.h"
-#include "sources/perf/perf_engine.h"
 #include "support/failure.h"
 #include "support/file.h"
 #include "support/privilege.h"

@@ -27,7 +27,7 @@ std::vector<UnsampledTime::Slice> UnsampledTime::finish(uint64_t end_ns, uint64_
   for (Mark& mark : marks_)
     mark.missing_ns += static_cast<uint64_t>(rate * static_cast<double>(mark.time_ns - start_ns));
 
-  constexpr uint64_t periods_a_slice = 10;
+  constexpr uint64_t periods_per_slice = 10;
   const uint64_t total = (missing_ns + period_ns_ / 2) / period_ns_;
   const double scale = static_cast<double>(total) / static_cast<double>(marks_.back().missing_ns);
   std::vector<Slice> slices;
@@ -35,7 +35,7 @@ std::vector<UnsampledTime::Slice> UnsampledTime::finish(uint64_t end_ns, uint64_
   for (size_t i = 1; i < marks_.size(); ++i) {
     const Mark& from = marks_[i - 1];
     const uint64_t length_ns = marks_[i].time_ns - from.time_ns;
-    const uint64_t steps = length_ns / (periods_a_slice * period_ns_) + 1;
+    const uint64_t steps = length_ns / (periods_per_slice * period_ns_) + 1;
     for (uint64_t step = 0; step < steps; ++step) {
       const double missing = std::lerp(static_cast<double>(from.missing_ns), static_cast<double>(marks_[i].missing_ns),
                                        static_cast<double>(step + 1) / static_cast<double>(steps));

@@ -7,7 +7,6 @@
 #include "library/system.h"
 #include "preload/interrupted_call.h"
 #include "preload/ring_writer.h"
-#include "preload/timer_signal.h"
 
 namespace unspool::preload {
 namespace {

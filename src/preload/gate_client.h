@@ -3,7 +3,7 @@
 // A traced thread's side of the gate. It is async-signal-safe, keeps errno, and after a thread's first call uses
 // nothing of libc, which may have breakpoints by then.
 
-#include "preload/protocol/gate_slots.h"
+#include "preload/protocol/ring.h"
 
 namespace unspool::preload {
 

@@ -1,6 +1,5 @@
 // The kernel's signal frame lacks the number of a call that has failed, so it is read from the code before the call.
 
-#include <algorithm>
 #include <optional>
 
 #include "library/system.h"

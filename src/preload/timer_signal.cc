@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <bit>
-#include <csignal>
 
 #include "library/system.h"
 #include "preload/ring_writer.h"

@@ -28,5 +28,5 @@ set_source_files_properties(probes/overhead.cc PROPERTIES COMPILE_OPTIONS -O2 SK
 
 add_dependencies(unspool_sources unspool_sampler)
 file(RELATIVE_PATH sampler_from_tool ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/unspool)
-set_source_files_properties(signal/sampler_file.cc PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(signal/sampler_ring.cc PROPERTIES COMPILE_DEFINITIONS
   "UNSPOOL_SAMPLER_NAME=\"libunspool-sampler.so\";UNSPOOL_SAMPLER_FOLDER=\"${sampler_from_tool}\"")

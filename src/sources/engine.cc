@@ -1,13 +1,9 @@
 #include "sources/engine.h"
 
-#include <fmt/core.h>
-
 #include <array>
 #include <string_view>
 
-#include "sources/perf/perf_engine.h"
 #include "sources/perf/perf_refusal.h"
-#include "sources/signal/signal_engine.h"
 #include "support/failure.h"
 #include "support/text.h"
 

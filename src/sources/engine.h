@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fmt/core.h>
 #include <sys/types.h>
 
 #include <cstdint>
@@ -78,6 +79,20 @@ class Engine {
   // Any thread may ask.
   virtual std::optional<profile::Trace> trace() const { return std::nullopt; }
 };
+
+template <class... Args>
+void add_note(profile::Run& run, fmt::format_string<Args...> format, Args&&... args) {
+  run.notes.push_back(fmt::format(format, std::forward<Args>(args)...));
+}
+
+// Samples with perf events alone: the kernel copies the registers and up to 64 KB of stack at each tick.
+std::unique_ptr<Engine> start_perf_engine(const Scope& scope, const SamplingOptions& options);
+
+// The same events, with a BPF program that copies exactly the used stack instead.
+std::unique_ptr<Engine> start_bpf_engine(const Scope& scope, const SamplingOptions& options);
+
+// Needs no privilege: a sampler, preloaded into the command, unwinds each thread from a timer on its CPU time.
+std::unique_ptr<Engine> start_signal_engine(const Scope& scope, const SamplingOptions& options);
 
 // The engine that was asked for or, for "auto", the best that is allowed, with a line on standard error to say which.
 std::unique_ptr<Engine> start_engine(const Scope& scope, const SamplingOptions& options);

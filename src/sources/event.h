@@ -57,7 +57,16 @@ struct Sampled {
   uint64_t stack_bytes() const { return user.stack_size() + std::span(listed.frames).size_bytes(); }
 
   // Copies the stack out of the buffer that it was parsed from.
-  void keep_stack();
+  void keep_stack() {
+    stack_storage = std::make_unique_for_overwrite<uint8_t[]>(user.stack_size());
+    uint8_t* next = stack_storage.get();
+    const auto keep = [&](Region& part) {
+      const uint8_t* bytes = std::exchange(part.data, next);
+      next = std::copy_n(bytes, part.size, next);
+    };
+    keep(user.stack);
+    std::ranges::for_each(user.more_stack, keep);
+  }
 };
 
 // What the kernel found on its way back to user mode, for the thread's samples with this cookie. SampleRepair takes it.
@@ -102,8 +111,8 @@ struct Lost {
   uint64_t count = 0;
 };
 
-// A CPU has run for a moment without events, so any process may have changed. ProcessTracker takes it.
-struct Unwatched {};
+// Records were lost, or a CPU has run without events, so any process may have changed. ProcessTracker takes it.
+struct CoverageGap {};
 
 // A reading of Engine::cpu_ns().
 struct CpuUsed {
@@ -118,19 +127,8 @@ struct Event {
   uint32_t pid = 0;
   uint32_t tid = 0;
   std::variant<std::monostate, Sampled, DeferredChain, Mapped, Remapped, Renamed, Forked, Exited, Switched, Held, Lost,
-               Unwatched, CpuUsed, CaughtUp>
+               CoverageGap, CpuUsed, CaughtUp>
       what;
 };
-
-inline void Sampled::keep_stack() {
-  stack_storage = std::make_unique_for_overwrite<uint8_t[]>(user.stack_size());
-  uint8_t* next = stack_storage.get();
-  const auto keep = [&](Region& part) {
-    const uint8_t* bytes = std::exchange(part.data, next);
-    next = std::copy_n(bytes, part.size, next);
-  };
-  keep(user.stack);
-  std::ranges::for_each(user.more_stack, keep);
-}
 
 }  // namespace unspool::sources

@@ -23,6 +23,15 @@ std::vector<uint64_t> seconds_of(std::span<const Event> events) {
   return times;
 }
 
+uint32_t own_pid() { return getpid(); }
+
+bool maps_own_program(std::span<const Event> events) {
+  return std::ranges::any_of(events, [](const Event& event) {
+    const auto* mapped = std::get_if<Mapped>(&event.what);
+    return mapped != nullptr && mapped->module != nullptr && mapped->module->path.ends_with("/sources_test");
+  });
+}
+
 TEST(LiveEvents, ComeInOrderOfTimeOnceTheyAreComplete) {
   LiveEvents events({});
   const auto at = [](uint64_t seconds) { return sample_at(seconds * second, dead_pid); };
@@ -33,27 +42,64 @@ TEST(LiveEvents, ComeInOrderOfTimeOnceTheyAreComplete) {
 
 TEST(LiveEvents, DescribeAnUnknownProcessOnceAndAgainAfterAGap) {
   LiveEvents events({});
-  const auto own = static_cast<uint32_t>(getpid());
+  const uint32_t own = own_pid();
   const std::span<const Event> first = events.add(batch(sample_at(second, own)), second);
   EXPECT_TRUE(std::holds_alternative<Remapped>(first[0].what));
-  EXPECT_TRUE(std::ranges::any_of(first, [](const Event& event) {
-    const auto* mapped = std::get_if<Mapped>(&event.what);
-    return mapped != nullptr && mapped->module != nullptr && mapped->module->path.ends_with("/sources_test");
-  }));
+  EXPECT_TRUE(maps_own_program(first));
   EXPECT_THAT(seconds_of<Mapped>(events.add(batch(sample_at(2 * second, own)), 2 * second)), IsEmpty());
-  EXPECT_THAT(seconds_of<Remapped>(events.add(batch(Event{.time_ns = 3 * second, .what = Unwatched{}}, sample_at(3 * second, own)), 3 * second)), testing::SizeIs(1));
+  EXPECT_THAT(seconds_of<Remapped>(events.add(
+                  batch(Event{.time_ns = 3 * second, .what = CoverageGap{}}, sample_at(3 * second, own)), 3 * second)),
+              testing::SizeIs(1));
 }
 
-TEST(LiveEvents, EndTheThreadsOfAProcessWhoseExitWasMissed) {
+// The threads that are ended in the minute after these events.
+std::vector<uint32_t> threads_ended_after(std::vector<Event> first) {
   LiveEvents events({});
-  events.add(batch(sample_at(second, dead_pid), sample_at(second, getpid())), second);
+  events.add(std::move(first), second);
   std::vector<uint32_t> ended;
   for (uint64_t time_ns = 2 * second; time_ns < 60 * second; time_ns += second) {
     for (const Event& event : events.add({}, time_ns)) {
       if (std::holds_alternative<Exited>(event.what)) ended.push_back(event.tid);
     }
   }
-  EXPECT_THAT(ended, ElementsAre(dead_pid));
+  return ended;
+}
+
+TEST(LiveEvents, EndTheThreadsOfAProcessWhoseExitWasMissed) {
+  EXPECT_THAT(threads_ended_after(batch(sample_at(second, dead_pid), sample_at(second, own_pid()))),
+              ElementsAre(dead_pid));
+}
+
+TEST(LiveEvents, EndAThreadWhoseExitWasMissedWhileItsProcessLivesOn) {
+  EXPECT_THAT(threads_ended_after(batch(Event{second, own_pid(), dead_pid, Forked{own_pid(), own_pid()}})),
+              ElementsAre(dead_pid));
+}
+
+TEST(LiveEvents, EndAProcessOfWhichOnlyAMappingWasSeen) {
+  EXPECT_THAT(threads_ended_after(batch(mapping_at(second, dead_pid, 0x1000, 0x2000))), ElementsAre(dead_pid));
+}
+
+TEST(LiveEvents, DescribeAProcessThatFirstShowsByANewName) {
+  LiveEvents events({});
+  EXPECT_TRUE(maps_own_program(
+      events.add(batch(Event{1, own_pid(), own_pid(), Renamed{"worker"}}, sample_at(2, own_pid())), second)));
+}
+
+TEST(LiveEvents, DescribeAProcessThatOutlivesAllItsKnownThreads) {
+  LiveEvents events({});
+  const uint32_t pid = own_pid();
+  EXPECT_FALSE(maps_own_program(events.add(
+      batch(Event{1, pid, pid, Renamed{"app", true}}, sample_at(2, pid), Event{3, pid, pid, Exited{}}), second)));
+  EXPECT_TRUE(maps_own_program(events.add(batch(Event{7 * second, pid, dead_pid, Sampled{}}), 7 * second)));
+}
+
+TEST(LiveEvents, HideTheSamplerOfATraceWhoeverReportsItsMapping) {
+  for (const bool is_trace : {false, true}) {
+    LiveEvents events({}, is_trace);
+    const Mapped sampler = {{.executable = true, .path = "/nowhere/libunspool-sampler.so"}};
+    EXPECT_EQ(std::get<Mapped>(events.add(batch(Event{0, dead_pid, dead_pid, sampler}), second)[0].what).is_hidden,
+              is_trace);
+  }
 }
 
 }  // namespace

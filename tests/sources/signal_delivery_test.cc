@@ -1,4 +1,4 @@
-#include "sources/perf/signal_delivery.h"
+#include "sources/perf/sample_repair.h"
 
 #include <elf.h>
 #include <gtest/gtest.h>

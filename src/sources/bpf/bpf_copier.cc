@@ -64,8 +64,6 @@ BpfCopier::BpfCopier(const std::vector<int>& cpus, const SamplingOptions& option
   for (const int cpu : cpus) add_cpu(cpu);
 }
 
-BpfCopier::~BpfCopier() = default;
-
 void BpfCopier::add_cpu(int cpu) {
   Assembler& assembler = assemblers_.emplace_back(Assembler{
       *this, cpu, Descriptor(bpf_map_create(BPF_MAP_TYPE_RINGBUF, "unspool_stacks", 0, 0, ring_size_, nullptr))});

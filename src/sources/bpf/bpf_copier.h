@@ -27,7 +27,6 @@ class BpfCopier {
   BpfCopier(const std::vector<int>& cpus, const SamplingOptions& options);
   BpfCopier(const BpfCopier&) = delete;
   BpfCopier& operator=(const BpfCopier&) = delete;
-  ~BpfCopier();
 
   void add_cpu(int cpu);
   bool attach(const Descriptor& event) const;

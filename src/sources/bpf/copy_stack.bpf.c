@@ -40,12 +40,7 @@ struct {
   __array(values, struct Ring);
 } rings SEC(".maps");
 
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(max_entries, 1);
-  __type(key, __u32);
-  __type(value, __u64);
-} lost SEC(".maps");
+DEFINE_MAP(lost, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1);
 
 /* What one CPU remembers of large stacks. */
 struct Thinning {
@@ -57,12 +52,7 @@ struct Thinning {
   } ticks[stride_classes]; /* by the logarithm of their stride */
 };
 
-struct {
-  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, 1);
-  __type(key, __u32);
-  __type(value, struct Thinning);
-} thinning SEC(".maps");
+DEFINE_MAP(thinning, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct Thinning, 1);
 
 struct Choice {
   __u32 stride_log2;

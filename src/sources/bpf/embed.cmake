@@ -1,4 +1,4 @@
-# Usage: cmake -DINPUT=copy_stack.bpf.o -DLAYER=capture -DOUTPUT=bpf_bytes.cc -P embed.cmake
+# Usage: cmake -DINPUT=copy_stack.bpf.o -DNAMESPACE=unspool::sources -DOUTPUT=bpf_bytes.cc -P embed.cmake
 file(READ ${INPUT} hex HEX)
 string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
 file(WRITE ${OUTPUT} "#include <cstdint>

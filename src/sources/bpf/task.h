@@ -1,6 +1,6 @@
 #pragma once
 
-/* What BPF programs ask of the kernel's struct task_struct. */
+/* What the BPF programs share: declaring a map, and reading the kernel's struct task_struct. */
 
 #include <linux/bpf.h>
 
@@ -8,6 +8,14 @@
 #include <bpf/bpf_helpers.h>
 
 #include "sources/bpf/messages.h"
+
+#define DEFINE_MAP(name, map_type, Key, Value, entries) \
+  struct {                                              \
+    __uint(type, map_type);                             \
+    __uint(max_entries, entries);                       \
+    __type(key, Key);                                   \
+    __type(value, Value);                               \
+  } name SEC(".maps")
 
 /* Only the members that are needed; the loader finds them in the running kernel. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "sources/signal/sampler_ring.h"
 #include "support/clock.h"
 
 namespace unspool::sources {
@@ -33,7 +34,9 @@ std::span<Event> LiveEvents::add(std::vector<Event> events, uint64_t complete_un
 
 void LiveEvents::open_file(Event& event) {
   auto* mapped = std::get_if<Mapped>(&event.what);
-  if (mapped != nullptr) mapped->module = modules_.find(static_cast<pid_t>(event.pid), mapped->mapping);
+  if (mapped == nullptr) return;
+  mapped->module = modules_.find(static_cast<pid_t>(event.pid), mapped->mapping);
+  mapped->is_hidden = hides_sampler_ && is_sampler(mapped->mapping.path);
 }
 
 // The page may be one that was never touched. Only unwinding shows that, and until then more samples are cut there.
@@ -43,8 +46,8 @@ bool LiveEvents::ends_at_new_page(const Event& event, const Sampled& sample) {
 }
 
 std::span<Event> LiveEvents::catch_up() {
- due_.clear();
- if (complete_until_ / second != released_until_ / second) modules_.forget_unused();
+  due_.clear();
+  if (complete_until_ / second != released_until_ / second) modules_.forget_unused();
   released_until_ = complete_until_;
   held_bytes_ = 0;
   std::vector<Event> events = std::exchange(held_, {});

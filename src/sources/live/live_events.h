@@ -16,7 +16,9 @@ namespace unspool::sources {
 // Each call returns the events that are due, which last until the next call.
 class LiveEvents {
  public:
-  explicit LiveEvents(const Scope& scope) : may_miss_execs_(scope.kind == Scope::Kind::cgroup) {}
+  // A traced command may have the sampler preloaded, whose wrappers are no part of the program's stacks.
+  explicit LiveEvents(const Scope& scope, bool hides_sampler = false)
+      : may_miss_execs_(scope.kind == Scope::Kind::cgroup), hides_sampler_(hides_sampler) {}
 
   // No event from before `complete_until` is still to come. Events are held until they make a batch.
   std::span<Event> add(std::vector<Event> events, uint64_t complete_until);
@@ -32,6 +34,7 @@ class LiveEvents {
   void pass(Event& event);
 
   const bool may_miss_execs_;  // a live process can leave a cgroup and come back
+  const bool hides_sampler_;
   target::ModuleStore modules_;
   ProcessTracker processes_;
   SampleRepair repair_;

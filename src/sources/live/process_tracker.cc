@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <unordered_set>
 #include <utility>
 
 #include "sources/live/running_processes.h"
@@ -39,24 +40,34 @@ std::vector<Event> ProcessTracker::find_missing(const Event& event) {
   return missing;
 }
 
+// Events at time 0 describe a process in full. One that turns up with any other event but its start has a past.
+ProcessTracker::Process& ProcessTracker::add_thread(const Event& event) {
+  const auto [entry, is_new] = processes_.try_emplace(event.pid);
+  if (is_new) entry->second.is_stale = event.time_ns != 0;
+  entry->second.threads[event.tid] = false;
+  return entry->second;
+}
+
 void ProcessTracker::follow(const Event& event) {
-  if (std::holds_alternative<Sampled>(event.what)) {
-    processes_[event.pid].threads.insert(event.tid);
+  if (std::holds_alternative<Sampled>(event.what) || std::holds_alternative<Remapped>(event.what)) {
+    add_thread(event);
   } else if (const auto* mapped = std::get_if<Mapped>(&event.what)) {
-    std::string& program = processes_[event.pid].program;  // which is mapped before its loader, and below it
+    std::string& program = add_thread(event).program;  // which is mapped before its loader, and below it
     if (program.empty() && mapped->mapping.executable) program = base_name(mapped->mapping.path);
   } else if (const auto* renamed = std::get_if<Renamed>(&event.what)) {
-    Process& process = processes_[event.pid];
+    Process& process = add_thread(event);
     if (renamed->by_exec) process = {.threads = std::move(process.threads)};
-    process.threads.insert(event.tid);
   } else if (const auto* forked = std::get_if<Forked>(&event.what)) {
     const Process& parent = processes_[forked->parent_pid];
     if (event.pid != forked->parent_pid)
       processes_[event.pid] = {.program = parent.program, .is_stale = parent.is_stale};
-    processes_[event.pid].threads.insert(event.tid);
+    add_thread(event);
   } else if (std::holds_alternative<Exited>(event.what)) {
-    processes_[event.pid].threads.erase(event.tid);
-  } else if (std::holds_alternative<Unwatched>(event.what)) {
+    // The collector forgets a process with its last known thread, but the signal engine knows only those it sampled.
+    Process& process = add_thread(event);
+    process.threads.erase(event.tid);
+    process.is_stale |= process.threads.empty();
+  } else if (std::holds_alternative<CoverageGap>(event.what)) {
     for (auto& [pid, process] : processes_) process.is_stale = true;
   }
 }
@@ -73,18 +84,19 @@ void ProcessTracker::describe_if_needed(uint32_t pid, std::vector<Event>& missin
   for (const Event& event : missing) follow(event);
 }
 
-// A process is dropped at the second sweep that finds it dead, when none of its events can still be on the way.
+// A thread is ended at the second sweep that finds it dead, when none of its events can still be on the way.
 void ProcessTracker::sweep(uint64_t time_ns, std::vector<Event>& missing) {
   next_sweep_ns_ = time_ns + 10 * second;
-  for (auto entry = processes_.begin(); entry != processes_.end();) {
-    auto& [pid, process] = *entry;
-    const bool is_dead = kill(static_cast<pid_t>(pid), 0) != 0 && errno == ESRCH;
-    const bool is_dropped = std::exchange(process.was_dead, is_dead) && is_dead;
-    if (is_dropped) {
-      for (const uint32_t tid : process.threads) missing.push_back({time_ns, pid, tid, Exited{}});
+  for (auto& [pid, process] : processes_) {
+    for (auto thread = process.threads.begin(); thread != process.threads.end();) {
+      auto& [tid, was_dead] = *thread;
+      const bool is_dead = kill(static_cast<pid_t>(tid), 0) != 0 && errno == ESRCH;
+      const bool has_ended = std::exchange(was_dead, is_dead) && is_dead;
+      if (has_ended) missing.push_back({time_ns, pid, tid, Exited{}});
+      thread = has_ended ? process.threads.erase(thread) : std::next(thread);
     }
-    entry = is_dropped ? processes_.erase(entry) : std::next(entry);
   }
+  std::erase_if(processes_, [](const auto& entry) { return entry.second.threads.empty(); });
 }
 
 }  // namespace unspool::sources

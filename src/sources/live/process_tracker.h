@@ -4,7 +4,6 @@
 #include <span>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "sources/event.h"
@@ -24,12 +23,12 @@ class ProcessTracker {
 
  private:
   struct Process {
-    std::string program;  // its file name; empty if not known
-    std::unordered_set<uint32_t> threads;
+    std::string program;                         // its file name; empty if not known
+    std::unordered_map<uint32_t, bool> threads;  // true if the last sweep found it dead
     bool is_stale = false;
-    bool was_dead = false;  // at the last sweep
   };
 
+  Process& add_thread(const Event& event);
   void follow(const Event& event);
   void describe_if_needed(uint32_t pid, std::vector<Event>& missing);
   void sweep(uint64_t time_ns, std::vector<Event>& missing);

@@ -1,20 +1,36 @@
 #include "sources/live/running_processes.h"
 
+#include <unistd.h>
+
 #include <utility>
 
 #include "sources/live/stopped_thread.h"
 #include "support/clock.h"
+#include "support/text.h"
 #include "target/procfs.h"
 
 namespace unspool::sources {
 namespace {
 
-Event& append(std::vector<Event>& events, uint64_t time_ns, pid_t pid, pid_t tid) {
-  Event& event = events.emplace_back();
-  event.time_ns = time_ns;
-  event.pid = pid;
-  event.tid = tid;
-  return event;
+Event event_of(uint64_t time_ns, pid_t pid, pid_t tid, decltype(Event::what) what) {
+  return {time_ns, static_cast<uint32_t>(pid), static_cast<uint32_t>(tid), std::move(what)};
+}
+
+// Of the children that it has waited for.
+uint64_t time_of_children_ns(pid_t pid) {
+  const uint64_t ticks = target::read_stat_field(pid, target::StatField::childrens_user_ticks) +
+                         target::read_stat_field(pid, target::StatField::childrens_system_ticks);
+  return ticks * (second / sysconf(_SC_CLK_TCK));
+}
+
+// Parents come first, so that a child that is reaped meanwhile is not counted twice.
+uint64_t time_of_tree_ns(pid_t root) {
+  uint64_t total = 0;
+  for (const pid_t pid : target::list_process_tree(root)) {
+    clockid_t clock = 0;
+    if (clock_getcpuclockid(pid, &clock) == 0) total += now_ns(clock) + time_of_children_ns(pid);
+  }
+  return total;
 }
 
 }  // namespace
@@ -31,9 +47,9 @@ std::vector<pid_t> list_processes(const Scope& scope) {
 
 void describe_process(pid_t pid, std::vector<Event>& events) {
   for (const pid_t tid : target::list_threads(pid))
-    append(events, 0, pid, tid).what = Renamed{target::read_thread_name(pid, tid)};
+    events.push_back(event_of(0, pid, tid, Renamed{target::read_thread_name(pid, tid)}));
   for (target::MappingInfo& mapping : target::read_mappings(pid)) {
-    if (mapping.executable) append(events, 0, pid, pid).what = Mapped{std::move(mapping)};
+    if (mapping.executable) events.push_back(event_of(0, pid, pid, Mapped{std::move(mapping)}));
   }
 }
 
@@ -43,8 +59,16 @@ void describe_blocked_thread(pid_t pid, pid_t tid, std::vector<Event>& events) {
   std::optional<Sampled> sample = sample_blocked_thread(pid, tid, 1 << 20);
   if (!sample) return;
   sample->leaves_cpu = true;
-  append(events, time, pid, tid).what = std::move(*sample);
-  append(events, time, pid, tid).what = Switched::blocked;
+  events.push_back(event_of(time, pid, tid, std::move(*sample)));
+  events.push_back(event_of(time, pid, tid, Switched::blocked));
+}
+
+uint64_t read_cpu_time_ns(const Scope& scope) {
+  if (scope.kind == Scope::Kind::process) return time_of_tree_ns(scope.pid);
+  if (scope.kind != Scope::Kind::cgroup) return 0;
+  const std::string text = read_file(scope.path + "/cpu.stat").value_or("");
+  std::string_view rest = text;  // the first line is "usage_usec N"
+  return take_until(rest, ' ') == "usage_usec" ? take_number(rest) * 1000 : 0;
 }
 
 }  // namespace unspool::sources

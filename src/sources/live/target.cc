@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <utility>
 
 #include "support/clock.h"
@@ -34,6 +35,21 @@ Descriptor take_over_signals() {
   Descriptor descriptor(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!descriptor) throw Failure("cannot watch for signals: {}", error_text());
   return descriptor;
+}
+
+bool runs_a_shell(pid_t pid) {
+  const std::string program = target::read_program_path(pid);
+  bool is_shell = false;
+  std::error_code ignored;
+  while (const char* shell = getusershell()) is_shell |= std::filesystem::equivalent(program, shell, ignored);
+  endusershell();
+  return is_shell;
+}
+
+// Whether a process is a fork of a program of that name, and carries on its work as a daemon does. A shell's
+// background job is none.
+bool is_daemon_of(pid_t pid, const std::string& name) {
+  return target::read_thread_name(pid, pid) == name && target::is_fork_without_exec(pid) && !runs_a_shell(pid);
 }
 
 }  // namespace
@@ -81,12 +97,12 @@ bool Target::wait(const std::vector<int>& descriptors, uint64_t timeout_ns) {
 void Target::follow(std::span<const Event> events, const Engine& engine) {
   constexpr uint64_t longest_start = 200 * millisecond;
   if (!child_) return;
-  const bool has_new = descendants_.add(events);
+  const bool has_new = add_descendants(events);
   if (!has_ended()) return;
   if (none_to_follow_since_ns_) {
     is_over_ = (!has_new && !engine.expects_new_process()) || now_ns() - *none_to_follow_since_ns_ > longest_start;
   }
-  const std::vector<pid_t> survivors = descendants_.survivors();
+  const std::vector<pid_t> survivors = find_survivors();
   const auto followed = std::ranges::find_if(survivors, [&](pid_t pid) {
     return !interrupted_ && (options_.duration_ns || is_daemon_of(pid, child_->last_name()));
   });
@@ -104,7 +120,7 @@ void Target::follow(std::span<const Event> events, const Engine& engine) {
 
 std::optional<std::string> Target::note_on_survivors() {
   constexpr size_t most_named = 3;
-  const std::vector<pid_t> survivors = child_ && has_ended() ? descendants_.survivors() : std::vector<pid_t>();
+  const std::vector<pid_t> survivors = child_ && has_ended() ? find_survivors() : std::vector<pid_t>();
   if (survivors.empty()) return std::nullopt;
   std::vector<std::string> names;
   for (const pid_t pid : std::span(survivors).first(std::min(survivors.size(), most_named))) {
@@ -146,6 +162,35 @@ int Target::finish() {
   if (!status) fmt::print(stderr, "unspool: the command ignored SIGTERM, and runs on as process {}\n", child_->pid());
   const bool ended_by_us = status.value_or(128 + SIGTERM) == 128 + SIGTERM;
   return ended_by_us ? (interrupted_ ? 128 + SIGINT : 0) : *status;
+}
+
+// True if any process is new.
+bool Target::add_descendants(std::span<const Event> events) {
+  bool has_new = false;
+  for (const Event& event : events) {
+    const auto* renamed = std::get_if<Renamed>(&event.what);
+    const bool is_start = std::holds_alternative<Forked>(event.what) || (renamed != nullptr && renamed->by_exec);
+    if (!is_start || event.pid != event.tid) continue;
+    has_new = true;
+    descendants_[static_cast<pid_t>(event.pid)] = now_ns(CLOCK_REALTIME);
+  }
+  if (descendants_.size() > prune_at_) {
+    std::erase_if(descendants_, [](const auto& entry) { return getpgid(entry.first) < 0; });
+    prune_at_ += descendants_.size();
+  }
+  return has_new;
+}
+
+std::vector<pid_t> Target::find_survivors() {
+  std::vector<pid_t> pids;
+  std::erase_if(descendants_, [&](const auto& entry) {
+    const auto [pid, seen_ns] = entry;
+    const bool runs = !std::ranges::all_of(target::list_threads(pid), target::has_ended) &&
+                      target::read_process_facts(pid).value_or(target::ProcessFacts()).start_unix_ns <= seen_ns;
+    if (runs) pids.push_back(pid);
+    return !runs;
+  });
+  return pids;
 }
 
 }  // namespace unspool::sources

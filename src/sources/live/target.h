@@ -3,13 +3,13 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "sources/engine.h"
-#include "sources/live/descendants.h"
 #include "support/file.h"
 #include "target/child.h"
 
@@ -57,6 +57,8 @@ class Target {
  private:
   void handle_signals();
   bool has_ended();
+  bool add_descendants(std::span<const Event> events);
+  std::vector<pid_t> find_survivors();
 
   TargetOptions options_;
   std::optional<target::Child> child_;
@@ -64,7 +66,10 @@ class Target {
   Descriptor process_;  // readable once an attached process has ended, where the kernel has pidfds
   uint64_t deadline_ns_ = UINT64_MAX;
   bool interrupted_ = false;
-  Descendants descendants_;
+  // From events, since /proc cannot list them once their parent has ended. The Unix time at which each was seen tells
+  // it from a later process with its id.
+  std::map<pid_t, uint64_t> descendants_;
+  size_t prune_at_ = 4096;
   std::optional<uint64_t> none_to_follow_since_ns_;
   bool is_in_background_ = false;
   bool is_over_ = false;  // for a command: nothing is left to follow

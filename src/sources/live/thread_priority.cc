@@ -6,8 +6,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <utility>
-
 namespace unspool::sources {
 
 ThreadPriority::ThreadPriority(pid_t tid) : tid_(tid) {
@@ -24,9 +22,8 @@ bool ThreadPriority::raise() {
 }
 
 // It takes privilege to clear the flag.
-void ThreadPriority::restore() {
-  if (std::exchange(is_changed_, false) && !set(original_.nice, 0, original_.flags))
-    set(original_.nice, 0, SCHED_FLAG_RESET_ON_FORK);
+ThreadPriority::~ThreadPriority() {
+  if (is_changed_ && !set(original_.nice, 0, original_.flags)) set(original_.nice, 0, SCHED_FLAG_RESET_ON_FORK);
 }
 
 bool ThreadPriority::set(int nice, uint64_t slice_ns, uint64_t flags) const {

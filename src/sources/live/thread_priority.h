@@ -7,19 +7,18 @@
 
 namespace unspool::sources {
 
-// Lets one of our threads run ahead of busy targets, until restore() or the end of this object. Threads and processes
+// Lets one of our threads run ahead of busy targets, until the end of this object. Threads and processes
 // that it starts meanwhile do not inherit that.
 class ThreadPriority {
  public:
   explicit ThreadPriority(pid_t tid);
   ThreadPriority(const ThreadPriority&) = delete;
   ThreadPriority& operator=(const ThreadPriority&) = delete;
-  ~ThreadPriority() { restore(); }
+  ~ThreadPriority();
 
   // Asks for nice -20, and gives false if that is not allowed. Either way the thread gets a short time slice, with
   // which Linux 6.12 and later run it sooner after a wake-up.
   bool raise();
-  void restore();
 
  private:
   // The kernel's struct sched_attr, whose header clashes with libc's.

@@ -3,14 +3,15 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <random>
 
+#include "support/clock.h"
 #include "support/mounts.h"
 #include "support/text.h"
 
@@ -55,15 +56,11 @@ std::string find_own_cgroup() {
 // Runtimes such as Java's, Go's and .NET's size their threads and heaps by the files of their own cgroup, and the child
 // would have none. A child that had controllers would get a share of the machine of its own.
 bool would_child_cgroup_differ(const std::string& folder) {
-  constexpr std::array<std::pair<const char*, std::string_view>, 9> neutral = {{{"cgroup.subtree_control", ""},
-                                                                                {"cgroup.type", "domain"},
-                                                                                {"cpu.max", "max"},
-                                                                                {"cpu.weight", "100"},
-                                                                                {"cpuset.cpus", ""},
-                                                                                {"cpuset.mems", ""},
-                                                                                {"memory.max", "max"},
-                                                                                {"memory.high", "max"},
-                                                                                {"memory.swap.max", "max"}}};
+  constexpr std::pair<const char*, std::string_view> neutral[] = {
+      {"cgroup.subtree_control", ""}, {"cgroup.type", "domain"}, {"cpu.max", "max"},
+      {"cpu.weight", "100"},          {"cpuset.cpus", ""},       {"cpuset.mems", ""},
+      {"memory.max", "max"},          {"memory.high", "max"},    {"memory.swap.max", "max"},
+  };
   return std::ranges::any_of(neutral, [&](const auto& setting) {
     const std::optional<std::string> text = read_file(fmt::format("{}/{}", folder, setting.first));
     return text && text->substr(0, text->find_first_of(" \n")) != setting.second;
@@ -107,6 +104,41 @@ CommandCgroup::~CommandCgroup() {
     if (has_children) break;
     if (round > 0) usleep(1000);
   }
+}
+
+CgroupTicks::CgroupTicks(std::unique_ptr<CommandCgroup> cgroup, pid_t command)
+    : cgroup_(std::move(cgroup)),
+      is_moved_(std::async(std::launch::async | std::launch::deferred, &CommandCgroup::take, cgroup_.get(), command)) {}
+
+bool CgroupTicks::open(perf_event_attr ticks, int cpu, const std::function<bool(const Descriptor&)>& connect) {
+  ticks.inherit = ticks.enable_on_exec = 0;
+  Descriptor event = open_perf_event(ticks, cgroup_->descriptor(), cpu, PERF_FLAG_PID_CGROUP);
+  if (!event || !connect(event)) return false;
+  closed_ns_ += read_counts(events_[cpu]).running_ns;
+  events_[cpu] = std::move(event);
+  return ioctl(events_[cpu].get(), PERF_EVENT_IOC_ENABLE, 0) == 0;
+}
+
+uint64_t CgroupTicks::running_ns() const {
+  uint64_t total = closed_ns_;
+  for (const auto& [cpu, event] : events_) total += read_counts(event).running_ns;
+  return total;
+}
+
+// While all are inside, the cgroup's time grows at least as fast as theirs. It is read before and after theirs, so that
+// a delay between the readings cannot look like a lead.
+bool CgroupTicks::is_escaped(const std::function<uint64_t()>& read_all_ns) {
+  constexpr auto tolerance_ns = static_cast<int64_t>(5 * millisecond);
+  const auto before_ns = static_cast<int64_t>(running_ns());
+  const auto all_ns = static_cast<int64_t>(read_all_ns() / 100 * 98);
+  const auto after_ns = static_cast<int64_t>(running_ns());
+  least_lead_ns_ = std::min(least_lead_ns_, all_ns - before_ns);
+  return all_ns - after_ns - least_lead_ns_ > tolerance_ns;
+}
+
+void CgroupTicks::stop() {
+  closed_ns_ = running_ns();
+  events_.clear();
 }
 
 }  // namespace unspool::sources

@@ -2,10 +2,15 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
+#include <functional>
+#include <future>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
 
+#include "sources/perf/perf_ring.h"
 #include "support/file.h"
 
 namespace unspool::sources {
@@ -16,8 +21,6 @@ class CommandCgroup {
  public:
   // Null if that is not allowed, or could change what the command does. It also removes those of killed recorders.
   static std::unique_ptr<CommandCgroup> create();
-  CommandCgroup(const CommandCgroup&) = delete;
-  CommandCgroup& operator=(const CommandCgroup&) = delete;
   ~CommandCgroup();
 
   int descriptor() const { return folder_.get(); }
@@ -36,5 +39,37 @@ class CommandCgroup {
 
 // Whether a process would notice, or be treated otherwise, if it ran in a new child of this cgroup v2 folder.
 bool would_child_cgroup_differ(const std::string& folder);
+
+// One timer on each CPU for all of a command's processes, through a cgroup. A thread's own timer starts from zero, and
+// so never fires in a process that is shorter than a period.
+class CgroupTicks {
+ public:
+  // Starts moving the command, which is held before its exec.
+  CgroupTicks(std::unique_ptr<CommandCgroup> cgroup, pid_t command);
+
+  // False if it could not be moved.
+  bool await_move() { return is_moved_.get(); }
+
+  // Replaces the CPU's event, if it had one. `connect` gets it before it is enabled.
+  bool open(perf_event_attr ticks, int cpu, const std::function<bool(const Descriptor&)>& connect);
+
+  uint64_t running_ns() const;
+
+  // Whether some of the command's processes run outside the cgroup. `read_all_ns` gives the running time of them all.
+  bool is_escaped(const std::function<uint64_t()>& read_all_ns);
+
+  // After a time without events on some CPU, which would look the same.
+  void forget_readings() { least_lead_ns_ = INT64_MAX; }
+
+  // The command stays in the cgroup until this object ends.
+  void stop();
+
+ private:
+  std::unique_ptr<CommandCgroup> cgroup_;
+  std::future<bool> is_moved_;
+  std::map<int, Descriptor> events_;
+  uint64_t closed_ns_ = 0;     // the running time of events that have been replaced
+  int64_t least_lead_ns_ = 0;  // of all the processes' time over the cgroup's
+};
 
 }  // namespace unspool::sources

@@ -1,8 +1,5 @@
 #include "sources/perf/perf_attributes.h"
 
-#include <cstddef>
-#include <cstring>
-
 #include "sources/perf/perf_record.h"
 #include "sources/perf/perf_ring.h"
 #include "support/clock.h"
@@ -10,9 +7,6 @@
 
 namespace unspool::sources {
 namespace {
-
-constexpr uint32_t stack_copy_size = 65528;  // the most that a record can hold
-constexpr uint64_t format_lost = 1 << 4;     // PERF_FORMAT_LOST, which older headers lack
 
 // Holds the return address wherever frame pointers are not set up, in all but the rarest code: see
 // docs/frame-pointers.md.
@@ -26,15 +20,9 @@ void change_if_allowed(perf_event_attr& attributes, Change change) {
 }
 
 // The kernel then walks the user frames once on its way back to user mode, where it may take page faults, and goes four
-// times as deep. Older headers lack the two flags.
+// times as deep.
 void defer_user_chains(perf_event_attr& attributes) {
-  constexpr uint64_t defer_callchain = uint64_t{1} << 38;
-  constexpr uint64_t defer_output = uint64_t{1} << 39;
-  uint8_t* const place = reinterpret_cast<uint8_t*>(&attributes) + offsetof(perf_event_attr, read_format) + 8;
-  uint64_t flags = 0;
-  std::memcpy(&flags, place, sizeof flags);
-  flags |= defer_callchain | defer_output;
-  std::memcpy(place, &flags, sizeof flags);
+  reinterpret_cast<uint8_t*>(&attributes)[deferral_offset] |= deferral_bits;
 }
 
 }  // namespace
@@ -61,14 +49,14 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
   }
   ticks.config = PERF_COUNT_SW_CPU_CLOCK;
   ticks.sample_period = second / options.frequency_hz;
-  change_if_allowed(ticks, [](perf_event_attr& attributes) { attributes.read_format |= format_lost; });
+  change_if_allowed(ticks, [](perf_event_attr& attributes) { attributes.read_format |= read_format_lost; });
   change_if_allowed(ticks, [](perf_event_attr& attributes) { attributes.exclude_kernel = 0; });
   if (copy_stacks) {
     ticks.sample_type |=
         PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | (chosen.samples_kernel() ? PERF_SAMPLE_CALLCHAIN : 0);
     ticks.exclude_callchain_user = 1;
     ticks.sample_regs_user = user_register_mask(HostArch::elf_machine);
-    ticks.sample_stack_user = stack_copy_size;
+    ticks.sample_stack_user = largest_stack_copy;
   }
   ticks.exclude_idle = options.is_continuous;
   if (options.is_continuous && copy_stacks) {

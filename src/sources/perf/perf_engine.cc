@@ -1,7 +1,6 @@
-#include "sources/perf/perf_engine.h"
-
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,10 +12,10 @@
 #include <utility>
 
 #include "sources/bpf/bpf_copier.h"
+#include "sources/engine.h"
 #include "sources/live/running_processes.h"
 #include "sources/live/thread_priority.h"
-#include "sources/perf/cgroup_ticks.h"
-#include "sources/perf/cpu_hotplug.h"
+#include "sources/perf/command_cgroup.h"
 #include "sources/perf/perf_attributes.h"
 #include "sources/perf/perf_record.h"
 #include "sources/perf/perf_refusal.h"
@@ -41,16 +40,24 @@ struct Cpu {
   uint64_t throttled_since_ns = 0;
 };
 
+// The kernel removes this folder when the CPU goes offline, and gives it a new inode when the CPU returns. Unlike
+// uevents, that can be seen in a container and after a suspend.
+ino_t topology_inode(int cpu) {
+  struct stat status = {};
+  return stat(fmt::format("/sys/devices/system/cpu/cpu{}/topology", cpu).c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
 using EventList = std::vector<Descriptor> Cpu::*;
 
 class PerfEngine final : public Engine {
  public:
   PerfEngine(const Scope& scope, const SamplingOptions& options, bool with_bpf)
-      : scope_(scope), options_(options), may_be_doubled_(scope.kind == Scope::Kind::process) {
+      : scope_(scope), options_(options), may_have_duplicates_(scope.kind == Scope::Kind::process) {
     if (with_bpf && scope.kind == Scope::Kind::command) {
       if (auto cgroup = CommandCgroup::create()) cgroup_ticks_.emplace(std::move(cgroup), scope.pid);
     }
-    const std::vector<int> cpus = hotplug_.known_cpus();
+    const std::vector<int> cpus = online_cpus();
+    for (const int cpu : cpus) topology_inodes_[cpu] = topology_inode(cpu);
     if (with_bpf) copier_.emplace(cpus, options);
     std::vector<CpuRings> all_rings = create_cpu_rings(cpus, options.frequency_hz, /*for_samples=*/!with_bpf);
     attributes_ = choose_perf_attributes(scope, options, /*copy_stacks=*/!with_bpf);
@@ -101,7 +108,7 @@ class PerfEngine final : public Engine {
   }
 
   std::optional<uint64_t> cpu_ns() const override {
-    if (scope_.kind == Scope::Kind::machine || has_doubled_events_) return std::nullopt;  // idle time would count
+    if (scope_.kind == Scope::Kind::machine || has_duplicates_) return std::nullopt;  // idle time would count
     return closed_.running_ns + total(&Cpu::ticks).running_ns + (cgroup_ticks_ ? cgroup_ticks_->running_ns() : 0);
   }
 
@@ -115,12 +122,10 @@ class PerfEngine final : public Engine {
     run.events = {profile::Event::cpu_time("cpu-clock", options_.frequency_hz)};
     if (attributes_.switches) run.events.push_back(profile::Event::off_cpu(options_.frequency_hz));
     if (attributes_.ticks.sample_period != 0 && !attributes_.samples_kernel()) {
-      run.notes.emplace_back(
-          fmt::format("Time in the kernel has no stacks: sampling it needs {}.", privilege_to_get("CAP_PERFMON")));
+      add_note(run, "Time in the kernel has no stacks: sampling it needs {}.", privilege_to_get("CAP_PERFMON"));
     }
     if (options_.off_cpu && !attributes_.switches) {
-      run.notes.emplace_back(
-          fmt::format("Time off the CPU is left out: --off-cpu needs {}.", privilege_to_get("CAP_PERFMON")));
+      add_note(run, "Time off the CPU is left out: --off-cpu needs {}.", privilege_to_get("CAP_PERFMON"));
     }
     if (throttled_ns_ > 0) {
       run.notes.emplace_back("The kernel throttled sampling at times, by kernel.perf_event_max_sample_rate; lower -F.");
@@ -128,12 +133,12 @@ class PerfEngine final : public Engine {
     if (copier_ && copier_->has_thinned()) {
       run.notes.emplace_back("Very large stacks were copied less often, and each copy counts for more samples.");
     }
-    for (const auto& [cpu, refusal] : refusals_)
-      run.notes.push_back(fmt::format("CPU {} is not sampled: {}.", cpu, refusal));
+    for (const auto& [cpu, refusal] : refusals_) add_note(run, "CPU {} is not sampled: {}.", cpu, refusal);
     if (side_band_lost_ > 0) {
-      run.notes.push_back(fmt::format(
+      add_note(
+          run,
           "{} records of mappings, threads and switches were lost, so some frames and waits may be unknown or wrong.",
-          side_band_lost_));
+          side_band_lost_);
     }
   }
 
@@ -253,17 +258,18 @@ class PerfEngine final : public Engine {
 
   // Looks for what the events do not reach: a CPU that has come online, and a process that has left the cgroup.
   void check_coverage(std::vector<Event>& events) {
-    hotplug_.look([&](int cpu) {
+    for (const int cpu : online_cpus()) {
+      const ino_t inode = topology_inode(cpu);
+      if (topology_inodes_.contains(cpu) && topology_inodes_[cpu] == inode) continue;
       try {
         attach_to_new_cpu(cpu);
+        topology_inodes_[cpu] = inode;
+        refusals_.erase(cpu);
+        events.push_back({.time_ns = now_ns(), .what = CoverageGap{}});
       } catch (const Failure& failure) {
-        refusals_[cpu] = failure.what();
-        return false;
+        refusals_[cpu] = failure.what();  // the next check tries again
       }
-      refusals_.erase(cpu);
-      events.push_back({.time_ns = now_ns(), .what = Unwatched{}});
-      return true;
-    });
+    }
     if (uses_cgroup_ticks() && cgroup_ticks_->is_escaped([&] { return total(&Cpu::side_band).running_ns; })) {
       cgroup_ticks_->stop();
       own_timers_since_ns_ = now_ns();
@@ -291,7 +297,7 @@ class PerfEngine final : public Engine {
       if (!open_cgroup_ticks(number)) throw explain_perf_refusal(errno, 0);
     }
     if (!cpu.side_band.empty()) return;
-    may_be_doubled_ = true;
+    may_have_duplicates_ = true;
     attach_to_threads({number}, 0);
   }
 
@@ -316,6 +322,8 @@ class PerfEngine final : public Engine {
     Event& event = record.event;
     if (const Lost* lost = std::get_if<Lost>(&event.what)) {
       side_band_lost_ += lost->count;
+      // An agent would otherwise lack a lost mapping for as long as its process lives.
+      if (options_.is_continuous) events.push_back({.time_ns = event.time_ns, .what = CoverageGap{}});
       return;
     }
     const auto pid = static_cast<pid_t>(event.pid);
@@ -346,7 +354,7 @@ class PerfEngine final : public Engine {
       sample->leaves_cpu = switch_sources_.contains(record.source_id);
       const bool is_idle_or_hidden = record.event.tid == 0;  // the latter in a pid namespace outside ours
       const bool is_our_own_code = record.event.time_ns < exec_ns_ && std::cmp_equal(record.event.pid, scope_.pid);
-      if (is_idle_or_hidden || is_our_own_code || (!sample->leaves_cpu && is_doubled(record, cpu.rings.cpu))) return;
+      if (is_idle_or_hidden || is_our_own_code || (!sample->leaves_cpu && is_duplicate(record, cpu.rings.cpu))) return;
       if (!sample->stack_storage) sample->keep_stack();
     }
     if (const Lost* lost = std::get_if<Lost>(&record.event.what)) samples_lost_ += lost->count;
@@ -354,12 +362,12 @@ class PerfEngine final : public Engine {
   }
 
   // A thread that starts while we attach may both inherit an event and get its own. Only the first to fire counts.
-  bool is_doubled(const ParsedRecord& record, int cpu) {
-    if (!may_be_doubled_ || record.event.time_ns < own_timers_since_ns_) return false;
-    const bool doubled =
+  bool is_duplicate(const ParsedRecord& record, int cpu) {
+    if (!may_have_duplicates_ || record.event.time_ns < own_timers_since_ns_) return false;
+    const bool is_second =
         first_sources_[record.event.tid].try_emplace(cpu, record.source_id).first->second != record.source_id;
-    has_doubled_events_ |= doubled;
-    return doubled;
+    has_duplicates_ |= is_second;
+    return is_second;
   }
 
   // A perf ring tells of a loss with its next record. For the last one there may be none.
@@ -376,7 +384,7 @@ class PerfEngine final : public Engine {
 
   const Scope scope_;
   const SamplingOptions options_;
-  CpuHotplug hotplug_;
+  std::map<int, ino_t> topology_inodes_;  // by CPU, when it was attached to
   std::optional<CgroupTicks> cgroup_ticks_;
   std::optional<BpfCopier> copier_;
   std::map<int, Cpu> cpus_;
@@ -397,8 +405,8 @@ class PerfEngine final : public Engine {
   uint64_t lost_in_relays_ = 0;
   uint64_t side_band_lost_ = 0;
   bool needs_relays_ = false;
-  bool may_be_doubled_;
-  bool has_doubled_events_ = false;
+  bool may_have_duplicates_;
+  bool has_duplicates_ = false;
   bool stopped_ = false;
 };
 

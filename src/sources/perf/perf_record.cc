@@ -2,7 +2,6 @@
 
 #include <sys/sysmacros.h>
 
-#include <algorithm>
 #include <bit>
 #include <string_view>
 
@@ -16,7 +15,6 @@ namespace {
 
 // Older headers lack these.
 constexpr uint16_t misc_build_id = 1 << 14;
-constexpr uint64_t read_format_lost = 1 << 4;
 constexpr uint64_t branch_hardware_index = 1 << 17;
 constexpr uint64_t branch_counters = 1 << 19;
 

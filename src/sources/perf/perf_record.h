@@ -4,6 +4,7 @@
 
 #include <linux/perf_event.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -16,7 +17,14 @@ namespace unspool::sources {
 
 // Older headers lack these.
 constexpr uint32_t record_deferred_chain = 22;
+constexpr uint64_t read_format_lost = 1 << 4;
 constexpr auto context_user_deferred = static_cast<uint64_t>(-640);
+
+// Nor do they have defer_callchain and defer_output, which are bits 38 and 39 of the flags of perf_event_attr.
+constexpr size_t deferral_offset = offsetof(perf_event_attr, read_format) + sizeof(uint64_t) + 38 / 8;
+constexpr uint8_t deferral_bits = 0xc0;
+
+constexpr uint32_t largest_stack_copy = 65528;  // the most that a record can hold
 
 // The settings of an event that decide what its records hold.
 struct RecordLayout {

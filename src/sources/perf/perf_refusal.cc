@@ -3,7 +3,6 @@
 #include <linux/capability.h>
 
 #include <cstdlib>
-#include <string>
 
 #include "support/file.h"
 #include "support/kernel_version.h"

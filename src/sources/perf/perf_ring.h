@@ -36,8 +36,6 @@ class PerfRing {
  public:
   // `size` is a power of two. poll() wakes once `wake_at` bytes are waiting. Null on failure, with errno set.
   static std::unique_ptr<PerfRing> create(int cpu, uint64_t size, uint32_t wake_at);
-  PerfRing(const PerfRing&) = delete;
-  PerfRing& operator=(const PerfRing&) = delete;
   ~PerfRing();
 
   int descriptor() const { return owner_.get(); }
@@ -78,7 +76,7 @@ class PerfRing {
   std::vector<uint8_t> wrapped_;
 };
 
-// A flood of samples may overflow its own ring, but cannot push out the news of a mapping, without which later stacks
+// A flood of samples may overflow its own ring, but cannot push out the record of a mapping, without which later stacks
 // would be wrong.
 struct CpuRings {
   int cpu = 0;

@@ -21,8 +21,6 @@ class SampleRelay {
  public:
   // `capacity` is a power of two. Throws Failure.
   SampleRelay(PerfRing& ring, const RecordLayout& layout, uint64_t capacity);
-  SampleRelay(const SampleRelay&) = delete;
-  SampleRelay& operator=(const SampleRelay&) = delete;
   ~SampleRelay() { stop(); }
 
   // Readable when the buffer has records.

@@ -79,9 +79,7 @@ void rewrite_attribute(std::span<char> attribute) {
   }
   std::memcpy(attribute.data(), &known, size);
 
-  // defer_callchain and defer_output, which older headers lack, are bits 38 and 39 of the flags.
-  constexpr size_t deferral_byte = offsetof(perf_event_attr, read_format) + sizeof known.read_format + 38 / 8;
-  if (deferral_byte < attribute.size()) attribute[deferral_byte] &= 0x3f;
+  if (deferral_offset < attribute.size()) attribute[deferral_offset] &= static_cast<char>(~deferral_bits);
 }
 
 std::string rewrite_sample(const Region& record, const RecordLayout& layout, const target::Stack& user) {

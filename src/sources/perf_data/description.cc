@@ -9,7 +9,6 @@
 
 #include "sources/perf_data/format.h"
 #include "support/text.h"
-#include "unwind/arch/architectures.h"
 #include "unwind/bytes/cursor.h"
 
 namespace unspool::sources::perf_data {
@@ -20,15 +19,10 @@ std::string padded_text(const Region& bytes) { return {bytes.data, std::find(byt
 std::string read_string(Cursor& cursor) { return padded_text(cursor.take(cursor.u32())); }
 
 uint16_t machine_named(std::string_view architecture) {
-  constexpr std::array<std::pair<std::string_view, uint16_t>, 9> prefixes = {{{"x86_64", EM_X86_64},
-                                                                              {"aarch64", EM_AARCH64},
-                                                                              {"arm64", EM_AARCH64},
-                                                                              {"arm", EM_ARM},
-                                                                              {"riscv64", EM_RISCV},
-                                                                              {"ppc64", EM_PPC64},
-                                                                              {"loongarch", EM_LOONGARCH},
-                                                                              {"mips", EM_MIPS},
-                                                                              {"i", EM_386}}};
+  constexpr std::pair<std::string_view, uint16_t> prefixes[] = {
+      {"x86_64", EM_X86_64}, {"aarch64", EM_AARCH64},     {"arm64", EM_AARCH64}, {"arm", EM_ARM}, {"riscv64", EM_RISCV},
+      {"ppc64", EM_PPC64},   {"loongarch", EM_LOONGARCH}, {"mips", EM_MIPS},     {"i", EM_386},
+  };
   for (const auto& [prefix, machine] : prefixes) {
     if (architecture.starts_with(prefix)) return machine;
   }
@@ -73,8 +67,6 @@ void read_build_id(Cursor& cursor, Description& description) {
 }
 
 }  // namespace
-
-uint16_t Description::host_machine() { return HostArch::elf_machine; }
 
 void Description::read_feature(uint64_t feature, const Region& contents) {
   Cursor cursor(contents);

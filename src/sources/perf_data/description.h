@@ -7,6 +7,7 @@
 #include <string>
 
 #include "sources/perf_data/event_list.h"
+#include "unwind/arch/architectures.h"
 #include "unwind/bytes/region.h"
 
 namespace unspool::sources::perf_data {
@@ -17,7 +18,7 @@ struct Description {
   EventList events;
   std::string command_line;
   std::string kernel_release;
-  uint16_t machine = host_machine();                       // of the kernel, as an ELF number
+  uint16_t machine = HostArch::elf_machine;                // of the kernel, as an ELF number
   std::optional<uint64_t> clock_to_unix_ns;                // added to a record's time
   std::map<std::string, std::set<std::string>> build_ids;  // by path; several if the path named several files
 
@@ -25,8 +26,6 @@ struct Description {
 
   // For any record, of which most say nothing here.
   void read_record(const Region& record);
-
-  static uint16_t host_machine();
 };
 
 }  // namespace unspool::sources::perf_data

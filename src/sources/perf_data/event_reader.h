@@ -7,10 +7,10 @@
 
 #include "profile/run.h"
 #include "sources/perf/sample_repair.h"
+#include "sources/perf_data/event_list.h"
 #include "sources/perf_data/file.h"
 #include "sources/perf_data/record_stream.h"
 #include "sources/perf_data/recorded_modules.h"
-#include "sources/perf_data/sample_weights.h"
 #include "sources/perf_data/time_order.h"
 #include "target/kernel_identity.h"
 

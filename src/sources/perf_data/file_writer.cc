@@ -15,9 +15,9 @@ namespace unspool::sources::perf_data {
 namespace {
 
 // perf refuses attributes that are larger than its own, even if the rest is zeros.
-uint32_t least_attribute_size(const std::vector<Surroundings::Event>& events) {
+uint32_t least_attribute_size(const std::vector<Metadata::Event>& events) {
   size_t size = PERF_ATTR_SIZE_VER5;
-  for (const Surroundings::Event& event : events) size = std::max(size, event.attribute.find_last_not_of('\0') + 1);
+  for (const Metadata::Event& event : events) size = std::max(size, event.attribute.find_last_not_of('\0') + 1);
   return static_cast<uint32_t>((size + 7) / 8 * 8);
 }
 
@@ -38,26 +38,26 @@ void FileWriter::flush() {
 }
 
 // The events come last, since a pipe tells of them only among its records.
-void FileWriter::finish(const Surroundings& surroundings, uint64_t modified_unix_ns) {
+void FileWriter::finish(const Metadata& metadata, uint64_t modified_unix_ns) {
   FileHeader header = {.size = sizeof header, .data = {sizeof header, position() - sizeof header}};
   file_magic.copy(reinterpret_cast<char*>(&header.magic), sizeof header.magic);
 
-  uint64_t next = position() + surroundings.features.size() * sizeof(FileSection);
+  uint64_t next = position() + metadata.features.size() * sizeof(FileSection);
   const auto append_section = [&](uint64_t size) {
     append(bytes_of(FileSection{next, size}));
     next += size;
   };
-  for (const auto& [feature, contents] : surroundings.features) {
+  for (const auto& [feature, contents] : metadata.features) {
     header.features[feature / 64] |= uint64_t{1} << feature % 64;
     append_section(contents.size());
   }
-  for (const auto& [feature, contents] : surroundings.features) append(contents);
+  for (const auto& [feature, contents] : metadata.features) append(contents);
 
-  for (const Surroundings::Event& event : surroundings.events) append(event.ids);
-  const uint32_t attribute_size = least_attribute_size(surroundings.events);
+  for (const Metadata::Event& event : metadata.events) append(event.ids);
+  const uint32_t attribute_size = least_attribute_size(metadata.events);
   header.attribute_entry_size = attribute_size + sizeof(FileSection);
-  header.attributes = {position(), surroundings.events.size() * header.attribute_entry_size};
-  for (const Surroundings::Event& event : surroundings.events) {
+  header.attributes = {position(), metadata.events.size() * header.attribute_entry_size};
+  for (const Metadata::Event& event : metadata.events) {
     std::string attribute = event.attribute;
     attribute.resize(attribute_size);
     append(attribute.replace(offsetof(perf_event_attr, size), sizeof attribute_size, bytes_of(attribute_size)));

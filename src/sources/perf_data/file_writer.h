@@ -11,7 +11,7 @@
 namespace unspool::sources::perf_data {
 
 // All that the file form keeps around its records, as bytes: a newer perf's may hold more than we know of.
-struct Surroundings {
+struct Metadata {
   struct Event {
     std::string attribute;
     std::string ids;
@@ -27,7 +27,7 @@ class FileWriter {
   explicit FileWriter(const std::string& path);
 
   void append(std::string_view records);
-  void finish(const Surroundings& surroundings, uint64_t modified_unix_ns);
+  void finish(const Metadata& metadata, uint64_t modified_unix_ns);
 
  private:
   uint64_t position() const { return flushed_ + buffer_.size(); }

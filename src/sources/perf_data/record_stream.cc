@@ -25,7 +25,7 @@ class RecordStream::Decompressor {
     const Region piece = record.type == record_compressed ? body.rest() : body.take(body.u64());
     failed_ = failed_ || !body.ok();
     input_ = {piece.data, piece.size, 0};
-    records_allowed_ += most_records_a_byte * piece.size;
+    records_allowed_ += most_records_per_byte * piece.size;
   }
 
   // False if there are more than perf can have packed. Their bytes say nothing: equal stack dumps shrink as far as
@@ -36,7 +36,7 @@ class RecordStream::Decompressor {
   bool failed() const { return failed_; }
 
  private:
-  static constexpr uint64_t most_records_a_byte = 64;
+  static constexpr uint64_t most_records_per_byte = 64;
 
   size_t decompress(std::span<uint8_t> room) {
     ZSTD_outBuffer output = {room.data(), room.size(), 0};

@@ -91,7 +91,7 @@ bool RecordedModules::is_from_another_system() const {
   const auto differs = [](const std::string& one, const std::string& other) {
     return !one.empty() && !other.empty() && one != other;
   };
-  return description.machine != Description::host_machine() || differs(kernel_id, running_kernel_.build_id) ||
+  return description.machine != HostArch::elf_machine || differs(kernel_id, running_kernel_.build_id) ||
          differs(description.kernel_release, running_kernel_.release);
 }
 

@@ -1,7 +1,6 @@
 #include "sources/perf_data/time_order.h"
 
 #include <algorithm>
-#include <tuple>
 #include <utility>
 
 namespace unspool::sources::perf_data {
@@ -28,10 +27,6 @@ uint64_t heap_bytes_of(const Event& event) {
 
 }  // namespace
 
-bool TimeOrder::is_later(const Entry& one, const Entry& other) {
-  return std::tie(one.time_ns, one.arrival) > std::tie(other.time_ns, other.arrival);
-}
-
 void TimeOrder::add(Event event) {
   const uint64_t time_ns = event.time_ns;
   const bool changes_code = std::holds_alternative<Mapped>(event.what) || std::holds_alternative<Renamed>(event.what) ||
@@ -39,20 +34,18 @@ void TimeOrder::add(Event event) {
   if (changes_code && time_ns != 0 && time_ns < last_sample_taken_) ++late_count_;
   latest_ = std::max(latest_, time_ns);
   held_bytes_ += heap_bytes_of(event);
-  heap_.push_back({time_ns, arrivals_++, std::make_unique<Event>(std::move(event))});
-  std::ranges::push_heap(heap_, is_later);
+  held_.emplace_hint(held_.end(), time_ns, std::move(event));
 }
 
 void TimeOrder::end_round() { due_until_ = std::exchange(latest_of_last_round_, latest_); }
 
 std::optional<Event> TimeOrder::take() {
-  if (heap_.empty() || (heap_.front().time_ns > due_until_ && held_bytes_ <= byte_limit)) return std::nullopt;
-  std::ranges::pop_heap(heap_, is_later);
-  const std::unique_ptr<Event> event = std::move(heap_.back().event);
-  heap_.pop_back();
-  held_bytes_ -= heap_bytes_of(*event);
-  if (std::holds_alternative<Sampled>(event->what)) last_sample_taken_ = event->time_ns;
-  return std::move(*event);
+  if (held_.empty() || (held_.begin()->first > due_until_ && held_bytes_ <= byte_limit)) return std::nullopt;
+  const auto earliest = held_.extract(held_.begin());
+  Event& event = earliest.mapped();
+  held_bytes_ -= heap_bytes_of(event);
+  if (std::holds_alternative<Sampled>(event.what)) last_sample_taken_ = event.time_ns;
+  return std::move(event);
 }
 
 }  // namespace unspool::sources::perf_data

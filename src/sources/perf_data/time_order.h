@@ -1,9 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <map>
 #include <optional>
-#include <vector>
 
 #include "sources/event.h"
 
@@ -25,17 +24,8 @@ class TimeOrder {
   uint64_t late_count() const { return late_count_; }
 
  private:
-  struct Entry {
-    uint64_t time_ns;
-    uint64_t arrival;
-    std::unique_ptr<Event> event;
-  };
-
-  static bool is_later(const Entry& one, const Entry& other);
-
-  std::vector<Entry> heap_;
+  std::multimap<uint64_t, Event> held_;  // by time
   uint64_t held_bytes_ = 0;
-  uint64_t arrivals_ = 0;
   uint64_t latest_ = 0;
   uint64_t latest_of_last_round_ = 0;
   uint64_t due_until_ = 0;

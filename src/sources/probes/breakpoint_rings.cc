@@ -15,11 +15,7 @@
 namespace unspool::sources::probes {
 namespace {
 
-using sources::Event;
-using sources::Sampled;
 using Copy = BreakpointSite::Copy;
-
-constexpr uint32_t largest_copy = 65528;
 
 perf_event_attr attributes_for(uint64_t address, uint32_t copy_size) {
   static const bool can_remove_on_exec = [] {  // from Linux 5.13 on
@@ -113,7 +109,7 @@ std::vector<Descriptor> BreakpointRings::open(const std::shared_ptr<const Breakp
   };
   // Breakpoints at one address fire in the order in which they were opened, so a full copy comes before its hit.
   for (const auto& [cpu, rings] : cpus_) {
-    if (site->copy == Copy::burst_and_full && !open_one(cpu, *rings.full_copies, largest_copy)) break;
+    if (site->copy == Copy::burst_and_full && !open_one(cpu, *rings.full_copies, largest_stack_copy)) break;
     if (!open_one(cpu, *rings.hits, copy_size(site->copy))) break;
   }
   return events;
@@ -135,7 +131,7 @@ bool BreakpointRings::covers_online_cpus() const {
 }
 
 std::vector<BreakpointHit> BreakpointRings::drain(std::vector<Event>& events) {
-  const auto layout = RecordLayout::of(attributes_for(0, largest_copy), HostArch::elf_machine);
+  const auto layout = RecordLayout::of(attributes_for(0, largest_stack_copy), HostArch::elf_machine);
   std::vector<BreakpointHit> hits;
   for (auto& [number, of_cpu] : cpus_) {
     const int cpu = number;

@@ -1,5 +1,3 @@
-#include "sources/probes/breakpoints.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 
 #include "sources/perf/perf_refusal.h"
 #include "sources/probes/probe_roles.h"
+#include "sources/probes/prober.h"
 #include "sources/probes/sampler_gate.h"
 #include "sources/probes/thread_breakpoints.h"
 #include "support/clock.h"
@@ -18,7 +17,6 @@
 namespace unspool::sources::probes {
 namespace {
 
-using sources::Event;
 using Copy = BreakpointSite::Copy;
 
 // Elsewhere the kernel steps a thread past a breakpoint, which a signal's handler would undo.

@@ -1,5 +1,3 @@
-#include "sources/probes/gate_process.h"
-
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
@@ -7,6 +5,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,18 +13,56 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <future>
 #include <map>
 #include <set>
+#include <thread>
 
 #include "sources/live/stopped_thread.h"
 #include "sources/perf/perf_ring.h"
+#include "sources/probes/bpf/gate_messages.h"
 #include "sources/probes/gate.h"
-#include "sources/probes/preempter.h"
+#include "sources/probes/ptrace_gate.h"
 #include "support/clock.h"
+#include "support/file.h"
 #include "target/procfs.h"
 
 namespace unspool::sources::probes {
 namespace {
+
+int occupy_cpu(void* waiting, void* tid, size_t /*size*/) {
+  uint32_t value = 0;
+  for (const uint64_t end_ns = now_ns() + longest_spin_ns; now_ns() < end_ns;) {
+    if (bpf_map_lookup_elem(*static_cast<int*>(waiting), tid, &value) != 0) break;
+  }
+  return 0;
+}
+
+// Pins the calling thread, and raises it above all ordinary threads if that is allowed. True if it is.
+bool take_over_cpu(int cpu, int real_time_priority) {
+  cpu_set_t own = {};
+  CPU_SET(cpu, &own);
+  setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+  const sched_param priority = {real_time_priority};
+  return sched_setaffinity(0, sizeof own, &own) == 0 && sched_setscheduler(0, SCHED_FIFO, &priority) == 0;
+}
+
+// Starts a thread that lasts as long as the process. For each thread id in `ring` it keeps that CPU busy, and so the
+// thread from running on, until the id has left the `waiting` map. False if it cannot.
+bool start_preempter(int cpu, Descriptor ring, int waiting) {
+  std::promise<bool> started;
+  std::future<bool> has_started = started.get_future();
+  std::thread([cpu, ring = std::move(ring), waiting, started = std::move(started)]() mutable {
+    ring_buffer* reader = ring_buffer__new(ring.get(), occupy_cpu, &waiting, nullptr);
+    take_over_cpu(cpu, 1);
+    const bool is_ready = reader != nullptr && sched_getcpu() == cpu;
+    started.set_value(is_ready);
+    while (is_ready && (ring_buffer__poll(reader, -1) >= 0 || errno == EINTR)) {
+    }
+    ring_buffer__free(reader);
+  }).detach();
+  return has_started.get();
+}
 
 // For how long a thread is taken to have stood still, if it neither spins nor is sure to be preempted.
 constexpr uint64_t prompt_ns = millisecond;
@@ -76,7 +113,7 @@ class GateProcess {
     ring_buffer* requests = ring_buffer__new(descriptors_.requests, take, this, nullptr);
     if (requests == nullptr) return;
     publish_state();
-    tell_tracer({});
+    send_to_tracer({});
     std::array<pollfd, 3> watched = {
         {{descriptors_.requests, POLLIN, 0}, {changes_pipe[0], POLLIN, 0}, {descriptors_.channel, POLLIN, 0}}};
     do {
@@ -101,7 +138,7 @@ class GateProcess {
     state_.is_open = !is_tracer_stopped_ && !is_tracer_stuck_ ? 1 : 0;
   }
 
-  bool tell_tracer(const Hold& hold) const {
+  bool send_to_tracer(const Hold& hold) const {
     return send(descriptors_.channel, &hold, sizeof hold, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
   }
 
@@ -132,9 +169,9 @@ class GateProcess {
   void pass_on(const Hold& hold) {
     const bool is_held = hold.ticket != 0;
     if (is_held) held_[hold.tid].hold = hold;
-    const bool is_told = tell_tracer(hold);
-    if (!is_held || !is_told) state_.was_missed[hold.reason] = 1;
-    if (is_held && !is_told) let_go(held_.find(hold.tid));
+    const bool is_sent = send_to_tracer(hold);
+    if (!is_held || !is_sent) state_.was_missed[hold.reason] = 1;
+    if (is_held && !is_sent) let_go(held_.find(hold.tid));
   }
 
   void take_changes() {

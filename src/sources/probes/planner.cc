@@ -91,7 +91,7 @@ std::vector<Probe> Planner::hooks_of(const ProcessCode& code, Capacity capacity)
       if (address && module.holds(*address)) hooks.push_back({&module, *address + module.bias, 0, role});
     }
   };
-  if (code.may_end_main_thread()) add("pthread_exit", role_thread_exit);
+  if (code.may_end_main_thread_first()) add("pthread_exit", role_thread_exit);
   if (code.may_vfork()) add("vfork", role_vfork);
   return hooks;
 }

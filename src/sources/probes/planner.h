@@ -11,6 +11,7 @@
 #include "sources/probes/prober.h"
 #include "sources/probes/process_code.h"
 #include "sources/probes/sites.h"
+#include "target/module_store.h"
 
 namespace unspool::sources::probes {
 
@@ -71,5 +72,13 @@ class Planner {
   bool has_times_ = true;
   bool has_seen_debugger_ = false;
 };
+
+struct Diagnosis {
+  std::string text;
+  bool is_explained = false;  // by a near name or by inlining, so that waiting for a library is unlikely to help
+};
+
+// Why a pattern matches nothing in the store's modules.
+Diagnosis diagnose(const Pattern& pattern, const target::ModuleStore& store, binary::FileFinder& finder);
 
 }  // namespace unspool::sources::probes

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -77,5 +78,16 @@ class Prober {
   // What the recording lacks.
   virtual std::set<std::string> notes() const { return {}; }
 };
+
+// Uprobes that run a BPF program. With a threshold, quicker calls are only counted, in the kernel. Throws Failure with
+// what it needs.
+std::unique_ptr<Prober> make_uprobes(uint64_t slower_than_ns);
+
+// The compiled program, which the build embeds.
+std::span<const uint8_t> bpf_object_bytes();
+
+// The processor's breakpoints, as perf events. They need no privilege, but there are few. Throws Failure with what it
+// needs; `uprobe_advice` says what uprobes would take.
+std::unique_ptr<Prober> make_breakpoints(const std::string& uprobe_advice);
 
 }  // namespace unspool::sources::probes

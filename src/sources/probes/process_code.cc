@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "binary/function_symbols.h"
-#include "sources/signal/sampler_file.h"
+#include "sources/signal/sampler_ring.h"
 #include "target/live_memory.h"
 #include "unwind/arch/architectures.h"
 #include "unwind/bytes/cursor.h"
@@ -65,19 +65,11 @@ bool ProcessCode::any_imports(std::initializer_list<std::string_view> names) con
   });
 }
 
-bool ProcessCode::may_load_code() const { return any_imports({"dlopen", "dlmopen"}); }
-
 // A static program's imports do not tell.
 bool ProcessCode::may_run_programs() const {
   return !loader_ || any_imports({"execve", "execv", "execvp", "execvpe", "execl", "execle", "execlp", "fexecve",
                                   "execveat", "posix_spawn", "posix_spawnp", "system", "popen"});
 }
-
-bool ProcessCode::may_be_debugger() const { return any_imports({"ptrace"}); }
-
-bool ProcessCode::may_vfork() const { return !loader_ || any_imports({"vfork"}); }
-
-bool ProcessCode::may_end_main_thread() const { return !loader_ || any_imports({"pthread_exit", "thrd_exit"}); }
 
 std::optional<uint64_t> ProcessCode::ifunc_target_of(const LoadedModule& module, uint64_t resolver) const {
   const SectionTable& sections = module.binary().sections();

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "target/module_store.h"
@@ -40,11 +39,11 @@ class ProcessCode {
   // Whether the libraries that the program needs are known to be there.
   bool has_started() const;
 
-  bool may_load_code() const;
+  bool may_load_code() const { return any_imports({"dlopen", "dlmopen"}); }
   bool may_run_programs() const;
-  bool may_be_debugger() const;
-  bool may_vfork() const;
-  bool may_end_main_thread() const;  // before the others
+  bool may_be_debugger() const { return any_imports({"ptrace"}); }
+  bool may_vfork() const { return !loader_ || any_imports({"vfork"}); }
+  bool may_end_main_thread_first() const { return !loader_ || any_imports({"pthread_exit", "thrd_exit"}); }
 
   // What the loader has got from an IFUNC's resolver, as a link-time address, if its own module has asked.
   std::optional<uint64_t> ifunc_target_of(const LoadedModule& module, uint64_t resolver) const;

@@ -7,7 +7,6 @@
 
 #include <atomic>
 
-#include "sources/probes/gate_process.h"
 #include "support/failure.h"
 #include "support/file.h"
 
@@ -33,9 +32,6 @@ class PtraceGate final : public Gate {
     gates_end.close();
     next();  // its message that it is open
   }
-
-  PtraceGate(const PtraceGate&) = delete;
-  PtraceGate& operator=(const PtraceGate&) = delete;
 
   ~PtraceGate() override {
     close();

@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "sources/signal/sampler_file.h"
 #include "support/clock.h"
 
 namespace unspool::sources::probes {
@@ -16,7 +15,7 @@ void wake(std::atomic<uint32_t>& futex) { syscall(SYS_futex, &futex, FUTEX_WAKE,
 
 }  // namespace
 
-SamplerGate::SamplerGate() : slots_(ring_.shared().gate), environment_(preload_settings(ring_)) {
+SamplerGate::SamplerGate() : slots_(ring_.shared().gate), environment_(ring_.environment()) {
   slots_.tracer = getpid();
 }
 

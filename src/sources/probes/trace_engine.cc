@@ -1,6 +1,7 @@
 #include "sources/probes/trace_engine.h"
 
 #include <fmt/format.h>
+#include <linux/capability.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
@@ -10,23 +11,58 @@
 #include <mutex>
 
 #include "sources/live/running_processes.h"
-#include "sources/perf/perf_engine.h"
 #include "sources/probes/exec_stop.h"
+#include "sources/probes/overhead.h"
 #include "sources/probes/planner.h"
 #include "sources/probes/probe_roles.h"
-#include "sources/probes/prober_choice.h"
-#include "sources/probes/unknown_name.h"
-#include "sources/signal/sampler_file.h"
+#include "sources/probes/prober.h"
 #include "support/clock.h"
 #include "support/failure.h"
+#include "support/kernel_version.h"
+#include "support/privilege.h"
 #include "support/text.h"
 #include "unwind/elf/program_kind.h"
 
 namespace unspool::sources::probes {
 namespace {
 
-using sources::Event;
-using sources::Scope;
+struct ChosenProber {
+  std::unique_ptr<Prober> prober;
+  ProbeCosts costs;
+  std::string uprobe_advice;  // with breakpoints: a sentence on what uprobes would take
+};
+
+// `refusal` is empty if they were not tried.
+std::string advise_on_uprobes(const std::string& refusal) {
+  constexpr const char* start = "Uprobes have no such limit";
+  if (!refusal.empty()) return fmt::format("{}, but {}.", start, refusal);
+  if (is_kernel_older_than(5, 15)) return fmt::format("{}, but need Linux 5.15 or later.", start);
+  if (has_capability(CAP_SYS_ADMIN)) return fmt::format("{}: leave out --engine perf.", start);
+  return fmt::format("{}, but need {}, and no --engine perf.", start, privilege_to_get("CAP_SYS_ADMIN"));
+}
+
+ChosenProber calibrate(std::unique_ptr<Prober> prober, std::string uprobe_advice) {
+  const ProbeCosts costs(*prober);
+  return {std::move(prober), costs, std::move(uprobe_advice)};
+}
+
+// The prober that was asked for or the best that works, with a line on standard error if that is breakpoints.
+ChosenProber choose_prober(const TraceOptions& options) {
+  std::string refusal;
+  try {
+    if (options.engine != "perf") return calibrate(make_uprobes(options.slower_than_ns), "");
+  } catch (const Failure& failure) {
+    if (options.engine == "bpf") throw;
+    refusal = failure.what();
+  }
+  const std::string advice = advise_on_uprobes(refusal);
+  ChosenProber chosen = calibrate(make_breakpoints(advice), advice);
+  fmt::print(stderr,
+             "unspool: tracing with hardware breakpoints: there are {}, for all the entries and exits of the "
+             "functions. {}\n",
+             chosen.prober->capacity(0).addresses, advice);
+  return chosen;
+}
 
 constexpr uint64_t most_pending_bytes = 16 << 20;
 
@@ -115,10 +151,10 @@ class TraceEngine final : public Engine {
     if (has_unprobed_return_ || has_missed(hold_new_return_site))
       run.notes.emplace_back("Some calls that end in a tail call have no time: their return addresses got no probe.");
     if (!planner_.has_times()) {
-      run.notes.push_back(
-          fmt::format("Calls are not timed: the entries of these functions take all {} hardware breakpoints. Name "
-                      "fewer. {}",
-                      capacity, chosen_.uprobe_advice));
+      add_note(run,
+               "Calls are not timed: the entries of these functions take all {} hardware breakpoints. Name "
+               "fewer. {}",
+               capacity, chosen_.uprobe_advice);
     }
   }
 
@@ -197,7 +233,7 @@ class TraceEngine final : public Engine {
   bool update_probes(pid_t pid, bool is_new) {
     const ProcessCode code(pid, store_);
     const bool is_loading = code.is_loading();
-    if (is_loading) catch_up_at_.try_emplace(pid, now_ns() + patience(pid));
+    if (is_loading) catch_up_at_.try_emplace(pid, now_ns() + gate_delay_ns(pid));
     if (is_loading && !is_new) return false;
     const Capacity capacity = prober_.capacity(pid);
     const std::vector<Probe> probes = is_loading ? planner_.hooks_of(code, capacity) : planner_.plan(code, capacity);
@@ -223,7 +259,7 @@ class TraceEngine final : public Engine {
   }
 
   // How long the gate is given to hear of a change first.
-  uint64_t patience(pid_t pid) const { return prober_.expects_hold(pid) ? 200 * millisecond : 0; }
+  uint64_t gate_delay_ns(pid_t pid) const { return prober_.expects_hold(pid) ? 200 * millisecond : 0; }
 
   void follow_side_band() {
     std::vector<Event> events;
@@ -232,8 +268,7 @@ class TraceEngine final : public Engine {
     if (std::erase_if(events, is_loss) > 0)
       notes_.insert("Some switches of threads were lost, so times off the CPU may be wrong.");
     std::multimap<uint64_t, const Event*> changes;
-    for (Event& event : events) {
-      if (auto* mapped = std::get_if<Mapped>(&event.what)) mapped->is_hidden = is_sampler(mapped->mapping.path);
+    for (const Event& event : events) {
       if (!is_stopped_ && event.pid != 0 && !std::holds_alternative<Switched>(event.what))
         changes.emplace(event.time_ns, &event);
     }
@@ -251,7 +286,7 @@ class TraceEngine final : public Engine {
       unseen_programs_.insert(pid);
       catch_up_at_.erase(pid);
     }
-    if (!catch_up_at_.contains(pid)) catch_up_at_[pid] = now_ns() + patience(pid);
+    if (!catch_up_at_.contains(pid)) catch_up_at_[pid] = now_ns() + gate_delay_ns(pid);
   }
 
   // Finds what the gate has missed: there may be none, and a program may map code by itself.

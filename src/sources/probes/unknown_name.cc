@@ -1,5 +1,3 @@
-#include "sources/probes/unknown_name.h"
-
 #include <dwarf.h>
 #include <fmt/format.h>
 
@@ -8,6 +6,7 @@
 #include "binary/debug_info.h"
 #include "binary/demangle.h"
 #include "binary/function_symbols.h"
+#include "sources/probes/planner.h"
 #include "support/failure.h"
 #include "support/spelling.h"
 #include "support/text.h"

@@ -17,24 +17,20 @@ namespace {
 Descriptor create_multiple_link(int program, pid_t pid, const UprobeSet& probes) {
   // The part of union bpf_attr for this kind of link.
   struct {
-    uint32_t program, target, attach_type, flags;
+    int program, target = 0;
+    uint32_t attach_type = multiple_uprobes, flags = 0;
     const char* path;
     const uint64_t* offsets;
-    const uint64_t* counter_offsets;
+    const uint64_t* counter_offsets = nullptr;
     const uint64_t* cookies;
-    uint32_t count, probe_flags, pid, unused;
-  } request = {static_cast<uint32_t>(program),
-               0,
-               multiple_uprobes,
-               0,
-               probes.path.c_str(),
-               probes.offsets.data(),
-               nullptr,
-               probes.cookies.data(),
-               static_cast<uint32_t>(probes.offsets.size()),
-               0,
-               static_cast<uint32_t>(pid),
-               0};
+    uint32_t count, probe_flags = 0;
+    pid_t pid, unused = 0;
+  } request = {.program = program,
+               .path = probes.path.c_str(),
+               .offsets = probes.offsets.data(),
+               .cookies = probes.cookies.data(),
+               .count = static_cast<uint32_t>(probes.offsets.size()),
+               .pid = pid};
   return Descriptor(static_cast<int>(syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request)));
 }
 

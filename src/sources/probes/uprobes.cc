@@ -1,5 +1,3 @@
-#include "sources/probes/uprobes.h"
-
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/ioctl.h>
@@ -10,6 +8,7 @@
 #include "sources/bpf/bpf_object.h"
 #include "sources/perf/perf_refusal.h"
 #include "sources/perf/perf_ring.h"
+#include "sources/probes/prober.h"
 #include "sources/probes/process_uprobes.h"
 #include "sources/probes/ptrace_gate.h"
 #include "support/failure.h"
@@ -18,8 +17,6 @@
 
 namespace unspool::sources::probes {
 namespace {
-
-using sources::Event;
 
 BpfObject load_programs(uint64_t slower_than_ns) {
   constexpr uint64_t wakeup_watermark = 2 << 20;

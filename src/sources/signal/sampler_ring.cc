@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <thread>
 
 #include "support/clock.h"
@@ -16,17 +18,33 @@ namespace unspool::sources {
 namespace {
 
 // A sample costs its thread some 20 microseconds, so they are taken no more often than this.
-constexpr uint64_t time_a_stack = 4 * millisecond;
+constexpr uint64_t least_stack_interval = 4 * millisecond;
 
 // A writer that meets new code holds two shards, and writers may be preempted.
 uint32_t shards_needed() { return std::clamp(2 * std::thread::hardware_concurrency(), 64U, preload::max_shards); }
 
 bool is_gone(uint32_t tid) { return kill(static_cast<pid_t>(tid), 0) != 0 && errno == ESRCH; }
 
+namespace fs = std::filesystem;
+
+std::string find_sampler() {
+  std::error_code error;
+  const fs::path folder = fs::read_symlink("/proc/self/exe", error).parent_path();
+  if (error) throw Failure("cannot read /proc/self/exe ({}); mount /proc", error.message());
+  const fs::path built = folder / UNSPOOL_SAMPLER_NAME;
+  const fs::path installed = (folder / UNSPOOL_SAMPLER_FOLDER / UNSPOOL_SAMPLER_NAME).lexically_normal();
+  for (const std::string path : {built, installed}) {
+    if (access(path.c_str(), R_OK) != 0) continue;
+    if (path.find_first_of(" :$") == std::string::npos) return path;
+    throw Failure("LD_PRELOAD cannot name {}; install unspool under a path with no space, colon or dollar sign", path);
+  }
+  throw Failure("the sampler is at neither {} nor {}; install unspool again", built.string(), installed.string());
+}
+
 }  // namespace
 
 SamplerRing::SamplerRing(uint64_t period_ns) : SamplerRing(period_ns, shards_needed()) {
-  ring_->periods_per_stack = std::max<uint64_t>((time_a_stack + period_ns / 2) / period_ns, 1);
+  ring_->periods_per_stack = std::max<uint64_t>((least_stack_interval + period_ns / 2) / period_ns, 1);
 }
 
 SamplerRing::SamplerRing(uint64_t period_ns, uint32_t shard_count) : read_until_(shard_count) {
@@ -82,5 +100,13 @@ void SamplerRing::read_shard(uint32_t index, const TakeRecord& take) {
     next += size;
   }
 }
+
+std::vector<std::string> SamplerRing::environment() const {
+  const char* own = std::getenv("LD_PRELOAD");
+  return {fmt::format("LD_PRELOAD={}{}", own != nullptr && *own != '\0' ? own + std::string(":") : "", find_sampler()),
+          fmt::format("{}={}", preload::ring_variable, address())};
+}
+
+bool is_sampler(std::string_view path) { return path.ends_with("/" UNSPOOL_SAMPLER_NAME); }
 
 }  // namespace unspool::sources

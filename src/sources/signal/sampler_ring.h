@@ -25,6 +25,10 @@ class SamplerRing {
   // The value for preload::ring_variable.
   std::string address() const;
 
+  // The NAME=VALUE settings that make a command preload the sampler, and use this. Throws Failure if it cannot be
+  // found.
+  std::vector<std::string> environment() const;
+
   preload::Ring& shared() const { return *ring_; }
 
   // Gives each record that has been published since the last call, and frees the shards of writers that have died.
@@ -39,5 +43,7 @@ class SamplerRing {
   preload::Ring* ring_ = nullptr;
   std::vector<uint64_t> read_until_;  // by shard
 };
+
+bool is_sampler(std::string_view path);
 
 }  // namespace unspool::sources

@@ -1,23 +1,21 @@
-#include "sources/signal/signal_engine.h"
-
 #include <fmt/format.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <set>
 #include <unordered_map>
 
-#include "sources/signal/sampler_file.h"
+#include "sources/engine.h"
 #include "sources/signal/sampler_ring.h"
 #include "support/clock.h"
 #include "support/failure.h"
 #include "support/file.h"
-#include "target/unwinder.h"
+#include "support/text.h"
+#include "target/stack.h"
 #include "unwind/elf/program_kind.h"
 
 namespace unspool::sources {
@@ -80,8 +78,7 @@ Mapped parse_code(std::string_view payload) {
   target::MappingInfo mapping = {code.start, std::max(code.start, code.end), code.offset, true};
   mapping.set_path(payload);
   mapping.inode = code.inode;
-  const std::span build_id(code.build_id, std::min(code.build_id_size, sizeof code.build_id));
-  mapping.build_id = fmt::format("{:02x}", fmt::join(build_id, ""));
+  mapping.build_id = to_hex({code.build_id, std::min(code.build_id_size, sizeof code.build_id)});
   return {std::move(mapping)};
 }
 
@@ -128,29 +125,27 @@ class SignalEngine final : public Engine {
       run.notes.emplace_back("Time off the CPU is left out: --off-cpu needs perf events, and root or CAP_PERFMON.");
     }
     if (periods_ > stacks_ + stacks_ / 10) {
-      run.notes.push_back(
-          fmt::format("The signal engine takes about 250 stacks a second, so {} stacks stand for the {} samples.",
-                      stacks_, periods_));
+      add_note(run, "The signal engine takes about 250 stacks a second, so {} stacks stand for the {} samples.",
+               stacks_, periods_);
     }
     if (const uint64_t periods = ring_.shared().periods_at_ticks; periods > periods_ / 20) {
-      run.notes.push_back(
-          fmt::format("{} samples were taken at the scheduler's tick, in threads that make very many system calls or "
-                      "make them without libc. If those threads run by the clock, their shares may be skewed.",
-                      periods));
+      add_note(run,
+               "{} samples were taken at the scheduler's tick, in threads that make very many system calls or "
+               "make them without libc. If those threads run by the clock, their shares may be skewed.",
+               periods);
     }
     if (const uint32_t count = ring_.shared().failed_calls) {
-      run.notes.push_back(
-          fmt::format("System calls that were made without libc and failed with EINTR at a sample: {}. The perf engine "
-                      "causes none.",
-                      count));
+      add_note(run,
+               "System calls that were made without libc and failed with EINTR at a sample: {}. The perf engine "
+               "causes none.",
+               count);
     }
     if (has_stopped_) note_unsampled_programs(run);
     if (const uint32_t count = ring_.shared().processes_in_other_namespaces) {
-      run.notes.push_back(fmt::format("Processes in other pid namespaces were not sampled: {} or more.", count));
+      add_note(run, "Processes in other pid namespaces were not sampled: {} or more.", count);
     }
     if (const uint32_t count = ring_.shared().threads_without_timer) {
-      run.notes.push_back(
-          fmt::format("Threads that the kernel refused a timer were not sampled: {}; see 'ulimit -i'.", count));
+      add_note(run, "Threads that the kernel refused a timer were not sampled: {}; see 'ulimit -i'.", count);
     }
   }
 
@@ -190,17 +185,17 @@ class SignalEngine final : public Engine {
     }
     if (programs.empty()) return;
     const size_t shown = std::min<size_t>(programs.size(), 5);
-    run.notes.push_back(
-        fmt::format("Not sampled: {}{}. The signal engine cannot enter a program that is static, setuid, 32-bit, for "
-                    "another libc or run as another user.",
-                    fmt::join(programs.begin(), std::next(programs.begin(), static_cast<ptrdiff_t>(shown)), ", "),
-                    shown < programs.size() ? fmt::format(" and {} more", programs.size() - shown) : ""));
+    add_note(run,
+             "Not sampled: {}{}. The signal engine cannot enter a program that is static, setuid, 32-bit, for "
+             "another libc or run as another user.",
+             fmt::join(programs.begin(), std::next(programs.begin(), static_cast<ptrdiff_t>(shown)), ", "),
+             shown < programs.size() ? fmt::format(" and {} more", programs.size() - shown) : "");
   }
 
   const profile::Event event_;
   const bool wants_off_cpu_;
   SamplerRing ring_;
-  const std::vector<std::string> environment_ = preload_settings(ring_);
+  const std::vector<std::string> environment_ = ring_.environment();
   Descriptor drain_timer_ = start_drain_timer();
   std::unordered_map<uint32_t, Launch> launches_;  // by process
   uint64_t stacks_ = 0;

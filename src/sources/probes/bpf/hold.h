@@ -3,12 +3,11 @@
 /* Keeps the current thread from running on until the gate (sources/probes/ptrace_gate.h) has interrupted it. The thread
  * then stops on its way back to user mode, and so never within a system call. These programs cannot sleep. At a uprobe
  * they spin. At a page fault, interrupts may be off, and then nobody is woken until the program has ended. So there
- * they wake a preempter (sources/probes/preempter.h), which preempts the thread.
+ * they wake a preempter (sources/probes/gate_process.cc), which preempts the thread.
  *
  * The functions are global, which makes the verifier check each once and not at each turn of a loop. */
 
 #include "sources/bpf/task.h"
-#include "sources/probes/bpf/define_map.h"
 #include "sources/probes/bpf/gate_messages.h"
 
 enum { spin_turns = 128, wake_up_ns = 20 * 1000, second_chance_ns = 1000 * 1000 };

@@ -3,7 +3,6 @@
  * callers' frames are as they were at the entry. A further program notices new processes. */
 
 #include "sources/bpf/task.h"
-#include "sources/probes/bpf/define_map.h"
 #include "sources/probes/bpf/hold.h"
 #include "sources/probes/bpf/messages.h"
 #include "sources/probes/covered_time.h"
