@@ -111,7 +111,7 @@ class Agent {
       namer_ = make_namer();
       cleared_ns_ = now_ns();
     }
-    events_.modules().give_back_pages();
+    events_.modules().release_pages();
     malloc_trim(0);
   }
 

@@ -26,7 +26,7 @@ __attribute__((noreturn)) void run_out_of_memory() { throw std::bad_alloc(); }
 
 DwarfData::DwarfData(ElfFile file, std::string_view suffix) : file_(std::move(file)) {
   for (const std::string_view name : needed_sections) sections_[name];
-  share_among_cores(needed_sections.size(), [&](Tasks& tasks) {
+  run_in_parallel(needed_sections.size(), [&](Tasks& tasks) {
     while (const std::optional<size_t> index = tasks.take()) {
       const std::string_view name = needed_sections[*index];
       const std::string whole_name = std::string(name).append(suffix);
@@ -38,7 +38,7 @@ DwarfData::DwarfData(ElfFile file, std::string_view suffix) : file_(std::move(fi
       sections_.at(name) = std::move(*data);
     }
   });
-  file_.file().give_back_pages();
+  file_.file().release_pages();
 }
 
 std::string make_elf_file(const ElfFile& original, const DebugSections& sections, std::string_view suffix) {

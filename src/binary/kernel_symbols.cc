@@ -22,7 +22,9 @@ KernelSymbols::KernelSymbols(std::string_view kallsyms) {
     entries_.push_back({start, static_cast<uint32_t>(names_.size()), static_cast<uint32_t>(name_and_module.size())});
     names_ += name_and_module;
   }
-  if (!std::ranges::is_sorted(entries_, {}, &Entry::start)) std::ranges::sort(entries_, {}, &Entry::start);
+  // Aliases keep the order of the list, so that an address always gets the same name.
+  const auto order = [](const Entry& entry) { return std::pair(entry.start, entry.name_offset); };
+  if (!std::ranges::is_sorted(entries_, {}, order)) std::ranges::sort(entries_, {}, order);
 }
 
 KernelSymbols::Function KernelSymbols::find_function(uint64_t address) const {

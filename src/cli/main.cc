@@ -63,7 +63,7 @@ void require_subcommand_named(std::string_view word) {
   if (std::ranges::find(subcommands, word, &Subcommand::name) != subcommands.end()) return;
   const auto distance = [&](const Subcommand& subcommand) { return edit_distance(word, subcommand.name); };
   const Subcommand nearest = std::ranges::min(subcommands, {}, distance);
-  if (distance(nearest) <= most_typos_in(word))
+  if (distance(nearest) <= max_edit_distance(word))
     throw Failure("'{}' is not a subcommand; did you mean '{}'?", word, nearest.name);
   throw Failure("'{}' is not a subcommand; see 'unspool --help'. A program to profile goes after 'record --'", word);
 }

@@ -24,7 +24,7 @@ std::string progress_text(uint64_t bytes_read, uint64_t total_bytes, uint64_t sa
 
 void Importer::run() {
   constexpr uint64_t samples_per_flush = 100'000;
-  allow_many_descriptors();
+  raise_descriptor_limit();
   StatusLine status;
   uint64_t end_ns = 0;
   uint64_t flushed = 0;

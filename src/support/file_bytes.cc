@@ -59,7 +59,7 @@ std::unique_ptr<FileBytes> FileBytes::load(Descriptor file) {
   return std::unique_ptr<FileBytes>(new FileBytes(std::move(file), status, mapping));
 }
 
-void FileBytes::give_back_pages() const {
+void FileBytes::release_pages() const {
   if (mapped_file_) madvise(const_cast<uint8_t*>(bytes_.data), bytes_.size, MADV_DONTNEED);
 }
 

@@ -29,7 +29,7 @@ class FileBytes {
   bool was_overwritten() const;
 
   // Takes a mapped file's pages out of the resident set. They come back when they are read.
-  void give_back_pages() const;
+  void release_pages() const;
 
  private:
   FileBytes(Descriptor file, const struct stat& status, const void* mapping);

@@ -8,7 +8,7 @@
 
 namespace unspool {
 
-void share_among_cores(size_t task_count, const std::function<void(Tasks&)>& work) {
+void run_in_parallel(size_t task_count, const std::function<void(Tasks&)>& work) {
   cpu_set_t allowed;
   const size_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
   Tasks tasks(task_count);

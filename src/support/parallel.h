@@ -23,6 +23,6 @@ class Tasks {
 };
 
 // Calls `work` once on each core that we may use, but no more often than there are tasks. Rethrows what it throws.
-void share_among_cores(size_t task_count, const std::function<void(Tasks&)>& work);
+void run_in_parallel(size_t task_count, const std::function<void(Tasks&)>& work);
 
 }  // namespace unspool

@@ -130,7 +130,7 @@ std::string find_source_locations(const binary::DebugInfo& info, profile::Module
       group_by_unit(binary::DwarfHandle(info.data(), info.supplement()), queries, fault);
   LocationMaker maker(module, builder);
   std::mutex mutex;  // for the maker and the fault
-  share_among_cores(units.size(), [&](Tasks& tasks) {
+  run_in_parallel(units.size(), [&](Tasks& tasks) {
     std::optional<binary::DwarfHandle> handle;
     uint64_t parsed_bytes = 0;
     while (const std::optional<size_t> index = tasks.take()) {

@@ -45,7 +45,7 @@ class ModuleNamer {
     const binary::ElfFile* dwarf_file = debug_file_ ? &*debug_file_ : binary_.get();
     const bool has_lines = dwarf_file->has_dwarf() && find_locations(*dwarf_file, queries);
     for (size_t i = 0; i < frames.size(); ++i) apply(queries[i], profile_.frames[frames[i]]);
-    if (binary_) binary_->file().give_back_pages();
+    if (binary_) binary_->file().release_pages();
     return has_lines ? Found::lines : (dwarf_file->has_full_symbols() ? Found::symbols : Found::binary);
   }
 

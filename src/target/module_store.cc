@@ -69,9 +69,9 @@ void ModuleStore::forget_unused(uint64_t time_ns) {
   last_pid_ = 0;
 }
 
-void ModuleStore::give_back_pages() const {
+void ModuleStore::release_pages() const {
   for (const auto& [index, entry] : entries_) {
-    if (entry.module->binary) entry.module->binary->file().give_back_pages();
+    if (entry.module->binary) entry.module->binary->file().release_pages();
   }
 }
 

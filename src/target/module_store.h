@@ -29,7 +29,7 @@ class ModuleStore {
   void forget_unused(uint64_t time_ns = now_ns());
 
   // Takes the pages of all the files out of the resident set.
-  void give_back_pages() const;
+  void release_pages() const;
 
   std::vector<std::shared_ptr<const Module>> modules() const;
 

@@ -155,5 +155,13 @@ TEST(KernelSymbols, NameOnlyCodeNearASymbol) {
   EXPECT_EQ(KernelSymbols("0000000000000000 T hidden\n").find(0), "");
 }
 
+TEST(KernelSymbols, GiveTheSameAliasWhateverElseIsListed) {
+  std::string list;
+  for (int i = 0; i < 100; ++i) list += "ffffffff81000000 T alias" + std::to_string(i) + "\n";
+  for (const char* more : {"", "ffffffffc0002000 t b\t[bpf]\nffffffffc0001000 t a\t[bpf]\n"}) {
+    EXPECT_EQ(KernelSymbols(list + more).find(0xffffffff81000000), "alias99");
+  }
+}
+
 }  // namespace
 }  // namespace unspool::binary

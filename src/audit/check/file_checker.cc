@@ -62,7 +62,7 @@ class FileChecker {
     constexpr size_t share = 64;
     const size_t count = table.functions().size();
     const std::thread::id reporter = std::this_thread::get_id();
-    share_among_cores((count + share - 1) / share, [&](Tasks& tasks) {
+    run_in_parallel((count + share - 1) / share, [&](Tasks& tasks) {
       FunctionChecker<Arch> checker(image_, table, all_evidence, budget_);
       while (const std::optional<size_t> task = tasks.take()) {
         const size_t first = *task * share;

@@ -62,7 +62,7 @@ Target::Target(const TargetOptions& options) : options_(options) {
     process_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, options_.pid, 0)));
   }
   signals_ = take_over_signals();
-  allow_many_descriptors();
+  raise_descriptor_limit();
 }
 
 Scope Target::scope() const {

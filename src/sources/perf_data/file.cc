@@ -255,7 +255,7 @@ void File::count_touched(uint64_t bytes) {
   touched_bytes_ += bytes;
   if (touched_bytes_ < most_resident) return;
   touched_bytes_ = 0;
-  for (const std::unique_ptr<FileBytes>& file : files_) file->give_back_pages();
+  for (const std::unique_ptr<FileBytes>& file : files_) file->release_pages();
 }
 
 }  // namespace unspool::sources::perf_data

@@ -21,7 +21,7 @@ std::string_view unqualified(std::string_view name) { return name.substr(name.rf
 
 void add_near_names(std::string_view wanted, const std::vector<binary::FunctionSymbol>& functions,
                     std::set<std::pair<size_t, std::string>>& near) {
-  const size_t tolerated = most_typos_in(wanted);
+  const size_t tolerated = max_edit_distance(wanted);
   for (const binary::FunctionSymbol& symbol : functions) {
     const std::string readable = binary::readable_name(symbol.name);
     const std::string_view name = bare_name(readable);
