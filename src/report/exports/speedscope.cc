@@ -82,7 +82,7 @@ class SpeedscopeWriter {
     for (StackId stack = sample.stack; stack != no_id; stack = profile_.stacks[stack].callers) {
       path_.push_back(profile_.stacks[stack].frame);
     }
-    text_ = "[";
+    text_.assign(1, '[');
     if (sample.ending != Ending::complete) text_ += fmt::format("{},", names_.of_ending(sample.ending));
     for (; !path_.empty(); path_.pop_back()) {
       std::string& text = frame_texts_[path_.back()];
