@@ -19,10 +19,12 @@ class CheckingSink final : public profile::Sink {
     for (size_t id = 0; id < profile.stacks.size(); ++id) {
       const profile::Stack& stack = profile.stacks[id];
       require(stack.callers == profile::no_id || stack.callers < id, "callers come first");
-      require(stack.frame < profile.frames.size() && profile.frames[stack.frame].module < profile.modules.size(), "a stack has a frame and a module");
+      require(stack.frame < profile.frames.size() && profile.frames[stack.frame].module < profile.modules.size(),
+              "a stack has a frame and a module");
     }
     for (const profile::Sample& sample : profile.samples) {
-      require(sample.thread < profile.threads.size() && sample.event < profile.run.events.size(), "a sample has a thread and an event");
+      require(sample.thread < profile.threads.size() && sample.event < profile.run.events.size(),
+              "a sample has a thread and an event");
       require(sample.stack == profile::no_id || sample.stack < profile.stacks.size(), "a sample has a known stack");
       require(sample.first_label + sample.label_count <= profile.labels.size(), "a sample has known labels");
       if (profile.run.events[sample.event].kind == profile::Event::Kind::cpu_time) ticks += sample.count;
@@ -45,8 +47,12 @@ target::Stack take_frames(Cursor& in) {
 
 Sampled take_sample(Cursor& in, bool is_trace) {
   const uint8_t flags = in.u8();
-  Sampled sample = {.in_kernel = (flags & 1) != 0, .leaves_cpu = (flags & 2) != 0, .is_top_only = (flags & 4) != 0,
-                    .source = static_cast<StackSource>(in.u8() % 7), .count = 1U + in.u8() % 4U, .cgroup_id = flags & 8U};
+  Sampled sample = {.in_kernel = (flags & 1) != 0,
+                    .leaves_cpu = (flags & 2) != 0,
+                    .is_top_only = (flags & 4) != 0,
+                    .source = static_cast<StackSource>(in.u8() % 7),
+                    .count = 1U + in.u8() % 4U,
+                    .cgroup_id = flags & 8U};
   sample.user.machine = (flags & 16) != 0 ? EM_X86_64 : 0;
   sample.user.pc = take_address(in);
   sample.user.known = UINT64_MAX;
@@ -62,7 +68,11 @@ Event take_event(Cursor& in, uint64_t time_ns, bool is_trace) {
   const uint8_t kind = in.u8() % 12;
   const uint8_t small = in.u8() % 3;
   switch (kind) {
-    case 0: event.what = Mapped{{.start = take_address(in), .end = 0x10000, .executable = true}, small > 0 ? std::make_shared<target::Module>(target::Module{small, "file"}) : nullptr, small == 2}; break;
+    case 0:
+      event.what = Mapped{{.start = take_address(in), .end = 0x10000, .executable = true},
+                          small > 0 ? std::make_shared<target::Module>(target::Module{small, "file"}) : nullptr,
+                          small == 2};
+      break;
     case 1: event.what = Remapped{}; break;
     case 2: event.what = Renamed{std::string(small, 'x'), small == 1}; break;
     case 3: event.what = Forked{small, in.u8() % 4U}; break;
@@ -93,7 +103,8 @@ void fuzz(Input& input) {
     const uint64_t step = in.u8();
     time_ns += step * step * 10'000 - 20'000;
     Event event = take_event(in, time_ns, is_trace);
-    if (const auto* sample = std::get_if<Sampled>(&event.what); sample != nullptr && !sample->leaves_cpu) ticks += sample->count;
+    if (const auto* sample = std::get_if<Sampled>(&event.what); sample != nullptr && !sample->leaves_cpu)
+      ticks += sample->count;
     repair.add(std::move(event), due);
     if (step % 8 != 0) continue;
     collector.add(due);

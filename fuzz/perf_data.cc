@@ -3,10 +3,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "input.h"
-#include "sources/perf_data/chain_rewriter.h"
 #include "collect/importer.h"
+#include "input.h"
 #include "profile/sample_merger.h"
+#include "sources/perf_data/chain_rewriter.h"
 #include "sources/perf_data/record_stream.h"
 
 namespace unspool::fuzz {
@@ -20,7 +20,8 @@ void read_profile(File& file) {
   collect::Importer importer(file, {}, sink);
   importer.run();
   const profile::Profile& profile = importer.collector().profile();
-  for (const profile::Sample& sample : profile.samples) require(sample.event < profile.run.events.size(), "a sample's event is described");
+  for (const profile::Sample& sample : profile.samples)
+    require(sample.event < profile.run.events.size(), "a sample's event is described");
 }
 
 void rewrite_samples(File& file) {

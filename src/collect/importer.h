@@ -14,14 +14,16 @@ struct ImportOptions {
   std::string event;  // empty for all
   std::string sysroot;
   CollectorOptions collector;
- std::vector<std::string> debug_folders;
+  std::vector<std::string> debug_folders;
 };
 
 // Unwinds the samples of a perf.data into a sink.
 class Importer {
  public:
   Importer(sources::perf_data::File& file, const ImportOptions& options, profile::Sink& sink)
-      : file_(file), reader_(file, options.event, options.sysroot, options.debug_folders), collector_({}, sink, options.collector) {}
+      : file_(file),
+        reader_(file, options.event, options.sysroot, options.debug_folders),
+        collector_({}, sink, options.collector) {}
 
   // Leaves the last flush to the caller. Throws Failure, with the reason, if there was no sample.
   void run();

@@ -28,9 +28,11 @@ class TextSink final : public profile::Sink {
         const profile::Frame& frame = profile.frames.at(profile.stacks[id].frame);
         stack.insert(0, fmt::format("{}+{:x};", profile.modules.at(frame.module).path, frame.offset));
       }
-      std::string& line = lines.emplace_back(fmt::format("{} {} {} {} {} {}", sample.time_ns / millisecond, profile.threads.at(sample.thread).name, stack,
-                                                 profile.run.events.at(sample.event).name, sample.count, sample.weight));
-      for (const profile::Label& label : profile.labels_of(sample)) line += fmt::format(" {}={}", profile.label_keys.at(label.key).name, label.value);
+      std::string& line = lines.emplace_back(
+          fmt::format("{} {} {} {} {} {}", sample.time_ns / millisecond, profile.threads.at(sample.thread).name, stack,
+                      profile.run.events.at(sample.event).name, sample.count, sample.weight));
+      for (const profile::Label& label : profile.labels_of(sample))
+        line += fmt::format(" {}={}", profile.label_keys.at(label.key).name, label.value);
     }
     profile.samples.clear();
     profile.labels.clear();
@@ -39,7 +41,9 @@ class TextSink final : public profile::Sink {
   std::vector<std::string> lines;
 };
 
-Event at(uint64_t milliseconds, uint32_t pid, auto what) { return {start_ns + milliseconds * millisecond, pid, pid, std::move(what)}; }
+Event at(uint64_t milliseconds, uint32_t pid, auto what) {
+  return {start_ns + milliseconds * millisecond, pid, pid, std::move(what)};
+}
 
 // Innermost first.
 Sampled walked(std::initializer_list<uint64_t> addresses) {
@@ -55,7 +59,9 @@ Sampled with(Sampled sample, auto Sampled::* field, auto value) {
 
 Mapped file(const char* path, uint64_t start, bool is_hidden = false) {
   static uint32_t count = 0;
-  return {{.start = start, .end = start + 0x1000, .executable = true}, std::make_shared<target::Module>(target::Module{count++, path}), is_hidden};
+  return {{.start = start, .end = start + 0x1000, .executable = true},
+          std::make_shared<target::Module>(target::Module{count++, path}),
+          is_hidden};
 }
 
 class MadeUp : public testing::Test {
@@ -78,13 +84,16 @@ class MadeUp : public testing::Test {
 };
 
 TEST_F(MadeUp, ASampleHasTheMappingsAndTheNameOfItsTime) {
-  EXPECT_THAT(collect(at(1, 1, walked({0x1010, 0x1020})), at(2, 1, file("lib", 0x1000)), at(2, 1, Renamed{"worker"}), at(3, 1, with(walked({0x1010, 0x9000}), &Sampled::count, 4))),
+  EXPECT_THAT(collect(at(1, 1, walked({0x1010, 0x1020})), at(2, 1, file("lib", 0x1000)), at(2, 1, Renamed{"worker"}),
+                      at(3, 1, with(walked({0x1010, 0x9000}), &Sampled::count, 4))),
               ElementsAre("1 app app+20;app+10; cpu 1 1000000", "3 worker [unknown]+9000;lib+10; cpu 4 4000000"));
 }
 
 TEST_F(MadeUp, AChildHasItsParentsMappingsUntilItRunsAProgram) {
-  EXPECT_THAT(collect(at(1, 2, Forked{1, 1}), at(2, 2, walked({0x1010})), at(3, 2, Renamed{"new", true}), at(4, 2, walked({0x1010})), at(5, 1, walked({0x1010}))),
-              ElementsAre("2 app app+10; cpu 1 1000000", "4 new [unknown]+1010; cpu 1 1000000", "5 app app+10; cpu 1 1000000"));
+  EXPECT_THAT(
+      collect(at(1, 2, Forked{1, 1}), at(2, 2, walked({0x1010})), at(3, 2, Renamed{"new", true}),
+              at(4, 2, walked({0x1010})), at(5, 1, walked({0x1010}))),
+      ElementsAre("2 app app+10; cpu 1 1000000", "4 new [unknown]+1010; cpu 1 1000000", "5 app app+10; cpu 1 1000000"));
   collect(at(6, 2, file("/bin/new", 0x1000)));
   EXPECT_EQ(collector_.profile().threads.at(0).executable, "app");
   EXPECT_EQ(collector_.profile().threads.at(1).executable, "/bin/new");
@@ -93,7 +102,8 @@ TEST_F(MadeUp, AChildHasItsParentsMappingsUntilItRunsAProgram) {
 TEST_F(MadeUp, WhatHasEndedIsForgottenWithItsFiles) {
   Mapped library = file("lib", 0x2000);
   const std::weak_ptr<target::Module> module = library.module;
-  collect(at(1, 2, Forked{1, 1}), at(1, 2, std::move(library)), Event{start_ns, 2, 3, Forked{2, 2}}, at(2, 2, Exited{}));
+  collect(at(1, 2, Forked{1, 1}), at(1, 2, std::move(library)), Event{start_ns, 2, 3, Forked{2, 2}},
+          at(2, 2, Exited{}));
   EXPECT_FALSE(module.expired());
   collect(Event{start_ns, 2, 3, Exited{}});
   EXPECT_TRUE(module.expired());
@@ -102,7 +112,8 @@ TEST_F(MadeUp, WhatHasEndedIsForgottenWithItsFiles) {
 
 TEST_F(MadeUp, AWaitIsASampleOfItsOwnEventThatWeighsItsTime) {
   const auto leave = [](uint64_t time) { return at(time, 1, with(walked({0x1010}), &Sampled::leaves_cpu, true)); };
-  EXPECT_THAT(collect(leave(10), at(10, 1, Switched::blocked), at(35, 1, Switched::in), leave(40), at(40, 1, Switched::preempted), at(50, 1, Switched::in), leave(60), at(60, 1, Switched::blocked)),
+  EXPECT_THAT(collect(leave(10), at(10, 1, Switched::blocked), at(35, 1, Switched::in), leave(40),
+                      at(40, 1, Switched::preempted), at(50, 1, Switched::in), leave(60), at(60, 1, Switched::blocked)),
               ElementsAre("10 app app+10; off-cpu 25 25000000"));
   collector_.finish(start_ns + 100 * millisecond);
   EXPECT_THAT(collect(), ElementsAre("60 app app+10; off-cpu 40 40000000"));
@@ -110,12 +121,15 @@ TEST_F(MadeUp, AWaitIsASampleOfItsOwnEventThatWeighsItsTime) {
 }
 
 TEST_F(MadeUp, OneRecordCanBeASampleOfSeveralEvents) {
-  EXPECT_THAT(collect(at(1, 1, with(with(walked({0x1010}), &Sampled::weights, std::vector<Weight>{{1, 7}, {0, 9}}), &Sampled::cgroup_id, 42))),
+  EXPECT_THAT(collect(at(1, 1,
+                         with(with(walked({0x1010}), &Sampled::weights, std::vector<Weight>{{1, 7}, {0, 9}}),
+                              &Sampled::cgroup_id, 42))),
               ElementsAre("1 app app+10; off-cpu 1 7 cgroup_id=42", "1 app app+10; cpu 1 9 cgroup_id=42"));
 }
 
 TEST_F(MadeUp, HiddenCodeHasNoFrames) {
-  EXPECT_THAT(collect(at(1, 1, file("sampler", 0x2000, true)), at(2, 1, walked({0x1010, 0x2010, 0x1020}))), ElementsAre("2 app app+20;app+10; cpu 1 1000000"));
+  EXPECT_THAT(collect(at(1, 1, file("sampler", 0x2000, true)), at(2, 1, walked({0x1010, 0x2010, 0x1020}))),
+              ElementsAre("2 app app+20;app+10; cpu 1 1000000"));
 }
 
 TEST_F(MadeUp, UnsampledTimeHasAWeightAndNoCount) {
@@ -144,8 +158,11 @@ class MadeUpTrace : public MadeUp {
 };
 
 TEST_F(MadeUpTrace, ACallIsASampleWithLabelsOnceItHasEnded) {
-  EXPECT_THAT(collect(hit(10, 0, role_entry, 0x900), hit(20, 1, role_entry, 0x800), at(21, 1, Switched::blocked), at(24, 1, Switched::in)), IsEmpty());
-  EXPECT_THAT(collect(hit(25, 1, role_exit, 0x800)), ElementsAre("20 app app+1; calls 1 1 traced=1 duration=5000000 off_cpu=3000000"));
+  EXPECT_THAT(collect(hit(10, 0, role_entry, 0x900), hit(20, 1, role_entry, 0x800), at(21, 1, Switched::blocked),
+                      at(24, 1, Switched::in)),
+              IsEmpty());
+  EXPECT_THAT(collect(hit(25, 1, role_exit, 0x800)),
+              ElementsAre("20 app app+1; calls 1 1 traced=1 duration=5000000 off_cpu=3000000"));
   EXPECT_THAT(collect(at(30, 1, Exited{})), ElementsAre("10 app app+0; calls 1 1 traced=0"));
 }
 

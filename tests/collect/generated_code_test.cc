@@ -6,7 +6,6 @@
 namespace unspool::collect {
 namespace {
 
-
 using testing::HasSubstr;
 
 class Node : public test::Workshop {
@@ -51,7 +50,10 @@ TEST_F(Node, IsNotNamedByAStaleMapOrThroughALink) {
 // The program runs code at one address for 200, 400 and 200 ms of CPU time, under three names.
 class ReusedAddress : public test::Workshop {
  protected:
-  ReusedAddress() { folder_.copy(test::source_path("tests/collect/programs/reused_address.c"), "jit.c"); shell("gcc -O2 jit.c -o jit"); }
+  ReusedAddress() {
+    folder_.copy(test::source_path("tests/collect/programs/reused_address.c"), "jit.c");
+    shell("gcc -O2 jit.c -o jit");
+  }
   ~ReusedAddress() override { unlink(map_.c_str()); }
 
   std::map<std::string, double> shares(const std::string& script, const std::string& file) {
@@ -68,7 +70,9 @@ class ReusedAddress : public test::Workshop {
   }
 
   static auto true_shares() {
-    const auto near = [](const char* name, double share) { return testing::Pair(name, testing::DoubleNear(share, 0.08)); };
+    const auto near = [](const char* name, double share) {
+      return testing::Pair(name, testing::DoubleNear(share, 0.08));
+    };
     return testing::UnorderedElementsAre(near("jit_first", 0.25), near("jit_second", 0.5), near("jit_third", 0.25));
   }
 

@@ -48,7 +48,8 @@ constexpr auto libc_headers = std::to_array<std::string_view>(
 bool may_use(const std::string& folder, const std::string& header) {
   if (header.starts_with(folder)) return true;
   const auto entry = graph.find(folder);
-  return entry != graph.end() && std::ranges::any_of(entry->second, [&](const auto& used) { return may_use(used, header); });
+  return entry != graph.end() &&
+         std::ranges::any_of(entry->second, [&](const auto& used) { return may_use(used, header); });
 }
 
 bool is_system_header(std::string_view header) {
@@ -65,7 +66,7 @@ std::string fault_in(std::string line, const std::string& layer) {
   const size_t start = directive.size() + 1;
   const std::string header = line.substr(start, line.find_first_of("\">", start) - start);
   const bool is_ours = graph.contains(header.substr(0, header.find('/') + 1));
-if (header.find("..") != std::string::npos) return header + " is a relative path";
+  if (header.find("..") != std::string::npos) return header + " is a relative path";
   if (is_ours) return may_use(layer, header) ? "" : header + " is not for " + layer;
   if (line[directive.size()] != '<') return header + " does not start with its folder";
   if (may_use("library/", layer) && !is_system_header(header)) return header + " is not libc's";
@@ -79,7 +80,7 @@ struct Scan {
 
 void scan_layer(const fs::path& folder, Scan& scan) {
   const std::string layer = folder.filename().string() + "/";
- if (!graph.contains(layer)) {
+  if (!graph.contains(layer)) {
     scan.faults.push_back(folder.string() + " has no place in the graph");
     return;
   }
@@ -126,7 +127,9 @@ TEST(Layering, IsMirroredByTheTests) {
 }
 
 TEST(Layering, AllowsWhatTheGraphLeadsTo) {
-  EXPECT_THAT(faults_of_file("src/unwind/elf/a.h", "#include \"unwind/bytes/b.h\"\n#include <elf.h>\n#include <span>\n"), IsEmpty());
+  EXPECT_THAT(
+      faults_of_file("src/unwind/elf/a.h", "#include \"unwind/bytes/b.h\"\n#include <elf.h>\n#include <span>\n"),
+      IsEmpty());
   EXPECT_THAT(faults_of_file("src/collect/a.cc", "#include <zstd.h>\n#include \"binary/a.h\"\n"), IsEmpty());
   EXPECT_THAT(faults_of_file("src/sources/a.cc", "#include \"profile/run.h\""), IsEmpty());
 }

@@ -39,7 +39,8 @@ std::vector<std::string> repair(std::vector<Event> events) {
     if (std::holds_alternative<Exited>(event.what)) texts.emplace_back("exit");
     const auto* sample = std::get_if<Sampled>(&event.what);
     if (sample == nullptr) continue;
-    texts.push_back(fmt::format("{} {}", event.time_ns, sample->source == StackSource::none ? "none" : fmt::format("{:x}", sample->user.pc)));
+    texts.push_back(fmt::format("{} {}", event.time_ns,
+                                sample->source == StackSource::none ? "none" : fmt::format("{:x}", sample->user.pc)));
   }
   return texts;
 }
@@ -56,9 +57,10 @@ TEST(SampleRepair, TheOldProgramsRegistersDoNotCountDuringExec) {
 }
 
 TEST(SampleRepair, SamplesGetTheDeferredChainWithTheirCookie) {
-  EXPECT_THAT(repair(batch(deferred(1, 7), deferred(2, 8), deferred(3, 8), Event{4, 1, 1, DeferredChain{7, {{{0x7000}}}}},
-                           Event{5, 1, 1, DeferredChain{8, {{{0x8000}}}}})),
-              ElementsAre("1 0", "2 8000", "3 8000"));
+  EXPECT_THAT(
+      repair(batch(deferred(1, 7), deferred(2, 8), deferred(3, 8), Event{4, 1, 1, DeferredChain{7, {{{0x7000}}}}},
+                   Event{5, 1, 1, DeferredChain{8, {{{0x8000}}}}})),
+      ElementsAre("1 0", "2 8000", "3 8000"));
 }
 
 TEST(SampleRepair, AnExitComesAfterTheThreadsLastSamples) {
@@ -67,7 +69,8 @@ TEST(SampleRepair, AnExitComesAfterTheThreadsLastSamples) {
 }
 
 TEST(SampleRepair, AnExitDoesNotEndANewThreadWithTheSameId) {
-  EXPECT_THAT(repair(batch(Event{1, 1, 1, Exited{}}, Event{2, 1, 1, Forked{9, 9}}, tick(3, false, 64))), ElementsAre("3 1000"));
+  EXPECT_THAT(repair(batch(Event{1, 1, 1, Exited{}}, Event{2, 1, 1, Forked{9, 9}}, tick(3, false, 64))),
+              ElementsAre("3 1000"));
 }
 
 }  // namespace

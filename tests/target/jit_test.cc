@@ -7,7 +7,8 @@ namespace {
 
 using testing::ElementsAre;
 
-std::vector<std::string> name_sightings(std::span<const GeneratedFunction> functions, std::span<const Sighting> sightings) {
+std::vector<std::string> name_sightings(std::span<const GeneratedFunction> functions,
+                                        std::span<const Sighting> sightings) {
   std::vector<std::string> names;
   for (const Candidates& candidates : find_candidates(functions, sightings)) {
     names.push_back(name_candidates(functions, sightings[names.size()].address, candidates));
@@ -63,10 +64,14 @@ TEST_F(Jitdump, NamesAnAddressByWhatWasThereAtTheTime) {
 }
 
 TEST(Timeline, NamesEveryFunctionThatMayHaveHadTheAddress) {
-  const GeneratedFunction functions[] = {{0x1000, 8, "a", 100, 110}, {0x1000, 8, "b", 200, 300}, {0x2000, 8, "elsewhere", 200, 300},
-                                         {0x1000, 8, "a", 400, 400}, {0x1000, 8, "c", 500, 500}};
+  const GeneratedFunction functions[] = {{0x1000, 8, "a", 100, 110},
+                                         {0x1000, 8, "b", 200, 300},
+                                         {0x2000, 8, "elsewhere", 200, 300},
+                                         {0x1000, 8, "a", 400, 400},
+                                         {0x1000, 8, "c", 500, 500}};
   const auto at = [](uint64_t time_ns) { return Sighting{0x1000, time_ns, time_ns}; };
-  const Sighting sightings[] = {at(105), at(199), at(250), at(300), at(450), at(600), {0x1000, 150, 450}, {0x1000, 150, 550}, at(50)};
+  const Sighting sightings[] = {
+      at(105), at(199), at(250), at(300), at(450), at(600), {0x1000, 150, 450}, {0x1000, 150, 550}, at(50)};
   EXPECT_THAT(name_sightings(functions, sightings),
               ElementsAre("a", "a", "a or b", "b", "a", "c", "a or b", "a or b or others", "a or b or others"));
 }

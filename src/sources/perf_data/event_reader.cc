@@ -20,8 +20,11 @@ constexpr uint64_t largest_weight = uint64_t{1} << 56;  // two years of nanoseco
 
 }  // namespace
 
-EventReader::EventReader(File& file, std::string wanted_event, std::string sysroot, std::vector<std::string> debug_folders)
-    : file_(file), wanted_event_(std::move(wanted_event)), modules_(file, std::move(sysroot), std::move(debug_folders)) {
+EventReader::EventReader(File& file, std::string wanted_event, std::string sysroot,
+                         std::vector<std::string> debug_folders)
+    : file_(file),
+      wanted_event_(std::move(wanted_event)),
+      modules_(file, std::move(sysroot), std::move(debug_folders)) {
   order_.add({.what = Renamed{"swapper"}});  // the idle task
   for (size_t index = 0; index < file.part_count(); ++index) unfinished_.push_back(&parts_.emplace_back(file, index));
 }

@@ -47,10 +47,10 @@ bool is_emulated(const Probe& probe) {
   const uint64_t address = probe.address - probe.module->bias;
   Instruction instruction;
   if (!HostArch::decode(probe.module->binary().image().code_at(address), address, instruction)) return false;
-  const bool is_push = instruction.length <= 2 &&
-                       std::ranges::any_of(instruction.effects(), [](const Operation& operation) {
-                                     return operation.kind == Operation::Kind::store && operation.base == HostArch::sp;
-                                   });
+  const bool is_push =
+      instruction.length <= 2 && std::ranges::any_of(instruction.effects(), [](const Operation& operation) {
+        return operation.kind == Operation::Kind::store && operation.base == HostArch::sp;
+      });
   return instruction.flow == Flow::jump || instruction.flow == Flow::call || instruction.is_branch() ||
          (has_link_register<HostArch> ? instruction.flow == Flow::ret : is_push);
 }

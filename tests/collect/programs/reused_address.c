@@ -54,7 +54,9 @@ int main(int argc, char** argv) {
 
   const char* const names[] = {"jit_first", "jit_second", "jit_third"};
   for (int i = 0; i < 3; ++i) {
-    if (has_dump ? !add_to_jitdump(file, (uintptr_t)code, i, names[i]) : dprintf(file, "%p %zx %s\n", code, sizeof count_down, names[i]) < 0) return 1;
+    if (has_dump ? !add_to_jitdump(file, (uintptr_t)code, i, names[i])
+                 : dprintf(file, "%p %zx %s\n", code, sizeof count_down, names[i]) < 0)
+      return 1;
     const uint64_t end_ns = now_ns(CLOCK_THREAD_CPUTIME_ID) + (i == 1 ? 400 : 200) * 1000000ULL;
     while (now_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns) ((void (*)(long))code)(1000000);
   }

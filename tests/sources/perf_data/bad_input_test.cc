@@ -4,10 +4,10 @@
 #include <random>
 
 #include "collect/importer.h"
+#include "profile/sample_merger.h"
 #include "sources/perf_data/pipe_records.h"
 #include "sources/perf_data/reading.h"
 #include "support/failure.h"
-#include "profile/sample_merger.h"
 
 namespace unspool::test {
 namespace {
@@ -141,7 +141,7 @@ TEST(BadInput, NoMutationDoesWorseThanFail) {
       try {
         sources::perf_data::File file(home.write("mutant", mutated(seed, random)));
         profile::SampleMerger sink;
- collect::Importer importer(file, {}, sink);
+        collect::Importer importer(file, {}, sink);
         importer.run();
         ASSERT_FALSE(importer.collector().profile().samples.empty());
         ++read;

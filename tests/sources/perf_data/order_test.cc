@@ -87,20 +87,23 @@ TEST(Memory, IsBoundedForMillionsOfSamples) {
 TEST(Memory, MergingKeepsTheCountAndWeightOfEachStackAndEvent) {
   profile::SampleMerger merger(100);
   profile::Profile profile;
- std::vector<profile::Sample>& samples = profile.samples;
+  std::vector<profile::Sample>& samples = profile.samples;
   for (uint32_t i = 0; i < 7000; ++i) {
-    samples.push_back({.time_ns = i * uint64_t{1'000'000}, .stack = i % 7, .event = static_cast<profile::EventId>(i % 2), .weight = 3});
+    samples.push_back({.time_ns = i * uint64_t{1'000'000},
+                       .stack = i % 7,
+                       .event = static_cast<profile::EventId>(i % 2),
+                       .weight = 3});
     merger.flush(profile);
     ASSERT_LT(samples.size(), 100);
   }
   std::vector<uint64_t> counts(14);
- std::vector<uint64_t> weights(14);
+  std::vector<uint64_t> weights(14);
   for (const profile::Sample& sample : samples) {
- counts.at(sample.stack + 7 * sample.event) += sample.count;
- weights.at(sample.stack + 7 * sample.event) += sample.weight;
-}
+    counts.at(sample.stack + 7 * sample.event) += sample.count;
+    weights.at(sample.stack + 7 * sample.event) += sample.weight;
+  }
   EXPECT_THAT(counts, testing::Each(500));
- EXPECT_THAT(weights, testing::Each(1500));
+  EXPECT_THAT(weights, testing::Each(1500));
 }
 
 }  // namespace

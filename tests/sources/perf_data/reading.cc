@@ -47,7 +47,8 @@ uint64_t Home::json_count(const std::string& file, const std::string& field) con
 std::vector<EventSum> Home::events(const std::string& file) const {
   const auto overview = nlohmann::json::parse(checked(shell("\"$0\" report --format json '" + file + "'")));
   std::vector<EventSum> sums;
-  for (const auto& event : overview.at("events")) sums.push_back({event.at("name"), event.at("samples"), event.at("weight")});
+  for (const auto& event : overview.at("events"))
+    sums.push_back({event.at("name"), event.at("samples"), event.at("weight")});
   return sums;
 }
 

@@ -23,9 +23,9 @@ struct Report : Finished {
 };
 
 struct EventSum {
- std::string name;
- uint64_t samples = 0;
- uint64_t weight = 0;
+  std::string name;
+  uint64_t samples = 0;
+  uint64_t weight = 0;
 };
 
 // A folder that is also the home of perf and of the tool, so that each test has a cache of its own.
@@ -36,9 +36,9 @@ class Home : public TempFolder {
   uint64_t json_count(const std::string& file, const std::string& field) const;
 
   std::vector<EventSum> events(const std::string& file) const;
- uint64_t samples_of_all_events(const std::string& file) const;
+  uint64_t samples_of_all_events(const std::string& file) const;
 
-// These throw if perf fails.
+  // These throw if perf fails.
   void record(const std::string& arguments) const;
   uint64_t samples_by_perf(const std::string& file = "perf.data") const;
 };
