@@ -111,8 +111,7 @@ def save_generated_code() -> None:
     save("jit", "dump", struct.pack("<6IQQ", 0x4a695444, 1, 40, 62, 0, 1, 0, 0) + b"".join(records))
 
 
-def save_rows()
- -> None:
+def save_rows() -> None:
     def text(value: bytes) -> bytes:
         return bytes([len(value)]) + value
 

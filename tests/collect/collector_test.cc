@@ -53,7 +53,7 @@ Sampled walked(std::initializer_list<uint64_t> addresses) {
 }
 
 Sampled with(Sampled sample, auto Sampled::* field, auto value) {
-  sample.*field = value;
+  sample.*field = std::move(value);
   return sample;
 }
 

@@ -59,8 +59,11 @@ TEST_F(PerfData, EventsAfterThe65536thHaveTheirSamplesSkipped) {
 }
 
 TEST_F(PerfData, APatternMayNotBeHuge) {
-  expect(report(sample(1), {"--match", "((a{1000}){1000}){1000}"}), 2, "it is too large");
-  expect(report(sample(1), {"--match", std::string(5000, '(') + "a" + std::string(5000, ')')}), 2, "it is too large");
+  expect(report(sample(1), {"--match", "((a{1000}){1000}){1000}"}), 2, "invalid repetition size");
+  expect(report(sample(1), {"--match", std::string(5000, '(') + "a" + std::string(5000, ')')}), 2, "leaves none");
+  std::string huge;
+  for (int i = 0; i < 1000; ++i) huge += ".{1000}";
+  expect(report(sample(1), {"--match", huge}), 2, "pattern too large");
 }
 
 }  // namespace

@@ -112,10 +112,11 @@ int main(int argc, char** argv) {
   const char* name = argc > 1 ? argv[1] : "";
   const long start_ns = now_ns();
   if (strcmp(name, "churns") == 0) return churn(argv[2]);
-  if (strcmp(name, "recurses") == 0) descend(atoi(argv[2]), atoi(argv[3]), atoi(argv[4]));
+  if (strcmp(name, "recurses") == 0)
+    descend((int)strtol(argv[2], NULL, 10), (int)strtol(argv[3], NULL, 10), (int)strtol(argv[4], NULL, 10));
   if (strcmp(name, "vforks") == 0) call_in_children_of_vfork();
   if (strcmp(name, "generates") == 0) call_from_generated_code();
-  if (strcmp(name, "passes") == 0) pass_return_address(atol(argv[2]));
+  if (strcmp(name, "passes") == 0) pass_return_address(strtol(argv[2], NULL, 10));
   if (strcmp(name, "jumps") == 0) {
     for (int i = 0; i < 3; ++i) sink = dispatch();
     handler = nested;

@@ -427,8 +427,7 @@ TEST_F(Recording, ValidatesEveryIdAndEnumerator) {
         "INSERT INTO label_keys VALUES (0, 'a', 'text'); UPDATE samples SET labels = '[0]'",
         "INSERT INTO label_keys VALUES (0, 'a', 'furlongs')",
         "INSERT INTO label_keys VALUES (1, 'a', 'count')",
-        "WITH n(i) AS (SELECT 0 UNION SELECT i + 1 FROM n LIMIT 256) INSERT INTO label_keys SELECT i, i, 'count' FROM "
-        "n",
+        "WITH n(i) AS (SELECT 0 UNION SELECT i+1 FROM n LIMIT 256) INSERT INTO label_keys SELECT i,i,'count' FROM n",
         "INSERT INTO strings VALUES (1, 'a')",
         "DELETE FROM events",
         "DROP TABLE events",

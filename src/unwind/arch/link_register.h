@@ -22,6 +22,10 @@ struct LinkRegisterTraits {
   static bool is_signal_return(const Region& code, uint64_t address, bool interrupted);
   static bool is_thread_root(const Region& code, uint64_t address);
   static bool follows_clone(const Region& code, uint64_t address);
+
+ private:
+  LinkRegisterTraits() = default;
+  friend Arch;
 };
 
 }  // namespace unspool
