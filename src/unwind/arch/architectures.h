@@ -20,13 +20,13 @@ using HostArch = RiscV64;
 #error "unspool does not support this architecture"
 #endif
 
-// Calls visit(Arch{}) for the architecture of an ELF machine number. False if it is not one of ours.
+// Calls visit(Arch()) for the architecture of an ELF machine number. False if it is not one of ours.
 template <class Visit>
 bool visit_architecture(uint16_t elf_machine, Visit&& visit) {
   switch (elf_machine) {
-    case X86_64::elf_machine: visit(X86_64{}); return true;
-    case AArch64::elf_machine: visit(AArch64{}); return true;
-    case RiscV64::elf_machine: visit(RiscV64{}); return true;
+    case X86_64::elf_machine: visit(X86_64()); return true;
+    case AArch64::elf_machine: visit(AArch64()); return true;
+    case RiscV64::elf_machine: visit(RiscV64()); return true;
     default: return false;
   }
 }
