@@ -274,7 +274,8 @@ const target::Stack& Collector::unwind(Event& event, const Process& process, Thr
   const target::Stack& stack = unwinder_.unwind(process.space, sample.user, event.tid);
   if (stack.ending != Ending::stack_unreadable || !options_.is_live) return stack;
   if (sample.copy_stopped_early && sample.has_stack_copy()) map_untouched_pages(event);
-  return late_frames_.add_entry_frames(process.space, event, stack, thread.late);
+  const target::Stack* whole = late_frames_.add_entry_frames(process.space, event, stack, thread.late);
+  return whole != nullptr ? *whole : stack;
 }
 
 }  // namespace unspool::collect

@@ -58,15 +58,15 @@ bool LateFrames::may_be_first_function(const sources::Event& event, const StackF
   return binary.code_address(frame.mapping->offset_of(frame.address)).value_or(0) - start < size;
 }
 
-const Stack& LateFrames::add_entry_frames(const target::AddressSpace& space, const sources::Event& event,
+const Stack* LateFrames::add_entry_frames(const target::AddressSpace& space, const sources::Event& event,
                                           const Stack& cut, ThreadState& state) {
-  if (cut.frames.empty() || !may_be_first_function(event, cut.frames.back())) return cut;
+  if (cut.frames.empty() || !may_be_first_function(event, cut.frames.back())) return nullptr;
   const target::Snapshot& user = std::get<sources::Sampled>(event.what).user;
   if (state.entry_bytes.empty()) {
-    if (event.time_ns < state.next_read_ns) return cut;
+    if (event.time_ns < state.next_read_ns) return nullptr;
     state.next_read_ns = event.time_ns + 20 * millisecond;
     const Stack& live = unwinder_.unwind_live(space, user, event.tid);
-    if (!adds_only_entry_frames(event, cut, live)) return cut;
+    if (!adds_only_entry_frames(event, cut, live)) return nullptr;
     state.entry_sp = live.frames[cut.frames.size()].sp;
     std::vector<uint8_t>& bytes = state.entry_bytes;
     bytes.resize(std::min<uint64_t>(live.frames.back().sp - state.entry_sp, 4096) + 2 * saved_registers_size);
@@ -76,8 +76,10 @@ const Stack& LateFrames::add_entry_frames(const target::AddressSpace& space, con
   extended.more_stack.push_back(
       {state.entry_bytes.data(), state.entry_bytes.size(), state.entry_sp - saved_registers_size});
   const Stack& whole = unwinder_.unwind_live(space, extended, 0);
-  if (!adds_only_entry_frames(event, cut, whole) || whole.frames[cut.frames.size()].sp != state.entry_sp) return cut;
-  return stack_ = mark_late(whole, cut.frames.size());
+  if (!adds_only_entry_frames(event, cut, whole) || whole.frames[cut.frames.size()].sp != state.entry_sp)
+    return nullptr;
+  stack_ = mark_late(whole, cut.frames.size());
+  return &stack_;
 }
 
 void LateFrames::read_wait(const target::AddressSpace& space, const sources::Event& wait, ThreadState& state) {

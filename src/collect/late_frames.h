@@ -27,8 +27,8 @@ class LateFrames {
 
   explicit LateFrames(target::Unwinder& unwinder) : unwinder_(unwinder) {}
 
-  // `cut` is the sample's walk, which ended where its copy does. Gives that, unless only entry frames are missing.
-  const target::Stack& add_entry_frames(const target::AddressSpace& space, const sources::Event& event,
+  // `cut` is the sample's walk, which ended where its copy does. Null unless only entry frames are missing.
+  const target::Stack* add_entry_frames(const target::AddressSpace& space, const sources::Event& event,
                                         const target::Stack& cut, ThreadState& state);
 
   // For a thread that is blocked as far as is known: reads what its sample lacks.

@@ -64,7 +64,7 @@ ModuleId StackInterner::file_module(const target::Module& module) {
       for (const auto& [offset, size, address] : module.binary->code_segments())
         row.segments.push_back({offset, size, address});
     }
-    id = builder_.module(std::move(row));
+    id = builder_.module(row);
     origins_.push_back({module.binary});
   }
   return id;
