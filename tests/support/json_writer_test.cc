@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <fmt/core.h>
 #include <vector>
 
 namespace unspool {
@@ -21,7 +22,7 @@ TEST(JsonWriter, KeepsOrderAcrossItsBuffer) {
     const std::string digits(size, '1');
     JsonWriter json;
     json.tuple(RawJson{digits}, digits, RawJson{digits}, RawJson{digits});
-    EXPECT_TRUE(json.text() == "[" + digits + ",\"" + digits + "\"," + digits + "," + digits + "]") << size;
+    EXPECT_TRUE(json.text() == fmt::format(R"([{0},"{0}",{0},{0}])", digits)) << size;
   }
 }
 
