@@ -2,7 +2,14 @@
 
 // RapidJSON's writer, for documents too large to hold. Strings are made printable, and are safe in a <script> element.
 
+// RapidJSON 1.1 adds to a null pointer to see whether its empty stack has room.
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((no_sanitize("pointer-overflow"))), apply_to = function)
+#endif
 #include <rapidjson/prettywriter.h>
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
 
 #include <array>
 #include <concepts>

@@ -45,7 +45,10 @@ uint32_t CallTree::descend(uint32_t trunk, StackId stack, Walk& walk) {
 
   uint32_t node = stack == no_id ? trunk : walk.nodes[stack];
   for (const StackId id : fresh) {
-    for (const uint32_t key : keys_.of_frame(profile_.stacks[id])) node = child(node, key);
+    for (const uint32_t key : keys_.of_frame(profile_.stacks[id])) {
+      if (!keys_.merge_stacks) nodes_.push_back({key, node});
+      node = keys_.merge_stacks ? child(node, key) : static_cast<uint32_t>(nodes_.size() - 1);
+    }
     walk.nodes[id] = node;
   }
   return node;

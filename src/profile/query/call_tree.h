@@ -25,6 +25,7 @@ class CallTree {
     std::function<uint32_t(ThreadId)> of_thread;  // if absent, threads get no node
     std::function<uint32_t(Ending)> of_ending;
     std::function<std::span<const uint32_t>(const Stack&)> of_frame;  // of the stack's innermost frame
+    bool merge_stacks = true;  // false saves the time, where two stacks seldom have the same keys
   };
 
   // Called with a stack, the node of its last key, and the weight that passes through both.

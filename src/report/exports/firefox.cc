@@ -81,7 +81,8 @@ class FirefoxWriter {
   FirefoxWriter(const Profile& profile, std::FILE* out)
       : profile_(profile), names_(profile), json_(out), rows_of_frames_(2 * profile.frames.size()) {
     CallTree tree(profile, {.of_ending = [&](Ending ending) { return row_of(ending); },
-                            .of_frame = [&](const Stack& stack) { return rows_of(stack); }});
+                            .of_frame = [&](const Stack& stack) { return rows_of(stack); },
+                            .merge_stacks = false});
     ends_ = tree.add(profile.samples);
     nodes_ = std::move(tree).take_nodes();
   }
