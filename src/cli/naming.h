@@ -30,6 +30,7 @@ class Naming {
   explicit Naming(const NameOptions& options);
   Naming(const NameOptions& options, symbols::FrameNamer::FindKernelFunction kernel, const std::string& root);
 
+  void read_kernel_symbols() { namer_->read_kernel_symbols(); }
   void name_new_frames(profile::Builder& builder, std::span<const binary::Origin> origins);
   void finish(profile::Profile& profile, std::span<const binary::Origin> origins,
               std::optional<uint64_t> start_ns = {});

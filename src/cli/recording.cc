@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <sys/stat.h>
 
+#include <unistd.h>
 #include <algorithm>
 #include <filesystem>
 #include <functional>
@@ -78,6 +79,8 @@ collect::RecordResult record_and_report(const RecordingOptions& options) {
   report::check_writable(PagePath(output).chosen);
   const PathClaim claim(output, "choose another path with -o");
   Naming naming(options.names);
+  // Later, this would keep the collector from opening the files of a short-lived container in time.
+  if (geteuid() == 0) naming.read_kernel_symbols();
   collect::RecordResult result;
   {
     store::RecordingWriter writer(output);

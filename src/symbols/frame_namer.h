@@ -26,6 +26,9 @@ class FrameNamer {
   explicit FrameNamer(Files files = Files::all);  // for the running kernel
   FrameNamer(Files files, FindKernelFunction find) : files_(files), find_kernel_function_(std::move(find)) {}
 
+  // Otherwise they are read for the first kernel frame.
+  void read_kernel_symbols() { find_kernel_function_(0); }
+
   // `origins` are by module id.
   void name_new_frames(profile::Builder& builder, std::span<const binary::Origin> origins);
 
