@@ -23,6 +23,9 @@
 #include "preload/waiting_wrappers.h"
 #include "unwind/arch/architectures.h"
 
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_init();
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __msan_init();
+
 namespace unspool::preload {
 namespace {
 
@@ -161,8 +164,12 @@ void join_recording() {
 }
 
 // libc's own constructor has not set it yet.
-[[gnu::constructor(101)]] void set_environment(int /*count*/, char** /*arguments*/, char** environment) {
+[[gnu::constructor(101)]] void prepare_libc(int /*count*/, char** /*arguments*/, char** environment) {
   if (environ == nullptr) environ = environment;
+  // This runs before a sanitizer has started, whose versions of libc's functions would crash until then.
+  for (const auto start : {__tsan_init, __msan_init}) {
+    if (start != nullptr) start();
+  }
 }
 
 }  // namespace
