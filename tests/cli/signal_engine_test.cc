@@ -74,6 +74,15 @@ TEST_P(WithoutPerf, AStaticProgramFailsWithBothReasons) {
 INSTANTIATE_TEST_SUITE_P(As, WithoutPerf, testing::Values(User::current, User::ordinary),
                          [](const auto& test) { return test.param == User::current ? "current" : "user"; });
 
+TEST_F(SignalEngine, LeavesASanitizedProgramAsItIsAlone) {
+  const std::string source = recorder.folder().write("a.c", "int main(void) { return 7; }");
+  const std::string program = recorder.folder() / "a";
+  for (const char* sanitizer : {"-fsanitize=thread", "-fsanitize=address"}) {
+    output_of({"gcc", sanitizer, source, "-o", program});
+    EXPECT_EQ(recorder.run({"--", program}).status, run({program}).status) << sanitizer;
+  }
+}
+
 TEST_F(SignalEngine, FollowsThreadsAndHidesItsOwnFrames) {
   EXPECT_TRUE(shows_exactly(recorder.record({"--", program_path("threads")}),
                             {{"threads", from_main, "main_work;spin"},
