@@ -37,6 +37,7 @@ class PauseBudget {
  public:
   void count_pause() { ++pauses_; }
   bool is_exceeded() const { return is_exceeded_; }
+  bool mostly_waits() const { return mostly_waits_; }
 
   void review(uint64_t now_ns, uint64_t used_ns) {
     constexpr uint64_t shortest_window = 40'000 * microsecond;
@@ -44,6 +45,7 @@ class PauseBudget {
     const uint64_t window_ns = now_ns - start_ns_;
     if (window_ns < shortest_window) return;
     is_exceeded_ = pauses_ * least_time_a_pause > window_ns && 2 * (used_ns - used_before_ns_) > window_ns;
+    mostly_waits_ = pauses_ > 0 && 2 * (used_ns - used_before_ns_) < window_ns;
     pauses_ = 0;
     start_ns_ = now_ns;
     used_before_ns_ = used_ns;
@@ -54,18 +56,20 @@ class PauseBudget {
   uint64_t used_before_ns_ = 0;
   uint64_t pauses_ = 0;
   bool is_exceeded_ = false;
+  bool mostly_waits_ = false;
 };
 
 // Its thread and that thread's signal handlers use it, so a handler may run between any two of its statements.
 class CpuTimer {
  public:
-  bool start(uint64_t stride_ns) {
+  bool start(uint64_t period_ns, uint64_t periods_per_stride) {
     *this = {};
     tick_timer_ = create_timer(CLOCK_THREAD_CPUTIME_ID);
     if (tick_timer_ < 0) return false;
     monotonic_timer_ = create_timer(CLOCK_MONOTONIC);
     owner_ = own_tid();
-    stride_ns_ = stride_ns;
+    period_ns_ = period_ns;
+    stride_ns_ = period_ns * periods_per_stride;
     const uint64_t now_ns = monotonic_ns();
     const uint64_t used_ns = cpu_ns();
     budget_.review(now_ns, used_ns);
@@ -140,9 +144,11 @@ class CpuTimer {
     return (bits ^ bits >> 31) % limit;
   }
 
+  // A thread that mostly waits has little CPU time to sample, and time to spare, so its strides are shorter.
   void choose_next_point() {
-    point_ns_ = stride_end_ns_ + 1 + random_below(stride_ns_);
-    stride_end_ns_ += stride_ns_;
+    point_periods_ = std::max<uint64_t>(stride_ns_ / period_ns_ / (budget_.mostly_waits() ? 4 : 1), 1);
+    point_ns_ = stride_end_ns_ + 1 + random_below(point_periods_ * period_ns_);
+    stride_end_ns_ += point_periods_ * period_ns_;
   }
 
   // A thread that waits in a call with no wrapper is woken ever less often, at random times.
@@ -154,7 +160,7 @@ class CpuTimer {
 
   void expire(const ucontext_t* context, ExpiryHandler handler, uint64_t used_ns) {
     Expiry expiry = {.is_at_tick = !uses_monotonic_timer()};
-    for (; point_ns_ <= used_ns; choose_next_point()) ++expiry.strides;
+    for (; point_ns_ <= used_ns; choose_next_point()) expiry.periods += point_periods_;
     handler(context, expiry);
     if (owner_ == 0) return;
     // The handler's own time is left out, or a slow one would follow itself for ever.
@@ -197,7 +203,9 @@ class CpuTimer {
   bool is_armed_ = false;   // the monotonic timer may be running
   uint64_t paused_by_ = 0;  // a frame
   uint32_t retries_ = 0;
-  uint64_t stride_ns_ = 0;
+  uint64_t period_ns_ = 0;
+  uint64_t stride_ns_ = 0;      // the usual one
+  uint64_t point_periods_ = 0;  // in the stride of the next point
   uint64_t stride_end_ns_ = 0;  // this and the point are CPU times
   uint64_t point_ns_ = 0;
   uint64_t random_state_ = 0;
@@ -208,7 +216,9 @@ class CpuTimer {
 
 }  // namespace
 
-bool start_cpu_timer(uint64_t stride_ns) { return timer.start(stride_ns); }
+bool start_cpu_timer(uint64_t period_ns, uint64_t periods_per_stride) {
+  return timer.start(period_ns, periods_per_stride);
+}
 void stop_cpu_timer() { timer.stop(); }
 void pause_cpu_timer(const void* frame) { timer.pause(address_of(frame)); }
 void resume_cpu_timer(const void* frame) { timer.resume(address_of(frame)); }

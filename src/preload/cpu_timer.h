@@ -15,7 +15,7 @@
 namespace unspool::preload {
 
 // False if the kernel refuses.
-bool start_cpu_timer(uint64_t stride_ns);
+bool start_cpu_timer(uint64_t period_ns, uint64_t periods_per_stride);
 void stop_cpu_timer();
 
 // Around a call that a signal could make fail or cut short, with the caller's frame. They are async-signal-safe and
@@ -24,7 +24,7 @@ void pause_cpu_timer(const void* frame);
 void resume_cpu_timer(const void* frame);
 
 struct Expiry {
-  uint32_t strides = 0;
+  uint64_t periods = 0;
   bool is_at_tick = false;  // of the scheduler
 };
 

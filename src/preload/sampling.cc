@@ -85,7 +85,7 @@ bool write_sample(const ucontext_t* context, uint32_t periods) {
 void take_sample(const ucontext_t* context, Expiry expiry) {
   Ring* ring = open_ring();
   if (ring == nullptr) return stop_cpu_timer();
-  const auto periods = static_cast<uint32_t>(expiry.strides * ring->periods_per_stack);
+  const auto periods = static_cast<uint32_t>(expiry.periods);
   if (!write_sample(context, periods)) {
     ring->lost_periods += periods;
   } else if (expiry.is_at_tick) {
@@ -193,7 +193,7 @@ void start_thread(void* signal_stack) {
   unblock_timer_signal();
   if (ring->gate.tracer != 0)
     return wait_at_gate(ring->gate, own_pid() == own_tid() ? hold_new_process : hold_new_thread);
-  if (signal_stack == nullptr || !start_cpu_timer(ring->period_ns * ring->periods_per_stack))
+  if (signal_stack == nullptr || !start_cpu_timer(ring->period_ns, ring->periods_per_stack))
     ++ring->threads_without_timer;
 }
 
