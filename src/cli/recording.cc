@@ -80,7 +80,8 @@ collect::RecordResult record_and_report(const RecordingOptions& options) {
   const PathClaim claim(output, "choose another path with -o");
   Naming naming(options.names);
   // Later, this would keep the collector from opening the files of a short-lived container in time.
-  if (geteuid() == 0) naming.read_kernel_symbols();
+  const bool has_kernel_frames = options.sampling.frequency_hz != 0 && options.sampling.engine != "signal";
+  if (has_kernel_frames && geteuid() == 0) naming.read_kernel_symbols();
   collect::RecordResult result;
   {
     store::RecordingWriter writer(output);
