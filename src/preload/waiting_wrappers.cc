@@ -24,7 +24,8 @@
   X(aio_suspend) X(sem_wait) X(sem_timedwait) X(sem_clockwait) \
   X(pthread_cond_wait) X(pthread_cond_timedwait) X(pthread_cond_clockwait) X(cnd_wait) X(cnd_timedwait) \
   X(pthread_mutex_timedlock) X(pthread_mutex_clocklock) X(mtx_timedlock) X(pthread_barrier_wait) \
-  X(pthread_rwlock_timedrdlock) X(pthread_rwlock_timedwrlock) X(pthread_rwlock_clockrdlock) X(pthread_rwlock_clockwrlock) \
+  X(pthread_rwlock_timedrdlock) X(pthread_rwlock_timedwrlock) \
+  X(pthread_rwlock_clockrdlock) X(pthread_rwlock_clockwrlock) \
   X(pthread_join) X(pthread_timedjoin_np) X(pthread_clockjoin_np) X(thrd_join) \
   X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)
 // clang-format on

@@ -49,7 +49,8 @@ CREATE VIEW labels (sample, key, value) AS
   FROM samples, json_each(samples.labels) JOIN label_keys ON label_keys.id = json_each.key WHERE value NOT NULL;
 CREATE VIEW calls (sample, traced, duration_ns, off_cpu_ns) AS
   SELECT sample, CAST(max(iif(key = 'traced', value, NULL)) AS INTEGER),
-         CAST(max(iif(key = 'duration', value, NULL)) AS INTEGER), CAST(max(iif(key = 'off_cpu', value, NULL)) AS INTEGER)
+         CAST(max(iif(key = 'duration', value, NULL)) AS INTEGER),
+         CAST(max(iif(key = 'off_cpu', value, NULL)) AS INTEGER)
   FROM labels GROUP BY sample HAVING max(key = 'traced');
 )";
 
