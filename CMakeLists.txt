@@ -6,6 +6,7 @@ include(cmake/targets.cmake)
 
 string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" top_level)
 option(UNSPOOL_TOOL "Build the unspool command; the library alone needs no other package" ${top_level})
+option(UNSPOOL_INSTALL "Install the library with its header and packages" ${top_level})
 option(UNSPOOL_BENCHMARKS "Build the benchmarks" OFF)
 option(UNSPOOL_FUZZ "Build the fuzzers; needs UNSPOOL_SANITIZE" OFF)
 set(UNSPOOL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread; needs clang")

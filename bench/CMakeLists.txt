@@ -23,6 +23,15 @@ endfunction()
 add_call_graph(as_shipped -fomit-frame-pointer)
 add_call_graph(with_frame_pointers -fno-omit-frame-pointer)
 
+add_library(without_build_id MODULE $<TARGET_OBJECTS:as_shipped_code>)
+target_link_options(without_build_id PRIVATE LINKER:--build-id=none)
+target_compile_definitions(backtrace_bench PRIVATE LIBRARY_WITHOUT_BUILD_ID="$<TARGET_FILE:without_build_id>")
+add_dependencies(backtrace_bench without_build_id)
+
+add_library(at_malloc MODULE backtrace/at_malloc.c)
+unspool_configure(at_malloc)
+target_link_libraries(at_malloc PRIVATE unspool::unspool ${CMAKE_DL_LIBS})
+
 if(TARGET unspool_agent)
   add_executable(fleet_load workloads/fleet_load.cc)
   unspool_configure(fleet_load)

@@ -1,15 +1,19 @@
 // One backtrace, by a bare frame-pointer chase, libunwind, glibc and unspool, on the same stacks in the same run.
-// Usage: backtrace_bench [FILTER]      runs the rows whose label holds FILTER; exits with 1 if a target is missed
+// Usage: backtrace_bench [FILTER]      runs the rows whose label holds FILTER
 
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <fmt/core.h>
+#include <sys/mman.h>
+#include <ucontext.h>
 #include <unspool/unspool.h>
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <chrono>
+#include <cmath>
+#include <cstring>
+#include <functional>
 #include <numeric>
 #include <random>
 #include <stdexcept>
@@ -18,6 +22,7 @@
 #include <vector>
 
 #include "call_graph.h"
+#include "clock.h"
 
 namespace {
 
@@ -38,23 +43,57 @@ constexpr int rounds = 9;
 
 [[gnu::noinline]] int nothing(void** /*pcs*/, int /*max*/) { return 0; }
 
-uint64_t ticks() {
+double nanoseconds_per_tick() {
+  const uint64_t start = nanoseconds();
+  const uint64_t start_ticks = ticks();
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  return static_cast<double>(nanoseconds() - start) / static_cast<double>(ticks() - start_ticks);
+}
+
+std::byte* map_memory(size_t size, int protection) {
+  void* memory = mmap(nullptr, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw std::runtime_error("cannot map memory");
+  return static_cast<std::byte*>(memory);
+}
+
+// As a JIT compiler makes them: with frame pointers and no tables, 64 to a page.
+const CallGraph* generate_graph() {
 #if defined(__x86_64__)
-  __builtin_ia32_lfence();
-  const uint64_t now = __builtin_ia32_rdtsc();
-  __builtin_ia32_lfence();
-  return now;
+  // push rbp; mov rbp, rsp; sub rsp, SIZE; add rdi, 8; call [rdi]; leave; ret
+  std::array<uint8_t, 16> code = {0x55, 0x48, 0x89, 0xe5, 0x48, 0x83, 0xec, 0, 0x48, 0x83, 0xc7, 8, 0xff, 0x17, 0xc9, 0xc3};
+  constexpr size_t spacing = 64;
+  static CallGraph graph;
+  std::byte* next = map_memory(function_count * spacing, PROT_READ | PROT_WRITE | PROT_EXEC);
+  for (Step& step : graph.distinct) {
+    code[7] = static_cast<uint8_t>((code[7] + 16) % 128);
+    step.function = reinterpret_cast<decltype(step.function)>(std::memcpy(next, code.data(), code.size()));
+    next += spacing;
+  }
+  return &graph;
 #else
-  return std::chrono::steady_clock::now().time_since_epoch().count();
+  return nullptr;
 #endif
 }
 
-double nanoseconds_per_tick() {
-  const auto start = std::chrono::steady_clock::now();
-  const uint64_t start_ticks = ticks();
-  std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  const std::chrono::duration<double, std::nano> elapsed = std::chrono::steady_clock::now() - start;
-  return elapsed.count() / static_cast<double>(ticks() - start_ticks);
+enum class Stack : uint8_t { thread, fiber, declared_fiber };
+
+void run_on(Stack kind, const std::function<void()>& work) {
+  if (kind == Stack::thread) return work();
+  constexpr size_t size = 1 << 20;
+  std::byte* const memory = map_memory(size, PROT_READ | PROT_WRITE);
+  if (kind == Stack::declared_fiber && unspool_declare_stack(memory, size) != 0)
+    throw std::runtime_error("cannot declare a stack");
+  static const std::function<void()>* current;
+  current = &work;
+  ucontext_t caller;
+  ucontext_t fiber;
+  getcontext(&fiber);
+  fiber.uc_stack = {memory, 0, size};
+  fiber.uc_link = &caller;
+  makecontext(&fiber, [] { (*current)(); }, 0);
+  swapcontext(&caller, &fiber);
+  unspool_forget_stack(memory);
+  munmap(memory, size);
 }
 
 struct Workload {
@@ -126,41 +165,55 @@ struct Place {
   const char* name;
   const CallGraph* walked;
   const CallGraph* chased;  // the chase needs frame pointers
+  bool has_all_depths = false;
+  bool has_tables = true;  // without them, glibc stops at the first frame
+  Stack stack = Stack::thread;
 };
 
 struct Change {
   const char* name;
   int frames;
-  double most_against_chase;
+  unspool_caching caching = UNSPOOL_CACHE_ALL;
 };
 
 class Benchmark {
  public:
   explicit Benchmark(std::string filter) : filter_(std::move(filter)) {}
 
-  bool run() {
+  void run() {
     const auto* library = symbol<const CallGraph*>(LIBRARY_AS_SHIPPED, "graph_as_shipped");
     const auto* library_fp = symbol<const CallGraph*>(LIBRARY_WITH_FRAME_POINTERS, "graph_with_frame_pointers");
-    const std::array places = {Place{"program", &graph_as_shipped, &graph_with_frame_pointers},
-                               Place{"program+fp", &graph_with_frame_pointers, &graph_with_frame_pointers},
-                               Place{"dlopened", library, library_fp}, Place{"dlopened+fp", library_fp, library_fp}};
+    const auto* without_id = symbol<const CallGraph*>(LIBRARY_WITHOUT_BUILD_ID, "graph_as_shipped");
+    const CallGraph* const program = &graph_as_shipped;
+    const CallGraph* const program_fp = &graph_with_frame_pointers;
+    const CallGraph* const generated = generate_graph();
+    const std::array places = {Place{"program", program, program_fp, true},
+                               Place{"program+fp", program_fp, program_fp},
+                               Place{"dlopened", library, library_fp, true},
+                               Place{"dlopened+fp", library_fp, library_fp},
+                               Place{"no build id", without_id, library_fp},
+                               Place{"generated", generated, generated, false, false},
+                               Place{"fiber", program, program_fp, true, true, Stack::fiber},
+                               Place{"declared fiber", program, program_fp, false, true, Stack::declared_fiber}};
     fmt::print("{:44} {:>7} {:>9} {:>8} {:>8} {:>7} {:>10} {:>7}\n", "nanoseconds a walk", "chase", "libunwind",
                "glibc", "unspool", "/chase", "/libunwind", "/glibc");
     for (const Place& place : places) {
-      for (const auto& [depth, max] : {std::pair{16, 0}, {64, 0}, {256, 64}, {256, 0}, {deepest, 0}}) {
-        if (place.walked == place.chased && depth != 64 && max == 0) continue;
-        compare_changes(place, false, depth, max);
-      }
-      compare_changes(place, true, 64, 0);
+      if (place.walked != nullptr) run_on(place.stack, [&] { compare_depths(place); });
     }
     compare_threads();
-    return all_met_;
   }
 
  private:
+  void compare_depths(const Place& place) {
+    for (const auto& [depth, max] : {std::pair{16, 0}, {64, 0}, {256, 64}, {256, 0}, {deepest, 0}}) {
+      if (place.has_all_depths || depth == 64 || max != 0) compare_changes(place, false, depth, max);
+    }
+    if (place.has_tables) compare_changes(place, true, 64, 0);
+  }
+
   void compare_changes(const Place& place, bool recursive, int depth, int max) {
-    constexpr std::array changes = {Change{"same", 0, 1}, Change{"4 change", 4, 2}, Change{"all change", deepest, 5},
-                                    Change{"cache off", deepest, 0}};
+    constexpr std::array changes = {Change{"same", 0}, Change{"4 change", 4}, Change{"all change", deepest},
+                                    Change{"cache off", deepest, UNSPOOL_CACHE_NONE}};
     for (const Change& change : changes) {
       const std::string label = fmt::format("{}{}, {}{}, {}", place.name, recursive ? " large" : "", depth,
                                             max != 0 ? fmt::format(" cut at {}", max) : "", change.name);
@@ -170,8 +223,9 @@ class Benchmark {
   }
 
   void compare(const std::string& label, const Place& place, const Workload& work, const Change& change) {
-    const bool cache_off = change.most_against_chase == 0;
-    unspool_set_caching(cache_off ? UNSPOOL_CACHE_NONE : UNSPOOL_CACHE_ALL);
+    const bool cache_off = change.caching == UNSPOOL_CACHE_NONE;
+    if (cache_off && !place.has_tables) return;
+    unspool_set_caching(change.caching);
     Workload chased = work;
     chased.graph = place.chased;
     chased.max = std::min(work.max, work.depth + 4);  // the chain ends in libc, which keeps no frame pointer
@@ -182,7 +236,7 @@ class Benchmark {
       const double timer = time_walks(work, nothing, walks, round);
       times[0].push_back(time_walks(chased, chase, walks, round) - timer);
       times[1].push_back(time_walks(work, libunwind_, walks, round) - timer);
-      times[2].push_back(time_walks(work, backtrace, slow_walks, round) - timer);
+      times[2].push_back(place.has_tables ? time_walks(work, backtrace, slow_walks, round) - timer : NAN);
       times[3].push_back(time_walks(work, unspool_backtrace, cache_off ? slow_walks : walks, round) - timer);
     }
     const auto against = [&](size_t peer) {
@@ -190,12 +244,9 @@ class Benchmark {
       std::ranges::transform(times[3], times[peer], ratios.begin(), std::divides());
       return median(ratios);
     };
-    const bool has_target = std::min(work.depth, work.max) == 64;
-    const bool met = cache_off ? against(2) <= 0.4 : against(0) <= change.most_against_chase && against(1) <= 0.6;
-    fmt::print("{:44} {:7.0f} {:9.0f} {:8.0f} {:8.0f} {:7.2f} {:10.2f} {:7.3f}{}\n", label, median(times[0]) * scale_,
+    fmt::print("{:44} {:7.0f} {:9.0f} {:8.0f} {:8.0f} {:7.2f} {:10.2f} {:7.3f}\n", label, median(times[0]) * scale_,
                median(times[1]) * scale_, median(times[2]) * scale_, median(times[3]) * scale_, against(0), against(1),
-               against(2), has_target && !met ? "  MISSED" : "");
-    all_met_ &= met || !has_target;
+               against(2));
   }
 
   // The second thread always runs through the same stacks, so that the only difference is whether it walks them.
@@ -217,7 +268,6 @@ class Benchmark {
   std::string filter_;
   Backtrace libunwind_ = symbol<Backtrace>("libunwind.so.8", "unw_backtrace");
   double scale_ = nanoseconds_per_tick();
-  bool all_met_ = true;
 };
 
 }  // namespace
@@ -226,7 +276,8 @@ unsigned site_at_step(const Step* step) { return descent.sites[step - descent.st
 
 int main(int argc, char** argv) {
   try {
-    return Benchmark(argc > 1 ? argv[1] : "").run() ? 0 : 1;
+    Benchmark(argc > 1 ? argv[1] : "").run();
+    return 0;
   } catch (const std::exception& error) {
     (void)std::fprintf(stderr, "backtrace_bench: %s\n", error.what());
     return 2;

@@ -19,6 +19,8 @@
 #define UNSPOOL_API __attribute__((visibility("default")))
 #endif
 
+#include <stddef.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -28,8 +30,9 @@ extern "C" {
  * found so far. A null buffer or max <= 0 gives 0. */
 UNSPOOL_API int unspool_backtrace(void** pcs, int max);
 
-/* The same from a ucontext_t, such as the third argument of a signal handler. pcs[0] is the interrupted pc. The
- * registers in the context may be anything at all. A null context gives 0. */
+/* The same from a ucontext_t, such as the third argument of a signal handler. pcs[0] is the interrupted pc or, in a
+ * context that getcontext() or swapcontext() saved, where it resumes. The registers in the context may be anything at
+ * all. A null context gives 0. */
 UNSPOOL_API int unspool_backtrace_from(const void* ucontext, void** pcs, int max);
 
 /* How a frame was found. Later versions may add values. */
@@ -50,8 +53,22 @@ typedef enum unspool_end {
   UNSPOOL_END_NO_UNWIND_INFO = 3,     /* no table covers the code, and nothing else leads on */
   UNSPOOL_END_BAD_TABLE = 4,          /* the table's entry is damaged */
   UNSPOOL_END_BAD_RETURN_ADDRESS = 5, /* the word where the return address belongs is not one */
-  UNSPOOL_END_STACK_LOOP = 6          /* the caller's frame would not lie above its callee's */
+  UNSPOOL_END_STACK_LOOP = 6,         /* the caller's frame would not lie above its callee's */
+  UNSPOOL_END_BUFFER_FULL = 7         /* there was another frame, and no room for it */
 } unspool_end;
+
+/* Where a walk starts. All zeros is the caller of unspool_capture(). */
+typedef struct unspool_start {
+  int skip;             /* how many of the innermost frames to leave out */
+  int interrupted;      /* nonzero if pc is the next instruction to run; zero if it is a return address */
+  const void* ucontext; /* if not null, it has the registers */
+  const void* pc;       /* otherwise these three are the registers, unless sp is null */
+  const void* sp;
+  const void* fp;
+} unspool_start;
+
+/* As unspool_backtrace(), from `start`. It stores in `end` why there are no more frames. Either may be null. */
+UNSPOOL_API int unspool_capture(const unspool_start* start, void** pcs, int max, unspool_end* end);
 
 /* Later versions may add members at the end. */
 typedef struct unspool_frame {
@@ -69,14 +86,29 @@ typedef int (*unspool_callback)(const unspool_frame* frame, void* data);
  * null, from its own caller. */
 UNSPOOL_API unspool_end unspool_walk(const void* ucontext, unspool_callback callback, void* data);
 
+/* Promises that a fiber's stack, or an alternate signal stack, stays readable until it is forgotten. Walks of it then
+ * make no system call. `start` is its lowest address, and it may begin with guard pages that are already in place.
+ * Returns 0, or EINVAL for an impossible range, EFAULT if its top cannot be read, or ENOMEM. */
+UNSPOOL_API int unspool_declare_stack(const void* start, size_t size);
+
+/* Call it before the stack is freed. */
+UNSPOOL_API void unspool_forget_stack(const void* start);
+
+/* Adds the tables of generated code, in the format of .eh_frame and ended by a zero length, as for __register_frame().
+ * They must stay until they are unregistered. Returns 0, or EINVAL for a damaged table, or ENOMEM. */
+UNSPOOL_API int unspool_register_eh_frame(const void* table);
+
+/* Call it when no stack has a frame of that code any more, and before the table or the code is freed. */
+UNSPOOL_API void unspool_unregister_eh_frame(const void* table);
+
 /* Short, static descriptions, such as "frame pointer" and "bad return address". */
 UNSPOOL_API const char* unspool_method_name(unspool_method method);
 UNSPOOL_API const char* unspool_end_name(unspool_end end);
 
 /* What walks keep for later ones. On a sound stack it changes their speed and never their result. */
 typedef enum unspool_caching {
-  UNSPOOL_CACHE_ALL = 0,   /* the default: rules, and each thread's last stack */
-  UNSPOOL_CACHE_RULES = 1, /* rules only, so that a thread costs no memory */
+  UNSPOOL_CACHE_ALL = 0,   /* the default: rules, and predictions of which ones follow each other */
+  UNSPOOL_CACHE_RULES = 1, /* rules only, so that a warm walk writes no shared memory */
   UNSPOOL_CACHE_NONE = 2   /* every step reads the tables */
 } unspool_caching;
 

@@ -1,15 +1,24 @@
-include(CMakePackageConfigHelpers)
-
+# What libunspool and the shim share. Each adds its own entry points.
 add_library(unspool_library_objects OBJECT
-  api.cc kernel_mappings.cc last_walk_pool.cc live_code.cc live_stack.cc loader.cc permanent_modules.cc
-  unloadable_modules.cc workspace.cc ${CMAKE_SYSTEM_PROCESSOR}.S)
-unspool_configure_signal_safe(unspool_library_objects)
-target_include_directories(unspool_library_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  api.cc contexts.cc declared_stacks.cc kernel_mappings.cc live_code.cc live_stack.cc loader.cc permanent_modules.cc
+  range_map.cc registered_tables.cc unloadable_modules.cc workspace.cc)
+add_library(unspool_entry_points OBJECT ${CMAKE_SYSTEM_PROCESSOR}.S)
+add_library(unspool_shim_objects OBJECT
+  shim/register_frame.cc shim/replaced_function.cc shim/unwind_backtrace.cc ${CMAKE_SYSTEM_PROCESSOR}.S)
+target_compile_definitions(unspool_shim_objects PRIVATE UNSPOOL_SHIM)
+foreach(target unspool_library_objects unspool_entry_points unspool_shim_objects)
+  unspool_configure_signal_safe(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+endforeach()
+set(shared_objects $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}>
+  $<TARGET_OBJECTS:unspool_library_objects>)
+set(api_objects ${shared_objects} $<TARGET_OBJECTS:unspool_entry_points>)
+set(shim_objects ${shared_objects} $<TARGET_OBJECTS:unspool_shim_objects>)
 
-# unspool_library(TARGET STATIC|SHARED FILE_NAME EXPORT_NAME). The C driver links it, which leaves out the C++ runtime.
+# unspool_library(TARGET STATIC|SHARED FILE_NAME EXPORT_NAME OBJECT...). The C driver links it, which leaves out the C++
+# runtime.
 function(unspool_library target kind file_name export_name)
-  add_library(${target} ${kind} $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}>
-    $<TARGET_OBJECTS:unspool_library_objects>)
+  add_library(${target} ${kind} ${ARGN})
   add_library(unspool::${export_name} ALIAS ${target})
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${file_name} EXPORT_NAME ${export_name} LINKER_LANGUAGE C
@@ -26,15 +35,35 @@ function(unspool_library target kind file_name export_name)
     target_link_options(${target} PRIVATE
       LINKER:--version-script=${exports},--gc-sections,--eh-frame-hdr,--as-needed,-z,now,-z,nodelete)
   endif()
-  install(TARGETS ${target} EXPORT unspool-targets)
 endfunction()
 
-unspool_library(unspool_shared SHARED unspool unspool)
-unspool_library(unspool_static STATIC unspool static)
-unspool_library(unspool_execinfo SHARED unspool-execinfo execinfo)
-target_link_options(unspool_execinfo PRIVATE
-  LINKER:--defsym=backtrace=unspool_backtrace,--defsym=unw_backtrace=unspool_backtrace)
+unspool_library(unspool_shared SHARED unspool unspool ${api_objects})
+unspool_library(unspool_static STATIC unspool static ${api_objects})
+unspool_library(unspool_execinfo SHARED unspool-execinfo execinfo ${shim_objects})
 
+# An archive has no version script, so the static shim is one object in which all other symbols are local.
+file(STRINGS unspool-execinfo.map replaced REGEX "^ +[A-Za-z_]+;$")
+string(REGEX MATCHALL "[A-Za-z_]+" replaced "${replaced}")
+list(TRANSFORM replaced PREPEND --keep-global-symbol=)
+add_custom_command(OUTPUT execinfo.o
+  COMMAND ${CMAKE_LINKER} -r -o execinfo.o ${shim_objects}
+  COMMAND ${CMAKE_OBJCOPY} --remove-section=.group ${replaced} execinfo.o
+  DEPENDS unspool_core unspool_${CMAKE_SYSTEM_PROCESSOR} unspool_library_objects unspool_shim_objects ${shim_objects}
+    unspool-execinfo.map
+  COMMAND_EXPAND_LISTS VERBATIM)
+unspool_library(unspool_execinfo_static STATIC unspool-execinfo execinfo_static execinfo.o)
+target_link_libraries(unspool_execinfo PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(unspool_execinfo_static INTERFACE ${CMAKE_DL_LIBS})
+
+if(NOT UNSPOOL_INSTALL)
+  # Then only what the enclosing project links is built.
+  set_target_properties(unspool_core unspool_library_objects unspool_entry_points unspool_shim_objects unspool_shared
+    unspool_static unspool_execinfo unspool_execinfo_static PROPERTIES EXCLUDE_FROM_ALL ON)
+  return()
+endif()
+
+include(CMakePackageConfigHelpers)
+install(TARGETS unspool_shared unspool_static unspool_execinfo unspool_execinfo_static EXPORT unspool-targets)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/unspool)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/unspool TYPE INCLUDE)
 install(EXPORT unspool-targets NAMESPACE unspool:: FILE unspool-config.cmake DESTINATION ${package_folder})

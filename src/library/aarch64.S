@@ -32,7 +32,7 @@ function \name
   str x29, [sp, VALUE(29)]
   stp x9, x10, [sp, VALUE(31)]
   mov x29, sp
-  add x3, sp, REGISTERS
+  add x4, sp, REGISTERS
   bl \target
   ldp x29, x30, [sp], FRAME_SIZE
   .cfi_def_cfa_offset 0

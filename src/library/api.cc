@@ -1,44 +1,27 @@
-// The C API. unspool_backtrace() and unspool_walk() begin in assembly, which adds their caller's registers.
+// The C API. The functions that can start at their caller begin in assembly, which adds that caller's registers.
 
 #include <unspool/unspool.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
-#include "library/last_walk_pool.h"
-#include "library/live_code.h"
-#include "library/live_stack.h"
-#include "unwind/arch/architectures.h"
-#include "unwind/walker.h"
-
-// In the unit that tables use; 0 if the processor, whose AT_HWCAP is given, has no vectors of varying length.
-extern "C" [[gnu::visibility("hidden")]] uint64_t unspool_local_vector_length(uint64_t capabilities);
+#include "library/contexts.h"
+#include "library/declared_stacks.h"
+#include "library/local_walk.h"
+#include "library/registered_tables.h"
 
 namespace unspool::library {
-namespace {
 
-using HostRegisters = Registers<HostArch>;
+UNSPOOL_THREAD_LOCAL constinit thread_local ThreadStack thread_stack;
+constinit std::atomic<unspool_caching> caching_level = UNSPOOL_CACHE_ALL;
+
+namespace {
 
 static_assert(UNSPOOL_METHOD_CODE == static_cast<int>(Method::code) &&
               UNSPOOL_METHOD_SIGNAL_FRAME == static_cast<int>(Method::signal_frame));
 static_assert(UNSPOOL_END_STOPPED == static_cast<int>(Ending::depth_limit) &&
               UNSPOOL_END_STACK_LOOP == static_cast<int>(Ending::stack_loop));
-
-struct ThreadState {
-  ThreadStack stack;
-  RememberedStack<HostArch>* last_walk = nullptr;
-  bool has_claimed = false;
-  std::atomic<bool> last_walk_in_use = false;  // by the walk that a signal handler has interrupted
-};
-
-// glibc allocates any other kind of thread-local storage on first use. musl never does, and refuses this kind in a
-// library that is dlopened.
-#ifdef __GLIBC__
-[[gnu::tls_model("initial-exec")]]
-#endif
-constinit thread_local ThreadState thread_state;
-
-constinit std::atomic<unspool_caching> caching_level = UNSPOOL_CACHE_ALL;
 
 struct ArraySink {
   void** first;
@@ -48,6 +31,18 @@ struct ArraySink {
   uint64_t count() const { return next - first; }
   uint64_t room() const { return end - next; }
   void add(const Frame& frame) { *next++ = reinterpret_cast<void*>(frame.pc); }
+};
+
+// The frames that are skipped have negative indices, and pass through the first element.
+struct SkippingSink {
+  void** pcs;
+  int64_t first;
+  int64_t next;
+  int64_t end;
+
+  uint64_t count() const { return next - first; }
+  uint64_t room() const { return end - next; }
+  void add(const Frame& frame) { pcs[std::max<int64_t>(next++, 0)] = reinterpret_cast<void*>(frame.pc); }
 };
 
 struct CallbackSink {
@@ -67,52 +62,22 @@ struct CallbackSink {
   }
 };
 
-void load_context(const void* ucontext, HostRegisters& registers) {
-  for (unsigned number = 0; number < HostArch::register_count; ++number) {
-    registers.values[number] = word_at(address_of(ucontext) + HostArch::context_offsets[number]);
-  }
-  registers.known = (uint64_t{1} << HostArch::register_count) - 1;
-}
-
-// A thread can change its vector length, so only the processor's capabilities are kept.
-void load_vector_length(HostRegisters& registers) {
-  if constexpr (has_vector_length<HostArch>) {
-    constinit static std::atomic<uint64_t> capabilities = 0;
-    if (capabilities.load(std::memory_order_relaxed) == 0) [[unlikely]]
-      capabilities.store(auxiliary_value(AT_HWCAP), std::memory_order_relaxed);
-    registers.set_vector_length(unspool_local_vector_length(capabilities.load(std::memory_order_relaxed)));
-  }
-}
-
-template <class Sink>
-[[gnu::always_inline]] inline Ending walk(HostRegisters& registers, bool interrupted, Sink& sink) {
-  const unspool_caching caching = caching_level.load(std::memory_order_relaxed);
-  ThreadState& thread = thread_state;
-  const bool remembers = caching == UNSPOOL_CACHE_ALL && !thread.last_walk_in_use.load(std::memory_order_relaxed);
-  if (remembers) {
-    thread.last_walk_in_use.store(true, std::memory_order_relaxed);
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (!thread.has_claimed) [[unlikely]] {
-      thread.last_walk = claim_last_walk();
-      thread.has_claimed = true;
-    }
-  }
-  load_vector_length(registers);
-  LiveStack stack(thread.stack, registers.values[HostArch::sp], address_of(&registers + 1) - 1);
-  LiveCode code(caching != UNSPOOL_CACHE_NONE);
-  const Ending ending = Walker(registers, interrupted, stack, code).walk(sink, remembers ? thread.last_walk : nullptr);
-  if (remembers) {
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    thread.last_walk_in_use.store(false, std::memory_order_relaxed);
-  }
-  return ending;
-}
-
-[[gnu::flatten]] int fill_array(HostRegisters& registers, bool interrupted, void** pcs, int max) {
+[[gnu::always_inline]] inline int fill_array(HostRegisters& registers, bool interrupted, void** pcs, int max) {
   if (pcs == nullptr || max <= 0) return 0;
   ArraySink sink = {pcs, pcs, pcs + max};
-  walk(registers, interrupted, sink);
+  LocalWalk(registers, interrupted).walker().walk(sink);
   return static_cast<int>(sink.count());
+}
+
+// Replaces the caller's registers if `start` names others, and returns whether the pc was interrupted.
+bool load_start(const unspool_start& start, HostRegisters& registers) {
+  if (start.ucontext != nullptr) return load_context(start.ucontext, registers);
+  if (start.sp == nullptr) return false;
+  registers.known = 0;
+  registers.set(HostArch::pc, HostArch::strip_return_address(address_of(start.pc)));
+  registers.set(HostArch::sp, address_of(start.sp));
+  registers.set(HostArch::fp, address_of(start.fp));
+  return start.interrupted != 0;
 }
 
 }  // namespace
@@ -123,24 +88,44 @@ using namespace unspool::library;
 
 extern "C" {
 
-[[gnu::used]] int unspool_local_backtrace(void** pcs, int max, void* /*unused*/, HostRegisters* caller) {
+[[gnu::used, gnu::flatten]] int unspool_local_backtrace(void** pcs, int max, void* /*unused*/, void* /*unused*/,
+                                                        HostRegisters* caller) {
   return fill_array(*caller, false, pcs, max);
 }
 
 [[gnu::used, gnu::flatten]] unspool_end unspool_local_walk(const void* ucontext, unspool_callback callback, void* data,
-                                                           HostRegisters* registers) {
+                                                           void* /*unused*/, HostRegisters* registers) {
   if (callback == nullptr) return UNSPOOL_END_STOPPED;
-  if (ucontext != nullptr) load_context(ucontext, *registers);
+  const bool interrupted = ucontext != nullptr && load_context(ucontext, *registers);
   CallbackSink sink = {callback, data};
-  return static_cast<unspool_end>(walk(*registers, ucontext != nullptr, sink));
+  return static_cast<unspool_end>(LocalWalk(*registers, interrupted).walker().walk(sink));
 }
 
-int unspool_backtrace_from(const void* ucontext, void** pcs, int max) {
+[[gnu::used, gnu::flatten]] int unspool_local_capture(const unspool_start* start, void** pcs, int max, unspool_end* end,
+                                                      HostRegisters* registers) {
+  const int64_t skipped = start != nullptr ? std::max(start->skip, 0) : 0;
+  SkippingSink sink = {pcs, -skipped, -skipped, max};
+  Ending ending = Ending::depth_limit;
+  if (pcs != nullptr && max > 0) {
+    const bool interrupted = start != nullptr && load_start(*start, *registers);
+    ending = LocalWalk(*registers, interrupted).walker().walk(sink);
+  }
+  if (end != nullptr) *end = ending == Ending::depth_limit ? UNSPOOL_END_BUFFER_FULL : static_cast<unspool_end>(ending);
+  return static_cast<int>(std::max<int64_t>(sink.next, 0));
+}
+
+[[gnu::flatten]] int unspool_backtrace_from(const void* ucontext, void** pcs, int max) {
   if (ucontext == nullptr) return 0;
   HostRegisters registers;
-  load_context(ucontext, registers);
-  return fill_array(registers, true, pcs, max);
+  const bool interrupted = load_context(ucontext, registers);
+  return fill_array(registers, interrupted, pcs, max);
 }
+
+int unspool_declare_stack(const void* start, size_t size) { return declare_stack(address_of(start), size); }
+void unspool_forget_stack(const void* start) { forget_stack(address_of(start)); }
+
+int unspool_register_eh_frame(const void* table) { return register_table(address_of(table)); }
+void unspool_unregister_eh_frame(const void* table) { unregister_table(address_of(table)); }
 
 const char* unspool_method_name(unspool_method method) {
   return static_cast<unsigned>(method) <= UNSPOOL_METHOD_SIGNAL_FRAME ? describe(static_cast<Method>(method))
@@ -149,6 +134,7 @@ const char* unspool_method_name(unspool_method method) {
 
 const char* unspool_end_name(unspool_end end) {
   if (end == UNSPOOL_END_STOPPED) return "stopped";
+  if (end == UNSPOOL_END_BUFFER_FULL) return "buffer full";
   return static_cast<unsigned>(end) <= UNSPOOL_END_STACK_LOOP ? describe(static_cast<Ending>(end)) : "unknown";
 }
 

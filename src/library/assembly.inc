@@ -2,7 +2,11 @@
    registers, and make system calls that leave errno alone. Each defines LANDING_PAD first. */
 
 .macro function name
+  .ifc \name,_Unwind_Backtrace
+  .weak \name /* as its accessors are */
+  .else
   .globl \name
+  .endif
   .type \name, %function
   .p2align 4
 \name:
@@ -15,14 +19,23 @@
   .size \name, . - \name
 .endm
 
-/* The file's own with_callers_registers calls its second function with the first three arguments and, as the fourth,
+/* The file's own with_callers_registers calls its second function with the first four arguments and, as the fifth,
    the Registers of the caller as it will be after the return: a mask of the known ones, then their values by DWARF
    number. The call has overwritten the caller's link register, if it has one. */
 .macro entry_points
+#ifdef UNSPOOL_SHIM
+  with_callers_registers backtrace, unspool_local_backtrace
+  with_callers_registers unw_backtrace, unspool_local_backtrace
+  with_callers_registers _Unwind_Backtrace, unspool_local_unwind_backtrace
+  .hidden unspool_local_unwind_backtrace
+#else
   with_callers_registers unspool_backtrace, unspool_local_backtrace
+  with_callers_registers unspool_capture, unspool_local_capture
   with_callers_registers unspool_walk, unspool_local_walk
+  .hidden unspool_local_capture, unspool_local_walk
+#endif
 .endm
 
   .section .note.GNU-stack, "", %progbits
   .text
-  .hidden unspool_local_backtrace, unspool_local_walk, unspool_local_syscall
+  .hidden unspool_local_backtrace, unspool_local_syscall

@@ -3,48 +3,25 @@
 #include <new>
 
 #include "library/anonymous_trampoline.h"
+#include "library/generated_code.h"
 #include "library/kernel_mappings.h"
+#include "library/registered_tables.h"
 #include "library/system.h"
+#include "library/unloadable_modules.h"
 #include "unwind/arch/architectures.h"
+#include "unwind/row_forms.h"
 #include "unwind/tables/find_row.h"
 #include "unwind/tables/sframe.h"
 
 namespace unspool::library {
 
-alignas(64) constinit RuleCache rule_cache;
-alignas(64) constinit UnloadableModules unloadable_modules;
+constinit CodeCaches code_caches;
 
 namespace {
 
 constinit PermanentModules permanent_modules;
+constinit UnloadableModules unloadable_modules;
 constinit AnonymousTrampoline anonymous_trampoline;
-
-// Executable memory that is no ELF image. It is never read, so a range that has gone stale does no harm.
-class GeneratedCode {
- public:
-  bool contains(uint64_t address) const {
-    for (const std::atomic<uint64_t>& entry : ranges_) {
-      const uint64_t range = entry.load(std::memory_order_relaxed);
-      if (address / page_size - (range >> size_bits) < (range & size_mask)) return true;
-    }
-    return false;
-  }
-
-  void add(const KernelMapping& mapping) {
-    const uint64_t range =
-        mapping.start / page_size << size_bits | ((mapping.end - mapping.start) / page_size & size_mask);
-    ranges_[next_.fetch_add(1, std::memory_order_relaxed) % capacity].store(range, std::memory_order_relaxed);
-  }
-
- private:
-  static constexpr unsigned capacity = 64;
-  static constexpr unsigned size_bits = 20;
-  static constexpr uint64_t size_mask = (1 << size_bits) - 1;
-
-  std::atomic<unsigned> next_ = 0;
-  std::atomic<uint64_t> ranges_[capacity] = {};  // the first page and the number of pages
-};
-
 constinit GeneratedCode generated_code;
 
 // Its header is read anew each time, which spares every module the room for it.
@@ -62,21 +39,36 @@ constinit GeneratedCode generated_code;
 
 }  // namespace
 
-bool LiveCode::confirm(uint64_t address) {
-  LoadedRange range;
-  if (!find_loaded_range(address, range) || !unloadable_modules.is_registered(range)) return false;
-  confirmed_ = range;
-  return true;
+// An unloadable rule is read again once its library is confirmed: until another thread had registered that, the cache
+// may have held its predecessor's.
+//
+// Nothing tells when generated code goes, so its rule is never cached. With no table it is always the frame pointer's,
+// and each walk makes sure that no library has taken the page.
+[[gnu::noinline]] PackedRule LiveCode::ask_loader(uint64_t pc, bool interrupted, bool has_rule) {
+  const uint64_t address = interrupted ? pc : pc - 1;
+  const bool is_same_page = generated_page_ != 0 && page_of(address) == generated_page_;
+  const bool may_be_generated = HostArch::has_frame_record_at_top && !interrupted &&
+                                (is_same_page || (generated_code.contains(address) && loader_finds_libraries()));
+  if (!has_rule && !may_be_generated) return {};
+  if (LoadedLibrary library; !is_same_page && find_loaded_library(address, library)) {
+    if (!has_rule || !unloadable_modules.is_registered(library)) return {};
+    confirmed_ = library.range;
+    return code_caches.rules.find(pc, interrupted);
+  }
+  if (!may_be_generated || is_registered_code(address) || anonymous_trampoline.contains(address)) return {};
+  generated_page_ = page_of(address);
+  return pack<HostArch>(frame_record_row<HostArch>, Method::frame_pointer);
 }
-
-bool LiveCode::is_generated(uint64_t address) { return generated_code.contains(address); }
 
 CodeSite LiveCode::locate_outside_modules(uint64_t address) {
   if (anonymous_trampoline.contains(address)) return {true, anonymous_trampoline.instructions()};
-  return {.executable = is_generated(address)};
+  return {.executable = generated_code.contains(address) || is_registered_code(address)};
 }
 
-bool LiveCode::is_anonymous_trampoline(uint64_t address) { return anonymous_trampoline.contains(address); }
+LiveCode::Lifetime LiveCode::lifetime_outside_modules(uint64_t address) {
+  return anonymous_trampoline.contains(address) || is_registered_code(address) ? Lifetime::permanent
+                                                                               : Lifetime::unknown;
+}
 
 [[gnu::noinline]] void LiveCode::find_tables() {
   if (const Module* kept = lifetime_ == Lifetime::permanent ? permanent_modules.add(workspace_->module) : nullptr) {
@@ -87,16 +79,34 @@ bool LiveCode::is_anonymous_trampoline(uint64_t address) { return anonymous_tram
   workspace_->module.find_tables();
 }
 
+[[gnu::always_inline]] inline TableError LiveCode::find_fde(uint64_t address) const {
+  const TableError error = module_->eh_frame.find_fde(address, workspace_->fde);
+  return error != TableError::bad_index ? error : module_->eh_frame.find_fde_by_pass(address, 0, workspace_->fde);
+}
+
 TableLookup LiveCode::search_tables(uint64_t address, Row& row) const {
-  const FrameTable& table = module_->eh_frame;
-  Fde& fde = workspace_->fde;
-  TableError error = table.find_fde(address, fde);
-  if (error == TableError::bad_index) [[unlikely]]
-    error = table.find_fde_by_pass(address, 0, fde);
-  if (error == TableError::none) error = unspool::find_row(table.section, fde, address, row);
+  TableError error = find_fde(address);
+  if (error == TableError::none) error = unspool::find_row(module_->eh_frame.section, workspace_->fde, address, row);
   if (error == TableError::none) [[likely]]
     return {error};
   return search_sframe(module_->image, address, row, error);
+}
+
+TableLookup LiveCode::search_registered_tables(uint64_t address, Row& row) const {
+  FrameSection section;
+  const TableError error = find_registered_fde(address, section, workspace_->fde);
+  return {error == TableError::none ? unspool::find_row(section, workspace_->fde, address, row) : error};
+}
+
+LiveCode::Function LiveCode::function_at(uint64_t address) {
+  if (!has_workspace()) return {};
+  const Fde& fde = workspace_->fde;
+  if (FrameSection section; !select(address)) {
+    const bool is_found = find_registered_fde(address, section, workspace_->fde) == TableError::none;
+    return is_found ? Function{fde.start, section.lsda(fde)} : Function{};
+  }
+  if (module_ == &workspace_->module && !scratch_has_tables_) find_tables();
+  return find_fde(address) == TableError::none ? Function{fde.start, module_->eh_frame.section.lsda(fde)} : Function{};
 }
 
 bool LiveCode::discover(uint64_t address) {
@@ -104,19 +114,20 @@ bool LiveCode::discover(uint64_t address) {
   lifetime_ = Lifetime::permanent;
   if (module_ != nullptr) [[likely]]
     return true;
-  if (anonymous_trampoline.contains(address)) return false;
+  if (anonymous_trampoline.contains(address) || is_registered_code(address)) return false;
   return has_workspace() && (discover_library(address) || discover_mapping(address));
 }
 
 [[gnu::noinline]] bool LiveCode::discover_library(uint64_t address) {
   ElfImage& image = (new (&workspace_->module) Module)->image;
-  LoadedRange range;
-  const bool is_library = find_loaded_range(address, range);
-  const bool registered = is_library && unloadable_modules.is_registered(range);
+  LoadedLibrary library;
+  const bool is_library = find_loaded_library(address, library);
+  const bool registered = is_library && unloadable_modules.is_registered(library);
   if (!registered && find_permanent_image(address, image)) return use_scratch(address, Lifetime::permanent);
-  if (!is_library || !(registered ? view_image(range.start, image) : probe_image(range.start, image))) return false;
+  const uint64_t header = library.range.start;
+  if (!is_library || !(registered ? view_image(header, image) : probe_image(header, image))) return false;
   if (!use_scratch(address, Lifetime::unknown)) return false;
-  if (registered || unloadable_modules.register_module(range, image, rule_cache)) lifetime_ = Lifetime::registered;
+  if (registered || unloadable_modules.register_module(library, image)) lifetime_ = Lifetime::unloadable;
   return true;
 }
 

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "library/declared_stacks.h"
+
 namespace unspool::library {
 namespace {
 
@@ -43,6 +45,51 @@ Region given_stack() {
 }
 #endif
 
+// For a page where walks came onto an undeclared stack, how far up they read. With that, one system call covers a
+// walk. It is only a guess at what to ask the kernel, so an entry may be stale or another page's.
+class StackExtents {
+ public:
+  static constexpr uint64_t longest = 4095 * page_size;
+
+  uint64_t end_for(uint64_t page) const {
+    const uint32_t entry = entries_[index(page)].load(std::memory_order_relaxed);
+    return page + (entry >> count_bits == tag(page) ? entry % (1 << count_bits) * page_size : 0);
+  }
+
+  void set(uint64_t page, uint64_t end) {
+    const auto count = static_cast<uint32_t>((end - page) / page_size);
+    entries_[index(page)].store(tag(page) << count_bits | count, std::memory_order_relaxed);
+  }
+
+ private:
+  static constexpr unsigned index_bits = 12;
+  static constexpr unsigned count_bits = 12;
+
+  static uint64_t index(uint64_t page) { return page / page_size * golden_ratio >> (64 - index_bits); }
+  static uint32_t tag(uint64_t page) { return static_cast<uint32_t>(page / page_size) % (1 << (32 - count_bits)); }
+
+  std::atomic<uint32_t> entries_[1 << index_bits] = {};
+};
+
+constinit StackExtents stack_extents;
+
+// Since Linux 5.14. It does what reading each page would, and fails where that would fault.
+int64_t populate_for_reading(uint64_t start, uint64_t size) {
+  constexpr uint64_t advice = 22;  // MADV_POPULATE_READ
+  return system_call(SYS_madvise, start, size, advice);
+}
+
+// In one system call, which may also say no because the kernel cannot tell. qemu-user accepts any advice, so that is
+// first tried on a page that is never mapped.
+bool are_readable(uint64_t start, uint64_t end) {
+  if (end - start == page_size) return is_readable(start);
+  if (end - start == 2 * page_size) return is_word_readable(start + page_size - 4);
+  constinit static std::atomic<int> answer_for_null = 1;
+  if (answer_for_null.load(std::memory_order_relaxed) == 1)
+    answer_for_null.store(static_cast<int>(populate_for_reading(0, page_size)), std::memory_order_relaxed);
+  return answer_for_null.load(std::memory_order_relaxed) == -ENOMEM && populate_for_reading(start, end - start) == 0;
+}
+
 }  // namespace
 
 // The kernel puts its random bytes above the main thread's first frame, and keeps other mappings away from below it.
@@ -72,17 +119,40 @@ bool ThreadStack::extend_to(uint64_t address) {
   return true;
 }
 
+bool LiveStack::move_to_known_stack(uint64_t address) {
+  Region stack = find_declared_stack(address, thread_.last_declared);
+  if (stack.empty() && thread_.extend_to(address)) stack = thread_.known();
+  if (!stack.contains(address, sizeof(uint64_t))) return false;
+  window_ = stack;
+  entry_page_ = 0;
+  return true;
+}
+
+void LiveStack::start_elsewhere(uint64_t start_sp, uint64_t own_frame) {
+  if (move_to_known_stack(start_sp)) return;
+  entry_page_ = page_of(own_frame);
+  window_ = memory_at(entry_page_, page_size);
+}
+
 bool LiveStack::move_window(uint64_t address) {
-  const uint64_t last_byte = address + sizeof(uint64_t) - 1;
-  if (thread_.extend_to(address) && thread_.known().contains(last_byte)) {
-    window_ = thread_.known();
+  constexpr uint64_t largest_gap = 256 << 10;  // that a frame may leave unread
+  const uint64_t first = page_of(address);
+  const uint64_t end = page_of(address + sizeof(uint64_t) - 1) + page_size;
+  if (move_to_known_stack(address)) return true;
+  if (end <= first) return false;
+  if (entry_page_ == 0 || first < window_.address || first > window_.end() + largest_gap ||
+      end - entry_page_ > StackExtents::longest) {
+    entry_page_ = first;
+    window_ = memory_at(first, 0);
+  }
+  if (const uint64_t guess = stack_extents.end_for(entry_page_); guess >= end && are_readable(window_.end(), guess)) {
+    window_.size = guess - window_.address;
     return true;
   }
-  const uint64_t first = page_of(address);
-  const uint64_t last = page_of(last_byte);
-  if (last < first || !is_readable(last) || (first != last && !is_readable(first))) return false;
-  const uint64_t start = first >= window_.address && first <= window_.end() ? window_.address : first;
-  window_ = memory_at(start, last + page_size - start);
+  const bool adjoins = first <= window_.end();
+  if (!are_readable(adjoins ? window_.end() : first, end)) return false;
+  window_ = adjoins ? memory_at(window_.address, end - window_.address) : memory_at(first, end - first);
+  stack_extents.set(entry_page_, end);
   return true;
 }
 

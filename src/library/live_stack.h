@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "library/range_map.h"
 #include "library/system.h"
 #include "unwind/bytes/region.h"
 
@@ -23,6 +24,8 @@ class ThreadStack {
   // Extends known() down to `address`, if that is on the stack.
   bool extend_to(uint64_t address);
 
+  std::atomic<const RangeMap::Slot*> last_declared = nullptr;  // of the other stacks that the thread has walked
+
  private:
   void find_bounds();
 
@@ -31,15 +34,14 @@ class ThreadStack {
   std::atomic<uint64_t> highest_gap_ = 0;  // nothing at or below this page belongs to the stack
 };
 
-// The stack memory of one walk. A fiber's stack or an alternate signal stack can be freed at any time, so outside the
-// thread's own stack each walk asks the kernel about each page that it reads.
+// The stack memory of one walk. A fiber's stack or an alternate signal stack can be freed at any time, so unless it was
+// declared, each walk asks the kernel about the pages that it reads there.
 class LiveStack {
  public:
   // `own_frame` is an address in the frame of the running function, which is readable for certain.
   LiveStack(ThreadStack& thread, uint64_t start_sp, uint64_t own_frame) : thread_(thread), window_(thread.known()) {
-    if (window_.contains(start_sp)) [[likely]]
-      return;
-    window_ = thread.extend_to(start_sp) ? thread.known() : memory_at(page_of(own_frame), page_size);
+    if (!window_.contains(start_sp)) [[unlikely]]
+      start_elsewhere(start_sp, own_frame);
   }
 
   struct Window : Region {
@@ -53,10 +55,13 @@ class LiveStack {
   }
 
  private:
+  void start_elsewhere(uint64_t start_sp, uint64_t own_frame);
   bool move_window(uint64_t address);
+  bool move_to_known_stack(uint64_t address);
 
   ThreadStack& thread_;
   Region window_;
+  uint64_t entry_page_ = 0;  // where the walk came onto an undeclared stack; 0 on any other
 };
 
 }  // namespace unspool::library

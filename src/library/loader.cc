@@ -70,6 +70,29 @@ const link_map* nearest_permanent_library(uint64_t address) {
   return nearest;
 }
 
+constexpr uint64_t no_offset = UINT64_MAX;
+
+// glibc counts its loads, and keeps each library's number in a private member of its link_map, l_serial. That is found
+// by its values in the list that the program started with: 0 for the program and for the loader, which takes number 1
+// without keeping it, and one each from 2 on for the others.
+[[gnu::noinline]] uint64_t find_serial_offset() {
+  constexpr uint64_t largest_link_map = 2048;
+  const r_debug* state = loader_state();
+  if (state == nullptr || state->r_ldbase == 0) return no_offset;
+  for (uint64_t offset = sizeof(link_map); offset < largest_link_map; offset += 8) {
+    uint64_t next = 2;
+    for (const link_map* entry = state->r_map; entry != nullptr; entry = entry->l_next) {
+      const uint64_t field = address_of(entry) + offset;
+      const bool is_loader = entry->l_addr == state->r_ldbase;
+      if (page_of(field) != page_of(address_of(entry)) && !is_readable(field)) return no_offset;
+      if (word_at(field) != (is_loader || entry == state->r_map ? 0 : next++)) break;
+      if (is_loader && next > 3) return offset;
+      if (is_loader) break;
+    }
+  }
+  return no_offset;
+}
+
 }  // namespace
 
 [[gnu::noinline]] bool view_image(uint64_t header, ElfImage& image) {
@@ -101,19 +124,34 @@ bool find_permanent_image(uint64_t address, ElfImage& image) {
          (address - vdso < largest_vdso && holds_address(vdso));
 }
 
-bool find_loaded_range([[maybe_unused]] uint64_t address, [[maybe_unused]] LoadedRange& range) {
+bool loader_finds_libraries() {
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+  return &_dl_find_object != nullptr;
+#else
+  return false;
+#endif
+}
+
+bool find_loaded_library([[maybe_unused]] uint64_t address, [[maybe_unused]] LoadedLibrary& library) {
 #ifdef DLFO_STRUCT_HAS_EH_DBASE
   dl_find_object found;
-  if (&_dl_find_object == nullptr || _dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return false;
-  range = {address_of(found.dlfo_map_start), address_of(found.dlfo_map_end)};
+  if (!loader_finds_libraries() || _dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return false;
+  library = {{address_of(found.dlfo_map_start), address_of(found.dlfo_map_end)}, address_of(found.dlfo_link_map)};
   // dlclose() unmaps a library before it takes it out of this table.
   const r_debug* state = loader_state();
   const bool unloading =
       state == nullptr || *static_cast<const volatile decltype(state->r_state)*>(&state->r_state) == r_debug::RT_DELETE;
-  return range.start % page_size == 0 && (!unloading || is_readable(range.start));
+  return library.range.start % page_size == 0 && (!unloading || is_readable(library.range.start));
 #else
   return false;
 #endif
+}
+
+uint64_t load_serial(const LoadedLibrary& library) {
+  constinit static std::atomic<uint64_t> known_offset = 0;
+  uint64_t offset = known_offset.load(std::memory_order_relaxed);
+  if (offset == 0) known_offset.store(offset = find_serial_offset(), std::memory_order_relaxed);
+  return offset != no_offset ? word_at(library.link_map + offset) : 0;
 }
 
 }  // namespace unspool::library

@@ -19,8 +19,19 @@ struct LoadedRange {
   bool contains(uint64_t address) const { return address - start < end - start; }
 };
 
-// Any library that glibc 2.35 or later has loaded. It makes no system call, unless a library is just being unloaded.
-bool find_loaded_range(uint64_t address, LoadedRange& range);
+struct LoadedLibrary {
+  LoadedRange range;
+  uint64_t link_map = 0;
+};
+
+// Whether find_loaded_library() can answer: with glibc 2.35 or later.
+bool loader_finds_libraries();
+
+// It makes no system call, unless a library is just being unloaded.
+bool find_loaded_library(uint64_t address, LoadedLibrary& library);
+
+// A number that no other load of a library has in this process; 0 if the loader does not tell.
+uint64_t load_serial(const LoadedLibrary& library);
 
 // The image whose ELF header is at the start of a page that is known to be readable. It makes no system call.
 bool view_image(uint64_t header, ElfImage& image);

@@ -18,7 +18,7 @@ function \name
   sd x\number, VALUE(\number)
   .endr
   sd ra, VALUE(32)
-  mv a3, sp
+  mv a4, sp
   call \target
   ld ra, FRAME_SIZE - 8(sp)
   .cfi_restore ra

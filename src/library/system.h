@@ -20,6 +20,8 @@ namespace unspool::library {
 // No architecture has smaller pages, so memory is readable or not in whole units of this.
 constexpr uint64_t page_size = 4096;
 
+constexpr uint64_t golden_ratio = 0x9e3779b97f4a7c15;  // for hashes
+
 inline uint64_t page_of(uint64_t address) { return address & ~(page_size - 1); }
 inline uint64_t address_of(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
 
@@ -32,11 +34,13 @@ inline int64_t system_call(long number, uint64_t a = 0, uint64_t b = 0, uint64_t
   return unspool_local_syscall(a, b, c, d, e, 0, number);
 }
 
-// rt_sigprocmask reads the new mask before it rejects an invalid operation, so its error tells whether the address can
-// be read, and it changes nothing. Unlike process_vm_readv, every sandbox allows it.
-inline bool is_readable(uint64_t address) {
-  return page_of(address) != 0 && system_call(SYS_rt_sigprocmask, UINT32_MAX, page_of(address), 0, 8) == -EINVAL;
+// rt_sigprocmask reads the new mask before it rejects an invalid operation, so its error tells whether the word can be
+// read, and it changes nothing. Unlike process_vm_readv, every sandbox allows it.
+inline bool is_word_readable(uint64_t address) {
+  return page_of(address) != 0 && system_call(SYS_rt_sigprocmask, UINT32_MAX, address, 0, 8) == -EINVAL;
 }
+
+inline bool is_readable(uint64_t address) { return is_word_readable(page_of(address)); }
 
 // Null if the kernel refuses.
 inline void* map_zeros(uint64_t size) {

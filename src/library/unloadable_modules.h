@@ -5,25 +5,22 @@
 
 #include "library/loader.h"
 #include "unwind/elf/image.h"
-#include "unwind/rule_cache.h"
 
 namespace unspool::library {
 
-// Keeps the rule cache valid while libraries come and go. Nothing tells us of a dlclose(), and the next library often
-// gets the same address, so each walk checks the build id of each such library that it enters.
+// Keeps the caches valid while libraries come and go. Nothing tells us of a dlclose(), and the next library often
+// gets the same address, so each walk checks the identity of each such library that it enters: its build id or, if it
+// has none, the number of its load.
 //
 // The invariant: while a library is listed here, every cached rule for its range is its own. A thread that adds rules
 // has a frame in the library, which therefore cannot be unloaded meanwhile.
 class UnloadableModules {
  public:
-  // Whether the library at `range` is the one that was registered there.
-  bool is_registered(const LoadedRange& range) const;
+  // Whether the library is the one that was registered at its address.
+  bool is_registered(const LoadedLibrary& library) const;
 
-  // Drops what was known of the range, and lists the library. False if it has no build id to be told by.
-  bool register_module(const LoadedRange& range, const ElfImage& image, RuleCache& cache);
-
-  // Changes with each registration.
-  uint64_t epoch() const { return epoch_.load(std::memory_order_acquire); }
+  // Drops what was known of its range, and lists the library. False if it has nothing to be told by.
+  bool register_module(const LoadedLibrary& library, const ElfImage& image);
 
  private:
   static constexpr unsigned capacity = 1024;
@@ -37,7 +34,6 @@ class UnloadableModules {
 
   static unsigned slot_index(const LoadedRange& range, unsigned way);
 
-  std::atomic<uint64_t> epoch_ = 0;
   Slot slots_[capacity];
 };
 

@@ -24,7 +24,7 @@ constinit Slot slots[capacity] = {};
 
 Workspace* claim_workspace() {
   // Each stack starts at a slot of its own, so threads seldom meet.
-  const uint64_t first = (address_of(__builtin_frame_address(0)) >> 16) * 0x9e3779b97f4a7c15 >> (64 - capacity_bits);
+  const uint64_t first = (address_of(__builtin_frame_address(0)) >> 16) * golden_ratio >> (64 - capacity_bits);
   for (unsigned tried = 0; tried < capacity; ++tried) {
     Slot& slot = slots[(first + tried) % capacity];
     if (slot.taken.load(std::memory_order_relaxed) == 0 && slot.taken.exchange(1, std::memory_order_acquire) == 0) {

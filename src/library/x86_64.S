@@ -10,7 +10,7 @@
 .macro with_callers_registers name, target
 function \name
   lea 8(%rsp), %rax
-  mov (%rsp), %rcx
+  mov (%rsp), %r8
   sub $152, %rsp
   .cfi_adjust_cfa_offset 152
   movq $0x1f0c8, (%rsp)
@@ -21,8 +21,8 @@ function \name
   mov %r13, 112(%rsp)
   mov %r14, 120(%rsp)
   mov %r15, 128(%rsp)
-  mov %rcx, 136(%rsp)
-  mov %rsp, %rcx
+  mov %r8, 136(%rsp)
+  mov %rsp, %r8
   call \target
   add $152, %rsp
   .cfi_adjust_cfa_offset -152

@@ -18,7 +18,8 @@ add_library(unspool_sampler MODULE
   mapping_records.cc child_environment.cc cpu_timer.cc exec_wrappers.cc gate_client.cc
   interrupted_call_${CMAKE_SYSTEM_PROCESSOR}.cc ../unwind/elf/program_kind.cc ring_writer.cc signal_stack.cc thread_wrappers.cc
   timer_signal.cc vfork_wrapper.cc waiting_wrappers.cc sampling.cc
-  $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}> $<TARGET_OBJECTS:unspool_library_objects>)
+  $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}> $<TARGET_OBJECTS:unspool_library_objects>
+  $<TARGET_OBJECTS:unspool_entry_points>)
 unspool_configure_signal_safe(unspool_sampler)
 target_include_directories(unspool_sampler PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/sampler_${CMAKE_SYSTEM_PROCESSOR}.map)

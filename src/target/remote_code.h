@@ -24,8 +24,6 @@ class RemoteCode {
 
   void prefetch(uint64_t pc);
   void cache(uint64_t pc, PackedRule rule);
-  uint64_t epoch() const { return space_.version(); }
-  static bool must_revisit(uint64_t /*callee*/, PackedRule /*caller*/) { return false; }
   CodeSite locate(uint64_t address);
   TableLookup find_row(uint64_t address, Row& row);
   bool derive_row(uint64_t address, Row& row);

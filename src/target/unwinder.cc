@@ -1,7 +1,6 @@
 #include "target/unwinder.h"
 
 #include <array>
-#include <type_traits>
 
 #include "target/chain_follower.h"
 #include "target/live_memory.h"
@@ -26,18 +25,15 @@ struct FrameList {
   }
 };
 
-// `last_walk` may be null.
 const Stack& walk(const Snapshot& snapshot, CopiedMemory memory, RemoteCode code, Stack& result,
-                  RememberedStack<HostArch>* last_walk, std::span<uint8_t> buffer = {}) {
+                  std::span<uint8_t> buffer = {}) {
   result.frames.clear();
   FrameList list = {&result.frames, &code};
   result.ending = Ending::unsupported;
   const bool supported = visit_architecture(snapshot.machine, [&]<class Arch>(Arch) {
     Registers<Arch> registers = snapshot.registers_as<Arch>();
-    RememberedStack<Arch>* remembered = nullptr;
-    if constexpr (std::is_same_v<Arch, HostArch>) remembered = last_walk;
     StackReader stack(memory, snapshot.stack, buffer);
-    result.ending = Walker(registers, true, stack, code).walk(list, remembered);
+    result.ending = Walker(registers, true, stack, code).walk(list);
   });
   if (!supported) list.add({.pc = snapshot.pc, .interrupted = true});
   return result;
@@ -54,9 +50,6 @@ struct Unwinder::State {
   ChainFollower chains{stack};
   Stack live_stack;
   std::array<uint8_t, 64 << 10> live_bytes;
-  // Threads share these by their ids, which is safe: remembered frames are checked before they are used. They serve
-  // only the host's architecture, where speed matters most.
-  std::array<RememberedStack<HostArch>, 16> last_walks;
 };
 
 Unwinder::Unwinder(binary::TablePreference tables) : state_(std::make_unique<State>()) { state_->tables = tables; }
@@ -75,9 +68,8 @@ void Unwinder::prefetch(const AddressSpace& space, const Snapshot& snapshot) {
   for (uint64_t offset = 0; offset < top.size; offset += 64) __builtin_prefetch(top.data + offset);
 }
 
-const Stack& Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
-  return walk(snapshot, CopiedMemory(snapshot), state_->code_of(space), state_->stack,
-              &state_->last_walks[tid % state_->last_walks.size()]);
+const Stack& Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot) {
+  return walk(snapshot, CopiedMemory(snapshot), state_->code_of(space), state_->stack);
 }
 
 const Stack& Unwinder::follow_chain(const AddressSpace& space, const Snapshot& snapshot, StackSource source,
@@ -93,9 +85,8 @@ const Stack& Unwinder::follow_chain(const AddressSpace& space, const Snapshot& s
     stack.ending = Ending::unsupported;
     return stack;
   }
-  // A remembered frame would come without its fp.
   if (source == StackSource::frame_pointers && !snapshot.stack.empty())
-    walk(snapshot, CopiedMemory(snapshot), code, stack, nullptr);
+    walk(snapshot, CopiedMemory(snapshot), code, stack);
   if (stack.ending != Ending::complete) state_->chains.follow(code, snapshot, source, chain);
   return stack;
 }
@@ -103,7 +94,7 @@ const Stack& Unwinder::follow_chain(const AddressSpace& space, const Snapshot& s
 const Stack& Unwinder::unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
   LiveMemory live(static_cast<pid_t>(tid));
   return walk(snapshot, CopiedMemory(snapshot, tid != 0 ? &live : nullptr), state_->code_of(space), state_->live_stack,
-              nullptr, state_->live_bytes);
+              state_->live_bytes);
 }
 
 }  // namespace unspool::target

@@ -7,7 +7,7 @@
 
 #include "unwind/bytes/region.h"
 #include "unwind/interfaces.h"
-#include "unwind/remembered_stack.h"
+#include "unwind/predictions.h"
 
 namespace unspool {
 
@@ -16,16 +16,10 @@ template <class Arch, class Window, CodeSource Code, FrameSink Sink>
 class CachedWalk {
  public:
   // `frame` has a return address, and `rule` is its. Afterwards they are those of the first frame not added.
-  [[gnu::always_inline]] static void run(const Window& stack, Code& code, RememberedStack<Arch>* last_walk,
-                                         Frame& frame, PackedRule& rule, Sink& sink) {
+  [[gnu::always_inline]] static void run(const Window& stack, Code& code, Frame& frame, PackedRule& rule, Sink& sink) {
     if (!stack.contains(frame.sp) || frame.sp >> 62 != 0) return;  // so that no sum below overflows
     CachedWalk walk(stack, code, frame, rule, sink);
-    if (last_walk != nullptr && last_walk->is_active()) walk.run_remembering(*last_walk);
-    if (last_walk == nullptr || !last_walk->is_active()) {
-      CachedWalk copy = walk;  // only the copy has to be in memory for the call
-      copy.run_plain();
-      walk = copy;
-    }
+    walk.run();
     frame = walk.frame_;
     rule = walk.rule_;
     sink = walk.sink_;
@@ -33,30 +27,18 @@ class CachedWalk {
 
  private:
   using Shape = PackedRule::Shape;
+  using Table = PredictionTable<Arch>;
+  using Line = typename Table::Line;
 
   CachedWalk(const Window& stack, Code& code, const Frame& frame, PackedRule rule, const Sink& sink)
       : stack_(stack), code_(&code), frame_(frame), rule_(rule), sink_(sink) {}
 
-  [[gnu::always_inline]] void run_remembering(RememberedStack<Arch>& last_walk) {
-    for (PackedRule via;;) {
-      if (last_walk.visit(frame_, via, stack_, code_->epoch())) {
-        last_walk.replay(frame_, stack_, *code_, sink_);
-        rule_ = code_->cached(frame_.pc, false);
-      }
-      const uint64_t callee = frame_.pc;
-      via.bits = rule_.bits & ~PackedRule::unloadable;
-      if (!last_walk.is_active() || !step()) return;
-      if (code_->must_revisit(callee, rule_)) via.bits |= PackedRule::unloadable;
+  [[gnu::always_inline]] void run() {
+    if constexpr (OffersPredictions<Code>) {
+      if (Table* table = code_->predictions()) return run_predicted(*table);
     }
-  }
-
-  [[gnu::noinline, gnu::flatten]] void run_plain() {
-    do {
-      if constexpr (OffersSimilarRules<Code>) {
-        if (rule_.shape() == Shape::from_sp) run_from_sp();
-        if (rule_.shape() == Shape::from_fp && rule_.is_frame_record<Arch>()) run_frame_records();
-      }
-    } while (step());
+    while (step()) {
+    }
   }
 
   // The slots must lie between this frame's sp and the CFA, and that inside the window.
@@ -74,67 +56,64 @@ class CachedWalk {
     if (!caller_rule.exists()) [[unlikely]]
       return false;
     sink_.add(frame_);
-    const uint64_t saved_fp = read(fp_slot);
-    frame_ = {pc, cfa, fp_slot == return_slot ? frame_.fp : saved_fp, rule_.method(), false};
+    frame_ = {pc, cfa, select(fp_slot != return_slot, read(fp_slot), frame_.fp), rule_.method(), false};
     rule_ = caller_rule;
     return true;
   }
 
-  // The same steps through a run of frames of one kind, in loops small enough to keep everything in registers.
-  // A return address's cached rule from sp never has a slot below sp.
-  [[gnu::noinline, gnu::flatten]] void run_from_sp() {
-    const auto find_similar = code_->template similar_rules<PackedRule::shape_shift>(rule_);
-    const uint64_t stack_end = stack_.end();
-    const Method method = rule_.method();
-    Frame frame = {frame_.pc, frame_.sp, frame_.fp, frame_.method, false};
-    PackedRule rule = rule_;
-    Sink sink = sink_;
-    uint64_t scanned = 0;
-    for (PackedRule caller_rule; sink.room() > 0; rule = caller_rule) {
-      const uint64_t cfa = frame.sp + 8 * rule.cfa_words<Arch>();
-      if (cfa > stack_end) [[unlikely]]
-        break;
-      const uint64_t return_slot = opaque(frame.sp) + 8 * (rule.cfa_words<Arch>() - rule.return_slot<Arch>());
-      const uint64_t pc = Arch::strip_return_address(read(return_slot));
-      scanned = code_->prefetch_rules_above(return_slot, scanned);
-      if (!find_similar(pc, caller_rule.bits)) [[unlikely]]
-        break;
-      sink.add(frame);
-      const uint64_t saved_fp = read(cfa - 8 * (rule.return_slot<Arch>() + rule.fp_slot<Arch>()));
-      frame = {pc, cfa, rule.fp_slot<Arch>() == 0 ? frame.fp : saved_fp, method, false};
+  // Follows lines for as long as they hold. From a wrong prediction on, the rest of its line is learnt anew. A frame
+  // that cannot be predicted, or whose prediction was right but unproven, starts another line.
+  [[gnu::always_inline]] void run_predicted(Table& table) {
+    for (Prediction<Arch> own = Prediction<Arch>::of(frame_, rule_);;) {
+      Line* line = nullptr;
+      unsigned position = Table::line_length;
+      if (own.exists()) {
+        do {
+          line = &table.line_after(frame_.pc, stack_.end() - frame_.sp);
+          position = sink_.room() >= Table::line_length ? follow<true>(*line, own) : follow<false>(*line, own);
+        } while (position == Table::line_length);
+        rule_ = own.rule();
+      }
+      for (bool is_first = true;; is_first = false) {
+        if (!step()) return;
+        own = Prediction<Arch>::of(frame_, rule_);
+        if (position == Table::line_length || !own.exists() || (is_first && own.word == line->get(position).word)) break;
+        line->set(position, own);
+        if (++position == Table::line_length) break;
+      }
     }
-    frame_ = frame;
-    sink_ = sink;
-    rule_.bits = (rule_.bits & ~PackedRule::distance_mask) | (rule.bits & PackedRule::distance_mask);
   }
 
-  // Here no address depends on a rule, so the processor runs ahead while the rules are still on their way.
-  [[gnu::noinline, gnu::flatten]] void run_frame_records() {
-    const auto has_same_rule = code_->template similar_rules<0>(rule_);
-    const uint64_t highest_fp = stack_.end() - Arch::frame_record_cfa_offset;
-    const Method method = rule_.method();
-    Frame frame = {frame_.pc, frame_.sp, frame_.fp, frame_.method, false};
-    Sink sink = sink_;
-    for (uint32_t bits = 0; sink.room() > 0 && frame.fp <= highest_fp;) {
-      const uint64_t cfa = frame.fp + Arch::frame_record_cfa_offset;
-      if (cfa - 16 < frame.sp) [[unlikely]]
-        break;
-      const uint64_t pc = Arch::strip_return_address(read(cfa - 8));
-      if (!has_same_rule(pc, bits)) [[unlikely]]
-        break;
-      sink.add(frame);
-      frame = {pc, cfa, read(cfa - 16), method, false};
+  // Moves on by as many of the line's predictions as hold, and returns how many. `own` is that of the current frame.
+  template <bool HasRoom>
+  [[gnu::always_inline]] unsigned follow(const Line& line, Prediction<Arch>& own) {
+#pragma GCC unroll 8
+    for (unsigned position = 0; position < Table::line_length; ++position) {
+      const uint64_t cfa = frame_.sp + own.size();
+      if (cfa > stack_.end() || (!HasRoom && sink_.room() == 0)) [[unlikely]]
+        return position;
+      const uint64_t return_slot = cfa - 8 * own.return_slot();
+      const uint64_t pc = Arch::strip_return_address(read(return_slot));
+      const Prediction<Arch> next = line.get(position);
+      if (next.address() != pc) [[unlikely]]
+        return position;
+      const uint64_t fp = select(own.fp_slot() != 0, read(return_slot - 8 * own.fp_slot()), frame_.fp);
+      if (!next.is_unconditional()) [[unlikely]] {
+        if (!next.fits_frame(cfa, fp) || (next.needs_loaded_module() && !code_->is_confirmed(pc - 1))) return position;
+      }
+      sink_.add(frame_);
+      frame_ = {pc, cfa, fp, Method::dwarf, false};
+      own = next;
     }
-    frame_ = frame;
-    sink_ = sink;
+    return Table::line_length;
   }
 
   uint64_t read(uint64_t address) const { return word_at(address + stack_.to_host()); }
 
-  // Keeps the load from waiting for the CFA to be added up first.
-  static uint64_t opaque(uint64_t value) {
-    asm("" : "+r"(value));
-    return value;
+  // With no branch: whether a function saves fp is as good as random.
+  static uint64_t select(bool condition, uint64_t if_true, uint64_t if_false) {
+    asm("" : "+r"(if_true));
+    return __builtin_expect_with_probability(condition, true, 0.5) ? if_true : if_false;
   }
 
   Window stack_;

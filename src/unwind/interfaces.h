@@ -31,25 +31,22 @@ concept StackMemory = requires(T memory, uint64_t address, uint64_t word) {
 };
 
 // The code of the process that is walked. A return address is cached only once it has proved plausible, so a hit is
-// that proof too. epoch() changes whenever an address may have come to hold other code. must_revisit() says whether,
-// coming from a callee at that address, a caller's rule must be asked for again in each walk for epoch() to be true.
+// that proof too.
 template <class T>
 concept CodeSource = requires(T code, uint64_t address, bool interrupted, PackedRule rule, Row row) {
   { code.cached(address, interrupted) } -> std::same_as<PackedRule>;
   code.cache(address, rule);
-  { code.epoch() } -> std::same_as<uint64_t>;
-  { code.must_revisit(address, rule) } -> std::same_as<bool>;
   { code.locate(address) } -> std::same_as<CodeSite>;
   { code.find_row(address, row) } -> std::same_as<TableLookup>;
 };
 
-// A code source may also offer similar_rules<Shift>(like): a function (pc, bits) that calls nothing, and gives a return
-// address's rule if that is cached and differs from `like` only below bit `Shift`. With it comes a hint,
-// prefetch_rules_above(slot of a return address, its last result or 0).
+// A code source may also offer a PredictionTable, or null while that is turned off. It must erase from the table
+// whatever it erases from its cache. is_confirmed() says whether unloadable rules at an address hold in this walk; if
+// it does not know yet, cached() finds out.
 template <class T>
-concept OffersSimilarRules = requires(T code, uint64_t address, PackedRule rule, uint32_t bits) {
-  { code.template similar_rules<0>(rule)(address, bits) } -> std::same_as<bool>;
-  { code.prefetch_rules_above(address, address) } -> std::same_as<uint64_t>;
+concept OffersPredictions = requires(T code, uint64_t address) {
+  code.predictions();
+  { code.is_confirmed(address) } -> std::same_as<bool>;
 };
 
 // Room for the state of follow_code().

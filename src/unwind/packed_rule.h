@@ -43,12 +43,12 @@ struct PackedRule {
   bool exists() const { return bits != 0; }
   bool has_distances() const { return shape() == Shape::from_sp || shape() == Shape::from_fp; }
 
-  // The distances of the usual frame record.
+  // They must fit, and the rule must have none yet.
   template <class Arch>
-  bool is_frame_record() const {
-    constexpr uint32_t one_return_slot = Arch::packed_return_slot_bits > 0 ? 1U << Arch::packed_cfa_bits : 0;
-    constexpr uint32_t one_fp_slot = 1U << (Arch::packed_cfa_bits + Arch::packed_return_slot_bits);
-    return (bits & distance_mask) == (Arch::frame_record_cfa_offset / 8 | one_return_slot | one_fp_slot);
+  void set_distances(uint64_t cfa, uint64_t return_slot, uint64_t fp_slot) {
+    const uint64_t stored_return_slot = Arch::packed_return_slot_bits > 0 ? return_slot : 0;
+    bits |= static_cast<uint32_t>(cfa | (stored_return_slot | fp_slot << Arch::packed_return_slot_bits)
+                                            << Arch::packed_cfa_bits);
   }
 
   template <class Arch>
@@ -97,11 +97,7 @@ PackedRule pack(const Row& row, Method method) {
   }
 
   PackedRule rule = PackedRule::of(from_sp ? Shape::from_sp : Shape::from_fp, method);
-  rule.bits |= static_cast<uint32_t>(row.cfa.offset / 8);
-  if constexpr (Arch::packed_return_slot_bits > 0) {
-    rule.bits |= static_cast<uint32_t>(return_slot / 8) << Arch::packed_cfa_bits;
-  }
-  rule.bits |= static_cast<uint32_t>(fp_slot / 8) << (Arch::packed_cfa_bits + Arch::packed_return_slot_bits);
+  rule.set_distances<Arch>(row.cfa.offset / 8, return_slot / 8, fp_slot / 8);
   return rule;
 }
 

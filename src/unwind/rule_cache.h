@@ -21,29 +21,10 @@ class RuleCache {
     const uint64_t first = first_slot(address);
     for (uint64_t way = 0; way < ways; ++way) {
       const uint64_t entry = load(first ^ way);
-      if (agree_above<key_shift>(entry, address, way << PackedRule::width | kind)) [[likely]]
+      if (entry >> key_shift == (address >> slot_bits << (tag_shift - key_shift)) + ((way << PackedRule::width | kind) >> key_shift)) [[likely]]
         return {static_cast<uint32_t>(entry & rule_mask)};
     }
     return {};
-  }
-
-  // True if the address has a rule that differs from `like` only below bit `Shift`. Then `bits` gets the rule, and
-  // above its width bits that mean nothing. With a small shift, the caller must rule out addresses of over
-  // `address_bits`.
-  template <unsigned Shift>
-  [[gnu::always_inline]] bool find_similar(uint64_t address, PackedRule like, uint32_t& bits) const {
-    const uint64_t first = first_slot(address);
-    // Which way holds an address is as good as random, so the ways are tried in pairs, with no branch between the two.
-#pragma GCC unroll 2
-    for (uint64_t way = 0; way < ways; way += 2) {
-      const uint64_t even = load(first ^ way) ^ way << PackedRule::width;
-      const uint64_t odd = load(first ^ (way + 1)) ^ (way + 1) << PackedRule::width;
-      const uint64_t entry = select(agree_above<Shift>(even, address, like.bits), even, odd);
-      bits = static_cast<uint32_t>(entry);
-      if (agree_above<Shift>(entry, address, like.bits)) [[likely]]
-        return true;
-    }
-    return false;
   }
 
   // GCC drops a call to a function that only prefetches, unless it is inlined first.
@@ -81,11 +62,12 @@ class RuleCache {
 
   // Forgets every address in [start, end).
   void erase(uint64_t start, uint64_t end) {
-    for (uint64_t slot = 0; slot < capacity; ++slot) {
-      const uint64_t entry = load(slot);
-      const uint64_t tag = entry >> tag_shift;
-      const uint64_t address = tag << slot_bits | (slot ^ (entry >> PackedRule::width) % ways ^ tag) % capacity;
-      if (entry != 0 && address >= start && address < end) store(slot, 0);
+    if (end - start >= capacity / ways) {
+      for (uint64_t slot = 0; slot < capacity; ++slot) erase_if_in(slot, start, end);
+      return;
+    }
+    for (uint64_t address = start; address < end; ++address) {
+      for (uint64_t way = 0; way < ways; ++way) erase_if_in(first_slot(address) ^ way, start, end);
     }
   }
 
@@ -98,15 +80,11 @@ class RuleCache {
 
   static uint64_t first_slot(uint64_t address) { return (address ^ address >> slot_bits) % capacity; }
 
-  template <unsigned Shift>
-  static bool agree_above(uint64_t entry, uint64_t address, uint64_t low_bits) {
-    return entry >> Shift == (address >> slot_bits << (tag_shift - Shift)) + (low_bits >> Shift);
-  }
-
-  static uint64_t select(bool condition, uint64_t if_true, uint64_t if_false) {
-    uint64_t chosen = __builtin_expect_with_probability(condition, true, 0.5) ? if_true : if_false;
-    asm("" : "+r"(chosen));
-    return chosen;
+  void erase_if_in(uint64_t slot, uint64_t start, uint64_t end) {
+    const uint64_t entry = load(slot);
+    const uint64_t tag = entry >> tag_shift;
+    const uint64_t address = tag << slot_bits | (slot ^ (entry >> PackedRule::width) % ways ^ tag) % capacity;
+    if (entry != 0 && address >= start && address < end) store(slot, 0);
   }
 
   uint64_t load(uint64_t slot) const { return entries_[slot].load(std::memory_order_relaxed); }

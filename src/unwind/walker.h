@@ -10,7 +10,6 @@
 #include "unwind/cached_walk.h"
 #include "unwind/caller_search.h"
 #include "unwind/interfaces.h"
-#include "unwind/remembered_stack.h"
 
 namespace unspool {
 
@@ -21,18 +20,15 @@ class Walker {
   Walker(Registers<Arch>& registers, bool interrupted, Memory& memory, Code& code)
       : registers_(registers), memory_(memory), code_(code), registers_interrupted_(interrupted) {}
 
-  // With `last_walk`, which it brings up to date, the frames that are still the same cost much less.
   template <FrameSink Sink>
-  [[gnu::always_inline]] Ending walk(Sink& sink, RememberedStack<Arch>* last_walk = nullptr) {
-    if (last_walk != nullptr && !last_walk->begin(code_.epoch())) last_walk = nullptr;
+  [[gnu::always_inline]] Ending walk(Sink& sink) {
     Frame frame = frame_of_registers(Method::context);
     lowest_sp_ = frame.sp;
     Ending ending = Ending::depth_limit;
     while (true) {
       PackedRule rule = code_.cached(frame.pc, frame.interrupted);
       if (!frame.interrupted && rule.exists()) {
-        CachedWalk<Arch, decltype(memory_.window()), Code, Sink>::run(memory_.window(), code_, last_walk, frame, rule,
-                                                                      sink);
+        CachedWalk<Arch, decltype(memory_.window()), Code, Sink>::run(memory_.window(), code_, frame, rule, sink);
       }
       if (sink.room() == 0) break;
       sink.add(frame);
@@ -48,8 +44,15 @@ class Walker {
       if (status != Step::Status::found) break;
       frame = moved;
     }
-    if (last_walk != nullptr) last_walk->finish();
     return ending;
+  }
+
+  // For a sink to call: the registers of the frame that it is being given, as far as they can be recovered.
+  const Registers<Arch>& registers_of(const Frame& frame, uint64_t depth) {
+    if (depth != registers_depth_ && search_space() != nullptr) restore_registers(frame, depth);
+    if (depth != registers_depth_) registers_.known = 0;
+    move_registers_to(frame, depth);
+    return registers_;
   }
 
  private:
