@@ -31,6 +31,8 @@ struct ArraySink {
   uint64_t count() const { return next - first; }
   uint64_t room() const { return end - next; }
   void add(const Frame& frame) { *next++ = reinterpret_cast<void*>(frame.pc); }
+  void** next_addresses() const { return next; }
+  void advance(unsigned count) { next += count; }
 };
 
 // The frames that are skipped have negative indices, and pass through the first element.

@@ -34,10 +34,8 @@ class LiveCode {
     return ask_loader(pc, interrupted, rule.exists());
   }
 
-  PredictionTable<HostArch>* predictions() const {
-    return caching_ == UNSPOOL_CACHE_ALL ? &code_caches.predictions : nullptr;
-  }
-
+  bool predicts() const { return caching_ == UNSPOOL_CACHE_ALL; }
+  static PredictionTable<HostArch>& predictions() { return code_caches.predictions; }
   bool is_confirmed(uint64_t address) const { return confirmed_.contains(address); }
 
   void cache(uint64_t pc, PackedRule rule) {

@@ -73,21 +73,25 @@ const link_map* nearest_permanent_library(uint64_t address) {
 constexpr uint64_t no_offset = UINT64_MAX;
 
 // glibc counts its loads, and keeps each library's number in a private member of its link_map, l_serial. That is found
-// by its values in the list that the program started with: 0 for the program and for the loader, which takes number 1
-// without keeping it, and one each from 2 on for the others.
+// by its values in the list that the program started with. They rise by one from the program's 0, but for a single
+// gap: the loader takes a number, and leaves its own member at 0.
 [[gnu::noinline]] uint64_t find_serial_offset() {
   constexpr uint64_t largest_link_map = 2048;
   const r_debug* state = loader_state();
   if (state == nullptr || state->r_ldbase == 0) return no_offset;
   for (uint64_t offset = sizeof(link_map); offset < largest_link_map; offset += 8) {
-    uint64_t next = 2;
-    for (const link_map* entry = state->r_map; entry != nullptr; entry = entry->l_next) {
+    uint64_t last = 0;
+    uint64_t position = 0;
+    for (const link_map* entry = state->r_map; entry != nullptr; entry = entry->l_next, ++position) {
       const uint64_t field = address_of(entry) + offset;
-      const bool is_loader = entry->l_addr == state->r_ldbase;
       if (page_of(field) != page_of(address_of(entry)) && !is_readable(field)) return no_offset;
-      if (word_at(field) != (is_loader || entry == state->r_map ? 0 : next++)) break;
-      if (is_loader && next > 3) return offset;
-      if (is_loader) break;
+      const uint64_t value = word_at(field);
+      if (entry->l_addr == state->r_ldbase) {
+        if (value == 0 && position > 1 && last == position) return offset;
+        break;
+      }
+      if (position == 0 ? value != 0 : value <= last || value > position + 1) break;
+      last = value;
     }
   }
   return no_offset;

@@ -40,11 +40,12 @@ concept CodeSource = requires(T code, uint64_t address, bool interrupted, Packed
   { code.find_row(address, row) } -> std::same_as<TableLookup>;
 };
 
-// A code source may also offer a PredictionTable, or null while that is turned off. It must erase from the table
+// A code source may also offer a PredictionTable, to be used while it predicts(). It must erase from the table
 // whatever it erases from its cache. is_confirmed() says whether unloadable rules at an address hold in this walk; if
 // it does not know yet, cached() finds out.
 template <class T>
 concept OffersPredictions = requires(T code, uint64_t address) {
+  { code.predicts() } -> std::same_as<bool>;
   code.predictions();
   { code.is_confirmed(address) } -> std::same_as<bool>;
 };
@@ -87,6 +88,13 @@ concept FrameSink = requires(T sink, Frame frame) {
   sink.add(frame);
   { sink.room() } -> std::convertible_to<uint64_t>;
   { sink.count() } -> std::convertible_to<uint64_t>;
+};
+
+// A sink that only stores each pc in turn may let them be written directly, up to its room, and then be advanced.
+template <class T>
+concept FillsArray = requires(T sink, unsigned count) {
+  { sink.next_addresses() } -> std::same_as<void**>;
+  sink.advance(count);
 };
 
 }  // namespace unspool

@@ -45,7 +45,7 @@ struct PackedRule {
 
   // They must fit, and the rule must have none yet.
   template <class Arch>
-  void set_distances(uint64_t cfa, uint64_t return_slot, uint64_t fp_slot) {
+  constexpr void set_distances(uint64_t cfa, uint64_t return_slot, uint64_t fp_slot) {
     const uint64_t stored_return_slot = Arch::packed_return_slot_bits > 0 ? return_slot : 0;
     bits |= static_cast<uint32_t>(cfa | (stored_return_slot | fp_slot << Arch::packed_return_slot_bits)
                                             << Arch::packed_cfa_bits);

@@ -30,23 +30,26 @@ class Prediction {
 
   // Empty if they do not fit. `frame` has a return address, and `rule` is its.
   [[gnu::always_inline]] static Prediction of(const Frame& frame, PackedRule rule) {
-    const uint64_t slots = rule.return_slot<Arch>() + rule.fp_slot<Arch>();
-    const uint32_t kind = rule.bits & (PackedRule::shape_mask | PackedRule::method_mask);
-    uint64_t size = 8 * rule.cfa_words<Arch>();
-    uint64_t flags = (rule.bits & PackedRule::unloadable) != 0 ? from_sp : from_sp | permanent;
-    if (kind != PackedRule::of(Shape::from_sp).bits) [[unlikely]] {
-      if (kind != PackedRule::of(Shape::from_fp).bits || size != 8 * slots - fp_in_record) return {};
-      size += frame.fp - frame.sp;
-      flags -= from_sp;
-      if (rule.return_slot<Arch>() == 0 || 8 * slots > size) return {};
-    }
-    const uint64_t return_slot = return_slot_bits > 0 ? rule.return_slot<Arch>() : 0;
-    const uint64_t excess = (size & ~(mask(size_bits) * size_unit)) | rule.fp_slot<Arch>() >> fp_slot_bits |
-                            return_slot >> return_slot_bits | (frame.pc & ~(mask(64 - address_shift) * alignment));
-    if (excess != 0) [[unlikely]]
+    constexpr uint32_t free_bits = [] {
+      PackedRule largest = {PackedRule::unloadable};
+      largest.set_distances<Arch>(mask(size_bits) * size_unit / 8, mask(return_slot_bits), mask(fp_slot_bits));
+      return largest.bits;
+    }();
+    if ((frame.pc & ~(mask(64 - address_shift) * alignment)) != 0) [[unlikely]]
       return {};
-    return {frame.pc / alignment << address_shift | flags | return_slot << return_slot_shift |
-            size / size_unit << size_shift | rule.fp_slot<Arch>()};
+    const uint64_t return_slot = return_slot_bits > 0 ? rule.return_slot<Arch>() : 0;
+    const uint64_t common = frame.pc / alignment << address_shift | return_slot << return_slot_shift |
+                            rule.fp_slot<Arch>() | ((rule.bits & PackedRule::unloadable) != 0 ? 0 : permanent);
+    if ((rule.bits & ~free_bits) == PackedRule::of(Shape::from_sp).bits) [[likely]]
+      return {common | from_sp | 8 * rule.cfa_words<Arch>() / size_unit << size_shift};
+    if ((rule.bits & ~PackedRule::unloadable) == PackedRule::of(Shape::outermost).bits) return {common};
+
+    const uint64_t slots = 8 * (rule.return_slot<Arch>() + rule.fp_slot<Arch>());
+    const uint64_t size = frame.fp - frame.sp + 8 * rule.cfa_words<Arch>();
+    const bool fits = (rule.bits & ~free_bits) == PackedRule::of(Shape::from_fp).bits &&
+                      8 * rule.cfa_words<Arch>() + fp_in_record == slots && rule.return_slot<Arch>() != 0 && rule.fp_slot<Arch>() == 1 &&
+                      size >= slots && (size & ~(mask(size_bits) * size_unit)) == 0;
+    return {fits ? common | size / size_unit << size_shift : 0};
   }
 
   bool exists() const { return word != 0; }
@@ -57,21 +60,20 @@ class Prediction {
   uint64_t return_slot() const { return return_slot_bits > 0 ? word >> return_slot_shift & mask(return_slot_bits) : 1; }
   uint64_t fp_slot() const { return word & mask(fp_slot_bits); }
 
-  // Whether the address alone proves it. If not, one or both of the next two must hold as well.
-  bool is_unconditional() const { return (word & mask(address_shift)) >= (from_sp | permanent); }
-  bool needs_loaded_module() const { return (word & permanent) == 0; }
-  bool fits_frame(uint64_t sp, uint64_t fp) const {
-    return (word & from_sp) != 0 || fp == sp + size() - 8 * (return_slot() + fp_slot()) + fp_in_record;
+  bool is_outermost() const { return size() == 0; }
+  bool is_from_sp() const { return (word & from_sp) != 0; }
+  bool is_permanent() const { return (word & permanent) != 0; }
+
+  // Both of the last two in one test. An outermost frame is of no kind.
+  template <bool FromSp, bool Permanent>
+  bool is_of_kind() const {
+    if constexpr (FromSp && Permanent) return (word & mask(address_shift)) >= (from_sp | permanent);
+    const uint64_t wanted = (FromSp ? from_sp : 1) | (Permanent ? permanent : 0);
+    return (word & (wanted | from_sp | permanent)) == wanted;
   }
 
-  PackedRule rule() const {
-    const bool is_from_fp = (word & from_sp) == 0;
-    const uint64_t cfa_words = is_from_fp ? return_slot() + fp_slot() - fp_in_record / 8 : size() / 8;
-    PackedRule rule = PackedRule::of(is_from_fp ? Shape::from_fp : Shape::from_sp);
-    rule.set_distances<Arch>(cfa_words, return_slot(), fp_slot());
-    rule.bits |= needs_loaded_module() ? PackedRule::unloadable : 0;
-    return rule;
-  }
+  // For a rule from fp, whose fp slot is 1: whether a frame with these registers has the size that is guessed.
+  bool has_size(uint64_t sp, uint64_t fp) const { return fp == sp + size() - 8 * (return_slot() + 1) + fp_in_record; }
 
  private:
   using Shape = PackedRule::Shape;
@@ -79,7 +81,7 @@ class Prediction {
   static constexpr uint64_t mask(unsigned bits) { return (uint64_t{1} << bits) - 1; }
 
   static constexpr uint64_t alignment = Arch::instruction_alignment;
-  static constexpr uint64_t size_unit = Arch::stack_alignment;
+  static constexpr uint64_t size_unit = Arch::packed_return_slot_bits > 0 ? Arch::stack_alignment : 8;
   static constexpr uint64_t fp_in_record = 16 - Arch::frame_record_cfa_offset;
 
   // From the bottom: the fp slot, the size, the return slot, two flags and the address.
@@ -87,10 +89,11 @@ class Prediction {
   static constexpr unsigned fp_slot_bits = std::min(Arch::packed_fp_slot_bits, 3U);
   static constexpr unsigned return_slot_bits = std::min(Arch::packed_return_slot_bits, 8U);
   static constexpr unsigned size_shift = fp_slot_bits;
-  static constexpr unsigned return_slot_shift = address_shift - 2 - return_slot_bits;
+  static constexpr unsigned kind_shift = address_shift - 2;
+  static constexpr unsigned return_slot_shift = kind_shift - return_slot_bits;
   static constexpr unsigned size_bits = return_slot_shift - size_shift;
-  static constexpr uint64_t from_sp = uint64_t{1} << (address_shift - 2);
-  static constexpr uint64_t permanent = uint64_t{1} << (address_shift - 1);
+  static constexpr uint64_t from_sp = uint64_t{1} << kind_shift;
+  static constexpr uint64_t permanent = uint64_t{2} << kind_shift;
 };
 
 template <class Arch>
@@ -108,6 +111,9 @@ class PredictionTable {
    private:
     std::atomic<uint64_t> words_[line_length] = {};
   };
+
+  // A line whose first word is for the frame that a walk starts with.
+  Line& line_at_start(uint64_t pc) { return line_after(pc, 0); }
 
   // `depth` is the distance from the frame's sp to the top of the stack. It sums the sizes of all the callers, which
   // tells most paths to a pc apart, and is the same in threads that run the same code.

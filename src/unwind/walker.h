@@ -26,10 +26,7 @@ class Walker {
     lowest_sp_ = frame.sp;
     Ending ending = Ending::depth_limit;
     while (true) {
-      PackedRule rule = code_.cached(frame.pc, frame.interrupted);
-      if (!frame.interrupted && rule.exists()) {
-        CachedWalk<Arch, decltype(memory_.window()), Code, Sink>::run(memory_.window(), code_, frame, rule, sink);
-      }
+      const PackedRule rule = CachedWalk<Arch, decltype(memory_.window()), Code, Sink>::run(memory_.window(), code_, frame, sink);
       if (sink.room() == 0) break;
       sink.add(frame);
       if (rule.shape() == PackedRule::Shape::outermost) {
