@@ -7,6 +7,7 @@
 
 #include "input.h"
 #include "unwind/arch/architectures.h"
+#include "unwind/array_sink.h"
 #include "unwind/bytes/cursor.h"
 #include "unwind/rule_cache.h"
 #include "unwind/tables/find_row.h"
@@ -26,20 +27,13 @@ struct Code {
   Region instructions;
   FrameTable table;
   std::unique_ptr<RuleCache> rules = std::make_unique<RuleCache>();
+  std::unique_ptr<PredictionTable> predicted = std::make_unique<PredictionTable>();
 
   PackedRule cached(uint64_t pc, bool interrupted) const { return rules->find(pc, interrupted); }
   void cache(uint64_t pc, PackedRule rule) const { rules->insert(pc, rule); }
-  static uint64_t epoch() { return 1; }
-  static bool must_revisit(uint64_t /*callee*/, PackedRule /*caller*/) { return false; }
-
-  template <unsigned Shift>
-  auto similar_rules(PackedRule like) const {
-    return [this, like](uint64_t pc, uint32_t& bits) {
-      return pc >> RuleCache::address_bits == 0 && rules->find_similar<Shift>(pc, like, bits);
-    };
-  }
-
-  static uint64_t prefetch_rules_above(uint64_t /*slot*/, uint64_t scanned) { return scanned; }
+  static bool predicts() { return true; }
+  PredictionTable& predictions() const { return *predicted; }
+  static bool is_confirmed(uint64_t /*address*/) { return false; }
 
   CodeSite locate(uint64_t address) const {
     return instructions.contains(address) ? CodeSite{true, instructions, 0, instructions.address} : CodeSite{};
@@ -101,14 +95,16 @@ void walk(Cursor& settings, Input& input) {
     start.set(number, word(settings));
   }
 
-  // The first walk fills the cache, the second is remembered, and the third replays it.
-  const auto last_walk = std::make_unique<RememberedStack<Arch>>();
+  // The first walk fills the cache, the second makes predictions, and the others follow them.
   for (int round = 0; round < 3; ++round) {
     Registers<Arch> registers = start;
     FrameCounter frames;
-    Walker(registers, interrupted, stack, code).walk(frames, last_walk.get());
+    Walker(registers, interrupted, stack, code).walk(frames);
     require(frames.count() > 0, "a walk gives at least the frame that it starts in");
   }
+  void* addresses[48];
+  ArraySink sink = {addresses, addresses, std::end(addresses)};
+  Walker(start, interrupted, stack, code).walk(sink);
 }
 
 }  // namespace

@@ -133,7 +133,7 @@ void Collector::handle(Event& event, Sampled& sample) {
   Thread& thread = process.threads[event.tid];
   thread.late.wait_stack.frames.clear();
   if (sample.source == StackSource::copy) {
-    target::recover_frame_pointer(unwinder_, process.space, sample.user, event.tid);
+    target::recover_frame_pointer(unwinder_, process.space, sample.user);
     if (options_.is_live) new_waits_.emplace(event.pid, event.tid);
   }
   thread.off_cpu.leave(std::move(event));
@@ -271,7 +271,7 @@ const target::Stack& Collector::unwind(Event& event, const Process& process, Thr
   const Stopwatch watch(counts_.unwind_ns);
   if (sample.source != StackSource::copy)
     return unwinder_.follow_chain(process.space, sample.user, sample.source, sample.listed);
-  const target::Stack& stack = unwinder_.unwind(process.space, sample.user, event.tid);
+  const target::Stack& stack = unwinder_.unwind(process.space, sample.user);
   if (stack.ending != Ending::stack_unreadable || !options_.is_live) return stack;
   if (sample.copy_stopped_early && sample.has_stack_copy()) map_untouched_pages(event);
   const target::Stack* whole = late_frames_.add_entry_frames(process.space, event, stack, thread.late);

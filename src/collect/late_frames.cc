@@ -84,7 +84,7 @@ const Stack* LateFrames::add_entry_frames(const target::AddressSpace& space, con
 
 void LateFrames::read_wait(const target::AddressSpace& space, const sources::Event& wait, ThreadState& state) {
   const target::Snapshot& user = std::get<sources::Sampled>(wait.what).user;
-  const Stack& cut = unwinder_.unwind(space, user, wait.tid);
+  const Stack& cut = unwinder_.unwind(space, user);
   if (cut.ending != Ending::stack_unreadable) return;
   const Stack& whole = unwinder_.unwind_live(space, user, wait.tid);
   if (whole.frames.size() <= cut.frames.size()) return;

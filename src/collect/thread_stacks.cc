@@ -68,8 +68,8 @@ class StackTaker {
 
   // False if the copy has ended before the stack.
   bool unwind(pid_t tid, target::Snapshot& snapshot) {
-    target::recover_frame_pointer(unwinder_, space_, snapshot, tid);
-    threads_[tid].stack = unwinder_.unwind(space_, snapshot, tid);
+    target::recover_frame_pointer(unwinder_, space_, snapshot);
+    threads_[tid].stack = unwinder_.unwind(space_, snapshot);
     return threads_[tid].stack.ending != Ending::stack_unreadable;
   }
 

@@ -10,6 +10,7 @@
 #include "library/declared_stacks.h"
 #include "library/local_walk.h"
 #include "library/registered_tables.h"
+#include "unwind/array_sink.h"
 
 namespace unspool::library {
 
@@ -22,18 +23,6 @@ static_assert(UNSPOOL_METHOD_CODE == static_cast<int>(Method::code) &&
               UNSPOOL_METHOD_SIGNAL_FRAME == static_cast<int>(Method::signal_frame));
 static_assert(UNSPOOL_END_STOPPED == static_cast<int>(Ending::depth_limit) &&
               UNSPOOL_END_STACK_LOOP == static_cast<int>(Ending::stack_loop));
-
-struct ArraySink {
-  void** first;
-  void** next;
-  void** end;
-
-  uint64_t count() const { return next - first; }
-  uint64_t room() const { return end - next; }
-  void add(const Frame& frame) { *next++ = reinterpret_cast<void*>(frame.pc); }
-  void** next_addresses() const { return next; }
-  void advance(unsigned count) { next += count; }
-};
 
 // The frames that are skipped have negative indices, and pass through the first element.
 struct SkippingSink {

@@ -10,14 +10,14 @@ namespace unspool::library {
 
 // What all walks keep for later ones, by address.
 struct CodeCaches {
-  PredictionTable<HostArch> predictions;
+  PredictionTable predictions;
   RuleCache rules;
 
   // Forgets the code in [start, end), and so the return address at its end too. Predictions are made from rules, so
   // they go last.
   void erase(uint64_t start, uint64_t end) {
     rules.erase(start, end + 1);
-    predictions.erase(start, end + 1);
+    predictions.erase<HostArch>(start, end + 1);
   }
 };
 

@@ -35,7 +35,7 @@ class LiveCode {
   }
 
   bool predicts() const { return caching_ == UNSPOOL_CACHE_ALL; }
-  static PredictionTable<HostArch>& predictions() { return code_caches.predictions; }
+  static PredictionTable& predictions() { return code_caches.predictions; }
   bool is_confirmed(uint64_t address) const { return confirmed_.contains(address); }
 
   void cache(uint64_t pc, PackedRule rule) {

@@ -69,9 +69,9 @@ uint64_t find_frame_record(const AddressSpace& space, const Snapshot& snapshot, 
 
 }  // namespace
 
-void recover_frame_pointer(Unwinder& unwinder, const AddressSpace& space, Snapshot& snapshot, uint32_t tid) {
+void recover_frame_pointer(Unwinder& unwinder, const AddressSpace& space, Snapshot& snapshot) {
   if (snapshot.machine != HostArch::elf_machine || (snapshot.known & fp_bit) != 0) return;
-  const Stack& cut = unwinder.unwind(space, snapshot, tid);
+  const Stack& cut = unwinder.unwind(space, snapshot);
   if (cut.ending == Ending::complete || cut.frames.empty()) return;
   const StackFrame last = cut.frames.back();
   const FileAddress at = space.file_address(last.address);

@@ -17,6 +17,7 @@
 #include "unwind/prologue.h"
 #include "unwind/row_forms.h"
 #include "unwind/step.h"
+#include "unwind/unwind_context.h"
 
 namespace unspool {
 
@@ -49,7 +50,9 @@ class CallerSearch : Callee<Arch, Memory, Code> {
   };
 
   [[gnu::noinline]] Step by_unusual_row() {
-    return first_of<&Self::in_non_local_jump,         //
+    return first_of<&Self::in_landing_throw,          //
+                    &Self::in_non_local_jump,         //
+                    &Self::in_context_switch,         //
                     &Self::at_undescribed_root,       //
                     &Self::in_jump_to_main,           //
                     &Self::after_clone,               //
@@ -110,7 +113,7 @@ class CallerSearch : Callee<Arch, Memory, Code> {
     if ((code.cached(frame.pc, frame.interrupted).bits & ~PackedRule::interrupted) == needs_frame_pointer.bits) {
       return Step::end(Ending::no_unwind_info);
     }
-    return first_of<&Self::in_non_local_jump, &Self::by_allowed_source>();
+    return first_of<&Self::in_landing_throw, &Self::in_non_local_jump, &Self::by_allowed_source>();
   }
 
   Step by_allowed_source() {
@@ -140,9 +143,37 @@ class CallerSearch : Callee<Arch, Memory, Code> {
     return step;
   }
 
-  // The callers are being overwritten, or the registers are partly those of another stack.
+  // The frame's saved registers and return address are being overwritten with the handler's. Its callers' frames last
+  // until its epilogue, which may store the handler's address in one of them.
+  [[gnu::noinline]] Step in_landing_throw() {
+    if (!has_table_row() || !saves_exception_registers<Arch>(table_row()) ||
+        !must_reach_handler<Arch>(instructions(), frame.pc)) {
+      return Step::decline();
+    }
+    Step step = Step::end(Ending::bad_return_address);
+    const bool is_leaving = frame.interrupted && runs_straight_out<Arch>(instructions(), frame.pc);
+    if (!is_leaving && row_from_unwind_context(static_cast<const Base&>(*this), table_row(), space_.other_row))
+      step = by_row(space_.other_row, lookup_.method);
+    step.rule = {};
+    return step;
+  }
+
+  // The registers are partly those of another stack.
   Step in_non_local_jump() {
     return has_table_row() && is_in_non_local_jump() ? Step::end(Ending::bad_return_address) : Step::decline();
+  }
+
+  Step in_context_switch() {
+    if constexpr (requires { Arch::link_in_saved_context; }) {
+      const Rule link = is_entry_row<Arch>(table_row()) ? Arch::link_in_saved_context(instructions(), frame.pc) : Rule{};
+      if (link.kind != Rule::Kind::same_value) {
+        Row& row = space_.other_row = entry_row<Arch>;
+        row.set(Arch::return_column, link);
+        row.describes_all_saves = false;
+        return by_row(row, Method::code);
+      }
+    }
+    return Step::decline();
   }
 
   // An outermost frame whose row does not say so. Before version 3 SFrame cannot, and assemblers wrote an ordinary row.
@@ -386,11 +417,10 @@ class CallerSearch : Callee<Arch, Memory, Code> {
            is_return_address<Arch>(code, word);
   }
 
-  // At the end of a throw, in a longjmp or in a switch of fibers.
+  // In the last instructions of a throw, in a longjmp or in a switch of fibers.
   [[gnu::noinline]] bool is_in_non_local_jump() {
-    if (saves_exception_registers<Arch>(table_row())) return must_reach_handler<Arch>(instructions(), frame.pc);
     if constexpr (has_link_register<Arch>) {
-      if (!frame.interrupted) return false;
+      if (!frame.interrupted || saves_exception_registers<Arch>(table_row())) return false;
       if (is_between_two_stacks<Arch>(instructions(), frame.pc, table_row())) return true;
       // A large frame is taken down by a register too, but then there is still a frame.
       const uint64_t move = final_move_of_sp<Arch>(instructions(), frame.pc);

@@ -10,6 +10,7 @@
 #include "unwind/bytes/region.h"
 #include "unwind/frame.h"
 #include "unwind/packed_rule.h"
+#include "unwind/predictions.h"
 #include "unwind/table_lookup.h"
 
 namespace unspool {
@@ -46,7 +47,7 @@ concept CodeSource = requires(T code, uint64_t address, bool interrupted, Packed
 template <class T>
 concept OffersPredictions = requires(T code, uint64_t address) {
   { code.predicts() } -> std::same_as<bool>;
-  code.predictions();
+  { code.predictions() } -> std::same_as<PredictionTable&>;
   { code.is_confirmed(address) } -> std::same_as<bool>;
 };
 

@@ -34,6 +34,19 @@ bool leaves(const Instruction& instruction) {
   return instruction.flow == Flow::ret || instruction.flow == Flow::jump_indirect;
 }
 
+// The return or indirect jump that the code runs into, or 0.
+template <class Arch>
+uint64_t exit_ahead(const Region& code, uint64_t pc, bool passes_branches) {
+  constexpr int longest_epilogue = 48;
+  Instruction instruction;
+  for (int count = 0; count < longest_epilogue && Arch::decode(code, pc, instruction); ++count) {
+    if (leaves(instruction)) return pc;
+    if (!instruction.falls_through() || (instruction.is_branch() && !passes_branches)) break;
+    pc += instruction.length;
+  }
+  return 0;
+}
+
 // The addresses to decode from, each once, as distances from the first.
 class Starts {
  public:
@@ -90,18 +103,17 @@ bool must_reach_handler(const Region& code, uint64_t pc) {
 }
 
 template <class Arch>
+bool runs_straight_out(const Region& code, uint64_t pc) {
+  return exit_ahead<Arch>(code, pc, false) != 0;
+}
+
+template <class Arch>
 uint64_t final_move_of_sp(const Region& code, uint64_t pc) {
   if constexpr (has_link_register<Arch>) {
-    constexpr int longest_epilogue = 48;
+    const uint64_t exit = exit_ahead<Arch>(code, pc, true);
+    const uint64_t last = Arch::previous_instruction(code, exit);
     Instruction instruction;
-    for (int count = 0; count < longest_epilogue && Arch::decode(code, pc, instruction); ++count) {
-      if (leaves(instruction)) {
-        const uint64_t last = Arch::previous_instruction(code, pc);
-        return Arch::decode(code, last, instruction) && computes_sp<Arch>(instruction) ? last : 0;
-      }
-      if (!instruction.falls_through()) break;
-      pc += instruction.length;
-    }
+    if (exit != 0 && Arch::decode(code, last, instruction) && computes_sp<Arch>(instruction)) return last;
   }
   return 0;
 }
@@ -126,6 +138,7 @@ bool is_between_two_stacks(const Region& code, uint64_t pc, const Row& row) {
 
 template bool is_between_two_stacks<UNSPOOL_ARCH>(const Region&, uint64_t, const Row&);
 template bool must_reach_handler<UNSPOOL_ARCH>(const Region&, uint64_t);
+template bool runs_straight_out<UNSPOOL_ARCH>(const Region&, uint64_t);
 template uint64_t final_move_of_sp<UNSPOOL_ARCH>(const Region&, uint64_t);
 
 }  // namespace unspool

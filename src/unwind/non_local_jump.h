@@ -1,10 +1,10 @@
 #pragma once
 
-// Recognising the end of a throw, a longjmp and a switch of fibers, where no walk can give the true callers.
+// Recognising the end of a throw, a longjmp and a switch of fibers, where the tables do not give the true callers.
 //
 // The function that enters an exception's handler has its saved registers and return address overwritten with the
-// handler's, and then leaves through its own epilogue. From the first of those writes its callers are gone, while its
-// CFI still describes a frame that leads somewhere plausible.
+// handler's, and then leaves through its own epilogue. From the first of those writes its CFI leads somewhere
+// plausible and wrong.
 
 #include <bit>
 #include <cstdint>
@@ -34,6 +34,10 @@ bool saves_exception_registers(const Row& row) {
 // phase before that ends with a test of its result, so from there some branch leads to a call.
 template <class Arch>
 bool must_reach_handler(const Region& code, uint64_t pc);
+
+// Whether the code leaves its function with no further branch or call.
+template <class Arch>
+bool runs_straight_out(const Region& code, uint64_t pc);
 
 // Where calls use a link register, the rows of that epilogue forget each register as it is loaded. This gives the
 // address of its last change to sp, by a register's value, if the code runs straight there or has just done so; or 0.

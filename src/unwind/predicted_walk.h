@@ -33,7 +33,7 @@ class PredictedWalk {
   // Afterwards the frame is the first that was not added. True if that is the outermost.
   [[gnu::always_inline]] bool run() {
     Line& first = code_.predictions().line_at_start(frame_.pc);
-    Guess own = first.get(0);
+    Guess own = {first.get(0)};
     if (!holds(own, frame_)) [[unlikely]] {
       own = learn(first, 0, frame_, code_);
       if (!own.exists()) return false;
@@ -44,8 +44,8 @@ class PredictedWalk {
 
  private:
   using Guess = Prediction<Arch>;
-  using Line = typename PredictionTable<Arch>::Line;
-  static constexpr unsigned line_length = PredictionTable<Arch>::line_length;
+  using Line = PredictionTable::Line;
+  static constexpr unsigned line_length = PredictionTable::line_length;
 
   // The current frame, whose prediction holds.
   struct Position {
@@ -64,7 +64,7 @@ class PredictedWalk {
 
   [[gnu::always_inline]] static Guess learn(Line& line, unsigned index, const Frame& frame, Code& code) {
     const Guess guess = Guess::of(frame, code.cached(frame.pc, false));
-    if (guess.exists()) line.set(index, guess);
+    if (guess.exists()) line.set(index, guess.word);
     return guess;
   }
 
@@ -91,7 +91,7 @@ class PredictedWalk {
           break;
         }
         const Frame caller = {return_address(cfa, at.own), cfa, callers_fp(cfa, at), Method::dwarf, false};
-        Guess next = line->get(index);
+        Guess next = {line->get(index)};
         if (!holds(next, caller)) {
           next = learn(*line, index, caller, code);
           if (!next.exists()) [[unlikely]] {
@@ -141,7 +141,7 @@ class PredictedWalk {
         return index;
       addresses[index] = reinterpret_cast<void*>(pc);
       pc = return_address(cfa, at.own);
-      const Guess next = line.get(index);
+      const Guess next = {line.get(index)};
       if (next.address() != pc || !next.template is_of_kind<FromSp, Permanent>()) [[unlikely]]
         return index;
       uint64_t fp = 0;

@@ -96,17 +96,15 @@ class Prediction {
   static constexpr uint64_t permanent = uint64_t{2} << kind_shift;
 };
 
-template <class Arch>
+// The words of Predictions, of any one architecture.
 class PredictionTable {
  public:
   static constexpr unsigned line_length = 8;
 
   class alignas(64) Line {
    public:
-    Prediction<Arch> get(unsigned position) const { return {words_[position].load(std::memory_order_relaxed)}; }
-    void set(unsigned position, Prediction<Arch> value) {
-      words_[position].store(value.word, std::memory_order_relaxed);
-    }
+    uint64_t get(unsigned index) const { return words_[index].load(std::memory_order_relaxed); }
+    void set(unsigned index, uint64_t word) { words_[index].store(word, std::memory_order_relaxed); }
 
    private:
     std::atomic<uint64_t> words_[line_length] = {};
@@ -122,10 +120,12 @@ class PredictionTable {
   }
 
   // Forgets every address in [start, end).
+  template <class Arch>
   void erase(uint64_t start, uint64_t end) {
     for (Line& line : lines_) {
-      for (unsigned position = 0; position < line_length; ++position) {
-        if (line.get(position).address() - start < end - start) line.set(position, {});
+      for (unsigned index = 0; index < line_length; ++index) {
+        const Prediction<Arch> prediction = {line.get(index)};
+        if (prediction.exists() && prediction.address() - start < end - start) line.set(index, 0);
       }
     }
   }

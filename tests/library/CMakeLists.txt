@@ -2,16 +2,17 @@ include(ExternalProject)
 
 add_subdirectory(programs)
 
-unspool_test(library library_routes unspool::unspool SOURCES agreement_test.cc code_test.cc stacks_test.cc walks.cc)
+unspool_test(library library_routes unspool::unspool SOURCES
+  agreement_test.cc capture_test.cc code_test.cc registration_test.cc stacks_test.cc walks.cc)
 add_dependencies(library_test library_programs)
 
 # The other tests are of the library as it ships: what it links, how much stack it takes, and how others build it.
 if(UNSPOOL_SANITIZE)
   return()
 endif()
-target_sources(library_test PRIVATE emulated_test.cc packaging_test.cc safety_test.cc)
+target_sources(library_test PRIVATE emulated_test.cc packaging_test.cc safety_test.cc shim_test.cc)
 target_compile_definitions(library_test PRIVATE CMAKE_COMMAND="${CMAKE_COMMAND}")
-add_dependencies(library_test crash_handler unspool_execinfo unspool_static)
+add_dependencies(library_test crash_handler unspool_execinfo unspool_execinfo_static unspool_static)
 
 # The library on its own, built with other options and installed in the folder NAME.
 function(install_library name)

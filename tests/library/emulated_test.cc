@@ -50,7 +50,7 @@ class Emulated : public testing::TestWithParam<std::string> {
 class EmulatedAArch64 : public Emulated {};
 
 TEST_P(Emulated, PassesTheTestsOfAgreementCodeAndStacks) {
-  EXPECT_THAT(output({"in_process", "--gtest_brief=1"}), testing::ContainsRegex("PASSED  . [23][0-9] tests"));
+  EXPECT_THAT(output({"in_process", "--gtest_brief=1"}), testing::ContainsRegex("PASSED  . [34][0-9] tests"));
 }
 
 TEST_P(Emulated, GivesKnownPathsWithAndWithoutTables) {

@@ -22,14 +22,20 @@ using testing::IsSubsetOf;
 using testing::IsSupersetOf;
 using testing::Not;
 using testing::StartsWith;
-using testing::UnorderedElementsAre;
 using testing::UnorderedElementsAreArray;
 
 using Words = std::vector<std::string>;
 
 Words api() {
-  return {"unspool_backtrace",   "unspool_backtrace_from", "unspool_end_name",
-          "unspool_method_name", "unspool_set_caching",    "unspool_walk"};
+  return {"unspool_backtrace", "unspool_backtrace_from", "unspool_capture", "unspool_declare_stack", "unspool_end_name",
+          "unspool_forget_stack", "unspool_method_name", "unspool_register_eh_frame", "unspool_set_caching",
+          "unspool_unregister_eh_frame", "unspool_walk"};
+}
+
+Words replaced() {
+  return {"backtrace", "unw_backtrace", "_Unwind_Backtrace", "_Unwind_GetCFA", "_Unwind_GetDataRelBase", "_Unwind_GetGR",
+          "_Unwind_GetIP", "_Unwind_GetIPInfo", "_Unwind_GetLanguageSpecificData", "_Unwind_GetRegionStart",
+          "_Unwind_GetTextRelBase", "__register_frame", "__deregister_frame"};
 }
 
 std::string installed(const std::string& build) { return build_path("tests/library/" + build); }
@@ -102,6 +108,12 @@ TEST_F(Client, GetsOurBacktraceInPlaceOfGlibcs) {
   EXPECT_EQ(run({unaware}).status, 1);
   EXPECT_EQ(output_of({unaware}, {.environment = {"LD_PRELOAD=" + execinfo}}), "right\n");
   EXPECT_EQ(output_of({build("gcc", {"-DEXECINFO", execinfo, "-Wl,-rpath," + build_path(".")})}), "right\n");
+  for (const std::string& lib : {build_path("."), installed("other_compiler/lib")}) {
+    const std::string archive = lib + "/libunspool-execinfo.a";
+    EXPECT_EQ(output_of({build("gcc", {"-DEXECINFO", archive})}), "right\n");
+    EXPECT_EQ(output_of({build("gcc", {"-DEXECINFO", archive, "-static"})}), "right\n");
+    EXPECT_EQ(output_of({build("gcc", {archive, lib + "/libunspool.a", "-Wl,-u,backtrace"})}), "right\n");
+  }
 }
 
 TEST(Symbols, SharedLibrariesNeedOnlyLibcAndGiveOnlyTheApi) {
@@ -113,7 +125,8 @@ TEST(Symbols, SharedLibrariesNeedOnlyLibcAndGiveOnlyTheApi) {
     }
     EXPECT_THAT(symbols(lib + "/libunspool.so", "-D", "--defined-only"), UnorderedElementsAreArray(api()));
     EXPECT_THAT(symbols(lib + "/libunspool-execinfo.so", "-D", "--defined-only"),
-                UnorderedElementsAre("backtrace", "unw_backtrace"));
+                UnorderedElementsAreArray(replaced()));
+    EXPECT_THAT(symbols(lib + "/libunspool-execinfo.a", "-g", "--defined-only"), UnorderedElementsAreArray(replaced()));
   }
 }
 
@@ -188,7 +201,7 @@ TEST(Installed, IsFoundByCMakeAndPkgConfigAfterAMove) {
 }
 
 // The project is in C, has no build type, and can find no package at all.
-TEST(Fetched, IsBuiltWithNoneOfTheToolsDependencies) {
+TEST(Fetched, BuildsOnlyWhatIsLinkedAndInstallsNothing) {
   const TempFolder folder;
   folder.write("CMakeLists.txt", R"(
     cmake_minimum_required(VERSION 3.20)
@@ -204,6 +217,9 @@ TEST(Fetched, IsBuiltWithNoneOfTheToolsDependencies) {
              "-DCMAKE_FIND_ROOT_PATH=" + folder / "nothing", "-DCMAKE_FIND_ROOT_PATH_MODE_PACKAGE=ONLY",
              "-DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"});
   output_of({CMAKE_COMMAND, "--build", folder / "build", "--parallel", "1"});
+  output_of({CMAKE_COMMAND, "--install", folder / "build", "--prefix", folder / "prefix"});
+  EXPECT_FALSE(std::filesystem::exists(folder / "prefix"));
+  EXPECT_THAT(output_of({"find", folder / "build", "-name", "libunspool*", "-type", "f"}), Not(HasSubstr("execinfo")));
   for (const std::string& example : {folder / "build/with_unspool", folder / "build/with_static"}) {
     EXPECT_THAT(crash_report({example}, "complete", {}), ElementsAre("take_step", "main", "_start"));
     EXPECT_THAT(output_of({"readelf", "--dynamic", example}), Not(HasSubstr("libstdc++")));

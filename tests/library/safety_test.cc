@@ -70,6 +70,15 @@ TEST_P(Safety, WarmWalkMakesNoSystemCall) {
   EXPECT_EQ(run_program({"warm_walk", "cold"}).status, -SIGSYS);
 }
 
+TEST_P(Safety, WarmWalkOfAFiberMakesOneSystemCallUnlessItWasDeclared) {
+  const Figures calls = figures_of({"system_calls"});
+  EXPECT_EQ(calls, (Figures{{"deep_fiber", 1},
+                            {"shallow_fiber", 1},
+                            {"declared_fibers", 0},
+                            {"generated_code", 0},
+                            {"no_build_id", 0}}));
+}
+
 TEST_P(Safety, RightAtEveryInstructionOfOddFrames) { step_through("routes"); }
 TEST_P(Safety, RightAtEveryInstructionOfLongjmp) { step_through("longjmp"); }
 TEST_P(Safety, RightAtEveryInstructionOfLazyBinding) { EXPECT_GT(step_through("binding").at("in_loader"), 100); }
@@ -81,14 +90,13 @@ TEST_P(Safety, StandsAStormOfSignals) {
     EXPECT_EQ(figures.at(work + "_astray") + figures.at(work + "_landing"), 0) << work;
   }
   EXPECT_EQ(figures.at("throw_astray"), 0);
-  // The landing is about 80 instructions. Its share of the time depends on the processor.
-  EXPECT_LT(figures.at("throw_landing_pcs"), 128);
+  EXPECT_LE(figures.at("throw_landing_pcs"), 16);  // the epilogue of the function that lands it
 }
 
 TEST_P(Safety, TakesBoundedMemory) {
   const Figures figures = figures_of({"footprint", folder() + "/libunspool.so.0"});
   EXPECT_THAT(figures.at("process"), AllOf(Gt(0), Le(1 << 20)));
-  EXPECT_THAT(figures.at("thread"), AllOf(Gt(0), Le(16 << 10)));
+  EXPECT_EQ(figures.at("thread"), 0);
   EXPECT_EQ(figures.at("churn"), 0);
 }
 

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
+#include <cerrno>
 #include <csetjmp>
 #include <csignal>
 #include <utility>
@@ -19,6 +20,12 @@ using testing::Contains;
 
 constexpr size_t page = 4096;
 constexpr size_t stack_size = 64 * page;
+
+#ifdef __aarch64__
+constexpr bool resumes_inside_swapcontext = true;
+#else
+constexpr bool resumes_inside_swapcontext = false;
+#endif
 
 // Readable memory between two guard pages.
 class Arena {
@@ -158,6 +165,7 @@ TEST(Fiber, EndsAtItsOwnStartWhetherRunningOrSuspended) {
   EXPECT_EQ(suspended.end, UNSPOOL_END_COMPLETE);
   EXPECT_EQ(suspended.frames[suspended.index_in(hop_by_register)].sp,
             running.frames[running.index_in(hop_by_register)].sp);
+  EXPECT_EQ(suspended.frames[0].interrupted, resumes_inside_swapcontext ? 1 : 0);
   EXPECT_EQ(suspended.frames.back().pc, running.frames.back().pc);
 }
 
@@ -185,6 +193,36 @@ TEST(Fiber, MayBeFreedAndRemapped) {
   expect_to_notice_the_loss_of(arena.start());
 }
 
+TEST(Fiber, ThatWasDeclaredIsWalkedAlikeUntilItIsForgotten) {
+  const Arena arena(stack_size);
+  char* const with_guard = arena.start() - page;
+  ASSERT_EQ(unspool_declare_stack(with_guard, stack_size + page), 0);
+  const ucontext_t fiber = suspend_fiber(arena.start(), expect_always_same_as_glibc);
+  const Walk declared = walk_from(&fiber);
+  EXPECT_EQ(declared.end, UNSPOOL_END_COMPLETE);
+
+  // As after an overflow.
+  const unspool_start in_guard = {.pc = declared.frames.at(1).pc, .sp = with_guard + 16, .fp = with_guard + 32};
+  void* pcs[8];
+  unspool_end end = UNSPOOL_END_COMPLETE;
+  EXPECT_EQ(unspool_capture(&in_guard, pcs, 8, &end), 1);
+  EXPECT_EQ(end, UNSPOOL_END_STACK_UNREADABLE);
+
+  unspool_forget_stack(with_guard);
+  EXPECT_EQ(walk_from(&fiber).pcs(), declared.pcs());
+  expect_to_notice_the_loss_of(arena.start());
+}
+
+TEST(Fiber, IsNotDeclaredWhereThereIsNoStack) {
+  const Arena arena(stack_size);
+  EXPECT_EQ(unspool_declare_stack(nullptr, stack_size), EINVAL);
+  EXPECT_EQ(unspool_declare_stack(arena.start(), 0), EINVAL);
+  EXPECT_EQ(unspool_declare_stack(arena.start(), SIZE_MAX), EINVAL);
+  EXPECT_EQ(unspool_declare_stack(arena.start(), stack_size + 1), EFAULT);
+  unspool_forget_stack(arena.start());
+  expect_to_notice_the_loss_of(arena.start());
+}
+
 TEST(Fiber, IsNotTakenForPartOfTheThreadStackThatItTouches) {
   const Arena arena(2 * stack_size);
   run_on_stack(arena.start() + stack_size, [&] { expect_to_notice_the_loss_of(arena.start()); });
@@ -201,11 +239,9 @@ TEST(Fiber, IsNotTakenForPartOfTheThreadStackThatItTouches) {
 }
 
 TEST(GuardPage, InsideAFrameIsNeverRead) {
-  unspool_set_caching(UNSPOOL_CACHE_RULES);
   for (size_t padding = 0; padding < page; padding += 64) {
     below_guard_page(padding, [] { at_end_of(Route(40, {hop_of_32_bytes}), [] { expect_same_as_glibc(); }); });
   }
-  unspool_set_caching(UNSPOOL_CACHE_ALL);
 }
 
 TEST(GuardPage, EndsAWalkWithTheFramesBelowIt) {

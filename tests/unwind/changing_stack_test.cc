@@ -1,10 +1,9 @@
 // Long sequences of stacks, each a small change from the last. Memory is never cleared, so that the return addresses
-// of earlier stacks lie about, in just the slots where a remembered walk looks for them.
+// of earlier stacks lie about, in just the slots where an outdated prediction looks for them.
 
 #include <gtest/gtest.h>
 
 #include <array>
-#include <memory>
 #include <random>
 
 #include "unwind/fakes.h"
@@ -15,10 +14,10 @@ namespace {
 class ChangingStack {
  public:
   explicit ChangingStack(unsigned seed)
-      : random_(seed), oddness_(std::array{0, 3, 15}[seed % 3]), fp_share_(std::array{10, 30, 60, 90}[seed % 4]) {
+      : random_(seed), oddness_(std::array{0, 3, 15}[seed % 3]), fp_share_(std::array{0, 10, 60, 100}[seed % 4]) {
     for (unsigned i = 0; i < 40; ++i) {
       const bool is_odd = i >= common_functions;
-      functions_.push_back(code.add({.lookup = {TableError::none, i % 3 == 0 ? Method::sframe : Method::dwarf},
+      functions_.push_back(code.add({.lookup = {TableError::none, i % 12 == 0 ? Method::sframe : Method::dwarf},
                                      .cacheable = !is_odd || i % 4 != 0,
                                      .unloadable = is_odd && i % 4 >= 2}));
       code.at(functions_.back()).row = is_odd && i % 4 == 1 ? loaded_cfa_row() : any_row();
@@ -71,6 +70,7 @@ class ChangingStack {
   static uint64_t middle_of(unsigned part) { return FakeStack::base + part * part_size + part_size * 3 / 4; }
 
   Row any_row() {
+    if (chance(oddness_)) return row_from(X::rsp, 96, 96);  // too far for a prediction
     if (chance(fp_share_)) return row_from(X::rbp, 16, 16);
     const auto words = static_cast<int32_t>(2 + below(5));
     return row_from(X::rsp, 8 * words, chance(50) ? 0 : 16 + 8 * static_cast<int32_t>(below(words - 1)));
@@ -121,7 +121,7 @@ class ChangingStack {
     if (by_unloading) {
       code.was_unloaded = true;
     } else {
-      code.start_epoch();
+      code.forget_rules();
       // From the outside in. Every order but the one that goes down to a stack above one that the walk has been on.
       static constexpr std::array<unsigned, parts> orders[] = {{2, 1, 0}, {2, 0, 1}, {0, 1, 2}, {0, 2, 1}, {1, 0, 2}};
       if (chance(30)) order_ = orders[below(std::size(orders))];
@@ -207,24 +207,30 @@ INSTANTIATE_TEST_SUITE_P(, ChangingStacks,
                          [](const auto& series) { return "Depth" + std::to_string(series.param.depth); });
 
 // --gtest_shuffle --gtest_repeat=N tries other seeds.
-TEST_P(ChangingStacks, AreWalkedAlikeRememberedCachedAndCold) {
+TEST_P(ChangingStacks, AreWalkedAlikePredictedCachedAndCold) {
   const unsigned first_seed = GTEST_FLAG_GET(shuffle) ? 12 * testing::UnitTest::GetInstance()->random_seed() : 0;
   for (unsigned seed = first_seed; seed < first_seed + 12; ++seed) {
     ChangingStack world(seed);
-    const auto last_walk = std::make_unique<RememberedStack<X>>();
     for (int step = 0; step < GetParam().steps; ++step) {
       const std::vector<WalkedFrame> truth =
           world.next(world.chance(90) ? GetParam().depth : 1 + world.below(GetParam().depth));
       const uint64_t room = world.chance(25) ? world.below(truth.size() + 1) : truth.size();
-      const auto walks_right = [&](RememberedStack<X>* memory) {
-        return is_start_of(truth, room, walk(world.registers, world.stack, world.code, room, memory));
+      SCOPED_TRACE(testing::Message() << "seed " << seed << ", step " << step);
+      const auto walks_right = [&] {
+        return is_start_of(truth, room, walk(world.registers, world.stack, world.code, room));
       };
-      ASSERT_TRUE(walks_right(last_walk.get())) << "remembered, seed " << seed << ", step " << step;
+      if (world.chance(50)) {
+        ASSERT_TRUE(walks_right()) << "predicted";
+      } else {
+        ASSERT_TRUE(std::ranges::equal(walk_addresses(world.registers, world.stack, world.code, room),
+                                       std::span(truth).first(room), {}, {}, &WalkedFrame::pc));
+      }
       if (!world.chance(15)) continue;
-      ASSERT_TRUE(walks_right(nullptr)) << "cached, seed " << seed << ", step " << step;
+      world.code.uses_predictions = false;
+      ASSERT_TRUE(walks_right()) << "cached";
       world.code.uses_cache = false;
-      ASSERT_TRUE(walks_right(nullptr)) << "cold, seed " << seed << ", step " << step;
-      world.code.uses_cache = true;
+      ASSERT_TRUE(walks_right()) << "cold";
+      world.code.uses_cache = world.code.uses_predictions = true;
     }
   }
 }

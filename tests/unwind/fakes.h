@@ -3,12 +3,15 @@
 // A made-up process for the walker: code, its rows and a stack, all in arrays.
 
 #include <algorithm>
+#include <memory>
 #include <ostream>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
 #include "harness/bytes.h"
 #include "unwind/arch/x86_64/traits.h"
+#include "unwind/array_sink.h"
 #include "unwind/walker.h"
 
 namespace unspool::test {
@@ -80,14 +83,19 @@ class FakeCode {
 
   Function& at(uint64_t address) { return functions_.at((address - base) / 32); }
 
-  void start_epoch() {
+  void forget_rules() {
     rules_.clear();
-    ++epoch_;
+    predictions_->erase<X>(0, UINT64_MAX);
     was_unloaded = false;
   }
 
+  void start_walk() { is_confirmed_ = false; }
+
   PackedRule cached(uint64_t pc, bool interrupted) {
-    if (was_unloaded && is_code(pc) && at(pc).unloadable) start_epoch();
+    if (is_code(pc) && at(pc).unloadable) {
+      if (was_unloaded) forget_rules();
+      is_confirmed_ = true;
+    }
     const auto found = rules_.find(2 * pc + (interrupted ? 1 : 0));
     return uses_cache && found != rules_.end() ? found->second : PackedRule{};
   }
@@ -98,10 +106,10 @@ class FakeCode {
     rules_[2 * pc + ((rule.bits & PackedRule::interrupted) != 0 ? 1 : 0)] = rule;
   }
 
-  uint64_t epoch() const { return epoch_; }
-  bool must_revisit(uint64_t callee, PackedRule caller) {
-    return (caller.bits & PackedRule::unloadable) != 0 && !at(callee).unloadable;
-  }
+  bool predicts() const { return uses_cache && uses_predictions; }
+  PredictionTable& predictions() const { return *predictions_; }
+  bool is_confirmed(uint64_t address) const { return is_confirmed_ && is_code(address); }
+
   CodeSite locate(uint64_t address) const {
     return is_code(address) ? CodeSite{true, region_of(bytes_, base)} : CodeSite{};
   }
@@ -112,6 +120,7 @@ class FakeCode {
   }
 
   bool uses_cache = true;
+  bool uses_predictions = true;
   bool was_unloaded = false;  // as after a dlclose, which shows only when an unloadable function is next asked for
 
  private:
@@ -120,7 +129,8 @@ class FakeCode {
   Bytes bytes_;
   std::vector<Function> functions_;
   std::unordered_map<uint64_t, PackedRule> rules_;
-  uint64_t epoch_ = 1;
+  std::unique_ptr<PredictionTable> predictions_ = std::make_unique<PredictionTable>();
+  bool is_confirmed_ = false;
 };
 
 struct WalkedFrame {
@@ -139,8 +149,7 @@ struct Walk {
   Ending ending = Ending::complete;
 };
 
-inline Walk walk(Registers<X> registers, FakeStack& stack, FakeCode& code, uint64_t room,
-                 RememberedStack<X>* last_walk) {
+inline Walk walk(Registers<X> registers, FakeStack& stack, FakeCode& code, uint64_t room) {
   struct Sink {
     WalkedFrame* frames;
     uint64_t capacity;
@@ -152,8 +161,20 @@ inline Walk walk(Registers<X> registers, FakeStack& stack, FakeCode& code, uint6
   };
   Walk result = {std::vector<WalkedFrame>(room)};
   Sink sink = {result.frames.data(), room};
-  result.ending = Walker(registers, true, stack, code).walk(sink, last_walk);
+  code.start_walk();
+  result.ending = Walker(registers, true, stack, code).walk(sink);
   result.frames.resize(sink.size);
+  return result;
+}
+
+// As for backtrace(), which takes other loops.
+inline std::vector<uint64_t> walk_addresses(Registers<X> registers, FakeStack& stack, FakeCode& code, uint64_t room) {
+  std::vector<void*> addresses(room);
+  ArraySink sink = {addresses.data(), addresses.data(), addresses.data() + room};
+  code.start_walk();
+  Walker(registers, true, stack, code).walk(sink);
+  std::vector<uint64_t> result;
+  for (void* address : std::span(addresses).first(sink.count())) result.push_back(reinterpret_cast<uint64_t>(address));
   return result;
 }
 

@@ -22,8 +22,6 @@ struct Function {
 
   static PackedRule cached(uint64_t /*pc*/, bool /*interrupted*/) { return {}; }
   static void cache(uint64_t /*pc*/, PackedRule /*rule*/) {}
-  static uint64_t epoch() { return 1; }
-  static bool must_revisit(uint64_t /*callee*/, PackedRule /*caller*/) { return false; }
   CodeSite locate(uint64_t address) const {
     return {true, address < elsewhere ? region_of(bytes, code_start) : Region{}};
   }

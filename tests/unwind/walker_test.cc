@@ -16,14 +16,14 @@ const FakeCode::Function no_table = {{}, {TableError::not_covered}};
 
 class WalkerTest : public testing::Test {
  protected:
-  // Walks cold, cached, and twice with a memory of the last walk.
+  // Walks cold, cached, and twice with predictions.
   void expect_walk(uint64_t pc, std::vector<WalkedFrame> callers, Ending ending, uint64_t room = 100) {
     registers_.set(X::rip, pc);
     registers_.set(X::rsp, sp);
     callers.insert(callers.begin(), {pc, sp, Method::context});
-    const auto last_walk = std::make_unique<RememberedStack<X>>();
     for (int round = 0; round < 4; ++round) {
-      const Walk result = walk(registers_, stack_, code_, room, round < 2 ? nullptr : last_walk.get());
+      code_.uses_predictions = round >= 2;
+      const Walk result = walk(registers_, stack_, code_, room);
       EXPECT_EQ(result.frames, callers) << "round " << round;
       EXPECT_STREQ(describe(result.ending), describe(ending)) << "round " << round;
     }

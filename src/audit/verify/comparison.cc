@@ -12,7 +12,7 @@ Verdict excuse(const Fault& fault, const Caller* replaced, const TrueStack& targ
   std::vector<StackFrame> new_frames = target.frames();
   const auto own_count = static_cast<ptrdiff_t>(old_frames.size() + 1 - TrueStack{{}, replaced}.frames().size());
   const auto first_false = std::ranges::mismatch(frames, old_frames).in1;
-  if (first_false - frames.begin() < own_count) return fault.verdict;
+  if (first_false - frames.begin() < own_count || fault.answer.depends_on_caches) return fault.verdict;
   if (fault.verdict == Verdict::cut) return Verdict::torn;
   if (first_false == frames.end() || steps_to_jump >= StackVerifier::longest_lead) return fault.verdict;
 
@@ -25,7 +25,7 @@ Verdict excuse(const Fault& fault, const Caller* replaced, const TrueStack& targ
 }  // namespace
 
 Verdict compare(const Answer& answer, const TrueStack& truth) {
-  if (answer.frames.empty() || answer.frames[0] != truth.innermost) return Verdict::wrong;
+  if (answer.depends_on_caches || answer.frames.empty() || answer.frames[0] != truth.innermost) return Verdict::wrong;
   const Caller* caller = truth.callers;
   for (size_t depth = 1; depth < answer.frames.size(); ++depth, caller = caller->next) {
     if (caller == nullptr || caller->frame != answer.frames[depth]) return Verdict::wrong;

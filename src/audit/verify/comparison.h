@@ -21,12 +21,13 @@ struct Answer {
   std::vector<StackFrame> frames;  // innermost first
   std::vector<Method> methods;     // of each frame
   Ending ending = Ending::complete;
+  bool depends_on_caches = false;  // a walk without them gives another answer
 };
 
 enum class Verdict : uint8_t {
   right,  // every frame's pc and sp, and the ending
   cut,    // true frames, and marked as incomplete
-  wrong,  // a false frame, or a short stack called complete
+  wrong,  // a false frame, a short stack called complete, or an answer that depends on the caches
   // The only excuse is that a longjmp, a throw or a switch of fibers is installing its target.
   early,  // the target's stack, before the jump
   torn,   // cut at the function that jumps or beyond, whose callers are being overwritten

@@ -1,10 +1,12 @@
 #include "audit/verify/stepped_unwinder.h"
 
 #include <algorithm>
-#include <type_traits>
+#include <array>
+#include <utility>
 
 #include "target/memory.h"
 #include "target/remote_code.h"
+#include "unwind/arch/architectures.h"
 #include "unwind/walker.h"
 
 namespace unspool::verify {
@@ -54,8 +56,16 @@ binary::TablePreference tables_for(std::optional<Method> only_source) {
 template <class Arch>
 class SteppedUnwinder::Code : public target::RemoteCode {
  public:
-  Code(SteppedUnwinder& owner, const target::AddressSpace& space)
-      : RemoteCode(space, owner.cache_, tables_for(owner.only_source_)), owner_(owner) {}
+  Code(SteppedUnwinder& owner, const target::AddressSpace& space, bool uses_caches)
+      : RemoteCode(space, owner.cache_, tables_for(owner.only_source_)), owner_(owner), uses_caches_(uses_caches) {}
+
+  PackedRule cached(uint64_t pc, bool interrupted) {
+    return uses_caches_ ? RemoteCode::cached(pc, interrupted) : PackedRule{};
+  }
+
+  bool predicts() const { return uses_caches_ && owner_.as_library_; }
+  PredictionTable& predictions() const { return owner_.predictions_; }
+  static bool is_confirmed(uint64_t /*address*/) { return false; }
 
   std::optional<Method> only_source() const { return owner_.only_source_; }
 
@@ -76,24 +86,33 @@ class SteppedUnwinder::Code : public target::RemoteCode {
   }
 
   SteppedUnwinder& owner_;
+  bool uses_caches_;
   std::array<uint8_t, 8> trampoline_;
 };
+
+template <class Arch, class Sink>
+Ending SteppedUnwinder::walk(const Stop& stop, const target::AddressSpace& space, bool uses_caches, Sink sink) {
+  Registers<Arch> registers = stop.registers.registers_as<Arch>();
+  Code<Arch> code(*this, space, uses_caches);
+  const uint64_t sp = registers.values[Arch::sp];
+  MemoryWithoutRedZone memory(stepper_.memory(), sp);
+  std::array<uint8_t, page_size + 7> buffer;
+  target::StackReader stack(memory, memory.view(sp, buffer), buffer);
+  return Walker(registers, true, stack, code).walk(sink);
+}
 
 const Answer& SteppedUnwinder::unwind(const Stop& stop, const target::AddressSpace& space) {
   answer_.frames.clear();
   answer_.methods.clear();
   answer_.ending = Ending::unsupported;
   visit_architecture(stop.registers.machine, [&]<class Arch>(Arch) {
-    Registers<Arch> registers = stop.registers.registers_as<Arch>();
-    Code<Arch> code(*this, space);
-    const uint64_t sp = registers.values[Arch::sp];
-    MemoryWithoutRedZone memory(stepper_.memory(), sp);
-    std::array<uint8_t, page_size + 7> buffer;
-    target::StackReader stack(memory, memory.view(sp, buffer), buffer);
-    RememberedStack<Arch>* last_walk = nullptr;
-    if constexpr (std::is_same_v<Arch, HostArch>) last_walk = &last_walks_[stop.thread % last_walks_.size()];
-    AnswerSink sink = {&answer_};
-    answer_.ending = Walker(registers, true, stack, code).walk(sink, last_walk);
+    if (as_library_ && std::exchange(predicted_version_, space.version()) != space.version())
+      predictions_.erase<Arch>(0, UINT64_MAX);
+    answer_.ending = walk<Arch>(stop, space, true, AnswerSink{&answer_});
+    if (!as_library_) return;
+    Answer uncached;
+    uncached.ending = walk<Arch>(stop, space, false, AnswerSink{&uncached});
+    answer_.depends_on_caches = uncached.frames != answer_.frames || uncached.ending != answer_.ending;
   });
   return answer_;
 }

@@ -29,7 +29,7 @@ struct Workload {
 std::vector<Workload> workloads() {
   const Words libc = {"sort", "frames", "signals", "jumps"};
   return {
-      {"aarch64_libc", "auto", libc, 10'000, 100},
+      {"aarch64_libc", "auto", {"sort", "frames", "signals", "jumps", "fibers"}, 10'000, 400},
       {"aarch64_signed_libc", "library", libc, 10'000, 100},
       {"aarch64_clang", "library", {"sort", "frames"}, 5'000},
       {"aarch64_oddities", "library", {}, 1'000},
@@ -72,7 +72,7 @@ TEST_P(ForeignThrows, AreNeverWrongAndCutOnlyAsTheyLand) {
   constexpr uint64_t landings = 4;
   const Counts counts(finished.out);
   EXPECT_GE(counts.instructions, 20'000);
-  EXPECT_LE(counts.excused, landings * 2500);
+  EXPECT_LE(counts.excused, landings * 40);
   EXPECT_THAT(finished.out, testing::AllOf(HasSubstr(" 0 stacks were the target's"), Not(HasSubstr("The command"))));
 }
 

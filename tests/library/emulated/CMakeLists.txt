@@ -23,7 +23,8 @@ else()
   # As one source, because reading GoogleTest's headers takes longer than all the rest.
   set(google /usr/src/googletest)
   add_library(compiled_tests STATIC
-    ../agreement_test.cc ../code_test.cc ../stacks_test.cc ../walks.cc ../../harness/files.cc
+    ../agreement_test.cc ../capture_test.cc ../code_test.cc ../registration_test.cc ../stacks_test.cc ../walks.cc
+    ../../harness/files.cc
     ${google}/googletest/src/gtest-all.cc ${google}/googlemock/src/gmock-all.cc ${google}/googlemock/src/gmock_main.cc)
   set_target_properties(compiled_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 CXX_STANDARD 20)
   target_include_directories(compiled_tests PRIVATE ${root}/src ${root}/tests ${root}/include

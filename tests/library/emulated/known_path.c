@@ -67,7 +67,7 @@ __attribute__((always_inline)) static inline void check_once(const void* context
   for (int i = 1; i < frames->count; ++i) REQUIRE(walk.pcs[i + own] == frames->at[i].pc);
 }
 
-/* Cold, cached and remembered. A context must be of the function that was entered last, `extra` frames further in. */
+/* Cold, cached and predicted. A context must be of the function that was entered last, `extra` frames further in. */
 FRAME static void check(const void* context, int extra) {
   for (int round = 0; round < 9; ++round) {
     unspool_set_caching(round < 1 ? UNSPOOL_CACHE_NONE : round < 4 ? UNSPOOL_CACHE_RULES : UNSPOOL_CACHE_ALL);

@@ -103,9 +103,10 @@ else()
   set(trials 100000)
   local_program(footprint footprint.c)
   local_program(stepping stepping.c)
+  local_program(system_calls system_calls.c)
 
   # The tests link these in their own ways. Here they get the project's warnings.
-  add_library(local_clients OBJECT client.c reloader.c sframe_path.c)
+  add_library(local_clients OBJECT catcher.cc client.c plugin_host.c reloader.c sframe_path.c unwind_client.cc)
   configure_program(local_clients)
   target_link_libraries(local_clients PRIVATE unspool::static)
 endif()

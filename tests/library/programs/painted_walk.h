@@ -8,12 +8,12 @@
 
 #include "machine.h"
 
-enum entry_point { by_backtrace, by_backtrace_from, by_walk, by_walk_from, entry_point_count };
+enum entry_point { by_backtrace, by_backtrace_from, by_walk, by_walk_from, by_capture, entry_point_count };
 
 struct painted_walk {
   void* pcs[256];
   int count;
-  unspool_end end; /* only by_walk and by_walk_from set it */
+  unspool_end end; /* the two backtraces leave it alone */
   unsigned stack_bytes;
 };
 
@@ -36,6 +36,8 @@ __attribute__((noinline, unused)) static void walk_painted(enum entry_point entr
     walk->count = unspool_backtrace(walk->pcs, 256);
   } else if (entry == by_backtrace_from) {
     walk->count = unspool_backtrace_from(context, walk->pcs, 256);
+  } else if (entry == by_capture) {
+    walk->count = unspool_capture(NULL, walk->pcs, 256, &walk->end);
   } else {
     walk->end = unspool_walk(entry == by_walk ? NULL : context, keep_frame, walk);
   }

@@ -22,14 +22,24 @@ int hop_signal(const struct hop* self) {
   return sigaction(SIGUSR1, &action, NULL) + raise(SIGUSR1);
 }
 
-hop_function* generate_hop(void) {
+enum { page_size = 4096 };
+
+hop_function* generate_hop_at(void* address) {
   static const char code[] = GENERATED_HOP;
-  void* page = mmap(NULL, sizeof code, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  REQUIRE(page != MAP_FAILED);
-  memcpy(page, code, sizeof code);
-  REQUIRE(mprotect(page, sizeof code, PROT_READ | PROT_EXEC) == 0);
-  __builtin___clear_cache(page, (char*)page + sizeof code);
-  return (hop_function*)page;
+  const size_t offset = (uintptr_t)address % page_size;
+  char* const wanted = address != NULL ? (char*)address - offset : NULL;
+  char* const page = mmap(wanted, page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  REQUIRE(page != MAP_FAILED && (address == NULL || page == wanted));
+  memcpy(page + offset, code, sizeof code);
+  REQUIRE(mprotect(page, page_size, PROT_READ | PROT_EXEC) == 0);
+  __builtin___clear_cache(page, page + page_size);
+  return (hop_function*)(page + offset);
+}
+
+hop_function* generate_hop(void) { return generate_hop_at(NULL); }
+
+void free_generated_hop(hop_function* generated) {
+  REQUIRE(munmap((char*)generated - (uintptr_t)generated % page_size, page_size) == 0);
 }
 
 hop_function* const* load_hops(const char* path) {

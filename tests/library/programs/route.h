@@ -35,6 +35,8 @@ hop_function hop_of_32_bytes, hop_by_register, hop_by_expression, hop_without_ta
 /* route.c. The rest of the route runs in a handler for SIGUSR1, or is called from code that was made at run time. */
 hop_function hop_signal;
 hop_function* generate_hop(void);
+hop_function* generate_hop_at(void* address); /* whose page must be free */
+void free_generated_hop(hop_function* generated);
 
 /* Where the programs and the libraries of hops are, with a slash at the end. */
 extern const char programs_folder[];

@@ -43,6 +43,25 @@ bool AArch64::is_fiber_exit(const Region& code, uint64_t address) {
          bits(word(code, address + 8), 31, 26) == 0b000101 && !follows_call(code, address);
 }
 
+// glibc's stores the link as the x1 of the context at x0, and loads the address of its last lines in its place. Once
+// x0 is the operation of sigprocmask, x2 still points to that context's signal mask.
+Rule AArch64::link_in_saved_context(const Region& code, uint64_t address) {
+  constexpr uint32_t store_link = 0xa90bf81f;  // stp xzr, x30, [x0, #184]
+  constexpr uint32_t clear_x0 = 0xd2800000;
+  constexpr int32_t mask_offset = 40;
+  constexpr uint64_t longest = 320;
+  bool has_x0 = true;
+  for (uint64_t at = address - 4; address - at < longest; at -= 4) {
+    const uint32_t instruction = word(code, at);
+    if (instruction == clear_x0) has_x0 = false;
+    if ((instruction & 0xff00001f) != 0x1000001e || word(code, at - 4) != store_link) continue;  // adr x30
+    if (address >= at + 4 * uint64_t{bits(instruction, 23, 5)}) break;
+    return has_x0 ? Rule{Rule::Kind::at_register, 0, context_offsets[1]}
+                  : Rule{Rule::Kind::at_register, 2, context_offsets[1] - mask_offset};
+  }
+  return {};
+}
+
 bool AArch64::is_in_fiber_exit(const Region& code, uint64_t address) {
   return is_fiber_exit(code, address) || is_fiber_exit(code, address - 4) || is_fiber_exit(code, address - 8);
 }

@@ -8,6 +8,7 @@
 #include "unwind/arch/instruction.h"
 #include "unwind/arch/link_register.h"
 #include "unwind/bytes/region.h"
+#include "unwind/tables/row.h"
 
 namespace unspool {
 
@@ -69,6 +70,10 @@ struct AArch64 : LinkRegisterTraits<AArch64> {
   static bool follows_call(const Region& code, uint64_t address);
   static bool is_fiber_exit(const Region& code, uint64_t address);
   static bool is_in_fiber_exit(const Region& code, uint64_t address);
+
+  // Where the return address is while swapcontext() has overwritten the link register, which its table does not say.
+  // Anywhere else it is the same value.
+  static Rule link_in_saved_context(const Region& code, uint64_t address);
 
   static uint64_t previous_instruction(const Region& /*code*/, uint64_t address) { return address - 4; }
 

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+#include "unwind/frame.h"
+
+namespace unspool {
+
+// Stores each frame's pc, as backtrace() does.
+struct ArraySink {
+  void** first;
+  void** next;
+  void** end;
+
+  uint64_t count() const { return next - first; }
+  uint64_t room() const { return end - next; }
+  void add(const Frame& frame) { *next++ = reinterpret_cast<void*>(frame.pc); }
+
+  void** next_addresses() const { return next; }
+  void advance(unsigned added) { next += added; }
+};
+
+}  // namespace unspool
