@@ -18,6 +18,8 @@ function(unspool_configure_signal_safe target)
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:
     -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-plt -fasynchronous-unwind-tables -ffunction-sections
     -fno-tree-vectorize -U_GLIBCXX_ASSERTIONS>)
+  # A unique symbol cannot be made local to the static shim.
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
     # libgcc's atomic functions would bring a constructor with them.
     target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-mno-outline-atomics>)

@@ -33,7 +33,7 @@ struct Code {
   void cache(uint64_t pc, PackedRule rule) const { rules->insert(pc, rule); }
   static bool predicts() { return true; }
   PredictionTable& predictions() const { return *predicted; }
-  static bool is_confirmed(uint64_t /*address*/) { return false; }
+  static AddressRange confirmed_returns() { return {}; }
 
   CodeSite locate(uint64_t address) const {
     return instructions.contains(address) ? CodeSite{true, instructions, 0, instructions.address} : CodeSite{};

@@ -10,8 +10,8 @@ namespace unspool::library {
 
 // What all walks keep for later ones, by address.
 struct CodeCaches {
-  PredictionTable predictions;
   RuleCache rules;
+  PredictionTable predictions;
 
   // Forgets the code in [start, end), and so the return address at its end too. Predictions are made from rules, so
   // they go last.

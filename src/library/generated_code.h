@@ -28,6 +28,14 @@ class GeneratedCode {
         mapping.start / page_size << size_bits | pages, std::memory_order_relaxed);
   }
 
+  void erase(uint64_t start, uint64_t end) {
+    for (std::atomic<uint64_t>& entry : ranges_) {
+      uint64_t range = entry.load(std::memory_order_relaxed);
+      const uint64_t first = (range >> size_bits) * page_size;
+      if (first < end && start < first + (range & size_mask) * page_size) entry.compare_exchange_strong(range, 0);
+    }
+  }
+
  private:
   static constexpr uint64_t capacity = 64;
   static constexpr unsigned size_bits = 20;

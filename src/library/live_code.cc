@@ -52,7 +52,7 @@ constinit GeneratedCode generated_code;
   if (!has_rule && !may_be_generated) return {};
   if (LoadedLibrary library; !is_same_page && find_loaded_library(address, library)) {
     if (!has_rule || !unloadable_modules.is_registered(library)) return {};
-    confirmed_ = library.range;
+    confirmed_ = {library.range.start + 1, library.range.end - library.range.start};
     return code_caches.rules.find(pc, interrupted);
   }
   if (!may_be_generated || is_registered_code(address) || anonymous_trampoline.contains(address)) return {};
@@ -127,6 +127,7 @@ bool LiveCode::discover(uint64_t address) {
   const uint64_t header = library.range.start;
   if (!is_library || !(registered ? view_image(header, image) : probe_image(header, image))) return false;
   if (!use_scratch(address, Lifetime::unknown)) return false;
+  if (!registered) generated_code.erase(header, library.range.end);
   if (registered || unloadable_modules.register_module(library, image)) lifetime_ = Lifetime::unloadable;
   return true;
 }

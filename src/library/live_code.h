@@ -6,6 +6,7 @@
 
 #include "library/code_caches.h"
 #include "library/permanent_modules.h"
+#include "library/system.h"
 #include "library/workspace.h"
 #include "unwind/arch/architectures.h"
 #include "unwind/arch/registers.h"
@@ -27,16 +28,37 @@ class LiveCode {
   [[gnu::always_inline]] PackedRule cached(uint64_t pc, bool interrupted) {
     if (caching_ == UNSPOOL_CACHE_NONE) return {};
     const PackedRule rule = code_caches.rules.find(pc, interrupted);
-    if (rule.exists() && ((rule.bits & PackedRule::unloadable) == 0 || is_confirmed(interrupted ? pc : pc - 1)))
+    if (rule.exists() && ((rule.bits & PackedRule::unloadable) == 0 || confirmed_.contains(interrupted ? pc + 1 : pc)))
         [[likely]] {
       return rule;
     }
     return ask_loader(pc, interrupted, rule.exists());
   }
 
+#ifndef MODE
+#define MODE 0
+#define LENGTH 128
+#define LEAD 128
+#endif
+  [[gnu::always_inline]] static uint64_t prefetch_rules_above(uint64_t slot, uint64_t pc, uint64_t scanned) {
+    if (MODE == 0) return 0;
+    constexpr uint64_t length = LENGTH;
+    if (scanned > slot + LEAD) return scanned;
+    const uint64_t last_start = page_of(slot) + page_size - length + sizeof(uint64_t);
+    const uint64_t start = std::min(std::max(scanned, slot + 16), last_start);
+    code_caches.rules.prefetch(pc);
+#pragma GCC unroll 8
+    for (uint64_t offset = 0; offset < length; offset += 16) {
+      const uint64_t word = HostArch::strip_return_address(word_at(start + offset));
+      code_caches.rules.prefetch(MODE == 1 ? word : select_((word ^ pc) >> 27 == 0, word, pc));
+    }
+    return start + length;
+  }
+  static uint64_t select_(bool c, uint64_t a, uint64_t b) { uint64_t r = __builtin_expect_with_probability(c, true, 0.5) ? a : b; asm("" : "+r"(r)); return r; }
+
   bool predicts() const { return caching_ == UNSPOOL_CACHE_ALL; }
   static PredictionTable& predictions() { return code_caches.predictions; }
-  bool is_confirmed(uint64_t address) const { return confirmed_.contains(address); }
+  AddressRange confirmed_returns() const { return confirmed_; }
 
   void cache(uint64_t pc, PackedRule rule) {
     const uint64_t instruction = (rule.bits & PackedRule::interrupted) != 0 ? pc : pc - 1;
@@ -98,7 +120,7 @@ class LiveCode {
   const uint8_t caching_;
   Lifetime lifetime_ = Lifetime::unknown;  // of the current module
   bool scratch_has_tables_ = false;
-  LoadedRange confirmed_;
+  AddressRange confirmed_;  // of return addresses
   uint64_t generated_page_ = 0;  // the last that the loader has disowned
   const Module* module_ = nullptr;
   Region segment_;                  // the one last located

@@ -17,7 +17,7 @@ struct ArraySink {
   void add(const Frame& frame) { *next++ = reinterpret_cast<void*>(frame.pc); }
 
   void** next_addresses() const { return next; }
-  void advance(unsigned added) { next += added; }
+  void advance(uint64_t added) { next += added; }
 };
 
 }  // namespace unspool

@@ -17,12 +17,11 @@ class CachedWalk {
  public:
   // Afterwards `frame` is the first that was not added. Returns its rule, if that is cached.
   [[gnu::always_inline]] static PackedRule run(const Window& stack, Code& code, Frame& frame, Sink& sink) {
-    // With sp so bounded, no sum below overflows.
-    if (frame.interrupted || !stack.contains(frame.sp) || frame.sp >> 62 != 0) [[unlikely]]
+    if (!can_start(stack, frame)) [[unlikely]]
       return code.cached(frame.pc, frame.interrupted);
     if constexpr (OffersPredictions<Code>) {
       while (code.predicts()) {
-        if (PredictedWalk<Arch, Window, Code, Sink>(stack, code, frame, sink).run()) [[likely]]
+        if (PredictedWalk<Arch, Window, Code>(stack, code).run(frame, sink)) [[likely]]
           return PackedRule::of(PackedRule::Shape::outermost);
         const uint64_t count = sink.count();
         const PackedRule rule = by_rules(stack, code, frame, sink);
@@ -30,6 +29,11 @@ class CachedWalk {
       }
     }
     return by_rules(stack, code, frame, sink);
+  }
+
+  // With sp so bounded, no sum of a step overflows.
+  static bool can_start(const Window& stack, const Frame& frame) {
+    return !frame.interrupted && stack.contains(frame.sp) && frame.sp >> 62 == 0;
   }
 
  private:

@@ -41,14 +41,21 @@ concept CodeSource = requires(T code, uint64_t address, bool interrupted, Packed
   { code.find_row(address, row) } -> std::same_as<TableLookup>;
 };
 
+struct AddressRange {
+  uint64_t start = 0;
+  uint64_t size = 0;
+
+  bool contains(uint64_t address) const { return address - start < size; }
+};
+
 // A code source may also offer a PredictionTable, to be used while it predicts(). It must erase from the table
-// whatever it erases from its cache. is_confirmed() says whether unloadable rules at an address hold in this walk; if
-// it does not know yet, cached() finds out.
+// whatever it erases from its cache. confirmed_returns() gives the return addresses whose unloadable rules are known to
+// hold in this walk, which never include 0. About others, cached() finds out.
 template <class T>
-concept OffersPredictions = requires(T code, uint64_t address) {
+concept OffersPredictions = requires(T code) {
   { code.predicts() } -> std::same_as<bool>;
   { code.predictions() } -> std::same_as<PredictionTable&>;
-  { code.is_confirmed(address) } -> std::same_as<bool>;
+  { code.confirmed_returns() } -> std::same_as<AddressRange>;
 };
 
 // Room for the state of follow_code().
@@ -93,7 +100,7 @@ concept FrameSink = requires(T sink, Frame frame) {
 
 // A sink that only stores each pc in turn may let them be written directly, up to its room, and then be advanced.
 template <class T>
-concept FillsArray = requires(T sink, unsigned count) {
+concept FillsArray = requires(T sink, uint64_t count) {
   { sink.next_addresses() } -> std::same_as<void**>;
   sink.advance(count);
 };

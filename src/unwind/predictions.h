@@ -8,7 +8,6 @@
 // outdated or another stack's costs time and nothing else, and all threads share the table with no lock.
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <bit>
 #include <cstdint>
@@ -30,26 +29,28 @@ class Prediction {
 
   // Empty if they do not fit. `frame` has a return address, and `rule` is its.
   [[gnu::always_inline]] static Prediction of(const Frame& frame, PackedRule rule) {
-    constexpr uint32_t free_bits = [] {
-      PackedRule largest = {PackedRule::unloadable};
+    constexpr uint32_t distances = [] {
+      PackedRule largest;
       largest.set_distances<Arch>(mask(size_bits) * size_unit / 8, mask(return_slot_bits), mask(fp_slot_bits));
       return largest.bits;
     }();
-    if ((frame.pc & ~(mask(64 - address_shift) * alignment)) != 0) [[unlikely]]
+    if (frame.pc >> address_bits != 0 || frame.pc % alignment != 0) [[unlikely]]
       return {};
-    const uint64_t return_slot = return_slot_bits > 0 ? rule.return_slot<Arch>() : 0;
-    const uint64_t common = frame.pc / alignment << address_shift | return_slot << return_slot_shift |
-                            rule.fp_slot<Arch>() | ((rule.bits & PackedRule::unloadable) != 0 ? 0 : permanent);
-    if ((rule.bits & ~free_bits) == PackedRule::of(Shape::from_sp).bits) [[likely]]
-      return {common | from_sp | 8 * rule.cfa_words<Arch>() / size_unit << size_shift};
-    if ((rule.bits & ~PackedRule::unloadable) == PackedRule::of(Shape::outermost).bits) return {common};
+    const uint64_t size = 8 * rule.cfa_words<Arch>();
+    if ((rule.bits & ~distances) == PackedRule::of(Shape::from_sp).bits) [[likely]]
+      return pack(frame.pc, from_sp | permanent, size, rule);
 
-    const uint64_t slots = 8 * (rule.return_slot<Arch>() + rule.fp_slot<Arch>());
-    const uint64_t size = frame.fp - frame.sp + 8 * rule.cfa_words<Arch>();
-    const bool fits = (rule.bits & ~free_bits) == PackedRule::of(Shape::from_fp).bits &&
-                      8 * rule.cfa_words<Arch>() + fp_in_record == slots && rule.return_slot<Arch>() != 0 && rule.fp_slot<Arch>() == 1 &&
-                      size >= slots && (size & ~(mask(size_bits) * size_unit)) == 0;
-    return {fits ? common | size / size_unit << size_shift : 0};
+    const uint64_t lifetime = (rule.bits & PackedRule::unloadable) != 0 ? 0 : permanent;
+    const uint32_t shape = rule.bits & ~(distances | PackedRule::unloadable);
+    if (shape == PackedRule::of(Shape::from_sp).bits) return pack(frame.pc, from_sp, size, rule);
+    if (shape == PackedRule::of(Shape::outermost).bits) return pack(frame.pc, lifetime, 0, rule);
+
+    const uint64_t slots = 8 * (rule.return_slot<Arch>() + 1);
+    const uint64_t true_size = frame.fp - frame.sp + size;
+    const bool has_record = shape == PackedRule::of(Shape::from_fp).bits && rule.return_slot<Arch>() != 0 &&
+                            rule.fp_slot<Arch>() == 1 && size + fp_in_record == slots;
+    const bool fits = true_size >= slots && (true_size & ~(mask(size_bits) * size_unit)) == 0;
+    return has_record && fits ? pack(frame.pc, lifetime, true_size, rule) : Prediction{};
   }
 
   bool exists() const { return word != 0; }
@@ -58,7 +59,7 @@ class Prediction {
 
   // In words, as in a PackedRule. Both slots are inside the frame.
   uint64_t return_slot() const { return return_slot_bits > 0 ? word >> return_slot_shift & mask(return_slot_bits) : 1; }
-  uint64_t fp_slot() const { return word & mask(fp_slot_bits); }
+  uint64_t fp_slot() const { return ~word & mask(fp_slot_bits); }
 
   bool is_outermost() const { return size() == 0; }
   bool is_from_sp() const { return (word & from_sp) != 0; }
@@ -68,8 +69,8 @@ class Prediction {
   template <bool FromSp, bool Permanent>
   bool is_of_kind() const {
     if constexpr (FromSp && Permanent) return (word & mask(address_shift)) >= (from_sp | permanent);
-    const uint64_t wanted = (FromSp ? from_sp : 1) | (Permanent ? permanent : 0);
-    return (word & (wanted | from_sp | permanent)) == wanted;
+    const uint64_t wanted = (FromSp ? from_sp : 0) | (Permanent ? permanent : 0);
+    return ((word ^ wanted) & (from_sp | permanent | (FromSp ? 0 : 1))) == 0;
   }
 
   // For a rule from fp, whose fp slot is 1: whether a frame with these registers has the size that is guessed.
@@ -80,11 +81,17 @@ class Prediction {
 
   static constexpr uint64_t mask(unsigned bits) { return (uint64_t{1} << bits) - 1; }
 
+  static Prediction pack(uint64_t pc, uint64_t flags, uint64_t size, PackedRule rule) {
+    const uint64_t return_slot = return_slot_bits > 0 ? rule.return_slot<Arch>() : 0;
+    return {(pc / alignment << address_shift) + flags + (return_slot << return_slot_shift) +
+            (size / size_unit << size_shift) + mask(fp_slot_bits) - rule.fp_slot<Arch>()};
+  }
+
   static constexpr uint64_t alignment = Arch::instruction_alignment;
   static constexpr uint64_t size_unit = Arch::packed_return_slot_bits > 0 ? Arch::stack_alignment : 8;
   static constexpr uint64_t fp_in_record = 16 - Arch::frame_record_cfa_offset;
 
-  // From the bottom: the fp slot, the size, the return slot, two flags and the address.
+  // From the bottom: the fp slot inverted, the size, the return slot, two flags and the address.
   static constexpr unsigned address_shift = 64 - address_bits + std::countr_zero(alignment);
   static constexpr unsigned fp_slot_bits = std::min(Arch::packed_fp_slot_bits, 3U);
   static constexpr unsigned return_slot_bits = std::min(Arch::packed_return_slot_bits, 8U);
@@ -101,39 +108,34 @@ class PredictionTable {
  public:
   static constexpr unsigned line_length = 8;
 
-  class alignas(64) Line {
-   public:
-    uint64_t get(unsigned index) const { return words_[index].load(std::memory_order_relaxed); }
-    void set(unsigned index, uint64_t word) { words_[index].store(word, std::memory_order_relaxed); }
+  using Word = std::atomic<uint64_t>;
 
-   private:
-    std::atomic<uint64_t> words_[line_length] = {};
-  };
+  // For the frame that a walk starts with.
+  Word& word_at_start(uint64_t pc) { return words_[hash(pc) >> (64 - line_bits - 3)]; }
 
-  // A line whose first word is for the frame that a walk starts with.
-  Line& line_at_start(uint64_t pc) { return line_after(pc, 0); }
+  // The first word of the line after a frame, whose own prediction is given. `depth` is the distance from its sp to
+  // the top of the stack. That sums the sizes of all its callers, which tells most paths to a pc apart, and is the same
+  // in threads that run the same code.
+  Word* line_after(uint64_t own, uint64_t depth) { return &words_[(hash(own + depth) >> (64 - line_bits)) * line_length]; }
 
-  // `depth` is the distance from the frame's sp to the top of the stack. It sums the sizes of all the callers, which
-  // tells most paths to a pc apart, and is the same in threads that run the same code.
-  Line& line_after(uint64_t pc, uint64_t depth) {
-    return lines_[(pc + (depth << 20)) * 0x9e3779b97f4a7c15 >> (64 - line_bits)];
-  }
+  static bool starts_line(const Word* word) { return reinterpret_cast<uintptr_t>(word) % line_size == 0; }
 
   // Forgets every address in [start, end).
   template <class Arch>
   void erase(uint64_t start, uint64_t end) {
-    for (Line& line : lines_) {
-      for (unsigned index = 0; index < line_length; ++index) {
-        const Prediction<Arch> prediction = {line.get(index)};
-        if (prediction.exists() && prediction.address() - start < end - start) line.set(index, 0);
-      }
+    for (Word& word : words_) {
+      const Prediction<Arch> prediction = {word.load(std::memory_order_relaxed)};
+      if (prediction.exists() && prediction.address() - start < end - start) word.store(0, std::memory_order_relaxed);
     }
   }
 
  private:
   static constexpr unsigned line_bits = 10;
+  static constexpr unsigned line_size = line_length * sizeof(Word);
 
-  std::array<Line, 1 << line_bits> lines_;
+  static uint64_t hash(uint64_t key) { return key * 0x9e3779b97f4a7c15; }
+
+  alignas(line_size) Word words_[line_length << line_bits] = {};
 };
 
 }  // namespace unspool

@@ -19,6 +19,7 @@ class RuleCache {
   [[gnu::always_inline]] PackedRule find(uint64_t address, bool interrupted) const {
     const uint64_t kind = interrupted ? PackedRule::interrupted : 0;
     const uint64_t first = first_slot(address);
+#pragma GCC unroll 4
     for (uint64_t way = 0; way < ways; ++way) {
       const uint64_t entry = load(first ^ way);
       if (entry >> key_shift == (address >> slot_bits << (tag_shift - key_shift)) + ((way << PackedRule::width | kind) >> key_shift)) [[likely]]

@@ -97,7 +97,7 @@ TEST(Api, StartsAtTheContext) {
   EXPECT_EQ(reinterpret_cast<uintptr_t>(walk.frames[0].pc), registers_of(&context)[pc_index]);
   EXPECT_EQ(reinterpret_cast<uintptr_t>(walk.frames[0].sp), registers_of(&context)[sp_index]);
   EXPECT_EQ(walk.frames[0].method, UNSPOOL_METHOD_CONTEXT);
-  EXPECT_TRUE(walk.frames[0].interrupted);
+  EXPECT_FALSE(walk.frames[0].interrupted);
   EXPECT_EQ(walk.frames[1].pc, __builtin_return_address(0));
   Pcs pcs(256);
   pcs.resize(unspool_backtrace_from(&context, pcs.data(), INT_MAX));
@@ -137,7 +137,7 @@ TEST(Api, NamesMethodsAndEndings) {
   EXPECT_STREQ(unspool_method_name(static_cast<unspool_method>(6)), "unknown");
   EXPECT_STREQ(unspool_end_name(UNSPOOL_END_STOPPED), "stopped");
   EXPECT_STREQ(unspool_end_name(UNSPOOL_END_BAD_RETURN_ADDRESS), "bad return address");
-  EXPECT_STREQ(unspool_end_name(static_cast<unspool_end>(7)), "unknown");
+  EXPECT_STREQ(unspool_end_name(static_cast<unspool_end>(8)), "unknown");
 }
 
 }  // namespace

@@ -84,10 +84,12 @@ TEST(Capture, StartsAtGivenRegisters) {
   EXPECT_EQ(result.first.end, UNSPOOL_END_COMPLETE);
 }
 
+[[gnu::noinline]] void* own_return_address() { return __builtin_return_address(0); }
+
 TEST(Capture, SurvivesWildRegisters) {
   static const char data[64] = {};
   const std::initializer_list<const void*> values = {nullptr, data, &data[1], reinterpret_cast<void*>(-8),
-                                                     __builtin_return_address(0), __builtin_frame_address(0)};
+                                                     own_return_address(), __builtin_frame_address(0)};
   for (const void* pc : values) {
     for (const void* sp : values) {
       for (const void* fp : values) {

@@ -108,7 +108,7 @@ class FakeCode {
 
   bool predicts() const { return uses_cache && uses_predictions; }
   PredictionTable& predictions() const { return *predictions_; }
-  bool is_confirmed(uint64_t address) const { return is_confirmed_ && is_code(address); }
+  AddressRange confirmed_returns() const { return {base, is_confirmed_ ? bytes_.size() : 0}; }
 
   CodeSite locate(uint64_t address) const {
     return is_code(address) ? CodeSite{true, region_of(bytes_, base)} : CodeSite{};

@@ -65,7 +65,7 @@ class SteppedUnwinder::Code : public target::RemoteCode {
 
   bool predicts() const { return uses_caches_ && owner_.as_library_; }
   PredictionTable& predictions() const { return owner_.predictions_; }
-  static bool is_confirmed(uint64_t /*address*/) { return false; }
+  static AddressRange confirmed_returns() { return {}; }
 
   std::optional<Method> only_source() const { return owner_.only_source_; }
 
