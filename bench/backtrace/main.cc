@@ -77,8 +77,7 @@ const CallGraph* generate_graph() {
 
 enum class Stack : uint8_t { thread, fiber, declared_fiber };
 
-void run_on(Stack kind, const std::function<void()>& work) {
-  if (kind == Stack::thread) return work();
+void run_on_fiber(Stack kind, const std::function<void()>& work) {
   constexpr size_t size = 1 << 20;
   std::byte* const memory = map_memory(size, PROT_READ | PROT_WRITE);
   if (kind == Stack::declared_fiber && unspool_declare_stack(memory, size) != 0)
@@ -198,7 +197,11 @@ class Benchmark {
     fmt::print("{:44} {:>7} {:>9} {:>8} {:>8} {:>7} {:>10} {:>7}\n", "nanoseconds a walk", "chase", "libunwind",
                "glibc", "unspool", "/chase", "/libunwind", "/glibc");
     for (const Place& place : places) {
-      if (place.walked != nullptr) run_on(place.stack, [&] { compare_depths(place); });
+      if (place.stack != Stack::thread) {
+        run_on_fiber(place.stack, [&] { compare_depths(place); });
+      } else if (place.walked != nullptr) {
+        compare_depths(place);
+      }
     }
     compare_threads();
   }

@@ -53,11 +53,30 @@ struct CallbackSink {
   }
 };
 
-[[gnu::always_inline]] inline int fill_array(HostRegisters& registers, bool interrupted, void** pcs, int max) {
-  if (pcs == nullptr || max <= 0) return 0;
-  ArraySink sink = {pcs, pcs, pcs + max};
-  LocalWalk(registers, interrupted).walker().walk(sink);
+[[gnu::noinline, gnu::flatten]] int fill_rest(HostRegisters& registers, const Frame& frame, ArraySink& sink) {
+  LocalWalk(registers, frame.interrupted).walker().walk_from(frame, sink);
   return static_cast<int>(sink.count());
+}
+
+// Most walks of a warm process are predicted to their end, and need none of a LocalWalk's state.
+[[gnu::always_inline]] inline int fill_array(HostRegisters& registers, bool interrupted, void** pcs, int max) {
+  if (pcs == nullptr || max <= 0) [[unlikely]]
+    return 0;
+  ArraySink sink = {pcs, pcs, pcs + max};
+  Frame frame = {registers.values[HostArch::pc], registers.values[HostArch::sp], registers.values[HostArch::fp],
+                 Method::context, interrupted};
+  LiveStack::Window stack = {thread_stack.known()};
+  if (!stack.contains(frame.sp)) [[unlikely]]
+    stack = {find_declared_stack(frame.sp, thread_stack.last_declared)};
+  WarmCode code;
+  if (!interrupted && !stack.empty() && caching_level.load(std::memory_order_relaxed) == UNSPOOL_CACHE_ALL &&
+      PredictedWalk<HostArch, LiveStack::Window, WarmCode, false>(stack, code).run(frame, sink) && sink.room() != 0) [[likely]] {
+    sink.add(frame);
+    return static_cast<int>(sink.count());
+  }
+  if (sink.room() == 0) return max;
+  ArraySink rest = {sink.first, sink.next, sink.end};
+  return fill_rest(registers, {frame.pc, frame.sp, frame.fp, frame.method, frame.interrupted}, rest);
 }
 
 // Replaces the caller's registers if `start` names others, and returns whether the pc was interrupted.

@@ -14,8 +14,43 @@
 
 namespace unspool::library {
 
+// What is cached of the code that is never unloaded. It needs no state.
+class WarmCode {
+ public:
+  [[gnu::always_inline]] static PackedRule cached(uint64_t pc, bool interrupted) {
+    const PackedRule rule = code_caches.rules.find(pc, interrupted);
+    return (rule.bits & PackedRule::unloadable) == 0 ? rule : PackedRule{};
+  }
+
+  static bool predicts() { return true; }
+  static PredictionTable& predictions() { return code_caches.predictions; }
+  static AddressRange confirmed_returns() { return {}; }
+
+#ifndef MODE
+#define MODE 1
+#define LENGTH 256
+#define LEAD 128
+#endif
+  [[gnu::always_inline]] static uint64_t prefetch_rules_above(uint64_t slot, uint64_t pc, uint64_t scanned) {
+    if (MODE == 0) return 0;
+    constexpr uint64_t length = LENGTH;
+    if (scanned > slot + LEAD) return scanned;
+    const uint64_t last_start = page_of(slot) + page_size - length + sizeof(uint64_t);
+    const uint64_t start = std::min(std::max(scanned, slot + 16), last_start);
+    code_caches.rules.prefetch(pc);
+#pragma GCC unroll 8
+    for (uint64_t offset = 0; offset < length; offset += 16) {
+      const uint64_t word = HostArch::strip_return_address(word_at(start + offset));
+      code_caches.rules.prefetch(MODE == 1 ? word : select_((word ^ pc) >> 27 == 0, word, pc));
+    }
+    return start + length;
+  }
+  static uint64_t select_(bool c, uint64_t a, uint64_t b) { uint64_t r = __builtin_expect_with_probability(c, true, 0.5) ? a : b; asm("" : "+r"(r)); return r; }
+
+};
+
 // This process's code, as one walk sees it.
-class LiveCode {
+class LiveCode : public WarmCode {
  public:
   explicit LiveCode(unspool_caching caching) : caching_(static_cast<uint8_t>(caching)) {}
   LiveCode(const LiveCode&) = delete;
@@ -35,29 +70,7 @@ class LiveCode {
     return ask_loader(pc, interrupted, rule.exists());
   }
 
-#ifndef MODE
-#define MODE 0
-#define LENGTH 128
-#define LEAD 128
-#endif
-  [[gnu::always_inline]] static uint64_t prefetch_rules_above(uint64_t slot, uint64_t pc, uint64_t scanned) {
-    if (MODE == 0) return 0;
-    constexpr uint64_t length = LENGTH;
-    if (scanned > slot + LEAD) return scanned;
-    const uint64_t last_start = page_of(slot) + page_size - length + sizeof(uint64_t);
-    const uint64_t start = std::min(std::max(scanned, slot + 16), last_start);
-    code_caches.rules.prefetch(pc);
-#pragma GCC unroll 8
-    for (uint64_t offset = 0; offset < length; offset += 16) {
-      const uint64_t word = HostArch::strip_return_address(word_at(start + offset));
-      code_caches.rules.prefetch(MODE == 1 ? word : select_((word ^ pc) >> 27 == 0, word, pc));
-    }
-    return start + length;
-  }
-  static uint64_t select_(bool c, uint64_t a, uint64_t b) { uint64_t r = __builtin_expect_with_probability(c, true, 0.5) ? a : b; asm("" : "+r"(r)); return r; }
-
   bool predicts() const { return caching_ == UNSPOOL_CACHE_ALL; }
-  static PredictionTable& predictions() { return code_caches.predictions; }
   AddressRange confirmed_returns() const { return confirmed_; }
 
   void cache(uint64_t pc, PackedRule rule) {

@@ -24,7 +24,7 @@ template <class T>
   return __builtin_expect_with_probability(condition, true, 0.5) ? loaded : if_false;
 }
 
-template <class Arch, class Window, OffersPredictions Code>
+template <class Arch, class Window, OffersPredictions Code, bool Unloadable = true>
 class PredictedWalk {
  public:
   PredictedWalk(const Window& stack, Code& code) : stack_(stack), end_(stack.end()), code_(code) {}
@@ -34,14 +34,14 @@ class PredictedWalk {
   template <FrameSink Sink>
   [[gnu::always_inline]] bool run(Frame& frame, Sink& sink) const {
     Word& first = code_.predictions().word_at_start(frame.pc);
-    Position at = {frame.sp, frame.fp, {first.load(std::memory_order_relaxed)}};
-    if (at.own.address() != frame.pc || !holds(at.own, at.sp, at.fp)) [[unlikely]] {
-      at.own = learn_first(first, code_, frame.pc, frame.sp, frame.fp);
+    Position at = {frame.pc, frame.sp, frame.fp, {first.load(std::memory_order_relaxed)}};
+    if (at.own.address() != at.pc || !holds(at.own, at.sp, at.fp)) [[unlikely]] {
+      at.own = learn(first, at.pc, at.sp, at.fp);
       if (!at.own.exists()) return false;
     }
-    bool goes_on = !at.own.is_outermost();
-    while (goes_on) {
+    for (bool goes_on = !at.own.is_outermost(); goes_on;) {
       Word* word = skip_ahead(at, sink);
+      if (at.own.is_outermost()) break;
       uint64_t scanned = 0;
       do {
         goes_on = follow_or_learn(at, *word, scanned, frame, sink) && !at.own.is_outermost();
@@ -58,32 +58,29 @@ class PredictedWalk {
 
   // The current frame, whose prediction holds.
   struct Position {
+    uint64_t pc;
     uint64_t sp;
     uint64_t fp;
     Guess own;
   };
 
   static Frame frame_at(const Position& at, const Frame& first) {
-    return {at.own.address(), at.sp, at.fp, at.sp == first.sp ? first.method : Method::dwarf, false};
+    return {at.pc, at.sp, at.fp, at.sp == first.sp ? first.method : Method::dwarf, false};
   }
 
   // For a frame at the prediction's address.
   [[gnu::always_inline]] bool holds(Guess guess, uint64_t sp, uint64_t fp) const {
-    if (guess.template is_of_kind<true, true>()) [[likely]]
+    if (guess.is_plain()) [[likely]]
       return true;
-    return (guess.is_outermost() || guess.is_from_sp() || guess.has_size(sp, fp)) &&
+    return (guess.is_from_sp() || guess.is_outermost() || guess.has_size(sp, fp)) &&
            (guess.is_permanent() || code_.confirmed_returns().contains(guess.address()));
   }
 
-  [[gnu::always_inline]] static Guess learn(Word& word, Code& code, const Frame& frame) {
-    const Guess guess = Guess::of(frame, code.cached(frame.pc, false));
+  [[gnu::always_inline]] Guess learn(Word& word, uint64_t pc, uint64_t sp, uint64_t fp) const {
+    const Guess guess = Guess::of({pc, sp, fp}, code_.cached(pc, false));
     if (guess.exists()) [[likely]]
       word.store(guess.word, std::memory_order_relaxed);
     return guess;
-  }
-
-  [[gnu::noinline]] static Guess learn_first(Word& word, Code& code, uint64_t pc, uint64_t sp, uint64_t fp) {
-    return learn(word, code, {pc, sp, fp});
   }
 
   // One step of any kind. False if it cannot be made.
@@ -97,90 +94,80 @@ class PredictedWalk {
     Guess next = {word.load(std::memory_order_relaxed)};
     if (next.address() != pc || !holds(next, cfa, fp)) {
       if constexpr (requires { code_.prefetch_rules_above(cfa, pc, scanned); }) {
-        if (next.address() != pc) scanned = code_.prefetch_rules_above(cfa - 8 * at.own.return_slot(), pc, scanned);
+        scanned = code_.prefetch_rules_above(cfa - 8 * at.own.return_slot(), pc, scanned);
       }
-      next = learn(word, code_, {pc, cfa, fp});
+      next = learn(word, pc, cfa, fp);
       if (!next.exists()) [[unlikely]]
         return false;
     }
     sink.add(frame_at(at, first));
-    at = {cfa, fp, next};
+    at = {pc, cfa, fp, next};
     return true;
   }
 
-  Word* line_after(const Position& at) const { return code_.predictions().line_after(at.own.word, end_ - at.sp); }
+  Word* line_after(const Position& at) const { return opaque(code_.predictions().line_after(at.pc, end_ - at.sp)); }
 
-  // Makes the steps that are predicted and of one kind, if the sink allows. Returns the word for the next step.
+  // Makes the steps that are predicted, a line at a time, if the sink allows. Returns the word for the next step.
   template <class Sink>
   [[gnu::always_inline]] Word* skip_ahead(Position& at, Sink& sink) const {
+    Word* line = line_after(at);
     if constexpr (FillsArray<Sink>) {
-      void** const start = sink.next_addresses();
-      Run run = {at.sp, at.fp, at.own, start, start + sink.room()};
-      Word* word = nullptr;
-      if (at.own.template is_of_kind<true, true>()) [[likely]] {
-        word = follow_lines<true, true>(run);
-      } else {
-        Run moved = {at.sp, at.fp, at.own, run.next, run.end};  // so that `run` itself can live in registers
-        word = follow_other_kinds(stack_, code_, moved);
-        run.at.sp = opaque(moved.at.sp), run.at.fp = opaque(moved.at.fp), run.at.own = moved.at.own, run.next = opaque(moved.next);
+      while (sink.room() >= line_length) {
+        void** const addresses = sink.next_addresses();
+        uint64_t count = 0;
+        if (at.own.is_plain() || !at.own.is_like({line[line_length - 1].load(std::memory_order_relaxed)})) [[likely]] {
+          count = follow_line<true, true>(line, at, addresses);
+        } else if (!Unloadable || at.own.is_permanent()) {
+          count = follow_line<false, true>(line, at, addresses);
+        } else if (at.own.is_from_sp()) {
+          count = follow_line<true, false>(line, at, addresses);
+        } else {
+          count = follow_line<false, false>(line, at, addresses);
+        }
+        if (count != line_length) {
+          count = opaque(count);
+          count %= 16;
+          at.pc = at.own.address();
+          sink.advance(count);
+          return line + count;
+        }
+        sink.advance(line_length);
+        line = line_after(at);
       }
-      at = {run.at.sp, run.at.fp, run.at.own};
-      sink.advance(run.next - start);
-      return word;
     }
-    return line_after(at);
+    return line;
   }
 
-  struct Run {
-    Position at;
-    void** next;
-    void** end;
-  };
-
-  [[gnu::noinline]] static Word* follow_other_kinds(const Window& stack, Code& code, Run& result) {
-    const PredictedWalk walk(stack, code);
-    Run run = result;
-    Word* const word = run.at.own.is_permanent()  ? walk.follow_lines<false, true>(run)
-                       : run.at.own.is_from_sp() ? walk.follow_lines<true, false>(run)
-                                             : walk.follow_lines<false, false>(run);
-    result = run;
-    return word;
-  }
-
+  // Returns how many steps it made, plus 16 if the last was to the outermost frame. The plain form takes any kind of
+  // frame in its stride; the others stop at one that is not of theirs.
   template <bool FromSp, bool Permanent>
-  [[gnu::always_inline]] Word* follow_lines(Run& run) const {
+  [[gnu::always_inline]] uint64_t follow_line(const Word* line, Position& at, void** addresses) const {
     const AddressRange module = code_.confirmed_returns();
-    Position& at = run.at;
-    while (true) {
-      Word* const line = opaque(line_after(at));
-      if (run.end - run.next < line_length) [[unlikely]]
-        return line;
-      uint64_t pc = at.own.address();
-      uint64_t index = 0;
 #pragma GCC unroll 8
-      for (; index < line_length; ++index) {
-        const uint64_t cfa = at.sp + at.own.size();
-        if (cfa > end_) [[unlikely]]
-          break;
-        run.next[index] = reinterpret_cast<void*>(pc);
-        pc = return_address(cfa, at.own);
-        const Guess next = {line[index].load(std::memory_order_relaxed)};
-        if (next.address() != pc || !next.template is_of_kind<FromSp, Permanent>()) [[unlikely]]
-          break;
-        if (!Permanent && !module.contains(pc)) [[unlikely]]
-          break;
-        const uint64_t fp = FromSp ? callers_fp(cfa, at) : read(cfa - 8 * at.own.return_slot() - 8);
-        if (!FromSp && !next.has_size(cfa, fp)) [[unlikely]]
-          break;
-        at = {cfa, fp, next};
+    for (uint64_t index = 0; index < line_length; ++index) {
+      const uint64_t cfa = at.sp + at.own.size();
+      if (cfa > end_) [[unlikely]]
+        return index;
+      addresses[index] = reinterpret_cast<void*>(at.pc);
+      at.pc = return_address(cfa, at.own);
+      const Guess next = {line[index].load(std::memory_order_relaxed)};
+      if (next.address() != at.pc) [[unlikely]]
+        return index;
+      const uint64_t fp = FromSp ? callers_fp(cfa, at) : read(cfa - 8 * at.own.return_slot() - 8);
+      if constexpr (FromSp && Permanent) {
+        if (!next.is_plain()) [[unlikely]] {
+          if (!holds(next, cfa, fp)) return index;
+          if (next.is_outermost()) {
+            at = {at.pc, cfa, fp, next};
+            return 16 + index + 1;
+          }
+        }
+      } else if (!next.template is_of_kind<FromSp, Permanent>() || (!Permanent && !module.contains(at.pc)) || (!FromSp && !next.has_size(cfa, fp))) [[unlikely]] {
+        return index;
       }
-      if (index != line_length) {
-        index = opaque(index);
-        run.next += index;
-        return line + index;
-      }
-      run.next += line_length;
+      at = {at.pc, cfa, fp, next};
     }
+    return line_length;
   }
 
   uint64_t read(uint64_t address) const { return word_at(address + stack_.to_host()); }

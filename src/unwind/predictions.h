@@ -65,10 +65,12 @@ class Prediction {
   bool is_from_sp() const { return (word & from_sp) != 0; }
   bool is_permanent() const { return (word & permanent) != 0; }
 
-  // Both of the last two in one test. An outermost frame is of no kind.
+  bool is_plain() const { return (word & mask(address_shift)) >= (from_sp | permanent); }  // both, in one test
+  bool is_like(Prediction other) const { return ((word ^ other.word) & (from_sp | permanent)) == 0; }
+
+  // An outermost frame is of no kind.
   template <bool FromSp, bool Permanent>
   bool is_of_kind() const {
-    if constexpr (FromSp && Permanent) return (word & mask(address_shift)) >= (from_sp | permanent);
     const uint64_t wanted = (FromSp ? from_sp : 0) | (Permanent ? permanent : 0);
     return ((word ^ wanted) & (from_sp | permanent | (FromSp ? 0 : 1))) == 0;
   }
@@ -113,10 +115,10 @@ class PredictionTable {
   // For the frame that a walk starts with.
   Word& word_at_start(uint64_t pc) { return words_[hash(pc) >> (64 - line_bits - 3)]; }
 
-  // The first word of the line after a frame, whose own prediction is given. `depth` is the distance from its sp to
+  // The first word of the line after a frame. `depth` is the distance from its sp to
   // the top of the stack. That sums the sizes of all its callers, which tells most paths to a pc apart, and is the same
   // in threads that run the same code.
-  Word* line_after(uint64_t own, uint64_t depth) { return &words_[(hash(own + depth) >> (64 - line_bits)) * line_length]; }
+  Word* line_after(uint64_t pc, uint64_t depth) { return &words_[(hash(pc + (depth << 24)) >> (64 - line_bits)) * line_length]; }
 
   static bool starts_line(const Word* word) { return reinterpret_cast<uintptr_t>(word) % line_size == 0; }
 

@@ -23,37 +23,13 @@ class Walker {
 
   template <FrameSink Sink>
   [[gnu::always_inline]] Ending walk(Sink& sink) {
-    Frame frame = frame_of_registers(Method::context);
-    lowest_sp_ = frame.sp;
-    // Most walks of a warm process are predicted to their end. Only the others need their state in memory.
-    if constexpr (OffersPredictions<Code>) {
-      const Window window = memory_.window();
-      if (code_.predicts() && CachedWalk<Arch, Window, Code, Sink>::can_start(window, frame) &&
-          PredictedWalk<Arch, Window, Code>(window, code_).run(frame, sink) && sink.room() != 0) [[likely]] {
-        sink.add(frame);
-        return Ending::complete;
-      }
-    }
-    Sink rest = sink;
-    const Ending ending = walk_from(frame, rest);
-    sink = rest;
-    return ending;
+    return walk_from(frame_of_registers(Method::context), sink);
   }
 
-  // For a sink to call: the registers of the frame that it is being given, as far as they can be recovered.
-  const Registers<Arch>& registers_of(const Frame& frame, uint64_t depth) {
-    if (depth != registers_depth_ && search_space() != nullptr) restore_registers(frame, depth);
-    if (depth != registers_depth_) registers_.known = 0;
-    move_registers_to(frame, depth);
-    return registers_;
-  }
-
- private:
-  using Window = decltype(std::declval<Memory>().window());
-  using Search = CallerSearch<Arch, Memory, Code>;
-
+  // The sink has all the frames before this one already.
   template <FrameSink Sink>
-  [[gnu::noinline]] Ending walk_from(Frame frame, Sink& sink) {
+  [[gnu::always_inline]] Ending walk_from(Frame frame, Sink& sink) {
+    lowest_sp_ = registers_.values[Arch::sp];
     Ending ending = Ending::depth_limit;
     while (true) {
       const PackedRule rule = CachedWalk<Arch, Window, Code, Sink>::run(memory_.window(), code_, frame, sink);
@@ -73,6 +49,18 @@ class Walker {
     }
     return ending;
   }
+
+  // For a sink to call: the registers of the frame that it is being given, as far as they can be recovered.
+  const Registers<Arch>& registers_of(const Frame& frame, uint64_t depth) {
+    if (depth != registers_depth_ && search_space() != nullptr) restore_registers(frame, depth);
+    if (depth != registers_depth_) registers_.known = 0;
+    move_registers_to(frame, depth);
+    return registers_;
+  }
+
+ private:
+  using Window = decltype(std::declval<Memory>().window());
+  using Search = CallerSearch<Arch, Memory, Code>;
 
   // Moves `frame`, which is at `depth`, to its caller, or says why there is none.
   [[gnu::noinline, gnu::flatten]] Step::Status step(Frame& frame, PackedRule rule, uint64_t depth, Ending& ending) {
