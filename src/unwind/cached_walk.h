@@ -38,8 +38,13 @@ class CachedWalk {
 
  private:
   // Where there are predictions, it stops at the next frame that can have one.
-  [[gnu::noinline, gnu::flatten]] static PackedRule by_rules(Window stack, Code& code, Frame& frame, Sink& sink) {
-    CachedWalk walk(stack, code, frame, sink);
+  [[gnu::always_inline]] static PackedRule by_rules(const Window& stack, Code& code, Frame& frame, Sink& sink) {
+    const PackedRule rule = code.cached(frame.pc, false);
+    return rule.has_distances() ? by_rules(stack, code, frame, rule, sink) : rule;
+  }
+
+  [[gnu::noinline, gnu::flatten]] static PackedRule by_rules(Window stack, Code& code, Frame& frame, PackedRule rule, Sink& sink) {
+    CachedWalk walk(stack, code, frame, rule, sink);
     while (walk.step() && !walk.can_be_predicted()) {
     }
     frame = walk.frame_;
@@ -47,8 +52,8 @@ class CachedWalk {
     return walk.rule_;
   }
 
-  CachedWalk(const Window& stack, Code& code, const Frame& frame, const Sink& sink)
-      : stack_(stack), code_(code), frame_(frame), rule_(code.cached(frame.pc, false)), sink_(sink) {}
+  CachedWalk(const Window& stack, Code& code, const Frame& frame, PackedRule rule, const Sink& sink)
+      : stack_(stack), code_(code), frame_(frame), rule_(rule), sink_(sink) {}
 
   // The slots must lie between this frame's sp and the CFA, and that inside the window.
   bool step() {

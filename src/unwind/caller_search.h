@@ -31,7 +31,7 @@ class CallerSearch : Callee<Arch, Memory, Code> {
   CallerSearch(const Base& callee, SearchSpace<Arch>& space) : Base(callee), space_(space) {}
 
   Step run() {
-    space_.site = code.locate(frame.instruction());
+    new (&space_.site) CodeSite(code.locate(frame.instruction()));  // in place: a copy would wait for its stores
     if (!space_.site.executable) return outside_code();
     __builtin_prefetch(instructions().from(frame.pc).data);  // arrives while the table is searched
     lookup_ = code.find_row(frame.instruction(), space_.table_row);

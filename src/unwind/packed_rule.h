@@ -81,7 +81,7 @@ PackedRule pack(const Row& row, Method method) {
   const bool fp_saved = fp.kind == Rule::Kind::at_cfa;
   const int64_t return_slot = return_saved ? -int64_t{return_address.operand} : 0;
   const int64_t fp_slot = fp_saved ? -int64_t{fp.operand} - return_slot : 0;
-  const auto fits = [](int64_t bytes, unsigned bits) { return bytes % 8 == 0 && bytes >= 0 && bytes / 8 >> bits == 0; };
+  const auto fits = [](int64_t bytes, unsigned bits) { return (bytes & ~((int64_t{8} << bits) - 8)) == 0; };
 
   const bool from_sp = row.cfa.is_offset_from(Arch::sp);
   const bool plain_cfa = (from_sp || row.cfa.is_offset_from(Arch::fp)) && fits(row.cfa.offset, Arch::packed_cfa_bits);
@@ -97,7 +97,7 @@ PackedRule pack(const Row& row, Method method) {
   }
 
   PackedRule rule = PackedRule::of(from_sp ? Shape::from_sp : Shape::from_fp, method);
-  rule.set_distances<Arch>(row.cfa.offset / 8, return_slot / 8, fp_slot / 8);
+  rule.set_distances<Arch>(row.cfa.offset >> 3, return_slot >> 3, fp_slot >> 3);
   return rule;
 }
 

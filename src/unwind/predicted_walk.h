@@ -6,23 +6,11 @@
 #include <cstdint>
 
 #include "unwind/bytes/region.h"
+#include "unwind/bytes/select.h"
 #include "unwind/interfaces.h"
 #include "unwind/predictions.h"
 
 namespace unspool {
-
-// Keeps the compiler from reasoning about a value, and so from undoing the way in which it is computed.
-template <class T>
-[[gnu::always_inline]] inline T opaque(T value) {
-  asm("" : "+r"(value));
-  return value;
-}
-
-// With no branch: whether a function saves fp is as good as random.
-[[gnu::always_inline]] inline uint64_t select(bool condition, uint64_t if_true, uint64_t if_false) {
-  const uint64_t loaded = opaque(if_true);
-  return __builtin_expect_with_probability(condition, true, 0.5) ? loaded : if_false;
-}
 
 template <class Arch, class Window, OffersPredictions Code, bool Unloadable = true>
 class PredictedWalk {

@@ -39,13 +39,11 @@ class Walker {
         ending = Ending::complete;
         break;
       }
-      Frame moved = frame;  // so that `frame` itself can live in registers
       Step::Status status;
-      while ((status = step(moved, rule, sink.count() - 1, ending)) == Step::Status::needs_registers) [[unlikely]] {
-        restore_registers(moved, sink.count() - 1);  // after which no step asks for more
+      while ((status = step(frame, rule, sink.count() - 1, ending)) == Step::Status::needs_registers) [[unlikely]] {
+        restore_registers(frame, sink.count() - 1);  // after which no step asks for more
       }
       if (status != Step::Status::found) break;
-      frame = moved;
     }
     return ending;
   }

@@ -119,7 +119,7 @@ class CfaProgram {
 
  private:
   // Most of a program is what a push or a pop gives: a short advance, a new CFA offset, and perhaps a saved register.
-  // Where all their operands take one byte, they are done together. False once the location has passed `limit`.
+  // Where their operands are short, they are done together. False once the location has passed `limit`.
   template <class Editor>
   [[gnu::always_inline]] bool run_pushes(Editor& editor, uint64_t limit) {
     constexpr uint64_t pair =
@@ -131,14 +131,17 @@ class CfaProgram {
     uint64_t used = 0;
     for (uint32_t bytes = 0; used + 5 <= rest.size; used += 3) {
       std::memcpy(&bytes, rest.data + used, sizeof bytes);
-      if ((bytes & 0x80ffc0) != pair) break;
+      if ((bytes & 0xffc0) != pair || (bytes & 0x80800000) == 0x80800000) break;
       location_ += bytes & 0x3f;
       if (location_ > limit) {
         cursor_.skip(used + 1);
         return false;
       }
       editor.cfa().offset = static_cast<int32_t>(bytes >> 16 & 0x7f);
-      if ((bytes >> 24 & 0xc0) == static_cast<unsigned>(CfaOpcode::offset) && rest.data[used + 4] < 0x80) {
+      if ((bytes & 0x800000) != 0) {
+        editor.cfa().offset |= static_cast<int32_t>(bytes >> 24 << 7);
+        ++used;
+      } else if ((bytes >> 24 & 0xc0) == static_cast<unsigned>(CfaOpcode::offset) && rest.data[used + 4] < 0x80) {
         editor.set(bytes >> 24 & 0x3f,
                    {Rule::Kind::at_cfa, 0, static_cast<int32_t>(rest.data[used + 4] * data_alignment)});
         used += 2;
@@ -247,12 +250,31 @@ class CfaProgram {
   uint64_t code_alignment_;
 };
 
+// Nearly every CIE defines the CFA, perhaps says where the return address is, and does nothing else.
+template <class RowType>
+[[gnu::always_inline]] inline bool run_common_cie(const FrameSection& section, const Cie& cie, RowType& row) {
+  uint64_t bytes = 0;
+  if (cie.program.size - 3 > 4 || !section.bytes.read(cie.program.address, bytes)) return false;
+  bytes &= (uint64_t{1} << 8 * cie.program.size) - 1;
+  const uint64_t rest = bytes >> 24;
+  const bool has_rule = cie.program.size >= 5 && (rest & ~uint64_t{0x7f3f}) == static_cast<unsigned>(CfaOpcode::offset);
+  if ((bytes & 0x8080ff) != static_cast<unsigned>(CfaOpcode::def_cfa) || (rest != 0 && !has_rule) ||
+      cie.data_alignment != static_cast<int8_t>(cie.data_alignment)) {
+    return false;
+  }
+  row.cfa = {CfaRule::Kind::register_offset, static_cast<uint8_t>(bytes >> 8), static_cast<uint8_t>(bytes >> 16), 0};
+  if (has_rule) row.set(rest & 0x3f, {Rule::Kind::at_cfa, 0, static_cast<int32_t>((rest >> 8) * cie.data_alignment)});
+  return true;
+}
+
 // Leaves in `row` what the FDE's CIE gives to every function.
 template <class RowType>
 [[gnu::always_inline]] inline TableError start_row(const FrameSection& section, const Fde& fde, RowType& row) {
   row.reset(fde.cie.return_column);
   row.signal_frame = fde.cie.signal_frame;
   row.expressions = section.bytes.moved_to(0);
+  if (run_common_cie(section, fde.cie, row)) [[likely]]
+    return TableError::none;
   RowEditor<RowType> editor = {row, row};
   CfaProgram program(section, fde, fde.cie.program);
   const CfaEvent event = program.run(editor, UINT64_MAX);

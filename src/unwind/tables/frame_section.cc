@@ -117,20 +117,46 @@ bool parse_common_cie(const FrameSection& section, uint64_t offset, Cie& cie) {
   return cursor.ok() && return_column < Row::columns && cie.program.size <= longest_cie_program;
 }
 
-}  // namespace
+// And its FDEs have two 4-byte fields, the first relative to itself.
+bool parse_common_fde(const FrameSection& section, uint64_t offset, Fde& fde) {
+  struct [[gnu::packed]] {
+    uint32_t length, to_cie;
+    int32_t start, size;
+    uint8_t augmentation_size;
+  } head;
+  const uint64_t address = section.bytes.address + offset;
+  if (!section.bytes.read(address, head)) return false;
+  const uint64_t size = uint64_t{head.length} + sizeof head.length;
+  if (head.length == UINT32_MAX || size < sizeof head || !section.bytes.contains(address, size) || head.start == 0 || head.size < 0 ||
+      head.augmentation_size != 0 || !parse_common_cie(section, offset + 4 - head.to_cie, fde.cie) ||
+      fde.cie.address_encoding != (pe::pc_relative | pe::sdata4)) {
+    return false;
+  }
+  fde.offset = offset;
+  fde.start = address + 8 + head.start;
+  fde.end = fde.start + head.size;
+  fde.program = {section.bytes.data + offset + sizeof head, size - sizeof head, address + sizeof head};
+  fde.augmentation = {};
+  return fde.end >= fde.start;
+}
 
-[[gnu::flatten]] TableError FrameSection::parse_fde(uint64_t offset, Fde& fde) const {
-  const Entry entry = read_entry(*this, offset);
+[[gnu::noinline, gnu::flatten]] TableError parse_any_fde(const FrameSection& section, uint64_t offset, Fde& fde) {
+  const Entry entry = read_entry(section, offset);
   if (entry.kind != Entry::Kind::fde) return TableError::bad_length;
-  if (!parse_common_cie(*this, entry.cie_offset, fde.cie) && !parse_cie(*this, entry.cie_offset, fde.cie))
-    return TableError::bad_cie;
+  if (!parse_cie(section, entry.cie_offset, fde.cie)) return TableError::bad_cie;
   Cursor cursor(entry.body);
   fde.offset = offset;
-  fde.start = pe::read_pointer(cursor, fde.cie.address_encoding, {image});
+  fde.start = pe::read_pointer(cursor, fde.cie.address_encoding, {section.image});
   fde.end = fde.start + pe::read_number(cursor, fde.cie.address_encoding & 0x0f);
   fde.augmentation = fde.cie.has_augmentation_data ? cursor.take(cursor.uleb()) : Region{};
   fde.program = cursor.rest();
   return cursor.ok() && fde.end >= fde.start ? TableError::none : TableError::bad_pointer;
+}
+
+}  // namespace
+
+[[gnu::flatten]] TableError FrameSection::parse_fde(uint64_t offset, Fde& fde) const {
+  return parse_common_fde(*this, offset, fde) ? TableError::none : parse_any_fde(*this, offset, fde);
 }
 
 uint64_t FrameSection::lsda(const Fde& fde) const {

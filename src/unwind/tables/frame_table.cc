@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "unwind/bytes/cursor.h"
+#include "unwind/bytes/select.h"
 #include "unwind/tables/pointer_encoding.h"
 
 namespace unspool {
@@ -39,13 +40,15 @@ TableError search_index(const FrameTable& table, uint64_t pc, Fde& fde) {
   if (table.index.count == 0) return TableError::not_covered;
   const auto wanted = static_cast<int64_t>(pc - table.index.start_base);
   uint64_t position = 0;
-  // Eight ways at a time: the loads of one round do not wait for each other, which matters when the table is cold.
+  // Four ways at a time: the loads of one round do not wait for each other, which matters when the table is cold.
   uint64_t span = table.index.count;
-  for (; span >= 8; span -= span / 8 * 7) {
-    uint64_t passed = 0;
-#pragma GCC unroll 7
-    for (uint64_t i = 1; i < 8; ++i) passed += entry_at(table.index, position + i * (span / 8)).start <= wanted ? 1 : 0;
-    position += passed * (span / 8);
+  for (; span >= 4; span -= span / 4 * 3) {
+    const uint64_t first = position;
+#pragma GCC unroll 3
+    for (uint64_t i = 1; i < 4; ++i) {
+      const uint64_t probe = first + i * (span / 4);
+      position = select(entry_at(table.index, probe).start <= wanted, probe, position);
+    }
   }
   for (; span > 1; span -= span / 2)
     position += entry_at(table.index, position + span / 2).start <= wanted ? span / 2 : 0;
