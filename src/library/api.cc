@@ -34,6 +34,10 @@ struct SkippingSink {
   uint64_t count() const { return next - first; }
   uint64_t room() const { return end - next; }
   void add(const Frame& frame) { pcs[std::max<int64_t>(next++, 0)] = reinterpret_cast<void*>(frame.pc); }
+
+  uint64_t array_room() const { return next < 0 ? 0 : room(); }
+  void** next_addresses() const { return pcs + next; }
+  void advance(uint64_t added) { next += static_cast<int64_t>(added); }
 };
 
 struct CallbackSink {
@@ -53,30 +57,37 @@ struct CallbackSink {
   }
 };
 
-[[gnu::noinline, gnu::flatten]] int fill_rest(HostRegisters& registers, const Frame& frame, ArraySink& sink) {
-  LocalWalk(registers, frame.interrupted).walker().walk_from(frame, sink);
-  return static_cast<int>(sink.count());
+template <class Sink>
+[[gnu::noinline, gnu::flatten]] Ending fill_rest(HostRegisters& registers, const Frame& frame, Sink& sink) {
+  return LocalWalk(registers, frame.interrupted).walker().walk_from(frame, sink);
+}
+
+Frame first_frame(const HostRegisters& registers, bool interrupted) {
+  return {registers.values[HostArch::pc], registers.values[HostArch::sp], registers.values[HostArch::fp],
+          Method::context, interrupted};
 }
 
 // Most walks of a warm process are predicted to their end, and need none of a LocalWalk's state.
-[[gnu::always_inline]] inline int fill_array(HostRegisters& registers, bool interrupted, void** pcs, int max) {
-  if (pcs == nullptr || max <= 0) [[unlikely]]
-    return 0;
-  ArraySink sink = {pcs, pcs, pcs + max};
-  Frame frame = {registers.values[HostArch::pc], registers.values[HostArch::sp], registers.values[HostArch::fp],
-                 Method::context, interrupted};
+template <class Sink>
+[[gnu::always_inline]] inline Ending fill(HostRegisters& registers, bool interrupted, Sink& sink) {
+  Frame frame = first_frame(registers, interrupted);
   LiveStack::Window stack = {thread_stack.known()};
   if (!stack.contains(frame.sp)) [[unlikely]]
     stack = {find_declared_stack(frame.sp, thread_stack.last_declared)};
   WarmCode code;
-  if (!interrupted && !stack.empty() && caching_level.load(std::memory_order_relaxed) == UNSPOOL_CACHE_ALL &&
-      PredictedWalk<HostArch, LiveStack::Window, WarmCode, false>(stack, code).run(frame, sink) && sink.room() != 0) [[likely]] {
+  const bool is_outermost = !interrupted && !stack.empty() &&
+                            caching_level.load(std::memory_order_relaxed) == UNSPOOL_CACHE_ALL &&
+                            PredictedWalk<HostArch, LiveStack::Window, WarmCode>(stack, code).run(frame, sink);
+  if (sink.room() == 0) return Ending::depth_limit;
+  if (is_outermost) [[likely]] {
     sink.add(frame);
-    return static_cast<int>(sink.count());
+    return Ending::complete;
   }
-  if (sink.room() == 0) return max;
-  ArraySink rest = {sink.first, sink.next, sink.end};
-  return fill_rest(registers, {frame.pc, frame.sp, frame.fp, frame.method, frame.interrupted}, rest);
+  // Copies, so that the originals can live in registers.
+  Sink rest = sink;
+  const Ending ending = fill_rest(registers, {frame.pc, frame.sp, frame.fp, frame.method, frame.interrupted}, rest);
+  sink.next = rest.next;
+  return ending;
 }
 
 // Replaces the caller's registers if `start` names others, and returns whether the pc was interrupted.
@@ -100,7 +111,11 @@ extern "C" {
 
 [[gnu::used, gnu::flatten]] int unspool_local_backtrace(void** pcs, int max, void* /*unused*/, void* /*unused*/,
                                                         HostRegisters* caller) {
-  return fill_array(*caller, false, pcs, max);
+  if (pcs == nullptr || max <= 0) [[unlikely]]
+    return 0;
+  ArraySink sink = {pcs, pcs, pcs + max};
+  fill(*caller, false, sink);
+  return static_cast<int>(sink.count());
 }
 
 [[gnu::used, gnu::flatten]] unspool_end unspool_local_walk(const void* ucontext, unspool_callback callback, void* data,
@@ -118,17 +133,19 @@ extern "C" {
   Ending ending = Ending::depth_limit;
   if (pcs != nullptr && max > 0) {
     const bool interrupted = start != nullptr && load_start(*start, *registers);
-    ending = LocalWalk(*registers, interrupted).walker().walk(sink);
+    ending = fill(*registers, interrupted, sink);
   }
   if (end != nullptr) *end = ending == Ending::depth_limit ? UNSPOOL_END_BUFFER_FULL : static_cast<unspool_end>(ending);
   return static_cast<int>(std::max<int64_t>(sink.next, 0));
 }
 
-[[gnu::flatten]] int unspool_backtrace_from(const void* ucontext, void** pcs, int max) {
-  if (ucontext == nullptr) return 0;
+int unspool_backtrace_from(const void* ucontext, void** pcs, int max) {
+  if (ucontext == nullptr || pcs == nullptr || max <= 0) return 0;
   HostRegisters registers;
   const bool interrupted = load_context(ucontext, registers);
-  return fill_array(registers, interrupted, pcs, max);
+  ArraySink sink = {pcs, pcs, pcs + max};
+  fill_rest(registers, first_frame(registers, interrupted), sink);
+  return static_cast<int>(sink.count());
 }
 
 int unspool_declare_stack(const void* start, size_t size) { return declare_stack(address_of(start), size); }

@@ -6,7 +6,6 @@
 
 #include "library/code_caches.h"
 #include "library/permanent_modules.h"
-#include "library/system.h"
 #include "library/workspace.h"
 #include "unwind/arch/architectures.h"
 #include "unwind/arch/registers.h"
@@ -26,27 +25,7 @@ class WarmCode {
   static PredictionTable& predictions() { return code_caches.predictions; }
   static AddressRange confirmed_returns() { return {}; }
 
-#ifndef MODE
-#define MODE 1
-#define LENGTH 256
-#define LEAD 128
-#endif
-  [[gnu::always_inline]] static uint64_t prefetch_rules_above(uint64_t slot, uint64_t pc, uint64_t scanned) {
-    if (MODE == 0) return 0;
-    constexpr uint64_t length = LENGTH;
-    if (scanned > slot + LEAD) return scanned;
-    const uint64_t last_start = page_of(slot) + page_size - length + sizeof(uint64_t);
-    const uint64_t start = std::min(std::max(scanned, slot + 16), last_start);
-    code_caches.rules.prefetch(pc);
-#pragma GCC unroll 8
-    for (uint64_t offset = 0; offset < length; offset += 16) {
-      const uint64_t word = HostArch::strip_return_address(word_at(start + offset));
-      code_caches.rules.prefetch(MODE == 1 ? word : select_((word ^ pc) >> 27 == 0, word, pc));
-    }
-    return start + length;
-  }
-  static uint64_t select_(bool c, uint64_t a, uint64_t b) { uint64_t r = __builtin_expect_with_probability(c, true, 0.5) ? a : b; asm("" : "+r"(r)); return r; }
-
+  [[gnu::always_inline]] static void prefetch_rule(uint64_t pc) { code_caches.rules.prefetch(pc); }
 };
 
 // This process's code, as one walk sees it.

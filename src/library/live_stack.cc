@@ -132,6 +132,20 @@ void LiveStack::start_elsewhere(uint64_t start_sp, uint64_t own_frame) {
   if (move_to_known_stack(start_sp)) return;
   entry_page_ = page_of(own_frame);
   window_ = memory_at(entry_page_, page_size);
+  if (start_sp - entry_page_ < 2 * page_size) extend_as_before(window_.end() + page_size);
+}
+
+// As far as earlier walks went, if that is at least to `end`.
+bool LiveStack::extend_as_before(uint64_t end) {
+  const uint64_t guess = stack_extents.end_for(entry_page_);
+  if (guess < end) return false;
+  const bool is_right = are_readable(window_.end(), guess);
+  if (is_right) {
+    window_.size = guess - window_.address;
+  } else {
+    stack_extents.set(entry_page_, entry_page_);
+  }
+  return is_right;
 }
 
 bool LiveStack::move_window(uint64_t address) {
@@ -145,10 +159,7 @@ bool LiveStack::move_window(uint64_t address) {
     entry_page_ = first;
     window_ = memory_at(first, 0);
   }
-  if (const uint64_t guess = stack_extents.end_for(entry_page_); guess >= end && are_readable(window_.end(), guess)) {
-    window_.size = guess - window_.address;
-    return true;
-  }
+  if (extend_as_before(end)) return true;
   const bool adjoins = first <= window_.end();
   if (!are_readable(adjoins ? window_.end() : first, end)) return false;
   window_ = adjoins ? memory_at(window_.address, end - window_.address) : memory_at(first, end - first);

@@ -58,6 +58,7 @@ class LiveStack {
   void start_elsewhere(uint64_t start_sp, uint64_t own_frame);
   bool move_window(uint64_t address);
   bool move_to_known_stack(uint64_t address);
+  bool extend_as_before(uint64_t end);
 
   ThreadStack& thread_;
   Region window_;

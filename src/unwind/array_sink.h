@@ -16,6 +16,7 @@ struct ArraySink {
   uint64_t room() const { return end - next; }
   void add(const Frame& frame) { *next++ = reinterpret_cast<void*>(frame.pc); }
 
+  uint64_t array_room() const { return room(); }
   void** next_addresses() const { return next; }
   void advance(uint64_t added) { next += added; }
 };

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "unwind/bytes/region.h"
+#include "unwind/bytes/select.h"
 #include "unwind/interfaces.h"
 #include "unwind/predicted_walk.h"
 
@@ -21,7 +22,7 @@ class CachedWalk {
       return code.cached(frame.pc, frame.interrupted);
     if constexpr (OffersPredictions<Code>) {
       while (code.predicts()) {
-        if (PredictedWalk<Arch, Window, Code>(stack, code).run(frame, sink)) [[likely]]
+        if (by_predictions(stack, code, frame, sink)) [[likely]]
           return PackedRule::of(PackedRule::Shape::outermost);
         const uint64_t count = sink.count();
         const PackedRule rule = by_rules(stack, code, frame, sink);
@@ -37,6 +38,13 @@ class CachedWalk {
   }
 
  private:
+  [[gnu::noinline, gnu::flatten]] static bool by_predictions(const Window& stack, Code& code, Frame& frame, Sink& sink) {
+    Sink own_sink = sink;  // a copy can live in registers
+    const bool is_outermost = PredictedWalk<Arch, Window, Code>(stack, code).run(frame, own_sink);
+    sink = own_sink;
+    return is_outermost;
+  }
+
   // Where there are predictions, it stops at the next frame that can have one.
   [[gnu::always_inline]] static PackedRule by_rules(const Window& stack, Code& code, Frame& frame, Sink& sink) {
     const PackedRule rule = code.cached(frame.pc, false);

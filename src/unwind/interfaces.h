@@ -98,9 +98,10 @@ concept FrameSink = requires(T sink, Frame frame) {
   { sink.count() } -> std::convertible_to<uint64_t>;
 };
 
-// A sink that only stores each pc in turn may let them be written directly, up to its room, and then be advanced.
+// A sink that only stores each pc in turn may let them be written directly, up to array_room(), and then be advanced.
 template <class T>
 concept FillsArray = requires(T sink, uint64_t count) {
+  { sink.array_room() } -> std::same_as<uint64_t>;
   { sink.next_addresses() } -> std::same_as<void**>;
   sink.advance(count);
 };

@@ -2,17 +2,20 @@
 
 // The fastest part of a walk: following lines of predictions, and correcting them from the rule cache.
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
 #include "unwind/bytes/region.h"
+#include "unwind/bytes/sanitizers.h"
 #include "unwind/bytes/select.h"
 #include "unwind/interfaces.h"
 #include "unwind/predictions.h"
 
 namespace unspool {
 
-template <class Arch, class Window, OffersPredictions Code, bool Unloadable = true>
+// `Window` is a Region, or a type like it whose bytes are at their own addresses.
+template <class Arch, class Window, OffersPredictions Code>
 class PredictedWalk {
  public:
   PredictedWalk(const Window& stack, Code& code) : stack_(stack), end_(stack.end()), code_(code) {}
@@ -22,148 +25,153 @@ class PredictedWalk {
   template <FrameSink Sink>
   [[gnu::always_inline]] bool run(Frame& frame, Sink& sink) const {
     Word& first = code_.predictions().word_at_start(frame.pc);
-    Position at = {frame.pc, frame.sp, frame.fp, {first.load(std::memory_order_relaxed)}};
-    if (at.own.address() != at.pc || !holds(at.own, at.sp, at.fp)) [[unlikely]] {
-      at.own = learn(first, at.pc, at.sp, at.fp);
-      if (!at.own.exists()) return false;
+    Position at = {frame.pc, frame.sp, frame.fp, load(first)};
+    if (at.own.address() != at.pc || !holds(at)) [[unlikely]] {
+      if (!learn(first, at)) return false;
     }
-    for (bool goes_on = !at.own.is_outermost(); goes_on;) {
-      Word* word = skip_ahead(at, sink);
-      if (at.own.is_outermost()) break;
-      uint64_t scanned = 0;
-      do {
-        goes_on = follow_or_learn(at, *word, scanned, frame, sink) && !at.own.is_outermost();
-      } while (goes_on && !PredictionTable::starts_line(++word));
+    while (!at.own.is_outermost()) {
+      Word* word = line_after(at);
+      if constexpr (FillsArray<Sink>) word = follow_lines(word, at, sink);
+      if (at.own.is_outermost() || !finish_line(word, at, frame, sink)) break;
     }
     frame = frame_at(at, frame);
     return at.own.is_outermost();
   }
 
  private:
-  using Guess = Prediction<Arch>;
   using Word = PredictionTable::Word;
   static constexpr unsigned line_length = PredictionTable::line_length;
 
-  // The current frame, whose prediction holds.
   struct Position {
     uint64_t pc;
     uint64_t sp;
     uint64_t fp;
-    Guess own;
+    Prediction<Arch> own;
   };
 
   static Frame frame_at(const Position& at, const Frame& first) {
     return {at.pc, at.sp, at.fp, at.sp == first.sp ? first.method : Method::dwarf, false};
   }
 
-  // For a frame at the prediction's address.
-  [[gnu::always_inline]] bool holds(Guess guess, uint64_t sp, uint64_t fp) const {
-    if (guess.is_plain()) [[likely]]
+  // Given that the prediction has the frame's address.
+  [[gnu::always_inline]] bool holds(const Position& at) const {
+    if (at.own.is_plain()) [[likely]]
       return true;
-    return (guess.is_from_sp() || guess.is_outermost() || guess.has_size(sp, fp)) &&
-           (guess.is_permanent() || code_.confirmed_returns().contains(guess.address()));
+    return (at.own.is_from_sp() || at.own.is_outermost() || at.own.has_size(at.sp, at.fp)) && is_loaded(at);
   }
 
-  [[gnu::always_inline]] Guess learn(Word& word, uint64_t pc, uint64_t sp, uint64_t fp) const {
-    const Guess guess = Guess::of({pc, sp, fp}, code_.cached(pc, false));
-    if (guess.exists()) [[likely]]
-      word.store(guess.word, std::memory_order_relaxed);
-    return guess;
-  }
+  bool is_loaded(const Position& at) const { return at.own.is_permanent() || code_.confirmed_returns().contains(at.pc); }
 
-  // One step of any kind. False if it cannot be made.
-  template <class Sink>
-  [[gnu::always_inline]] bool follow_or_learn(Position& at, Word& word, uint64_t& scanned, const Frame& first, Sink& sink) const {
-    const uint64_t cfa = at.sp + at.own.size();
-    if (cfa > end_ || sink.room() == 0) [[unlikely]]
+  // Gives the frame its prediction from the rule cache, and keeps that in `word`. False if it can have none.
+  [[gnu::always_inline]] bool learn(Word& word, Position& at) const {
+    const auto learnt = Prediction<Arch>::of({at.pc, at.sp, at.fp}, code_.cached(at.pc, false));
+    if (!learnt.exists()) [[unlikely]]
       return false;
-    const uint64_t pc = return_address(cfa, at.own);
-    const uint64_t fp = callers_fp(cfa, at);
-    Guess next = {word.load(std::memory_order_relaxed)};
-    if (next.address() != pc || !holds(next, cfa, fp)) {
-      if constexpr (requires { code_.prefetch_rules_above(cfa, pc, scanned); }) {
-        scanned = code_.prefetch_rules_above(cfa - 8 * at.own.return_slot(), pc, scanned);
-      }
-      next = learn(word, pc, cfa, fp);
-      if (!next.exists()) [[unlikely]]
-        return false;
-    }
-    sink.add(frame_at(at, first));
-    at = {pc, cfa, fp, next};
+    if (learnt.word != at.own.word) word.store(learnt.word, std::memory_order_relaxed);
+    at.own = learnt;
     return true;
   }
 
-  Word* line_after(const Position& at) const { return opaque(code_.predictions().line_after(at.pc, end_ - at.sp)); }
-
-  // Makes the steps that are predicted, a line at a time, if the sink allows. Returns the word for the next step.
+  // Steps of any kind, one at a time, from `word` to the end of its line. False if one cannot be made.
   template <class Sink>
-  [[gnu::always_inline]] Word* skip_ahead(Position& at, Sink& sink) const {
-    Word* line = line_after(at);
-    if constexpr (FillsArray<Sink>) {
-      while (sink.room() >= line_length) {
-        void** const addresses = sink.next_addresses();
-        uint64_t count = 0;
-        if (at.own.is_plain() || !at.own.is_like({line[line_length - 1].load(std::memory_order_relaxed)})) [[likely]] {
-          count = follow_line<true, true>(line, at, addresses);
-        } else if (!Unloadable || at.own.is_permanent()) {
-          count = follow_line<false, true>(line, at, addresses);
-        } else if (at.own.is_from_sp()) {
-          count = follow_line<true, false>(line, at, addresses);
-        } else {
-          count = follow_line<false, false>(line, at, addresses);
-        }
-        if (count != line_length) {
-          count = opaque(count);
-          count %= 16;
-          at.pc = at.own.address();
-          sink.advance(count);
-          return line + count;
-        }
-        sink.advance(line_length);
-        line = line_after(at);
+  [[gnu::always_inline]] bool finish_line(Word* word, Position& at, const Frame& first, Sink& sink) const {
+    uint64_t scanned = 0;
+    bool has_entered_module = false;  // then the rest of the line is probably right, and faster as a line of its own
+    do {
+      const uint64_t cfa = at.sp + at.own.size();
+      if (cfa > end_ || sink.room() == 0) [[unlikely]]
+        return false;
+      Position caller = {return_address(cfa, at), cfa, callers_fp(cfa, at), load(*word)};
+      if (caller.own.address() != caller.pc) {
+        scanned = prefetch_rules_above(cfa - 8 * at.own.return_slot(), scanned);
+        if (!learn(*word, caller)) return false;
+      } else if (!holds(caller)) [[unlikely]] {
+        has_entered_module = !caller.own.is_permanent();
+        if (!learn(*word, caller)) return false;
       }
+      sink.add(frame_at(at, first));
+      at = caller;
+    } while (!at.own.is_outermost() && !has_entered_module && !PredictionTable::starts_line(++word));
+    return true;
+  }
+
+  // A wrong prediction is seldom alone, and then each step waits for a rule from the processor's outer caches.
+  // Meanwhile, each word a little further up that could be a return address has its rule fetched. Frames are aligned to
+  // 16 bytes, so that is every second word. The scan keeps to the page of `slot`, which has just been read, because a
+  // frame may hold a guard page. Returns how far it has come.
+  [[gnu::always_inline]] uint64_t prefetch_rules_above(uint64_t slot, uint64_t scanned) const {
+    if constexpr (requires { code_.prefetch_rule(slot); } && !is_sanitized) {
+      constexpr uint64_t page_size = 4096;
+      constexpr uint64_t length = 128;
+      constexpr uint64_t least_lead = 256;
+      if (scanned > slot + least_lead) return scanned;
+      const uint64_t start = std::min(std::max(scanned, slot), (slot | (page_size - 1)) + 1 - length + (slot & 8));
+#pragma GCC unroll 8
+      for (uint64_t offset = 0; offset < length; offset += 16)
+        code_.prefetch_rule(Arch::strip_return_address(read(start + offset)));
+      return start + length;
+    }
+    return scanned;
+  }
+
+  // Whole lines, for as long as they hold. Returns the word for the next step.
+  template <FillsArray Sink>
+  [[gnu::always_inline]] Word* follow_lines(Word* line, Position& at, Sink& sink) const {
+    while (sink.array_room() >= line_length) {
+      const bool is_chain = !at.own.is_plain() && at.own.is_frame_record() && load(line[line_length - 1]).is_frame_record();
+      const uint64_t count = is_chain ? follow_line<true>(line, at, sink.next_addresses())
+                                      : follow_line<false>(line, at, sink.next_addresses());
+      if (count != line_length || at.own.is_outermost()) {
+        const uint64_t steps = opaque(count);
+        at.pc = at.own.address();
+        sink.advance(steps);
+        return line + steps;
+      }
+      sink.advance(line_length);
+      line = line_after(at);
     }
     return line;
   }
 
-  // Returns how many steps it made, plus 16 if the last was to the outermost frame. The plain form takes any kind of
-  // frame in its stride; the others stop at one that is not of theirs.
-  template <bool FromSp, bool Permanent>
+  // Returns how many steps it made, and may leave `at.pc` one further. There are two forms, each fastest for one kind
+  // of frame. That for a chain of frame records stops at any other.
+  template <bool IsChain>
   [[gnu::always_inline]] uint64_t follow_line(const Word* line, Position& at, void** addresses) const {
-    const AddressRange module = code_.confirmed_returns();
 #pragma GCC unroll 8
     for (uint64_t index = 0; index < line_length; ++index) {
       const uint64_t cfa = at.sp + at.own.size();
       if (cfa > end_) [[unlikely]]
         return index;
       addresses[index] = reinterpret_cast<void*>(at.pc);
-      at.pc = return_address(cfa, at.own);
-      const Guess next = {line[index].load(std::memory_order_relaxed)};
+      at.pc = return_address(cfa, at);
+      const Prediction<Arch> next = load(line[index]);
       if (next.address() != at.pc) [[unlikely]]
         return index;
-      const uint64_t fp = FromSp ? callers_fp(cfa, at) : read(cfa - 8 * at.own.return_slot() - 8);
-      if constexpr (FromSp && Permanent) {
-        if (!next.is_plain()) [[unlikely]] {
-          if (!holds(next, cfa, fp)) return index;
-          if (next.is_outermost()) {
-            at = {at.pc, cfa, fp, next};
-            return 16 + index + 1;
-          }
+      const Position caller = {at.pc, cfa, IsChain ? read(cfa - 8 * at.own.return_slot() - 8) : callers_fp(cfa, at), next};
+      if constexpr (IsChain) {
+        if (!next.is_frame_record() || !next.has_size(cfa, caller.fp) || !is_loaded(caller)) [[unlikely]]
+          return index;
+      } else if (!next.is_plain()) [[unlikely]] {
+        if (!holds(caller)) return index;
+        if (next.is_outermost()) {
+          at = caller;
+          return index + 1;
         }
-      } else if (!next.template is_of_kind<FromSp, Permanent>() || (!Permanent && !module.contains(at.pc)) || (!FromSp && !next.has_size(cfa, fp))) [[unlikely]] {
-        return index;
       }
-      at = {at.pc, cfa, fp, next};
+      at = caller;
     }
     return line_length;
   }
 
+  Word* line_after(const Position& at) const { return opaque(code_.predictions().line_after(at.pc, end_ - at.sp)); }
+  static Prediction<Arch> load(const Word& word) { return {word.load(std::memory_order_relaxed)}; }
   uint64_t read(uint64_t address) const { return word_at(address + stack_.to_host()); }
 
-  uint64_t return_address(uint64_t cfa, Guess own) const {
-    return Arch::strip_return_address(read(cfa - 8 * own.return_slot()));
+  uint64_t return_address(uint64_t cfa, const Position& at) const {
+    return Arch::strip_return_address(read(cfa - 8 * at.own.return_slot()));
   }
 
+  // The slot is kept inverted so that this takes one instruction to address it.
   uint64_t callers_fp(uint64_t cfa, const Position& at) const {
     const uint64_t inverted = opaque(~at.own.fp_slot());
     return select(inverted != UINT64_MAX, read(cfa - 8 * at.own.return_slot() + 8 * (inverted + 1)), at.fp);

@@ -37,12 +37,10 @@ class Prediction {
     if (frame.pc >> address_bits != 0 || frame.pc % alignment != 0) [[unlikely]]
       return {};
     const uint64_t size = 8 * rule.cfa_words<Arch>();
-    if ((rule.bits & ~distances) == PackedRule::of(Shape::from_sp).bits) [[likely]]
-      return pack(frame.pc, from_sp | permanent, size, rule);
-
     const uint64_t lifetime = (rule.bits & PackedRule::unloadable) != 0 ? 0 : permanent;
     const uint32_t shape = rule.bits & ~(distances | PackedRule::unloadable);
-    if (shape == PackedRule::of(Shape::from_sp).bits) return pack(frame.pc, from_sp, size, rule);
+    if (shape == PackedRule::of(Shape::from_sp).bits) [[likely]]
+      return pack(frame.pc, from_sp | lifetime, size, rule);
     if (shape == PackedRule::of(Shape::outermost).bits) return pack(frame.pc, lifetime, 0, rule);
 
     const uint64_t slots = 8 * (rule.return_slot<Arch>() + 1);
@@ -66,14 +64,7 @@ class Prediction {
   bool is_permanent() const { return (word & permanent) != 0; }
 
   bool is_plain() const { return (word & mask(address_shift)) >= (from_sp | permanent); }  // both, in one test
-  bool is_like(Prediction other) const { return ((word ^ other.word) & (from_sp | permanent)) == 0; }
-
-  // An outermost frame is of no kind.
-  template <bool FromSp, bool Permanent>
-  bool is_of_kind() const {
-    const uint64_t wanted = (FromSp ? from_sp : 0) | (Permanent ? permanent : 0);
-    return ((word ^ wanted) & (from_sp | permanent | (FromSp ? 0 : 1))) == 0;
-  }
+  bool is_frame_record() const { return (word & (from_sp | 1)) == 0; }  // from fp, and not the outermost
 
   // For a rule from fp, whose fp slot is 1: whether a frame with these registers has the size that is guessed.
   bool has_size(uint64_t sp, uint64_t fp) const { return fp == sp + size() - 8 * (return_slot() + 1) + fp_in_record; }
