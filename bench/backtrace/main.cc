@@ -60,7 +60,8 @@ std::byte* map_memory(size_t size, int protection) {
 const CallGraph* generate_graph() {
 #if defined(__x86_64__)
   // push rbp; mov rbp, rsp; sub rsp, SIZE; add rdi, 8; call [rdi]; leave; ret
-  std::array<uint8_t, 16> code = {0x55, 0x48, 0x89, 0xe5, 0x48, 0x83, 0xec, 0, 0x48, 0x83, 0xc7, 8, 0xff, 0x17, 0xc9, 0xc3};
+  std::array<uint8_t, 16> code = {0x55, 0x48, 0x89, 0xe5, 0x48, 0x83, 0xec, 0,
+                                  0x48, 0x83, 0xc7, 8,    0xff, 0x17, 0xc9, 0xc3};
   constexpr size_t spacing = 64;
   static CallGraph graph;
   std::byte* next = map_memory(function_count * spacing, PROT_READ | PROT_WRITE | PROT_EXEC);

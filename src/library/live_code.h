@@ -112,7 +112,7 @@ class LiveCode : public WarmCode {
   const uint8_t caching_;
   Lifetime lifetime_ = Lifetime::unknown;  // of the current module
   bool scratch_has_tables_ = false;
-  AddressRange confirmed_;  // of return addresses
+  AddressRange confirmed_;       // of return addresses
   uint64_t generated_page_ = 0;  // the last that the loader has disowned
   const Module* module_ = nullptr;
   Region segment_;                  // the one last located

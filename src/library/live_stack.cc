@@ -62,7 +62,7 @@ class StackExtents {
   }
 
  private:
-  static constexpr unsigned index_bits = 12;
+  static constexpr unsigned index_bits = 11;
   static constexpr unsigned count_bits = 12;
 
   static uint64_t index(uint64_t page) { return page / page_size * golden_ratio >> (64 - index_bits); }

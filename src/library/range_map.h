@@ -24,7 +24,8 @@ class RangeMap {
     // False unless it holds a range with `address`.
     bool read(uint64_t address, Entry& entry) const {
       const uint64_t before = version_.load(std::memory_order_acquire);
-      entry = {start_.load(std::memory_order_acquire), end_.load(std::memory_order_acquire),
+      entry = {start_.load(std::memory_order_acquire),
+               end_.load(std::memory_order_acquire),
                {data_[0].load(std::memory_order_acquire), data_[1].load(std::memory_order_acquire)}};
       return address - entry.start < entry.end - entry.start && before % phases == full &&
              version_.load(std::memory_order_relaxed) == before;

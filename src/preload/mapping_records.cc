@@ -60,8 +60,9 @@ bool locate_in_image(uint64_t address, uint64_t header, const ElfImage& image, C
 Code locate(uint64_t address) {
   Code code;
   ElfImage image;
-  if (library::LoadedLibrary loaded; library::find_loaded_library(address, loaded) && library::view_image(loaded.range.start, image) &&
-                          locate_in_image(address, loaded.range.start, image, code)) {
+  if (library::LoadedLibrary loaded; library::find_loaded_library(address, loaded) &&
+                                     library::view_image(loaded.range.start, image) &&
+                                     locate_in_image(address, loaded.range.start, image, code)) {
     return code;
   }
   library::KernelMapping mapping;

@@ -38,7 +38,8 @@ class CachedWalk {
   }
 
  private:
-  [[gnu::noinline, gnu::flatten]] static bool by_predictions(const Window& stack, Code& code, Frame& frame, Sink& sink) {
+  [[gnu::noinline, gnu::flatten]] static bool by_predictions(const Window& stack, Code& code, Frame& frame,
+                                                             Sink& sink) {
     Sink own_sink = sink;  // a copy can live in registers
     const bool is_outermost = PredictedWalk<Arch, Window, Code>(stack, code).run(frame, own_sink);
     sink = own_sink;
@@ -51,7 +52,8 @@ class CachedWalk {
     return rule.has_distances() ? by_rules(stack, code, frame, rule, sink) : rule;
   }
 
-  [[gnu::noinline, gnu::flatten]] static PackedRule by_rules(Window stack, Code& code, Frame& frame, PackedRule rule, Sink& sink) {
+  [[gnu::noinline, gnu::flatten]] static PackedRule by_rules(Window stack, Code& code, Frame& frame, PackedRule rule,
+                                                             Sink& sink) {
     CachedWalk walk(stack, code, frame, rule, sink);
     while (walk.step() && !walk.can_be_predicted()) {
     }

@@ -165,7 +165,8 @@ class CallerSearch : Callee<Arch, Memory, Code> {
 
   Step in_context_switch() {
     if constexpr (requires { Arch::link_in_saved_context; }) {
-      const Rule link = is_entry_row<Arch>(table_row()) ? Arch::link_in_saved_context(instructions(), frame.pc) : Rule{};
+      const Rule link =
+          is_entry_row<Arch>(table_row()) ? Arch::link_in_saved_context(instructions(), frame.pc) : Rule{};
       if (link.kind != Rule::Kind::same_value) {
         Row& row = space_.other_row = entry_row<Arch>;
         row.set(Arch::return_column, link);

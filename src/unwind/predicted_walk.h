@@ -57,10 +57,9 @@ class PredictedWalk {
   [[gnu::always_inline]] bool holds(const Position& at) const {
     if (at.own.is_plain()) [[likely]]
       return true;
-    return (at.own.is_from_sp() || at.own.is_outermost() || at.own.has_size(at.sp, at.fp)) && is_loaded(at);
+    return (at.own.is_from_sp() || at.own.is_outermost() || at.own.has_size(at.sp, at.fp)) &&
+           (at.own.is_permanent() || code_.confirmed_returns().contains(at.pc));
   }
-
-  bool is_loaded(const Position& at) const { return at.own.is_permanent() || code_.confirmed_returns().contains(at.pc); }
 
   // Gives the frame its prediction from the rule cache, and keeps that in `word`. False if it can have none.
   [[gnu::always_inline]] bool learn(Word& word, Position& at) const {
@@ -118,9 +117,7 @@ class PredictedWalk {
   template <FillsArray Sink>
   [[gnu::always_inline]] Word* follow_lines(Word* line, Position& at, Sink& sink) const {
     while (sink.array_room() >= line_length) {
-      const bool is_chain = !at.own.is_plain() && at.own.is_frame_record() && load(line[line_length - 1]).is_frame_record();
-      const uint64_t count = is_chain ? follow_line<true>(line, at, sink.next_addresses())
-                                      : follow_line<false>(line, at, sink.next_addresses());
+      const uint64_t count = follow_line(line, at, sink.next_addresses());
       if (count != line_length || at.own.is_outermost()) {
         const uint64_t steps = opaque(count);
         at.pc = at.own.address();
@@ -133,10 +130,25 @@ class PredictedWalk {
     return line;
   }
 
-  // Returns how many steps it made, and may leave `at.pc` one further. There are two forms, each fastest for one kind
-  // of frame. That for a chain of frame records stops at any other.
-  template <bool IsChain>
+  // A line's steps are compiled in three forms, each fastest for one kind of frame. The plain one takes any other in
+  // its stride. The others stop there, so they are for a line that also ends with their kind.
+  enum class Form : uint8_t { plain, frame_records, in_module };
+
   [[gnu::always_inline]] uint64_t follow_line(const Word* line, Position& at, void** addresses) const {
+    if (!at.own.is_plain()) [[unlikely]] {
+      const Prediction<Arch> last = load(line[line_length - 1]);
+      if (at.own.is_frame_record() && last.is_frame_record())
+        return follow_line<Form::frame_records>(line, at, addresses);
+      if (at.own.is_from_sp() && last.is_from_sp() && code_.confirmed_returns().contains(last.address()))
+        return follow_line<Form::in_module>(line, at, addresses);
+    }
+    return follow_line<Form::plain>(line, at, addresses);
+  }
+
+  // Returns how many steps it made, and may leave `at.pc` one further.
+  template <Form Kind>
+  [[gnu::always_inline]] uint64_t follow_line(const Word* line, Position& at, void** addresses) const {
+    const AddressRange module = code_.confirmed_returns();
 #pragma GCC unroll 8
     for (uint64_t index = 0; index < line_length; ++index) {
       const uint64_t cfa = at.sp + at.own.size();
@@ -147,9 +159,15 @@ class PredictedWalk {
       const Prediction<Arch> next = load(line[index]);
       if (next.address() != at.pc) [[unlikely]]
         return index;
-      const Position caller = {at.pc, cfa, IsChain ? read(cfa - 8 * at.own.return_slot() - 8) : callers_fp(cfa, at), next};
-      if constexpr (IsChain) {
-        if (!next.is_frame_record() || !next.has_size(cfa, caller.fp) || !is_loaded(caller)) [[unlikely]]
+      const uint64_t fp = Kind == Form::frame_records ? read(cfa - 8 * at.own.return_slot() - 8) : callers_fp(cfa, at);
+      const Position caller = {at.pc, cfa, fp, next};
+      if constexpr (Kind == Form::frame_records) {
+        if (!next.is_frame_record() || !next.has_size(cfa, fp) || !(next.is_permanent() || module.contains(at.pc)))
+            [[unlikely]] {
+          return index;
+        }
+      } else if constexpr (Kind == Form::in_module) {
+        if (!next.is_from_sp() || !module.contains(at.pc)) [[unlikely]]
           return index;
       } else if (!next.is_plain()) [[unlikely]] {
         if (!holds(caller)) return index;

@@ -109,7 +109,9 @@ class PredictionTable {
   // The first word of the line after a frame. `depth` is the distance from its sp to
   // the top of the stack. That sums the sizes of all its callers, which tells most paths to a pc apart, and is the same
   // in threads that run the same code.
-  Word* line_after(uint64_t pc, uint64_t depth) { return &words_[(hash(pc + (depth << 24)) >> (64 - line_bits)) * line_length]; }
+  Word* line_after(uint64_t pc, uint64_t depth) {
+    return &words_[(hash(pc + (depth << 24)) >> (64 - line_bits)) * line_length];
+  }
 
   static bool starts_line(const Word* word) { return reinterpret_cast<uintptr_t>(word) % line_size == 0; }
 

@@ -22,7 +22,8 @@ class RuleCache {
 #pragma GCC unroll 4
     for (uint64_t way = 0; way < ways; ++way) {
       const uint64_t entry = load(first ^ way);
-      if (entry >> key_shift == (address >> slot_bits << (tag_shift - key_shift)) + ((way << PackedRule::width | kind) >> key_shift)) [[likely]]
+      if (entry >> key_shift == (address >> slot_bits << (tag_shift - key_shift)) +
+                                    ((way << PackedRule::width | kind) >> key_shift)) [[likely]]
         return {static_cast<uint32_t>(entry & rule_mask)};
     }
     return {};

@@ -88,8 +88,8 @@ TEST(Capture, StartsAtGivenRegisters) {
 
 TEST(Capture, SurvivesWildRegisters) {
   static const char data[64] = {};
-  const std::initializer_list<const void*> values = {nullptr, data, &data[1], reinterpret_cast<void*>(-8),
-                                                     own_return_address(), __builtin_frame_address(0)};
+  const std::initializer_list<const void*> values = {
+      nullptr, data, &data[1], reinterpret_cast<void*>(-8), own_return_address(), __builtin_frame_address(0)};
   for (const void* pc : values) {
     for (const void* sp : values) {
       for (const void* fp : values) {

@@ -27,15 +27,25 @@ using testing::UnorderedElementsAreArray;
 using Words = std::vector<std::string>;
 
 Words api() {
-  return {"unspool_backtrace", "unspool_backtrace_from", "unspool_capture", "unspool_declare_stack", "unspool_end_name",
-          "unspool_forget_stack", "unspool_method_name", "unspool_register_eh_frame", "unspool_set_caching",
-          "unspool_unregister_eh_frame", "unspool_walk"};
+  return {"unspool_backtrace",   "unspool_backtrace_from",      "unspool_capture",     "unspool_declare_stack",
+          "unspool_end_name",    "unspool_forget_stack",        "unspool_method_name", "unspool_register_eh_frame",
+          "unspool_set_caching", "unspool_unregister_eh_frame", "unspool_walk"};
 }
 
 Words replaced() {
-  return {"backtrace", "unw_backtrace", "_Unwind_Backtrace", "_Unwind_GetCFA", "_Unwind_GetDataRelBase", "_Unwind_GetGR",
-          "_Unwind_GetIP", "_Unwind_GetIPInfo", "_Unwind_GetLanguageSpecificData", "_Unwind_GetRegionStart",
-          "_Unwind_GetTextRelBase", "__register_frame", "__deregister_frame"};
+  return {"backtrace",
+          "unw_backtrace",
+          "_Unwind_Backtrace",
+          "_Unwind_GetCFA",
+          "_Unwind_GetDataRelBase",
+          "_Unwind_GetGR",
+          "_Unwind_GetIP",
+          "_Unwind_GetIPInfo",
+          "_Unwind_GetLanguageSpecificData",
+          "_Unwind_GetRegionStart",
+          "_Unwind_GetTextRelBase",
+          "__register_frame",
+          "__deregister_frame"};
 }
 
 std::string installed(const std::string& build) { return build_path("tests/library/" + build); }

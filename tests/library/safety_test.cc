@@ -72,11 +72,10 @@ TEST_P(Safety, WarmWalkMakesNoSystemCall) {
 
 TEST_P(Safety, WarmWalkOfAFiberMakesOneSystemCallUnlessItWasDeclared) {
   const Figures calls = figures_of({"system_calls"});
-  EXPECT_EQ(calls, (Figures{{"deep_fiber", 1},
-                            {"shallow_fiber", 1},
-                            {"declared_fibers", 0},
-                            {"generated_code", 0},
-                            {"no_build_id", 0}}));
+  EXPECT_EQ(
+      calls,
+      (Figures{
+          {"deep_fiber", 1}, {"shallow_fiber", 1}, {"declared_fibers", 0}, {"generated_code", 0}, {"no_build_id", 0}}));
 }
 
 TEST_P(Safety, RightAtEveryInstructionOfOddFrames) { step_through("routes"); }

@@ -43,7 +43,8 @@ TEST_F(Shim, GivesCallbacksWhatLibgccGivesAndLetsExceptionsPass) {
   EXPECT_EQ(output_of({unaware}, {.environment = {"LD_PRELOAD=" + shim()}}), expected);
   EXPECT_EQ(output_of({build({"g++", source_of("unwind_client.cc"), build_path("libunspool-execinfo.a")})}), expected);
   for (const char* linking : {"-static", "-static-libgcc"}) {
-    const std::string program = build({"g++", source_of("unwind_client.cc"), build_path("libunspool-execinfo.a"), linking});
+    const std::string program =
+        build({"g++", source_of("unwind_client.cc"), build_path("libunspool-execinfo.a"), linking});
     EXPECT_THAT(output_of({program}), testing::AllOf(HasSubstr("caught 7"), HasSubstr("cancelled"))) << linking;
   }
 }
@@ -106,14 +107,16 @@ std::set<std::string> Shim::stacks_in(const std::string& prefix) const {
 }
 
 TEST_F(Shim, LeavesHeapProfilesAsTheyAre) {
-  const Words work = {"sqlite3", "-init", "/dev/null", ":memory:", "create table t(a); insert into t values(1); select * from t"};
+  const Words work = {"sqlite3", "-init", "/dev/null",
+                      ":memory:", "create table t(a); insert into t values(1); select * from t"};
   for (const std::string allocator : {"libjemalloc.so.2", "libtcmalloc.so.4"}) {
     for (const std::string name : {"alone", "shimmed"}) {
       const std::string prefix = folder_ / (allocator + name);
-      const Finished finished = run(work, {.environment = {
-          "LD_PRELOAD=" + (name == "alone" ? "" : shim() + " ") + allocator, "LD_DEBUG=bindings", "HEAPPROFILE=" + prefix,
-          "TCMALLOC_STACKTRACE_METHOD=libgcc",
-          "MALLOC_CONF=prof:true,lg_prof_sample:0,prof_accum:true,prof_final:true,prof_prefix:" + prefix}});
+      const Finished finished = run(
+          work, {.environment = {
+                     "LD_PRELOAD=" + (name == "alone" ? "" : shim() + " ") + allocator, "LD_DEBUG=bindings",
+                     "HEAPPROFILE=" + prefix, "TCMALLOC_STACKTRACE_METHOD=libgcc",
+                     "MALLOC_CONF=prof:true,lg_prof_sample:0,prof_accum:true,prof_final:true,prof_prefix:" + prefix}});
       ASSERT_EQ(finished.status, 0);
       EXPECT_EQ(finished.err.find("execinfo.so [0]: normal symbol `_Unwind_Backtrace'") != std::string::npos,
                 name == "shimmed");

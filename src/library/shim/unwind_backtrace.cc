@@ -58,14 +58,16 @@ uintptr_t register_value(Context& context, unsigned number) {
   return context.walk->walker().registers_of(context.frame, context.depth).get_or_zero(number);
 }
 
-LiveCode::Function function_of(Context& context) { return context.walk->code().function_at(context.frame.instruction()); }
+LiveCode::Function function_of(Context& context) {
+  return context.walk->code().function_at(context.frame.instruction());
+}
 
 }  // namespace
 
 // ACCESSOR(name, the value for a context of ours)
-#define ACCESSOR(name, value)                                                                 \
-  [[gnu::visibility("default"), gnu::weak]] uintptr_t name(Context* context) {                \
-    constinit static ReplacedFunction replaced(#name);                                        \
+#define ACCESSOR(name, value)                                                                    \
+  [[gnu::visibility("default"), gnu::weak]] uintptr_t name(Context* context) {                   \
+    constinit static ReplacedFunction replaced(#name);                                           \
     return is_ours(context) ? (value) : pass_on(replaced, __builtin_return_address(0), context); \
   }
 

@@ -127,8 +127,8 @@ bool parse_common_fde(const FrameSection& section, uint64_t offset, Fde& fde) {
   const uint64_t address = section.bytes.address + offset;
   if (!section.bytes.read(address, head)) return false;
   const uint64_t size = uint64_t{head.length} + sizeof head.length;
-  if (head.length == UINT32_MAX || size < sizeof head || !section.bytes.contains(address, size) || head.start == 0 || head.size < 0 ||
-      head.augmentation_size != 0 || !parse_common_cie(section, offset + 4 - head.to_cie, fde.cie) ||
+  if (head.length == UINT32_MAX || size < sizeof head || !section.bytes.contains(address, size) || head.start == 0 ||
+      head.size < 0 || head.augmentation_size != 0 || !parse_common_cie(section, offset + 4 - head.to_cie, fde.cie) ||
       fde.cie.address_encoding != (pe::pc_relative | pe::sdata4)) {
     return false;
   }

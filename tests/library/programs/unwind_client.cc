@@ -1,5 +1,5 @@
-// Prints what _Unwind_Backtrace() tells a callback, in a form that does not depend on where anything was loaded. It also
-// throws, and cancels a thread.
+// Prints what _Unwind_Backtrace() tells a callback, in a form that does not depend on where anything was loaded. It
+// also throws, and cancels a thread.
 
 #include <pthread.h>
 #include <unistd.h>

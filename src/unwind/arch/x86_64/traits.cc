@@ -66,7 +66,8 @@ bool X86_64::is_signal_return(const Region& code, uint64_t address, bool interru
 bool X86_64::is_fiber_exit(const Region& code, uint64_t address) {
   // Every search asks, so most addresses are ruled out by the first bytes that the forms below can have.
   uint32_t head = 0;
-  if (code.read(address, head) && head != 0xfa1e0ff3 && head != 0x48dc8948 && head != 0xe8ff3148 && head % 256 != 0xe8) return false;
+  if (code.read(address, head) && head != 0xfa1e0ff3 && head != 0x48dc8948 && head != 0xe8ff3148 && head % 256 != 0xe8)
+    return false;
   const uint64_t start = code.matches(address, "\xf3\x0f\x1e\xfa") ? address + 4 : address;  // endbr64
   const bool is_glibc = code.matches(start, glibc_fiber_exit);
   const bool is_boost = code.matches(start, "\x48\x31\xff\xe8");  // xor %rdi, %rdi; call _exit
