@@ -163,15 +163,22 @@ class CallerSearch : Callee<Arch, Memory, Code> {
     return has_table_row() && is_in_non_local_jump() ? Step::end(Ending::bad_return_address) : Step::decline();
   }
 
+  // AArch64's functions that switch fibers have the entry's row throughout, whatever the link register holds.
   Step in_context_switch() {
     if constexpr (requires { Arch::link_in_saved_context; }) {
-      const Rule link =
-          is_entry_row<Arch>(table_row()) ? Arch::link_in_saved_context(instructions(), frame.pc) : Rule{};
-      if (link.kind != Rule::Kind::same_value) {
+      if (!is_entry_row<Arch>(table_row())) return Step::decline();
+      if (const Rule link = Arch::link_in_saved_context(instructions(), frame.pc);
+          link.kind != Rule::Kind::same_value) {
         Row& row = space_.other_row = entry_row<Arch>;
         row.set(Arch::return_column, link);
         row.describes_all_saves = false;
         return by_row(row, Method::code);
+      }
+      if (frame.interrupted && Arch::may_follow_fiber_exit(instructions(), frame.pc)) {
+        Step step = by_table_row();
+        if (step.found() && Arch::is_fiber_exit(instructions(), step.caller.pc)) step = Step::end(Ending::complete);
+        step.rule = {};
+        return step;
       }
     }
     return Step::decline();

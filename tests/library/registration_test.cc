@@ -93,7 +93,7 @@ bool is_known_as_root(uint64_t address) {
   return end == UNSPOOL_END_COMPLETE;
 }
 
-TEST(RegisteredTable, CoversEachOfManyFunctionsAndNoGapWhileOthersChange) {
+TEST(RegisteredTable, CoversEachOfManyFunctionsAndNoGapWhileOtherThreadsRegister) {
   const auto check = [](uint64_t first) {
     constexpr uint64_t count = 3000;
     const Bytes table = table_of_roots(first, count);

@@ -8,6 +8,7 @@ namespace unspool {
 namespace {
 
 constexpr uint32_t nop = 0xd503201f;
+constexpr uint32_t move_x19_to_x0 = 0xaa1303e0;
 
 uint32_t word(const Region& code, uint64_t address) { return word_in<uint32_t>(code, address); }
 
@@ -39,7 +40,7 @@ bool AArch64::follows_call(const Region& code, uint64_t address) {
 bool AArch64::is_fiber_exit(const Region& code, uint64_t address) {
   constexpr uint32_t bti_c = 0xd503245f;
   if (word(code, address) == nop || word(code, address) == bti_c) address += 4;
-  return word(code, address) == 0xaa1303e0 && (word(code, address + 4) & 0xff00001f) == 0xb5000000 &&
+  return word(code, address) == move_x19_to_x0 && (word(code, address + 4) & 0xff00001f) == 0xb5000000 &&
          bits(word(code, address + 8), 31, 26) == 0b000101 && !follows_call(code, address);
 }
 
@@ -60,6 +61,17 @@ Rule AArch64::link_in_saved_context(const Region& code, uint64_t address) {
                   : Rule{Rule::Kind::at_register, 2, context_offsets[1] - mask_offset};
   }
   return {};
+}
+
+// glibc has the exit right after that function.
+bool AArch64::may_follow_fiber_exit(const Region& code, uint64_t address) {
+  constexpr uint64_t longest = 320;
+  for (uint64_t at = address; at - address < longest; at += 4) {
+    if (word(code, at) != move_x19_to_x0 || !is_fiber_exit(code, at)) continue;
+    const uint64_t back = 4 * ((uint64_t{1} << 19) - bits(word(code, at + 4), 23, 5));
+    return back < longest && at + 4 - back <= address;
+  }
+  return false;
 }
 
 bool AArch64::is_in_fiber_exit(const Region& code, uint64_t address) {

@@ -75,6 +75,10 @@ struct AArch64 : LinkRegisterTraits<AArch64> {
   // Anywhere else it is the same value.
   static Rule link_in_saved_context(const Region& code, uint64_t address);
 
+  // Whether `address` is in setcontext(), to which a fiber's exit jumps with its own address still in the link
+  // register.
+  static bool may_follow_fiber_exit(const Region& code, uint64_t address);
+
   static uint64_t previous_instruction(const Region& /*code*/, uint64_t address) { return address - 4; }
 
   // mov x8, #number; svc #0
