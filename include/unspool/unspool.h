@@ -67,7 +67,8 @@ typedef struct unspool_start {
   const void* fp;
 } unspool_start;
 
-/* As unspool_backtrace(), from `start`. It stores in `end` why there are no more frames. Either may be null. */
+/* As unspool_backtrace(), from `start`. It stores in `end` why there are no more frames. Either may be null. The
+ * part of `pcs` after the frames that it returns may be overwritten. */
 UNSPOOL_API int unspool_capture(const unspool_start* start, void** pcs, int max, unspool_end* end);
 
 /* Later versions may add members at the end. */

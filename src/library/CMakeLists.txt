@@ -1,10 +1,10 @@
 # What libunspool and the shim share. Each adds its own entry points.
 add_library(unspool_library_objects OBJECT
-  api.cc contexts.cc declared_stacks.cc kernel_mappings.cc live_code.cc live_stack.cc loader.cc permanent_modules.cc
-  range_map.cc registered_tables.cc unloadable_modules.cc workspace.cc)
-add_library(unspool_entry_points OBJECT ${CMAKE_SYSTEM_PROCESSOR}.S)
+  contexts.cc declared_stacks.cc kernel_mappings.cc live_code.cc live_stack.cc loader.cc permanent_modules.cc
+  range_map.cc registered_tables.cc unloadable_modules.cc walks.cc workspace.cc)
+add_library(unspool_entry_points OBJECT api.cc ${CMAKE_SYSTEM_PROCESSOR}.S)
 add_library(unspool_shim_objects OBJECT
-  shim/register_frame.cc shim/replaced_function.cc shim/unwind_backtrace.cc ${CMAKE_SYSTEM_PROCESSOR}.S)
+  shim/exports.cc shim/register_frame.cc shim/replaced_accessor.cc shim/unwind_backtrace.cc ${CMAKE_SYSTEM_PROCESSOR}.S)
 target_compile_definitions(unspool_shim_objects PRIVATE UNSPOOL_SHIM)
 foreach(target unspool_library_objects unspool_entry_points unspool_shim_objects)
   unspool_configure_signal_safe(${target})

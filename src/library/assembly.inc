@@ -23,6 +23,7 @@
    the Registers of the caller as it will be after the return: a mask of the known ones, then their values by DWARF
    number. The call has overwritten the caller's link register, if it has one. */
 .macro entry_points
+  with_callers_registers unspool_walk, unspool_local_walk
 #ifdef UNSPOOL_SHIM
   with_callers_registers backtrace, unspool_local_backtrace
   with_callers_registers unw_backtrace, unspool_local_backtrace
@@ -31,11 +32,10 @@
 #else
   with_callers_registers unspool_backtrace, unspool_local_backtrace
   with_callers_registers unspool_capture, unspool_local_capture
-  with_callers_registers unspool_walk, unspool_local_walk
-  .hidden unspool_local_capture, unspool_local_walk
+  .hidden unspool_local_capture
 #endif
 .endm
 
   .section .note.GNU-stack, "", %progbits
   .text
-  .hidden unspool_local_backtrace, unspool_local_syscall
+  .hidden unspool_local_backtrace, unspool_local_walk, unspool_local_syscall

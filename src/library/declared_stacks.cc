@@ -1,6 +1,5 @@
 #include "library/declared_stacks.h"
 
-#include <algorithm>
 #include <cerrno>
 
 #include "library/system.h"
@@ -20,16 +19,13 @@ int declare_stack(uint64_t start, uint64_t size) {
   // The context of an overflow points into the guard.
   uint64_t low = start;
   while (!is_readable(low)) low = page_of(low) + page_size;
-  RangeMap::Entry old;
-  for (const uint64_t address : {start, end - 1}) {
-    if (RangeMap::Slot* slot = stacks.find(address, old)) slot->release();
-  }
+  forget_stack(start);
   return stacks.insert({start, end, {low, 0}}) ? 0 : ENOMEM;
 }
 
 void forget_stack(uint64_t start) {
   RangeMap::Entry entry;
-  if (RangeMap::Slot* slot = stacks.find(start, entry)) slot->release();
+  if (RangeMap::Slot* slot = stacks.find_by_start(start, entry)) slot->release();
 }
 
 Region find_declared_stack(uint64_t address, std::atomic<const RangeMap::Slot*>& last) {

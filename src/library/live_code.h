@@ -77,6 +77,9 @@ class LiveCode : public WarmCode {
     return search_tables(address, row);
   }
 
+  // Null outside all modules. It lasts until the next call.
+  const ElfImage* image_at(uint64_t address) { return select(address) ? &module_->image : nullptr; }
+
   // As its FDE describes it; zeros if it has none.
   struct Function {
     uint64_t start = 0;

@@ -46,10 +46,11 @@ Region given_stack() {
 #endif
 
 // For a page where walks came onto an undeclared stack, how far up they read. With that, one system call covers a
-// walk. It is only a guess at what to ask the kernel, so an entry may be stale or another page's.
+// walk. It is only a guess at what to ask the kernel, so an entry may be stale or another page's. Then one walk may
+// page in memory that is no stack, which is why the guess is bounded.
 class StackExtents {
  public:
-  static constexpr uint64_t longest = 4095 * page_size;
+  static constexpr uint64_t longest = 512 << 10;
 
   uint64_t end_for(uint64_t page) const {
     const uint32_t entry = entries_[index(page)].load(std::memory_order_relaxed);
@@ -146,6 +147,11 @@ bool LiveStack::extend_as_before(uint64_t end) {
     stack_extents.set(entry_page_, entry_page_);
   }
   return is_right;
+}
+
+void LiveStack::shorten_guess(uint64_t last_sp) const {
+  const uint64_t used_end = page_of(last_sp) + 2 * page_size;
+  if (window_.contains(last_sp) && used_end < window_.end()) stack_extents.set(entry_page_, used_end);
 }
 
 bool LiveStack::move_window(uint64_t address) {

@@ -54,7 +54,13 @@ class LiveStack {
     return window_.read(address, word) || (move_window(address) && window_.read(address, word));
   }
 
+  void finish(uint64_t last_sp) const {
+    if (entry_page_ != 0) [[unlikely]]
+      shorten_guess(last_sp);
+  }
+
  private:
+  void shorten_guess(uint64_t last_sp) const;
   void start_elsewhere(uint64_t start_sp, uint64_t own_frame);
   bool move_window(uint64_t address);
   bool move_to_known_stack(uint64_t address);

@@ -62,7 +62,7 @@ bool RangeMap::insert(const Entry& entry) {
 }
 
 // From the largest table down, because that holds the most.
-RangeMap::Slot* RangeMap::search(uint64_t address, Entry& entry) const {
+RangeMap::Slot* RangeMap::search(uint64_t address, bool is_start, Entry& entry) const {
   for (unsigned level = table_count; level-- > 0;) {
     Slot* const table = tables_[level].load(std::memory_order_acquire);
     if (table == nullptr) continue;
@@ -72,7 +72,7 @@ RangeMap::Slot* RangeMap::search(uint64_t address, Entry& entry) const {
         Slot* const first = table + first_index(level, size_class, (address >> size_class) - back);
         for (Slot* slot = first; slot != first + longest_probe; ++slot) {
           if (slot->version_.load(std::memory_order_relaxed) == 0) break;
-          if (slot->read(address, entry)) return slot;
+          if (slot->read(address, entry) && (!is_start || entry.start == address)) return slot;
         }
       }
     }

@@ -6,7 +6,7 @@
 
 namespace unspool::library {
 
-// Address ranges that do not overlap, each with two words of data. Any thread or signal handler may change or search
+// Address ranges, each with two words of data. Any thread or signal handler may change or search
 // it at any time, and none waits for another. It maps memory as it grows, and reuses but never unmaps it.
 //
 // It is a hash table whose key is a range's size class, the power of two at or above its size, and its start in units
@@ -50,15 +50,17 @@ class RangeMap {
   // False if there is no memory. The range is not empty, and is below 2^63.
   bool insert(const Entry& entry);
 
-  // The slot of the range with `address`, or null. It stays readable for ever, whatever it comes to hold.
+  // The slot of a range with `address`, or null. It stays readable for ever, whatever it comes to hold.
   Slot* find(uint64_t address, Entry& entry) const {
-    return size_classes_.load(std::memory_order_acquire) != 0 ? search(address, entry) : nullptr;
+    return size_classes_.load(std::memory_order_acquire) != 0 ? search(address, false, entry) : nullptr;
   }
+
+  Slot* find_by_start(uint64_t start, Entry& entry) const { return search(start, true, entry); }
 
  private:
   static constexpr unsigned table_count = 10;
 
-  Slot* search(uint64_t address, Entry& entry) const;
+  Slot* search(uint64_t address, bool is_start, Entry& entry) const;
   Slot* table_at(unsigned level);
 
   std::atomic<uint64_t> size_classes_ = 0;  // a bit for each that was ever used

@@ -102,7 +102,7 @@ int register_table(uint64_t table) {
   if (!is_sound(table)) return EINVAL;
   const bool is_added = change_functions(table, [](const RangeMap::Entry& entry) {
     RangeMap::Entry old;
-    if (RangeMap::Slot* slot = functions.find(entry.start, old)) slot->release();
+    if (RangeMap::Slot* slot = functions.find_by_start(entry.start, old)) slot->release();
     return functions.insert(entry);
   });
   if (is_added) return 0;
@@ -113,7 +113,7 @@ int register_table(uint64_t table) {
 void unregister_table(uint64_t table) {
   change_functions(table, [](const RangeMap::Entry& entry) {
     RangeMap::Entry found;
-    RangeMap::Slot* slot = functions.find(entry.start, found);
+    RangeMap::Slot* slot = functions.find_by_start(entry.start, found);
     if (slot != nullptr && found.data[0] == entry.data[0] && found.data[1] == entry.data[1]) slot->release();
     return true;
   });

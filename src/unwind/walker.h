@@ -45,6 +45,7 @@ class Walker {
       }
       if (status != Step::Status::found) break;
     }
+    if constexpr (requires { memory_.finish(frame.sp); }) memory_.finish(frame.sp);
     return ending;
   }
 

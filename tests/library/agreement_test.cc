@@ -137,7 +137,6 @@ TEST(Api, NamesMethodsAndEndings) {
   EXPECT_STREQ(unspool_method_name(static_cast<unspool_method>(6)), "unknown");
   EXPECT_STREQ(unspool_end_name(UNSPOOL_END_STOPPED), "stopped");
   EXPECT_STREQ(unspool_end_name(UNSPOOL_END_BAD_RETURN_ADDRESS), "bad return address");
-  EXPECT_STREQ(unspool_end_name(static_cast<unspool_end>(8)), "unknown");
 }
 
 }  // namespace

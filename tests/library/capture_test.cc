@@ -95,7 +95,9 @@ TEST(Capture, SurvivesWildRegisters) {
       for (const void* fp : values) {
         const Capture found = capture({.interrupted = fp == data ? 1 : 0, .pc = pc, .sp = sp, .fp = fp});
         ASSERT_FALSE(found.pcs.empty());
-        if (sp != nullptr && pc != reinterpret_cast<void*>(-8)) EXPECT_EQ(found.pcs[0], pc);
+        if (sp != nullptr && pc != reinterpret_cast<void*>(-8)) {
+          EXPECT_EQ(found.pcs[0], pc);
+        }
       }
     }
   }
@@ -122,7 +124,9 @@ TEST(SavedContext, OfAFiberThatHasNotRunStartsAtItsEntry) {
   const Walk walk = walk_from(&context);
   EXPECT_EQ(walk.end, UNSPOOL_END_COMPLETE);
   // RISC-V starts a fiber in a function of libc's.
-  if (walk.frames.at(0).pc == reinterpret_cast<void*>(body)) EXPECT_EQ(walk.frames[0].interrupted, 1);
+  if (walk.frames.at(0).pc == reinterpret_cast<void*>(body)) {
+    EXPECT_EQ(walk.frames[0].interrupted, 1);
+  }
 }
 
 }  // namespace

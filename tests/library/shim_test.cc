@@ -49,10 +49,33 @@ TEST_F(Shim, GivesCallbacksWhatLibgccGivesAndLetsExceptionsPass) {
   }
 }
 
-TEST_F(Shim, LetsExceptionsPassInLibrariesThatACProgramLoads) {
-  const std::string host = build({"gcc", source_of("plugin_host.c")});
-  const std::string plugin = build({"g++", "-shared", "-fPIC", source_of("catcher.cc")}, "catcher.so");
-  EXPECT_EQ(output_of({host, plugin}, {.environment = {"LD_PRELOAD=" + shim()}}), "exited\n7\n7\n7\n");
+// With the shared libgcc, a private copy of it, and another unwinder.
+TEST_F(Shim, LetsExceptionsPassInLibrariesThatAProgramLoads) {
+  for (const char* libraries : {"-Wl,--as-needed", "-Wl,--no-as-needed,-lgcc_s"}) {
+    const std::string host = build({"gcc", source_of("plugin_host.c"), libraries});
+    for (const char* unwinder : {"-shared-libgcc", "-static-libgcc", "-l:libunwind.so.8"}) {
+      const std::string plugin = build({"g++", "-shared", "-fPIC", source_of("catcher.cc"), unwinder}, "catcher.so");
+      EXPECT_EQ(output_of({host, plugin}, {.environment = {"LD_PRELOAD=" + shim()}}), "7\n7\n7\nexited\n")
+          << libraries << " " << unwinder;
+    }
+  }
+}
+
+// libgcc aborts if it is told to forget a table that it never got.
+TEST_F(Shim, GivesTablesToALibgccThatIsLoadedLater) {
+  const std::string source = folder_.write("late.c", R"(
+    #include <pthread.h>
+    void __register_frame(void*), __deregister_frame(void*);
+    static unsigned table[] = {12, 0, 0x78010001, 16, 20, 20, 0x1000, 0x1234, 16, 0, 0};
+    static void* leave(void* result) { pthread_exit(result); }
+    int main(void) {
+      __register_frame(table);
+      pthread_t thread;
+      pthread_create(&thread, 0, leave, 0);
+      pthread_join(thread, 0);
+      __deregister_frame(table);
+    })");
+  EXPECT_EQ(run({build({"gcc", source, build_path("libunspool-execinfo.a")})}).status, 0);
 }
 
 TEST_F(Shim, ReadsTheTablesThatLlvmRegisters) {

@@ -213,6 +213,18 @@ TEST(Fiber, ThatWasDeclaredIsWalkedAlikeUntilItIsForgotten) {
   expect_to_notice_the_loss_of(arena.start());
 }
 
+TEST(Fiber, IsForgottenByItsOwnStartWhereDeclaredStacksOverlap) {
+  const Arena arena(3 * stack_size);
+  char* const inner = arena.start() + stack_size;
+  for (const bool inner_first : {true, false}) {
+    ASSERT_EQ(unspool_declare_stack(inner, stack_size), 0);
+    ASSERT_EQ(unspool_declare_stack(arena.start(), 3 * stack_size), 0);
+    unspool_forget_stack(inner_first ? inner : arena.start());
+    unspool_forget_stack(inner_first ? arena.start() : inner);
+    expect_to_notice_the_loss_of(inner);
+  }
+}
+
 TEST(Fiber, IsNotDeclaredWhereThereIsNoStack) {
   const Arena arena(stack_size);
   EXPECT_EQ(unspool_declare_stack(nullptr, stack_size), EINVAL);

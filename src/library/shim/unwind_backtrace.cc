@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "library/local_walk.h"
-#include "library/shim/replaced_function.h"
+#include "library/shim/replaced_accessor.h"
 
 using namespace unspool;
 using namespace unspool::library;
@@ -48,8 +48,8 @@ struct TraceSink {
 bool is_ours(const Context* context) { return context->owner == &signature; }
 
 template <class... Arguments>
-uintptr_t pass_on(ReplacedFunction& replaced, const void* caller, Context* context, Arguments... arguments) {
-  auto* const function = replaced.find<uintptr_t(Context*, Arguments...)>(caller);
+uintptr_t pass_on(ReplacedAccessor& replaced, Context* context, Arguments... arguments) {
+  auto* const function = replaced.find<uintptr_t(Context*, Arguments...)>(context);
   return function != nullptr ? function(context, arguments...) : 0;
 }
 
@@ -65,10 +65,10 @@ LiveCode::Function function_of(Context& context) {
 }  // namespace
 
 // ACCESSOR(name, the value for a context of ours)
-#define ACCESSOR(name, value)                                                                    \
-  [[gnu::visibility("default"), gnu::weak]] uintptr_t name(Context* context) {                   \
-    constinit static ReplacedFunction replaced(#name);                                           \
-    return is_ours(context) ? (value) : pass_on(replaced, __builtin_return_address(0), context); \
+#define ACCESSOR(name, value)                                                  \
+  [[gnu::visibility("default"), gnu::weak]] uintptr_t name(Context* context) { \
+    constinit static ReplacedAccessor replaced(#name);                         \
+    return is_ours(context) ? (value) : pass_on(replaced, context);            \
   }
 
 // NOLINTBEGIN(*-reserved-identifier, cert-dcl*, readability-identifier-naming)
@@ -91,16 +91,15 @@ ACCESSOR(_Unwind_GetDataRelBase, 0)
 ACCESSOR(_Unwind_GetTextRelBase, 0)
 
 [[gnu::visibility("default"), gnu::weak]] uintptr_t _Unwind_GetIPInfo(Context* context, int* is_before_instruction) {
-  constinit static ReplacedFunction replaced("_Unwind_GetIPInfo");
-  if (!is_ours(context)) return pass_on(replaced, __builtin_return_address(0), context, is_before_instruction);
+  constinit static ReplacedAccessor replaced("_Unwind_GetIPInfo");
+  if (!is_ours(context)) return pass_on(replaced, context, is_before_instruction);
   *is_before_instruction = context->frame.interrupted ? 1 : 0;
   return context->frame.pc;
 }
 
 [[gnu::visibility("default"), gnu::weak]] uintptr_t _Unwind_GetGR(Context* context, int number) {
-  constinit static ReplacedFunction replaced("_Unwind_GetGR");
-  return is_ours(context) ? register_value(*context, number)
-                          : pass_on(replaced, __builtin_return_address(0), context, number);
+  constinit static ReplacedAccessor replaced("_Unwind_GetGR");
+  return is_ours(context) ? register_value(*context, number) : pass_on(replaced, context, number);
 }
 
 }  // extern "C"

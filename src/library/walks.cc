@@ -1,0 +1,150 @@
+// The API's walks. Those that can start at their caller begin in assembly, which adds that caller's registers.
+
+#include <unspool/unspool.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include "library/contexts.h"
+#include "library/declared_stacks.h"
+#include "library/local_walk.h"
+#include "unwind/array_sink.h"
+
+namespace unspool::library {
+
+UNSPOOL_THREAD_LOCAL constinit thread_local ThreadStack thread_stack;
+constinit std::atomic<unspool_caching> caching_level = UNSPOOL_CACHE_ALL;
+
+namespace {
+
+static_assert(UNSPOOL_METHOD_CODE == static_cast<int>(Method::code) &&
+              UNSPOOL_METHOD_SIGNAL_FRAME == static_cast<int>(Method::signal_frame));
+static_assert(UNSPOOL_END_STOPPED == static_cast<int>(Ending::depth_limit) &&
+              UNSPOOL_END_STACK_LOOP == static_cast<int>(Ending::stack_loop));
+
+// The frames that are skipped have negative indices, and pass through the first element.
+struct SkippingSink {
+  void** pcs;
+  int64_t first;
+  int64_t next;
+  int64_t end;
+
+  uint64_t count() const { return next - first; }
+  uint64_t room() const { return end - next; }
+  void add(const Frame& frame) { pcs[std::max<int64_t>(next++, 0)] = reinterpret_cast<void*>(frame.pc); }
+
+  uint64_t array_room() const { return next < 0 ? 0 : room(); }
+  void** next_addresses() const { return pcs + next; }
+  void advance(uint64_t added) { next += static_cast<int64_t>(added); }
+};
+
+struct CallbackSink {
+  unspool_callback callback;
+  void* data;
+  uint64_t size = 0;
+  bool stopped = false;
+
+  uint64_t count() const { return size; }
+  uint64_t room() const { return stopped ? 0 : 1; }
+
+  void add(const Frame& position) {
+    const unspool_frame frame = {reinterpret_cast<void*>(position.pc), reinterpret_cast<void*>(position.sp),
+                                 static_cast<unspool_method>(position.method), position.interrupted ? 1 : 0};
+    stopped = callback(&frame, data) != 0;
+    ++size;
+  }
+};
+
+template <class Sink>
+[[gnu::noinline, gnu::flatten]] Ending fill_rest(HostRegisters& registers, const Frame& frame, Sink& sink) {
+  return LocalWalk(registers, frame.interrupted).walker().walk_from(frame, sink);
+}
+
+Frame first_frame(const HostRegisters& registers, bool interrupted) {
+  return {registers.values[HostArch::pc], registers.values[HostArch::sp], registers.values[HostArch::fp],
+          Method::context, interrupted};
+}
+
+// Most walks of a warm process are predicted to their end, and need none of a LocalWalk's state.
+template <class Sink>
+[[gnu::always_inline]] inline Ending fill(HostRegisters& registers, bool interrupted, Sink& sink) {
+  Frame frame = first_frame(registers, interrupted);
+  LiveStack::Window stack = {thread_stack.known()};
+  if (!stack.contains(frame.sp)) [[unlikely]]
+    stack = {find_declared_stack(frame.sp, thread_stack.last_declared)};
+  WarmCode code;
+  const bool is_outermost = !interrupted && !stack.empty() &&
+                            caching_level.load(std::memory_order_relaxed) == UNSPOOL_CACHE_ALL &&
+                            PredictedWalk<HostArch, LiveStack::Window, WarmCode>(stack, code).run(frame, sink);
+  if (sink.room() == 0) return Ending::depth_limit;
+  if (is_outermost) [[likely]] {
+    sink.add(frame);
+    return Ending::complete;
+  }
+  // Copies, so that the originals can live in registers.
+  Sink rest = sink;
+  const Ending ending = fill_rest(registers, {frame.pc, frame.sp, frame.fp, frame.method, frame.interrupted}, rest);
+  sink.next = rest.next;
+  return ending;
+}
+
+// Replaces the caller's registers if `start` names others, and returns whether the pc was interrupted.
+bool load_start(const unspool_start& start, HostRegisters& registers) {
+  if (start.ucontext != nullptr) return load_context(start.ucontext, registers);
+  if (start.sp == nullptr) return false;
+  registers.known = 0;
+  registers.set(HostArch::pc, HostArch::strip_return_address(address_of(start.pc)));
+  registers.set(HostArch::sp, address_of(start.sp));
+  registers.set(HostArch::fp, address_of(start.fp));
+  return start.interrupted != 0;
+}
+
+}  // namespace
+}  // namespace unspool::library
+
+using namespace unspool;
+using namespace unspool::library;
+
+extern "C" {
+
+[[gnu::used, gnu::flatten]] int unspool_local_backtrace(void** pcs, int max, void* /*unused*/, void* /*unused*/,
+                                                        HostRegisters* caller) {
+  if (pcs == nullptr || max <= 0) [[unlikely]]
+    return 0;
+  ArraySink sink = {pcs, pcs, pcs + max};
+  fill(*caller, false, sink);
+  return static_cast<int>(sink.count());
+}
+
+[[gnu::used, gnu::flatten]] unspool_end unspool_local_walk(const void* ucontext, unspool_callback callback, void* data,
+                                                           void* /*unused*/, HostRegisters* registers) {
+  if (callback == nullptr) return UNSPOOL_END_STOPPED;
+  const bool interrupted = ucontext != nullptr && load_context(ucontext, *registers);
+  CallbackSink sink = {callback, data};
+  return static_cast<unspool_end>(LocalWalk(*registers, interrupted).walker().walk(sink));
+}
+
+[[gnu::used, gnu::flatten]] int unspool_local_capture(const unspool_start* start, void** pcs, int max, unspool_end* end,
+                                                      HostRegisters* registers) {
+  const int64_t skipped = start != nullptr ? std::max(start->skip, 0) : 0;
+  SkippingSink sink = {pcs, -skipped, -skipped, max};
+  Ending ending = Ending::depth_limit;
+  if (pcs != nullptr && max > 0) {
+    const bool interrupted = start != nullptr && load_start(*start, *registers);
+    ending = fill(*registers, interrupted, sink);
+  }
+  if (end != nullptr) *end = ending == Ending::depth_limit ? UNSPOOL_END_BUFFER_FULL : static_cast<unspool_end>(ending);
+  return static_cast<int>(std::max<int64_t>(sink.next, 0));
+}
+
+int unspool_backtrace_from(const void* ucontext, void** pcs, int max) {
+  if (ucontext == nullptr || pcs == nullptr || max <= 0) return 0;
+  HostRegisters registers;
+  const bool interrupted = load_context(ucontext, registers);
+  ArraySink sink = {pcs, pcs, pcs + max};
+  fill_rest(registers, first_frame(registers, interrupted), sink);
+  return static_cast<int>(sink.count());
+}
+
+}  // extern "C"
