@@ -57,7 +57,7 @@ struct CallbackSink {
 };
 
 template <class Sink>
-[[gnu::noinline, gnu::flatten]] Ending fill_rest(HostRegisters& registers, const Frame& frame, Sink& sink) {
+[[gnu::noinline, gnu::flatten]] Ending fill_rest(HostRegisters& registers, Frame& frame, Sink& sink) {
   return LocalWalk(registers, frame.interrupted).walker().walk_from(frame, sink);
 }
 
@@ -84,7 +84,8 @@ template <class Sink>
   }
   // Copies, so that the originals can live in registers.
   Sink rest = sink;
-  const Ending ending = fill_rest(registers, {frame.pc, frame.sp, frame.fp, frame.method, frame.interrupted}, rest);
+  Frame next = {frame.pc, frame.sp, frame.fp, frame.method, frame.interrupted};
+  const Ending ending = fill_rest(registers, next, rest);
   sink.next = rest.next;
   return ending;
 }
@@ -143,7 +144,8 @@ int unspool_backtrace_from(const void* ucontext, void** pcs, int max) {
   HostRegisters registers;
   const bool interrupted = load_context(ucontext, registers);
   ArraySink sink = {pcs, pcs, pcs + max};
-  fill_rest(registers, first_frame(registers, interrupted), sink);
+  Frame frame = first_frame(registers, interrupted);
+  fill_rest(registers, frame, sink);
   return static_cast<int>(sink.count());
 }
 

@@ -23,12 +23,13 @@ class Walker {
 
   template <FrameSink Sink>
   [[gnu::always_inline]] Ending walk(Sink& sink) {
-    return walk_from(frame_of_registers(Method::context), sink);
+    Frame frame = frame_of_registers(Method::context);
+    return walk_from(frame, sink);
   }
 
-  // The sink has all the frames before this one already.
+  // The sink has all the frames before this one already. The walk changes `frame`.
   template <FrameSink Sink>
-  [[gnu::always_inline]] Ending walk_from(Frame frame, Sink& sink) {
+  [[gnu::always_inline]] Ending walk_from(Frame& frame, Sink& sink) {
     lowest_sp_ = registers_.values[Arch::sp];
     Ending ending = Ending::depth_limit;
     while (true) {

@@ -29,7 +29,7 @@ struct Workload {
 std::vector<Workload> workloads() {
   const Words libc = {"sort", "frames", "signals", "jumps"};
   return {
-      {"aarch64_libc", "auto", {"sort", "frames", "signals", "jumps", "fibers"}, 10'000, 400},
+      {"aarch64_libc", "auto", {"sort", "frames", "signals", "jumps", "fibers"}, 10'000, 500},
       {"aarch64_signed_libc", "library", libc, 10'000, 100},
       {"aarch64_clang", "library", {"sort", "frames"}, 5'000},
       {"aarch64_oddities", "library", {}, 1'000},

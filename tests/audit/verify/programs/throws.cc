@@ -1,4 +1,5 @@
-// Exceptions that pass destructors, are thrown again, and leave a call that has arguments on the stack.
+// Exceptions that pass destructors, are thrown again, and leave a call that has arguments on the stack. With an
+// argument there are four landings too, but in none of them does a caller need its frame pointer.
 
 namespace workload {
 
@@ -25,13 +26,22 @@ struct Guard {
   }
 }
 
+[[gnu::noinline]] void fail_plainly() {
+  if (destroyed >= 0) throw 1;
+}
+
+[[gnu::noinline]] void guarded_plainly(int depth) {
+  const Guard guard;
+  depth > 1 ? guarded_plainly(depth - 1) : fail_plainly();
+}
+
 }  // namespace workload
 
-int main() {
+int main(int argc, char** /*argv*/) {
   try {
-    workload::rethrow();
+    argc > 1 ? workload::guarded_plainly(3) : workload::rethrow();
   } catch (int sum) {
-    return sum == 20 && workload::destroyed == 1 ? 0 : 1;
+    return sum + workload::destroyed == (argc > 1 ? 4 : 21) ? 0 : 1;
   }
   return 1;
 }
