@@ -14,9 +14,9 @@
 
 #include "clock.h"
 
-void* __libc_malloc(size_t size);                 // NOLINT(*-reserved-identifier, cert-dcl*)
-void* __libc_calloc(size_t count, size_t size);   // NOLINT(*-reserved-identifier, cert-dcl*)
-void* __libc_realloc(void* memory, size_t size);  // NOLINT(*-reserved-identifier, cert-dcl*)
+void* __libc_malloc(size_t size);                // NOLINT(*-reserved-identifier, cert-dcl*)
+void* __libc_calloc(size_t nmemb, size_t size);  // NOLINT(*-reserved-identifier, cert-dcl*)
+void* __libc_realloc(void* ptr, size_t size);    // NOLINT(*-reserved-identifier, cert-dcl*)
 
 typedef int Backtrace(void** pcs, int max);
 
@@ -76,7 +76,8 @@ __attribute__((noinline)) static void walk(void) {
     counts[i] = unwinders[i](pcs[i], max_frames);
     elapsed += ticks() - start;
     /* The first address is in this loop, which the compiler may unroll. */
-    if (i > 0) agree &= counts[i] == counts[0] && memcmp(pcs[i] + 1, pcs[0] + 1, (counts[0] - 1) * sizeof(void*)) == 0;
+    agree &= counts[i] == counts[0];
+    for (int depth = 1; depth < counts[0] && i > 0; ++depth) agree &= pcs[i][depth] == pcs[0][depth];
   }
   ++walks;
   frames += counts[0];
@@ -89,12 +90,12 @@ void* malloc(size_t size) {
   return __libc_malloc(size);
 }
 
-void* calloc(size_t count, size_t size) {
+void* calloc(size_t nmemb, size_t size) {
   walk();
-  return __libc_calloc(count, size);
+  return __libc_calloc(nmemb, size);
 }
 
-void* realloc(void* memory, size_t size) {
+void* realloc(void* ptr, size_t size) {
   walk();
-  return __libc_realloc(memory, size);
+  return __libc_realloc(ptr, size);
 }

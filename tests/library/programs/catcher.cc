@@ -10,7 +10,7 @@ namespace {
 
 [[gnu::noinline]] void fail(int number) {
   const std::string needs_cleanup(100, 'x');
-  throw number;
+  throw number + needs_cleanup[0] - 'x';
 }
 
 }  // namespace
