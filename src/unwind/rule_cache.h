@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "unwind/bytes/select.h"
 #include "unwind/packed_rule.h"
 
 namespace unspool {
@@ -19,14 +20,15 @@ class RuleCache {
   [[gnu::always_inline]] PackedRule find(uint64_t address, bool interrupted) const {
     const uint64_t kind = interrupted ? PackedRule::interrupted : 0;
     const uint64_t first = first_slot(address);
+    const uint64_t key = (address >> slot_bits << (tag_shift - key_shift)) + (kind >> key_shift);
+    // In a full cache, which way holds an address is as good as random, so no branch depends on that.
+    uint64_t found = 0;
 #pragma GCC unroll 4
     for (uint64_t way = 0; way < ways; ++way) {
       const uint64_t entry = load(first ^ way);
-      if (entry >> key_shift == (address >> slot_bits << (tag_shift - key_shift)) +
-                                    ((way << PackedRule::width | kind) >> key_shift)) [[likely]]
-        return {static_cast<uint32_t>(entry & rule_mask)};
+      found = select(entry >> key_shift == key + (way << (PackedRule::width - key_shift)), entry, found);
     }
-    return {};
+    return {static_cast<uint32_t>(found & rule_mask)};
   }
 
   // GCC drops a call to a function that only prefetches, unless it is inlined first.
