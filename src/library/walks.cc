@@ -66,28 +66,37 @@ Frame first_frame(const HostRegisters& registers, bool interrupted) {
           Method::context, interrupted};
 }
 
-// Most walks of a warm process are predicted to their end, and need none of a LocalWalk's state.
+// Most walks of a warm process are predicted to their end, and need none of a LocalWalk's state. If this one is not,
+// `rest` gets the first frame that was not added. It has returned before a search needs the stack.
 template <class Sink>
-[[gnu::always_inline]] inline Ending fill(HostRegisters& registers, bool interrupted, Sink& sink) {
-  Frame frame = first_frame(registers, interrupted);
+[[gnu::noinline, gnu::flatten]] bool fill_all(const HostRegisters& registers, Sink& result, Frame& rest) {
+  Frame frame = first_frame(registers, false);
   LiveStack::Window stack = {thread_stack.known()};
   if (!stack.contains(frame.sp)) [[unlikely]]
     stack = {find_declared_stack(frame.sp, thread_stack.last_declared)};
   WarmCode code;
-  const bool is_outermost = !interrupted && !stack.empty() &&
-                            caching_level.load(std::memory_order_relaxed) == UNSPOOL_CACHE_ALL &&
-                            PredictedWalk<HostArch, LiveStack::Window, WarmCode>(stack, code).run(frame, sink);
-  if (sink.room() == 0) return Ending::depth_limit;
-  if (is_outermost) [[likely]] {
+  Sink sink = result;  // a copy can live in registers
+  const bool is_whole = !stack.empty() && caching_level.load(std::memory_order_relaxed) == UNSPOOL_CACHE_ALL &&
+                        PredictedWalk<HostArch, LiveStack::Window, WarmCode>(stack, code).run(frame, sink) &&
+                        sink.room() != 0;
+  if (is_whole) [[likely]] {
     sink.add(frame);
+  } else {
+    rest = frame;
+  }
+  result.next = sink.next;
+  return is_whole;
+}
+
+template <class Sink>
+[[gnu::always_inline]] inline Ending fill(HostRegisters& registers, bool interrupted, Sink& sink) {
+  Frame frame;
+  if (interrupted) {
+    frame = first_frame(registers, true);
+  } else if (fill_all(registers, sink, frame)) [[likely]] {
     return Ending::complete;
   }
-  // Copies, so that the originals can live in registers.
-  Sink rest = sink;
-  Frame next = {frame.pc, frame.sp, frame.fp, frame.method, frame.interrupted};
-  const Ending ending = fill_rest(registers, next, rest);
-  sink.next = rest.next;
-  return ending;
+  return sink.room() == 0 ? Ending::depth_limit : fill_rest(registers, frame, sink);
 }
 
 // Replaces the caller's registers if `start` names others, and returns whether the pc was interrupted.
@@ -144,8 +153,7 @@ int unspool_backtrace_from(const void* ucontext, void** pcs, int max) {
   HostRegisters registers;
   const bool interrupted = load_context(ucontext, registers);
   ArraySink sink = {pcs, pcs, pcs + max};
-  Frame frame = first_frame(registers, interrupted);
-  fill_rest(registers, frame, sink);
+  fill(registers, interrupted, sink);
   return static_cast<int>(sink.count());
 }
 
