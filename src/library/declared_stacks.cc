@@ -28,7 +28,7 @@ void forget_stack(uint64_t start) {
   if (RangeMap::Slot* slot = stacks.find_by_start(start, entry)) slot->release();
 }
 
-Region find_declared_stack(uint64_t address, std::atomic<const RangeMap::Slot*>& last) {
+AddressRange find_declared_stack(uint64_t address, std::atomic<const RangeMap::Slot*>& last) {
   RangeMap::Entry entry;
   const RangeMap::Slot* slot = last.load(std::memory_order_relaxed);
   if (slot == nullptr || !slot->read(address, entry)) {
@@ -36,7 +36,7 @@ Region find_declared_stack(uint64_t address, std::atomic<const RangeMap::Slot*>&
     if (slot == nullptr) return {};
     last.store(slot, std::memory_order_relaxed);
   }
-  return address >= entry.data[0] ? memory_at(entry.data[0], entry.end - entry.data[0]) : Region{};
+  return address >= entry.data[0] ? AddressRange{entry.data[0], entry.end - entry.data[0]} : AddressRange{};
 }
 
 }  // namespace unspool::library

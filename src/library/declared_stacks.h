@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "library/range_map.h"
-#include "unwind/bytes/region.h"
+#include "unwind/interfaces.h"
 
 namespace unspool::library {
 
@@ -17,6 +17,6 @@ void forget_stack(uint64_t start);
 
 // The readable part of the declared stack that holds `address`; empty if there is none, or the address is in its guard.
 // `last` is where the calling thread found one before.
-Region find_declared_stack(uint64_t address, std::atomic<const RangeMap::Slot*>& last);
+AddressRange find_declared_stack(uint64_t address, std::atomic<const RangeMap::Slot*>& last);
 
 }  // namespace unspool::library

@@ -121,7 +121,8 @@ bool ThreadStack::extend_to(uint64_t address) {
 }
 
 bool LiveStack::move_to_known_stack(uint64_t address) {
-  Region stack = find_declared_stack(address, thread_.last_declared);
+  const AddressRange declared = find_declared_stack(address, thread_.last_declared);
+  Region stack = memory_at(declared.start, declared.size);
   if (stack.empty() && thread_.extend_to(address)) stack = thread_.known();
   if (!stack.contains(address, sizeof(uint64_t))) return false;
   window_ = stack;

@@ -67,36 +67,46 @@ Frame first_frame(const HostRegisters& registers, bool interrupted) {
 }
 
 // Most walks of a warm process are predicted to their end, and need none of a LocalWalk's state. If this one is not,
-// `rest` gets the first frame that was not added. It has returned before a search needs the stack.
+// `frame` becomes the first that was not added.
 template <class Sink>
-[[gnu::noinline, gnu::flatten]] bool fill_all(const HostRegisters& registers, Sink& result, Frame& rest) {
-  Frame frame = first_frame(registers, false);
+[[gnu::always_inline]] inline bool fill_all(Frame& frame, Sink& sink) {
   LiveStack::Window stack = {thread_stack.known()};
-  if (!stack.contains(frame.sp)) [[unlikely]]
-    stack = {find_declared_stack(frame.sp, thread_stack.last_declared)};
+  if (!stack.contains(frame.sp)) [[unlikely]] {
+    const AddressRange declared = find_declared_stack(frame.sp, thread_stack.last_declared);
+    stack = {memory_at(declared.start, declared.size)};
+  }
   WarmCode code;
-  Sink sink = result;  // a copy can live in registers
   const bool is_whole = !stack.empty() && caching_level.load(std::memory_order_relaxed) == UNSPOOL_CACHE_ALL &&
                         PredictedWalk<HostArch, LiveStack::Window, WarmCode>(stack, code).run(frame, sink) &&
                         sink.room() != 0;
-  if (is_whole) [[likely]] {
+  if (is_whole) [[likely]]
     sink.add(frame);
-  } else {
-    rest = frame;
-  }
-  result.next = sink.next;
   return is_whole;
 }
 
-template <class Sink>
-[[gnu::always_inline]] inline Ending fill(HostRegisters& registers, bool interrupted, Sink& sink) {
-  Frame frame;
-  if (interrupted) {
-    frame = first_frame(registers, true);
-  } else if (fill_all(registers, sink, frame)) [[likely]] {
-    return Ending::complete;
-  }
-  return sink.room() == 0 ? Ending::depth_limit : fill_rest(registers, frame, sink);
+// The predicted part has a large frame, which must be gone before a search needs the stack. So it is either a call of
+// its own, as here, or it ends in a tail call.
+[[gnu::noinline, gnu::flatten]] bool fill_all_apart(Frame& frame, SkippingSink& sink) {
+  Frame own_frame = frame;  // copies can live in registers
+  SkippingSink own_sink = sink;
+  const bool is_whole = fill_all(own_frame, own_sink);
+  frame = own_frame;
+  sink = own_sink;
+  return is_whole;
+}
+
+struct Extent {
+  int count;
+  int max;
+};
+
+// Its arguments fit the registers.
+[[gnu::noinline]] int finish_backtrace(HostRegisters& registers, void** pcs, Extent extent, uint64_t pc, uint64_t sp,
+                                       uint64_t fp) {
+  ArraySink sink = {pcs, pcs + extent.count, pcs + extent.max};
+  Frame frame = {pc, sp, fp, Method::context, false};
+  fill_rest(registers, frame, sink);
+  return static_cast<int>(sink.count());
 }
 
 // Replaces the caller's registers if `start` names others, and returns whether the pc was interrupted.
@@ -123,8 +133,10 @@ extern "C" {
   if (pcs == nullptr || max <= 0) [[unlikely]]
     return 0;
   ArraySink sink = {pcs, pcs, pcs + max};
-  fill(*caller, false, sink);
-  return static_cast<int>(sink.count());
+  Frame frame = first_frame(*caller, false);
+  if (fill_all(frame, sink) || sink.room() == 0) [[likely]]
+    return static_cast<int>(sink.count());
+  return finish_backtrace(*caller, pcs, {static_cast<int>(sink.count()), max}, frame.pc, frame.sp, frame.fp);
 }
 
 [[gnu::used, gnu::flatten]] unspool_end unspool_local_walk(const void* ucontext, unspool_callback callback, void* data,
@@ -142,7 +154,8 @@ extern "C" {
   Ending ending = Ending::depth_limit;
   if (pcs != nullptr && max > 0) {
     const bool interrupted = start != nullptr && load_start(*start, *registers);
-    ending = fill(*registers, interrupted, sink);
+    Frame frame = first_frame(*registers, interrupted);
+    ending = !interrupted && fill_all_apart(frame, sink) ? Ending::complete : fill_rest(*registers, frame, sink);
   }
   if (end != nullptr) *end = ending == Ending::depth_limit ? UNSPOOL_END_BUFFER_FULL : static_cast<unspool_end>(ending);
   return static_cast<int>(std::max<int64_t>(sink.next, 0));
@@ -153,7 +166,8 @@ int unspool_backtrace_from(const void* ucontext, void** pcs, int max) {
   HostRegisters registers;
   const bool interrupted = load_context(ucontext, registers);
   ArraySink sink = {pcs, pcs, pcs + max};
-  fill(registers, interrupted, sink);
+  Frame frame = first_frame(registers, interrupted);
+  fill_rest(registers, frame, sink);
   return static_cast<int>(sink.count());
 }
 
