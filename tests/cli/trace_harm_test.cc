@@ -2,6 +2,8 @@
 // tests/programs/call_shapes.c, which fails if a wait is interrupted or it finds itself attached.
 
 #include <gmock/gmock.h>
+#include <poll.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 
@@ -69,10 +71,14 @@ TEST_P(TracedProgram, RunsOnWhenTheTracerIsKilled) {
     Process shell(beside_tracer(), recorder_.launch());
     await_round(shell, 1);
     usleep(moment * 3000);
+    pollfd exit = {static_cast<int>(syscall(SYS_pidfd_open, tracer(), 0)), POLLIN, 0};
     if (moment % 2 == 1) kill(tracer(), SIGSTOP);
     kill(tracer(), SIGKILL);
     await_round(shell, 10);
     EXPECT_THAT(shell.finish().out, HasSubstr("finished"));
+    // The tracer holds its claim on the recording while the kernel removes its probes.
+    EXPECT_EQ(poll(&exit, 1, 60'000), 1);
+    close(exit.fd);
   }
 }
 
