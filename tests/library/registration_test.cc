@@ -33,10 +33,13 @@ class CopiedTwin {
     char* const pointer = static_cast<char*>(found.dlfo_eh_frame) + 4;
     int32_t distance = 0;
     std::memcpy(&distance, pointer, sizeof distance);
-    for (char* part : {code, pointer + distance}) std::memcpy(memory_ + (part - start), part, 256);
+    char* const original = pointer + distance;
+    size_t table_size = 0;
+    for (uint32_t length = 1; length != 0; table_size += sizeof length + length)
+      std::memcpy(&length, original + table_size, sizeof length);
+    table = static_cast<char*>(std::memcpy(memory_ + (original - start), original, table_size));
+    hop = reinterpret_cast<hop_function*>(std::memcpy(memory_ + (code - start), code, 256));
     __builtin___clear_cache(memory_, memory_ + size);
-    hop = reinterpret_cast<hop_function*>(memory_ + (code - start));
-    table = memory_ + (pointer + distance - start);
     dlclose(library);
   }
 
