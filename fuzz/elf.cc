@@ -27,7 +27,7 @@ void look_up(binary::Binary& binary, const binary::SymbolTable& table, uint64_t 
 
 void read_as_binary(binary::Binary& binary) {
   binary.has_code();
-  binary.why_sframe_is_ignored();
+  binary.why_tables_are_ignored();
   binary::find_export(binary.image(), "choose");
   const binary::SymbolTable table(binary);
   for (const binary::Symbol& stub : binary::find_plt_stubs(binary, table)) touch(stub.name);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "binary/function_symbols.h"
+#include "binary/go/frames.h"
 #include "support/failure.h"
 #include "support/text.h"
 #include "unwind/arch/architectures.h"
@@ -116,8 +117,17 @@ Region Binary::sframe() const {
   return segment.from(segment.address, table.next_table() - segment.address);
 }
 
-std::optional<std::string> Binary::why_sframe_is_ignored() const {
-  return flow::read_sframe_tables(sframe(), machine_).ignored;
+const go::ModuleData& Binary::go_module() const {
+  if (!go_module_) go_module_ = go::read_module_data(image_, sections_);
+  return *go_module_;
+}
+
+std::vector<std::string> Binary::why_tables_are_ignored() const {
+  std::vector<std::string> reasons;
+  for (const auto& reason : {flow::read_sframe_tables(sframe(), machine_).ignored, go_module().note}) {
+    if (reason) reasons.push_back(*reason);
+  }
+  return reasons;
 }
 
 const flow::SframeFunctions& Binary::sframe_functions() {
@@ -139,7 +149,7 @@ bool Binary::derive_row(uint64_t address, Row& row) {
   constexpr uint64_t longest_gap = 8 << 20;  // it is decoded whole, and a sample is waiting
   if (!gap.contains(address) || gap.end - gap.start > longest_gap) return false;
   std::vector<uint64_t> starts = {image_.entry()};
-  for (const FunctionSymbol& symbol : read_function_symbols(image_, sections_)) {
+  for (const FunctionSymbol& symbol : read_function_symbols(*this)) {
     if (symbol.size != 0) starts.push_back(symbol.start);
   }
   return untabled_code_.emplace_back(image_, machine_, gap, std::move(starts)).find_row(address, row);
@@ -154,6 +164,11 @@ std::optional<uint64_t> Binary::code_address(uint64_t offset) const {
 
 TableLookup Binary::find_row(uint64_t address, Row& row, TablePreference tables) {
   if (tables == TablePreference::dwarf_only) return find_dwarf_row(address, row);
+  // Go's .debug_frame says less, and is wrong where a function switches stacks.
+  if (const go::Pclntab* table = go_table()) {
+    const TableError error = go::find_row(*table, machine_, image_.code_at(address), address, row);
+    if (error != TableError::not_covered) return {error};
+  }
   const auto ask = [&](bool sframe) {
     return sframe ? TableLookup{sframe_functions().find_row(address, row), Method::sframe}
                   : find_dwarf_row(address, row);

@@ -10,6 +10,7 @@
 #include "binary/elf_file.h"
 #include "binary/flow/row_from_entry.h"
 #include "binary/flow/sframe_functions.h"
+#include "binary/go/module_data.h"
 #include "binary/table_preference.h"
 #include "unwind/elf/image.h"
 #include "unwind/table_lookup.h"
@@ -65,9 +66,13 @@ class Binary : public ElfFile {
     return section.format == FrameSection::Format::debug_frame || !sections().find(".eh_frame").bytes.empty();
   }
 
-  // Why its .sframe cannot be read, as a sentence, if that is so.
-  std::optional<std::string> why_sframe_is_ignored() const;
   const flow::SframeFunctions& sframe_functions();
+
+  // Null unless it has Go code, with a table that can be read.
+  const go::Pclntab* go_table() const { return go_module().table ? &*go_module().table : nullptr; }
+
+  // Why its .sframe or Go's tables cannot be read, each as a sentence.
+  std::vector<std::string> why_tables_are_ignored() const;
 
   TableLookup find_row(uint64_t address, Row& row, TablePreference tables = TablePreference::dwarf_first);
   std::optional<Fde> find_fde(uint64_t address);
@@ -90,6 +95,7 @@ class Binary : public ElfFile {
     void build_index();
   };
 
+  const go::ModuleData& go_module() const;
   OwnedTable& eh_frame_table();
   OwnedTable& debug_frame_table();
   TableLookup find_dwarf_row(uint64_t address, Row& row);
@@ -101,6 +107,7 @@ class Binary : public ElfFile {
   std::optional<OwnedTable> eh_frame_;
   std::optional<OwnedTable> debug_frame_;
   std::optional<flow::SframeFunctions> sframe_functions_;
+  mutable std::optional<go::ModuleData> go_module_;
   std::unique_ptr<flow::FunctionTable> tabled_functions_;
   std::list<flow::RowsFromEntry> untabled_code_;
 };

@@ -65,13 +65,25 @@ void add(const Region& entries, const Region& strings, IsInCode is_in_code, std:
   }
 }
 
+void add_go_functions(const go::Pclntab& table, std::vector<FunctionSymbol>& symbols) {
+  for (uint32_t index = 0; index < table.function_count(); ++index) {
+    const std::optional<go::Function> function = table.function(index);
+    if (function && !function->name.empty()) {
+      symbols.push_back(
+          {.start = function->start, .size = function->end - function->start, .name = function->name, .is_go = true});
+    }
+  }
+}
+
 }  // namespace
 
 std::string_view symbol_name(const Region& strings, const Elf64_Sym& symbol) {
   return string_at(strings, symbol.st_name, 64 << 10);
 }
 
-std::vector<FunctionSymbol> read_function_symbols(const ElfImage& image, const SectionTable& sections) {
+std::vector<FunctionSymbol> read_function_symbols(const Binary& binary) {
+  const ElfImage& image = binary.image();
+  const SectionTable& sections = binary.sections();
   std::vector<FunctionSymbol> symbols;
   Region code;
   const auto is_in_code = [&](const Elf64_Sym& symbol) {
@@ -81,6 +93,7 @@ std::vector<FunctionSymbol> read_function_symbols(const ElfImage& image, const S
   const Section full = sections.find(SHT_SYMTAB);
   add(full.bytes, sections.at(full.header.sh_link).bytes, is_in_code, symbols);
   add(dynamic_symbols(image), dynamic_table(image, DT_STRTAB), is_in_code, symbols);
+  if (const go::Pclntab* table = binary.go_table()) add_go_functions(*table, symbols);
   return symbols;
 }
 

@@ -5,8 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "unwind/elf/image.h"
-#include "unwind/elf/sections.h"
+#include "binary/binary.h"
 
 namespace unspool::binary {
 
@@ -16,14 +15,15 @@ struct FunctionSymbol {
   std::string_view name;
   bool is_local = false;
   bool is_indirect = false;  // an IFUNC: `start` is that of the code that chooses the function
+  bool is_go = false;        // from Go's function table, so the name is the same in a stripped build
 };
 
 // A symbol's name, cut at 64 KB.
 std::string_view symbol_name(const Region& strings, const Elf64_Sym& symbol);
 
-// Those of .symtab and of the dynamic symbol table, which is found even without section headers. The names point into
-// the file.
-std::vector<FunctionSymbol> read_function_symbols(const ElfImage& image, const SectionTable& sections);
+// Those of .symtab, of the dynamic symbol table, which is found even without section headers, and of Go's function
+// table. The names point into the file.
+std::vector<FunctionSymbol> read_function_symbols(const Binary& binary);
 
 // Appends those of a debug file, which has the headers of the code's sections without their bytes.
 void add_debug_symbols(const SectionTable& sections, std::vector<FunctionSymbol>& symbols);

@@ -11,7 +11,7 @@ namespace {
 
 // Less is better: malloc rather than __libc_malloc.
 auto preference(const Symbol& symbol) {
-  return std::tuple(symbol.size == 0, symbol.is_local, symbol.name.substr(0, 8).find_first_not_of('_'),
+  return std::tuple(!symbol.is_go, symbol.size == 0, symbol.is_local, symbol.name.substr(0, 8).find_first_not_of('_'),
                     symbol.name.size(), symbol.name);
 }
 
@@ -21,7 +21,7 @@ SymbolTable::SymbolTable(Binary* binary, std::optional<ElfFile> debug_file)
     : binary_(binary), debug_file_(std::move(debug_file)) {
   if (binary != nullptr) {
     sections_ = binary->sections();
-    symbols_ = read_function_symbols(binary->image(), sections_);
+    symbols_ = read_function_symbols(*binary);
   }
   if (debug_file_ && debug_file_->sections().size() != 0) {
     sections_ = debug_file_->sections();

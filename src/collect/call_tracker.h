@@ -15,9 +15,9 @@
 
 namespace unspool::collect {
 
-// Pairs the entries and exits of traced functions by thread and sp, which holds through recursion and on fibers. A call
-// whose exit never comes, as after a throw, stays open until its sp is used again or its thread has ended. Time for
-// which the tracer holds a thread is no part of any call.
+// Pairs the entries and exits of traced functions by thread and sp, which holds through recursion and on fibers, or in
+// Go by goroutine. A call whose exit never comes, as after a throw, stays open until its sp is used again or its thread
+// has ended. Time for which the tracer holds a thread is no part of any call.
 class CallTracker {
  public:
   // Unwinds an entry. Its sample is added to the profile when the call has ended, with labels that say how.
@@ -36,6 +36,7 @@ class CallTracker {
   void take_loss();
 
   void end_thread(uint32_t tid);
+  void end_program(uint32_t pid);
   void finish();
 
   void add_totals_to(std::vector<profile::TracedFunction>& functions) const;
@@ -49,8 +50,9 @@ class CallTracker {
  private:
   struct OpenCall {
     uint64_t start_ns = 0;
+    uint64_t sp = 0;
     uint64_t return_address = 0;
-    uint64_t held_ns = 0;     // its thread's, at the start
+    uint64_t held_ns = 0;     // its task's, at the start
     uint64_t covered_ns = 0;  // likewise
     bool continues = false;
     bool has_jumped = false;
@@ -64,14 +66,24 @@ class CallTracker {
     uint64_t earlier_ns = 0;  // the sum of those before it
   };
 
-  using CallKey = std::pair<uint64_t, uint32_t>;  // sp and function
+  using CallKey = std::pair<uint64_t, uint32_t>;  // the part of sp that a call keeps, and the function
+  using Calls = std::multimap<CallKey, OpenCall>;
+
+  // Whose calls nest: a thread or a goroutine.
+  struct Task {
+    Calls calls;                              // of equal keys, the innermost is last
+    std::map<uint32_t, CoveredTime> covered;  // by function, on a clock that stands while the task is held
+    std::optional<CallKey> restarts;          // its last hit was a jump to an entry, by a call that is not open there
+    uint64_t held_ns = 0;
+
+    Calls::iterator find(const sources::ProbeHit& hit);
+  };
 
   struct Thread {
-    std::map<CallKey, OpenCall> calls;
-    std::map<uint32_t, CoveredTime> covered;  // by function, on a clock that stands while the thread is held
-    std::optional<CallKey> restarts;          // its last hit was a jump to an entry, by a call that is not open there
+    uint32_t pid = 0;
+    Task task;
+    uint64_t goroutine = 0;  // of its last hit
     uint64_t last_hit_ns = 0;
-    uint64_t held_ns = 0;
     std::optional<sources::Held> waking;  // a hold that goes on until the thread is back on a CPU
     uint64_t left_cpu_ns = 0;             // 0 while it runs
     std::deque<Wait> waits;
@@ -79,10 +91,12 @@ class CallTracker {
     std::optional<uint64_t> waited_until(uint64_t time_ns) const;
   };
 
-  void enter(Thread& thread, CallKey key, sources::Event& event);
-  void leave(Thread& thread, CallKey key, const sources::ProbeHit& hit, uint64_t end_ns);
+  static CallKey key_of(const sources::ProbeHit& hit);
+  void enter(Task& task, sources::Event& event);
+  void leave(Task& task, const Thread& thread, const sources::ProbeHit& hit, uint64_t end_ns);
   void end_hold(Thread& thread, const sources::Held& held, uint64_t end_ns);
   void abandon(uint32_t function, const OpenCall& call);
+  size_t abandon_all(Task& task);
 
   profile::TracedFunction& totals_of(uint32_t function);
 
@@ -94,6 +108,7 @@ class CallTracker {
   uint64_t routine_hold_ns_ = 0;
   uint64_t untimed_count_ = 0;
   std::unordered_map<uint32_t, Thread> threads_;
+  std::unordered_map<uint32_t, std::unordered_map<uint64_t, Task>> goroutines_;  // by process and g
   std::vector<profile::TracedFunction> totals_;
 };
 

@@ -80,8 +80,8 @@ void Collector::note_ignored_tables() {
   std::map<std::string, std::vector<std::string>> paths_by_reason;
   for (size_t module = 0; module < origins().size(); ++module) {
     if (!origins()[module].binary) continue;
-    if (const std::optional<std::string> reason = origins()[module].binary->why_sframe_is_ignored()) {
-      paths_by_reason[*reason].push_back(profile().modules[module].path);
+    for (const std::string& reason : origins()[module].binary->why_tables_are_ignored()) {
+      paths_by_reason[reason].push_back(profile().modules[module].path);
     }
   }
   for (const auto& [reason, paths] : paths_by_reason) {
@@ -159,6 +159,7 @@ void Collector::handle(Event& event, sources::Remapped& /*remapped*/) { forget_p
 void Collector::handle(Event& event, sources::Renamed& renamed) {
   Process& process = processes_[event.pid];
   if (renamed.by_exec) forget_program(process);
+  if (renamed.by_exec && calls_) calls_->end_program(event.pid);
   Thread& thread = process.threads[event.tid];
   thread.name = std::move(renamed.name);
   thread.id = profile::no_id;
@@ -179,7 +180,9 @@ void Collector::handle(Event& event, sources::Exited& /*exited*/) {
   const auto process = processes_.find(event.pid);
   if (process == processes_.end()) return;
   if (process->second.threads.erase(event.tid) > 0 && calls_) calls_->end_thread(event.tid);
-  if (process->second.threads.empty()) processes_.erase(process);
+  if (!process->second.threads.empty()) return;
+  if (calls_) calls_->end_program(event.pid);
+  processes_.erase(process);
 }
 
 void Collector::handle(Event& event, sources::Switched& switched) {
@@ -271,7 +274,7 @@ const target::Stack& Collector::unwind(Event& event, const Process& process, Thr
   const Stopwatch watch(counts_.unwind_ns);
   if (sample.source != StackSource::copy)
     return unwinder_.follow_chain(process.space, sample.user, sample.source, sample.listed);
-  const target::Stack& stack = unwinder_.unwind(process.space, sample.user);
+  const target::Stack& stack = unwinder_.unwind(process.space, sample.user, sample.listed);
   if (stack.ending != Ending::stack_unreadable || !options_.is_live) return stack;
   if (sample.copy_stopped_early && sample.has_stack_copy()) map_untouched_pages(event);
   const target::Stack* whole = late_frames_.add_entry_frames(process.space, event, stack, thread.late);

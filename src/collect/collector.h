@@ -55,7 +55,7 @@ class Collector {
   // After finish(): adds what the samples lack of this CPU time, under the frame [unsampled]. False if they lack none.
   bool add_unsampled(uint64_t end_ns, uint64_t used_ns);
 
-  // Adds a note to the run for each reason that a module's .sframe was not read.
+  // Adds a note to the run for each reason that a module's tables were not read.
   void note_ignored_tables();
 
   void name_new_frames() { options_.name_frames(builder_, origins()); }

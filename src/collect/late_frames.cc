@@ -50,7 +50,7 @@ bool LateFrames::may_be_first_function(const sources::Event& event, const StackF
   if (mains_.size() == most_mains) mains_.clear();
   const auto [known, is_new] = mains_.try_emplace(module->index);
   if (is_new) {
-    for (const binary::FunctionSymbol& symbol : binary::read_function_symbols(binary.image(), binary.sections())) {
+    for (const binary::FunctionSymbol& symbol : binary::read_function_symbols(binary)) {
       if (symbol.name == "main" && !symbol.is_local) known->second = {symbol.start, symbol.size};
     }
   }

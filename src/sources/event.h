@@ -28,6 +28,7 @@ struct ProbeHit {
   uint64_t sp = 0;
   uint64_t return_address = 0;
   uint64_t duration_ns = 0;  // of a whole call that is reported at its end, as an entry and an exit
+  uint64_t goroutine = 0;    // the address of its g, in Go's code
 };
 
 struct Weight {
@@ -104,6 +105,7 @@ enum class Switched : uint8_t { in, blocked, preempted };
 struct Held {
   uint64_t since_ns = 0;
   bool is_routine = false;  // it happens at every call, and so is part of the overhead
+  bool is_at_hit = false;   // the thread is still at the probe of its last hit
 };
 
 // If its event has a time, that lies between the last sample from before the loss and the first from after it.

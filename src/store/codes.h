@@ -25,7 +25,7 @@ struct MethodCode {
   bool is_late = false;
 };
 
-constexpr std::array<MethodCode, 14> method_codes = {{{"dwarf", Method::dwarf},
+constexpr std::array<MethodCode, 16> method_codes = {{{"dwarf", Method::dwarf},
                                                       {"sframe", Method::sframe},
                                                       {"code", Method::code},
                                                       {"frame pointer", Method::frame_pointer},
@@ -38,7 +38,9 @@ constexpr std::array<MethodCode, 14> method_codes = {{{"dwarf", Method::dwarf},
                                                       {"sframe, read late", Method::sframe, true},
                                                       {"code, read late", Method::code, true},
                                                       {"frame pointer, read late", Method::frame_pointer, true},
-                                                      {"signal frame, read late", Method::signal_frame, true}}};
+                                                      {"signal frame, read late", Method::signal_frame, true},
+                                                      {"runtime", Method::runtime},
+                                                      {"runtime, read late", Method::runtime, true}}};
 
 inline uint8_t method_code_of(const profile::Stack& stack) {
   for (uint8_t code = 0; stack.is_late && code < method_codes.size(); ++code) {

@@ -8,6 +8,7 @@
 #include "support/status_line.h"
 #include "support/text.h"
 #include "symbols/function_names.h"
+#include "symbols/go_locations.h"
 #include "symbols/source_locations.h"
 
 namespace unspool::symbols {
@@ -43,7 +44,12 @@ class ModuleNamer {
       queries.push_back({*address(frame), names.find(*address(frame), builder_)});
 
     const binary::ElfFile* dwarf_file = debug_file_ ? &*debug_file_ : binary_.get();
-    const bool has_lines = dwarf_file->has_dwarf() && find_locations(*dwarf_file, queries);
+    const binary::go::Pclntab* go_table = binary_ ? binary_->go_table() : nullptr;
+    const bool is_all_go = go_table != nullptr && std::ranges::all_of(queries, [&](const SourceQuery& query) {
+                             return go_table->find(query.address).has_value();
+                           });
+    const bool has_lines = is_all_go || (dwarf_file->has_dwarf() && find_locations(*dwarf_file, queries));
+    if (go_table != nullptr) find_go_locations(*go_table, id_, queries, builder_);
     for (size_t i = 0; i < frames.size(); ++i) apply(queries[i], profile_.frames[frames[i]]);
     if (binary_) binary_->file().release_pages();
     return has_lines ? Found::lines : (dwarf_file->has_full_symbols() ? Found::symbols : Found::binary);

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "target/runtimes/go/stack_switches.h"
 #include "unwind/arch/architectures.h"
 #include "unwind/caller_search.h"
 
@@ -9,10 +10,6 @@ namespace unspool::target {
 namespace {
 
 using Framing = ChainFollower::Framing;
-
-bool is_interrupted(const StackFrame& frame) {
-  return frame.method == Method::context || frame.method == Method::signal_frame;
-}
 
 template <class Arch>
 bool saves_frame_record(const Row& row) {
@@ -61,11 +58,23 @@ Framing framing_by_code(const CodeSite& site, const Frame& frame) {
 }
 
 template <class Arch>
+Framing framing_in_go(const go::Code& code, const binary::go::FrameLayout& layout) {
+  const binary::go::Role role = role_of(code.function);
+  if (role == binary::go::Role::outermost) return Framing::outermost;
+  if (!layout.has_record)
+    return has_link_register<Arch> && layout.size == 0 ? Framing::in_link_register : Framing::no_record;
+  return role == binary::go::Role::interrupts ? Framing::record_of_interrupt : Framing::record;
+}
+
+template <class Arch>
 Framing find_framing(RemoteCode& code, const Frame& frame) {
   const CodeSite site = code.locate(frame.instruction());
   if (site.instructions.empty()) return Framing::unknown;
   if (Arch::is_signal_return(site.instructions, frame.pc, frame.interrupted)) return Framing::signal_return;
   if (!frame.interrupted && Arch::is_fiber_exit(site.instructions, frame.pc)) return Framing::outermost;
+  if (const std::optional<go::Code> go = go::Code::at(code.mapping_at(frame.instruction()), frame.instruction())) {
+    if (const auto layout = go->layout(frame.pc, frame.interrupted)) return framing_in_go<Arch>(*go, *layout);
+  }
   Row row;
   const bool has_row = code.find_row(frame.instruction(), row).error == TableError::none;
   return has_row ? framing_by_table<Arch>(row, site.instructions, frame.pc) : framing_by_code<Arch>(site, frame);
@@ -80,8 +89,9 @@ std::optional<std::span<const StackFrame>> rest_of_chain(std::span<const StackFr
   for (size_t i = 1; i < walked.size(); ++i) {
     const StackFrame& callee = walked[i - 1];
     const StackFrame& caller = walked[i];
-    if (callee.fp != record || record < callee.sp || record > caller.sp || record == caller.fp) continue;
-    if (chain.empty() || chain[0].address != caller.address + 1) return std::nullopt;
+    // On AArch64, Go keeps a record one word below sp.
+    if (callee.fp != record || record + 8 < callee.sp || record > caller.sp || record == caller.fp) continue;
+    if (chain.empty() || chain[0].address != caller.pc()) return std::nullopt;
     chain = chain.subspan(1);
     record = caller.fp;
   }
@@ -122,15 +132,26 @@ Ending ChainFollower::follow_records(RemoteCode& code, std::span<const StackFram
   }
   for (;; chain = chain.subspan(1)) {
     const Framing framing = framing_of_last_frame<Arch>(code);
-    if (framing == Framing::outermost) return Ending::complete;
+    if (framing == Framing::outermost || (frames_.size() > 1 && go::ends_in_scheduler(frames_)))
+      return Ending::complete;
     // The kernel's record for a signal holds the link register, which the interrupted code may have saved as well.
     if (has_link_register<Arch> && framing == Framing::signal_return && chain.size() >= 2 &&
         Arch::strip_return_address(chain[0].address) == Arch::strip_return_address(chain[1].address)) {
       chain = chain.subspan(1);
     }
     const uint64_t next = chain.empty() ? 0 : Arch::strip_return_address(chain[0].address);
+    if (framing == Framing::record_of_interrupt && code.locate(next).executable) {
+      add(code, next, Method::signal_frame);
+      continue;
+    }
     const bool goes_on = next != 0 && is_return_address<Arch>(code, next);
     const bool skips = framing != Framing::record && framing != Framing::unknown;
+    if (const std::optional<uint64_t> skipped =
+            skips && goes_on ? skipped_go_callers_.find(frames_, next) : std::nullopt) {
+      add(code, *skipped - 1, Method::runtime);
+      add(code, next - 1, Method::chain);
+      continue;
+    }
     if (skips && (goes_on || frames_.size() == 1)) frames_.push_back({.method = Method::missing});
     // Where there is a record, the kernel stops only at its limit on depth, or at a page that it cannot read.
     if (!goes_on) return framing == Framing::record && next == 0 ? Ending::stack_unreadable : Ending::chain_ended;
@@ -143,7 +164,7 @@ Framing ChainFollower::framing_of_last_frame(RemoteCode& code) {
   const StackFrame& frame = frames_.back();
   const Mapping* mapping = frame.mapping;
   if (mapping == nullptr || mapping->module == nullptr) return Framing::unknown;
-  const bool interrupted = is_interrupted(frame);
+  const bool interrupted = frame.is_interrupted();
   if (!mapping->module->binary) {
     // Another kernel's vDSO is seldom at hand. Little but a signal's handler returns into it.
     const bool ends_handler = has_link_register<Arch> && !interrupted && mapping->module->path == "[vdso]";
@@ -152,8 +173,7 @@ Framing ChainFollower::framing_of_last_frame(RemoteCode& code) {
   const uint64_t key = mapping->module->key_base + mapping->offset_of(frame.address);
   const auto [entry, is_new] = framings_.try_emplace(2 * key + (interrupted ? 1 : 0));
   if (is_new) {
-    entry->second =
-        find_framing<Arch>(code, {.pc = interrupted ? frame.address : frame.address + 1, .interrupted = interrupted});
+    entry->second = find_framing<Arch>(code, {.pc = frame.pc(), .interrupted = interrupted});
   }
   return entry->second;
 }

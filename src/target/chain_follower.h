@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "target/remote_code.h"
+#include "target/runtimes/go/skipped_callers.h"
 #include "target/snapshot.h"
 #include "target/stack.h"
 
@@ -16,7 +17,15 @@ namespace unspool::target {
 class ChainFollower {
  public:
   // What the code at an address has done with the frame pointer.
-  enum class Framing : uint8_t { record, no_record, in_link_register, signal_return, unknown, outermost };
+  enum class Framing : uint8_t {
+    record,
+    record_of_interrupt,  // its return address is an instruction that is yet to run
+    no_record,
+    in_link_register,
+    signal_return,
+    unknown,
+    outermost,
+  };
 
   explicit ChainFollower(Stack& stack) : stack_(stack), frames_(stack.frames) {}
 
@@ -33,6 +42,7 @@ class ChainFollower {
 
   Stack& stack_;
   std::vector<StackFrame>& frames_;
+  go::SkippedCallers skipped_go_callers_;
   std::unordered_map<uint64_t, Framing> framings_;  // by key in a module, doubled, plus 1 for an interrupted pc
 };
 

@@ -1,5 +1,7 @@
 #include "target/remote_code.h"
 
+#include "target/runtimes/go/code.h"
+
 namespace unspool::target {
 
 void RemoteCode::prefetch(uint64_t pc) {
@@ -40,6 +42,11 @@ TableLookup RemoteCode::find_row(uint64_t address, Row& row) {
 bool RemoteCode::derive_row(uint64_t address, Row& row) {
   const CodeSite site = locate(address);
   return !site.instructions.empty() && mapping_at(address)->module->binary->derive_row(address - site.load_bias, row);
+}
+
+bool RemoteCode::is_planted_return(uint64_t address) {
+  const std::optional<go::Code> code = go::Code::at(mapping_at(address), address);
+  return code && code->function.name == "runtime.goexit";
 }
 
 }  // namespace unspool::target

@@ -27,6 +27,7 @@ class RemoteCode {
   CodeSite locate(uint64_t address);
   TableLookup find_row(uint64_t address, Row& row);
   bool derive_row(uint64_t address, Row& row);
+  bool is_planted_return(uint64_t address);
 
   const Mapping* mapping_at(uint64_t address) {
     if (last_ == nullptr || !last_->contains(address)) last_ = space_.find(address);

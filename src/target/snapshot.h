@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "target/runtimes/go/thread_state.h"
 #include "unwind/arch/registers.h"
 #include "unwind/bytes/region.h"
 
@@ -20,7 +21,8 @@ struct Snapshot {
   std::array<uint64_t, max_registers> registers = {};  // by DWARF number
   uint64_t vector_length = 0;                          // 0 if it is not known
   Region stack;
-  std::vector<Region> more_stack;  // beyond a hole, or on the stack that a signal interrupted
+  std::vector<Region> more_stack;  // beyond a hole, on the stack that a signal interrupted, or on another of Go's
+  GoThread go = {};
 
   template <class Arch>
   Registers<Arch> registers_as() const {

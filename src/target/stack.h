@@ -17,6 +17,9 @@ struct StackFrame {
   Method method = Method::context;
   bool is_late = false;  // read from the thread's memory after the sample
   uint64_t fp = 0;       // only for following a chain
+
+  bool is_interrupted() const { return method == Method::context || method == Method::signal_frame; }
+  uint64_t pc() const { return is_interrupted() ? address : address + 1; }
 };
 
 // The user frames of a thread at one instant.

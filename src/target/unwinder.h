@@ -22,7 +22,8 @@ class Unwinder {
   // Starts fetching the memory that unwinding `snapshot` will wait for. Call it a sample or two ahead.
   void prefetch(const AddressSpace& space, const Snapshot& snapshot);
 
-  const Stack& unwind(const AddressSpace& space, const Snapshot& snapshot);
+  // Go keeps frame pointers, so where the snapshot ends in its code, the kernel's chain of them gives the rest.
+  const Stack& unwind(const AddressSpace& space, const Snapshot& snapshot, const Stack& chain = {});
 
   // The snapshot needs only its machine and pc. With registers and the top of the stack too, the callers that a chain
   // of frame pointers skips there are put back.

@@ -124,6 +124,7 @@ class CallerSearch : Callee<Arch, Memory, Code> {
 
   Step without_table_row() {
     if (has_table_row()) return Step::decline();
+    if (lookup_.error == TableError::left_to_runtime) return Step::end(Ending::stack_unreadable);
     return by_code_or_frame_pointer(lookup_.error == TableError::not_covered ? Ending::no_unwind_info
                                                                              : Ending::bad_table);
   }

@@ -84,6 +84,12 @@ concept DerivesRows = requires(T code, uint64_t address, Row row) {
   { code.derive_row(address, row) } -> std::same_as<bool>;
 };
 
+// It may also know return addresses that a language's runtime plants, and that follow no call.
+template <class T>
+concept KnowsRuntimes = requires(T code, uint64_t address) {
+  { code.is_planted_return(address) } -> std::same_as<bool>;
+};
+
 // It may also confine a walk to one source of rules, with no cross-check and no fallback.
 template <class T>
 concept MayRestrictSource = requires(T code) {

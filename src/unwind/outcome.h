@@ -16,6 +16,7 @@ enum class Method : uint8_t {
   kernel = 6,         // from the kernel's own unwinder
   chain = 8,          // from a call chain that came with the sample, where nothing casts doubt on it
   missing = 9,        // no frame, but the place of one or more that a frame-pointer chain has skipped
+  runtime = 14,       // from the tables or the saved state of its callee's language runtime
 };
 
 enum class Ending : uint8_t {
@@ -42,6 +43,7 @@ constexpr const char* describe(Method method) {
     case Method::kernel: return "kernel";
     case Method::chain: return "call chain";
     case Method::missing: return "missing";
+    case Method::runtime: return "runtime";
   }
   return "unknown";
 }

@@ -41,8 +41,11 @@ bool is_return_address(Code& code, uint64_t address) {
   if (code.cached(address, false).exists()) return true;
   const CodeSite site = code.locate(address - 1);
   if (!site.executable) return false;
-  return site.instructions.empty() || Arch::follows_call(site.instructions, address) ||
-         Arch::is_signal_return(site.instructions, address, false) || Arch::is_fiber_exit(site.instructions, address);
+  if (site.instructions.empty() || Arch::follows_call(site.instructions, address)) return true;
+  if constexpr (KnowsRuntimes<Code>) {
+    if (code.is_planted_return(address)) return true;
+  }
+  return Arch::is_signal_return(site.instructions, address, false) || Arch::is_fiber_exit(site.instructions, address);
 }
 
 // The frame that a step starts from, with all that the step may read.

@@ -132,7 +132,7 @@ TEST(SymbolTable, IsReadInStepWithItsSizeThoughSymbolsShareAHugeName) {
 
   const auto binary = Binary::open(folder.write("b.so", bytes));
   size_t letters = 0;
-  for (const Symbol& symbol : binary::read_function_symbols(binary->image(), binary->sections())) {
+  for (const Symbol& symbol : binary::read_function_symbols(*binary)) {
     ASSERT_EQ(symbol.name.size(), 64 << 10);
     letters += symbol.name.size();
   }

@@ -74,8 +74,8 @@ class TraceSummary {
       const TracedFunction& traced = function(id);
       const std::string name = shorten_name(printable(traced.name), 60);
       if (traced.calls > traced.returned && trace_.has_times) {
-        report_.paragraph(fmt::format("{} of {} not returned: left by a throw or a longjmp, moved by Go's "
-                                      "runtime, not seen after a tail call, or still running at the end.",
+        report_.paragraph(fmt::format("{} of {} not returned: left by a throw, a panic or a longjmp, "
+                                      "not seen after a tail call, or still running at the end.",
                                       count_of(traced.calls - traced.returned, "call"), name),
                           Style::warning);
       }

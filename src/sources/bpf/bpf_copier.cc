@@ -51,6 +51,7 @@ ParsedRecord start_sample(const SampleMessage& message) {
   if (message.has_user_mode != 0) {
     sample.user = target::snapshot_of_kernel_registers(reinterpret_cast<const uint64_t*>(message.registers));
     sample.user.vector_length = message.vector_length;
+    sample.user.go = message.go;
   }
   return record;
 }

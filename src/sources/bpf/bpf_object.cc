@@ -39,8 +39,8 @@ void BpfObject::load() const {
 int BpfObject::program_descriptor(const char* name) const { return bpf_program__fd(program(name)); }
 int BpfObject::map_descriptor(const char* name) const { return bpf_object__find_map_fd_by_name(object_.get(), name); }
 
-void BpfObject::read_bytes(const char* map, uint32_t key, void* value) const {
-  bpf_map_lookup_elem(map_descriptor(map), &key, value);
+void BpfObject::read_bytes(const char* map, const void* key, void* value) const {
+  bpf_map_lookup_elem(map_descriptor(map), key, value);
 }
 
 void BpfObject::refuse(int error) {
@@ -66,6 +66,7 @@ CopierSettings copier_settings(uint64_t wakeup_watermark) {
           pid_namespace.st_dev,
           HostArch::kernel_register_count * 8,
           HostArch::kernel_register_indices[HostArch::sp],
+          HostArch::kernel_register_indices[HostArch::go_g_register],
           HostArch::red_zone};
 }
 

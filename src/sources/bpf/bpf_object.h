@@ -28,16 +28,16 @@ class BpfObject {
 
   // Zeros if the map has no such key.
   template <class Value>
-  Value read_value(const char* map, uint32_t key) const {
+  Value read_value(const char* map, const auto& key) const {
     Value value = {};
-    read_bytes(map, key, &value);
+    read_bytes(map, &key, &value);
     return value;
   }
 
   [[noreturn]] static void refuse(int error);
 
  private:
-  void read_bytes(const char* map, uint32_t key, void* value) const;
+  void read_bytes(const char* map, const void* key, void* value) const;
 
   std::unique_ptr<bpf_object, void (*)(bpf_object*)> object_;
 };

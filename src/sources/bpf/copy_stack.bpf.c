@@ -1,6 +1,7 @@
 /* At each tick, copies the thread's registers and the pages of its stack that are in use. It knows nothing of frames.
  */
 
+#include "sources/bpf/go_thread.h"
 #include "sources/bpf/messages.h"
 #include "sources/bpf/task.h"
 
@@ -108,10 +109,14 @@ static __noinline void copy_pages(void* ring, __u64 start, __u64 end) {
   }
 }
 
-static __always_inline void copy_stack(void* ring, struct task_struct* task, __u64 sp, __u64 end) {
+static __always_inline void copy_stack(void* ring, struct task_struct* task, __u64 sp, __u64 end,
+                                       const struct GoThread* go, struct StackPart other) {
   copy_pages(ring, sp - settings.red_zone, end);
+  if (other.start < other.end) copy_pages(ring, other.start, other.end);
+  if (!is_on_alternate_stack(task, sp)) return;
   /* Only the walk can tell where the signal interrupted the thread. Mostly it is near the top. */
-  if (is_on_alternate_stack(task, sp)) copy_pages(ring, top_of_stack(task) - default_copy_size, top_of_stack(task));
+  const __u64 top = go->m != 0 && !has_c_thread(task, go) ? go->system_top : top_of_stack(task);
+  copy_pages(ring, top - (go->m != 0 ? default_copy_size / 4 : default_copy_size), top);
 }
 
 SEC("perf_event")
@@ -119,20 +124,29 @@ int copy_sample(void* context) {
   struct perf_event* event = BPF_CORE_READ((struct bpf_perf_event_data_kern*)context, event);
   struct task_struct* task = bpf_get_current_task_btf();
   const int has_user_mode = (BPF_CORE_READ(task, flags) & kernel_only_flags) == 0 && BPF_CORE_READ(task, mm);
-  const char* registers = (const char*)bpf_task_pt_regs(task);
-  __u64 sp = 0;
-  bpf_probe_read_kernel(&sp, sizeof sp, registers + settings.sp_index * sizeof sp);
-  __u64 end = has_user_mode ? end_of_stack(task, sp) : sp;
+  const __u64* registers = (const __u64*)bpf_task_pt_regs(task);
+  const __u64 sp = register_at(registers, settings.sp_index);
+  __u64 end = sp;
+  struct GoThread go = {0};
+  struct StackPart other = {0, 0};
+  if (has_user_mode && find_go_thread(task, register_at(registers, settings.go_g_index), &go)) {
+    find_go_stacks(task, &go, sp, &end, &other);
+  } else if (has_user_mode) {
+    end = end_of_stack(task, sp);
+  }
 
   __u32 key = 0;
   struct Thinning* state = bpf_map_lookup_elem(&thinning, &key);
   struct Choice choice = {0, 1};
-  const __u64 pages = (end - sp) / stack_page_size;
+  const __u64 pages = (end - sp + other.end - other.start) / stack_page_size;
   if (state && pages > small_stack_pages) {
     const int is_switch = BPF_CORE_READ(event, attr.config) == context_switches;
     choice = is_switch ? choose_switch(state, pages) : choose_tick(state, pages);
     if (!choice.is_chosen && !is_switch) return 0;
-    if (!choice.is_chosen) end = sp + top_pages * stack_page_size;
+    if (!choice.is_chosen) {
+      end = sp + top_pages * stack_page_size;
+      other.end = 0;
+    }
   }
 
   key = bpf_get_smp_processor_id();
@@ -155,12 +169,13 @@ int copy_sample(void* context) {
   sample->stride_log2 = choice.stride_log2;
   sample->is_top_only = !choice.is_chosen;
   sample->vector_length = vector_length_of(task);
+  sample->go = go;
   const long chain_size = bpf_get_stack(context, sample->kernel_frames, sizeof sample->kernel_frames, 0);
   sample->kernel_frame_count = chain_size > 0 ? (__u64)chain_size / sizeof(__u64) : 0;
   bpf_probe_read_kernel(sample->registers, settings.registers_size, registers);
   bpf_ringbuf_submit(sample, BPF_RB_NO_WAKEUP);
 
-  if (has_user_mode) copy_stack(ring, task, sp, end);
+  if (has_user_mode) copy_stack(ring, task, sp, end, &go, other);
   struct EndMessage last = {0};
   const int is_due = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= settings.wakeup_watermark;
   bpf_ringbuf_output(ring, &last, sizeof last, is_due ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);

@@ -4,6 +4,8 @@
 
 #include <linux/types.h>
 
+#include "target/runtimes/go/thread_state.h"
+
 enum {
   stack_page_size = 4096,
   max_stack_pages = 2048,
@@ -19,6 +21,7 @@ struct CopierSettings {
   __u64 pid_namespace_device;
   __u32 registers_size;
   __u32 sp_index;
+  __u32 go_g_index;
   __u32 red_zone;
   __u32 pages_per_tick; /* of a stack, on average at most; 0 for a program that has no such limit */
 };
@@ -37,6 +40,7 @@ struct SampleMessage {
   __u32 kernel_frame_count;
   __u64 registers[max_kernel_registers];
   __u64 vector_length; /* in words; 0 if it is not known */
+  struct GoThread go;
   __u64 kernel_frames[max_kernel_frames];
 };
 

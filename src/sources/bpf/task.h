@@ -59,6 +59,12 @@ enum {
   default_copy_size = 16 * stack_page_size, /* what is copied of a stack whose top is not known */
 };
 
+static inline __u64 register_at(const __u64* registers, __u32 index) {
+  __u64 value = 0;
+  bpf_probe_read_kernel(&value, sizeof value, registers + index);
+  return value;
+}
+
 /* 0 for a task outside the recorder's namespace. */
 static inline __u32 id_in_namespace(struct task_struct* task, __u64 pid_namespace) {
   struct pid* pid = BPF_CORE_READ(task, thread_pid);

@@ -52,9 +52,9 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
   change_if_allowed(ticks, [](perf_event_attr& attributes) { attributes.read_format |= read_format_lost; });
   change_if_allowed(ticks, [](perf_event_attr& attributes) { attributes.exclude_kernel = 0; });
   if (copy_stacks) {
-    ticks.sample_type |=
-        PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | (chosen.samples_kernel() ? PERF_SAMPLE_CALLCHAIN : 0);
-    ticks.exclude_callchain_user = 1;
+    // The copy is of one stack. The chain of frame pointers also crosses to a goroutine's.
+    ticks.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CALLCHAIN;
+    ticks.exclude_callchain_kernel = ticks.exclude_kernel;
     ticks.sample_regs_user = user_register_mask(HostArch::elf_machine);
     ticks.sample_stack_user = largest_stack_copy;
   }
@@ -62,12 +62,7 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
   if (options.is_continuous && copy_stacks) {
     change_if_allowed(ticks, [](perf_event_attr& attributes) { attributes.sample_type |= PERF_SAMPLE_CGROUP; });
   }
-  if (options.by_frame_pointers) {
-    ticks.sample_type |= PERF_SAMPLE_CALLCHAIN;
-    ticks.exclude_callchain_user = 0;
-    ticks.exclude_callchain_kernel = ticks.exclude_kernel;
-    ticks.sample_stack_user = repair_window;
-  }
+  if (options.by_frame_pointers) ticks.sample_stack_user = repair_window;
 
   // Between a parent and its child the kernel trades events rather than switching them, so the parent's part of a
   // period would end with each child. From Linux 6.12 on, this stops that; a BPF program writes no record for it to be

@@ -301,7 +301,11 @@ class PerfEngine final : public Engine {
     attach_to_threads({number}, 0);
   }
 
-  RecordLayout sample_layout() const { return RecordLayout::of(attributes_.ticks, HostArch::elf_machine); }
+  RecordLayout sample_layout() const {
+    RecordLayout layout = RecordLayout::of(attributes_.ticks, HostArch::elf_machine);
+    if (attributes_.ticks.sample_stack_user == largest_stack_copy) layout.user_chain = StackSource::copy;
+    return layout;
+  }
 
   void drain_samples(Cpu& cpu, std::vector<Event>& events) {
     const RecordLayout layout = sample_layout();

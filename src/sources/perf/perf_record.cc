@@ -200,10 +200,7 @@ class RecordParser {
   void choose_user_frames(Sampled& sample, uint64_t user_pc, Cursor branches) const {
     std::vector<target::StackFrame>& chain = sample.listed.frames;
     if (user_pc == 0) user_pc = chain.empty() ? sample.user.pc : chain[0].address;
-    if (layout_.user_chain == StackSource::copy && has(PERF_SAMPLE_REGS_USER) && has(PERF_SAMPLE_STACK_USER)) {
-      sample.listed = {};
-      return;
-    }
+    if (layout_.user_chain == StackSource::copy && has(PERF_SAMPLE_REGS_USER) && has(PERF_SAMPLE_STACK_USER)) return;
 
     sample.source = layout_.user_chain == StackSource::copy ? StackSource::leaf_only : layout_.user_chain;
     if (sample.source == StackSource::open_calls) {

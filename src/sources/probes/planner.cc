@@ -21,6 +21,21 @@ bool is_served_by_vdso(const std::string& name) {
                   binary::find_export(vdso->image(), "__kernel_" + name));
 }
 
+// Assembly may use the register of g for something else, and so may the callers of a wrapper.
+uint32_t goroutine_role(const binary::Binary& binary, uint64_t address) {
+  const std::optional<binary::go::Function> function =
+      binary.go_table() != nullptr ? binary.go_table()->find(address) : std::nullopt;
+  return function && !function->is_assembly && !function->is_wrapper ? role_in_goroutine : 0;
+}
+
+// A call through a wrapper of Go's is also one of the function, which may have the same name.
+void drop_go_wrappers(const binary::Binary& binary, std::map<uint64_t, const binary::Symbol*>& matches) {
+  const auto is_wrapper = [&](const auto& match) {
+    return binary.go_table()->find(match.first).value_or(binary::go::Function()).is_wrapper;
+  };
+  if (binary.go_table() != nullptr && !std::ranges::all_of(matches, is_wrapper)) std::erase_if(matches, is_wrapper);
+}
+
 size_t count_addresses(std::span<const Probe> probes, uint32_t roles = UINT32_MAX) {
   std::set<uint64_t> addresses;
   for (const Probe& probe : probes) {
@@ -118,7 +133,7 @@ std::optional<uint64_t> Planner::find_hook(const LoadedModule& module, std::stri
   if (!is_new) return entry->second;
   binary::Binary& binary = module.binary();
   if (!is_static) return entry->second = binary::find_export(binary.image(), name);
-  for (const binary::Symbol& symbol : binary::read_function_symbols(binary.image(), binary.sections())) {
+  for (const binary::Symbol& symbol : binary::read_function_symbols(binary)) {
     if (symbol.name == name) entry->second = symbol.start;
   }
   return entry->second;
@@ -127,7 +142,8 @@ std::optional<uint64_t> Planner::find_hook(const LoadedModule& module, std::stri
 std::optional<Probe> Planner::probe_for_return(const ProcessCode& code, uint64_t address, uint32_t function) {
   for (const LoadedModule& module : code.modules()) {
     if (!module.holds(address - module.bias)) continue;
-    if (finder_of(module).is_instruction(address - module.bias)) return Probe{&module, address, function, role_return};
+    if (finder_of(module).is_instruction(address - module.bias))
+      return Probe{&module, address, function, role_return | goroutine_role(module.binary(), address - module.bias)};
   }
   return std::nullopt;
 }
@@ -141,7 +157,9 @@ std::vector<Probe> Planner::probes_of(const ProcessCode& code, Detail detail) {
       const auto [sites, is_new] = plan->sites.try_emplace({function, detail});
       if (is_new) sites->second = plan->finder.find_sites(entries, detail);
       for (const auto& [address, roles] : sites->second) {
-        if (module.holds(address)) probes.push_back({&module, address + module.bias, function, roles});
+        if (module.holds(address))
+          probes.push_back(
+              {&module, address + module.bias, function, roles | goroutine_role(module.binary(), address)});
       }
     }
   }
@@ -153,7 +171,7 @@ Planner::ModulePlan* Planner::plan_of(const ProcessCode& code, const LoadedModul
   std::optional<ModulePlan>& plan = entry->second;
   if (!is_new) return plan ? &*plan : nullptr;
   binary::Binary& binary = module.binary();
-  std::vector<binary::Symbol> symbols = binary::read_function_symbols(binary.image(), binary.sections());
+  std::vector<binary::Symbol> symbols = binary::read_function_symbols(binary);
   const std::optional<binary::ElfFile> debug_file = files_.find_symbol_file(binary);
   if (debug_file) binary::add_debug_symbols(debug_file->sections(), symbols);
   const auto planned = [&]() -> ModulePlan& { return plan ? *plan : plan.emplace(binary, debug_file); };
@@ -164,7 +182,9 @@ Planner::ModulePlan* Planner::plan_of(const ProcessCode& code, const LoadedModul
       add_address(pattern, module, planned());
       continue;
     }
-    for (const auto& [start, symbol] : match_name(pattern, symbols)) {
+    Matches matches = match_name(pattern, symbols);
+    drop_go_wrappers(binary, matches);
+    for (const auto& [start, symbol] : matches) {
       matched_.insert(&pattern);
       if (taken.insert(start).second) add_function(pattern, *symbol, code, module, planned());
     }
@@ -206,7 +226,8 @@ Planner::Matches Planner::match_name(const Pattern& pattern, const std::vector<b
     for (const binary::Symbol& symbol : symbols) {
       if (binary::is_cold_part(symbol.name) || !(pattern.name().*test)(symbol.name)) continue;
       const binary::Symbol*& best = matches[symbol.start];
-      if (best == nullptr || symbol.name.size() < best->name.size()) best = &symbol;
+      if (best == nullptr || std::pair(!symbol.is_go, symbol.name.size()) < std::pair(!best->is_go, best->name.size()))
+        best = &symbol;
     }
     if (!matches.empty() || !pattern.is_glob()) break;
   }

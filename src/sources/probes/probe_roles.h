@@ -14,4 +14,6 @@ enum ProbeRoles {
   role_thread_exit = 64, /* pthread_exit() */
   role_vfork = 128,
   hook_roles = role_loader | role_thread_exit | role_vfork,
+
+  role_in_goroutine = 256, /* the probe is in compiled Go code, whose calls may change their thread and their stack */
 };

@@ -69,7 +69,7 @@ ProcessUprobes::Group ProcessUprobes::make_group(std::span<const Probe> probes) 
   Group group = {open_mapped_file(target::find_live_thread(pid_), mapping), mapping.path};
   for (const Probe& probe : probes) {
     group.offsets.push_back(std::get<uint64_t>(key_of(probe)));
-    group.cookies.push_back({.parts = {static_cast<uint8_t>(probe.roles), static_cast<uint8_t>(probe.function)}});
+    group.cookies.push_back({.parts = {static_cast<uint16_t>(probe.roles), static_cast<uint8_t>(probe.function)}});
   }
   for (const pid_t tid : is_per_thread_ ? target::list_threads(pid_) : std::vector{pid_}) link(group, tid);
   return group;

@@ -91,16 +91,17 @@ void ThreadBreakpoints::take_hit(BreakpointHit& hit, bool waits, std::vector<Eve
   for (const auto& [function, roles] : hit.site->function_roles) {
     if ((roles & role_return) != 0) return take_return(hit, waits, events);
     if ((roles & role_loader) != 0) continue;
+    const uint64_t goroutine = (roles & role_in_goroutine) != 0 ? taken.user.registers[HostArch::go_g_register] : 0;
     if ((roles & role_tail_call) != 0) {
       const auto set = returns_.find(return_address);
       const bool was_set = set != returns_.end() && set->second.site->set_ns < hit.event.time_ns;
       if (set != returns_.end()) set->second.used_ns = hit.event.time_ns, set->second.stray_hits = 0;
-      awaited_.begin({sp, return_address, function, waits || was_set});
+      awaited_.begin({sp, return_address, function, waits || was_set, goroutine});
     }
     if ((roles & role_exit) != 0) awaited_.end(sp, return_address);
     events.push_back({hit.event.time_ns, hit.event.pid, hit.event.tid});
     auto& sample = events.back().what.emplace<Sampled>();
-    sample.probe = {function, roles, sp, return_address};
+    sample.probe = {function, roles, sp, return_address, 0, goroutine};
     if ((roles & role_entry) == 0) continue;
     sample.user = taken.user;
     sample.keep_stack();
@@ -128,9 +129,10 @@ void ThreadBreakpoints::take_return(const BreakpointHit& hit, bool waits, std::v
   const uint64_t slot = waits ? target::LiveMemory(tid_).read_value<uint64_t>(sp).value_or(address) : address;
   const std::vector<AwaitedCall> ended = awaited_.end(sp, address);
   for (const AwaitedCall& call : ended) {
-    if (!call.is_watched || slot != address) continue;
+    const bool is_other_goroutine = call.goroutine != 0 && call.goroutine != user.registers[HostArch::go_g_register];
+    if (!call.is_watched || slot != address || is_other_goroutine) continue;
     events.push_back({hit.event.time_ns, hit.event.pid, hit.event.tid});
-    events.back().what.emplace<Sampled>().probe = {call.function, role_return, sp, address};
+    events.back().what.emplace<Sampled>().probe = {call.function, role_return, sp, address, 0, call.goroutine};
   }
   const auto set = returns_.find(address);
   if (!ended.empty() || set == returns_.end() || ++set->second.stray_hits < max_stray_hits) return;

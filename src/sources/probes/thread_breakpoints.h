@@ -17,6 +17,7 @@ struct AwaitedCall {
   uint64_t return_address = 0;
   uint32_t function = 0;
   bool is_watched = false;  // its return cannot have been missed, so a later one is not another function's
+  uint64_t goroutine = 0;
 };
 
 // One thread's open calls whose ends are to be seen at their return addresses, of which only a few can have a

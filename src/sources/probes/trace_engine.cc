@@ -202,8 +202,10 @@ class TraceEngine final : public Engine {
     const uint64_t now = now_ns();
     if (gate_->is_waiting(hold)) {
       prober_.discount(hold.tid, now - hold.since_ns);
-      pending_.push_back({now, static_cast<uint32_t>(hold.pid), static_cast<uint32_t>(hold.tid),
-                          Held{hold.since_ns, hold.reason == hold_breakpoint}});
+      pending_.push_back(
+          {now, static_cast<uint32_t>(hold.pid), static_cast<uint32_t>(hold.tid),
+           Held{hold.since_ns, hold.reason == hold_breakpoint,
+                hold.reason == hold_breakpoint || hold.reason == hold_backlog || hold.reason == hold_new_return_site}});
     }
     gate_->release(hold);
   }

@@ -73,7 +73,7 @@ Diagnosis diagnose(const Pattern& pattern, const target::ModuleStore& store, bin
     if (!pattern.looks_in(module->path, true)) continue;
     has_library = true;
     const binary::Binary& binary = *module->binary;
-    std::vector<binary::FunctionSymbol> functions = binary::read_function_symbols(binary.image(), binary.sections());
+    std::vector<binary::FunctionSymbol> functions = binary::read_function_symbols(binary);
     const std::optional<ElfFile> debug_file =
         binary.has_dwarf() ? std::nullopt : finder.find_debug_file(module->path, module->build_id, &binary);
     if (debug_file) binary::add_debug_symbols(debug_file->sections(), functions);

@@ -35,13 +35,16 @@ Event event_of(const void* message, size_t size) {
   const auto& hit = *static_cast<const HitMessage*>(message);
   Event event = {hit.time_ns, hit.pid, hit.tid};
   auto& sample = event.what.emplace<Sampled>();
-  sample.probe = {hit.function, hit.roles, hit.sp, hit.return_address, hit.duration_ns};
+  sample.probe = {hit.function, hit.roles, hit.sp, hit.return_address, hit.duration_ns, hit.goroutine};
   if (size < sizeof(EntryMessage)) return event;
   const auto* entry = static_cast<const EntryMessage*>(message);
   sample.user = target::snapshot_of_kernel_registers(reinterpret_cast<const uint64_t*>(entry->registers));
   sample.user.vector_length = entry->vector_length;
-  sample.user.stack = {reinterpret_cast<const uint8_t*>(entry + 1),
-                       std::min<uint64_t>(entry->stack_size, size - sizeof *entry), entry->stack_address};
+  sample.user.go = entry->go;
+  const Region bytes = {reinterpret_cast<const uint8_t*>(entry + 1), size - sizeof *entry};
+  sample.user.stack = bytes.from(0, entry->stack_size).moved_to(entry->stack_address);
+  if (const Region other = bytes.from(entry->stack_size, entry->other_size); !other.empty())
+    sample.user.more_stack = {other.moved_to(entry->other_address)};
   sample.keep_stack();
   return event;
 }
@@ -110,7 +113,10 @@ class Uprobes final : public Prober {
   }
 
   void discount(pid_t tid, uint64_t held_ns) override {
-    write("held_times", tid, object_.read_value<uint64_t>("held_times", tid) + held_ns);
+    auto task = object_.read_value<Task>("held_goroutines", tid);
+    bpf_map_delete_elem(object_.map_descriptor("held_goroutines"), &tid);
+    if (task.goroutine == 0) task.id = tid;
+    write("held_times", task, object_.read_value<uint64_t>("held_times", task) + held_ns);
   }
 
   bool place(pid_t pid, std::span<const Probe> probes) override {

@@ -109,6 +109,7 @@ enum class TableError : uint8_t {
   bad_opcode,
   bad_operand,
   bad_nesting,
+  left_to_runtime,
 };
 
 constexpr const char* describe(TableError error) {
@@ -122,6 +123,7 @@ constexpr const char* describe(TableError error) {
     case TableError::bad_opcode: return "it has an unknown CFA opcode";
     case TableError::bad_operand: return "an operand is cut short or out of range";
     case TableError::bad_nesting: return "its remember_state and restore_state do not pair, or nest too deeply";
+    case TableError::left_to_runtime: return "only the state of its language's runtime leads to its caller";
   }
   return "unknown error";
 }

@@ -17,10 +17,10 @@ enum {
 union ProbeCookie {
   __u64 word;
   struct {
-    __u8 roles;
-    __u8 function;
-    __u16 generation;
-    __u32 owner; /* the process or, where that has probes for each thread, the thread */
+    __u64 roles : 16;
+    __u64 function : 8;
+    __u64 generation : 16;
+    __u64 owner : 24; /* the process or, where that has probes for each thread, the thread */
   } parts;
 };
 
@@ -50,25 +50,37 @@ struct TracerSettings {
   __u32 link_index; /* 0 where the return address is on the stack */
 };
 
+/* Whose calls nest: a thread, or a goroutine of a process. */
+struct Task {
+  __u64 goroutine; /* 0 for a thread */
+  __u32 id;        /* of the thread, or of the goroutine's process */
+  __u32 function;  /* 0 where that is no part of the key */
+};
+
 /* A probe may be preempted, so all that it has to say is one message. */
 struct HitMessage {
   __u64 time_ns;
   __u64 duration_ns;
   __u64 sp;
   __u64 return_address;
+  __u64 goroutine;
   __u32 pid;
   __u32 tid;
   __u32 function;
   __u32 roles;
 };
 
-/* `stack_size` bytes follow it. A page that could not be read is all zeros. */
+/* `stack_size` bytes follow it, and `other_size` of another of Go's stacks. A page that could not be read is all zeros.
+ */
 struct EntryMessage {
   struct HitMessage hit;
   __u64 registers[max_kernel_registers];
   __u64 vector_length;
   __u64 stack_address;
   __u64 stack_size;
+  __u64 other_address;
+  __u64 other_size;
+  struct GoThread go;
 };
 
 /* Of the calls that get no message; total_ns is of all that are paired in the kernel. */

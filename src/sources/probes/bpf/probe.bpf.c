@@ -1,7 +1,8 @@
 /* At the entries and exits of traced functions. Without a threshold it reports each, an entry with its stack. With one
- * it pairs them itself, as collect/call_ledger.cc does, and copies a stack only at the exit of a slow call, where the
+ * it pairs them itself, as collect/call_tracker.cc does, and copies a stack only at the exit of a slow call, where the
  * callers' frames are as they were at the entry. A further program notices new processes. */
 
+#include "sources/bpf/go_thread.h"
 #include "sources/bpf/task.h"
 #include "sources/probes/bpf/hold.h"
 #include "sources/probes/bpf/messages.h"
@@ -20,9 +21,8 @@ struct {
 DEFINE_MAP(lost, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1);
 
 struct CallKey {
-  __u64 sp;
-  __u32 tid;
-  __u32 function;
+  __u64 position; /* sp, or for a goroutine its distance from the top of the stack */
+  struct Task task;
 };
 
 struct OpenCall {
@@ -39,11 +39,13 @@ DEFINE_MAP(open_calls, BPF_MAP_TYPE_LRU_HASH, struct CallKey, struct OpenCall, 1
 
 DEFINE_MAP(quick_calls, BPF_MAP_TYPE_ARRAY, __u32, struct QuickCalls, calibration_function + 1);
 
-/* By thread and function. */
-DEFINE_MAP(covered_times, BPF_MAP_TYPE_LRU_HASH, __u64, struct CoveredTime, 1 << 14);
+DEFINE_MAP(covered_times, BPF_MAP_TYPE_LRU_HASH, struct Task, struct CoveredTime, 1 << 14);
 
-/* How long each thread has been held in all. Calls are timed by a clock that leaves this out. */
-DEFINE_MAP(held_times, BPF_MAP_TYPE_LRU_HASH, __u32, __u64, 1 << 14);
+/* How long each task has been held in all. Calls are timed by a clock that leaves this out. */
+DEFINE_MAP(held_times, BPF_MAP_TYPE_LRU_HASH, struct Task, __u64, 1 << 14);
+
+/* By thread, the goroutine that is held with it. The tracer deletes them. */
+DEFINE_MAP(held_goroutines, BPF_MAP_TYPE_LRU_HASH, __u32, struct Task, 1 << 10);
 
 DEFINE_MAP(processes, BPF_MAP_TYPE_HASH, __u32, struct ProbedProcess, 1 << 14);
 
@@ -57,13 +59,9 @@ struct Report {
   const __u64* registers;
   __u64 entry;
   __u64 end; /* of the stack */
+  struct StackPart other;
+  struct GoThread go;
 };
-
-static __u64 register_at(const __u64* registers, __u32 index) {
-  __u64 value = 0;
-  bpf_probe_read_kernel(&value, sizeof value, registers + index);
-  return value;
-}
 
 static void count_loss(void) {
   const __u32 key = 0;
@@ -83,6 +81,7 @@ static __always_inline void submit(struct EntryMessage* message, const struct Re
   bpf_probe_read_kernel(message->registers, settings.copier.registers_size, report->registers);
   message->registers[settings.pc_index] = report->entry;
   message->registers[settings.copier.sp_index] = report->hit.sp;
+  message->go = report->go;
   message->vector_length = vector_length_of(bpf_get_current_task_btf());
   if (settings.slower_than_ns == 0) message->hit.time_ns = bpf_ktime_get_ns(); /* the copy is no part of the call */
   bpf_ringbuf_submit(message, wake_flag(sizeof *message + room));
@@ -100,49 +99,70 @@ static __always_inline int report_bytes(const struct Report* report, __u64 room)
   }
   message->stack_address = report->hit.sp;
   message->stack_size = size;
+  message->other_size = 0;
   submit(message, report, room);
   return 1;
 }
 
-static __always_inline int report_pages(const struct Report* report, __u64 start, __u64 room) {
+static __always_inline __u64 whole_pages(__u64 size) { return (size + stack_page_size - 1) & -(__u64)stack_page_size; }
+
+static __always_inline int report_pages(const struct Report* report, __u64 start, __u64 total, __u64 room) {
   struct EntryMessage* message = bpf_ringbuf_reserve(&ring, sizeof *message + room, 0);
   if (!message) return 0;
+  const __u64 first_size = whole_pages(report->end - start);
+  const __u64 jump = report->other.start - (start + first_size);
   __u64 size = 0;
 #pragma clang loop unroll(disable)
-  for (; size < room && start + size < report->end; size += stack_page_size) {
-    bpf_probe_read_user((char*)(message + 1) + size, stack_page_size, (const void*)(start + size));
+  for (; size < room && size < total; size += stack_page_size) {
+    __u64 is_in_first = (__s64)(size - first_size) >> 63; /* all ones or none: no branch for the verifier to follow */
+    asm volatile("" : "+r"(is_in_first));
+    bpf_probe_read_user((char*)(message + 1) + size, stack_page_size,
+                        (const void*)(start + size + (jump & ~is_in_first)));
   }
   message->stack_address = start;
-  message->stack_size = size;
+  message->stack_size = first_size;
+  message->other_address = report->other.start;
+  message->other_size = total - first_size;
   submit(message, report, room);
   return 1;
 }
 
 static __noinline int report_with_stack(struct Report* report) {
+  struct task_struct* task = bpf_get_current_task_btf();
   const __u64 sp = report->hit.sp;
-  report->end = end_of_stack(bpf_get_current_task_btf(), sp);
+  if (find_go_thread(task, register_at(report->registers, settings.copier.go_g_index), &report->go)) {
+    find_go_stacks(task, &report->go, sp, &report->end, &report->other);
+  } else {
+    report->end = end_of_stack(task, sp);
+  }
+  report->other.start &= -(__u64)stack_page_size;
+  const __u64 other_size = whole_pages(report->other.end - report->other.start);
   const __u64 size = report->end - sp;
   int result = -1;
-  if (size <= 2048) {
+  if (other_size == 0 && size <= 2048) {
     result = report_bytes(report, 2048);
-  } else if (size <= 8192) {
+  } else if (other_size == 0 && size <= 8192) {
     result = report_bytes(report, 8192);
   }
   if (result >= 0) return result;
-  const __u64 start = sp & ~(__u64)(stack_page_size - 1);
-  if (report->end - start <= 16 << 10) return report_pages(report, start, 16 << 10);
-  if (report->end - start <= 64 << 10) return report_pages(report, start, 64 << 10);
-  if (report->end - start <= 256 << 10) return report_pages(report, start, 256 << 10);
-  return report_pages(report, start, largest_copy);
+  const __u64 start = sp & -(__u64)stack_page_size;
+  const __u64 total = whole_pages(report->end - start) + other_size;
+  if (total <= 16 << 10) return report_pages(report, start, total, 16 << 10);
+  if (total <= 64 << 10) return report_pages(report, start, total, 64 << 10);
+  if (total <= 256 << 10) return report_pages(report, start, total, 256 << 10);
+  return report_pages(report, start, total, largest_copy);
 }
 
-static __always_inline struct CoveredTime* covered_time_of(const struct HitMessage* hit) {
-  const __u64 key = (__u64)hit->tid << 32 | hit->function;
-  struct CoveredTime* covered = bpf_map_lookup_elem(&covered_times, &key);
+static __always_inline struct Task task_of(const struct HitMessage* hit, __u32 function) {
+  return (struct Task){hit->goroutine, hit->goroutine != 0 ? hit->pid : hit->tid, function};
+}
+
+static __always_inline struct CoveredTime* covered_time_of(const struct Task* task) {
+  struct CoveredTime* covered = bpf_map_lookup_elem(&covered_times, task);
   if (covered) return covered;
   const struct CoveredTime none = {0, 0};
-  bpf_map_update_elem(&covered_times, &key, &none, BPF_ANY);
-  return bpf_map_lookup_elem(&covered_times, &key);
+  bpf_map_update_elem(&covered_times, task, &none, BPF_ANY);
+  return bpf_map_lookup_elem(&covered_times, task);
 }
 
 static __always_inline void end_call(struct Report* report, const struct CallKey* call_key, struct QuickCalls* quick,
@@ -170,10 +190,11 @@ static __always_inline void end_call(struct Report* report, const struct CallKey
 
 static __always_inline void pair(struct Report* report, const struct CallKey* call_key) {
   const struct HitMessage* hit = &report->hit;
-  struct QuickCalls* quick = bpf_map_lookup_elem(&quick_calls, &call_key->function);
-  struct CoveredTime* covered = covered_time_of(hit);
+  struct QuickCalls* quick = bpf_map_lookup_elem(&quick_calls, &call_key->task.function);
+  struct CoveredTime* covered = covered_time_of(&call_key->task);
   if (!quick || !covered) return count_loss();
-  const __u64* held_ns = bpf_map_lookup_elem(&held_times, &call_key->tid);
+  const struct Task task = task_of(hit, 0);
+  const __u64* held_ns = bpf_map_lookup_elem(&held_times, &task);
   const __u64 now_ns = hit->time_ns - (held_ns ? *held_ns : 0);
   if (hit->roles & role_entry) {
     struct OpenCall* call = bpf_map_lookup_elem(&open_calls, call_key);
@@ -195,6 +216,8 @@ static __always_inline void pair(struct Report* report, const struct CallKey* ca
 }
 
 static __always_inline void hold_for(const struct HitMessage* hit, enum HoldReason reason) {
+  const struct Task task = task_of(hit, 0);
+  if (hit->goroutine != 0) bpf_map_update_elem(&held_goroutines, &hit->tid, &task, BPF_ANY);
   hold_thread((__u64)hit->pid << 32 | hit->tid, reason, hit->function, hit->return_address);
 }
 
@@ -260,7 +283,12 @@ static __always_inline int take_hit(void* context) {
     if (roles & role_return) hit->sp -= sizeof hit->return_address;
     bpf_probe_read_user(&hit->return_address, sizeof hit->return_address, (const void*)hit->sp);
   }
-  const struct CallKey call_key = {hit->sp, hit->tid, hit->function};
+  __u64 position = hit->sp;
+  if (roles & role_in_goroutine) {
+    hit->goroutine = register_at(context, settings.copier.go_g_index);
+    position = user_word(hit->goroutine + __builtin_offsetof(struct GoStack, top)) - hit->sp;
+  }
+  const struct CallKey call_key = {position, task_of(hit, hit->function)};
   if (roles & role_return) {
     const __u64 slot = hit->return_address;
     hit->return_address = report.entry;

@@ -26,6 +26,7 @@ struct AArch64 : LinkRegisterTraits<AArch64> {
   static constexpr uint8_t return_column = 30;
   static constexpr uint8_t alternate_link = no_register;
   static constexpr uint8_t system_call_result = 0;
+  static constexpr uint8_t go_g_register = 28;
   static constexpr uint8_t vector_length = 46;
   static constexpr uint32_t callee_saved = 0x7ffU << 19;
   static constexpr uint32_t exception_registers = 0x3;

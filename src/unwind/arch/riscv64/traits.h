@@ -25,6 +25,7 @@ struct RiscV64 : LinkRegisterTraits<RiscV64> {
   static constexpr uint8_t return_column = 1;
   static constexpr uint8_t alternate_link = 5;  // t0, for the routines that save a prologue's registers
   static constexpr uint8_t system_call_result = 10;
+  static constexpr uint8_t go_g_register = 27;
   static constexpr uint8_t vector_length = no_register;
   static constexpr uint32_t callee_saved = 0x3U << 8 | 0x3ffU << 18;
   static constexpr uint32_t exception_registers = 0x3U << 10;

@@ -27,6 +27,7 @@ struct X86_64 {
   static constexpr uint8_t alternate_link =
       no_register;  // a second register that a call may leave its return address in
   static constexpr uint8_t system_call_result = rax;
+  static constexpr uint8_t go_g_register = r14;          // in which Go's code keeps its goroutine
   static constexpr uint8_t vector_length = no_register;  // a number by which tables ask for a constant of the thread
   static constexpr uint32_t callee_saved = 1U << rbx | 1U << rbp | 1U << r12 | 1U << r13 | 1U << r14 | 1U << r15;
   static constexpr uint32_t exception_registers = 1U << rax | 1U << rdx;  // carry an exception to its handler
