@@ -1,0 +1,5 @@
+//go:build !cgo
+
+package main
+
+func withCFrames(path string) string { return path }
