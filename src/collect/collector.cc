@@ -8,6 +8,7 @@
 
 #include "support/clock.h"
 #include "target/lost_frame_pointer.h"
+#include "target/runtimes/jit/code_reader.h"
 
 namespace unspool::collect {
 namespace {
@@ -93,6 +94,10 @@ void Collector::note_ignored_tables() {
 void Collector::flush() {
   name_new_frames();
   sink_.flush(profile());
+  for (auto& [pid, process] : processes_) {
+    if (process.space.generated_code)
+      process.space.generated_code->forget_before(now_ns() - std::min(now_ns(), 2 * second));
+  }
 }
 
 void Collector::clear_profile() {
@@ -133,6 +138,7 @@ void Collector::handle(Event& event, Sampled& sample) {
   Thread& thread = process.threads[event.tid];
   thread.late.wait_stack.frames.clear();
   if (sample.source == StackSource::copy) {
+    expect_generated_code(event, process);
     target::recover_frame_pointer(unwinder_, process.space, sample.user);
     if (options_.is_live) new_waits_.emplace(event.pid, event.tid);
   }
@@ -143,6 +149,8 @@ void Collector::handle(Event& event, sources::Mapped& mapped) {
   const target::MappingInfo& info = mapped.mapping;
   if (!info.executable) return;
   Process& process = processes_[event.pid];
+  if (mapped.fills_gap && process.space.find(info.start) != nullptr && process.space.find(info.end - 1) != nullptr)
+    return;
   process.space.map({info.start, info.end, info.offset, mapped.module, mapped.is_hidden});
 
   // A program is mapped before its loader, and below it. A sample from within exec may come first.
@@ -172,6 +180,7 @@ void Collector::handle(Event& event, sources::Forked& forked) {
     const auto parent = processes_.find(forked.parent_pid);
     processes_[event.pid] =
         parent != processes_.end() ? Process{parent->second.space, parent->second.executable} : Process();
+    processes_[event.pid].space.generated_code.reset();
   }
   processes_[event.pid].threads[event.tid] = std::move(thread);
 }
@@ -243,10 +252,19 @@ void Collector::add_sample(Event& event, profile::EventId id) {
   }
 }
 
+// Any thread that lives can read the process's memory, but the sampled one may be gone, and the main one too.
+void Collector::expect_generated_code(const Event& event, Process& process) const {
+  if (!process.space.has_anonymous_code()) return;
+  if (!process.space.generated_code) process.space.generated_code = std::make_shared<target::jit::CodeReader>();
+  const uint32_t thread = process.threads.contains(event.pid) ? event.pid : event.tid;
+  process.space.generated_code->set_sample(options_.is_live ? static_cast<pid_t>(thread) : 0, event.time_ns);
+}
+
 profile::Sample Collector::make_sample(Event& event) {
   const auto& sample = std::get<Sampled>(event.what);
   Process& process = processes_[event.pid];
   Thread& thread = process.threads[event.tid];
+  expect_generated_code(event, process);
   const target::Stack& user = unwind(event, process, thread);
   if (options_.on_user_stack) options_.on_user_stack(sample, user);
 

@@ -106,6 +106,7 @@ class Collector {
   static void forget_program(Process& process);
   void end_wait(Thread& thread, uint64_t time_ns);
   void add_sample(sources::Event& event, profile::EventId id);
+  void expect_generated_code(const sources::Event& event, Process& process) const;
   profile::Sample make_sample(sources::Event& event);
   const target::Stack& unwind(sources::Event& event, const Process& process, Thread& thread);
 

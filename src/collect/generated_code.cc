@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 
+#include "binary/demangle.h"
 #include "support/clock.h"
 #include "target/runtimes/jit/jit_timeline.h"
 
@@ -109,6 +111,16 @@ void name_module(profile::Builder& builder, std::span<const FrameId> frames,
   if (start_ns && !reused.empty()) split_generations(builder, functions, reused, *start_ns);
 }
 
+void name_registered(profile::Builder& builder, std::span<const FrameId> frames,
+                     const binary::RegisteredFunctions& registered, std::span<const TimeSpan> times,
+                     std::optional<uint64_t> start_ns) {
+  std::deque<std::string> names;
+  std::vector<GeneratedFunction> functions;
+  for (const auto& [start, size, symbol, earliest_ns, latest_ns] : registered)
+    functions.push_back({start, size, names.emplace_back(binary::readable_name(symbol)), earliest_ns, latest_ns});
+  name_module(builder, frames, functions, times, start_ns);
+}
+
 }  // namespace
 
 GeneratedCode::GeneratedCode() : host_{hold("/"), true, now_ns(CLOCK_REALTIME)} {}
@@ -135,6 +147,8 @@ void GeneratedCode::name_frames(profile::Profile& profile, std::span<const binar
   profile::Builder builder(std::move(profile));
   for (auto& [module, files] : files_) {
     const bool has_jitdump = files.has_jitdump();
+    if (origins[module].registered)
+      name_registered(builder, frames[module], *origins[module].registered, times, start_ns);
     if (const auto functions = files.read(origins[module].clock_offset_ns)) {
       name_module(builder, frames[module], *functions, times, start_ns);
     } else if (has_jitdump) {

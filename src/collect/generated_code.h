@@ -12,8 +12,8 @@
 
 namespace unspool::collect {
 
-// Names generated code from perf maps and jitdump files. They are opened while their process runs, and read at the end:
-// a runtime may buffer them until it exits.
+// Names generated code from what it has registered, from perf maps and from jitdump files. Those are opened while their
+// process runs, and read at the end: a runtime may buffer them until it exits.
 class GeneratedCode {
  public:
   // For the processes of this machine, from now on.

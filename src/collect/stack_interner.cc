@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "target/runtimes/jit/code_reader.h"
+
 namespace unspool::collect {
 
 using profile::ModuleId;
@@ -70,15 +72,14 @@ ModuleId StackInterner::file_module(const target::Module& module) {
   return id;
 }
 
-// A runtime maps its jitdump before it generates any code, so that profilers learn of the file.
 ModuleId StackInterner::generated_module(const Process& process) {
   if (process.generated_code != no_id) return process.generated_code;
   special_module(process.generated_code, ModuleKind::anonymous, profile::generated_code_path);
   origins_.back().generator = static_cast<pid_t>(process.pid);
-  for (const target::Mapping& mapping : process.space.mappings()) {
-    if (mapping.module == nullptr || !mapping.module->is_jitdump()) continue;
-    origins_.back().jitdump = mapping.module->path;
-    origins_.back().clock_offset_ns = mapping.module->clock_offset_ns;
+  if (process.space.generated_code) origins_.back().registered = process.space.generated_code->names();
+  if (const std::shared_ptr<const target::Module> jitdump = process.space.jitdump()) {
+    origins_.back().jitdump = jitdump->path;
+    origins_.back().clock_offset_ns = jitdump->clock_offset_ns;
   }
   return process.generated_code;
 }

@@ -8,11 +8,14 @@
 #include "collect/stack_interner.h"
 #include "sources/engine.h"
 #include "sources/live/stopped_thread.h"
+#include "support/clock.h"
 #include "support/failure.h"
 #include "support/file.h"
 #include "support/privilege.h"
 #include "target/lost_frame_pointer.h"
 #include "target/module_store.h"
+#include "target/moved_code.h"
+#include "target/runtimes/jit/code_reader.h"
 #include "target/unwinder.h"
 
 namespace unspool::collect {
@@ -26,9 +29,17 @@ constexpr uint64_t largest_copy_size = 64 << 20;
 class StackTaker {
  public:
   explicit StackTaker(pid_t pid) : pid_(pid) {
-    for (const target::MappingInfo& mapping : target::read_mappings(pid)) {
-      if (mapping.executable) space_.map({mapping.start, mapping.end, mapping.offset, modules_.find(pid, mapping)});
+    const std::vector<target::MappingInfo> mappings = target::read_mappings(pid);
+    for (const target::MappingInfo& mapping : mappings) {
+      if (!mapping.executable) continue;
+      const std::shared_ptr<target::Module> module = modules_.find(pid, mapping);
+      space_.map({mapping.start, mapping.end, mapping.offset, module});
+      if (module) continue;
+      std::optional<target::Mapping> code = target::find_moved_code(pid, mapping, mappings, modules_);
+      if (!code) code = target::find_unpacked_code(pid, mapping, mappings, modules_);
+      if (code) space_.map(*code);
     }
+    space_.generated_code = std::make_shared<target::jit::CodeReader>();
     if (space_.version() != 0) return;
     if (read_file(fmt::format("/proc/{}/maps", pid)) || (errno != EACCES && errno != EPERM))
       throw Failure("cannot read the memory map of process {}: it is a kernel thread, or has ended", pid);
@@ -67,18 +78,25 @@ class StackTaker {
   };
 
   // False if the copy has ended before the stack.
-  bool unwind(pid_t tid, target::Snapshot& snapshot) {
-    target::recover_frame_pointer(unwinder_, space_, snapshot);
-    threads_[tid].stack = unwinder_.unwind(space_, snapshot);
+  bool unwind(pid_t tid, sources::Sampled& sample) {
+    space_.generated_code->set_sample(tid, now_ns());
+    target::recover_frame_pointer(unwinder_, space_, sample.user);
+    threads_[tid].stack = unwinder_.unwind(space_, sample.user, sample.listed);
     return threads_[tid].stack.ending != Ending::stack_unreadable;
   }
 
   // False if the thread runs.
   bool read_blocked(pid_t tid) {
     for (const uint64_t size : {first_copy_size, largest_copy_size}) {
+      const uint64_t switches = target::read_switch_count(tid);
       std::optional<sources::Sampled> sample = sources::sample_blocked_thread(pid_, tid, size);
       if (!sample) return target::has_ended(tid);
-      if (unwind(tid, sample->user) || sample->user.stack.size < size) break;
+      if (unwind(tid, *sample)) break;
+      // The rest may be on another stack, which cannot change while the thread waits.
+      const target::Stack& whole = unwinder_.unwind_live(space_, sample->user, tid);
+      const bool has_waited = target::read_blocked_at(pid_, tid) && target::read_switch_count(tid) == switches;
+      if (has_waited) threads_[tid].stack = whole;
+      if (has_waited || sample->user.stack.size < size) break;
     }
     const Thread& thread = threads_[tid];
     const bool is_sure =
@@ -90,7 +108,7 @@ class StackTaker {
 
   void read_stopped(pid_t tid) {
     std::optional<sources::Sampled> sample = sources::StoppedThread(tid).sample(first_copy_size);
-    if (!sample || unwind(tid, sample->user)) return;
+    if (!sample || unwind(tid, *sample)) return;
     const sources::StoppedThread thread(tid);
     sample = thread.sample(first_copy_size);
     if (sample) threads_[tid].stack = unwinder_.unwind_live(space_, sample->user, tid);
@@ -116,7 +134,7 @@ class StackTaker {
         const auto tid = static_cast<pid_t>(event.tid);
         sources::Sampled* sample = std::get_if<sources::Sampled>(&event.what);
         if (sample == nullptr || !waiting_.contains(tid)) continue;
-        if (sample->user.machine != 0 && unwind(tid, sample->user)) {
+        if (sample->user.machine != 0 && unwind(tid, *sample)) {
           waiting_.erase(tid);
         } else if (++cut_copies[tid] == most_cut_copies) {
           too_deep.insert(waiting_.extract(tid));

@@ -16,8 +16,8 @@ endif()
 # last, so that it counts none of ours.
 add_library(unspool_sampler MODULE
   mapping_records.cc child_environment.cc cpu_timer.cc exec_wrappers.cc gate_client.cc
-  interrupted_call_${CMAKE_SYSTEM_PROCESSOR}.cc ../unwind/elf/program_kind.cc ring_writer.cc signal_stack.cc thread_wrappers.cc
-  timer_signal.cc vfork_wrapper.cc waiting_wrappers.cc sampling.cc
+  interrupted_call_${CMAKE_SYSTEM_PROCESSOR}.cc ../unwind/elf/program_kind.cc ring_writer.cc signal_stack.cc stack_copy.cc
+  thread_wrappers.cc timer_signal.cc vfork_wrapper.cc waiting_wrappers.cc sampling.cc
   $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}> $<TARGET_OBJECTS:unspool_library_objects>
   $<TARGET_OBJECTS:unspool_entry_points>)
 unspool_configure_signal_safe(unspool_sampler)

@@ -28,6 +28,7 @@ struct Code {
   uint64_t header = 0;  // of its ELF image; 0 for generated code
   uint64_t offset = 0;
   Region build_id;
+  bool has_go = false;
 };
 
 // Threads may race to fill these. The worst outcome is that something is recorded twice.
@@ -39,6 +40,7 @@ struct RecordedMapping {
 
 constinit std::array<RecordedMapping, 1024> recorded = {};
 constinit std::atomic<size_t> recorded_count = 0;
+constinit std::atomic<bool> has_seen_go = false;
 
 std::span<RecordedMapping> entries_in_use() { return {recorded.data(), std::min(recorded.size(), +recorded_count)}; }
 
@@ -50,7 +52,8 @@ bool locate_in_image(uint64_t address, uint64_t header, const ElfImage& image, C
     code = {{page_of(start), page_of(start + load.p_filesz + page_size - 1)},
             header,
             page_of(load.p_offset),
-            image.build_id()};
+            image.build_id(),
+            image.has_go_build_id()};
     return true;
   }
   return false;
@@ -135,13 +138,17 @@ bool write_mapping_record(const Code& code) {
 
 }  // namespace
 
-bool record_mappings_of(std::span<const uint64_t> frames) {
+bool has_go_code() { return has_seen_go; }
+
+bool record_mappings_of(std::span<const uint64_t> frames, bool* has_generated_code) {
   std::array<LoadedRange, 8> checked = {};
   size_t checks = 0;
   for (const uint64_t frame : frames) {
     const uint64_t address = frame & address_mask;
     if (std::ranges::any_of(checked, [&](const LoadedRange& range) { return range.contains(address); })) continue;
     const Code code = locate(address);
+    if (code.has_go) has_seen_go = true;
+    if (code.header == 0 && has_generated_code != nullptr) *has_generated_code = true;
     if (!write_mapping_record(code)) return false;
     checked[checks++ % checked.size()] = code.range;
   }

@@ -9,7 +9,10 @@
 namespace unspool::preload {
 
 // Makes sure that the recorder knows what is at each frame's address now. False if the ring buffer was full.
-bool record_mappings_of(std::span<const uint64_t> frames);
+bool record_mappings_of(std::span<const uint64_t> frames, bool* has_generated_code = nullptr);
+
+// Among the mappings that have been recorded.
+bool has_go_code();
 
 // For the child of a fork, whose mappings the recorder does not have yet.
 void forget_recorded_mappings();

@@ -19,6 +19,7 @@
 #include "preload/mapping_records.h"
 #include "preload/ring_writer.h"
 #include "preload/signal_stack.h"
+#include "preload/stack_copy.h"
 #include "preload/timer_signal.h"
 #include "preload/waiting_wrappers.h"
 #include "unwind/arch/architectures.h"
@@ -50,11 +51,13 @@ bool report_name(RecordKind kind) {
 struct Frames {
   uint64_t* words;
   uint32_t count = 0;
+  uint64_t last_sp = 0;
 };
 
 int add_frame(const unspool_frame* frame, void* data) {
   Frames& frames = *static_cast<Frames*>(data);
   const uint64_t address = address_of(frame->pc) - (frame->interrupted != 0 ? 0 : 1);
+  frames.last_sp = address_of(frame->sp);
   if (own_code.contains(address)) return 0;
   if (frames.count == max_frames) return 1;
   frames.words[frames.count++] = (address & address_mask) | static_cast<uint64_t>(frame->method) << method_shift;
@@ -66,18 +69,38 @@ uint64_t pc_of(const ucontext_t* context) {
 }
 
 // The frames go straight into the ring buffer, so the depth of a stack costs the thread nothing.
-bool write_sample(const ucontext_t* context, uint32_t periods) {
-  if (!report_name(RecordKind::named)) return false;
-  RecordWriter writer(RecordKind::sample);
-  if (!writer) return false;
+Frames walk(const ucontext_t* context, RecordWriter& writer) {
   Frames frames = {writer.payload<uint64_t>()};
   // Time in a wrapped function may come due only once that has returned.
   if (const uint64_t function = just_finished_function(); function != 0 && own_code.contains(pc_of(context))) {
     frames.words[frames.count++] = function | uint64_t{UNSPOOL_METHOD_CONTEXT} << method_shift;
   }
-  writer.record().count = periods;
   writer.record().ending = static_cast<uint8_t>(unspool_walk(context, add_frame, &frames));
-  if (!record_mappings_of({frames.words, frames.count})) return false;
+  return frames;
+}
+
+bool write_sample(const ucontext_t* context, uint32_t periods) {
+  if (!report_name(RecordKind::named)) return false;
+  RecordWriter writer(RecordKind::sample);
+  if (!writer) return false;
+  writer.record().count = periods;
+  Frames frames = walk(context, writer);
+  bool has_generated_code = false;
+  if (!record_mappings_of({frames.words, frames.count}, &has_generated_code)) return false;
+
+  // A copy takes the place of the frames, so after one that fails they are walked again.
+  const bool is_complete = writer.record().ending == UNSPOOL_END_COMPLETE;
+  if (has_go_code() || has_generated_code) {
+    StackCopyRecord& copy = *writer.payload<StackCopyRecord>();
+    uint64_t size = has_go_code() ? copy_go_stacks(context, copy) : 0;
+    if (size == 0 && has_generated_code) size = copy_stack(context, frames.last_sp, is_complete, copy);
+    if (size != 0) {
+      writer.record().kind = RecordKind::stack_copy;
+      writer.publish(size);
+      return true;
+    }
+    frames = walk(context, writer);
+  }
   writer.publish(frames.count * sizeof(uint64_t));
   return true;
 }
@@ -141,11 +164,8 @@ int record_image_mappings(dl_phdr_info* image, size_t /*size*/, void* /*unused*/
   for (const Elf64_Phdr& load : std::span(image->dlpi_phdr, image->dlpi_phnum)) {
     if (load.p_type != PT_LOAD || (load.p_flags & PF_X) == 0) continue;
     const library::LoadedRange code = {image->dlpi_addr + load.p_vaddr, image->dlpi_addr + load.p_vaddr + load.p_memsz};
-    if (code.contains(reinterpret_cast<uint64_t>(record_image_mappings))) {
-      own_code = code;
-    } else {
-      record_mappings_of({&code.start, 1});
-    }
+    if (code.contains(reinterpret_cast<uint64_t>(record_image_mappings))) own_code = code;
+    record_mappings_of({&code.start, 1});
   }
   return 0;
 }
@@ -178,7 +198,7 @@ void join_recording() {
   constinit static std::atomic<bool> has_started = false;
   if (has_started.exchange(true)) return;
   const int error = errno;
-  // Remembering takes an mmap in each thread's first sample, for which busy threads would queue with their shards held.
+  // Samples are too far apart for predictions to stay in the processor's caches.
   unspool_set_caching(UNSPOOL_CACHE_RULES);
   join_recording();
   errno = error;

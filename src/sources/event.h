@@ -80,6 +80,7 @@ struct Mapped {
   target::MappingInfo mapping;
   std::shared_ptr<target::Module> module;  // null for anonymous memory, and until the file has been looked for
   bool is_hidden = false;                  // the code is ours, and its frames are no part of the program's stacks
+  bool fills_gap = false;                  // it was read after its time, so it counts only where nothing else is known
 };
 
 // The process's mappings are out of date, and all of them follow.

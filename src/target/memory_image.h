@@ -18,4 +18,8 @@ std::shared_ptr<binary::Binary> copy_own_vdso();
 // section headers. Null if the memory cannot be read.
 std::shared_ptr<binary::Binary> rebuild_from_memory(pid_t pid, const MappingInfo& mapping);
 
+// The same for an image in no file, whose ELF header is at `header` and whose code includes `code`. Null if there is
+// none. It sets the image's load bias.
+std::shared_ptr<binary::Binary> rebuild_from_header(pid_t pid, uint64_t header, uint64_t code, uint64_t& bias);
+
 }  // namespace unspool::target

@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include "binary/binary.h"
 #include "support/text.h"
 #include "target/procfs.h"
+#include "target/runtimes/jit/registered_code.h"
 
 namespace unspool::target {
 
@@ -16,10 +18,21 @@ struct Module {
   uint32_t index = 0;
   std::string path;
   std::string build_id;
-  std::shared_ptr<binary::Binary> binary;  // null if the file was not found
-  uint64_t key_base = 0;                   // plus a file offset, this identifies an instruction across all processes
-  bool is_unsupported = false;             // a 32-bit file, which may be the only sign of a 32-bit process
-  int64_t clock_offset_ns = 0;             // for a jitdump: how far its writer's monotonic clock is ahead of the host's
+  std::shared_ptr<binary::Binary> binary;     // null if the file was not found
+  uint64_t key_base = 0;                      // plus a file offset, this identifies an instruction across all processes
+  bool is_unsupported = false;                // a 32-bit file, which may be the only sign of a 32-bit process
+  std::optional<jit::Registries> registries;  // once they have been looked for
+
+  // For a jitdump.
+  Descriptor jitdump;
+  bool is_on_samples_clock = true;
+  int64_t clock_offset_ns = 0;  // how far its writer's monotonic clock is ahead of the host's
+
+  // JIT compilers map such a file twice, to write to it and to run it.
+  bool holds_generated_code() const {
+    return !binary && build_id.empty() && !is_jitdump() &&
+           (path.starts_with("/memfd:") || path.starts_with("/dev/shm/") || path.starts_with("/dev/hugepages/"));
+  }
 
   bool is_jitdump() const { return base_name(path).starts_with("jit-") && path.ends_with(".dump"); }
 };

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/untrusted_path.h"
 #include "target/memory_image.h"
 
 namespace unspool::target {
@@ -51,7 +52,14 @@ std::shared_ptr<Module> ModuleStore::find(pid_t pid, const MappingInfo& mapping)
   remember_root(pid);
   Entry& entry = find_entry(pid, mapping);
   entry.unused_since_ns = 0;
-  return entry.module;
+  return entry.module->holds_generated_code() ? nullptr : entry.module;
+}
+
+std::shared_ptr<Module> ModuleStore::add_unpacked(std::shared_ptr<Binary> binary) {
+  const MappingInfo mapping = {.path = binary->location().path, .build_id = binary->build_id()};
+  const std::string identity = "unpacked " + reported_identity(mapping);
+  const Entry* same = mapping.build_id.empty() ? nullptr : known(identity);
+  return same != nullptr ? same->module : add(identity, mapping, std::move(binary)).module;
 }
 
 void ModuleStore::forget_unused(uint64_t time_ns) {
@@ -95,7 +103,11 @@ ModuleStore::Entry& ModuleStore::find_entry(pid_t pid, const MappingInfo& mappin
   std::shared_ptr<Binary> rebuilt = binary_from_memory(pid, mapping);
   if (rebuilt || entry == nullptr || loaded != nullptr) entry = &add(identity, mapping, std::move(rebuilt));
   Module& module = *entry->module;
-  if (module.is_jitdump()) module.clock_offset_ns = monotonic_offset_ns(pid).value_or(own_monotonic_offset_ns());
+  if (module.is_jitdump()) {
+    module.clock_offset_ns = monotonic_offset_ns(pid).value_or(own_monotonic_offset_ns());
+    const Descriptor root = hold(fmt::format("/proc/{}/root", pid));
+    if (root) module.jitdump = open_without_links(root, mapping.path);
+  }
   return *entry;
 }
 

@@ -21,8 +21,11 @@ namespace unspool::target {
 // harm. Not for concurrent use.
 class ModuleStore {
  public:
-  // Null for anonymous memory. Call it as soon as possible after the mapping is made.
+  // Null for anonymous memory and for generated code. Call it as soon as possible after the mapping is made.
   std::shared_ptr<Module> find(pid_t pid, const MappingInfo& mapping);
+
+  // For an image that is in no file. It takes the path of the program that has unpacked it.
+  std::shared_ptr<Module> add_unpacked(std::shared_ptr<binary::Binary> binary);
 
   // Closes the modules that only the store has held for a minute, counted from the call that first saw that, and the
   // roots of containers that have ended.

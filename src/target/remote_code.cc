@@ -1,8 +1,19 @@
 #include "target/remote_code.h"
 
 #include "target/runtimes/go/code.h"
+#include "target/runtimes/jit/code_reader.h"
 
 namespace unspool::target {
+
+jit::CodeReader* RemoteCode::generated_code_at(uint64_t address) {
+  const Mapping* mapping = mapping_at(address);
+  return mapping != nullptr && mapping->module == nullptr ? space_.generated_code.get() : nullptr;
+}
+
+PackedRule RemoteCode::cached_in_generated_code(uint64_t pc, bool interrupted) {
+  jit::CodeReader* generated = generated_code_at(interrupted ? pc : pc - 1);
+  return generated != nullptr ? generated->cached(space_, *last_, pc, interrupted) : PackedRule{};
+}
 
 void RemoteCode::prefetch(uint64_t pc) {
   if (const Mapping* mapping = mapping_with_binary(pc)) {
@@ -13,10 +24,14 @@ void RemoteCode::prefetch(uint64_t pc) {
 
 void RemoteCode::cache(uint64_t pc, PackedRule rule) {
   const bool interrupted = (rule.bits & PackedRule::interrupted) != 0;
-  if (const Mapping* mapping = mapping_with_binary(interrupted ? pc : pc - 1)) cache_.insert(key(*mapping, pc), rule);
+  const uint64_t address = interrupted ? pc : pc - 1;
+  if (const Mapping* mapping = mapping_with_binary(address)) cache_.insert(key(*mapping, pc), rule);
+  if (jit::CodeReader* generated = generated_code_at(address)) generated->cache(pc, rule);
 }
 
 CodeSite RemoteCode::locate(uint64_t address) {
+  if (jit::CodeReader* generated = generated_code_at(address))
+    return {true, generated->instructions_around(space_, *last_, address)};
   const Mapping* mapping = mapping_with_binary(address);
   if (mapping == nullptr) {
     mapping = mapping_at(address);  // if it has a binary, the address is past the end of that
@@ -32,6 +47,7 @@ CodeSite RemoteCode::locate(uint64_t address) {
 }
 
 TableLookup RemoteCode::find_row(uint64_t address, Row& row) {
+  if (jit::CodeReader* generated = generated_code_at(address)) return generated->find_row(space_, address, row);
   const Mapping* mapping = mapping_with_binary(address);
   if (mapping == nullptr) return {};
   binary::Binary& binary = *mapping->module->binary;
@@ -40,11 +56,14 @@ TableLookup RemoteCode::find_row(uint64_t address, Row& row) {
 }
 
 bool RemoteCode::derive_row(uint64_t address, Row& row) {
+  if (mapping_with_binary(address) == nullptr) return false;
   const CodeSite site = locate(address);
   return !site.instructions.empty() && mapping_at(address)->module->binary->derive_row(address - site.load_bias, row);
 }
 
+// JIT compilers redirect returns into code that they have given up.
 bool RemoteCode::is_planted_return(uint64_t address) {
+  if (generated_code_at(address) != nullptr) return true;
   const std::optional<go::Code> code = go::Code::at(mapping_at(address), address);
   return code && code->function.name == "runtime.goexit";
 }

@@ -19,7 +19,7 @@ class RemoteCode {
 
   PackedRule cached(uint64_t pc, bool interrupted) {
     const Mapping* mapping = mapping_with_binary(interrupted ? pc : pc - 1);
-    return mapping != nullptr ? cache_.find(key(*mapping, pc), interrupted) : PackedRule{};
+    return mapping != nullptr ? cache_.find(key(*mapping, pc), interrupted) : cached_in_generated_code(pc, interrupted);
   }
 
   void prefetch(uint64_t pc);
@@ -36,6 +36,10 @@ class RemoteCode {
 
  private:
   static uint64_t key(const Mapping& mapping, uint64_t pc) { return mapping.module->key_base + mapping.offset_of(pc); }
+
+  // Null unless the address is in generated code.
+  jit::CodeReader* generated_code_at(uint64_t address);
+  PackedRule cached_in_generated_code(uint64_t pc, bool interrupted);
 
   // A mapping may reach past the end of its file, where keys would be another module's.
   const Mapping* mapping_with_binary(uint64_t address) {

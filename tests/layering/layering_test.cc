@@ -26,7 +26,7 @@ const std::map<std::string, std::vector<std::string>> graph = {
     {"unspool/", {}},
     {"unwind/", {}},
     {"library/", {"unspool/", "unwind/"}},
-    {"preload/", {"library/"}},
+    {"preload/", {"library/", "target/runtimes/go/thread_state.h"}},
     {"support/", {"unwind/bytes/"}},
     {"binary/", {"support/", "unwind/"}},
     {"target/", {"binary/"}},

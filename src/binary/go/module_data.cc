@@ -22,17 +22,6 @@ enum Field : uint8_t { header, names, lowest_pc = 20, highest_pc, text, function
 
 std::string_view text_of(const Region& bytes) { return {reinterpret_cast<const char*>(bytes.data), bytes.size}; }
 
-bool has_go_note(const ElfImage& image) {
-  constexpr std::string_view type_and_owner("\4\0\0\0Go\0\0", 8);
-  for (unsigned i = 0; i < image.segment_count(); ++i) {
-    const Elf64_Phdr notes = image.segment(i);
-    if (notes.p_type != PT_NOTE) continue;
-    const Region bytes = image.bytes_from(notes.p_vaddr).from(notes.p_vaddr, std::min<uint64_t>(notes.p_filesz, 4096));
-    if (text_of(bytes).find(type_and_owner) != std::string_view::npos) return true;
-  }
-  return false;
-}
-
 // The first of these sections that there is, or else the file's writable data.
 std::vector<Region> data_of(const ElfImage& image, const SectionTable& sections,
                             std::initializer_list<std::string_view> names) {
@@ -99,7 +88,7 @@ std::vector<uint64_t> find_fields(const ElfImage& image, const SectionTable& sec
 }  // namespace
 
 ModuleData read_module_data(const ElfImage& image, const SectionTable& sections) {
-  if (sections.find(".go.buildinfo").bytes.empty() && !has_go_note(image)) return {};
+  if (sections.find(".go.buildinfo").bytes.empty() && !image.has_go_build_id()) return {};
   const uint64_t version = read_version(image, sections);
   const std::string known = fmt::format("unspool knows Go 1.{} to 1.{}", oldest_version, newest_version);
   const std::string found = version == 0               ? "its Go version is not stated"

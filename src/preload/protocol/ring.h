@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "preload/protocol/hold_reason.h"
+#include "target/runtimes/go/thread_state.h"
 
 namespace unspool::preload {
 
@@ -48,6 +49,7 @@ constexpr uint32_t shard_size = 1 << 20;
 
 enum class RecordKind : uint8_t {
   sample,        // a word for each frame, innermost first
+  stack_copy,    // a sample that is yet to be unwound: a StackCopyRecord, then the bytes of its parts
   code,          // a CodeRecord, then the path, if there is a file
   started,       // a process begins to be sampled, after fork or exec; its name
   named,         // the thread's name
@@ -74,6 +76,15 @@ struct CodeRecord {
   uint64_t inode;
   uint64_t build_id_size;
   uint8_t build_id[64];
+};
+
+struct StackCopyRecord {
+  uint64_t registers[33];  // by DWARF number
+  GoThread go;
+  struct {
+    uint64_t address;
+    uint64_t size;
+  } parts[2];
 };
 
 // A frame's word is its Method above the address of the running instruction, or one inside the call.

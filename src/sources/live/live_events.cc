@@ -23,7 +23,7 @@ std::span<Event> LiveEvents::add(std::vector<Event> events, uint64_t complete_un
     open_file(event);  // before anything else: a short-lived program's file may be deleted at any moment
     if (const auto* sample = std::get_if<Sampled>(&event.what)) {
       held_bytes_ += sample->stack_bytes();
-      is_urgent |= ends_at_new_page(event, *sample);
+      is_urgent |= ends_at_new_page(event, *sample) || new_code_ns_.contains(event.pid);
     }
     held_.push_back(std::move(event));
   }
@@ -36,7 +36,9 @@ void LiveEvents::open_file(Event& event) {
   auto* mapped = std::get_if<Mapped>(&event.what);
   if (mapped == nullptr) return;
   mapped->module = modules_.find(static_cast<pid_t>(event.pid), mapped->mapping);
-  mapped->is_hidden = hides_sampler_ && is_sampler(mapped->mapping.path);
+  // Its bytes and tables can be read only while the process lives.
+  if (!mapped->module && mapped->mapping.executable && event.time_ns != 0) new_code_ns_[event.pid] = event.time_ns;
+  mapped->is_hidden |= hides_sampler_ && is_sampler(mapped->mapping.path);
 }
 
 // The page may be one that was never touched. Only unwinding shows that, and until then more samples are cut there.
@@ -48,6 +50,7 @@ bool LiveEvents::ends_at_new_page(const Event& event, const Sampled& sample) {
 std::span<Event> LiveEvents::catch_up() {
   due_.clear();
   if (complete_until_ / second != released_until_ / second) modules_.forget_unused();
+  std::erase_if(new_code_ns_, [&](const auto& entry) { return entry.second + second < complete_until_; });
   released_until_ = complete_until_;
   held_bytes_ = 0;
   std::vector<Event> events = std::exchange(held_, {});
@@ -78,6 +81,7 @@ std::span<Event> LiveEvents::finish() {
 void LiveEvents::pass(Event& event) {
   const auto repair = [this](Event& next) {
     if (std::holds_alternative<Exited>(next.what)) copy_ends_.erase(next.tid);
+    for (Event& mapped : anonymous_code_.follow(next)) due_.push_back(std::move(mapped));
     repair_.add(std::move(next), due_);
   };
   for (Event& missing : processes_.find_missing(event)) {

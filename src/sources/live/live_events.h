@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sources/engine.h"
+#include "sources/live/anonymous_code.h"
 #include "sources/live/process_tracker.h"
 #include "sources/perf/sample_repair.h"
 #include "target/module_store.h"
@@ -37,13 +38,15 @@ class LiveEvents {
   const bool hides_sampler_;
   target::ModuleStore modules_;
   ProcessTracker processes_;
+  AnonymousCode anonymous_code_{modules_};
   SampleRepair repair_;
   std::vector<Event> held_;
   std::vector<Event> due_;
   uint64_t held_bytes_ = 0;
   uint64_t complete_until_ = 0;
   uint64_t released_until_ = 0;
-  std::unordered_map<uint32_t, uint64_t> copy_ends_;  // by thread: where its last short copy stopped
+  std::unordered_map<uint32_t, uint64_t> copy_ends_;    // by thread: where its last short copy stopped
+  std::unordered_map<uint32_t, uint64_t> new_code_ns_;  // by process: when it last mapped generated code, if lately
 };
 
 }  // namespace unspool::sources

@@ -36,7 +36,10 @@ std::vector<Event> EventReader::next_batch() {
   while (batch.size() < batch_size) {
     if (std::optional<Event> event = order_.take()) {
       if (const auto* sample = std::get_if<Sampled>(&event->what)) file_.count_touched(sample->stack_bytes());
-      if (auto* mapped = std::get_if<Mapped>(&event->what)) mapped->module = modules_.find(mapped->mapping);
+      if (auto* mapped = std::get_if<Mapped>(&event->what)) {
+        mapped->module = modules_.find(mapped->mapping);
+        if (mapped->module) mapped->module->is_on_samples_clock = has_monotonic_times();
+      }
       repair_.add(std::move(*event), batch);
     } else if (!read_record()) {
       repair_.finish(batch);

@@ -55,7 +55,9 @@ std::shared_ptr<target::Module> RecordedModules::find(const target::MappingInfo&
     if (found.match == Match::no_memory) throw std::bad_alloc();
     entry = {factory_.make(mapping.path, build_id, found.binary), found.match, mapping.inode};
     entry.module->is_unsupported = found.match == Match::is_32_bit;
+    if (entry.module->is_jitdump()) entry.module->jitdump = open_without_links(hold(sysroot_ + "/"), mapping.path);
   }
+  if (entry.module->holds_generated_code()) return nullptr;
   // perf reads a path's build id as it ends, whichever files the path has named before.
   entry.was_replaced |= entry.module->binary && mapping.inode != 0 && entry.inode != 0 && mapping.inode != entry.inode;
   return entry.module;

@@ -19,9 +19,9 @@ namespace unspool::sources::perf_data {
 class RecordedModules {
  public:
   RecordedModules(File& file, std::string sysroot, std::vector<std::string> debug_folders)
-      : file_(file), finder_(std::move(debug_folders), {}, std::move(sysroot)) {}
+      : file_(file), sysroot_(sysroot), finder_(std::move(debug_folders), {}, std::move(sysroot)) {}
 
-  // Null for anonymous memory.
+  // Null for anonymous memory and for generated code.
   std::shared_ptr<target::Module> find(const target::MappingInfo& mapping);
 
   // Empty if the recording gives none, or several.
@@ -42,6 +42,7 @@ class RecordedModules {
   bool is_from_another_system() const;
 
   File& file_;
+  std::string sysroot_;
   binary::FileFinder finder_;
   const target::KernelIdentity running_kernel_ = target::running_kernel();
   target::ModuleFactory factory_;

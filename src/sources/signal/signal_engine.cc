@@ -16,6 +16,7 @@
 #include "support/file.h"
 #include "support/text.h"
 #include "target/stack.h"
+#include "unwind/arch/architectures.h"
 #include "unwind/elf/program_kind.h"
 
 namespace unspool::sources {
@@ -72,6 +73,21 @@ Sampled parse_sample(const Record& record, std::string_view payload) {
   return sample;
 }
 
+Sampled parse_stack_copy(const Record& record, std::string_view payload) {
+  preload::StackCopyRecord copy = {};
+  payload.remove_prefix(payload.copy(reinterpret_cast<char*>(&copy), sizeof copy));
+  Sampled sample = {.count = std::max(record.count, 1U)};
+  target::Snapshot& user = sample.user;
+  user = {HostArch::elf_machine, copy.registers[HostArch::pc], (uint64_t{1} << HostArch::register_count) - 1};
+  std::ranges::copy(copy.registers, user.registers.begin());
+  user.go = copy.go;
+  const Region bytes = {reinterpret_cast<const uint8_t*>(payload.data()), payload.size()};
+  user.stack = bytes.from(0, copy.parts[0].size).moved_to(copy.parts[0].address);
+  user.more_stack = {bytes.from(copy.parts[0].size, copy.parts[1].size).moved_to(copy.parts[1].address)};
+  sample.keep_stack();
+  return sample;
+}
+
 Mapped parse_code(std::string_view payload) {
   preload::CodeRecord code = {};
   payload.remove_prefix(payload.copy(reinterpret_cast<char*>(&code), sizeof code));
@@ -79,7 +95,7 @@ Mapped parse_code(std::string_view payload) {
   mapping.set_path(payload);
   mapping.inode = code.inode;
   mapping.build_id = to_hex({code.build_id, std::min(code.build_id_size, sizeof code.build_id)});
-  return {std::move(mapping)};
+  return {.mapping = mapping, .is_hidden = is_sampler(mapping.path)};
 }
 
 class SignalEngine final : public Engine {
@@ -157,6 +173,12 @@ class SignalEngine final : public Engine {
     std::string program;
   };
 
+  // One whose stacks are unwound here.
+  struct CopiedProcess {
+    uint64_t next_reading_ns = 0;
+    std::set<std::tuple<uint64_t, uint64_t, uint64_t>> mappings;
+  };
+
   void take(const Record& record, std::string_view payload, std::vector<Event>& events) {
     const auto add = [&](auto what) { events.push_back({record.time_ns, record.pid, record.tid, std::move(what)}); };
     const auto hear = [&](Launch& launch) { launch.heard_ns = std::max(launch.heard_ns, record.time_ns); };
@@ -165,8 +187,16 @@ class SignalEngine final : public Engine {
         ++stacks_;
         periods_ += record.count;
         return add(parse_sample(record, payload));
+      case RecordKind::stack_copy:
+        ++stacks_;
+        periods_ += record.count;
+        add_unreported_mappings(record, events);
+        return add(parse_stack_copy(record, payload));
       case RecordKind::code: return add(parse_code(payload));
-      case RecordKind::started: hear(launches_[record.pid]); return add(Renamed{std::string(payload), true});
+      case RecordKind::started:
+        hear(launches_[record.pid]);
+        copied_processes_.erase(record.pid);
+        return add(Renamed{std::string(payload), true});
       case RecordKind::named: return add(Renamed{std::string(payload)});
       case RecordKind::ended: return add(Exited{});
       case RecordKind::exec_failed: return hear(launches_[record.pid]);
@@ -175,6 +205,18 @@ class SignalEngine final : public Engine {
           launch = {record.time_ns, launch.heard_ns, std::string(payload)};
         }
         return;
+    }
+  }
+
+  // The sampler reports only the code that its own walks have met. Its later reports take the place of these.
+  void add_unreported_mappings(const Record& record, std::vector<Event>& events) {
+    CopiedProcess& process = copied_processes_[record.pid];
+    if (record.time_ns < process.next_reading_ns) return;
+    process.next_reading_ns = now_ns() + second / 2;
+    for (const target::MappingInfo& mapping : target::read_mappings(static_cast<pid_t>(record.pid))) {
+      if (mapping.executable && process.mappings.emplace(mapping.start, mapping.end, mapping.inode).second)
+        events.push_back({record.time_ns, record.pid, record.tid,
+                          Mapped{.mapping = mapping, .is_hidden = is_sampler(mapping.path), .fills_gap = true}});
     }
   }
 
@@ -198,6 +240,7 @@ class SignalEngine final : public Engine {
   const std::vector<std::string> environment_ = ring_.environment();
   Descriptor drain_timer_ = start_drain_timer();
   std::unordered_map<uint32_t, Launch> launches_;  // by process
+  std::unordered_map<uint32_t, CopiedProcess> copied_processes_;
   uint64_t stacks_ = 0;
   uint64_t periods_ = 0;
   bool had_forks_under_way_ = false;  // as the last drain began

@@ -84,13 +84,14 @@ bool ElfImage::find_dynamic(int64_t tag, uint64_t& value) const {
   return false;
 }
 
-Region ElfImage::build_id() const {
+Region ElfImage::find_note(const char (&owner)[5], uint32_t type) const {
   for (unsigned i = 0; i < segment_count_; ++i) {
     const Elf64_Phdr notes = segment(i);
     if (notes.p_type != PT_NOTE) continue;
     const uint64_t address = notes.p_vaddr + bias_;
-    const Region id = find_build_id(load_at(address).from(address, notes.p_filesz), notes.p_align == 8 ? 8 : 4);
-    if (!id.empty()) return id;
+    const Region found =
+        unspool::find_note(load_at(address).from(address, notes.p_filesz), notes.p_align == 8 ? 8 : 4, owner, type);
+    if (!found.empty()) return found;
   }
   return {};
 }
@@ -100,14 +101,14 @@ bool ElfImage::is_program() const {
   return entry_ != bias_ && (!find_segment(PT_INTERP).empty() || !find_dynamic(DT_NEEDED, needed));
 }
 
-Region find_build_id(const Region& notes, uint64_t alignment) {
+Region find_note(const Region& notes, uint64_t alignment, const char (&owner)[5], uint32_t type) {
   Cursor cursor(notes.moved_to(0));
   while (!cursor.at_end()) {
     const auto note = cursor.read<Elf64_Nhdr>();
-    const Region owner = cursor.take(note.n_namesz);
+    const Region name = cursor.take(note.n_namesz);
     cursor.skip(-cursor.address() & (alignment - 1));
     const Region descriptor = cursor.take(note.n_descsz);
-    if (note.n_type == NT_GNU_BUILD_ID && owner.matches(owner.address, "GNU\0")) {
+    if (note.n_type == type && name.matches(name.address, owner)) {
       return descriptor.moved_to(notes.address + descriptor.address);
     }
     cursor.skip(-cursor.address() & (alignment - 1));

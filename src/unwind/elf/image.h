@@ -44,12 +44,15 @@ class ElfImage {
   // The value of the first dynamic entry with `tag`.
   bool find_dynamic(int64_t tag, uint64_t& value) const;
 
-  Region build_id() const;
+  Region build_id() const { return find_note("GNU\0", NT_GNU_BUILD_ID); }
+  bool has_go_build_id() const { return !find_note("Go\0\0", 4).empty(); }
 
   // Whether the kernel can start it: a program or a dynamic loader, as against a library.
   bool is_program() const;
 
  private:
+  Region find_note(const char (&owner)[5], uint32_t type) const;
+
   const uint8_t* program_headers_ = nullptr;
   const uint8_t* file_ = nullptr;  // null for a loaded module
   uint64_t file_size_ = 0;
@@ -58,7 +61,11 @@ class ElfImage {
   unsigned segment_count_ = 0;
 };
 
-// The descriptor of the GNU build id note among `notes`, or an empty region.
-Region find_build_id(const Region& notes, uint64_t alignment);
+// The descriptor of the first such note among `notes`, or an empty region.
+Region find_note(const Region& notes, uint64_t alignment, const char (&owner)[5], uint32_t type);
+
+inline Region find_build_id(const Region& notes, uint64_t alignment) {
+  return find_note(notes, alignment, "GNU\0", NT_GNU_BUILD_ID);
+}
 
 }  // namespace unspool

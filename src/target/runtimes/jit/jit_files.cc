@@ -49,8 +49,6 @@ void JitFiles::open_perf_map(const Descriptor& root) {
 std::optional<std::vector<GeneratedFunction>> JitFiles::read(int64_t clock_offset_ns) {
   bytes_ = FileBytes::load(std::move(jitdump_));
   if (auto functions = bytes_ ? parse_jitdump(bytes_->bytes()) : std::nullopt) {
-    const auto time = &GeneratedFunction::latest_ns;
-    if (!std::ranges::is_sorted(*functions, {}, time)) std::ranges::sort(*functions, {}, time);
     for (GeneratedFunction& function : *functions) {
       if (function.latest_ns != UINT64_MAX) function.latest_ns = function.earliest_ns -= clock_offset_ns;
     }

@@ -1,7 +1,9 @@
 #include "target/runtimes/jit/jit_formats.h"
 
+#include <algorithm>
 #include <charconv>
 #include <unordered_map>
+#include <utility>
 
 #include "support/text.h"
 #include "unwind/bytes/cursor.h"
@@ -45,7 +47,7 @@ std::optional<std::vector<GeneratedFunction>> parse_jitdump(const Region& file) 
   constexpr uint32_t magic = 0x4a695444;
   constexpr uint32_t least_header_size = 40;
   constexpr uint32_t record_header_size = 16;
-  enum : uint32_t { load_record, move_record };
+  enum : uint32_t { load_record, move_record, unwind_record = 4 };
 
   Cursor cursor(file);
   if (cursor.u32() != magic) return std::nullopt;
@@ -57,25 +59,39 @@ std::optional<std::vector<GeneratedFunction>> parse_jitdump(const Region& file) 
   cursor.skip(header_size - least_header_size);
 
   std::vector<GeneratedFunction> functions;
-  std::unordered_map<uint64_t, std::string_view> names;  // by the index of the code
+  std::unordered_map<uint64_t, GeneratedFunction> loaded;  // by the index of the code
+  Region next_eh_frame;
   while (cursor.remaining() >= record_header_size) {
     const uint32_t kind = cursor.u32();
     const uint32_t size = cursor.u32();
     const uint64_t time = cursor.u64();
     if (size < record_header_size) break;
     Cursor record(cursor.take(size - record_header_size));
+    if (kind == unwind_record) {
+      const uint64_t data_size = record.u64();
+      const uint64_t index_size = record.u64();  // of the .eh_frame_hdr, which comes last
+      record.skip(8);
+      next_eh_frame = record.take(data_size - index_size);
+    }
     if (kind != load_record && kind != move_record) continue;
     record.skip(kind == load_record ? 16 : 24);  // the thread, the mapping, and where moved code was
     GeneratedFunction function = {.start = record.u64(), .size = record.u64()};
     if (!counts_cycles) function.earliest_ns = function.latest_ns = time;
-    std::string_view& name = names[record.u64()];
+    GeneratedFunction& original = loaded[record.u64()];
     if (kind == load_record) {
       const Region text = record.zero_terminated();
-      name = {reinterpret_cast<const char*>(text.data), text.size};
+      const Region rest = record.rest();
+      original = {.name = {reinterpret_cast<const char*>(text.data), text.size},
+                  .instructions = rest.from(rest.end() - function.size),
+                  .eh_frame = std::exchange(next_eh_frame, {})};
     }
-    function.name = name;
-    if (record.ok() && !name.empty()) functions.push_back(function);
+    function.name = original.name;
+    function.instructions = original.instructions.moved_to(function.start);
+    function.eh_frame = original.eh_frame.moved_to(function.start + (function.size + 7) / 8 * 8);
+    if (record.ok() && !function.name.empty()) functions.push_back(function);
   }
+  const auto time = &GeneratedFunction::latest_ns;
+  if (!std::ranges::is_sorted(functions, {}, time)) std::ranges::sort(functions, {}, time);
   return functions;
 }
 

@@ -1,0 +1,103 @@
+#include "preload/stack_copy.h"
+
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <atomic>
+#include <span>
+
+#include "library/system.h"
+#include "preload/ring_writer.h"
+#include "unwind/arch/architectures.h"
+#include "unwind/arch/registers.h"
+
+namespace unspool::preload {
+namespace {
+
+using library::address_of;
+
+constexpr uint64_t capacity = largest_record - record_size(sizeof(StackCopyRecord));
+constexpr uint64_t unknown_size = 64 << 10;  // what is copied of a stack whose top is not known
+
+// Of Go's thread-local variable, from the thread pointer.
+constinit std::atomic<int64_t> g_offset = -8;
+
+// Through the kernel, since a guess may lead to memory that another thread is unmapping.
+uint64_t read_own(uint64_t address, void* bytes, uint64_t size) {
+  const iovec to = {bytes, size};
+  const iovec from = {reinterpret_cast<void*>(address), size};
+  return std::max<int64_t>(
+      library::system_call(SYS_process_vm_readv, own_tid(), address_of(&to), 1, address_of(&from), 1), 0);
+}
+
+int read_whole(void* /*unused*/, __u64 address, void* bytes, __u32 size) {
+  return read_own(address, bytes, size) == size ? 1 : 0;
+}
+
+uint64_t read_word(uint64_t address) {
+  uint64_t word = 0;
+  read_own(address, &word, sizeof word);
+  return word;
+}
+
+// Returns sp.
+uint64_t start_record(const ucontext_t* context, StackCopyRecord& record) {
+  record = {};
+  for (unsigned number = 0; number < HostArch::register_count; ++number)
+    record.registers[number] = word_at(address_of(context) + HostArch::context_offsets[number]);
+  return record.registers[HostArch::sp];
+}
+
+uint64_t add_part(StackCopyRecord& record, unsigned index, uint64_t start, uint64_t size) {
+  const uint64_t used = index > 0 ? record.parts[0].size : 0;
+  record.parts[index] = {
+      start, read_own(start, reinterpret_cast<uint8_t*>(&record + 1) + used, std::min(size, capacity - used))};
+  return record.parts[0].size != 0 ? sizeof record + used + record.parts[index].size : 0;
+}
+
+// Go's code keeps g in a register. C code may use that, but there is also the variable, which is sought in `scratch`.
+bool find_go_thread(uint64_t g_register, GoThread& thread, std::span<uint64_t> scratch) {
+  const uint64_t thread_pointer = address_of(__builtin_thread_pointer());
+  if (read_go_thread(read_whole, nullptr, read_word(thread_pointer + g_offset), &thread) != 0) return true;
+  if (read_go_thread(read_whole, nullptr, g_register, &thread) == 0) return false;
+  const uint64_t start = has_link_register<HostArch> ? thread_pointer : thread_pointer - scratch.size_bytes();
+  const uint64_t count = read_own(start, scratch.data(), scratch.size_bytes()) / sizeof(uint64_t);
+  for (uint64_t i = 0; i < count; ++i) {
+    if (scratch[i] == g_register || scratch[i] == thread.system_g)
+      g_offset = static_cast<int64_t>(start + i * sizeof(uint64_t) - thread_pointer);
+  }
+  return true;
+}
+
+// A thread library keeps the thread's descriptor just above its stack.
+uint64_t size_of_system_stack(uint64_t sp) {
+  const uint64_t to_descriptor = address_of(__builtin_thread_pointer()) - sp;
+  return to_descriptor < capacity ? to_descriptor : unknown_size;
+}
+
+}  // namespace
+
+uint64_t copy_stack(const ucontext_t* context, uint64_t walked_sp, bool is_complete, StackCopyRecord& record) {
+  constexpr uint64_t outermost_frame = 512;
+  const uint64_t sp = start_record(context, record);
+  const uint64_t size = walked_sp - sp + (is_complete ? outermost_frame : unknown_size);
+  return walked_sp >= sp && size <= capacity ? add_part(record, 0, sp, size) : 0;
+}
+
+uint64_t copy_go_stacks(const ucontext_t* context, StackCopyRecord& record) {
+  constexpr size_t searched_words = 512;
+  const uint64_t sp = start_record(context, record);
+  GoThread& go = record.go;
+  if (!find_go_thread(record.registers[HostArch::go_g_register], go,
+                      {reinterpret_cast<uint64_t*>(&record + 1), searched_words}))
+    return 0;
+  if (is_on_goroutine_stack(&go, sp) != 0) {
+    add_part(record, 0, sp, go.stack_top - sp);
+    return add_part(record, 1, go.system_sp, size_of_system_stack(go.system_sp));
+  }
+  add_part(record, 0, sp, size_of_system_stack(sp));
+  const uint64_t start = start_of_goroutine_copy(&go);
+  return add_part(record, 1, start, go.stack_top - start);
+}
+
+}  // namespace unspool::preload

@@ -1,0 +1,20 @@
+#pragma once
+
+// Samples that are left for the recorder to unwind, since it also knows Go's tables and can follow generated code.
+
+#include <ucontext.h>
+
+#include <cstdint>
+
+#include "preload/protocol/ring.h"
+
+namespace unspool::preload {
+
+// Fills `record`, and the bytes after it up to the largest record's size. Returns its size with those, or 0 if the
+// memory cannot be read or does not fit. `walked_sp` is as far as the sampler's own walk has come.
+uint64_t copy_stack(const ucontext_t* context, uint64_t walked_sp, bool is_complete, StackCopyRecord& record);
+
+// The same for a thread that Go's runtime runs on, or 0 for any other.
+uint64_t copy_go_stacks(const ucontext_t* context, StackCopyRecord& record);
+
+}  // namespace unspool::preload
