@@ -201,7 +201,9 @@ std::optional<uint64_t> Binary::function_start(uint64_t address) {
 }
 
 Binary::OwnedTable& Binary::eh_frame_table() {
-  if (!eh_frame_) eh_frame_.emplace(OwnedTable{}).table = find_eh_frame(image_, sections_.find(".eh_frame").bytes);
+  if (eh_frame_) return *eh_frame_;
+  eh_frame_.emplace(OwnedTable{}).table = find_eh_frame(image_, sections_.find(".eh_frame").bytes);
+  eh_frame_->table.section.is_32_bit = machine_ == EM_386;
   return *eh_frame_;
 }
 
@@ -211,7 +213,7 @@ Binary::OwnedTable& Binary::debug_frame_table() {
   std::optional<SectionData> data = read_debug_section("frame");
   owned.unreadable = !data;
   if (data) owned.data = std::move(*data);
-  owned.table.section = {owned.data.bytes, FrameSection::Format::debug_frame, &image_};
+  owned.table.section = {owned.data.bytes, FrameSection::Format::debug_frame, &image_, machine_ == EM_386};
   return owned;
 }
 

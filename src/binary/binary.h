@@ -37,7 +37,7 @@ class Binary : public ElfFile {
       : Binary(ElfFile(std::move(file), {nullptr, path})) {}
   static std::unique_ptr<Binary> open(const std::string& path);  // that the user gave
 
-  // Gives null instead. JIT compilers and 32-bit programs map such files.
+  // Gives null instead. JIT compilers map such files.
   static std::shared_ptr<Binary> of(std::shared_ptr<const FileBytes> file, RootedPath location);
 
   // These throw Failure too.

@@ -8,27 +8,13 @@
 #include <stdexcept>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 #define HAVE_DECL_BASENAME 1  // or libiberty declares one that conflicts with glibc's
 #include <libiberty/demangle.h>
 
 namespace unspool::binary {
 namespace {
-
-std::string_view without_clone_suffixes(std::string_view symbol) {
-  for (const std::string_view marker :
-       {".cold", ".constprop", ".isra", ".part", ".lto_priv", ".localalias", ".llvm", ".__uniq", ".specialized"}) {
-    const size_t position = symbol.find(marker, 1);
-    if (position == std::string_view::npos) continue;
-    // Go's names have dots too, but never a number after one.
-    const std::string_view rest = symbol.substr(position + marker.size());
-    const bool numbered = rest.size() > 1 && rest[0] == '.' && rest[1] >= '0' && rest[1] <= '9';
-    if (numbered || (rest.empty() && (marker == ".cold" || marker == ".localalias"))) {
-      return without_clone_suffixes(symbol.substr(0, position));
-    }
-  }
-  return symbol;
-}
 
 constexpr int options = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP;
 
@@ -125,8 +111,39 @@ bool may_have_huge_pack(const std::string& symbol) {
   return tree == nullptr || count_parts(tree, known) == longest_name;
 }
 
+std::optional<std::string> owned(char* text) {
+  const std::unique_ptr<char, void (*)(void*)> owner(text, std::free);
+  return text != nullptr ? std::optional<std::string>(text) : std::nullopt;
+}
+
+// In D, "Q" and a number in base 26 repeat what starts that far back. A name is short, but a type may be all up to
+// here.
+bool may_be_huge_in_d(std::string_view symbol) {
+  constexpr uint64_t harmless_size = 1 << 24;
+  std::vector<uint64_t> size_before = {0};
+  for (size_t at = 0; at < symbol.size() && size_before.back() < harmless_size; ++at) {
+    uint64_t back = 0;
+    size_t end = at + 1;
+    for (; symbol[at] == 'Q' && end < symbol.size() && back <= at &&
+           std::isalpha(static_cast<unsigned char>(symbol[end])) != 0;
+         ++end) {
+      back = back * 26 + (std::tolower(symbol[end]) - 'a');
+      if (symbol[end] >= 'a') break;
+    }
+    const bool is_type = back != 0 && back <= at && std::isdigit(static_cast<unsigned char>(symbol[at - back])) == 0;
+    const uint64_t repeated = is_type ? size_before[at] - size_before[at - back] : (back <= at ? back : 0);
+    size_before.push_back(size_before[at] + 1 + repeated);
+  }
+  return size_before.back() >= harmless_size;
+}
+
 std::optional<std::string> demangle(const std::string& symbol) {
   constexpr size_t longest_cpp_symbol = DEMANGLE_RECURSION_LIMIT / 2;  // libiberty's own limit, for its stack's sake
+  if (symbol.starts_with("_D")) {
+    if (symbol.size() > longest_cpp_symbol || may_be_huge_in_d(symbol)) return std::nullopt;
+    const std::optional<std::string> name = owned(dlang_demangle(symbol.c_str(), options));
+    return name && name->size() <= longest_name ? name : std::nullopt;
+  }
   if (symbol.starts_with("_R") && has_huge_binder(symbol)) return std::nullopt;
   // Rust's older names are valid C++ ones too.
   if (std::optional<std::string> name = run(rust_demangle_callback, symbol)) return name;
@@ -136,9 +153,36 @@ std::optional<std::string> demangle(const std::string& symbol) {
 
 }  // namespace
 
+std::string_view without_clone_suffixes(std::string_view symbol) {
+  for (const std::string_view marker :
+       {".cold", ".constprop", ".isra", ".part", ".lto_priv", ".localalias", ".llvm", ".__uniq", ".specialized"}) {
+    const size_t position = symbol.find(marker, 1);
+    if (position == std::string_view::npos) continue;
+    // Go's names have dots too, but never a number after one.
+    const std::string_view rest = symbol.substr(position + marker.size());
+    const bool numbered = rest.size() > 1 && rest[0] == '.' && rest[1] >= '0' && rest[1] <= '9';
+    if (numbered || (rest.empty() && (marker == ".cold" || marker == ".localalias"))) {
+      return without_clone_suffixes(symbol.substr(0, position));
+    }
+  }
+  return symbol;
+}
+
+bool is_mangled(std::string_view symbol) {
+  const bool is_d = symbol == "_Dmain" || (symbol.starts_with("_D") && symbol.size() > 2 &&
+                                           std::isdigit(static_cast<unsigned char>(symbol[2])) != 0);
+  return symbol.starts_with("_Z") || symbol.starts_with("_R") || is_d;
+}
+
+std::string readable_ada_name(std::string_view symbol) {
+  const std::string name = readable_name(symbol);
+  const std::optional<std::string> ada = owned(ada_demangle(name.c_str(), options));
+  return ada && !ada->starts_with('<') ? *ada : name;
+}
+
 std::string readable_name(std::string_view symbol) {
   std::string name(without_clone_suffixes(symbol.substr(0, symbol.find('@', 1))));
-  if (!name.starts_with("_Z") && !name.starts_with("_R")) return name;
+  if (!is_mangled(name)) return name;
   std::optional<std::string> demangled = demangle(name);
   return std::move(demangled).value_or(std::move(name));
 }

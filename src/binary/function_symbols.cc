@@ -50,9 +50,11 @@ std::optional<Elf64_Sym> find_dynamic_symbol(const ElfImage& image, std::string_
 template <class IsInCode>
 void add(const Region& entries, const Region& strings, IsInCode is_in_code, std::vector<FunctionSymbol>& symbols) {
   uint64_t letters_left = 32 * (entries.size + strings.size);
+  std::string_view file;
   for (Cursor cursor(entries); cursor.remaining() >= sizeof(Elf64_Sym);) {
     const auto entry = cursor.read<Elf64_Sym>();
     const unsigned type = ELF64_ST_TYPE(entry.st_info);
+    if (type == STT_FILE) file = string_at(strings, entry.st_name, 256);
     const bool may_be_code = type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
     if (!may_be_code || entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS) continue;
     const std::string_view name = symbol_name(strings, entry);
@@ -60,8 +62,14 @@ void add(const Region& entries, const Region& strings, IsInCode is_in_code, std:
     letters_left -= name.size();
     // Names with a dollar sign mark where code and data begin on AArch64 and RISC-V.
     if (!is_in_code(entry) || name.empty() || name.starts_with('$') || name.starts_with(".L")) continue;
-    symbols.push_back(
-        {entry.st_value, entry.st_size, name, ELF64_ST_BIND(entry.st_info) == STB_LOCAL, type == STT_GNU_IFUNC});
+    const unsigned binding = ELF64_ST_BIND(entry.st_info);
+    symbols.push_back({.start = entry.st_value,
+                       .size = entry.st_size,
+                       .name = name,
+                       .file = binding == STB_LOCAL ? file : "",
+                       .is_local = binding == STB_LOCAL,
+                       .is_weak = binding == STB_WEAK,
+                       .is_indirect = type == STT_GNU_IFUNC});
   }
 }
 
@@ -93,6 +101,10 @@ std::vector<FunctionSymbol> read_function_symbols(const Binary& binary) {
   const Section full = sections.find(SHT_SYMTAB);
   add(full.bytes, sections.at(full.header.sh_link).bytes, is_in_code, symbols);
   add(dynamic_symbols(image), dynamic_table(image, DT_STRTAB), is_in_code, symbols);
+  if (image.find_segment(PT_DYNAMIC).empty()) {
+    const Section exported = sections.find(SHT_DYNSYM);
+    add(exported.bytes, sections.at(exported.header.sh_link).bytes, is_in_code, symbols);
+  }
   if (const go::Pclntab* table = binary.go_table()) add_go_functions(*table, symbols);
   return symbols;
 }

@@ -13,7 +13,9 @@ struct FunctionSymbol {
   uint64_t start = 0;
   uint64_t size = 0;  // 0 if it was not stated, as is common in assembly
   std::string_view name;
+  std::string_view file;  // of source, for a local one; it may be empty
   bool is_local = false;
+  bool is_weak = false;
   bool is_indirect = false;  // an IFUNC: `start` is that of the code that chooses the function
   bool is_go = false;        // from Go's function table, so the name is the same in a stripped build
 };

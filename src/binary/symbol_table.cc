@@ -1,6 +1,7 @@
 #include "binary/symbol_table.h"
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
 
 #include "binary/demangle.h"
@@ -36,6 +37,10 @@ SymbolTable::SymbolTable(Binary* binary, std::optional<ElfFile> debug_file)
   }
   const auto aliases = std::ranges::unique(symbols_, {}, &Symbol::start);
   symbols_.erase(aliases.begin(), aliases.end());
+  const auto is_adas = [](const Symbol& symbol) {
+    return symbol.name == "adainit" || symbol.name.starts_with("__gnat_");
+  };
+  has_ada_ = std::ranges::any_of(symbols_, is_adas);
 }
 
 std::vector<uint64_t> SymbolTable::starts_of(std::string_view name) const {
@@ -52,9 +57,25 @@ std::vector<uint64_t> SymbolTable::starts_of(std::string_view name) const {
   return starts;
 }
 
+std::string SymbolTable::folded_name(uint64_t start) const {
+  std::vector<Symbol> names;
+  for (const std::vector<Symbol>* list : {&symbols_, &aliases_})
+    std::ranges::copy(std::ranges::equal_range(*list, start, {}, &Symbol::start), std::back_inserter(names));
+  return name_of_folded(names);
+}
+
+std::string SymbolTable::name_of(const Symbol& symbol) const {
+  if (symbol.is_go) return std::string(symbol.name);
+  if (std::string folded = folded_name(symbol.start); !folded.empty()) return folded;
+  const std::string name = has_ada_ ? readable_ada_name(symbol.name) : readable_name(symbol.name);
+  if (!symbol.is_local && without_clone_suffixes(symbol.name) == symbol.name) return name;
+  if (!namesakes_) namesakes_.emplace(symbols_);
+  return name + namesakes_->suffix_of(symbol);
+}
+
 std::string SymbolTable::name_at(uint64_t address) const {
   const Symbol* symbol = find(address);
-  return symbol != nullptr ? readable_name(symbol->name) : "";
+  return symbol != nullptr ? name_of(*symbol) : "";
 }
 
 const Symbol* SymbolTable::find(uint64_t address) const {

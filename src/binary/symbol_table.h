@@ -7,6 +7,7 @@
 
 #include "binary/binary.h"
 #include "binary/function_symbols.h"
+#include "binary/shared_names.h"
 
 namespace unspool::binary {
 
@@ -24,7 +25,14 @@ class SymbolTable {
   // function, this gives the one that a programmer would write.
   const Symbol* find(uint64_t address) const;
 
-  // The same function's readable name. Empty if there is none.
+  // The readable name of what find() has given. It names all the functions that were folded into one, and differs
+  // from that of another function of the same name.
+  std::string name_of(const Symbol& symbol) const;
+
+  // That name if the function at this start was folded with others, and otherwise an empty one.
+  std::string folded_name(uint64_t start) const;
+
+  // The name by address. Empty if there is none.
   std::string name_at(uint64_t address) const;
 
   // The starts of the functions that have this WantedName among others.
@@ -36,6 +44,8 @@ class SymbolTable {
   SectionTable sections_;        // of the file with the fuller table
   std::vector<Symbol> symbols_;  // by start
   std::vector<Symbol> aliases_;  // their other names
+  bool has_ada_ = false;
+  mutable std::optional<Namesakes> namesakes_;
 };
 
 }  // namespace unspool::binary

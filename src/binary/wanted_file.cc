@@ -9,6 +9,7 @@
 
 #include <algorithm>
 
+#include "binary/elf32.h"
 #include "support/clock.h"
 #include "support/untrusted_path.h"
 
@@ -46,7 +47,8 @@ bool is_mapped_file(const Descriptor& file, const struct stat& status, Kind kind
 
 Match compare(const Binary& binary, const struct stat& status, Kind kind, const RecordedMapping& mapping) {
   const bool is_newer = to_ns(status.st_mtim) > mapping.recording_unix_ns;
-  if (binary.machine() != mapping.machine) return Match::changed;
+  if (binary.machine() != mapping.machine && (binary.machine() != EM_386 || mapping.machine != EM_X86_64))
+    return Match::changed;
   if (status.st_ino == mapping.inode && !is_newer) return Match::same;
   // A loader maps a code segment whole, so a mapping that holds none is of another file.
   const Region mapped = {nullptr, mapping.size, mapping.offset};
@@ -89,10 +91,11 @@ bool is_our_root(const Descriptor& root) {
 }
 
 Match load(const Candidate& candidate, const WantedFile& wanted, FoundFile& found) {
-  const std::shared_ptr<const FileBytes> bytes =
+  std::shared_ptr<const FileBytes> bytes =
       FileBytes::load(Descriptor(fcntl(found.descriptor.get(), F_DUPFD_CLOEXEC, 0)));
   if (!bytes) return errno == ENOMEM ? Match::no_memory : Match::unreadable;
-  if (bytes->bytes().matches(0, ELFMAG "\1")) return Match::is_32_bit;
+  if (bytes->bytes().matches(0, ELFMAG "\1")) bytes = widen_x86_file(bytes->bytes());
+  if (!bytes) return Match::is_32_bit;
   RootedPath location = candidate.location;
   if (candidate.kind == Kind::proc_link) location.path = wanted.path;
   if (!location.root && wanted.contents == Contents::code) location.root = wanted.root;  // for its debug files

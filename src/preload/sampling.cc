@@ -90,10 +90,11 @@ bool write_sample(const ucontext_t* context, uint32_t periods) {
 
   // A copy takes the place of the frames, so after one that fails they are walked again.
   const bool is_complete = writer.record().ending == UNSPOOL_END_COMPLETE;
-  if (has_go_code() || has_generated_code) {
+  const bool needs_recorder = has_generated_code || writer.record().ending == UNSPOOL_END_BAD_RETURN_ADDRESS;
+  if (has_go_code() || needs_recorder) {
     StackCopyRecord& copy = *writer.payload<StackCopyRecord>();
     uint64_t size = has_go_code() ? copy_go_stacks(context, copy) : 0;
-    if (size == 0 && has_generated_code) size = copy_stack(context, frames.last_sp, is_complete, copy);
+    if (size == 0 && needs_recorder) size = copy_stack(context, frames.last_sp, is_complete, copy);
     if (size != 0) {
       writer.record().kind = RecordKind::stack_copy;
       writer.publish(size);

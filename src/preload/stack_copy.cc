@@ -49,7 +49,8 @@ uint64_t start_record(const ucontext_t* context, StackCopyRecord& record) {
 }
 
 uint64_t add_part(StackCopyRecord& record, unsigned index, uint64_t start, uint64_t size) {
-  const uint64_t used = index > 0 ? record.parts[0].size : 0;
+  uint64_t used = 0;
+  for (unsigned earlier = 0; earlier < index; ++earlier) used += record.parts[earlier].size;
   record.parts[index] = {
       start, read_own(start, reinterpret_cast<uint8_t*>(&record + 1) + used, std::min(size, capacity - used))};
   return record.parts[0].size != 0 ? sizeof record + used + record.parts[index].size : 0;
@@ -86,6 +87,7 @@ uint64_t copy_stack(const ucontext_t* context, uint64_t walked_sp, bool is_compl
 
 uint64_t copy_go_stacks(const ucontext_t* context, StackCopyRecord& record) {
   constexpr size_t searched_words = 512;
+  constexpr uint64_t scheduler_frames = 8 << 10;
   const uint64_t sp = start_record(context, record);
   GoThread& go = record.go;
   if (!find_go_thread(record.registers[HostArch::go_g_register], go,
@@ -97,7 +99,10 @@ uint64_t copy_go_stacks(const ucontext_t* context, StackCopyRecord& record) {
   }
   add_part(record, 0, sp, size_of_system_stack(sp));
   const uint64_t start = start_of_goroutine_copy(&go);
-  return add_part(record, 1, start, go.stack_top - start);
+  const uint64_t size = add_part(record, 1, start, go.stack_top - start);
+  if (go.system_sp - sp < unknown_size) return size;
+  // In a signal's handler, which may have interrupted the system stack.
+  return add_part(record, 2, go.system_sp - scheduler_frames, scheduler_frames + size_of_system_stack(go.system_sp));
 }
 
 }  // namespace unspool::preload

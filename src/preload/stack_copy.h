@@ -1,6 +1,6 @@
 #pragma once
 
-// Samples that are left for the recorder to unwind, since it also knows Go's tables and can follow generated code.
+// Samples that are left for the recorder to unwind, since it also knows Go's tables, generated code and return probes.
 
 #include <ucontext.h>
 

@@ -7,6 +7,7 @@
 #include "binary/demangle.h"
 #include "binary/plt.h"
 #include "support/text.h"
+#include "unwind/arch/architectures.h"
 
 namespace unspool::symbols {
 
@@ -15,6 +16,7 @@ FunctionNames::FunctionNames(profile::ModuleId module, binary::Binary* binary,
     : module_(module), binary_(binary), table_(binary, std::move(debug_file)) {}
 
 profile::FunctionId FunctionNames::find(uint64_t address, profile::Builder& builder) {
+  if (const std::string name = name_of_planted_return(address); !name.empty()) return builder.function(module_, name);
   const binary::Symbol* symbol = table_.find(address);
   // Some linkers give stubs symbols of their own, each in its own style.
   const binary::Symbol* stub =
@@ -23,8 +25,25 @@ profile::FunctionId FunctionNames::find(uint64_t address, profile::Builder& buil
   if (symbol == nullptr) return profile::no_id;
   const auto [entry, is_new] = functions_.try_emplace(symbol);
   if (is_new)
-    entry->second = builder.function(module_, binary::readable_name(symbol->name) + (stub != nullptr ? "@plt" : ""));
+    entry->second = builder.function(
+        module_, stub != nullptr ? binary::readable_name(stub->name) + "@plt" : table_.name_of(*symbol));
   return entry->second;
+}
+
+// A caller's address is the byte before its return address. Where that follows no call, the byte is another function's,
+// and a stripped C library has no name for either.
+std::string FunctionNames::name_of_planted_return(uint64_t address) const {
+  std::string name;
+  if (binary_ == nullptr) return name;
+  visit_architecture(binary_->machine(), [&]<class Arch>(Arch) {
+    const Region code = binary_->image().code_at(address);
+    const bool is_running_trampoline = table_.find(address) == nullptr && Arch::is_signal_return(code, address, true);
+    const bool is_trampoline = is_running_trampoline || Arch::is_signal_return(code, address + 1, false);
+    if (!is_trampoline && !Arch::is_fiber_exit(code, address + 1)) return;
+    name = is_running_trampoline ? "" : table_.name_at(address + 1);
+    if (name.empty()) name = is_trampoline ? "__restore_rt" : "[fiber]";
+  });
+  return name;
 }
 
 const binary::Symbol* FunctionNames::find_stub(uint64_t address) {

@@ -19,6 +19,7 @@ class FunctionNames {
   profile::FunctionId find(uint64_t address, profile::Builder& builder);
 
  private:
+  std::string name_of_planted_return(uint64_t address) const;
   const binary::Symbol* find_stub(uint64_t address);
 
   profile::ModuleId module_;

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "target/runtimes/go/stack_switches.h"
-#include "unwind/arch/architectures.h"
+#include "target/snapshot_walk.h"
 #include "unwind/caller_search.h"
 
 namespace unspool::target {
@@ -14,7 +14,8 @@ using Framing = ChainFollower::Framing;
 template <class Arch>
 bool saves_frame_record(const Row& row) {
   const Rule fp = row.rule(Arch::fp);
-  return fp.kind == Rule::Kind::at_cfa && row.rule(row.return_column) == Rule{Rule::Kind::at_cfa, 0, fp.operand + 8};
+  return fp.kind == Rule::Kind::at_cfa &&
+         row.rule(row.return_column) == Rule{Rule::Kind::at_cfa, 0, fp.operand + word_size<Arch>};
 }
 
 template <class Arch>
@@ -104,7 +105,7 @@ void ChainFollower::follow(RemoteCode& code, const Snapshot& snapshot, StackSour
   const std::optional<std::span<const StackFrame>> rest = rest_of_chain(frames_, chain.frames);
 
   Ending ending = Ending::unsupported;
-  visit_architecture(snapshot.machine, [&]<class Arch>(Arch) {
+  visit_walkable(machine_of(snapshot, code), [&]<class Arch>(Arch) {
     if (source == StackSource::leaf_only || !rest) {
       ending = rest ? Ending::not_recorded : stack_.ending;
       return;

@@ -75,7 +75,9 @@ void recover_frame_pointer(Unwinder& unwinder, const AddressSpace& space, Snapsh
   if (cut.ending == Ending::complete || cut.frames.empty()) return;
   const StackFrame last = cut.frames.back();
   const FileAddress at = space.file_address(last.address);
-  const std::optional<Fde> fde = at.module != nullptr ? at.binary().find_fde(at.address) : std::nullopt;
+  const std::optional<Fde> fde = at.module != nullptr && at.binary().machine() == HostArch::elf_machine
+                                     ? at.binary().find_fde(at.address)
+                                     : std::nullopt;
   if (!fde) return;
   OffsetSearch search({fde->start, fde->end}, at.address);
   flow::WorkBudget budget(fde->end - fde->start);

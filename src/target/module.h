@@ -20,7 +20,7 @@ struct Module {
   std::string build_id;
   std::shared_ptr<binary::Binary> binary;     // null if the file was not found
   uint64_t key_base = 0;                      // plus a file offset, this identifies an instruction across all processes
-  bool is_unsupported = false;                // a 32-bit file, which may be the only sign of a 32-bit process
+  bool is_unsupported = false;                // a 32-bit file but x86's, which may be the only sign of a 32-bit process
   std::optional<jit::Registries> registries;  // once they have been looked for
 
   // For a jitdump.
@@ -36,11 +36,6 @@ struct Module {
 
   bool is_jitdump() const { return base_name(path).starts_with("jit-") && path.ends_with(".dump"); }
 };
-
-// False for anonymous memory, and for the vDSO of a 32-bit process.
-inline bool has_module(const MappingInfo& mapping) {
-  return !mapping.path.empty() && (mapping.path != binary::vdso_path || mapping.end > UINT32_MAX);
-}
 
 // Gives each module an index and a range of keys that no other has had, so caches need not hear of a module's end.
 class ModuleFactory {

@@ -39,6 +39,7 @@ std::string path_mapped_now(pid_t pid, uint64_t address) {
 }
 
 std::shared_ptr<Binary> binary_from_memory(pid_t pid, const MappingInfo& mapping) {
+  if (mapping.path == narrow_vdso_path) return copy_narrow_vdso(pid, mapping);
   std::shared_ptr<Binary> binary =
       mapping.path == binary::vdso_path ? copy_own_vdso() : rebuild_from_memory(pid, mapping);
   return binary && (mapping.build_id.empty() || binary::is_same_build(binary->build_id(), mapping.build_id)) ? binary
@@ -48,7 +49,7 @@ std::shared_ptr<Binary> binary_from_memory(pid_t pid, const MappingInfo& mapping
 }  // namespace
 
 std::shared_ptr<Module> ModuleStore::find(pid_t pid, const MappingInfo& mapping) {
-  if (!has_module(mapping)) return nullptr;
+  if (mapping.path.empty()) return nullptr;
   remember_root(pid);
   Entry& entry = find_entry(pid, mapping);
   entry.unused_since_ns = 0;
@@ -95,7 +96,7 @@ ModuleStore::Entry& ModuleStore::find_entry(pid_t pid, const MappingInfo& mappin
   if (Entry* held = find_held(identity)) return *held;
   Entry* entry = known(identity);
   const Binary* loaded = entry != nullptr ? entry->module->binary.get() : nullptr;
-  const bool is_vdso = mapping.path == binary::vdso_path;
+  const bool is_vdso = mapping.path == binary::vdso_path || mapping.path == narrow_vdso_path;
   const bool identity_is_proof = is_vdso || !mapping.build_id.empty();  // an inode can be written to, or used again
   if (loaded != nullptr && identity_is_proof && !loaded->file().was_overwritten()) return *entry;
   if (Entry* opened = is_vdso ? nullptr : open(pid, mapping)) return *opened;

@@ -57,6 +57,7 @@ void MappingInfo::set_path(std::string_view reported) {
   const bool names_a_file = reported.starts_with('/') && !reported.starts_with("//") && reported != "/dev/zero" &&
                             reported != "/anon_hugepage" && !reported.starts_with("/SYSV");
   path = names_a_file || reported == "[vdso]" ? reported : "";
+  if (path == "[vdso]" && end <= UINT32_MAX) path = narrow_vdso_path;
 }
 
 std::vector<MappingInfo> read_mappings(pid_t pid) {

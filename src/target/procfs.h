@@ -12,6 +12,8 @@
 namespace unspool::target {
 
 // A mapping as the kernel reports it, in /proc or in an event.
+constexpr std::string_view narrow_vdso_path = "[vdso32]";  // as perf calls that of a 32-bit process
+
 struct MappingInfo {
   uint64_t start = 0;
   uint64_t end = 0;
@@ -25,7 +27,7 @@ struct MappingInfo {
   uint32_t generation = 0;  // of the inode
   uint64_t mapped_ns = 0;
 
-  // Drops the marks that the kernel puts on anonymous and deleted files.
+  // Drops the marks that the kernel puts on anonymous and deleted files. It needs `end`.
   void set_path(std::string_view reported);
 };
 

@@ -61,9 +61,11 @@ bool RemoteCode::derive_row(uint64_t address, Row& row) {
   return !site.instructions.empty() && mapping_at(address)->module->binary->derive_row(address - site.load_bias, row);
 }
 
-// JIT compilers redirect returns into code that they have given up.
+// JIT compilers redirect returns into code that they have given up. A 32-bit signal trampoline is known by its table.
 bool RemoteCode::is_planted_return(uint64_t address) {
   if (generated_code_at(address) != nullptr) return true;
+  if (Row row; address >> 32 == 0 && find_row(address - 1, row).error == TableError::none && row.signal_frame)
+    return true;
   const std::optional<go::Code> code = go::Code::at(mapping_at(address), address);
   return code && code->function.name == "runtime.goexit";
 }

@@ -11,6 +11,12 @@
 
 namespace unspool::target {
 
+// A return address that the kernel has taken from the stack for a return probe.
+struct ProbedReturn {
+  uint64_t entry_sp = 0;  // of the probed function
+  uint64_t address = 0;
+};
+
 // A thread's user-mode state at one instant: what every engine delivers.
 struct Snapshot {
   static constexpr unsigned max_registers = 33;
@@ -18,17 +24,26 @@ struct Snapshot {
   uint16_t machine = 0;                                // an ELF machine number; 0 if the thread has no user mode
   uint64_t pc = 0;                                     // also for a machine that we cannot unwind
   uint64_t known = 0;                                  // a bit for each of the registers
-  std::array<uint64_t, max_registers> registers = {};  // by DWARF number
+  std::array<uint64_t, max_registers> registers = {};  // by DWARF number; for a 32-bit thread, by that of its kernel
   uint64_t vector_length = 0;                          // 0 if it is not known
   Region stack;
   std::vector<Region> more_stack;  // beyond a hole, on the stack that a signal interrupted, or on another of Go's
   GoThread go = {};
+  std::vector<ProbedReturn> probed_returns;
+  bool has_run_instruction = false;  // a precise sample: the other registers are as the instruction at pc has left them
 
   template <class Arch>
   Registers<Arch> registers_as() const {
     Registers<Arch> result;
-    result.known = known;
-    std::copy_n(registers.begin(), Arch::register_count, result.values);
+    if constexpr (requires { Arch::wide_registers; }) {
+      for (unsigned number = 0; number < Arch::register_count; ++number) {
+        result.values[number] = registers[Arch::wide_registers[number]] & UINT32_MAX;
+        result.known |= (known >> Arch::wide_registers[number] & 1) << number;
+      }
+    } else {
+      result.known = known;
+      std::copy_n(registers.begin(), Arch::register_count, result.values);
+    }
     result.set_vector_length(vector_length);
     return result;
   }

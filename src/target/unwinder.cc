@@ -1,61 +1,18 @@
 #include "target/unwinder.h"
 
-#include <algorithm>
 #include <array>
 
 #include "target/chain_follower.h"
 #include "target/live_memory.h"
 #include "target/memory.h"
 #include "target/remote_code.h"
+#include "target/runtimes/go/code.h"
 #include "target/runtimes/go/frame_filter.h"
-#include "target/runtimes/go/stack_switches.h"
+#include "target/snapshot_walk.h"
 #include "unwind/arch/architectures.h"
-#include "unwind/walker.h"
 
 namespace unspool::target {
 namespace {
-
-struct FrameList {
-  std::vector<StackFrame>* frames;
-  RemoteCode* code;
-  size_t earlier = frames->size();  // from another stack
-
-  uint64_t count() const { return frames->size() - earlier; }
-  uint64_t room() const { return max_frames - std::min(max_frames, frames->size()); }
-
-  void add(const Frame& frame) {
-    frames->push_back(
-        {frame.instruction(), frame.sp, code->mapping_at(frame.instruction()), frame.method, false, frame.fp});
-  }
-};
-
-template <class Arch>
-void walk_stacks(const Snapshot& snapshot, Memory& memory, RemoteCode& code, Stack& result, std::span<uint8_t> buffer) {
-  Registers<Arch> registers = snapshot.registers_as<Arch>();
-  StackReader stack(memory, snapshot.stack, buffer);
-  FrameList list = {&result.frames, &code};
-  result.ending = Walker(registers, true, stack, code).walk(list);
-  if (result.ending != Ending::stack_unreadable) return;
-  go::StackSwitches switches(snapshot, memory);
-  while (std::optional<Frame> caller =
-             result.ending == Ending::stack_unreadable ? switches.find_caller(result) : std::nullopt) {
-    registers.known = 0;
-    registers.set(Arch::pc, caller->pc);
-    registers.set(Arch::sp, caller->sp);
-    registers.set(Arch::fp, caller->fp);
-    list = {&result.frames, &code};
-    result.ending = Walker(registers, caller->interrupted, stack, code).walk_from(*caller, list);
-  }
-}
-
-void walk(const Snapshot& snapshot, CopiedMemory memory, RemoteCode code, Stack& result,
-          std::span<uint8_t> buffer = {}) {
-  result.frames.clear();
-  result.ending = Ending::unsupported;
-  if (!visit_architecture(snapshot.machine,
-                          [&]<class Arch>(Arch) { walk_stacks<Arch>(snapshot, memory, code, result, buffer); }))
-    FrameList{&result.frames, &code}.add({.pc = snapshot.pc, .interrupted = true});
-}
 
 bool is_cut_in_go(const Stack& stack) {
   return stack.ending == Ending::stack_unreadable &&
@@ -67,6 +24,12 @@ bool is_cut_in_go(const Stack& stack) {
 struct Unwinder::State {
   RemoteCode code_of(const AddressSpace& space) { return {space, cache, tables}; }
 
+  void walk(const AddressSpace& space, const Snapshot& snapshot, Stack& result, Memory* rest = nullptr) {
+    CopiedMemory memory(snapshot, rest);
+    RemoteCode code = code_of(space);
+    SnapshotWalk{space, snapshot, memory, code, lost_returns, live_bytes}.run(result);
+  }
+
   const Stack& finished(Stack& walked) {
     go_frames.apply(walked);
     return walked;
@@ -77,6 +40,7 @@ struct Unwinder::State {
   Stack stack;
   ChainFollower chains{stack};
   go::FrameFilter go_frames;
+  LostReturns lost_returns;
   Stack live_stack;
   std::array<uint8_t, 64 << 10> live_bytes;
 };
@@ -100,7 +64,7 @@ void Unwinder::prefetch(const AddressSpace& space, const Snapshot& snapshot) {
 const Stack& Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot, const Stack& chain) {
   Stack& stack = state_->stack;
   RemoteCode code = state_->code_of(space);
-  walk(snapshot, CopiedMemory(snapshot), code, stack);
+  state_->walk(space, snapshot, stack);
   if (!chain.frames.empty() && is_cut_in_go(stack))
     state_->chains.follow(code, snapshot, StackSource::frame_pointers, chain);
   return state_->finished(stack);
@@ -119,16 +83,14 @@ const Stack& Unwinder::follow_chain(const AddressSpace& space, const Snapshot& s
     stack.ending = Ending::unsupported;
     return stack;
   }
-  if (source == StackSource::frame_pointers && !snapshot.stack.empty())
-    walk(snapshot, CopiedMemory(snapshot), code, stack);
+  if (source == StackSource::frame_pointers && !snapshot.stack.empty()) state_->walk(space, snapshot, stack);
   if (stack.ending != Ending::complete) state_->chains.follow(code, snapshot, source, chain);
   return state_->finished(stack);
 }
 
 const Stack& Unwinder::unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
   LiveMemory live(static_cast<pid_t>(tid));
-  walk(snapshot, CopiedMemory(snapshot, tid != 0 ? &live : nullptr), state_->code_of(space), state_->live_stack,
-       state_->live_bytes);
+  state_->walk(space, snapshot, state_->live_stack, tid != 0 ? &live : nullptr);
   return state_->finished(state_->live_stack);
 }
 

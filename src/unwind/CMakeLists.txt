@@ -1,12 +1,13 @@
 # What the walker needs of one architecture, as the objects unspool_FOLDER. The library has only its own.
 function(unspool_architecture folder traits)
-  add_library(unspool_${folder} OBJECT EXCLUDE_FROM_ALL
-    arch/${folder}/decode.cc arch/${folder}/traits.cc follow_code.cc non_local_jump.cc ${ARGN})
+  file(GLOB own_sources arch/${folder}/decode.cc arch/${folder}/traits.cc)
+  add_library(unspool_${folder} OBJECT EXCLUDE_FROM_ALL ${own_sources} follow_code.cc non_local_jump.cc ${ARGN})
   unspool_configure_signal_safe(unspool_${folder})
   target_compile_definitions(unspool_${folder} PRIVATE UNSPOOL_ARCH=${traits})
 endfunction()
 
 unspool_architecture(x86_64 X86_64 arch/x86_64/encoding.cc)
+unspool_architecture(x86_32 X86_32)
 unspool_architecture(aarch64 AArch64 arch/link_register.cc nearby_code.cc prologue.cc)
 unspool_architecture(riscv64 RiscV64 arch/riscv64/encoding.cc arch/link_register.cc nearby_code.cc prologue.cc)
 if(NOT TARGET unspool_${CMAKE_SYSTEM_PROCESSOR})
@@ -20,7 +21,7 @@ add_library(unspool_core OBJECT
 unspool_configure_signal_safe(unspool_core)
 
 # The tool has every architecture.
-add_library(unspool_unwind STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:unspool_core>
+add_library(unspool_unwind STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_x86_32>
   $<TARGET_OBJECTS:unspool_x86_64> $<TARGET_OBJECTS:unspool_aarch64> $<TARGET_OBJECTS:unspool_riscv64>
   arch/x86_64/code_patterns.cc arch/aarch64/code_patterns.cc arch/riscv64/code_patterns.cc arch/x86_64/interpreter.cc
   elf/program_kind.cc elf/sections.cc)

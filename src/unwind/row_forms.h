@@ -2,6 +2,7 @@
 
 // Rows that the walker knows by their form, or uses where no table gives one.
 
+#include "unwind/arch/registers.h"
 #include "unwind/tables/expression.h"
 #include "unwind/tables/row.h"
 
@@ -28,8 +29,8 @@ inline constexpr Row frame_record_row = [] {
   Row row = {};
   row.reset(Arch::return_column);
   row.cfa = {CfaRule::Kind::register_offset, Arch::fp, Arch::frame_record_cfa_offset, 0};
-  row.set(Arch::return_column, {Rule::Kind::at_cfa, 0, -8});
-  row.set(Arch::fp, {Rule::Kind::at_cfa, 0, -16});
+  row.set(Arch::return_column, {Rule::Kind::at_cfa, 0, -word_size<Arch>});
+  row.set(Arch::fp, {Rule::Kind::at_cfa, 0, -2 * word_size<Arch>});
   row.describes_all_saves = false;
   return row;
 }();

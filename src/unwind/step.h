@@ -77,7 +77,7 @@ struct Callee {
  private:
   void validate(EvaluationError error, Step& step) const {
     const bool is_guess = step.rule.method() == Method::frame_pointer;
-    if (is_guess && (frame.fp % 8 != 0 || frame.fp - frame.sp >= largest_frame)) {
+    if (is_guess && (frame.fp % word_size<Arch> != 0 || frame.fp - frame.sp >= largest_frame)) {
       step.ending = Ending::no_unwind_info;
     } else if (error == EvaluationError::unknown_register && registers == nullptr) {
       step.status = Step::Status::needs_registers;

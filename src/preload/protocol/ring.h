@@ -84,7 +84,7 @@ struct StackCopyRecord {
   struct {
     uint64_t address;
     uint64_t size;
-  } parts[2];
+  } parts[3];
 };
 
 // A frame's word is its Method above the address of the running instruction, or one inside the call.

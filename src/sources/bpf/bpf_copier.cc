@@ -52,6 +52,10 @@ ParsedRecord start_sample(const SampleMessage& message) {
     sample.user = target::snapshot_of_kernel_registers(reinterpret_cast<const uint64_t*>(message.registers));
     sample.user.vector_length = message.vector_length;
     sample.user.go = message.go;
+    for (const auto& [sp, address] : message.probed_returns) {
+      if (sp == 0) break;
+      sample.user.probed_returns.push_back({sp, address});
+    }
   }
   return record;
 }

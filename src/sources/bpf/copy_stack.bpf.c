@@ -119,6 +119,18 @@ static __always_inline void copy_stack(void* ring, struct task_struct* task, __u
   copy_pages(ring, top - (go->m != 0 ? default_copy_size / 4 : default_copy_size), top);
 }
 
+/* The kernel keeps the return addresses that other tools' return probes have replaced. */
+static __always_inline void copy_probed_returns(struct task_struct* task, struct SampleMessage* sample) {
+  struct uprobe_task* probes = bpf_core_field_exists(task->utask) ? BPF_CORE_READ(task, utask) : 0;
+  struct return_instance* pending = probes ? BPF_CORE_READ(probes, return_instances) : 0;
+  for (int i = 0; i < max_probed_returns; ++i, pending = BPF_CORE_READ(pending, next)) {
+    sample->probed_returns[i][0] = 0;
+    if (!pending) return;
+    sample->probed_returns[i][0] = BPF_CORE_READ(pending, stack);
+    sample->probed_returns[i][1] = BPF_CORE_READ(pending, orig_ret_vaddr);
+  }
+}
+
 SEC("perf_event")
 int copy_sample(void* context) {
   struct perf_event* event = BPF_CORE_READ((struct bpf_perf_event_data_kern*)context, event);
@@ -170,6 +182,7 @@ int copy_sample(void* context) {
   sample->is_top_only = !choice.is_chosen;
   sample->vector_length = vector_length_of(task);
   sample->go = go;
+  copy_probed_returns(task, sample);
   const long chain_size = bpf_get_stack(context, sample->kernel_frames, sizeof sample->kernel_frames, 0);
   sample->kernel_frame_count = chain_size > 0 ? (__u64)chain_size / sizeof(__u64) : 0;
   bpf_probe_read_kernel(sample->registers, settings.registers_size, registers);

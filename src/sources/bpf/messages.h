@@ -12,6 +12,7 @@ enum {
   page_budget_ns = 32000, /* of a thread's time for each page that is copied, which takes up to 1.5 µs */
   small_stack_pages = 32, /* a stack of this size is always copied */
   max_kernel_frames = 127,
+  max_probed_returns = 8,
   max_kernel_registers = 40, /* words of struct pt_regs */
 };
 
@@ -41,6 +42,7 @@ struct SampleMessage {
   __u64 registers[max_kernel_registers];
   __u64 vector_length; /* in words; 0 if it is not known */
   struct GoThread go;
+  __u64 probed_returns[max_probed_returns][2]; /* each an sp and an address, up to one whose sp is 0 */
   __u64 kernel_frames[max_kernel_frames];
 };
 

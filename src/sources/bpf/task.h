@@ -43,7 +43,16 @@ struct thread_struct {
   } uw;               /* AArch64 */
   unsigned int vl[1]; /* AArch64: the bytes in an SVE register */
 };
+struct return_instance {
+  unsigned long stack;
+  unsigned long orig_ret_vaddr;
+  struct return_instance* next;
+};
+struct uprobe_task {
+  struct return_instance* return_instances;
+};
 struct task_struct {
+  struct uprobe_task* utask;
   unsigned int flags;
   struct mm_struct* mm;
   struct task_struct* group_leader;

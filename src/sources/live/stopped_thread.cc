@@ -120,7 +120,10 @@ std::optional<Sampled> StoppedThread::sample(uint64_t stack_size) const {
   iovec registers = {words.data(), sizeof words};
   if (!stopped_ || ptrace(PTRACE_GETREGSET, tid_, NT_PRSTATUS, &registers) != 0) return std::nullopt;
   if (registers.iov_len < HostArch::kernel_register_count * sizeof(uint64_t)) {
-    throw Failure("thread {} is 32-bit, which is unsupported", tid_);
+    // On x86-64 the older request gives the kernel's own registers.
+    constexpr auto get_registers = static_cast<__ptrace_request>(12);
+    if (HostArch::elf_machine != EM_X86_64 || ptrace(get_registers, tid_, 0, words.data()) != 0)
+      throw Failure("thread {} is 32-bit, which is unsupported", tid_);
   }
   Sampled sample;
   sample.user = target::snapshot_of_kernel_registers(words.data());

@@ -18,8 +18,6 @@ constexpr uint16_t misc_build_id = 1 << 14;
 constexpr uint64_t branch_hardware_index = 1 << 17;
 constexpr uint64_t branch_counters = 1 << 19;
 
-constexpr uint16_t unsupported_machine = EM_386;  // stands for every 32-bit one
-
 using Status = ParsedRecord::Status;
 
 class RecordParser {
@@ -182,6 +180,9 @@ class RecordParser {
 
     const unsigned mode = header_.misc & PERF_RECORD_MISC_CPUMODE_MASK;
     sample.in_kernel = mode == PERF_RECORD_MISC_KERNEL;
+    sample.user.has_run_instruction = mode == PERF_RECORD_MISC_USER &&
+                                      (header_.misc & PERF_RECORD_MISC_EXACT_IP) != 0 && layout_.is_precise &&
+                                      layout_.machine == EM_X86_64;
     if (sample.in_kernel && sample.kernel_frames.empty() && pc != 0) sample.kernel_frames.push_back(pc);
     choose_user_frames(sample, mode == PERF_RECORD_MISC_USER ? pc : 0, branches);
   }
@@ -286,7 +287,8 @@ class RecordParser {
       user.pc = user.registers[Arch::pc];
       user.stack.address = user.registers[Arch::sp];
     });
-    user.machine = abi == PERF_SAMPLE_REGS_ABI_64 ? layout_.machine : unsupported_machine;
+    const uint16_t narrow_machine = layout_.machine == EM_X86_64 ? EM_386 : EM_ARM;  // the last stands for any other
+    user.machine = abi == PERF_SAMPLE_REGS_ABI_64 ? layout_.machine : narrow_machine;
   }
 
   void read_stack(Sampled& sample) {
@@ -308,6 +310,7 @@ class RecordParser {
 RecordLayout RecordLayout::of(const perf_event_attr& attributes, uint16_t machine) {
   RecordLayout layout = {attributes.sample_type, attributes.sample_regs_user,   machine,
                          attributes.read_format, attributes.branch_sample_type, attributes.sample_id_all != 0};
+  layout.is_precise = attributes.precise_ip >= 2;
   if ((attributes.sample_type & PERF_SAMPLE_BRANCH_STACK) != 0 &&
       (attributes.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) != 0) {
     layout.user_chain = StackSource::open_calls;

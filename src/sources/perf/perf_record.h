@@ -38,6 +38,7 @@ struct RecordLayout {
   // False if the event asked for none. The kernel may flag its records all the same, for another event that did.
   bool may_have_build_ids = true;
   bool has_raw_wait = false;  // as in `perf record --off-cpu`, whose raw data is the real sample
+  bool is_precise = false;    // the processor itself saves the registers, after the sampled instruction
 
   static RecordLayout of(const perf_event_attr& attributes, uint16_t machine);
 };

@@ -47,7 +47,7 @@ std::string explain(Match match, const std::vector<std::string>& paths) {
 }  // namespace
 
 std::shared_ptr<target::Module> RecordedModules::find(const target::MappingInfo& mapping) {
-  if (!target::has_module(mapping)) return nullptr;
+  if (mapping.path.empty()) return nullptr;
   const std::string build_id = mapping.build_id.empty() ? build_id_of(mapping.path) : mapping.build_id;
   Entry& entry = entries_[{mapping.path, build_id, build_id.empty() ? mapping.inode : 0}];
   if (!entry.module) {

@@ -194,7 +194,8 @@ Planner::ModulePlan* Planner::plan_of(const ProcessCode& code, const LoadedModul
 
 void Planner::add_function(const Pattern& pattern, const binary::Symbol& symbol, const ProcessCode& code,
                            const LoadedModule& module, ModulePlan& plan) {
-  const std::string name = binary::readable_name(symbol.name);
+  const std::string folded = symbol.is_indirect ? "" : plan.finder.symbols().folded_name(symbol.start);
+  const std::string name = folded.empty() ? binary::readable_name(symbol.name) : folded;
   std::set<uint64_t> entries = {symbol.start};
   if (symbol.is_indirect) {
     if (is_served_by_vdso(name)) {

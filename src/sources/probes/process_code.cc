@@ -6,6 +6,7 @@
 
 #include "binary/function_symbols.h"
 #include "sources/signal/sampler_ring.h"
+#include "target/address_space.h"
 #include "target/live_memory.h"
 #include "unwind/arch/architectures.h"
 #include "unwind/bytes/cursor.h"
@@ -14,23 +15,16 @@ namespace unspool::sources::probes {
 namespace {
 
 // A mapping starts at a page, which may be before its segment does.
-std::optional<uint64_t> bias_of(const binary::Binary& binary, const target::MappingInfo& mapping) {
-  for (const binary::CodeSegment& code : binary.code_segments()) {
-    if (code.offset < mapping.offset + (mapping.end - mapping.start) && mapping.offset < code.offset + code.size)
-      return mapping.start - mapping.offset - (code.address - code.offset);
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 ProcessCode::ProcessCode(pid_t pid, target::ModuleStore& store) : tid_(target::find_live_thread(pid)) {
   const std::string program = target::read_program_path(tid_);
   for (target::MappingInfo& mapping : target::read_mappings(tid_)) {
     if (!mapping.executable || !mapping.path.starts_with('/') || is_sampler(mapping.path)) continue;
-    const target::Module* module = store.find(tid_, mapping).get();
+    const std::shared_ptr<target::Module> module = store.find(tid_, mapping);
     if (module == nullptr || !module->binary || module->binary->machine() != HostArch::elf_machine) continue;
-    const std::optional<uint64_t> bias = bias_of(*module->binary, mapping);
+    const std::optional<uint64_t> bias =
+        target::Mapping{mapping.start, mapping.end, mapping.offset, module}.load_bias();
     if (!bias) continue;
     const ElfImage& image = module->binary->image();
     const std::optional<uint64_t> hook =
@@ -41,7 +35,7 @@ ProcessCode::ProcessCode(pid_t pid, target::ModuleStore& store) : tid_(target::f
       if (const std::optional<uint64_t> state = binary::find_export(image, "_r_debug")) loader_state_ = *state + *bias;
     }
     const bool is_program = mapping.path == program;
-    modules_.push_back({std::move(mapping), module, *bias, is_program});
+    modules_.push_back({std::move(mapping), module.get(), *bias, is_program});
   }
 }
 

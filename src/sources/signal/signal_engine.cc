@@ -82,8 +82,11 @@ Sampled parse_stack_copy(const Record& record, std::string_view payload) {
   std::ranges::copy(copy.registers, user.registers.begin());
   user.go = copy.go;
   const Region bytes = {reinterpret_cast<const uint8_t*>(payload.data()), payload.size()};
-  user.stack = bytes.from(0, copy.parts[0].size).moved_to(copy.parts[0].address);
-  user.more_stack = {bytes.from(copy.parts[0].size, copy.parts[1].size).moved_to(copy.parts[1].address)};
+  uint64_t offset = 0;
+  for (const auto& [address, size] : copy.parts) {
+    (offset == 0 ? user.stack : user.more_stack.emplace_back()) = bytes.from(offset, size).moved_to(address);
+    offset += size;
+  }
   sample.keep_stack();
   return sample;
 }

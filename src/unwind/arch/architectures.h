@@ -6,6 +6,7 @@
 
 #include "unwind/arch/aarch64/traits.h"
 #include "unwind/arch/riscv64/traits.h"
+#include "unwind/arch/x86_32/traits.h"
 #include "unwind/arch/x86_64/traits.h"
 
 namespace unspool {

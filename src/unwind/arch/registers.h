@@ -11,6 +11,9 @@ template <class Arch>
 constexpr bool has_link_register = Arch::call_push_size == 0;
 
 template <class Arch>
+constexpr int32_t word_size = has_link_register<Arch> ? 8 : Arch::call_push_size;
+
+template <class Arch>
 constexpr bool has_vector_length = Arch::vector_length != no_register;
 
 // The general registers and the pc of one frame, by DWARF number. Each is known or not, so that one lost value does

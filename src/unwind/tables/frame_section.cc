@@ -39,15 +39,20 @@ struct Entry {
   return {id == (is_64_bit ? UINT64_MAX : UINT32_MAX) ? Entry::Kind::cie : Entry::Kind::fde, id, body.rest()};
 }
 
+uint8_t with_size(const FrameSection& section, uint8_t encoding) {
+  return section.is_32_bit && (encoding & 0x0f) == pe::absolute ? encoding | pe::udata4 : encoding;
+}
+
 // Reads the data that the letters after 'z' announce. An unknown letter ends that; the stated length skips the rest.
-bool parse_augmentation(const Region& letters, Cursor data, Cie& cie) {
+bool parse_augmentation(const FrameSection& section, const Region& letters, Cursor data, Cie& cie) {
   for (uint64_t i = 1; i < letters.size; ++i) {
     switch (letters.data[i]) {
-      case 'R': cie.address_encoding = data.u8(); break;
-      case 'L': cie.lsda_encoding = data.u8(); break;
+      case 'R': cie.address_encoding = with_size(section, data.u8()); break;
+      case 'L': cie.lsda_encoding = with_size(section, data.u8()); break;
       case 'S': cie.signal_frame = true; break;
       case 'P':
-        if (const uint8_t encoding = data.u8(); encoding != pe::omitted) pe::read_number(data, encoding);
+        if (const uint8_t encoding = data.u8(); encoding != pe::omitted)
+          pe::read_number(data, with_size(section, encoding));
         break;
       case 'B': cie.signs_with_key_b = true; break;
       case 'G': break;  // AArch64's tagged stacks, which do not bear on unwinding
@@ -94,7 +99,7 @@ bool parse_common_cie(const FrameSection& section, uint64_t offset, Cie& cie) {
   const Region letters = Cursor(cursor.rest().from(cursor.address(), max_letters)).zero_terminated();
   cursor.skip(letters.size);
   if (cursor.u8() != 0) return false;
-  cie.address_encoding = pe::absolute;
+  cie.address_encoding = with_size(section, pe::absolute);
   cie.lsda_encoding = pe::omitted;
   cie.has_augmentation_data = letters.matches(letters.address, "z");
   cie.signal_frame = letters.matches(letters.address, "S");
@@ -106,13 +111,14 @@ bool parse_common_cie(const FrameSection& section, uint64_t offset, Cie& cie) {
   if (version == 4) {
     const uint8_t address_size = cursor.u8();
     const uint8_t segment_size = cursor.u8();
-    if (address_size != sizeof(uint64_t) || segment_size != 0) return false;
+    if (address_size != (section.is_32_bit ? 4 : 8) || segment_size != 0) return false;
   }
   cie.code_alignment = cursor.uleb();
   cie.data_alignment = cursor.sleb();
   const uint64_t return_column = version == 1 ? cursor.u8() : cursor.uleb();
   cie.return_column = static_cast<uint8_t>(return_column);
-  if (cie.has_augmentation_data && !parse_augmentation(letters, Cursor(cursor.take(cursor.uleb())), cie)) return false;
+  if (cie.has_augmentation_data && !parse_augmentation(section, letters, Cursor(cursor.take(cursor.uleb())), cie))
+    return false;
   cie.program = cursor.rest();
   return cursor.ok() && return_column < Row::columns && cie.program.size <= longest_cie_program;
 }

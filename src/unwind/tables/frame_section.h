@@ -39,6 +39,7 @@ struct FrameSection {
   Region bytes;  // may run on past the last entry, where no section header gives the size
   Format format = Format::eh_frame;
   const ElfImage* image = nullptr;  // the image that it describes, if there is one
+  bool is_32_bit = false;
 
   TableError parse_fde(uint64_t offset, Fde& fde) const;
 

@@ -1,0 +1,88 @@
+#include "binary/shared_names.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "binary/demangle.h"
+#include "support/text.h"
+
+namespace unspool::binary {
+namespace {
+
+// A library's aliases are weak, or reserved names, or have the usual name within them.
+bool may_be_own_function(const FunctionSymbol& symbol) {
+  return symbol.size != 0 && (is_mangled(symbol.name) || (!symbol.is_weak && !symbol.name.starts_with('_')));
+}
+
+// The suffix by which link-time optimization keeps two local functions apart.
+std::string_view lto_suffix(std::string_view symbol) {
+  const std::string_view suffixes = symbol.substr(without_clone_suffixes(symbol).size());
+  for (const std::string_view marker : {".lto_priv.", ".llvm.", ".__uniq."}) {
+    const size_t start = suffixes.find(marker);
+    if (start != std::string_view::npos)
+      return suffixes.substr(start, suffixes.find('.', start + marker.size()) - start);
+  }
+  return {};
+}
+
+// Equal for a local function and its clones, and empty for a global one.
+std::string identity_of(const FunctionSymbol& symbol) {
+  if (const std::string_view suffix = lto_suffix(symbol.name); !suffix.empty()) return std::string(suffix);
+  return symbol.is_local && !symbol.file.empty() ? fmt::format(" ({})", base_name(symbol.file)) : "";
+}
+
+}  // namespace
+
+std::string name_of_folded(std::span<const FunctionSymbol> names) {
+  constexpr size_t most_shown = 3;
+  constexpr size_t most_compared = 256;
+  if (names.size() < 2 || std::ranges::any_of(names, &FunctionSymbol::is_go)) return "";
+  std::set<std::string> distinct;
+  for (const FunctionSymbol& symbol : names.first(std::min(names.size(), most_compared))) {
+    if (may_be_own_function(symbol)) distinct.insert(readable_name(symbol.name));
+  }
+  std::vector<std::string> own;
+  for (const std::string& name : distinct) {
+    const auto is_within = [&](const std::string& other) {
+      return other != name && name.find(other) != std::string::npos;
+    };
+    if (name.find('(') != std::string::npos || std::ranges::none_of(distinct, is_within)) own.push_back(name);
+  }
+  if (own.size() < 2) return "";
+  const size_t shown = std::min(own.size(), most_shown);
+  return fmt::format("{}{}", fmt::join(std::span(own).first(shown), " or "), shown < own.size() ? " or others" : "");
+}
+
+Namesakes::Namesakes(std::span<const FunctionSymbol> symbols) {
+  for (const FunctionSymbol& symbol : symbols) {
+    if (symbol.is_local || !lto_suffix(symbol.name).empty()) by_name_[without_clone_suffixes(symbol.name)];
+  }
+  for (const FunctionSymbol& symbol : symbols) {
+    const auto entry = by_name_.find(without_clone_suffixes(symbol.name));
+    if (entry != by_name_.end() && !symbol.is_go) entry->second.push_back(&symbol);
+  }
+  std::erase_if(by_name_, [](const auto& entry) { return entry.second.size() < 2; });
+}
+
+// Copies of one static function from a header have the same size. A global function's clones are local.
+std::string Namesakes::suffix_of(const FunctionSymbol& symbol) const {
+  const auto entry = by_name_.find(without_clone_suffixes(symbol.name));
+  if (entry == by_name_.end()) return "";
+  const auto is_global = [](const FunctionSymbol* one) { return identity_of(*one).empty(); };
+  const bool has_global = std::ranges::any_of(entry->second, is_global);
+  std::set<std::string> functions;
+  std::set<uint64_t> sizes;
+  for (const FunctionSymbol* one : entry->second) {
+    const bool is_clone = entry->first.size() + lto_suffix(one->name).size() < one->name.size();
+    if (is_cold_part(one->name) || (is_clone && has_global && lto_suffix(one->name).empty())) continue;
+    functions.insert(identity_of(*one));
+    sizes.insert(one->size);
+  }
+  const std::string own = identity_of(symbol);
+  const bool differ = sizes.size() > 1 || !lto_suffix(symbol.name).empty();
+  return functions.size() > 1 && differ && functions.contains(own) ? own : "";
+}
+
+}  // namespace unspool::binary

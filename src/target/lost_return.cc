@@ -1,0 +1,111 @@
+#include "target/lost_return.h"
+
+#include <algorithm>
+#include <set>
+
+#include "binary/flow/code_shapes.h"
+#include "binary/plt.h"
+#include "unwind/arch/architectures.h"
+#include "unwind/step.h"
+
+namespace unspool::target {
+namespace {
+
+constexpr uint64_t call_length = HostArch::instruction_alignment == 1 ? 5 : 4;
+constexpr size_t most_calls = 4096;  // from one module
+constexpr size_t most_remembered = 4096;
+
+std::optional<uint64_t> target_of_call_before(const Region& code, uint64_t address) {
+  Instruction call;
+  const bool is_direct =
+      HostArch::decode(code, address - call_length, call) && call.flow == Flow::call && call.length == call_length;
+  return is_direct ? std::optional(call.target) : std::nullopt;
+}
+
+std::optional<uint64_t> function_start(const FileAddress& at) {
+  return at.module != nullptr ? at.binary().function_start(at.address) : std::nullopt;
+}
+
+// What the calls of another module go to: its stubs for the function's exported names.
+std::set<uint64_t> stubs_for(binary::Binary& caller, const FileAddress& function) {
+  std::set<std::string_view> names;
+  for (const binary::FunctionSymbol& symbol : binary::read_function_symbols(function.binary())) {
+    if (symbol.start == function.address && !symbol.is_local && binary::imports(caller.image(), symbol.name))
+      names.insert(symbol.name);
+  }
+  std::set<uint64_t> stubs;
+  if (names.empty()) return stubs;
+  for (const binary::Symbol& stub : binary::find_plt_stubs(caller, binary::SymbolTable(caller))) {
+    if (names.contains(stub.name)) stubs.insert(stub.start);
+  }
+  return stubs;
+}
+
+// How well a caller's own return address bears it out.
+enum class Fit : uint8_t { none, possible, called_directly };
+
+Fit fit_of(const AddressSpace& space, RemoteCode& code, Memory& memory, const Frame& caller, uint64_t function) {
+  Row row;
+  if (code.find_row(caller.instruction(), row).error != TableError::none) return Fit::none;
+  StackReader stack(memory, {}, {});
+  const Step step =
+      Callee<HostArch, StackReader, RemoteCode>{caller, nullptr, stack, code, 0}.by_row(row, Method::dwarf);
+  if (!step.found()) return Fit::none;
+  const Region calling = code.locate(step.caller.instruction()).instructions;
+  const std::optional<uint64_t> target = target_of_call_before(calling, step.caller.pc);
+  if (!target || flow::is_plt_stub<HostArch>(calling, *target)) return Fit::possible;
+  const FileAddress called = space.file_address(*target);
+  return called.module == space.file_address(caller.pc).module && called.address == function ? Fit::called_directly
+                                                                                             : Fit::none;
+}
+
+}  // namespace
+
+const std::vector<uint64_t>& LostReturns::calls_in(const Module& module, const FileAddress& function) {
+  if (calls_.size() == most_remembered) calls_.clear();
+  const uint64_t key = uint64_t{function.module->index} << 40 ^ function.address;
+  const auto [entry, is_new] = calls_.try_emplace({module.index, key});
+  std::vector<uint64_t>& calls = entry->second;
+  if (!is_new) return calls;
+  binary::Binary& binary = *module.binary;
+  const std::set<uint64_t> targets =
+      &module == function.module ? std::set{function.address} : stubs_for(binary, function);
+  for (const binary::CodeSegment& segment :
+       targets.empty() ? std::vector<binary::CodeSegment>() : binary.code_segments()) {
+    const Region code = binary.image().code_at(segment.address);
+    for (uint64_t at = code.address + call_length; at <= code.end() && calls.size() <= most_calls;
+         at += HostArch::instruction_alignment) {
+      if (HostArch::follows_call(code, at) && targets.contains(target_of_call_before(code, at).value_or(0)))
+        calls.push_back(at);
+    }
+  }
+  return calls;
+}
+
+std::optional<LostReturns::Caller> LostReturns::find_caller(const AddressSpace& space, RemoteCode& code, Memory& memory,
+                                                            const StackFrame& callee, Frame caller) {
+  const FileAddress at = space.file_address(callee.address);
+  const std::optional<uint64_t> start = function_start(at);
+  if (!start || at.binary().machine() != HostArch::elf_machine) return std::nullopt;
+  std::map<Fit, std::map<uint64_t, std::vector<uint64_t>>> fitting;  // return addresses, by their function
+  for (const Mapping& mapping : space.mappings()) {
+    const std::optional<uint64_t> bias = mapping.load_bias();
+    if (!bias) continue;
+    const std::vector<uint64_t>& calls = calls_in(*mapping.module, {at.module, *start});
+    if (calls.size() > most_calls) return std::nullopt;
+    for (const uint64_t call : calls) {
+      caller.pc = call + *bias;
+      const std::optional<uint64_t> function = mapping.module->binary->function_start(call - 1);
+      if (function && mapping.contains(caller.instruction()))
+        fitting[fit_of(space, code, memory, caller, *function)][*function + *bias].push_back(caller.pc);
+    }
+  }
+  fitting.erase(Fit::none);
+  if (fitting.empty() || fitting.rbegin()->second.size() != 1) return std::nullopt;
+  const auto& [function, returns] = *fitting.rbegin()->second.begin();
+  caller.pc = returns[0];
+  caller.method = Method::code;
+  return Caller{caller, returns.size() > 1 ? std::optional(function) : std::nullopt};
+}
+
+}  // namespace unspool::target

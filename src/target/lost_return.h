@@ -1,0 +1,38 @@
+#pragma once
+
+// Finding a frame's caller when its return address is gone: another tool's return probe has replaced it, or a precise
+// sample was taken just after the return.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "target/memory.h"
+#include "target/remote_code.h"
+#include "target/stack.h"
+#include "unwind/frame.h"
+
+namespace unspool::target {
+
+class LostReturns {
+ public:
+  struct Caller {
+    Frame frame;
+    std::optional<uint64_t> function;  // its start, if several of its calls fit, so that the frame's pc is only one
+  };
+
+  // `caller` has the sp and fp of the callee's caller. Of the direct calls to the callee's function, it looks for those
+  // whose frame would hold a return address that fits them. They must all be in one function.
+  std::optional<Caller> find_caller(const AddressSpace& space, RemoteCode& code, Memory& memory,
+                                    const StackFrame& callee, Frame caller);
+
+ private:
+  const std::vector<uint64_t>& calls_in(const Module& module, const FileAddress& function);
+
+  // By the calling module and the key of the function: link-time return addresses.
+  std::map<std::pair<uint32_t, uint64_t>, std::vector<uint64_t>> calls_;
+};
+
+}  // namespace unspool::target
