@@ -2,6 +2,8 @@
 
 #include "target/runtimes/go/code.h"
 #include "target/runtimes/jit/code_reader.h"
+#include "target/runtimes/jit/frame_records.h"
+#include "unwind/arch/architectures.h"
 
 namespace unspool::target {
 
@@ -56,8 +58,9 @@ TableLookup RemoteCode::find_row(uint64_t address, Row& row) {
 }
 
 bool RemoteCode::derive_row(uint64_t address, Row& row) {
-  if (mapping_with_binary(address) == nullptr) return false;
   const CodeSite site = locate(address);
+  if (mapping_with_binary(address) == nullptr)
+    return HostArch::elf_machine == EM_X86_64 && jit::find_row_in_prologue(site.instructions, address, row);
   return !site.instructions.empty() && mapping_at(address)->module->binary->derive_row(address - site.load_bias, row);
 }
 

@@ -8,6 +8,7 @@
 #include "target/remote_code.h"
 #include "target/runtimes/go/code.h"
 #include "target/runtimes/go/frame_filter.h"
+#include "target/runtimes/jit/frame_records.h"
 #include "target/snapshot_walk.h"
 #include "unwind/arch/architectures.h"
 
@@ -30,7 +31,8 @@ struct Unwinder::State {
     SnapshotWalk{space, snapshot, memory, code, lost_returns, live_bytes}.run(result);
   }
 
-  const Stack& finished(Stack& walked) {
+  const Stack& finished(const AddressSpace& space, Stack& walked) {
+    if (RemoteCode code = code_of(space); space.has_anonymous_code()) jit::mark_skipped_callers(code, walked);
     go_frames.apply(walked);
     return walked;
   }
@@ -67,7 +69,7 @@ const Stack& Unwinder::unwind(const AddressSpace& space, const Snapshot& snapsho
   state_->walk(space, snapshot, stack);
   if (!chain.frames.empty() && is_cut_in_go(stack))
     state_->chains.follow(code, snapshot, StackSource::frame_pointers, chain);
-  return state_->finished(stack);
+  return state_->finished(space, stack);
 }
 
 const Stack& Unwinder::follow_chain(const AddressSpace& space, const Snapshot& snapshot, StackSource source,
@@ -85,13 +87,13 @@ const Stack& Unwinder::follow_chain(const AddressSpace& space, const Snapshot& s
   }
   if (source == StackSource::frame_pointers && !snapshot.stack.empty()) state_->walk(space, snapshot, stack);
   if (stack.ending != Ending::complete) state_->chains.follow(code, snapshot, source, chain);
-  return state_->finished(stack);
+  return state_->finished(space, stack);
 }
 
 const Stack& Unwinder::unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
   LiveMemory live(static_cast<pid_t>(tid));
   state_->walk(space, snapshot, state_->live_stack, tid != 0 ? &live : nullptr);
-  return state_->finished(state_->live_stack);
+  return state_->finished(space, state_->live_stack);
 }
 
 }  // namespace unspool::target
