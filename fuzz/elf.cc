@@ -1,7 +1,8 @@
-// An ELF file: its links to debug files, its symbols and stubs, and the lookup of its unwind rules.
+// An ELF file, also of 32-bit x86: its links to debug files, its symbols and stubs, and the lookup of its unwind rules.
 
 #include "binary/binary.h"
 #include "binary/decompress.h"
+#include "binary/elf32.h"
 #include "binary/elf_file.h"
 #include "binary/plt.h"
 #include "input.h"
@@ -18,7 +19,7 @@ void read_as_debug_file(const binary::ElfFile& file) {
 }
 
 void look_up(binary::Binary& binary, const binary::SymbolTable& table, uint64_t address) {
-  if (const binary::Symbol* symbol = table.find(address)) touch(symbol->name);
+  if (const binary::Symbol* symbol = table.find(address)) touch(table.name_of(*symbol));
   binary.function_start(address);
   Row row;
   binary.find_row(address, row, binary::TablePreference::sframe_first);
@@ -49,7 +50,8 @@ void read_as_binary(binary::Binary& binary) {
 
 void fuzz(Input& input) {
   const Region& whole = input.whole();
-  const auto bytes = std::make_shared<FileBytes>(std::vector(whole.data, whole.data + whole.size));
+  std::shared_ptr<const FileBytes> bytes = binary::widen_x86_file(whole);
+  if (!bytes) bytes = std::make_shared<FileBytes>(std::vector(whole.data, whole.data + whole.size));
   if (const std::optional<binary::ElfFile> file = binary::ElfFile::of(bytes, {nullptr, "input"}))
     read_as_debug_file(*file);
   binary::Binary binary(bytes, "input");

@@ -1,6 +1,7 @@
 // A jitdump, or else a perf map, and the naming of addresses by it.
 
 #include "input.h"
+#include "target/runtimes/jit/described_code.h"
 #include "target/runtimes/jit/jit_timeline.h"
 
 namespace unspool::fuzz {
@@ -11,6 +12,11 @@ void fuzz(Input& input) {
   std::vector<target::jit::Sighting> sightings = {{0}, {UINT64_MAX}};
   for (const target::jit::GeneratedFunction& function : functions) {
     touch(function.name);
+    touch(text_of(function.instructions));
+    target::jit::DescribedCode code;
+    code.add({function.start, function.start + function.size, {}, function.eh_frame, 0x18});
+    Row row;
+    code.find_row(function.start + 1, row);
     sightings.push_back({function.start, function.earliest_ns});
   }
   const std::vector<target::jit::Candidates> found = find_candidates(functions, sightings);

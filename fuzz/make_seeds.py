@@ -105,10 +105,62 @@ def save_recordings(work: pathlib.Path) -> None:
 
 def save_generated_code() -> None:
     save("jit", "map", b"1000 20 JS:*first file.js:1\n0x1010 0x40 _ZN5outer5innerIiEEvT_\n2000 8 _RNvC5crate4main\n")
+    save("jit", "d", b"1000 20 _D3app__T4leafTlZQiFNbNiNflZv\n")
     load = struct.pack("<IIQQQQ", 1, 1, 0x1000, 0x1000, 2, 7) + b"first\0\x90\xc3"
     move = struct.pack("<IIQQQQQ", 1, 1, 0x2000, 0x1000, 0x2000, 2, 7)
     records = [struct.pack("<IIQ", kind, 16 + len(body), 10 + kind) + body for kind, body in enumerate((load, move))]
     save("jit", "dump", struct.pack("<6IQQ", 0x4a695444, 1, 40, 62, 0, 1, 0, 0) + b"".join(records))
+
+
+def save_registries() -> None:
+    """Each is memory at 0x10000, whose first word may start any of the lists."""
+    base = 0x10000
+    table = bytes.fromhex("14000000 00000000 01000178 100c0708 90010000 00000000 1c000000 1c000000")
+    table += struct.pack("<QQ", 0x1000, 16) + bytes.fromhex("440e3000 00000000 00000000")
+    libgcc_object = struct.pack("<6Q", 0, 0, 0, base + 0x200, 0, 0)
+    node = struct.pack("<QII3Q", 0, 1, 1, 0x1000, 16, base + 0x100)
+    save("registries", "list", libgcc_object.ljust(0x200, b"\0") + table)
+    save("registries", "tree", node.ljust(0x100, b"\0") + libgcc_object.ljust(0x100, b"\0") + table)
+    with tempfile.TemporaryDirectory() as work:
+        subprocess.run(["gcc", "-O2", "-c", SOURCE, "-o", f"{work}/a.o"], check=True)
+        file = pathlib.Path(work, "a.o").read_bytes()
+    save("registries", "gdb", struct.pack("<II6Q", 1, 0, 0, base + 24, 0, 0, base + 56, len(file)) + file)
+
+
+def save_go() -> None:
+    """A real Go program is too large. In this one each function takes 16 bytes, and calls the next."""
+    functions = [("runtime.goexit", 1), ("main.main", 0), ("runtime.cgocallback", 2), ("runtime.asmcgocall", 2),
+                 ("runtime.morestack", 2), ("runtime.asyncPreempt", 0), ("runtime.systemstack", 2), ("main.main.func1", 0)]
+    count = len(functions)
+    text = "".join(f"f{i}: push %rbp; mov %rsp, %rbp; call f{(i + 1) % count}; pop %rbp; ret; .balign 16\n" for i in range(count))
+    names = "".join(f'n{i}: .asciz "{name}"\n' for i, (name, _) in enumerate(functions))
+    index = "".join(f".long {16 * i}, r{i} - functions\n" for i in range(count))
+    records = "".join(f"r{i}: .long {16 * i}, n{i} - names, 0, 0, 1, 8, 8, 3, 0, 1; .byte 0, {flags}, 0, 4\n"
+                      ".long 0, 0, 11, 0, 0, 0, 0\n" for i, (_, flags) in enumerate(functions))
+    source = f"""
+        .text; .balign 16\n{text}
+        .section .rodata; .balign 8
+        header: .long 0xfffffff1; .byte 0, 0, 1, 8; .quad {count}, 1, 0, names - header, units - header, names - header
+        .quad values - header, functions - header
+        names: {names}
+        units: .long 0
+        values: .byte 0, 2, 1, 16, 9, 15, 1, 0, 2, 11, 0, 0, 4, 2, 5, 1, 2, 0
+        functions: {index} .long {16 * count}\n{records}
+        trees: .long 0, 0, 1, 7
+        .section .go.buildinfo, "aw"; .ascii "\\377 Go buildinf:\\10\\2"; .zero 16; .ascii "\\6go1.21"
+        .section .noptrdata, "aw"; .balign 8
+        .quad header, names; .zero 144; .quad f0, f0 + {16 * count}, f0; .zero 136; .quad trees
+    """
+    with tempfile.TemporaryDirectory() as work:
+        subprocess.run(["gcc", "-shared", "-nostdlib", "-s", "-Wl,-z,max-page-size=16,-z,common-page-size=16,-z,norelro",
+                        "-x", "assembler", "-", "-o", f"{work}/go"], input=source.encode(), check=True)
+        image = pathlib.Path(work, "go").read_bytes()
+        subprocess.run(["gcc", "-m32", "-O2", "-g", "-gz", "-fPIC", "-shared", "-nostdlib", "-ffreestanding",
+                        "-Wl,-z,max-page-size=16,-z,common-page-size=16,-z,noseparate-code", SOURCE, "-o", f"{work}/narrow"], check=True)
+        save("elf", "narrow", pathlib.Path(work, "narrow").read_bytes())
+    start = sections_of(image)[".text"][0]
+    stack = b"".join(struct.pack("<QQ", 0x7ffc0010 + 16 * (count - 1 - i), start + 16 * (i - 1) + 9) for i in range(count - 1, 0, -1))
+    save("go", "made", image, struct.pack("<QQ", start + 16 * count - 12, 0x7ffc0000), stack)
 
 
 def save_rows() -> None:
@@ -133,6 +185,8 @@ def save_rows() -> None:
 with tempfile.TemporaryDirectory() as folder:
     save_libraries(pathlib.Path(folder))
     save_recordings(pathlib.Path(folder))
+save_go()
+save_registries()
 save_generated_code()
 save_rows()
 save("collector", "random", random.Random(1).randbytes(4000))

@@ -1,1 +1,2 @@
 unspool_test(binary unspool_binary nlohmann_json::nlohmann_json)
+add_dependencies(binary_test unspool_programs)

@@ -50,27 +50,32 @@ INSTANTIATE_TEST_SUITE_P(Files, Foreign,
                                          Case{"RiscVChains", "riscv64", "recording_riscv64_fp", true}),
                          [](const auto& test) { return test.param.name; });
 
-TEST(Narrow, ProcessKeepsItsLeafAndIsNamedAsUnsupported) {
+// A perf.data lacks the 32-bit vDSO, through which signals are raised and return.
+TEST(Narrow, ProcessHasItsStacksAndNames) {
   const TempFolder folder;
   const std::string file = folder / "recorded";
-  const std::string program = program_path("narrow");
   const Words perf = {"perf", "record", "--no-buildid-cache", "-e", "cpu-clock:u", "-o", file};
   const Words ours = {tool_path(), "record", "-o", file};
-  for (auto [command, options] : {std::pair(perf, Words{"-g"}),
-                                  {perf, {"--call-graph", "dwarf"}},
-                                  {ours, {}},
-                                  {ours, {"--engine", "perf"}},
-                                  {ours, {"--unwind", "fp"}}}) {
+  for (auto [command, options] : {std::pair(perf, Words{"-g", "--", program_path("narrow_fp")}),
+                                  {perf, {"--call-graph", "dwarf", "--", program_path("narrow_fp")}},
+                                  {ours, {"--", program_path("narrow")}},
+                                  {ours, {"--engine", "perf", "--", program_path("narrow")}},
+                                  {ours, {"--unwind", "fp", "--", program_path("narrow_fp")}}}) {
     command.insert(command.end(), options.begin(), options.end());
-    command.insert(command.end(), {"--", program});
     output_of(command);
-    uint64_t in_program = 0;
-    for (const FoldedStack& stack : our_stacks(file)) {
-      if (stack.frames.empty() || !stack.frames[0].starts_with("narrow+0x")) continue;
-      in_program += stack.count;
-      EXPECT_EQ(stack.incomplete, "unsupported architecture") << joined(command);
+    uint64_t spinning = 0;
+    uint64_t in_handler = 0;
+    for (FoldedStack stack : our_stacks(file)) {
+      const auto spin = std::ranges::find(stack.frames, "spin");
+      if (spin == stack.frames.end() || spin == stack.frames.begin() || spin[-1] == "[missing caller]") continue;
+      stack.frames.erase(spin, stack.frames.end());
+      EXPECT_THAT(stack.incomplete + joined(stack.frames),
+                  testing::MatchesRegex("_start;outer;middle(;.*raise;.*sigreturn;handle)?"))
+          << joined(command);
+      (stack.frames.back() == "handle" ? in_handler : spinning) += stack.count;
     }
-    EXPECT_GT(in_program, 10) << joined(command);
+    EXPECT_GT(spinning, 10) << joined(command);
+    EXPECT_EQ(in_handler > 0, command.back().ends_with("narrow")) << joined(command);
   }
 }
 

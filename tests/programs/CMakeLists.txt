@@ -99,7 +99,28 @@ endforeach()
 program(sframe_start SOURCES sframe_start_x86_64.S chain.c burn.c FLAGS -Wa,--gsframe,--no-warn -nostartfiles -fno-plt
   -Wl,--no-eh-frame-hdr OBJCOPY --remove-section=.eh_frame)
 
-program(narrow SOURCES narrow_x86_64.S FLAGS -m32 -nostdlib -static)
+set(narrow SOURCES narrow.c FLAGS -m32 -nostdlib -fno-builtin -Wl,-z,now,--no-as-needed /usr/lib32/libc.so.6)
+program(narrow ${narrow} -g -gz -DSIGNALS)
+program(narrow_fp ${narrow} -fno-omit-frame-pointer -fno-pie -no-pie)
+program(elsewhere SOURCES elsewhere.c burn.c FLAGS -fno-plt -shared-libgcc)
+program(packed.so SOURCES packed.c FLAGS -shared -fPIC -nostdlib -Wl,-e,unpacked)
+
+# go_program(NAME CGO LINKER_FLAGS)
+function(go_program name cgo flags)
+  file(GLOB sources CONFIGURE_DEPENDS go_paths/*)
+  add_custom_command(OUTPUT ${name}
+    COMMAND ${CMAKE_COMMAND} -E env CC=gcc CGO_ENABLED=${cgo} GOFLAGS= GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go_cache
+            GOPATH=${CMAKE_CURRENT_BINARY_DIR}/go_path
+            go build -buildvcs=false -ldflags=${flags} -o ${CMAKE_CURRENT_BINARY_DIR}/${name}
+    COMMAND ${CMAKE_COMMAND} -E touch ${CMAKE_CURRENT_BINARY_DIR}/${name}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/go_paths DEPENDS ${sources} VERBATIM)
+  target_sources(unspool_programs PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name})
+endfunction()
+
+go_program(go_stripped 0 "-s -w")
+go_program(go_pie 0 "-s -w -buildmode=pie")
+go_program(go_cgo 1 "")
+
 set(self_recording SOURCES tiny.c burn.c self_recorder.c FLAGS -static)
 program(recording_aarch64 COMPILER aarch64-linux-gnu-gcc ${self_recording} -mbranch-protection=standard)
 program(recording_riscv64 COMPILER riscv64-linux-gnu-gcc ${self_recording})

@@ -1,1 +1,2 @@
 unspool_test(target unspool_target)
+add_dependencies(target_test unspool_programs)

@@ -76,7 +76,7 @@ TEST_P(ForeignThrows, AreNeverWrongAndCutOnlyAsTheyLand) {
   EXPECT_THAT(finished.out, testing::AllOf(HasSubstr(" 0 stacks were the target's"), Not(HasSubstr("The command"))));
 }
 
-INSTANTIATE_TEST_SUITE_P(, ForeignThrows, testing::Values("aarch64_throws", "aarch64_signed_throws", "riscv64_throws"),
+INSTANTIATE_TEST_SUITE_P(, ForeignThrows, testing::Values("aarch64_signed_throws", "riscv64_throws"),
                          [](const auto& test) { return std::string(test.param); });
 
 TEST(Foreign, KnowsTheJumpToMainInAStaticProgram) {

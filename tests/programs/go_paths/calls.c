@@ -1,6 +1,7 @@
-//go:build cgo
+// go:build cgo
 
 #include <pthread.h>
+#include <unistd.h>
 
 void calledBack(void);
 void calledInThread(void);
@@ -37,4 +38,8 @@ static void* c_thread(void* unused) {
 void c_starts_thread(void) {
   pthread_t thread;
   if (pthread_create(&thread, 0, c_thread, 0) == 0) pthread_join(thread, 0);
+}
+
+__attribute__((noinline)) void c_waits(void) {
+  for (;;) pause();
 }

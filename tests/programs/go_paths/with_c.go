@@ -3,9 +3,13 @@ package main
 // void c_outer(void);
 // void c_calls_back(void);
 // void c_starts_thread(void);
+// void c_waits(void);
 import "C"
 
-import "regexp"
+import (
+	"os"
+	"regexp"
+)
 
 //go:noinline
 func busyInC() { plant("C"); C.c_outer() }
@@ -19,6 +23,9 @@ func busyAllocatingInCallback() { plant("allocating in callback"); kept = make([
 //go:noinline
 func busyInCThread() { plant("C thread"); spin(2000000) }
 
+//go:noinline
+func busyWaiting() { plant("waiting"); C.c_waits() }
+
 //export calledBack
 func calledBack() { busyCalledBack() }
 
@@ -29,6 +36,9 @@ func init() {
 	kinds["cgo"] = busyInC
 	kinds["callback"] = func() { C.c_calls_back() }
 	kinds["thread"] = func() { C.c_starts_thread() }
+	if os.Args[len(os.Args)-1] == "waiting" {
+		kinds["waiting"] = busyWaiting
+	}
 }
 
 // Go's own stacks leave out C's frames.
