@@ -164,6 +164,11 @@ std::optional<uint64_t> Binary::code_address(uint64_t offset) const {
 
 TableLookup Binary::find_row(uint64_t address, Row& row, TablePreference tables) {
   if (tables == TablePreference::dwarf_only) return find_dwarf_row(address, row);
+  if (const Row* signal =
+          machine_ == EM_386 ? X86_32::row_of_signal_return(image_.code_at(address), address + 1) : nullptr) {
+    row = *signal;
+    return {TableError::none};
+  }
   // Go's .debug_frame says less, and is wrong where a function switches stacks.
   if (const go::Pclntab* table = go_table()) {
     const TableError error = go::find_row(*table, machine_, image_.code_at(address), address, row);

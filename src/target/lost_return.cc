@@ -50,6 +50,7 @@ Fit fit_of(const AddressSpace& space, RemoteCode& code, Memory& memory, const Fr
   StackReader stack(memory, {}, {});
   const Step step =
       Callee<HostArch, StackReader, RemoteCode>{caller, nullptr, stack, code, 0}.by_row(row, Method::dwarf);
+  if (step.ended_with(Ending::bad_return_address) && is_probe_trampoline(space, step.caller.pc)) return Fit::possible;
   if (!step.found()) return Fit::none;
   const Region calling = code.locate(step.caller.instruction()).instructions;
   const std::optional<uint64_t> target = target_of_call_before(calling, step.caller.pc);
@@ -60,6 +61,11 @@ Fit fit_of(const AddressSpace& space, RemoteCode& code, Memory& memory, const Fr
 }
 
 }  // namespace
+
+bool is_probe_trampoline(const AddressSpace& space, uint64_t return_address) {
+  constexpr uint64_t page_size = 4096;
+  return return_address != 0 && return_address % page_size == 0 && space.file_address(return_address).module == nullptr;
+}
 
 const std::vector<uint64_t>& LostReturns::calls_in(const Module& module, const FileAddress& function) {
   if (calls_.size() == most_remembered) calls_.clear();

@@ -16,6 +16,9 @@
 
 namespace unspool::target {
 
+// A return probe puts the start of a page of the kernel's in place of the return address.
+bool is_probe_trampoline(const AddressSpace& space, uint64_t return_address);
+
 class LostReturns {
  public:
   struct Caller {

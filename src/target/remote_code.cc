@@ -64,7 +64,7 @@ bool RemoteCode::derive_row(uint64_t address, Row& row) {
   return !site.instructions.empty() && mapping_at(address)->module->binary->derive_row(address - site.load_bias, row);
 }
 
-// JIT compilers redirect returns into code that they have given up. A 32-bit signal trampoline is known by its table.
+// JIT compilers redirect returns into code that they have given up. A 32-bit signal trampoline is known by its row.
 bool RemoteCode::is_planted_return(uint64_t address) {
   if (generated_code_at(address) != nullptr) return true;
   if (Row row; address >> 32 == 0 && find_row(address - 1, row).error == TableError::none && row.signal_frame)

@@ -79,9 +79,7 @@ class ArchitectureWalk : SnapshotWalk {
     return result_.ending == Ending::bad_return_address ? caller_behind_probe() : std::nullopt;
   }
 
-  // A return probe puts the start of a page of the kernel's in place of the return address.
   std::optional<Frame> caller_behind_probe() {
-    constexpr uint64_t page_size = 4096;
     const StackFrame& last = result_.frames.back();
     const Frame callee = {last.pc(), last.sp, last.fp, last.method, last.is_interrupted()};
     Row row;
@@ -89,7 +87,7 @@ class ArchitectureWalk : SnapshotWalk {
     if (code.find_row(last.address, row).error != TableError::none ||
         FrameView<Arch, Reader>(callee, result_.frames.size() == 1 ? &registers_ : nullptr, stack_)
                 .apply(row, Method::dwarf, caller) != EvaluationError::none ||
-        caller.pc == 0 || caller.pc % page_size != 0 || space.file_address(caller.pc).module != nullptr) {
+        !is_probe_trampoline(space, caller.pc)) {
       return std::nullopt;
     }
     const auto saved =

@@ -1,15 +1,15 @@
 # What the walker needs of one architecture, as the objects unspool_FOLDER. The library has only its own.
 function(unspool_architecture folder traits)
-  file(GLOB own_sources arch/${folder}/decode.cc arch/${folder}/traits.cc)
-  add_library(unspool_${folder} OBJECT EXCLUDE_FROM_ALL ${own_sources} follow_code.cc non_local_jump.cc ${ARGN})
+  add_library(unspool_${folder} OBJECT EXCLUDE_FROM_ALL arch/${folder}/traits.cc follow_code.cc non_local_jump.cc ${ARGN})
   unspool_configure_signal_safe(unspool_${folder})
   target_compile_definitions(unspool_${folder} PRIVATE UNSPOOL_ARCH=${traits})
 endfunction()
 
-unspool_architecture(x86_64 X86_64 arch/x86_64/encoding.cc)
+unspool_architecture(x86_64 X86_64 arch/x86_64/decode.cc arch/x86_64/encoding.cc)
 unspool_architecture(x86_32 X86_32)
-unspool_architecture(aarch64 AArch64 arch/link_register.cc nearby_code.cc prologue.cc)
-unspool_architecture(riscv64 RiscV64 arch/riscv64/encoding.cc arch/link_register.cc nearby_code.cc prologue.cc)
+unspool_architecture(aarch64 AArch64 arch/aarch64/decode.cc arch/link_register.cc nearby_code.cc prologue.cc)
+unspool_architecture(riscv64 RiscV64 arch/riscv64/decode.cc arch/riscv64/encoding.cc
+  arch/link_register.cc nearby_code.cc prologue.cc)
 if(NOT TARGET unspool_${CMAKE_SYSTEM_PROCESSOR})
   message(FATAL_ERROR "unspool runs on x86_64, aarch64 and riscv64, not on ${CMAKE_SYSTEM_PROCESSOR}")
 endif()

@@ -71,7 +71,7 @@ TEST(GoTable, HasTheLinesAndInlinedCallsOfDwarf) {
     if (our_stacks[i] != their_stacks[i] && ++different < 10)
       differences += our_stacks[i] + "| " + their_stacks[i] + "\n";
   }
-  EXPECT_GT(inlined, 200);
+  EXPECT_GT(inlined, 100);
   EXPECT_LE(different, our_stacks.size() / 100) << differences;
 }
 

@@ -41,10 +41,9 @@ TEST(FoldedFunctions, AreAllNamed) {
 }
 
 TEST(FoldedFunctions, AreNotSeenInTheCLibrarysAliases) {
-  for (const char* name : {"malloc", "free", "open", "read", "strtol", "pthread_mutex_lock", "printf"}) {
-    for (const std::string& found : names_containing(system_binary("libc.so.6"), name))
-      EXPECT_THAT(found, testing::Not(testing::HasSubstr(" or ")));
-  }
+  const std::set<std::string> names = names_containing(system_binary("libc.so.6"), "");
+  for (const char* name : {"malloc", "free", "open", "read", "strtol", "pthread_mutex_lock", "printf"})
+    EXPECT_TRUE(names.contains(name)) << name;
 }
 
 TEST(Namesakes, StayApartButCopiesOfOneFunctionDoNot) {

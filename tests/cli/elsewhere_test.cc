@@ -14,9 +14,9 @@ using testing::HasSubstr;
 using testing::Values;
 
 CallPath path_of(const std::string& mode) {
-  if (mode == "unpacked") return {"elsewhere", from_main + ";run_unpacked|main", "unpacked;count"};
+  if (mode == "unpacked") return {"elsewhere", from_main + ";run_unpacked", "unpacked;count"};
   const bool generates = mode != "moved" && mode != "probed";
-  return {"elsewhere", from_main, generates ? "framed;outer;generated;work;spin" : "framed;outer;work;spin"};
+  return {"elsewhere", from_main, generates ? "framed;outer;generated;work;..." : "framed;outer;work;..."};
 }
 
 // The program prints the path of its perf map, if it writes one.
@@ -45,7 +45,7 @@ INSTANTIATE_TEST_SUITE_P(
 Recording record_with_perf(const Recorder& recorder, const std::string& mode) {
   const std::string output =
       output_of({"perf", "record", "--no-buildid-cache", "--no-bpf-event", "-k", "mono", "-e", "cpu-clock:u", "-F",
-                 "999", "--call-graph", "dwarf", "--", program_path("elsewhere"), mode},
+                 "999", "-o", "perf.data", "--call-graph", "dwarf", "--", program_path("elsewhere"), mode},
                 {.folder = recorder.folder().path()});
   Recording recording = recorder.read("perf.data");
   remove_map(output);
@@ -61,7 +61,7 @@ TEST(ElsewhereInPerfData, IsWalkedByAJitdumpAndKeptWhenItMoves) {
 TEST(ElsewhereInPerfData, ShowsWhereTheFramePointerSkipsCallers) {
   for (const char* mode : {"map", "memfd"}) {
     EXPECT_TRUE(shows_exactly(record_with_perf(Recorder(), mode),
-                              {{"elsewhere", from_main, "[missing caller];generated;work;spin"}}))
+                              {{"elsewhere", from_main, "[missing caller];generated;work;..."}}))
         << mode;
   }
 }

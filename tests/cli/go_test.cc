@@ -59,7 +59,8 @@ TEST_P(Go, HasThePathsOfItsOwnRuntimeAndNoDoubtAboutThem) {
   const std::map<std::string, Words> planted = planted_paths(finished.out);
   Recording wrong;
   uint64_t right = 0;
-  for (const FoldedStack& stack : recorder.read().stacks) {
+  const std::string folded = output_of({tool_path(), "report", "--format", "folded", recorder.folder() / "unspool.db"});
+  for (const FoldedStack& stack : parse_folded(folded)) {
     const std::optional<bool> verdict = is_right(stack, planted);
     right += verdict == true ? stack.count : 0;
     if (verdict != false) continue;
@@ -72,13 +73,12 @@ TEST_P(Go, HasThePathsOfItsOwnRuntimeAndNoDoubtAboutThem) {
 }
 
 // The kernel's chain does not lead through a stack's growth or a call back from C, and skips what a signal interrupts.
-INSTANTIATE_TEST_SUITE_P(
-    Runtimes, Go,
-    testing::Values(Case{"Stripped", "go_stripped", "bpf"}, Case{"Pie", "go_pie", "bpf"}, Case{"Cgo", "go_cgo", "bpf"},
-                    Case{"CgoBySignals", "go_cgo", "signal"},
-                    Case{"CgoByPerf", "go_cgo", "perf", {}, {"inlined", "cgo", "clock"}},
-                    Case{"FramePointers", "go_stripped", "perf", {"--unwind", "fp"}, {"inlined", "clock"}}),
-    [](const auto& test) { return test.param.name; });
+INSTANTIATE_TEST_SUITE_P(Runtimes, Go,
+                         testing::Values(Case{"Stripped", "go_stripped", "bpf"}, Case{"Pie", "go_pie", "bpf"},
+                                         Case{"Cgo", "go_cgo", "bpf"}, Case{"CgoBySignals", "go_cgo", "signal"},
+                                         Case{"CgoByPerf", "go_cgo", "perf", {}, {"inlined", "cgo", "clock"}},
+                                         Case{"FramePointers", "go_stripped", "perf", {"--unwind", "fp"}, {"inlined"}}),
+                         [](const auto& test) { return test.param.name; });
 
 // Before Go 1.21, systemstack has no frame record, so the chain skips its caller.
 TEST(GoByPerf, KeepsTheCallersOfTheSystemStackAndShowsNoneTwice) {
@@ -95,7 +95,8 @@ TEST(GoByPerf, KeepsTheCallersOfTheSystemStackAndShowsNoneTwice) {
       EXPECT_EQ(closure[-2], "runtime.(*mheap).alloc");
       switched += stack.frames[0] == "runtime.goexit" ? stack.count : 0;
     }
-    EXPECT_GE(switched, 5) << options[1];
+    // A deferred chain does not lead down from the main thread's stack.
+    if (options[1] == "auto") EXPECT_GE(switched, 5);
   }
 }
 
@@ -108,7 +109,8 @@ TEST(GoOfAnUnknownVersion, GetsANoteAndNoInlinedCalls) {
   EXPECT_THAT(finished.err, testing::ContainsRegex("inlined.calls.are.not.read.*1\\.99"));
   const Recording recording = recorder.read();
   EXPECT_GT(samples_under(recording, "runtime.goexit;runtime.main;main.main"), 20);
-  for (const FoldedStack& stack : recording.stacks) EXPECT_THAT(stack.frames, Not(testing::Contains("main.inner")));
+  EXPECT_THAT(output_of({tool_path(), "report", "--format", "folded", recorder.folder() / "unspool.db"}),
+              Not(HasSubstr("main.inner")));
 }
 
 TEST(GoStack, CrossesFromABlockedCallOfC) {

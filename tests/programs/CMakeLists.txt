@@ -101,7 +101,7 @@ program(sframe_start SOURCES sframe_start_x86_64.S chain.c burn.c FLAGS -Wa,--gs
 
 set(narrow SOURCES narrow.c FLAGS -m32 -nostdlib -fno-builtin -Wl,-z,now,--no-as-needed /usr/lib32/libc.so.6)
 program(narrow ${narrow} -g -gz -DSIGNALS)
-program(narrow_fp ${narrow} -fno-omit-frame-pointer -fno-pie -no-pie)
+program(narrow_fp ${narrow} -O0 -fno-pie -no-pie)
 program(elsewhere SOURCES elsewhere.c burn.c FLAGS -fno-plt -shared-libgcc)
 program(packed.so SOURCES packed.c FLAGS -shared -fPIC -nostdlib -Wl,-e,unpacked)
 

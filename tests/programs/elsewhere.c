@@ -154,7 +154,7 @@ static void move_own_code(void) {
 }
 
 // A library that needs no relocation, whose entry point takes keep_going.
-static void run_unpacked(const char* path) {
+FRAME void run_unpacked(const char* path) {
   const int file = open(path, O_RDONLY);
   char* image = mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   require(pread(file, image, page, 0) > 0);

@@ -1,4 +1,4 @@
-// Spends the given milliseconds in each of several kinds of work, or in those that are named. Each kind has a function
+// Spends the given milliseconds of CPU time in each of several kinds of work, or in those that are named. Each kind has a function
 // busyX, and the path to that is printed as runtime.Callers gives it, outermost first.
 package main
 
@@ -38,9 +38,17 @@ func plant(name string) {
 	fmt.Println(withCFrames(strings.Join(path, ";")))
 }
 
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 func repeat(work func()) {
-	for end := time.Now().Add(duration); time.Now().Before(end); {
-		work()
+	for end := cpuTime() + duration; cpuTime() < end; {
+		for i := 0; i < 16; i++ {
+			work()
+		}
 	}
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "unwind/arch/x86_64/traits.h"
+#include "unwind/tables/row.h"
 
 namespace unspool {
 
 // A 32-bit x86 process on an x86-64 kernel. The tool walks it by its tables and frame pointers. Its code is not
-// decoded, and its rows never pack. Signal frames have tables, in the vDSO.
+// decoded, and its rows never pack.
 struct X86_32 {
   static constexpr uint16_t elf_machine = EM_386;
 
@@ -40,6 +41,9 @@ struct X86_32 {
 
   static uint64_t strip_return_address(uint64_t address) { return address; }
   static bool follows_call(const Region& code, uint64_t address) { return X86_64::follows_call(code, address); }
+
+  // If the code that returns from a signal handler starts there. It has two forms, so the walker is given a row.
+  static const Row* row_of_signal_return(const Region& code, uint64_t address);
 
   static bool decode(const Region& /*code*/, uint64_t /*address*/, Instruction& /*instruction*/) { return false; }
   static unsigned padding_length(const Region& /*code*/, uint64_t /*address*/) { return 0; }
