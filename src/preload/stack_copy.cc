@@ -19,8 +19,8 @@ using library::address_of;
 constexpr uint64_t capacity = largest_record - record_size(sizeof(StackCopyRecord));
 constexpr uint64_t unknown_size = 64 << 10;  // what is copied of a stack whose top is not known
 
-// Of Go's thread-local variable, from the thread pointer.
-constinit std::atomic<int64_t> g_offset = -8;
+// Of Go's thread-local variable, from the thread pointer; 0 until it is found.
+constinit std::atomic<int64_t> g_offset = 0;
 
 // Through the kernel, since a guess may lead to memory that another thread is unmapping.
 uint64_t read_own(uint64_t address, void* bytes, uint64_t size) {
@@ -56,18 +56,19 @@ uint64_t add_part(StackCopyRecord& record, unsigned index, uint64_t start, uint6
   return record.parts[0].size != 0 ? sizeof record + used + record.parts[index].size : 0;
 }
 
-// Go's code keeps g in a register. C code may use that, but there is also the variable, which is sought in `scratch`.
-bool find_go_thread(uint64_t g_register, GoThread& thread, std::span<uint64_t> scratch) {
+// C code may use the register in which Go's keeps g, but not its thread-local variable. That is sought in `scratch`.
+bool find_go_thread(GoThread& thread, std::span<uint64_t> scratch) {
   const uint64_t thread_pointer = address_of(__builtin_thread_pointer());
-  if (read_go_thread(read_whole, nullptr, read_word(thread_pointer + g_offset), &thread) != 0) return true;
-  if (read_go_thread(read_whole, nullptr, g_register, &thread) == 0) return false;
-  const uint64_t start = has_link_register<HostArch> ? thread_pointer : thread_pointer - scratch.size_bytes();
+  if (g_offset != 0) return read_go_thread(read_whole, nullptr, read_word(thread_pointer + g_offset), &thread) != 0;
+  uint64_t start = has_link_register<HostArch> ? thread_pointer : thread_pointer - scratch.size_bytes();
+  if (!library::is_readable(start)) start = library::page_of(thread_pointer);
   const uint64_t count = read_own(start, scratch.data(), scratch.size_bytes()) / sizeof(uint64_t);
-  for (uint64_t i = 0; i < count; ++i) {
-    if (scratch[i] == g_register || scratch[i] == thread.system_g)
-      g_offset = static_cast<int64_t>(start + i * sizeof(uint64_t) - thread_pointer);
+  for (uint64_t i = count; i-- > 0;) {
+    if (read_go_thread(read_whole, nullptr, scratch[i], &thread) == 0) continue;
+    g_offset = static_cast<int64_t>(start + i * sizeof(uint64_t) - thread_pointer);
+    return true;
   }
-  return true;
+  return false;
 }
 
 // A thread library keeps the thread's descriptor just above its stack.
@@ -90,9 +91,10 @@ uint64_t copy_go_stacks(const ucontext_t* context, StackCopyRecord& record) {
   constexpr uint64_t scheduler_frames = 8 << 10;
   const uint64_t sp = start_record(context, record);
   GoThread& go = record.go;
-  if (!find_go_thread(record.registers[HostArch::go_g_register], go,
-                      {reinterpret_cast<uint64_t*>(&record + 1), searched_words}))
+  if (!find_go_thread(go, {reinterpret_cast<uint64_t*>(&record + 1), searched_words}) &&
+      read_go_thread(read_whole, nullptr, record.registers[HostArch::go_g_register], &go) == 0) {
     return 0;
+  }
   if (is_on_goroutine_stack(&go, sp) != 0) {
     add_part(record, 0, sp, go.stack_top - sp);
     return add_part(record, 1, go.system_sp, size_of_system_stack(go.system_sp));

@@ -15,8 +15,13 @@ struct ProgramKey {
   __u64 pid;
 };
 
-/* Where C code has thread-local variables too, Go's lies further down. 0 if it was not found. */
-DEFINE_MAP(g_offsets, BPF_MAP_TYPE_LRU_HASH, struct ProgramKey, __s64, 1024);
+struct TlsSearch {
+  __s32 g_offset; /* 0 until it is found */
+  __u32 misses;
+};
+
+/* Where C code has thread-local variables too, Go's lies further down. */
+DEFINE_MAP(tls_searches, BPF_MAP_TYPE_LRU_HASH, struct ProgramKey, struct TlsSearch, 4096);
 
 static __always_inline int read_user(__attribute__((unused)) void* context, __u64 address, void* bytes, __u32 size) {
   return bpf_probe_read_user(bytes, size, (const void*)address) == 0;
@@ -33,28 +38,32 @@ __noinline int read_go_thread_of(__u64 g, struct GoThread* thread) {
   return thread && read_go_thread(read_user, 0, g, thread);
 }
 
-__noinline int find_g_offset(__u64 thread_pointer, __u64 g, __u64 system_g) {
+__noinline int find_g_offset(__u64 thread_pointer, struct GoThread* thread) {
 #pragma clang loop unroll(disable)
   for (int offset = -8; offset >= -8 * searched_tls_words; offset -= 8) {
-    const __u64 word = user_word(thread_pointer + offset);
-    if (word == g || word == system_g) return offset;
+    if (read_go_thread_of(user_word(thread_pointer + offset), thread)) return offset;
   }
   return 0;
 }
 
-/* Go's code keeps g in a register. C code may use that, but on x86-64 there is also a thread-local variable. */
+/* Go's code keeps g in a register. C code may use that, but on x86-64 there is also a thread-local variable. Most
+ * programs have none, so it is sought ever more rarely. */
 static __always_inline int find_go_thread(struct task_struct* task, __u64 g_register, struct GoThread* thread) {
-  if (!bpf_core_field_exists(task->thread.fsbase)) return read_go_thread_of(g_register, thread);
-  const __u64 thread_pointer = BPF_CORE_READ(task, thread.fsbase);
-  if (thread_pointer != 0 && read_go_thread_of(user_word(thread_pointer + usual_g_offset), thread)) return 1;
+  const __u64 thread_pointer = bpf_core_field_exists(task->thread.fsbase) ? BPF_CORE_READ(task, thread.fsbase) : 0;
+  if (thread_pointer == 0) return read_go_thread_of(g_register, thread);
+  if (read_go_thread_of(user_word(thread_pointer + usual_g_offset), thread)) return 1;
   const struct ProgramKey key = {BPF_CORE_READ(task, mm, start_stack), bpf_get_current_pid_tgid() >> 32};
-  const __s64* known = bpf_map_lookup_elem(&g_offsets, &key);
-  if (known && *known != 0 && read_go_thread_of(user_word(thread_pointer + *known), thread)) return 1;
-  if (!read_go_thread_of(g_register, thread)) return 0;
-  if (known) return 1;
-  const __s64 offset = find_g_offset(thread_pointer, g_register, thread->system_g);
-  if (offset < usual_g_offset) bpf_map_update_elem(&g_offsets, &key, &offset, BPF_ANY);
-  return 1;
+  struct TlsSearch* search = bpf_map_lookup_elem(&tls_searches, &key);
+  if (!search) {
+    const struct TlsSearch first = {0, 1};
+    bpf_map_update_elem(&tls_searches, &key, &first, BPF_ANY);
+  } else if (search->g_offset != 0) {
+    if (read_go_thread_of(user_word(thread_pointer + search->g_offset), thread)) return 1;
+  } else if (++search->misses >= 4 && (search->misses & (search->misses - 1)) == 0) {
+    search->g_offset = find_g_offset(thread_pointer, thread);
+    if (search->g_offset != 0) return 1;
+  }
+  return read_go_thread_of(g_register, thread);
 }
 
 struct StackPart {
