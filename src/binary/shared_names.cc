@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <vector>
 
 #include "binary/demangle.h"
 #include "support/text.h"
@@ -56,33 +57,41 @@ std::string name_of_folded(std::span<const FunctionSymbol> names) {
 }
 
 Namesakes::Namesakes(std::span<const FunctionSymbol> symbols) {
+  std::unordered_map<std::string_view, std::vector<const FunctionSymbol*>> by_name;  // only those of local functions
   for (const FunctionSymbol& symbol : symbols) {
-    if (symbol.is_local || !lto_suffix(symbol.name).empty()) by_name_[without_clone_suffixes(symbol.name)];
+    if (symbol.is_local || !lto_suffix(symbol.name).empty()) by_name[without_clone_suffixes(symbol.name)];
   }
   for (const FunctionSymbol& symbol : symbols) {
-    const auto entry = by_name_.find(without_clone_suffixes(symbol.name));
-    if (entry != by_name_.end() && !symbol.is_go) entry->second.push_back(&symbol);
+    const auto entry = by_name.find(without_clone_suffixes(symbol.name));
+    if (entry != by_name.end() && !symbol.is_go) entry->second.push_back(&symbol);
   }
-  std::erase_if(by_name_, [](const auto& entry) { return entry.second.size() < 2; });
+  for (const auto& [name, group] : by_name) {
+    if (group.size() > 1) add_group(name, group);
+  }
 }
 
 // Copies of one static function from a header have the same size. A global function's clones are local.
-std::string Namesakes::suffix_of(const FunctionSymbol& symbol) const {
-  const auto entry = by_name_.find(without_clone_suffixes(symbol.name));
-  if (entry == by_name_.end()) return "";
-  const auto is_global = [](const FunctionSymbol* one) { return identity_of(*one).empty(); };
-  const bool has_global = std::ranges::any_of(entry->second, is_global);
+void Namesakes::add_group(std::string_view name, std::span<const FunctionSymbol* const> group) {
+  const bool has_global =
+      std::ranges::any_of(group, [](const FunctionSymbol* one) { return identity_of(*one).empty(); });
   std::set<std::string> functions;
   std::set<uint64_t> sizes;
-  for (const FunctionSymbol* one : entry->second) {
-    const bool is_clone = entry->first.size() + lto_suffix(one->name).size() < one->name.size();
+  for (const FunctionSymbol* one : group) {
+    const bool is_clone = name.size() + lto_suffix(one->name).size() < one->name.size();
     if (is_cold_part(one->name) || (is_clone && has_global && lto_suffix(one->name).empty())) continue;
     functions.insert(identity_of(*one));
     sizes.insert(one->size);
   }
-  const std::string own = identity_of(symbol);
-  const bool differ = sizes.size() > 1 || !lto_suffix(symbol.name).empty();
-  return functions.size() > 1 && differ && functions.contains(own) ? own : "";
+  for (const FunctionSymbol* one : group) {
+    std::string own = identity_of(*one);
+    const bool differ = sizes.size() > 1 || !lto_suffix(one->name).empty();
+    if (functions.size() > 1 && differ && functions.contains(own)) suffixes_[one] = std::move(own);
+  }
+}
+
+std::string Namesakes::suffix_of(const FunctionSymbol& symbol) const {
+  const auto found = suffixes_.find(&symbol);
+  return found != suffixes_.end() ? found->second : "";
 }
 
 }  // namespace unspool::binary

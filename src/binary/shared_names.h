@@ -5,7 +5,6 @@
 #include <span>
 #include <string>
 #include <unordered_map>
-#include <vector>
 
 #include "binary/function_symbols.h"
 
@@ -19,7 +18,7 @@ std::string name_of_folded(std::span<const FunctionSymbol> names);
 // Finds the functions of one binary that only share a name, such as static ones of two files.
 class Namesakes {
  public:
-  // They must outlive it.
+  // suffix_of() knows them by their addresses.
   explicit Namesakes(std::span<const FunctionSymbol> symbols);
 
   // What to add to the name of a function, or of a clone or part of it: " (FILE)" or the compiler's suffix. Mostly
@@ -27,7 +26,9 @@ class Namesakes {
   std::string suffix_of(const FunctionSymbol& symbol) const;
 
  private:
-  std::unordered_map<std::string_view, std::vector<const FunctionSymbol*>> by_name_;  // only those of local functions
+  void add_group(std::string_view name, std::span<const FunctionSymbol* const> group);
+
+  std::unordered_map<const FunctionSymbol*, std::string> suffixes_;
 };
 
 }  // namespace unspool::binary

@@ -287,6 +287,7 @@ const target::Stack& Collector::unwind(Event& event, const Process& process, Thr
   if (sample.source == StackSource::none) return no_frames;
   if (sample.source == StackSource::walked) {
     sample.listed.find_mappings(process.space);
+    if (process.space.generated_code) process.space.generated_code->update(process.space);  // for its names
     return sample.listed;
   }
   const Stopwatch watch(counts_.unwind_ns);

@@ -52,12 +52,14 @@ struct Frames {
   uint64_t* words;
   uint32_t count = 0;
   uint64_t last_sp = 0;
+  bool has_guess = false;
 };
 
 int add_frame(const unspool_frame* frame, void* data) {
   Frames& frames = *static_cast<Frames*>(data);
   const uint64_t address = address_of(frame->pc) - (frame->interrupted != 0 ? 0 : 1);
   frames.last_sp = address_of(frame->sp);
+  frames.has_guess |= frame->method == UNSPOOL_METHOD_FRAME_POINTER;
   if (own_code.contains(address)) return 0;
   if (frames.count == max_frames) return 1;
   frames.words[frames.count++] = (address & address_mask) | static_cast<uint64_t>(frame->method) << method_shift;
@@ -88,14 +90,17 @@ bool write_sample(const ucontext_t* context, uint32_t periods) {
   bool has_generated_code = false;
   if (!record_mappings_of({frames.words, frames.count}, &has_generated_code)) return false;
 
-  // A copy takes the place of the frames, so after one that fails they are walked again.
+  constexpr uint32_t scratch_words = 512;
+  GoThread go = {};
+  const bool is_gos = has_go_code() && frames.count <= max_frames - scratch_words &&
+                      find_go_thread(context, {frames.words + frames.count, scratch_words}, go);
   const bool is_complete = writer.record().ending == UNSPOOL_END_COMPLETE;
-  const bool needs_recorder = has_generated_code || writer.record().ending == UNSPOOL_END_BAD_RETURN_ADDRESS;
-  if (has_go_code() || needs_recorder) {
+  const bool is_in_doubt = (!is_complete || frames.has_guess) && (has_generated_code || has_go_code());
+  if (is_gos || is_in_doubt || writer.record().ending == UNSPOOL_END_BAD_RETURN_ADDRESS) {
+    // A copy takes the place of the frames, so after one that fails they are walked again.
     StackCopyRecord& copy = *writer.payload<StackCopyRecord>();
-    uint64_t size = has_go_code() ? copy_go_stacks(context, copy) : 0;
-    if (size == 0 && needs_recorder) size = copy_stack(context, frames.last_sp, is_complete, copy);
-    if (size != 0) {
+    if (const uint64_t size =
+            is_gos ? copy_go_stacks(context, go, copy) : copy_stack(context, frames.last_sp, is_complete, copy)) {
       writer.record().kind = RecordKind::stack_copy;
       writer.publish(size);
       return true;

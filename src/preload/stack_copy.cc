@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
-#include <span>
+#include <bit>
 
 #include "library/system.h"
 #include "preload/ring_writer.h"
@@ -56,14 +56,11 @@ uint64_t add_part(StackCopyRecord& record, unsigned index, uint64_t start, uint6
   return record.parts[0].size != 0 ? sizeof record + used + record.parts[index].size : 0;
 }
 
-// C code may use the register in which Go's keeps g, but not its thread-local variable. That is sought in `scratch`.
-bool find_go_thread(GoThread& thread, std::span<uint64_t> scratch) {
+bool search_tls(std::span<uint64_t> scratch, GoThread& thread) {
   const uint64_t thread_pointer = address_of(__builtin_thread_pointer());
-  if (g_offset != 0) return read_go_thread(read_whole, nullptr, read_word(thread_pointer + g_offset), &thread) != 0;
   uint64_t start = has_link_register<HostArch> ? thread_pointer : thread_pointer - scratch.size_bytes();
   if (!library::is_readable(start)) start = library::page_of(thread_pointer);
-  const uint64_t count = read_own(start, scratch.data(), scratch.size_bytes()) / sizeof(uint64_t);
-  for (uint64_t i = count; i-- > 0;) {
+  for (uint64_t i = read_own(start, scratch.data(), scratch.size_bytes()) / sizeof(uint64_t); i-- > 0;) {
     if (read_go_thread(read_whole, nullptr, scratch[i], &thread) == 0) continue;
     g_offset = static_cast<int64_t>(start + i * sizeof(uint64_t) - thread_pointer);
     return true;
@@ -86,15 +83,22 @@ uint64_t copy_stack(const ucontext_t* context, uint64_t walked_sp, bool is_compl
   return walked_sp >= sp && size <= capacity ? add_part(record, 0, sp, size) : 0;
 }
 
-uint64_t copy_go_stacks(const ucontext_t* context, StackCopyRecord& record) {
-  constexpr size_t searched_words = 512;
+// C code may use the register in which Go's keeps g, but not its thread-local variable. A thread of C's own has none,
+// so each thread seeks it ever more rarely.
+bool find_go_thread(const ucontext_t* context, std::span<uint64_t> scratch, GoThread& thread) {
+  [[gnu::tls_model("initial-exec")]] constinit static thread_local uint32_t misses = 0;
+  if (g_offset != 0)
+    return read_go_thread(read_whole, nullptr, read_word(address_of(__builtin_thread_pointer()) + g_offset), &thread) !=
+           0;
+  const uint64_t g = word_at(address_of(context) + HostArch::context_offsets[HostArch::go_g_register]);
+  return (std::has_single_bit(++misses) && search_tls(scratch, thread)) ||
+         read_go_thread(read_whole, nullptr, g, &thread) != 0;
+}
+
+uint64_t copy_go_stacks(const ucontext_t* context, const GoThread& go, StackCopyRecord& record) {
   constexpr uint64_t scheduler_frames = 8 << 10;
   const uint64_t sp = start_record(context, record);
-  GoThread& go = record.go;
-  if (!find_go_thread(go, {reinterpret_cast<uint64_t*>(&record + 1), searched_words}) &&
-      read_go_thread(read_whole, nullptr, record.registers[HostArch::go_g_register], &go) == 0) {
-    return 0;
-  }
+  record.go = go;
   if (is_on_goroutine_stack(&go, sp) != 0) {
     add_part(record, 0, sp, go.stack_top - sp);
     return add_part(record, 1, go.system_sp, size_of_system_stack(go.system_sp));

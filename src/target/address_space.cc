@@ -7,12 +7,13 @@ namespace unspool::target {
 
 namespace {
 
-// A program is never unloaded. A library may be, but what then takes its place is unlikely to fit its code so well.
+// A program is never unloaded. A library may be, but what then takes its place is unlikely to fit large code so well.
 bool is_move_of(const Mapping& code, const Mapping& memory) {
   constexpr uint64_t huge_page = 2 << 20;
   if (memory.module || !code.module || !code.module->binary || memory.end > code.end) return false;
-  return code.module->binary->program_entry() != 0 || (memory.start == code.start && memory.end == code.end) ||
-         (memory.start | memory.end) % huge_page == 0;
+  const bool fits =
+      (memory.start == code.start && memory.end == code.end) || (memory.start | memory.end) % huge_page == 0;
+  return code.module->binary->program_entry() != 0 || (fits && memory.end - memory.start >= huge_page / 2);
 }
 
 }  // namespace

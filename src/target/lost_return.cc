@@ -1,6 +1,7 @@
 #include "target/lost_return.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "binary/flow/code_shapes.h"
@@ -13,7 +14,7 @@ namespace {
 
 constexpr uint64_t call_length = HostArch::instruction_alignment == 1 ? 5 : 4;
 constexpr size_t most_calls = 4096;  // from one module
-constexpr size_t most_remembered = 4096;
+constexpr size_t most_indexes = 1024;
 
 std::optional<uint64_t> target_of_call_before(const Region& code, uint64_t address) {
   Instruction call;
@@ -26,19 +27,18 @@ std::optional<uint64_t> function_start(const FileAddress& at) {
   return at.module != nullptr ? at.binary().function_start(at.address) : std::nullopt;
 }
 
-// What the calls of another module go to: its stubs for the function's exported names.
-std::set<uint64_t> stubs_for(binary::Binary& caller, const FileAddress& function) {
-  std::set<std::string_view> names;
-  for (const binary::FunctionSymbol& symbol : binary::read_function_symbols(function.binary())) {
-    if (symbol.start == function.address && !symbol.is_local && binary::imports(caller.image(), symbol.name))
-      names.insert(symbol.name);
+std::vector<std::pair<uint64_t, uint64_t>> list_direct_calls(const binary::Binary& binary) {
+  std::vector<std::pair<uint64_t, uint64_t>> calls;
+  for (const binary::CodeSegment& segment : binary.code_segments()) {
+    const Region code = binary.image().code_at(segment.address);
+    for (uint64_t at = code.address; code.contains(at); at += HostArch::instruction_alignment) {
+      if (HostArch::elf_machine == EM_X86_64 && !code.matches(at, "\xe8")) continue;
+      const std::optional<uint64_t> target = target_of_call_before(code, at + call_length);
+      if (target && code.contains(*target)) calls.emplace_back(*target, at + call_length);
+    }
   }
-  std::set<uint64_t> stubs;
-  if (names.empty()) return stubs;
-  for (const binary::Symbol& stub : binary::find_plt_stubs(caller, binary::SymbolTable(caller))) {
-    if (names.contains(stub.name)) stubs.insert(stub.start);
-  }
-  return stubs;
+  std::ranges::sort(calls);
+  return calls;
 }
 
 // How well a caller's own return address bears it out.
@@ -67,25 +67,33 @@ bool is_probe_trampoline(const AddressSpace& space, uint64_t return_address) {
   return return_address != 0 && return_address % page_size == 0 && space.file_address(return_address).module == nullptr;
 }
 
-const std::vector<uint64_t>& LostReturns::calls_in(const Module& module, const FileAddress& function) {
-  if (calls_.size() == most_remembered) calls_.clear();
-  const uint64_t key = uint64_t{function.module->index} << 40 ^ function.address;
-  const auto [entry, is_new] = calls_.try_emplace({module.index, key});
-  std::vector<uint64_t>& calls = entry->second;
-  if (!is_new) return calls;
-  binary::Binary& binary = *module.binary;
-  const std::set<uint64_t> targets =
-      &module == function.module ? std::set{function.address} : stubs_for(binary, function);
-  for (const binary::CodeSegment& segment :
-       targets.empty() ? std::vector<binary::CodeSegment>() : binary.code_segments()) {
-    const Region code = binary.image().code_at(segment.address);
-    for (uint64_t at = code.address + call_length; at <= code.end() && calls.size() <= most_calls;
-         at += HostArch::instruction_alignment) {
-      if (HostArch::follows_call(code, at) && targets.contains(target_of_call_before(code, at).value_or(0)))
-        calls.push_back(at);
-    }
+LostReturns::CallIndex& LostReturns::index_of(const Module& module) {
+  const auto [entry, is_new] = indexes_.try_emplace(module.index);
+  if (!is_new) return entry->second;
+  for (const binary::FunctionSymbol& symbol : binary::read_function_symbols(*module.binary)) {
+    if (!symbol.is_local) entry->second.exports.emplace(symbol.start, symbol.name);
   }
-  return calls;
+  for (const binary::Symbol& stub : binary::find_plt_stubs(*module.binary, binary::SymbolTable(*module.binary)))
+    entry->second.stubs.emplace(stub.name, stub.start);
+  return entry->second;
+}
+
+// The return addresses of its calls to the function, or to a stub for one of that function's names.
+std::vector<uint64_t> LostReturns::calls_in(const Module& module, const FileAddress& function) {
+  CallIndex& index = index_of(module);
+  std::set<uint64_t> targets;
+  if (&module == function.module) targets.insert(function.address);
+  for (auto [name, end] = index_of(*function.module).exports.equal_range(function.address); name != end; ++name) {
+    for (auto [stub, last] = index.stubs.equal_range(name->second); stub != last; ++stub) targets.insert(stub->second);
+  }
+  std::vector<uint64_t> returns;
+  for (const uint64_t target : targets) {
+    if (!index.calls) index.calls = list_direct_calls(*module.binary);
+    auto call = std::ranges::lower_bound(*index.calls, std::pair(target, uint64_t{0}));
+    for (; call != index.calls->end() && call->first == target && returns.size() <= most_calls; ++call)
+      returns.push_back(call->second);
+  }
+  return returns;
 }
 
 std::optional<LostReturns::Caller> LostReturns::find_caller(const AddressSpace& space, RemoteCode& code, Memory& memory,
@@ -93,11 +101,12 @@ std::optional<LostReturns::Caller> LostReturns::find_caller(const AddressSpace& 
   const FileAddress at = space.file_address(callee.address);
   const std::optional<uint64_t> start = function_start(at);
   if (!start || at.binary().machine() != HostArch::elf_machine) return std::nullopt;
+  if (indexes_.size() > most_indexes + space.mappings().size()) indexes_.clear();
   std::map<Fit, std::map<uint64_t, std::vector<uint64_t>>> fitting;  // return addresses, by their function
   for (const Mapping& mapping : space.mappings()) {
     const std::optional<uint64_t> bias = mapping.load_bias();
     if (!bias) continue;
-    const std::vector<uint64_t>& calls = calls_in(*mapping.module, {at.module, *start});
+    const std::vector<uint64_t> calls = calls_in(*mapping.module, {at.module, *start});
     if (calls.size() > most_calls) return std::nullopt;
     for (const uint64_t call : calls) {
       caller.pc = call + *bias;
@@ -110,7 +119,7 @@ std::optional<LostReturns::Caller> LostReturns::find_caller(const AddressSpace& 
   if (fitting.empty() || fitting.rbegin()->second.size() != 1) return std::nullopt;
   const auto& [function, returns] = *fitting.rbegin()->second.begin();
   caller.pc = returns[0];
-  caller.method = Method::code;
+  caller.method = fitting.contains(Fit::called_directly) ? Method::code : Method::frame_pointer;
   return Caller{caller, returns.size() > 1 ? std::optional(function) : std::nullopt};
 }
 

@@ -4,8 +4,9 @@
 // sample was taken just after the return.
 
 #include <cstdint>
-#include <map>
 #include <optional>
+#include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -27,15 +28,23 @@ class LostReturns {
   };
 
   // `caller` has the sp and fp of the callee's caller. Of the direct calls to the callee's function, it looks for those
-  // whose frame would hold a return address that fits them. They must all be in one function.
+  // whose frame would hold a return address that fits them. They must all be in one function. That is a guess unless
+  // its own caller calls it directly.
   std::optional<Caller> find_caller(const AddressSpace& space, RemoteCode& code, Memory& memory,
                                     const StackFrame& callee, Frame caller);
 
  private:
-  const std::vector<uint64_t>& calls_in(const Module& module, const FileAddress& function);
+  // Addresses are link-time ones.
+  struct CallIndex {
+    std::unordered_multimap<uint64_t, std::string_view> exports;      // by start
+    std::unordered_multimap<std::string_view, uint64_t> stubs;        // by the name that they lead to
+    std::optional<std::vector<std::pair<uint64_t, uint64_t>>> calls;  // each a target and a return address; sorted
+  };
 
-  // By the calling module and the key of the function: link-time return addresses.
-  std::map<std::pair<uint32_t, uint64_t>, std::vector<uint64_t>> calls_;
+  CallIndex& index_of(const Module& module);
+  std::vector<uint64_t> calls_in(const Module& module, const FileAddress& function);
+
+  std::unordered_map<uint32_t, CallIndex> indexes_;  // by module
 };
 
 }  // namespace unspool::target

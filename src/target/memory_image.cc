@@ -72,13 +72,19 @@ std::shared_ptr<binary::Binary> rebuild_from_memory(pid_t pid, const MappingInfo
            part.offset + (part.end - part.start) > largest_rebuilt_file;
   });
 
+  // Reading a data file's mapping would bring all of its pages into the process.
+  std::array<uint8_t, SELFMAG> magic;
+  if (parts.empty() || parts[0].offset != 0 ||
+      !LiveMemory(pid).read(parts[0].start, magic).matches(parts[0].start, ELFMAG))
+    return {};
+
   std::vector<uint8_t> bytes;
   for (const MappingInfo& part : parts) {
     const uint64_t size = part.end - part.start;
     bytes.resize(std::max(bytes.size(), part.offset + size));
     LiveMemory(pid).read(part.start, {bytes.data() + part.offset, size});  // fails for the gaps, which are not needed
   }
-  return parts.empty() ? nullptr : binary_of_loaded(std::move(bytes), parts[0].start, mapping.path);
+  return binary_of_loaded(std::move(bytes), parts[0].start, mapping.path);
 }
 
 std::shared_ptr<binary::Binary> rebuild_from_header(pid_t pid, uint64_t header, uint64_t code, uint64_t& bias) {

@@ -69,7 +69,9 @@ TEST_P(Go, HasThePathsOfItsOwnRuntimeAndNoDoubtAboutThem) {
   }
   EXPECT_GE(right, 100);
   EXPECT_LE(wrong.samples, 3 + right / 50) << wrong;
-  if (wrong.samples == 0 && test.options.empty()) EXPECT_THAT(finished.err, Not(HasSubstr("guessed")));
+  const auto report =
+      nlohmann::json::parse(output_of({tool_path(), "report", "--format", "json", recorder.folder() / "unspool.db"}));
+  EXPECT_LE(report.at("guessed"), 3 + right / 50);
 }
 
 // The kernel's chain does not lead through a stack's growth or a call back from C, and skips what a signal interrupts.
@@ -98,6 +100,19 @@ TEST(GoByPerf, KeepsTheCallersOfTheSystemStackAndShowsNoneTwice) {
     // A deferred chain does not lead down from the main thread's stack.
     if (options[1] == "auto") EXPECT_GE(switched, 5);
   }
+}
+
+// The chain skips the function that grows its stack, and that one's caller.
+TEST(GoByPerf, BlamesNoOtherFunctionForAStacksGrowth) {
+  uint64_t growing = 0;
+  for (const FoldedStack& stack :
+       Recorder().record({"-F", "4000", "--", program_path("go_stripped"), "100", "growing"}).stacks) {
+    const auto growth = std::ranges::find(stack.frames, "runtime.morestack");
+    if (std::find(growth, stack.frames.end(), "runtime.newstack") == stack.frames.end()) continue;
+    growing += stack.count;
+    if (growth != stack.frames.begin()) EXPECT_EQ(growth[-1], "[missing caller]");
+  }
+  EXPECT_GE(growing, 5);
 }
 
 TEST(GoOfAnUnknownVersion, GetsANoteAndNoInlinedCalls) {

@@ -59,9 +59,15 @@ static __always_inline int find_go_thread(struct task_struct* task, __u64 g_regi
     bpf_map_update_elem(&tls_searches, &key, &first, BPF_ANY);
   } else if (search->g_offset != 0) {
     if (read_go_thread_of(user_word(thread_pointer + search->g_offset), thread)) return 1;
-  } else if (++search->misses >= 4 && (search->misses & (search->misses - 1)) == 0) {
-    search->g_offset = find_g_offset(thread_pointer, thread);
-    if (search->g_offset != 0) return 1;
+  } else if (read_go_thread_of(g_register, thread)) {
+    const int offset = find_g_offset(thread_pointer, thread);
+    search->g_offset = offset != 0 ? offset : usual_g_offset; /* either way the search is over */
+    return 1;
+  } else {
+    if (++search->misses < 4 || (search->misses & (search->misses - 1)) != 0) return 0;
+    const int offset = find_g_offset(thread_pointer, thread);
+    if (offset != 0) search->g_offset = offset;
+    return offset != 0;
   }
   return read_go_thread_of(g_register, thread);
 }

@@ -211,15 +211,20 @@ class SignalEngine final : public Engine {
     }
   }
 
-  // The sampler reports only the code that its own walks have met. Its later reports take the place of these.
+  // The sampler reports only the code that its own walks have met.
   void add_unreported_mappings(const Record& record, std::vector<Event>& events) {
     CopiedProcess& process = copied_processes_[record.pid];
     if (record.time_ns < process.next_reading_ns) return;
     process.next_reading_ns = now_ns() + second / 2;
+    const auto earlier = std::exchange(process.mappings, {});
+    const uint64_t read_ns = now_ns();
     for (const target::MappingInfo& mapping : target::read_mappings(static_cast<pid_t>(record.pid))) {
-      if (mapping.executable && process.mappings.emplace(mapping.start, mapping.end, mapping.inode).second)
-        events.push_back({record.time_ns, record.pid, record.tid,
-                          Mapped{.mapping = mapping, .is_hidden = is_sampler(mapping.path), .fills_gap = true}});
+      const std::tuple key(mapping.start, mapping.end, mapping.inode);
+      if (!mapping.executable || !process.mappings.insert(key).second || earlier.contains(key)) continue;
+      const bool is_hidden = is_sampler(mapping.path);
+      events.push_back({record.time_ns, record.pid, record.tid, Mapped{mapping, nullptr, is_hidden, true}});
+      if (!mapping.path.empty())
+        events.push_back({read_ns, record.pid, record.tid, Mapped{mapping, nullptr, is_hidden}});
     }
   }
 

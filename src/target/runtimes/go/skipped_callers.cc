@@ -28,7 +28,10 @@ std::optional<uint64_t> only_call(const Code& frameless, const std::optional<Cod
     if (std::ranges::count(calls, 0, &Code::Call::function_argument) > 0) return std::nullopt;
     std::erase_if(calls, [&](const Code::Call& call) { return call.function_argument != argument->start(); });
   }
-  return calls.size() == 1 ? std::optional(calls[0].return_address) : std::nullopt;
+  // A prologue that calls for a larger stack has no record yet, so the chain has skipped two functions.
+  const bool has_record = calls.size() == 1 &&
+                          caller->layout(calls[0].return_address, false).value_or(binary::go::FrameLayout()).has_record;
+  return has_record ? std::optional(calls[0].return_address) : std::nullopt;
 }
 
 }  // namespace

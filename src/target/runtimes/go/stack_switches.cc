@@ -98,7 +98,7 @@ std::optional<Frame> StackSwitches::returning_caller_if_at(const Callee& callee,
 // With a link register, the handler has first pushed that. A function without a frame still needs it, and is cut.
 std::optional<Frame> StackSwitches::interrupted_caller(const Callee& callee) const {
   std::optional<Frame> caller = caller_if_at(callee, callee.frame.sp);
-  if (!caller) return std::nullopt;
+  if (!caller || !callee.code.instructions().contains(caller->pc)) return std::nullopt;
   if (has_link_register()) caller->sp += snapshot_.machine == EM_AARCH64 ? 2 * word_size : word_size;
   caller->method = Method::signal_frame;
   caller->interrupted = true;

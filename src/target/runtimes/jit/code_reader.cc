@@ -62,7 +62,13 @@ void CodeReader::Poll::run_if_due(uint64_t sample_ns, Work work) {
 
 void CodeReader::update(const AddressSpace& space) {
   if (std::exchange(is_up_to_date_, true)) return;
-  if (windows_.size() > most_windows) forget_before(UINT64_MAX);
+  if (windows_.size() > most_windows) {
+    std::vector<uint64_t> times;
+    times.reserve(windows_.size());
+    for (const auto& [chunk, window] : windows_) times.push_back(window.read_ns);
+    std::ranges::sort(times);
+    forget_before(times[times.size() / 4] + 1);
+  }
   if (rules_.size() > most_rules) rules_.clear();
   if (thread_ != 0) registry_poll_.run_if_due(sample_ns_, [&] { read_registries(space); });
   if (!jitdump_ && std::exchange(space_version_, space.version()) != space.version()) jitdump_ = space.jitdump();
@@ -74,16 +80,22 @@ void CodeReader::update(const AddressSpace& space) {
 void CodeReader::read_registries(const AddressSpace& space) {
   LiveMemory memory(thread_);
   const auto found = std::make_shared<const std::vector<Registration>>(read_registrations(space, memory));
-  if (found->empty()) return;  // the process may have ended, and its last samples need what it had
+  // Samples that are yet to come may be from before the process dropped its tables, or ended.
+  empty_polls_ = found->empty() ? empty_polls_ + 1 : 0;
+  if (empty_polls_ == 1 || (empty_polls_ > 1 && (registered_hash_ == 0 || has_ended(thread_)))) return;
+  std::map<uint64_t, std::string> symbols;
   for (const Registration& one : *found) {
     for (const RegisteredName& name : one.names) {
-      const auto [last, is_new] = last_names_.try_emplace(name.start);
-      if (!is_new && (*names_)[last->second].symbol == name.symbol) continue;
-      if (names_->size() == most_registrations) break;
-      last->second = names_->size();
+      const auto last = last_symbols_.find(name.start);
+      const bool is_known = last != last_symbols_.end() && last->second == name.symbol;
+      if (!symbols.emplace(name.start, name.symbol).second || is_known || names_->size() > most_registrations) continue;
       names_->push_back({name.start, name.size, name.symbol, registry_poll_.last_ns, now_ns()});
+      // From here on no address has a name, rather than an old one.
+      if (names_->size() > most_registrations)
+        names_->back() = {0, UINT64_MAX / 2, "[jit]", registry_poll_.last_ns, now_ns()};
     }
   }
+  last_symbols_ = std::move(symbols);
   if (const size_t hash = hash_of(*found); std::exchange(registered_hash_, hash) == hash) return;
   registered_ = {};
   for (const Registration& one : *found)
@@ -129,6 +141,7 @@ Region CodeReader::instructions_around(const AddressSpace& space, const Mapping&
       std::vector<uint8_t> bytes(std::min(mapping.end, chunk + 2 * chunk_size) - start);
       bytes.resize(read_memory(thread_, start, bytes));
       if (!bytes.empty() && (bytes != window.bytes || start != window.address)) {
+        if (registry_poll_.last_ns <= sample_ns_ && start == window.address) forget_changed_tables(window, bytes);
         window = {std::move(bytes), start, window.read_ns};
         forget_rules(chunk, chunk + chunk_size);
       }
@@ -154,6 +167,16 @@ PackedRule CodeReader::cached(const AddressSpace& space, const Mapping& mapping,
 
 void CodeReader::cache(uint64_t pc, PackedRule rule) {
   rules_[2 * pc + ((rule.bits & PackedRule::interrupted) != 0 ? 1 : 0)] = rule;
+}
+
+// Until the next poll, which then restores those that are still registered.
+void CodeReader::forget_changed_tables(const Window& old, const std::vector<uint8_t>& bytes) {
+  for (size_t i = 0; registered_hash_ != 0 && i < std::min(bytes.size(), old.bytes.size()); ++i) {
+    const DescribedCode::Function* function = bytes[i] != old.bytes[i] ? registered_.find(old.address + i) : nullptr;
+    if (function == nullptr) continue;
+    registered_.remove(function->start);
+    registered_hash_ = 1;
+  }
 }
 
 void CodeReader::forget_rules(uint64_t start, uint64_t end) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -27,6 +28,9 @@ class CodeReader {
     sample_ns_ = time_ns;
     is_up_to_date_ = false;
   }
+
+  // Reads what the process has registered, if that is due. The calls below do this too.
+  void update(const AddressSpace& space);
 
   // Empty if they cannot be had.
   Region instructions_around(const AddressSpace& space, const Mapping& mapping, uint64_t address);
@@ -59,10 +63,10 @@ class CodeReader {
     void run_if_due(uint64_t sample_ns, Work work);
   };
 
-  void update(const AddressSpace& space);
   void read_registries(const AddressSpace& space);
   void load_jitdump(const Module& module);
   void advance_jitdump(const Module& module);
+  void forget_changed_tables(const Window& old, const std::vector<uint8_t>& bytes);
   void forget_rules(uint64_t start, uint64_t end);
 
   pid_t thread_ = 0;
@@ -74,7 +78,8 @@ class CodeReader {
   Poll registry_poll_;
   size_t registered_hash_ = 0;
   DescribedCode registered_;
-  std::map<uint64_t, size_t> last_names_;  // by start: an index in names_
+  int empty_polls_ = 0;
+  std::map<uint64_t, std::string> last_symbols_;  // by start, at the last poll
   std::shared_ptr<binary::RegisteredFunctions> names_ = std::make_shared<binary::RegisteredFunctions>();
 
   uint64_t space_version_ = 0;
