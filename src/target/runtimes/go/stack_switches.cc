@@ -77,17 +77,17 @@ void StackSwitches::find_thread(const Callee& callee) {
 std::optional<Frame> StackSwitches::caller_if_at(const Callee& callee, uint64_t sp) const {
   const uint64_t top = sp + callee.layout.size;
   const uint64_t return_slot = has_link_register() ? sp : top;
-  std::optional<uint64_t> pc = memory_.read_value<uint64_t>(return_slot);
+  uint64_t pc = memory_.read_value<uint64_t>(return_slot).value_or(0);
   if (has_link_register() && callee.layout.size == 0) {
-    pc.reset();
+    pc = 0;
     visit_architecture(snapshot_.machine, [&]<class Arch>(Arch) {
       if (callee.frame.method == Method::context) pc = snapshot_.registers_as<Arch>().get_or_zero(Arch::return_column);
     });
   }
-  if (!pc) return std::nullopt;
+  if (pc == 0) return std::nullopt;
   const uint64_t fp =
       callee.layout.has_saved_fp ? memory_.read_value<uint64_t>(return_slot - word_size).value_or(0) : callee.frame.fp;
-  return Frame{*pc, has_link_register() ? top : top + word_size, fp, Method::runtime};
+  return Frame{pc, has_link_register() ? top : top + word_size, fp, Method::runtime};
 }
 
 std::optional<Frame> StackSwitches::returning_caller_if_at(const Callee& callee, uint64_t sp) const {
