@@ -80,7 +80,7 @@ void ProcessUprobes::link(Group& group, pid_t tid) {
   UprobeSet set = {path_in_proc(group.file), group.offsets};
   for (ProbeCookie cookie : group.cookies) {
     cookie.parts.generation = generation_;
-    cookie.parts.owner = tid;
+    cookie.parts.owner = tid & 0xffffff;  // ids have at most 22 bits
     set.cookies.push_back(cookie.word);
   }
   std::vector<Descriptor> links = is_per_thread_ ? linker_.link_to_thread(tid, set) : linker_.link_to_process(tid, set);
