@@ -73,5 +73,11 @@ TEST(SampleRepair, AnExitDoesNotEndANewThreadWithTheSameId) {
               ElementsAre("3 1000"));
 }
 
+TEST(SampleRepair, AWaitingSampleOutlastsItsThreadsId) {
+  EXPECT_THAT(repair(batch(tick(1, true, 0), Event{2, 1, 1, Forked{9, 9}})), ElementsAre("1 1000"));
+  EXPECT_THAT(repair(batch(Event{1, 1, 1, Exited{}}, deferred(2, 7), sample_at(60 * second, 2))),
+              ElementsAre("2 none", "exit", "60000000000 none"));
+}
+
 }  // namespace
 }  // namespace unspool::sources

@@ -50,6 +50,7 @@ void SampleRepair::add(Event&& event, std::vector<Event>& out) {
     release_stackless(thread, !renamed->by_exec, out);
     thread = {.in_exec = renamed->by_exec, .chainless = std::move(thread.chainless)};
   } else if (std::holds_alternative<Forked>(event.what)) {
+    release_all(thread_of(event), true, out);
     thread_of(event) = {};
   } else if (std::holds_alternative<Exited>(event.what)) {
     Thread& thread = thread_of(event);
@@ -71,6 +72,7 @@ void SampleRepair::release_exits(uint64_t time_ns, std::vector<Event>& out) {
   while (exits_.size() > most_waiting_exits || (!exits_.empty() && exits_[0].time_ns + longest_exit < time_ns)) {
     const auto thread = threads_.find(uint64_t{exits_[0].pid} << 32 | exits_[0].tid);
     if (thread != threads_.end() && thread->second.has_exited) {
+      release_all(thread->second, false, out);
       threads_.erase(thread);
       out.push_back(std::move(exits_[0]));
     }
