@@ -98,7 +98,9 @@ TEST(GoByPerf, KeepsTheCallersOfTheSystemStackAndShowsNoneTwice) {
       switched += stack.frames[0] == "runtime.goexit" ? stack.count : 0;
     }
     // A deferred chain does not lead down from the main thread's stack.
-    if (options[1] == "auto") EXPECT_GE(switched, 5);
+    if (options[1] == "auto") {
+      EXPECT_GE(switched, 5);
+    }
   }
 }
 
@@ -110,7 +112,9 @@ TEST(GoByPerf, BlamesNoOtherFunctionForAStacksGrowth) {
     const auto growth = std::ranges::find(stack.frames, "runtime.morestack");
     if (std::find(growth, stack.frames.end(), "runtime.newstack") == stack.frames.end()) continue;
     growing += stack.count;
-    if (growth != stack.frames.begin()) EXPECT_EQ(growth[-1], "[missing caller]");
+    if (growth != stack.frames.begin()) {
+      EXPECT_EQ(growth[-1], "[missing caller]");
+    }
   }
   EXPECT_GE(growing, 5);
 }

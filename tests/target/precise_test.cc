@@ -65,7 +65,9 @@ TEST(PreciseSample, HasTheStackOfItsInstructionOrIsCut) {
       const Stack& found = unwinder.unwind(space, precise);
       ASSERT_EQ(found.frames.at(0).address, before.pc);
       cut += found.ending != Ending::complete ? 1 : 0;
-      if (found.ending == Ending::complete) ASSERT_EQ(functions_of(space, found), functions_of(space, truth)) << step;
+      if (found.ending == Ending::complete) {
+        ASSERT_EQ(functions_of(space, found), functions_of(space, truth)) << step;
+      }
     }
     EXPECT_LE(cut, steps / 100) << program;
     ptrace(PTRACE_DETACH, pid, 0, 0);
