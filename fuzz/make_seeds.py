@@ -130,9 +130,11 @@ def save_registries() -> None:
 def save_go() -> None:
     """A real Go program is too large. In this one each function takes 16 bytes, and calls the next."""
     functions = [("runtime.goexit", 1), ("main.main", 0), ("runtime.cgocallback", 2), ("runtime.asmcgocall", 2),
-                 ("runtime.morestack", 2), ("runtime.asyncPreempt", 0), ("runtime.systemstack", 2), ("main.main.func1", 0)]
+                 ("runtime.morestack", 2), ("runtime.asyncPreempt", 0), ("runtime.systemstack", 2),
+                 ("main.main.func1", 0)]
     count = len(functions)
-    text = "".join(f"f{i}: push %rbp; mov %rsp, %rbp; call f{(i + 1) % count}; pop %rbp; ret; .balign 16\n" for i in range(count))
+    text = "".join(f"f{i}: push %rbp; mov %rsp, %rbp; call f{(i + 1) % count}; pop %rbp; ret; .balign 16\n"
+                   for i in range(count))
     names = "".join(f'n{i}: .asciz "{name}"\n' for i, (name, _) in enumerate(functions))
     index = "".join(f".long {16 * i}, r{i} - functions\n" for i in range(count))
     records = "".join(f"r{i}: .long {16 * i}, n{i} - names, 0, 0, 1, 8, 8, 3, 0, 1; .byte 0, {flags}, 0, 4\n"
@@ -151,15 +153,16 @@ def save_go() -> None:
         .section .noptrdata, "aw"; .balign 8
         .quad header, names; .zero 144; .quad f0, f0 + {16 * count}, f0; .zero 136; .quad trees
     """
+    link = ["gcc", "-shared", "-nostdlib", "-Wl,-z,max-page-size=16,-z,common-page-size=16,-z,norelro"]
     with tempfile.TemporaryDirectory() as work:
-        subprocess.run(["gcc", "-shared", "-nostdlib", "-s", "-Wl,-z,max-page-size=16,-z,common-page-size=16,-z,norelro",
-                        "-x", "assembler", "-", "-o", f"{work}/go"], input=source.encode(), check=True)
+        subprocess.run([*link, "-s", "-x", "assembler", "-", "-o", f"{work}/go"], input=source.encode(), check=True)
         image = pathlib.Path(work, "go").read_bytes()
-        subprocess.run(["gcc", "-m32", "-O2", "-g", "-gz", "-fPIC", "-shared", "-nostdlib", "-ffreestanding",
-                        "-Wl,-z,max-page-size=16,-z,common-page-size=16,-z,noseparate-code", SOURCE, "-o", f"{work}/narrow"], check=True)
+        subprocess.run([*link, "-m32", "-O2", "-g", "-gz", "-fPIC", "-ffreestanding", SOURCE, "-o", f"{work}/narrow"],
+                       check=True)
         save("elf", "narrow", pathlib.Path(work, "narrow").read_bytes())
     start = sections_of(image)[".text"][0]
-    stack = b"".join(struct.pack("<QQ", 0x7ffc0010 + 16 * (count - 1 - i), start + 16 * (i - 1) + 9) for i in range(count - 1, 0, -1))
+    stack = b"".join(struct.pack("<QQ", 0x7ffc0010 + 16 * (count - 1 - i), start + 16 * (i - 1) + 9)
+                     for i in range(count - 1, 0, -1))
     save("go", "made", image, struct.pack("<QQ", start + 16 * count - 12, 0x7ffc0000), stack)
 
 

@@ -67,7 +67,7 @@ std::string SymbolTable::folded_name(uint64_t start) const {
 std::string SymbolTable::name_of(const Symbol& symbol) const {
   if (symbol.is_go) return std::string(symbol.name);
   if (std::string folded = folded_name(symbol.start); !folded.empty()) return folded;
-  const std::string name = has_ada_ ? readable_ada_name(symbol.name) : readable_name(symbol.name);
+  std::string name = has_ada_ ? readable_ada_name(symbol.name) : readable_name(symbol.name);
   if (!symbol.is_local && without_clone_suffixes(symbol.name) == symbol.name) return name;
   if (!namesakes_) namesakes_.emplace(symbols_);
   return name + namesakes_->suffix_of(symbol);

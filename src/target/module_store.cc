@@ -59,8 +59,9 @@ std::shared_ptr<Module> ModuleStore::find(pid_t pid, const MappingInfo& mapping)
 std::shared_ptr<Module> ModuleStore::add_unpacked(std::shared_ptr<Binary> binary) {
   const MappingInfo mapping = {.path = binary->location().path, .build_id = binary->build_id()};
   const std::string identity = "unpacked " + reported_identity(mapping);
-  const Entry* same = mapping.build_id.empty() ? nullptr : known(identity);
-  return same != nullptr ? same->module : add(identity, mapping, std::move(binary)).module;
+  if (const Entry* same = mapping.build_id.empty() ? nullptr : known(identity)) return same->module;
+  const Entry& entry = add(identity, mapping, std::move(binary));
+  return entry.module;
 }
 
 void ModuleStore::forget_unused(uint64_t time_ns) {

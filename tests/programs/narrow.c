@@ -1,5 +1,7 @@
-// A 32-bit x86 program that needs no headers: _start > outer > middle, which calls spin, and raises a signal whose
-// handler does. It is linked to the C library itself.
+// A 32-bit x86 program that needs no system's headers: _start > outer > middle, which calls spin, and raises a signal
+// whose handler does. It is linked to the C library itself.
+
+#include "burn.h"
 
 int raise(int number);
 void (*signal(int number, void (*handler)(int)))(int);
@@ -7,16 +9,16 @@ __attribute__((noreturn)) void _exit(int status);  // NOLINT: the C library's
 
 static volatile unsigned sum;
 
-__attribute__((noipa)) void spin(void) {
+FRAME void spin(void) {
   for (int i = 0; i < 20000; ++i) sum += i;
 }
 
-__attribute__((noipa)) void handle(int number) {
+FRAME void handle(int number) {
   spin();
   sum += number;
 }
 
-__attribute__((noipa)) void middle(void) {
+FRAME void middle(void) {
   volatile char locals[200];
   locals[0] = 0;
   spin();
@@ -26,7 +28,7 @@ __attribute__((noipa)) void middle(void) {
   sum += locals[0];
 }
 
-__attribute__((noipa, force_align_arg_pointer)) void outer(void) {
+FRAME __attribute__((force_align_arg_pointer)) void outer(void) {
   signal(10, handle);
   for (int i = 0; i < 4000; ++i) middle();
   _exit(0);

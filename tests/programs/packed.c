@@ -1,10 +1,12 @@
 // A library that elsewhere.c loads by itself: unpacked > count.
 
-__attribute__((noipa, visibility("protected"))) void count(void) {
+#include "burn.h"
+
+FRAME __attribute__((visibility("protected"))) void count(void) {
   for (volatile int i = 0; i < 100000; ++i) {
   }
 }
 
-void unpacked(int (*keep_going)(void)) {
-  while (keep_going()) count();
+void unpacked(int (*goes_on)(void)) {
+  while (goes_on()) count();
 }

@@ -18,6 +18,12 @@ constexpr uint32_t kernel_pid = UINT32_MAX;
 constexpr uint64_t largest_number = INT64_MAX - 1;      // that a recording can hold
 constexpr uint64_t largest_weight = uint64_t{1} << 56;  // two years of nanoseconds
 
+// It is dropped only after the repair, which judges a thread's samples by its next of any event.
+bool is_unwanted(const Event& event) {
+  const auto* sample = std::get_if<Sampled>(&event.what);
+  return sample != nullptr && sample->weights.empty();
+}
+
 }  // namespace
 
 EventReader::EventReader(File& file, std::string wanted_event, std::string sysroot,
@@ -40,9 +46,12 @@ std::vector<Event> EventReader::next_batch() {
         mapped->module = modules_.find(mapped->mapping);
         if (mapped->module) mapped->module->is_on_samples_clock = has_monotonic_times();
       }
+      const std::ptrdiff_t earlier = std::ssize(batch);
       repair_.add(std::move(*event), batch);
+      batch.erase(std::remove_if(batch.begin() + earlier, batch.end(), is_unwanted), batch.end());
     } else if (!read_record()) {
       repair_.finish(batch);
+      std::erase_if(batch, is_unwanted);
       break;
     }
   }
@@ -99,7 +108,7 @@ void EventReader::read_kernel_record(const Record& record, Part& part) {
 void EventReader::keep(ParsedRecord& parsed, const Record& record, size_t source) {
   Event& event = parsed.event;
   if (auto* sample = std::get_if<Sampled>(&event.what)) {
-    if (!weigh(parsed, source)) return;
+    weigh(parsed, source);
     // Samples that perf makes up as it ends have no time, and need the last mappings.
     if (event.time_ns == 0) event.time_ns = last_time_ns_;
     sample->file_position = record.origin;
@@ -119,15 +128,14 @@ void EventReader::keep(ParsedRecord& parsed, const Record& record, size_t source
   order_.add(std::move(event));
 }
 
-// False if the sample is of no event that is wanted.
-bool EventReader::weigh(ParsedRecord& parsed, size_t source) {
+// A sample of no event that is wanted gets no weights.
+void EventReader::weigh(ParsedRecord& parsed, size_t source) {
   const EventList& events = file_.description().events;
   if (sources_.size() < events.size()) choose_sources();
   std::vector<Weight>& weights = std::get<Sampled>(parsed.event.what).weights = weights_.weigh(parsed, source, events);
   damaged_ += std::erase_if(weights, [](const Weight& part) { return part.weight > largest_weight; });
   for (const Weight& part : weights) ++sources_[part.event].samples;
   std::erase_if(weights, [&](const Weight& part) { return !sources_[part.event].is_wanted; });
-  return !weights.empty();
 }
 
 // A pipe has named its events by its first sample.

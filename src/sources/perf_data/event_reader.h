@@ -55,7 +55,7 @@ class EventReader {
   void read_perf_record(const Record& record);
   void read_kernel_record(const Record& record, Part& part);
   void keep(ParsedRecord& parsed, const Record& record, size_t source);
-  bool weigh(ParsedRecord& parsed, size_t source);
+  void weigh(ParsedRecord& parsed, size_t source);
   void choose_sources();
 
   File& file_;

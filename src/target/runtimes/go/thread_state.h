@@ -53,7 +53,7 @@ static inline __attribute__((always_inline)) int read_go_thread(ReadTarget read,
   const struct GoThread idle = {m, words[0], stack.saved_sp, stack.top, 0, 0, 0, 0, 0};
   *thread = idle;
   if (!read(context, m + go_first_curg_offset, words, sizeof words)) return 1;
-  for (int i = 0; i < 2; ++i) {
+  for (int i = 0; i < 2; ++i) { /* NOLINT(modernize-loop-convert): it is C */
     if (words[i] == idle.system_g || !read_go_stack(read, context, words[i], &stack) || stack.m != m) continue;
     thread->goroutine = words[i];
     thread->stack_bottom = stack.bottom;
