@@ -12,9 +12,11 @@
 namespace unspool::binary {
 namespace {
 
-// A library's aliases are weak, or reserved names, or have the usual name within them.
+bool is_weak_alias(const FunctionSymbol& symbol) { return symbol.is_weak && !is_mangled(symbol.name); }
+
+// A library's other aliases are reserved names, or have the usual name within them.
 bool may_be_own_function(const FunctionSymbol& symbol) {
-  return symbol.size != 0 && (is_mangled(symbol.name) || (!symbol.is_weak && !symbol.name.starts_with('_')));
+  return symbol.size != 0 && (is_mangled(symbol.name) || !symbol.name.starts_with('_'));
 }
 
 // The suffix by which link-time optimization keeps two local functions apart.
@@ -39,7 +41,9 @@ std::string identity_of(const FunctionSymbol& symbol) {
 std::string name_of_folded(std::span<const FunctionSymbol> names) {
   constexpr size_t most_shown = 3;
   constexpr size_t most_compared = 256;
-  if (names.size() < 2 || std::ranges::any_of(names, &FunctionSymbol::is_go)) return "";
+  if (names.size() < 2 || std::ranges::any_of(names, &FunctionSymbol::is_go) ||
+      std::ranges::any_of(names, is_weak_alias))
+    return "";
   std::set<std::string> distinct;
   for (const FunctionSymbol& symbol : names.first(std::min(names.size(), most_compared))) {
     if (may_be_own_function(symbol)) distinct.insert(readable_name(symbol.name));

@@ -115,8 +115,10 @@ def agree(ours: list[Frame], theirs: list[Frame], aliases: dict[str, set[str]]) 
     """LLVM gives the outermost function any of its aliases. We leave out a return type, and a file that has no line."""
     if len(ours) != len(theirs):
         return False
-    if not any(f" {alias}".endswith(f" {ours[-1].function}") for alias in aliases.get(theirs[-1].function, ())):
-        return False
+    # We name all functions that were folded into one, and add a file or a suffix to tell namesakes apart.
+    for name in re.sub(r" or others$| \([\w.+-]+\.\w+\)$|\.(lto_priv|llvm)\.\d+$", "", ours[-1].function).split(" or "):
+        if not any(f" {alias}".endswith(f" {name}") for alias in aliases.get(theirs[-1].function, ())):
+            return False
     return [frame.function for frame in ours[:-1]] == [frame.function for frame in theirs[:-1]] and all(
         one.line == other.line and (one.line == 0 or is_same_file(one.file, other.file))
         for one, other in zip(ours, theirs))
