@@ -36,6 +36,9 @@ void CallTracker::take_hit(sources::Event& event) {
   thread.last_hit_ns = time_ns;
   thread.waking.reset();
   Task& task = hit.goroutine != 0 ? goroutines_[event.pid][hit.goroutine] : thread.task;
+  if (std::exchange(task.registers_hash, hit.registers_hash) == hit.registers_hash && hit.registers_hash != 0 &&
+      (hit.roles & role_exit) == 0)
+    return;
   const bool is_restart = std::exchange(task.restarts, std::nullopt) == key_of(hit);
   if ((hit.roles & role_entry) != 0 && !is_restart) enter(task, event);
   if ((hit.roles & (role_continuation | role_tail_call)) != 0) {

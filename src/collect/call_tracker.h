@@ -74,6 +74,7 @@ class CallTracker {
     Calls calls;                              // of equal keys, the innermost is last
     std::map<uint32_t, CoveredTime> covered;  // by function, on a clock that stands while the task is held
     std::optional<CallKey> restarts;          // its last hit was a jump to an entry, by a call that is not open there
+    uint64_t registers_hash = 0;              // of its last hit
     uint64_t held_ns = 0;
 
     Calls::iterator find(const sources::ProbeHit& hit);

@@ -27,8 +27,9 @@ struct ProbeHit {
   uint32_t roles = 0;  // of sources/probes/probe_roles.h
   uint64_t sp = 0;
   uint64_t return_address = 0;
-  uint64_t duration_ns = 0;  // of a whole call that is reported at its end, as an entry and an exit
-  uint64_t goroutine = 0;    // the address of its g, in Go's code
+  uint64_t duration_ns = 0;     // of a whole call that is reported at its end, as an entry and an exit
+  uint64_t goroutine = 0;       // the address of its g, in Go's code
+  uint64_t registers_hash = 0;  // if it is not 0, the hit may come twice, and has the same hash then
 };
 
 struct Weight {

@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -37,6 +38,10 @@ TEST_F(RenamingChild, AnAgentLearnsThatMappingsMayHaveBeenLost) {
   } catch (const Failure& refusal) {
     GTEST_SKIP() << refusal.what();
   }
+  // A loss is reported on the CPU where it happened.
+  cpu_set_t one_cpu = {};
+  CPU_SET(sched_getcpu(), &one_cpu);
+  ASSERT_EQ(sched_setaffinity(pid_, sizeof one_cpu, &one_cpu), 0);
   clockid_t childs_clock = 0;
   ASSERT_EQ(clock_getcpuclockid(pid_, &childs_clock), 0);
   const auto let_run = [&](uint64_t cpu_ns) {

@@ -409,7 +409,7 @@ TEST_F(Recording, ValidatesEveryIdAndEnumerator) {
         "UPDATE branches SET frames = '[0,2]'",
         "UPDATE branches SET frames = '[0]'",
         "UPDATE branches SET frames = NULL",
-        "UPDATE branches SET methods = '0>'",
+        "UPDATE branches SET methods = '0@'",
         "UPDATE branches SET methods = '0'",
         "UPDATE samples SET thread = 1",
         "UPDATE samples SET thread = NULL",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <string_view>
 
 #include "sources/bpf/messages.h"
 #include "sources/probes/probe_roles.h"
@@ -103,6 +104,12 @@ void ThreadBreakpoints::take_hit(BreakpointHit& hit, bool waits, std::vector<Eve
     auto& sample = events.back().what.emplace<Sampled>();
     sample.probe = {function, roles, sp, return_address, 0, goroutine};
     if ((roles & role_entry) == 0) continue;
+    // Go may preempt a goroutine at the breakpoint, and later resumes it there.
+    if (goroutine != 0) {
+      const std::string_view bytes(reinterpret_cast<const char*>(taken.user.registers.data()),
+                                   sizeof taken.user.registers);
+      sample.probe->registers_hash = std::hash<std::string_view>()(bytes);
+    }
     sample.user = taken.user;
     sample.keep_stack();
   }
