@@ -127,10 +127,10 @@ static __always_inline int report_pages(const struct Report* report, __u64 start
   return 1;
 }
 
-static __noinline int report_with_stack(struct Report* report) {
+static __noinline int report_stacks(struct Report* report) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u64 sp = report->hit.sp;
-  if (find_go_thread(task, register_at(report->registers, settings.copier.go_g_index), &report->go)) {
+  if (report->go.m != 0) {
     find_go_stacks(task, &report->go, sp, &report->end, &report->other);
   } else {
     report->end = end_of_stack(task, sp);
@@ -151,6 +151,12 @@ static __noinline int report_with_stack(struct Report* report) {
   if (total <= 64 << 10) return report_pages(report, start, total, 64 << 10);
   if (total <= 256 << 10) return report_pages(report, start, total, 256 << 10);
   return report_pages(report, start, total, largest_copy);
+}
+
+/* The two calls are not nested, since all frames together may have 512 bytes. */
+static __always_inline int report_with_stack(struct Report* report) {
+  find_go_thread(bpf_get_current_task_btf(), register_at(report->registers, settings.copier.go_g_index), &report->go);
+  return report_stacks(report);
 }
 
 static __always_inline struct Task task_of(const struct HitMessage* hit, __u32 function) {
