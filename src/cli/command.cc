@@ -21,6 +21,13 @@ std::optional<uint64_t> parse_number(std::string_view text, int base) {
   return error == std::errc() && rest == text.end() ? std::optional(number) : std::nullopt;
 }
 
+uint64_t parse_between(Text names, const std::string& text, uint64_t least, uint64_t most) {
+  const std::optional<uint64_t> number = parse_number(text, 10);
+  if (!number || *number < least || *number > most)
+    throw CLI::ValidationError(names, fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
+  return *number;
+}
+
 // In nanoseconds.
 std::optional<double> parse_time(std::string_view text) {
   constexpr std::array<std::pair<std::string_view, double>, 8> units = {
@@ -82,13 +89,22 @@ void Command::choice(Text names, const std::vector<std::string>& choices, std::s
 
 void Command::number(Text names, Text placeholder, const Variable<uint64_t>& value, uint64_t least, uint64_t most,
                      Text help) {
-  const auto parse = [=](const std::string& text) {
-    const std::optional<uint64_t> number = parse_number(text, 10);
-    if (!number || *number < least || *number > most)
-      throw CLI::ValidationError(names, fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
-    value.set(*number);
-  };
+  const auto parse = [=](const std::string& text) { value.set(parse_between(names, text, least, most)); };
   app_.add_option_function<std::string>(names, parse, help)->option_text(placeholder);
+}
+
+void Command::pids(Text names, std::vector<pid_t>& values, Text help) {
+  const auto parse = [=, &values](const std::string& text) {
+    constexpr const char* separators = ", \t\r\n";
+    size_t start = text.find_first_not_of(separators);
+    if (start == std::string::npos) throw CLI::ValidationError(names, fmt::format("'{}' names no process", text));
+    while (start != std::string::npos) {
+      const size_t end = text.find_first_of(separators, start);
+      values.push_back(static_cast<pid_t>(parse_between(names, text.substr(start, end - start), 1, INT32_MAX)));
+      start = text.find_first_not_of(separators, end);
+    }
+  };
+  app_.add_option_function<std::string>(names, parse, help)->trigger_on_parse()->option_text("PID,...");
 }
 
 void Command::duration(Text names, const Variable<uint64_t>& nanoseconds, Text help) {

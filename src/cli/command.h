@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -42,6 +44,8 @@ class Command {
   void text(Text names, Text placeholder, const Variable<std::string>& value, Text help);
   void choice(Text names, const std::vector<std::string>& choices, std::string& value, Text help);
   void number(Text names, Text placeholder, const Variable<uint64_t>& value, uint64_t least, uint64_t most, Text help);
+  // Takes ids with commas or white space between them, as pgrep and pidof print them, each time that it is given.
+  void pids(Text names, std::vector<pid_t>& values, Text help);
   // Takes "5", "1.5s", "250ms", "2m" and the like. A bare number is seconds.
   void duration(Text names, const Variable<uint64_t>& nanoseconds, Text help);
   // The same, where a bare number would more likely be meant as something shorter.

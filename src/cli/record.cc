@@ -30,7 +30,8 @@ void print_stats(const collect::RecordResult& result) {
 
 int run(Options options) {
   const sources::TargetOptions& target = options.target;
-  const std::array targets = {!target.command.empty(), target.pid != 0, !target.cgroup.empty(), target.whole_machine};
+  const std::array targets = {!target.command.empty(), !target.pids.empty(), !target.cgroup.empty(),
+                              target.whole_machine};
   if (std::ranges::count(targets, true) != 1) {
     throw Failure(
         "give either a command, -p PID, --cgroup DIR or -a, as in 'unspool record -- make' or 'unspool record -p "
@@ -49,8 +50,7 @@ Action define_record(Command command) {
   auto options = std::make_shared<Options>();
   options->sampling.frequency_hz = 999;
   command.list("COMMAND", options->target.command, "The command to run, after --");
-  command.number("-p,--pid", "PID", options->target.pid, 1, INT32_MAX,
-                 "Profile a running process and its descendants instead");
+  command.pids("-p,--pid", options->target.pids, "Profile running processes and their descendants instead");
   command.text("--cgroup", "DIR", options->target.cgroup, "Profile everything in a cgroup instead");
   command.flag("-a,--all", options->target.whole_machine, "Profile the whole machine instead");
   define_recording_options(command, *options);

@@ -51,7 +51,7 @@ struct PagePath {
 // Samples of CPU time say little of a target that has mostly waited.
 bool has_mostly_waited(const collect::RecordOptions& options, const collect::RecordResult& result,
                        const profile::Run& run) {
-  if (run.trace || options.sampling.off_cpu || (options.target.command.empty() && options.target.pid == 0))
+  if (run.trace || options.sampling.off_cpu || (options.target.command.empty() && options.target.pids.empty()))
     return false;
   const uint64_t sampled_ns = (result.counts.samples + run.lost) * run.main_event().period;
   return run.duration_ns >= 500 * millisecond && std::max(sampled_ns, result.target_cpu_ns) < run.duration_ns / 10;
@@ -92,9 +92,12 @@ collect::RecordResult record_and_report(const RecordingOptions& options) {
   if (profile.run.trace && profile.run.trace->functions.empty()) throw Failure("{}", fmt::join(profile.run.notes, " "));
   naming.finish(profile, std::exchange(result.origins, {}), result.start_ns);
   store::replace_names(output, profile);
-  profile::select_events(profile, "", output);
+  std::vector<profile::Profile> views =
+      profile::make_views({std::move(profile), output}, std::nullopt, report::view_for("html"));
   const PagePath page(output);  // only now, as the command may have made a file there
-  report::save_html(profile, page.chosen);
+  report::write_report(views, "html", {}, page.chosen);
+  profile = std::move(views[0]);
+  if (const auto note = profile::note_on_other_events(profile.run)) profile.run.notes.push_back(*note);
   report::print_summary(profile, stderr);
   fmt::print(stderr, "\nWrote {} and the flame graph {}\n", printable(output), printable(page.chosen));
   if (page.chosen != page.usual)

@@ -7,11 +7,11 @@
 
 #include "cli/command.h"
 #include "cli/input.h"
-#include "profile/query/baseline.h"
 #include "profile/query/events.h"
-#include "profile/query/filter.h"
+#include "profile/query/view.h"
 #include "store/fleet/totals.h"
 #include "support/failure.h"
+#include "support/warning.h"
 
 namespace unspool::cli {
 namespace {
@@ -20,30 +20,25 @@ struct Options {
   InputOptions input;
   std::optional<std::string> base;
   QueryOptions base_query;
-  std::string format = "summary";
+  std::string format;
   std::string output;
+  std::string compare;
   report::Options report;
-  profile::Filter filter;
-  bool no_inline = false;
+  profile::ViewOptions view;
 };
 
-profile::Profile open_filtered(const InputOptions& input, const Options& options, bool will_show_notes,
-                               const std::string& usual_event = "") {
-  profile::Profile profile = open_profile(input, will_show_notes);
-  if (profile.run.engine == store::engine_name &&
-      (options.filter.from_ns || options.filter.to_ns || options.filter.pid != 0)) {
+bool is_of_store(const profile::NamedProfile& input) { return input.profile.run.engine == store::engine_name; }
+
+profile::NamedProfile open_input(const InputOptions& options, const profile::Filter& filter, bool will_show_notes) {
+  profile::NamedProfile input = {open_profile(options, will_show_notes), options.path};
+  if (is_of_store(input) && (filter.from_ns || filter.to_ns || !filter.pids.empty())) {
     throw Failure("--from, --to and --pid are for a recording; in a store, choose with --since, --until and --where");
   }
-  const size_t known_notes = profile.run.notes.size();
-  profile::select_events(profile, input.event, input.path, usual_event);
-  if (!will_show_notes) print_notes(std::span(profile.run.notes).subspan(known_notes));
-  profile::apply_filter(profile, options.filter, input.path);
-  if (options.no_inline) profile::drop_inlined_calls(profile);
-  return profile;
+  return input;
 }
 
 void define_filters(Command& command, profile::Filter& filter) {
-  command.number("-p,--pid", "PID", filter.pid, 1, UINT32_MAX, "Only the samples of this process");
+  command.pids("-p,--pid", filter.pids, "Only the samples of these processes");
   command.text("--thread", "TID|REGEX", filter.thread, "Only those of this thread, or of threads with such a name");
   command.moment("--from", filter.from_ns, "Only those from this long after the start, such as 1.5s");
   command.moment("--to", filter.to_ns, "Only those before this long after the start");
@@ -54,28 +49,38 @@ void define_filters(Command& command, profile::Filter& filter) {
 }
 
 int run(const Options& options) {
+  const std::string_view format = options.format.empty() ? report::format_for(options.output) : options.format;
   const bool has_base = options.base || options.base_query.is_given();
-  report::check_options(options.format, options.report, has_base);
-  profile::check_filter(options.filter);
-  InputOptions base = options.input;
-  base.path = options.base.value_or(options.input.path);
-  base.query = with_defaults(options.base_query, options.input.query);
+  if (!has_base && !options.compare.empty())
+    throw Failure("--compare needs something to compare with; add --base OTHER");
+  report::check_options(format, options.report, has_base);
+  profile::ViewOptions view = report::view_for(format, options.view);
+  view.event = options.input.event;
+  profile::check_filter(view.filter);
+  InputOptions base_options = options.input;
+  base_options.path = options.base.value_or(options.input.path);
+  base_options.query = with_defaults(options.base_query, options.input.query);
   require_other_file(options.input, options.output);
-  if (has_base) require_other_file(base, options.output);
+  if (has_base) require_other_file(base_options, options.output);
   const bool to_standard_output = report::is_standard_output(options.output);
   if (!to_standard_output) report::check_writable(options.output);
 
-  const bool shows_notes = options.format == "summary" && to_standard_output && isatty(STDOUT_FILENO) != 0;
-  profile::Profile profile = open_filtered(options.input, options, shows_notes);
-  if (has_base) {
-    profile::Profile other = open_filtered(base, options, shows_notes, profile.run.main_event().name);
-    if (other.run.trace.has_value() != profile.run.trace.has_value()) {
-      throw Failure(
-          "cannot compare the calls of a trace with samples of time; give --base a recording of the same kind");
-    }
-    profile::set_baseline(profile, std::move(other));
+  const bool shows_notes = format == "summary" && to_standard_output && isatty(STDOUT_FILENO) != 0;
+  profile::NamedProfile input = open_input(options.input, view.filter, shows_notes);
+  std::optional<profile::NamedProfile> base;
+  if (has_base) base = open_input(base_options, view.filter, shows_notes);
+  // A store's amounts grow with the range of time and the number of hosts.
+  const bool has_store = is_of_store(input) || (base && is_of_store(*base));
+  view.compares_shares = options.compare.empty() ? has_store : options.compare == "shares";
+  const std::vector<profile::Profile> views = profile::make_views(std::move(input), std::move(base), view);
+  if (options.compare == "amounts" && views[0].base.value().compares_shares) {
+    throw Failure("cannot compare amounts of {} with amounts of {}; use --compare shares",
+                  views[0].run.main_event().name, views[0].base.value().run.main_event().name);
   }
-  report::write_report(profile, options.format, options.report, options.output);
+  if (!shows_notes && !view.shows_all_events && view.event.empty()) {
+    if (const auto note = profile::note_on_other_events(views[0].run)) print_warning(*note);
+  }
+  report::write_report(views, format, options.report, options.output);
   return exit_success;
 }
 
@@ -86,15 +91,20 @@ Action define_report(Command command) {
   command.text(
       "FILE", " ", options->input.path,
       "A recording, a perf.data, an agent's store or a ClickHouse URL; - is standard input (default: unspool.db)");
-  command.choice("--format", report::format_names(), options->format, "What to write (default: summary)");
+  command.choice("--format", report::format_names(), options->format,
+                 "What to write (default: by the extension of OUT, or else summary)");
   command.text("-o,--output", "OUT", options->output, "Write to this file instead of standard output");
   command.text("--base", "OTHER", options->base, "Show the difference from this other file or URL");
-  command.choice("--sort", {"self", "total"}, options->report.sort, "For summary, callers and lines: what is hottest");
-  command.number("--top", "N", options->report.top, 1, UINT32_MAX, "For summary, callers and lines: how many to show");
-  command.text("--function", "REGEX", options->report.function, "For callers and lines: the functions to show");
+  command.choice("--compare", {"amounts", "shares"}, options->compare,
+                 "What of it to compare (default: amounts, and for a store shares)");
+  command.text("--by", "GROUP", options->view.by, "Group by thread, process, module, none or a label");
+  command.choice("--sort", {"self", "total"}, options->report.sort, "For tables: what is hottest");
+  command.number("--top", "N", options->report.top, 1, UINT32_MAX, "For tables: how many to show");
+  command.text("--function", "REGEX", options->report.function, "For tree, callers and lines: the functions to show");
   command.text("--binary", "NAME|BUILD-ID", options->report.binary, "For llvm-sample: the program or library");
-  command.flag("--no-inline", options->no_inline, "Count an inlined call as part of its caller");
-  define_filters(command, options->filter);
+  command.flag("--no-inline", options->view.no_inline, "Count an inlined call as part of its caller");
+  command.flag("--fold-kernel", options->view.folds_kernel, "Show the kernel's frames as one: their system call");
+  define_filters(command, options->view.filter);
   command.text("--event", "NAME", options->input.event, "The event to show (default: the first that has samples)");
   define_query_options(command, options->input.query);
   define_query_options(command, options->base_query, "base-");
@@ -104,9 +114,10 @@ Action define_report(Command command) {
   unspool report --format tree --thread worker   where those threads spend their time
   unspool report --format callers --function cpy who calls memcpy and the like
   unspool report --base old.db new.db            what has changed
-  unspool report --format html -o a.html a.db    a flame graph of a.db
+  unspool report --by process                    which processes, and what each does
+  unspool report -o a.html a.db                  a flame graph of a.db
   unspool report --format folded | grep read     the stacks that mention read
-  unspool report --format json                   counts of complete and lost samples
+  unspool report --format json                   the functions, and counts of complete and lost samples
   unspool report URL --since 1h --where service=shop --where version=2 --base-where version=1)");
   return [options] { return run(*options); };
 }

@@ -14,7 +14,7 @@ struct Options : RecordingOptions {
 
 int run(Options options) {
   if (options.trace.patterns.empty()) throw Failure("name a function with -f, as in 'unspool trace -f malloc -- ls'");
-  if (options.target.command.empty() == (options.target.pid == 0)) {
+  if (options.target.command.empty() == options.target.pids.empty()) {
     throw Failure(
         "give either a command after -- or -p PID, as in 'unspool trace -f malloc -- ls' or 'unspool trace -f malloc "
         "-p 1234'");
@@ -35,8 +35,7 @@ Action define_trace(Command command) {
                 "Each a name, mangled or not, a glob, LIBRARY:NAME or LIBRARY+0xADDRESS");
   command.threshold("--slower-than", options->trace.slower_than_ns,
                     "Keep stacks only of calls that take this long, such as 5ms");
-  command.number("-p,--pid", "PID", options->target.pid, 1, INT32_MAX,
-                 "Trace a running process and its descendants instead");
+  command.pids("-p,--pid", options->target.pids, "Trace running processes and their descendants instead");
   define_recording_options(command, *options);
   command.choice("--engine", {"auto", "bpf", "perf"}, options->trace.engine,
                  "bpf sets uprobes, with privilege; perf sets a few hardware breakpoints (default auto)");

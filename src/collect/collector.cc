@@ -120,7 +120,7 @@ Collector::Thread* Collector::find_thread(uint32_t pid, uint32_t tid) {
 }
 
 void Collector::forget_program(Process& process) {
-  process = {.threads = std::move(process.threads)};
+  process = {.command = std::move(process.command), .threads = std::move(process.threads)};
   for (auto& [tid, thread] : process.threads) {
     thread.id = profile::no_id;
     thread.late = {};
@@ -166,11 +166,24 @@ void Collector::handle(Event& event, sources::Remapped& /*remapped*/) { forget_p
 
 void Collector::handle(Event& event, sources::Renamed& renamed) {
   Process& process = processes_[event.pid];
-  if (renamed.by_exec) forget_program(process);
-  if (renamed.by_exec && calls_) calls_->end_program(event.pid);
+  if (renamed.by_exec) {
+    forget_program(process);
+    process.command.clear();
+    if (calls_) calls_->end_program(event.pid);
+  }
   Thread& thread = process.threads[event.tid];
   thread.name = std::move(renamed.name);
   thread.id = profile::no_id;
+}
+
+// It may follow the sample that it was read for.
+void Collector::handle(Event& event, sources::CommandLine& command) {
+  const auto process = processes_.find(event.pid);
+  if (process == processes_.end()) return;
+  process->second.command = command.text;
+  for (const auto& [tid, thread] : process->second.threads) {
+    if (thread.id != profile::no_id) profile().threads[thread.id].command = command.text;
+  }
 }
 
 void Collector::handle(Event& event, sources::Forked& forked) {
@@ -178,8 +191,9 @@ void Collector::handle(Event& event, sources::Forked& forked) {
   Thread thread = creator != nullptr ? Thread{creator->name} : Thread();
   if (event.pid != forked.parent_pid) {
     const auto parent = processes_.find(forked.parent_pid);
-    processes_[event.pid] =
-        parent != processes_.end() ? Process{parent->second.space, parent->second.executable} : Process();
+    processes_[event.pid] = parent != processes_.end()
+                                ? Process{parent->second.space, parent->second.executable, parent->second.command}
+                                : Process();
     processes_[event.pid].space.generated_code.reset();
   }
   processes_[event.pid].threads[event.tid] = std::move(thread);
@@ -271,7 +285,8 @@ profile::Sample Collector::make_sample(Event& event) {
   counts_.samples += sample.count;
   if (sample.is_thinned) counts_.thinned += sample.count - 1;
   if (user.ending == Ending::complete) counts_.complete += sample.count;
-  if (thread.id == profile::no_id) thread.id = builder_.thread({event.pid, event.tid, thread.name, process.executable});
+  if (thread.id == profile::no_id)
+    thread.id = builder_.thread({event.pid, event.tid, thread.name, process.executable, process.command});
   return {.time_ns = event.time_ns - std::min(event.time_ns, options_.start_ns),
           .thread = thread.id,
           .stack = interner_.intern({event.pid, process.space, process.generated_code}, user, sample.kernel_frames,

@@ -85,6 +85,7 @@ class Collector {
   struct Process {
     target::AddressSpace space;
     std::string executable;
+    std::string command;
     profile::ModuleId generated_code = profile::no_id;
     std::unordered_map<uint32_t, Thread> threads;
   };
@@ -93,6 +94,7 @@ class Collector {
   void handle(sources::Event& event, sources::Mapped& mapped);
   void handle(sources::Event& event, sources::Remapped& remapped);
   void handle(sources::Event& event, sources::Renamed& renamed);
+  void handle(sources::Event& event, sources::CommandLine& command);
   void handle(sources::Event& event, sources::Forked& forked);
   void handle(sources::Event& event, sources::Exited& exited);
   void handle(sources::Event& event, sources::Switched& switched);

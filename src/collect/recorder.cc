@@ -9,6 +9,7 @@
 #include <future>
 
 #include "collect/event_queue.h"
+#include "sources/live/command_lines.h"
 #include "sources/live/live_events.h"
 #include "sources/live/running_processes.h"
 #include "sources/live/thread_priority.h"
@@ -161,11 +162,13 @@ class Recorder {
     collector_tid_ = gettid();
     sink_.begin();
     StatusLine status;
+    sources::CommandLines command_lines;
     uint64_t flushed_ns = 0;
     uint64_t named_ns = 0;
     for (bool last = false; !last;) {
       EventQueue::Batch batch = queue_.take();
       last = batch.last;
+      command_lines.add_to(batch.events);
       collector_.add(events_.add(std::move(batch.events), batch.complete_until));
       const uint64_t now = now_ns();
       if (status.is_due()) status.show(status_text(now - start_ns_, collector_.counts()));

@@ -120,7 +120,7 @@ class StackTaker {
     if (waiting_.empty()) return;
     std::unique_ptr<sources::Engine> engine;
     try {
-      engine = start({sources::Scope::Kind::process, pid_}, {.frequency_hz = 999});
+      engine = start({sources::Scope::Kind::process, {pid_}}, {.frequency_hz = 999});
     } catch (const Failure&) {
       return;  // ptrace may still be allowed, and says so if it is not
     }

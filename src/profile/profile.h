@@ -25,6 +25,7 @@ using LabelKeyId = uint32_t;
 constexpr uint32_t no_id = UINT32_MAX;
 constexpr uint32_t deepest_inlining = 256;
 constexpr const char* generated_code_path = "[jit]";
+constexpr const char* no_grouping = "none";
 
 enum class ModuleKind : uint8_t {
   file = 0,       // an ELF file or the vDSO; offsets are file offsets
@@ -102,12 +103,15 @@ struct Stack {
   bool operator==(const Stack&) const = default;
 };
 
-// A thread under one name. It gets a new row when it is renamed, or runs another program.
+// A thread under one name. It gets a new row when it is renamed or runs another program, and in a report for each group
+// that its samples are in.
 struct Thread {
   uint32_t pid = 0;
   uint32_t tid = 0;
   std::string name;
   std::string executable;  // the path of its process's program, if that is known
+  std::string command;     // its process's command line, if that is known
+  std::string group;       // only in a report: what its samples are listed under, if that is not its name
 
   bool operator==(const Thread&) const = default;
 };
@@ -139,6 +143,7 @@ struct Sample {
 struct Baseline {
   Run run;
   std::vector<Sample> samples;
+  bool compares_shares = false;  // otherwise amounts
 };
 
 struct Profile {
@@ -154,7 +159,9 @@ struct Profile {
   std::vector<std::string> strings;
   std::vector<Label> labels;  // a run of them belongs to each sample
   std::vector<Sample> samples;
-  std::optional<Baseline> base;  // only in a report; never stored
+  // Only in a report; never stored.
+  std::optional<Baseline> base;
+  std::string grouped_by;  // as the user has asked: "thread", "process", "module", "none" or a label's name
 
   std::span<const Label> labels_of(const Sample& sample) const {
     return std::span(labels).subspan(sample.first_label, sample.label_count);

@@ -1,14 +1,16 @@
 #pragma once
 
-// The formats of a report. Each takes a profile whose events have been chosen by select_events(). A write
+// The formats of a report. Each takes a profile that make_views() has made. A write
 // error is left in the stream's error flag, which the stream's owner checks once at the end.
 
 #include <cstdint>
 #include <cstdio>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "profile/profile.h"
+#include "profile/query/shares.h"
 
 namespace unspool::report {
 
@@ -16,25 +18,28 @@ using namespace profile;  // the model and its queries are what every report is 
 
 // What the user asks of a format. Each is empty or 0 unless given, and only given to a format that takes it.
 struct Options {
-  std::string function;  // a regular expression for the functions to show
+  std::string function;  // a pattern for the functions to show
   std::string binary;    // the name or build id of the module to write a profile of
   std::string sort;      // "self" or "total"
   uint64_t top = 0;      // how many to show
 };
 
+inline Measure measure_of(const Options& options) { return options.sort == "total" ? &Tally::total : &Tally::self; }
+
 inline void put(std::FILE* out, std::string_view text) { (void)std::fwrite(text.data(), 1, text.size(), out); }
 
 void print_summary(const Profile& profile, std::FILE* out, const Options& options = {});
-void print_tree(const Profile& profile, std::FILE* out);
+void print_tree(const Profile& profile, std::FILE* out, const Options& options);
 void print_callers(const Profile& profile, std::FILE* out, const Options& options);
 void print_lines(const Profile& profile, std::FILE* out, const Options& options);
 void print_thread_listing(const Profile& profile, std::FILE* out);  // for one sample a thread
 
-void print_html(const Profile& profile, std::FILE* out);
+// Takes a profile for each event that can be chosen, the default first.
+void print_html(std::span<const Profile> views, std::FILE* out, const Options& options);
 
 void print_folded(const Profile& profile, std::FILE* out);
-void print_json(const Profile& profile, std::FILE* out);
-std::string json_overview(const Profile& profile);  // the object that print_json() prints
+void print_json(const Profile& profile, std::FILE* out, const Options& options);
+std::string json_overview(const Profile& profile);  // the same without the tables of functions and groups
 void print_svg(const Profile& profile, std::FILE* out);
 void print_pprof(const Profile& profile, std::FILE* out);  // throws Failure for a terminal
 void print_firefox(const Profile& profile, std::FILE* out);

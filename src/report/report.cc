@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <functional>
 #include <memory>
 
@@ -17,34 +18,54 @@
 namespace unspool::report {
 namespace {
 
-using Printer = void (*)(const Profile&, std::FILE*, const Options&);
+using Views = std::span<const Profile>;
+using Printer = void (*)(Views, std::FILE*, const Options&);
 
-template <void (*print)(const Profile&, std::FILE*)>
-void without_options(const Profile& profile, std::FILE* out, const Options& /*options*/) {
-  print(profile, out);
+template <void (*print)(const Profile&, std::FILE*, const Options&)>
+void of_one(Views views, std::FILE* out, const Options& options) {
+  print(views.front(), out, options);
 }
 
-enum Takes : uint8_t { takes_base = 1, takes_function = 2, takes_binary = 4, takes_sort = 8, takes_top = 16 };
+template <void (*print)(const Profile&, std::FILE*)>
+void without_options(Views views, std::FILE* out, const Options& /*options*/) {
+  print(views.front(), out);
+}
+
+enum Trait : uint16_t {
+  takes_base = 1 << 0,
+  takes_function = 1 << 1,
+  takes_binary = 1 << 2,
+  takes_sort = 1 << 3,
+  takes_top = 1 << 4,
+  takes_by = 1 << 5,
+  pools_threads = 1 << 6,
+  shows_all_events = 1 << 7,
+};
 
 struct Format {
   std::string_view name;
   Printer print;
-  unsigned takes = 0;
+  unsigned traits = 0;
+  std::array<std::string_view, 3> extensions = {};
 };
 
+constexpr unsigned table = takes_base | takes_by | takes_sort | takes_top;
+constexpr unsigned graph = takes_base | takes_by | pools_threads;
+
+// The first whose extension fits a file's name is taken for it.
 constexpr std::array formats = {
-    Format{"summary", print_summary, takes_base | takes_sort | takes_top},
-    Format{"tree", without_options<print_tree>, takes_base},
-    Format{"callers", print_callers, takes_base | takes_function | takes_sort | takes_top},
-    Format{"lines", print_lines, takes_base | takes_function | takes_sort | takes_top},
-    Format{"folded", without_options<print_folded>, takes_base},
-    Format{"json", without_options<print_json>, takes_base},
-    Format{"html", without_options<print_html>, takes_base},
-    Format{"svg", without_options<print_svg>, takes_base},
-    Format{"pprof", without_options<print_pprof>, takes_base},
-    Format{"firefox", without_options<print_firefox>},
-    Format{"speedscope", without_options<print_speedscope>},
-    Format{"llvm-sample", print_llvm_sample, takes_binary},
+    Format{"summary", of_one<print_summary>, table},
+    Format{"tree", of_one<print_tree>, graph | takes_function | takes_top},
+    Format{"callers", of_one<print_callers>, table | graph | takes_function},
+    Format{"lines", of_one<print_lines>, table | takes_function},
+    Format{"folded", without_options<print_folded>, takes_base | takes_by, {".folded", ".collapsed"}},
+    Format{"html", print_html, graph | shows_all_events, {".html", ".htm"}},
+    Format{"svg", without_options<print_svg>, graph, {".svg"}},
+    Format{"pprof", without_options<print_pprof>, takes_base | takes_by, {".pb.gz", ".pprof"}},
+    Format{"firefox", without_options<print_firefox>, takes_by, {".firefox.json"}},
+    Format{"speedscope", without_options<print_speedscope>, takes_by, {".speedscope.json", ".speedscope"}},
+    Format{"json", of_one<print_json>, table, {".json"}},
+    Format{"llvm-sample", of_one<print_llvm_sample>, takes_binary},
 };
 
 const Format& find_format(std::string_view name) {
@@ -53,11 +74,11 @@ const Format& find_format(std::string_view name) {
   return *found;
 }
 
-void require_taken(const Format& chosen, Takes option, std::string_view flag) {
-  if ((chosen.takes & option) != 0) return;
+void require_taken(const Format& chosen, Trait option, std::string_view flag) {
+  if ((chosen.traits & option) != 0) return;
   std::vector<std::string_view> takers;
   for (const Format& format : formats) {
-    if ((format.takes & option) != 0) takers.push_back(format.name);
+    if ((format.traits & option) != 0) takers.push_back(format.name);
   }
   throw Failure("the format {} does not take {}; leave it out, or use --format {}", chosen.name, flag,
                 fmt::join(takers, "|"));
@@ -103,6 +124,23 @@ std::vector<std::string> format_names() {
   return names;
 }
 
+std::string_view format_for(std::string path) {
+  std::ranges::transform(path, path.begin(),
+                         [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
+  const auto fits = [&](std::string_view extension) { return !extension.empty() && path.ends_with(extension); };
+  const auto* found =
+      std::ranges::find_if(formats, [&](const Format& format) { return std::ranges::any_of(format.extensions, fits); });
+  return found != formats.end() ? found->name : formats[0].name;
+}
+
+ViewOptions view_for(std::string_view format, ViewOptions options) {
+  const Format& chosen = find_format(format);
+  if (!options.by.empty()) require_taken(chosen, takes_by, "--by");
+  options.pools_threads = (chosen.traits & pools_threads) != 0;
+  options.shows_all_events = (chosen.traits & shows_all_events) != 0;
+  return options;
+}
+
 void check_options(std::string_view format, const Options& options, bool has_base) {
   const Format& chosen = find_format(format);
   if (has_base) require_taken(chosen, takes_base, "--base");
@@ -110,10 +148,6 @@ void check_options(std::string_view format, const Options& options, bool has_bas
   if (!options.binary.empty()) require_taken(chosen, takes_binary, "--binary");
   if (!options.sort.empty()) require_taken(chosen, takes_sort, "--sort");
   if (options.top != 0) require_taken(chosen, takes_top, "--top");
-}
-
-void save_html(const Profile& profile, const std::string& path) {
-  save([&](std::FILE* out) { print_html(profile, out); }, path);
 }
 
 bool is_replaceable_page(const std::string& path) {
@@ -139,8 +173,9 @@ bool is_standard_output(const std::string& path) {
   return path.empty() || path == "-" || is_same_file(path, "/proc/self/fd/1");
 }
 
-void write_report(const Profile& profile, std::string_view format, const Options& options, const std::string& path) {
-  const auto print = [&](std::FILE* out) { find_format(format).print(profile, out, options); };
+void write_report(std::span<const Profile> views, std::string_view format, const Options& options,
+                  const std::string& path) {
+  const auto print = [&](std::FILE* out) { find_format(format).print(views, out, options); };
   if (is_standard_output(path)) {
     print(stdout);
     if (std::ferror(stdout) != 0) throw Failure("cannot write to standard output: {}", error_text());

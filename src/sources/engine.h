@@ -19,14 +19,16 @@ namespace unspool::sources {
 struct Scope {
   enum class Kind : uint8_t {
     command,  // our own child, held just before its exec, and whatever it starts
-    process,  // a running process, its descendants, and whatever they start
+    process,  // running processes, their descendants, and whatever they start
     cgroup,
     machine,
   };
 
   Kind kind = Kind::command;
-  pid_t pid = 0;
-  std::string path;  // the cgroup's folder, or the command's program as it was given
+  std::vector<pid_t> pids;  // the command, or the processes that were named
+  std::string path;         // the cgroup's folder, or the command's program as it was given
+
+  pid_t first_pid() const { return pids.front(); }
 };
 
 struct SamplingOptions {

@@ -92,6 +92,11 @@ struct Renamed {
   bool by_exec = false;
 };
 
+// The process's command line, which holds until its next exec.
+struct CommandLine {
+  std::string text;
+};
+
 // A new thread or process.
 struct Forked {
   uint32_t parent_pid = 0;
@@ -130,8 +135,8 @@ struct Event {
   uint64_t time_ns = 0;
   uint32_t pid = 0;
   uint32_t tid = 0;
-  std::variant<std::monostate, Sampled, DeferredChain, Mapped, Remapped, Renamed, Forked, Exited, Switched, Held, Lost,
-               CoverageGap, CpuUsed, CaughtUp>
+  std::variant<std::monostate, Sampled, DeferredChain, Mapped, Remapped, Renamed, CommandLine, Forked, Exited, Switched,
+               Held, Lost, CoverageGap, CpuUsed, CaughtUp>
       what;
 };
 

@@ -3,8 +3,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <initializer_list>
 
 namespace unspool {
+namespace {
+
+// Each unit is `step` times the one before.
+std::string in_suitable_unit(uint64_t amount, double step, std::initializer_list<const char*> units) {
+  const char* const* unit = units.begin();
+  auto value = static_cast<double>(amount);
+  for (; value >= 999.5 && unit + 1 != units.end(); ++unit) value /= step;
+  const int decimals = value < 9.995 ? 2 : (value < 99.95 ? 1 : 0);
+  return fmt::format("{:.{}f} {}", value, unit == units.begin() ? 0 : decimals, *unit);
+}
+
+}  // namespace
 
 std::string with_commas(uint64_t number) {
   std::string digits = std::to_string(number);
@@ -26,16 +39,8 @@ std::string count_of(uint64_t number, std::string_view noun) {
   return fmt::format("{} {}{}", with_commas(number), noun, number == 1 ? "" : "s");
 }
 
-std::string short_time(uint64_t nanoseconds) {
-  if (nanoseconds < 1000) return fmt::format("{} ns", nanoseconds);
-  double value = static_cast<double>(nanoseconds) / 1000;
-  const char* unit = "us";
-  for (const char* larger : {"ms", "s"}) {
-    if (value < 999.5) break;
-    value /= 1000;
-    unit = larger;
-  }
-  return fmt::format("{:.{}f} {}", value, value < 9.995 ? 2 : (value < 99.95 ? 1 : 0), unit);
-}
+std::string short_time(uint64_t nanoseconds) { return in_suitable_unit(nanoseconds, 1000, {"ns", "us", "ms", "s"}); }
+
+std::string short_size(uint64_t bytes) { return in_suitable_unit(bytes, 1024, {"B", "KiB", "MiB", "GiB", "TiB"}); }
 
 }  // namespace unspool

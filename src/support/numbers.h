@@ -21,5 +21,6 @@ std::string percent(uint64_t part, uint64_t whole);
 
 // To three figures, in the unit that suits it.
 std::string short_time(uint64_t nanoseconds);
+std::string short_size(uint64_t bytes);
 
 }  // namespace unspool

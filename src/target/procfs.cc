@@ -1,6 +1,7 @@
 #include "target/procfs.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -77,6 +78,15 @@ std::string read_thread_name(pid_t pid, pid_t tid) {
   std::string name = read_file(fmt::format("/proc/{}/task/{}/comm", pid, tid)).value_or("");
   if (name.ends_with('\n')) name.pop_back();
   return name;
+}
+
+std::string read_command_line(pid_t pid) {
+  std::string text(1024, '\0');
+  const Descriptor file(open(fmt::format("/proc/{}/cmdline", pid).c_str(), O_RDONLY | O_CLOEXEC));
+  text.resize(std::max<ssize_t>(read(file.get(), text.data(), text.size()), 0));
+  std::ranges::replace(text, '\0', ' ');
+  text.resize(text.find_last_not_of(' ') + 1);
+  return text;
 }
 
 std::string path_of_mapped_file(pid_t pid, const MappingInfo& mapping) {
@@ -165,12 +175,13 @@ std::optional<BlockedAt> read_blocked_at(pid_t pid, pid_t tid) {
   return blocked.pc != 0 ? std::optional(blocked) : std::nullopt;
 }
 
-std::vector<pid_t> list_process_tree(pid_t pid) {
+std::vector<pid_t> list_process_trees(const std::vector<pid_t>& roots) {
   std::multimap<pid_t, pid_t> children;
   for (const pid_t other : list_all_processes()) {
-    if (other != getpid() && other != pid) children.emplace(status_field(other, "\nPPid:\t"), other);
+    if (other != getpid() && std::ranges::count(roots, other) == 0)
+      children.emplace(status_field(other, "\nPPid:\t"), other);
   }
-  std::vector<pid_t> tree = {pid};
+  std::vector<pid_t> tree = roots;
   for (size_t i = 0; i < tree.size(); ++i) {
     const auto [first, last] = children.equal_range(tree[i]);
     for (auto child = first; child != last; ++child) tree.push_back(child->second);

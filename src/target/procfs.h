@@ -35,6 +35,9 @@ std::vector<MappingInfo> read_mappings(pid_t pid);
 std::vector<pid_t> list_threads(pid_t pid);
 std::string read_thread_name(pid_t pid, pid_t tid);
 
+// Its arguments with spaces between them, or the title that it has given itself; at most the first 1,024 bytes.
+std::string read_command_line(pid_t pid);
+
 // A link to the very file, even if that has been deleted. It needs privilege.
 std::string path_of_mapped_file(pid_t pid, const MappingInfo& mapping);
 
@@ -61,8 +64,9 @@ struct ProcessFacts {
 
 std::optional<ProcessFacts> read_process_facts(pid_t pid);
 
-// `pid` and all its descendants, without the calling process.
-std::vector<pid_t> list_process_tree(pid_t pid);
+// The `roots` and all their descendants, each once and without the calling process. Parents precede their children,
+// unless those are roots.
+std::vector<pid_t> list_process_trees(const std::vector<pid_t>& roots);
 
 std::vector<pid_t> list_all_processes();
 

@@ -191,7 +191,7 @@ TEST_F(Formats, EveryFormatTakesADeepStack) {
   add_with_lines(1, frames);
   for (const std::string& format : format_names()) {
     const Options options = {.function = format == "callers" ? "ping" : ""};
-    write_report(profile(), format, options, folder / "out");
+    write_report({&profile(), 1}, format, options, folder / "out");
     EXPECT_GT(fs::file_size(folder / "out"), 0) << format;
   }
 }
@@ -207,13 +207,13 @@ TEST_F(Formats, AnOldPageSurvivesACheckAndAFailedSave) {
   const rlimit small = {8192, usual.rlim_max};
   (void)std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &small);
-  EXPECT_THROW(save_html(profile(), path), Failure);
+  EXPECT_THROW(write_report({&profile(), 1}, "html", {}, path), Failure);
   setrlimit(RLIMIT_FSIZE, &usual);
   EXPECT_EQ(test::contents_of(path), "old");
   EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);
 
   fs::create_symlink(path, folder / "link.html");
-  save_html(profile(), folder / "link.html");
+  write_report({&profile(), 1}, "html", {}, folder / "link.html");
   EXPECT_THAT(test::contents_of(path), testing::EndsWith("</html>\n"));
 }
 

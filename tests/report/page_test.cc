@@ -26,7 +26,7 @@ using testing::StartsWith;
 class Tour : protected test::Example {
  public:
   void save(const test::TempFolder& folder, const std::string& name) {
-    save_html(shown(), folder / name);
+    write_report(std::array{shown()}, "html", {}, folder / name);
     std::string script = test::contents_of(test::source_path("tests/report/page_driver.js")) + "var seen = [];\n";
     for (const auto& [expression, expected] : steps_) {
       script += fmt::format("try {{ seen.push({}); }} catch (error) {{ seen.push(error); }}\n", expression);

@@ -20,7 +20,7 @@ class Reported : public testing::Test, protected test::Example {
  protected:
   // Returns the file's path.
   std::string save(const std::string& format, const Options& options = {}) {
-    write_report(shown(), format, options, folder / format);
+    write_report(std::array{shown()}, format, options, folder / format);
     return folder / format;
   }
 

@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/folded.h"
-#include "profile/query/filter.h"
+#include "profile/query/folding.h"
 #include "report/reported.h"
 #include "support/failure.h"
 

@@ -34,7 +34,7 @@ class RenamingChild : public testing::Test {
 TEST_F(RenamingChild, AnAgentLearnsThatMappingsMayHaveBeenLost) {
   std::unique_ptr<Engine> engine;
   try {
-    engine = start_perf_engine({Scope::Kind::process, pid_}, {.frequency_hz = 99, .is_continuous = true});
+    engine = start_perf_engine({Scope::Kind::process, {pid_}}, {.frequency_hz = 99, .is_continuous = true});
   } catch (const Failure& refusal) {
     GTEST_SKIP() << refusal.what();
   }

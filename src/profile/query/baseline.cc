@@ -1,7 +1,10 @@
 #include "profile/query/baseline.h"
 
+#include <algorithm>
 #include <iterator>
 #include <utility>
+
+#include "profile/query/pairing.h"
 
 namespace unspool::profile {
 namespace {
@@ -17,9 +20,34 @@ void append(std::vector<Row>& rows, std::vector<Row>& more) {
   rows.insert(rows.end(), std::make_move_iterator(more.begin()), std::make_move_iterator(more.end()));
 }
 
+// A key has one id, whichever side has it.
+void append_labels(Profile& profile, Profile& other) {
+  std::vector<LabelKey>& keys = profile.label_keys;
+  for (Label label : other.labels) {
+    const LabelKey& key = other.label_keys[label.key];
+    const auto is_same = [&](const LabelKey& known) { return known.name == key.name && known.unit == key.unit; };
+    label.key = static_cast<LabelKeyId>(std::ranges::find_if(keys, is_same) - keys.begin());
+    if (label.key == keys.size()) keys.push_back(key);
+    if (key.unit == Unit::text) label.value += profile.strings.size();
+    profile.labels.push_back(label);
+  }
+  append(profile.strings, other.strings);
+}
+
+bool are_of_one_kind(const Event& one, const Event& other) {
+  const auto without_modifiers = [](std::string_view name) {
+    const size_t colon = name.rfind(':');
+    return name.find_first_not_of("ukhpP", colon + 1) == std::string_view::npos ? name.substr(0, colon) : name;
+  };
+  return one.kind == other.kind && one.unit == other.unit &&
+         (one.kind != Event::Kind::other || without_modifiers(one.name) == without_modifiers(other.name));
+}
+
 }  // namespace
 
 void set_baseline(Profile& profile, Profile other) {
+  pair_with(profile, other);
+  const bool compares_shares = !are_of_one_kind(profile.run.main_event(), other.run.main_event());
   for (Function& function : other.functions) {
     shift(function.module, profile.modules);
     shift(function.file, profile.files);
@@ -41,8 +69,9 @@ void set_baseline(Profile& profile, Profile other) {
   for (Sample& sample : other.samples) {
     shift(sample.thread, profile.threads);
     shift(sample.stack, profile.stacks);
-    sample.first_label = sample.label_count = 0;
+    shift(sample.first_label, profile.labels);
   }
+  append_labels(profile, other);
   append(profile.modules, other.modules);
   append(profile.files, other.files);
   append(profile.functions, other.functions);
@@ -50,7 +79,7 @@ void set_baseline(Profile& profile, Profile other) {
   append(profile.frames, other.frames);
   append(profile.stacks, other.stacks);
   append(profile.threads, other.threads);
-  profile.base = {std::move(other.run), std::move(other.samples)};
+  profile.base = {std::move(other.run), std::move(other.samples), compares_shares};
 }
 
 }  // namespace unspool::profile

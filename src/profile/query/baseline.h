@@ -1,10 +1,19 @@
 #pragma once
 
+#include <array>
+#include <span>
+
 #include "profile/profile.h"
 
 namespace unspool::profile {
 
-// Appends the rows of `other` to `profile`, and makes its samples the profile's base. They lose their labels.
+// Appends the rows of `other` to `profile`, and makes its samples the profile's base. What is the same in both gets the
+// name that it has in `profile`. Amounts are compared if they are of one kind.
 void set_baseline(Profile& profile, Profile other);
+
+// The profile's own samples, and those of its base if it has one.
+inline std::array<std::span<Sample>, 2> both_sides(Profile& profile) {
+  return {profile.samples, profile.base ? profile.base->samples : std::span<Sample>()};
+}
 
 }  // namespace unspool::profile

@@ -65,7 +65,7 @@ uint64_t CallDetails::weight_found_by(Method method, uint32_t node) const {
 }
 
 std::vector<CallNode> add_up_calls(const Profile& profile, FrameNames& names, CallDetails* details) {
-  CallTree tree(profile, {[&](ThreadId thread) { return names.of_thread(thread); },
+  CallTree tree(profile, {[&](ThreadId thread) { return names.of_group(thread); },
                           [&](Ending ending) { return names.of_ending(ending); },
                           [&](const Stack& stack) { return names.of_frame(stack.frame); }});
   const auto is_doubted = [](const Stack& stack) {

@@ -31,7 +31,8 @@ std::vector<uint32_t> CallTree::add(std::span<const Sample> samples, const Visit
 }
 
 uint32_t CallTree::trunk_of(const Sample& sample) {
-  const uint32_t thread = keys_.of_thread ? child(0, keys_.of_thread(sample.thread)) : 0;
+  const uint32_t key = keys_.of_thread ? keys_.of_thread(sample.thread) : no_id;
+  const uint32_t thread = key != no_id ? child(0, key) : 0;
   return sample.ending == Ending::complete ? thread : child(thread, keys_.of_ending(sample.ending));
 }
 

@@ -22,7 +22,7 @@ class CallTree {
   };
 
   struct Keys {
-    std::function<uint32_t(ThreadId)> of_thread;  // if absent, threads get no node
+    std::function<uint32_t(ThreadId)> of_thread;  // if it is absent or gives no_id, the thread gets no node
     std::function<uint32_t(Ending)> of_ending;
     std::function<std::span<const uint32_t>(const Stack&)> of_frame;  // of the stack's innermost frame
     bool merge_stacks = true;  // false saves the time, where two stacks seldom have the same keys

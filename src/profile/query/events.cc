@@ -51,11 +51,12 @@ EventId choose_by_name(const Run& run, const std::vector<EventTotal>& totals, co
   return chosen;
 }
 
-// A wait is the default only together with CPU time.
+bool is_wait(const EventTotal& total) { return total.event.kind == Event::Kind::wait; }
+
+// Unless they are `usual`, waits are shown only together with CPU time.
 std::vector<EventId> choose_by_default(const std::vector<EventTotal>& totals, const std::string& usual) {
-  const auto is_wait = [](const EventTotal& total) { return total.event.kind == Event::Kind::wait; };
   const auto first = std::ranges::min_element(totals, {}, [&](const EventTotal& total) {
-    return std::pair(is_empty(total) || is_wait(total), total.event.name != usual);
+    return std::pair(is_empty(total) || (is_wait(total) && total.event.name != usual), total.event.name != usual);
   });
   std::vector<EventId> chosen = {static_cast<EventId>(first - totals.begin())};
   if (totals[chosen[0]].event.kind != Event::Kind::cpu_time) return chosen;
@@ -109,12 +110,33 @@ void select_events(Profile& profile, const std::string& wanted, const std::strin
   }
 
   std::erase_if(totals, is_empty);
-  run.recorded = totals;
-  std::erase_if(totals, [&](const EventTotal& total) { return std::ranges::count(run.events, total.event) > 0; });
-  if (wanted.empty() && !totals.empty()) {
-    run.notes.push_back(
-        fmt::format("Only {} is shown. --event picks another event: {}.", run.main_event().name, list_events(totals)));
+  run.recorded = std::move(totals);
+}
+
+std::optional<std::string> note_on_other_events(const Run& run) {
+  std::vector<EventTotal> others = run.recorded;
+  std::erase_if(others, [&](const EventTotal& total) { return std::ranges::count(run.events, total.event) > 0; });
+  if (others.empty()) return std::nullopt;
+  return fmt::format("Only {} is shown. --event picks another event: {}.", run.main_event().name, list_events(others));
+}
+
+std::vector<std::string> list_choices_of_event(const Profile& profile) {
+  const std::vector<EventTotal> totals = add_up(profile);
+  std::vector<std::string> names;
+  std::vector<bool> is_shown(totals.size());
+  const auto offer = [&](const std::string& usual) {
+    const std::vector<EventId> chosen = choose_by_default(totals, usual);
+    if (is_shown[chosen[0]]) return;
+    names.push_back(totals[chosen[0]].event.name);
+    for (const EventId id : chosen) is_shown[id] = true;
+  };
+  offer("");
+  for (const bool waits : {false, true}) {
+    for (const EventTotal& total : totals) {
+      if (!is_empty(total) && is_wait(total) == waits) offer(total.event.name);
+    }
   }
+  return names;
 }
 
 }  // namespace unspool::profile

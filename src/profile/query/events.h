@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "profile/profile.h"
 
@@ -11,5 +13,11 @@ namespace unspool::profile {
 // with the waits. Each wait gets a last frame such as [off-cpu]. Throws a Failure, which calls the profile `name`, if
 // `wanted` means no event or several.
 void select_events(Profile& profile, const std::string& wanted, const std::string& name, const std::string& usual = "");
+
+// After that: a sentence on the events that have samples and are not shown, if there are any.
+std::optional<std::string> note_on_other_events(const Run& run);
+
+// Each value of `usual` that shows other samples, the default first.
+std::vector<std::string> list_choices_of_event(const Profile& profile);
 
 }  // namespace unspool::profile

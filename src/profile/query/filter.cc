@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "profile/query/calls.h"
 #include "profile/query/frame_names.h"
+#include "profile/query/groups.h"
 #include "profile/query/pattern.h"
 #include "profile/query/scale.h"
 #include "profile/query/shares.h"
@@ -22,20 +24,34 @@ bool is_number(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
+// By thread. A name that a report has given to one thread, or to a pool, means just those.
+std::vector<bool> match_threads(const Profile& profile, const std::string& wanted) {
+  const std::vector<std::string> pools = find_thread_pools(profile);
+  std::vector<std::string> names;
+  std::vector<bool> is_meant;
+  for (const Thread& thread : profile.threads) {
+    is_meant.push_back(std::to_string(thread.tid) == wanted || printable(name_with_id(thread)) == wanted ||
+                       (!wanted.empty() && printable(pools[names.size()]) == wanted));
+    names.push_back(printable(thread.name));
+  }
+  if (is_number(wanted) || std::ranges::count(is_meant, true) > 0) return is_meant;
+  return match_names("--thread", wanted, std::vector<std::string_view>(names.begin(), names.end()));
+}
+
 class SampleFilter {
  public:
   SampleFilter(Profile& profile, const std::string& name) : profile_(profile), name_(printable(name)) {}
 
-  void by_process(uint64_t pid) {
-    by_threads(
-        fmt::format("--pid {}", pid), "processes", [&](const Thread& row) { return row.pid == pid; }, &Thread::pid);
+  void by_process(const std::vector<pid_t>& pids) {
+    const auto passes = [&](ThreadId id) {
+      return std::ranges::count(pids, static_cast<pid_t>(profile_.threads[id].pid)) > 0;
+    };
+    by_threads(fmt::format("--pid {}", fmt::join(pids, ",")), "processes", passes, &Thread::pid);
   }
 
   void by_thread(const std::string& wanted) {
-    const Pattern pattern("--thread", wanted);
-    const auto passes = [&](const Thread& row) {
-      return is_number(wanted) ? std::to_string(row.tid) == wanted : pattern.occurs_in(printable(row.name));
-    };
+    const std::vector<bool> matches = match_threads(profile_, wanted);
+    const auto passes = [&](ThreadId id) -> bool { return matches[id]; };
     by_threads(fmt::format("--thread '{}'", printable(wanted)), "threads", passes, &Thread::tid);
   }
 
@@ -69,24 +85,23 @@ class SampleFilter {
   }
 
   void by_function(std::string_view flag, const std::string& expression, bool wanted) {
-    const Pattern pattern(flag, expression);
     FrameNames names(profile_);
-    std::vector<bool> by_name;
+    const std::vector<bool> by_name = match_functions(flag, expression, profile_, names);
     std::vector<bool> by_frame(profile_.frames.size());
     for (FrameId frame = 0; frame < by_frame.size(); ++frame) {
-      const std::span<const NameId> calls = names.of_frame(frame);
-      while (by_name.size() < names.all().size()) {
-        by_name.push_back(pattern.occurs_in(names.all()[by_name.size()].text));
-      }
-      by_frame[frame] = std::ranges::any_of(calls, [&](NameId name) -> bool { return by_name[name]; });
+      by_frame[frame] = std::ranges::any_of(names.of_frame(frame), [&](NameId name) -> bool { return by_name[name]; });
     }
     std::vector<bool> by_stack;
     const auto matches = [&](StackId stack) { return stack != no_id && by_stack[stack]; };
     for (const Stack& stack : profile_.stacks) by_stack.push_back(by_frame[stack.frame] || matches(stack.callers));
-    keep(
-        fmt::format("{} '{}'", flag, printable(expression)),
-        [&](Sample& sample) { return matches(sample.stack) == wanted; },
-        wanted ? "no stack has a function whose name matches" : "every stack has a function whose name matches");
+    // The reason of an incomplete stack is no function, and counts only by its whole name.
+    const auto passes = [&](const Sample& sample) {
+      const bool has_reason =
+          sample.ending != Ending::complete && names[names.of_ending(sample.ending)].text == expression;
+      return (has_reason || matches(sample.stack)) == wanted;
+    };
+    keep(fmt::format("{} '{}'", flag, printable(expression)), passes,
+         wanted ? "no stack has a function whose name matches" : "every stack has a function whose name matches");
   }
 
   void finish() {
@@ -123,7 +138,7 @@ class SampleFilter {
     profile_.samples.resize(kept);
     if (kept == 0) {
       const std::string earlier = flags_.empty() ? "" : fmt::format(" that pass {}", fmt::join(flags_, " "));
-      throw Failure("{} leaves none of the samples of '{}'{}: {}", flag, name_, earlier, explanation);
+      throw NoSampleLeft("{} leaves none of the samples of '{}'{}: {}", flag, name_, earlier, explanation);
     }
     flags_.push_back(flag);
   }
@@ -140,7 +155,7 @@ class SampleFilter {
       if (is_sampled[passed.size()] && seen.insert(thread.*number).second && names.size() < most_named) {
         names.push_back(fmt::format("{} ({})", thread.*number, printable(thread.name)));
       }
-      passed.push_back(passes(thread));
+      passed.push_back(passes(static_cast<ThreadId>(passed.size())));
     }
     keep(
         flag, [&](Sample& sample) -> bool { return passed[sample.thread]; },
@@ -156,23 +171,9 @@ class SampleFilter {
   std::vector<std::string> flags_;  // that have been applied
 };
 
-}  // namespace
-
-void check_filter(const Filter& filter) {
-  if (filter.on_cpu && filter.off_cpu) throw Failure("give --on-cpu or --off-cpu, or neither for both kinds of sample");
-  if (filter.to_ns && *filter.to_ns <= filter.from_ns.value_or(0)) throw Failure("--to must be later than --from");
-  const auto check = [](std::string_view flag, const std::optional<std::string>& expression) {
-    if (expression) const Pattern trial(flag, *expression);
-  };
-  check("--thread", filter.thread);
-  check("--match", filter.match);
-  check("--exclude", filter.exclude);
-}
-
-void apply_filter(Profile& profile, const Filter& filter, const std::string& name) {
-  if (filter == Filter()) return;
+void filter_samples(Profile& profile, const Filter& filter, const std::string& name) {
   SampleFilter samples(profile, name);
-  if (filter.pid != 0) samples.by_process(filter.pid);
+  if (!filter.pids.empty()) samples.by_process(filter.pids);
   if (filter.thread) samples.by_thread(*filter.thread);
   if (filter.from_ns || filter.to_ns) samples.by_time(filter.from_ns, filter.to_ns);
   if (filter.on_cpu || filter.off_cpu) samples.by_waiting(filter.off_cpu);
@@ -181,8 +182,25 @@ void apply_filter(Profile& profile, const Filter& filter, const std::string& nam
   samples.finish();
 }
 
-void drop_inlined_calls(Profile& profile) {
-  for (Frame& frame : profile.frames) frame.location = outermost_location(profile, frame.location);
+void swap_with_base(Profile& profile, Baseline& base) {
+  std::swap(profile.run, base.run);
+  std::swap(profile.samples, base.samples);
+}
+
+}  // namespace
+
+void check_filter(const Filter& filter) {
+  if (filter.on_cpu && filter.off_cpu) throw Failure("give --on-cpu or --off-cpu, or neither for both kinds of sample");
+  if (filter.to_ns && *filter.to_ns <= filter.from_ns.value_or(0)) throw Failure("--to must be later than --from");
+}
+
+void apply_filter(Profile& profile, const Filter& filter, const std::string& name, const std::string& base_name) {
+  if (filter == Filter()) return;
+  filter_samples(profile, filter, name);
+  if (!profile.base) return;
+  swap_with_base(profile, *profile.base);
+  filter_samples(profile, filter, base_name);
+  swap_with_base(profile, *profile.base);
 }
 
 }  // namespace unspool::profile

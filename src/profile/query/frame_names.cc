@@ -18,6 +18,7 @@ FrameNames::FrameNames(const Profile& profile, Style style)
       style_(style),
       by_function_(profile.functions.size(), no_id),
       by_thread_(profile.threads.size(), no_id),
+      by_group_(by_thread_),
       by_frame_(profile.frames.size()) {
   std::unordered_map<std::string_view, ModuleId> by_name;
   for (ModuleId id = 0; id < profile.modules.size(); ++id) {
@@ -66,6 +67,12 @@ NameId FrameNames::of_function(FunctionId id) {
 NameId FrameNames::of_thread(ThreadId id) {
   if (by_thread_[id] == no_id) by_thread_[id] = intern(FrameName::Role::thread, no_id, profile_.threads[id].name);
   return by_thread_[id];
+}
+
+NameId FrameNames::of_group(ThreadId id) {
+  if (by_group_[id] != no_id || profile_.grouped_by == no_grouping) return by_group_[id];
+  const std::string& group = profile_.threads[id].group;
+  return by_group_[id] = group.empty() ? of_thread(id) : intern(FrameName::Role::thread, no_id, group);
 }
 
 NameId FrameNames::of_ending(Ending ending) {

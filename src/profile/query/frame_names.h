@@ -14,7 +14,7 @@ namespace unspool::profile {
 
 using NameId = uint32_t;
 
-// What a report shows for a frame, or for the thread and the reason that precede a stack's frames.
+// What a report shows for a frame, or for the thread or group and the reason that precede a stack's frames.
 struct FrameName {
   enum class Role : uint8_t { function, thread, incomplete };
 
@@ -47,6 +47,7 @@ class FrameNames {
   std::vector<SourceLine> lines_of(FrameId id);  // the same, with where the frame is in each
   NameId of_function(FunctionId id);
   NameId of_thread(ThreadId id);
+  NameId of_group(ThreadId id);  // the first level of a tree; no_id if there is none
   NameId of_ending(Ending ending);
 
   const FrameName& operator[](NameId id) const { return names_[id]; }
@@ -68,6 +69,7 @@ class FrameNames {
   IdTable<FrameName, key> index_;
   std::vector<NameId> by_function_;  // these are no_id until first asked for
   std::vector<NameId> by_thread_;
+  std::vector<NameId> by_group_;  // by thread
   std::map<Ending, NameId> by_ending_;
   std::vector<Slice> by_frame_;
   std::vector<NameId> of_frames_;

@@ -10,9 +10,10 @@ namespace unspool::profile {
 namespace {
 
 template <class KeysOf>
-std::vector<HotFunction> rank_functions(const Profile& profile, FrameNames& names, Measure measure, KeysOf keys_of) {
+std::vector<HotFunction> rank_functions(const Profile& profile, FrameNames& names, Measure measure, Sides sides,
+                                        KeysOf keys_of) {
   for (FrameId frame = 0; frame < profile.frames.size(); ++frame) names.of_frame(frame);
-  const std::vector<Counts> counts = tally_both(profile, names.all().size(), keys_of);
+  const std::vector<Counts> counts = tally_both(profile, sides, names.all().size(), keys_of);
 
   const Shares shares(profile);
   std::vector<HotFunction> functions;
@@ -50,14 +51,14 @@ std::span<const NameId> waiter_in(const Profile& profile, FrameNames& names, Sta
 
 }  // namespace
 
-std::vector<HotFunction> find_hot_functions(const Profile& profile, FrameNames& names, Measure measure) {
-  return rank_functions(profile, names, measure,
+std::vector<HotFunction> find_hot_functions(const Profile& profile, FrameNames& names, Measure measure, Sides sides) {
+  return rank_functions(profile, names, measure, sides,
                         [&](StackId stack) { return names.of_frame(profile.stacks[stack].frame); });
 }
 
 std::vector<HotFunction> find_waiting_functions(const Profile& profile, FrameNames& names) {
   if (std::ranges::count(profile.frames, FrameKind::wait, &Frame::kind) == 0) return {};
-  return rank_functions(profile, names, &Tally::self, [&](StackId stack) {
+  return rank_functions(profile, names, &Tally::self, Sides::of(profile), [&](StackId stack) {
     const bool is_wait = profile.frames[profile.stacks[stack].frame].kind == FrameKind::wait;
     return is_wait ? waiter_in(profile, names, stack) : std::span<const NameId>();
   });

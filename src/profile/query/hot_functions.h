@@ -14,7 +14,10 @@ struct HotFunction {
 };
 
 // The functions that have samples by that measure, by falling Shares::rank(), then by name.
-std::vector<HotFunction> find_hot_functions(const Profile& profile, FrameNames& names, Measure measure);
+std::vector<HotFunction> find_hot_functions(const Profile& profile, FrameNames& names, Measure measure, Sides sides);
+inline std::vector<HotFunction> find_hot_functions(const Profile& profile, FrameNames& names, Measure measure) {
+  return find_hot_functions(profile, names, measure, Sides::of(profile));
+}
 
 // The same for time off the CPU alone, which counts for the innermost function outside the system's own code.
 std::vector<HotFunction> find_waiting_functions(const Profile& profile, FrameNames& names);

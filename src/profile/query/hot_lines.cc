@@ -15,7 +15,7 @@ uint64_t key(const HotLine& line) { return uint64_t{line.function} << 32 | line.
 
 }  // namespace
 
-std::vector<HotLine> find_hot_lines(const Profile& profile, FrameNames& names, Measure measure) {
+std::vector<HotLine> find_hot_lines(const Profile& profile, FrameNames& names, Measure measure, Sides sides) {
   std::vector<HotLine> lines;
   IdTable<HotLine, key> index;
   const auto intern = [&](const HotLine& wanted) {
@@ -33,7 +33,7 @@ std::vector<HotLine> find_hot_lines(const Profile& profile, FrameNames& names, M
     frame_starts.push_back(of_frames.size());
   }
 
-  const std::vector<Counts> counts = tally_both(profile, lines.size(), [&](StackId stack) {
+  const std::vector<Counts> counts = tally_both(profile, sides, lines.size(), [&](StackId stack) {
     const FrameId frame = profile.stacks[stack].frame;
     return std::span(of_frames).subspan(frame_starts[frame], frame_starts[frame + 1] - frame_starts[frame]);
   });

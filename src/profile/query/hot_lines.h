@@ -20,7 +20,7 @@ struct HotLine {
 };
 
 // The lines that have samples by that measure, by falling Shares::rank(), then by name.
-std::vector<HotLine> find_hot_lines(const Profile& profile, FrameNames& names, Measure measure);
+std::vector<HotLine> find_hot_lines(const Profile& profile, FrameNames& names, Measure measure, Sides sides);
 
 // As in "parse.c:12". Line 0, which compilers give to code of no one line, is "?".
 std::string file_and_line(std::string_view file, uint32_t line);

@@ -2,18 +2,75 @@
 
 #include <re2/re2.h>
 
+#include <algorithm>
+
 #include "support/failure.h"
 #include "support/text.h"
 
 namespace unspool::profile {
+namespace {
 
-Pattern::Pattern(std::string_view flag, const std::string& expression)
-    : compiled_(std::make_shared<RE2>(expression, RE2::Quiet)) {
-  if (compiled_->ok()) return;
-  throw Failure(R"(cannot use {} '{}': {}; write it in RE2's syntax, with \ before a literal ( ) [ {{ * + or ?)", flag,
-                printable(expression), printable(compiled_->error()));
+template <class Test>
+std::vector<bool> select(std::span<const std::string_view> names, Test test) {
+  std::vector<bool> selected;
+  selected.reserve(names.size());
+  for (const std::string_view name : names) selected.push_back(test(name));
+  return selected;
 }
 
-bool Pattern::occurs_in(const std::string& text) const { return RE2::PartialMatch(text, *compiled_); }
+bool any(const std::vector<bool>& selected) { return std::ranges::find(selected, true) != selected.end(); }
+
+re2::StringPiece piece(std::string_view text) { return {text.data(), text.size()}; }
+
+// The folded format prints ':' for ';'.
+bool is_printed_as(std::string_view name, std::string_view text) {
+  return std::ranges::equal(name, text,
+                            [](char real, char shown) { return real == shown || (real == ';' && shown == ':'); });
+}
+
+// As "[unknown]", which would otherwise be a class of letters that nearly every name has.
+bool is_marker(const std::string& text) {
+  static const RE2 marker(R"(\[[a-z]{3}[a-z :-]*\])");
+  return RE2::FullMatch(text, marker);
+}
+
+// The names that a terminal report or an SVG may have shortened to this.
+std::vector<bool> match_shortened(const std::string& text, std::span<const std::string_view> names) {
+  static const RE2 ellipsis(R"((?:\\\.){3}|…)");
+  std::string expression = RE2::QuoteMeta(text);
+  if (RE2::GlobalReplace(&expression, ellipsis, ".*") == 0) return {};
+  const RE2 whole(expression, RE2::Quiet);
+  return select(names, [&](std::string_view name) { return RE2::FullMatch(piece(name), whole); });
+}
+
+}  // namespace
+
+std::vector<bool> match_names(std::string_view flag, const std::string& text, std::span<const std::string_view> names) {
+  const RE2 expression(text, RE2::Quiet);
+  // "parse" and "main.parse" match themselves, and so remain expressions.
+  if (!RE2::FullMatch(text, expression)) {
+    std::vector<bool> exact = select(names, [&](std::string_view name) { return is_printed_as(name, text); });
+    if (any(exact) || is_marker(text)) return exact;
+  }
+  if (std::vector<bool> shortened = match_shortened(text, names); any(shortened)) return shortened;
+
+  std::vector<bool> found = select(names, [&](std::string_view name) {
+    return RE2::PartialMatch(piece(name), expression) || name.find(text) != std::string_view::npos ||
+           is_printed_as(name, text);
+  });
+  if (expression.ok() || any(found)) return found;
+  throw Failure(
+      R"(cannot use {} '{}': no name has that text, and as an expression: {}; write it in RE2's syntax, with \ before a literal ( ) [ {{ * + or ?)",
+      flag, printable(text), printable(expression.error()));
+}
+
+std::vector<bool> match_functions(std::string_view flag, const std::string& text, const Profile& profile,
+                                  FrameNames& names) {
+  for (FrameId frame = 0; frame < profile.frames.size(); ++frame) names.of_frame(frame);
+  std::vector<std::string_view> texts;
+  texts.reserve(names.all().size());
+  for (const FrameName& name : names.all()) texts.emplace_back(name.text);
+  return match_names(flag, text, texts);
+}
 
 }  // namespace unspool::profile

@@ -31,6 +31,11 @@ std::string Scale::text(uint64_t weight) const {
 
 std::string weight_text(uint64_t weight, Unit unit) { return in_unit(unit).text(weight); }
 
+std::string amount_text(uint64_t weight, Unit unit) {
+  if (unit == Unit::nanoseconds) return short_time(weight);
+  return unit == Unit::bytes ? short_size(weight) : with_commas(weight);
+}
+
 // A weight that has no samples must be a whole number of them.
 uint64_t common_weight(std::span<const Sample> samples) {
   if (samples.empty()) return 1;

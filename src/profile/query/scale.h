@@ -25,6 +25,9 @@ struct Scale {
 // As in "1.20 s", "4,096 bytes" and "35 events".
 std::string weight_text(uint64_t weight, Unit unit);
 
+// For a column that says what it counts: as in "1.20 s", "4.00 KiB" and "35".
+std::string amount_text(uint64_t weight, Unit unit);
+
 // The weight of each sample, or 0 if they differ.
 uint64_t common_weight(std::span<const Sample> samples);
 

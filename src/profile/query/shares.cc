@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "profile/query/scale.h"
 #include "support/numbers.h"
 
 namespace unspool::profile {
@@ -21,35 +22,72 @@ uint64_t total_weight(std::span<const Sample> samples) {
   return weight;
 }
 
+// The number of samples in any part is a Poisson variable, and each adds about the mean weight.
+Shares::Side::Side(const Run& run, std::span<const Sample> samples) : all(total_weight(samples)) {
+  const double mean_weight = share(all, count_samples(samples));
+  if (run.main_event().unit == Unit::nanoseconds || mean_weight > 1) variance_per_unit = mean_weight;
+}
+
 Shares::Shares(const Profile& profile)
-    : all_(total_weight(profile.samples)),
-      all_in_base_(profile.base ? total_weight(profile.base->samples) : 0),
-      has_base_(profile.base.has_value()) {}
+    : event_(profile.run.main_event()),
+      now_(profile.run, profile.samples),
+      base_(profile.base ? Side(profile.base->run, profile.base->samples) : Side()),
+      has_base_(profile.base.has_value()),
+      compares_shares_(profile.base && profile.base->compares_shares),
+      amount_columns_(
+          std::max<size_t>(amount_text(whole_of(now_), event_.unit).size(), event_.unit == Unit::bytes ? 8 : 7)) {}
 
 double Shares::largest(const Counts& counts, Measure measure) const {
-  return std::max(share(counts.now.*measure, all_), share(counts.base.*measure, all_in_base_));
+  return std::max(share(counts.now.*measure, whole_of(now_)), share(counts.base.*measure, whole_of(base_)));
 }
 
 double Shares::change(const Counts& counts, Measure measure) const {
-  return share(counts.now.*measure, all_) - share(counts.base.*measure, all_in_base_);
+  return has_base_ ? share(counts.now.*measure, whole_of(now_)) - share(counts.base.*measure, whole_of(base_)) : 0;
 }
 
-std::pair<double, double> Shares::rank(const Counts& counts, Measure measure) const {
+bool Shares::is_noise(const Counts& counts, Measure measure) const {
+  const auto variance = [&](uint64_t amount, const Side& side) {
+    const double part = share(amount, whole_of(side));
+    return part * side.variance_per_unit * share(1, whole_of(side)) * (compares_shares_ ? 1 - part : 1);
+  };
+  const double size = std::abs(change(counts, measure));
+  return size > 0 && size < 3 * std::sqrt(variance(counts.now.*measure, now_) + variance(counts.base.*measure, base_));
+}
+
+std::tuple<bool, double, double> Shares::rank(const Counts& counts, Measure measure) const {
   const Measure other = measure == &Tally::self ? &Tally::total : &Tally::self;
+  if (!has_base_) return {true, largest(counts, measure), largest(counts, other)};
   // Rounded, so that equal changes tie whatever shares they come from.
-  return {std::round(std::abs(change(counts, measure)) * 1e12), largest(counts, has_base_ ? measure : other)};
+  const double size = std::round(std::abs(change(counts, measure)) * 1e12);
+  return {size > 0 && !is_noise(counts, measure), size, largest(counts, measure)};
 }
 
 std::string Shares::heading(Measure measure) const {
-  return fmt::format("{:>6}  {}", measure == &Tally::self ? "Self" : "Total", has_base_ ? "Change  " : "");
+  const char* amount = event_.kind == Event::Kind::call ? "Calls" : "Events";
+  if (event_.unit != Unit::count) amount = event_.unit == Unit::bytes ? "Bytes" : "Time";
+  const std::string now =
+      fmt::format("{:>6} {:>{}}  ", measure == &Tally::self ? "Self" : "Total", amount, amount_columns_ + 1);
+  return has_base_ ? fmt::format("{}{:>{}}  ", now, "Change", amount_columns_ + 2) : now;
 }
 
 std::string Shares::cells(const Counts& counts, Measure measure) const {
   const uint64_t part = counts.now.*measure;
-  std::string now = fmt::format("{:>6}  ", part > 0 ? percent(part, all_) : "-");
-  if (!has_base_) return now;
-  const double points = 100 * change(counts, measure);
-  return now + (std::abs(points) < 0.05 ? std::string(8, ' ') : fmt::format("{:>+6.1f}  ", points));
+  const std::string now = fmt::format("{:>6} {:>{}}  ", part > 0 ? percent(part, now_.all) : "-",
+                                      part > 0 ? amount_text(part, event_.unit) : "", amount_columns_ + 1);
+  return has_base_ ? fmt::format("{}{:>{}}  ", now, change_text(counts, measure), amount_columns_ + 2) : now;
+}
+
+std::string Shares::change_text(const Counts& counts, Measure measure) const {
+  const char* mark = is_noise(counts, measure) ? "~" : "";
+  if (compares_shares_) {
+    const double points = 100 * change(counts, measure);
+    return std::abs(points) < 0.05 ? "" : fmt::format("{}{:+.1f}", mark, points);
+  }
+  const uint64_t now = counts.now.*measure;
+  const uint64_t before = counts.base.*measure;
+  if (now == before) return "";
+  return fmt::format("{}{}{}", mark, now > before ? '+' : '-',
+                     amount_text(now > before ? now - before : before - now, event_.unit));
 }
 
 }  // namespace unspool::profile

@@ -1,11 +1,12 @@
 #pragma once
 
-// The weights of a function, a line or a branch as shares of the profile, and of its base if it has one.
+// The weights of a function, a line or a branch as amounts and shares of the profile, and their change from its base.
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "profile/profile.h"
@@ -24,16 +25,27 @@ struct Counts {
   }
 };
 
-// tally() for the profile and its base.
+// Samples of a profile, and of its base.
+struct Sides {
+  std::span<const Sample> now;
+  std::span<const Sample> base;
+
+  static Sides of(const Profile& profile) {
+    return {profile.samples, profile.base ? profile.base->samples : std::span<const Sample>()};
+  }
+};
+
+// tally() for both sides.
 template <class KeysOf>
-std::vector<Counts> tally_both(const Profile& profile, size_t key_count, KeysOf keys_of) {
+std::vector<Counts> tally_both(const Profile& profile, Sides sides, size_t key_count, KeysOf keys_of) {
   std::vector<Counts> counts(key_count);
   const auto count = [&](std::span<const Sample> samples, Tally Counts::* side) {
+    if (samples.empty()) return;
     const std::vector<Tally> tallies = tally(profile, samples, key_count, keys_of);
     for (size_t key = 0; key < key_count; ++key) counts[key].*side = tallies[key];
   };
-  count(profile.samples, &Counts::now);
-  if (profile.base) count(profile.base->samples, &Counts::base);
+  count(sides.now, &Counts::now);
+  count(sides.base, &Counts::base);
   return counts;
 }
 
@@ -46,22 +58,43 @@ class Shares {
  public:
   explicit Shares(const Profile& profile);
 
-  // In the profile or in its base, whichever is larger.
+  // The share in the profile or in its base, whichever is larger. Where amounts are compared, both are of one whole.
   double largest(const Counts& counts, Measure measure) const;
 
-  // Higher for what is more worth showing: the largest share or, with a base, the largest change of it.
-  std::pair<double, double> rank(const Counts& counts, Measure measure) const;
+  // From the base, as a share of that whole.
+  double change(const Counts& counts, Measure measure) const;
 
-  // A column for the share, and with a base one for its change in points. They are equally wide.
+  // Whether sampling alone could explain the change: it is not 0, and under three standard errors.
+  bool is_noise(const Counts& counts, Measure measure) const;
+
+  // Higher for what is more worth showing: the largest share or, with a base, the largest change that is no noise.
+  std::tuple<bool, double, double> rank(const Counts& counts, Measure measure) const;
+
+  // Columns for the share and the amount, and with a base one for the change. They are equally wide.
   std::string heading(Measure measure) const;
   std::string cells(const Counts& counts, Measure measure) const;
 
- private:
-  double change(const Counts& counts, Measure measure) const;
+  // As in "+1.20 s", or "-3.5" for points. Empty if there is none; noise starts with a '~'.
+  std::string change_text(const Counts& counts, Measure measure) const;
 
-  uint64_t all_;
-  uint64_t all_in_base_;
+ private:
+  struct Side {
+    Side() = default;
+    Side(const Run& run, std::span<const Sample> samples);
+
+    uint64_t all = 0;
+    double variance_per_unit = 0;  // of an amount; 0 if every event has a sample
+  };
+
+  // What an amount of that side is a share of, when the two are compared.
+  uint64_t whole_of(const Side& side) const { return compares_shares_ ? side.all : std::max(now_.all, base_.all); }
+
+  Event event_;
+  Side now_;
+  Side base_;
   bool has_base_;
+  bool compares_shares_;
+  size_t amount_columns_;
 };
 
 }  // namespace unspool::profile

@@ -133,9 +133,10 @@ class FirefoxWriter {
   }
 
   void write_threads() {
-    const std::vector<std::vector<uint32_t>> samples = samples_by_thread(profile_);
+    const std::vector<ThreadId> tracks = find_tracks(profile_, names_);
+    const std::vector<std::vector<uint32_t>> samples = samples_by_track(profile_, tracks);
     std::vector<std::vector<Call>> calls(samples.size());
-    for (const Call& call : find_calls(profile_)) calls[call.sample->thread].push_back(call);
+    for (const Call& call : find_calls(profile_)) calls[tracks[call.sample->thread]].push_back(call);
 
     // A process goes by the last name of its first thread.
     std::vector<ThreadId> sampled;
@@ -157,10 +158,13 @@ class FirefoxWriter {
 
   void write_thread(ThreadId id, ThreadId leader) {
     const Thread& thread = profile_.threads[id];
-    json_.fields("name", names_[names_.of_thread(id)].text);
-    json_.fields("processName", names_[names_.of_thread(leader)].text);
-    json_.fields("pid", std::to_string(thread.pid), "tid", thread.tid, "isMainThread",
-                 id == leader && thread.pid == thread.tid);
+    json_.fields("name", name_of_track(profile_, names_, id));
+    if (profile_.grouped_by.empty()) {
+      json_.fields("processName", names_[names_.of_thread(leader)].text, "pid", std::to_string(thread.pid));
+      json_.fields("tid", thread.tid, "isMainThread", id == leader && thread.pid == thread.tid);
+    } else {
+      json_.fields("processName", "By " + profile_.grouped_by, "pid", "0", "tid", id + 1, "isMainThread", false);
+    }
     json_.fields("processType", "default", "processStartupTime", 0, "processShutdownTime", nullptr);
     json_.fields("registerTime", 0, "unregisterTime", nullptr, "pausedRanges", RawJson{"[]"});
   }

@@ -31,21 +31,23 @@ void print_folded(const Profile& profile, std::FILE* out) {
   std::string line;
   std::vector<Continuation> pending;
 
+  const auto ending = [&](std::string_view name, const CallNode& node) {
+    const uint64_t count = scale.number(node.self);
+    return profile.base ? fmt::format("{} {} {}\n", name, base_scale.number(node.base_self), count)
+                        : fmt::format("{} {}\n", name, count);
+  };
   const auto push_children = [&](uint32_t parent) {
     const auto first = std::ssize(pending);
     for (uint32_t id = parent + 1; id < parent + tree[parent].size; id += tree[id].size) {
       const std::string& name = names[tree[id].name].text;
-      if (tree[id].self > 0 || tree[id].base_self > 0) {
-        const uint64_t count = scale.number(tree[id].self);
-        pending.push_back({profile.base ? fmt::format("{} {} {}\n", name, base_scale.number(tree[id].base_self), count)
-                                        : fmt::format("{} {}\n", name, count),
-                           line.size(), id});
-      }
+      if (tree[id].self > 0 || tree[id].base_self > 0) pending.push_back({ending(name, tree[id]), line.size(), id});
       if (tree[id].size > 1) pending.push_back({name + ';', line.size(), id});
     }
     std::ranges::sort(pending.begin() + first, pending.end(), std::greater(), &Continuation::text);
   };
 
+  // Without groups, a sample that has no frame has no path either.
+  if (tree[0].self > 0 || tree[0].base_self > 0) put(out, ending("[unknown]", tree[0]));
   push_children(0);
   while (!pending.empty() && std::ferror(out) == 0) {
     const Continuation next = std::move(pending.back());

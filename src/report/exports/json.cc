@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "profile/query/calls.h"
+#include "profile/query/groups.h"
+#include "profile/query/hot_functions.h"
 #include "profile/query/shares.h"
 #include "profile/query/trust.h"
 #include "report/formats.h"
@@ -88,19 +90,62 @@ void write_trace(Json& json, const Profile& profile, const Trace& trace) {
   });
 }
 
+void write_overview(Json& json, const Profile& profile) {
+  write_run(json, profile, profile.run, profile.samples);
+  if (const auto& trace = profile.run.trace) json.fields("trace", [&] { write_trace(json, profile, *trace); });
+  if (const auto& base = profile.base) json.fields("base", [&] { write_run(json, profile, base->run, base->samples); });
+}
+
+void write_tables(Json& json, const Profile& profile, const Options& options) {
+  constexpr size_t most_groups_with_functions = 100;
+  FrameNames names(profile);
+  const Shares shares(profile);
+  const auto write_amount = [&](const std::string& field, const Counts& counts, Measure measure) {
+    json.fields(field, counts.now.*measure);
+    if (profile.base)
+      json.fields("base_" + field, counts.base.*measure, field + "_is_noise", shares.is_noise(counts, measure));
+  };
+  const auto write_functions = [&](Sides sides) {
+    std::vector<HotFunction> functions = find_hot_functions(profile, names, &Tally::total, sides);
+    const auto rank = [&](const HotFunction& function) { return shares.rank(function.counts, measure_of(options)); };
+    std::ranges::stable_sort(functions, std::greater(), rank);
+    if (options.top != 0 && options.top < functions.size()) functions.resize(options.top);
+    json.array("functions", functions, [&](const HotFunction& function) {
+      json.value([&] {
+        json.fields("name", names[function.name].text, "module", profile.modules[names[function.name].module].path);
+        write_amount("self", function.counts, &Tally::self);
+        write_amount("total", function.counts, &Tally::total);
+      });
+    });
+  };
+  write_functions(Sides::of(profile));
+  if (!has_groups(profile)) return;
+  size_t written = 0;
+  json.array("groups", find_groups(profile, names), [&](const Group& group) {
+    json.value([&] {
+      json.fields("name", names[group.name].text);
+      write_amount("weight", group.counts, &Tally::total);
+      if (written++ < most_groups_with_functions) write_functions(GroupSamples(profile, names, group.name).sides());
+    });
+  });
+}
+
 }  // namespace
 
 std::string json_overview(const Profile& profile) {
   Json json;
-  json.value([&] {
-    write_run(json, profile, profile.run, profile.samples);
-    if (const auto& trace = profile.run.trace) json.fields("trace", [&] { write_trace(json, profile, *trace); });
-    if (const auto& base = profile.base)
-      json.fields("base", [&] { write_run(json, profile, base->run, base->samples); });
-  });
+  json.value([&] { write_overview(json, profile); });
   return json.text();
 }
 
-void print_json(const Profile& profile, std::FILE* out) { put(out, json_overview(profile) + '\n'); }
+void print_json(const Profile& profile, std::FILE* out, const Options& options) {
+  Json json;
+  json.value([&] {
+    write_overview(json, profile);
+    write_tables(json, profile, options);
+  });
+  put(out, json.text());
+  put(out, "\n");
+}
 
 }  // namespace unspool::report

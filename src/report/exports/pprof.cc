@@ -11,6 +11,7 @@
 
 #include "profile/labels.h"
 #include "profile/query/frame_names.h"
+#include "profile/query/groups.h"
 #include "report/exports/samples.h"
 #include "report/formats.h"
 #include "support/failure.h"
@@ -89,8 +90,7 @@ std::vector<ValueType> choose_values(const Profile& profile) {
   const Event& main = profile.run.main_event();
   std::vector<ValueType> values = {{main.sample_noun() + std::string("s")}};
   if (main.kind == Event::Kind::call) {
-    // A base keeps no labels.
-    if (!profile.base && LabelReader(profile, duration_label).may_occur()) {
+    if (LabelReader(profile, duration_label).may_occur()) {
       values.push_back({"wall", Unit::nanoseconds, &MergedSample::duration_ns});
     }
     return values;
@@ -146,11 +146,8 @@ class PprofWriter {
   void write() {
     string("");
     write_main_mapping();
-    std::vector<MergedSample> samples = merge_samples(profile_, profile_.samples);
-    if (values_.back().value == &MergedSample::duration_ns) subtract_inner_calls(profile_, samples);
-    write_samples(samples, profile_.run, /*is_base=*/false);
-    if (profile_.base)
-      write_samples(merge_samples(profile_, profile_.base->samples), profile_.base->run, /*is_base=*/true);
+    write_samples(profile_.samples, profile_.run, /*is_base=*/false);
+    if (profile_.base) write_samples(profile_.base->samples, profile_.base->run, /*is_base=*/true);
     write_header();  // last, so that a reader which stops after one gzip member fails
     put(out_, gzipped(pending_.bytes()));
   }
@@ -186,7 +183,9 @@ class PprofWriter {
   }
 
   // A baseline's values are negative, as `pprof -diff_base` makes them.
-  void write_samples(const std::vector<MergedSample>& samples, const Run& run, bool is_base) {
+  void write_samples(std::span<const Sample> unmerged, const Run& run, bool is_base) {
+    std::vector<MergedSample> samples = merge_samples(profile_, unmerged);
+    if (values_.back().value == &MergedSample::duration_ns) subtract_inner_calls(profile_, samples);
     std::vector<std::string> types(run.events.size());
     std::ranges::transform(run.events, types.begin(), type_of);
     const uint64_t sign = is_base ? UINT64_MAX : 1;
@@ -229,6 +228,8 @@ class PprofWriter {
       fields.message(SampleField::label, text_label("thread", names_[names_.of_thread(id)].text))
           .message(SampleField::label, number_label("pid", thread.pid))
           .message(SampleField::label, number_label("tid", thread.tid));
+      if (has_groups(profile_))
+        fields.message(SampleField::label, text_label("group", names_[names_.of_group(id)].text));
     }
     return fields.bytes();
   }

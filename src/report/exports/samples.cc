@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <unordered_map>
 
 #include "profile/id_table.h"
 #include "profile/labels.h"
@@ -35,9 +36,22 @@ std::vector<MergedSample> merge_samples(const Profile& profile, std::span<const 
   return merged;
 }
 
-std::vector<std::vector<uint32_t>> samples_by_thread(const Profile& profile) {
+std::vector<ThreadId> find_tracks(const Profile& profile, FrameNames& names) {
+  std::vector<ThreadId> tracks;
+  std::unordered_map<NameId, ThreadId> first_of_group;
+  for (ThreadId id = 0; id < profile.threads.size(); ++id)
+    tracks.push_back(profile.grouped_by.empty() ? id
+                                                : first_of_group.try_emplace(names.of_group(id), id).first->second);
+  return tracks;
+}
+
+std::string_view name_of_track(const Profile& profile, FrameNames& names, ThreadId track) {
+  return profile.grouped_by == no_grouping ? std::string_view("all") : names[names.of_group(track)].text;
+}
+
+std::vector<std::vector<uint32_t>> samples_by_track(const Profile& profile, std::span<const ThreadId> tracks) {
   std::vector<std::vector<uint32_t>> threads(profile.threads.size());
-  for (uint32_t id = 0; id < profile.samples.size(); ++id) threads[profile.samples[id].thread].push_back(id);
+  for (uint32_t id = 0; id < profile.samples.size(); ++id) threads[tracks[profile.samples[id].thread]].push_back(id);
   const auto order = [&](uint32_t id) { return std::pair(profile.samples[id].time_ns, id); };
   for (std::vector<uint32_t>& samples : threads) {
     if (!std::ranges::is_sorted(samples, {}, order)) std::ranges::sort(samples, {}, order);

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "profile/query/frame_names.h"
 #include "report/formats.h"
 
 namespace unspool::report {
@@ -24,7 +25,12 @@ struct MergedSample {
 // In order of stack, ending and thread.
 std::vector<MergedSample> merge_samples(const Profile& profile, std::span<const Sample> samples);
 
-// For each thread, the indexes of its samples in order of time.
-std::vector<std::vector<uint32_t>> samples_by_thread(const Profile& profile);
+// A viewer has a track for each thread, or for each group if the user has asked for any. By thread: the first thread
+// of its track.
+std::vector<ThreadId> find_tracks(const Profile& profile, FrameNames& names);
+std::string_view name_of_track(const Profile& profile, FrameNames& names, ThreadId track);
+
+// By the first thread of each track, the indexes of its samples in order of time.
+std::vector<std::vector<uint32_t>> samples_by_track(const Profile& profile, std::span<const ThreadId> tracks);
 
 }  // namespace unspool::report

@@ -1,4 +1,4 @@
-// speedscope's own format, with one "sampled" profile for each thread.
+// speedscope's own format, with one "sampled" profile for each thread or group.
 
 #include <fmt/format.h>
 
@@ -15,10 +15,10 @@ namespace {
 // The format spells out every sample's whole stack. Beyond this many, that makes a file that no browser opens.
 constexpr size_t most_samples_in_order = 250'000;
 
-// Each thread's samples in order of time, where equal neighbours are one.
-std::vector<std::vector<MergedSample>> timelines(const Profile& profile) {
+// Each track's samples in order of time, where equal neighbours are one.
+std::vector<std::vector<MergedSample>> timelines(const Profile& profile, std::span<const ThreadId> tracks) {
   std::vector<std::vector<MergedSample>> threads;
-  for (const std::vector<uint32_t>& ids : samples_by_thread(profile)) {
+  for (const std::vector<uint32_t>& ids : samples_by_track(profile, tracks)) {
     std::vector<MergedSample>& runs = threads.emplace_back();
     for (const uint32_t id : ids) {
       const Sample& sample = profile.samples[id];
@@ -31,9 +31,10 @@ std::vector<std::vector<MergedSample>> timelines(const Profile& profile) {
   return threads;
 }
 
-std::vector<std::vector<MergedSample>> totals(const Profile& profile) {
+std::vector<std::vector<MergedSample>> totals(const Profile& profile, std::span<const ThreadId> tracks) {
   std::vector<std::vector<MergedSample>> threads(profile.threads.size());
-  for (const MergedSample& sample : merge_samples(profile, profile.samples)) threads[sample.thread].push_back(sample);
+  for (const MergedSample& sample : merge_samples(profile, profile.samples))
+    threads[tracks[sample.thread]].push_back(sample);
   return threads;
 }
 
@@ -47,7 +48,9 @@ class SpeedscopeWriter {
         frame_texts_(profile.frames.size()) {}
 
   void write() {
-    std::vector<std::vector<MergedSample>> threads = is_in_order_ ? timelines(profile_) : totals(profile_);
+    const std::vector<ThreadId> tracks = find_tracks(profile_, names_);
+    std::vector<std::vector<MergedSample>> threads =
+        is_in_order_ ? timelines(profile_, tracks) : totals(profile_, tracks);
     std::erase_if(threads, [](const auto& samples) { return samples.empty(); });
     json_.value([&] {
       json_.fields("$schema", "https://www.speedscope.app/file-format-schema.json", "exporter", "unspool");
@@ -68,9 +71,10 @@ class SpeedscopeWriter {
   void write_thread(const std::vector<MergedSample>& samples) {
     const ThreadId id = samples.front().thread;
     const Unit unit = profile_.run.main_event().unit;
-    json_.fields("type", "sampled", "name",
-                 fmt::format("{} (pid {}, tid {}){}", names_[names_.of_thread(id)].text, profile_.threads[id].pid,
-                             profile_.threads[id].tid, is_in_order_ ? "" : ", not in order of time"));
+    std::string name(name_of_track(profile_, names_, id));
+    if (profile_.grouped_by.empty())
+      name += fmt::format(" (pid {}, tid {})", profile_.threads[id].pid, profile_.threads[id].tid);
+    json_.fields("type", "sampled", "name", name + (is_in_order_ ? "" : ", not in order of time"));
     json_.fields("unit", unit == Unit::count ? "none" : name_of(unit));
     json_.fields("startValue", 0, "endValue", weight_of(samples));
     json_.array("samples", samples, [&](const MergedSample& sample) { return RawJson{stack_text(sample)}; });

@@ -127,9 +127,11 @@ class SvgWriter {
     for (const Box& box : boxes) write_box(box, height_of(profile_.run), /*is_base=*/false);
     if (profile_.base) {
       const Run& base = profile_.base->run;
-      write_heading(base_top, "Base: " + base.target,
-                    base_scale_.text(base_[0]) + ". Red has a greater share than in the base, and blue a smaller.",
-                    base.notes);
+      write_heading(
+          base_top, "Base: " + base.target,
+          fmt::format("{}. Red has a greater {} than in the base, and blue a smaller; grey is within sampling noise.",
+                      amount_of(base_scale_, base, base_[0]), profile_.base->compares_shares ? "share" : "amount"),
+          base.notes);
       for (const Box& box : base_boxes) write_box(box, base_top + height_of(base), /*is_base=*/true);
     }
     put(out_, "</svg>\n");
@@ -199,17 +201,29 @@ class SvgWriter {
     put(out_, text + "</g>\n");
   }
 
+  Counts counts_of(uint32_t id) const { return {{.total = weights_[id]}, {.total = base_[id]}}; }
+
+  // As in "41 samples, 41.0 ms".
+  static std::string amount_of(const Scale& scale, const Run& run, uint64_t weight) {
+    return scale.step == 1 ? scale.text(weight)
+                           : fmt::format("{}, {}", scale.text(weight), weight_text(weight, run.main_event().unit));
+  }
+
   std::string title(uint32_t id) const {
     const CallNode& node = tree_[id];
-    const auto amount = [](const Scale& scale, uint64_t part, uint64_t whole) {
-      return part == 0 ? scale.text(0) : fmt::format("{}, {}", scale.text(part), percent(part, whole));
+    const auto amount = [](const Scale& scale, const Run& run, uint64_t part, uint64_t whole) {
+      return part == 0 ? scale.text(0) : fmt::format("{}, {}", amount_of(scale, run, part), percent(part, whole));
     };
-    std::string text = fmt::format("{} ({})", name_of(node), amount(scale_, weights_[id], weights_[0]));
-    if (profile_.base) text += "\nbase: " + amount(base_scale_, base_[id], base_[0]);
+    std::string text = fmt::format("{} ({})", name_of(node), amount(scale_, profile_.run, weights_[id], weights_[0]));
+    if (profile_.base) {
+      text += "\nbase: " + amount(base_scale_, profile_.base->run, base_[id], base_[0]);
+      if (const std::string change = shares_.change_text(counts_of(id), &Tally::total); !change.empty())
+        text += "\nchange: " + change + (change.starts_with('~') ? ", within sampling noise" : "");
+    }
     if (const Module* module = module_of(node)) text += "\nin " + printable(base_name(module->path));
     if (!details_.time_ns.empty() && details_.time_ns[id] > 0)
       text += "\ntime in calls: " + short_time(details_.time_ns[id]);
-    if (off_cpu_[id] > 0) text += "\noff the CPU: " + scale_.text(off_cpu_[id]);
+    if (off_cpu_[id] > 0) text += "\noff the CPU: " + short_time(off_cpu_[id]);
     const uint64_t derived = details_.weight_found_by(Method::code, id);
     const uint64_t guessed = details_.weight_found_by(Method::frame_pointer, id);
     if (derived > 0) text += "\nderived from code: " + scale_.text(derived);
@@ -219,10 +233,9 @@ class SvgWriter {
 
   std::string fill(uint32_t id) const {
     if (profile_.base) {
-      const double now = share(weights_[id], weights_[0]);
-      const double before = share(base_[id], base_[0]);
-      const double change = (now - before) / std::max(now, before);
-      if (std::abs(change) < 0.02) return grey.with_white(0.5);
+      const Counts counts = counts_of(id);
+      const double change = shares_.change(counts, &Tally::total) / shares_.largest(counts, &Tally::total);
+      if (std::abs(change) < 0.02 || shares_.is_noise(counts, &Tally::total)) return grey.with_white(0.5);
       return (change > 0 ? red : blue).with_white(0.85 * (1 - std::abs(change)));
     }
     const CallNode& node = tree_[id];
@@ -264,6 +277,7 @@ class SvgWriter {
   SubtreeSums off_cpu_;
   Scale scale_;
   Scale base_scale_;
+  Shares shares_{profile_};
 };
 
 }  // namespace

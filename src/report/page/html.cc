@@ -157,8 +157,8 @@ class PageWriter {
 
 }  // namespace
 
-void print_html(const Profile& profile, std::FILE* out) {
-  PageWriter writer(profile, out);
+void print_html(std::span<const Profile> views, std::FILE* out, const Options& /*options*/) {
+  PageWriter writer(views.front(), out);
   put(out, page_before_profile);
   writer.write();
   put(out, page_after_profile);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "profile/query/groups.h"
 #include "profile/query/hot_functions.h"
 #include "profile/query/hot_lines.h"
 #include "profile/query/trust.h"
@@ -16,6 +17,7 @@ namespace unspool::report {
 namespace {
 
 constexpr size_t functions_shown = 15;
+constexpr size_t functions_of_a_group = 5;
 constexpr size_t lines_shown = 5;
 constexpr size_t waits_shown = 5;
 constexpr size_t culprits_shown = 2;
@@ -44,11 +46,14 @@ class Summary {
     print_trust(profile_.run, profile_.samples);
     report_.print_notes(profile_.run);
     report_.print_base([&](const Baseline& base) { print_trust(base.run, base.samples); });
-    if (profile_.run.trace) {
-      print_trace_summary(profile_, report_);
-      if (options_.sort.empty() && options_.top == 0) return;
-    }
-    print_functions("Module", find_hot_functions(profile_, report_.names(), measure_of(options_)), functions_shown);
+    if (profile_.run.trace) print_trace_summary(profile_, report_);
+    report_.print_groups();
+    if (profile_.run.trace && options_.sort.empty() && options_.top == 0) return;
+    report_.print_by_group([&](Sides sides) {
+      print_functions("Module", find_hot_functions(profile_, report_.names(), measure_of(options_), sides),
+                      has_groups(profile_) ? functions_of_a_group : functions_shown);
+    });
+    if (has_groups(profile_)) return;
     if (!profile_.locations.empty()) print_lines();
     print_functions("Waiting in", find_waiting_functions(profile_, report_.names()), waits_shown);
   }
@@ -108,12 +113,12 @@ class Summary {
       if (rows.size() == (options_.top != 0 ? options_.top : usual_count)) break;
       rows.push_back({counts, report_.module_of(name), name});
     }
-    report_.print_table(heading, rows);
+    report_.print_table(heading, rows, measure_of(options_));
   }
 
   // Only those of the hottest that have debug data: a cold line must not pass for a hot one.
   void print_lines() {
-    const std::vector<HotLine> lines = find_hot_lines(profile_, report_.names(), &Tally::self);
+    const std::vector<HotLine> lines = find_hot_lines(profile_, report_.names(), &Tally::self, Sides::of(profile_));
     std::vector<TextReport::Row> rows;
     for (const auto& [function, file, line, counts] : std::span(lines).first(std::min(lines.size(), functions_shown))) {
       if (!file.empty() && rows.size() < lines_shown) rows.push_back({counts, file_and_line(file, line), function});

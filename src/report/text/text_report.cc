@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "profile/query/groups.h"
 #include "profile/query/scale.h"
 #include "support/numbers.h"
 #include "support/text.h"
@@ -14,6 +16,23 @@ namespace {
 std::string duration(uint64_t nanoseconds) {
   const auto value = static_cast<double>(nanoseconds);
   return value < 1e9 ? fmt::format("{:.0f} ms", value / 1e6) : fmt::format("{:.2f} s", value / 1e9);
+}
+
+// As in ": 1.20 s on a CPU, 3.00 s off it". Empty if the number of samples says it all.
+std::string describe_weights(const Run& run, std::span<const Sample> samples) {
+  uint64_t running_ns = 0;
+  uint64_t waiting_ns = 0;
+  for (const Sample& sample : samples) {
+    const Event::Kind kind = run.events[sample.event].kind;
+    if (kind == Event::Kind::cpu_time) running_ns += sample.weight;
+    if (kind == Event::Kind::wait) waiting_ns += sample.weight;
+  }
+  if (running_ns > 0 && waiting_ns > 0)
+    return fmt::format(": {} on a CPU, {} off it", short_time(running_ns), short_time(waiting_ns));
+  if (running_ns > 0) return fmt::format(": {} on a CPU", short_time(running_ns));
+  if (waiting_ns > 0) return fmt::format(": {} off the CPU", short_time(waiting_ns));
+  return common_weight(samples) == 1 ? ""
+                                     : ", weighted to " + weight_text(total_weight(samples), run.main_event().unit);
 }
 
 }  // namespace
@@ -45,10 +64,7 @@ void TextReport::print_heading(std::string_view role, const Run& run, std::span<
   if (run.trace && run.trace->slower_than_ns > 0) {
     text += fmt::format(", {} slower than {}", with_commas(sampled), short_time(run.trace->slower_than_ns));
   }
-  if (common_weight(samples) == 0) {
-    text += fmt::format(", weighted to {}", weight_text(total_weight(samples), event.unit));
-  }
-  paragraph(text);
+  paragraph(text + describe_weights(run, samples));
 }
 
 void TextReport::print_notes(const Run& run) {
@@ -63,6 +79,17 @@ void TextReport::print_shortfall(const Run& run, std::span<const Sample> samples
       fmt::format("Incomplete: {}. Lost: {}. The summary says more.", with_commas(incomplete), with_commas(run.lost)));
 }
 
+void TextReport::explain_changes() {
+  const Sides sides = Sides::of(profile_);
+  const Counts all = {{total_weight(sides.now)}, {total_weight(sides.base)}};
+  const std::string change = shares_.change_text(all, &Tally::self);
+  line("");
+  paragraph(fmt::format("{} A ~ marks a change that is within sampling noise.",
+                        profile_.base.value().compares_shares
+                            ? "Changes are of shares, in points."
+                            : fmt::format("Changes are of amounts: {} in all.", change.empty() ? "none" : change)));
+}
+
 void TextReport::print_preface() {
   print_heading("", profile_.run, profile_.samples);
   print_shortfall(profile_.run, profile_.samples);
@@ -70,9 +97,54 @@ void TextReport::print_preface() {
   print_base([&](const Baseline& base) { print_shortfall(base.run, base.samples); });
 }
 
-void TextReport::print_table(std::string_view where_heading, std::span<const Row> rows) {
+std::vector<Measure> TextReport::measures_in(Columns columns) const {
+  constexpr size_t room_for_names = 36;
+  if (terminal_.columns() < 2 * shares_.heading(columns.main).size() + room_for_names) return {columns.main};
+  return {columns.first, columns.first == &Tally::self ? &Tally::total : &Tally::self};
+}
+
+std::string TextReport::heading(Columns columns) const {
+  std::string text;
+  for (const Measure measure : measures_in(columns)) text += shares_.heading(measure);
+  return text;
+}
+
+std::string TextReport::cells(const Counts& counts, Columns columns) const {
+  std::string text;
+  for (const Measure measure : measures_in(columns)) text += shares_.cells(counts, measure);
+  return text;
+}
+
+void TextReport::print_groups() {
+  constexpr size_t most_listed = 30;
+  const std::vector<Group> groups = find_groups(profile_, names_);
+  if (groups.empty()) return;
+  const auto row = [&](const Counts& counts, std::string_view name) {
+    line(cut_to(shares_.cells(counts, &Tally::total).append(name), terminal_.columns()));
+  };
+  title(fmt::format("{}By {}", shares_.heading(&Tally::total), printable(profile_.grouped_by)));
+  Counts others;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    if (i < most_listed) row(groups[i].counts, names_[groups[i].name].text);
+    if (i >= most_listed) others += groups[i].counts;
+  }
+  if (groups.size() > most_listed) row(others, fmt::format("({} more)", with_commas(groups.size() - most_listed)));
+}
+
+void TextReport::print_by_group(const std::function<void(Sides)>& print) {
+  constexpr size_t most_shown = 10;
+  const std::vector<Group> groups = find_groups(profile_, names_);
+  if (groups.empty()) return print(Sides::of(profile_));
+  for (const Group& group : std::span(groups).first(std::min(groups.size(), most_shown))) {
+    pending_title_ = "In " + names_[group.name].text;
+    print(GroupSamples(profile_, names_, group.name).sides());
+  }
+  pending_title_.clear();
+}
+
+void TextReport::print_table(std::string_view where_heading, std::span<const Row> rows, Measure measure) {
   if (rows.empty()) return;
-  const std::string figures = shares_.heading(&Tally::self) + shares_.heading(&Tally::total);
+  const std::string figures = heading({.main = measure});
   const size_t room = std::max(terminal_.columns(), figures.size() + 24) - figures.size();
   size_t where_columns = columns_of(where_heading);
   for (const Row& row : rows) where_columns = std::max(where_columns, std::min(columns_of(row.where), room * 2 / 5));
@@ -85,11 +157,11 @@ void TextReport::print_table(std::string_view where_heading, std::span<const Row
         cut_to(where.substr(0, where.size() - tail.size()), where_columns - tail.size()).append(tail);
     return text + std::string(std::max(where_columns, columns_of(text)) - columns_of(text) + 2, ' ');
   };
-  line("");
+  if (pending_title_.empty()) line("");
+  if (!pending_title_.empty()) title(std::exchange(pending_title_, ""));
   line(terminal_.paint(Style::bold, figures + padded(where_heading) + "Function"));
   for (const Row& row : rows) {
-    line(shares_.cells(row.counts, &Tally::self) + shares_.cells(row.counts, &Tally::total) +
-         terminal_.paint(Style::faint, padded(row.where)) +
+    line(cells(row.counts, {.main = measure}) + terminal_.paint(Style::faint, padded(row.where)) +
          shorten_name(names_[row.function].text, room - where_columns - 2));
   }
 }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdio>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "profile/query/frame_names.h"
 #include "profile/query/shares.h"
@@ -44,23 +46,39 @@ class TextReport {
     print_heading("Base: ", profile_.base->run, profile_.base->samples);
     print_more(*profile_.base);
     print_notes(profile_.base->run);
+    explain_changes();
   }
 
   // All three, and a line on each profile whose stacks are not all complete.
   void print_preface();
 
-  void print_table(std::string_view where_heading, std::span<const Row> rows);
+  // The columns of Self and Total, in that order or the other. A narrow terminal gets only those of `main`.
+  struct Columns {
+    Measure first = &Tally::self;
+    Measure main = &Tally::self;
+  };
+  std::string heading(Columns columns) const;
+  std::string cells(const Counts& counts, Columns columns) const;
+
+  // The rows have been ranked by `measure`.
+  void print_table(std::string_view where_heading, std::span<const Row> rows, Measure measure = &Tally::self);
+
+  // The amount of each group, if the user has asked for groups.
+  void print_groups();
+  // Calls `print` for the samples of each of the first groups, whose name heads its tables; or else for all samples.
+  void print_by_group(const std::function<void(Sides)>& print);
 
  private:
   void print_shortfall(const Run& run, std::span<const Sample> samples);
+  void explain_changes();
+  std::vector<Measure> measures_in(Columns columns) const;
 
   const Profile& profile_;
   std::FILE* out_;
   Terminal terminal_;
   FrameNames names_{profile_};
   Shares shares_{profile_};
+  std::string pending_title_;  // of the next table
 };
-
-inline Measure measure_of(const Options& options) { return options.sort == "total" ? &Tally::total : &Tally::self; }
 
 }  // namespace unspool::report

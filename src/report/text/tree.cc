@@ -1,31 +1,52 @@
-#include "profile/query/call_totals.h"
+#include <utility>
+
+#include "profile/query/groups.h"
 #include "report/formats.h"
-#include "report/text/tree_printer.h"
+#include "report/text/function_trees.h"
+#include "support/text.h"
 
 namespace unspool::report {
+namespace {
 
-void print_tree(const Profile& profile, std::FILE* out) {
-  constexpr double least_share = 0.01;
+constexpr double least_part = 0.01;
+
+class Callees {
+ public:
+  explicit Callees(const std::vector<CallNode>& tree)
+      : tree_(tree), totals_(tree, &CallNode::self), base_totals_(tree, &CallNode::base_self) {}
+
+  std::vector<Branch> operator()(const Branch& caller) const {
+    std::vector<Branch> callees;
+    for (const Branch::Part& part : caller.parts) {
+      for (uint32_t id = part.node + 1; id < part.node + tree_[part.node].size; id += tree_[id].size) {
+        const CallNode& node = tree_[id];
+        const Counts counts = {{node.self, totals_[id]}, {node.base_self, base_totals_[id]}};
+        callees.push_back({node.name, counts, node.is_guessed, {{id}}});
+      }
+    }
+    return merge_branches(std::move(callees));
+  }
+
+ private:
+  const std::vector<CallNode>& tree_;
+  SubtreeSums totals_;
+  SubtreeSums base_totals_;
+};
+
+}  // namespace
+
+void print_tree(const Profile& profile, std::FILE* out, const Options& options) {
+  if (!options.function.empty()) {
+    const auto callees_in = [](const std::vector<CallNode>& tree) { return Callees(tree); };
+    return print_function_trees(profile, out, options, {"callees", callees_in, least_part});
+  }
   TextReport report(profile, out);
   const std::vector<CallNode> tree = add_up_calls(profile, report.names());
-
-  const SubtreeSums totals(tree, &CallNode::self);
-  const SubtreeSums base_totals(tree, &CallNode::base_self);
-
-  const auto callees_of = [&](const Branch& branch) {
-    const uint32_t parent = branch.parts[0].node;
-    std::vector<Branch> callees;
-    for (uint32_t id = parent + 1; id < parent + tree[parent].size; id += tree[id].size) {
-      const CallNode& node = tree[id];
-      const Counts counts = {{node.self, totals[id]}, {node.base_self, base_totals[id]}};
-      callees.push_back({node.name, counts, node.is_guessed, {{id}}});
-    }
-    return callees;
-  };
   report.print_preface();
   if (tree.size() == 1) return;
-  print_tree_heading(report, "Thread, then calls");
-  print_branches(report, {.parts = {{0}}}, {callees_of, least_share});
+  const std::string first = has_groups(profile) ? "By " + printable(profile.grouped_by) : "Thread";
+  print_tree_heading(report, profile.grouped_by == no_grouping ? "Calls" : first + ", then calls");
+  print_branches(report, {.parts = {{0}}}, {Callees(tree), least_part});
 }
 
 }  // namespace unspool::report

@@ -12,11 +12,12 @@ namespace unspool::report {
 namespace {
 
 constexpr size_t indent = 3;
+constexpr TextReport::Columns columns = {&Tally::total, &Tally::total};
 
 class TreePrinter {
  public:
   TreePrinter(TextReport& report, const TreeShape& shape) : report_(report), shares_(report.shares()), shape_(shape) {
-    const size_t figures = 2 * shares_.heading(&Tally::self).size();
+    const size_t figures = report.heading(columns).size();
     room_ = std::max(report.terminal().columns(), figures + 24) - figures;
     widest_margin_ = indent * std::min<size_t>(room_ * 2 / 5 / indent, 20);
   }
@@ -105,8 +106,8 @@ class TreePrinter {
     const std::string margin = fit(line.margin);
     const size_t taken = margin.size() + remarks.size();
     const Terminal& terminal = report_.terminal();
-    report_.line(shares_.cells(line.branch.counts, &Tally::total) + shares_.cells(line.branch.counts, &Tally::self) +
-                 margin + shorten_name(name, std::max(room_, taken + 8) - taken) +
+    report_.line(report_.cells(line.branch.counts, columns) + margin +
+                 shorten_name(name, std::max(room_, taken + 8) - taken) +
                  (remarks.empty() ? "" : terminal.paint(Style::faint, remarks)));
   }
 
@@ -120,9 +121,7 @@ class TreePrinter {
 
 }  // namespace
 
-void print_tree_heading(TextReport& report, const std::string& title) {
-  report.title(report.shares().heading(&Tally::total) + report.shares().heading(&Tally::self) + title);
-}
+void print_tree_heading(TextReport& report, const std::string& title) { report.title(report.heading(columns) + title); }
 
 void print_branches(TextReport& report, Branch root, const TreeShape& shape) {
   TreePrinter(report, shape).print(std::move(root));

@@ -22,10 +22,13 @@ struct Branch {
   Counts counts;
   bool is_guessed = false;  // in some of the samples through its nodes
   std::vector<Part> parts;
+  bool is_group = false;  // it stands above a function's own tree, and has the same parts
 };
 
+using BranchesOf = std::function<std::vector<Branch>(const Branch&)>;
+
 struct TreeShape {
-  std::function<std::vector<Branch>(const Branch&)> branches_of;
+  BranchesOf branches_of;
   double least_share = 0;  // smaller branches are folded away
   size_t most_levels = SIZE_MAX;
   bool self_is_own = true;  // no sample is in the self of both a branch and one that grows from it

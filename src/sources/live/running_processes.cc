@@ -24,9 +24,9 @@ uint64_t time_of_children_ns(pid_t pid) {
 }
 
 // Parents come first, so that a child that is reaped meanwhile is not counted twice.
-uint64_t time_of_tree_ns(pid_t root) {
+uint64_t time_of_trees_ns(const std::vector<pid_t>& roots) {
   uint64_t total = 0;
-  for (const pid_t pid : target::list_process_tree(root)) {
+  for (const pid_t pid : target::list_process_trees(roots)) {
     clockid_t clock = 0;
     if (clock_getcpuclockid(pid, &clock) == 0) total += now_ns(clock) + time_of_children_ns(pid);
   }
@@ -38,7 +38,7 @@ uint64_t time_of_tree_ns(pid_t root) {
 std::vector<pid_t> list_processes(const Scope& scope) {
   switch (scope.kind) {
     case Scope::Kind::command: break;
-    case Scope::Kind::process: return target::list_process_tree(scope.pid);
+    case Scope::Kind::process: return target::list_process_trees(scope.pids);
     case Scope::Kind::cgroup: return target::list_cgroup(scope.path);
     case Scope::Kind::machine: return target::list_all_processes();
   }
@@ -64,7 +64,7 @@ void describe_blocked_thread(pid_t pid, pid_t tid, std::vector<Event>& events) {
 }
 
 uint64_t read_cpu_time_ns(const Scope& scope) {
-  if (scope.kind == Scope::Kind::process) return time_of_tree_ns(scope.pid);
+  if (scope.kind == Scope::Kind::process) return time_of_trees_ns(scope.pids);
   if (scope.kind != Scope::Kind::cgroup) return 0;
   const std::string text = read_file(scope.path + "/cpu.stat").value_or("");
   std::string_view rest = text;  // the first line is "usage_usec N"

@@ -52,29 +52,41 @@ bool is_daemon_of(pid_t pid, const std::string& name) {
   return target::read_thread_name(pid, pid) == name && target::is_fork_without_exec(pid) && !runs_a_shell(pid);
 }
 
+// As in "12 (app), 15 (sh), 16 (sh), 2 more".
+std::string name_processes(std::span<const pid_t> pids) {
+  constexpr size_t most_named = 3;
+  std::vector<std::string> names;
+  for (const pid_t pid : pids.first(std::min(pids.size(), most_named))) {
+    names.push_back(fmt::format("{} ({})", pid, target::read_thread_name(pid, pid)));
+  }
+  if (pids.size() > most_named) names.push_back(fmt::format("{} more", pids.size() - most_named));
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
 }  // namespace
 
 Target::Target(const TargetOptions& options) : options_(options) {
-  if (!options.command.empty()) {
-    child_.emplace(options.command);
-  } else if (options.pid != 0) {
-    options_.pid = target::require_process(options.pid);
-    process_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, options_.pid, 0)));
+  if (!options.command.empty()) child_.emplace(options.command);
+  raise_descriptor_limit();  // after the fork, so that the command keeps its own limit
+  options_.pids.clear();
+  for (const pid_t given : options.pids) {
+    const pid_t pid = target::require_process(given);
+    if (attached_.try_emplace(pid, static_cast<int>(syscall(SYS_pidfd_open, pid, 0))).second)
+      options_.pids.push_back(pid);
   }
   signals_ = take_over_signals();
-  raise_descriptor_limit();
 }
 
 Scope Target::scope() const {
-  if (child_) return {Scope::Kind::command, child_->pid(), options_.command[0]};
-  if (options_.pid != 0) return {Scope::Kind::process, options_.pid, ""};
-  return {options_.whole_machine ? Scope::Kind::machine : Scope::Kind::cgroup, 0, options_.cgroup};
+  if (child_) return {Scope::Kind::command, {child_->pid()}, options_.command[0]};
+  if (!options_.pids.empty()) return {Scope::Kind::process, options_.pids, ""};
+  return {options_.whole_machine ? Scope::Kind::machine : Scope::Kind::cgroup, {}, options_.cgroup};
 }
 
 std::string Target::description() const {
   if (child_) return fmt::format("{}", fmt::join(options_.command, " "));
-  if (options_.pid == 0) return options_.whole_machine ? "the whole machine" : "cgroup " + options_.cgroup;
-  return fmt::format("pid {} ({})", options_.pid, target::read_thread_name(options_.pid, options_.pid));
+  if (options_.pids.empty()) return options_.whole_machine ? "the whole machine" : "cgroup " + options_.cgroup;
+  return fmt::format("pid {}", name_processes(options_.pids));
 }
 
 void Target::start(const std::vector<std::string>& environment) {
@@ -83,13 +95,14 @@ void Target::start(const std::vector<std::string>& environment) {
 }
 
 bool Target::wait(const std::vector<int>& descriptors, uint64_t timeout_ns) {
-  std::vector<pollfd> watched = {{signals_.get(), POLLIN, 0}, {process_.get(), POLLIN, 0}};
+  std::vector<pollfd> watched = {{signals_.get(), POLLIN, 0}};
+  if (!attached_.empty()) watched.push_back({attached_.begin()->second.get(), POLLIN, 0});
   for (const int descriptor : descriptors) watched.push_back({descriptor, POLLIN, 0});
   if (child_ && has_ended() && !is_in_background_) timeout_ns = std::min(timeout_ns, millisecond);
   timeout_ns = std::min(timeout_ns, deadline_ns_ - std::min(deadline_ns_, now_ns()));
   poll(watched.data(), watched.size(), static_cast<int>((timeout_ns + millisecond - 1) / millisecond));
   if (watched[0].revents != 0) handle_signals();
-  return watched[1].revents == 0 && !(child_ ? is_over_ : has_ended()) && now_ns() < deadline_ns_;
+  return !(child_ ? is_over_ : has_ended()) && now_ns() < deadline_ns_;
 }
 
 // A process may fork and end between two looks, so the end takes a look that finds nothing and then a drain that brings
@@ -119,15 +132,9 @@ void Target::follow(std::span<const Event> events, const Engine& engine) {
 }
 
 std::optional<std::string> Target::note_on_survivors() {
-  constexpr size_t most_named = 3;
   const std::vector<pid_t> survivors = child_ && has_ended() ? find_survivors() : std::vector<pid_t>();
   if (survivors.empty()) return std::nullopt;
-  std::vector<std::string> names;
-  for (const pid_t pid : std::span(survivors).first(std::min(survivors.size(), most_named))) {
-    names.push_back(fmt::format("{} ({})", pid, target::read_thread_name(pid, pid)));
-  }
-  if (survivors.size() > most_named) names.push_back(fmt::format("{} more", survivors.size() - most_named));
-  return fmt::format("The command has left processes running in the background: {}.{}", fmt::join(names, ", "),
+  return fmt::format("The command has left processes running in the background: {}.{}", name_processes(survivors),
                      is_in_background_ || interrupted_ ? "" : " With -d TIME, the recording goes on with them.");
 }
 
@@ -144,7 +151,13 @@ void Target::handle_signals() {
 
 bool Target::has_ended() {
   if (child_) return child_->status().has_value();
-  return options_.pid != 0 && !process_ && kill(options_.pid, 0) != 0 && errno == ESRCH;
+  const auto is_gone = [](pid_t pid, const Descriptor& process) {
+    pollfd watched = {process.get(), POLLIN, 0};
+    return process ? poll(&watched, 1, 0) > 0 : kill(pid, 0) != 0 && errno == ESRCH;
+  };
+  while (!attached_.empty() && is_gone(attached_.begin()->first, attached_.begin()->second))
+    attached_.erase(attached_.begin());
+  return !options_.pids.empty() && attached_.empty();
 }
 
 void Target::abandon() {

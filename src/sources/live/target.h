@@ -18,7 +18,7 @@ namespace unspool::sources {
 // One of the first four.
 struct TargetOptions {
   std::vector<std::string> command;
-  pid_t pid = 0;
+  std::vector<pid_t> pids;
   std::string cgroup;
   bool whole_machine = false;
   std::optional<uint64_t> duration_ns;
@@ -63,7 +63,9 @@ class Target {
   TargetOptions options_;
   std::optional<target::Child> child_;
   Descriptor signals_;
-  Descriptor process_;  // readable once an attached process has ended, where the kernel has pidfds
+  // The attached processes, of which the first is watched until it ends. Where the kernel has pidfds, its descriptor is
+  // readable then.
+  std::map<pid_t, Descriptor> attached_;
   uint64_t deadline_ns_ = UINT64_MAX;
   bool interrupted_ = false;
   // From events, since /proc cannot list them once their parent has ended. The Unix time at which each was seen tells

@@ -54,7 +54,7 @@ class PerfEngine final : public Engine {
   PerfEngine(const Scope& scope, const SamplingOptions& options, bool with_bpf)
       : scope_(scope), options_(options), may_have_duplicates_(scope.kind == Scope::Kind::process) {
     if (with_bpf && scope.kind == Scope::Kind::command) {
-      if (auto cgroup = CommandCgroup::create()) cgroup_ticks_.emplace(std::move(cgroup), scope.pid);
+      if (auto cgroup = CommandCgroup::create()) cgroup_ticks_.emplace(std::move(cgroup), scope.first_pid());
     }
     const std::vector<int> cpus = online_cpus();
     for (const int cpu : cpus) topology_inodes_[cpu] = topology_inode(cpu);
@@ -66,7 +66,7 @@ class PerfEngine final : public Engine {
     for (CpuRings& rings : all_rings) add_cpu(std::move(rings), cpus.size());
     switch (scope.kind) {
       case Scope::Kind::command: attach_to_command(cpus); break;
-      case Scope::Kind::process: attach_to_threads(cpus, scope.pid); break;
+      case Scope::Kind::process: attach_to_threads(cpus, scope.pids); break;
       case Scope::Kind::cgroup:
       case Scope::Kind::machine: attach_to_cpus(cpus); break;
     }
@@ -164,29 +164,30 @@ class PerfEngine final : public Engine {
     } else {
       cgroup_ticks_.reset();
     }
-    if (!open_events(cpus, scope_.pid, 0)) throw explain_perf_refusal(errno, 0);
+    if (!open_events(cpus, scope_.first_pid(), 0)) throw explain_perf_refusal(errno, 0);
     attributes_.side_band.enable_on_exec = attributes_.ticks.enable_on_exec = 0;  // for CPUs that come later
     if (attributes_.switches) attributes_.switches->enable_on_exec = 0;
   }
 
   // Threads that start from here on inherit the events; list again until none has started from a thread without them.
-  // `required` is a process that must not refuse, or 0.
-  void attach_to_threads(const std::vector<int>& cpus, pid_t required) {
+  // The `required` processes must not refuse.
+  void attach_to_threads(const std::vector<int>& cpus, std::span<const pid_t> required) {
     constexpr int max_rounds = 8;
     std::set<pid_t> attached;
     size_t before = SIZE_MAX;
     for (int round = 0; round < max_rounds && attached.size() != before; ++round) {
       before = attached.size();
-      std::vector<pid_t> processes = target::list_process_tree(scope_.pid);
+      std::vector<pid_t> processes = target::list_process_trees(scope_.pids);
       processes.insert(processes.end(), started_.begin(), started_.end());
       for (const pid_t pid : processes) {
         for (const pid_t tid : target::list_threads(pid)) {
           const bool failed = attached.insert(tid).second && !open_events(cpus, tid, 0) && errno != ESRCH;
-          if (failed && (pid == required || errno == EMFILE)) throw explain_perf_refusal(errno, pid);
+          if (failed && (std::ranges::count(required, pid) > 0 || errno == EMFILE))
+            throw explain_perf_refusal(errno, pid);
         }
       }
     }
-    if (required != 0 && cpus_[cpus[0]].ticks.empty()) throw explain_perf_refusal(ESRCH, required);
+    if (!required.empty() && cpus_[cpus[0]].ticks.empty()) throw explain_perf_refusal(ESRCH, required[0]);
   }
 
   void attach_to_cpus(const std::vector<int>& cpus) {
@@ -298,7 +299,7 @@ class PerfEngine final : public Engine {
     }
     if (!cpu.side_band.empty()) return;
     may_have_duplicates_ = true;
-    attach_to_threads({number}, 0);
+    attach_to_threads({number}, {});
   }
 
   RecordLayout sample_layout() const {
@@ -331,7 +332,8 @@ class PerfEngine final : public Engine {
       return;
     }
     const auto pid = static_cast<pid_t>(event.pid);
-    if (std::holds_alternative<Renamed>(event.what) && pid == scope_.pid) exec_ns_ = std::min(exec_ns_, event.time_ns);
+    if (std::holds_alternative<Renamed>(event.what) && pid == scope_.first_pid())
+      exec_ns_ = std::min(exec_ns_, event.time_ns);
     if (std::holds_alternative<Forked>(event.what) && attributes_.side_band.inherit != 0) started_.insert(pid);
     if (std::holds_alternative<Exited>(event.what)) {
       exited_.push_back(event.tid);
@@ -357,7 +359,8 @@ class PerfEngine final : public Engine {
     if (Sampled* sample = std::get_if<Sampled>(&record.event.what)) {
       sample->leaves_cpu = switch_sources_.contains(record.source_id);
       const bool is_idle_or_hidden = record.event.tid == 0;  // the latter in a pid namespace outside ours
-      const bool is_our_own_code = record.event.time_ns < exec_ns_ && std::cmp_equal(record.event.pid, scope_.pid);
+      const bool is_our_own_code =
+          record.event.time_ns < exec_ns_ && std::cmp_equal(record.event.pid, scope_.first_pid());
       if (is_idle_or_hidden || is_our_own_code || (!sample->leaves_cpu && is_duplicate(record, cpu.rings.cpu))) return;
       if (!sample->stack_storage) sample->keep_stack();
     }

@@ -80,7 +80,7 @@ class TraceEngine final : public Engine {
         side_band_(start_perf_engine(scope, {})),
         chosen_(choose_prober(options)),
         planner_(options.patterns, options.debug_folders, chosen_.uprobe_advice) {
-    const std::vector<pid_t> processes = is_command() ? std::vector{scope.pid} : list_processes(scope);
+    const std::vector<pid_t> processes = is_command() ? scope.pids : list_processes(scope);
     if (!is_command()) {
       for (const pid_t pid : processes) update_probes(pid, true);
     }
@@ -88,7 +88,8 @@ class TraceEngine final : public Engine {
     if (gate_ != nullptr) {
       server_ = std::jthread([this](const std::stop_token& stop) { serve_gate(stop); });
     } else if (is_command() && !is_privileged(scope.path)) {
-      server_ = stop_at_exec(scope.pid, [this] { serve({.pid = scope_.pid, .tid = scope_.pid}); });
+      server_ =
+          stop_at_exec(scope.first_pid(), [this] { serve({.pid = scope_.first_pid(), .tid = scope_.first_pid()}); });
     }
   }
 
@@ -138,7 +139,7 @@ class TraceEngine final : public Engine {
   void describe(profile::Run& run) const override {
     const std::lock_guard lock(mutex_);
     side_band_->describe(run);
-    const size_t capacity = prober_.capacity(scope_.pid).addresses;
+    const size_t capacity = prober_.capacity(scope_.first_pid()).addresses;
     run.engine = capacity == SIZE_MAX ? "bpf" : "perf";
     run.events = {profile::Event::calls(prober_.name())};
     for (const std::set<std::string>& notes : {notes_, planner_.notes(), prober_.notes()})
@@ -226,7 +227,7 @@ class TraceEngine final : public Engine {
         return;
       }
       failure_ = std::current_exception();
-      if (is_command()) kill(scope_.pid, SIGKILL);
+      if (is_command()) kill(scope_.first_pid(), SIGKILL);
     }
   }
 
@@ -243,7 +244,7 @@ class TraceEngine final : public Engine {
     const bool has_functions = std::ranges::any_of(probes, [](const Probe& probe) { return probe.roles & role_entry; });
     const bool has_new_probes = prober_.place(pid, probes) && has_functions;
     if (!is_loading && !code.modules().empty()) unseen_programs_.erase(pid);
-    if (pid == scope_.pid && !has_started_ && !is_loading && !code.modules().empty()) check_names(code);
+    if (pid == scope_.first_pid() && !has_started_ && !is_loading && !code.modules().empty()) check_names(code);
     return has_new_probes;
   }
 

@@ -107,7 +107,7 @@ class SignalEngine final : public Engine {
       : event_(profile::Event::cpu_time("cpu-timer", options.frequency_hz)),
         wants_off_cpu_(options.off_cpu),
         ring_(second / options.frequency_hz) {
-    launches_[scope.pid] = {.launched_ns = now_ns(), .program = scope.path};
+    launches_[scope.first_pid()] = {.launched_ns = now_ns(), .program = scope.path};
   }
 
   std::vector<std::string> environment() const override { return environment_; }

@@ -27,7 +27,7 @@ namespace {
 // The columns that format 2 has added. For format 1, constants or other columns are selected in their place.
 struct AddedColumns {
   std::string of_frames = "kind, generation";
-  std::string of_threads = "executable";
+  std::string of_threads = "executable, command";
   std::string of_samples = "event, weight, labels";
 };
 
@@ -188,7 +188,8 @@ void read_stacks(Database& database, profile::Profile& profile) {
 void read_threads(Database& database, profile::Profile& profile, const AddedColumns& added) {
   for (TableReader rows(database, "threads", "id, pid, tid, name, " + added.of_threads);
        rows.next_with_id(profile.threads.size());) {
-    profile.threads.push_back({rows.word(1), rows.word(2), std::string(rows.text(3)), std::string(rows.text(4))});
+    profile.threads.push_back(
+        {rows.word(1), rows.word(2), std::string(rows.text(3)), std::string(rows.text(4)), std::string(rows.text(5))});
   }
 }
 
@@ -236,7 +237,7 @@ profile::Profile read_recording(const std::string& path) {
   database.execute("BEGIN");  // one view of all tables, even while a recorder appends to them
   profile::Profile profile = {.run = read_run(database)};
   const bool is_format_1 = format_of(database) == 1;
-  const AddedColumns added = is_format_1 ? AddedColumns{"NULL, NULL", "''", "0, count, NULL"} : AddedColumns();
+  const AddedColumns added = is_format_1 ? AddedColumns{"NULL, NULL", "'', ''", "0, count, NULL"} : AddedColumns();
   if (!is_format_1) {
     read_events(database, profile);
     read_label_keys(database, profile);

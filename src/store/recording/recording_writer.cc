@@ -143,7 +143,7 @@ std::optional<std::string_view> list_labels(std::span<const profile::Label> labe
 void append_samples(Database& database, const profile::Profile& profile, const RowCounts& written) {
   append_stacks(database, profile.stacks, written.stacks);
   append(database, "threads", profile.threads, written.threads,
-         [](const profile::Thread& row) { return std::tie(row.pid, row.tid, row.name, row.executable); });
+         [](const profile::Thread& row) { return std::tie(row.pid, row.tid, row.name, row.executable, row.command); });
   append(database, "label_keys", profile.label_keys, written.label_keys,
          [](const profile::LabelKey& row) { return std::tuple(row.name, name_in(units, row.unit)); });
   append(database, "strings", profile.strings, written.strings);

@@ -30,7 +30,7 @@ CREATE TABLE frames (id INTEGER PRIMARY KEY, module INTEGER REFERENCES modules, 
                      function INTEGER REFERENCES functions, place INTEGER REFERENCES places, kind TEXT,
                      generation INTEGER);
 CREATE TABLE branches (first_stack INTEGER PRIMARY KEY, callers INTEGER, frames TEXT, methods TEXT);
-CREATE TABLE threads (id INTEGER PRIMARY KEY, pid INTEGER, tid INTEGER, name TEXT, executable TEXT);
+CREATE TABLE threads (id INTEGER PRIMARY KEY, pid INTEGER, tid INTEGER, name TEXT, executable TEXT, command TEXT);
 CREATE TABLE label_keys (id INTEGER PRIMARY KEY, name TEXT, unit TEXT);
 CREATE TABLE strings (id INTEGER PRIMARY KEY, text TEXT);
 CREATE TABLE samples (time_us INTEGER, thread INTEGER REFERENCES threads, stack INTEGER,

@@ -28,7 +28,8 @@ TEST_F(Events, AreNeverAddedAndTheOthersAreNamed) {
   add_event("page-faults", 3);
   add_event("page-faults", 4);
   EXPECT_EQ(weights(), "app;cycles 5000\n");
-  EXPECT_THAT(shown().run.notes, ElementsAre("Only cycles is shown. --event picks another event: page-faults (2)."));
+  EXPECT_THAT(note_on_other_events(shown().run),
+              testing::Optional(std::string("Only cycles is shown. --event picks another event: page-faults (2).")));
   EXPECT_EQ(weights("page-faults"), "app;page-faults 7\n");
 
   const Profile faults = shown("page-faults");

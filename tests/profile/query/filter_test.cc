@@ -4,7 +4,6 @@
 
 #include "profile/example.h"
 #include "profile/query/calls.h"
-#include "profile/query/pattern.h"
 #include "support/failure.h"
 
 namespace unspool::profile {
@@ -32,11 +31,11 @@ TEST_F(Filters, KeepWhatTheyNameOrSayWhyNothingIsLeft) {
   add(2, "io", {"loop", "read"});
   add_with_lines(4, {{{"main", 11}, {"hash", 12}}}, 1000);
   EXPECT_EQ(filtered({.thread = "2"}), "io;loop;read 2\n");
-  EXPECT_EQ(filtered({.pid = 1, .thread = "^wor"}), "worker;loop 1\n");
+  EXPECT_EQ(filtered({.pids = {1}, .thread = "^wor"}), "worker;loop 1\n");
   EXPECT_EQ(filtered({.from_ns = 1000}), "app;main 4\n");
   EXPECT_EQ(filtered({.to_ns = 1000, .exclude = "read"}), "worker;loop 1\n");
   EXPECT_EQ(filtered({.match = "^hash$|^read$"}), "app;main 4\nio;loop;read 2\n");
-  EXPECT_EQ(filtered({.pid = 7}), "--pid 7 leaves none of the samples of 'x.db': their processes are 1 (worker)");
+  EXPECT_EQ(filtered({.pids = {7}}), "--pid 7 leaves none of the samples of 'x.db': their processes are 1 (worker)");
   EXPECT_THAT(filtered({.thread = "io", .match = "hash"}), HasSubstr("that pass --thread 'io': no stack has"));
   EXPECT_THAT(filtered({.off_cpu = true}), HasSubstr("record --off-cpu"));
   EXPECT_THAT(filtered({.from_ns = 5, .to_ns = 5}), HasSubstr("later than"));
@@ -75,16 +74,6 @@ TEST_F(Filters, HostileNamesStayText) {
   add(1, test::hostile_name, {"f"});
   EXPECT_THAT(filtered({.thread = "\033"}), HasSubstr(test::hostile_name_as_text));
   EXPECT_EQ(filtered({.thread = "\033"}).find_first_of("\033\xff\n"), std::string::npos);
-}
-
-TEST(Pattern, RefusesWhatWouldExplodeAndTakesLongNamesInOnePass) {
-  const std::vector<std::string> bad = {
-      "(", "a)", "[a", "a\\", "\xff", "(.*)*\\1b", "a+++++++++", "((a{99}){99}){99}", std::string(100'000, '(')};
-  for (const std::string& expression : bad) EXPECT_THROW(Pattern("--match", expression), Failure) << expression;
-  EXPECT_FALSE(Pattern("--match", "(a|aa)*a.*b").occurs_in(std::string(1'000'000, 'a')));
-  EXPECT_TRUE(Pattern("--match", "^f[])[:digit:](]+\\)$").occurs_in("f(1])"));
-  EXPECT_FALSE(Pattern("--match", "^b").occurs_in("ab"));
-  EXPECT_TRUE(Pattern("--match", R"((?i)\bPARSE\d+$)").occurs_in("json::parse12"));
 }
 
 }  // namespace

@@ -1,0 +1,69 @@
+#include "profile/query/view.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "profile/query/baseline.h"
+#include "profile/query/events.h"
+#include "profile/query/folding.h"
+#include "profile/query/groups.h"
+#include "support/failure.h"
+
+namespace unspool::profile {
+namespace {
+
+void add_base(Profile& profile, NamedProfile base, const ViewOptions& options) {
+  select_events(base.profile, options.event, base.name, profile.run.main_event().name);
+  const auto has_calls = [](const Profile& side) { return side.run.main_event().kind == Event::Kind::call; };
+  if (has_calls(base.profile) != has_calls(profile))
+    throw Failure("cannot compare the calls of a trace with samples of time; give --base a recording of the same kind");
+  set_baseline(profile, std::move(base.profile));
+  profile.base.value().compares_shares |= options.compares_shares;
+}
+
+Profile make_view(NamedProfile input, std::optional<NamedProfile> base, const ViewOptions& options,
+                  const std::string& usual_event) {
+  Profile profile = std::move(input.profile);
+  select_events(profile, options.event, input.name, usual_event);
+  if (const auto note = note_on_other_events(profile.run); note && options.event.empty() && !options.shows_all_events)
+    profile.run.notes.push_back(*note);
+  const std::string base_name = base ? base->name : "";
+  if (base) add_base(profile, std::move(*base), options);
+  apply_filter(profile, options.filter, input.name, base_name);
+  if (options.no_inline) drop_inlined_calls(profile);
+  if (options.folds_kernel) fold_kernel_frames(profile);
+  if (!options.by.empty()) {
+    group_samples(profile, options.by);
+  } else if (options.pools_threads) {
+    pool_threads(profile);
+  }
+  // Command lines can hold secrets, and reports get shared.
+  if (options.by != "process") std::ranges::for_each(profile.threads, [](Thread& thread) { thread.command.clear(); });
+  return profile;
+}
+
+bool has_samples_of(const Profile& profile, const std::string& event) {
+  const std::vector<std::string> names = list_choices_of_event(profile);
+  return std::ranges::count(names, event) > 0;
+}
+
+}  // namespace
+
+std::vector<Profile> make_views(NamedProfile input, std::optional<NamedProfile> base, const ViewOptions& options) {
+  std::vector<Profile> views;
+  const std::vector<std::string> events = options.shows_all_events && options.event.empty()
+                                              ? list_choices_of_event(input.profile)
+                                              : std::vector<std::string>();
+  for (size_t i = 1; i < events.size(); ++i) {
+    try {
+      views.push_back(
+          make_view(input, base && has_samples_of(base->profile, events[i]) ? base : std::nullopt, options, events[i]));
+    } catch (const NoSampleLeft&) {
+      continue;
+    }
+  }
+  views.insert(views.begin(), make_view(std::move(input), std::move(base), options, ""));
+  return views;
+}
+
+}  // namespace unspool::profile
