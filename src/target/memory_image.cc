@@ -6,7 +6,6 @@
 #include <array>
 #include <cstring>
 
-#include "binary/elf32.h"
 #include "target/live_memory.h"
 #include "unwind/elf/image.h"
 
@@ -53,13 +52,6 @@ std::shared_ptr<binary::Binary> copy_own_vdso() {
   const uint8_t* end = start + header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr);  // the section headers come last
   return binary::Binary::of(std::make_shared<FileBytes>(std::vector(start, end)),
                             {nullptr, std::string(binary::vdso_path)});
-}
-
-std::shared_ptr<binary::Binary> copy_narrow_vdso(pid_t pid, const MappingInfo& mapping) {
-  std::vector<uint8_t> buffer(std::min<uint64_t>(mapping.end - mapping.start, 1 << 20));
-  std::shared_ptr<const FileBytes> file =
-      binary::widen_x86_file(LiveMemory(pid).read(mapping.start, buffer).moved_to(0));
-  return file ? binary::Binary::of(std::move(file), {nullptr, mapping.path}) : nullptr;
 }
 
 std::shared_ptr<binary::Binary> rebuild_from_memory(pid_t pid, const MappingInfo& mapping) {

@@ -14,9 +14,6 @@ namespace unspool::target {
 // The vDSO of this process, which every 64-bit process of this kernel shares. Null if there is none.
 std::shared_ptr<binary::Binary> copy_own_vdso();
 
-// That of a 32-bit x86 process. Null if it has gone.
-std::shared_ptr<binary::Binary> copy_narrow_vdso(pid_t pid, const MappingInfo& mapping);
-
 // The file behind `mapping`, as far as `pid` has it mapped: with its unwind tables and dynamic symbols, without its
 // section headers. Null if the memory cannot be read.
 std::shared_ptr<binary::Binary> rebuild_from_memory(pid_t pid, const MappingInfo& mapping);

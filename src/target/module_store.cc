@@ -9,6 +9,7 @@
 
 #include "support/untrusted_path.h"
 #include "target/memory_image.h"
+#include "target/narrow_vdso.h"
 
 namespace unspool::target {
 namespace {
@@ -39,7 +40,7 @@ std::string path_mapped_now(pid_t pid, uint64_t address) {
 }
 
 std::shared_ptr<Binary> binary_from_memory(pid_t pid, const MappingInfo& mapping) {
-  if (mapping.path == narrow_vdso_path) return copy_narrow_vdso(pid, mapping);
+  if (mapping.path == narrow_vdso_path) return copy_narrow_vdso(pid);
   std::shared_ptr<Binary> binary =
       mapping.path == binary::vdso_path ? copy_own_vdso() : rebuild_from_memory(pid, mapping);
   return binary && (mapping.build_id.empty() || binary::is_same_build(binary->build_id(), mapping.build_id)) ? binary

@@ -11,9 +11,9 @@
 
 namespace unspool::target {
 
-// A mapping as the kernel reports it, in /proc or in an event.
 constexpr std::string_view narrow_vdso_path = "[vdso32]";  // as perf calls that of a 32-bit process
 
+// A mapping as the kernel reports it, in /proc or in an event.
 struct MappingInfo {
   uint64_t start = 0;
   uint64_t end = 0;

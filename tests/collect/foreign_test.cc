@@ -56,9 +56,11 @@ TEST(Narrow, ProcessHasItsStacksAndNames) {
   const std::string file = folder / "recorded";
   const Words perf = {"perf", "record", "--no-buildid-cache", "-e", "cpu-clock:u", "-o", file};
   const Words ours = {tool_path(), "record", "-o", file};
+  const std::string unseen = "kill -STOP $PPID; $0; kill -CONT $PPID";  // it is gone before the recorder looks
   for (auto [command, options] : {std::pair(perf, Words{"-g", "--", program_path("narrow_fp")}),
                                   {perf, {"--call-graph", "dwarf", "--", program_path("narrow_fp")}},
                                   {ours, {"--", program_path("narrow")}},
+                                  {ours, {"--", "sh", "-c", unseen, program_path("narrow")}},
                                   {ours, {"--engine", "perf", "--", program_path("narrow")}},
                                   {ours, {"--unwind", "fp", "--", program_path("narrow_fp")}}}) {
     command.insert(command.end(), options.begin(), options.end());
