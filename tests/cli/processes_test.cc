@@ -65,6 +65,28 @@ class Processes : public testing::TestWithParam<Setting> {
 
 void remove_file(const std::string& path) { ASSERT_TRUE(std::filesystem::remove(path)); }
 
+TEST_P(Processes, SeveralAreRecordedUntilTheLastEndsAndHaveTheirCommandLines) {
+  const std::string work =
+      "echo ready; read go; i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done; echo done; read end";
+  Process first = start_target({"sh", "-c", work, "first"});
+  Process second = start_target({"sh", "-c", "echo ready; read go; exec sh -c \"$0\" second", work});
+  first.await_output("ready");
+  second.await_output("ready");
+  Process recording = recorder.start({"-p", std::to_string(first.pid()) + "," + std::to_string(second.pid())});
+  const auto report = [&] {
+    return run({tool_path(), "report", "--by", "process", recorder.folder() / "unspool.db"}).out;
+  };
+  recording.await([&] { return !report().empty(); });
+  for (const auto& [target, name] : {std::pair(&first, " first\n"), {&second, " second\n"}}) {
+    target->send(target == &first ? "\n" : "\n\n");
+    target->await_output("done");
+    const std::string line = std::to_string(target->pid()) + " sh -c " + work + name;
+    recording.await([&] { return report().find(line) != std::string::npos; });
+    target->finish();
+  }
+  EXPECT_EQ(recording.finish().status, 0);
+}
+
 TEST_P(Processes, Threads) {
   EXPECT_TRUE(shows_exactly(recorder.record({"--", recorder.install("threads")}), thread_paths));
 }

@@ -41,7 +41,7 @@ class Formats : public Reported {
 TEST_F(Formats, SummaryCountsARecursiveFunctionOnce) {
   add_a_bit_of_everything();
   EXPECT_EQ(text("summary"), R"(app --fast
-10 samples in 1.50 s at 1000 Hz (cpu-clock)
+10 samples in 1.50 s at 1000 Hz (cpu-clock): 10.0 ms on a CPU
  90.0%  complete stacks (9)
  10.0%  incomplete: stack cut (1), in app
  20.0%  with frames derived from code (2), in [kernel]
@@ -49,10 +49,10 @@ TEST_F(Formats, SummaryCountsARecursiveFunctionOnce) {
  50.0%  of samples lost (10)
 Note: Something is missing.
 
-  Self   Total  Module    Function
- 60.0%   80.0%  app       parse
- 20.0%   90.0%  app       main
- 20.0%   20.0%  [kernel]  read
+  Self     Time   Total     Time  Module    Function
+ 60.0%  6.00 ms   80.0%  8.00 ms  app       parse
+ 20.0%  2.00 ms   90.0%  9.00 ms  app       main
+ 20.0%  2.00 ms   20.0%  2.00 ms  [kernel]  read
 )");
 }
 
@@ -158,6 +158,9 @@ TEST_F(Formats, JsonHasExactlyItsDocumentedFields) {
     "target": "app --fast", "engine": "", "late": 0, "missing_caller": 0,
     "event": "cpu-clock", "unit": "nanoseconds", "weight": 10000000,
     "events": [{"name": "cpu-clock", "unit": "nanoseconds", "samples": 10, "weight": 10000000}],
+    "functions": [{"name": "parse", "module": "/bin/app", "self": 6000000, "total": 8000000},
+                  {"name": "main", "module": "/bin/app", "self": 2000000, "total": 9000000},
+                  {"name": "read", "module": "[kernel]", "self": 2000000, "total": 2000000}],
     "duration_ns": 1500000000, "frequency_hz": 1000, "samples": 10, "complete": 9,
     "incomplete": {"stack cut": 1}, "derived": 2, "guessed": 2, "lost": 10, "notes": ["Something is missing."],
     "blame": {"incomplete": {"stack cut": {"/bin/app": 1}}, "derived": {"[kernel]": 2}, "guessed": {},
@@ -180,8 +183,8 @@ TEST_F(Formats, HostileNamesStayText) {
 TEST_F(Formats, DepthIsNoLimit) {
   add(1, "app", std::vector<Call>(200'000, "f"));
   EXPECT_EQ(text("folded").size(), 3 + 2 * 200'000 + 3U);
-  EXPECT_THAT(text("summary"), HasSubstr("100.0%  100.0%  app     f\n"));
-  EXPECT_THAT(text("tree"), HasSubstr("100.0%  100.0%  f (200,000 deep)\n"));
+  EXPECT_THAT(text("summary"), HasSubstr("100.0%  1.00 ms  100.0%  1.00 ms  app     f\n"));
+  EXPECT_THAT(text("tree"), HasSubstr("100.0%  1.00 ms  100.0%  1.00 ms  f (200,000 deep)\n"));
 }
 
 TEST_F(Formats, EveryFormatTakesADeepStack) {

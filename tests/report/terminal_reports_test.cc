@@ -22,12 +22,12 @@ TEST_F(Reports, TreeIndentsOnlyAtForksAndFoldsRecursionAndTrifles) {
   add(1, "app", {"main", "a"});
   add(1, "app", {"main", "b"});
   EXPECT_THAT(text("tree"), EndsWith(R"(
-100.0%       -  app
-100.0%       -  main
- 60.0%   60.0%  |- parse (2 deep)
- 39.0%       -  |- run (guessed)
- 39.0%   39.0%  |  step
-  1.0%       -  `- (2 more)
+100.0%   200 ms       -           app
+100.0%   200 ms       -           main
+ 60.0%   120 ms   60.0%   120 ms  |- parse (2 deep)
+ 39.0%  78.0 ms       -           |- run (guessed)
+ 39.0%  78.0 ms   39.0%  78.0 ms  |  step
+  1.0%  2.00 ms       -           `- (2 more)
 )"));
 }
 
@@ -40,7 +40,7 @@ TEST_F(Reports, DeepTreesFitATerminal) {
   }
   record(profile());
   const std::string tree = command({"--format", "tree"}, {.environment = {"NO_COLOR=1"}, .terminal = true}).err;
-  EXPECT_THAT(tree, HasSubstr("56> "));
+  EXPECT_THAT(tree, testing::ContainsRegex(" 5[0-9]> "));
   for (const std::string& line : test::split(tree, '\n')) EXPECT_LE(line.substr(0, line.find('\r')).size(), 80U);
 }
 
@@ -49,14 +49,20 @@ TEST_F(Reports, CallersCountARecursiveFunctionOnceAtItsOutermostCall) {
   add(2, "app", {"main", "load", "parse", "read"});
   add(3, "app", {"main", "parse"});
   EXPECT_THAT(text("callers", {.function = "^pars"}), EndsWith(R"(
-100.0%   80.0%  parse
- 70.0%   50.0%  |- load
- 70.0%   50.0%  |  main
- 70.0%   50.0%  |  app
- 30.0%   30.0%  `- main
- 30.0%   30.0%     app
+100.0%  10.0 ms   80.0%  8.00 ms  parse
+ 70.0%  7.00 ms   50.0%  5.00 ms  |- load
+ 70.0%  7.00 ms   50.0%  5.00 ms  |  main
+ 70.0%  7.00 ms   50.0%  5.00 ms  |  app
+ 30.0%  3.00 ms   30.0%  3.00 ms  `- main
+ 30.0%  3.00 ms   30.0%  3.00 ms     app
 )"));
-  EXPECT_THAT(text("callers"), HasSubstr("\n 20.0%   20.0%  read\n 20.0%   20.0%  parse\n"));
+  EXPECT_THAT(text("callers"), HasSubstr("20.0%  2.00 ms  read\n 20.0%  2.00 ms   20.0%  2.00 ms  parse\n"));
+  EXPECT_THAT(text("tree", {.function = "^pars"}), EndsWith(R"(
+100.0%  10.0 ms   30.0%  3.00 ms  parse
+ 50.0%  5.00 ms       -           |- list
+ 50.0%  5.00 ms   50.0%  5.00 ms  |  parse
+ 20.0%  2.00 ms   20.0%  2.00 ms  `- read
+)"));
   EXPECT_THROW(text("callers", {.function = "absent"}), Failure);
 }
 
@@ -66,16 +72,17 @@ TEST_F(Reports, LinesAddUpOverInlinedCopies) {
   add_with_lines(4, {{{"main", 14}}});
   add(1, "app", {"bare"});
   const std::string table = R"(
- 50.0%   50.0%  hash.c:12  hash
- 40.0%   60.0%  main.c:14  main
+ 50.0%  5.00 ms   50.0%  5.00 ms  hash.c:12  hash
+ 40.0%  4.00 ms   60.0%  6.00 ms  main.c:14  main
 )";
-  EXPECT_THAT(text("lines"), HasSubstr(table + " 10.0%   10.0%  (app)      bare\n"));
+  EXPECT_THAT(text("lines"), HasSubstr(table + " 10.0%  1.00 ms   10.0%  1.00 ms  (app)      bare\n"));
   EXPECT_THAT(text("summary"), EndsWith(table));
-  EXPECT_THAT(text("lines", {.function = "find"}), EndsWith("-   20.0%  find.c:20  find\n"));
-  EXPECT_THAT(text("summary", {.sort = "total", .top = 1}), HasSubstr("Function\n 40.0%   90.0%  app     main\n\n"));
+  EXPECT_THAT(text("lines", {.function = "find"}), EndsWith("-            20.0%  2.00 ms  find.c:20  find\n"));
+  EXPECT_THAT(text("summary", {.sort = "total", .top = 1}),
+              HasSubstr("Function\n 40.0%  4.00 ms   90.0%  9.00 ms  app     main\n\n"));
   drop_inlined_calls(profile());
   EXPECT_EQ(text("folded"), "app;bare 1\napp;main 7\napp;main;find 2\n");
-  EXPECT_THAT(text("lines"), HasSubstr(" 30.0%   30.0%  main.c:11  main\n"));
+  EXPECT_THAT(text("lines"), HasSubstr(" 30.0%  3.00 ms   30.0%  3.00 ms  main.c:11  main\n"));
 }
 
 TEST_F(Reports, AThreadListingHasInlinedCallsAndLines) {
@@ -101,13 +108,13 @@ TEST_F(Reports, ABaseIsFilteredAndComparedByShares) {
   record(profile());
   record(old.profile(), "old.db");
   const auto compared = [&](const char* format) {
-    return command({"--base", "old.db", "--thread", "^app", "--from", "0", "--format", format});
+    return command({"--base", "old.db", "--thread", "^app", "--from", "0", "--compare", "shares", "--format", format});
   };
   EXPECT_EQ(compared("folded").out, "app;main;gone 8 0\napp;main;kept 12 3\napp;main;new 0 1\n");
   EXPECT_THAT(compared("summary").out, EndsWith(R"(
-     -   -40.0       -   -40.0  app     gone
- 25.0%   +25.0   25.0%   +25.0  app     new
- 75.0%   +15.0   75.0%   +15.0  app     kept
+     -               -40.0       -               -40.0  app     gone
+ 25.0%  1.00 ms     ~+25.0   25.0%  1.00 ms     ~+25.0  app     new
+ 75.0%  3.00 ms     ~+15.0   75.0%  3.00 ms     ~+15.0  app     kept
 )"));
   EXPECT_THAT(compared("summary").out, HasSubstr("20 of 29 samples (69.0%) are left"));
   for (const char* format : {"tree", "callers", "lines"}) EXPECT_THAT(compared(format).out, HasSubstr("-40.0"));
@@ -121,15 +128,14 @@ TEST_F(Reports, TheSummaryNamesWhoWaitsAndNotTheSystem) {
   add_wait(1, {"main", "load", {"schedule", Method::kernel}});
   add(6, "app", {"main", "save"});
   EXPECT_THAT(text("summary"), EndsWith(R"(Waiting in  Function
- 30.0%   30.0%  app         save
- 10.0%   10.0%  app         load
+ 30.0%  3.00 ms  app         save
+ 10.0%  1.00 ms  app         load
 )"));
 }
 
 TEST_F(Reports, EveryFormatComparesATraceWithALongerOne) {
   add_calls({"main", "work"}, {100, 200, 300});
   make_base();
-  profile().labels.clear();
   add_calls({"main", "work"}, {400});
   for (const char* format : {"summary", "tree", "callers", "lines", "json", "html", "svg", "pprof"})
     EXPECT_NE(text(format), "") << format;

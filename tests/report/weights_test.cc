@@ -9,30 +9,30 @@ namespace {
 
 using testing::EndsWith;
 using testing::HasSubstr;
-using testing::Not;
 
 class Weights : public Reported {};
 
 TEST_F(Weights, DecideTheSharesInText) {
   add_unequal_weights();
   const std::string lines = R"(
- 90.0%   90.0%  heavy.c:12  heavy
- 10.0%   10.0%  light.c:14  light
+ 90.0%      900   90.0%      900  heavy.c:12  heavy
+ 10.0%      100   10.0%      100  light.c:14  light
 )";
   EXPECT_EQ(text("summary"), R"(app --fast
 10 samples in 1.50 s (page-faults), weighted to 1,000 events
 100.0%  complete stacks (10)
 
-  Self   Total  Module  Function
- 90.0%   90.0%  app     heavy
- 10.0%   10.0%  app     light
+  Self   Events   Total   Events  Module  Function
+ 90.0%      900   90.0%      900  app     heavy
+ 10.0%      100   10.0%      100  app     light
 
-  Self   Total  Line        Function)" +
+  Self   Events   Total   Events  Line        Function)" +
                                  lines);
   EXPECT_THAT(text("lines"), EndsWith(lines));
-  EXPECT_THAT(text("tree"), EndsWith("100.0%       -  main\n 90.0%   90.0%  |- heavy\n 10.0%   10.0%  `- light\n"));
+  EXPECT_THAT(text("tree"),
+              EndsWith(" 90.0%      900   90.0%      900  |- heavy\n 10.0%      100   10.0%      100  `- light\n"));
   EXPECT_THAT(text("callers", {.function = "light"}),
-              EndsWith(" 10.0%   10.0%  light\n 10.0%   10.0%  main\n 10.0%   10.0%  app\n"));
+              EndsWith(" 10.0%      100   10.0%      100  main\n 10.0%      100   10.0%      100  app\n"));
   const nlohmann::json json = nlohmann::json::parse(text("json"));
   EXPECT_EQ(json["samples"], 10);
   EXPECT_EQ(json["weight"], 1000);
@@ -52,7 +52,7 @@ TEST_F(Weights, FoldedCountsSamplesOnlyIfAllWeighTheSame) {
   add_weighing(500, {"a"});
   add_weighing(500, {"b"});
   EXPECT_EQ(text("folded"), "app;a 2\napp;b 1\n");
-  EXPECT_THAT(text("summary"), Not(HasSubstr("weighted")));
+  EXPECT_THAT(text("summary"), HasSubstr("weighted to 1,500 events"));
   add_weighing(1000, {"b"});
   EXPECT_EQ(text("folded"), "app;a 1000\napp;b 1500\n");
   profile().samples.back().count = 2;
@@ -68,7 +68,7 @@ TEST_F(Weights, FoldedCountsSamplesOnBothSidesOrOnNeither) {
   EXPECT_EQ(text("folded"), "app;a 2 1\n");
   add_weighing(100, {"b"});
   EXPECT_EQ(text("folded"), "app;a 140 500\napp;b 0 100\n");
-  EXPECT_THAT(text("summary"), HasSubstr(" 83.3%   -16.7   83.3%   -16.7  app     a\n"));
+  EXPECT_THAT(text("summary"), HasSubstr(" 83.3%      500      ~+360   83.3%      500      ~+360  app     a\n"));
 
   record(profile(), "unequal.db");
   profile().samples.pop_back();

@@ -10,11 +10,12 @@
 namespace unspool::profile {
 namespace {
 
-// The last three follow a wrapper that has made a tail call.
-bool is_system_call(const Profile& profile, const Frame& frame) {
-  constexpr auto prefixes =
-      std::to_array<std::string_view>({"__x64_sys_", "__ia32_sys_", "__ia32_compat_sys_", "__arm64_sys_",
-                                       "__riscv_sys_", "__se_sys_", "__do_sys_", "sys_"});
+// The code that leads to any system call, on x86-64, AArch64 and RISC-V.
+bool is_dispatcher(const Profile& profile, const Frame& frame) {
+  constexpr auto prefixes = std::to_array<std::string_view>(
+      {"entry_SYS", "entry_INT80", "asm_int80", "do_syscall_", "do_int80_", "do_SYSENTER_", "do_fast_syscall_",
+       "__do_fast_syscall_", "x64_sys_call", "ia32_sys_call", "el0t_64_sync", "el0_sync", "el0_svc", "do_el0_svc",
+       "invoke_syscall", "handle_exception", "ret_from_syscall", "do_trap_ecall_u"});
   return frame.function != no_id && std::ranges::any_of(prefixes, [&](std::string_view prefix) {
            return profile.functions[frame.function].name.starts_with(prefix);
          });
@@ -39,7 +40,7 @@ void fold_kernel_frames(Profile& profile) {
     if (!is_kernel(id)) continue;
     frame_of(id).location = outermost_location(profile, frame_of(id).location);
     if (!is_kernel(callers)) continue;
-    if (is_system_call(profile, frame_of(id)) && !is_system_call(profile, frame_of(callers))) {
+    if (is_dispatcher(profile, frame_of(callers)) && !is_dispatcher(profile, frame_of(id))) {
       callers = profile.stacks[callers].callers;
     } else {
       folded[id] = callers;

@@ -9,8 +9,8 @@ namespace unspool::profile {
 // Each frame keeps only the function that was really called, and its line there.
 void drop_inlined_calls(Profile& profile);
 
-// The kernel's frames of each stack become one: the system call's function if there is one, or else the outermost, by
-// which a fault or an interrupt has entered.
+// The kernel's frames of each stack become one: the function of its system call, or else the outermost, by which it has
+// entered the kernel.
 void fold_kernel_frames(Profile& profile);
 
 }  // namespace unspool::profile

@@ -9,12 +9,9 @@
 namespace unspool::profile {
 namespace {
 
-template <class KeysOf>
-std::vector<HotFunction> rank_functions(const Profile& profile, FrameNames& names, Measure measure, Sides sides,
-                                        KeysOf keys_of) {
-  for (FrameId frame = 0; frame < profile.frames.size(); ++frame) names.of_frame(frame);
-  const std::vector<Counts> counts = tally_both(profile, sides, names.all().size(), keys_of);
-
+// `counts` are by name.
+std::vector<HotFunction> rank_functions(const Profile& profile, const FrameNames& names, Measure measure,
+                                        const std::vector<Counts>& counts) {
   const Shares shares(profile);
   std::vector<HotFunction> functions;
   for (NameId name = 0; name < counts.size(); ++name) {
@@ -27,41 +24,72 @@ std::vector<HotFunction> rank_functions(const Profile& profile, FrameNames& name
   return functions;
 }
 
-// What nearly every wait passes through: the kernel, and the standard libraries of C and C++, inlined or not.
+// A template's name may start with its return type.
+bool is_of_standard_library(std::string_view function) {
+  int depth = 0;
+  size_t start = 0;
+  for (size_t at = 0; at < function.size() && (function[at] != '(' || depth > 0); ++at) {
+    if (function[at] == '<' || function[at] == '>') depth += function[at] == '<' ? 1 : -1;
+    if (function[at] == ' ' && depth == 0 && !function.substr(0, at).ends_with("operator")) start = at + 1;
+  }
+  return function.substr(start).starts_with("std::") || function.substr(start).starts_with("__");
+}
+
+// The kernel, and the standard libraries of C and C++, inlined or not.
 bool is_system_code(const Profile& profile, const Frame& frame, std::string_view function) {
   constexpr auto libraries =
-      std::to_array<std::string_view>({"libc.so", "libc-2.", "libpthread", "ld-musl", "libstdc++", "libc++"});
-  return frame.kind == FrameKind::kernel || frame.kind == FrameKind::wait || function.starts_with("std::") ||
-         function.starts_with("__") || std::ranges::any_of(libraries, [&](auto library) {
+      std::to_array<std::string_view>({"libc.so", "libc-2.", "libpthread", "ld-musl", "libstdc++", "libc++", "libm.so",
+                                       "libgcc_s", "ld-linux", "[vdso"});
+  return frame.kind == FrameKind::kernel || frame.kind == FrameKind::wait || is_of_standard_library(function) ||
+         function.ends_with("@plt") || std::ranges::any_of(libraries, [&](auto library) {
            return base_name(profile.modules[frame.module].path).starts_with(library);
          });
 }
 
-// The name of the innermost function that is not the system's, if there is one.
-std::span<const NameId> waiter_in(const Profile& profile, FrameNames& names, StackId stack) {
-  for (; stack != no_id; stack = profile.stacks[stack].callers) {
-    const FrameId frame = profile.stacks[stack].frame;
-    const std::span<const NameId> functions = names.of_frame(frame);
-    for (size_t i = functions.size(); i-- > 0;) {
-      if (!is_system_code(profile, profile.frames[frame], names[functions[i]].text)) return functions.subspan(i, 1);
+template <class Counted>
+std::vector<HotFunction> rank_responsible(const Profile& profile, FrameNames& names, Sides sides, Counted is_counted) {
+  std::vector<NameId> by_frame(profile.frames.size(), no_id);
+  for (FrameId frame = 0; frame < by_frame.size(); ++frame) {
+    for (const NameId name : names.of_frame(frame)) {
+      if (!is_system_code(profile, profile.frames[frame], names[name].text)) by_frame[frame] = name;
     }
   }
-  return {};
+  std::vector<NameId> by_stack;
+  by_stack.reserve(profile.stacks.size());
+  for (const Stack& stack : profile.stacks) {
+    const NameId own = by_frame[stack.frame];
+    by_stack.push_back(own != no_id || stack.callers == no_id ? own : by_stack[stack.callers]);
+  }
+
+  std::vector<Counts> counts(names.all().size());
+  const auto add = [&](std::span<const Sample> samples, Tally Counts::* side) {
+    for (const Sample& sample : samples) {
+      if (sample.stack == no_id) continue;
+      const FrameId leaf = profile.stacks[sample.stack].frame;
+      const NameId name = by_stack[sample.stack] != no_id ? by_stack[sample.stack] : names.of_frame(leaf).back();
+      if (is_counted(profile.frames[leaf])) counts[name].*side += {sample.weight, sample.weight};
+    }
+  };
+  add(sides.now, &Counts::now);
+  add(sides.base, &Counts::base);
+  return rank_functions(profile, names, &Tally::total, counts);
 }
 
 }  // namespace
 
 std::vector<HotFunction> find_hot_functions(const Profile& profile, FrameNames& names, Measure measure, Sides sides) {
-  return rank_functions(profile, names, measure, sides,
-                        [&](StackId stack) { return names.of_frame(profile.stacks[stack].frame); });
+  for (FrameId frame = 0; frame < profile.frames.size(); ++frame) names.of_frame(frame);
+  const auto keys_of = [&](StackId stack) { return names.of_frame(profile.stacks[stack].frame); };
+  return rank_functions(profile, names, measure, tally_both(profile, sides, names.all().size(), keys_of));
 }
 
-std::vector<HotFunction> find_waiting_functions(const Profile& profile, FrameNames& names) {
+std::vector<HotFunction> find_responsible_functions(const Profile& profile, FrameNames& names, Sides sides) {
+  return rank_responsible(profile, names, sides, [](const Frame& /*leaf*/) { return true; });
+}
+
+std::vector<HotFunction> find_waiting_functions(const Profile& profile, FrameNames& names, Sides sides) {
   if (std::ranges::count(profile.frames, FrameKind::wait, &Frame::kind) == 0) return {};
-  return rank_functions(profile, names, &Tally::self, Sides::of(profile), [&](StackId stack) {
-    const bool is_wait = profile.frames[profile.stacks[stack].frame].kind == FrameKind::wait;
-    return is_wait ? waiter_in(profile, names, stack) : std::span<const NameId>();
-  });
+  return rank_responsible(profile, names, sides, [](const Frame& leaf) { return leaf.kind == FrameKind::wait; });
 }
 
 }  // namespace unspool::profile

@@ -19,7 +19,11 @@ inline std::vector<HotFunction> find_hot_functions(const Profile& profile, Frame
   return find_hot_functions(profile, names, measure, Sides::of(profile));
 }
 
-// The same for time off the CPU alone, which counts for the innermost function outside the system's own code.
-std::vector<HotFunction> find_waiting_functions(const Profile& profile, FrameNames& names);
+// The same where each sample counts for the innermost function outside the kernel and the standard libraries, or else
+// for its own. Self and Total are then equal.
+std::vector<HotFunction> find_responsible_functions(const Profile& profile, FrameNames& names, Sides sides);
+
+// The same for time off the CPU alone.
+std::vector<HotFunction> find_waiting_functions(const Profile& profile, FrameNames& names, Sides sides);
 
 }  // namespace unspool::profile

@@ -38,7 +38,7 @@ void print_lines(const Profile& profile, std::FILE* out, const Options& options)
           {counts, file.empty() ? "(" + report.module_of(function) + ")" : file_and_line(file, line), function});
       lacks_lines |= file.empty();
     }
-    report.print_table("Line", rows, measure);
+    report.print_table("Line", rows, {.main = measure});
   });
   if (!lacks_lines) return;
   report.line("");

@@ -17,9 +17,8 @@ namespace unspool::report {
 namespace {
 
 constexpr size_t functions_shown = 15;
-constexpr size_t functions_of_a_group = 5;
+constexpr size_t few_functions = 5;
 constexpr size_t lines_shown = 5;
-constexpr size_t waits_shown = 5;
 constexpr size_t culprits_shown = 2;
 
 // As in ", in libc.so.6 (12), app (3) and 2 more".
@@ -49,13 +48,7 @@ class Summary {
     if (profile_.run.trace) print_trace_summary(profile_, report_);
     report_.print_groups();
     if (profile_.run.trace && options_.sort.empty() && options_.top == 0) return;
-    report_.print_by_group([&](Sides sides) {
-      print_functions("Module", find_hot_functions(profile_, report_.names(), measure_of(options_), sides),
-                      has_groups(profile_) ? functions_of_a_group : functions_shown);
-    });
-    if (has_groups(profile_)) return;
-    if (!profile_.locations.empty()) print_lines();
-    print_functions("Waiting in", find_waiting_functions(profile_, report_.names()), waits_shown);
+    report_.print_by_group([&](Sides sides) { print_tables(sides); });
   }
 
  private:
@@ -107,13 +100,30 @@ class Summary {
     }
   }
 
-  void print_functions(std::string_view heading, const std::vector<HotFunction>& functions, size_t usual_count) {
+  // A function that has got slower often spends its time in malloc or the kernel, where no one function stands out.
+  void print_tables(Sides sides) {
+    constexpr TextReport::Columns only_total = {.main = &Tally::total, .is_alone = true};
+    FrameNames& names = report_.names();
+    if (profile_.base && options_.sort.empty()) {
+      report_.print_table("Module", first_rows(find_responsible_functions(profile_, names, sides), few_functions),
+                          only_total, "Function, with its system code");
+    }
+    const Measure measure = measure_of(options_);
+    const size_t count = has_groups(profile_) ? few_functions : functions_shown;
+    report_.print_table("Module", first_rows(find_hot_functions(profile_, names, measure, sides), count),
+                        {.main = measure});
+    if (!profile_.locations.empty() && !has_groups(profile_)) print_lines();
+    report_.print_table("Waiting in", first_rows(find_waiting_functions(profile_, names, sides), few_functions),
+                        only_total);
+  }
+
+  std::vector<TextReport::Row> first_rows(const std::vector<HotFunction>& functions, size_t usual_count) const {
     std::vector<TextReport::Row> rows;
     for (const auto& [name, counts] : functions) {
       if (rows.size() == (options_.top != 0 ? options_.top : usual_count)) break;
       rows.push_back({counts, report_.module_of(name), name});
     }
-    report_.print_table(heading, rows, measure_of(options_));
+    return rows;
   }
 
   // Only those of the hottest that have debug data: a cold line must not pass for a hot one.
@@ -123,7 +133,7 @@ class Summary {
     for (const auto& [function, file, line, counts] : std::span(lines).first(std::min(lines.size(), functions_shown))) {
       if (!file.empty() && rows.size() < lines_shown) rows.push_back({counts, file_and_line(file, line), function});
     }
-    report_.print_table("Line", rows);
+    report_.print_table("Line", rows, {});
   }
 
   const Profile& profile_;

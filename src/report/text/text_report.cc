@@ -99,7 +99,8 @@ void TextReport::print_preface() {
 
 std::vector<Measure> TextReport::measures_in(Columns columns) const {
   constexpr size_t room_for_names = 36;
-  if (terminal_.columns() < 2 * shares_.heading(columns.main).size() + room_for_names) return {columns.main};
+  if (columns.is_alone || terminal_.columns() < 2 * shares_.heading(columns.main).size() + room_for_names)
+    return {columns.main};
   return {columns.first, columns.first == &Tally::self ? &Tally::total : &Tally::self};
 }
 
@@ -142,9 +143,10 @@ void TextReport::print_by_group(const std::function<void(Sides)>& print) {
   pending_title_.clear();
 }
 
-void TextReport::print_table(std::string_view where_heading, std::span<const Row> rows, Measure measure) {
+void TextReport::print_table(std::string_view where_heading, std::span<const Row> rows, Columns columns,
+                             std::string_view function_heading) {
   if (rows.empty()) return;
-  const std::string figures = heading({.main = measure});
+  const std::string figures = heading(columns);
   const size_t room = std::max(terminal_.columns(), figures.size() + 24) - figures.size();
   size_t where_columns = columns_of(where_heading);
   for (const Row& row : rows) where_columns = std::max(where_columns, std::min(columns_of(row.where), room * 2 / 5));
@@ -159,9 +161,10 @@ void TextReport::print_table(std::string_view where_heading, std::span<const Row
   };
   if (pending_title_.empty()) line("");
   if (!pending_title_.empty()) title(std::exchange(pending_title_, ""));
-  line(terminal_.paint(Style::bold, figures + padded(where_heading) + "Function"));
+  line(terminal_.paint(Style::bold,
+                       figures + padded(where_heading) + cut_to(function_heading, room - where_columns - 2)));
   for (const Row& row : rows) {
-    line(cells(row.counts, {.main = measure}) + terminal_.paint(Style::faint, padded(row.where)) +
+    line(cells(row.counts, columns) + terminal_.paint(Style::faint, padded(row.where)) +
          shorten_name(names_[row.function].text, room - where_columns - 2));
   }
 }

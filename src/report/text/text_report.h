@@ -56,12 +56,13 @@ class TextReport {
   struct Columns {
     Measure first = &Tally::self;
     Measure main = &Tally::self;
+    bool is_alone = false;  // so does any other
   };
   std::string heading(Columns columns) const;
   std::string cells(const Counts& counts, Columns columns) const;
 
-  // The rows have been ranked by `measure`.
-  void print_table(std::string_view where_heading, std::span<const Row> rows, Measure measure = &Tally::self);
+  void print_table(std::string_view where_heading, std::span<const Row> rows, Columns columns,
+                   std::string_view function_heading = "Function");
 
   // The amount of each group, if the user has asked for groups.
   void print_groups();

@@ -26,7 +26,7 @@ TEST_F(Svg, BoxesAreAsWideAsTheirSamples) {
   EXPECT_EQ(query(box("all") + "/*[2]/@width"), "1180.00");
   EXPECT_EQ(query(box("lex") + "/*[2]/@width"), "295.00");
   EXPECT_EQ(query(box("lex") + "/*[2]/@x + 295 = " + box("parse", 1) + "/*[2]/@x"), "true");
-  EXPECT_EQ(query(box("parse") + "/*[1]"), "parse (2 samples, 50.0%)\nin app");
+  EXPECT_EQ(query(box("parse") + "/*[1]"), "parse (2 samples, 2.00 ms, 50.0%)\nin app");
   EXPECT_EQ(query(box("[incomplete: stack cut]") + "/*[2]/@x = " + box("worker") + "/*[2]/@x"), "true");
   EXPECT_EQ(query("/*/@height > " + box("parse") + "/*[2]/@y + 16"), "true");
 }
@@ -49,20 +49,32 @@ TEST_F(Svg, TellsWaitsFromWork) {
   add(5, "app", {"main"});
   add_wait(4'000'000'000, {"main"});
   EXPECT_THAT(query(box("main") + "/*[1]"),
-              testing::AllOf(HasSubstr("4,000,000,005 samples"), HasSubstr("off the CPU: 4,000,000,000")));
+              testing::AllOf(HasSubstr("4,000,000,005 samples"), HasSubstr("off the CPU: 4000000 s")));
 }
 
 TEST_F(Svg, ShowsWhatGrewAndWhatIsGone) {
-  add(2, "app", {"main", "gone"});
-  add(2, "app", {"main", "grown"});
+  add(200, "app", {"main", "gone"});
+  add(200, "app", {"main", "grown"});
   make_base();
-  add(4, "app", {"main", "grown"});
+  add(400, "app", {"main", "grown"});
   const auto is_red = [](const std::string& colour) { return colour.substr(1, 2) > colour.substr(5, 2); };
   EXPECT_TRUE(is_red(query(box("grown") + "/*[2]/@fill")));
   EXPECT_FALSE(is_red(query(box("gone") + "/*[2]/@fill")));
   EXPECT_EQ(query(box("grown", 1) + "/*[2]/@width"), "1180.00");
   EXPECT_EQ(query(box("grown", 2) + "/*[2]/@width"), "590.00");
-  EXPECT_THAT(query(box("gone") + "/*[1]"), HasSubstr("gone (0 samples)\nbase: 2 samples, 50.0%"));
+  EXPECT_THAT(query(box("gone") + "/*[1]"),
+              HasSubstr("gone (0 samples)\nbase: 200 samples, 200 ms, 50.0%\nchange: -200 ms"));
+}
+
+TEST_F(Svg, WhatHasOnlyLostShareOrChangedByChanceIsGrey) {
+  add(100, "app", {"steady"});
+  add(100, "app", {"chance"});
+  make_base();
+  add(100, "app", {"steady"});
+  add(120, "app", {"chance"});
+  add(900, "app", {"new"});
+  for (const char* name : {"steady", "chance"}) EXPECT_EQ(query(box(name) + "/*[2]/@fill"), "#e6e6e9") << name;
+  EXPECT_THAT(query(box("chance") + "/*[1]"), HasSubstr("within sampling noise"));
 }
 
 TEST_F(Svg, NamesStayText) {
