@@ -1,3 +1,1 @@
-find_library(ZYDIS_LIBRARY Zydis REQUIRED)
-
-unspool_folder(audit unspool_target ${ZYDIS_LIBRARY})
+unspool_folder(audit unspool_target)

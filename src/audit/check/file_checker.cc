@@ -4,11 +4,11 @@
 #include <optional>
 #include <thread>
 
-#include "audit/check/disassembly.h"
 #include "audit/check/function_checker.h"
 #include "audit/tables/dwarf_entries.h"
 #include "audit/tables/inputs.h"
 #include "binary/binary.h"
+#include "binary/disassembly.h"
 #include "binary/symbol_table.h"
 #include "support/failure.h"
 #include "support/parallel.h"
@@ -113,7 +113,7 @@ class FileChecker {
     std::ranges::sort(rows, {}, [](const WrongRow& row) { return std::pair(row.address, row.previous_address); });
     rows.erase(std::ranges::unique(rows, {}, &WrongRow::address).begin(), rows.end());
     const auto text = [&](uint64_t address) {
-      return disassemble(Arch::elf_machine, image_.code_at(address), address);
+      return binary::disassemble(Arch::elf_machine, image_.code_at(address), address).text;
     };
     for (WrongRow& row : rows) {
       row.instruction = text(row.address);

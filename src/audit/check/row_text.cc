@@ -47,12 +47,6 @@ std::string rule_text(uint16_t machine, const Rule& rule, const Region& expressi
 
 }  // namespace
 
-std::string register_text(uint16_t machine, unsigned number) {
-  const char* name = nullptr;
-  visit_architecture(machine, [&]<class Arch>(Arch) { name = Arch::register_name(number); });
-  return name != nullptr ? name : fmt::format("r{}", number);
-}
-
 template <class RowType>
 std::string row_text(uint16_t machine, const RowType& row) {
   std::string text = "cfa=" + cfa_text(machine, row.cfa, row.expressions);

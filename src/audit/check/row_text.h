@@ -5,11 +5,12 @@
 #include <cstdint>
 #include <string>
 
+#include "binary/disassembly.h"
 #include "unwind/tables/row.h"
 
 namespace unspool::check {
 
-std::string register_text(uint16_t machine, unsigned number);
+using binary::register_text;
 
 // Such as "cfa=rsp+16 rbp=[cfa-16] ra=[cfa-8]". It is defined for Row and WideRow.
 template <class RowType>

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <tuple>
 
-#include "audit/check/disassembly.h"
 #include "audit/check/row_text.h"
+#include "binary/disassembly.h"
 
 namespace unspool::verify {
 namespace {
@@ -22,7 +22,7 @@ FileAddress file_address_of(const Fault& fault, const StackFrame& frame) {
 
 std::string instruction_text(const FileAddress& at) {
   const std::string text =
-      at.module != nullptr ? check::disassemble(at.binary().machine(), at.code(), at.address) : "(in no file)";
+      at.module != nullptr ? binary::disassemble(at.binary().machine(), at.code(), at.address).text : "(in no file)";
   return fmt::format("{:#x}: {}", at.address, text);
 }
 

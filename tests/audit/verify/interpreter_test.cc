@@ -13,7 +13,7 @@
 #include <random>
 #include <set>
 
-#include "audit/check/disassembly.h"
+#include "binary/disassembly.h"
 
 namespace unspool::x86_64 {
 namespace {
@@ -132,7 +132,7 @@ TEST_F(Interpreter, DoesWhatTheProcessorDoes) {
       continue;
     }
     ++compared;
-    SCOPED_TRACE(check::disassemble(X86_64::elf_machine, code, code.address));
+    SCOPED_TRACE(binary::disassemble(X86_64::elf_machine, code, code.address).text);
     ZydisDecodedInstruction instruction;
     ASSERT_TRUE(ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, nullptr, code.data, code.size, &instruction)));
     seen.insert(instruction.mnemonic);

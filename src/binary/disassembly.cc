@@ -1,4 +1,4 @@
-#include "audit/check/disassembly.h"
+#include "binary/disassembly.h"
 
 #include <Zydis/Zydis.h>
 #include <elf.h>
@@ -8,35 +8,56 @@
 #include <bit>
 #include <vector>
 
-#include "audit/check/row_text.h"
 #include "unwind/arch/architectures.h"
 
-namespace unspool::check {
+namespace unspool::binary {
 namespace {
 
-std::string by_zydis(const Region& code, uint64_t address) {
-  const Region bytes = code.from(address, ZYDIS_MAX_INSTRUCTION_LENGTH);
-  if (bytes.empty()) return "(bad)";
-  ZydisDecoder decoder;
-  ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-  ZydisDecodedInstruction instruction;
-  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
-  if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes.data, bytes.size, &instruction, operands.data()))) {
-    return "(bad)";
-  }
+constexpr const char* undecodable = "(bad)";
 
+ZydisFormatter make_formatter() {
   ZydisFormatter formatter;
   ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
   ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+  ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE);
   for (const ZydisFormatterProperty padding : {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
                                                ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_FORMATTER_PROP_IMM_PADDING}) {
     ZydisFormatterSetProperty(&formatter, padding, ZYDIS_PADDING_DISABLED);
   }
+  return formatter;
+}
+
+Disassembly by_zydis(bool is_64_bit, const Region& code, uint64_t address) {
+  const Region bytes = code.from(address, ZYDIS_MAX_INSTRUCTION_LENGTH);
+  if (bytes.empty()) return {undecodable};
+  ZydisDecoder decoder;
+  ZydisDecoderInit(&decoder, is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LONG_COMPAT_32,
+                   is_64_bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
+  ZydisDecodedInstruction instruction;
+  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
+  if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes.data, bytes.size, &instruction, operands.data()))) {
+    return {undecodable};
+  }
+
+  static const ZydisFormatter formatter = make_formatter();
   std::array<char, 256> text;
   const ZyanStatus status =
       ZydisFormatterFormatInstruction(&formatter, &instruction, operands.data(), instruction.operand_count_visible,
                                       text.data(), text.size(), address, nullptr);
-  return ZYAN_FAILED(status) ? "(bad)" : text.data();
+  Disassembly result = {ZYAN_FAILED(status) ? undecodable : text.data(), instruction.length};
+  result.is_system_call = instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL || instruction.mnemonic == ZYDIS_MNEMONIC_INT;
+  if (instruction.meta.branch_type == ZYDIS_BRANCH_TYPE_NONE || instruction.operand_count_visible == 0 ||
+      instruction.mnemonic == ZYDIS_MNEMONIC_RET) {
+    return result;
+  }
+  if (operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+    ZydisCalcAbsoluteAddress(&instruction, operands.data(), address, &result.target);
+    return result;
+  }
+  result.is_indirect_call = instruction.mnemonic == ZYDIS_MNEMONIC_CALL;
+  // Zydis 4.0 leaves out the star of an indirect jump or call, which then reads like a direct one.
+  if (result.text.find('*') == std::string::npos) result.text.insert(result.text.rfind(' ') + 1, 1, '*');
+  return result;
 }
 
 std::string operation_text(uint16_t machine, const Operation& operation) {
@@ -77,9 +98,9 @@ std::string flow_text(uint16_t machine, const Instruction& instruction) {
 }
 
 template <class Arch>
-std::string by_own_decoder(const Region& code, uint64_t address) {
+Disassembly by_own_decoder(const Region& code, uint64_t address) {
   Instruction instruction;
-  if (!Arch::decode(code, address, instruction)) return "(bad)";
+  if (!Arch::decode(code, address, instruction)) return {undecodable, Arch::elf_machine == EM_RISCV ? 2U : 4U};
   std::string word;
   for (unsigned i = instruction.length; i-- > 0;) word += fmt::format("{:02x}", code.from(address, 16).data[i]);
   std::vector<std::string> effects;
@@ -91,16 +112,25 @@ std::string by_own_decoder(const Region& code, uint64_t address) {
     effects.push_back(register_text(Arch::elf_machine, std::countr_zero(rest)) + "=?");
   }
   if (const std::string flow = flow_text(Arch::elf_machine, instruction); !flow.empty()) effects.push_back(flow);
-  return effects.empty() ? word : fmt::format("{:8}  {}", word, fmt::join(effects, "; "));
+  const bool is_direct = instruction.is_branch() || instruction.flow == Flow::jump || instruction.flow == Flow::call;
+  return {effects.empty() ? word : fmt::format("{:8}  {}", word, fmt::join(effects, "; ")), instruction.length,
+          is_direct ? instruction.target : 0, instruction.flow == Flow::system_call,
+          instruction.flow == Flow::call_indirect};
 }
 
 }  // namespace
 
-std::string disassemble(uint16_t machine, const Region& code, uint64_t address) {
-  if (machine == EM_X86_64) return by_zydis(code, address);
-  std::string text = "(bad)";
-  visit_architecture(machine, [&]<class Arch>(Arch) { text = by_own_decoder<Arch>(code, address); });
-  return text;
+std::string register_text(uint16_t machine, unsigned number) {
+  const char* name = nullptr;
+  visit_architecture(machine, [&]<class Arch>(Arch) { name = Arch::register_name(number); });
+  return name != nullptr ? name : fmt::format("r{}", number);
 }
 
-}  // namespace unspool::check
+Disassembly disassemble(uint16_t machine, const Region& code, uint64_t address) {
+  if (has_mnemonics(machine)) return by_zydis(machine == EM_X86_64, code, address);
+  Disassembly result = {undecodable};
+  visit_architecture(machine, [&]<class Arch>(Arch) { result = by_own_decoder<Arch>(code, address); });
+  return result;
+}
+
+}  // namespace unspool::binary
