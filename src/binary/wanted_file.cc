@@ -47,7 +47,8 @@ bool is_mapped_file(const Descriptor& file, const struct stat& status, Kind kind
 
 Match compare(const Binary& binary, const struct stat& status, Kind kind, const RecordedMapping& mapping) {
   const bool is_newer = to_ns(status.st_mtim) > mapping.recording_unix_ns;
-  if (binary.machine() != mapping.machine && (binary.machine() != EM_386 || mapping.machine != EM_X86_64))
+  if (mapping.machine && binary.machine() != mapping.machine &&
+      (binary.machine() != EM_386 || mapping.machine != EM_X86_64))
     return Match::changed;
   if (status.st_ino == mapping.inode && !is_newer) return Match::same;
   // A loader maps a code segment whole, so a mapping that holds none is of another file.

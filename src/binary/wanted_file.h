@@ -35,7 +35,7 @@ struct RecordedMapping {
   uint64_t inode = 0;
   uint64_t offset = 0;
   uint64_t size = 0;
-  uint16_t machine = 0;
+  std::optional<uint16_t> machine;
   uint64_t recording_unix_ns = 0;  // when the recording was written
   bool is_from_another_system = false;
 };

@@ -225,6 +225,23 @@ void DwarfUnit::find_lines(Dwarf_Die& unit) {
   }
 }
 
+void DwarfUnit::add_checksums(const binary::DwarfData& data, Dwarf_Die unit, SourceChecksums& checksums) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word offset = 0;
+  Dwarf_Files* files = nullptr;
+  size_t count = 0;
+  if (dwarf_formudata(dwarf_attr(&unit, DW_AT_stmt_list, &attribute), &offset) != 0 ||
+      dwarf_getsrcfiles(&unit, &files, &count) != 0) {
+    return;
+  }
+  const Region& tables = data.section("line");
+  const std::vector<Md5> listed = read_file_checksums(tables.from(tables.address + offset));
+  for (size_t index = 0; index < std::min(count, listed.size()); ++index) {
+    const std::string* path = path_of(dwarf_filesrc(files, index, nullptr, nullptr), folder_);
+    if (path != nullptr && listed[index] != Md5()) checksums[*path].insert(listed[index]);
+  }
+}
+
 // The number counts in the unit that holds the attribute, which with LTO or dwz is another.
 const std::string* DwarfUnit::file_of(Dwarf_Attribute* attribute) {
   Dwarf_Die unit;

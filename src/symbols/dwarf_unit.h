@@ -10,6 +10,7 @@
 
 #include "binary/debug_info.h"
 #include "profile/profile.h"
+#include "symbols/source_checksums.h"
 
 namespace unspool::symbols {
 
@@ -52,6 +53,9 @@ class DwarfUnit {
 
   const std::vector<Scope>& scopes() const { return scopes_; }
   const std::vector<Answer>& answers() const { return answers_; }  // by address
+
+  // Adds those that its line table gives.
+  void add_checksums(const binary::DwarfData& data, Dwarf_Die unit, SourceChecksums& checksums);
 
   bool is_split() const { return split_part_.has_value(); }
 

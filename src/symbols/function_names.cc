@@ -17,17 +17,23 @@ FunctionNames::FunctionNames(profile::ModuleId module, binary::Binary* binary,
 
 profile::FunctionId FunctionNames::find(uint64_t address, profile::Builder& builder) {
   if (const std::string name = name_of_planted_return(address); !name.empty()) return builder.function(module_, name);
+  const binary::Symbol* symbol = symbol_at(address);
+  if (symbol == nullptr) return profile::no_id;
+  const auto [entry, is_new] = functions_.try_emplace(symbol);
+  if (is_new) {
+    const bool is_stub = symbol != table_.find(address);
+    entry->second =
+        builder.function(module_, is_stub ? binary::readable_name(symbol->name) + "@plt" : table_.name_of(*symbol));
+  }
+  return entry->second;
+}
+
+const binary::Symbol* FunctionNames::symbol_at(uint64_t address) {
   const binary::Symbol* symbol = table_.find(address);
   // Some linkers give stubs symbols of their own, each in its own style.
   const binary::Symbol* stub =
       symbol == nullptr || symbol->name.find('$') != std::string_view::npos ? find_stub(address) : nullptr;
-  if (stub != nullptr) symbol = stub;
-  if (symbol == nullptr) return profile::no_id;
-  const auto [entry, is_new] = functions_.try_emplace(symbol);
-  if (is_new)
-    entry->second = builder.function(
-        module_, stub != nullptr ? binary::readable_name(stub->name) + "@plt" : table_.name_of(*symbol));
-  return entry->second;
+  return stub != nullptr ? stub : symbol;
 }
 
 // A caller's address is the byte before its return address. Where that follows no call, the byte is another function's,

@@ -18,6 +18,9 @@ class FunctionNames {
   // no_id if no symbol covers the link-time address.
   profile::FunctionId find(uint64_t address, profile::Builder& builder);
 
+  // The symbol or PLT stub that covers it, or null.
+  const binary::Symbol* symbol_at(uint64_t address);
+
  private:
   std::string name_of_planted_return(uint64_t address) const;
   const binary::Symbol* find_stub(uint64_t address);

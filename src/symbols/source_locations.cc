@@ -124,12 +124,13 @@ class LocationMaker {
 }  // namespace
 
 std::string find_source_locations(const binary::DebugInfo& info, profile::ModuleId module,
-                                  std::span<SourceQuery> queries, profile::Builder& builder) {
+                                  std::span<SourceQuery> queries, profile::Builder& builder,
+                                  SourceChecksums* checksums) {
   std::string fault;
   const std::vector<UnitWork> units =
       group_by_unit(binary::DwarfHandle(info.data(), info.supplement()), queries, fault);
   LocationMaker maker(module, builder);
-  std::mutex mutex;  // for the maker and the fault
+  std::mutex mutex;  // for the maker, the checksums and the fault
   run_in_parallel(units.size(), [&](Tasks& tasks) {
     std::optional<binary::DwarfHandle> handle;
     uint64_t parsed_bytes = 0;
@@ -140,10 +141,11 @@ std::string find_source_locations(const binary::DebugInfo& info, profile::Module
       if (dwarf_offdie(handle->get(), work.entry_offset, &entry) == nullptr) continue;
       std::vector<uint64_t> addresses(work.queries.size());
       std::ranges::transform(work.queries, addresses.begin(), &SourceQuery::address);
-      const DwarfUnit unit(info, entry, addresses);
+      DwarfUnit unit(info, entry, addresses);
       {
         const std::lock_guard lock(mutex);
         maker.add(unit, work.queries);
+        if (checksums != nullptr) unit.add_checksums(info.data(), entry, *checksums);
         if (fault.empty()) fault = unit.fault();
       }
       parsed_bytes += unit.is_split() ? bytes_per_handle / 8 : work.size;  // a skeleton is tiny, but not its lines

@@ -6,6 +6,7 @@
 
 #include "binary/debug_info.h"
 #include "profile/builder.h"
+#include "symbols/source_checksums.h"
 
 namespace unspool::symbols {
 
@@ -17,8 +18,9 @@ struct SourceQuery {
 
 // Adds the lines and inlined calls of a module's addresses to the profile, on all cores. The queries are sorted, and
 // only the units that hold one are parsed. Returns what could not be read, if anything, or throws Failure if nothing
-// could.
+// could. `checksums` gets those of the source files of these units.
 std::string find_source_locations(const binary::DebugInfo& info, profile::ModuleId module,
-                                  std::span<SourceQuery> queries, profile::Builder& builder);
+                                  std::span<SourceQuery> queries, profile::Builder& builder,
+                                  SourceChecksums* checksums = nullptr);
 
 }  // namespace unspool::symbols

@@ -1,27 +1,21 @@
 #include "symbols/symbolizer.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
+#include "profile/listing.h"
 #include "profile/pruning.h"
-#include "support/failure.h"
 #include "support/status_line.h"
 #include "support/text.h"
 #include "symbols/function_names.h"
-#include "symbols/go_locations.h"
-#include "symbols/source_locations.h"
+#include "symbols/module_lines.h"
 
 namespace unspool::symbols {
 namespace {
 
 using profile::no_id;
-
-std::optional<uint64_t> address_of(const profile::Module& module, uint64_t offset) {
-  for (const profile::Segment& segment : module.segments) {
-    if (offset - segment.offset < segment.size) return segment.address + (offset - segment.offset);
-  }
-  return std::nullopt;
-}
 
 class ModuleNamer {
  public:
@@ -44,12 +38,7 @@ class ModuleNamer {
       queries.push_back({*address(frame), names.find(*address(frame), builder_)});
 
     const binary::ElfFile* dwarf_file = debug_file_ ? &*debug_file_ : binary_.get();
-    const binary::go::Pclntab* go_table = binary_ ? binary_->go_table() : nullptr;
-    const bool is_all_go = go_table != nullptr && std::ranges::all_of(queries, [&](const SourceQuery& query) {
-                             return go_table->find(query.address).has_value();
-                           });
-    const bool has_lines = is_all_go || (dwarf_file->has_dwarf() && find_locations(*dwarf_file, queries));
-    if (go_table != nullptr) find_go_locations(*go_table, id_, queries, builder_);
+    const bool has_lines = find_lines({id_, binary_.get(), dwarf_file}, queries, builder_, finder_);
     for (size_t i = 0; i < frames.size(); ++i) apply(queries[i], profile_.frames[frames[i]]);
     if (binary_) binary_->file().release_pages();
     return has_lines ? Found::lines : (dwarf_file->has_full_symbols() ? Found::symbols : Found::binary);
@@ -71,22 +60,6 @@ class ModuleNamer {
     if (binary_ || debug_file_ || needs_segments) return;
     binary_ = finder_.find_or_download_binary(wanted);
     if (binary_) debug_file_ = finder_.read_mini_debug_info(*binary_);
-  }
-
-  bool find_locations(const binary::ElfFile& file, std::span<SourceQuery> queries) {
-    std::string fault;
-    try {
-      const binary::DebugInfo info(file, module_.path, binary_.get(), finder_);
-      fault = find_source_locations(info, id_, queries, builder_);
-    } catch (const Failure& failure) {
-      fault = failure.what();
-    }
-    if (!fault.empty()) {
-      finder_.warn(
-          fmt::format("Lines and inlined calls may be missing, as not all of the debug data in {} can be read: {}.",
-                      file.location().path, fault));
-    }
-    return fault.empty();
   }
 
   void apply(const SourceQuery& query, profile::Frame& frame) {
