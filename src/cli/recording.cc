@@ -10,6 +10,7 @@
 #include <functional>
 #include <utility>
 
+#include "cli/annotating.h"
 #include "profile/query/events.h"
 #include "report/report.h"
 #include "store/recording/recording_reader.h"
@@ -90,12 +91,15 @@ collect::RecordResult record_and_report(const RecordingOptions& options) {
   malloc_trim(0);
   profile::Profile profile = store::read_recording(output);
   if (profile.run.trace && profile.run.trace->functions.empty()) throw Failure("{}", fmt::join(profile.run.notes, " "));
+  const report::Options page_options = {
+      .list_code =
+          make_code_lister({.debug_folders = options.names.debug_folders, .is_for_page = true}, result.origins)};
   naming.finish(profile, std::exchange(result.origins, {}), result.start_ns);
   store::replace_names(output, profile);
   std::vector<profile::Profile> views =
       profile::make_views({std::move(profile), output}, std::nullopt, report::view_for("html"));
   const PagePath page(output);  // only now, as the command may have made a file there
-  report::write_report(views, "html", {}, page.chosen);
+  report::write_report(views, "html", options.names.deferred ? report::Options() : page_options, page.chosen);
   profile = std::move(views[0]);
   if (const auto note = profile::note_on_other_events(profile.run)) profile.run.notes.push_back(*note);
   report::print_summary(profile, stderr);

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "cli/annotating.h"
 #include "cli/command.h"
 #include "cli/input.h"
 #include "profile/query/events.h"
@@ -23,6 +24,7 @@ struct Options {
   std::string format;
   std::string output;
   std::string compare;
+  std::vector<std::string> source_folders;
   report::Options report;
   profile::ViewOptions view;
 };
@@ -54,6 +56,11 @@ int run(const Options& options) {
   if (!has_base && !options.compare.empty())
     throw Failure("--compare needs something to compare with; add --base OTHER");
   report::check_options(format, options.report, has_base);
+  if (!options.source_folders.empty() && format != "annotate" && !options.report.embed_source)
+    throw Failure("--source-dir is for --format annotate, and for a page with --embed-source");
+  report::Options shown = options.report;
+  shown.list_code = make_code_lister({options.input.names.debug_folders, options.input.sysroot, options.source_folders,
+                                      options.view.no_inline, format == "html"});
   profile::ViewOptions view = report::view_for(format, options.view);
   view.event = options.input.event;
   profile::check_filter(view.filter);
@@ -80,7 +87,7 @@ int run(const Options& options) {
   if (!shows_notes && !view.shows_all_events && view.event.empty()) {
     if (const auto note = profile::note_on_other_events(views[0].run)) print_warning(*note);
   }
-  report::write_report(views, format, options.report, options.output);
+  report::write_report(views, format, shown, options.output);
   return exit_success;
 }
 
@@ -100,8 +107,13 @@ Action define_report(Command command) {
   command.text("--by", "GROUP", options->view.by, "Group by thread, process, module, none or a label");
   command.choice("--sort", {"self", "total"}, options->report.sort, "For tables: what is hottest");
   command.number("--top", "N", options->report.top, 1, UINT32_MAX, "For tables: how many to show");
-  command.text("--function", "REGEX", options->report.function, "For tree, callers and lines: the functions to show");
+  command.text("--function", "REGEX", options->report.function,
+               "For tree, callers, lines and annotate: the functions to show");
   command.text("--binary", "NAME|BUILD-ID", options->report.binary, "For llvm-sample: the program or library");
+  command.flag("--unfold", options->report.unfold, "For annotate: show cold lines and instructions too");
+  command.flag("--embed-source", options->report.embed_source, "For html: include the hottest functions' source");
+  command.repeated("--source-dir", "DIR", options->source_folders,
+                   "Also look for source under this folder; may be repeated");
   command.flag("--no-inline", options->view.no_inline, "Count an inlined call as part of its caller");
   command.flag("--fold-kernel", options->view.folds_kernel, "Show the kernel's frames as one: their system call");
   define_filters(command, options->view.filter);
@@ -113,6 +125,7 @@ Action define_report(Command command) {
   unspool report perf.data                       the same for what perf recorded
   unspool report --format tree --thread worker   where those threads spend their time
   unspool report --format callers --function cpy who calls memcpy and the like
+  unspool report --format annotate               the lines and instructions of the hottest function
   unspool report --base old.db new.db            what has changed
   unspool report --by process                    which processes, and what each does
   unspool report -o a.html a.db                  a flame graph of a.db

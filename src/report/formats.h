@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "profile/listing.h"
 #include "profile/profile.h"
 #include "profile/query/shares.h"
 
@@ -22,6 +23,9 @@ struct Options {
   std::string binary;    // the name or build id of the module to write a profile of
   std::string sort;      // "self" or "total"
   uint64_t top = 0;      // how many to show
+  bool unfold = false;
+  bool embed_source = false;
+  ListCode list_code;  // for the formats that show instructions
 };
 
 inline Measure measure_of(const Options& options) { return options.sort == "total" ? &Tally::total : &Tally::self; }
@@ -32,6 +36,7 @@ void print_summary(const Profile& profile, std::FILE* out, const Options& option
 void print_tree(const Profile& profile, std::FILE* out, const Options& options);
 void print_callers(const Profile& profile, std::FILE* out, const Options& options);
 void print_lines(const Profile& profile, std::FILE* out, const Options& options);
+void print_annotations(const Profile& profile, std::FILE* out, const Options& options);
 void print_thread_listing(const Profile& profile, std::FILE* out);  // for one sample a thread
 
 // Takes a profile for each event that can be chosen, the default first.

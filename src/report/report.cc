@@ -40,6 +40,8 @@ enum Trait : uint16_t {
   takes_by = 1 << 5,
   pools_threads = 1 << 6,
   shows_all_events = 1 << 7,
+  takes_unfold = 1 << 8,
+  takes_embed_source = 1 << 9,
 };
 
 struct Format {
@@ -58,8 +60,9 @@ constexpr std::array formats = {
     Format{"tree", of_one<print_tree>, graph | takes_function | takes_top},
     Format{"callers", of_one<print_callers>, table | graph | takes_function},
     Format{"lines", of_one<print_lines>, table | takes_function},
+    Format{"annotate", of_one<print_annotations>, takes_function | takes_top | takes_unfold},
     Format{"folded", without_options<print_folded>, takes_base | takes_by, {".folded", ".collapsed"}},
-    Format{"html", print_html, graph | shows_all_events, {".html", ".htm"}},
+    Format{"html", print_html, graph | shows_all_events | takes_embed_source, {".html", ".htm"}},
     Format{"svg", without_options<print_svg>, graph, {".svg"}},
     Format{"pprof", without_options<print_pprof>, takes_base | takes_by, {".pb.gz", ".pprof"}},
     Format{"firefox", without_options<print_firefox>, takes_by, {".firefox.json"}},
@@ -148,6 +151,8 @@ void check_options(std::string_view format, const Options& options, bool has_bas
   if (!options.binary.empty()) require_taken(chosen, takes_binary, "--binary");
   if (!options.sort.empty()) require_taken(chosen, takes_sort, "--sort");
   if (options.top != 0) require_taken(chosen, takes_top, "--top");
+  if (options.unfold) require_taken(chosen, takes_unfold, "--unfold");
+  if (options.embed_source) require_taken(chosen, takes_embed_source, "--embed-source");
 }
 
 bool is_replaceable_page(const std::string& path) {
