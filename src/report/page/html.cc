@@ -9,6 +9,7 @@
 #include "profile/query/scale.h"
 #include "report/formats.h"
 #include "report/page/page.h"
+#include "report/page/page_annotations.h"
 #include "report/page/page_timeline.h"
 #include "support/json_writer.h"
 
@@ -56,12 +57,13 @@ class PageWriter {
     nodes_ = std::move(tree).take_nodes();
   }
 
-  void write() {
+  void write(const Options& options) {
     json_.value([&] {
       write_names();
       write_nodes();
       if (profile_.base) write_base(*profile_.base);
       write_timeline();
+      write_annotations(json_, profile_, names_, name_numbers_, options);
       json_.fields("overview", RawJson{json_overview(profile_)});
     });
   }
@@ -157,10 +159,10 @@ class PageWriter {
 
 }  // namespace
 
-void print_html(std::span<const Profile> views, std::FILE* out, const Options& /*options*/) {
+void print_html(std::span<const Profile> views, std::FILE* out, const Options& options) {
   PageWriter writer(views.front(), out);
   put(out, page_before_profile);
-  writer.write();
+  writer.write(options);
   put(out, page_after_profile);
 }
 
