@@ -55,7 +55,7 @@ std::vector<Draft> start_drafts(const Profile& profile, FrameNames& names, std::
   std::vector<Draft> drafts;
   drafts.reserve(frames.size());
   for (auto& [key, own] : frames) {
-    std::ranges::stable_sort(own, std::greater(), [&](FrameId frame) { return by_frame[frame].total; });
+    std::ranges::sort(own, std::greater(), [&](FrameId frame) { return by_frame[frame].total; });
     drafts.push_back({functions[key.first], profile.frames[own.front()].module, std::move(own)});
   }
   return drafts;
@@ -69,6 +69,7 @@ Listing list_module(const Profile& profile, std::span<Draft* const> drafts, cons
   if (module.kind != ModuleKind::file)
     return {.notes = {
                 "This code is in no file, and a recording does not hold it, so only the sampled addresses are shown."}};
+  if (!options.list_code) return {};
   std::vector<uint64_t> offsets;
   for (const Draft* draft : drafts) {
     for (const FrameId frame : draft->frames) offsets.push_back(profile.frames[frame].offset);
@@ -201,8 +202,7 @@ std::vector<Annotation> annotate(const Profile& profile, FrameNames& names, std:
   weigh(profile, drafts, by_frame);
   for (Draft& draft : drafts) {
     for (std::vector<DraftSection>* sections : {&draft.files, &draft.copies})
-      std::ranges::stable_sort(*sections, std::greater(),
-                               [](const DraftSection& one) { return one.whole.tally.total; });
+      std::ranges::sort(*sections, std::greater(), [](const DraftSection& one) { return one.whole.tally.total; });
     if (options.folds) fold_cold_rows(draft, options.most_hot_rows);
   }
   if (options.folds) weigh(profile, drafts, by_frame);

@@ -42,7 +42,7 @@ std::string list_of(const Weights& weights, const FrameNames& names) {
   constexpr size_t most_named = 3;
   constexpr size_t name_columns = 48;
   std::vector<std::pair<NameId, uint64_t>> sorted(weights.begin(), weights.end());
-  std::ranges::stable_sort(sorted, std::greater(), &std::pair<NameId, uint64_t>::second);
+  std::ranges::sort(sorted, std::greater(), &std::pair<NameId, uint64_t>::second);
   std::vector<std::string> shown;
   for (const auto& [name, weight] : std::span(sorted).first(std::min(sorted.size(), most_named)))
     shown.push_back(shorten_name(names[name].text, name_columns));

@@ -21,7 +21,7 @@ std::vector<NameId> find_hottest(const Profile& profile, FrameNames& names) {
   std::vector<OwnWeight> weights = find_own_weights(profile, names);
   std::erase_if(weights, [](const OwnWeight& weight) { return weight.alone == 0; });
   if (weights.empty()) throw Failure("there is nothing to annotate, as no sample is in a known function");
-  std::ranges::stable_sort(weights, std::greater(), &OwnWeight::alone);
+  std::ranges::sort(weights, std::greater(), &OwnWeight::alone);
   std::vector<NameId> functions(weights.size());
   std::ranges::transform(weights, functions.begin(), &OwnWeight::function);
   return functions;
@@ -39,7 +39,8 @@ std::vector<NameId> find_matches(const Profile& profile, FrameNames& names, cons
     throw Failure("no function that matches --function '{}' has samples; see the names in the summary",
                   printable(wanted));
   }
-  std::ranges::stable_partition(functions, [&](NameId name) { return names[name].text == wanted; });
+  const auto exact = std::ranges::find(functions, wanted, [&](NameId name) { return names[name].text; });
+  if (exact != functions.end()) std::rotate(functions.begin(), exact, exact + 1);
   return functions;
 }
 

@@ -30,8 +30,8 @@ std::vector<NameId> choose_functions(const Profile& profile, FrameNames& names) 
            share(weight.with_inlined, all) < least_share;
   });
   // Else a deep chain of inlined calls could take every place.
-  std::ranges::stable_sort(weights, std::greater(),
-                           [](const OwnWeight& weight) { return weight.alone + weight.with_inlined / 4; });
+  std::ranges::sort(weights, std::greater(),
+                    [](const OwnWeight& weight) { return weight.alone + weight.with_inlined / 4; });
   std::vector<NameId> functions(std::min(weights.size(), most_functions));
   std::ranges::transform(std::span(weights).first(functions.size()), functions.begin(), &OwnWeight::function);
   return functions;

@@ -73,6 +73,10 @@ def by_objdump(path: str, first: int, last: int) -> dict[int, str]:
     return lines
 
 
+def is_printed_as(samples: int, printed: float) -> bool:
+    return abs(printed - samples) <= (samples / 200 if samples >= 1000 else 0)
+
+
 def main() -> None:
     unspool, data, count = sys.argv[1:]
     modules = by_unspool(unspool, data)
@@ -87,7 +91,7 @@ def main() -> None:
         totals["samples"] += sum(samples.values())
         for address in sorted(own.keys() | samples.keys() | lines.keys()):
             ours, theirs = own.get(address), samples.get(address)
-            as_perf = ours is not None and theirs is not None and abs(ours.samples - theirs) <= (theirs >= 1000) * theirs / 200
+            as_perf = ours is not None and theirs is not None and is_printed_as(theirs, ours.samples)
             as_objdump = ours is not None and ours.line == lines.get(address)
             totals["instructions"] += 1
             totals["with_lines"] += bool(lines.get(address))
