@@ -4,6 +4,7 @@
 
 #include "binary/flow/explorer.h"
 #include "binary/flow/function_table.h"
+#include "target/direct_call.h"
 #include "unwind/arch/architectures.h"
 
 namespace unspool::target {
@@ -44,14 +45,11 @@ class OffsetSearch : public flow::PathVisitor<HostArch> {
 
 // The instruction before a return address, if it is a call; its target is then 0 unless it is direct.
 std::optional<FileAddress> find_callee(const AddressSpace& space, uint64_t return_address) {
-  constexpr uint64_t direct_call_length = HostArch::instruction_alignment == 1 ? 5 : 4;
   const auto [module, last_byte] = space.file_address(return_address - 1);
   if (module == nullptr) return std::nullopt;
   const Region code = module->binary->image().code_at(last_byte);
   if (!HostArch::follows_call(code, last_byte + 1)) return std::nullopt;
-  Instruction call;
-  const bool is_direct = HostArch::decode(code, last_byte + 1 - direct_call_length, call) && call.flow == Flow::call;
-  return FileAddress{module, is_direct ? call.target : 0};
+  return FileAddress{module, target_of_call_before<HostArch>(code, last_byte + 1).value_or(0)};
 }
 
 // Where a frame varies in size, its record is the first above sp that follows a call of its function. Records of other

@@ -6,22 +6,16 @@
 
 #include "binary/flow/code_shapes.h"
 #include "binary/plt.h"
+#include "target/direct_call.h"
 #include "unwind/arch/architectures.h"
 #include "unwind/step.h"
 
 namespace unspool::target {
 namespace {
 
-constexpr uint64_t call_length = HostArch::instruction_alignment == 1 ? 5 : 4;
+constexpr uint64_t call_length = direct_call_length<HostArch>;
 constexpr size_t most_calls = 4096;  // from one module
 constexpr size_t most_indexes = 1024;
-
-std::optional<uint64_t> target_of_call_before(const Region& code, uint64_t address) {
-  Instruction call;
-  const bool is_direct =
-      HostArch::decode(code, address - call_length, call) && call.flow == Flow::call && call.length == call_length;
-  return is_direct ? std::optional(call.target) : std::nullopt;
-}
 
 std::optional<uint64_t> function_start(const FileAddress& at) {
   return at.module != nullptr ? at.binary().function_start(at.address) : std::nullopt;
@@ -33,7 +27,7 @@ std::vector<std::pair<uint64_t, uint64_t>> list_direct_calls(const binary::Binar
     const Region code = binary.image().code_at(segment.address);
     for (uint64_t at = code.address; code.contains(at); at += HostArch::instruction_alignment) {
       if (HostArch::elf_machine == EM_X86_64 && !code.matches(at, "\xe8")) continue;
-      const std::optional<uint64_t> target = target_of_call_before(code, at + call_length);
+      const std::optional<uint64_t> target = target_of_call_before<HostArch>(code, at + call_length);
       if (target && code.contains(*target)) calls.emplace_back(*target, at + call_length);
     }
   }
@@ -53,7 +47,7 @@ Fit fit_of(const AddressSpace& space, RemoteCode& code, Memory& memory, const Fr
   if (step.ended_with(Ending::bad_return_address) && is_probe_trampoline(space, step.caller.pc)) return Fit::possible;
   if (!step.found()) return Fit::none;
   const Region calling = code.locate(step.caller.instruction()).instructions;
-  const std::optional<uint64_t> target = target_of_call_before(calling, step.caller.pc);
+  const std::optional<uint64_t> target = target_of_call_before<HostArch>(calling, step.caller.pc);
   if (!target || flow::is_plt_stub<HostArch>(calling, *target)) return Fit::possible;
   const FileAddress called = space.file_address(*target);
   return called.module == space.file_address(caller.pc).module && called.address == function ? Fit::called_directly

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "target/direct_call.h"
 #include "unwind/arch/architectures.h"
 
 namespace unspool::target::go {
@@ -56,12 +57,11 @@ std::optional<binary::go::FrameLayout> Code::layout(uint64_t pc, bool interrupte
 }
 
 std::optional<Code> Code::callee_before(uint64_t return_address) const {
-  const uint64_t length = binary->machine() == EM_X86_64 ? 5 : 4;
-  Instruction call;
-  const bool is_direct =
-      decode(*this, instructions(), return_address - length, call) && call.flow == Flow::call && call.length == length;
-  const std::optional<Code> callee = is_direct ? sibling_at(call.target) : std::nullopt;
-  return callee && callee->start() == call.target ? callee : std::nullopt;
+  std::optional<uint64_t> target;
+  visit_architecture(binary->machine(),
+                     [&]<class Arch>(Arch) { target = target_of_call_before<Arch>(instructions(), return_address); });
+  const std::optional<Code> callee = target ? sibling_at(*target) : std::nullopt;
+  return callee && callee->start() == target ? callee : std::nullopt;
 }
 
 bool Code::leads_to(const Code& other) const {

@@ -1,5 +1,6 @@
 #include "target/runtimes/jit/frame_records.h"
 
+#include "target/direct_call.h"
 #include "unwind/arch/architectures.h"
 #include "unwind/row_forms.h"
 
@@ -13,13 +14,12 @@ bool sets_frame_pointer(const Region& code, uint64_t address) {
 // Whether the call before `return_address` goes straight to a function whose table counts from the frame pointer.
 bool calls_function_with_record(RemoteCode& code, uint64_t return_address) {
   constexpr uint64_t longest_prologue = 32;
-  Instruction call;
-  if (!X86_64::decode(code.locate(return_address - 1).instructions, return_address - 5, call) ||
-      call.flow != Flow::call)
-    return false;
+  const std::optional<uint64_t> callee =
+      target_of_call_before<X86_64>(code.locate(return_address - 1).instructions, return_address);
+  if (!callee) return false;
   Row row;
-  for (uint64_t at = call.target; at < call.target + longest_prologue; at += 4) {
-    if (code.find_row(at, row).error != TableError::none || (at > call.target + 4 && is_entry_row<X86_64>(row))) break;
+  for (uint64_t at = *callee; at < *callee + longest_prologue; at += 4) {
+    if (code.find_row(at, row).error != TableError::none || (at > *callee + 4 && is_entry_row<X86_64>(row))) break;
     if (row.cfa.is_offset_from(X86_64::fp)) return true;
   }
   return false;
