@@ -190,6 +190,10 @@ class PerfEngine final : public Engine {
     if (!required.empty() && cpus_[cpus[0]].ticks.empty()) throw explain_perf_refusal(ESRCH, required[0]);
   }
 
+  bool is_command(uint32_t pid) const {
+    return scope_.kind == Scope::Kind::command && std::cmp_equal(pid, scope_.first_pid());
+  }
+
   void attach_to_cpus(const std::vector<int>& cpus) {
     const bool is_cgroup = scope_.kind == Scope::Kind::cgroup;
     const Descriptor folder(is_cgroup ? open(scope_.path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1);
@@ -332,7 +336,7 @@ class PerfEngine final : public Engine {
       return;
     }
     const auto pid = static_cast<pid_t>(event.pid);
-    if (std::holds_alternative<Renamed>(event.what) && pid == scope_.first_pid())
+    if (std::holds_alternative<Renamed>(event.what) && is_command(event.pid))
       exec_ns_ = std::min(exec_ns_, event.time_ns);
     if (std::holds_alternative<Forked>(event.what) && attributes_.side_band.inherit != 0) started_.insert(pid);
     if (std::holds_alternative<Exited>(event.what)) {
@@ -359,8 +363,7 @@ class PerfEngine final : public Engine {
     if (Sampled* sample = std::get_if<Sampled>(&record.event.what)) {
       sample->leaves_cpu = switch_sources_.contains(record.source_id);
       const bool is_idle_or_hidden = record.event.tid == 0;  // the latter in a pid namespace outside ours
-      const bool is_our_own_code =
-          record.event.time_ns < exec_ns_ && std::cmp_equal(record.event.pid, scope_.first_pid());
+      const bool is_our_own_code = record.event.time_ns < exec_ns_ && is_command(record.event.pid);
       if (is_idle_or_hidden || is_our_own_code || (!sample->leaves_cpu && is_duplicate(record, cpu.rings.cpu))) return;
       if (!sample->stack_storage) sample->keep_stack();
     }
