@@ -17,10 +17,7 @@ std::vector<HotFunction> rank_functions(const Profile& profile, const FrameNames
   for (NameId name = 0; name < counts.size(); ++name) {
     if (shares.largest(counts[name], measure) > 0) functions.push_back({name, counts[name]});
   }
-  std::ranges::sort(functions, [&](const HotFunction& a, const HotFunction& b) {
-    return std::forward_as_tuple(shares.rank(b.counts, measure), names[a.name].text, a.name) <
-           std::forward_as_tuple(shares.rank(a.counts, measure), names[b.name].text, b.name);
-  });
+  sort_functions(functions, shares, names, measure);
   return functions;
 }
 
@@ -76,6 +73,14 @@ std::vector<HotFunction> rank_responsible(const Profile& profile, FrameNames& na
 }
 
 }  // namespace
+
+void sort_functions(std::vector<HotFunction>& functions, const Shares& shares, const FrameNames& names,
+                    Measure measure) {
+  std::ranges::sort(functions, [&](const HotFunction& a, const HotFunction& b) {
+    return std::forward_as_tuple(shares.rank(b.counts, measure), names[a.name].text, a.name) <
+           std::forward_as_tuple(shares.rank(a.counts, measure), names[b.name].text, b.name);
+  });
+}
 
 std::vector<HotFunction> find_hot_functions(const Profile& profile, FrameNames& names, Measure measure, Sides sides) {
   for (FrameId frame = 0; frame < profile.frames.size(); ++frame) names.of_frame(frame);

@@ -13,7 +13,11 @@ struct HotFunction {
   Counts counts;
 };
 
-// The functions that have samples by that measure, by falling Shares::rank(), then by name.
+// By falling Shares::rank(), then by name.
+void sort_functions(std::vector<HotFunction>& functions, const Shares& shares, const FrameNames& names,
+                    Measure measure);
+
+// The functions that have samples by that measure, in that order.
 std::vector<HotFunction> find_hot_functions(const Profile& profile, FrameNames& names, Measure measure, Sides sides);
 inline std::vector<HotFunction> find_hot_functions(const Profile& profile, FrameNames& names, Measure measure) {
   return find_hot_functions(profile, names, measure, Sides::of(profile));

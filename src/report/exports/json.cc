@@ -107,8 +107,7 @@ void write_tables(Json& json, const Profile& profile, const Options& options) {
   };
   const auto write_functions = [&](Sides sides) {
     std::vector<HotFunction> functions = find_hot_functions(profile, names, &Tally::total, sides);
-    const auto rank = [&](const HotFunction& function) { return shares.rank(function.counts, measure_of(options)); };
-    std::ranges::stable_sort(functions, std::greater(), rank);
+    sort_functions(functions, shares, names, measure_of(options));
     if (options.top != 0 && options.top < functions.size()) functions.resize(options.top);
     json.array("functions", functions, [&](const HotFunction& function) {
       json.value([&] {

@@ -103,7 +103,7 @@ void print_function_trees(const Profile& profile, std::FILE* out, const Options&
 }
 
 std::vector<Branch> merge_branches(std::vector<Branch> branches) {
-  std::ranges::stable_sort(branches, {}, &Branch::name);
+  std::ranges::sort(branches, {}, &Branch::name);
   std::vector<Branch> merged;
   for (Branch& branch : branches) {
     if (merged.empty() || merged.back().name != branch.name) merged.push_back({branch.name});
