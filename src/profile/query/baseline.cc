@@ -34,6 +34,8 @@ void append_labels(Profile& profile, Profile& other) {
   append(profile.strings, other.strings);
 }
 
+}  // namespace
+
 bool are_of_one_kind(const Event& one, const Event& other) {
   const auto without_modifiers = [](std::string_view name) {
     const size_t colon = name.rfind(':');
@@ -42,8 +44,6 @@ bool are_of_one_kind(const Event& one, const Event& other) {
   return one.kind == other.kind && one.unit == other.unit &&
          (one.kind != Event::Kind::other || without_modifiers(one.name) == without_modifiers(other.name));
 }
-
-}  // namespace
 
 void set_baseline(Profile& profile, Profile other) {
   pair_with(profile, other);

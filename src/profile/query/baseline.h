@@ -7,6 +7,9 @@
 
 namespace unspool::profile {
 
+// Whether the amounts of two events can be compared.
+bool are_of_one_kind(const Event& one, const Event& other);
+
 // Appends the rows of `other` to `profile`, and makes its samples the profile's base. What is the same in both gets the
 // name that it has in `profile`. Amounts are compared if they are of one kind.
 void set_baseline(Profile& profile, Profile other);

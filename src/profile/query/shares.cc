@@ -23,10 +23,13 @@ uint64_t total_weight(std::span<const Sample> samples) {
 }
 
 // The number of samples in any part is a Poisson variable, and each adds about the mean weight.
-Shares::Side::Side(const Run& run, std::span<const Sample> samples) : all(total_weight(samples)) {
-  const double mean_weight = share(all, count_samples(samples));
-  if (run.main_event().unit == Unit::nanoseconds || mean_weight > 1) variance_per_unit = mean_weight;
+double sampling_variance(const Run& run, std::span<const Sample> samples) {
+  const double mean_weight = share(total_weight(samples), count_samples(samples));
+  return run.main_event().unit == Unit::nanoseconds || mean_weight > 1 ? mean_weight : 0;
 }
+
+Shares::Side::Side(const Run& run, std::span<const Sample> samples)
+    : all(total_weight(samples)), variance_per_unit(sampling_variance(run, samples)) {}
 
 Shares::Shares(const Profile& profile)
     : event_(profile.run.main_event()),

@@ -52,6 +52,9 @@ std::vector<Counts> tally_both(const Profile& profile, Sides sides, size_t key_c
 uint64_t count_samples(std::span<const Sample> samples);
 uint64_t total_weight(std::span<const Sample> samples);
 
+// The variance that sampling gives an amount, for each unit of it. It is 0 if every event has a sample.
+double sampling_variance(const Run& run, std::span<const Sample> samples);
+
 using Measure = uint64_t Tally::*;
 
 class Shares {
@@ -83,7 +86,7 @@ class Shares {
     Side(const Run& run, std::span<const Sample> samples);
 
     uint64_t all = 0;
-    double variance_per_unit = 0;  // of an amount; 0 if every event has a sample
+    double variance_per_unit = 0;
   };
 
   // What an amount of that side is a share of, when the two are compared.
