@@ -1,15 +1,21 @@
-// Fills the page's slot with the profile. ProfileData in web/paths.js describes what is written here.
+// Fills the page's slot with a profile for each event. ProfileData in web/paths.js describes what is written here.
 
 #include <algorithm>
+#include <map>
 #include <span>
+#include <unordered_map>
 #include <utility>
 
+#include "profile/query/baseline.h"
 #include "profile/query/call_tree.h"
 #include "profile/query/declarations.h"
 #include "profile/query/scale.h"
+#include "profile/query/shares.h"
 #include "report/formats.h"
+#include "report/page/packed_numbers.h"
 #include "report/page/page.h"
 #include "report/page/page_annotations.h"
+#include "report/page/page_calls.h"
 #include "report/page/page_timeline.h"
 #include "support/json_writer.h"
 
@@ -21,21 +27,6 @@ namespace {
 enum Mark : uint8_t { inlined = 1, derived = 2, guessed = 4 };
 constexpr unsigned mark_bits = 3;
 
-// A JSON string of numbers, each in base 26 from the lowest digit. The last digit is a small letter, and the others
-// are capitals.
-class PackedNumbers {
- public:
-  void add(uint64_t number) {
-    for (; number >= 26; number /= 26) text_ += static_cast<char>('A' + number % 26);
-    text_ += static_cast<char>('a' + number);
-  }
-
-  RawJson finish() { return {text_ += '"'}; }
-
- private:
-  std::string text_ = "\"";
-};
-
 int64_t id_or_minus_one(uint32_t id) { return id == no_id ? -1 : int64_t{id}; }
 
 const char* kind_of(const FrameName& name) {
@@ -46,15 +37,22 @@ const char* kind_of(const FrameName& name) {
   return name.kind == FrameKind::native ? "native" : "generated";
 }
 
-class PageWriter {
+// The weight that a packed amount of 1 stands for.
+uint64_t step_of(std::span<const Sample> samples) { return std::max<uint64_t>(common_weight(samples), 1); }
+
+class ProfileWriter {
  public:
-  PageWriter(const Profile& profile, std::FILE* out) : profile_(profile), names_(profile), json_(out) {
-    CallTree tree(profile, {[&](ThreadId id) { return names_.of_thread(id) << mark_bits; },
+  ProfileWriter(const Profile& profile, JsonWriter& json) : profile_(profile), names_(profile), json_(json) {
+    CallTree tree(profile, {[&](ThreadId id) { return key_of_group(id); },
                             [&](Ending ending) { return names_.of_ending(ending) << mark_bits; },
                             [&](const Stack& stack) { return keys_of(stack); }});
     ends_ = tree.add(profile.samples);
-    if (profile.base) base_ends_ = tree.add(profile.base->samples);
+    if (profile.base) add_up_base(profile.base->samples, tree.add(profile.base->samples));
     nodes_ = std::move(tree).take_nodes();
+    timeline_ = build_timeline(profile, ends_, step_of(profile.samples));
+    for (const PageTimeline::Lane& lane : timeline_.lanes) {
+      for (const ThreadId id : lane.names) names_.of_thread(id);
+    }
   }
 
   void write(const Options& options) {
@@ -62,13 +60,27 @@ class PageWriter {
       write_names();
       write_nodes();
       if (profile_.base) write_base(*profile_.base);
+      write_scale(profile_.run, profile_.samples);
       write_timeline();
       write_annotations(json_, profile_, names_, name_numbers_, options);
+      if (profile_.run.main_event().kind == Event::Kind::call) write_calls(json_, profile_, timeline_, ends_);
       json_.fields("overview", RawJson{json_overview(profile_)});
     });
   }
 
  private:
+  uint32_t key_of_group(ThreadId id) {
+    const NameId name = names_.of_group(id);
+    return name == no_id ? no_id : name << mark_bits;
+  }
+
+  void add_up_base(std::span<const Sample> samples, std::span<const uint32_t> ends) {
+    const uint64_t step = step_of(samples);
+    for (size_t id = 0; id < samples.size(); ++id) {
+      base_amounts_[names_.of_thread(samples[id].thread)][ends[id]] += samples[id].weight / step;
+    }
+  }
+
   std::span<const uint32_t> keys_of(const Stack& stack) {
     uint32_t marks = stack.method == Method::code ? derived : (stack.method == Method::frame_pointer ? guessed : 0);
     keys_.clear();
@@ -101,33 +113,43 @@ class PageWriter {
     json_.fields("node_count", nodes_.size(), "nodes", packed.finish());
   }
 
-  void write_scale(std::string_view name, const Scale& scale) {
-    json_.fields(name, scale.unit == Unit::nanoseconds ? std::nullopt : std::optional(scale.noun));
+  void write_scale(const Run& run, std::span<const Sample> samples) {
+    const Event& event = run.main_event();
+    const char* noun = event.unit == Unit::bytes ? "byte" : (event.kind == Event::Kind::call ? "call" : "event");
+    json_.fields("scale", [&] {
+      json_.fields("unit", name_of(event.unit), "noun", noun, "step", step_of(samples), "variance",
+                   sampling_variance(run, samples));
+    });
   }
 
   void write_base(const Baseline& base) {
-    const Scale scale = Scale::of_base(profile_);
-    std::vector<uint64_t> weights(nodes_.size());
-    for (size_t id = 0; id < base.samples.size(); ++id) weights[base_ends_[id]] += base.samples[id].weight;
     PackedNumbers packed;
-    for (const uint64_t weight : weights) packed.add(scale.number(weight));
-    json_.fields("base", packed.finish());
-    write_scale("base_noun", scale);
+    for (const auto& [name, amounts] : base_amounts_) {
+      packed.add(amounts.size());
+      for (const auto& [node, amount] : amounts) {
+        packed.add(node);
+        packed.add(amount);
+      }
+    }
+    json_.fields("base", [&] {
+      write_scale(base.run, base.samples);
+      json_.array("threads", base_amounts_, [&](const auto& entry) { return name_numbers_[entry.first]; });
+      json_.fields("is_same_event", are_of_one_kind(profile_.run.main_event(), base.run.main_event()));
+      json_.fields("compares_shares", base.compares_shares, "cells", packed.finish());
+    });
   }
 
   void write_timeline() {
-    const Scale scale = Scale::of(profile_);
-    const PageTimeline timeline = build_timeline(profile_, ends_, scale);
-    write_scale("noun", scale);
-    const bool is_time = profile_.run.main_event().unit == Unit::nanoseconds;
-    json_.fields("busy", is_time ? timeline.bin_ns / scale.step : 0);
-    json_.array("lanes", timeline.lanes, [&](const PageTimeline::Lane& lane) {
-      const Thread& thread = profile_.threads[lane.first];
-      json_.object("label", id_or_minus_one(lane.one_name ? name_numbers_[names_.of_thread(lane.first)] : no_id),
-                   "threads", lane.threads, "pid", thread.pid, "tid", thread.tid);
+    json_.array("lanes", timeline_.lanes, [&](const PageTimeline::Lane& lane) {
+      const Thread& thread = profile_.threads[lane.names.front()];
+      json_.value([&] {
+        json_.array("names", lane.names, [&](ThreadId id) { return name_numbers_[names_.of_thread(id)]; });
+        json_.fields("threads", lane.threads, "pid", thread.pid, "tid", thread.tid, "command",
+                     lane.one_command ? thread.command : "");
+      });
     });
-    json_.fields("bin_ns", timeline.bin_ns, "bins", timeline.bins, "has_durations", timeline.has_durations);
-    json_.fields("cell_count", timeline.cells.size(), "cells", pack_cells(timeline).finish());
+    json_.fields("bin_ns", timeline_.bin_ns, "bins", timeline_.bins, "has_durations", timeline_.has_durations);
+    json_.fields("cell_count", timeline_.cells.size(), "cells", pack_cells(timeline_).finish());
   }
 
   static PackedNumbers pack_cells(const PageTimeline& timeline) {
@@ -149,20 +171,25 @@ class PageWriter {
 
   const Profile& profile_;
   FrameNames names_;
-  JsonWriter json_;
+  JsonWriter& json_;
   std::vector<uint32_t> keys_;  // of the last frame
   std::vector<CallTree::Node> nodes_;
   std::vector<uint32_t> ends_;  // by sample: the node at which its path ends
-  std::vector<uint32_t> base_ends_;
+  PageTimeline timeline_;
+  std::map<NameId, std::unordered_map<uint32_t, uint64_t>> base_amounts_;  // by the thread's name and the node
   std::vector<uint32_t> name_numbers_;
 };
 
 }  // namespace
 
 void print_html(std::span<const Profile> views, std::FILE* out, const Options& options) {
-  PageWriter writer(views.front(), out);
   put(out, page_before_profile);
-  writer.write(options);
+  for (const Profile& view : views) {
+    put(out, &view == views.data() ? "[" : ",");
+    JsonWriter json(out);
+    ProfileWriter(view, json).write(options);
+  }
+  put(out, "]");
   put(out, page_after_profile);
 }
 

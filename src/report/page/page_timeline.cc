@@ -1,8 +1,10 @@
 #include "report/page/page_timeline.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <string_view>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -28,27 +30,48 @@ bool is_spread(const Profile& profile, const Sample& sample) {
   return sample.count > 1 && profile.run.events[sample.event].kind == Event::Kind::wait;
 }
 
+// By row: the first with samples that is the same thread. Grouping gives a thread a row for each group.
+std::vector<ThreadId> find_first_rows(const Profile& profile, std::span<const uint64_t> samples) {
+  std::map<std::tuple<uint32_t, uint32_t, std::string_view, std::string_view>, ThreadId> first;
+  std::vector<ThreadId> rows(samples.size());
+  for (ThreadId id = 0; id < rows.size(); ++id) {
+    const Thread& row = profile.threads[id];
+    rows[id] =
+        samples[id] == 0 ? id : first.try_emplace({row.pid, row.tid, row.name, row.executable}, id).first->second;
+  }
+  return rows;
+}
+
 // The threads with the most samples get a lane each, the next are pooled by name, and the rest share the last lane.
-std::vector<uint16_t> assign_lanes(const Profile& profile, std::vector<PageTimeline::Lane>& lanes) {
+void assign_lanes(const Profile& profile, PageTimeline& timeline) {
   std::vector<uint64_t> samples(profile.threads.size());
   for (const Sample& sample : profile.samples) ++samples[sample.thread];
-  std::vector<ThreadId> busiest(samples.size());
-  std::iota(busiest.begin(), busiest.end(), 0);
-  std::erase_if(busiest, [&](ThreadId id) { return samples[id] == 0; });
+  const std::vector<ThreadId> first_rows = find_first_rows(profile, samples);
+  std::vector<ThreadId> busiest;
+  for (ThreadId id = 0; id < samples.size(); ++id) {
+    if (first_rows[id] != id) {
+      samples[first_rows[id]] += samples[id];
+    } else if (samples[id] > 0) {
+      busiest.push_back(id);
+    }
+  }
   std::ranges::sort(busiest, {}, [&](ThreadId id) { return std::pair(~samples[id], id); });
 
-  std::vector<uint16_t> lane_of(samples.size());
+  std::vector<PageTimeline::Lane>& lanes = timeline.lanes;
+  timeline.lane_of.resize(samples.size());
   std::unordered_map<std::string_view, size_t> pools;
   for (const ThreadId id : busiest) {
-    const std::string& name = profile.threads[id].name;
+    const Thread& thread = profile.threads[id];
     size_t lane = std::min(lanes.size(), own_lanes + named_pools);
-    if (lane >= own_lanes) lane = pools.try_emplace(name, lane).first->second;
-    if (lane == lanes.size()) lanes.push_back({.first = id});
+    const bool is_new_name = lane < own_lanes || pools.try_emplace(thread.name, lane).second;
+    if (!is_new_name) lane = pools[thread.name];
+    if (lane == lanes.size()) lanes.emplace_back();
     ++lanes[lane].threads;
-    if (profile.threads[lanes[lane].first].name != name) lanes[lane].one_name = false;
-    lane_of[id] = static_cast<uint16_t>(lane);
+    if (is_new_name) lanes[lane].names.push_back(id);
+    if (profile.threads[lanes[lane].names.front()].command != thread.command) lanes[lane].one_command = false;
+    timeline.lane_of[id] = static_cast<uint16_t>(lane);
   }
-  return lane_of;
+  for (ThreadId id = 0; id < samples.size(); ++id) timeline.lane_of[id] = timeline.lane_of[first_rows[id]];
 }
 
 // Samples that were added up over windows have times that are multiples of the window, and so must the bins be.
@@ -109,22 +132,23 @@ void spread(PageTimeline& timeline, Cell cell, uint64_t start_ns, uint64_t step_
 
 }  // namespace
 
-PageTimeline build_timeline(const Profile& profile, std::span<const uint32_t> nodes, const Scale& scale,
-                            size_t most_cells) {
+PageTimeline build_timeline(const Profile& profile, std::span<const uint32_t> nodes, uint64_t step, size_t most_cells) {
   PageTimeline timeline;
-  const std::vector<uint16_t> lane_of = assign_lanes(profile, timeline.lanes);
+  assign_lanes(profile, timeline);
   choose_bins(profile, timeline);
   const LabelReader durations(profile, duration_label);
-  timeline.has_durations = durations.may_occur();
+  timeline.has_durations =
+      profile.run.main_event().kind == Event::Kind::call &&
+      std::ranges::any_of(profile.samples, [&](const Sample& sample) { return durations.of(sample).has_value(); });
   size_t crowded = 2 * most_cells;
   timeline.cells.reserve(std::min(profile.samples.size(), crowded + most_bins));
   for (size_t id = 0; id < profile.samples.size(); ++id) {
     const Sample& sample = profile.samples[id];
-    const Cell cell = {.lane = lane_of[sample.thread],
+    const Cell cell = {.lane = timeline.lane_of[sample.thread],
                        .node = nodes[id],
-                       .amount = scale.number(sample.weight),
+                       .amount = sample.weight / step,
                        .duration_ns = durations.of(sample).value_or(0)};
-    spread(timeline, cell, sample.time_ns, is_spread(profile, sample) ? scale.step : 0);
+    spread(timeline, cell, sample.time_ns, is_spread(profile, sample) ? step : 0);
     if (timeline.cells.size() < crowded) continue;
     shrink(timeline, most_cells);
     crowded = std::max(crowded, 2 * timeline.cells.size());

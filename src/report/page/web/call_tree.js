@@ -30,6 +30,13 @@ class Box {
     /** @type {Box[] | null} Null until they are asked for. */
     this.children = null;
   }
+
+  /** The labels from below the root to this box. */
+  path() {
+    const path = [];
+    for (let box = /** @type {Box} */ (this); box.parent; box = box.parent) path.push(box.label);
+    return path.reverse();
+  }
 }
 
 /**
@@ -52,12 +59,18 @@ class CallTree {
     /** By label; all zero between calls of `merge`. */
     this.tally = new Uint32Array(this.paths.labels.length);
     /** @type {Box} */
-    this.root = this.rebuild();
+    this.root = this.rebuild(false, -1);
   }
 
-  /** Follows the weights, `inverted` and `subject`. Earlier boxes become invalid. */
-  rebuild() {
-    const {paths: {count, label, outermost}, subject} = this;
+  /**
+   * Follows the weights. Earlier boxes become invalid.
+   * @param {boolean} inverted
+   * @param {number} subject
+   */
+  rebuild(inverted, subject) {
+    const {count, label, outermost} = this.paths;
+    this.inverted = inverted;
+    this.subject = subject;
     this.used = 0;
     let size = 0;
     if (subject < 0) size = this.offer(size, 0, 0, false);
@@ -153,7 +166,7 @@ class CallTree {
   }
 
   /**
-   * In a comparison a box spans its shares of both profiles, so that new code and vanished code both show.
+   * In a comparison a box spans what it has in both profiles, so that new code and vanished code both show.
    * @param {Box} box
    */
   weigh(box) {
@@ -161,7 +174,7 @@ class CallTree {
     const self = this.carriesSelf(box.parent);
     const amounts = self ? chosen.self : chosen.total;
     const baseAmounts = base && (self ? base.self : base.total);
-    const baseScale = base ? (chosen.total[0] || 1) / (base.total[0] || 1) : 0;
+    const baseScale = base ? base.factor() : 0;
     for (let i = box.from; i < box.below; i += 2) {
       const origin = pool[i + 1];
       const amount = amounts[origin];
@@ -192,14 +205,12 @@ class CallTree {
   }
 
   /**
-   * The box with the path that `old` had in an earlier tree, or the deepest on the way there.
-   * @param {Box} old
+   * The box with a path, or the deepest on the way there.
+   * @param {number[]} path
    */
-  findAgain(old) {
-    const path = [];
-    for (let box = old; box.parent; box = box.parent) path.push(box.label);
+  follow(path) {
     let found = this.root;
-    for (const label of path.reverse()) {
+    for (const label of path) {
       const child = this.childrenOf(found).find((box) => box.label === label);
       if (!child) break;
       found = child;
@@ -208,19 +219,60 @@ class CallTree {
   }
 
   /**
-   * Several labels may have one name, so all paths with these names are followed.
-   * @param {string[]} names From below the root, without the marker of an incomplete stack.
-   * @param {boolean} complete
-   * @returns {Box | undefined}
+   * Follows the callees or callers with most of what a search has found, until one matches.
+   * @param {Box} from
+   * @param {Uint8Array} matches By label.
+   * @returns {Box | null}
    */
-  find([thread, ...frames], complete) {
-    /** @type {(boxes: Box[], accepts: (label: Label) => boolean) => Box[]} */
-    const descend = (boxes, accepts) =>
-      boxes.flatMap((box) => this.childrenOf(box).filter((child) => accepts(this.labelOf(child))));
-    let found = descend([this.root], ({name}) => name === thread);
-    if (!complete) found = descend(found, ({kind}) => kind === "incomplete");
-    for (const frame of frames) found = descend(found, ({name}) => name === frame);
-    return found[0];
+  findMatch(from, matches) {
+    const {matched, base} = this.weights;
+    /** @type {Box | null} */
+    let box = from;
+    while (box && !matches[box.label]) {
+      const children = this.childrenOf(box);
+      let most = 0;
+      box = null;
+      for (const child of children) {
+        const amount = this.sum(child, matched, "total") + (base ? this.sum(child, base.matched, "total") : 0);
+        if (amount > most) [box, most] = [child, amount];
+      }
+    }
+    return box;
+  }
+
+  /**
+   * Whether it has all the chosen samples, whatever they are.
+   * @param {Box} box
+   */
+  isWhole(box) {
+    return !box.parent && this.subject < 0;
+  }
+
+  /** @param {Box} box */
+  originsOf(box) {
+    const origins = [];
+    for (let i = box.from; i < box.below; i += 2) origins.push(this.pool[i + 1]);
+    return origins;
+  }
+
+  /**
+   * @param {Box} box
+   * @returns {Uint8Array} By node: whether the stacks that end there are in the box.
+   */
+  stacksOf(box) {
+    const {count, parent} = this.paths;
+    const inside = new Uint8Array(count);
+    for (const origin of this.originsOf(box)) inside[origin] = 1;
+    if (!this.carriesSelf(box.parent)) for (let node = 1; node < count; node++) inside[node] |= inside[parent[node]];
+    return inside;
+  }
+
+  /**
+   * @param {number} label
+   * @returns {Partial<View>} The change that puts it at the root.
+   */
+  focusing(label) {
+    return {focus: label === this.paths.label[0] ? -1 : label, zoom: [], highlight: -1};
   }
 
   /** @param {Box} box */

@@ -4,58 +4,67 @@
 /** @param {string} id Of a group of radio buttons, in which the next is chosen. */
 function cycle(id) {
   if (element(id).hidden) return;
-  const buttons = [...element(id).querySelectorAll("input")];
+  const buttons = [...element(id).querySelectorAll("input")].filter((button) => !button.disabled);
   buttons[(buttons.findIndex((button) => button.checked) + 1) % buttons.length].click();
 }
 
-/** Connects the toolbar and the keyboard to the explorer. The list of keys is in page.html. */
+/** Turns the toolbar's buttons and the keys into steps. The list of keys is in page.html. */
 class Controls {
-  /** @param {Explorer} explorer */
-  constructor(explorer) {
+  /**
+   * @param {Explorer} explorer
+   * @param {Go} go
+   * @param {Steps} steps
+   */
+  constructor(explorer, go, steps) {
     this.explorer = explorer;
-  }
-
-  listen() {
-    const {explorer} = this;
-    /** @type {Record<string, (value: string) => void>} */
-    const switches = {
-      direction: (value) => explorer.invert(value === "callees"),
-      cpu: (cpu) => explorer.choose({cpu}),
-      weight: (value) => explorer.choose({byTime: value === "time"}),
-      comparison: (value) => explorer.choose({compared: value === "difference"}),
-    };
-    for (const [id, act] of Object.entries(switches)) {
-      element(id).addEventListener("change", (event) => act(/** @type {HTMLInputElement} */ (event.target).value));
+    this.go = go;
+    this.steps = steps;
+    for (const name of SWITCHES) {
+      element(name).addEventListener("change", (event) => {
+        const {value} = /** @type {HTMLInputElement} */ (event.target);
+        // The base has no times of calls.
+        go(name === "comparison" && value !== "none" ? {comparison: value, weight: "calls"} :
+            name === "direction" ? {direction: value, zoom: []} : {[name]: value});
+      });
     }
     const buttons = {
-      "selected": () => explorer.choose({range: null, lanes: new Set()}),
-      "focused": () => explorer.focusOn(-1),
-      "zoomed": () => explorer.zoom(explorer.tree.root),
+      "selected": () => go({range: null, lanes: []}),
+      "focused": () => go(explorer.tree.focusing(-1)),
+      "zoomed": () => go({zoom: []}),
+      "hint": () => go({search: explorer.search.suggestion()}),
       "show-timeline": () => this.togglePanel("timeline"),
       "show-table": () => this.togglePanel("table"),
+      "scheme": () => go({scheme: explorer.isDark() ? "light" : "dark"}),
       "show-keys": () => this.toggleKeys(),
+      "close-keys": () => this.toggleKeys(),
     };
     for (const [id, act] of Object.entries(buttons)) element(id).addEventListener("click", act);
-    explorer.query.addEventListener("input", () => explorer.search(explorer.query.value));
-    addEventListener("keydown", (event) => this.press(event) && event.preventDefault());
+    element("keys").addEventListener("click", ({target}) => target === element("keys") && this.toggleKeys());
+    const {query} = explorer.toolbar;
+    query.addEventListener("input", () => go({search: query.value, highlight: -1}, "typing"));
+    query.addEventListener("blur", () => steps.endGesture());
   }
 
-  /** @param {string} id */
-  togglePanel(id) {
-    element(id).hidden = !element(id).hidden;
-    element(`show-${id}`).setAttribute("aria-pressed", `${!element(id).hidden}`);
-    this.explorer.table.update();
-    this.explorer.refit();
+  /** @param {"timeline" | "table"} panel */
+  togglePanel(panel) {
+    this.go({[panel]: this.explorer.isShown(panel) ? "hidden" : "shown"});
+    if (!element(panel).hidden) element(panel).scrollIntoView({block: "nearest"});
   }
 
-  /** @param {string} id */
-  enterPanel(id) {
-    if (element(id).hidden) this.togglePanel(id);
-    element(id === "table" ? "functions" : "all-threads").focus();
+  /** @param {"timeline" | "table"} panel */
+  enterPanel(panel) {
+    if (element(panel).hidden) this.togglePanel(panel);
+    element(panel === "table" ? "functions" : "all-threads").focus();
   }
 
   toggleKeys() {
     element("keys").hidden = !element("keys").hidden;
+  }
+
+  /** The label that a key acts on. */
+  subject() {
+    const {cursor, view, graph} = this.explorer;
+    return cursor.box?.label ?? (view.highlight >= 0 ? view.highlight : graph.zoomed.label);
   }
 
   /**
@@ -63,18 +72,21 @@ class Controls {
    * @returns {boolean} Whether it was used.
    */
   press(event) {
-    const {explorer} = this;
-    const {query, cursor, table, graph} = explorer;
+    const {toolbar: {query}, cursor, table, graph, brush, tree} = this.explorer;
     const active = document.activeElement;
     const key = event.key === "f" && (event.ctrlKey || event.metaKey) ? "Find" : event.key;
     if (key !== "Find" && (event.ctrlKey || event.metaKey || event.altKey)) return false;
+    if (key === "Escape" && !element("keys").hidden) {
+      this.toggleKeys();
+      return true;
+    }
     if (active === query && !["Find", "Escape", "Enter"].includes(key)) return false;
     if (active === query && key !== "Find") {
       graph.scroller.focus();
-      if (key === "Escape") explorer.search("");
+      if (key === "Escape") this.steps.drop("search");
       return true;
     }
-    if (element("timeline").contains(active) && explorer.brush.press(event)) return true;
+    if (element("timeline").contains(active) && brush.press(event)) return true;
     if (active === table.scroller && table.press(key)) return true;
     if ((active === graph.scroller || active === document.body) && cursor.press(key)) return true;
 
@@ -86,15 +98,20 @@ class Controls {
     const commands = {
       "Find": find,
       "/": find,
-      "Escape": () => element("keys").hidden ? explorer.back() : this.toggleKeys(),
+      "Escape": () => this.steps.undo(),
       "?": () => this.toggleKeys(),
+      "e": () => {
+        const chooser = /** @type {HTMLSelectElement} */ (element("event"));
+        chooser.selectedIndex = (chooser.selectedIndex + 1) % chooser.length;
+        chooser.dispatchEvent(new Event("change"));
+      },
       "i": () => cycle("direction"),
       "c": () => cycle("cpu"),
       "w": () => cycle("weight"),
       "d": () => cycle("comparison"),
-      "f": () => explorer.focusOn(cursor.box?.label ?? (table.picked >= 0 ? table.picked : graph.zoomed.label)),
-      "s": () => table.sortBy(TABLE_COLUMNS[(TABLE_COLUMNS.indexOf(table.column) + 1) % TABLE_COLUMNS.length]),
-      "r": () => table.sortBy(table.column),
+      "f": () => this.go(tree.focusing(this.subject())),
+      "s": () => table.sortBy(TABLE_COLUMNS[(TABLE_COLUMNS.indexOf(table.column()) + 1) % TABLE_COLUMNS.length]),
+      "r": () => table.sortBy(table.column()),
       "1": () => this.enterPanel("timeline"),
       "2": () => graph.scroller.focus(),
       "3": () => this.enterPanel("table"),

@@ -34,11 +34,9 @@ class FlameGraph {
   }
 
   /** Adapts to the window's size and pixel density. */
-  refit() {
+  fit() {
     this.width = this.extent.clientWidth;
     fitCanvas(this.canvas, this.width, this.scroller.clientHeight);
-    this.layOut();
-    this.draw();
   }
 
   /** @param {Box} box */
@@ -55,6 +53,23 @@ class FlameGraph {
     const {scrollTop, clientHeight} = this.scroller;
     const lowest = (depth + 2) * ROW_HEIGHT - clientHeight;
     this.scroller.scrollTop = Math.min(depth * ROW_HEIGHT, Math.max(scrollTop, lowest));
+  }
+
+  /** Scrolls to the heaviest match, or as near to it as boxes are wide enough to be drawn. */
+  revealMatch() {
+    const {scroller, zoomed, matches} = this;
+    let box = matches && this.tree.findMatch(zoomed, matches);
+    if (!box) return;
+    while (box.parent && !this.isDrawn(box)) box = box.parent;
+    const top = box.depth * ROW_HEIGHT - scroller.scrollTop;
+    if (top >= 0 && top + ROW_HEIGHT <= scroller.clientHeight) return;
+    this.addRows(box.depth + scroller.clientHeight / ROW_HEIGHT);
+    scroller.scrollTop += top - scroller.clientHeight / 2;
+  }
+
+  /** @param {Box} box */
+  isDrawn({start, span}) {
+    return this.pixelOf(start) < this.pixelOf(start + span);
   }
 
   /**
@@ -91,7 +106,7 @@ class FlameGraph {
       const row = [];
       for (const parent of parents) {
         for (const box of this.tree.childrenOf(parent)) {
-          if (this.pixelOf(box.start) < this.pixelOf(box.start + box.span)) row.push(box);
+          if (this.isDrawn(box)) row.push(box);
         }
       }
       if (row.length > 0) rows.push(row);
@@ -134,7 +149,7 @@ class FlameGraph {
    * @param {number} top
    */
   drawRow(row, top) {
-    const {context, palette: {scheme, weights}, tree} = this;
+    const {context} = this;
     const density = devicePixelRatio;
     const gap = Math.max(1, Math.floor(density));
     const height = Math.round(ROW_HEIGHT * density) - gap;
@@ -158,30 +173,50 @@ class FlameGraph {
     });
     finishRun();
 
-    for (const {box, fill, left, width} of places) {
-      if (box.waiting > 0 && weights.choice.cpu === "both" && !weights.base && !this.isDimmed(box)) {
-        const waits = Math.round(width * box.waiting / box.total);
-        context.fillStyle = scheme.wash;
-        context.fillRect(left + width - waits, top, waits, height);
-      }
-      if (box.guessed > 0) {
-        context.fillStyle = scheme.hatch;
-        context.fillRect(left, top, Math.min(width, Math.max(4 * gap, width * box.guessed / box.total)), height);
-      }
-      // This leads to matches that are too narrow or too deep to see.
-      const matched = this.matches && width > 3 * gap ? tree.sum(box, weights.matched, "total") : 0;
-      if (matched > 0) {
-        context.fillStyle = scheme.match;
-        context.fillRect(left, top + height - 2 * gap, Math.ceil(width * matched / box.total), 2 * gap);
-      }
-      if (width < NARROWEST_LABELLED_BOX * density) continue;
-      const margin = Math.round(TEXT_MARGIN * density);
-      const inlined = 2 * box.inlined > box.span;
-      context.font = inlined ? `italic ${scheme.font}` : scheme.font;
-      context.fillStyle = this.isDimmed(box) && fill !== scheme.match ? scheme.faint : Palette.inkOn(fill);
-      const text = this.fit(tree.labelOf(box).name, width - 2 * margin);
-      context.fillText(text, left + margin, top + Math.round(height / 2 + gap / 2));
+    for (const place of places) this.decorate(place, top, height);
+  }
+
+  /**
+   * Draws a box's marks and name over its fill.
+   * @param {{box: Box, fill: string, left: number, width: number}} place
+   * @param {number} top
+   * @param {number} height
+   */
+  decorate({box, fill, left, width}, top, height) {
+    const {context, palette: {scheme, weights}, tree} = this;
+    const gap = Math.max(1, Math.floor(devicePixelRatio));
+    const margin = Math.round(TEXT_MARGIN * devicePixelRatio);
+    let text = "";
+    if (width >= NARROWEST_LABELLED_BOX * devicePixelRatio) {
+      context.font = 2 * box.inlined > box.span ? `italic ${scheme.font}` : scheme.font;
+      text = this.shorten(tree.labelOf(box).name, width - 2 * margin);
     }
+    const isWashed = weights.view.cpu === "both" && !weights.base && !this.isDimmed(box) && fill !== scheme.incomplete;
+    const waits = isWashed && box.waiting > 0 ? Math.round(width * box.waiting / box.total) : 0;
+    /** @type {(style: string | CanvasPattern, from: number, below: number, inset?: number) => void} */
+    const paint = (style, from, below, inset = 0) => {
+      if (from >= below) return;
+      context.fillStyle = style;
+      context.fillRect(left + from, top + inset, below - from, height - 2 * inset);
+    };
+    if (waits > 0) paint(scheme.wash, width - waits, width);
+    if (box.guessed > 0) {
+      paint(scheme.hatch, 0, Math.min(width, Math.max(4 * gap, width * box.guessed / box.total)));
+      // The stripes would take the name's contrast.
+      const end = text ? margin + Math.ceil(context.measureText(text).width) : 0;
+      const inset = Math.round(3 * devicePixelRatio);
+      paint(fill, margin, end, inset);
+      paint(scheme.wash, Math.max(margin, width - waits), end, inset);
+    }
+    // This leads to matches that are too narrow or too deep to see.
+    const matched = this.matches && width > 3 * gap ? tree.sum(box, weights.matched, "total") : 0;
+    if (matched > 0) {
+      context.fillStyle = scheme.match;
+      context.fillRect(left, top + height - 2 * gap, Math.ceil(width * matched / box.total), 2 * gap);
+    }
+    if (!text) return;
+    context.fillStyle = this.palette.inkOn(fill, this.isDimmed(box));
+    context.fillText(text, left + margin, top + Math.round(height / 2 + gap / 2));
   }
 
   /** @param {Box} box */
@@ -207,7 +242,7 @@ class FlameGraph {
    * @param {string} whole
    * @param {number} room
    */
-  fit(whole, room) {
+  shorten(whole, room) {
     const name = whole.length * 2 > room || this.context.measureText(whole).width > room ? shortName(whole) : whole;
     // No letter is narrower than two pixels, which bounds the text to measure.
     let length = Math.min(name.length, Math.ceil(room / 2));

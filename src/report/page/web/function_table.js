@@ -2,38 +2,43 @@
 /* exported FunctionTable, TABLE_COLUMNS */
 
 const TABLE_COLUMNS = ["self", "total", "name", "module", "source"];
-const TABLE_ROW_HEIGHT = 38;
+const TABLE_ROW_HEIGHT = 40;
 
 /** @param {Label} label */
 function sourceText({file, line}) {
   return line > 0 && file ? `${baseName(file)}:${line}` : baseName(file);
 }
 
-/** Every function of the chosen samples. Only the rows in view are in the document. */
+/**
+ * @typedef {object} Listing The functions of one box.
+ * @property {Box} box
+ * @property {Totals} now
+ * @property {Totals | null} before In the base.
+ * @property {number[]} labels From the top.
+ * @property {string} sort How they are sorted.
+ */
+
+/** Every function in the zoomed box. Only the rows in view are in the document. */
 class FunctionTable {
   /**
-   * @param {Weights} weights
+   * @param {CallTree} tree
    * @param {Palette} palette
-   * @param {(label: number) => void} pick
-   * @param {(label: number) => void} focusOn
+   * @param {Go} go
    */
-  constructor(weights, palette, pick, focusOn) {
-    this.weights = weights;
+  constructor(tree, palette, go) {
+    this.tree = tree;
+    this.weights = tree.weights;
     this.palette = palette;
-    this.pick = pick;
-    this.focusOn = focusOn;
+    this.go = go;
     this.scroller = element("functions");
-    this.column = "self";
-    this.reversed = false;
+    /** @type {Listing | null} */
+    this.listing = null;
+    /** @type {Listing | null} That of all the chosen samples, which takes longest to make. */
+    this.whole = null;
     /** @type {Uint8Array | null} The labels to list. */
     this.filter = null;
-    /** The label of the picked row, or -1. */
-    this.picked = -1;
-    /** @type {number[]} The labels from the top: all, and those that pass the filter. */
-    this.sorted = [];
-    this.rows = this.sorted;
-    /** By label: amounts, or in a comparison changes of share. */
-    this.self = this.total = new Float64Array(0);
+    /** @type {number[]} The labels that pass the filter, from the top. */
+    this.rows = [];
     /** @type {Record<string, Float64Array>} By column of text, each label's place. */
     this.ranks = {};
 
@@ -46,63 +51,96 @@ class FunctionTable {
       this.rows[Math.floor((clientY - element("rows").getBoundingClientRect().top) / TABLE_ROW_HEIGHT)] ?? -1;
     element("rows").addEventListener("click", (event) => {
       const label = labelAt(event);
-      if (event.shiftKey || event.detail === 2) focusOn(label);
-      else pick(label === this.picked ? -1 : label);
+      if (event.shiftKey || event.detail === 2) go(tree.focusing(label));
+      else go({highlight: label === this.weights.view.highlight ? -1 : label});
     });
+  }
+
+  column() {
+    return this.weights.view.sort.replace("-", "");
   }
 
   /** @param {string} column */
   sortBy(column) {
-    this.reversed = column === this.column && !this.reversed;
-    this.column = column;
-    this.scroller.scrollTop = 0;
-    this.update();
+    this.go({sort: this.weights.view.sort === column ? `-${column}` : column});
   }
 
-  /** @param {Measure} measure */
-  addUp(measure) {
-    const {count, label, labels, outermost} = this.weights.paths;
-    const self = new Float64Array(labels.length);
-    const total = new Float64Array(labels.length);
-    for (let node = 1; node < count; node++) {
-      self[label[node]] += measure.self[node];
-      total[label[node]] += outermost[node] * measure.total[node];
-    }
-    return {self, total};
+  /** The weights have changed. */
+  forget() {
+    this.listing = this.whole = null;
   }
 
-  /** Follows the weights. */
-  update() {
+  /**
+   * @param {View} view
+   * @param {Box} box
+   * @param {Uint8Array | null} filter
+   */
+  show({sort}, box, filter) {
     if (element("table").hidden) return;
-    const {weights} = this;
-    const now = this.addUp(weights.chosen);
-    const base = weights.base && this.addUp(weights.base);
-    this.self = base ? now.self.map((amount, id) => weights.change(amount, base.self[id])) : now.self;
-    this.total = base ? now.total.map((amount, id) => weights.change(amount, base.total[id])) : now.total;
-    this.sorted = [];
-    weights.paths.labels.forEach(({kind}, id) => {
-      const occurs = now.total[id] > 0 || (base && base.total[id] > 0);
-      if (occurs && kind !== "thread" && kind !== "incomplete") this.sorted.push(id);
-    });
-
-    const byAmount = this.column === "self" || this.column === "total";
-    const key = byAmount ? this[this.column === "self" ? "self" : "total"].map(Math.abs) : this.rankText(this.column);
-    const descending = byAmount !== this.reversed;
-    const {total} = now;
-    this.sorted.sort((a, b) => (descending ? key[b] - key[a] : key[a] - key[b]) || total[b] - total[a]);
-    for (const button of element("sorting").querySelectorAll("button")) {
-      button.dataset.order = button.value !== this.column ? "" : descending ? "descending" : "ascending";
+    const isWhole = this.tree.isWhole(box);
+    const listing = (isWhole ? this.whole : this.listing?.box === box && this.listing) || this.list(box);
+    if (isWhole) this.whole = listing;
+    if (listing !== this.listing || listing.sort !== sort || filter !== this.filter) {
+      if (listing.sort !== sort) this.sort(listing, sort);
+      this.listing = listing;
+      this.filter = filter;
+      this.rows = filter ? listing.labels.filter((id) => filter[id]) : listing.labels;
+      element("rows").style.height = `${this.rows.length * TABLE_ROW_HEIGHT}px`;
+      this.scroller.scrollTop = 0;
     }
-    element("table").classList.toggle("compared", base !== null);
-    this.narrow(this.filter);
+    const name = shortName(this.tree.labelOf(box).name);
+    setText("scope", isWhole ? "" : `${listing.before ? "Within" : "Shares of"} ${name}`);
+    for (const button of element("sorting").querySelectorAll("button")) {
+      button.dataset.order = button.value !== this.column() ? "" : this.isDescending() ? "descending" : "ascending";
+    }
+    element("table").classList.toggle("compared", listing.before !== null);
+    this.draw();
   }
 
-  /** @param {Uint8Array | null} filter */
-  narrow(filter) {
-    this.filter = filter;
-    this.rows = filter ? this.sorted.filter((id) => filter[id]) : this.sorted;
-    element("rows").style.height = `${this.rows.length * TABLE_ROW_HEIGHT}px`;
-    this.draw();
+  /**
+   * @param {Box} box
+   * @returns {Listing}
+   */
+  list(box) {
+    const {tree, weights: {chosen, base, paths}} = this;
+    const now = addUpFunctions(tree, box, chosen);
+    const before = base && addUpFunctions(tree, box, base);
+    const labels = [];
+    for (let id = 0; id < paths.labels.length; id++) {
+      if (now.total[id] + (before ? before.total[id] : 0) > 0 && isFunction(paths.labels[id])) labels.push(id);
+    }
+    return {box, now, before, labels, sort: ""};
+  }
+
+  isDescending() {
+    return ["self", "total"].includes(this.column()) !== this.weights.view.sort.startsWith("-");
+  }
+
+  /**
+   * @param {Listing} listing
+   * @param {string} sort
+   */
+  sort(listing, sort) {
+    const column = this.column();
+    const key = column === "self" || column === "total" ? this.rankAmounts(listing, column) : this.rankText(column);
+    const sign = this.isDescending() ? -1 : 1;
+    const {total} = listing.now;
+    listing.labels.sort((a, b) => sign * (key[a] - key[b]) || total[b] - total[a] || a - b);
+    listing.sort = sort;
+  }
+
+  /**
+   * In a comparison the larger change ranks higher, and any that is significant above all noise.
+   * @param {Listing} listing
+   * @param {"self" | "total"} part
+   */
+  rankAmounts({now, before}, part) {
+    const {base} = this.weights;
+    if (!base || !before) return now[part];
+    return now[part].map((amount, id) => {
+      const size = Math.abs(base.change(amount, before[part][id]));
+      return base.isSignificant(amount, before[part][id]) ? size : -1 / (1 + size);
+    });
   }
 
   /** @param {string} column */
@@ -121,22 +159,24 @@ class FunctionTable {
    * @returns {boolean} Whether it means something here.
    */
   press(key) {
-    const {rows, scroller} = this;
-    if (key === "Enter" && this.picked >= 0) {
-      this.focusOn(this.picked);
+    const {rows, scroller, weights: {view: {highlight}}} = this;
+    if (key === "Enter" && highlight >= 0) {
+      this.go(this.tree.focusing(highlight));
       return true;
     }
     const page = Math.floor(scroller.clientHeight / TABLE_ROW_HEIGHT);
     const step = {ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page, Home: -Infinity, End: Infinity}[key];
     if (!step || rows.length === 0) return false;
-    const row = Math.max(0, Math.min(rows.length - 1, rows.indexOf(this.picked) + step));
+    const row = Math.max(0, Math.min(rows.length - 1, rows.indexOf(highlight) + step));
     const lowest = (row + 1) * TABLE_ROW_HEIGHT - scroller.clientHeight;
     scroller.scrollTop = Math.min(row * TABLE_ROW_HEIGHT, Math.max(scroller.scrollTop, lowest));
-    this.pick(rows[row]);
+    this.go({highlight: rows[row]}, "picking");
     return true;
   }
 
   draw() {
+    const {listing, weights: {view: {highlight}}} = this;
+    if (!listing) return;
     const {scrollTop, clientHeight} = this.scroller;
     const first = Math.max(0, Math.floor(scrollTop / TABLE_ROW_HEIGHT));
     const list = element("rows");
@@ -146,27 +186,35 @@ class FunctionTable {
       const label = this.weights.paths.labels[id];
       const row = append(list, "div", "");
       row.setAttribute("role", "option");
-      row.setAttribute("aria-selected", `${id === this.picked}`);
+      row.setAttribute("aria-selected", `${id === highlight}`);
       row.id = `function-${id}`;
       row.title = [label.name, label.module, label.file].join("\n").trim();
       this.palette.tint(row, label);
-      this.addAmount(row, this.self[id]);
-      this.addAmount(row, this.total[id]);
+      this.addAmount(row, listing, "self", id);
+      this.addAmount(row, listing, "total", id);
       append(row, "b", label.name.length > 40 ? shortName(label.name) : label.name);
       append(row, "small", [baseName(label.module), sourceText(label)].filter(Boolean).join(" · "));
     }
-    this.scroller.setAttribute("aria-activedescendant", `function-${this.picked}`);
+    this.scroller.setAttribute("aria-activedescendant", `function-${highlight}`);
   }
 
-  /**
-   * @param {HTMLElement} row
-   * @param {number} amount
-   */
-  addAmount(row, amount) {
-    const {base, chosen: {total: [all]}} = this.weights;
-    const cell = append(row, "span", base ? changeText(amount) : percent(amount, all));
-    cell.className = amount === 0 ? "faint" : !base ? "" : amount > 0 ? "grown" : "shrunk";
-    if (!base) cell.title = this.weights.amountText(amount);
-    cell.style.setProperty("--share", `${100 * (base ? Math.abs(amount) : amount / all)}%`);
+  /** @type {(row: HTMLElement, listing: Listing, part: "self" | "total", label: number) => void} */
+  addAmount(row, {box, now, before}, part, label) {
+    const {weights} = this;
+    const amount = now[part][label];
+    const cell = append(row, "span", "", amount === 0 ? "faint" : "");
+    let texts = [percent(amount, box.total), weights.amountText(amount, true)];
+    let share = amount / box.total;
+    cell.title = weights.shareText(amount, true);
+    if (weights.base && before) {
+      const old = before[part][label];
+      const change = amount - old * weights.base.factor();
+      texts = weights.base.changeTexts(amount, old, true);
+      share = Math.abs(change) / Math.max(box.total, box.span - box.total);
+      cell.className = !weights.base.isSignificant(amount, old) ? "faint" : change > 0 ? "grown" : "shrunk";
+      cell.title += `\nBase ${weights.base.shareText(old)}`;
+    }
+    for (const text of texts) append(cell, "div", text);
+    cell.style.setProperty("--share", `${100 * share}%`);
   }
 }

@@ -5,12 +5,12 @@
 class GraphCursor {
   /**
    * @param {FlameGraph} graph
-   * @param {(box: Box) => void} zoom
-   * @param {(label: number) => void} focusOn
+   * @param {Go} go
    */
-  constructor(graph, zoom, focusOn) {
+  constructor(graph, go) {
     this.graph = graph;
-    this.zoom = zoom;
+    /** @param {Box} box */
+    this.zoom = (box) => go({zoom: box.path()});
     /** @type {Box | null} */
     this.box = null;
     const {canvas, scroller} = graph;
@@ -18,8 +18,8 @@ class GraphCursor {
     canvas.addEventListener("mouseleave", () => this.hide());
     canvas.addEventListener("click", (event) => {
       const box = graph.boxAt(event);
-      if (box && event.shiftKey) focusOn(box.label);
-      else if (box) zoom(box);
+      if (box && event.shiftKey) go(graph.tree.focusing(box.label));
+      else if (box) this.zoom(box);
     });
     scroller.addEventListener("scroll", () => graph.draw());
     scroller.addEventListener("wheel", () => this.hide(), {passive: true});
@@ -75,7 +75,7 @@ class GraphCursor {
       element("outline").style.setProperty(side, `${pixels}px`);
     }
     const {offsetWidth: width, offsetHeight: height} = tooltip;
-    const left = Math.max(8, Math.min(clientX + 14, innerWidth - width - 8));
+    const left = Math.max(8, Math.min(clientX + 14, document.documentElement.clientWidth - width - 8));
     const top = clientY + height + 26 < innerHeight ? clientY + 18 : Math.max(8, clientY - height - 12);
     tooltip.style.transform = `translate(${left}px, ${top}px)`;
   }
@@ -85,23 +85,21 @@ class GraphCursor {
    * @param {HTMLElement} tooltip
    */
   describe(box, tooltip) {
-    const {tree} = this.graph;
+    const {tree, zoomed} = this.graph;
     const {weights} = tree;
-    const {name, kind, module, file, line} = tree.labelOf(box);
+    const {name, module, file, line} = tree.labelOf(box);
     /** @type {(text: string, className?: string) => void} */
     const say = (text, className) => void append(tooltip, "p", text, className);
     tooltip.textContent = "";
     say(name, "name");
-    say(kind === "thread" && box.parent ? "Threads of this name" : module, "faint");
+    say(module, "faint");
     if (file) say(line > 0 ? `${file}:${line}` : file, "faint");
-    const self = tree.inverted ? "" : ` · Self ${weights.shareText(tree.sum(box, weights.chosen, "self"))}`;
-    say(`Total ${weights.shareText(box.total)}${self}`, "amounts");
-    if (weights.base) {
-      const change = changeText(weights.change(box.total, box.base));
-      const amount = weightText(box.base, weights.baseNoun);
-      say(`Base ${percent(box.base, weights.base.total[0])} (${amount}) · ${change} points`);
-    }
-    if (box.waiting > 0) say(`Off the CPU in ${weights.amountText(box.waiting)}`);
+    const inView = box.depth > zoomed.depth && !tree.isWhole(zoomed) ?
+        `, ${percent(box.total, zoomed.total)} of this view` : "";
+    say(`Total ${weights.shareText(box.total, true)}${inView}`, "amounts");
+    if (!tree.inverted) say(`Self ${weights.shareText(tree.sum(box, weights.chosen, "self"), true)}`);
+    if (weights.base) say(`Base ${weights.base.shareText(box.base)} · ${weights.base.changeText(box.total, box.base)}`);
+    if (box.waiting > 0) say(`Off the CPU for ${weights.amountText(box.waiting)}`);
     if (box.inlined > 0) say(box.inlined < box.span ? `Inlined in ${percent(box.inlined, box.span)}` : "Inlined");
     if (box.derived > 0) say(`Derived from code in ${weights.amountText(box.derived)}`);
     if (box.guessed > 0) say(`Guessed by frame pointer in ${weights.amountText(box.guessed)}`, "warning");

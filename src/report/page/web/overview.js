@@ -14,18 +14,8 @@
  * @property {[number, number, number][]} histogram From and below which time, and how many calls.
  */
 
-/**
- * @typedef {object} SlowCall
- * @property {number} duration_ns
- * @property {number | null} off_cpu_ns
- * @property {number} tid
- * @property {string} thread
- * @property {boolean} complete
- * @property {string[]} stack
- */
-
 /** @typedef {Record<string, number>} Blame Samples by the path of a module. */
-/** @typedef {{slower_than_ns: number, overhead_ns: number, functions: TracedFunction[], slowest: SlowCall[]}} Trace */
+/** @typedef {{slower_than_ns: number, overhead_ns: number, functions: TracedFunction[]}} Trace */
 
 /**
  * @typedef {object} Overview The output of `unspool report --format json`.
@@ -47,18 +37,22 @@
  * @property {Trace} [trace]
  */
 
-/** @param {Overview} overview */
-function showOverview(overview) {
+/** @param {ProfileData} data */
+function showOverview({overview, calls}) {
+  const trace = calls === undefined ? undefined : overview.trace;
   const {samples, complete, derived, guessed, lost, blame, base} = overview;
   /** @param {number} count */
-  const samplesText = (count) => countText(count, overview.trace ? "call" : "sample");
+  const samplesText = (count) => countText(count, trace ? "call" : "sample");
   document.title = `${overview.target} · unspool`;
   element("target").textContent = element("target").title = overview.target;
   const duration = clockText(overview.duration_ns, overview.duration_ns / 100);
   const rate = overview.frequency_hz > 0 ? ` at ${overview.frequency_hz} Hz` : "";
-  const event = overview.event && !overview.trace ? ` (${overview.event})` : "";
-  const threshold = overview.trace?.slower_than_ns ? ` slower than ${timeText(overview.trace.slower_than_ns)}` : "";
+  const event = overview.event && !trace ? ` (${overview.event})` : "";
+  const threshold = trace?.slower_than_ns ? ` slower than ${timeText(trace.slower_than_ns)}` : "";
   element("run").textContent = `${samplesText(samples)}${threshold} in ${duration}${rate}${event}`;
+  document.body.classList.toggle("empty", samples === 0);
+  element("empty").hidden = samples > 0;
+  if (trace) setText("empty", trace.slower_than_ns > 0 ? "No call was that slow." : "There were no calls.");
 
   /** @type {(name: string, value: string, tone: string, explanation: string) => void} */
   const figure = (name, value, tone, explanation) => {

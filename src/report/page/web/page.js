@@ -1,22 +1,5 @@
 "use strict";
 
-/**
- * Follows the system's scheme, which the button overrides.
- * @param {() => void} changed
- */
-function watchScheme(changed) {
-  const system = matchMedia("(prefers-color-scheme: dark)");
-  const {classList} = document.documentElement;
-  /** @param {boolean} dark */
-  const apply = (dark) => {
-    classList.toggle("dark", dark);
-    changed();
-  };
-  system.addEventListener("change", () => apply(system.matches));
-  element("scheme").addEventListener("click", () => apply(!classList.contains("dark")));
-  apply(system.matches);
-}
-
 /** @param {() => void} changed */
 function watchDensity(changed) {
   matchMedia(`(resolution: ${devicePixelRatio}dppx)`).addEventListener("change", () => {
@@ -25,51 +8,79 @@ function watchDensity(changed) {
   }, {once: true});
 }
 
-/**
- * Offers only the switches and the legend's entries that this profile has a use for.
- * @param {ProfileData} data
- * @param {Explorer} explorer
- */
-function showWhatApplies({overview: {trace, guessed}}, {paths, weights, palette}) {
-  element("weight").hidden = !trace || trace.slowest.length === 0;
-  element("cpu").hidden = !weights.waiting;
-  element("comparison").hidden = !weights.base;
+/** Shows the event and the view that the URL names. Each event starts from a new copy of the template. */
+class Page {
+  /** @param {ProfileData[]} profiles One for each event, the usual one first. */
+  constructor(profiles) {
+    this.profiles = profiles;
+    this.events = distinct(profiles.map(({overview}) => overview.event));
+    this.steps = new Steps((parameters) => this.show(parameters));
+    this.resizing = new ResizeObserver(() => this.shown.explorer.refit());
+    this.shown = this.open(this.eventOf(new URLSearchParams(location.hash.slice(1))));
+  }
 
-  const kinds = new Set(paths.labels.map(({kind}) => `${kind}`));
-  if (guessed > 0) kinds.add("guessed");
-  if (paths.marks.some((marks) => marks & INLINED)) kinds.add("inlined");
-  for (const entry of element("legend").querySelectorAll("li")) entry.hidden = !kinds.has(entry.className);
-  for (const module of [...palette.hues.keys()].slice(0, OWN_HUES.length).reverse()) {
-    const entry = append(element("legend"), "li", baseName(module), "native");
-    palette.tint(entry, {name: "", kind: "native", module, file: "", line: 0});
-    element("legend").prepend(entry);
+  listen() {
+    const refit = () => this.shown.explorer.refit();
+    this.steps.listen();
+    SYSTEM_IS_DARK.addEventListener("change", refit);
+    watchDensity(refit);
+    addEventListener("keydown", (event) => this.shown.controls.press(event) && event.preventDefault());
+  }
+
+  /** @param {URLSearchParams} parameters */
+  eventOf(parameters) {
+    return Math.max(0, this.events.indexOf(parameters.get("event") || ""));
+  }
+
+  /** @param {number} event */
+  open(event) {
+    const data = this.profiles[event];
+    const wasChoosing = document.activeElement?.id === "event";
+    element("page").replaceChildren(/** @type {HTMLTemplateElement} */ (element("blank")).content.cloneNode(true));
+    showOverview(data);
+    const chooser = /** @type {HTMLSelectElement} */ (element("event"));
+    for (const name of this.events) chooser.add(new Option(name, name, false, name === this.events[event]));
+    chooser.hidden = this.events.length < 2;
+    chooser.addEventListener("change", () => {
+      const parameters = this.parameters();
+      parameters.set("event", chooser.value);
+      this.steps.add(this.show(parameters));
+    });
+    if (wasChoosing) chooser.focus();
+
+    /** @type {Go} */
+    const go = (change, gesture) => {
+      explorer.show({...explorer.view, ...change});
+      this.steps.add(this.parameters(), gesture);
+    };
+    const explorer = new Explorer(data, go);
+    this.resizing.disconnect();
+    for (const id of ["scroller", "lanes", "functions"]) this.resizing.observe(element(id));
+    const address = new Address(data, explorer.weights);
+    return {event, explorer, address, controls: new Controls(explorer, go, this.steps)};
+  }
+
+  /**
+   * @param {URLSearchParams} parameters
+   * @returns {URLSearchParams} Those that mean something here.
+   */
+  show(parameters) {
+    const event = this.eventOf(parameters);
+    if (event !== this.shown.event) {
+      this.shown.explorer.close();
+      this.shown = this.open(event);
+    }
+    this.shown.explorer.show(this.shown.address.read(parameters));
+    return this.parameters();
+  }
+
+  /** @returns {URLSearchParams} */
+  parameters() {
+    const {event, explorer, address} = this.shown;
+    const parameters = address.write(explorer.view);
+    if (event > 0) parameters.set("event", this.events[event]);
+    return parameters;
   }
 }
 
-function main() {
-  /** @type {ProfileData} */
-  const data = JSON.parse(element("profile").textContent || "");
-  showOverview(data.overview);
-  const {samples, trace} = data.overview;
-  document.body.classList.toggle("empty", samples === 0);
-  element("empty").hidden = samples > 0;
-  const explorer = samples > 0 ? new Explorer(data) : null;
-  if (trace) {
-    setText("empty", trace.slower_than_ns > 0 ? "No call was that slow." : "There were no calls.");
-    new TracePanel(trace, (call) => explorer?.showCall(call)).show();
-  }
-  if (!explorer) return watchScheme(() => {});
-
-  const controls = new Controls(explorer);
-  controls.listen();
-  showWhatApplies(data, explorer);
-  explorer.describe();
-  if (innerWidth < (trace ? 1500 : 900)) controls.togglePanel("table");
-  const refit = () => explorer.refit();
-  watchScheme(refit);
-  watchDensity(refit);
-  const observer = new ResizeObserver(refit);
-  for (const id of ["scroller", "lanes", "functions"]) observer.observe(element(id));
-}
-
-main();
+new Page(JSON.parse(element("profile").textContent || "")).listen();

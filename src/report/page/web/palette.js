@@ -7,11 +7,22 @@ const DIMMED = 4;
 const OWN_HUES = [28, 45, 12, 172];
 const SHARED_HUES = [66, 338, 84];
 
-/** @param {string} text */
-function hashOf(text) {
-  let hash = 0;
-  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
-  return hash >>> 8;
+/** The least contrast of text, by WCAG's level AA. */
+const LEAST_CONTRAST = 4.5;
+const COLOUR_PARSER = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+
+/**
+ * As WCAG defines it.
+ * @param {string[]} colours Two opaque ones.
+ */
+function contrastOf(...colours) {
+  const [one, other] = colours.map((colour) => {
+    COLOUR_PARSER.fillStyle = colour;
+    const [red, green, blue] = [1, 3, 5].map((at) => parseInt(`${COLOUR_PARSER.fillStyle}`.slice(at, at + 2), 16) / 255)
+        .map((value) => value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4);
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
+  });
+  return Math.max(one / other, other / one);
 }
 
 /** @param {string} colour */
@@ -47,12 +58,15 @@ class Palette {
       [module, OWN_HUES[rank] ?? SHARED_HUES[rank % SHARED_HUES.length]]));
     /** @type {Map<number, string>} */
     this.fills = new Map();
+    /** @type {Map<string, string>} */
+    this.inks = new Map();
     this.scheme = Palette.readScheme();
   }
 
   refresh() {
     this.scheme = Palette.readScheme();
     this.fills.clear();
+    this.inks.clear();
   }
 
   static readScheme() {
@@ -63,6 +77,7 @@ class Palette {
       faint: variable("faint"),
       rule: variable("rule"),
       match: variable("match"),
+      matchedWait: variable("matched-wait"),
       incomplete: variable("incomplete"),
       running: variable("running"),
       waiting: variable("waiting"),
@@ -115,7 +130,7 @@ class Palette {
     let fill = this.fills.get(key);
     if (fill) return fill;
     const label = this.weights.paths.labels[box.label];
-    const hash = hashOf(label.name);
+    const hash = hashOf(label.name) >> 7;
     const hue = this.hueOf(label) + (plain ? 0 : (hash >> 4) % 7 - 3);
     const vividness = this.vividnessOf(label) * (incomplete ? 0.4 : 1);
     const lightness = inlined || label.kind === "thread" ? this.scheme.pale : this.scheme.lightness;
@@ -125,20 +140,16 @@ class Palette {
   }
 
   /**
-   * Red has grown and blue has shrunk. A change within three standard errors of sampling is paler.
+   * Red has grown and blue has shrunk. A change within sampling noise is grey.
    * @param {Box} box
-   * @param {Measure} base
+   * @param {Base} base
    * @param {number} fade
    */
   changeFill(box, base, fade) {
-    const all = this.weights.chosen.total[0] || 1;
-    const allBase = base.total[0] || 1;
-    const change = this.weights.change(box.total, box.base);
-    const pooled = (box.total + box.base) / (all + allBase);
-    const {sampleDensity, baseSampleDensity} = this.weights;
-    const error = Math.sqrt(pooled * (1 - pooled) * (1 / (all * sampleDensity) + 1 / (allBase * baseSampleDensity)));
-    const relative = Math.abs(change) / Math.max(box.total / all, box.base / allBase);
-    const strength = Math.round(8 * Math.sqrt(relative) * Math.min(1, Math.abs(change) / (3 * error)) ** 2 || 0) / 8;
+    const before = box.base * base.factor();
+    const change = box.total - before;
+    const relative = Math.abs(change) / Math.max(box.total, before);
+    const strength = base.isSignificant(box.total, box.base) ? Math.ceil(8 * Math.sqrt(relative)) / 8 : 0;
     const key = -1 - (10 * 8 * strength + 2 * fade + Number(change > 0));
     const fill = this.fills.get(key) ||
         this.mix(change > 0 ? 4 : 214, Math.min(1, 1.5 * strength), this.scheme.lightness,
@@ -157,8 +168,13 @@ class Palette {
   /**
    * The colour of text that can be read on a fill.
    * @param {string} fill
+   * @param {boolean} faint If that can be read too.
    */
-  static inkOn(fill) {
-    return Number(/([\d.]+)%\)$/.exec(fill)?.[1]) > 56 ? "#1c1b1f" : "white";
+  inkOn(fill, faint) {
+    const key = `${fill}${faint}`;
+    const inks = [...faint ? [this.scheme.faint] : [], "#1c1b1f", "white"];
+    const ink = this.inks.get(key) || inks.find((colour) => contrastOf(colour, fill) >= LEAST_CONTRAST) || "black";
+    this.inks.set(key, ink);
+    return ink;
   }
 }

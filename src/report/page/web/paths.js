@@ -1,9 +1,34 @@
 "use strict";
-/* exported DERIVED, GUESSED, INLINED, Paths, unpacker */
+/* exported DERIVED, GUESSED, INLINED, Paths, isFunction, unpacker */
 
 /** @typedef {"native" | "generated" | "kernel" | "waiting" | "thread" | "incomplete"} Kind */
 /** @typedef {{name: string, kind: Kind, module: string, file: string, line: number}} Label */
-/** @typedef {{label: number, threads: number, pid: number, tid: number}} Lane The label is -1 for mixed names. */
+
+/**
+ * @typedef {object} Lane A thread, or a pool of them.
+ * @property {number[]} names The labels of its threads' names, which need not be in the graph.
+ * @property {number} threads
+ * @property {number} pid
+ * @property {number} tid
+ * @property {string} command
+ */
+
+/**
+ * @typedef {object} Scale
+ * @property {"nanoseconds" | "bytes" | "count"} unit
+ * @property {string} noun For one of the unit.
+ * @property {number} step What a packed amount of 1 weighs. If it is more than 1, every sample weighs that.
+ * @property {number} variance That sampling gives an amount, for each unit of it; 0 if the amounts are exact.
+ */
+
+/**
+ * @typedef {object} BaseData
+ * @property {Scale} scale
+ * @property {boolean} is_same_event
+ * @property {boolean} compares_shares At first.
+ * @property {number[]} threads The labels of their names.
+ * @property {string} cells For each name, how many cells it has. Then for each, its node and its amount.
+ */
 
 /**
  * @typedef {object} ProfileData Its long runs of numbers are packed as `unpacker` reads them.
@@ -13,10 +38,8 @@
  * @property {[string, Kind, number, number, number][]} labels In order of name: name, kind, module, file, line.
  * @property {number} node_count
  * @property {string} nodes For each after the root: its label, then 8 × the distance back to its parent + its marks.
- * @property {string} [base] For each node, the amount of the base that ends there.
- * @property {string | null} [base_noun]
- * @property {string | null} noun What the amounts count; null for nanoseconds.
- * @property {number} busy The amount that a thread which never rests has in a bin; 0 unless the event is time.
+ * @property {Scale} scale
+ * @property {BaseData} [base]
  * @property {boolean} has_durations
  * @property {Lane[]} lanes
  * @property {number} bin_ns
@@ -24,6 +47,9 @@
  * @property {number} cell_count
  * @property {string} cells For each bin of each lane, how many cells it has. Then for each: 2 × the step from the node
  *     of the one before, + 1 if an amount follows because it is not 1; and with durations, nanoseconds.
+ * @property {number} [call_count]
+ * @property {string} [calls] If the event is traced calls. For each: the step from the slot of the one before, its
+ *     function, 1 + its duration and its count. A count of 0 is one call, with its node, tid and 1 + time off the CPU.
  */
 
 const INLINED = 1;
@@ -43,6 +69,11 @@ function unpacker(packed) {
     for (; letter < 97; letter = packed.charCodeAt(at++), scale *= 26) number += (letter - 65) * scale;
     return number + (letter - 97) * scale;
   };
+}
+
+/** @param {Label} label */
+function isFunction({kind}) {
+  return kind !== "thread" && kind !== "incomplete";
 }
 
 /** The tree of all stacks, which never changes. Node 0 is the root, and a parent comes before its children. */
@@ -72,7 +103,12 @@ class Paths {
     }
     this.waiting = this.below(this.match((label) => label.kind === "waiting"));
     this.incomplete = this.below(this.match((label) => label.kind === "incomplete"));
-    this.outermost = this.findOutermost();
+    /** By node: whether none of its callers has its label. Adding up only these counts a recursion once. */
+    const outermost = this.outermost = new Uint8Array(count);
+    this.walk([0], (node, isOutermost) => {
+      outermost[node] = isOutermost ? 1 : 0;
+      return true;
+    });
   }
 
   /**
@@ -96,20 +132,34 @@ class Paths {
     return found;
   }
 
-  /** By node: whether none of its callers has its label. Adding up only these counts a recursion once. */
-  findOutermost() {
+  /**
+   * Visits subtrees, depth first.
+   * @param {number[]} roots
+   * @param {(node: number, isOutermost: boolean) => boolean} visit Is told whether no caller within the subtree has the
+   *     node's label. Returns whether to visit its callees.
+   */
+  walk(roots, visit) {
     const {label, parent, firstChild, nextSibling} = this;
-    const outermost = new Uint8Array(this.count);
     const open = new Uint32Array(this.labels.length);
-    for (let node = firstChild[0]; node > 0;) {
-      outermost[node] = open[label[node]]++ === 0 ? 1 : 0;
-      let next = firstChild[node];
-      for (; next === 0 && node > 0; node = parent[node]) {
-        open[label[node]]--;
-        next = nextSibling[node];
+    for (const root of roots) {
+      for (let node = root, next = -1; next !== 0; node = next) {
+        next = visit(node, open[label[node]]++ === 0) ? firstChild[node] : 0;
+        for (; next === 0; node = parent[node]) {
+          open[label[node]]--;
+          if (node === root) break;
+          next = nextSibling[node];
+        }
       }
-      node = next;
     }
-    return outermost;
+  }
+
+  /**
+   * @param {number} end
+   * @returns {number[]} The labels from below the root to that node.
+   */
+  pathTo(end) {
+    const path = [];
+    for (let node = end; node > 0; node = this.parent[node]) path.push(this.label[node]);
+    return path.reverse();
   }
 }

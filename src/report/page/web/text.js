@@ -1,6 +1,6 @@
 "use strict";
-/* exported append, baseName, changeText, clockText, countText, element, percent, setText, shortName, timeText */
-/* exported weightText */
+/* exported amountText, append, baseName, clockText, countText, element, hashOf, keysOf, percent, setText */
+/* exported shortName, timeText */
 
 // Names from the profile reach the document only as textContent.
 
@@ -11,7 +11,17 @@ function element(id) {
 
 /** @type {(id: string, text: string) => void} */
 function setText(id, text) {
-  element(id).textContent = text;
+  if (element(id).textContent !== text) element(id).textContent = text;
+}
+
+/** @type {<T extends object>(record: T) => (keyof T)[]} */
+const keysOf = Object.keys;
+
+/** @param {string} text */
+function hashOf(text) {
+  let hash = 0;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  return hash >>> 1;
 }
 
 /**
@@ -23,26 +33,41 @@ function append(parent, tag, text, className = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), {textContent: text, className}));
 }
 
+const WITH_COMMAS = new Intl.NumberFormat("en");
+
 /**
  * @param {number} count
  * @param {string} noun
  */
 function countText(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${WITH_COMMAS.format(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * To three digits.
+ * @param {number} amount
+ * @param {string[]} units Each is `factor` times the one before.
+ */
+function roundedText(amount, units, factor = 1000) {
+  let step = 0;
+  while (step + 1 < units.length && amount / factor ** step >= 999.5) step++;
+  return `${Number((amount / factor ** step).toPrecision(3))}${units[step]}`;
 }
 
 /** @param {number} nanoseconds */
 function timeText(nanoseconds) {
-  const step = Math.min(3, Math.floor(Math.log10(Math.max(1, nanoseconds * 1.0005)) / 3));
-  return `${Number((nanoseconds / 1000 ** step).toPrecision(3))} ${["ns", "µs", "ms", "s"][step]}`;
+  return nanoseconds === 0 ? "0 s" : roundedText(nanoseconds, [" ns", " µs", " ms", " s"]);
 }
 
 /**
  * @param {number} amount
- * @param {string | null} noun Null for nanoseconds.
+ * @param {Pick<Scale, "unit" | "noun">} scale
+ * @param {boolean} brief Whether a large count is rounded too.
  */
-function weightText(amount, noun) {
-  return noun === null ? timeText(amount) : countText(amount, noun);
+function amountText(amount, {unit, noun}, brief = false) {
+  if (unit === "nanoseconds") return timeText(amount);
+  if (amount >= 1000 && unit === "bytes") return roundedText(amount, ["", " KiB", " MiB", " GiB", " TiB"], 1024);
+  return amount >= 1000 && brief ? `${roundedText(amount, ["", "k", "M", "G", "T"])} ${noun}s` : countText(amount, noun);
 }
 
 /**
@@ -71,12 +96,6 @@ function clockText(nanoseconds, step) {
   const parts = [[Math.floor(seconds / 3600), "h"], [Math.floor(seconds / 60) % 60, "min"],
     [rounded(seconds % 60 * 1e9, 1e9), "s"]];
   return parts.filter(([amount]) => amount !== 0).map((part) => part.join(" ")).join(" ");
-}
-
-/** @param {number} change Between two shares, each from 0 to 1. */
-function changeText(change) {
-  const points = Math.abs(100 * change).toFixed(1);
-  return points === "0.0" ? points : `${change > 0 ? "+" : "−"}${points}`;
 }
 
 /** @param {string} path */

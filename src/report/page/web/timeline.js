@@ -18,33 +18,57 @@ class Timeline {
     this.summary = /** @type {HTMLCanvasElement} */ (element("summary"));
     this.canvas = /** @type {HTMLCanvasElement} */ (element("activity"));
     this.scroller = element("lanes");
-    /** These three are by slot. */
-    this.running = this.waiting = this.matched = new Float64Array(0);
-    this.measure(null);
+    this.none = new Float64Array(this.cells.first.length - 1);
+    /** These four are by slot. */
+    this.running = this.waiting = this.matchedRunning = this.matchedWaiting = this.none;
+    this.measure();
 
     const {lanes, bins} = this.cells;
-    const sums = lanes.map((_, lane) => this.running.subarray(lane * bins, (lane + 1) * bins).reduce((a, b) => a + b));
-    const all = sums.reduce((a, b) => a + b);
+    const sums = this.addUpLanes([this.running], [0, bins]);
     /** The lanes from the top. */
     this.order = [...lanes.keys()].sort((a, b) => sums[b] - sums[a] || a - b);
-    this.buttons = this.order.map((lane) => this.addButton(lanes[lane], percent(sums[lane], all)));
-    setText("all-threads", this.threadsText(this.order));
+    this.buttons = this.order.map((lane) => this.addButton(lanes[lane]));
+    setText("thread-count", this.threadsText(this.order));
     this.scroller.addEventListener("scroll", () => this.draw());
   }
 
-  /**
-   * @param {Lane} lane
-   * @param {string} share
-   */
-  addButton({label, threads, pid, tid}, share) {
-    const name = label < 0 ? "others" : this.weights.paths.labels[label].name;
+  /** @param {Lane} lane */
+  addButton({names, threads, pid, tid, command}) {
+    const name = names.length > 1 ? "others" : this.weights.paths.labels[names[0]].name;
     const button = append(element("threads"), "button", "");
     append(button, "b", name);
-    append(button, "span", threads > 1 ? `×${threads}` : `${tid || ""}`);
-    append(button, "span", share, "share");
-    button.title = `${name}: ${threads > 1 ? countText(threads, "thread") : `thread ${tid} of process ${pid}`}`;
+    append(button, "span", threads > 1 ? `×${threads}` : `${tid || ""}`, "id");
+    append(button, "span", "", "amount");
+    append(button, "span", "", "share");
+    const which = threads > 1 ? countText(threads, "thread") : `thread ${tid} of process ${pid}`;
+    button.title = `${name}: ${which}\n${command}`.trim();
     button.tabIndex = -1;
     return button;
+  }
+
+  /** @type {(series: Float64Array[], range: [number, number]) => number[]} */
+  addUpLanes(series, [from, below]) {
+    const {lanes, bins} = this.cells;
+    return lanes.map((_, lane) => {
+      let sum = 0;
+      for (const slots of series) for (let bin = from; bin < below; bin++) sum += slots[lane * bins + bin];
+      return sum;
+    });
+  }
+
+  /** Marks the chosen threads. Beside each is what it has of the chosen time and CPU state, as the graph weighs it. */
+  showChoice() {
+    const {weights, weights: {view}} = this;
+    const series = weights.byTime ? [weights.ownTimes()] : [this.running, this.waiting];
+    const sums = this.addUpLanes(series, view.range || [0, this.cells.bins]);
+    const all = sums.reduce((a, b) => a + b, 0);
+    setText("thread-total", weights.amountText(all, true));
+    this.buttons.forEach((button, row) => {
+      const lane = this.order[row];
+      button.setAttribute("aria-pressed", `${view.lanes.includes(lane)}`);
+      button.children[2].textContent = weights.amountText(sums[lane], true);
+      button.children[3].textContent = percent(sums[lane], all);
+    });
   }
 
   /**
@@ -58,30 +82,42 @@ class Timeline {
     return countText([...distinct.values()].reduce((a, b) => a + b, 0), "thread");
   }
 
-  /** @param {Uint8Array | null} found By node. */
-  measure(found) {
-    const {cells, weights: {paths: {waiting}, choice: {cpu, byTime}}} = this;
-    const none = new Float64Array(cells.first.length - 1);
-    this.running = cpu === "off" ? none : cells.activity(waiting.map((waits) => 1 - waits), byTime);
-    this.waiting = cpu === "on" || !this.weights.waiting ? none : cells.activity(waiting, byTime);
-    this.measureMatches(found);
+  /**
+   * @param {Uint8Array | null} nodes Which to count; null for all.
+   * @returns {Float64Array[]} By slot: on the CPU, and off it.
+   */
+  activity(nodes) {
+    const {cells, weights: {paths, waiting, byTime, view: {cpu}}} = this;
+    if (!waiting) return [cells.activity(nodes || new Uint8Array(paths.count).fill(1), byTime), this.none];
+    return ["off", "on"].map((other, waits) => cpu === other ? this.none :
+        cells.activity(paths.waiting.map((own, node) => own === waits && (!nodes || nodes[node]) ? 1 : 0), byTime));
+  }
+
+  measure() {
+    [this.running, this.waiting] = this.activity(null);
   }
 
   /** @param {Uint8Array | null} found By node. */
   measureMatches(found) {
-    const {cells, weights: {paths: {waiting}, choice: {cpu, byTime}}} = this;
-    const wanted = cpu === "off" ? 1 : 0;
-    const shown = found && this.weights.waiting ? found.map((hit, node) => waiting[node] === wanted ? hit : 0) : found;
-    this.matched = shown ? cells.activity(shown, byTime) : new Float64Array(cells.first.length - 1);
+    [this.matchedRunning, this.matchedWaiting] = found ? this.activity(found) : [this.none, this.none];
   }
 
-  refit() {
+  /** Scrolls to the lane with most of what a search has found. */
+  revealMatch() {
+    const {scroller, weights: {view}} = this;
+    const sums = this.addUpLanes([this.matchedRunning, this.matchedWaiting], view.range || [0, this.cells.bins]);
+    const amounts = this.order.map((lane) => view.lanes.length === 0 || view.lanes.includes(lane) ? sums[lane] : 0);
+    const most = Math.max(...amounts);
+    const top = amounts.indexOf(most) * LANE_HEIGHT - scroller.scrollTop;
+    if (most > 0 && (top < 0 || top + LANE_HEIGHT > scroller.clientHeight)) scroller.scrollTop += top;
+  }
+
+  fit() {
     const width = element("tracks").clientWidth;
     fitCanvas(this.summary, width, element("all-threads").offsetHeight);
     fitCanvas(this.canvas, width, this.scroller.clientHeight);
     element("axis-of-time").style.width = element("brush").style.width = `${width}px`;
     this.drawAxis(width);
-    this.draw();
   }
 
   /** @param {number} width */
@@ -90,7 +126,7 @@ class Timeline {
     axis.textContent = "";
     if (width === 0) return;
     const length = this.cells.bins * this.cells.binTime;
-    const least = length * ROOM_FOR_A_TICK / width;
+    const least = length * Math.min(ROOM_FOR_A_TICK / width, 1 / 3);
     const power = 10 ** Math.floor(Math.log10(least));
     const minutes = [0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 360, 720, 1440].map((count) => count * 60e9);
     const steps = [...least > 10e9 ? minutes : [], power, 2 * power, 5 * power, 10 * power];
@@ -101,15 +137,15 @@ class Timeline {
   }
 
   draw() {
-    const {cells: {bins, lanes}, weights: {choice}, scroller: {scrollTop, clientHeight}} = this;
+    const {cells: {bins, lanes}, weights: {view}, scroller: {scrollTop, clientHeight}} = this;
     if (this.canvas.width === 0) return;
     /** @param {number} lane */
-    const isChosen = (lane) => choice.lanes.size === 0 || choice.lanes.has(lane);
+    const isChosen = (lane) => view.lanes.length === 0 || view.lanes.includes(lane);
     const chosen = [...lanes.keys()].filter(isChosen);
-    const none = new Float64Array(bins);
     /** @type {(slots: Float64Array, some: number[]) => Float64Array} */
     const sum = (slots, some) => {
       const sums = new Float64Array(bins);
+      if (slots === this.none) return sums;
       for (const lane of some) for (let bin = 0; bin < bins; bin++) sums[bin] += slots[lane * bins + bin];
       return sums;
     };
@@ -118,16 +154,16 @@ class Timeline {
       pen.clearRect(0, 0, canvas.width, canvas.height);
       return pen;
     });
-    // Idle threads would swamp the work in a sum of both.
-    const waits = choice.cpu === "off" ? sum(this.waiting, chosen) : none;
-    const room = this.summary.height / devicePixelRatio;
-    this.drawTrack(summary, [sum(this.running, chosen), waits, sum(this.matched, chosen)], 0, room);
+    const {running, waiting, matchedRunning, matchedWaiting} = this;
+    // Idle threads would swamp the work in a sum of both, so that has only the waits that were searched for.
+    const summed = [running, view.cpu === "off" ? waiting : matchedWaiting, matchedRunning, matchedWaiting];
+    this.drawTrack(summary, summed.map((slots) => sum(slots, chosen)), 0, this.summary.height / devicePixelRatio);
 
     const below = Math.min(lanes.length, Math.ceil((scrollTop + clientHeight) / LANE_HEIGHT));
     for (let row = Math.max(0, Math.floor(scrollTop / LANE_HEIGHT)); row < below; row++) {
       const lane = this.order[row];
       context.globalAlpha = isChosen(lane) ? 1 : 0.3;
-      const series = [this.running, this.waiting, this.matched].map((slots) => sum(slots, [lane]));
+      const series = [running, waiting, matchedRunning, matchedWaiting].map((slots) => sum(slots, [lane]));
       this.drawTrack(context, series, row * LANE_HEIGHT - scrollTop, LANE_HEIGHT);
     }
   }
@@ -135,7 +171,7 @@ class Timeline {
   /**
    * A track is as high as a busy thread, or as its own peak if that is higher than jitter explains.
    * @param {CanvasRenderingContext2D} context
-   * @param {Float64Array[]} series By bin: running, waiting and matched.
+   * @param {Float64Array[]} series By bin: running, waiting, and the matched part of each.
    * @param {number} top
    * @param {number} height
    */
@@ -143,27 +179,30 @@ class Timeline {
     const {cells: {bins}, palette: {scheme}} = this;
     const {width} = context.canvas;
     const step = Math.ceil(NARROWEST_COLUMN * devicePixelRatio * bins / width);
-    const [running, waiting, matched] = series.map((values) => {
+    const [running, waiting, matchedRunning, matchedWaiting] = series.map((values) => {
       const means = new Float64Array(Math.ceil(bins / step));
       values.forEach((value, bin) => means[Math.floor(bin / step)] += value / Math.min(step, bins - bin + bin % step));
       return means;
     });
-    const both = running.map((value, column) => value + waiting[column]);
     const line = Math.max(1, Math.floor(devicePixelRatio));
     const floor = Math.round((top + height) * devicePixelRatio) - line;
     const full = (height - 4) * devicePixelRatio;
-    const peak = Math.max(...running, ...waiting);
+    const peak = Math.max(...running.map((value, column) => value + waiting[column]));
     const scale = full / (peak < 1.6 * this.cells.busy ? this.cells.busy : peak);
     context.fillStyle = scheme.rule;
     context.fillRect(0, floor, width, line);
-    /** @type {[Float64Array, string][]} */
-    const layers = [[both, scheme.waiting], [running, scheme.running], [matched, scheme.match]];
-    for (const [values, colour] of layers) {
+    /** @param {number} value */
+    const pixels = (value) => value > 0 ? Math.max(line, Math.round(Math.min(full, value * scale))) : 0;
+    /** @type {[Float64Array, string, boolean][]} Waits stand on what ran. */
+    const layers = [[waiting, scheme.waiting, true], [matchedWaiting, scheme.matchedWait, true],
+      [running, scheme.running, false], [matchedRunning, scheme.match, false]];
+    for (const [values, colour, isRaised] of layers) {
       context.fillStyle = colour;
       values.forEach((value, column) => {
-        if (value === 0 || (values === both && waiting[column] === 0)) return;
+        if (value === 0) return;
         const left = Math.round(column * step * width / bins);
-        const tall = Math.max(line, Math.round(Math.min(full, value * scale)));
+        const under = isRaised ? running[column] : 0;
+        const tall = Math.max(pixels(under) + line, pixels(under + value));
         context.fillRect(left, floor - tall, Math.round((column + 1) * step * width / bins) - left, tall);
       });
     }

@@ -5,23 +5,22 @@
 class TimelineBrush {
   /**
    * @param {Timeline} timeline
-   * @param {(dragging?: boolean) => void} changed Follows each change of the choice.
+   * @param {Go} go
+   * @param {(range: View["range"]) => void} preview Shows a range while it is dragged.
    */
-  constructor(timeline, changed) {
+  constructor(timeline, go, preview) {
     this.timeline = timeline;
-    this.choice = timeline.weights.choice;
+    this.weights = timeline.weights;
     this.bins = timeline.cells.bins;
-    this.changed = changed;
+    this.go = go;
+    this.preview = preview;
     for (const canvas of [timeline.summary, timeline.canvas]) {
       canvas.addEventListener("pointerdown", (event) => event.button === 0 && this.drag(event));
     }
     timeline.buttons.forEach((button, row) => button.addEventListener("click", (event) => {
       this.chooseLane(timeline.order[row], event.shiftKey || event.ctrlKey || event.metaKey);
     }));
-    element("all-threads").addEventListener("click", () => {
-      this.choice.lanes.clear();
-      changed();
-    });
+    element("all-threads").addEventListener("click", () => go({lanes: []}));
   }
 
   /**
@@ -29,12 +28,10 @@ class TimelineBrush {
    * @param {boolean} adding
    */
   chooseLane(lane, adding) {
-    const {lanes} = this.choice;
-    const drop = lanes.has(lane) && (adding || lanes.size === 1);
-    if (!adding) lanes.clear();
-    if (drop) lanes.delete(lane);
-    else lanes.add(lane);
-    this.changed();
+    const {lanes} = this.weights.view;
+    const drop = lanes.includes(lane) && (adding || lanes.length === 1);
+    const others = adding ? lanes.filter((other) => other !== lane) : [];
+    this.go({lanes: drop ? others : [...others, lane].sort((a, b) => a - b)});
   }
 
   /**
@@ -46,7 +43,9 @@ class TimelineBrush {
     /** @param {MouseEvent} event */
     const binAt = ({clientX}) => Math.max(0, Math.min(this.bins - 1, Math.floor((clientX - left) / width * this.bins)));
     const anchor = binAt(down);
-    const before = this.choice.range;
+    const before = this.weights.view.range;
+    /** @type {View["range"]} */
+    let range = null;
     let moved = false;
     let frame = 0;
     /** @param {PointerEvent} event */
@@ -55,17 +54,17 @@ class TimelineBrush {
       if (!moved) return;
       const bin = binAt(event);
       const within = before && anchor >= before[0] && anchor < before[1];
-      if (before && within) this.place(before[0] + bin - anchor, before[1] - before[0]);
-      else this.place(Math.min(anchor, bin), Math.abs(bin - anchor) + 1);
+      if (before && within) range = this.place(before[0] + bin - anchor, before[1] - before[0]);
+      else range = this.place(Math.min(anchor, bin), Math.abs(bin - anchor) + 1);
       cancelAnimationFrame(frame);
-      frame = requestAnimationFrame(() => this.changed(true));
+      frame = requestAnimationFrame(() => this.preview(range));
     };
-    const finish = () => {
+    /** @param {Event} event A cancelled drag was a touch that scrolls the page. */
+    const finish = (event) => {
       removeEventListener("pointermove", move);
       for (const type of ["pointerup", "pointercancel"]) removeEventListener(type, finish);
       cancelAnimationFrame(frame);
-      if (!moved) this.choice.range = null;
-      this.changed();
+      this.go({range: event.type === "pointercancel" ? before : range});
     };
     addEventListener("pointermove", move);
     for (const type of ["pointerup", "pointercancel"]) addEventListener(type, finish);
@@ -74,10 +73,11 @@ class TimelineBrush {
   /**
    * @param {number} from
    * @param {number} length
+   * @returns {View["range"]}
    */
   place(from, length) {
     const start = Math.max(0, Math.min(this.bins - length, from));
-    this.choice.range = length >= this.bins ? null : [start, start + length];
+    return length >= this.bins ? null : [start, start + length];
   }
 
   /**
@@ -95,30 +95,31 @@ class TimelineBrush {
       this.chooseLane(order[row], true);
     } else if (across) {
       const tenth = Math.ceil(this.bins / 10);
-      const [from, below] = this.choice.range || [0, 0];
+      const [from, below] = this.weights.view.range || [0, 0];
       const step = across * Math.ceil((below - from) / 4);
-      if (from === below) this.place(across > 0 ? 0 : this.bins, tenth);
-      else if (shiftKey) this.place(from, Math.max(1, below - from + step));
-      else this.place(from + step, below - from);
-      this.changed();
+      let range = this.place(from + step, below - from);
+      if (from === below) range = this.place(across > 0 ? 0 : this.bins, tenth);
+      else if (shiftKey) range = this.place(from, Math.max(1, below - from + step));
+      this.go({range}, "moving");
     } else {
       return false;
     }
     return true;
   }
 
-  /** Shows the choice on the timeline, and returns it in words. */
-  show() {
-    const {choice: {range, lanes}, timeline: {buttons, order, cells}} = this;
-    buttons.forEach((button, row) => button.setAttribute("aria-pressed", `${lanes.has(order[row])}`));
+  showRange() {
+    const {range} = this.weights.view;
     element("range").hidden = !range;
-    const words = [];
-    if (range) {
-      element("range").style.left = `${100 * range[0] / this.bins}%`;
-      element("range").style.right = `${100 - 100 * range[1] / this.bins}%`;
-      words.push(range.map((bin) => clockText(bin * cells.binTime, cells.binTime)).join(" to "));
-    }
-    if (lanes.size > 0) words.push(this.timeline.threadsText(lanes));
+    if (!range) return;
+    element("range").style.left = `${100 * range[0] / this.bins}%`;
+    element("range").style.right = `${100 - 100 * range[1] / this.bins}%`;
+  }
+
+  /** The chosen time and threads, in words. */
+  describe() {
+    const {view: {range, lanes}, cells: {binTime}} = this.weights;
+    const words = range ? [range.map((bin) => clockText(bin * binTime, binTime)).join(" to ")] : [];
+    if (lanes.length > 0) words.push(this.timeline.threadsText(lanes));
     return words.join(", ");
   }
 }

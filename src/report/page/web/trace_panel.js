@@ -1,34 +1,49 @@
 "use strict";
 /* exported TracePanel */
 
-/** The times of a trace's calls, beside the flame graph. */
+const SLOWEST_LISTED = 20;
+
+/** The times of a trace's calls in the chosen time and threads, beside the flame graph. */
 class TracePanel {
   /**
-   * @param {Trace} trace
-   * @param {(call: SlowCall) => void} showCall
+   * @param {ProfileData} data
+   * @param {Paths} paths
+   * @param {Go} go
    */
-  constructor(trace, showCall) {
-    this.trace = trace;
-    this.showCall = showCall;
-    this.choice = /** @type {HTMLSelectElement} */ (element("traced"));
-    this.functions = [...trace.functions].sort((a, b) => b.total_ns - a.total_ns || b.calls - a.calls);
-  }
+  constructor(data, paths, go) {
+    this.trace = data.overview.trace || {slower_than_ns: 0, overhead_ns: 0, functions: []};
+    this.calls = new Calls(data);
+    this.paths = paths;
+    this.go = go;
+    this.chooser = /** @type {HTMLSelectElement} */ (element("traced"));
+    this.functions = [...this.trace.functions].sort((a, b) => b.total_ns - a.total_ns || b.calls - a.calls);
 
-  show() {
     element("calls").hidden = false;
-    for (const {name} of this.functions) append(this.choice, "option", name);
-    this.choice.disabled = this.functions.length < 2;
-    this.choice.addEventListener("change", () => this.showFunction());
-    this.showFunction();
-    element("overhead").textContent = `The probes add about ${timeText(this.trace.overhead_ns)} to a call.`;
-    this.listSlowest();
+    for (const {name} of this.functions) this.chooser.add(new Option(name, name));
+    this.chooser.disabled = this.functions.length < 2;
+    this.chooser.addEventListener("change", () => go({traced: this.chooser.selectedIndex > 0 ? this.chooser.value : ""}));
+    setText("overhead", `The probes add about ${timeText(this.trace.overhead_ns)} to a call.`);
   }
 
-  showFunction() {
-    const traced = this.functions[this.choice.selectedIndex];
+  /** @param {View} view */
+  show(view) {
+    const {functions, slower_than_ns: threshold} = this.trace;
+    const calls = this.calls.within(view);
+    const isNarrowed = view.range !== null || view.lanes.length > 0;
+    this.chooser.selectedIndex = Math.max(0, this.functions.findIndex(({name}) => name === view.traced));
+    const whole = this.functions[this.chooser.selectedIndex];
+    if (!whole) return;
+    const id = functions.indexOf(whole);
+    this.showFunction(isNarrowed ? Calls.summarize(whole, calls.filter(({traced}) => traced === id)) : whole);
+    const only = threshold > 0 ? ` Only those slower than ${timeText(threshold)} have a time and a thread.` : "";
+    setText("narrowed", isNarrowed ? `The calls in the selection.${only}` : "");
+    this.listSlowest(calls);
+  }
+
+  /** @param {TracedFunction} traced */
+  showFunction(traced) {
     const figures = element("latency");
     figures.textContent = "";
-    if (!traced) return;
     /** @type {(name: string, value: string) => void} */
     const figure = (name, value) => {
       const group = append(figures, "div", "");
@@ -50,7 +65,7 @@ class TracePanel {
     const histogram = element("histogram");
     const axis = element("axis");
     histogram.textContent = axis.textContent = "";
-    const tallest = Math.log1p(Math.max(...bars.map(([, , calls]) => calls)));
+    const tallest = Math.log1p(Math.max(1, ...bars.map(([, , calls]) => calls)));
     for (const [from, below, calls] of bars) {
       const column = append(histogram, "li", "", below > this.trace.slower_than_ns ? "" : "stackless");
       column.title = `${timeText(from)} to ${timeText(below)}: ${countText(calls, "call")}`;
@@ -61,15 +76,22 @@ class TracePanel {
     for (const time of [bars[0][0], ...middle, bars[bars.length - 1][1]]) append(axis, "span", timeText(time));
   }
 
-  listSlowest() {
-    for (const call of this.trace.slowest) {
-      const button = append(append(element("slowest"), "li", ""), "button", "");
-      append(button, "b", timeText(call.duration_ns));
-      const waited = call.off_cpu_ns === null ? "" : `${timeText(call.off_cpu_ns)} off the CPU · `;
-      append(button, "span", `${waited}thread ${call.tid}`);
-      append(button, "code", call.stack.slice(0, 4).join(" ← "));
-      button.title = call.stack.join("\n");
-      button.addEventListener("click", () => this.showCall(call));
+  /** @param {Call[]} calls Slowest first. */
+  listSlowest(calls) {
+    const list = element("slowest");
+    list.textContent = "";
+    for (const {duration, detail} of calls) {
+      if (duration < 0 || list.children.length === SLOWEST_LISTED) break;
+      if (!detail) continue;
+      const path = this.paths.pathTo(detail.node);
+      const stack = path.map((label) => this.paths.labels[label]).filter(isFunction).map(({name}) => name).reverse();
+      const button = append(append(list, "li", ""), "button", "");
+      append(button, "b", timeText(duration));
+      const waited = detail.offCpu < 0 ? "" : `${timeText(detail.offCpu)} off the CPU · `;
+      append(button, "span", `${waited}thread ${detail.tid}`);
+      append(button, "code", stack.slice(0, 4).join(" ← "));
+      button.title = stack.join("\n");
+      button.addEventListener("click", () => this.go({direction: "callers", focus: -1, zoom: path}));
     }
   }
 }

@@ -1,14 +1,5 @@
 "use strict";
-/* exported Cells, Weights */
-
-/**
- * @typedef {object} Choice Which samples count, and for how much.
- * @property {[number, number] | null} range From and below which bin of time, or null for all.
- * @property {Set<number>} lanes Empty for all.
- * @property {string} cpu "both", "on" or "off".
- * @property {boolean} byTime Whether a trace's calls weigh what they took.
- * @property {boolean} compared Whether the base counts.
- */
+/* exported Weights */
 
 /** The samples, added up by lane, bin of time and node. Those of one lane and a range of time lie together. */
 class Cells {
@@ -17,11 +8,12 @@ class Cells {
     this.lanes = data.lanes;
     this.bins = data.bins;
     this.binTime = data.bin_ns;
-    this.busy = data.busy;
+    /** What a thread that never rests has in a bin; 0 unless the event is time. */
+    this.busy = data.scale.unit === "nanoseconds" ? data.bin_ns : 0;
     /** The first cell of each slot, which is lane × bins + bin. */
     this.first = new Uint32Array(this.lanes.length * this.bins + 1);
     this.node = new Uint32Array(data.cell_count);
-    this.count = new Float64Array(data.cell_count);
+    this.weight = new Float64Array(data.cell_count);
     this.time = new Float64Array(data.has_durations ? data.cell_count : 0);
     const next = unpacker(data.cells);
     for (let slot = 1, cell = 0; slot < this.first.length; slot++) {
@@ -29,20 +21,20 @@ class Cells {
       for (let node = 0; cell < end; cell++) {
         const step = next();
         this.node[cell] = node += step >>> 1;
-        this.count[cell] = step & 1 ? next() : 1;
+        this.weight[cell] = (step & 1 ? next() : 1) * data.scale.step;
         if (this.time.length > 0) this.time[cell] = next();
       }
     }
   }
 
   /**
-   * @param {Uint8Array} nodes Which to count.
+   * @param {Uint8Array | Float64Array} nodes How much of each to count, from 0 to 1.
    * @param {boolean} byTime
    * @returns {Float64Array} By slot.
    */
   activity(nodes, byTime) {
     const {first, node} = this;
-    const amount = byTime ? this.time : this.count;
+    const amount = byTime ? this.time : this.weight;
     const sums = new Float64Array(first.length - 1);
     for (let slot = 0; slot < sums.length; slot++) {
       for (let cell = first[slot]; cell < first[slot + 1]; cell++) sums[slot] += nodes[node[cell]] * amount[cell];
@@ -76,107 +68,121 @@ class Measure {
   }
 }
 
-/** What each node weighs in the chosen samples. */
+/** What each node weighs in the chosen samples, in the event's unit. */
 class Weights {
   /**
    * @param {ProfileData} data
    * @param {Paths} paths
-   * @param {Cells} cells
+   * @param {View} view
    */
-  constructor(data, paths, cells) {
+  constructor(data, paths, view) {
     this.paths = paths;
-    this.cells = cells;
-    this.noun = data.noun;
-    this.baseNoun = data.base_noun ?? null;
-    /** @type {Choice} */
-    this.choice = {range: null, lanes: new Set(), cpu: "both", byTime: false, compared: data.base !== undefined};
+    this.cells = new Cells(data);
+    this.scale = data.scale;
+    this.view = view;
     this.chosen = new Measure(paths);
     /** The part of `chosen` that is off the CPU. */
     this.waiting = paths.waiting.includes(1) ? new Measure(paths) : null;
-    this.wholeBase = Float64Array.from({length: data.base ? paths.count : 0}, unpacker(data.base || ""));
-    /** @type {Measure | null} Null unless it is compared. */
-    this.base = null;
     /** The part of `chosen` that a search has found. */
     this.matched = new Measure(paths);
+    /** @type {Base | null} */
+    this.other = data.base ? new Base(data.base, this) : null;
+    /** @type {Base | null} The other profile, while it is compared. */
+    this.base = null;
+    /** @type {Uint32Array | null} */
+    this.twins = null;
     this.update();
-    /** How many samples an amount of 1 stands for, on average. */
-    this.sampleDensity = data.overview.samples / this.chosen.total[0] || 1;
-    this.baseSampleDensity = (data.overview.base?.samples ?? 0) / this.wholeBase.reduce((a, b) => a + b, 0) || 1;
   }
 
-  /** Follows `choice`. */
+  get byTime() {
+    return this.view.weight === "time";
+  }
+
+  /** Follows `view`. */
   update() {
-    const {cells: {first, node, bins, lanes}, choice, chosen: {self}} = this;
-    const amount = choice.byTime ? this.cells.time : this.cells.count;
-    const [from, below] = choice.range || [0, bins];
-    self.fill(0);
-    for (const lane of choice.lanes.size > 0 ? choice.lanes : lanes.keys()) {
-      const end = first[lane * bins + below];
-      for (let cell = first[lane * bins + from]; cell < end; cell++) self[node[cell]] += amount[cell];
-    }
-    if (choice.byTime) this.subtractInnerCalls();
+    const {view, chosen: {self}} = this;
+    this.addCells(self, view.lanes);
+    if (this.byTime) this.findOwnParts(self).forEach((part, node) => self[node] *= part);
     this.keepCpuState(self);
     this.chosen.addUp();
     this.waiting?.take(self, this.paths.waiting);
-    this.base = choice.compared && !choice.byTime ? this.weighBase() : null;
+    this.base = view.comparison !== "none" && !this.byTime ? this.other : null;
+    this.base?.update(view);
+  }
+
+  /** @param {Uint8Array} found By node. */
+  match(found) {
+    this.matched.take(this.chosen.self, found);
+    this.base?.matched.take(this.base.self, found);
+  }
+
+  /**
+   * @param {Float64Array} self Gets the amounts of the chosen time.
+   * @param {number[]} some Lanes; empty for all.
+   */
+  addCells(self, some) {
+    const {first, node, bins, lanes} = this.cells;
+    const amount = this.byTime ? this.cells.time : this.cells.weight;
+    const [from, below] = this.view.range || [0, bins];
+    self.fill(0);
+    for (const lane of some.length > 0 ? some : lanes.keys()) {
+      const end = first[lane * bins + below];
+      for (let cell = first[lane * bins + from]; cell < end; cell++) self[node[cell]] += amount[cell];
+    }
   }
 
   /** @param {Float64Array} self */
   keepCpuState(self) {
-    if (this.choice.cpu === "both") return;
+    if (this.view.cpu === "both") return;
     const {waiting} = this.paths;
-    const unwanted = this.choice.cpu === "on" ? 1 : 0;
+    const unwanted = this.view.cpu === "on" ? 1 : 0;
     for (let node = 0; node < self.length; node++) if (waiting[node] === unwanted) self[node] = 0;
   }
 
-  /** The base has times and threads of its own, so only the names of the chosen threads narrow it. */
-  weighBase() {
-    const {paths, cells, choice} = this;
-    const base = this.base || new Measure(paths);
-    const names = new Set([...choice.lanes].map((lane) => cells.lanes[lane].label));
-    base.self.set(this.wholeBase);
-    this.keepCpuState(base.self);
-    if (names.size === 0 || names.has(-1)) base.addUp();
-    else base.take(base.self, paths.below(paths.match((_, id) => names.has(id))));
-    return base;
-  }
-
-  /** A call's time includes that of the traced calls that it makes. Nodes that differ only in marks are twins. */
-  subtractInnerCalls() {
-    const {paths: {count, label, labels, parent}, chosen: {self}} = this;
+  /** By node: the first with the same labels on its path. Twins differ only in marks. */
+  findTwins() {
+    const {count, label, labels, parent} = this.paths;
     const twin = new Uint32Array(count);
-    const own = new Float64Array(count);
-    const inner = new Float64Array(count);
     const firstByPath = new Map();
     for (let node = 1; node < count; node++) {
       const path = twin[parent[node]] * labels.length + label[node];
       firstByPath.set(path, twin[node] = firstByPath.get(path) || node);
-      own[twin[node]] += self[node];
     }
-    for (let node = count - 1; node > 0; node--) {
-      if (twin[node] === node) inner[twin[parent[node]]] += Math.max(own[node], inner[node]);
-    }
-    for (let node = 1; node < count; node++) {
-      if (self[node] > 0) self[node] *= Math.max(0, 1 - inner[twin[node]] / own[twin[node]]);
-    }
-  }
-
-  /** @param {number} amount */
-  amountText(amount) {
-    return weightText(amount, this.choice.byTime ? null : this.noun);
-  }
-
-  /** @param {number} amount */
-  shareText(amount) {
-    return `${percent(amount, this.chosen.total[0])} (${this.amountText(amount)})`;
+    return twin;
   }
 
   /**
-   * By how much a share has grown since the base.
-   * @param {number} amount
-   * @param {number} baseAmount
+   * A call's time includes that of the traced calls that it makes.
+   * @param {Float64Array} times By node.
+   * @returns {Float64Array} By node: the part of its time that is not in such calls.
    */
-  change(amount, baseAmount) {
-    return amount / (this.chosen.total[0] || 1) - baseAmount / (this.base?.total[0] || 1);
+  findOwnParts(times) {
+    const {count, parent} = this.paths;
+    const twin = this.twins = this.twins || this.findTwins();
+    const own = new Float64Array(count);
+    const inner = new Float64Array(count);
+    for (let node = 1; node < count; node++) own[twin[node]] += times[node];
+    for (let node = count - 1; node > 0; node--) {
+      if (twin[node] === node) inner[twin[parent[node]]] += Math.max(own[node], inner[node]);
+    }
+    return times.map((time, node) => time > 0 ? Math.max(0, 1 - inner[twin[node]] / own[twin[node]]) : 0);
+  }
+
+  /** By slot: the time of calls, with each moment of the chosen range counted once. */
+  ownTimes() {
+    const times = new Float64Array(this.paths.count);
+    this.addCells(times, []);
+    return this.cells.activity(this.findOwnParts(times), true);
+  }
+
+  /** @param {number} amount */
+  amountText(amount, brief = false) {
+    return this.byTime ? timeText(amount) : amountText(amount, this.scale, brief);
+  }
+
+  /** @param {number} amount */
+  shareText(amount, withSamples = false) {
+    const samples = withSamples && this.scale.step > 1 ? `, ${countText(amount / this.scale.step, "sample")}` : "";
+    return `${percent(amount, this.chosen.total[0])} (${this.amountText(amount)}${samples})`;
   }
 }
