@@ -209,6 +209,38 @@ struct NarrowWindow : Crowded {
   }
 };
 
+// The made-up code of "parse" is one long instruction for each frame. That of "write" is the kernel's.
+struct LinesOfAFunction : Tour {
+  LinesOfAFunction() {
+    width = 420;
+    fragment = "#table=shown";
+    add(3, "app", {"main", "parse"});
+    add(1, "app", {"main", {"write", Method::kernel}});
+    options.list_code = [](const Profile&, ModuleId, std::span<const uint64_t> offsets, const ListingLimits&) {
+      Listing listing;
+      for (const uint64_t offset : offsets)
+        listing.code.push_back({{offset, 1, offset}, "parse", {{offset, "add " + std::string(200, 'x')}}});
+      return listing;
+    };
+
+    const auto is_shown = AllOf(StartsWith("parse | app · Self 75.0% (3 ms)"), HasSubstr("add xxx"));
+    click("#rows button");
+    step("user.read('annotation')", is_shown);
+    step("user.clipped() + user.faintTexts() + user.press('m') + user.faintTexts()", "");
+    reload();
+    step("user.read('annotation')", is_shown);
+    step("user.press('Escape', 'annotation')", "");
+    step("await user.travel(-1) || user.read('annotation')", is_shown);
+    click("#annotated");
+    step("user.reach('#graph') && user.hover(0.3, 3)", HasSubstr("Press a for its lines"));
+    step("user.press('a', 'annotation')", is_shown);
+    step("user.press('a') || user.hover(0.9, 3) && user.press('a', 'no-lines')", HasSubstr("no lines of write"));
+    step("user.press('Escape') || user.point('click', 0.3, 3) || user.read('annotate')", "Show the lines of parse");
+    click("#annotate");
+    step("user.read('annotation')", is_shown);
+  }
+};
+
 struct NarrowTrace : Tour {
   NarrowTrace() {
     width = 420;
@@ -220,7 +252,8 @@ struct NarrowTrace : Tour {
 };
 
 TEST(Page, KeepsItsViewInItsAddress) {
-  take<StepsAreKeptAndUndone, AnAddressCanBeSent, NonsenseInTheAddress, TypingIsOneStep, SeveralEvents>();
+  take<StepsAreKeptAndUndone, AnAddressCanBeSent, NonsenseInTheAddress, TypingIsOneStep, SeveralEvents,
+       LinesOfAFunction>();
 }
 
 TEST(Page, KeepsItsPartsInStepAndLegible) {

@@ -77,11 +77,8 @@ void write_annotations(JsonWriter& json, const Profile& profile, FrameNames& nam
     bytes += text.size();
     functions.push_back(std::move(text));
   }
-  const Unit unit = profile.run.main_event().unit;
-  const char* noun = unit == Unit::bytes ? "byte" : (profile.run.trace ? "call" : "event");
   json.fields("annotations", [&] {
-    json.fields("whole", total_weight(profile.samples), "has_source", options.embed_source, "noun",
-                unit == Unit::nanoseconds ? std::nullopt : std::optional(noun));
+    json.fields("whole", total_weight(profile.samples), "has_source", options.embed_source);
     json.array("functions", functions, [](const std::string& text) { return RawJson{text}; });
   });
 }

@@ -13,6 +13,7 @@
  * @property {number[]} zoom The labels from below the root to the box that spans the graph.
  * @property {string} search
  * @property {number} highlight The label of the table's picked row.
+ * @property {number} annotated The label whose lines are shown in place of the graph.
  * @property {string} traced The function that the trace panel shows; empty for the one that took longest.
  * @property {string} sort A column of the table, after "-" if its order is reversed.
  * @property {string} timeline "shown" or "hidden".
@@ -29,7 +30,8 @@
 function plainView({base}) {
   const comparison = !base ? "none" : base.compares_shares ? "shares" : "amounts";
   return {range: null, lanes: [], cpu: "both", weight: "calls", comparison, direction: "callers", focus: -1, zoom: [],
-    search: "", highlight: -1, traced: "", sort: "self", timeline: "shown", table: "auto", scheme: "system"};
+    search: "", highlight: -1, annotated: -1, traced: "", sort: "self", timeline: "shown", table: "auto",
+    scheme: "system"};
 }
 
 /**
@@ -84,6 +86,7 @@ class Address {
       zoom: view.zoom.map((label) => ids[label]).join("."),
       search: view.search,
       highlight: ids[view.highlight],
+      lines: ids[view.annotated],
     };
     const parameters = new URLSearchParams();
     for (const [name, text] of Object.entries(texts)) if (text) parameters.set(name, text);
@@ -109,6 +112,7 @@ class Address {
       zoom: zoom.slice(0, [...zoom, -1].indexOf(-1)),
       search: text("search"),
       highlight: this.ids.indexOf(text("highlight")),
+      annotated: this.ids.indexOf(text("lines")),
     };
     for (const name of keysOf(this.switches)) if (this.switches[name].includes(text(name))) view[name] = text(name);
     return view;

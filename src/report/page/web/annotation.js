@@ -21,7 +21,6 @@
 /**
  * @typedef {object} AnnotationData
  * @property {number} whole The weight of all samples.
- * @property {string | null} noun What weights count; null for nanoseconds.
  * @property {boolean} has_source
  * @property {AnnotatedFunction[]} functions
  */
@@ -30,11 +29,12 @@
 class AnnotationPanel {
   /**
    * @param {HTMLElement} container It is filled, shown and hidden here.
-   * @param {{annotations: AnnotationData}} data
+   * @param {ProfileData} data
    */
   constructor(container, data) {
     this.container = container;
     this.data = data.annotations;
+    this.scale = data.scale;
     container.classList.add("annotation");
     this.hide();
   }
@@ -66,7 +66,7 @@ class AnnotationPanel {
   /** @param {AnnotatedFunction} annotated */
   addFunction({name, module, self, total, notes, sections}) {
     /** @type {(weight: number) => string} */
-    const figures = (weight) => `${percent(weight, this.data.whole)} (${weightText(weight, this.data.noun)})`;
+    const figures = (weight) => `${percent(weight, this.data.whole)} (${amountText(weight, this.scale)})`;
     append(this.container, "h2", name);
     append(this.container, "p", `${module} · Self ${figures(self)} · Total ${figures(total)}`);
     append(this.container, "p", "Figures are of the whole recording, whatever time, threads or zoom are chosen.",
@@ -112,6 +112,6 @@ class AnnotationPanel {
     cell.style.setProperty("--share", `${100 * weight / functionWeight}%`);
     append(cell, "b", percent(weight, this.data.whole));
     cell.append(" ");
-    append(cell, "span", weightText(weight, this.data.noun));
+    append(cell, "span", amountText(weight, this.scale, true));
   }
 }

@@ -272,7 +272,7 @@ class CallTree {
    * @returns {Partial<View>} The change that puts it at the root.
    */
   focusing(label) {
-    return {focus: label === this.paths.label[0] ? -1 : label, zoom: [], highlight: -1};
+    return {focus: label === this.paths.label[0] ? -1 : label, zoom: [], highlight: -1, annotated: -1};
   }
 
   /** @param {Box} box */

@@ -24,13 +24,15 @@ class Controls {
         const {value} = /** @type {HTMLInputElement} */ (event.target);
         // The base has no times of calls.
         go(name === "comparison" && value !== "none" ? {comparison: value, weight: "calls"} :
-            name === "direction" ? {direction: value, zoom: []} : {[name]: value});
+            name === "direction" ? {direction: value, zoom: [], annotated: -1} : {[name]: value});
       });
     }
     const buttons = {
       "selected": () => go({range: null, lanes: []}),
       "focused": () => go(explorer.tree.focusing(-1)),
       "zoomed": () => go({zoom: []}),
+      "annotated": () => go({annotated: -1}),
+      "annotate": () => go({annotated: explorer.chosenLabel()}),
       "hint": () => go({search: explorer.search.suggestion()}),
       "show-timeline": () => this.togglePanel("timeline"),
       "show-table": () => this.togglePanel("table"),
@@ -63,8 +65,14 @@ class Controls {
 
   /** The label that a key acts on. */
   subject() {
-    const {cursor, view, graph} = this.explorer;
-    return cursor.box?.label ?? (view.highlight >= 0 ? view.highlight : graph.zoomed.label);
+    return this.explorer.cursor.box?.label ?? this.explorer.chosenLabel();
+  }
+
+  toggleLines() {
+    const {view, paths} = this.explorer;
+    const label = this.subject();
+    if (view.annotated >= 0) this.go({annotated: -1});
+    else if (isFunction(paths.labels[label])) this.go({annotated: label});
   }
 
   /**
@@ -72,7 +80,7 @@ class Controls {
    * @returns {boolean} Whether it was used.
    */
   press(event) {
-    const {toolbar: {query}, cursor, table, graph, brush, tree} = this.explorer;
+    const {toolbar: {query}, cursor, table, graph, brush, tree, view} = this.explorer;
     const active = document.activeElement;
     const key = event.key === "f" && (event.ctrlKey || event.metaKey) ? "Find" : event.key;
     if (key !== "Find" && (event.ctrlKey || event.metaKey || event.altKey)) return false;
@@ -82,13 +90,15 @@ class Controls {
     }
     if (active === query && !["Find", "Escape", "Enter"].includes(key)) return false;
     if (active === query && key !== "Find") {
+      query.blur();
       graph.scroller.focus();
       if (key === "Escape") this.steps.drop("search");
       return true;
     }
     if (element("timeline").contains(active) && brush.press(event)) return true;
     if (active === table.scroller && table.press(key)) return true;
-    if ((active === graph.scroller || active === document.body) && cursor.press(key)) return true;
+    const isInGraph = view.annotated < 0 && (active === graph.scroller || active === document.body);
+    if (isInGraph && cursor.press(key)) return true;
 
     const find = () => {
       query.focus();
@@ -110,6 +120,7 @@ class Controls {
       "w": () => cycle("weight"),
       "d": () => cycle("comparison"),
       "f": () => this.go(tree.focusing(this.subject())),
+      "a": () => this.toggleLines(),
       "s": () => table.sortBy(TABLE_COLUMNS[(TABLE_COLUMNS.indexOf(table.column()) + 1) % TABLE_COLUMNS.length]),
       "r": () => table.sortBy(table.column()),
       "1": () => this.enterPanel("timeline"),

@@ -1,9 +1,12 @@
-# Inlines the style sheet and scripts of page.html, and writes the result to OUTPUT as the constants of report/page/page.h.
+# Inlines the style sheets and scripts of page.html, and writes the result to OUTPUT as the constants of report/page/page.h.
 
 file(READ ${CMAKE_CURRENT_LIST_DIR}/page.html page)
 
-file(READ ${CMAKE_CURRENT_LIST_DIR}/page.css style)
-string(REPLACE "<link rel=\"stylesheet\" href=\"page.css\">" "<style>\n${style}</style>" page "${page}")
+string(REGEX MATCHALL "[a-z_]+\\.css" sheets "${page}")
+foreach(name ${sheets})
+  file(READ ${CMAKE_CURRENT_LIST_DIR}/${name} style)
+  string(REPLACE "<link rel=\"stylesheet\" href=\"${name}\">" "<style>\n${style}</style>" page "${page}")
+endforeach()
 
 string(REGEX MATCHALL "[a-z_]+\\.js\"" scripts "${page}")
 foreach(quoted ${scripts})

@@ -17,8 +17,9 @@ class Explorer {
     this.palette = new Palette(this.weights);
     this.tree = new CallTree(this.weights);
     this.graph = new FlameGraph(this.tree, this.palette);
-    this.cursor = new GraphCursor(this.graph, go);
-    this.table = new FunctionTable(this.tree, this.palette, go);
+    this.lines = new LinesPanel(data, this.paths);
+    this.cursor = new GraphCursor(this.graph, this.lines, go);
+    this.table = new FunctionTable(this.tree, this.palette, this.lines, go);
     this.timeline = new Timeline(this.weights, this.palette);
     this.brush = new TimelineBrush(this.timeline, go, (range) => this.show({...this.view, range}, true));
     this.trace = data.calls === undefined ? null : new TracePanel(data, this.paths, go);
@@ -61,6 +62,10 @@ class Explorer {
     const zoomed = tree.follow(view.zoom);
 
     this.toolbar.show(zoomed);
+    if (changed("annotated")) {
+      this.cursor.hide();
+      this.lines.show(view.annotated);
+    }
     if (reweighed || refitted) {
       timeline.showChoice();
       this.brush.showRange();
@@ -89,6 +94,11 @@ class Explorer {
     if (search !== this.search.query) this.search = new Search(search, paths);
     graph.matches = highlight < 0 ? this.search.matches : paths.match((_, id) => id === highlight);
     this.found = graph.matches && paths.below(graph.matches);
+  }
+
+  /** That of the picked row, or else of the zoomed box. */
+  chosenLabel() {
+    return this.view.highlight >= 0 ? this.view.highlight : this.tree.follow(this.view.zoom).label;
   }
 
   isDark() {

@@ -23,12 +23,14 @@ class FunctionTable {
   /**
    * @param {CallTree} tree
    * @param {Palette} palette
+   * @param {LinesPanel} lines
    * @param {Go} go
    */
-  constructor(tree, palette, go) {
+  constructor(tree, palette, lines, go) {
     this.tree = tree;
     this.weights = tree.weights;
     this.palette = palette;
+    this.lines = lines;
     this.go = go;
     this.scroller = element("functions");
     /** @type {Listing | null} */
@@ -51,7 +53,8 @@ class FunctionTable {
       this.rows[Math.floor((clientY - element("rows").getBoundingClientRect().top) / TABLE_ROW_HEIGHT)] ?? -1;
     element("rows").addEventListener("click", (event) => {
       const label = labelAt(event);
-      if (event.shiftKey || event.detail === 2) go(tree.focusing(label));
+      if (event.target instanceof HTMLButtonElement) go({annotated: label});
+      else if (event.shiftKey || event.detail === 2) go(tree.focusing(label));
       else go({highlight: label === this.weights.view.highlight ? -1 : label});
     });
   }
@@ -193,6 +196,7 @@ class FunctionTable {
       this.addAmount(row, listing, "self", id);
       this.addAmount(row, listing, "total", id);
       append(row, "b", label.name.length > 40 ? shortName(label.name) : label.name);
+      if (this.lines.has(id)) append(row, "button", "Lines").tabIndex = -1;
       append(row, "small", [baseName(label.module), sourceText(label)].filter(Boolean).join(" · "));
     }
     this.scroller.setAttribute("aria-activedescendant", `function-${highlight}`);

@@ -5,9 +5,11 @@
 class GraphCursor {
   /**
    * @param {FlameGraph} graph
+   * @param {LinesPanel} lines
    * @param {Go} go
    */
-  constructor(graph, go) {
+  constructor(graph, lines, go) {
+    this.lines = lines;
     this.graph = graph;
     /** @param {Box} box */
     this.zoom = (box) => go({zoom: box.path()});
@@ -105,5 +107,6 @@ class GraphCursor {
     if (box.guessed > 0) say(`Guessed by frame pointer in ${weights.amountText(box.guessed)}`, "warning");
     const which = box.incomplete < box.span ? `${percent(box.incomplete, box.span)} of these` : "these";
     if (box.incomplete > 0) say(`The outer callers of ${which} stacks are missing`, "bad");
+    if (this.lines.has(box.label)) say("Press a for its lines", "faint");
   }
 }

@@ -40,6 +40,7 @@
  * @property {string} nodes For each after the root: its label, then 8 × the distance back to its parent + its marks.
  * @property {Scale} scale
  * @property {BaseData} [base]
+ * @property {AnnotationData} annotations
  * @property {boolean} has_durations
  * @property {Lane[]} lanes
  * @property {number} bin_ns

@@ -40,12 +40,22 @@ class Toolbar {
     setText("zoomed", zoomed.parent ? `Showing ${weights.shareText(zoomed.total)}` : "");
     element("nothing").hidden = zoomed.span > 0;
     if (this.query.value !== view.search) this.query.value = view.search;
+    this.showLines();
     this.showMatches(zoomed);
     this.showSwitches();
     for (const panel of PANELS) {
       element(panel).hidden = !this.explorer.isShown(panel);
       element(`show-${panel}`).setAttribute("aria-pressed", `${!element(panel).hidden}`);
     }
+  }
+
+  showLines() {
+    const {view: {annotated}, paths, lines} = this.explorer;
+    const chosen = this.explorer.chosenLabel();
+    /** @param {number} label */
+    const nameOf = (label) => shortName(paths.labels[label].name);
+    setText("annotated", annotated < 0 ? "" : `Lines of ${nameOf(annotated)}`);
+    setText("annotate", chosen !== annotated && lines.has(chosen) ? `Show the lines of ${nameOf(chosen)}` : "");
   }
 
   /** @param {Box} zoomed */

@@ -91,7 +91,7 @@ class TracePanel {
       append(button, "span", `${waited}thread ${detail.tid}`);
       append(button, "code", stack.slice(0, 4).join(" ← "));
       button.title = stack.join("\n");
-      button.addEventListener("click", () => this.go({direction: "callers", focus: -1, zoom: path}));
+      button.addEventListener("click", () => this.go({direction: "callers", focus: -1, zoom: path, annotated: -1}));
     }
   }
 }
