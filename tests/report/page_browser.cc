@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <limits>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
@@ -39,17 +40,24 @@ Browser::Browser()
   call("Page.addScriptToEvaluateOnNewDocument", {{"source", contents_of(source_path("tests/report/page_driver.js"))}});
 }
 
-void Browser::open(const std::string& url, int width) {
+// If it were killed, Chromium would leave files in /tmp.
+Browser::~Browser() {
+  commands_ << R"({"id": 0, "method": "Browser.close"})" << '\0' << std::flush;
+  answers_.ignore(std::numeric_limits<std::streamsize>::max());
+}
+
+void Browser::open(const std::string& url, int width, int density) {
   call("Emulation.setDeviceMetricsOverride",
-       {{"width", width}, {"height", 800}, {"deviceScaleFactor", 2}, {"mobile", false}});
+       {{"width", width}, {"height", 800}, {"deviceScaleFactor", density}, {"mobile", false}});
   load("Page.navigate", {{"url", url}});
 }
 
 void Browser::reload() { load("Page.reload", json::object()); }
 
 void Browser::prefer_scheme(const std::string& scheme) {
+  evaluate({"user.watchScheme()"});
   call("Emulation.setEmulatedMedia", {{"features", {{{"name", "prefers-color-scheme"}, {"value", scheme}}}}});
-  evaluate({});
+  evaluate({"user.schemeChange"});
 }
 
 std::vector<std::string> Browser::evaluate(const std::vector<std::string>& expressions) {
@@ -69,6 +77,8 @@ void Browser::click(const std::string& selector) {
     event["type"] = type;
     call("Input.dispatchMouseEvent", event);
   }
+  // A pointer left here would hover over whatever comes under it later.
+  call("Input.dispatchMouseEvent", {{"type", "mouseMoved"}, {"x", 0}, {"y", 0}});
   evaluate({});
 }
 

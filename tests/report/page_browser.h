@@ -10,15 +10,18 @@
 
 namespace unspool::test {
 
-// Headless Chromium, driven through its DevTools protocol over two pipes. Pages have twice the usual pixel density, and
+// Headless Chromium, driven through its DevTools protocol over two pipes. Pages have
 // the helpers of page_driver.js. Each call returns once the page has been drawn again.
 class Browser {
  public:
   Browser();
+  Browser(const Browser&) = delete;
+  Browser& operator=(const Browser&) = delete;
+  ~Browser();
 
-  void open(const std::string& url, int width);  // of another document than the last
+  void open(const std::string& url, int width, int density);  // of another document than the last
   void reload();
-  void prefer_scheme(const std::string& scheme);
+  void prefer_scheme(const std::string& scheme);  // other than the present one, which at first is "light"
 
   // The values of JavaScript expressions, as text. Nothing is drawn between them unless they await.
   std::vector<std::string> evaluate(const std::vector<std::string>& expressions);

@@ -23,6 +23,15 @@ const user = {
     history.go(entries);
   }),
 
+  darkness: matchMedia("(prefers-color-scheme: dark)"),
+  /** @type {Promise<unknown> | null} */
+  schemeChange: null,
+
+  /** The browser tells of a new scheme some frames late, and all its listeners in the same one. */
+  watchScheme() {
+    user.schemeChange = new Promise((resolve) => user.darkness.addEventListener("change", resolve, {once: true}));
+  },
+
   /** The switches, the chips and the search. */
   view() {
     const switches = [...document.querySelectorAll("fieldset:not([hidden]) :checked")];
@@ -136,7 +145,8 @@ const user = {
 
   /** The parts that reach past the window's sides, or whose contents reach past theirs. */
   clipped() {
-    const parts = "html, header, nav, nav *, footer, footer *, aside, #threads button, #sorting, #tooltip, #keys *, canvas";
+    const parts = "html, header, nav, nav *, footer, footer *, aside, #threads button, #sorting, #tooltip, " +
+        "#keys *, #stage > *, canvas";
     return [...document.querySelectorAll(parts)].filter((part) => {
       const {left, right} = part.getBoundingClientRect();
       const overflows = part.scrollWidth > part.clientWidth + 1 && getComputedStyle(part).textOverflow !== "ellipsis";
@@ -168,7 +178,9 @@ const user = {
       const text = part.getAttribute("placeholder") || texts.join("").trim();
       if (!text || part.getClientRects().length === 0) continue;
       const styles = [];
-      for (let at = /** @type {Element | null} */ (part); at; at = at.parentElement) styles.unshift(getComputedStyle(at));
+      for (let at = /** @type {Element | null} */ (part); at; at = at.parentElement) {
+        styles.unshift(getComputedStyle(at));
+      }
       const layers = styles.map((style) => style.backgroundColor);
       const opacity = styles.reduce((product, style) => product * Number(style.opacity), 100);
       const {color} = getComputedStyle(part, part.hasAttribute("placeholder") ? "::placeholder" : null);
@@ -181,7 +193,8 @@ const user = {
     let names = 0;
     context.fillText = (text, x, y) => {
       const ink = mix([`${context.fillStyle}`]);
-      const {data} = context.getImageData(x, y - 4 * devicePixelRatio, context.measureText(text).width, 8 * devicePixelRatio);
+      const half = 4 * devicePixelRatio;
+      const {data} = context.getImageData(x, y - half, context.measureText(text).width, 2 * half);
       for (const pixel of new Set(new Uint32Array(data.buffer))) {
         judge(text, ink, new Uint8ClampedArray(Uint32Array.of(pixel).buffer));
       }

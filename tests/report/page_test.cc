@@ -18,6 +18,7 @@ using testing::StartsWith;
 
 struct GraphAndTable : Tour {
   GraphAndTable() {
+    density = 2;
     add(1, "app", {hostile_name}, Ending::stack_unreadable);
     add(2, "app", {"main", {"emit", Method::frame_pointer}, {"write", Method::kernel}});
     add(4, "app", {"main", "parse", "parse"});
@@ -242,6 +243,8 @@ struct DeepAndManyStacks : Tour {
     step("user.press('i') || user.hover(0.25, 1)", StartsWith("bottom"));
     step("user.press('i') || user.search('/^9/')", "Matched 5.6% (11.1 s)");
     step("user.hover(0.75, 3)", HasSubstr("(1 ms, 1 sample)"));
+    step("user.search('') || user.point('click', 0.25, 3) || await user.perform([]) && user.listed()",
+         "bottom descend");
     step("user.find('scroller').scrollTop = 20 * 15000", "300000");
     step("user.hover(0.25, 5)", StartsWith("descend"));
     step("user.find('scroller').scrollTop = 20 * 16001", "320020");

@@ -19,7 +19,7 @@ class Tour : protected test::Example {
     const test::TempFolder folder;
     if (views.empty()) views.push_back(shown());
     write_report(views, "html", options, folder / "page.html");
-    browser.open("file://" + folder / "page.html" + fragment, width);
+    browser.open("file://" + folder / "page.html" + fragment, width, density);
     step("user.errors", "");
     for (const Stage& stage : stages_) {
       if (stage.action) stage.action(browser);
@@ -49,7 +49,7 @@ class Tour : protected test::Example {
   // Sends the page's address to someone who has not seen it.
   void open_again() {
     act([this](test::Browser& browser) {
-      browser.open(browser.evaluate({"location.href.replace('#', '?again#')"})[0], width);
+      browser.open(browser.evaluate({"location.href.replace('#', '?again#')"})[0], width, density);
     });
   }
 
@@ -65,6 +65,7 @@ class Tour : protected test::Example {
   Options options;
   std::string fragment;
   int width = 1200;
+  int density = 1;
 
  private:
   struct Stage {

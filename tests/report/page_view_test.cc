@@ -224,7 +224,7 @@ struct LinesOfAFunction : Tour {
     };
 
     const auto is_shown = AllOf(StartsWith("parse | app · Self 75.0% (3 ms)"), HasSubstr("add xxx"));
-    click("#rows button");
+    click("#rows .lines");
     step("user.read('annotation')", is_shown);
     step("user.clipped() + user.faintTexts() + user.press('m') + user.faintTexts()", "");
     reload();

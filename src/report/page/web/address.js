@@ -58,9 +58,11 @@ class Address {
   constructor(data, {paths, cells, waiting}) {
     this.plain = plainView(data);
     this.cells = cells;
-    this.ids = distinct(paths.labels.map(({name, module}) => hashOf(`${name} ${baseName(module)}`).toString(36)));
+    this.labels = paths.labels;
+    /** @type {Map<string, number> | null} Made when it is first needed. */
+    this.labelsById = null;
     this.laneIds = distinct(cells.lanes.map(({names, threads, tid}) =>
-      `${threads > 1 ? "pool" : tid}-${names.length > 1 ? "others" : this.ids[names[0]]}`));
+      `${threads > 1 ? "pool" : tid}-${names.length > 1 ? "others" : this.idOf(names[0])}`));
     /** The values that each switch can have here. */
     this.switches = {
       cpu: waiting ? ["on", "off"] : [],
@@ -75,18 +77,30 @@ class Address {
     };
   }
 
+  /** @param {number} label */
+  idOf(label) {
+    return label < 0 ? "" : hashOf(`${this.labels[label].name} ${baseName(this.labels[label].module)}`).toString(36);
+  }
+
+  /** @param {string} id */
+  labelOf(id) {
+    if (id === "") return -1;
+    this.labelsById = this.labelsById || new Map(this.labels.slice(0, -1).map((_, label) => [this.idOf(label), label]));
+    return this.labelsById.get(id) ?? -1;
+  }
+
   /** @param {View} view */
   write(view) {
-    const {ids, cells: {binTime}} = this;
+    const {binTime} = this.cells;
     const digits = Math.max(0, Math.ceil(Math.log10(4e9 / binTime)));
     const texts = {
       time: view.range?.map((bin) => (bin * binTime / 1e9).toFixed(digits)).join("-"),
       threads: view.lanes.map((lane) => this.laneIds[lane]).join("."),
-      focus: ids[view.focus],
-      zoom: view.zoom.map((label) => ids[label]).join("."),
+      focus: this.idOf(view.focus),
+      zoom: view.zoom.map((label) => this.idOf(label)).join("."),
       search: view.search,
-      highlight: ids[view.highlight],
-      lines: ids[view.annotated],
+      highlight: this.idOf(view.highlight),
+      lines: this.idOf(view.annotated),
     };
     const parameters = new URLSearchParams();
     for (const [name, text] of Object.entries(texts)) if (text) parameters.set(name, text);
@@ -101,18 +115,17 @@ class Address {
   read(parameters) {
     /** @param {string} name */
     const text = (name) => parameters.get(name) || "";
-    const labels = new Map(text("zoom") ? this.ids.map((id, label) => [id, label]) : []);
-    const zoom = text("zoom").split(".").map((id) => labels.get(id) ?? -1);
+    const zoom = text("zoom").split(".").map((id) => this.labelOf(id));
     const threads = new Set(text("threads").split("."));
     const view = {
       ...this.plain,
       range: this.readRange(text("time")),
       lanes: [...this.laneIds.keys()].filter((lane) => threads.has(this.laneIds[lane])),
-      focus: this.ids.indexOf(text("focus")),
+      focus: this.labelOf(text("focus")),
       zoom: zoom.slice(0, [...zoom, -1].indexOf(-1)),
       search: text("search"),
-      highlight: this.ids.indexOf(text("highlight")),
-      annotated: this.ids.indexOf(text("lines")),
+      highlight: this.labelOf(text("highlight")),
+      annotated: this.labelOf(text("lines")),
     };
     for (const name of keysOf(this.switches)) if (this.switches[name].includes(text(name))) view[name] = text(name);
     return view;

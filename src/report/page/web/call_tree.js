@@ -68,14 +68,14 @@ class CallTree {
    * @param {number} subject
    */
   rebuild(inverted, subject) {
-    const {count, label, outermost} = this.paths;
+    const {count, label, namesake} = this.paths;
     this.inverted = inverted;
     this.subject = subject;
     this.used = 0;
     let size = 0;
     if (subject < 0) size = this.offer(size, 0, 0, false);
     for (let node = 1; subject >= 0 && node < count; node++) {
-      if (label[node] === subject && outermost[node]) size = this.offer(size, node, node, false);
+      if (label[node] === subject && namesake[node] === 0) size = this.offer(size, node, node, false);
     }
     return this.root = this.merge(size, null)[0] || new Box(subject < 0 ? label[0] : subject, null, 0);
   }
@@ -248,22 +248,20 @@ class CallTree {
     return !box.parent && this.subject < 0;
   }
 
-  /** @param {Box} box */
-  originsOf(box) {
-    const origins = [];
-    for (let i = box.from; i < box.below; i += 2) origins.push(this.pool[i + 1]);
-    return origins;
-  }
-
   /**
    * @param {Box} box
    * @returns {Uint8Array} By node: whether the stacks that end there are in the box.
    */
   stacksOf(box) {
-    const {count, parent} = this.paths;
+    const {paths: {count, parent}, pool} = this;
     const inside = new Uint8Array(count);
-    for (const origin of this.originsOf(box)) inside[origin] = 1;
-    if (!this.carriesSelf(box.parent)) for (let node = 1; node < count; node++) inside[node] |= inside[parent[node]];
+    let first = count;
+    for (let i = box.from; i < box.below; i += 2) {
+      inside[pool[i + 1]] = 1;
+      first = Math.min(first, pool[i + 1]);
+    }
+    if (this.carriesSelf(box.parent)) return inside;
+    for (let node = first + 1; node < count; node++) inside[node] |= inside[parent[node]];
     return inside;
   }
 

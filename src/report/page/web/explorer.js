@@ -3,6 +3,8 @@
 
 const SYSTEM_IS_DARK = matchMedia("(prefers-color-scheme: dark)");
 const TABLE_PAUSE_MS = 120;
+/** With more nodes, adding up a zoomed box's functions takes longer than drawing it. */
+const MANY_NODES = 200000;
 
 /** Shows views of one event. It keeps the graph, the table, the timeline and the panels in step. */
 class Explorer {
@@ -29,17 +31,18 @@ class Explorer {
     /** @type {Uint8Array | null} By node: whether its stack has a match. */
     this.found = null;
     this.isFitted = false;
-    this.tableTimer = 0;
+    this.tableTimer = this.tableFrame = 0;
   }
 
   /** Its elements are about to be replaced. */
   close() {
-    clearTimeout(this.tableTimer);
+    this.cancelTable();
     clearTimeout(this.graph.deferred);
   }
 
   /**
-   * Does only the work that the difference from the last view needs. During a drag the table waits for a pause.
+   * Does only the work that the difference from the last view needs. During a drag the table waits for a pause, and
+   * after a zoom in a large profile until the graph is on the screen.
    * @param {View} view
    */
   show(view, dragging = false) {
@@ -60,6 +63,7 @@ class Explorer {
     if (remeasured || rematched) timeline.measureMatches(this.found);
     if (reweighed || reshaped) tree.rebuild(view.direction === "callees", view.focus);
     const zoomed = tree.follow(view.zoom);
+    const isOnlyZoomed = zoomed !== graph.zoomed && !reweighed && !reshaped && !refitted;
 
     this.toolbar.show(zoomed);
     if (changed("annotated")) {
@@ -83,9 +87,19 @@ class Explorer {
 
     if (reweighed) table.forget();
     const list = () => table.show(view, zoomed, this.search.matches);
+    this.cancelTable();
+    if (dragging) {
+      this.tableTimer = setTimeout(list, TABLE_PAUSE_MS);
+    } else if (isOnlyZoomed && this.paths.count > MANY_NODES) {
+      this.tableFrame = requestAnimationFrame(() => this.tableTimer = setTimeout(list));
+    } else {
+      list();
+    }
+  }
+
+  cancelTable() {
+    cancelAnimationFrame(this.tableFrame);
     clearTimeout(this.tableTimer);
-    if (dragging) this.tableTimer = setTimeout(list, TABLE_PAUSE_MS);
-    else list();
   }
 
   /** A picked row is highlighted in place of what the search has found. */

@@ -173,7 +173,9 @@ class FlameGraph {
     });
     finishRun();
 
-    for (const place of places) this.decorate(place, top, height);
+    for (const place of places) {
+      if (place.width > 3 * gap || place.box.waiting > 0 || place.box.guessed > 0) this.decorate(place, top, height);
+    }
   }
 
   /**

@@ -39,6 +39,7 @@ class FunctionTable {
     this.whole = null;
     /** @type {Uint8Array | null} The labels to list. */
     this.filter = null;
+    this.highlight = -1;
     /** @type {number[]} The labels that pass the filter, from the top. */
     this.rows = [];
     /** @type {Record<string, Float64Array>} By column of text, each label's place. */
@@ -51,9 +52,11 @@ class FunctionTable {
     /** @param {MouseEvent} event */
     const labelAt = ({clientY}) =>
       this.rows[Math.floor((clientY - element("rows").getBoundingClientRect().top) / TABLE_ROW_HEIGHT)] ?? -1;
+    let label = -1;
     element("rows").addEventListener("click", (event) => {
-      const label = labelAt(event);
-      if (event.target instanceof HTMLButtonElement) go({annotated: label});
+      // The first of two clicks may add to the toolbar, and so move the rows.
+      if (event.detail !== 2) label = labelAt(event);
+      if (/** @type {Element} */ (event.target).matches(".lines")) go({annotated: label});
       else if (event.shiftKey || event.detail === 2) go(tree.focusing(label));
       else go({highlight: label === this.weights.view.highlight ? -1 : label});
     });
@@ -78,12 +81,15 @@ class FunctionTable {
    * @param {Box} box
    * @param {Uint8Array | null} filter
    */
-  show({sort}, box, filter) {
+  show({sort, highlight}, box, filter) {
     if (element("table").hidden) return;
     const isWhole = this.tree.isWhole(box);
     const listing = (isWhole ? this.whole : this.listing?.box === box && this.listing) || this.list(box);
     if (isWhole) this.whole = listing;
-    if (listing !== this.listing || listing.sort !== sort || filter !== this.filter) {
+    const isSame = listing === this.listing && listing.sort === sort && filter === this.filter;
+    if (isSame && highlight === this.highlight) return;
+    this.highlight = highlight;
+    if (!isSame) {
       if (listing.sort !== sort) this.sort(listing, sort);
       this.listing = listing;
       this.filter = filter;
@@ -196,10 +202,10 @@ class FunctionTable {
       this.addAmount(row, listing, "self", id);
       this.addAmount(row, listing, "total", id);
       append(row, "b", label.name.length > 40 ? shortName(label.name) : label.name);
-      if (this.lines.has(id)) append(row, "button", "Lines").tabIndex = -1;
+      if (this.lines.has(id)) append(row, "i", "Lines", "lines");
       append(row, "small", [baseName(label.module), sourceText(label)].filter(Boolean).join(" · "));
     }
-    this.scroller.setAttribute("aria-activedescendant", `function-${highlight}`);
+    this.scroller.setAttribute("aria-activedescendant", list.querySelector("[aria-selected=true]")?.id ?? "");
   }
 
   /** @type {(row: HTMLElement, listing: Listing, part: "self" | "total", label: number) => void} */

@@ -8,35 +8,27 @@
  * @type {(tree: CallTree, box: Box, measure: Measure) => Totals}
  */
 function addUpFunctions(tree, box, measure) {
-  const {paths} = tree;
-  const totals = {self: new Float64Array(paths.labels.length), total: new Float64Array(paths.labels.length)};
-  if (tree.isWhole(box)) {
-    addStacks(paths, measure, totals);
-  } else if (tree.inverted) {
-    const part = new Measure(paths);
-    part.take(measure.self, tree.stacksOf(box));
-    addStacks(paths, part, totals);
-  } else {
-    addSubtrees(paths, tree.originsOf(box), measure, totals);
-  }
-  return totals;
+  if (tree.isWhole(box)) return addUpNodes(tree.paths, measure, null);
+  if (!tree.inverted) return addUpNodes(tree.paths, measure, tree.stacksOf(box));
+  const part = new Measure(tree.paths);
+  part.take(measure.self, tree.stacksOf(box));
+  return addUpNodes(tree.paths, part, null);
 }
 
-/** @type {(paths: Paths, measure: Measure, totals: Totals) => void} */
-function addStacks({count, label, outermost}, measure, {self, total}) {
+/**
+ * @param {Paths} paths
+ * @param {Measure} measure
+ * @param {Uint8Array | null} inside By node: whole subtrees below the root. Null for all.
+ * @returns {Totals}
+ */
+function addUpNodes({count, label, labels, namesake}, measure, inside) {
+  const self = new Float64Array(labels.length);
+  const total = new Float64Array(labels.length);
   for (let node = 1; node < count; node++) {
-    if (measure.total[node] === 0) continue;
-    self[label[node]] += measure.self[node];
-    total[label[node]] += outermost[node] * measure.total[node];
+    if ((inside !== null && inside[node] === 0) || measure.total[node] === 0) continue;
+    if (measure.self[node] > 0) self[label[node]] += measure.self[node];
+    const above = namesake[node];
+    if (above === 0 || (inside !== null && inside[above] === 0)) total[label[node]] += measure.total[node];
   }
-}
-
-/** @type {(paths: Paths, roots: number[], measure: Measure, totals: Totals) => void} */
-function addSubtrees(paths, roots, measure, {self, total}) {
-  const {label} = paths;
-  paths.walk(roots, (node, isOutermost) => {
-    self[label[node]] += measure.self[node];
-    if (isOutermost) total[label[node]] += measure.total[node];
-    return measure.total[node] > 0;
-  });
+  return {self, total};
 }

@@ -88,7 +88,7 @@ class GraphCursor {
    */
   describe(box, tooltip) {
     const {tree, zoomed} = this.graph;
-    const {weights} = tree;
+    const {weights, weights: {base}} = tree;
     const {name, module, file, line} = tree.labelOf(box);
     /** @type {(text: string, className?: string) => void} */
     const say = (text, className) => void append(tooltip, "p", text, className);
@@ -100,7 +100,7 @@ class GraphCursor {
         `, ${percent(box.total, zoomed.total)} of this view` : "";
     say(`Total ${weights.shareText(box.total, true)}${inView}`, "amounts");
     if (!tree.inverted) say(`Self ${weights.shareText(tree.sum(box, weights.chosen, "self"), true)}`);
-    if (weights.base) say(`Base ${weights.base.shareText(box.base)} · ${weights.base.changeText(box.total, box.base)}`);
+    if (base) say(`Base ${base.shareText(box.base)} · ${base.changeText(box.total, box.base)}`);
     if (box.waiting > 0) say(`Off the CPU for ${weights.amountText(box.waiting)}`);
     if (box.inlined > 0) say(box.inlined < box.span ? `Inlined in ${percent(box.inlined, box.span)}` : "Inlined");
     if (box.derived > 0) say(`Derived from code in ${weights.amountText(box.derived)}`);

@@ -104,12 +104,7 @@ class Paths {
     }
     this.waiting = this.below(this.match((label) => label.kind === "waiting"));
     this.incomplete = this.below(this.match((label) => label.kind === "incomplete"));
-    /** By node: whether none of its callers has its label. Adding up only these counts a recursion once. */
-    const outermost = this.outermost = new Uint8Array(count);
-    this.walk([0], (node, isOutermost) => {
-      outermost[node] = isOutermost ? 1 : 0;
-      return true;
-    });
+    this.namesake = this.findNamesakes();
   }
 
   /**
@@ -133,25 +128,22 @@ class Paths {
     return found;
   }
 
-  /**
-   * Visits subtrees, depth first.
-   * @param {number[]} roots
-   * @param {(node: number, isOutermost: boolean) => boolean} visit Is told whether no caller within the subtree has the
-   *     node's label. Returns whether to visit its callees.
-   */
-  walk(roots, visit) {
+  /** By node: its nearest caller with the same label, or 0. Leaving out nodes that have one counts a recursion once. */
+  findNamesakes() {
     const {label, parent, firstChild, nextSibling} = this;
-    const open = new Uint32Array(this.labels.length);
-    for (const root of roots) {
-      for (let node = root, next = -1; next !== 0; node = next) {
-        next = visit(node, open[label[node]]++ === 0) ? firstChild[node] : 0;
-        for (; next === 0; node = parent[node]) {
-          open[label[node]]--;
-          if (node === root) break;
-          next = nextSibling[node];
-        }
+    const namesake = new Uint32Array(this.count);
+    const innermost = new Uint32Array(this.labels.length);
+    for (let node = firstChild[0]; node > 0;) {
+      namesake[node] = innermost[label[node]];
+      innermost[label[node]] = node;
+      let next = firstChild[node];
+      for (; next === 0 && node > 0; node = parent[node]) {
+        innermost[label[node]] = namesake[node];
+        next = nextSibling[node];
       }
+      node = next;
     }
+    return namesake;
   }
 
   /**

@@ -67,7 +67,8 @@ function timeText(nanoseconds) {
 function amountText(amount, {unit, noun}, brief = false) {
   if (unit === "nanoseconds") return timeText(amount);
   if (amount >= 1000 && unit === "bytes") return roundedText(amount, ["", " KiB", " MiB", " GiB", " TiB"], 1024);
-  return amount >= 1000 && brief ? `${roundedText(amount, ["", "k", "M", "G", "T"])} ${noun}s` : countText(amount, noun);
+  if (amount >= 1000 && brief) return `${roundedText(amount, ["", "k", "M", "G", "T"])} ${noun}s`;
+  return countText(amount, noun);
 }
 
 /**

@@ -21,7 +21,9 @@ class TracePanel {
     element("calls").hidden = false;
     for (const {name} of this.functions) this.chooser.add(new Option(name, name));
     this.chooser.disabled = this.functions.length < 2;
-    this.chooser.addEventListener("change", () => go({traced: this.chooser.selectedIndex > 0 ? this.chooser.value : ""}));
+    this.chooser.addEventListener("change", () => {
+      go({traced: this.chooser.selectedIndex > 0 ? this.chooser.value : ""});
+    });
     setText("overhead", `The probes add about ${timeText(this.trace.overhead_ns)} to a call.`);
   }
 

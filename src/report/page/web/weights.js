@@ -37,7 +37,9 @@ class Cells {
     const amount = byTime ? this.time : this.weight;
     const sums = new Float64Array(first.length - 1);
     for (let slot = 0; slot < sums.length; slot++) {
-      for (let cell = first[slot]; cell < first[slot + 1]; cell++) sums[slot] += nodes[node[cell]] * amount[cell];
+      let sum = 0;
+      for (let cell = first[slot], end = first[slot + 1]; cell < end; cell++) sum += nodes[node[cell]] * amount[cell];
+      sums[slot] = sum;
     }
     return sums;
   }
@@ -52,10 +54,18 @@ class Measure {
     this.total = new Float64Array(paths.count);
   }
 
+  /** Most nodes follow their parent, whose sum then need not pass through memory. */
   addUp() {
     const {parent, total} = this;
     total.set(this.self);
-    for (let node = total.length - 1; node > 0; node--) total[parent[node]] += total[node];
+    let sum = 0;
+    for (let node = total.length - 1; node > 0; node--) {
+      total[node] = sum += total[node];
+      if (parent[node] === node - 1) continue;
+      total[parent[node]] += sum;
+      sum = 0;
+    }
+    total[0] += sum;
   }
 
   /**
