@@ -24,7 +24,8 @@ constexpr uint64_t time_limit_ns = second / 2;
 // A page gets shared, and the addresses of the kernel and of generated code would tell where those lie in memory.
 std::vector<NameId> choose_functions(const Profile& profile, FrameNames& names) {
   std::vector<OwnWeight> weights = find_own_weights(profile, names);
-  const uint64_t all = total_weight(profile.samples);
+  uint64_t all = 0;  // of the main event alone, or idle threads' waits would leave no function hot
+  for (const Sample& sample : profile.samples) all += sample.event == 0 ? sample.weight : 0;
   std::erase_if(weights, [&](const OwnWeight& weight) {
     return profile.modules[names[weight.function].module].kind != ModuleKind::file ||
            share(weight.with_inlined, all) < least_share;
