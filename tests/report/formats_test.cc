@@ -94,6 +94,8 @@ TEST(ShortenName, DropsTheInnermostDetailFirst) {
   EXPECT_EQ(shorten_name("std::operator==<char>(std::string const&)", 26), "std::operator==<...>(...)");
   EXPECT_EQ(shorten_name("operator<< <char>(std::ostream&)", 22), "operator<< <...>(...)");
   EXPECT_EQ(shorten_name("std::detail::tree<int>::find(int)", 26), "...::tree<...>::find(...)");
+  EXPECT_EQ(shorten_name("core::ptr::drop_in_place::<Vec<u8>>", 20), "...::drop_in_plac...");
+  EXPECT_EQ(shorten_name("libstdc++.so.6.0.30+0xd4a30", 20), "...so.6.0.30+0xd4a30");
   EXPECT_EQ(shorten_name("日本語の名前", 8), "日本...");
 }
 

@@ -8,14 +8,13 @@
 #include <array>
 #include <cstdint>
 #include <cstdlib>
-#include <cstring>
 
+#include "support/short_names.h"
 #include "support/text.h"
 
 namespace unspool::report {
 namespace {
 
-constexpr std::string_view ellipsis = "...";
 constexpr size_t usual_columns = 80;
 constexpr size_t fewest_columns = 40;
 
@@ -29,30 +28,6 @@ size_t columns_of_byte(char letter) {
   const auto byte = static_cast<uint8_t>(letter);
   if ((byte & 0xc0) == 0x80) return 0;
   return byte >= 0xe3 ? 2 : 1;
-}
-
-// `name` with an ellipsis for whatever lies in more than `kept` brackets. If those are unbalanced it stays whole.
-std::string elide_brackets(std::string_view name, int kept) {
-  std::string result;
-  int depth = 0;
-  char previous = 0;
-  bool in_operator = false;  // whose < and > are no brackets
-  for (size_t at = 0; at < name.size(); ++at) {
-    const char letter = name[at];
-    const bool opens_arguments = in_operator && letter == '<' && previous != '<';  // as in operator==<char>
-    in_operator = (in_operator || name.substr(0, at).ends_with("operator")) && std::strchr("<>=-", letter) != nullptr &&
-                  !opens_arguments;
-    if (!in_operator && (letter == '>' || letter == ')')) --depth;
-    if (depth < 0) break;
-    if (depth <= kept) {
-      result += letter;
-    } else if (depth == kept + 1 && result.back() == previous && (previous == '<' || previous == '(')) {
-      result += ellipsis;
-    }
-    if (!in_operator && (letter == '<' || letter == '(')) ++depth;
-    previous = letter;
-  }
-  return depth == 0 ? result : std::string(name);
 }
 
 }  // namespace
@@ -100,11 +75,19 @@ std::vector<std::string> wrap_to(std::string_view text, size_t columns) {
 }
 
 std::string shorten_name(std::string_view name, size_t columns) {
+  // An address is of no use without its last digits.
+  if (name.rfind("+0x") != std::string_view::npos && columns_of(name) > columns) {
+    while (name.rfind("+0x") > 0 && (columns_of(name) + ellipsis.size() > columns || columns_of_byte(name[0]) == 0))
+      name.remove_prefix(1);
+    return cut_to(std::string(ellipsis).append(name), columns);
+  }
   std::string shortened(name);
-  for (int kept = 2; kept >= 0 && columns_of(shortened) > columns; --kept) shortened = elide_brackets(name, kept);
+  for (int kept = most_kept_brackets; kept >= 0 && columns_of(shortened) > columns; --kept)
+    shortened = elide_brackets(name, kept);
   std::string_view rest = shortened;
   size_t width = columns_of(shortened);
   for (size_t end = 0; width > columns && (end = rest.find("::", 1)) != std::string_view::npos;) {
+    if (rest.substr(end).starts_with("::<")) break;  // as in Rust's name::<T>
     width = width - columns_of(rest.substr(0, end)) + (rest.size() == shortened.size() ? ellipsis.size() : 0);
     rest.remove_prefix(end);
   }
