@@ -76,6 +76,12 @@ void Command::examples(const std::string& text) { app_.footer("Examples:\n" + te
 
 void Command::flag(Text names, bool& value, Text help) { app_.add_flag(names, value, help); }
 
+void Command::flag_with_text(Text name, Text placeholder, Text usual, std::optional<std::string>& value, Text help) {
+  app_.add_flag(fmt::format("{}{{{}}}", name, usual), help)
+      ->each([&value](const std::string& text) { value = text; })
+      ->option_text(fmt::format("[={}]", placeholder));
+}
+
 void Command::text(Text names, Text placeholder, const Variable<std::string>& value, Text help) {
   const auto keep = [=](const std::string& word) { value.set(unmarked(word)); };
   app_.add_option_function<std::string>(names, keep, help)->option_text(placeholder);

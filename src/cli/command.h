@@ -41,6 +41,8 @@ class Command {
 
   void examples(const std::string& text);
   void flag(Text names, bool& value, Text help);
+  // A flag that may have a value after "=".
+  void flag_with_text(Text name, Text placeholder, Text usual, std::optional<std::string>& value, Text help);
   void text(Text names, Text placeholder, const Variable<std::string>& value, Text help);
   void choice(Text names, const std::vector<std::string>& choices, std::string& value, Text help);
   void number(Text names, Text placeholder, const Variable<uint64_t>& value, uint64_t least, uint64_t most, Text help);

@@ -146,6 +146,12 @@ struct Baseline {
   bool compares_shares = false;  // otherwise amounts
 };
 
+// What was sampled while the slow calls of a trace ran.
+struct WithinCalls {
+  std::vector<Sample> ticks;
+  std::vector<Sample> waits;
+};
+
 struct Profile {
   Run run;
   std::vector<Module> modules;
@@ -162,6 +168,7 @@ struct Profile {
   // Only in a report; never stored.
   std::optional<Baseline> base;
   std::string grouped_by;  // as the user has asked: "thread", "process", "module", "none" or a label's name
+  std::optional<WithinCalls> within_calls;  // if `samples` are calls, and these were sampled
 
   std::span<const Label> labels_of(const Sample& sample) const {
     return std::span(labels).subspan(sample.first_label, sample.label_count);

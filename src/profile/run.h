@@ -56,12 +56,22 @@ struct TracedFunction {
   std::map<uint32_t, uint64_t> histogram;  // of the calls that returned, by the buckets of profile/duration_buckets.h
 };
 
+// An integer that each traced call keeps as a label.
+struct KeptValue {
+  static constexpr uint8_t last_argument = 6;
+
+  uint8_t argument = 0;  // from 1; 0 for the return value
+  uint8_t bits = 64;     // of its register
+  bool is_signed = true;
+};
+
 // What `unspool trace` knows beyond its samples.
 struct Trace {
   uint64_t slower_than_ns = 0;  // quicker calls have no sample
   uint64_t overhead_ns = 0;     // that the probes add to a call, of which about half is within its measured time
   bool has_times = true;        // otherwise only entries were probed
   std::vector<TracedFunction> functions;
+  std::vector<KeptValue> kept_values;  // only while it records
 };
 
 // All the samples of one event.

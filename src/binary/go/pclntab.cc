@@ -1,6 +1,7 @@
 #include "binary/go/pclntab.h"
 
 #include <algorithm>
+#include <string>
 
 #include "unwind/bytes/cursor.h"
 #include "unwind/elf/sections.h"
@@ -72,6 +73,13 @@ std::optional<Pclntab> Pclntab::parse(const Region& bytes, uint64_t text, const 
       table.wrapper_id_ = record->id + 1;
   }
   return table;
+}
+
+// The names end where the next table begins.
+bool Pclntab::has_name(std::string_view name) const {
+  const Region names = names_.from(names_.address, unit_files_.address - names_.address);
+  const std::string_view all(reinterpret_cast<const char*>(names.data), names.size);
+  return all.find(std::string(1, '\0').append(name).append(1, '\0')) != std::string_view::npos;
 }
 
 uint64_t Pclntab::start_of(uint32_t index) const { return text_ + element(functions_, uint64_t{2} * index, 0); }

@@ -53,6 +53,9 @@ class Pclntab {
   std::optional<Function> function(uint32_t index) const;
   std::optional<Function> find(uint64_t address) const;
 
+  // Whether a function has that name, if only an inlined one.
+  bool has_name(std::string_view name) const;
+
   // How far the function has lowered sp before the instruction. Nothing for padding, and for C code.
   std::optional<int32_t> frame_size(const Function& function, uint64_t address) const;
 

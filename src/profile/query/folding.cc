@@ -8,9 +8,7 @@
 #include "profile/query/baseline.h"
 
 namespace unspool::profile {
-namespace {
 
-// The code that leads to any system call, on x86-64, AArch64 and RISC-V.
 bool is_dispatcher(const Profile& profile, const Frame& frame) {
   constexpr auto prefixes = std::to_array<std::string_view>(
       {"entry_SYS", "entry_INT80", "asm_int80", "do_syscall_", "do_int80_", "do_SYSENTER_", "do_fast_syscall_",
@@ -20,8 +18,6 @@ bool is_dispatcher(const Profile& profile, const Frame& frame) {
            return profile.functions[frame.function].name.starts_with(prefix);
          });
 }
-
-}  // namespace
 
 void drop_inlined_calls(Profile& profile) {
   for (Frame& frame : profile.frames) frame.location = outermost_location(profile, frame.location);
