@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "binary/demangle.h"
 #include "sources/probes/probe_roles.h"
@@ -28,12 +29,13 @@ uint32_t goroutine_role(const binary::Binary& binary, uint64_t address) {
   return function && !function->is_assembly && !function->is_wrapper ? role_in_goroutine : 0;
 }
 
-// A call through a wrapper of Go's is also one of the function, which may have the same name.
-void drop_go_wrappers(const binary::Binary& binary, std::map<uint64_t, const binary::Symbol*>& matches) {
-  const auto is_wrapper = [&](const auto& match) {
-    return binary.go_table()->find(match.first).value_or(binary::go::Function()).is_wrapper;
-  };
-  if (binary.go_table() != nullptr && !std::ranges::all_of(matches, is_wrapper)) std::erase_if(matches, is_wrapper);
+// A compiler drops, splits and reorders the parameters and the result of a clone.
+bool hides_values(const binary::Binary& binary, const binary::Symbol* symbol, uint64_t entry) {
+  if (binary.go_table() != nullptr && binary.go_table()->find(entry)) return goroutine_role(binary, entry) == 0;
+  if (symbol == nullptr) return false;
+  const std::string_view suffixes = symbol->name.substr(binary::without_clone_suffixes(symbol->name).size());
+  return std::ranges::any_of(std::array{".constprop", ".isra", ".part", ".specialized"},
+                             [&](std::string_view marker) { return suffixes.find(marker) != std::string_view::npos; });
 }
 
 size_t count_addresses(std::span<const Probe> probes, uint32_t roles = UINT32_MAX) {
@@ -157,9 +159,9 @@ std::vector<Probe> Planner::probes_of(const ProcessCode& code, Detail detail) {
       const auto [sites, is_new] = plan->sites.try_emplace({function, detail});
       if (is_new) sites->second = plan->finder.find_sites(entries, detail);
       for (const auto& [address, roles] : sites->second) {
-        if (module.holds(address))
-          probes.push_back(
-              {&module, address + module.bias, function, roles | goroutine_role(module.binary(), address)});
+        const uint32_t manner =
+            goroutine_role(module.binary(), address) | (plan->hiding_values.contains(address) ? role_hides_values : 0);
+        if (module.holds(address)) probes.push_back({&module, address + module.bias, function, roles | manner});
       }
     }
   }
@@ -182,20 +184,19 @@ Planner::ModulePlan* Planner::plan_of(const ProcessCode& code, const LoadedModul
       add_address(pattern, module, planned());
       continue;
     }
-    Matches matches = match_name(pattern, symbols);
-    drop_go_wrappers(binary, matches);
-    for (const auto& [start, symbol] : matches) {
+    for (const Match& match : find_matches(pattern, binary, debug_file, symbols)) {
       matched_.insert(&pattern);
-      if (taken.insert(start).second) add_function(pattern, *symbol, code, module, planned());
+      if (taken.insert(match.symbol->start).second) add_function(pattern, match, code, module, planned());
     }
   }
   return plan ? &*plan : nullptr;
 }
 
-void Planner::add_function(const Pattern& pattern, const binary::Symbol& symbol, const ProcessCode& code,
+void Planner::add_function(const Pattern& pattern, const Match& match, const ProcessCode& code,
                            const LoadedModule& module, ModulePlan& plan) {
+  const binary::Symbol& symbol = *match.symbol;
   const std::string folded = symbol.is_indirect ? "" : plan.finder.symbols().folded_name(symbol.start);
-  const std::string name = folded.empty() ? binary::readable_name(symbol.name) : folded;
+  const std::string name = folded.empty() ? match.name : folded;
   std::set<uint64_t> entries = {symbol.start};
   if (symbol.is_indirect) {
     if (is_served_by_vdso(name)) {
@@ -217,22 +218,16 @@ void Planner::add_function(const Pattern& pattern, const binary::Symbol& symbol,
           fmt::format("{0} and {1} are the same code here, so the calls of both count as {0}.", names_[other], name));
     }
   }
-  if (!entries.empty()) plan.entries[function_named(name, pattern)].merge(entries);
+  if (!entries.empty()) add_entries(function_named(name, pattern), std::move(entries), module, plan);
 }
 
-// A name with a star in it, such as f(char*), is a glob only where nothing has just that name.
-Planner::Matches Planner::match_name(const Pattern& pattern, const std::vector<binary::Symbol>& symbols) {
-  Matches matches;
-  for (const auto test : {&binary::WantedName::is_name_of, &binary::WantedName::is_glob_for}) {
-    for (const binary::Symbol& symbol : symbols) {
-      if (binary::is_cold_part(symbol.name) || !(pattern.name().*test)(symbol.name)) continue;
-      const binary::Symbol*& best = matches[symbol.start];
-      if (best == nullptr || std::pair(!symbol.is_go, symbol.name.size()) < std::pair(!best->is_go, best->name.size()))
-        best = &symbol;
-    }
-    if (!matches.empty() || !pattern.is_glob()) break;
+void Planner::add_entries(uint32_t function, std::set<uint64_t> entries, const LoadedModule& module, ModulePlan& plan) {
+  for (const uint64_t entry : entries) {
+    if (!hides_values(module.binary(), plan.finder.symbols().find(entry), entry)) continue;
+    plan.hiding_values.insert(entry);
+    hiding_values_.insert(names_[function]);
   }
-  return matches;
+  plan.entries[function].merge(entries);
 }
 
 // A probe in the middle of an instruction would corrupt it, so the address must be known to start a function.
@@ -250,7 +245,7 @@ void Planner::add_address(const Pattern& pattern, const LoadedModule& module, Mo
   const binary::Symbol* symbol = plan.finder.symbols().find(address);
   const std::string name =
       symbol != nullptr ? binary::readable_name(symbol->name) : fmt::format("{}+{:#x}", file, address);
-  plan.entries[function_named(name, pattern)].insert(address);
+  add_entries(function_named(name, pattern), {address}, module, plan);
 }
 
 uint32_t Planner::function_named(const std::string& name, const Pattern& pattern) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "binary/file_finder.h"
+#include "sources/probes/matches.h"
 #include "sources/probes/pattern.h"
 #include "sources/probes/prober.h"
 #include "sources/probes/process_code.h"
@@ -35,6 +36,7 @@ class Planner {
   bool has_times() const { return has_times_; }
   std::vector<const Pattern*> unmatched_patterns() const;
   const std::set<std::string>& notes() const { return notes_; }
+  const std::set<std::string>& hiding_values() const { return hiding_values_; }  // functions with role_hides_values
   binary::FileFinder& files() { return files_; }
 
  private:
@@ -43,25 +45,25 @@ class Planner {
 
     SiteFinder finder;
     std::map<uint32_t, std::set<uint64_t>> entries;  // by function
+    std::set<uint64_t> hiding_values;                // among them
     std::map<std::pair<uint32_t, Detail>, Sites> sites;
   };
-
-  using Matches = std::map<uint64_t, const binary::Symbol*>;  // by start
 
   ModulePlan* plan_of(const ProcessCode& code, const LoadedModule& module);
   std::vector<Probe> probes_of(const ProcessCode& code, Detail detail);
   std::vector<uint64_t> loader_sites_of(const ProcessCode& code, Capacity capacity);
   const SiteFinder& finder_of(const LoadedModule& module);
   std::optional<uint64_t> find_hook(const LoadedModule& module, std::string_view name, bool is_static);
-  static Matches match_name(const Pattern& pattern, const std::vector<binary::Symbol>& symbols);
-  void add_function(const Pattern& pattern, const binary::Symbol& symbol, const ProcessCode& code,
-                    const LoadedModule& module, ModulePlan& plan);
+  void add_function(const Pattern& pattern, const Match& match, const ProcessCode& code, const LoadedModule& module,
+                    ModulePlan& plan);
   void add_address(const Pattern& pattern, const LoadedModule& module, ModulePlan& plan);
+  void add_entries(uint32_t function, std::set<uint64_t> entries, const LoadedModule& module, ModulePlan& plan);
   uint32_t function_named(const std::string& name, const Pattern& pattern);
 
   std::vector<Pattern> patterns_;
   std::string uprobe_advice_;
   std::set<std::string> notes_;
+  std::set<std::string> hiding_values_;
   binary::FileFinder files_;
   std::set<const Pattern*> matched_;
   std::vector<std::string> names_;

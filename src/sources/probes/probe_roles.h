@@ -16,4 +16,6 @@ enum ProbeRoles {
   hook_roles = role_loader | role_thread_exit | role_vfork,
 
   role_in_goroutine = 256, /* the probe is in compiled Go code, whose calls may change their thread and their stack */
+  role_hides_values =
+      512, /* an entry that does not follow the calling convention, or not for the declared parameters */
 };

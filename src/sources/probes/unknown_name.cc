@@ -1,6 +1,7 @@
 #include <dwarf.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "binary/debug_info.h"
@@ -8,8 +9,11 @@
 #include "binary/function_symbols.h"
 #include "sources/probes/planner.h"
 #include "support/failure.h"
+#include "support/file.h"
+#include "support/short_names.h"
 #include "support/spelling.h"
 #include "support/text.h"
+#include "target/memory_image.h"
 
 namespace unspool::sources::probes {
 namespace {
@@ -34,28 +38,70 @@ void add_near_names(std::string_view wanted, const std::vector<binary::FunctionS
   }
 }
 
-bool has_inlined(const binary::DwarfHandle& dwarf, std::string_view name) {
-  const auto visit = [](Dwarf_Die* function, void* wanted) -> int {
-    const char* own = dwarf_diename(function);
-    const bool is_it = own != nullptr && bare_name(own) == *static_cast<std::string_view*>(wanted) &&
-                       dwarf_hasattr(function, DW_AT_inline) != 0;
-    return is_it ? DWARF_CB_ABORT : DWARF_CB_OK;
+bool is_name_of(const Pattern& pattern, std::string_view symbol) {
+  if (pattern.name().is_name_of(symbol)) return true;
+  if (!pattern.may_be_made_up()) return false;
+  const std::string name = binary::readable_name(symbol);
+  return pattern.is_printed_for(name) || is_short_for(pattern.name().text(), name);
+}
+
+// Without a linkage name, debug data gives only the last part of a name.
+enum class Inlined : uint8_t { no, by_last_part, by_whole_name };
+
+Inlined find_inlined(const binary::DwarfHandle& dwarf, const Pattern& pattern) {
+  struct Search {
+    const Pattern& pattern;
+    std::string_view last_part;
+    Inlined found = Inlined::no;
+  } search = {pattern, unqualified(bare_name(pattern.name().text()))};
+  const auto visit = [](Dwarf_Die* function, void* context) -> int {
+    auto& [wanted, last_part, found] = *static_cast<Search*>(context);
+    const char* own = dwarf_hasattr(function, DW_AT_inline) != 0 ? dwarf_diename(function) : nullptr;
+    if (own == nullptr) return DWARF_CB_OK;
+    Dwarf_Attribute attribute;
+    const char* symbol = dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+    if (bare_name(own) == last_part || own == last_part) found = Inlined::by_last_part;
+    if (!is_name_of(wanted, symbol != nullptr ? symbol : own)) return DWARF_CB_OK;
+    found = Inlined::by_whole_name;
+    return DWARF_CB_ABORT;
   };
   Dwarf_Die unit;
   for (Dwarf_CU* last = nullptr; dwarf_get_units(dwarf.get(), last, &last, nullptr, nullptr, &unit, nullptr) == 0;) {
-    if (dwarf_getfuncs(&unit, visit, &name, 0) > 0) return true;
+    if (dwarf_getfuncs(&unit, visit, &search, 0) > 0) break;
   }
-  return false;
+  return search.found;
 }
 
-bool has_inlined(const ElfFile& file, const target::Module& module, std::string_view name, binary::FileFinder& finder) {
-  if (!file.has_dwarf()) return false;
+Inlined find_inlined(const ElfFile& file, const target::Module& module, const Pattern& pattern,
+                     binary::FileFinder& finder) {
+  if (const binary::go::Pclntab* table = module.binary->go_table();
+      table != nullptr && table->has_name(pattern.name().text()))
+    return Inlined::by_whole_name;
+  if (!file.has_dwarf()) return Inlined::no;
   try {
     const binary::DebugInfo info(file, module.path, module.binary.get(), finder);
-    return has_inlined(binary::DwarfHandle(info.data(), info.supplement()), name);
+    return find_inlined(binary::DwarfHandle(info.data(), info.supplement()), pattern);
   } catch (const Failure&) {
-    return false;  // only a hint is lost
+    return Inlined::no;  // only a hint is lost
   }
+}
+
+bool is_in_vdso(const Pattern& pattern) {
+  const std::shared_ptr<binary::Binary> vdso = target::copy_own_vdso();
+  return vdso && std::ranges::any_of(binary::read_function_symbols(*vdso), [&](const binary::FunctionSymbol& symbol) {
+           return is_name_of(pattern, symbol.name);
+         });
+}
+
+// Anyone may read the names. A line is "ADDRESS TYPE NAME", perhaps with a tab and a module.
+bool is_in_kernel(const Pattern& pattern) {
+  const std::string symbols = read_file("/proc/kallsyms").value_or("");
+  for (std::string_view rest = symbols; !rest.empty();) {
+    std::string_view line = take_until(rest, '\n');
+    take_until(line, ' ');
+    if (take_until(line, ' ').find_first_of("tTwW") == 0 && is_name_of(pattern, take_until(line, '\t'))) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -66,6 +112,7 @@ Diagnosis diagnose(const Pattern& pattern, const target::ModuleStore& store, bin
   std::set<std::pair<size_t, std::string>> near;
   std::set<std::string_view> files;
   const target::Module* inliner = nullptr;
+  Inlined inlined = Inlined::no;
   bool has_library = false;
   for (const std::shared_ptr<const target::Module>& module : store.modules()) {
     if (!module->binary) continue;
@@ -78,17 +125,33 @@ Diagnosis diagnose(const Pattern& pattern, const target::ModuleStore& store, bin
         binary.has_dwarf() ? std::nullopt : finder.find_debug_file(module->path, module->build_id, &binary);
     if (debug_file) binary::add_debug_symbols(debug_file->sections(), functions);
     add_near_names(wanted, functions, near);
-    if (inliner == nullptr &&
-        has_inlined(debug_file ? *debug_file : static_cast<const ElfFile&>(binary), *module, wanted, finder))
-      inliner = module.get();
+    if (inlined == Inlined::by_whole_name) continue;
+    const Inlined here =
+        find_inlined(debug_file ? *debug_file : static_cast<const ElfFile&>(binary), *module, pattern, finder);
+    if (here > inlined) inliner = module.get();
+    inlined = std::max(inlined, here);
   }
   if (!has_library && !pattern.library().empty()) {
     return {fmt::format("'{}' is in no library that is loaded; there are {}", pattern.text(), fmt::join(files, ", "))};
   }
-  if (inliner != nullptr && (near.empty() || near.begin()->first != 0)) {
+  if (inliner != nullptr && (inlined == Inlined::by_whole_name || near.empty() || near.begin()->first != 0)) {
     return {fmt::format("'{}' was only ever inlined in {}, so it has no entry to probe; trace a caller, or build it "
                         "with the attribute noinline",
                         pattern.text(), base_name(inliner->path)),
+            true};
+  }
+  std::vector<std::string_view> names;
+  for (auto name = near.begin(); name != near.end() && names.size() < most_suggested; ++name)
+    names.emplace_back(name->second);
+  const std::string suggestion = near.empty() ? "" : fmt::format("; did you mean {}?", fmt::join(names, ", "));
+  if (pattern.library().empty() && is_in_vdso(pattern))
+    return {fmt::format("'{}' is only in the kernel's vDSO, which takes no probe; trace a caller", pattern.text()),
+            true};
+  if (pattern.library().empty() && is_in_kernel(pattern)) {
+    return {fmt::format(
+                "'{}' is a function only of the kernel, which trace does not probe; trace the function that makes the "
+                "system call, or give LIBRARY:NAME for a library that is still to come{}",
+                pattern.text(), suggestion),
             true};
   }
   if (near.empty()) {
@@ -97,10 +160,7 @@ Diagnosis diagnose(const Pattern& pattern, const target::ModuleStore& store, bin
                     "in LIBRARY+0x1234",
                     pattern.text())};
   }
-  std::vector<std::string_view> names;
-  for (auto name = near.begin(); name != near.end() && names.size() < most_suggested; ++name)
-    names.emplace_back(name->second);
-  return {fmt::format("no function matches '{}'; did you mean {}?", pattern.text(), fmt::join(names, ", ")), true};
+  return {fmt::format("no function matches '{}'{}", pattern.text(), suggestion), true};
 }
 
 }  // namespace unspool::sources::probes
