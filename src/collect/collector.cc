@@ -22,6 +22,12 @@ bool has_stack_copy(const Event& event) {
   return sample != nullptr && sample->has_stack_copy();
 }
 
+// Any other event may change what a stack copy means, or ends a batch.
+bool is_routine(const Event& event) {
+  return std::holds_alternative<Sampled>(event.what) || std::holds_alternative<sources::Switched>(event.what) ||
+         std::holds_alternative<sources::Held>(event.what);
+}
+
 class Stopwatch {
  public:
   explicit Stopwatch(uint64_t& total_ns) : total_ns_(total_ns) {}
@@ -38,8 +44,8 @@ class Stopwatch {
 
 Collector::Collector(profile::Run run, profile::Sink& sink, CollectorOptions options)
     : sink_(sink), options_(std::move(options)), builder_({.run = std::move(run)}) {
-  if (const std::optional<profile::Trace>& trace = profile().run.trace) {
-    calls_.emplace(*trace, builder_, [this](Event& event) { return make_sample(event); });
+  if (profile().run.trace) {
+    calls_.emplace(profile().run, builder_, [this](Event& event) { return make_sample(event); });
   }
 }
 
@@ -53,6 +59,7 @@ void Collector::add(std::span<Event> events) {
       const Stopwatch watch(counts_.unwind_ns);
       unwinder_.prefetch(processes_[events[i + 1].pid].space, std::get<Sampled>(events[i + 1].what).user);
     }
+    if (calls_ && !is_routine(events[i])) calls_->unwind_samples();
     std::visit([&](auto& what) { handle(events[i], what); }, events[i].what);
   }
 }
@@ -129,7 +136,7 @@ void Collector::forget_program(Process& process) {
 
 void Collector::handle(Event& event, Sampled& sample) {
   if (options_.start_ns == 0) options_.start_ns = event.time_ns;
-  if (sample.probe && calls_) return calls_->take_hit(event);
+  if (calls_) return sample.probe ? calls_->take_hit(event) : calls_->take_sample(event);
   if (!sample.leaves_cpu) {
     unsampled_.add_sample(sample.count);
     return add_sample(event, 0);

@@ -3,6 +3,7 @@
 // The labels that unspool gives samples, and how to read one.
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <string_view>
 
@@ -17,9 +18,21 @@ struct KnownLabel {
 
 constexpr KnownLabel cgroup_label = {"cgroup_id", Unit::count};
 // Of a traced call. Calls are listed in the order of their ends.
-constexpr KnownLabel traced_label = {"traced", Unit::count};            // its index among the trace's functions
-constexpr KnownLabel duration_label = {"duration", Unit::nanoseconds};  // absent if it did not return
-constexpr KnownLabel off_cpu_label = {"off_cpu", Unit::nanoseconds};    // blocked or preempted; absent if unknown
+constexpr KnownLabel traced_label = {"traced", Unit::count};              // its index among the trace's functions
+constexpr KnownLabel duration_label = {"duration", Unit::nanoseconds};    // absent if it did not return
+constexpr KnownLabel off_cpu_label = {"off_cpu", Unit::nanoseconds};      // blocked or preempted; absent if unknown
+constexpr KnownLabel preempted_label = {"preempted", Unit::nanoseconds};  // the part of that; absent if there is none
+// Of a call and of the samples within it. Each of those has the labels of the innermost slow call.
+constexpr KnownLabel call_label = {"call", Unit::count};  // from 1, in the order of their ends; only with samples
+constexpr KnownLabel goroutine_label = {"goroutine", Unit::count};  // the address of its g, which later ones reuse
+// By KeptValue::argument. They are signed.
+constexpr std::array<KnownLabel, KeptValue::last_argument + 1> value_labels = {{{"return", Unit::count},
+                                                                                {"arg1", Unit::count},
+                                                                                {"arg2", Unit::count},
+                                                                                {"arg3", Unit::count},
+                                                                                {"arg4", Unit::count},
+                                                                                {"arg5", Unit::count},
+                                                                                {"arg6", Unit::count}}};
 
 class LabelReader {
  public:

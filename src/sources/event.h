@@ -30,6 +30,14 @@ struct ProbeHit {
   uint64_t duration_ns = 0;     // of a whole call that is reported at its end, as an entry and an exit
   uint64_t goroutine = 0;       // the address of its g, in Go's code
   uint64_t registers_hash = 0;  // if it is not 0, the hit may come twice, and has the same hash then
+  uint64_t held_ns = 0;         // that `duration_ns` leaves out
+  uint64_t result = 0;          // the register of the return value
+};
+
+// The kernel has taken a sample because traced calls were open.
+struct OpenCalls {
+  uint64_t goroutine = 0;  // whose they are; 0 for the thread's
+  uint64_t since_ns = 0;   // when it last had none
 };
 
 struct Weight {
@@ -52,6 +60,7 @@ struct Sampled {
   std::unique_ptr<uint8_t[]> stack_storage;
   target::Stack listed;  // the frames that came with it
   std::optional<ProbeHit> probe;
+  std::optional<OpenCalls> open_calls;
   uint64_t chain_cookie = 0;   // if not 0, `listed` follows in a DeferredChain
   uint64_t file_position = 0;  // of its record in a perf.data
 

@@ -166,5 +166,51 @@ TEST_F(MadeUpTrace, ACallIsASampleWithLabelsOnceItHasEnded) {
   EXPECT_THAT(collect(at(30, 1, Exited{})), ElementsAre("10 app app+0; calls 1 1 traced=0"));
 }
 
+class MadeUpSlowCalls : public MadeUp {
+ protected:
+  MadeUpSlowCalls()
+      : MadeUp({.events = {profile::Event::calls("calls"), profile::Event::cpu_time("cpu", 1000),
+                           profile::Event::off_cpu(0)},
+                .trace = profile::Trace{5 * millisecond}}) {}
+
+  static Event hit(uint64_t time, uint32_t roles, uint64_t sp) {
+    return at(time, 1, with(walked({0x1000}), &Sampled::probe, ProbeHit{0, roles, sp}));
+  }
+
+  static Event tick(uint64_t time) { return at(time, 1, walked({0x1000 + time})); }
+};
+
+TEST_F(MadeUpSlowCalls, OnlyASlowCallKeepsItsTicksAndWaitsAndEachGoesToTheInnermost) {
+  EXPECT_THAT(collect(tick(1), hit(2, role_entry, 0x900), tick(3), hit(4, role_exit, 0x900), tick(5)), IsEmpty());
+  EXPECT_THAT(collect(hit(6, role_entry, 0x900), tick(7), hit(8, role_entry, 0x800),
+                      at(9, 1, with(walked({0x1009}), &Sampled::leaves_cpu, true)), at(9, 1, Switched::blocked),
+                      at(16, 1, Switched::in), hit(17, role_exit, 0x800)),
+              ElementsAre("9 app app+9; off-cpu 1 7000000 call=1",
+                          "8 app app+0; calls 1 1 traced=0 duration=9000000 off_cpu=7000000 call=1"));
+  EXPECT_THAT(
+      collect(at(18, 1, Switched::preempted), at(20, 1, Switched::in), hit(21, role_exit, 0x900)),
+      ElementsAre("7 app app+7; cpu 1 1000000 call=2",
+                  "6 app app+0; calls 1 1 traced=0 duration=15000000 off_cpu=9000000 preempted=2000000 call=2"));
+}
+
+TEST_F(MadeUpSlowCalls, ATickHasTheMappingsOfItsTimeAndNoneIsKeptFromAHold) {
+  EXPECT_THAT(collect(hit(1, role_entry, 0x900), tick(2), tick(4), at(5, 1, Held{start_ns + 3 * millisecond}),
+                      at(6, 1, file("lib", 0x1000)), tick(7), hit(9, role_exit, 0x900)),
+              ElementsAre("2 app app+2; cpu 1 1000000 call=1", "7 app lib+7; cpu 1 1000000 call=1",
+                          testing::HasSubstr("duration=6000000")));
+}
+
+TEST(PendingSamples, ACallThatNeverReturnsLosesItsOldestAndOthersNothing) {
+  PendingSamples pending([](Event& event) { return profile::Sample{event.time_ns}; }, 100);
+  const PendingSamples::Owner endless(1, 1, 0);
+  const PendingSamples::Owner other(1, 2, 0);
+  pending.add(other, {.time_ns = 1}, 0, 1);
+  for (uint64_t time = 1; time <= 1000; ++time) pending.add(endless, {.time_ns = time}, 0, 1);
+  const std::vector<profile::Sample> kept = pending.take(endless, 0, UINT64_MAX);
+  ASSERT_THAT(kept, testing::SizeIs(testing::AllOf(testing::Ge(50), testing::Lt(100))));
+  EXPECT_EQ(kept.front().time_ns, 1001 - kept.size());
+  EXPECT_EQ(pending.take(other, 0, UINT64_MAX).size(), 1);
+}
+
 }  // namespace
 }  // namespace unspool::collect

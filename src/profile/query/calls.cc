@@ -1,11 +1,14 @@
 #include "profile/query/calls.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <tuple>
 
 #include "profile/duration_buckets.h"
 #include "profile/labels.h"
+#include "support/numbers.h"
 
 namespace unspool::profile {
 namespace {
@@ -26,23 +29,50 @@ uint64_t from_histogram(const TracedFunction& function, uint64_t rank) {
 // their ends, so that each comes before those that it encloses.
 class OutermostCalls {
  public:
+  explicit OutermostCalls(const Profile& profile) : profile_(profile) {}
+
   // The call's duration, or 0 if a call of the same `group`, such as its function, encloses it.
   uint64_t time_of(const Call& call, uint64_t group) {
     if (!call.duration_ns) return 0;
-    uint64_t& earliest_ns = earliest_start_ns_.try_emplace({call.sample->thread, group}, UINT64_MAX).first->second;
-    if (call.sample->time_ns > earliest_ns) return 0;
+    const TaskId task = task_of(profile_.threads[call.sample->thread], call.goroutine);
+    uint64_t& earliest_ns = earliest_start_ns_.try_emplace({task, group}, UINT64_MAX).first->second;
+    // Starts are stored to the microsecond.
+    if (call.sample->time_ns + (*call.duration_ns >= 1000 ? 1 : 0) > earliest_ns) return 0;
     earliest_ns = call.sample->time_ns;
     return *call.duration_ns;
   }
 
  private:
-  std::map<std::pair<ThreadId, uint64_t>, uint64_t> earliest_start_ns_;
+  const Profile& profile_;
+  std::map<std::pair<TaskId, uint64_t>, uint64_t> earliest_start_ns_;
 };
 
 std::vector<Call> find_calls_in_reverse(const Profile& profile) {
   std::vector<Call> calls = find_calls(profile);
   std::ranges::reverse(calls);
   return calls;
+}
+
+// With the labels that only they have.
+void drop_calls(Profile& profile) {
+  std::erase_if(profile.samples,
+                [&](const Sample& sample) { return profile.run.events[sample.event].kind == Event::Kind::call; });
+  std::vector<LabelKey> keys;
+  std::vector<LabelKeyId> new_keys(profile.label_keys.size(), no_id);
+  std::vector<Label> labels;
+  for (Sample& sample : profile.samples) {
+    const auto first = static_cast<uint32_t>(labels.size());
+    for (const auto& [key, value] : profile.labels_of(sample)) {
+      if (new_keys[key] == no_id) {
+        new_keys[key] = static_cast<LabelKeyId>(keys.size());
+        keys.push_back(profile.label_keys[key]);
+      }
+      labels.push_back({new_keys[key], value});
+    }
+    sample.first_label = first;
+  }
+  profile.label_keys = std::move(keys);
+  profile.labels = std::move(labels);
 }
 
 }  // namespace
@@ -52,14 +82,59 @@ std::vector<Call> find_calls(const Profile& profile) {
   const LabelReader functions(profile, traced_label);
   const LabelReader durations(profile, duration_label);
   const LabelReader times_off_cpu(profile, off_cpu_label);
+  const LabelReader times_preempted(profile, preempted_label);
+  const LabelReader goroutines(profile, goroutine_label);
   std::vector<Call> calls;
   calls.reserve(profile.samples.size());
   for (const Sample& sample : profile.samples) {
     const uint64_t function = functions.of(sample).value_or(no_id);
     if (function >= profile.run.trace->functions.size()) continue;
-    calls.push_back({&sample, static_cast<uint32_t>(function), durations.of(sample), times_off_cpu.of(sample)});
+    calls.push_back({&sample, static_cast<uint32_t>(function), durations.of(sample), times_off_cpu.of(sample),
+                     times_preempted.of(sample).value_or(0), goroutines.of(sample).value_or(0)});
   }
   return calls;
+}
+
+std::vector<Call> find_outermost_calls(const Profile& profile, uint32_t function) {
+  std::vector<Call> calls;
+  OutermostCalls outermost(profile);
+  for (const Call& call : find_calls_in_reverse(profile)) {
+    if (call.function == function && outermost.time_of(call, function) > 0) calls.push_back(call);
+  }
+  return calls;
+}
+
+std::vector<CallValue> find_values(const Profile& profile, const Call& call) {
+  std::vector<CallValue> values;
+  for (size_t i = 1; i <= value_labels.size(); ++i) {
+    const KnownLabel& label = value_labels[i % value_labels.size()];
+    if (const std::optional<uint64_t> value = LabelReader(profile, label).of(*call.sample))
+      values.push_back({label.name, static_cast<int64_t>(*value)});
+  }
+  return values;
+}
+
+TaskId task_of(const Thread& thread, uint64_t goroutine) {
+  return {goroutine != 0 ? thread.pid : thread.tid, goroutine};
+}
+
+void prepare_trace(Profile& profile, EventId shown) {
+  Run& run = profile.run;
+  if (!run.trace) return;
+  if (run.events[shown].kind == Event::Kind::cpu_time || run.events[shown].kind == Event::Kind::wait) {
+    run.notes.insert(run.notes.begin(),
+                     fmt::format("These samples are only from within the traced calls that took {} or more.",
+                                 short_time(run.trace->slower_than_ns)));
+    run.trace.reset();
+    drop_calls(profile);
+  } else if (std::ranges::count(run.events, Event::Kind::cpu_time, &Event::kind) > 0) {
+    WithinCalls& within = profile.within_calls.emplace();
+    for (const Sample& sample : profile.samples) {
+      const Event::Kind kind = run.events[sample.event].kind;
+      if (kind == Event::Kind::cpu_time) within.ticks.push_back(sample);
+      if (kind == Event::Kind::wait) within.waits.push_back(sample);
+    }
+  }
 }
 
 void recount_calls(Profile& profile) {
@@ -67,7 +142,7 @@ void recount_calls(Profile& profile) {
   for (TracedFunction& function : functions) {
     function = {.name = function.name, .left_by_tail_call = function.left_by_tail_call};
   }
-  OutermostCalls outermost;
+  OutermostCalls outermost(profile);
   for (const Call& call : find_calls_in_reverse(profile)) {
     TracedFunction& function = functions[call.function];
     ++function.calls;
@@ -115,7 +190,7 @@ std::vector<HistogramBar> make_histogram(const TracedFunction& function, unsigne
 
 std::vector<Caller> find_callers(const Profile& profile, FrameNames& names) {
   std::map<std::pair<NameId, uint32_t>, Caller> by_name;
-  OutermostCalls outermost;
+  OutermostCalls outermost(profile);
   for (const Call& call : find_calls_in_reverse(profile)) {
     const Sample& sample = *call.sample;
     const StackId callers = sample.stack != no_id ? profile.stacks[sample.stack].callers : no_id;

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "profile/profile.h"
@@ -18,10 +20,31 @@ struct Call {
   uint32_t function = 0;                // among the trace's
   std::optional<uint64_t> duration_ns;  // nothing if it did not return
   std::optional<uint64_t> off_cpu_ns;   // nothing if that is not known
+  uint64_t preempted_ns = 0;            // of that
+  uint64_t goroutine = 0;
 };
 
 // In the order of their ends.
 std::vector<Call> find_calls(const Profile& profile);
+
+// Those of one function that returned, without those that another of them encloses.
+std::vector<Call> find_outermost_calls(const Profile& profile, uint32_t function);
+
+struct CallValue {
+  std::string_view name;
+  int64_t value = 0;
+};
+
+// The arguments that it has kept, and then its return value.
+std::vector<CallValue> find_values(const Profile& profile, const Call& call);
+
+// Whose calls nest: a thread, or a goroutine of a process.
+using TaskId = std::pair<uint32_t, uint64_t>;
+TaskId task_of(const Thread& thread, uint64_t goroutine);
+
+// Before the samples of all but the `shown` event are dropped. The report on a trace's calls keeps what was sampled
+// within them. That on any other of its events is of plain samples, and no trace.
+void prepare_trace(Profile& profile, EventId shown);
 
 // Makes the totals of the trace's functions those of the samples that the profile has now.
 void recount_calls(Profile& profile);

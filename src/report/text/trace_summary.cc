@@ -1,12 +1,13 @@
 #include "report/text/trace_summary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
 #include "profile/query/calls.h"
+#include "report/text/breakdown_printer.h"
 #include "support/numbers.h"
 #include "support/text.h"
 
@@ -17,6 +18,8 @@ constexpr size_t histograms_shown = 3;
 constexpr size_t callers_shown = 8;
 constexpr size_t slowest_shown = 5;
 constexpr size_t frames_shown = 16;
+constexpr double least_share_of_one = 0.05;
+constexpr double least_share_of_all = 0.02;
 
 class TraceSummary {
  public:
@@ -45,6 +48,8 @@ class TraceSummary {
                       [](const Caller& caller) { return std::tie(caller.total_ns, caller.calls, caller.name); });
     if (callers.size() > 1 && callers[0].total_ns > 0) print_callers(callers, "time");
     print_slowest();
+    for (size_t i = 0; i < std::min(order_.size(), histograms_shown); ++i) print_sum_of_slow_calls(order_[i]);
+    print_other_events();
   }
 
  private:
@@ -138,12 +143,48 @@ class TraceSummary {
       report_.line(terminal_.paint(Style::bold, fmt::format("{:>10}", short_time(call.duration_ns.value_or(0)))) +
                    fmt::format("{}, at {:.3f} s in thread {} ({})", off_cpu, static_cast<double>(sample.time_ns) / 1e9,
                                thread.tid, printable(thread.name)));
+      print_values(call);
       if (std::exchange(last_stack, sample.stack) == sample.stack) {
         report_.line(terminal_.paint(Style::faint, "            the same stack"));
       } else {
         print_stack(sample);
       }
+      if (profile_.within_calls) print_breakdown(report_, breakdowns_.of({&call, 1}), least_share_of_one);
     }
+  }
+
+  void print_values(const Call& call) {
+    std::vector<std::string> texts;
+    for (const auto& [name, value] : find_values(profile_, call)) {
+      // Writing a register's lower half clears the upper, so a negative int looks like this without its type.
+      const bool may_be_negative = value > UINT32_MAX - (1 << 24) && value <= UINT32_MAX;
+      const std::string other = may_be_negative      ? fmt::format(" ({} as s32)", static_cast<int32_t>(value))
+                                : value > UINT32_MAX ? fmt::format(" ({:#x})", value)
+                                                     : "";
+      texts.push_back(fmt::format("{}={}{}", name, value, other));
+    }
+    if (!texts.empty()) report_.line(fmt::format("{:12}{}", "", fmt::join(texts, ", ")));
+  }
+
+  void print_sum_of_slow_calls(uint32_t id) {
+    const std::vector<Call> calls = profile_.within_calls ? find_outermost_calls(profile_, id) : std::vector<Call>();
+    if (calls.size() < 2) return;
+    const CallBreakdown sum = breakdowns_.of(calls);
+    report_.title(fmt::format("{} in {} of {}", short_time(sum.duration_ns), count_of(calls.size(), "slow call"),
+                              printable(function(id).name)));
+    print_breakdown(report_, sum, least_share_of_all);
+  }
+
+  void print_other_events() {
+    std::vector<std::string> options;
+    for (const EventTotal& total : profile_.run.recorded) {
+      if (total.event.kind != Event::Kind::call) options.push_back("--event " + printable(total.event.name));
+    }
+    if (options.empty()) return;
+    report_.line("");
+    report_.paragraph(
+        fmt::format("With {}, any report shows the samples within the slow calls.", fmt::join(options, " or ")),
+        Style::faint);
   }
 
   void print_stack(const Sample& sample) {
@@ -159,6 +200,7 @@ class TraceSummary {
   TextReport& report_;
   const Terminal& terminal_ = report_.terminal();
   FrameNames& names_ = report_.names();
+  CallBreakdowns breakdowns_{profile_, names_};
   std::vector<Percentiles> percentiles_;
   std::vector<uint32_t> order_;  // of the functions, by falling total time
 };

@@ -29,11 +29,13 @@ uint32_t ring_size(size_t cpu_count, const SamplingOptions& options) {
 }
 
 // Copying may take a few percent of a thread's time. At a low rate the ring buffer's size is the limit.
-BpfObject load_program(uint32_t ring_size, uint32_t frequency_hz) {
+BpfObject load_program(uint32_t ring_size, uint32_t frequency_hz, std::optional<int> call_counts) {
   CopierSettings settings = copier_settings(ring_size / 8);
   settings.pages_per_tick = static_cast<uint32_t>(
       std::clamp<uint64_t>(second / frequency_hz / page_budget_ns, small_stack_pages, uint64_t{4} * small_stack_pages));
+  settings.only_in_calls = call_counts.has_value();
   BpfObject object(bpf_object_bytes(), std::as_bytes(std::span(&settings, 1)));
+  if (call_counts) object.share_map("call_counts", *call_counts);
   object.resize_map("rings", std::max(libbpf_num_possible_cpus(), online_cpus().back() + 1));
   object.load();
   return object;
@@ -47,6 +49,7 @@ ParsedRecord start_sample(const SampleMessage& message) {
   sample.count = uint64_t{1} << message.stride_log2;
   sample.is_top_only = message.is_top_only != 0;
   sample.cgroup_id = message.cgroup_id;
+  if (message.calls.since_ns != 0) sample.open_calls = {message.calls.goroutine, message.calls.since_ns};
   sample.in_kernel = !sample.kernel_frames.empty();
   if (message.has_user_mode != 0) {
     sample.user = target::snapshot_of_kernel_registers(reinterpret_cast<const uint64_t*>(message.registers));
@@ -62,9 +65,9 @@ ParsedRecord start_sample(const SampleMessage& message) {
 
 }  // namespace
 
-BpfCopier::BpfCopier(const std::vector<int>& cpus, const SamplingOptions& options)
+BpfCopier::BpfCopier(const std::vector<int>& cpus, const SamplingOptions& options, std::optional<int> call_counts)
     : ring_size_(ring_size(cpus.size(), options)),
-      object_(load_program(ring_size_, options.frequency_hz)),
+      object_(load_program(ring_size_, options.frequency_hz, call_counts)),
       reader_(nullptr, ring_buffer__free) {
   for (const int cpu : cpus) add_cpu(cpu);
 }

@@ -23,8 +23,10 @@ class BpfCopier {
  public:
   using TakeSample = std::function<void(ParsedRecord, int cpu)>;
 
-  // Throws Failure, with the capability or the kernel that it needs.
-  BpfCopier(const std::vector<int>& cpus, const SamplingOptions& options);
+  // Throws Failure, with the capability or the kernel that it needs. With a tracer's map of CallCounts, it samples only
+  // within calls.
+  BpfCopier(const std::vector<int>& cpus, const SamplingOptions& options,
+            std::optional<int> call_counts = std::nullopt);
   BpfCopier(const BpfCopier&) = delete;
   BpfCopier& operator=(const BpfCopier&) = delete;
 

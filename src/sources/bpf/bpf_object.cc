@@ -32,6 +32,11 @@ void BpfObject::resize_map(const char* name, uint32_t entries) const {
     refuse(-error);
 }
 
+void BpfObject::share_map(const char* name, int descriptor) const {
+  if (const int error = bpf_map__reuse_fd(bpf_object__find_map_by_name(object_.get(), name), descriptor))
+    refuse(-error);
+}
+
 void BpfObject::load() const {
   if (const int error = bpf_object__load(object_.get())) refuse(-error);
 }

@@ -21,6 +21,7 @@ class BpfObject {
   // Before load(). Without a name, the first.
   bpf_program* program(const char* name = nullptr) const;
   void resize_map(const char* name, uint32_t entries) const;
+  void share_map(const char* name, int descriptor) const;  // uses that map instead of making its own
 
   void load() const;
   int program_descriptor(const char* name = nullptr) const;

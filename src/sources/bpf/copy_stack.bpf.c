@@ -23,6 +23,7 @@ struct bpf_perf_event_data_kern {
 enum {
   kernel_only_flags = 0x00200000 | 0x00000010, /* PF_KTHREAD, PF_IO_WORKER */
   context_switches = 3,                        /* PERF_COUNT_SW_CONTEXT_SWITCHES */
+  task_running = 0,                            /* TASK_RUNNING */
   stride_classes = 16,
   top_pages = 4,
 };
@@ -42,6 +43,9 @@ struct {
 } rings SEC(".maps");
 
 DEFINE_MAP(lost, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1);
+
+/* For a trace, the loader puts the tracer's map in its place. */
+DEFINE_MAP(call_counts, BPF_MAP_TYPE_HASH, struct Task, struct CallCount, 1);
 
 /* What one CPU remembers of large stacks. */
 struct Thinning {
@@ -131,6 +135,24 @@ static __always_inline void copy_probed_returns(struct task_struct* task, struct
   }
 }
 
+static __always_inline int has_open_calls(__u64 goroutine, __u32 id, struct SampledCalls* found) {
+  const struct Task task = {goroutine, id, 0};
+  const struct CallCount* calls = bpf_map_lookup_elem(&call_counts, &task);
+  if (!calls || calls->count == 0) return 0;
+  *found = (struct SampledCalls){goroutine, calls->since_ns};
+  return 1;
+}
+
+/* Whether a trace wants the sample. Global, so that its branches do not multiply those that the verifier follows. */
+__noinline int is_within_call(__u64 event_config, __u64 goroutine, struct SampledCalls* found) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  const int is_preempted = event_config == context_switches && bpf_core_field_exists(task->__state) &&
+                           BPF_CORE_READ(task, __state) == task_running;
+  if (!found || is_preempted) return 0;
+  const struct bpf_pidns_info ids = ids_in_namespace(task, &settings);
+  return (goroutine != 0 && has_open_calls(goroutine, ids.tgid, found)) || has_open_calls(0, ids.pid, found);
+}
+
 SEC("perf_event")
 int copy_sample(void* context) {
   struct perf_event* event = BPF_CORE_READ((struct bpf_perf_event_data_kern*)context, event);
@@ -146,6 +168,9 @@ int copy_sample(void* context) {
   } else if (has_user_mode) {
     end = end_of_stack(task, sp);
   }
+
+  struct SampledCalls calls = {0, 0};
+  if (settings.only_in_calls && !is_within_call(BPF_CORE_READ(event, attr.config), go.goroutine, &calls)) return 0;
 
   __u32 key = 0;
   struct Thinning* state = bpf_map_lookup_elem(&thinning, &key);
@@ -174,6 +199,7 @@ int copy_sample(void* context) {
   sample->time_ns = bpf_ktime_get_ns();
   sample->source_id = source_id(event);
   sample->cgroup_id = bpf_get_current_cgroup_id();
+  sample->calls = calls;
   const struct bpf_pidns_info numbers = ids_in_namespace(task, &settings);
   sample->pid = numbers.tgid;
   sample->tid = numbers.pid;

@@ -25,6 +25,26 @@ struct CopierSettings {
   __u32 go_g_index;
   __u32 red_zone;
   __u32 pages_per_tick; /* of a stack, on average at most; 0 for a program that has no such limit */
+  __u32 only_in_calls;  /* sample only tasks that are in a traced call, and only those switches at which they block */
+};
+
+/* Whose calls nest: a thread, or a goroutine of a process. */
+struct Task {
+  __u64 goroutine; /* 0 for a thread */
+  __u32 id;        /* of the thread, or of the goroutine's process */
+  __u32 function;  /* 0 where that is no part of the key */
+};
+
+/* A task's open calls of traced functions. The tracer's program counts them. */
+struct CallCount {
+  __u64 count;
+  __u64 since_ns; /* when it last rose from 0 */
+};
+
+/* Of the Task and the CallCount for whose sake a sample was taken. */
+struct SampledCalls {
+  __u64 goroutine;
+  __u64 since_ns;
 };
 
 /* A CPU's ring buffer holds, for each sample, a SampleMessage, some PageMessages in any order of address, and an
@@ -33,6 +53,7 @@ struct SampleMessage {
   __u64 time_ns;
   __u64 source_id; /* of the event that was opened, also if this one was inherited from it */
   __u64 cgroup_id;
+  struct SampledCalls calls; /* zeros without only_in_calls */
   __u32 pid;
   __u32 tid;
   __u16 has_user_mode;

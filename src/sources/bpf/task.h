@@ -53,6 +53,7 @@ struct uprobe_task {
 };
 struct task_struct {
   struct uprobe_task* utask;
+  unsigned int __state;
   unsigned int flags;
   struct mm_struct* mm;
   struct task_struct* group_leader;

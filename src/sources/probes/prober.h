@@ -72,6 +72,9 @@ class Prober {
   virtual std::vector<int> descriptors() const = 0;
   virtual void drain(std::vector<Event>& events) = 0;
 
+  // The descriptor of a BPF map with each task's CallCount, if it keeps one.
+  virtual std::optional<int> call_counts() const { return std::nullopt; }
+
   // Adds the calls for which it gives no events.
   virtual void add_totals_to(std::vector<profile::TracedFunction>& /*functions*/) const {}
 
@@ -81,7 +84,7 @@ class Prober {
 
 // Uprobes that run a BPF program. With a threshold, quicker calls are only counted, in the kernel. Throws Failure with
 // what it needs.
-std::unique_ptr<Prober> make_uprobes(uint64_t slower_than_ns);
+std::unique_ptr<Prober> make_uprobes(uint64_t slower_than_ns, bool keeps_arguments);
 
 // The compiled program, which the build embeds.
 std::span<const uint8_t> bpf_object_bytes();

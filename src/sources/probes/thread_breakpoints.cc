@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "sources/bpf/messages.h"
+#include "sources/probes/calling_convention.h"
 #include "sources/probes/probe_roles.h"
 #include "support/clock.h"
 #include "target/live_memory.h"
@@ -103,6 +104,7 @@ void ThreadBreakpoints::take_hit(BreakpointHit& hit, bool waits, std::vector<Eve
     events.push_back({hit.event.time_ns, hit.event.pid, hit.event.tid});
     auto& sample = events.back().what.emplace<Sampled>();
     sample.probe = {function, roles, sp, return_address, 0, goroutine};
+    sample.probe->result = taken.user.registers[calling_convention.result];
     if ((roles & role_entry) == 0) continue;
     // Go may preempt a goroutine at the breakpoint, and later resumes it there.
     if (goroutine != 0) {
@@ -139,7 +141,9 @@ void ThreadBreakpoints::take_return(const BreakpointHit& hit, bool waits, std::v
     const bool is_other_goroutine = call.goroutine != 0 && call.goroutine != user.registers[HostArch::go_g_register];
     if (!call.is_watched || slot != address || is_other_goroutine) continue;
     events.push_back({hit.event.time_ns, hit.event.pid, hit.event.tid});
-    events.back().what.emplace<Sampled>().probe = {call.function, role_return, sp, address, 0, call.goroutine};
+    auto& sample = events.back().what.emplace<Sampled>();
+    sample.probe = {call.function, role_return, sp, address, 0, call.goroutine};
+    sample.probe->result = user.registers[calling_convention.result];
   }
   const auto set = returns_.find(address);
   if (!ended.empty() || set == returns_.end() || ++set->second.stray_hits < max_stray_hits) return;

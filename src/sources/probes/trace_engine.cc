@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "sources/live/running_processes.h"
+#include "sources/probes/call_sampler.h"
 #include "sources/probes/exec_stop.h"
 #include "sources/probes/overhead.h"
 #include "sources/probes/planner.h"
@@ -46,15 +47,23 @@ ChosenProber calibrate(std::unique_ptr<Prober> prober, std::string uprobe_advice
   return {std::move(prober), costs, std::move(uprobe_advice)};
 }
 
-// The prober that was asked for or the best that works, with a line on standard error if that is breakpoints.
-ChosenProber choose_prober(const TraceOptions& options) {
+// The prober that was asked for or the best that works, with a line on standard error if that is breakpoints. Those
+// take all the locked memory that they can get, so the sampler comes first.
+ChosenProber choose_prober(const TraceOptions& options, CallSampler& sampler) {
+  const bool keeps_arguments =
+      std::ranges::any_of(options.kept_values, [](const profile::KeptValue& value) { return value.argument != 0; });
   std::string refusal;
   try {
-    if (options.engine != "perf") return calibrate(make_uprobes(options.slower_than_ns), "");
+    if (options.engine != "perf") {
+      ChosenProber chosen = calibrate(make_uprobes(options.slower_than_ns, keeps_arguments), "");
+      sampler.prepare(chosen.prober->call_counts());
+      return chosen;
+    }
   } catch (const Failure& failure) {
     if (options.engine == "bpf") throw;
     refusal = failure.what();
   }
+  sampler.prepare(std::nullopt);
   const std::string advice = advise_on_uprobes(refusal);
   ChosenProber chosen = calibrate(make_breakpoints(advice), advice);
   fmt::print(stderr,
@@ -77,14 +86,17 @@ class TraceEngine final : public Engine {
   TraceEngine(const Scope& scope, const TraceOptions& options)
       : scope_(scope),
         slower_than_ns_(options.slower_than_ns),
+        kept_values_(options.kept_values),
         side_band_(start_perf_engine(scope, {})),
-        chosen_(choose_prober(options)),
+        sampler_(scope, options.frequency_hz),
+        chosen_(choose_prober(options, sampler_)),
         planner_(options.patterns, options.debug_folders, chosen_.uprobe_advice) {
     const std::vector<pid_t> processes = is_command() ? scope.pids : list_processes(scope);
     if (!is_command()) {
       for (const pid_t pid : processes) update_probes(pid, true);
     }
     gate_ = prober_.open_gate(scope, processes);
+    sampler_.attach(processes);
     if (gate_ != nullptr) {
       server_ = std::jthread([this](const std::stop_token& stop) { serve_gate(stop); });
     } else if (is_command() && !is_privileged(scope.path)) {
@@ -107,6 +119,7 @@ class TraceEngine final : public Engine {
     const std::lock_guard lock(mutex_);
     std::vector<int> result = side_band_->descriptors();
     for (const int descriptor : prober_.descriptors()) result.push_back(descriptor);
+    for (const int descriptor : sampler_.descriptors()) result.push_back(descriptor);
     result.push_back(backlog_event_.get());
     return result;
   }
@@ -116,6 +129,7 @@ class TraceEngine final : public Engine {
     if (failure_) std::rethrow_exception(failure_);
     follow_side_band();
     prober_.drain(pending_);
+    sampler_.drain(pending_);
     eventfd_t ignored = 0;
     eventfd_read(backlog_event_.get(), &ignored);
     for (const Hold& hold : std::exchange(awaiting_drain_, {})) release(hold);
@@ -129,6 +143,7 @@ class TraceEngine final : public Engine {
     const std::lock_guard lock(mutex_);
     follow_side_band();
     prober_.remove_all();
+    sampler_.stop();
     is_stopped_ = true;
     side_band_->stop();
     is_late_ |= std::ranges::any_of(unseen_programs_, [](pid_t pid) { return target::read_mappings(pid).empty(); });
@@ -142,8 +157,15 @@ class TraceEngine final : public Engine {
     const size_t capacity = prober_.capacity(scope_.first_pid()).addresses;
     run.engine = capacity == SIZE_MAX ? "bpf" : "perf";
     run.events = {profile::Event::calls(prober_.name())};
+    sampler_.describe(run);
     for (const std::set<std::string>& notes : {notes_, planner_.notes(), prober_.notes()})
       run.notes.insert(run.notes.end(), notes.begin(), notes.end());
+    for (const std::string& name : kept_values_.empty() ? std::set<std::string>() : planner_.hiding_values()) {
+      add_note(run,
+               "Some or all calls of {} have no arguments or return value: they enter a compiler's copy of it, or Go's "
+               "assembly, which passes them in its own way.",
+               name);
+    }
     const auto has_missed = [this](HoldReason reason) { return gate_ != nullptr && gate_->has_missed(reason); };
     if (is_late_ ||
         std::ranges::any_of(std::array{hold_new_process, hold_new_thread, hold_loader, hold_leader_exit, hold_vfork},
@@ -161,7 +183,7 @@ class TraceEngine final : public Engine {
 
   std::optional<profile::Trace> trace() const override {
     const std::lock_guard lock(mutex_);
-    profile::Trace trace = {slower_than_ns_, overhead_ns_, planner_.has_times()};
+    profile::Trace trace = {slower_than_ns_, overhead_ns_, planner_.has_times(), {}, kept_values_};
     for (const std::string& name : planner_.function_names()) trace.functions.push_back({name});
     prober_.add_totals_to(trace.functions);
     return trace;
@@ -285,6 +307,7 @@ class TraceEngine final : public Engine {
     if (renamed != nullptr && !renamed->by_exec) return;
     if (renamed != nullptr || std::holds_alternative<Forked>(event.what) || std::holds_alternative<Exited>(event.what))
       attempt([&] { prober_.follow(event); });
+    if (std::holds_alternative<Exited>(event.what)) sampler_.forget_thread(event.tid);
     if (renamed != nullptr) {
       unseen_programs_.insert(pid);
       catch_up_at_.erase(pid);
@@ -311,11 +334,13 @@ class TraceEngine final : public Engine {
 
   const Scope scope_;
   const uint64_t slower_than_ns_;
+  const std::vector<profile::KeptValue> kept_values_;
   const Descriptor backlog_event_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   mutable std::mutex mutex_;  // for all that follows, but the gate
   std::condition_variable started_;
   target::ModuleStore store_;
   std::unique_ptr<Engine> side_band_;
+  CallSampler sampler_;
   const ChosenProber chosen_;
   Prober& prober_ = *chosen_.prober;
   Planner planner_;

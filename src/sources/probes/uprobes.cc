@@ -8,6 +8,7 @@
 #include "sources/bpf/bpf_object.h"
 #include "sources/perf/perf_refusal.h"
 #include "sources/perf/perf_ring.h"
+#include "sources/probes/calling_convention.h"
 #include "sources/probes/prober.h"
 #include "sources/probes/process_uprobes.h"
 #include "sources/probes/ptrace_gate.h"
@@ -18,15 +19,21 @@
 namespace unspool::sources::probes {
 namespace {
 
-BpfObject load_programs(uint64_t slower_than_ns) {
+BpfObject load_programs(uint64_t slower_than_ns, bool keeps_arguments) {
   constexpr uint64_t wakeup_watermark = 2 << 20;
   const TracerSettings settings = {
-      copier_settings(wakeup_watermark), slower_than_ns, HostArch::kernel_register_indices[HostArch::pc],
-      has_link_register<HostArch> ? HostArch::kernel_register_indices[HostArch::return_column] : 0U};
+      copier_settings(wakeup_watermark),
+      slower_than_ns,
+      HostArch::kernel_register_indices[HostArch::pc],
+      has_link_register<HostArch> ? HostArch::kernel_register_indices[HostArch::return_column] : 0U,
+      HostArch::kernel_register_indices[calling_convention.result],
+      keeps_arguments && slower_than_ns != 0};
   BpfObject object(bpf_object_bytes(), std::as_bytes(std::span(&settings, 1)));
   bpf_program__set_expected_attach_type(object.program("on_multiple_probe"),
                                         static_cast<bpf_attach_type>(multiple_uprobes));
   object.resize_map("preempters", online_cpus().back() + 1);
+  if (settings.keeps_arguments == 0) object.resize_map("entry_registers", 1);
+  if (slower_than_ns == 0) object.resize_map("call_counts", 1);
   object.load();
   return object;
 }
@@ -35,7 +42,8 @@ Event event_of(const void* message, size_t size) {
   const auto& hit = *static_cast<const HitMessage*>(message);
   Event event = {hit.time_ns, hit.pid, hit.tid};
   auto& sample = event.what.emplace<Sampled>();
-  sample.probe = {hit.function, hit.roles, hit.sp, hit.return_address, hit.duration_ns, hit.goroutine};
+  sample.probe = {hit.function,  hit.roles, hit.sp,      hit.return_address, hit.duration_ns,
+                  hit.goroutine, 0,         hit.held_ns, hit.result};
   if (size < sizeof(EntryMessage)) return event;
   const auto* entry = static_cast<const EntryMessage*>(message);
   sample.user = target::snapshot_of_kernel_registers(reinterpret_cast<const uint64_t*>(entry->registers));
@@ -51,8 +59,8 @@ Event event_of(const void* message, size_t size) {
 
 class Uprobes final : public Prober {
  public:
-  explicit Uprobes(uint64_t slower_than_ns)
-      : object_(load_programs(slower_than_ns)),
+  Uprobes(uint64_t slower_than_ns, bool keeps_arguments)
+      : object_(load_programs(slower_than_ns, keeps_arguments)),
         reader_(nullptr, ring_buffer__free),
         linker_(object_.program_descriptor("on_single_probe"), object_.program_descriptor("on_multiple_probe")),
         gate_(start_ptrace_gate(object_)) {
@@ -163,6 +171,8 @@ class Uprobes final : public Prober {
     if (lost > lost_) events.emplace_back().what = Lost{lost - std::exchange(lost_, lost)};
   }
 
+  std::optional<int> call_counts() const override { return object_.map_descriptor("call_counts"); }
+
   void add_totals_to(std::vector<profile::TracedFunction>& functions) const override {
     for (uint32_t id = 0; id < functions.size(); ++id) {
       const auto quick = object_.read_value<QuickCalls>("quick_calls", id);
@@ -234,6 +244,8 @@ class Uprobes final : public Prober {
 
 }  // namespace
 
-std::unique_ptr<Prober> make_uprobes(uint64_t slower_than_ns) { return std::make_unique<Uprobes>(slower_than_ns); }
+std::unique_ptr<Prober> make_uprobes(uint64_t slower_than_ns, bool keeps_arguments) {
+  return std::make_unique<Uprobes>(slower_than_ns, keeps_arguments);
+}
 
 }  // namespace unspool::sources::probes

@@ -48,19 +48,16 @@ struct TracerSettings {
   __u64 slower_than_ns; /* if not 0, calls are paired in the kernel */
   __u32 pc_index;
   __u32 link_index; /* 0 where the return address is on the stack */
-};
-
-/* Whose calls nest: a thread, or a goroutine of a process. */
-struct Task {
-  __u64 goroutine; /* 0 for a thread */
-  __u32 id;        /* of the thread, or of the goroutine's process */
-  __u32 function;  /* 0 where that is no part of the key */
+  __u32 result_index;
+  __u32 keeps_arguments; /* a slow call is reported with the registers of its entry */
 };
 
 /* A probe may be preempted, so all that it has to say is one message. */
 struct HitMessage {
   __u64 time_ns;
   __u64 duration_ns;
+  __u64 held_ns;
+  __u64 result;
   __u64 sp;
   __u64 return_address;
   __u64 goroutine;

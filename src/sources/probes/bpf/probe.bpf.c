@@ -1,6 +1,7 @@
 /* At the entries and exits of traced functions. Without a threshold it reports each, an entry with its stack. With one
  * it pairs them itself, as collect/call_tracker.cc does, and copies a stack only at the exit of a slow call, where the
- * callers' frames are as they were at the entry. A further program notices new processes. */
+ * callers' frames are as they were at the entry. It also counts each task's open calls, so that
+ * sources/bpf/copy_stack.bpf.c can sample just those. A further program notices new processes. */
 
 #include "sources/bpf/go_thread.h"
 #include "sources/bpf/task.h"
@@ -9,7 +10,7 @@
 #include "sources/probes/covered_time.h"
 #include "sources/probes/probe_roles.h"
 
-enum { largest_copy = 1 << 20, ring_size = 32 << 20, address_bits = 48 };
+enum { largest_copy = 1 << 20, ring_size = 32 << 20, address_bits = 48, most_open_calls = 1 << 16 };
 
 const volatile struct TracerSettings settings = {0};
 
@@ -30,12 +31,26 @@ struct OpenCall {
   __u64 entry;
   __u64 return_address;
   __u64 covered_ns; /* at its start */
-  __u32 continues;
-  __u32 has_jumped;
+  __u64 held_ns;    /* likewise */
+  __u32 roles;      /* of its entry */
+  __u16 continues;
+  __u16 has_jumped;
 };
 
 /* Calls that never return are forgotten in time. */
-DEFINE_MAP(open_calls, BPF_MAP_TYPE_LRU_HASH, struct CallKey, struct OpenCall, 1 << 16);
+DEFINE_MAP(open_calls, BPF_MAP_TYPE_LRU_HASH, struct CallKey, struct OpenCall, most_open_calls);
+
+struct Registers {
+  __u64 words[max_kernel_registers];
+};
+
+/* Of the open calls, if their arguments are kept. Otherwise the loader shrinks it. */
+DEFINE_MAP(entry_registers, BPF_MAP_TYPE_LRU_HASH, struct CallKey, struct Registers, most_open_calls);
+
+static struct Registers no_registers; /* too large for the stack */
+
+/* A call that never returns counts until another takes its place, which at worst has its task sampled in vain. */
+DEFINE_MAP(call_counts, BPF_MAP_TYPE_LRU_HASH, struct Task, struct CallCount, most_open_calls);
 
 DEFINE_MAP(quick_calls, BPF_MAP_TYPE_ARRAY, __u32, struct QuickCalls, calibration_function + 1);
 
@@ -58,8 +73,6 @@ struct Report {
   struct HitMessage hit;
   const __u64* registers;
   __u64 entry;
-  __u64 end; /* of the stack */
-  struct StackPart other;
   struct GoThread go;
 };
 
@@ -88,10 +101,9 @@ static __always_inline void submit(struct EntryMessage* message, const struct Re
 }
 
 /* The ring buffer takes only constant sizes. These give 0 if it is full, and less if the stack has a hole. */
-static __always_inline int report_bytes(const struct Report* report, __u64 room) {
+static __always_inline int report_bytes(const struct Report* report, __u64 size, __u64 room) {
   struct EntryMessage* message = bpf_ringbuf_reserve(&ring, sizeof *message + room, 0);
   if (!message) return 0;
-  __u64 size = report->end - report->hit.sp;
   asm volatile("" : "+r"(size)); /* so that the verifier sees the bound */
   if (size > room || bpf_probe_read_user(message + 1, (__u32)size, (const void*)report->hit.sp) != 0) {
     bpf_ringbuf_discard(message, BPF_RB_NO_WAKEUP);
@@ -106,11 +118,13 @@ static __always_inline int report_bytes(const struct Report* report, __u64 room)
 
 static __always_inline __u64 whole_pages(__u64 size) { return (size + stack_page_size - 1) & -(__u64)stack_page_size; }
 
-static __always_inline int report_pages(const struct Report* report, __u64 start, __u64 total, __u64 room) {
+static __always_inline int report_pages(const struct Report* report, struct StackPart first, __u64 other_start,
+                                        __u64 total, __u64 room) {
   struct EntryMessage* message = bpf_ringbuf_reserve(&ring, sizeof *message + room, 0);
   if (!message) return 0;
-  const __u64 first_size = whole_pages(report->end - start);
-  const __u64 jump = report->other.start - (start + first_size);
+  const __u64 start = first.start;
+  const __u64 first_size = whole_pages(first.end - start);
+  const __u64 jump = other_start - (start + first_size);
   __u64 size = 0;
 #pragma clang loop unroll(disable)
   for (; size < room && size < total; size += stack_page_size) {
@@ -121,7 +135,7 @@ static __always_inline int report_pages(const struct Report* report, __u64 start
   }
   message->stack_address = start;
   message->stack_size = first_size;
-  message->other_address = report->other.start;
+  message->other_address = other_start;
   message->other_size = total - first_size;
   submit(message, report, room);
   return 1;
@@ -130,27 +144,29 @@ static __always_inline int report_pages(const struct Report* report, __u64 start
 static __noinline int report_stacks(struct Report* report) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u64 sp = report->hit.sp;
+  __u64 end = 0;
+  struct StackPart other = {0, 0};
   if (report->go.m != 0) {
-    find_go_stacks(task, &report->go, sp, &report->end, &report->other);
+    find_go_stacks(task, &report->go, sp, &end, &other);
   } else {
-    report->end = end_of_stack(task, sp);
+    end = end_of_stack(task, sp);
   }
-  report->other.start &= -(__u64)stack_page_size;
-  const __u64 other_size = whole_pages(report->other.end - report->other.start);
-  const __u64 size = report->end - sp;
+  other.start &= -(__u64)stack_page_size;
+  const __u64 other_size = whole_pages(other.end - other.start);
+  const __u64 size = end - sp;
   int result = -1;
   if (other_size == 0 && size <= 2048) {
-    result = report_bytes(report, 2048);
+    result = report_bytes(report, size, 2048);
   } else if (other_size == 0 && size <= 8192) {
-    result = report_bytes(report, 8192);
+    result = report_bytes(report, size, 8192);
   }
   if (result >= 0) return result;
-  const __u64 start = sp & -(__u64)stack_page_size;
-  const __u64 total = whole_pages(report->end - start) + other_size;
-  if (total <= 16 << 10) return report_pages(report, start, total, 16 << 10);
-  if (total <= 64 << 10) return report_pages(report, start, total, 64 << 10);
-  if (total <= 256 << 10) return report_pages(report, start, total, 256 << 10);
-  return report_pages(report, start, total, largest_copy);
+  const struct StackPart first = {sp & -(__u64)stack_page_size, end};
+  const __u64 total = whole_pages(end - first.start) + other_size;
+  if (total <= 16 << 10) return report_pages(report, first, other.start, total, 16 << 10);
+  if (total <= 64 << 10) return report_pages(report, first, other.start, total, 64 << 10);
+  if (total <= 256 << 10) return report_pages(report, first, other.start, total, 256 << 10);
+  return report_pages(report, first, other.start, total, largest_copy);
 }
 
 /* The two calls are not nested, since all frames together may have 512 bytes. */
@@ -171,23 +187,67 @@ static __always_inline struct CoveredTime* covered_time_of(const struct Task* ta
   return bpf_map_lookup_elem(&covered_times, task);
 }
 
+/* Global, so that the verifier checks it once. */
+__noinline int count_call(__u64 goroutine, __u32 id, __u64 time_ns, int begins) {
+  const struct Task task = {goroutine, id, 0};
+  struct CallCount* calls = bpf_map_lookup_elem(&call_counts, &task);
+  const struct CallCount first = {1, time_ns};
+  if (!calls) {
+    if (begins) bpf_map_update_elem(&call_counts, &task, &first, BPF_ANY);
+  } else if (calls->count != 0) {
+    calls->count += begins ? 1 : -1;
+  } else if (begins) {
+    *calls = first;
+  }
+  return 0;
+}
+
+/* These two have frames of their own. That of the program must leave room for those of a hold, in 512 bytes. */
+static __noinline void add_untimed_call(const struct CallKey* call_key, __u64 return_address, __u16 continues) {
+  const struct OpenCall call = {.return_address = return_address, .continues = continues};
+  bpf_map_update_elem(&open_calls, call_key, &call, BPF_ANY);
+}
+
+static __noinline void begin_call(const struct Report* report, const struct CallKey* call_key, __u64 now_ns,
+                                  __u64 covered_ns) {
+  const struct HitMessage* hit = &report->hit;
+  const struct OpenCall call = {
+      now_ns, report->entry, hit->return_address, covered_ns, hit->time_ns - now_ns, hit->roles, 0, 0};
+  if (bpf_map_update_elem(&open_calls, call_key, &call, BPF_ANY) != 0) count_loss();
+  if (!settings.keeps_arguments) return;
+  bpf_map_update_elem(&entry_registers, call_key, &no_registers, BPF_ANY);
+  struct Registers* kept = bpf_map_lookup_elem(&entry_registers, call_key);
+  if (kept) bpf_probe_read_kernel(kept, settings.copier.registers_size, report->registers);
+}
+
+static __always_inline int report_slow_call(struct Report* report, const struct CallKey* call_key) {
+  if (settings.keeps_arguments) {
+    report->registers = bpf_map_lookup_elem(&entry_registers, call_key);
+    if (!report->registers) return 0;
+  }
+  return report_with_stack(report);
+}
+
 static __always_inline void end_call(struct Report* report, const struct CallKey* call_key, struct QuickCalls* quick,
                                      struct CoveredTime* covered, __u64 now_ns) {
   struct HitMessage* hit = &report->hit;
   const struct OpenCall* call = bpf_map_lookup_elem(&open_calls, call_key);
   if (!call || call->start_ns == 0 || call->start_ns >= now_ns || call->return_address != hit->return_address) return;
   hit->duration_ns = now_ns - call->start_ns;
+  hit->held_ns = hit->time_ns - now_ns - call->held_ns;
+  hit->roles = role_entry | role_exit | (call->roles & role_hides_values);
   report->entry = call->entry;
   __sync_fetch_and_add(&quick->total_ns, cover_call(covered, call->covered_ns, call->start_ns, now_ns));
   bpf_map_delete_elem(&open_calls, call_key);
-  if (hit->duration_ns >= settings.slower_than_ns) {
-    hit->roles = role_entry | role_exit;
-    if (report_with_stack(report)) {
-      __sync_fetch_and_add(&quick->calls, -1);
-      return;
-    }
-    count_loss();
+  count_call(hit->goroutine, call_key->task.id, hit->time_ns, 0);
+  const int is_slow = hit->duration_ns >= settings.slower_than_ns;
+  const int is_reported = is_slow && report_slow_call(report, call_key);
+  if (settings.keeps_arguments) bpf_map_delete_elem(&entry_registers, call_key);
+  if (is_reported) {
+    __sync_fetch_and_add(&quick->calls, -1);
+    return;
   }
+  if (is_slow) count_loss();
   __u64 bucket = duration_bucket_of(hit->duration_ns);
   asm volatile("" : "+r"(bucket));
   if (bucket < duration_bucket_count) __sync_fetch_and_add(&quick->histogram[bucket], 1);
@@ -207,16 +267,15 @@ static __always_inline void pair(struct Report* report, const struct CallKey* ca
     if (call && call->continues && call->return_address == hit->return_address) {
       call->continues = 0;
     } else {
-      const struct OpenCall opened = {now_ns, report->entry, hit->return_address, covered->total_ns, 0, 0};
+      if (!call || call->start_ns == 0) count_call(hit->goroutine, task.id, hit->time_ns, 1);
       __sync_fetch_and_add(&quick->calls, 1);
-      if (bpf_map_update_elem(&open_calls, call_key, &opened, BPF_ANY) != 0) count_loss();
+      begin_call(report, call_key, now_ns, covered->total_ns);
     }
   }
   if (hit->roles & role_continuation) {
     struct OpenCall* call = bpf_map_lookup_elem(&open_calls, call_key);
-    const struct OpenCall moved = {.return_address = hit->return_address, .continues = 1};
     if (call) call->continues = 1;
-    if (!call) bpf_map_update_elem(&open_calls, call_key, &moved, BPF_ANY);
+    if (!call) add_untimed_call(call_key, hit->return_address, 1);
   }
   if (hit->roles & (role_exit | role_return)) end_call(report, call_key, quick, covered, now_ns);
 }
@@ -238,10 +297,7 @@ static __always_inline struct ReturnSiteState* return_site_of(const struct HitMe
 
 /* The first call from each site waits until its return address has a probe. */
 static __always_inline void await_return(const struct HitMessage* hit, const struct CallKey* call_key, __u32 layout) {
-  if (settings.slower_than_ns == 0) {
-    const struct OpenCall jumped = {.return_address = hit->return_address};
-    bpf_map_update_elem(&open_calls, call_key, &jumped, BPF_ANY);
-  }
+  if (settings.slower_than_ns == 0) add_untimed_call(call_key, hit->return_address, 0);
   struct OpenCall* call = bpf_map_lookup_elem(&open_calls, call_key);
   struct ReturnSiteState* site = return_site_of(hit, layout);
   if (!call || !site) return;
@@ -282,6 +338,7 @@ static __always_inline int take_hit(void* context) {
   if (roles & hook_roles) return 0;
 
   hit->sp = register_at(context, settings.copier.sp_index);
+  if (roles & (role_exit | role_return)) hit->result = register_at(context, settings.result_index);
   report.entry = register_at(context, settings.pc_index);
   if (settings.link_index != 0) {
     hit->return_address = register_at(context, settings.link_index) & ((1ULL << address_bits) - 1);
