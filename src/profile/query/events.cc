@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "profile/query/calls.h"
 #include "support/failure.h"
 #include "support/numbers.h"
 #include "support/text.h"
@@ -67,6 +68,7 @@ std::vector<EventId> choose_by_default(const std::vector<EventTotal>& totals, co
 }
 
 void keep_events(Profile& profile, const std::vector<EventId>& chosen) {
+  prepare_trace(profile, chosen[0]);
   std::vector<uint32_t> new_ids(profile.run.events.size(), no_id);
   std::vector<Event> events;
   for (const EventId id : chosen) {
@@ -116,7 +118,7 @@ void select_events(Profile& profile, const std::string& wanted, const std::strin
 std::optional<std::string> note_on_other_events(const Run& run) {
   std::vector<EventTotal> others = run.recorded;
   std::erase_if(others, [&](const EventTotal& total) { return std::ranges::count(run.events, total.event) > 0; });
-  if (others.empty()) return std::nullopt;
+  if (others.empty() || run.trace) return std::nullopt;  // a trace's summary tells of them
   return fmt::format("Only {} is shown. --event picks another event: {}.", run.main_event().name, list_events(others));
 }
 

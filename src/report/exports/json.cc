@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <ranges>
 
+#include "profile/query/call_breakdown.h"
 #include "profile/query/calls.h"
 #include "profile/query/groups.h"
 #include "profile/query/hot_functions.h"
@@ -15,6 +17,7 @@ using Json = IndentingJsonWriter;
 
 constexpr size_t most_callers = 1000;
 constexpr size_t most_slowest = 20;
+constexpr size_t most_paths = 50;
 constexpr unsigned bars_a_doubling = 4;
 
 void write_trust(Json& json, const Trust& trust) {
@@ -64,15 +67,40 @@ void write_traced_function(Json& json, const TracedFunction& function, const Per
              [&](const HistogramBar& bar) { json.tuple(bar.from_ns, bar.below_ns, bar.calls); });
 }
 
+void write_sampled_time(Json& json, const CallBreakdown::Part& part) {
+  json.fields("time_ns", part.time_ns, "sampled_ns", part.sampled_ns, "samples", part.samples);
+  json.array("stacks", std::span(part.paths).first(std::min(part.paths.size(), most_paths)), [&](const auto& path) {
+    json.value([&] {
+      json.fields("time_ns", path.time_ns);
+      json.array("stack", std::views::reverse(path.names));
+    });
+  });
+}
+
+void write_breakdown(Json& json, const CallBreakdown& breakdown) {
+  json.fields("calls", breakdown.calls, "duration_ns", breakdown.duration_ns);
+  json.fields("on_cpu", [&] { write_sampled_time(json, breakdown.on_cpu); });
+  json.fields("waiting", [&] { write_sampled_time(json, breakdown.waiting); });
+  json.fields("preempted_ns", breakdown.preempted_ns, "unknown_ns", breakdown.unknown_ns);
+}
+
 void write_trace(Json& json, const Profile& profile, const Trace& trace) {
   const std::vector<Percentiles> percentiles = find_percentiles(profile);
   FrameNames names(profile);
+  CallBreakdowns breakdowns(profile, names);
+  const auto write_breakdown_of = [&](std::span<const Call> calls) {
+    json.fields("breakdown", [&] { write_breakdown(json, breakdowns.of(calls)); });
+  };
   std::vector<Caller> callers = find_callers(profile, names);
   callers.resize(std::min(callers.size(), most_callers));
 
   json.fields("slower_than_ns", trace.slower_than_ns, "overhead_ns", trace.overhead_ns);
   json.array("functions", trace.functions, [&](const TracedFunction& function) {
-    json.value([&] { write_traced_function(json, function, percentiles[&function - trace.functions.data()]); });
+    const auto id = static_cast<uint32_t>(&function - trace.functions.data());
+    json.value([&] {
+      write_traced_function(json, function, percentiles[id]);
+      if (profile.within_calls) write_breakdown_of(find_outermost_calls(profile, id));
+    });
   });
   json.array("callers", callers, [&](const Caller& caller) {
     json.object("caller", caller.name, "function", trace.functions[caller.function].name, "calls", caller.calls,
@@ -86,6 +114,8 @@ void write_trace(Json& json, const Profile& profile, const Trace& trace) {
       json.fields("off_cpu_ns", call.off_cpu_ns, "time_ns", sample.time_ns, "pid", thread.pid, "tid", thread.tid);
       json.fields("thread", thread.name, "complete", sample.ending == Ending::complete);
       json.array("stack", names_of_stack(profile, sample.stack, names));
+      for (const auto& [name, value] : find_values(profile, call)) json.fields(name, value);
+      if (profile.within_calls) write_breakdown_of({&call, 1});
     });
   });
 }
