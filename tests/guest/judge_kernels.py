@@ -64,6 +64,15 @@ def judge_trace(job: Job) -> bool:
     return job.expect(paths == known and returned == known.total(), f"{known}, not {paths}")
 
 
+def judge_slow_calls(job: Job) -> bool:
+    report = json.loads(job.read("json"))
+    function = next(function for function in report["trace"]["functions"] if function["name"] == "traced")
+    stacks = function.get("breakdown", {}).get("waiting", {}).get("stacks", [])
+    has_sleep = any(stack["stack"][-1:] == ["usleep"] for stack in stacks)
+    return (job.expect("breakdown" in function, f"samples within calls, not {report['notes']}")
+            and job.expect(has_sleep == job.has_bpf_engine, f"a wait in usleep just with BPF, not {stacks}"))
+
+
 def judge_nap(job: Job) -> bool:
     return judge_profile(job.name, read_folded(job.read("folded")), (ASLEEP,), int(0.9 * SAMPLES_IN_A_NAP), LEAST_EXACT)
 
@@ -100,8 +109,10 @@ def judge(job: Job) -> bool:
         case "record_cgroup_v1":
             advice = (job.results / "refusal.log").read_text()
             return job.has_scenes() and job.expect("under /tmp/v1" in advice, f"advice to use /tmp/v1, not {advice}")
-        case "trace_bpf" | "trace_perf" | "trace_slow":
+        case "trace_bpf" | "trace_perf":
             return judge_trace(job)
+        case "trace_slow":
+            return judge_trace(job) and judge_slow_calls(job)
         case "stack":
             return judge_stack(job.name, job.read("out"))
         case "agent_beside_perf":

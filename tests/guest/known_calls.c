@@ -10,6 +10,7 @@
 
 FRAME void traced(void) {
   for (int count = 0; count < 1000; ++count) __asm__ volatile("");
+  usleep(20000);
 }
 
 FRAME void idle(void) {}

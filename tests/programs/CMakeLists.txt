@@ -128,6 +128,8 @@ program(recording_riscv64_fp COMPILER riscv64-linux-gnu-gcc ${self_recording}
         -fno-omit-frame-pointer -fasynchronous-unwind-tables)
 
 program(traced COMPILER g++ SOURCES traced.cc FLAGS -g -foptimize-sibling-calls -pthread)
+program(slow_calls SOURCES slow_calls.c burn.c FLAGS -pthread)
+program(odd_names SOURCES odd_names.cc odd_names_twin.c FLAGS -g -fno-exceptions -fipa-cp-clone)
 program(thread_orders SOURCES thread_orders.c burn.c FLAGS -pthread)
 set(call_shapes SOURCES call_shapes.c FLAGS -foptimize-sibling-calls -pthread)
 program(call_shapes ${call_shapes})
