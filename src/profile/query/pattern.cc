@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "support/failure.h"
+#include "support/short_names.h"
 #include "support/text.h"
 
 namespace unspool::profile {
@@ -34,15 +35,6 @@ bool is_marker(const std::string& text) {
   return RE2::FullMatch(text, marker);
 }
 
-// The names that a terminal report or an SVG may have shortened to this.
-std::vector<bool> match_shortened(const std::string& text, std::span<const std::string_view> names) {
-  static const RE2 ellipsis(R"((?:\\\.){3}|…)");
-  std::string expression = RE2::QuoteMeta(text);
-  if (RE2::GlobalReplace(&expression, ellipsis, ".*") == 0) return {};
-  const RE2 whole(expression, RE2::Quiet);
-  return select(names, [&](std::string_view name) { return RE2::FullMatch(piece(name), whole); });
-}
-
 }  // namespace
 
 std::vector<bool> match_names(std::string_view flag, const std::string& text, std::span<const std::string_view> names) {
@@ -52,7 +44,10 @@ std::vector<bool> match_names(std::string_view flag, const std::string& text, st
     std::vector<bool> exact = select(names, [&](std::string_view name) { return is_printed_as(name, text); });
     if (any(exact) || is_marker(text)) return exact;
   }
-  if (std::vector<bool> shortened = match_shortened(text, names); any(shortened)) return shortened;
+  if (text.find(ellipsis) != std::string::npos || text.ends_with("…")) {
+    std::vector<bool> shortened = select(names, [&](std::string_view name) { return is_short_for(text, name); });
+    if (any(shortened)) return shortened;
+  }
 
   std::vector<bool> found = select(names, [&](std::string_view name) {
     return RE2::PartialMatch(piece(name), expression) || name.find(text) != std::string_view::npos ||

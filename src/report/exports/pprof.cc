@@ -115,7 +115,7 @@ std::vector<ValueType> choose_values(const Profile& profile) {
 void subtract_inner_calls(const Profile& profile, std::vector<MergedSample>& calls) {
   const auto activation = [&](const MergedSample& call, StackId stack) {
     const Stack& row = profile.stacks[stack];
-    return std::tuple(row.callers, profile.frames[row.frame].function, call.thread, call.ending);
+    return std::tuple(row.callers, profile.frames[row.frame].function, profile.threads[call.thread].tid, call.ending);
   };
   std::map<decltype(activation({}, 0)), size_t> traced;
   for (size_t i = 0; i < calls.size(); ++i) {
