@@ -151,6 +151,8 @@ void check_options(std::string_view format, const Options& options, bool has_bas
   if (!options.binary.empty()) require_taken(chosen, takes_binary, "--binary");
   if (!options.sort.empty()) require_taken(chosen, takes_sort, "--sort");
   if (options.top != 0) require_taken(chosen, takes_top, "--top");
+  if (options.top != 0 && format == "tree" && options.function.empty())
+    throw Failure("in a tree, --top counts the functions that --function picks; give that too, or leave it out");
   if (options.unfold) require_taken(chosen, takes_unfold, "--unfold");
   if (options.embed_source) require_taken(chosen, takes_embed_source, "--embed-source");
 }

@@ -33,7 +33,11 @@ TEST_P(Elsewhere, HasItsStacksAndNames) {
   const Finished finished = recorder.run({"--", program_path("elsewhere"), mode, program_path("packed.so")});
   remove_map(finished.out);
   ASSERT_EQ(finished.status, 0) << finished;
-  EXPECT_TRUE(shows_exactly(recorder.read(), {path_of(mode)}));
+  // While the kernel handles a probe's trap, the pc is one byte past the probe.
+  Recording recording = recorder.read();
+  std::erase_if(recording.stacks,
+                [](const FoldedStack& stack) { return std::ranges::count(stack.frames, "asm_exc_int3") > 0; });
+  EXPECT_TRUE(shows_exactly(recording, {path_of(mode)}));
 }
 
 INSTANTIATE_TEST_SUITE_P(

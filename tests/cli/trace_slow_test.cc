@@ -139,12 +139,16 @@ INSTANTIATE_ON_EITHER_ENGINE(SlowCalls);
 TEST_F(Slow, CallsOfARunningProcessAreSampledToo) {
   Process server({program_, "attached"});
   server.await_output("ready");
-  Process tracer =
-      recorder_.start({"-f", "handle", "--slower-than", "100ms", "--arg", "1:s32", "-p", std::to_string(server.pid())});
+  Process other({"sh", "-c", "echo ready; read end"});
+  other.await_output("ready");
+  const std::string pids = std::to_string(other.pid()) + ",2147483647," + std::to_string(server.pid());
+  Process tracer = recorder_.start({"-f", "handle", "--slower-than", "100ms", "--arg", "1:s32", "-p", pids});
   await_recording(tracer);
   server.send("\n");
   server.finish();
-  tracer.finish();
+  other.finish();
+  EXPECT_THAT(tracer.finish().err, AllOf(HasSubstr("no process 2147483647"), Not(HasSubstr("no function"))));
+  EXPECT_EQ(Process({tool_path(), "report", "--by", "traced", "-o", "a.html"}, recorder_.launch()).finish().status, 0);
   expect_computing(call_with(-1, "handle").at("breakdown"));
 }
 

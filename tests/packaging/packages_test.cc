@@ -49,7 +49,7 @@ TEST_F(Package, TarballRecordsAndHasManPagesAndCompletion) {
   expect_to_record();
   EXPECT_EQ(shell("for page in usr/share/man/man1/*; do groff -man -Tascii -ww -z $page 2>&1; done"), "");
   EXPECT_THAT(shell("groff -man -Tascii -P-cbou usr/share/man/man1/unspool-trace.1"),
-              ContainsRegex("--slower-than TIME\n +Keep stacks only"));
+              ContainsRegex("--slower-than TIME\n +Keep only calls"));
 
   const std::string broken_links = R"sh(cd usr/share/doc/unspool
     grep -roP --include '*.md' '\]\(\K[^):#]+(?=[)#])' . |

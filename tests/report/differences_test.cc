@@ -40,13 +40,13 @@ TEST_F(Differences, OnlyWhatGotSlowerChanges) {
 }
 
 TEST_F(Differences, TimeInTheSystemsCodeCountsForItsCaller) {
-  old.add(100, "app", {"main", "copy"});
+  old.add(100, "app", {"main", "__table_MOD_copy"});
   old.add(100, "app", {"main", "other"});
-  add(100, "app", {"main", "copy"});
+  add(100, "app", {"main", "__table_MOD_copy"});
   add(190, "app", {"main", "other"});
-  add(60, "app", {"main", "copy", "void std::vector<int>::_M_realloc_insert<int>(int&&)"});
-  add(60, "app", {"main", "copy", "__memmove_avx", {"clear_page", Method::kernel}});
-  EXPECT_THAT(compared(), HasSubstr("with its system code\n 53.7%   220 ms    +120 ms  app     copy\n"));
+  add(60, "app", {"main", "__table_MOD_copy", "void std::vector<int>::_M_realloc_insert<int>(int&&)"});
+  add(60, "app", {"main", "__table_MOD_copy", "__memmove_avx", {"clear_page", Method::kernel}});
+  EXPECT_THAT(compared(), HasSubstr("with its system code\n 53.7%   220 ms    +120 ms  app     __table_MOD_copy\n"));
 }
 
 TEST_F(Differences, ThreeStandardErrorsHoldNearlyAllOfChance) {
@@ -92,6 +92,32 @@ TEST_F(Differences, FilesThreadsAndLinesArePairedAcrossBuilds) {
   EXPECT_EQ(compared({"--format", "folded"}), "app;main;hash 7 9\n");
   EXPECT_THAT(compared({"--format", "lines"}), testing::EndsWith("~+2.00 ms  hash.c:17  hash\n"));
   EXPECT_THAT(compared(), HasSubstr("Its a-long-name-of-the-old-app is compared with app"));
+}
+
+TEST_F(Differences, LambdasOfOneBuildOrWithOtherCalleesStayApart) {
+  old.add(10, "app", {"f::{lambda()#1}::operator()", "parse"});
+  add(11, "app", {"f::{lambda()#2}::operator()", "print"});
+  const std::vector<std::string> folded = {"--format", "folded", "--by", "none"};
+  EXPECT_EQ(compared(folded), "f::{lambda()#1}::operator();parse 10 0\nf::{lambda()#2}::operator();print 0 11\n");
+  profile().functions[1].name = "parse";
+  old.profile().modules[0].build_id = profile().modules[0].build_id = "abcd";
+  EXPECT_EQ(compared(folded), "f::{lambda()#1}::operator();parse 10 0\nf::{lambda()#2}::operator();parse 0 11\n");
+}
+
+TEST_F(Differences, WaitsOfOneSideAloneAreNoChange) {
+  old.add(10, "app", {"main"});
+  old.add_wait(400, {"main"});
+  add(10, "app", {"main"});
+  EXPECT_THAT(compared(), testing::AllOf(HasSubstr("none in all"), HasSubstr("Its waits are left out")));
+}
+
+TEST_F(Differences, MeasuredWaitsHaveNoNoiseAndAreCutExactly) {
+  old.use_event(Event::off_cpu(0));
+  old.add_weighing(30'000'000, {"nap"});
+  use_event(Event::off_cpu(0));
+  add_weighing(200'000'000, {"nap"});
+  EXPECT_THAT(compared(), HasSubstr("amounts: +170 ms in all"));
+  EXPECT_THAT(compared({"--from", "10ms", "--to", "50ms"}), HasSubstr("amounts: +20.0 ms in all"));
 }
 
 TEST_F(Differences, LambdasArePairedByWhatTheyDo) {

@@ -42,7 +42,7 @@ TEST_F(Groups, NumberedThreadsArePooledInTreesAndProgramsAreNot) {
   for (const char* name : {"worker-1", "worker-64", "pool-2-thread-1", "pool-2-thread-10", "io7", "io8", "C1 Compiler",
                            "C2 Compiler", "lone-1", "python2", "python3"}) {
     add(count--, name, {"main"});
-    set_process(1, name[1] == 'y' ? std::string("/bin/") + name : "/bin/app", "");
+    set_process(1, name[1] == 'y' ? std::string("/bin/") + name + ".7" : "/bin/app", "");
   }
   record(profile());
   EXPECT_THAT(first_level(), ElementsAre("worker-*", "pool-2-thread-*", "io*", "C1 Compiler", "C2 Compiler", "lone-1",
@@ -111,6 +111,7 @@ TEST_F(Groups, KernelFramesFoldIntoWhatWasCalled) {
   EXPECT_EQ(folded({"--fold-kernel"}),
             "app;main;__arm64_sys_futex;[off-cpu] 16\napp;main;asm_exc_page_fault 8\n"
             "app;main;entry_SYSCALL_64_after_hwframe 4\napp;main;ksys_read 3\n");
+  EXPECT_THAT(folded({"--by", "module", "--off-cpu"}), testing::StartsWith("app;main;"));
   EXPECT_EQ(folded({"--fold-kernel", "--match", "vfs_read"}), "app;main;ksys_read 1\n");
 }
 

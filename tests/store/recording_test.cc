@@ -63,7 +63,8 @@ std::string dump(const Profile& profile) {
   for (const auto& [module, at, function, place, kind, generation] : profile.frames)
     add(module, at, function, place, int(kind), generation);
   for (const auto& [callers, frame, method, is_late] : profile.stacks) add(callers, frame, int(method), is_late);
-  for (const auto& [pid, tid, name, executable] : profile.threads) add(pid, tid, name, executable);
+  for (const auto& [pid, tid, name, executable, command, group] : profile.threads)
+    add(pid, tid, name, executable, command);
   for (const Sample& sample : profile.samples) {
     add(sample.time_ns, sample.thread, sample.stack, int(sample.ending), sample.event, sample.count, sample.weight);
     for (const auto& [key, value] : profile.labels_of(sample)) {
@@ -93,7 +94,7 @@ class Recording : public testing::Test {
       stack = builder.stack({stack, frame, &name == &names.back() ? Method::context : Method::dwarf});
     }
     profile.samples.push_back({.time_ns = profile.stacks.size() * 1000,
-                               .thread = builder.thread({7, 8, "sh", "/bin/sh"}),
+                               .thread = builder.thread({7, 8, "sh", "/bin/sh", "sh -c true"}),
                                .stack = stack,
                                .weight = 1'001'001});
   }

@@ -14,6 +14,11 @@ namespace unspool::profile {
 // `wanted` means no event or several.
 void select_events(Profile& profile, const std::string& wanted, const std::string& name, const std::string& usual = "");
 
+// Whether each wait has a sample of its exact length, as in a trace.
+inline bool is_measured_wait(const Event& event) {
+  return event.kind == Event::Kind::wait && event.period == 0 && event.frequency_hz == 0;
+}
+
 // After that: a sentence on the events that have samples and are not shown, if there are any.
 std::optional<std::string> note_on_other_events(const Run& run);
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "profile/query/calls.h"
+#include "profile/query/events.h"
 #include "profile/query/frame_names.h"
 #include "profile/query/groups.h"
 #include "profile/query/pattern.h"
@@ -59,6 +60,12 @@ class SampleFilter {
     const auto passes = [&, from = from_ns.value_or(0), to = to_ns.value_or(UINT64_MAX)](Sample& sample) {
       if (!is_wait(sample) || sample.count == 0 || sample.weight < sample.count)
         return sample.time_ns >= from && sample.time_ns < to;
+      if (is_measured_wait(profile_.run.events[sample.event])) {
+        const uint64_t end_ns = std::min(sample.time_ns + sample.weight, to);
+        sample.time_ns = std::max(sample.time_ns, from);
+        sample.weight = end_ns - std::min(end_ns, sample.time_ns);
+        return sample.weight > 0;
+      }
       // A wait keeps the sampling periods that begin in the range.
       const uint64_t period_ns = sample.weight / sample.count;
       const auto periods_before = [&](uint64_t time_ns) {
@@ -98,6 +105,9 @@ class SampleFilter {
     std::vector<bool> by_stack;
     const auto matches = [&](StackId stack) { return stack != no_id && by_stack[stack]; };
     for (const Stack& stack : profile_.stacks) by_stack.push_back(by_frame[stack.frame] || matches(stack.callers));
+    const char* no_match = profile_.within_calls ? "no call was made by a function whose name matches; for what the "
+                                                   "calls did, give --event cpu-clock or off-cpu"
+                                                 : "no stack has a function whose name matches";
     // The reason of an incomplete stack is no function, and counts only by its whole name.
     const auto passes = [&](const Sample& sample) {
       const bool has_reason =
@@ -105,7 +115,7 @@ class SampleFilter {
       return (has_reason || matches(sample.stack)) == wanted;
     };
     keep(fmt::format("{} '{}'", flag, printable(expression)), passes,
-         wanted ? "no stack has a function whose name matches" : "every stack has a function whose name matches");
+         wanted ? no_match : "every stack has a function whose name matches");
   }
 
   void finish() {

@@ -37,9 +37,11 @@ struct NumberedName {
   std::vector<std::string> numbers;
 };
 
-// A program's digits are part of its name. In a store, threads have no ids and stand for programs.
+// A program's digits are part of its name. It may be a link, as python3 is to python3.11, or a script. In a store,
+// threads have no ids and stand for programs.
 bool is_named_after_program(const Thread& thread) {
-  return thread.tid == 0 || thread.name == thread_name_of(thread.executable);
+  return thread.tid == 0 || base_name(thread.executable).starts_with(thread.name) ||
+         thread.command.find("/" + thread.name) != std::string::npos;
 }
 
 // Gives each sample a row of its thread in the group `name_of(side, key_of(sample))`.
@@ -76,14 +78,21 @@ void group_by_process(Profile& profile) {
   }
 }
 
-// A wait counts for the code that has waited.
+// A wait counts for the code that has entered the kernel.
 void group_by_module(Profile& profile) {
   const auto module_of = [&](const Sample& sample) {
+    ModuleId module = no_id;
+    bool is_wait = false;
     for (StackId stack = sample.stack; stack != no_id; stack = profile.stacks[stack].callers) {
       const Frame& frame = profile.frames[profile.stacks[stack].frame];
-      if (frame.kind != FrameKind::wait) return frame.module;
+      if (frame.kind == FrameKind::wait) {
+        is_wait = true;
+        continue;
+      }
+      module = frame.module;
+      if (!is_wait || frame.kind != FrameKind::kernel) break;
     }
-    return no_id;
+    return module;
   };
   split_threads(profile, module_of, [&](const Run& /*run*/, ModuleId module) {
     return module != no_id ? base_name(profile.modules[module].path) : "[unknown]";
@@ -92,12 +101,6 @@ void group_by_module(Profile& profile) {
 
 void group_by_label(Profile& profile, const std::string& name) {
   const auto key = std::ranges::find(profile.label_keys, name, &LabelKey::name);
-  if (key == profile.label_keys.end()) {
-    std::vector<std::string> choices = {"thread", "process", "module", no_grouping};
-    for (const LabelKey& known : profile.label_keys) choices.push_back(printable(known.name));
-    throw Failure("cannot group by '{}': the samples have no such label; use --by {}", printable(name),
-                  fmt::join(choices, "|"));
-  }
   const LabelReader reader(profile, {key->name, key->unit});
   const auto text_of = [&](const Run& run, uint64_t value) {
     if (key->unit == Unit::text) return profile.strings[value];
@@ -112,9 +115,23 @@ void group_by_label(Profile& profile, const std::string& name) {
       });
 }
 
+std::vector<std::string> list_groupings(const Profile& profile) {
+  std::vector<std::string> choices = {"thread", "process", "module", no_grouping};
+  for (const LabelKey& key : profile.label_keys) choices.push_back(key.name);
+  return choices;
+}
+
 }  // namespace
 
+bool can_group_by(const Profile& profile, const std::string& by) {
+  return std::ranges::count(list_groupings(profile), by) > 0;
+}
+
 void group_samples(Profile& profile, const std::string& by) {
+  if (!can_group_by(profile, by)) {
+    throw Failure("cannot group by '{}': the samples have no such label; use --by {}", printable(by),
+                  printable(fmt::format("{}", fmt::join(list_groupings(profile), "|"))));
+  }
   profile.grouped_by = by;
   if (by == "thread") {
     for (Thread& thread : profile.threads) thread.group = profile.base ? thread.name : name_with_id(thread);

@@ -16,6 +16,8 @@ namespace unspool::profile {
 // same in both. Throws Failure if `by` is neither a known way nor a label.
 void group_samples(Profile& profile, const std::string& by);
 
+bool can_group_by(const Profile& profile, const std::string& by);
+
 // Groups the threads whose names differ only in their numbers.
 void pool_threads(Profile& profile);
 

@@ -29,7 +29,10 @@ bool is_of_standard_library(std::string_view function) {
     if (function[at] == '<' || function[at] == '>') depth += function[at] == '<' ? 1 : -1;
     if (function[at] == ' ' && depth == 0 && !function.substr(0, at).ends_with("operator")) start = at + 1;
   }
-  return function.substr(start).starts_with("std::") || function.substr(start).starts_with("__");
+  function.remove_prefix(start);
+  // Fortran's modules and Cython put users' code under reserved names.
+  const bool is_users = function.find("_MOD_") != std::string_view::npos || function.starts_with("__pyx_");
+  return function.starts_with("std::") || (function.starts_with("__") && !is_users);
 }
 
 // The kernel, and the standard libraries of C and C++, inlined or not.

@@ -31,7 +31,8 @@ bool is_printed_as(std::string_view name, std::string_view text) {
 
 // As "[unknown]", which would otherwise be a class of letters that nearly every name has.
 bool is_marker(const std::string& text) {
-  static const RE2 marker(R"(\[[a-z]{3}[a-z :-]*\])");
+  static const RE2 marker(
+      R"(\[(unknown|unnamed|unsampled|jit|fiber|kernel|vdso|vdso32|off-cpu|missing caller|incomplete: .*)\])");
   return RE2::FullMatch(text, marker);
 }
 

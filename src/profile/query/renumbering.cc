@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -88,12 +89,36 @@ double likeness(const Lambda& now, const Lambda& before, bool has_same_place) {
   return overlap + 0.5 * size + (has_same_place ? 0.35 : 0) + (now.name == before.name ? 0.25 : 0);
 }
 
+// The share of its weight that goes to callees which the other has too.
+double share_in_common(const Lambda& lambda, const Lambda& other) {
+  uint64_t common = 0;
+  for (const auto& [callee, weight] : lambda.by_callee) common += other.by_callee.contains(callee) ? weight : 0;
+  return share(common, lambda.weight);
+}
+
+bool may_be_one(const Lambda& now, const Lambda& before) {
+  return now.name == before.name || std::max(share_in_common(now, before), share_in_common(before, now)) >= 0.5;
+}
+
+// The file names of the builds that both have. Within one build, numbers stay.
+std::set<std::string_view> find_common_builds(const Profile& profile, const Profile& base) {
+  std::set<std::string_view> builds;
+  for (const Module& module : profile.modules) builds.insert(module.build_id);
+  std::set<std::string_view> names;
+  for (const Module& module : base.modules) {
+    if (!module.build_id.empty() && builds.contains(module.build_id)) names.insert(base_name(module.path));
+  }
+  return names;
+}
+
 // The new name of each of `before`. One that is left over keeps its own, marked if another has taken that.
 std::vector<std::string> pair_family(const std::vector<Lambda>& now, const std::vector<Lambda>& before) {
   std::vector<std::tuple<double, size_t, size_t>> candidates;
   for (size_t i = 0; i < now.size(); ++i) {
-    for (size_t j = 0; j < before.size(); ++j)
-      candidates.emplace_back(likeness(now[i], before[j], i == j && now.size() == before.size()), i, j);
+    for (size_t j = 0; j < before.size(); ++j) {
+      if (may_be_one(now[i], before[j]))
+        candidates.emplace_back(likeness(now[i], before[j], i == j && now.size() == before.size()), i, j);
+    }
   }
   std::ranges::sort(candidates, std::greater());
   std::vector<std::string> names(before.size());
@@ -120,12 +145,16 @@ void renumber_lambdas(const Profile& profile, Profile& base) {
   const Families families = find_families(profile, texts);
 
   std::map<std::pair<std::string_view, std::string_view>, std::string> new_names;  // by file name and old name
+  const std::set<std::string_view> common_builds = find_common_builds(profile, base);
   for (const auto& [key, before] : base_families) {
+    if (common_builds.contains(key.first)) continue;
     const auto now = families.find(key);
     if (now == families.end() || now->second.size() * before.size() > most_pairs) continue;
     std::vector<std::string> names = pair_family(now->second, before);
     for (size_t j = 0; j < before.size(); ++j) new_names[{key.first, before[j].name}] = std::move(names[j]);
   }
+  if (std::ranges::any_of(new_names, [](const auto& entry) { return entry.first.second != entry.second; }))
+    base.run.notes.emplace_back("Lambdas that seem to have moved are shown by their new names.");
   for (Function& function : base.functions) {
     const auto found = new_names.find({base_name(base.modules[function.module].path), function.name});
     if (found != new_names.end()) function.name = found->second;

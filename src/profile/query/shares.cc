@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "profile/query/events.h"
 #include "profile/query/scale.h"
 #include "support/numbers.h"
 
@@ -24,6 +25,7 @@ uint64_t total_weight(std::span<const Sample> samples) {
 
 // The number of samples in any part is a Poisson variable, and each adds about the mean weight.
 double sampling_variance(const Run& run, std::span<const Sample> samples) {
+  if (is_measured_wait(run.main_event())) return 0;
   const double mean_weight = share(total_weight(samples), count_samples(samples));
   return run.main_event().unit == Unit::nanoseconds || mean_weight > 1 ? mean_weight : 0;
 }

@@ -32,7 +32,8 @@ Profile make_view(NamedProfile input, std::optional<NamedProfile> base, const Vi
   apply_filter(profile, options.filter, input.name, base_name);
   if (options.no_inline) drop_inlined_calls(profile);
   if (options.folds_kernel) fold_kernel_frames(profile);
-  if (!options.by.empty()) {
+  // A further event need not have the label that the first is grouped by.
+  if (!options.by.empty() && (usual_event.empty() || can_group_by(profile, options.by))) {
     group_samples(profile, options.by);
   } else if (options.pools_threads) {
     pool_threads(profile);
@@ -40,6 +41,16 @@ Profile make_view(NamedProfile input, std::optional<NamedProfile> base, const Vi
   // Command lines can hold secrets, and reports get shared.
   if (options.by != "process") std::ranges::for_each(profile.threads, [](Thread& thread) { thread.command.clear(); });
   return profile;
+}
+
+bool is_wait(const Event& event) { return event.kind == Event::Kind::wait; }
+
+// Waits that only one side has recorded would pass for a change.
+void drop_unmatched_waits(Profile& profile, const Profile& other) {
+  if (profile.run.trace || std::ranges::any_of(other.run.events, is_wait)) return;
+  if (std::erase_if(profile.samples, [&](const Sample& sample) { return is_wait(profile.run.events[sample.event]); }) >
+      0)
+    profile.run.notes.emplace_back("Its waits are left out, since the other profile was recorded without them.");
 }
 
 bool has_samples_of(const Profile& profile, const std::string& event) {
@@ -50,6 +61,10 @@ bool has_samples_of(const Profile& profile, const std::string& event) {
 }  // namespace
 
 std::vector<Profile> make_views(NamedProfile input, std::optional<NamedProfile> base, const ViewOptions& options) {
+  if (base && options.event.empty()) {
+    drop_unmatched_waits(input.profile, base->profile);
+    drop_unmatched_waits(base->profile, input.profile);
+  }
   std::vector<Profile> views;
   const std::vector<std::string> events = options.shows_all_events && options.event.empty()
                                               ? list_choices_of_event(input.profile)

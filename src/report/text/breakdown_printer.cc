@@ -136,7 +136,7 @@ void print_breakdown(TextReport& report, const CallBreakdown& breakdown, double 
   printer.print_part(breakdown.on_cpu, "on the CPU", "sample");
   printer.print_part(breakdown.waiting, "waiting", "wait");
   printer.print_state(breakdown.preempted_ns, "preempted: ready to run, but without a CPU");
-  printer.print_state(breakdown.unknown_ns, "[unsampled], as when a goroutine is parked or preempted");
+  printer.print_state(breakdown.unknown_ns, "[unsampled]: not known to be running or waiting");
 }
 
 }  // namespace unspool::report

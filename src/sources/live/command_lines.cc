@@ -18,11 +18,12 @@ void CommandLines::add_to(std::vector<Event>& events) {
   };
 
   // Events of different rings are not in order of time yet.
-  std::unordered_map<uint32_t, const Event*> starts;  // by process: its last fork or exec
+  std::unordered_map<uint32_t, const Event*> starts;  // by process: its last fork or exec, or its first description
   for (const Event& event : events) {
     const auto* renamed = std::get_if<Renamed>(&event.what);
     const bool is_fork = std::holds_alternative<Forked>(event.what) && event.pid == event.tid;
-    if (!is_fork && (renamed == nullptr || !renamed->by_exec)) continue;
+    const bool is_attached = renamed != nullptr && event.time_ns == 0 && event.pid == event.tid;
+    if (!is_fork && !is_attached && (renamed == nullptr || !renamed->by_exec)) continue;
     const Event*& last = starts.try_emplace(event.pid, &event).first->second;
     if (last->time_ns <= event.time_ns) last = &event;
   }

@@ -8,8 +8,8 @@
 
 namespace unspool::sources {
 
-// Reads command lines from /proc, since the kernel's events have none. Each is read at an exec, as the process may soon
-// be gone, and again at its first sample, by when a server's worker has given itself a title.
+// Reads command lines from /proc, since the kernel's events have none. Each is read at an exec or on attaching, as the
+// process may soon be gone, and again at its first sample, by when a server's worker has given itself a title.
 class CommandLines {
  public:
   // Appends a CommandLine for those events, with their time.

@@ -69,8 +69,13 @@ Target::Target(const TargetOptions& options) : options_(options) {
   if (!options.command.empty()) child_.emplace(options.command);
   raise_descriptor_limit();  // after the fork, so that the command keeps its own limit
   options_.pids.clear();
-  for (const pid_t given : options.pids) {
-    const pid_t pid = target::require_process(given);
+  for (const pid_t& given : options.pids) {
+    const bool is_last_chance = attached_.empty() && &given == &options.pids.back();
+    const pid_t pid = is_last_chance ? target::require_process(given) : target::process_of(given);
+    if (pid == 0) {
+      fmt::print(stderr, "unspool: there is no process {}; going on with the others\n", given);
+      continue;
+    }
     if (attached_.try_emplace(pid, static_cast<int>(syscall(SYS_pidfd_open, pid, 0))).second)
       options_.pids.push_back(pid);
   }

@@ -93,7 +93,8 @@ class TraceEngine final : public Engine {
         planner_(options.patterns, options.debug_folders, chosen_.uprobe_advice) {
     const std::vector<pid_t> processes = is_command() ? scope.pids : list_processes(scope);
     if (!is_command()) {
-      for (const pid_t pid : processes) update_probes(pid, true);
+      // The first comes last: names are checked with it, and may be in any.
+      for (auto pid = processes.rbegin(); pid != processes.rend(); ++pid) update_probes(*pid, true);
     }
     gate_ = prober_.open_gate(scope, processes);
     sampler_.attach(processes);

@@ -25,7 +25,7 @@ TEST(Pattern, IsAnExpressionOrPlainTextUnlessItIsAName) {
   EXPECT_THAT(matches("^b", {"ab", "ba"}), ElementsAre(false, true));
   EXPECT_THAT(matches(R"((?i)\bPARSE\d+$)", {"json::parse12"}), ElementsAre(true));
   EXPECT_THAT(matches("main.f", {"main.f", "main.f.func1", "g"}), ElementsAre(true, true, false));
-  EXPECT_THAT(matches("[a-c]", {"b", "z"}), ElementsAre(true, false));
+  EXPECT_THAT(matches("[abc]", {"b", "z"}), ElementsAre(true, false));
   EXPECT_THAT(matches("find(", {"A::find(int)", "A::finder()"}), ElementsAre(true, false));
   EXPECT_THAT(matches("f(char, ...)", {"f(char, ...)", "f(char, int)"}), ElementsAre(true, false));
   EXPECT_THAT(matches("std::so…", {"std::sort()", "std::set"}), ElementsAre(true, false));
