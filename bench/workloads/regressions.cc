@@ -32,7 +32,7 @@ constexpr long size(int function, long usual, long slower) { return SLOWER == fu
   sink = state
 
 FRAME void steady() { CHURN(600'000'000); }
-FRAME void large_loop() { CHURN(size(0, 100'000'000, 600'000'000)); }
+FRAME void large_loop() { CHURN(size(0, 100'000'000, 500'000'000)); }
 FRAME void small_loop() { CHURN(size(1, 5'000'000, 35'000'000)); }
 
 FRAME void find_duplicates() {
