@@ -30,8 +30,8 @@ endfunction()
 # this, and so finds missing includes.
 function(unspool_precompile_headers target)
   if(target STREQUAL unspool_support)
-    target_precompile_headers(${target} PRIVATE <fmt/format.h> <algorithm> <array> <functional> <map> <memory>
-      <optional> <set> <span> <string> <unordered_map> <vector>)
+    target_precompile_headers(${target} PRIVATE <fmt/format.h> <algorithm> <array> <deque> <filesystem> <functional> <map>
+      <memory> <optional> <set> <span> <string> <unordered_map> <unordered_set> <variant> <vector>)
   elseif(TARGET unspool_support)
     target_precompile_headers(${target} REUSE_FROM unspool_support)
   endif()
