@@ -87,7 +87,7 @@ TEST_F(Annotate, FindsMovedSourceAndRefusesAllElseInItsPlace) {
 }
 
 TEST_F(Annotate, TrustsAChecksumOverTimes) {
-  build_and_record("clang-19 -gdwarf-5");
+  build_and_record("clang -gdwarf-5");
   shell(R"(sed -i 's/$/\r/' words.c)");
   EXPECT_THAT(annotate(), AllOf(has_source, Not(HasSubstr("Note: /"))));
   shell("sed -i 's/sink = 0/sink = 1/' words.c; touch -d 2001-01-01 words.c");
