@@ -11,8 +11,9 @@ function(unspool_configure_test target)
 endfunction()
 
 # unspool_test(NAME LIBRARY...): the current folder's sources, as the executable NAME_test. SOURCES names fewer.
+# APART has each compiled by itself.
 function(unspool_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 TEST "" "" "SOURCES")
+  cmake_parse_arguments(PARSE_ARGV 1 TEST "APART" "" "SOURCES")
   if(NOT TEST_SOURCES)
     file(GLOB TEST_SOURCES CONFIGURE_DEPENDS *.cc)
   endif()
@@ -20,6 +21,12 @@ function(unspool_test name)
   unspool_configure_test(${name}_test)
   target_link_libraries(${name}_test PRIVATE ${TEST_UNPARSED_ARGUMENTS} unspool_harness GTest::gmock_main)
   target_precompile_headers(${name}_test REUSE_FROM unspool_harness)
+  # Most of a file's time goes on the same templates of GoogleMock and JSON, so files are compiled together, and their
+  # local names must differ. The linter, which does without precompiled headers, reads each alone.
+  if(NOT TEST_APART AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+    target_compile_options(${name}_test PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  endif()
   add_dependencies(${name}_test unspool_tool)
   gtest_discover_tests(${name}_test TEST_PREFIX ${name}. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
     PROPERTIES TIMEOUT 300 ENVIRONMENT DEBUGINFOD_URLS=)

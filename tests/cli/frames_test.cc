@@ -19,7 +19,7 @@ using testing::Values;
 
 const auto named_by_value = [](const auto& test) { return std::string(test.param); };
 
-std::string repeated(const std::string& frame, int count) {
+std::string descent(const std::string& frame, int count) {
   std::string frames;
   for (int index = 0; index < count; ++index) frames += ";" + frame;
   return frames;
@@ -115,12 +115,12 @@ TEST(Frames, FramePointersThroughGeneratedCode) {
 }
 
 TEST(Frames, DeepRecursionKeepsEveryFrame) {
-  EXPECT_TRUE(shape_shows("many_frames", {"many_frames" + repeated("descend", 300) + ";never_returns;spin"}));
+  EXPECT_TRUE(shape_shows("many_frames", {"many_frames" + descent("descend", 300) + ";never_returns;spin"}));
 }
 
 TEST(Frames, StackLargerThanTheKernelCopiesIsMarkedAsCut) {
   const Recording recording = record_shape("huge_frames");
-  const std::string root = from_main + ";outer;huge_frames" + repeated("descend", 30);
+  const std::string root = from_main + ";outer;huge_frames" + descent("descend", 30);
   EXPECT_TRUE(shows_exactly(recording, {{"shapes", root, "never_returns;spin", true}}));
   for (const FoldedStack& stack : recording.stacks) {
     if (std::ranges::count(stack.frames, "spin") > 0) {

@@ -29,7 +29,7 @@ const Words orders = {"MainLast",
 
 enum class Start : uint8_t { with_command, before_change, after_change };
 
-struct Way {
+struct Observer {
   std::string name;
   std::string subcommand;
   std::string engine;
@@ -37,7 +37,7 @@ struct Way {
   std::vector<std::string> environment;
 };
 
-const std::vector<Way> ways = {
+const std::vector<Observer> ways = {
     {"Uprobes", "trace", "bpf"},
     {"OlderUprobes", "trace", "bpf", Start::with_command, {"UNSPOOL_SINGLE_UPROBES=1"}},
     {"UprobesBefore", "trace", "bpf", Start::before_change},
@@ -90,7 +90,7 @@ class ThreadOrders : public testing::TestWithParam<std::tuple<size_t, std::strin
     }
   }
 
-  const Way& way_ = ways[std::get<0>(GetParam())];
+  const Observer& way_ = ways[std::get<0>(GetParam())];
   const std::string order_ = std::get<1>(GetParam());
   Recorder recorder_{way_.engine == "perf" || way_.engine == "signal" ? User::ordinary : User::current, way_.engine,
                      way_.subcommand};

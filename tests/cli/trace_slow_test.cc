@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "cli/trace_fixture.h"
+#include "support/clock.h"
 
 namespace unspool::test {
 namespace {
@@ -14,8 +15,6 @@ using nlohmann::json;
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
-
-constexpr uint64_t millisecond = 1'000'000;
 
 // The time of a breakdown's part below a direct callee of the traced function.
 uint64_t time_in(const json& part, const std::string& callee) {

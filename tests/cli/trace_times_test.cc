@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "cli/trace_fixture.h"
+#include "support/clock.h"
 
 namespace unspool::test {
 namespace {
@@ -11,8 +12,6 @@ using nlohmann::json;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Pair;
-
-constexpr uint64_t millisecond = 1'000'000;
 
 class Times : public TraceFixture {
  protected:

@@ -14,6 +14,8 @@ namespace {
 constexpr uint32_t record_deferred_chain = 22;
 constexpr uint32_t record_round = 68;
 
+using test::operator+;
+
 Bytes words(const Addresses& values) {
   Bytes bytes;
   for (const uint64_t value : values) bytes = std::move(bytes) + little_endian(value, 8);

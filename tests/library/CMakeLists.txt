@@ -2,7 +2,7 @@ include(ExternalProject)
 
 add_subdirectory(programs)
 
-unspool_test(library library_routes unspool::unspool SOURCES
+unspool_test(library APART library_routes unspool::unspool SOURCES
   agreement_test.cc capture_test.cc code_test.cc registration_test.cc stacks_test.cc walks.cc)
 add_dependencies(library_test library_programs)
 

@@ -1,3 +1,3 @@
-unspool_test(unwind unspool_audit)
+unspool_test(unwind APART unspool_audit)
 add_subdirectory(arch)
 add_subdirectory(tables)

@@ -39,7 +39,7 @@ TEST(RiscVVerdicts, EachKindOfFaultHasItsAddressAndBothRules) {
   EXPECT_THAT(text_of(findings), HasSubstr("8082      return to ra\n"));
 }
 
-void expect_right(const std::string& compiler, const Words& flags) {
+void expect_idioms_right(const std::string& compiler, const Words& flags) {
   SCOPED_TRACE(compiler + " " + testing::PrintToString(flags));
   const Built program("idioms.cc", flags, compiler);
   const FileFindings findings = check_file(program.path());
@@ -48,15 +48,15 @@ void expect_right(const std::string& compiler, const Words& flags) {
 }
 
 TEST(AArch64Verdicts, GccWritesTablesThatAgree) {
-  expect_right("aarch64-linux-gnu-g++", {"-O0"});
-  expect_right("aarch64-linux-gnu-g++", {"-O2", "-fomit-frame-pointer", "-fno-PIE", "-no-pie"});
-  expect_right("aarch64-linux-gnu-g++", {"-O2", "-mbranch-protection=standard", "-fstack-clash-protection"});
+  expect_idioms_right("aarch64-linux-gnu-g++", {"-O0"});
+  expect_idioms_right("aarch64-linux-gnu-g++", {"-O2", "-fomit-frame-pointer", "-fno-PIE", "-no-pie"});
+  expect_idioms_right("aarch64-linux-gnu-g++", {"-O2", "-mbranch-protection=standard", "-fstack-clash-protection"});
 }
 
 TEST(RiscVVerdicts, GccWritesTablesThatAgree) {
-  expect_right("riscv64-linux-gnu-g++", {"-O0"});
-  expect_right("riscv64-linux-gnu-g++", {"-O2", "-fno-PIE", "-no-pie"});
-  expect_right("riscv64-linux-gnu-g++", {"-O2", "-fno-omit-frame-pointer"});
+  expect_idioms_right("riscv64-linux-gnu-g++", {"-O0"});
+  expect_idioms_right("riscv64-linux-gnu-g++", {"-O2", "-fno-PIE", "-no-pie"});
+  expect_idioms_right("riscv64-linux-gnu-g++", {"-O2", "-fno-omit-frame-pointer"});
 }
 
 }  // namespace

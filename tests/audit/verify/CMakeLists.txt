@@ -36,7 +36,7 @@ stepped_program(aarch64_oddities aarch64-linux-gnu-gcc link_register.c -O2 -marc
 stepped_program(riscv64_oddities riscv64-linux-gnu-gcc link_register.c -O2 ${far})
 stepped_program(aarch64_lying aarch64-linux-gnu-gcc lying_aarch64.S)
 
-unspool_test(verify unspool_audit
+unspool_test(verify APART unspool_audit
   SOURCES command_test.cc foreign_test.cc interpreter_test.cc comparison_test.cc workloads_test.cc)
 add_dependencies(verify_test verify_programs)
 

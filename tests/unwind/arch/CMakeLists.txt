@@ -1,1 +1,1 @@
-unspool_test(arch unspool_audit)
+unspool_test(arch APART unspool_audit)

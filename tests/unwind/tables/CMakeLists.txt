@@ -1,1 +1,1 @@
-unspool_test(tables unspool_audit)
+unspool_test(tables APART unspool_audit)
