@@ -172,7 +172,8 @@ std::vector<std::string> find_thread_pools(const Profile& profile) {
     if (is_named_after_program(thread)) continue;
     const auto& [texts, numbers] = *pool_of[thread.name];
     for (size_t i = 0; i < numbers.size(); ++i) pool += texts[i] + numbers[i];
-    if ((pool += texts.back()) == thread.name) pool.clear();
+    pool += texts.back();
+    if (pool == thread.name) pool.clear();
   }
   return pools;
 }

@@ -38,6 +38,7 @@ std::vector<MergedSample> merge_samples(const Profile& profile, std::span<const 
 
 std::vector<ThreadId> find_tracks(const Profile& profile, FrameNames& names) {
   std::vector<ThreadId> tracks;
+  tracks.reserve(profile.threads.size());
   std::unordered_map<NameId, ThreadId> first_of_group;
   for (ThreadId id = 0; id < profile.threads.size(); ++id)
     tracks.push_back(profile.grouped_by.empty() ? id

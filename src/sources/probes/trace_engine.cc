@@ -94,7 +94,7 @@ class TraceEngine final : public Engine {
     const std::vector<pid_t> processes = is_command() ? scope.pids : list_processes(scope);
     if (!is_command()) {
       // The first comes last: names are checked with it, and may be in any.
-      for (auto pid = processes.rbegin(); pid != processes.rend(); ++pid) update_probes(*pid, true);
+      std::for_each(processes.rbegin(), processes.rend(), [&](pid_t pid) { update_probes(pid, true); });
     }
     gate_ = prober_.open_gate(scope, processes);
     sampler_.attach(processes);
