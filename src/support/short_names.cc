@@ -1,5 +1,6 @@
 #include "support/short_names.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace unspool {
@@ -25,6 +26,11 @@ std::string elide_brackets(std::string_view name, int kept) {
     previous = letter;
   }
   return depth == 0 ? result : std::string(name);
+}
+
+bool is_printed_as(std::string_view name, std::string_view text) {
+  return std::ranges::equal(name, text,
+                            [](char real, char shown) { return real == shown || (real == ';' && shown == ':'); });
 }
 
 bool is_short_for(std::string_view text, std::string_view name) {

@@ -23,12 +23,6 @@ bool any(const std::vector<bool>& selected) { return std::ranges::find(selected,
 
 re2::StringPiece piece(std::string_view text) { return {text.data(), text.size()}; }
 
-// The folded format prints ':' for ';'.
-bool is_printed_as(std::string_view name, std::string_view text) {
-  return std::ranges::equal(name, text,
-                            [](char real, char shown) { return real == shown || (real == ';' && shown == ':'); });
-}
-
 // As "[unknown]", which would otherwise be a class of letters that nearly every name has.
 bool is_marker(const std::string& text) {
   static const RE2 marker(
@@ -55,9 +49,9 @@ std::vector<bool> match_names(std::string_view flag, const std::string& text, st
            is_printed_as(name, text);
   });
   if (expression.ok() || any(found)) return found;
-  throw Failure(
-      R"(cannot use {} '{}': no name has that text, and as an expression: {}; write it in RE2's syntax, with \ before a literal ( ) [ {{ * + or ?)",
-      flag, printable(text), printable(expression.error()));
+  throw Failure(R"(cannot use {} '{}': no name has that text, and as an expression: {}; )"
+                R"(write it in RE2's syntax, with \ before a literal ( ) [ {{ * + or ?)",
+                flag, printable(text), printable(expression.error()));
 }
 
 std::vector<bool> match_functions(std::string_view flag, const std::string& text, const Profile& profile,

@@ -21,8 +21,9 @@ constexpr size_t most_pairs = 10'000;  // of one family; a larger one keeps its 
 
 // The name without the numbers of closures: GCC's, our own from debug data, Clang's, Rust's, Go's, OpenMP's and Java's.
 std::string family_of(std::string name) {
-  static const RE2 number(
-      R"((\)#|\{unnamed type#|\{lambda at line |\$_|'lambda|\{closure(?:_env)?#|\{async_block(?:_env)?#|\.func|\.gowrap|\.deferwrap|\._omp_fn\.|\.omp_outlined\.*|lambda\$\w+\$)\d+)");
+  static const RE2 number(R"((\)#|\{unnamed type#|\{lambda at line |\$_|'lambda|)"
+                          R"(\{closure(?:_env)?#|\{async_block(?:_env)?#|)"
+                          R"(\.func|\.gowrap|\.deferwrap|\._omp_fn\.|\.omp_outlined\.*|lambda\$\w+\$)\d+)");
   RE2::GlobalReplace(&name, number, R"(\1)");
   return name;
 }

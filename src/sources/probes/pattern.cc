@@ -95,10 +95,7 @@ bool Pattern::may_be_made_up() const {
 }
 
 // The folded format prints ':' for ';'.
-bool Pattern::is_printed_for(std::string_view name) const {
-  const auto is_shown_as = [](char real, char shown) { return real == shown || (real == ';' && shown == ':'); };
-  return std::ranges::equal(name, name_.text(), is_shown_as);
-}
+bool Pattern::is_printed_for(std::string_view name) const { return is_printed_as(name, name_.text()); }
 
 bool Pattern::looks_in(const std::string& path, bool is_program) const {
   if (library_.empty()) return !address_ || is_program;
