@@ -52,7 +52,8 @@ struct PagePath {
 // Samples of CPU time say little of a target that has mostly waited.
 bool has_mostly_waited(const collect::RecordOptions& options, const collect::RecordResult& result,
                        const profile::Run& run) {
-  if (run.trace || options.sampling.off_cpu || (options.target.command.empty() && options.target.pids.empty()))
+  if (run.main_event().kind != profile::Event::Kind::cpu_time || options.sampling.off_cpu ||
+      (options.target.command.empty() && options.target.pids.empty()))
     return false;
   const uint64_t sampled_ns = (result.counts.samples + run.lost) * run.main_event().period;
   return run.duration_ns >= 500 * millisecond && std::max(sampled_ns, result.target_cpu_ns) < run.duration_ns / 10;
@@ -81,7 +82,8 @@ collect::RecordResult record_and_report(const RecordingOptions& options) {
   const PathClaim claim(output, "choose another path with -o");
   Naming naming(options.names);
   // Later, this would keep the collector from opening the files of a short-lived container in time.
-  const bool has_kernel_frames = options.sampling.frequency_hz != 0 && options.sampling.engine != "signal";
+  const bool has_kernel_frames =
+      options.sampling.frequency_hz != 0 && options.sampling.engine != "signal" && !options.sampling.heap_interval;
   if (has_kernel_frames && geteuid() == 0) naming.read_kernel_symbols();
   collect::RecordResult result;
   {
@@ -100,9 +102,8 @@ collect::RecordResult record_and_report(const RecordingOptions& options) {
       profile::make_views({std::move(profile), output}, std::nullopt, report::view_for("html"));
   const PagePath page(output);  // only now, as the command may have made a file there
   report::write_report(views, "html", options.names.deferred ? report::Options() : page_options, page.chosen);
+  report::print_summary(views, stderr);
   profile = std::move(views[0]);
-  if (const auto note = profile::note_on_other_events(profile.run)) profile.run.notes.push_back(*note);
-  report::print_summary(profile, stderr);
   fmt::print(stderr, "\nWrote {} and the flame graph {}\n", printable(output), printable(page.chosen));
   if (page.chosen != page.usual)
     fmt::print(stderr, "{} is left alone: it is not a page of unspool's that can be replaced\n", printable(page.usual));

@@ -84,7 +84,7 @@ int run(const Options& options) {
     throw Failure("cannot compare amounts of {} with amounts of {}; use --compare shares",
                   views[0].run.main_event().name, views[0].base.value().run.main_event().name);
   }
-  if (!shows_notes && !view.shows_all_events && view.event.empty()) {
+  if (!shows_notes && view.further_events == 0 && view.event.empty()) {
     if (const auto note = profile::note_on_other_events(views[0].run)) print_warning(*note);
   }
   report::write_report(views, format, shown, options.output);

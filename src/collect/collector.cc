@@ -9,6 +9,7 @@
 #include "support/clock.h"
 #include "target/lost_frame_pointer.h"
 #include "target/runtimes/jit/code_reader.h"
+#include "target/tail_callers.h"
 
 namespace unspool::collect {
 namespace {
@@ -73,14 +74,26 @@ void Collector::finish(uint64_t end_ns) {
 
 bool Collector::add_unsampled(uint64_t end_ns, uint64_t used_ns) {
   const std::vector<UnsampledTime::Slice> slices = unsampled_.finish(end_ns, used_ns);
-  for (const auto& [time_ns, periods] : slices) {
-    builder_.add_sample({.time_ns = time_ns - options_.start_ns,
-                         .thread = builder_.thread({.name = unsampled_name}),
-                         .stack = interner_.unsampled(),
-                         .count = 0,
-                         .weight = periods * profile().run.main_event().period});
-  }
+  for (const auto& [time_ns, periods] : slices)
+    add_unsampled_sample(time_ns, {0, periods * profile().run.main_event().period});
   return !slices.empty();
+}
+
+uint64_t Collector::add_unsampled(uint64_t end_ns, sources::Weight counted) {
+  const uint64_t sampled = own_weights_[counted.event];
+  const uint64_t period = std::max<uint64_t>(profile().run.events[counted.event].period, 1);
+  if (counted.weight >= sampled + period)
+    add_unsampled_sample(end_ns, {counted.event, (counted.weight - sampled) / period * period});
+  return sampled;
+}
+
+void Collector::add_unsampled_sample(uint64_t time_ns, sources::Weight weight) {
+  builder_.add_sample({.time_ns = time_ns - options_.start_ns,
+                       .thread = builder_.thread({.name = unsampled_name}),
+                       .stack = interner_.unsampled(),
+                       .event = weight.event,
+                       .count = 0,
+                       .weight = weight.weight});
 }
 
 // A newer toolchain than we know may have built every file of a system, so files share a note.
@@ -137,12 +150,15 @@ void Collector::forget_program(Process& process) {
 void Collector::handle(Event& event, Sampled& sample) {
   if (options_.start_ns == 0) options_.start_ns = event.time_ns;
   if (calls_) return sample.probe ? calls_->take_hit(event) : calls_->take_sample(event);
+  if (sample.stack_number != 0) return add_numbered_stack(event);
+  if (!sample.leaves_cpu && !sample.weights.empty()) return add_sample(event, 0);
+  Process& process = processes_[event.pid];
+  Thread& thread = process.threads[event.tid];
+  end_wait(thread, event.time_ns);  // no other event may end one that began before the recording
   if (!sample.leaves_cpu) {
     unsampled_.add_sample(sample.count);
     return add_sample(event, 0);
   }
-  Process& process = processes_[event.pid];
-  Thread& thread = process.threads[event.tid];
   thread.late.wait_stack.frames.clear();
   if (sample.source == StackSource::copy) {
     expect_generated_code(event, process);
@@ -209,6 +225,7 @@ void Collector::handle(Event& event, sources::Forked& forked) {
 void Collector::handle(Event& event, sources::Exited& /*exited*/) {
   const auto process = processes_.find(event.pid);
   if (process == processes_.end()) return;
+  if (Thread* thread = find_thread(event.pid, event.tid)) end_wait(*thread, event.time_ns);
   if (process->second.threads.erase(event.tid) > 0 && calls_) calls_->end_thread(event.tid);
   if (!process->second.threads.empty()) return;
   if (calls_) calls_->end_program(event.pid);
@@ -219,8 +236,43 @@ void Collector::handle(Event& event, sources::Switched& switched) {
   if (calls_) return calls_->take_switch(event, switched);
   Thread* thread = find_thread(event.pid, event.tid);
   if (thread == nullptr) return;
-  if (switched == sources::Switched::blocked) return thread->off_cpu.block();
+  if (switched != sources::Switched::in) return thread->off_cpu.set_state(switched);
   end_wait(*thread, event.time_ns);
+}
+
+void Collector::handle(Event& event, sources::Waited& waited) {
+  if (Thread* thread = find_thread(event.pid, event.tid)) end_wait(*thread, event.time_ns, waited);
+}
+
+void Collector::add_numbered_stack(Event& event) {
+  auto& sampled = std::get<Sampled>(event.what);
+  sampled.count = 0;
+  const profile::Sample sample = make_sample(event);
+  const profile::Label label = builder_.label(profile::allocator_label.name, sampled.allocator);
+  if (sampled.stack_number >= numbered_stacks_.size()) numbered_stacks_.resize(sampled.stack_number + 1);
+  numbered_stacks_[sampled.stack_number] = {sample.thread, sample.stack, label.key, static_cast<uint32_t>(label.value),
+                                            sample.ending};
+}
+
+void Collector::handle(Event& /*event*/, sources::Totals& totals) {
+  const auto since_start = [&](uint64_t time_ns) { return time_ns - std::min(time_ns, options_.start_ns); };
+  const auto add = [&](std::span<const sources::Totals::Row> rows, std::vector<profile::Sample>& samples) {
+    for (const auto& [number, id, time_ns, count, weight] : rows) {
+      const auto& [thread, stack, key, text, ending] = numbered_stacks_.at(number);
+      samples.push_back({since_start(time_ns), thread, stack, ending, 1, id,
+                         static_cast<uint32_t>(profile().labels.size()), count, weight});
+      profile().labels.push_back({key, text});
+    }
+  };
+  add(totals.rows, profile().samples);
+  if (totals.provisional) add(*totals.provisional, profile().provisional.emplace());
+  for (const sources::Totals::Row& row : totals.rows) {
+    counts_.samples += row.count;
+    if (numbered_stacks_[row.stack_number].ending == Ending::complete) counts_.complete += row.count;
+  }
+  if (!totals.memory) return;
+  totals.memory->time_ns = since_start(totals.memory->time_ns);
+  profile().run.memory.push_back(*totals.memory);
 }
 
 void Collector::handle(Event& event, sources::Held& held) {
@@ -244,32 +296,49 @@ void Collector::handle(Event& event, sources::CaughtUp& /*caught_up*/) {
   });
 }
 
-void Collector::end_wait(Thread& thread, uint64_t time_ns) {
+void Collector::end_wait(Thread& thread, uint64_t time_ns, std::optional<sources::Waited> lengths) {
   const std::vector<profile::Event>& events = profile().run.events;
-  const auto kind = std::ranges::find(events, profile::Event::Kind::wait, &profile::Event::kind);
-  if (kind == events.end()) return;
+  const auto blocked = std::ranges::find(events, profile::Event::Kind::wait, &profile::Event::kind);
+  if (blocked == events.end()) return;
   std::optional<target::Stack> late = LateFrames::take_wait(thread.late, time_ns);
-  std::optional<Event> wait = thread.off_cpu.resume(time_ns, options_.start_ns, kind->period);
+  std::optional<OffCpuClock::Wait> wait = thread.off_cpu.resume(time_ns, lengths, options_.start_ns, blocked->period);
   if (!wait) return;
-  if (auto& sample = std::get<Sampled>(wait->what); late) {
+  auto& sample = std::get<Sampled>(wait->sample.what);
+  if (late) {
     sample.source = StackSource::walked;
     sample.listed = std::move(*late);
   }
-  add_sample(*wait, static_cast<profile::EventId>(kind - events.begin()));
+  const auto runnable = std::ranges::find(events, profile::runnable_name, &profile::Event::name);
+  for (const auto& [event, part] : {std::pair(blocked, wait->blocked), std::pair(runnable, wait->runnable)}) {
+    if (event == events.end() || part.periods == 0) continue;
+    wait->sample.time_ns = part.start_ns;
+    sample.count = part.periods;
+    add_sample(wait->sample, static_cast<profile::EventId>(event - events.begin()));
+  }
+}
+
+std::vector<profile::Label> Collector::labels_of(const Sampled& sample) {
+  std::vector<profile::Label> labels;
+  if (sample.cgroup_id != 0) labels.push_back(builder_.label(profile::cgroup_label, sample.cgroup_id));
+  if (sample.system_call != nullptr)
+    labels.push_back(builder_.label(profile::system_call_label.name, sample.system_call));
+  if (sample.futex != 0)
+    labels.push_back(builder_.label(profile::futex_label.name, fmt::format("{:#x}", sample.futex)));
+  return labels;
 }
 
 // `id` serves unless the sample has weights of its own.
 void Collector::add_sample(Event& event, profile::EventId id) {
   const auto& sampled = std::get<Sampled>(event.what);
   profile::Sample sample = make_sample(event);
-  const std::array labels = {sampled.cgroup_id != 0 ? builder_.label(profile::cgroup_label, sampled.cgroup_id)
-                                                    : profile::Label()};
+  const std::vector<profile::Label> labels = labels_of(sampled);
   const std::array usual = {sources::Weight{id, sampled.count * profile().run.events[id].period}};
   for (const sources::Weight& weight :
        sampled.weights.empty() ? std::span<const sources::Weight>(usual) : sampled.weights) {
     sample.event = weight.event;
     sample.weight = weight.weight;
-    builder_.add_sample(sample, std::span(labels).first(sampled.cgroup_id != 0 ? 1 : 0));
+    builder_.add_sample(sample, labels);
+    if (weight.event < own_weights_.size()) own_weights_[weight.event] += weight.weight;
   }
 }
 
@@ -316,6 +385,11 @@ const target::Stack& Collector::unwind(Event& event, const Process& process, Thr
   if (sample.source != StackSource::copy)
     return unwinder_.follow_chain(process.space, sample.user, sample.source, sample.listed);
   const target::Stack& stack = unwinder_.unwind(process.space, sample.user, sample.listed);
+  if (sample.futex != 0 && !sample.leaves_cpu) {  // a function that holds a lock often ends with the call that frees it
+    sample.listed = stack;
+    target::add_tail_callers(process.space, sample.listed);
+    return sample.listed;
+  }
   if (stack.ending != Ending::stack_unreadable || !options_.is_live) return stack;
   if (sample.copy_stopped_early && sample.has_stack_copy()) map_untouched_pages(event);
   const target::Stack* whole = late_frames_.add_entry_frames(process.space, event, stack, thread.late);

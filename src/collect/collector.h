@@ -55,6 +55,9 @@ class Collector {
   // After finish(): adds what the samples lack of this CPU time, under the frame [unsampled]. False if they lack none.
   bool add_unsampled(uint64_t end_ns, uint64_t used_ns);
 
+  // The same for another event, which has occurred so often. Returns the weight that its samples have.
+  uint64_t add_unsampled(uint64_t end_ns, sources::Weight counted);
+
   // Adds a note to the run for each reason that a module's tables were not read.
   void note_ignored_tables();
 
@@ -90,6 +93,14 @@ class Collector {
     std::unordered_map<uint32_t, Thread> threads;
   };
 
+  struct NumberedStack {
+    profile::ThreadId thread = profile::no_id;
+    profile::StackId stack = profile::no_id;
+    profile::LabelKeyId key = 0;  // of its label, whose value is text
+    uint32_t text = 0;
+    Ending ending = Ending::complete;
+  };
+
   void handle(sources::Event& event, sources::Sampled& sample);
   void handle(sources::Event& event, sources::Mapped& mapped);
   void handle(sources::Event& event, sources::Remapped& remapped);
@@ -98,6 +109,8 @@ class Collector {
   void handle(sources::Event& event, sources::Forked& forked);
   void handle(sources::Event& event, sources::Exited& exited);
   void handle(sources::Event& event, sources::Switched& switched);
+  void handle(sources::Event& event, sources::Waited& waited);
+  void handle(sources::Event& event, sources::Totals& totals);
   void handle(sources::Event& event, sources::Held& held);
   void handle(sources::Event& event, sources::Lost& lost);
   void handle(sources::Event& event, sources::CpuUsed& used) { unsampled_.add_reading(event.time_ns, used.ns); }
@@ -106,7 +119,10 @@ class Collector {
 
   Thread* find_thread(uint32_t pid, uint32_t tid);
   static void forget_program(Process& process);
-  void end_wait(Thread& thread, uint64_t time_ns);
+  void end_wait(Thread& thread, uint64_t time_ns, std::optional<sources::Waited> lengths = std::nullopt);
+  void add_unsampled_sample(uint64_t time_ns, sources::Weight weight);
+  std::vector<profile::Label> labels_of(const sources::Sampled& sample);
+  void add_numbered_stack(sources::Event& event);
   void add_sample(sources::Event& event, profile::EventId id);
   void expect_generated_code(const sources::Event& event, Process& process) const;
   profile::Sample make_sample(sources::Event& event);
@@ -121,6 +137,8 @@ class Collector {
   std::optional<CallTracker> calls_;
   UnsampledTime unsampled_{options_.start_ns, profile().run.main_event().period};
   SampleCounts counts_;
+  std::vector<uint64_t> own_weights_ = std::vector<uint64_t>(profile().run.events.size());  // by event
+  std::vector<NumberedStack> numbered_stacks_;
   std::unordered_map<uint32_t, Process> processes_;
   std::set<std::pair<uint32_t, uint32_t>> new_waits_;  // by process and thread; they may need frames from memory
 };

@@ -7,6 +7,19 @@
 
 namespace unspool::collect {
 
+// Returns whether it is kept. A live sample has at most one weight of its own.
+bool EventQueue::thin(sources::Sampled& sample) {
+  sources::Weight tick;
+  sources::Weight& own = sample.weights.empty() ? tick : sample.weights[0];
+  auto& [thinner, weight] = thinning_[own.event];
+  weight += own.weight;
+  const uint64_t count = thinner.pass(sample.count, sources::Thinner::stride_for(waiting_bytes_, byte_limit_));
+  if (count == 0) return false;
+  sample.is_thinned |= count != std::exchange(sample.count, count);
+  own.weight = std::exchange(weight, 0);
+  return true;
+}
+
 void EventQueue::push(std::vector<sources::Event>& events, uint64_t complete_until) {
   {
     const std::lock_guard lock(mutex_);
@@ -16,12 +29,7 @@ void EventQueue::push(std::vector<sources::Event>& events, uint64_t complete_unt
       // A full ring takes nothing until it is drained.
       if (std::holds_alternative<sources::Lost>(event.what) && event.time_ns == 0) event.time_ns = complete_until;
       if (sources::Sampled* sample = std::get_if<sources::Sampled>(&event.what)) {
-        if (!sample->probe && !sample->leaves_cpu) {
-          const uint64_t count =
-              thinner_.pass(sample->count, sources::Thinner::stride_for(waiting_bytes_, byte_limit_));
-          if (count == 0) continue;
-          sample->is_thinned |= count != std::exchange(sample->count, count);
-        }
+        if (!sample->probe && !sample->leaves_cpu && !thin(*sample)) continue;
         if (waiting_bytes_ >= byte_limit_) {
           dropped.count += sample->count;
           dropped_ns = std::max(dropped_ns, event.time_ns);

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <unordered_map>
 #include <vector>
 
 #include "sources/event.h"
@@ -39,6 +40,13 @@ class EventQueue {
   Pace pace(uint64_t now);
 
  private:
+  struct Thinning {
+    sources::Thinner thinner;
+    uint64_t weight = 0;  // of the samples that were left out since the last one was kept
+  };
+
+  bool thin(sources::Sampled& sample);
+
   const uint64_t byte_limit_;
   std::mutex mutex_;
   std::condition_variable pushed_;
@@ -47,7 +55,7 @@ class EventQueue {
   uint64_t waiting_bytes_ = 0;
   uint64_t waiting_since_ns_ = 0;
   bool is_awaited_ = false;
-  sources::Thinner thinner_;
+  std::unordered_map<profile::EventId, Thinning> thinning_;
 };
 
 }  // namespace unspool::collect

@@ -10,35 +10,55 @@
 
 namespace unspool::collect {
 
-// One thread's blocked time, counted in sampling periods like its time on a CPU. What is left of a period carries over
-// to the next wait, so many short waits add up, and most of them need no unwinding.
+// One thread's time blocked and its time runnable, counted in sampling periods like its time on a CPU. What is left of
+// a period carries over to the next wait, so many short waits add up, and most of them need no unwinding.
 class OffCpuClock {
  public:
-  // The sample taken as the thread left its CPU. The switch that follows says whether it blocked.
+  struct Part {
+    uint64_t start_ns = 0;
+    uint64_t periods = 0;
+  };
+
+  struct Wait {
+    sources::Event sample;
+    Part blocked;
+    Part runnable;
+  };
+
+  // The sample taken as the thread left its CPU. The switch that follows says why.
   void leave(sources::Event sample) {
     sample_ = std::move(sample);
-    blocked_ = false;
+    state_ = sources::Switched::in;
   }
 
-  void block() { blocked_ = sample_.has_value(); }
+  void set_state(sources::Switched state) { state_ = sample_ ? state : sources::Switched::in; }
 
-  // The sample of the wait that is under way, or null.
-  const sources::Event* wait() const { return blocked_ && sample_ ? &*sample_ : nullptr; }
+  // The sample of the blocking that is under way, or null.
+  const sources::Event* wait() const { return state_ == sources::Switched::blocked && sample_ ? &*sample_ : nullptr; }
 
-  // Ends the wait, if there is one. Gives its sample, with the periods as its count, unless there are none. No part of
-  // it lies before `start_ns`.
-  std::optional<sources::Event> resume(uint64_t time_ns, uint64_t start_ns, uint64_t period_ns) {
-    std::optional<sources::Event> event = std::exchange(sample_, std::nullopt);
-    if (!std::exchange(blocked_, false) || !event || time_ns < std::max(event->time_ns, start_ns)) return std::nullopt;
-    auto& sample = std::get<sources::Sampled>(event->what);
-    const uint64_t length_ns = std::min(weigh(sample, time_ns - event->time_ns), time_ns - start_ns);
-    if (length_ns == 0) return std::nullopt;
-    event->time_ns = time_ns - length_ns;
-    carried_ns_ += length_ns;
-    sample.count = std::min((carried_ns_ + period_ns / 2) / period_ns, (time_ns - start_ns) / period_ns);
-    // This may go below zero by up to half a period, which the sum above takes back.
-    carried_ns_ -= sample.count * period_ns;
-    return sample.count > 0 ? std::move(event) : std::nullopt;
+  // Ends the wait, if one has begun by then, and gives it unless it has no periods. No part of it lies before
+  // `start_ns`. Without `lengths`, the thread has been in one state throughout.
+  std::optional<Wait> resume(uint64_t time_ns, std::optional<sources::Waited> lengths, uint64_t start_ns,
+                             uint64_t period_ns) {
+    if (!sample_ || time_ns < sample_->time_ns) return std::nullopt;
+    Wait wait = {std::move(*sample_)};
+    sample_.reset();
+    if (state_ == sources::Switched::in || time_ns < start_ns) return std::nullopt;
+    const uint64_t whole_ns = time_ns - wait.sample.time_ns;
+    const auto [blocked_ns, runnable_ns] = lengths.value_or(
+        state_ == sources::Switched::blocked ? sources::Waited{whole_ns, 0} : sources::Waited{0, whole_ns});
+    const auto count = [&](uint64_t& carried_ns, uint64_t length_ns, uint64_t end_ns) {
+      length_ns = std::min(weigh(std::get<sources::Sampled>(wait.sample.what), length_ns), time_ns - start_ns);
+      if (length_ns == 0) return Part();
+      carried_ns += length_ns;
+      const uint64_t periods = std::min((carried_ns + period_ns / 2) / period_ns, (time_ns - start_ns) / period_ns);
+      // This may go below zero by up to half a period, which the sum above takes back.
+      carried_ns -= periods * period_ns;
+      return Part{end_ns - std::min(length_ns, end_ns - start_ns), periods};
+    };
+    wait.runnable = count(runnable_ns_, runnable_ns, time_ns);
+    wait.blocked = count(blocked_ns_, blocked_ns, time_ns - std::min(runnable_ns, time_ns - start_ns));
+    return wait.blocked.periods + wait.runnable.periods > 0 ? std::optional(std::move(wait)) : std::nullopt;
   }
 
  private:
@@ -50,8 +70,9 @@ class OffCpuClock {
   }
 
   std::optional<sources::Event> sample_;
-  uint64_t carried_ns_ = 0;
-  bool blocked_ = false;
+  sources::Switched state_ = sources::Switched::in;
+  uint64_t blocked_ns_ = 0;
+  uint64_t runnable_ns_ = 0;
 };
 
 }  // namespace unspool::collect

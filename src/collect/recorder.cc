@@ -15,6 +15,7 @@
 #include "sources/live/thread_priority.h"
 #include "support/clock.h"
 #include "support/failure.h"
+#include "support/numbers.h"
 #include "support/status_line.h"
 
 namespace unspool::collect {
@@ -91,7 +92,10 @@ class Recorder {
     profile::Run& run = collector_.profile().run;
     run.notes.clear();
     engine_->describe(run);
-    if (run.main_event().kind == profile::Event::Kind::cpu_time) account_for_cpu_time(end_ns);
+    const std::vector<sources::Weight> counted = engine_->counted();
+    if (run.main_event().kind == profile::Event::Kind::cpu_time && (counted.empty() || counted[0].event != 0))
+      account_for_cpu_time(end_ns);
+    for (const sources::Weight& total : counted) account_for_event(end_ns, total);
     if (const SampleCounts& counts = collector_.counts(); counts.thinned > 0) {
       sources::add_note(run,
                         "The recorder was short of CPU time, so it unwound {} of the {} samples, picked at random, and "
@@ -112,7 +116,7 @@ class Recorder {
     std::vector<sources::Event> events;
     uint64_t begun_ns = 0;
     const auto drain = [&] {
-      while (is_trace_ && !queue_.await_room(queue_byte_limit / 2) && is_collecting()) {
+      while (holds_target_ && !queue_.await_room(queue_byte_limit / 2) && is_collecting()) {
       }
       begun_ns = now_ns();
       if (may_raise) pace_collector(begun_ns);
@@ -205,6 +209,18 @@ class Recorder {
                       unsampled_name, causes);
   }
 
+  void account_for_event(uint64_t end_ns, sources::Weight counted) {
+    const uint64_t sampled = collector_.add_unsampled(end_ns, counted);
+    profile::Run& run = collector_.profile().run;
+    const profile::Event& event = run.events[counted.event];
+    if (sampled + sampled / 100 + event.period >= counted.weight) return;
+    sources::add_note(run, "The samples of {} cover {} of its count. The rest is shown as {}: {}.", event.name,
+                      percent(sampled, counted.weight), unsampled_name,
+                      collector_.counts().lost > 0
+                          ? "samples were lost, so the shares may be skewed; take fewer with -c"
+                          : "what followed each thread's last sample");
+  }
+
   void flush(uint64_t now) {
     profile::Run& run = collector_.profile().run;
     run.duration_ns = now - start_ns_;
@@ -223,10 +239,10 @@ class Recorder {
   const uint64_t start_cpu_ns_ = sources::read_cpu_time_ns(target_.scope());
   const uint64_t start_ns_ = now_ns();
   Collector collector_;
-  // A trace drops nothing here. It drains later instead, which makes its target wait.
-  const bool is_trace_ = engine_->trace().has_value();
-  sources::LiveEvents events_{target_.scope(), /*hides_sampler=*/is_trace_};
-  EventQueue queue_{is_trace_ ? UINT64_MAX : queue_byte_limit};
+  // Nothing is then dropped here. The engine is drained later instead.
+  const bool holds_target_ = engine_->holds_target();
+  sources::LiveEvents events_{target_.scope(), /*hides_sampler=*/holds_target_};
+  EventQueue queue_{holds_target_ ? UINT64_MAX : queue_byte_limit};
   std::atomic<pid_t> collector_tid_ = 0;
   std::optional<sources::ThreadPriority> collector_priority_;
   uint64_t behind_at_ns_ = 0;

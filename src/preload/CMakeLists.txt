@@ -1,30 +1,48 @@
-# What the signal engine preloads. The programs that get it have no sanitizer's runtime, so it is always built plain.
+# What commands are started with. Those have no sanitizer's runtime, so these libraries are always built plain.
 if(UNSPOOL_SANITIZE)
   include(ExternalProject)
-  ExternalProject_Add(unspool_sampler
+  set(libraries libunspool-sampler.so libunspool-heap.so)
+  ExternalProject_Add(unspool_preloads
     SOURCE_DIR ${PROJECT_SOURCE_DIR}
     CMAKE_ARGS -DBUILD_TESTING=OFF --log-level=WARNING
-    BUILD_COMMAND ${CMAKE_COMMAND} --build . --parallel 1 --target unspool_sampler
-    INSTALL_COMMAND ${CMAKE_COMMAND} -E copy_if_different libunspool-sampler.so ${PROJECT_BINARY_DIR}
+    BUILD_COMMAND ${CMAKE_COMMAND} --build . --parallel 1 --target unspool_preloads
+    INSTALL_COMMAND ${CMAKE_COMMAND} -E copy_if_different ${libraries} ${PROJECT_BINARY_DIR}
     BUILD_ALWAYS ON)
-  install(FILES ${PROJECT_BINARY_DIR}/libunspool-sampler.so DESTINATION ${CMAKE_INSTALL_LIBDIR}/unspool)
+  list(TRANSFORM libraries PREPEND ${PROJECT_BINARY_DIR}/)
+  install(FILES ${libraries} DESTINATION ${CMAKE_INSTALL_LIBDIR}/unspool)
   return()
 endif()
 
-# The C driver links it, which leaves out the C++ runtime.
-# Its constructors run before any other library's, so that a tracer misses no call of theirs, and that of sampling.cc
-# last, so that it counts none of ours.
-add_library(unspool_sampler MODULE
-  mapping_records.cc child_environment.cc cpu_timer.cc exec_wrappers.cc gate_client.cc
-  interrupted_call_${CMAKE_SYSTEM_PROCESSOR}.cc ../unwind/elf/program_kind.cc ring_writer.cc signal_stack.cc stack_copy.cc
-  thread_wrappers.cc timer_signal.cc vfork_wrapper.cc waiting_wrappers.cc sampling.cc
-  $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}> $<TARGET_OBJECTS:unspool_library_objects>
-  $<TARGET_OBJECTS:unspool_entry_points>)
-unspool_configure_signal_safe(unspool_sampler)
-target_include_directories(unspool_sampler PRIVATE ${PROJECT_SOURCE_DIR}/include)
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/sampler_${CMAKE_SYSTEM_PROCESSOR}.map)
-set_target_properties(unspool_sampler PROPERTIES
-  OUTPUT_NAME unspool-sampler LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} LINK_DEPENDS ${exports})
-target_link_options(unspool_sampler PRIVATE
-  LINKER:--version-script=${exports},--gc-sections,--eh-frame-hdr,--as-needed,-z,now,-z,defs,-z,initfirst)
-install(TARGETS unspool_sampler DESTINATION ${CMAKE_INSTALL_LIBDIR}/unspool)
+add_library(unspool_preload_objects OBJECT
+  child_environment.cc exec_wrappers.cc mapping_records.cc process.cc ../unwind/elf/program_kind.cc ring_writer.cc)
+unspool_configure_signal_safe(unspool_preload_objects)
+target_include_directories(unspool_preload_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
+add_custom_target(unspool_preloads)
+
+# unspool_preload(NAME EXPORTS SOURCE...). The C driver links it, which leaves out the C++ runtime.
+# Its constructors run before any other library's, so that no call of theirs is missed, and that of its last source
+# last, so that none of ours is counted.
+function(unspool_preload name exports)
+  set(target unspool_${name})
+  add_library(${target} MODULE $<TARGET_OBJECTS:unspool_preload_objects> ${ARGN}
+    $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}>
+    $<TARGET_OBJECTS:unspool_library_objects> $<TARGET_OBJECTS:unspool_entry_points>)
+  unspool_configure_signal_safe(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/${exports})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME unspool-${name} LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} LINK_DEPENDS ${exports})
+  target_link_options(${target} PRIVATE
+    LINKER:--version-script=${exports},--gc-sections,--eh-frame-hdr,--as-needed,-z,now,-z,defs,-z,initfirst)
+  install(TARGETS ${target} DESTINATION ${CMAKE_INSTALL_LIBDIR}/unspool)
+  add_dependencies(unspool_preloads ${target})
+endfunction()
+
+unspool_preload(sampler sampler_${CMAKE_SYSTEM_PROCESSOR}.map
+  cpu_timer.cc gate_client.cc interrupted_call_${CMAKE_SYSTEM_PROCESSOR}.cc signal_stack.cc stack_copy.cc
+  thread_wrappers.cc timer_signal.cc vfork_wrapper.cc waiting_wrappers.cc sampling.cc)
+
+unspool_preload(heap heap/heap.map
+  heap/allocator_wrappers.cc heap/call_writer.cc heap/mapping_wrappers.cc heap/sampling.cc)
+# It takes the addresses of its own wrappers, and writes to the page that holds its symbols.
+target_link_options(unspool_heap PRIVATE LINKER:-Bsymbolic-functions,-z,separate-code)

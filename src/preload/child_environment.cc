@@ -9,6 +9,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "preload/process.h"
 #include "preload/ring_writer.h"
 #include "unwind/elf/program_kind.h"
 
@@ -24,7 +25,7 @@ constinit Path sampler_path = {};
 char* append(char* out, std::string_view text) { return std::ranges::copy(text, out).out; }
 
 bool sets_ring(std::string_view setting) {
-  const std::string_view name = ring_variable;
+  const std::string_view name = this_preload.variable;
   return setting.starts_with(name) && setting.data()[name.size()] == '=';
 }
 
@@ -49,8 +50,8 @@ bool could_load_sampler(const char* program) {
 }  // namespace
 
 void remember_recording(const char* address) {
-  if (std::strlen(ring_variable) + std::strlen(address) + 2 > ring_setting.size()) return;
-  append(append(append(ring_setting.data(), ring_variable), "="), address);
+  if (std::strlen(this_preload.variable) + std::strlen(address) + 2 > ring_setting.size()) return;
+  append(append(append(ring_setting.data(), this_preload.variable), "="), address);
   Dl_info self = {};
   if (dladdr(&sampler_path, &self) != 0 && std::strlen(self.dli_fname) < sampler_path.size()) {
     append(sampler_path.data(), self.dli_fname);
@@ -63,12 +64,15 @@ ChildEnvironment::ChildEnvironment(const char* program, char* const* given) : gi
     if (setting.starts_with(preload_prefix)) preloads_ = given[count_] + preload_prefix.size();
     has_ring_ |= sets_ring(setting);
   }
-  for_each_preload(preloads_, [&](std::string_view library) { has_sampler_ |= library == sampler_path.data(); });
+  for_each_preload(preloads_, [&](std::string_view library) {
+    has_sampler_ |= library == sampler_path.data();
+    is_sampler_misplaced_ |= this_preload.goes_first && !has_sampler_;
+  });
   wants_sampler_ = (has_sampler_ || open_ring() != nullptr) && could_load_sampler(program);
 }
 
 size_t ChildEnvironment::bytes_needed() const {
-  if (wants_sampler_ == has_sampler_ && (has_ring_ || !wants_sampler_)) return 0;
+  if (wants_sampler_ == has_sampler_ && ((has_ring_ && !is_sampler_misplaced_) || !wants_sampler_)) return 0;
   return (count_ + 3) * sizeof(char*) + preload_prefix.size() + std::strlen(preloads_) +
          std::strlen(sampler_path.data()) + 2;
 }
@@ -82,10 +86,11 @@ char* const* ChildEnvironment::build(void* memory) const {
   char* const list = append(preload, preload_prefix);
   char* out = list;
   const auto add = [&](std::string_view library) { out = append(out == list ? out : append(out, ":"), library); };
+  if (wants_sampler_ && this_preload.goes_first) add(sampler_path.data());
   for_each_preload(preloads_, [&](std::string_view library) {
     if (library != sampler_path.data()) add(library);
   });
-  if (wants_sampler_) add(sampler_path.data());
+  if (wants_sampler_ && !this_preload.goes_first) add(sampler_path.data());
   *out = '\0';
   if (out != list) *next++ = preload;
   if (wants_sampler_ && !has_ring_) *next++ = ring_setting.data();

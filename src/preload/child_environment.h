@@ -7,7 +7,7 @@
 
 namespace unspool::preload {
 
-// Call it once, at start-up, with the value of ring_variable.
+// Call it once, at start-up, with the value of the preload's variable.
 void remember_recording(const char* address);
 
 class ChildEnvironment {
@@ -27,6 +27,7 @@ class ChildEnvironment {
   const char* preloads_ = "";
   bool has_ring_ = false;
   bool has_sampler_ = false;
+  bool is_sampler_misplaced_ = false;
   bool wants_sampler_ = false;
 };
 

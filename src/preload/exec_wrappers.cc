@@ -9,10 +9,9 @@
 #include <cstdarg>
 
 #include "preload/child_environment.h"
+#include "preload/process.h"
 #include "preload/ring_writer.h"
-#include "preload/sampling.h"
 #include "preload/short_path.h"
-#include "preload/timer_signal.h"
 #include "preload/wrapped.h"
 #include "unwind/elf/program_kind.h"
 
@@ -48,11 +47,9 @@ template <class Launch>
 int exec(const char* program, Strings given, Launch launch) {
   return with_environment(program, given, [&](Strings environment) {
     write_text(RecordKind::exec_started, program);
-    const Ring* ring = open_ring();
-    const bool is_traced = ring != nullptr && ring->gate.tracer != 0;
-    if (is_traced) ignore_timer_signal();
+    before_exec();
     const int result = launch(environment);
-    if (is_traced) restore_timer_signal();
+    after_failed_exec();
     write_text(RecordKind::exec_failed);
     return result;
   });

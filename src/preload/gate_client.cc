@@ -1,14 +1,11 @@
 #include "preload/gate_client.h"
 
-#include <fcntl.h>
 #include <linux/futex.h>
 
-#include <array>
 #include <ctime>
 
 #include "library/system.h"
 #include "preload/ring_writer.h"
-#include "preload/short_path.h"
 
 namespace unspool::preload {
 namespace {
@@ -19,16 +16,9 @@ using library::system_call;
 // A forked child keeps it.
 [[gnu::tls_model("initial-exec")]] constinit thread_local uint64_t stack_top = 0;
 
-// The line starts with the id, the name in parentheses, and the state.
 bool is_running(uint32_t pid) {
-  const int64_t file = system_call(
-      SYS_openat, AT_FDCWD, address_of(ShortPath("/proc/").decimal(pid).text("/stat").c_str()), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return false;
-  std::array<char, 40> line;
-  int64_t end = system_call(SYS_read, file, address_of(line.data()), line.size()) - 3;
-  system_call(SYS_close, file);
-  while (end > 0 && line[end] != ')') --end;
-  return end > 0 && (line[end + 2] == 'R' || line[end + 2] == 'S' || line[end + 2] == 'D');
+  const char state = read_process_state(pid);
+  return state == 'R' || state == 'S' || state == 'D';
 }
 
 GateSlot* claim_slot(GateSlots& gate) {

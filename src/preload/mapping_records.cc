@@ -120,8 +120,7 @@ uint64_t find_path(const Code& code, char* path) {
   return true;
 }
 
-bool write_mapping_record(const Code& code) {
-  const uint64_t fingerprint = fingerprint_of(code);
+bool write_mapping_record(const Code& code, uint64_t fingerprint) {
   const auto is_this_code = [&](const RecordedMapping& entry) { return entry.fingerprint == fingerprint; };
   if (std::ranges::any_of(entries_in_use(), is_this_code)) return true;
   if (!write_code_record(code)) return false;
@@ -140,7 +139,8 @@ bool write_mapping_record(const Code& code) {
 
 bool has_go_code() { return has_seen_go; }
 
-bool record_mappings_of(std::span<const uint64_t> frames, bool* has_generated_code) {
+std::optional<StackCode> record_mappings_of(std::span<const uint64_t> frames) {
+  StackCode result;
   std::array<LoadedRange, 8> checked = {};
   size_t checks = 0;
   for (const uint64_t frame : frames) {
@@ -148,11 +148,13 @@ bool record_mappings_of(std::span<const uint64_t> frames, bool* has_generated_co
     if (std::ranges::any_of(checked, [&](const LoadedRange& range) { return range.contains(address); })) continue;
     const Code code = locate(address);
     if (code.has_go) has_seen_go = true;
-    if (code.header == 0 && has_generated_code != nullptr) *has_generated_code = true;
-    if (!write_mapping_record(code)) return false;
+    result.has_generated_code |= code.header == 0;
+    const uint64_t fingerprint = fingerprint_of(code);
+    if (!write_mapping_record(code, fingerprint)) return std::nullopt;
+    result.fingerprint += fingerprint;
     checked[checks++ % checked.size()] = code.range;
   }
-  return true;
+  return result;
 }
 
 void forget_recorded_mappings() {

@@ -4,12 +4,18 @@
 // and dlclose() need no wrappers, and what libc loads for itself is seen too. All of it is async-signal-safe.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 namespace unspool::preload {
 
-// Makes sure that the recorder knows what is at each frame's address now. False if the ring buffer was full.
-bool record_mappings_of(std::span<const uint64_t> frames, bool* has_generated_code = nullptr);
+struct StackCode {
+  uint64_t fingerprint = 0;  // differs if other code has taken the place of a frame's
+  bool has_generated_code = false;
+};
+
+// Makes sure that the recorder knows what is at each frame's address now. Nothing if the ring buffer was full.
+std::optional<StackCode> record_mappings_of(std::span<const uint64_t> frames);
 
 // Among the mappings that have been recorded.
 bool has_go_code();

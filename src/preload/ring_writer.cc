@@ -4,10 +4,12 @@
 #include <sys/shm.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <cstdlib>
 
 #include "library/system.h"
+#include "preload/short_path.h"
 
 namespace unspool::preload {
 namespace {
@@ -19,6 +21,7 @@ constexpr uint64_t second = 1'000'000'000;
 
 constinit std::atomic<Ring*> attached_ring = nullptr;
 constinit uint64_t clock_offset_ns = 0;
+constinit uint32_t process_id = 0;  // also for the child of a vfork(), which runs in its parent's memory
 
 }  // namespace
 
@@ -55,7 +58,8 @@ uint64_t read_clock(clockid_t clock) {
 uint64_t monotonic_ns() { return read_clock(CLOCK_MONOTONIC) - clock_offset_ns; }
 
 // The file starts with "monotonic SECONDS NANOSECONDS".
-void learn_clock_offset() {
+void learn_process() {
+  process_id = own_pid();
   char text[64] = {};
   const int64_t file = system_call(SYS_openat, AT_FDCWD, address_of("/proc/self/timens_offsets"), O_RDONLY | O_CLOEXEC);
   if (file < 0) return;
@@ -69,6 +73,18 @@ void learn_clock_offset() {
 uint32_t own_pid() { return static_cast<uint32_t>(system_call(SYS_getpid)); }
 uint32_t own_tid() { return static_cast<uint32_t>(system_call(SYS_gettid)); }
 
+// The line starts with the id, the name in parentheses, and the state.
+char read_process_state(uint32_t pid) {
+  const int64_t file = system_call(
+      SYS_openat, AT_FDCWD, address_of(ShortPath("/proc/").decimal(pid).text("/stat").c_str()), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return 0;
+  std::array<char, 40> line;
+  int64_t end = system_call(SYS_read, file, address_of(line.data()), line.size()) - 3;
+  system_call(SYS_close, file);
+  while (end > 0 && line[end] != ')') --end;
+  return end > 0 ? line[end + 2] : '\0';
+}
+
 // The first shards are tried first, so that the pages of the others are seldom touched.
 RecordWriter::RecordWriter(RecordKind kind) {
   Ring* ring = open_ring();
@@ -81,7 +97,7 @@ RecordWriter::RecordWriter(RecordKind kind) {
     if (const uint32_t end = shard.end; end <= shard_size - largest_record) {
       shard_ = &shard;
       record_ = reinterpret_cast<Record*>(ring->bytes_of(index) + end);
-      *record_ = {.pid = own_pid(), .tid = tid, .kind = kind};
+      *record_ = {.pid = process_id, .tid = tid, .kind = kind};
       return;
     }
     shard.holder = 0;

@@ -10,7 +10,7 @@
 
 namespace unspool::preload {
 
-// `address` is the value of ring_variable.
+// `address` is the value of the preload's variable.
 void attach_ring(const char* address);
 
 // Null if there is no recording, or it is over.
@@ -21,12 +21,17 @@ void leave_ring();
 
 uint64_t read_clock(clockid_t clock);
 
-// As it is outside any time namespace, once the process has learnt its own offset.
+// After each fork and exec: learns the process's id, and the offset of its time namespace.
+void learn_process();
+
+// As it is outside any time namespace.
 uint64_t monotonic_ns();
-void learn_clock_offset();
 
 uint32_t own_pid();
 uint32_t own_tid();
+
+// Its letter in /proc/PID/stat, or 0 if that cannot be read.
+char read_process_state(uint32_t pid);
 
 // Holds a shard with room for the largest record, if one is free.
 class RecordWriter {

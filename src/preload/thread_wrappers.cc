@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <threads.h>
 
+#include "preload/process.h"
 #include "preload/ring_writer.h"
 #include "preload/sampling.h"
 #include "preload/signal_stack.h"

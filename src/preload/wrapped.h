@@ -30,6 +30,8 @@ class Wrapped {
     return function_;
   }
 
+  bool is_found() const { return function_ != nullptr; }
+
  private:
   const char* name_;
   std::atomic<Function*> function_ = nullptr;

@@ -165,6 +165,8 @@ struct Profile {
   std::vector<std::string> strings;
   std::vector<Label> labels;  // a run of them belongs to each sample
   std::vector<Sample> samples;
+  // Only for a sink: samples that hold for now, in place of those that it was last given in this way.
+  std::optional<std::vector<Sample>> provisional;
   // Only in a report; never stored.
   std::optional<Baseline> base;
   std::string grouped_by;  // as the user has asked: "thread", "process", "module", "none" or a label's name

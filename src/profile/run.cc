@@ -41,6 +41,18 @@ Event Event::off_cpu(uint32_t frequency_hz) {
   return event;
 }
 
+Event Event::runnable(uint32_t frequency_hz) {
+  Event event = off_cpu(frequency_hz);
+  event.name = runnable_name;
+  return event;
+}
+
+Event Event::waker(uint32_t frequency_hz) {
+  Event event = cpu_time(std::string(waker_name), frequency_hz);
+  event.kind = Kind::other;
+  return event;
+}
+
 std::vector<EventId> find_events(const std::vector<Event>& events, std::string_view name) {
   std::vector<EventId> variants;
   for (size_t id = 0; id < events.size(); ++id) {

@@ -30,17 +30,23 @@ struct Event {
   std::string name;  // as perf spells it, if perf has it
   Kind kind = Kind::other;
   Unit unit = Unit::count;    // of weights
-  uint64_t period = 1;        // the weight of one sample; 0 if that varies
+  uint64_t period = 1;        // the weight from one sample to the next; 0 if that varies
   uint32_t frequency_hz = 0;  // 0 unless it was sampled at a rate
 
   static Event cpu_time(std::string name, uint32_t frequency_hz);
   static Event off_cpu(uint32_t frequency_hz);
+  static Event runnable(uint32_t frequency_hz);
+  // A sample is the release of a futex, and weighs the time for which threads have waited since its last release.
+  static Event waker(uint32_t frequency_hz);
   static Event calls(std::string name) { return {std::move(name), Kind::call}; }
 
   const char* sample_noun() const { return kind == Kind::call ? "call" : "sample"; }
 
   bool operator==(const Event&) const = default;
 };
+
+constexpr std::string_view runnable_name = "runnable";
+constexpr std::string_view waker_name = "waker";
 
 // The events of exactly this name, or else those that add a PMU, terms or modifiers to it.
 std::vector<EventId> find_events(const std::vector<Event>& events, std::string_view name);
@@ -74,6 +80,14 @@ struct Trace {
   std::vector<KeptValue> kept_values;  // only while it records
 };
 
+// The most bytes that the target's processes had together, between the last level's time and this one's.
+struct MemoryLevel {
+  uint64_t time_ns = 0;
+  uint64_t blocks = 0;  // these two are of one moment
+  uint64_t mappings = 0;
+  uint64_t resident = 0;
+};
+
 // All the samples of one event.
 struct EventTotal {
   Event event;
@@ -90,6 +104,7 @@ struct Run {
   uint64_t lost = 0;               // samples that the kernel or the recorder had to drop
   std::vector<std::string> notes;  // one sentence each, for the summary: what the profile lacks, and why
   std::optional<Trace> trace;
+  std::vector<MemoryLevel> memory;   // of a heap profile; it only grows
   std::vector<EventTotal> recorded;  // only in a report, whose `events` are those that it shows: all that have samples
 
   const Event& main_event() const { return events.front(); }

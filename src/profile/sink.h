@@ -12,8 +12,8 @@ class Sink {
   // Nothing can keep the samples from coming any more, so an earlier result may now be replaced.
   virtual void begin() {}
 
-  // Takes the samples and their labels out of the profile, or makes them fewer. Between calls, other rows are only
-  // appended, and the run may change.
+  // Takes the samples, the provisional ones and their labels out of the profile, or makes them fewer. Between calls,
+  // other rows are only appended, and the run may change.
   virtual void flush(Profile& profile) = 0;
 
   // After the last flush.

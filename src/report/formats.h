@@ -32,7 +32,10 @@ inline Measure measure_of(const Options& options) { return options.sort == "tota
 
 inline void put(std::FILE* out, std::string_view text) { (void)std::fwrite(text.data(), 1, text.size(), out); }
 
-void print_summary(const Profile& profile, std::FILE* out, const Options& options = {});
+// Takes a profile for each event, the default first. Some of the others get a short table.
+constexpr size_t events_after_summary = 6;
+void print_summary(std::span<const Profile> views, std::FILE* out, const Options& options = {});
+
 void print_tree(const Profile& profile, std::FILE* out, const Options& options);
 void print_callers(const Profile& profile, std::FILE* out, const Options& options);
 void print_lines(const Profile& profile, std::FILE* out, const Options& options);

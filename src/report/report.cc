@@ -42,6 +42,7 @@ enum Trait : uint16_t {
   shows_all_events = 1 << 7,
   takes_unfold = 1 << 8,
   takes_embed_source = 1 << 9,
+  shows_some_events = 1 << 10,
 };
 
 struct Format {
@@ -56,7 +57,7 @@ constexpr unsigned graph = takes_base | takes_by | pools_threads;
 
 // The first whose extension fits a file's name is taken for it.
 constexpr std::array formats = {
-    Format{"summary", of_one<print_summary>, table},
+    Format{"summary", print_summary, table | shows_some_events},
     Format{"tree", of_one<print_tree>, graph | takes_function | takes_top},
     Format{"callers", of_one<print_callers>, table | graph | takes_function},
     Format{"lines", of_one<print_lines>, table | takes_function},
@@ -140,7 +141,8 @@ ViewOptions view_for(std::string_view format, ViewOptions options) {
   const Format& chosen = find_format(format);
   if (!options.by.empty()) require_taken(chosen, takes_by, "--by");
   options.pools_threads = (chosen.traits & pools_threads) != 0;
-  options.shows_all_events = (chosen.traits & shows_all_events) != 0;
+  if ((chosen.traits & shows_some_events) != 0) options.further_events = events_after_summary;
+  if ((chosen.traits & shows_all_events) != 0) options.further_events = SIZE_MAX;
   return options;
 }
 

@@ -26,7 +26,16 @@ embed_bpf(probes/bpf probe unspool::sources::probes)
 # Its functions are probed to measure a probe's cost, and must be compiled to the instructions that it expects.
 set_source_files_properties(probes/overhead.cc PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
-add_dependencies(unspool_sources unspool_sampler)
+add_dependencies(unspool_sources unspool_preloads)
 file(RELATIVE_PATH sampler_from_tool ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/unspool)
-set_source_files_properties(signal/sampler_ring.cc PROPERTIES COMPILE_DEFINITIONS
-  "UNSPOOL_SAMPLER_NAME=\"libunspool-sampler.so\";UNSPOOL_SAMPLER_FOLDER=\"${sampler_from_tool}\"")
+set_source_files_properties(preloaded/sampler_ring.cc PROPERTIES COMPILE_DEFINITIONS
+  "UNSPOOL_SAMPLER_FOLDER=\"${sampler_from_tool}\"")
+
+# The names of this architecture's system calls, from the kernel's headers.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include asm/unistd.h -x c /dev/null
+  OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "#define __NR_[a-z0-9_]+" calls "${macros}")
+list(TRANSFORM calls REPLACE "#define __NR_(.*)" "{__NR_\\1, \"\\1\"},\n")
+list(JOIN calls "" calls)
+file(CONFIGURE OUTPUT system_calls.inc CONTENT "@calls@" @ONLY)
+target_include_directories(unspool_sources PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

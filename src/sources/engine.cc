@@ -3,6 +3,7 @@
 #include <array>
 #include <string_view>
 
+#include "sources/perf/event_names.h"
 #include "sources/perf/perf_refusal.h"
 #include "support/failure.h"
 #include "support/text.h"
@@ -26,7 +27,12 @@ constexpr std::array choices = {
 }  // namespace
 
 std::unique_ptr<Engine> start_engine(const Scope& scope, const SamplingOptions& options) {
-  if (options.engine != "signal") check_sample_rate(options.frequency_hz);  // no reason to fall to another engine
+  if (options.heap_interval) return start_heap_engine(scope, options);
+  // These are no reasons to fall to another engine.
+  const bool needs_perf_events = !parse_events(options).counters.empty();
+  if (options.engine == "signal" && needs_perf_events)
+    throw Failure("the signal engine samples only CPU time; -e needs the perf or bpf engine");
+  if (options.engine != "signal") check_sample_rate(options.frequency_hz);
   if (options.by_frame_pointers) {
     if (options.engine == "auto" || options.engine == "perf") return start_perf_engine(scope, options);
     throw Failure("--unwind fp takes its call chains from the perf engine; leave out --engine {}", options.engine);
@@ -43,8 +49,8 @@ std::unique_ptr<Engine> start_engine(const Scope& scope, const SamplingOptions& 
       fmt::print(stderr, "unspool: sampling with the {} engine{}\n", choice->name, reason);
       return engine;
     } catch (const Failure& refusal) {
-      // The signal engine samples nothing but a command.
-      if (choice->name == "perf" && scope.kind != Scope::Kind::command) throw;
+      // The signal engine samples nothing but a command's CPU time.
+      if (choice->name == "perf" && (scope.kind != Scope::Kind::command || needs_perf_events)) throw;
       if (choice + 1 == choices.end()) throw Failure("{}; and {}", better_refusal, refusal.what());
       better_refusal = refusal.what();
     }

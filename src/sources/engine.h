@@ -35,6 +35,10 @@ struct SamplingOptions {
   std::string engine = "auto";
   uint32_t frequency_hz = 0;  // 0 for no ticks, but every switch of threads
   bool off_cpu = false;
+  std::vector<std::string> events;  // as the user has spelled them; if there are none, CPU time
+  uint64_t period = 0;              // of those events, if the user has given one
+  bool has_chosen_frequency = false;
+  std::optional<uint64_t> heap_interval;  // for a heap profile: the mean bytes between samples, or 0 for every call
   binary::TablePreference tables = binary::TablePreference::dwarf_first;
   bool by_frame_pointers = false;  // the kernel walks them, and copies only the top of the stack
   bool is_continuous = false;      // for an agent: small buffers, no idle CPUs, and each sample's cgroup
@@ -57,6 +61,9 @@ class Engine {
   // Appends what has arrived, in any order, with times by the clock of now_ns(). It must never wait.
   virtual void drain(std::vector<Event>& events) = 0;
 
+  // Whether its target waits while it is not drained. None of its events may then be dropped.
+  virtual bool holds_target() const { return false; }
+
   // Whether a process has been started that the events have not told of yet.
   virtual bool expects_new_process() const { return false; }
 
@@ -68,6 +75,9 @@ class Engine {
 
   // Where that cannot be told: the CPU time that it knows to have no samples.
   virtual uint64_t missed_ns() const { return 0; }
+
+  // How often events other than CPU time have occurred, with a sample or without, where the engine can tell.
+  virtual std::vector<Weight> counted() const { return {}; }
 
   // Why its samples may add up to less than the CPU time used.
   virtual std::string blind_spots() const {
@@ -95,6 +105,9 @@ std::unique_ptr<Engine> start_bpf_engine(const Scope& scope, const SamplingOptio
 
 // Needs no privilege: a sampler, preloaded into the command, unwinds each thread from a timer on its CPU time.
 std::unique_ptr<Engine> start_signal_engine(const Scope& scope, const SamplingOptions& options);
+
+// Needs no privilege either: a library, preloaded into the command, reports calls of its allocator.
+std::unique_ptr<Engine> start_heap_engine(const Scope& scope, const SamplingOptions& options);
 
 // The engine that was asked for or, for "auto", the best that is allowed, with a line on standard error to say which.
 std::unique_ptr<Engine> start_engine(const Scope& scope, const SamplingOptions& options);

@@ -61,6 +61,10 @@ struct Sampled {
   target::Stack listed;  // the frames that came with it
   std::optional<ProbeHit> probe;
   std::optional<OpenCalls> open_calls;
+  const char* system_call = nullptr;  // the name of the one that it waits in, if that is known
+  uint64_t futex = 0;                 // that it waits on, or wakes
+  const char* allocator = nullptr;
+  uint32_t stack_number = 0;   // if not 0, this is no sample, but the stack that later Totals mean by that number
   uint64_t chain_cookie = 0;   // if not 0, `listed` follows in a DeferredChain
   uint64_t file_position = 0;  // of its record in a perf.data
 
@@ -117,6 +121,27 @@ struct Exited {};
 
 enum class Switched : uint8_t { in, blocked, preempted };
 
+// The thread runs again, after the wait of its last sample that left the CPU. It stands for Switched::in.
+struct Waited {
+  uint64_t blocked_ns = 0;  // these may include earlier waits that had no sample
+  uint64_t runnable_ns = 0;
+};
+
+// Samples that a source has added up itself.
+struct Totals {
+  struct Row {
+    uint32_t stack_number = 0;
+    profile::EventId event = 0;
+    uint64_t time_ns = 0;
+    uint64_t count = 0;
+    uint64_t weight = 0;
+  };
+
+  std::vector<Row> rows;
+  std::optional<std::vector<Row>> provisional;  // in place of the earlier such rows
+  std::optional<profile::MemoryLevel> memory;
+};
+
 // The tracer has made the thread wait, and lets it go on now.
 struct Held {
   uint64_t since_ns = 0;
@@ -145,7 +170,7 @@ struct Event {
   uint32_t pid = 0;
   uint32_t tid = 0;
   std::variant<std::monostate, Sampled, DeferredChain, Mapped, Remapped, Renamed, CommandLine, Forked, Exited, Switched,
-               Held, Lost, CoverageGap, CpuUsed, CaughtUp>
+               Waited, Totals, Held, Lost, CoverageGap, CpuUsed, CaughtUp>
       what;
 };
 

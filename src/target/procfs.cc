@@ -160,6 +160,15 @@ std::vector<pid_t> list_cgroup(const std::string& folder) {
 }
 
 // The line is "running", or a system call's number and arguments if there is one, then sp and pc.
+ResidentBytes read_resident_bytes(pid_t pid) {
+  const std::string line = read_file(fmt::format("/proc/{}/statm", pid)).value_or("");
+  std::string_view rest = line;
+  take_number(rest);
+  const uint64_t resident = take_number(rest) * getpagesize();
+  const uint64_t shared = std::min(resident, take_number(rest) * getpagesize());
+  return {resident - shared, shared};
+}
+
 std::optional<BlockedAt> read_blocked_at(pid_t pid, pid_t tid) {
   const std::string line = read_file(fmt::format("/proc/{}/task/{}/syscall", pid, tid)).value_or("");
   constexpr std::string_view before_number = " 0x";

@@ -55,6 +55,13 @@ enum class StatField : uint8_t { flags = 9, childrens_user_ticks = 16, childrens
 uint64_t read_stat_field(pid_t pid, StatField field);
 bool is_fork_without_exec(pid_t pid);
 
+struct ResidentBytes {
+  uint64_t anonymous = 0;
+  uint64_t shared = 0;  // files and shared memory
+};
+
+ResidentBytes read_resident_bytes(pid_t pid);
+
 struct ProcessFacts {
   pid_t own_pid = 0;  // in its own namespace
   uid_t user = 0;

@@ -1,6 +1,6 @@
 // The ring between samplers and the recorder, with writers that die or never stop.
 
-#include "sources/signal/sampler_ring.h"
+#include "sources/preloaded/sampler_ring.h"
 
 #include <gmock/gmock.h>
 #include <sys/wait.h>

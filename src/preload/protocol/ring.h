@@ -39,8 +39,16 @@ struct GateSlots {
   GateSlot slots[gate_slot_count];
 };
 
-// Its value is "SEGMENT:TOKEN", in decimal.
-constexpr const char* ring_variable = "UNSPOOL_SAMPLER";
+// A library that a command is started with.
+struct Preload {
+  const char* file_name;
+  const char* variable;  // of the environment; its value is "SEGMENT:TOKEN", in decimal
+  bool goes_first;       // in LD_PRELOAD, and so stands before a preloaded allocator
+};
+
+constexpr Preload cpu_sampler = {"libunspool-sampler.so", "UNSPOOL_SAMPLER", false};
+constexpr Preload heap_sampler = {"libunspool-heap.so", "UNSPOOL_HEAP", true};
+
 constexpr int timer_signal = 32;  // see preload/timer_signal.h
 
 constexpr uint32_t max_frames = 32768;
@@ -56,6 +64,8 @@ enum class RecordKind : uint8_t {
   ended,         // the thread has ended; no payload
   exec_started,  // the process is to become another program; its path
   exec_failed,   // no payload
+  heap_program,  // a HeapProgram; see preload/protocol/heap_ring.h
+  heap_stack,    // a HeapStack, then a word for each frame
 };
 
 // Its payload follows, padded to whole words.
@@ -92,14 +102,14 @@ constexpr unsigned method_shift = 56;
 constexpr uint64_t address_mask = (uint64_t{1} << method_shift) - 1;
 
 constexpr uint64_t record_size(uint64_t payload_size) { return sizeof(Record) + (payload_size + 7) / 8 * 8; }
-constexpr uint64_t largest_record = record_size(max_frames * sizeof(uint64_t));
+constexpr uint64_t largest_record = record_size(64 + max_frames * sizeof(uint64_t));  // with a header for the frames
 
 struct alignas(64) Shard {
   std::atomic<uint32_t> holder;  // a thread's id, or 0; only the holder changes `end`
   std::atomic<uint32_t> end;     // of the whole records; the recorder sets it back to 0
 };
 
-// The shards' bytes follow.
+// The shards' bytes follow and, for a heap profile, a HeapRing.
 struct Ring {
   uint64_t token;  // tells it from a later segment with the same number
   uint64_t period_ns;

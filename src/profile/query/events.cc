@@ -36,6 +36,12 @@ std::string list_events(const std::vector<EventTotal>& totals) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+std::vector<EventTotal> list_others(const Run& run) {
+  std::vector<EventTotal> others = run.recorded;
+  std::erase_if(others, [&](const EventTotal& total) { return std::ranges::count(run.events, total.event) > 0; });
+  return others;
+}
+
 EventId choose_by_name(const Run& run, const std::vector<EventTotal>& totals, const std::string& wanted,
                        const std::string& name) {
   const std::vector<EventId> named = find_events(run.events, wanted);
@@ -54,16 +60,16 @@ EventId choose_by_name(const Run& run, const std::vector<EventTotal>& totals, co
 
 bool is_wait(const EventTotal& total) { return total.event.kind == Event::Kind::wait; }
 
-// Unless they are `usual`, waits are shown only together with CPU time.
+// Unless they are `usual`, waits are shown only together with CPU time, and only those of the first such event.
 std::vector<EventId> choose_by_default(const std::vector<EventTotal>& totals, const std::string& usual) {
   const auto first = std::ranges::min_element(totals, {}, [&](const EventTotal& total) {
-    return std::pair(is_empty(total) || (is_wait(total) && total.event.name != usual), total.event.name != usual);
+    const bool is_other = total.event.name != usual;
+    return std::pair(is_empty(total) || (is_other && (is_wait(total) || total.event.name == waker_name)), is_other);
   });
   std::vector<EventId> chosen = {static_cast<EventId>(first - totals.begin())};
   if (totals[chosen[0]].event.kind != Event::Kind::cpu_time) return chosen;
-  for (size_t id = 0; id < totals.size(); ++id) {
-    if (is_wait(totals[id]) && !is_empty(totals[id])) chosen.push_back(static_cast<EventId>(id));
-  }
+  if (const auto waits = std::ranges::find_if(totals, is_wait); waits != totals.end() && !is_empty(*waits))
+    chosen.push_back(static_cast<EventId>(waits - totals.begin()));
   return chosen;
 }
 
@@ -116,10 +122,12 @@ void select_events(Profile& profile, const std::string& wanted, const std::strin
 }
 
 std::optional<std::string> note_on_other_events(const Run& run) {
-  std::vector<EventTotal> others = run.recorded;
-  std::erase_if(others, [&](const EventTotal& total) { return std::ranges::count(run.events, total.event) > 0; });
-  if (others.empty() || run.trace) return std::nullopt;  // a trace's summary tells of them
-  return fmt::format("Only {} is shown. --event picks another event: {}.", run.main_event().name, list_events(others));
+  if (list_others(run).empty() || run.trace) return std::nullopt;  // a trace's summary tells of them
+  return fmt::format("Only {} is shown. {}", run.main_event().name, advise_on_other_events(run));
+}
+
+std::string advise_on_other_events(const Run& run) {
+  return fmt::format("--event picks another event: {}.", list_events(list_others(run)));
 }
 
 std::vector<std::string> list_choices_of_event(const Profile& profile) {
@@ -133,10 +141,11 @@ std::vector<std::string> list_choices_of_event(const Profile& profile) {
     for (const EventId id : chosen) is_shown[id] = true;
   };
   offer("");
-  for (const bool waits : {false, true}) {
-    for (const EventTotal& total : totals) {
-      if (!is_empty(total) && is_wait(total) == waits) offer(total.event.name);
-    }
+  for (const EventTotal& total : totals) {
+    if (!is_empty(total) && !is_wait(total) && total.event.name != waker_name) offer(total.event.name);
+  }
+  for (const EventTotal& total : totals) {
+    if (!is_empty(total)) offer(total.event.name);
   }
   return names;
 }

@@ -4,7 +4,6 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <iterator>
 #include <map>
 #include <optional>
 #include <set>
@@ -204,10 +203,9 @@ std::vector<Group> find_groups(const Profile& profile, FrameNames& names) {
   return groups;
 }
 
-GroupSamples::GroupSamples(const Profile& profile, FrameNames& names, NameId group) {
-  const auto is_member = [&](const Sample& sample) { return names.of_group(sample.thread) == group; };
-  std::ranges::copy_if(profile.samples, std::back_inserter(now), is_member);
-  std::ranges::copy_if(Sides::of(profile).base, std::back_inserter(base), is_member);
+Selection select_group(const Profile& profile, FrameNames& names, NameId group) {
+  return {profile, Sides::of(profile),
+          [&](const Sample& sample, const Run& /*run*/) { return names.of_group(sample.thread) == group; }};
 }
 
 }  // namespace unspool::profile

@@ -43,13 +43,6 @@ struct Group {
 // Those that the user has asked for, by falling Shares::rank(), then by name.
 std::vector<Group> find_groups(const Profile& profile, FrameNames& names);
 
-// Copies of one group's samples.
-struct GroupSamples {
-  GroupSamples(const Profile& profile, FrameNames& names, NameId group);
-  Sides sides() const { return {now, base}; }
-
-  std::vector<Sample> now;
-  std::vector<Sample> base;
-};
+Selection select_group(const Profile& profile, FrameNames& names, NameId group);
 
 }  // namespace unspool::profile

@@ -27,7 +27,4 @@ inline std::vector<HotFunction> find_hot_functions(const Profile& profile, Frame
 // for its own. Self and Total are then equal.
 std::vector<HotFunction> find_responsible_functions(const Profile& profile, FrameNames& names, Sides sides);
 
-// The same for time off the CPU alone.
-std::vector<HotFunction> find_waiting_functions(const Profile& profile, FrameNames& names, Sides sides);
-
 }  // namespace unspool::profile

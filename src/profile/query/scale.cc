@@ -11,7 +11,8 @@ Scale in_unit(Unit unit) { return {1, unit, unit == Unit::bytes ? "byte" : "even
 
 Scale choose(const Run& run, std::span<const Sample> samples, std::span<const Sample> compared) {
   const uint64_t step = common_weight(samples);
-  if (step == 0 || common_weight(compared) == 0) return in_unit(run.main_event().unit);
+  if (step == 0 || common_weight(compared) == 0 || run.main_event().unit == Unit::bytes)
+    return in_unit(run.main_event().unit);
   return {step, Unit::count, run.main_event().sample_noun()};
 }
 

@@ -8,7 +8,7 @@
 namespace unspool::profile {
 
 // How a report writes weights: as numbers of samples where all samples weigh the same, and otherwise in the event's
-// unit.
+// unit. Bytes are always bytes, since blocks of one size are no fixed period.
 struct Scale {
   uint64_t step = 1;  // the weight that counts as 1
   Unit unit = Unit::count;

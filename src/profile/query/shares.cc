@@ -25,18 +25,19 @@ uint64_t total_weight(std::span<const Sample> samples) {
 
 // The number of samples in any part is a Poisson variable, and each adds about the mean weight.
 double sampling_variance(const Run& run, std::span<const Sample> samples) {
-  if (is_measured_wait(run.main_event())) return 0;
+  const Event& event = run.main_event();
+  if (is_measured_wait(event) || (event.unit == Unit::bytes && event.period == 1)) return 0;
   const double mean_weight = share(total_weight(samples), count_samples(samples));
-  return run.main_event().unit == Unit::nanoseconds || mean_weight > 1 ? mean_weight : 0;
+  return event.unit == Unit::nanoseconds || mean_weight > 1 ? mean_weight : 0;
 }
 
 Shares::Side::Side(const Run& run, std::span<const Sample> samples)
     : all(total_weight(samples)), variance_per_unit(sampling_variance(run, samples)) {}
 
-Shares::Shares(const Profile& profile)
+Shares::Shares(const Profile& profile, Sides whole)
     : event_(profile.run.main_event()),
-      now_(profile.run, profile.samples),
-      base_(profile.base ? Side(profile.base->run, profile.base->samples) : Side()),
+      now_(profile.run, whole.now),
+      base_(profile.base ? Side(profile.base->run, whole.base) : Side()),
       has_base_(profile.base.has_value()),
       compares_shares_(profile.base && profile.base->compares_shares),
       amount_columns_(

@@ -33,6 +33,30 @@ struct Sides {
   static Sides of(const Profile& profile) {
     return {profile.samples, profile.base ? profile.base->samples : std::span<const Sample>()};
   }
+
+  // Calls `visit(sample, side)`.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const Sample& sample : now) visit(sample, &Counts::now);
+    for (const Sample& sample : base) visit(sample, &Counts::base);
+  }
+};
+
+// Copies of some of the samples on both sides.
+struct Selection {
+  // `is_wanted` gets a sample and its side's run.
+  template <class Wanted>
+  Selection(const Profile& profile, Sides all, Wanted is_wanted) {
+    all.for_each([&](const Sample& sample, Tally Counts::* side) {
+      const bool is_now = side == &Counts::now;
+      if (is_wanted(sample, is_now ? profile.run : profile.base.value().run)) (is_now ? now : base).push_back(sample);
+    });
+  }
+
+  Sides sides() const { return {now, base}; }
+
+  std::vector<Sample> now;
+  std::vector<Sample> base;
 };
 
 // tally() for both sides.
@@ -59,7 +83,8 @@ using Measure = uint64_t Tally::*;
 
 class Shares {
  public:
-  explicit Shares(const Profile& profile);
+  explicit Shares(const Profile& profile) : Shares(profile, Sides::of(profile)) {}
+  Shares(const Profile& profile, Sides whole);
 
   // The share in the profile or in its base, whichever is larger. Where amounts are compared, both are of one whole.
   double largest(const Counts& counts, Measure measure) const;

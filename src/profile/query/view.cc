@@ -25,7 +25,7 @@ Profile make_view(NamedProfile input, std::optional<NamedProfile> base, const Vi
                   const std::string& usual_event) {
   Profile profile = std::move(input.profile);
   select_events(profile, options.event, input.name, usual_event);
-  if (const auto note = note_on_other_events(profile.run); note && options.event.empty() && !options.shows_all_events)
+  if (const auto note = note_on_other_events(profile.run); note && options.event.empty() && options.further_events == 0)
     profile.run.notes.push_back(*note);
   const std::string base_name = base ? base->name : "";
   if (base) add_base(profile, std::move(*base), options);
@@ -66,10 +66,10 @@ std::vector<Profile> make_views(NamedProfile input, std::optional<NamedProfile> 
     drop_unmatched_waits(base->profile, input.profile);
   }
   std::vector<Profile> views;
-  const std::vector<std::string> events = options.shows_all_events && options.event.empty()
+  const std::vector<std::string> events = options.further_events > 0 && options.event.empty()
                                               ? list_choices_of_event(input.profile)
                                               : std::vector<std::string>();
-  for (size_t i = 1; i < events.size(); ++i) {
+  for (size_t i = 1; i < events.size() && i <= options.further_events; ++i) {
     try {
       views.push_back(
           make_view(input, base && has_samples_of(base->profile, events[i]) ? base : std::nullopt, options, events[i]));

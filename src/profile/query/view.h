@@ -24,7 +24,7 @@ struct ViewOptions {
   bool no_inline = false;
   bool folds_kernel = false;
   bool compares_shares = false;
-  bool shows_all_events = false;  // unless one is named
+  size_t further_events = 0;  // how many are shown beside the default one, unless one is named
 };
 
 // A profile for each event that is shown, the default first. Each is filtered and grouped, and has its base. A further

@@ -55,6 +55,10 @@ void write_run(Json& json, const Profile& profile, const Run& run, std::span<con
                 total.weight);
   });
   json.array("notes", run.notes);
+  if (run.memory.empty()) return;
+  json.array("memory", run.memory, [&](const MemoryLevel& level) {
+    json.tuple(level.time_ns, level.blocks, level.mappings, level.resident);
+  });
 }
 
 void write_traced_function(Json& json, const TracedFunction& function, const Percentiles& times) {
@@ -154,7 +158,7 @@ void write_tables(Json& json, const Profile& profile, const Options& options) {
     json.value([&] {
       json.fields("name", names[group.name].text);
       write_amount("weight", group.counts, &Tally::total);
-      if (written++ < most_groups_with_functions) write_functions(GroupSamples(profile, names, group.name).sides());
+      if (written++ < most_groups_with_functions) write_functions(select_group(profile, names, group.name).sides());
     });
   });
 }

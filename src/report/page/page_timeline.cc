@@ -75,7 +75,8 @@ void assign_lanes(const Profile& profile, PageTimeline& timeline) {
 }
 
 // Samples that were added up over windows have times that are multiples of the window, and so must the bins be.
-// Sums over the whole run all lie at its start, and get one bin.
+// Sums over the whole run all lie at its start, and get one bin. The samples of a heap's peak lie at one time too, but
+// its levels do not.
 void choose_bins(const Profile& profile, PageTimeline& timeline) {
   uint64_t last_ns = std::max<uint64_t>(profile.run.duration_ns, 1) - 1;
   uint64_t window_ns = 0;
@@ -83,6 +84,7 @@ void choose_bins(const Profile& profile, PageTimeline& timeline) {
     last_ns = std::max(last_ns, sample.time_ns);
     window_ns = std::gcd(window_ns, sample.time_ns);
   }
+  if (!profile.run.memory.empty()) window_ns = profile.run.duration_ns / profile.run.memory.size() + 1;
   const auto is_wait = [&](const Sample& sample) { return is_spread(profile, sample); };
   if (window_ns == 0 && std::ranges::none_of(profile.samples, is_wait)) window_ns = last_ns + 1;
   const uint64_t grain_ns = std::max({window_ns, fewest_periods_in_bin * period_ns(profile.run), uint64_t{1}});

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "profile/query/events.h"
 #include "profile/query/groups.h"
 #include "profile/query/hot_functions.h"
 #include "profile/query/hot_lines.h"
+#include "profile/query/scale.h"
 #include "profile/query/trust.h"
+#include "profile/query/waits.h"
 #include "report/formats.h"
+#include "report/text/lock_table.h"
 #include "report/text/text_report.h"
 #include "report/text/trace_summary.h"
 #include "support/clock.h"
@@ -17,9 +21,11 @@ namespace unspool::report {
 namespace {
 
 constexpr size_t functions_shown = 15;
+constexpr size_t some_functions = 10;
 constexpr size_t few_functions = 5;
 constexpr size_t lines_shown = 5;
 constexpr size_t culprits_shown = 2;
+constexpr TextReport::Columns only_total = {.main = &Tally::total, .is_alone = true};
 
 // As in ", in libc.so.6 (12), app (3) and 2 more".
 std::string name_culprits(const Trust::Doubt& doubt) {
@@ -37,8 +43,8 @@ std::string name_culprits(const Trust::Doubt& doubt) {
 
 class Summary {
  public:
-  Summary(const Profile& profile, const Options& options, std::FILE* out)
-      : profile_(profile), options_(options), report_(profile, out) {}
+  Summary(std::span<const Profile> views, const Options& options, std::FILE* out)
+      : profile_(views[0]), further_(views.subspan(1)), options_(options), out_(out), report_(profile_, out) {}
 
   void print() {
     report_.print_heading("", profile_.run, profile_.samples);
@@ -49,6 +55,7 @@ class Summary {
     report_.print_groups();
     if (profile_.run.trace && options_.sort.empty() && options_.top == 0) return;
     report_.print_by_group([&](Sides sides) { print_tables(sides); });
+    if (!profile_.run.trace) print_further_events();
   }
 
  private:
@@ -100,35 +107,101 @@ class Summary {
     }
   }
 
-  // A function that has got slower often spends its time in malloc or the kernel, where no one function stands out.
+  // Idle threads would bury the rest, so waits have a table of their own, and each table's shares are of its own kind.
   void print_tables(Sides sides) {
-    constexpr TextReport::Columns only_total = {.main = &Tally::total, .is_alone = true};
-    FrameNames& names = report_.names();
-    if (profile_.base && options_.sort.empty()) {
-      report_.print_table("Module", first_rows(find_responsible_functions(profile_, names, sides), few_functions),
-                          only_total, "Function, with its system code");
+    const Sides all = Sides::of(profile_);
+    if (std::ranges::count(profile_.run.events, Event::Kind::wait, &Event::kind) == 0 ||
+        (profile_.run.main_event().kind == Event::Kind::wait && !options_.sort.empty())) {
+      print_responsible(sides);
+      return print_functions(sides);
     }
-    const Measure measure = measure_of(options_);
-    const size_t count = has_groups(profile_) ? few_functions : functions_shown;
-    report_.print_table("Module", first_rows(find_hot_functions(profile_, names, measure, sides), count),
-                        {.main = measure});
-    if (!profile_.locations.empty() && !has_groups(profile_)) print_lines();
-    report_.print_table("Waiting in", first_rows(find_waiting_functions(profile_, names, sides), few_functions),
-                        only_total);
+    const auto select = [&](Sides some, bool waits) {
+      return Selection(profile_, some, [&](const Sample& sample, const Run& run) {
+        return (run.events[sample.event].kind == Event::Kind::wait) == waits;
+      });
+    };
+    report_.set_whole(all);
+    if (profile_.run.main_event().kind != Event::Kind::wait) print_responsible(sides);
+    for (const bool waits : {false, true}) {
+      const Selection part = select(sides, waits);
+      if (part.now.empty() && part.base.empty()) continue;
+      report_.set_whole(select(all, waits).sides());
+      report_.add_title(waits ? "Waits" : "On a CPU");
+      waits ? print_waits(part.sides()) : print_functions(part.sides());
+    }
   }
 
-  std::vector<TextReport::Row> first_rows(const std::vector<HotFunction>& functions, size_t usual_count) const {
+  // A function that has got slower often spends its time in malloc or the kernel, where no one function stands out. And
+  // an allocation or a tracepoint always ends in the same few.
+  void print_responsible(Sides sides) {
+    const Event& event = profile_.run.main_event();
+    const bool ends_in_system_code = event.unit == Unit::bytes || (event.kind == Event::Kind::other && has_one_leaf());
+    if (options_.sort.empty() && (profile_.base || ends_in_system_code))
+      print_responsible(profile_, report_, sides, profile_.base ? few_functions : some_functions);
+  }
+
+  bool has_one_leaf() {
+    const std::vector<HotFunction> leaves = find_hot_functions(profile_, report_.names(), &Tally::self);
+    return !leaves.empty() && leaves[0].counts.now.self > total_weight(profile_.samples) / 10 * 9 &&
+           report_.names()[leaves[0].name].kind == FrameKind::kernel;
+  }
+
+  void print_responsible(const Profile& view, TextReport& report, Sides sides, size_t count) const {
+    report.print_table("Module", first_rows(report, find_responsible_functions(view, report.names(), sides), count),
+                       only_total, "Function, with its system code");
+  }
+
+  void print_functions(Sides sides) {
+    const Measure measure = measure_of(options_);
+    const size_t count = has_groups(profile_) ? few_functions : functions_shown;
+    report_.print_table("Module",
+                        first_rows(report_, find_hot_functions(profile_, report_.names(), measure, sides), count),
+                        {.main = measure});
+    if (!profile_.locations.empty() && !has_groups(profile_)) print_lines(sides);
+  }
+
+  void print_waits(Sides sides) {
+    std::vector<TextReport::Row> rows;
+    for (const auto& [function, cause, counts] : find_waiting_places(profile_, report_.names(), sides)) {
+      if (rows.size() < row_count(has_groups(profile_) ? few_functions : some_functions))
+        rows.push_back({counts, printable(cause), function});
+    }
+    report_.print_table("Waiting in", rows, only_total);
+  }
+
+  void print_further_events() {
+    const auto is_waker = [](const Profile& view) { return view.run.main_event().name == waker_name; };
+    const auto wakers = std::ranges::find_if(further_, is_waker);
+    if (!is_waker(profile_) && profile_.run.main_event().name != runnable_name)
+      print_locks(report_, find_contended_locks(profile_, wakers != further_.end() ? &*wakers : nullptr));
+    for (const Profile& view : further_.first(std::min(further_.size(), events_after_summary))) {
+      if (is_waker(view)) continue;
+      const Event& event = view.run.main_event();
+      TextReport report(view, out_);
+      report.add_title(
+          fmt::format("{}: {}", printable(event.name), amount_text(total_weight(view.samples), event.unit)));
+      print_responsible(view, report, Sides::of(view), few_functions);
+    }
+    if (further_.empty()) return;
+    report_.line("");
+    report_.paragraph(advise_on_other_events(profile_.run));
+  }
+
+  size_t row_count(size_t usual) const { return options_.top != 0 ? options_.top : usual; }
+
+  std::vector<TextReport::Row> first_rows(const TextReport& report, const std::vector<HotFunction>& functions,
+                                          size_t usual_count) const {
     std::vector<TextReport::Row> rows;
     for (const auto& [name, counts] : functions) {
-      if (rows.size() == (options_.top != 0 ? options_.top : usual_count)) break;
-      rows.push_back({counts, report_.module_of(name), name});
+      if (rows.size() == row_count(usual_count)) break;
+      rows.push_back({counts, report.module_of(name), name});
     }
     return rows;
   }
 
   // Only those of the hottest that have debug data: a cold line must not pass for a hot one.
-  void print_lines() {
-    const std::vector<HotLine> lines = find_hot_lines(profile_, report_.names(), &Tally::self, Sides::of(profile_));
+  void print_lines(Sides sides) {
+    const std::vector<HotLine> lines = find_hot_lines(profile_, report_.names(), &Tally::self, sides);
     std::vector<TextReport::Row> rows;
     for (const auto& [function, file, line, counts] : std::span(lines).first(std::min(lines.size(), functions_shown))) {
       if (!file.empty() && rows.size() < lines_shown) rows.push_back({counts, file_and_line(file, line), function});
@@ -137,14 +210,16 @@ class Summary {
   }
 
   const Profile& profile_;
+  const std::span<const Profile> further_;
   const Options& options_;
+  std::FILE* out_;
   TextReport report_;
 };
 
 }  // namespace
 
-void print_summary(const Profile& profile, std::FILE* out, const Options& options) {
-  Summary(profile, options, out).print();
+void print_summary(std::span<const Profile> views, std::FILE* out, const Options& options) {
+  Summary(views, options, out).print();
 }
 
 }  // namespace unspool::report

@@ -138,7 +138,7 @@ void TextReport::print_by_group(const std::function<void(Sides)>& print) {
   if (groups.empty()) return print(Sides::of(profile_));
   for (const Group& group : std::span(groups).first(std::min(groups.size(), most_shown))) {
     pending_title_ = "In " + names_[group.name].text;
-    print(GroupSamples(profile_, names_, group.name).sides());
+    print(select_group(profile_, names_, group.name).sides());
   }
   pending_title_.clear();
 }

@@ -28,6 +28,7 @@ class TextReport {
 
   const Terminal& terminal() const { return terminal_; }
   const Shares& shares() const { return shares_; }
+  void set_whole(Sides whole) { shares_ = Shares(profile_, whole); }  // that later shares are of
   FrameNames& names() { return names_; }
   std::string module_of(NameId function) const;
 
@@ -63,6 +64,9 @@ class TextReport {
 
   void print_table(std::string_view where_heading, std::span<const Row> rows, Columns columns,
                    std::string_view function_heading = "Function");
+
+  // Heads the next table that has rows.
+  void add_title(std::string_view text) { pending_title_ += (pending_title_.empty() ? "" : ": ") + std::string(text); }
 
   // The amount of each group, if the user has asked for groups.
   void print_groups();

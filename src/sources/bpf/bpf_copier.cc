@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "sources/perf/perf_ring.h"
+#include "sources/system_calls.h"
 #include "support/clock.h"
 #include "target/kernel_registers.h"
 
@@ -20,6 +21,7 @@ constexpr uint64_t all_rings_size = 16 << 20;  // a ring buffer is mapped twice,
 constexpr uint64_t smallest_ring = 2 << 20;
 constexpr uint64_t largest_ring = 8 << 20;
 constexpr uint64_t max_bytes_per_drain = 32 << 20;
+constexpr uint32_t most_waiting_threads = 1 << 15;
 
 uint32_t ring_size(size_t cpu_count, const SamplingOptions& options) {
   const uint64_t size = std::clamp(std::bit_floor(all_rings_size / cpu_count), smallest_ring, largest_ring);
@@ -29,14 +31,24 @@ uint32_t ring_size(size_t cpu_count, const SamplingOptions& options) {
 }
 
 // Copying may take a few percent of a thread's time. At a low rate the ring buffer's size is the limit.
-BpfObject load_program(uint32_t ring_size, uint32_t frequency_hz, std::optional<int> call_counts) {
+BpfObject load_program(uint32_t ring_size, const SamplingOptions& options, std::optional<int> call_counts) {
   CopierSettings settings = copier_settings(ring_size / 8);
+  settings.period_ns = second / options.frequency_hz;
   settings.pages_per_tick = static_cast<uint32_t>(
-      std::clamp<uint64_t>(second / frequency_hz / page_budget_ns, small_stack_pages, uint64_t{4} * small_stack_pages));
+      std::clamp<uint64_t>(settings.period_ns / page_budget_ns, small_stack_pages, uint64_t{4} * small_stack_pages));
   settings.only_in_calls = call_counts.has_value();
   BpfObject object(bpf_object_bytes(), std::as_bytes(std::span(&settings, 1)));
   if (call_counts) object.share_map("call_counts", *call_counts);
-  object.resize_map("rings", std::max(libbpf_num_possible_cpus(), online_cpus().back() + 1));
+  const int cpu_count = online_cpus().back() + 1;
+  object.resize_map("rings", std::max(libbpf_num_possible_cpus(), cpu_count));
+  if (options.off_cpu && !call_counts) {
+    object.resize_map("waits", most_waiting_threads);
+    object.resize_map("futexes", most_waiting_threads / 4);
+    object.resize_map("stashes", cpu_count * stashes_per_cpu);
+  } else {
+    for (const char* name : {"begin_wait", "end_blocking", "end_wait"})
+      bpf_program__set_autoload(object.program(name), false);
+  }
   object.load();
   return object;
 }
@@ -49,10 +61,13 @@ ParsedRecord start_sample(const SampleMessage& message) {
   sample.count = uint64_t{1} << message.stride_log2;
   sample.is_top_only = message.is_top_only != 0;
   sample.cgroup_id = message.cgroup_id;
+  sample.futex = message.futex;
+  record.period = message.weight;
   if (message.calls.since_ns != 0) sample.open_calls = {message.calls.goroutine, message.calls.since_ns};
   sample.in_kernel = !sample.kernel_frames.empty();
   if (message.has_user_mode != 0) {
     sample.user = target::snapshot_of_kernel_registers(reinterpret_cast<const uint64_t*>(message.registers));
+    if (sample.user.machine == HostArch::elf_machine) sample.system_call = name_of_system_call(message.system_call);
     sample.user.vector_length = message.vector_length;
     sample.user.go = message.go;
     for (const auto& [sp, address] : message.probed_returns) {
@@ -67,9 +82,14 @@ ParsedRecord start_sample(const SampleMessage& message) {
 
 BpfCopier::BpfCopier(const std::vector<int>& cpus, const SamplingOptions& options, std::optional<int> call_counts)
     : ring_size_(ring_size(cpus.size(), options)),
-      object_(load_program(ring_size_, options.frequency_hz, call_counts)),
+      object_(load_program(ring_size_, options, call_counts)),
       reader_(nullptr, ring_buffer__free) {
   for (const int cpu : cpus) add_cpu(cpu);
+  for (const char* name : {"end_wait", "end_blocking"}) {
+    if (!bpf_program__autoload(object_.program(name))) continue;
+    if (!tracepoints_.emplace_back(bpf_program__attach(object_.program(name)), bpf_link__destroy))
+      BpfObject::refuse(errno);
+  }
 }
 
 void BpfCopier::add_cpu(int cpu) {
@@ -96,7 +116,16 @@ void BpfCopier::add_cpu(int cpu) {
 }
 
 bool BpfCopier::attach(const Descriptor& event) const {
-  return ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, object_.program_descriptor()) == 0;
+  return ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, object_.program_descriptor("copy_sample")) == 0;
+}
+
+bool BpfCopier::attach_to_switches(const Descriptor& event) const {
+  return ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, object_.program_descriptor("begin_wait")) == 0;
+}
+
+void BpfCopier::stop() {
+  has_stashes_left_ = !tracepoints_.empty();
+  tracepoints_.clear();
 }
 
 int BpfCopier::descriptor() const { return ring_buffer__epoll_fd(reader_.get()); }
@@ -105,6 +134,13 @@ void BpfCopier::drain(const TakeSample& take) {
   take_ = &take;
   bytes_left_ = max_bytes_per_drain * assemblers_.size();
   ring_buffer__consume(reader_.get());
+  if (std::exchange(has_stashes_left_, false)) {
+    const auto stash = std::make_unique<Stash>();
+    for (uint32_t index = 0; bpf_map_lookup_elem(object_.map_descriptor("stashes"), &index, stash.get()) == 0;
+         ++index) {
+      if (stash->is_taken != 0) assemblers_[0].take_stash(*stash);
+    }
+  }
   take_ = nullptr;
 }
 
@@ -113,12 +149,25 @@ uint64_t BpfCopier::lost() const { return object_.read_value<uint64_t>("lost", 0
 // A full ring buffer may have had no room for the end of a sample, so the start of the next ends it too.
 void BpfCopier::Assembler::take(const void* message, size_t size) {
   if (size == sizeof(PageMessage)) return add_page(*static_cast<const PageMessage*>(message));
+  if (size == sizeof(WaitMessage)) {
+    const auto& [time_ns, blocked_ns, runnable_ns, pid, tid] = *static_cast<const WaitMessage*>(message);
+    return (*owner.take_)({{time_ns, pid, tid, Waited{blocked_ns, runnable_ns}}}, cpu);
+  }
+  if (size > sizeof(SampleMessage)) return take_stash(*static_cast<const Stash*>(message));
   finish();
-  if (size == sizeof(SampleMessage)) sample = start_sample(*static_cast<const SampleMessage*>(message));
+  if (size != sizeof(SampleMessage)) return;
+  sample = start_sample(*static_cast<const SampleMessage*>(message));
+  kind = static_cast<const SampleMessage*>(message)->kind;
+}
+
+void BpfCopier::Assembler::take_stash(const Stash& stash) {
+  take(&stash.sample, sizeof stash.sample);
+  for (uint64_t page = 0; page < stash.page_count; ++page) add_page(stash.pages[page]);
+  finish();
 }
 
 void BpfCopier::Assembler::add_page(const PageMessage& page) {
-  if (page.address == 0) return;
+  if (page.address == 0 || !sample) return;  // a sample from an NMI may have ended this one
   if (parts.empty() || parts.back().end() != page.address) parts.push_back({nullptr, 0, page.address});
   parts.back().size += sizeof page.bytes;
   bytes.insert(bytes.end(), std::begin(page.bytes), std::end(page.bytes));
@@ -134,7 +183,10 @@ void BpfCopier::Assembler::finish() {
     user.more_stack.assign(parts.begin() + 1, parts.end());
   }
   owner.has_thinned_ |= std::get<Sampled>(sample->event.what).count > 1;
+  Event switched = {sample->event.time_ns, sample->event.pid, sample->event.tid,
+                    kind == sample_of_blocking ? Switched::blocked : Switched::preempted};
   (*owner.take_)(std::move(*sample), cpu);
+  if (kind == sample_of_blocking || kind == sample_of_preemption) (*owner.take_)({std::move(switched)}, cpu);
   sample.reset();
   parts.clear();
   bytes.clear();

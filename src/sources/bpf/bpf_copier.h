@@ -14,6 +14,7 @@
 #include "sources/perf/perf_record.h"
 #include "support/file.h"
 
+struct bpf_link;
 struct ring_buffer;
 
 namespace unspool::sources {
@@ -21,6 +22,7 @@ namespace unspool::sources {
 // The BPF program that copies stacks at the ticks of perf events, and its ring buffers.
 class BpfCopier {
  public:
+  // Also for the events that go with samples of waits.
   using TakeSample = std::function<void(ParsedRecord, int cpu)>;
 
   // Throws Failure, with the capability or the kernel that it needs. With a tracer's map of CallCounts, it samples only
@@ -32,6 +34,8 @@ class BpfCopier {
 
   void add_cpu(int cpu);
   bool attach(const Descriptor& event) const;
+  bool attach_to_switches(const Descriptor& event) const;  // with `off_cpu`, outside a trace
+  void stop();  // once its events are off; the next drain also gives the waits that are under way
   int descriptor() const;
   void drain(const TakeSample& take);
   uint64_t lost() const;
@@ -44,16 +48,20 @@ class BpfCopier {
     int cpu;
     Descriptor ring;
     std::optional<ParsedRecord> sample;
+    uint8_t kind = sample_of_event;
     std::vector<uint8_t> bytes;
     std::vector<Region> parts;  // without their data yet
 
     void take(const void* message, size_t size);
+    void take_stash(const Stash& stash);
     void add_page(const PageMessage& page);
     void finish();
   };
 
   const uint32_t ring_size_;
   BpfObject object_;
+  std::vector<std::unique_ptr<bpf_link, int (*)(bpf_link*)>> tracepoints_;
+  bool has_stashes_left_ = false;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> reader_;
   std::deque<Assembler> assemblers_;
   const TakeSample* take_ = nullptr;  // during a drain

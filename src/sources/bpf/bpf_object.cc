@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <linux/capability.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "support/failure.h"
@@ -69,6 +70,8 @@ CopierSettings copier_settings(uint64_t wakeup_watermark) {
   return {wakeup_watermark,
           pid_namespace.st_ino,
           pid_namespace.st_dev,
+          /*period_ns=*/1,
+          SYS_futex,
           HostArch::kernel_register_count * 8,
           HostArch::kernel_register_indices[HostArch::sp],
           HostArch::kernel_register_indices[HostArch::go_g_register],

@@ -1,138 +1,42 @@
-/* At each tick, copies the thread's registers and the pages of its stack that are in use. It knows nothing of frames.
- */
+/* The programs that take samples. They know nothing of frames. */
 
-#include "sources/bpf/go_thread.h"
-#include "sources/bpf/messages.h"
-#include "sources/bpf/task.h"
-
-/* Only the members that are needed; the loader finds them in the running kernel. */
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct perf_event_attr {
-  __u64 config;
-};
-struct perf_event {
-  struct perf_event_attr attr;
-  struct perf_event* parent;
-  __u64 id;
-};
-struct bpf_perf_event_data_kern {
-  struct perf_event* event;
-};
-#pragma clang attribute pop
+#include "sources/bpf/samples.h"
+#include "sources/bpf/waits.h"
 
 enum {
-  kernel_only_flags = 0x00200000 | 0x00000010, /* PF_KTHREAD, PF_IO_WORKER */
-  context_switches = 3,                        /* PERF_COUNT_SW_CONTEXT_SWITCHES */
-  task_running = 0,                            /* TASK_RUNNING */
-  stride_classes = 16,
-  top_pages = 4,
+  software_event = 1,   /* PERF_TYPE_SOFTWARE */
+  context_switches = 3, /* PERF_COUNT_SW_CONTEXT_SWITCHES */
+  software_events = 16,
+  sample_cost_ns = 100000, /* so a CPU takes at most 10,000 samples of one event a second */
+  free_samples = 5000,     /* and this many more in a burst */
 };
-
-const volatile struct CopierSettings settings = {0};
-
-struct Ring {
-  __uint(type, BPF_MAP_TYPE_RINGBUF);
-  __uint(max_entries, 65536);
-};
-
-/* One for each CPU, so that no tick waits for another and a sample's messages stay together. */
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-  __type(key, __u32);
-  __array(values, struct Ring);
-} rings SEC(".maps");
-
-DEFINE_MAP(lost, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1);
 
 /* For a trace, the loader puts the tracer's map in its place. */
 DEFINE_MAP(call_counts, BPF_MAP_TYPE_HASH, struct Task, struct CallCount, 1);
 
-/* What one CPU remembers of large stacks. */
-struct Thinning {
-  __u64 last_switch_ns;
-  __u64 mean_switch_interval_ns;
-  struct {
-    __u32 seen;
-    __u32 chosen;
-  } ticks[stride_classes]; /* by the logarithm of their stride */
+/* What one CPU remembers of an event whose every occurrence it sees. */
+struct Pace {
+  __u64 paid_until_ns;
+  __u32 stride;
+  __u32 position;
+  __u32 chosen;
 };
 
-DEFINE_MAP(thinning, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct Thinning, 1);
+DEFINE_MAP(paces, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct Pace, software_events);
 
-struct Choice {
-  __u32 stride_log2;
-  __u32 is_chosen;
-};
-
-static __u64 source_id(struct perf_event* event) {
-  struct perf_event* parent = BPF_CORE_READ(event, parent);
-  return parent ? BPF_CORE_READ(parent, id) : BPF_CORE_READ(event, id);
-}
-
-/* The least n for which `budget` times 2 to the n reaches `cost`. It has no branch for the verifier to follow. */
-static __always_inline __u32 doublings(__u64 budget, __u64 cost) {
-  __u32 count = 0;
-#pragma unroll
-  for (int i = 0; i < stride_classes - 1; ++i) count += ((budget << i) - cost) >> 63;
-  return count;
-}
-
-/* Of each run of `stride` ticks, one at random. So the counts add up, and follow no rhythm of the program. */
-static __always_inline struct Choice choose_tick(struct Thinning* state, __u64 pages) {
-  __u32 stride_log2 = doublings(settings.pages_per_tick, pages);
-  __asm__ volatile("" : "+r"(stride_log2)); /* the compiler must keep the bound that follows, for the verifier */
-  stride_log2 &= stride_classes - 1;
-  const __u32 mask = (1U << stride_log2) - 1;
-  const __u32 position = state->ticks[stride_log2].seen++ & mask;
-  if (position == 0) state->ticks[stride_log2].chosen = bpf_get_prandom_u32() & mask;
-  return (struct Choice){stride_log2, position == state->ticks[stride_log2].chosen};
-}
-
-/* The stride follows from how often large stacks have lately left this CPU, and not from the wait that begins now. */
-static __always_inline struct Choice choose_switch(struct Thinning* state, __u64 pages) {
-  const __u64 longest_interval_ns = 200000000;
-  const __u64 now = bpf_ktime_get_ns();
-  const __u64 interval = now - state->last_switch_ns;
-  state->last_switch_ns = now;
-  state->mean_switch_interval_ns =
-      (3 * state->mean_switch_interval_ns + (interval < longest_interval_ns ? interval : longest_interval_ns)) / 4;
-  const __u32 stride_log2 = doublings(state->mean_switch_interval_ns, pages * page_budget_ns);
-  return (struct Choice){stride_log2, (bpf_get_prandom_u32() & ((1U << stride_log2) - 1)) == 0};
-}
-
-/* A page that was never touched cannot be read, and is skipped. If the ring buffer fills, the stack ends there. */
-static __noinline void copy_pages(void* ring, __u64 start, __u64 end) {
-  __u64 address = start & ~(__u64)(stack_page_size - 1);
-  for (int i = 0; i < max_stack_pages && address < end; ++i, address += stack_page_size) {
-    __u8 probe = 0;
-    if (bpf_probe_read_user(&probe, 1, (const void*)address) != 0) continue;
-    struct PageMessage* page = bpf_ringbuf_reserve(ring, sizeof *page, 0);
-    if (!page) return;
-    page->address = bpf_probe_read_user(page->bytes, sizeof page->bytes, (const void*)address) == 0 ? address : 0;
-    bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+/* Of each run of `stride` occurrences, one at random, which then has that weight. The others get 0. The stride is 1 for
+ * as long as samples stay within their budget. */
+static __always_inline __u64 weigh_occurrence(__u32 event, __u64 now) {
+  struct Pace* pace = bpf_map_lookup_elem(&paces, &event);
+  if (!pace) return 1;
+  if (pace->position >= pace->stride) {
+    pace->paid_until_ns = (pace->paid_until_ns > now ? pace->paid_until_ns : now) + sample_cost_ns;
+    const __u64 owed = (pace->paid_until_ns - now) / sample_cost_ns;
+    pace->stride = owed > free_samples ? (owed - free_samples) / 4 + 1 : 1;
+    pace->position = 0;
+    pace->chosen = bpf_get_prandom_u32() % pace->stride;
   }
-}
-
-static __always_inline void copy_stack(void* ring, struct task_struct* task, __u64 sp, __u64 end,
-                                       const struct GoThread* go, struct StackPart other) {
-  copy_pages(ring, sp - settings.red_zone, end);
-  if (other.start < other.end) copy_pages(ring, other.start, other.end);
-  if (!is_on_alternate_stack(task, sp)) return;
-  /* Only the walk can tell where the signal interrupted the thread. Mostly it is near the top. */
-  const __u64 top = go->m != 0 && !has_c_thread(task, go) ? go->system_top : top_of_stack(task);
-  copy_pages(ring, top - (go->m != 0 ? default_copy_size / 4 : default_copy_size), top);
-}
-
-/* The kernel keeps the return addresses that other tools' return probes have replaced. */
-static __always_inline void copy_probed_returns(struct task_struct* task, struct SampleMessage* sample) {
-  struct uprobe_task* probes = bpf_core_field_exists(task->utask) ? BPF_CORE_READ(task, utask) : 0;
-  struct return_instance* pending = probes ? BPF_CORE_READ(probes, return_instances) : 0;
-  for (int i = 0; i < max_probed_returns; ++i, pending = BPF_CORE_READ(pending, next)) {
-    sample->probed_returns[i][0] = 0;
-    if (!pending) return;
-    sample->probed_returns[i][0] = BPF_CORE_READ(pending, stack);
-    sample->probed_returns[i][1] = BPF_CORE_READ(pending, orig_ret_vaddr);
-  }
+  return pace->position++ == pace->chosen ? pace->stride : 0;
 }
 
 static __always_inline int has_open_calls(__u64 goroutine, __u32 id, struct SampledCalls* found) {
@@ -155,69 +59,22 @@ __noinline int is_within_call(__u64 event_config, __u64 goroutine, struct Sample
 
 SEC("perf_event")
 int copy_sample(void* context) {
-  struct perf_event* event = BPF_CORE_READ((struct bpf_perf_event_data_kern*)context, event);
+  struct bpf_perf_event_data_kern* overflow = context;
+  struct perf_event* event = BPF_CORE_READ(overflow, event);
+  const __u64 config = BPF_CORE_READ(event, attr.config);
+  struct Occasion occasion = {bpf_ktime_get_ns(), source_id(event), BPF_CORE_READ(overflow, data, period), 0, -1};
+  if (!settings.only_in_calls && BPF_CORE_READ(event, attr.sample_period) == 1 &&
+      BPF_CORE_READ(event, attr.type) == software_event) {
+    occasion.weight = weigh_occurrence(config, occasion.time_ns);
+    if (occasion.weight == 0) return 0;
+  }
+
   struct task_struct* task = bpf_get_current_task_btf();
-  const int has_user_mode = (BPF_CORE_READ(task, flags) & kernel_only_flags) == 0 && BPF_CORE_READ(task, mm);
-  const __u64* registers = (const __u64*)bpf_task_pt_regs(task);
-  const __u64 sp = register_at(registers, settings.sp_index);
-  __u64 end = sp;
-  struct GoThread go = {0};
-  struct StackPart other = {0, 0};
-  if (has_user_mode && find_go_thread(task, register_at(registers, settings.go_g_index), &go)) {
-    find_go_stacks(task, &go, sp, &end, &other);
-  } else if (has_user_mode) {
-    end = end_of_stack(task, sp);
-  }
-
-  struct SampledCalls calls = {0, 0};
-  if (settings.only_in_calls && !is_within_call(BPF_CORE_READ(event, attr.config), go.goroutine, &calls)) return 0;
-
-  __u32 key = 0;
-  struct Thinning* state = bpf_map_lookup_elem(&thinning, &key);
-  struct Choice choice = {0, 1};
-  const __u64 pages = (end - sp + other.end - other.start) / stack_page_size;
-  if (state && pages > small_stack_pages) {
-    const int is_switch = BPF_CORE_READ(event, attr.config) == context_switches;
-    choice = is_switch ? choose_switch(state, pages) : choose_tick(state, pages);
-    if (!choice.is_chosen && !is_switch) return 0;
-    if (!choice.is_chosen) {
-      end = sp + top_pages * stack_page_size;
-      other.end = 0;
-    }
-  }
-
-  key = bpf_get_smp_processor_id();
-  void* ring = bpf_map_lookup_elem(&rings, &key);
-  struct SampleMessage* sample = ring ? bpf_ringbuf_reserve(ring, sizeof *sample, 0) : 0;
-  if (!sample) {
-    key = 0;
-    __u64* count = bpf_map_lookup_elem(&lost, &key);
-    if (count) __sync_fetch_and_add(count, 1);
-    return 0;
-  }
-
-  sample->time_ns = bpf_ktime_get_ns();
-  sample->source_id = source_id(event);
-  sample->cgroup_id = bpf_get_current_cgroup_id();
-  sample->calls = calls;
-  const struct bpf_pidns_info numbers = ids_in_namespace(task, &settings);
-  sample->pid = numbers.tgid;
-  sample->tid = numbers.pid;
-  sample->has_user_mode = has_user_mode;
-  sample->stride_log2 = choice.stride_log2;
-  sample->is_top_only = !choice.is_chosen;
-  sample->vector_length = vector_length_of(task);
-  sample->go = go;
-  copy_probed_returns(task, sample);
-  const long chain_size = bpf_get_stack(context, sample->kernel_frames, sizeof sample->kernel_frames, 0);
-  sample->kernel_frame_count = chain_size > 0 ? (__u64)chain_size / sizeof(__u64) : 0;
-  bpf_probe_read_kernel(sample->registers, settings.registers_size, registers);
-  bpf_ringbuf_submit(sample, BPF_RB_NO_WAKEUP);
-
-  if (has_user_mode) copy_stack(ring, task, sp, end, &go, other);
-  struct EndMessage last = {0};
-  const int is_due = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= settings.wakeup_watermark;
-  bpf_ringbuf_output(ring, &last, sizeof last, is_due ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+  struct Extent extent = {0};
+  find_extent(task, 1, &extent);
+  if (settings.only_in_calls && !is_within_call(config, extent.go.goroutine, &occasion.calls)) return 0;
+  if (thin_large_stack(&extent, settings.only_in_calls && config == context_switches))
+    send_sample(context, 1, task, &extent, &occasion);
   return 0; /* perf is to write no record of its own */
 }
 

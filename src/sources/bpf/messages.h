@@ -14,12 +14,16 @@ enum {
   max_kernel_frames = 127,
   max_probed_returns = 8,
   max_kernel_registers = 40, /* words of struct pt_regs */
+  stash_pages = 16,
+  stashes_per_cpu = 8,
 };
 
 struct CopierSettings {
   __u64 wakeup_watermark; /* bytes in a ring buffer */
   __u64 pid_namespace;    /* the inode of ours, whose ids we want */
   __u64 pid_namespace_device;
+  __u64 period_ns;
+  __u32 futex_call; /* its number */
   __u32 registers_size;
   __u32 sp_index;
   __u32 go_g_index;
@@ -47,16 +51,22 @@ struct SampledCalls {
   __u64 since_ns;
 };
 
+enum SampleKind { sample_of_event, sample_of_blocking, sample_of_preemption, sample_of_waker };
+
 /* A CPU's ring buffer holds, for each sample, a SampleMessage, some PageMessages in any order of address, and an
- * EndMessage. Their sizes tell them apart. */
+ * EndMessage; or else a Stash. Their sizes tell them apart, also from a WaitMessage. */
 struct SampleMessage {
   __u64 time_ns;
   __u64 source_id; /* of the event that was opened, also if this one was inherited from it */
   __u64 cgroup_id;
   struct SampledCalls calls; /* zeros without only_in_calls */
+  __u64 weight;
+  __u64 futex;       /* that it waits on or wakes, or 0 */
+  __s64 system_call; /* negative unless it blocks in one */
   __u32 pid;
   __u32 tid;
-  __u16 has_user_mode;
+  __u8 kind;
+  __u8 has_user_mode;
   __u8 stride_log2; /* one in this many stacks of its size is copied whole */
   __u8 is_top_only; /* it is one of the others */
   __u32 kernel_frame_count;
@@ -74,4 +84,21 @@ struct PageMessage {
 
 struct EndMessage {
   __u64 unused;
+};
+
+/* A sample of a switch, held back until the wait proves long enough. As a message it ends with its last page. */
+struct Stash {
+  __u64 is_taken;
+  __u64 page_count;
+  struct SampleMessage sample;
+  struct PageMessage pages[stash_pages];
+};
+
+/* The thread of a sample of blocking or preemption runs again. */
+struct WaitMessage {
+  __u64 time_ns;
+  __u64 blocked_ns;
+  __u64 runnable_ns;
+  __u32 pid;
+  __u32 tid;
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "sources/signal/sampler_ring.h"
+#include "sources/preloaded/sampler_ring.h"
 #include "support/clock.h"
 
 namespace unspool::sources {

@@ -17,7 +17,7 @@ namespace unspool::sources {
 // Each call returns the events that are due, which last until the next call.
 class LiveEvents {
  public:
-  // A traced command may have the sampler preloaded, whose wrappers are no part of the program's stacks.
+  // A command may have the sampler preloaded, whose wrappers are no part of the program's stacks.
   explicit LiveEvents(const Scope& scope, bool hides_sampler = false)
       : may_miss_execs_(scope.kind == Scope::Kind::cgroup), hides_sampler_(hides_sampler) {}
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -76,8 +75,7 @@ Target::Target(const TargetOptions& options) : options_(options) {
       fmt::print(stderr, "unspool: there is no process {}; going on with the others\n", given);
       continue;
     }
-    if (attached_.try_emplace(pid, static_cast<int>(syscall(SYS_pidfd_open, pid, 0))).second)
-      options_.pids.push_back(pid);
+    if (attached_.try_emplace(pid, pid).second) options_.pids.push_back(pid);
   }
   signals_ = take_over_signals();
 }
@@ -101,7 +99,7 @@ void Target::start(const std::vector<std::string>& environment) {
 
 bool Target::wait(const std::vector<int>& descriptors, uint64_t timeout_ns) {
   std::vector<pollfd> watched = {{signals_.get(), POLLIN, 0}};
-  if (!attached_.empty()) watched.push_back({attached_.begin()->second.get(), POLLIN, 0});
+  if (!attached_.empty()) watched.push_back({attached_.begin()->second.descriptor(), POLLIN, 0});
   for (const int descriptor : descriptors) watched.push_back({descriptor, POLLIN, 0});
   if (child_ && has_ended() && !is_in_background_) timeout_ns = std::min(timeout_ns, millisecond);
   timeout_ns = std::min(timeout_ns, deadline_ns_ - std::min(deadline_ns_, now_ns()));
@@ -156,12 +154,7 @@ void Target::handle_signals() {
 
 bool Target::has_ended() {
   if (child_) return child_->status().has_value();
-  const auto is_gone = [](pid_t pid, const Descriptor& process) {
-    pollfd watched = {process.get(), POLLIN, 0};
-    return process ? poll(&watched, 1, 0) > 0 : kill(pid, 0) != 0 && errno == ESRCH;
-  };
-  while (!attached_.empty() && is_gone(attached_.begin()->first, attached_.begin()->second))
-    attached_.erase(attached_.begin());
+  while (!attached_.empty() && attached_.begin()->second.has_ended()) attached_.erase(attached_.begin());
   return !options_.pids.empty() && attached_.empty();
 }
 

@@ -12,6 +12,7 @@
 #include "sources/engine.h"
 #include "support/file.h"
 #include "target/child.h"
+#include "target/process_handle.h"
 
 namespace unspool::sources {
 
@@ -63,9 +64,8 @@ class Target {
   TargetOptions options_;
   std::optional<target::Child> child_;
   Descriptor signals_;
-  // The attached processes, of which the first is watched until it ends. Where the kernel has pidfds, its descriptor is
-  // readable then.
-  std::map<pid_t, Descriptor> attached_;
+  // The attached processes, of which the first is watched until it ends.
+  std::map<pid_t, target::ProcessHandle> attached_;
   uint64_t deadline_ns_ = UINT64_MAX;
   bool interrupted_ = false;
   // From events, since /proc cannot list them once their parent has ended. The Unix time at which each was seen tells

@@ -27,7 +27,8 @@ void defer_user_chains(perf_event_attr& attributes) {
 
 }  // namespace
 
-PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions& options, bool copy_stacks) {
+PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions& options, bool copy_stacks,
+                                      bool has_cpu_time) {
   perf_event_attr common = dummy_event_attributes();
   common.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   common.sample_id_all = 1;
@@ -75,10 +76,14 @@ PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions&
     chosen.switches = ticks;
     chosen.switches->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
     chosen.switches->sample_period = 1;
-    side_band.context_switch = 1;
+    side_band.context_switch = copy_stacks;  // BPF programs time waits themselves
   }
   // A wait is counted when it ends, which is before a deferred chain would come.
   if (options.by_frame_pointers) change_if_allowed(ticks, defer_user_chains);
+  if (!has_cpu_time) {
+    ticks.config = PERF_COUNT_SW_DUMMY;
+    ticks.sample_period = 0;
+  }
   return chosen;
 }
 

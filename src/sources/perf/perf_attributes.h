@@ -14,10 +14,13 @@ struct PerfAttributes {
   perf_event_attr ticks;
   std::optional<perf_event_attr> switches;  // a sample whenever a thread leaves its CPU
 
+  bool has_ticks() const { return ticks.sample_period != 0 || ticks.context_switch != 0; }
   bool samples_kernel() const { return ticks.exclude_kernel == 0; }
 };
 
-// Without `copy_stacks`, the samples are left for a BPF program to fill.
-PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions& options, bool copy_stacks);
+// Without `copy_stacks`, the samples are left for a BPF program to fill. Without `has_cpu_time`, the ticks are of
+// an event that never occurs.
+PerfAttributes choose_perf_attributes(const Scope& scope, const SamplingOptions& options, bool copy_stacks,
+                                      bool has_cpu_time = true);
 
 }  // namespace unspool::sources

@@ -16,6 +16,7 @@
 #include "sources/live/running_processes.h"
 #include "sources/live/thread_priority.h"
 #include "sources/perf/command_cgroup.h"
+#include "sources/perf/counters.h"
 #include "sources/perf/perf_attributes.h"
 #include "sources/perf/perf_record.h"
 #include "sources/perf/perf_refusal.h"
@@ -49,20 +50,35 @@ ino_t topology_inode(int cpu) {
 
 using EventList = std::vector<Descriptor> Cpu::*;
 
+// Those of the engine itself, which come before the counters'.
+std::vector<profile::Event> list_own_events(const PerfAttributes& attributes, uint32_t frequency_hz, bool with_bpf) {
+  using profile::Event;
+  if (!attributes.has_ticks()) return {};
+  std::vector<Event> events = {Event::cpu_time("cpu-clock", frequency_hz)};
+  if (attributes.switches) events.insert(events.end(), {Event::off_cpu(frequency_hz), Event::runnable(frequency_hz)});
+  if (attributes.switches && with_bpf) events.push_back(Event::waker(frequency_hz));
+  return events;
+}
+
 class PerfEngine final : public Engine {
  public:
-  PerfEngine(const Scope& scope, const SamplingOptions& options, bool with_bpf)
-      : scope_(scope), options_(options), may_have_duplicates_(scope.kind == Scope::Kind::process) {
-    if (with_bpf && scope.kind == Scope::Kind::command) {
+  PerfEngine(const Scope& scope, const SamplingOptions& options, WantedEvents wanted, bool with_bpf)
+      : scope_(scope),
+        options_(options),
+        attributes_(choose_perf_attributes(scope, options, /*copy_stacks=*/!with_bpf, wanted.has_cpu_time)),
+        own_events_(list_own_events(attributes_, options.frequency_hz, with_bpf)),
+        counters_(std::move(wanted.counters), scope, options, with_bpf,
+                  static_cast<profile::EventId>(own_events_.size())),
+        may_have_duplicates_(scope.kind == Scope::Kind::process) {
+    if (with_bpf && scope.kind == Scope::Kind::command && wanted.has_cpu_time) {
       if (auto cgroup = CommandCgroup::create()) cgroup_ticks_.emplace(std::move(cgroup), scope.first_pid());
     }
     const std::vector<int> cpus = online_cpus();
     for (const int cpu : cpus) topology_inodes_[cpu] = topology_inode(cpu);
     if (with_bpf) copier_.emplace(cpus, options);
-    std::vector<CpuRings> all_rings = create_cpu_rings(cpus, options.frequency_hz, /*for_samples=*/!with_bpf);
-    attributes_ = choose_perf_attributes(scope, options, /*copy_stacks=*/!with_bpf);
+    std::vector<CpuRings> all_rings = create_rings(cpus);
     needs_relays_ = !with_bpf && options.frequency_hz != 0 && !options.is_continuous && !attributes_.switches &&
-                    !ThreadPriority(gettid()).raise();
+                    counters_.empty() && !ThreadPriority(gettid()).raise();
     for (CpuRings& rings : all_rings) add_cpu(std::move(rings), cpus.size());
     switch (scope.kind) {
       case Scope::Kind::command: attach_to_command(cpus); break;
@@ -94,7 +110,10 @@ class PerfEngine final : public Engine {
       copier_->drain([&](ParsedRecord record, int cpu) { take_sample(std::move(record), cpus_[cpu], events); });
     report_losses(events);
     // After its last samples, an id may pass to a thread with other events: by reuse, or at another thread's exec.
-    for (const uint32_t tid : std::exchange(exited_, {})) first_sources_.erase(tid);
+    for (const uint32_t tid : std::exchange(exited_, {})) {
+      first_sources_.erase(tid);
+      counters_.forget_thread(tid);
+    }
     if (!stopped_ && now_ns() >= next_check_ns_) check_coverage(events);
   }
 
@@ -103,6 +122,8 @@ class PerfEngine final : public Engine {
     for (auto& [number, cpu] : cpus_) {
       if (cpu.relay) cpu.relay->stop();
     }
+    counters_.stop();
+    if (copier_) copier_->stop();
     if (cgroup_ticks_) cgroup_ticks_->stop();
     stopped_ = true;
   }
@@ -112,20 +133,27 @@ class PerfEngine final : public Engine {
     return closed_.running_ns + total(&Cpu::ticks).running_ns + (cgroup_ticks_ ? cgroup_ticks_->running_ns() : 0);
   }
 
-  // A lost sample may also have been one of a switch.
+  std::vector<Weight> counted() const override { return has_duplicates_ ? std::vector<Weight>() : counters_.counted(); }
+
+  // A lost sample may also have been one of a switch or a counter.
   uint64_t missed_ns() const override {
-    return throttled_ns_ + (attributes_.switches ? 0 : samples_lost_ * attributes_.ticks.sample_period);
+    return throttled_ns_ +
+           (attributes_.switches || !counters_.empty() ? 0 : samples_lost_ * attributes_.ticks.sample_period);
   }
 
   void describe(profile::Run& run) const override {
     run.engine = copier_ ? "bpf" : "perf";
-    run.events = {profile::Event::cpu_time("cpu-clock", options_.frequency_hz)};
-    if (attributes_.switches) run.events.push_back(profile::Event::off_cpu(options_.frequency_hz));
+    run.events = own_events_;
+    counters_.describe(run, counters_.empty() ? 0 : total(&Cpu::side_band).running_ns);
     if (attributes_.ticks.sample_period != 0 && !attributes_.samples_kernel()) {
       add_note(run, "Time in the kernel has no stacks: sampling it needs {}.", privilege_to_get("CAP_PERFMON"));
     }
     if (options_.off_cpu && !attributes_.switches) {
       add_note(run, "Time off the CPU is left out: --off-cpu needs {}.", privilege_to_get("CAP_PERFMON"));
+    }
+    if (attributes_.switches && !copier_) {
+      run.notes.emplace_back(
+          "Only the bpf engine sees who ends a wait. Here a wait also includes the time from its end to the next run.");
     }
     if (throttled_ns_ > 0) {
       run.notes.emplace_back("The kernel throttled sampling at times, by kernel.perf_event_max_sample_rate; lower -F.");
@@ -145,11 +173,19 @@ class PerfEngine final : public Engine {
  private:
   bool uses_cgroup_ticks() const { return own_timers_since_ns_ == UINT64_MAX; }
 
+  // Tracepoints come in bursts.
+  std::vector<CpuRings> create_rings(const std::vector<int>& cpus) const {
+    constexpr uint32_t counters_hz = 10'000;
+    const bool has_counters = counters_.needs_sample_rings();
+    return create_cpu_rings(cpus, std::max(options_.frequency_hz, has_counters ? counters_hz : 0),
+                            /*for_samples=*/!copier_ || has_counters);
+  }
+
   void add_cpu(CpuRings rings, size_t cpu_count) {
     Cpu cpu = {std::move(rings)};
     if (needs_relays_) {
       const uint64_t capacity = std::clamp<uint64_t>(std::bit_floor((64U << 20) / cpu_count), 1 << 20, 8 << 20);
-      cpu.relay = std::make_unique<SampleRelay>(*cpu.rings.samples, sample_layout(), capacity);
+      cpu.relay = std::make_unique<SampleRelay>(*cpu.rings.samples, layout_of(attributes_.ticks), capacity);
     }
     const int number = cpu.rings.cpu;
     cpus_.emplace(number, std::move(cpu));
@@ -167,6 +203,7 @@ class PerfEngine final : public Engine {
     if (!open_events(cpus, scope_.first_pid(), 0)) throw explain_perf_refusal(errno, 0);
     attributes_.side_band.enable_on_exec = attributes_.ticks.enable_on_exec = 0;  // for CPUs that come later
     if (attributes_.switches) attributes_.switches->enable_on_exec = 0;
+    counters_.enable_later_ones_at_once();
   }
 
   // Threads that start from here on inherit the events; list again until none has started from a thread without them.
@@ -223,9 +260,15 @@ class PerfEngine final : public Engine {
         return true;
       });
     };
+    const auto open_counters = [&](int cpu) {
+      return counters_.open(target, cpu, flags, [&](const Descriptor& event, bool is_copied) {
+        return is_copied ? cpus_[cpu].rings.samples->attach(event) : connect(event, cpus_[cpu].rings, &Cpu::ticks);
+      });
+    };
     return open_on_all_cpus(attributes_.side_band, &Cpu::side_band) &&
            open_on_all_cpus(attributes_.ticks, &Cpu::ticks) &&
-           (!attributes_.switches || open_on_all_cpus(*attributes_.switches, &Cpu::switches));
+           (!attributes_.switches || open_on_all_cpus(*attributes_.switches, &Cpu::switches)) &&
+           std::ranges::all_of(cpus, open_counters);
   }
 
   bool open_cgroup_ticks(int cpu) {
@@ -238,7 +281,9 @@ class PerfEngine final : public Engine {
     if (list == &Cpu::side_band) return rings.side_band->attach(event);
     uint64_t id = 0;
     if (list == &Cpu::switches && ioctl(event.get(), PERF_EVENT_IOC_ID, &id) == 0) switch_sources_.insert(id);
-    return copier_ ? copier_->attach(event) && rings.side_band->attach(event) : rings.samples->attach(event);
+    if (!copier_) return rings.samples->attach(event);
+    return (list == &Cpu::switches ? copier_->attach_to_switches(event) : copier_->attach(event)) &&
+           rings.side_band->attach(event);
   }
 
   void control(EventList list, unsigned long request) const {
@@ -248,11 +293,7 @@ class PerfEngine final : public Engine {
   }
 
   static void add_counts(const std::vector<Descriptor>& events, EventCounts& sum) {
-    for (const Descriptor& event : events) {
-      const EventCounts counts = read_counts(event);
-      sum.running_ns += counts.running_ns;
-      sum.lost += counts.lost;
-    }
+    for (const Descriptor& event : events) sum += read_counts(event);
   }
 
   EventCounts total(EventList list) const {
@@ -286,7 +327,7 @@ class PerfEngine final : public Engine {
   // A thread's events outlast a CPU's time offline. Those of a cgroup or the machine stay off for good.
   void attach_to_new_cpu(int number) {
     if (!cpus_.contains(number)) {
-      std::vector<CpuRings> rings = create_cpu_rings({number}, options_.frequency_hz, !copier_);
+      std::vector<CpuRings> rings = create_rings({number});
       if (copier_) copier_->add_cpu(number);
       add_cpu(std::move(rings[0]), cpus_.size() + 1);
     }
@@ -295,6 +336,7 @@ class PerfEngine final : public Engine {
     if (!follows_threads || refusals_.contains(number)) {
       add_counts(cpu.ticks, closed_);
       for (const EventList list : {&Cpu::side_band, &Cpu::ticks, &Cpu::switches}) (cpu.*list).clear();
+      counters_.close(number);
     }
     if (!follows_threads) return attach_to_cpus({number});
     if (uses_cgroup_ticks()) {
@@ -306,17 +348,17 @@ class PerfEngine final : public Engine {
     attach_to_threads({number}, {});
   }
 
-  RecordLayout sample_layout() const {
-    RecordLayout layout = RecordLayout::of(attributes_.ticks, HostArch::elf_machine);
-    if (attributes_.ticks.sample_stack_user == largest_stack_copy) layout.user_chain = StackSource::copy;
+  static RecordLayout layout_of(const perf_event_attr& attributes) {
+    RecordLayout layout = RecordLayout::of(attributes, HostArch::elf_machine);
+    if (attributes.sample_stack_user == largest_stack_copy) layout.user_chain = StackSource::copy;
     return layout;
   }
 
   void drain_samples(Cpu& cpu, std::vector<Event>& events) {
-    const RecordLayout layout = sample_layout();
     PerfRing::Reader reader(*cpu.rings.samples, wrapped_);
     for (Region bytes = reader.peek(); !bytes.empty(); bytes = reader.peek()) {
-      ParsedRecord record = parse_record(bytes, layout);
+      const perf_event_attr* counter = counters_.source_of(bytes);
+      ParsedRecord record = parse_record(bytes, layout_of(counter != nullptr ? *counter : attributes_.ticks));
       Sampled* sample = std::get_if<Sampled>(&record.event.what);
       if (sample != nullptr && record.event.tid != 0) sample->keep_stack();
       if (reader.claim()) take_sample(std::move(record), cpu, events);
@@ -364,7 +406,13 @@ class PerfEngine final : public Engine {
       sample->leaves_cpu = switch_sources_.contains(record.source_id);
       const bool is_idle_or_hidden = record.event.tid == 0;  // the latter in a pid namespace outside ours
       const bool is_our_own_code = record.event.time_ns < exec_ns_ && is_command(record.event.pid);
-      if (is_idle_or_hidden || is_our_own_code || (!sample->leaves_cpu && is_duplicate(record, cpu.rings.cpu))) return;
+      std::optional<Weight> weight = counters_.weigh(record);
+      const bool is_waker = sample->futex != 0 && !sample->leaves_cpu;
+      if (is_waker) weight = {static_cast<profile::EventId>(own_events_.size() - 1), record.period.value_or(0)};
+      if (is_idle_or_hidden || is_our_own_code ||
+          (!sample->leaves_cpu && !is_waker && is_duplicate(record, cpu.rings.cpu, weight ? weight->event : 0)))
+        return;
+      if (weight) sample->weights = {{weight->event, weight->weight * sample->count}};
       if (!sample->stack_storage) sample->keep_stack();
     }
     if (const Lost* lost = std::get_if<Lost>(&record.event.what)) samples_lost_ += lost->count;
@@ -372,10 +420,10 @@ class PerfEngine final : public Engine {
   }
 
   // A thread that starts while we attach may both inherit an event and get its own. Only the first to fire counts.
-  bool is_duplicate(const ParsedRecord& record, int cpu) {
+  bool is_duplicate(const ParsedRecord& record, int cpu, profile::EventId event) {
     if (!may_have_duplicates_ || record.event.time_ns < own_timers_since_ns_) return false;
     const bool is_second =
-        first_sources_[record.event.tid].try_emplace(cpu, record.source_id).first->second != record.source_id;
+        first_sources_[record.event.tid].try_emplace({cpu, event}, record.source_id).first->second != record.source_id;
     has_duplicates_ |= is_second;
     return is_second;
   }
@@ -384,6 +432,7 @@ class PerfEngine final : public Engine {
   void report_losses(std::vector<Event>& events) {
     uint64_t in_kernel = copier_ ? copier_->lost() : 0;
     if (stopped_ && !copier_) in_kernel += closed_.lost + total(&Cpu::ticks).lost + total(&Cpu::switches).lost;
+    if (stopped_) in_kernel += counters_.lost();
     uint64_t in_relays = 0;
     for (const auto& [number, cpu] : cpus_) in_relays += cpu.relay ? cpu.relay->lost() : 0;
     const uint64_t unreported = in_kernel - std::min(in_kernel, samples_lost_);
@@ -394,17 +443,19 @@ class PerfEngine final : public Engine {
 
   const Scope scope_;
   const SamplingOptions options_;
+  PerfAttributes attributes_;
+  const std::vector<profile::Event> own_events_;
+  Counters counters_;
   std::map<int, ino_t> topology_inodes_;  // by CPU, when it was attached to
   std::optional<CgroupTicks> cgroup_ticks_;
   std::optional<BpfCopier> copier_;
   std::map<int, Cpu> cpus_;
   std::map<int, std::string> refusals_;  // by CPU, of those that came online later
-  PerfAttributes attributes_ = {};
-  EventCounts closed_;  // of ticks that have been replaced
+  EventCounts closed_;                   // of ticks that have been replaced
   std::unordered_set<uint64_t> switch_sources_;
   std::unordered_set<pid_t> started_;  // processes that may have left the target's tree since
-  std::unordered_map<uint32_t, std::map<int, uint64_t>> first_sources_;  // by thread, then CPU
-  std::vector<uint32_t> exited_;                                         // threads, in this drain
+  std::unordered_map<uint32_t, std::map<std::pair<int, profile::EventId>, uint64_t>> first_sources_;  // by thread, CPU
+  std::vector<uint32_t> exited_;  // threads, in this drain
   std::vector<Event> pending_;
   std::vector<uint8_t> wrapped_;
   uint64_t exec_ns_ = 0;              // of the command, where timers run before it
@@ -423,11 +474,11 @@ class PerfEngine final : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> start_perf_engine(const Scope& scope, const SamplingOptions& options) {
-  return std::make_unique<PerfEngine>(scope, options, false);
+  return std::make_unique<PerfEngine>(scope, options, parse_events(options), false);
 }
 
 std::unique_ptr<Engine> start_bpf_engine(const Scope& scope, const SamplingOptions& options) {
-  return std::make_unique<PerfEngine>(scope, options, true);
+  return std::make_unique<PerfEngine>(scope, options, parse_events(options), true);
 }
 
 }  // namespace unspool::sources

@@ -232,7 +232,10 @@ class RecordParser {
     if (is_group) take_words(times);
     for (; members > 0 && cursor_.ok(); --members) {
       const uint64_t value = cursor_.u64();
-      if (!is_group) take_words(times);
+      if (!is_group) {
+        result_.count = value;
+        take_words(times);
+      }
       if (selected(PERF_FORMAT_ID) != 0) result_.counters.emplace_back(cursor_.u64(), value);
       take_words(selected(read_format_lost));
     }

@@ -50,6 +50,7 @@ struct ParsedRecord {
   uint64_t source_id = 0;  // which of the opened events it comes from
   Status status = Status::parsed;
   std::optional<uint64_t> period;
+  std::optional<uint64_t> count;                        // of its event so far, if that alone was read with it
   std::vector<std::pair<uint64_t, uint64_t>> counters;  // the id and value of each that was read with the sample
   std::optional<bool> is_throttled;                     // from now on, if the record is THROTTLE or UNTHROTTLE
 

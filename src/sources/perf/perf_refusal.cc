@@ -79,9 +79,13 @@ Failure explain_cpu_wide_refusal(int error, const std::string& cgroup) {
   return explain_perf_refusal(error, 0);
 }
 
-void check_sample_rate(uint32_t frequency_hz) {
+uint32_t highest_sample_rate() {
   const long limit = kernel_setting("perf_event_max_sample_rate");
-  if (limit > 0 && frequency_hz > limit) {
+  return limit > 0 ? static_cast<uint32_t>(limit) : UINT32_MAX;
+}
+
+void check_sample_rate(uint32_t frequency_hz) {
+  if (const uint32_t limit = highest_sample_rate(); frequency_hz > limit) {
     throw Failure("{} Hz is above kernel.perf_event_max_sample_rate, which is {}; lower -F", frequency_hz, limit);
   }
 }

@@ -15,6 +15,8 @@ Failure explain_perf_refusal(int error, pid_t pid);
 // The same for events on a cgroup, or with no `cgroup` on the whole machine.
 Failure explain_cpu_wide_refusal(int error, const std::string& cgroup);
 
+uint32_t highest_sample_rate();
+
 // Throws if the kernel allows no such rate.
 void check_sample_rate(uint32_t frequency_hz);
 

@@ -27,6 +27,10 @@ struct EventCounts {
   uint64_t count = 0;
   uint64_t running_ns = 0;
   uint64_t lost = 0;  // from Linux 6.0 on
+
+  EventCounts& operator+=(const EventCounts& other) {
+    return *this = {count + other.count, running_ns + other.running_ns, lost + other.lost};
+  }
 };
 
 EventCounts read_counts(const Descriptor& event);

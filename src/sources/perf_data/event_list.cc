@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
+#include "sources/perf/event_names.h"
 #include "support/clock.h"
 #include "unwind/bytes/cursor.h"
 
@@ -14,13 +14,7 @@ namespace {
 
 // For a file that has lost its own names.
 std::string usual_name(const perf_event_attr& attribute) {
-  constexpr std::array hardware = {"cycles",   "instructions",  "cache-references", "cache-misses",
-                                   "branches", "branch-misses", "bus-cycles"};
-  constexpr std::array software = {"cpu-clock",        "task-clock",   "page-faults",  "context-switches",
-                                   "cpu-migrations",   "minor-faults", "major-faults", "alignment-faults",
-                                   "emulation-faults", "dummy"};
-  if (attribute.type == PERF_TYPE_HARDWARE && attribute.config < hardware.size()) return hardware.at(attribute.config);
-  if (attribute.type == PERF_TYPE_SOFTWARE && attribute.config < software.size()) return software.at(attribute.config);
+  if (const char* name = find_event_name(attribute.type, attribute.config)) return name;
   return fmt::format("event-{}-{:#x}", attribute.type, attribute.config);
 }
 
@@ -35,11 +29,6 @@ std::optional<uint64_t> offset_of_id(const perf_event_attr& attribute, bool is_s
   if (bytes_of(PERF_SAMPLE_ID) == 0) return std::nullopt;
   if (!is_sample) return record_size - bytes_of(PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
   return sizeof(perf_event_header) + bytes_of(PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR);
-}
-
-bool is_clock(const perf_event_attr& attribute) {
-  return attribute.type == PERF_TYPE_SOFTWARE &&
-         (attribute.config == PERF_COUNT_SW_CPU_CLOCK || attribute.config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
 // For samples that carry no period. The kernel turns a clock's frequency into a fixed one.

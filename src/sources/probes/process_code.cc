@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "binary/function_symbols.h"
-#include "sources/signal/sampler_ring.h"
+#include "sources/preloaded/sampler_ring.h"
 #include "target/address_space.h"
 #include "target/live_memory.h"
 #include "unwind/arch/architectures.h"

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "sources/preloaded/sampler_ring.h"
 #include "sources/probes/gate.h"
-#include "sources/signal/sampler_ring.h"
 
 namespace unspool::sources::probes {
 

@@ -182,6 +182,8 @@ class TraceEngine final : public Engine {
     }
   }
 
+  bool holds_target() const override { return true; }
+
   std::optional<profile::Trace> trace() const override {
     const std::lock_guard lock(mutex_);
     profile::Trace trace = {slower_than_ns_, overhead_ns_, planner_.has_times(), {}, kept_values_};

@@ -87,6 +87,12 @@ profile::Run read_run(Database& database) {
   return run;
 }
 
+void read_memory_levels(Database& database, profile::Run& run) {
+  for (TableReader rows(database, "memory", "time_us, blocks, mappings, resident"); rows.next();)
+    run.memory.push_back(
+        {rows.number_below(0, UINT64_MAX / 1000 + 1) * 1000, rows.amount(1), rows.amount(2), rows.amount(3)});
+}
+
 void read_events(Database& database, profile::Profile& profile) {
   std::vector<profile::Event>& events = profile.run.events = {};
   TableReader rows(database, "events", "id, name, kind, unit, period, frequency_hz");
@@ -241,6 +247,7 @@ profile::Profile read_recording(const std::string& path) {
   if (!is_format_1) {
     read_events(database, profile);
     read_label_keys(database, profile);
+    read_memory_levels(database, profile.run);
   }
   read_modules(database, profile);
   read_functions(database, profile);

@@ -140,6 +140,20 @@ std::optional<std::string_view> list_labels(std::span<const profile::Label> labe
   return list += ']';
 }
 
+void insert_samples(Database& database, const profile::Profile& profile, std::span<const profile::Sample> samples) {
+  Inserter insert(database, "samples");
+  std::string list;
+  for (const profile::Sample& sample : samples) {
+    insert(sample.time_ns / 1000, sample.thread, nullable(sample.stack), static_cast<uint64_t>(sample.ending),
+           sample.count, sample.event, sample.weight, list_labels(profile.labels_of(sample), list));
+  }
+}
+
+uint64_t last_sample_row(Database& database) {
+  Statement last(database, "SELECT max(rowid) FROM samples");
+  return last.query() ? last.integer(0).value_or(0) : 0;
+}
+
 void append_samples(Database& database, const profile::Profile& profile, const RowCounts& written) {
   append_stacks(database, profile.stacks, written.stacks);
   append(database, "threads", profile.threads, written.threads,
@@ -147,12 +161,7 @@ void append_samples(Database& database, const profile::Profile& profile, const R
   append(database, "label_keys", profile.label_keys, written.label_keys,
          [](const profile::LabelKey& row) { return std::tuple(row.name, name_in(units, row.unit)); });
   append(database, "strings", profile.strings, written.strings);
-  Inserter insert(database, "samples");
-  std::string list;
-  for (const profile::Sample& sample : profile.samples) {
-    insert(sample.time_ns / 1000, sample.thread, nullable(sample.stack), static_cast<uint64_t>(sample.ending),
-           sample.count, sample.event, sample.weight, list_labels(profile.labels_of(sample), list));
-  }
+  insert_samples(database, profile, profile.samples);
 }
 
 void append_names(Database& database, const profile::Profile& profile, const RowCounts& written) {
@@ -247,15 +256,30 @@ void RecordingWriter::begin() {
 
 void RecordingWriter::flush(profile::Profile& profile) {
   Database& database = database_.value();
+  std::pair<uint64_t, uint64_t> provisional_rows = provisional_rows_;
   database.transact([&] {
     write_run(database, profile.run);
+    Inserter insert_level(database, "memory");
+    for (const auto& [time_ns, blocks, mappings, resident] :
+         std::span(profile.run.memory).subspan(written_.memory_levels))
+      insert_level(time_ns / 1000, blocks, mappings, resident);
     append_names(database, profile, written_);
+    if (profile.provisional) {
+      Statement(database, "DELETE FROM samples WHERE rowid > ? AND rowid <= ?")
+          .run(provisional_rows_.first, provisional_rows_.second);
+    }
     append_samples(database, profile, written_);
+    if (!profile.provisional) return;
+    provisional_rows.first = last_sample_row(database);
+    insert_samples(database, profile, *profile.provisional);
+    provisional_rows.second = last_sample_row(database);
   });
-  written_ = {profile.modules.size(),   profile.files.size(),      profile.functions.size(),
-              profile.locations.size(), profile.frames.size(),     profile.stacks.size(),
-              profile.threads.size(),   profile.label_keys.size(), profile.strings.size()};
+  provisional_rows_ = provisional_rows;
+  written_ = {profile.modules.size(), profile.files.size(),     profile.functions.size(), profile.locations.size(),
+              profile.frames.size(),  profile.stacks.size(),    profile.threads.size(),   profile.label_keys.size(),
+              profile.strings.size(), profile.run.memory.size()};
   profile.samples.clear();
+  profile.provisional.reset();
   profile.labels.clear();
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "profile/profile.h"
 #include "profile/sink.h"
@@ -21,6 +22,7 @@ struct RowCounts {
   size_t threads = 0;
   size_t label_keys = 0;
   size_t strings = 0;
+  size_t memory_levels = 0;
 };
 
 // Throws Failure while a recorder is writing there, or if a change would replace some other file beside it.
@@ -56,6 +58,7 @@ class RecordingWriter final : public profile::Sink {
   StagedFile file_;  // outlives database_: closing any descriptor of a file drops SQLite's locks on it
   std::optional<Database> database_;
   RowCounts written_;
+  std::pair<uint64_t, uint64_t> provisional_rows_;  // of samples: the rowid before them, and their last
 };
 
 }  // namespace unspool::store

@@ -40,6 +40,7 @@ CREATE TABLE trace (slower_than_ns INTEGER, overhead_ns INTEGER, has_times INTEG
 CREATE TABLE traced (id INTEGER PRIMARY KEY, name TEXT, calls INTEGER, returned INTEGER, left_by_tail_call INTEGER,
                      total_ns INTEGER, longest_ns INTEGER);
 CREATE TABLE histograms (traced INTEGER REFERENCES traced, from_ns INTEGER, below_ns INTEGER, count INTEGER);
+CREATE TABLE memory (time_us INTEGER, blocks INTEGER, mappings INTEGER, resident INTEGER);
 CREATE VIEW stacks (id, callers, frame, method) AS
   SELECT CAST(first_stack + key AS INTEGER), CAST(iif(key = 0, callers, first_stack + key - 1) AS INTEGER),
          CAST(value AS INTEGER), CAST(unicode(substr(methods, key + 1, 1)) - unicode('0') AS INTEGER)

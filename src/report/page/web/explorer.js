@@ -22,7 +22,7 @@ class Explorer {
     this.lines = new LinesPanel(data, this.paths);
     this.cursor = new GraphCursor(this.graph, this.lines, go);
     this.table = new FunctionTable(this.tree, this.palette, this.lines, go);
-    this.timeline = new Timeline(this.weights, this.palette);
+    this.timeline = new Timeline(this.weights, this.palette, data.overview);
     this.brush = new TimelineBrush(this.timeline, go, (range) => this.show({...this.view, range}, true));
     this.trace = data.calls === undefined ? null : new TracePanel(data, this.paths, go);
     this.search = new Search("", this.paths);

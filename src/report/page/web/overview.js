@@ -14,6 +14,7 @@
  * @property {[number, number, number][]} histogram From and below which time, and how many calls.
  */
 
+/** @typedef {[number, number, number, number]} MemoryLevel Until when, and bytes: blocks, mappings, resident. */
 /** @typedef {Record<string, number>} Blame Samples by the path of a module. */
 /** @typedef {{slower_than_ns: number, overhead_ns: number, functions: TracedFunction[]}} Trace */
 
@@ -33,6 +34,7 @@
  * @property {number} lost
  * @property {{incomplete: Record<string, Blame>, derived: Blame, guessed: Blame, missing_caller: Blame}} blame
  * @property {string[]} notes
+ * @property {MemoryLevel[]} [memory]
  * @property {Overview} [base]
  * @property {Trace} [trace]
  */

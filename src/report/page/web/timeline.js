@@ -10,14 +10,16 @@ class Timeline {
   /**
    * @param {Weights} weights
    * @param {Palette} palette
+   * @param {Overview} overview
    */
-  constructor(weights, palette) {
+  constructor(weights, palette, overview) {
     this.weights = weights;
     this.cells = weights.cells;
     this.palette = palette;
     this.summary = /** @type {HTMLCanvasElement} */ (element("summary"));
     this.canvas = /** @type {HTMLCanvasElement} */ (element("activity"));
     this.scroller = element("lanes");
+    this.memory = new MemoryChart(overview, this.cells, palette);
     this.none = new Float64Array(this.cells.first.length - 1);
     /** These four are by slot. */
     this.running = this.waiting = this.matchedRunning = this.matchedWaiting = this.none;
@@ -118,6 +120,7 @@ class Timeline {
     fitCanvas(this.canvas, width, this.scroller.clientHeight);
     element("axis-of-time").style.width = element("brush").style.width = `${width}px`;
     this.drawAxis(width);
+    this.memory.draw(width);
   }
 
   /** @param {number} width */

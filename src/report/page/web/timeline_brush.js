@@ -14,7 +14,7 @@ class TimelineBrush {
     this.bins = timeline.cells.bins;
     this.go = go;
     this.preview = preview;
-    for (const canvas of [timeline.summary, timeline.canvas]) {
+    for (const canvas of [timeline.memory.canvas, timeline.summary, timeline.canvas]) {
       canvas.addEventListener("pointerdown", (event) => event.button === 0 && this.drag(event));
     }
     timeline.buttons.forEach((button, row) => button.addEventListener("click", (event) => {

@@ -16,13 +16,14 @@ class SamplerRing {
  public:
   using TakeRecord = std::function<void(const preload::Record&, std::string_view payload)>;
 
+  SamplerRing(const preload::Preload& library, uint32_t shard_count, uint64_t extra_bytes = 0);
   explicit SamplerRing(uint64_t period_ns);
-  SamplerRing() : SamplerRing(0, 0) {}  // for a tracer, which has only the gate
+  SamplerRing() : SamplerRing(preload::cpu_sampler, 0) {}  // for a tracer, which has only the gate
   SamplerRing(const SamplerRing&) = delete;
   SamplerRing& operator=(const SamplerRing&) = delete;
   ~SamplerRing();
 
-  // The value for preload::ring_variable.
+  // The value for the library's variable.
   std::string address() const;
 
   // The NAME=VALUE settings that make a command preload the sampler, and use this. Throws Failure if it cannot be
@@ -35,14 +36,16 @@ class SamplerRing {
   void drain(const TakeRecord& take);
 
  private:
-  SamplerRing(uint64_t period_ns, uint32_t shard_count);
-
   void read_shard(uint32_t index, const TakeRecord& take);
 
+  const preload::Preload library_;
   int segment_ = -1;
   preload::Ring* ring_ = nullptr;
   std::vector<uint64_t> read_until_;  // by shard
 };
+
+// Of a thread or a process.
+bool is_gone(uint32_t id);
 
 bool is_sampler(std::string_view path);
 

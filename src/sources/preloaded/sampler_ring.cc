@@ -1,4 +1,4 @@
-#include "sources/signal/sampler_ring.h"
+#include "sources/preloaded/sampler_ring.h"
 
 #include <sys/shm.h>
 #include <sys/stat.h>
@@ -13,6 +13,7 @@
 
 #include "support/clock.h"
 #include "support/failure.h"
+#include "support/text.h"
 
 namespace unspool::sources {
 namespace {
@@ -23,16 +24,14 @@ constexpr uint64_t least_stack_interval = 4 * millisecond;
 // A writer that meets new code holds two shards, and writers may be preempted.
 uint32_t shards_needed() { return std::clamp(2 * std::thread::hardware_concurrency(), 64U, preload::max_shards); }
 
-bool is_gone(uint32_t tid) { return kill(static_cast<pid_t>(tid), 0) != 0 && errno == ESRCH; }
-
 namespace fs = std::filesystem;
 
-std::string find_sampler() {
+std::string find_sampler(const char* name) {
   std::error_code error;
   const fs::path folder = fs::read_symlink("/proc/self/exe", error).parent_path();
   if (error) throw Failure("cannot read /proc/self/exe ({}); mount /proc", error.message());
-  const fs::path built = folder / UNSPOOL_SAMPLER_NAME;
-  const fs::path installed = (folder / UNSPOOL_SAMPLER_FOLDER / UNSPOOL_SAMPLER_NAME).lexically_normal();
+  const fs::path built = folder / name;
+  const fs::path installed = (folder / UNSPOOL_SAMPLER_FOLDER / name).lexically_normal();
   for (const std::string path : {built, installed}) {
     if (access(path.c_str(), R_OK) != 0) continue;
     if (path.find_first_of(" :$") == std::string::npos) return path;
@@ -43,12 +42,14 @@ std::string find_sampler() {
 
 }  // namespace
 
-SamplerRing::SamplerRing(uint64_t period_ns) : SamplerRing(period_ns, shards_needed()) {
+SamplerRing::SamplerRing(uint64_t period_ns) : SamplerRing(preload::cpu_sampler, shards_needed()) {
+  ring_->period_ns = period_ns;
   ring_->periods_per_stack = std::max<uint64_t>((least_stack_interval + period_ns / 2) / period_ns, 1);
 }
 
-SamplerRing::SamplerRing(uint64_t period_ns, uint32_t shard_count) : read_until_(shard_count) {
-  const size_t size = sizeof(preload::Ring) + read_until_.size() * preload::shard_size;
+SamplerRing::SamplerRing(const preload::Preload& library, uint32_t shard_count, uint64_t extra_bytes)
+    : library_(library), read_until_(shard_count) {
+  const size_t size = sizeof(preload::Ring) + read_until_.size() * preload::shard_size + extra_bytes;
   segment_ = shmget(IPC_PRIVATE, size, SHM_NORESERVE | 0600);
   void* memory = segment_ >= 0 ? shmat(segment_, nullptr, 0) : nullptr;
   const int error = errno;
@@ -61,7 +62,6 @@ SamplerRing::SamplerRing(uint64_t period_ns, uint32_t shard_count) : read_until_
   stat("/proc/self/ns/pid", &pids);
   ring_ = static_cast<preload::Ring*>(memory);
   ring_->token = now_ns(CLOCK_REALTIME);
-  ring_->period_ns = period_ns;
   ring_->pid_namespace = pids.st_ino;
   ring_->shard_count = static_cast<uint32_t>(read_until_.size());
 }
@@ -102,11 +102,16 @@ void SamplerRing::read_shard(uint32_t index, const TakeRecord& take) {
 }
 
 std::vector<std::string> SamplerRing::environment() const {
-  const char* own = std::getenv("LD_PRELOAD");
-  return {fmt::format("LD_PRELOAD={}{}", own != nullptr && *own != '\0' ? own + std::string(":") : "", find_sampler()),
-          fmt::format("{}={}", preload::ring_variable, address())};
+  std::string preloads = find_sampler(library_.file_name);
+  if (const char* own = std::getenv("LD_PRELOAD"); own != nullptr && *own != '\0')
+    preloads = library_.goes_first ? preloads + ":" + own : own + (":" + preloads);
+  return {"LD_PRELOAD=" + preloads, fmt::format("{}={}", library_.variable, address())};
 }
 
-bool is_sampler(std::string_view path) { return path.ends_with("/" UNSPOOL_SAMPLER_NAME); }
+bool is_gone(uint32_t id) { return kill(static_cast<pid_t>(id), 0) != 0 && errno == ESRCH; }
+
+bool is_sampler(std::string_view path) {
+  return base_name(path) == preload::cpu_sampler.file_name || base_name(path) == preload::heap_sampler.file_name;
+}
 
 }  // namespace unspool::sources

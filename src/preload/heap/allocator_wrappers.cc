@@ -1,0 +1,181 @@
+// Wrappers of the malloc() family, and of new and delete. Each has its symbol from a label, so that it does not clash
+// with libc's declaration.
+
+#include "preload/heap/allocator_wrappers.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+
+#include "library/system.h"
+#include "preload/heap/sampling.h"
+#include "preload/wrapped.h"
+
+// clang-format off
+#define UNSPOOL_NEW_FUNCTIONS(X) \
+  X(_Znwm) X(_ZnwmRKSt9nothrow_t) X(_ZnwmSt11align_val_t) X(_ZnwmSt11align_val_tRKSt9nothrow_t) \
+  X(_Znam) X(_ZnamRKSt9nothrow_t) X(_ZnamSt11align_val_t) X(_ZnamSt11align_val_tRKSt9nothrow_t)
+#define UNSPOOL_DELETE_FUNCTIONS(X) \
+  X(_ZdlPv) X(_ZdlPvm) X(_ZdlPvRKSt9nothrow_t) \
+  X(_ZdlPvSt11align_val_t) X(_ZdlPvmSt11align_val_t) X(_ZdlPvSt11align_val_tRKSt9nothrow_t) \
+  X(_ZdaPv) X(_ZdaPvm) X(_ZdaPvRKSt9nothrow_t) \
+  X(_ZdaPvSt11align_val_t) X(_ZdaPvmSt11align_val_t) X(_ZdaPvSt11align_val_tRKSt9nothrow_t) \
+  X(dallocx) X(sdallocx)
+// clang-format on
+
+namespace unspool::preload {
+namespace {
+
+using library::address_of;
+using library::system_call;
+
+constinit Wrapped<void*(size_t)> next_malloc("malloc");
+constinit Wrapped<void(void*)> next_free("free");
+constinit Wrapped<void*(size_t, size_t)> next_calloc("calloc");
+constinit Wrapped<void*(void*, size_t)> next_realloc("realloc");
+constinit Wrapped<int(void**, size_t, size_t)> next_posix_memalign("posix_memalign");
+constinit Wrapped<void*(size_t, size_t)> next_aligned_alloc("aligned_alloc");
+constinit Wrapped<void*(size_t, size_t)> next_memalign("memalign");
+constinit Wrapped<void*(size_t)> next_valloc("valloc");
+constinit Wrapped<void*(size_t)> next_pvalloc("pvalloc");
+
+// The loader passes over a symbol whose value is 0.
+void hide_symbol(const void* function) {
+  Dl_info ignored = {};
+  void* symbol = nullptr;
+  if (dladdr1(function, &ignored, &symbol, RTLD_DL_SYMENT) == 0 || symbol == nullptr) return;
+  Elf64_Addr& value = static_cast<Elf64_Sym*>(symbol)->st_value;
+  const uint64_t page = address_of(&value) & -library::auxiliary_value(AT_PAGESZ);
+  if (system_call(SYS_mprotect, page, 1, PROT_READ | PROT_WRITE) != 0) return;
+  value = 0;
+  system_call(SYS_mprotect, page, 1, PROT_READ);
+}
+
+// A function that only some allocators have. Any other definition calls malloc() or free(), and is counted there. All
+// of them take up to three integers or pointers.
+struct OptionalFunction {
+  using Function = void*(uint64_t, uint64_t, uint64_t);
+
+  // If there is none, the wrapper is hidden, so that a library that is loaded later finds the definition that it brings
+  // with it. `fallback` serves the weak references that are bound already.
+  void find(const char* name, Function* wrapper, void* fallback) {
+    void* next = find_next_definition(name);
+    is_counted = next == nullptr || allocators_code.contains(address_of(next));
+    if (next == nullptr) hide_symbol(reinterpret_cast<void*>(wrapper));
+    function = reinterpret_cast<Function*>(next != nullptr ? next : fallback);
+  }
+
+  Function* get() const {
+    if (function == nullptr) [[unlikely]]
+      find_allocator_functions();
+    return function;
+  }
+
+  Function* function = nullptr;
+  bool is_counted = false;
+};
+
+#define UNSPOOL_DECLARE_NEXT(name) constinit OptionalFunction next##name;
+UNSPOOL_NEW_FUNCTIONS(UNSPOOL_DECLARE_NEXT)
+UNSPOOL_DELETE_FUNCTIONS(UNSPOOL_DECLARE_NEXT)
+
+[[gnu::always_inline]] inline void* counted(void* block, size_t size) {
+  note_allocation(block, size, __builtin_return_address(0));
+  return block;
+}
+
+[[gnu::always_inline]] inline void* resize(void* block, size_t size) {
+  const bool is_released = note_release(block, HeapCall::resize);
+  void* resized = next_realloc.find()(block, size);
+  if (is_released && resized == nullptr && size != 0) note_failed_resize(block);
+  return counted(resized, size);
+}
+
+void release(void* block) {
+  note_release(block);
+  next_free.find()(block);
+}
+
+// Before glibc 2.34, dlsym() calls calloc(), and does without the memory if that fails.
+[[gnu::noinline]] bool find_calloc() {
+  [[gnu::tls_model("initial-exec")]] constinit static thread_local bool is_finding = false;
+  if (is_finding) return false;
+  is_finding = true;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  next_calloc.find();
+  is_finding = false;
+  return true;
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+#define UNSPOOL_WRAPPER(Result, name, ...)    \
+  Result wrap_##name(__VA_ARGS__) asm(#name); \
+  Result wrap_##name(__VA_ARGS__)
+
+UNSPOOL_WRAPPER(void*, malloc, size_t size) { return counted(next_malloc.find()(size), size); }
+UNSPOOL_WRAPPER(void*, valloc, size_t size) { return counted(next_valloc.find()(size), size); }
+UNSPOOL_WRAPPER(void*, pvalloc, size_t size) { return counted(next_pvalloc.find()(size), size); }
+UNSPOOL_WRAPPER(void*, realloc, void* block, size_t size) { return resize(block, size); }
+UNSPOOL_WRAPPER(void, free, void* block) { release(block); }
+UNSPOOL_WRAPPER(void, free_sized, void* block) { release(block); }
+UNSPOOL_WRAPPER(void, free_aligned_sized, void* block) { release(block); }
+
+UNSPOOL_WRAPPER(void*, calloc, size_t count, size_t size) {
+  if (!next_calloc.is_found() && !find_calloc()) return nullptr;
+  return counted(next_calloc.find()(count, size), count * size);
+}
+
+UNSPOOL_WRAPPER(void*, reallocarray, void* block, size_t count, size_t size) {
+  size_t product = 0;
+  return resize(block, __builtin_mul_overflow(count, size, &product) ? SIZE_MAX : product);
+}
+
+UNSPOOL_WRAPPER(void*, aligned_alloc, size_t alignment, size_t size) {
+  return counted(next_aligned_alloc.find()(alignment, size), size);
+}
+
+UNSPOOL_WRAPPER(void*, memalign, size_t alignment, size_t size) {
+  return counted(next_memalign.find()(alignment, size), size);
+}
+
+UNSPOOL_WRAPPER(int, posix_memalign, void** block, size_t alignment, size_t size) {
+  const int error = next_posix_memalign.find()(block, alignment, size);
+  counted(error == 0 ? *block : nullptr, size);
+  return error;
+}
+
+#define UNSPOOL_WRAP_NEW(name)                                          \
+  UNSPOOL_WRAPPER(void*, name, uint64_t size, uint64_t a, uint64_t b) { \
+    auto* const next = next##name.get();                                \
+    if (!next##name.is_counted) return next(size, a, b);                \
+    return counted(next(size, a, b), size);                             \
+  }
+UNSPOOL_NEW_FUNCTIONS(UNSPOOL_WRAP_NEW)
+
+#define UNSPOOL_WRAP_DELETE(name)                                            \
+  UNSPOOL_WRAPPER(void*, name, uint64_t block, uint64_t a, uint64_t b) {     \
+    auto* const next = next##name.get();                                     \
+    if (next##name.is_counted) note_release(reinterpret_cast<void*>(block)); \
+    return next(block, a, b);                                                \
+  }
+UNSPOOL_DELETE_FUNCTIONS(UNSPOOL_WRAP_DELETE)
+#pragma GCC visibility pop
+
+// A search that fails leaves an error for dlerror(), and one that succeeds clears it.
+void find_allocator_functions() {
+  find_calloc();
+  next_realloc.find();
+  next_posix_memalign.find();
+  next_aligned_alloc.find();
+  next_memalign.find();
+  next_valloc.find();
+  next_pvalloc.find();
+#define UNSPOOL_FIND_NEW(name) next##name.find(#name, wrap_##name, reinterpret_cast<void*>(next_malloc.find()));
+#define UNSPOOL_FIND_DELETE(name) next##name.find(#name, wrap_##name, reinterpret_cast<void*>(next_free.find()));
+  UNSPOOL_NEW_FUNCTIONS(UNSPOOL_FIND_NEW)
+  UNSPOOL_DELETE_FUNCTIONS(UNSPOOL_FIND_DELETE)
+  find_next_definition("malloc");
+}
+
+}  // namespace unspool::preload
