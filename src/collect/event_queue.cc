@@ -23,6 +23,7 @@ bool EventQueue::thin(sources::Sampled& sample) {
 void EventQueue::push(std::vector<sources::Event>& events, uint64_t complete_until) {
   {
     const std::lock_guard lock(mutex_);
+    if (waiting_.events.empty()) waiting_.events.reserve(events.size() + 1);
     sources::Lost dropped;
     uint64_t dropped_ns = 0;
     for (sources::Event& event : events) {

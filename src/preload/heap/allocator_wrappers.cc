@@ -162,8 +162,10 @@ UNSPOOL_NEW_FUNCTIONS(UNSPOOL_WRAP_NEW)
 UNSPOOL_DELETE_FUNCTIONS(UNSPOOL_WRAP_DELETE)
 #pragma GCC visibility pop
 
-// A search that fails leaves an error for dlerror(), and one that succeeds clears it.
+// A search that fails allocates an error for dlerror(), and the next one frees it.
 void find_allocator_functions() {
+  next_malloc.find();
+  next_free.find();
   find_calloc();
   next_realloc.find();
   next_posix_memalign.find();

@@ -31,17 +31,11 @@ struct Thread {
   uint32_t lane = 0;  // the last that it had
 };
 
-// A stack that the recorder has. A pair that is half written matches nothing.
-struct KnownStack {
-  std::atomic<uint64_t> key;
-  std::atomic<uint64_t> check;  // the key, xor the hash that it is found by
-};
-
 constinit Program* program = nullptr;
 constinit HeapRing* heap = nullptr;
 constinit bool program_has_own_malloc = false;
-constinit std::atomic<uint64_t> unloadings = 0;
-constinit KnownStack known_stacks[1 << 15] = {};
+// The stacks that the recorder has, by the low 16 bits of their hashes. In an entry, those bits stand for the code.
+constinit std::atomic<uint64_t> known_stacks[1 << 16] = {};
 [[gnu::tls_model("initial-exec")]] constinit thread_local Thread thread;
 
 // One writer's wait for room. The program is never held for a recorder that is stopped or dead.
@@ -119,6 +113,7 @@ HeapLane* take_lane() {
 
 void publish(HeapLane& lane, HeapCall call, uint64_t address, uint64_t size, uint64_t stack) {
   const uint64_t head = lane.head.load(relaxed);
+  __builtin_prefetch(&lane.records[(head + 16) % lane_capacity], 1);  // the recorder's processor may have it
   lane.records[head % lane_capacity] = {heap->sequence++,      address, size, stack, thread.program,
                                         thread.tid & 0xffffff, call};
   lane.head.store(head + 1, std::memory_order_release);
@@ -133,7 +128,10 @@ uint64_t hash_of(std::span<void* const> frames, uint64_t function) {
   return frames.empty() ? hash : mix(address_of(frames[0]) ^ salt, hash);
 }
 
-// Walks again, since the quick walk does not tell how each frame was found. Returns the key, or 0 if there was no room.
+uint64_t key_of(uint64_t hash, uint64_t entry) { return (hash + entry % std::size(known_stacks) * golden_ratio) | 1; }
+
+// Walks again, since the quick walk does not tell how each frame was found. Returns the stack's entry, or 0 if there
+// was no room.
 uint64_t write_stack(uint64_t hash, uint64_t function) {
   if (!report_thread_name()) return 0;
   RecordWriter writer(RecordKind::heap_stack);
@@ -144,17 +142,17 @@ uint64_t write_stack(uint64_t hash, uint64_t function) {
   writer.record().ending = add_frames(nullptr, frames);
   const std::optional<StackCode> code = record_mappings_of({frames.words, frames.count});
   if (!code) return 0;
-  const uint64_t key = (hash + mix(code->fingerprint, golden_ratio)) | 1;
-  *stack = {key, thread.program, function != 0};
+  const uint64_t entry = hash >> 16 << 16 | code->fingerprint * golden_ratio >> 48;
+  *stack = {key_of(hash, entry), thread.program, function != 0};
   writer.publish(sizeof *stack + frames.count * sizeof(uint64_t));
-  return key;
+  return entry;
 }
 
 [[gnu::noinline]] uint64_t send_stack(uint64_t hash, uint64_t function) {
   Backoff backoff;
-  uint64_t key = write_stack(hash, function);
-  while (key == 0 && backoff.wait()) key = write_stack(hash, function);
-  return key;
+  uint64_t entry = write_stack(hash, function);
+  while (entry == 0 && backoff.wait()) entry = write_stack(hash, function);
+  return entry;
 }
 
 }  // namespace
@@ -183,17 +181,20 @@ void write_call(HeapCall call, uint64_t address, uint64_t size) {
   HeapLane* lane = is_recording() ? take_lane() : nullptr;
   if (lane == nullptr) return;
   const uint64_t hash = hash_of(std::span(lane->frames).first(unspool_backtrace(lane->frames, max_frames)), function);
-  const uint64_t current_hash = hash + unloadings.load(relaxed) * golden_ratio;
-  KnownStack& known = known_stacks[hash % std::size(known_stacks)];
-  uint64_t key = known.key.load(relaxed);
-  if ((known.check.load(relaxed) ^ key) != current_hash) [[unlikely]] {
-    key = send_stack(hash, function);
-    known.key.store(key, relaxed);
-    known.check.store(key ^ current_hash, relaxed);
+  std::atomic<uint64_t>& known = known_stacks[hash % std::size(known_stacks)];
+  uint64_t entry = known.load(relaxed);
+  if ((entry ^ hash) >> 16 != 0) [[unlikely]] {
+    entry = send_stack(hash, function);
+    known.store(entry, relaxed);
   }
-  publish(*lane, call, address, size, key);
+  publish(*lane, call, address, size, key_of(hash, entry));
 }
 
-void forget_known_stacks() { ++unloadings; }
+// Entries are read first, so that pages that were never written stay unused.
+void forget_known_stacks() {
+  for (std::atomic<uint64_t>& known : known_stacks) {
+    if (known.load(relaxed) != 0) known.store(0, relaxed);
+  }
+}
 
 }  // namespace unspool::preload

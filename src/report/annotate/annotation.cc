@@ -77,6 +77,29 @@ Listing list_module(const Profile& profile, std::span<Draft* const> drafts, cons
   return options.list_code(profile, id, offsets, options.limits);
 }
 
+// The samples and stacks with the drafts' frames alone, which are far fewer.
+Profile keep_frames_of(const Profile& profile, std::span<const Draft> drafts) {
+  std::vector<bool> is_kept(profile.frames.size());
+  for (const Draft& draft : drafts) {
+    for (const FrameId frame : draft.frames) is_kept[frame] = true;
+  }
+  Profile part;
+  std::vector<StackId> kept;  // by stack
+  kept.reserve(profile.stacks.size());
+  for (const Stack& stack : profile.stacks) {
+    kept.push_back(stack.callers != no_id ? kept[stack.callers] : no_id);
+    if (!is_kept[stack.frame]) continue;
+    part.stacks.push_back({kept.back(), stack.frame});
+    kept.back() = static_cast<StackId>(part.stacks.size() - 1);
+  }
+  part.samples.resize(part.stacks.size(), {.weight = 0});
+  for (StackId id = 0; id < part.stacks.size(); ++id) part.samples[id].stack = id;
+  for (const Sample& sample : profile.samples) {
+    if (sample.stack != no_id && kept[sample.stack] != no_id) part.samples[kept[sample.stack]].weight += sample.weight;
+  }
+  return part;
+}
+
 // One pass over the stacks, in which recursion counts once for each row.
 void weigh(const Profile& profile, std::span<Draft> drafts, const std::vector<Tally>& by_frame) {
   std::vector<DraftRow*> rows;
@@ -89,7 +112,7 @@ void weigh(const Profile& profile, std::span<Draft> drafts, const std::vector<Ta
       }
     }
   }
-  std::vector<std::vector<uint32_t>> rows_by_frame(profile.frames.size());
+  std::vector<std::vector<uint32_t>> rows_by_frame(by_frame.size());
   for (uint32_t id = 0; id < rows.size(); ++id) {
     for (const auto& [frame, part] : rows[id]->uses) {
       if (part != Part::innermost) rows_by_frame[frame].push_back(id);
@@ -199,13 +222,14 @@ std::vector<Annotation> annotate(const Profile& profile, FrameNames& names, std:
   }
   std::erase_if(drafts, [](const Draft& draft) { return draft.copies.empty(); });
 
-  weigh(profile, drafts, by_frame);
+  const Profile part = keep_frames_of(profile, drafts);
+  weigh(part, drafts, by_frame);
   for (Draft& draft : drafts) {
     for (std::vector<DraftSection>* sections : {&draft.files, &draft.copies})
       std::ranges::sort(*sections, std::greater(), [](const DraftSection& one) { return one.whole.tally.total; });
     if (options.folds) fold_cold_rows(draft, options.most_hot_rows);
   }
-  if (options.folds) weigh(profile, drafts, by_frame);
+  if (options.folds) weigh(part, drafts, by_frame);
   name_callees(drafts, profile, names);
 
   std::vector<Annotation> annotations;

@@ -183,11 +183,13 @@ class ProfileWriter {
 }  // namespace
 
 void print_html(std::span<const Profile> views, std::FILE* out, const Options& options) {
+  Options shared = options;
+  shared.list_code = share_listings(views, options.list_code);
   put(out, page_before_profile);
   for (const Profile& view : views) {
     put(out, &view == views.data() ? "[" : ",");
     JsonWriter json(out);
-    ProfileWriter(view, json).write(options);
+    ProfileWriter(view, json).write(shared);
   }
   put(out, "]");
   put(out, page_after_profile);

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <map>
+#include <memory>
+#include <optional>
 
 #include "profile/query/scale.h"
 #include "profile/query/shares.h"
@@ -61,6 +64,31 @@ std::string json_of(const Annotation& annotation, const Module& module, uint32_t
 }
 
 }  // namespace
+
+ListCode share_listings(std::span<const Profile> views, const ListCode& list_code) {
+  if (!list_code || views.size() < 2) return list_code;
+  struct Shared {
+    std::vector<uint64_t> offsets;
+    std::optional<Listing> listing;
+  };
+  const auto modules = std::make_shared<std::map<std::pair<std::string, std::string>, Shared>>();
+  const auto shared = [modules](const Module& module) -> Shared& { return (*modules)[{module.path, module.build_id}]; };
+  for (const Profile& view : views) {
+    FrameNames names(view);
+    const std::vector<NameId> chosen = choose_functions(view, names);
+    for (FrameId id = 0; id < view.frames.size(); ++id) {
+      if (const std::span<const NameId> own = names.of_frame(id); std::ranges::find_first_of(own, chosen) != own.end())
+        shared(view.modules[view.frames[id].module]).offsets.push_back(view.frames[id].offset);
+    }
+  }
+  return [=](const Profile& profile, ModuleId id, std::span<const uint64_t> first, ListingLimits all) {
+    auto& [offsets, listing] = shared(profile.modules[id]);
+    if (listing) return *listing;
+    offsets.insert(offsets.begin(), first.begin(), first.end());
+    all.code_bytes *= 2;
+    return listing.emplace(list_code(profile, id, offsets, all));
+  };
+}
 
 void write_annotations(JsonWriter& json, const Profile& profile, FrameNames& names,
                        std::span<const uint32_t> label_numbers, const Options& options) {

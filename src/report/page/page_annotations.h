@@ -15,4 +15,7 @@ namespace unspool::report {
 void write_annotations(JsonWriter& json, const Profile& profile, FrameNames& names,
                        std::span<const uint32_t> label_numbers, const Options& options);
 
+// Lists each module once for all the events, since reading its names is most of the cost.
+ListCode share_listings(std::span<const Profile> views, const ListCode& list_code);
+
 }  // namespace unspool::report

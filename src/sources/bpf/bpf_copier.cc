@@ -61,6 +61,7 @@ ParsedRecord start_sample(const SampleMessage& message) {
   sample.count = uint64_t{1} << message.stride_log2;
   sample.is_top_only = message.is_top_only != 0;
   sample.cgroup_id = message.cgroup_id;
+  sample.leaves_cpu = message.kind == sample_of_blocking || message.kind == sample_of_preemption;
   sample.futex = message.futex;
   record.period = message.weight;
   if (message.calls.since_ns != 0) sample.open_calls = {message.calls.goroutine, message.calls.since_ns};

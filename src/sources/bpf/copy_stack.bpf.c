@@ -62,9 +62,12 @@ int copy_sample(void* context) {
   struct bpf_perf_event_data_kern* overflow = context;
   struct perf_event* event = BPF_CORE_READ(overflow, event);
   const __u64 config = BPF_CORE_READ(event, attr.config);
-  struct Occasion occasion = {bpf_ktime_get_ns(), source_id(event), BPF_CORE_READ(overflow, data, period), 0, -1};
-  if (!settings.only_in_calls && BPF_CORE_READ(event, attr.sample_period) == 1 &&
-      BPF_CORE_READ(event, attr.type) == software_event) {
+  struct Occasion occasion = {bpf_ktime_get_ns(), source_id(event), 0, 0, -1};
+  /* A timer's samples keep their first period, also once that has been changed. */
+  const int has_rate = BPF_CORE_READ_BITFIELD_PROBED(&event->attr, freq) != 0;
+  occasion.weight = has_rate ? BPF_CORE_READ(overflow, data, period) : BPF_CORE_READ(event, attr.sample_period);
+  if (!has_rate && occasion.weight == 1 && BPF_CORE_READ(event, attr.type) == software_event &&
+      !settings.only_in_calls) {
     occasion.weight = weigh_occurrence(config, occasion.time_ns);
     if (occasion.weight == 0) return 0;
   }

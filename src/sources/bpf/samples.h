@@ -12,6 +12,7 @@ struct perf_event_attr {
   __u32 type;
   __u64 config;
   __u64 sample_period;
+  __u64 freq : 1;
 };
 struct perf_event {
   struct perf_event_attr attr;
@@ -149,7 +150,7 @@ static __always_inline void copy_stack(void* ring, struct task_struct* task, __u
 
 /* The kernel keeps the return addresses that other tools' return probes have replaced. */
 static __always_inline void copy_probed_returns(struct task_struct* task, struct SampleMessage* sample) {
-  struct uprobe_task* probes = bpf_core_field_exists(task->utask) ? BPF_CORE_READ(task, utask) : 0;
+  struct uprobe_task* probes = bpf_core_field_exists(task->utask) ? task->utask : 0;
   struct return_instance* pending = probes ? BPF_CORE_READ(probes, return_instances) : 0;
   for (int i = 0; i < max_probed_returns; ++i, pending = BPF_CORE_READ(pending, next)) {
     sample->probed_returns[i][0] = 0;
@@ -161,7 +162,7 @@ static __always_inline void copy_probed_returns(struct task_struct* task, struct
 
 static __always_inline void find_extent(struct task_struct* task, int may_be_go, struct Extent* extent) {
   const __u64* registers = (const __u64*)bpf_task_pt_regs(task);
-  extent->has_user_mode = (BPF_CORE_READ(task, flags) & kernel_only_flags) == 0 && BPF_CORE_READ(task, mm);
+  extent->has_user_mode = (task->flags & kernel_only_flags) == 0 && task->mm;
   extent->end = extent->sp = register_at(registers, settings.sp_index);
   extent->choice = (struct Choice){0, 1};
   if (!extent->has_user_mode) return;

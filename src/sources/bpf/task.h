@@ -1,6 +1,7 @@
 #pragma once
 
-/* What the BPF programs share: declaring a map, and reading the kernel's struct task_struct. */
+/* What the BPF programs share: declaring a map, and reading the kernel's struct task_struct. A task is the
+ * result of bpf_get_current_task_btf(), whose members can be loaded without a helper's call. */
 
 #include <linux/bpf.h>
 
@@ -55,6 +56,8 @@ struct task_struct {
   struct uprobe_task* utask;
   unsigned int __state;
   unsigned int flags;
+  int pid;
+  int tgid;
   struct mm_struct* mm;
   struct task_struct* group_leader;
   struct pid* thread_pid;
@@ -101,8 +104,9 @@ static __always_inline struct bpf_pidns_info ids_in_namespace(struct task_struct
 
 /* A thread library keeps the thread's descriptor just above its stack. */
 static inline __u64 top_of_stack(struct task_struct* task) {
-  if (BPF_CORE_READ(task, group_leader) == task) return BPF_CORE_READ(task, mm, start_stack);
-  if (bpf_core_field_exists(task->thread.fsbase)) return BPF_CORE_READ(task, thread.fsbase);
+  const struct mm_struct* memory = task->mm;
+  if (task->pid == task->tgid) return memory ? memory->start_stack : 0;
+  if (bpf_core_field_exists(task->thread.fsbase)) return task->thread.fsbase;
   return bpf_core_field_exists(task->thread.uw.tp_value) ? BPF_CORE_READ(task, thread.uw.tp_value) : 0;
 }
 
@@ -111,7 +115,7 @@ static inline __u64 vector_length_of(struct task_struct* task) {
 }
 
 static inline int is_on_alternate_stack(struct task_struct* task, __u64 sp) {
-  return sp - BPF_CORE_READ(task, sas_ss_sp) < BPF_CORE_READ(task, sas_ss_size);
+  return sp - task->sas_ss_sp < task->sas_ss_size;
 }
 
 /* Of the stack that holds `sp`. */

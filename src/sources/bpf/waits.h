@@ -47,7 +47,7 @@ static __always_inline struct Wait* add_wait(__u64 task) {
 static __always_inline int is_blocking(struct task_struct* task) {
   const __u32 key = 0;
   const __u32* is_preempted = bpf_map_lookup_elem(&preempting, &key);
-  const __u32 state = BPF_CORE_READ(task, __state);
+  const __u32 state = task->__state;
   return is_preempted && !*is_preempted && state != task_running && state != task_waking;
 }
 
@@ -102,14 +102,13 @@ static __always_inline __u32 stash_sample(struct task_struct* task, const struct
 
 SEC("perf_event")
 int begin_wait(void* context) {
-  if (bpf_get_current_pid_tgid() == 0) return 0; /* an idle CPU */
   struct task_struct* task = bpf_get_current_task_btf();
+  if (task->pid == 0) return 0; /* an idle CPU */
   struct Wait* wait = find_wait((__u64)task);
   if (!wait) wait = add_wait((__u64)task);
   if (!wait || wait->left_ns != 0) return 0; /* a thread may have two events */
 
-  struct perf_event* event = BPF_CORE_READ((struct bpf_perf_event_data_kern*)context, event);
-  struct Occasion occasion = {bpf_ktime_get_ns(), source_id(event), 0, 0, -1, {0, 0}, sample_of_preemption};
+  struct Occasion occasion = {bpf_ktime_get_ns(), 0, 0, 0, -1, {0, 0}, sample_of_preemption};
   wait->is_blocked = is_blocking(task);
   if (wait->is_blocked) {
     const struct SystemCall call = system_call_of(task);
@@ -117,7 +116,7 @@ int begin_wait(void* context) {
     occasion.system_call = call.number;
     occasion.futex = call.futex;
   }
-  wait->futex = (struct FutexKey){occasion.futex, bpf_get_current_pid_tgid() >> 32};
+  wait->futex = (struct FutexKey){occasion.futex, task->tgid};
   if (occasion.futex != 0) join_futex(&wait->futex, occasion.time_ns);
   wait->woken_ns = 0;
   __asm__ volatile("" ::: "memory"); /* from here on, another CPU may wake it */
@@ -143,7 +142,7 @@ static __always_inline int is_waking_futex(struct task_struct* task, const struc
   const struct SystemCall call = system_call_of(task);
   const __u32 command = call.operation & futex_command_mask;
   if (call.futex == 0 || command >= 32 || (futex_waking_commands >> command & 1) == 0) return 0;
-  if (bpf_get_current_pid_tgid() >> 32 == futex->process) return call.futex == futex->address;
+  if ((__u64)task->tgid == futex->process) return call.futex == futex->address;
   return (call.operation & futex_private_flag) == 0 && (call.futex - futex->address) % stack_page_size == 0 &&
          find_wait((__u64)task);
 }
@@ -193,7 +192,7 @@ int end_wait(const __u64* arguments) {
   const __u64 previous = arguments[1];
   if (((struct task_struct*)arguments[1])->__state == task_dead) bpf_map_delete_elem(&waits, &previous);
 
-  struct Wait* wait = find_wait(arguments[2]);
+  struct Wait* wait = ((struct task_struct*)arguments[2])->pid != 0 ? find_wait(arguments[2]) : 0;
   if (!wait || wait->left_ns == 0) return 0;
   const __u64 now = bpf_ktime_get_ns();
   if (wait->woken_ns == 0 && wait->futex.address != 0) leave_futex(&wait->futex, wait->left_ns, now, 0);

@@ -16,6 +16,9 @@ class FlatMap {
  public:
   size_t size() const { return size_; }
 
+  // GCC would drop a call that does nothing else.
+  [[gnu::always_inline]] void prefetch(uint64_t key) const { __builtin_prefetch(&slots_[home_of(key)]); }
+
   Value* find(uint64_t key) {
     Slot& slot = slots_[position_of(key)];
     return slot.key != 0 ? &slot.value : nullptr;

@@ -68,7 +68,7 @@ class HeapEngine final : public PreloadEngine {
 
   // Each step relies on what was published before the one before it.
   void drain(std::vector<Event>& events) override {
-    if (!ledger_) ledger_.emplace(interval_, now_ns());
+    if (!ledger_) ledger_.emplace(interval_, start_ns_ = now_ns());
     const uint64_t limit = heap_.sequence;
     drain_ring(events, [&](const Record& record, std::string_view payload) { take(record, payload, events); });
     std::vector<uint32_t> ended = find_ended_programs();
@@ -156,7 +156,7 @@ class HeapEngine final : public PreloadEngine {
     }
     std::set<std::pair<uint64_t, uint32_t>> in_order;
     for (const auto& [number, end] : ends) in_order.emplace(end, number);
-    const auto take_call = [&](const HeapRecord& record) { ledger_->take(record); };
+    const auto take_call = [&](const HeapRecord& record, const HeapRecord& soon) { ledger_->take(record, soon); };
     for (const auto& [end, number] : in_order) {
       if (end > limit) break;
       lanes_.merge(end, take_call);
@@ -172,19 +172,22 @@ class HeapEngine final : public PreloadEngine {
     has_given_up_ = true;
   }
 
-  // Lanes are drained before they are half full.
+  // Lanes are drained before they are half full. Samples alone never fill one, so then a long run takes fewer drains.
   void pace_drains(uint64_t waiting) {
+    const bool is_long = interval_ != 0 && now_ns() - start_ns_ > second / 2;
+    const uint64_t longest_ns = usual_drain_interval_ns * (is_long ? 4 : 1);
     uint64_t interval_ns = drain_interval_ns_;
     if (waiting > preload::lane_capacity / 3) interval_ns = std::max(interval_ns / 2, millisecond);
-    if (waiting < preload::lane_capacity / 12) interval_ns = std::min(interval_ns * 2, usual_drain_interval_ns);
+    if (waiting < preload::lane_capacity / 12) interval_ns = std::min(interval_ns * 2, longest_ns);
     if (std::exchange(drain_interval_ns_, interval_ns) != interval_ns) set_drain_interval(interval_ns);
   }
 
-  // A reading takes some microseconds for each process, and readings are kept to 1% of the time.
+  // A reading takes up to 50 microseconds for each process, and readings are kept to 1% of the time.
   Readings read_resident_memory() {
     Readings readings;
     if (now_ns() < next_reading_ns_) return readings;
-    next_reading_ns_ = now_ns() + std::max<uint64_t>(5, programs_.size()) * millisecond;
+    next_reading_ns_ = now_ns() + std::max(std::clamp((now_ns() - start_ns_) / 32, 5 * millisecond, 50 * millisecond),
+                                           programs_.size() * 5 * millisecond);
     for (const auto& [number, program] : programs_)
       readings[number] = target::read_resident_bytes(static_cast<pid_t>(program.pid));
     return readings;
@@ -240,6 +243,7 @@ class HeapEngine final : public PreloadEngine {
   LaneReader lanes_{heap_, count_lanes()};
   std::optional<HeapLedger> ledger_;  // from the first drain on
   std::map<uint32_t, Program> programs_;
+  uint64_t start_ns_ = 0;
   uint64_t drain_interval_ns_ = usual_drain_interval_ns;
   uint64_t next_reading_ns_ = 0;
   uint64_t last_resident_ = 0;

@@ -21,13 +21,16 @@ class HeapLedger {
   // Of the calls that follow.
   void set_time(uint64_t time_ns);
 
-  void take(const preload::HeapRecord& record) {
+  // `soon` is a guess at a later record.
+  void take(const preload::HeapRecord& record, const preload::HeapRecord& soon) {
     if (record.program != last_number_) {
       const auto found = programs_.find(record.program);
       last_ = found != programs_.end() ? &found->second : nullptr;
       last_number_ = record.program;
     }
-    if (last_ != nullptr) last_->take(record, time_ms_);
+    if (last_ == nullptr) return;
+    last_->prefetch(soon);
+    last_->take(record, time_ms_);
   }
 
   // What it holds is unfreed.

@@ -38,9 +38,10 @@ class LaneReader {
     }
   }
 
-  // Gives the records whose sequence numbers are below `limit`, in that order.
+  // Gives the records whose sequence numbers are below `limit`, in that order, each with a later one of its lane.
   template <class Take>
   void merge(uint64_t limit, Take take) {
+    constexpr uint64_t lookahead = 12;
     const auto is_later = [](const Head& a, const Head& b) { return a.sequence > b.sequence; };
     std::vector<Head> heads;
     const auto offer = [&](Lane& lane) {
@@ -55,7 +56,9 @@ class LaneReader {
       heads.pop_back();
       const uint64_t until = heads.empty() ? limit : heads.front().sequence;
       do {
-        take(preload::HeapRecord(lane.at(lane.next++)));
+        __builtin_prefetch(&lane.at(lane.next + 4 * lookahead));
+        take(preload::HeapRecord(lane.at(lane.next)), lane.at(std::min(lane.next + lookahead, lane.end - 1)));
+        ++lane.next;
       } while (lane.next < lane.end && lane.at(lane.next).sequence < until);
       offer(lane);
     }

@@ -27,6 +27,12 @@ class ProgramHeap {
   // In the order of their sequence numbers. `time_ms` counts from any start.
   void take(const preload::HeapRecord& record, uint32_t time_ms);
 
+  // For a record that is soon to be taken.
+  [[gnu::always_inline]] void prefetch(const preload::HeapRecord& record) const {
+    blocks_.prefetch(record.address);
+    stacks_.prefetch(record.stack);
+  }
+
   // A row of heap-unfreed for each stack, and for each `grain_ms` in which it has allocated what is live.
   void list_live(uint64_t start_ns, uint32_t grain_ms, StackAccounts::Rows& rows) const;
 

@@ -18,6 +18,7 @@ constexpr uint64_t longest_delay = 250 * millisecond;
 
 std::span<Event> LiveEvents::add(std::vector<Event> events, uint64_t complete_until) {
   due_.clear();
+  if (held_.size() < events.size()) held_.reserve(held_.size() + events.size());
   bool is_urgent = false;
   for (Event& event : events) {
     open_file(event);  // before anything else: a short-lived program's file may be deleted at any moment

@@ -119,6 +119,11 @@ bool CgroupTicks::open(perf_event_attr ticks, int cpu, const std::function<bool(
   return ioctl(events_[cpu].get(), PERF_EVENT_IOC_ENABLE, 0) == 0;
 }
 
+void CgroupTicks::set_period(int cpu, uint64_t period_ns) const {
+  if (const auto event = events_.find(cpu); event != events_.end())
+    ioctl(event->second.get(), PERF_EVENT_IOC_PERIOD, &period_ns);
+}
+
 uint64_t CgroupTicks::running_ns() const {
   uint64_t total = closed_ns_;
   for (const auto& [cpu, event] : events_) total += read_counts(event).running_ns;

@@ -53,6 +53,8 @@ class CgroupTicks {
   // Replaces the CPU's event, if it had one. `connect` gets it before it is enabled.
   bool open(perf_event_attr ticks, int cpu, const std::function<bool(const Descriptor&)>& connect);
 
+  void set_period(int cpu, uint64_t period_ns) const;
+
   uint64_t running_ns() const;
 
   // Whether some of the command's processes run outside the cgroup. `read_all_ns` gives the running time of them all.

@@ -39,6 +39,8 @@ struct Cpu {
   std::vector<Descriptor> ticks;
   std::vector<Descriptor> switches;
   uint64_t throttled_since_ns = 0;
+  uint64_t switch_count = 0;  // at the last look
+  bool has_slow_ticks = false;
 };
 
 // The kernel removes this folder when the CPU goes offline, and gives it a new inode when the CPU returns. Unlike
@@ -114,7 +116,9 @@ class PerfEngine final : public Engine {
       first_sources_.erase(tid);
       counters_.forget_thread(tid);
     }
-    if (!stopped_ && now_ns() >= next_check_ns_) check_coverage(events);
+    if (stopped_ || now_ns() < next_check_ns_) return;
+    if (attributes_.switches && uses_cgroup_ticks() && !options_.has_chosen_frequency) pace_ticks();
+    check_coverage(events);
   }
 
   void stop() override {
@@ -157,6 +161,11 @@ class PerfEngine final : public Engine {
     }
     if (throttled_ns_ > 0) {
       run.notes.emplace_back("The kernel throttled sampling at times, by kernel.perf_event_max_sample_rate; lower -F.");
+    }
+    if (has_slowed_ticks_) {
+      run.notes.emplace_back(
+          "Where threads switched very often, CPU time was sampled less often, and each sample counts for more. "
+          "-F keeps the rate.");
     }
     if (copier_ && copier_->has_thinned()) {
       run.notes.emplace_back("Very large stacks were copied less often, and each copy counts for more samples.");
@@ -324,6 +333,24 @@ class PerfEngine final : public Engine {
     next_check_ns_ = now_ns() + std::max(50 * millisecond, cpus_.size() * 2 * millisecond);
   }
 
+  // Each switch stops or starts the timer. In a virtual machine that takes microseconds, unless the scheduler's tick is
+  // due first.
+  void pace_ticks() {
+    constexpr uint64_t busy_switch_interval_ns = 100'000;
+    constexpr uint64_t slow_periods = 16;
+    const uint64_t now = now_ns();
+    const uint64_t elapsed_ns = now - std::exchange(paced_ns_, now);
+    for (auto& [number, cpu] : cpus_) {
+      EventCounts switches;
+      add_counts(cpu.switches, switches);
+      const uint64_t count = switches.count - std::exchange(cpu.switch_count, switches.count);
+      const bool is_busy = count * busy_switch_interval_ns > elapsed_ns;
+      if (std::exchange(cpu.has_slow_ticks, is_busy) == is_busy) continue;
+      cgroup_ticks_->set_period(number, attributes_.ticks.sample_period * (is_busy ? slow_periods : 1));
+      has_slowed_ticks_ = true;
+    }
+  }
+
   // A thread's events outlast a CPU's time offline. Those of a cgroup or the machine stay off for good.
   void attach_to_new_cpu(int number) {
     if (!cpus_.contains(number)) {
@@ -403,7 +430,7 @@ class PerfEngine final : public Engine {
   void take_sample(ParsedRecord record, Cpu& cpu, std::vector<Event>& events) {
     if (record.is_throttled) return take_throttle(record, cpu);
     if (Sampled* sample = std::get_if<Sampled>(&record.event.what)) {
-      sample->leaves_cpu = switch_sources_.contains(record.source_id);
+      sample->leaves_cpu |= switch_sources_.contains(record.source_id);
       const bool is_idle_or_hidden = record.event.tid == 0;  // the latter in a pid namespace outside ours
       const bool is_our_own_code = record.event.time_ns < exec_ns_ && is_command(record.event.pid);
       std::optional<Weight> weight = counters_.weigh(record);
@@ -413,6 +440,8 @@ class PerfEngine final : public Engine {
           (!sample->leaves_cpu && !is_waker && is_duplicate(record, cpu.rings.cpu, weight ? weight->event : 0)))
         return;
       if (weight) sample->weights = {{weight->event, weight->weight * sample->count}};
+      if (!weight && !sample->leaves_cpu && has_slowed_ticks_)
+        sample->count *= record.period.value_or(0) / attributes_.ticks.sample_period;
       if (!sample->stack_storage) sample->keep_stack();
     }
     if (const Lost* lost = std::get_if<Lost>(&record.event.what)) samples_lost_ += lost->count;
@@ -461,6 +490,7 @@ class PerfEngine final : public Engine {
   uint64_t exec_ns_ = 0;              // of the command, where timers run before it
   uint64_t own_timers_since_ns_ = 0;  // when the threads' own took over from the cgroup's
   uint64_t next_check_ns_ = 0;
+  uint64_t paced_ns_ = 0;
   uint64_t throttled_ns_ = 0;
   uint64_t samples_lost_ = 0;  // in the kernel
   uint64_t lost_in_relays_ = 0;
@@ -468,6 +498,7 @@ class PerfEngine final : public Engine {
   bool needs_relays_ = false;
   bool may_have_duplicates_;
   bool has_duplicates_ = false;
+  bool has_slowed_ticks_ = false;
   bool stopped_ = false;
 };
 
