@@ -65,7 +65,7 @@ Sampled take_sample(Cursor& in, bool is_trace) {
 
 Event take_event(Cursor& in, uint64_t time_ns, bool is_trace) {
   Event event = {time_ns, in.u8() % 3U, in.u8() % 4U};
-  const uint8_t kind = in.u8() % 12;
+  const uint8_t kind = in.u8() % 13;
   const uint8_t small = in.u8() % 3;
   switch (kind) {
     case 0:
@@ -81,6 +81,7 @@ Event take_event(Cursor& in, uint64_t time_ns, bool is_trace) {
     case 6: event.what = Held{time_ns - uint64_t{in.u8()} * 1000}; break;
     case 7: event.what = Lost{small}; break;
     case 8: event.what = DeferredChain{small, take_frames(in)}; break;
+    case 9: event.what = Waited{uint64_t{in.u8()} * 100'000, uint64_t{in.u8()} * 100'000}; break;
     default: event.what = take_sample(in, is_trace);
   }
   return event;
@@ -91,7 +92,8 @@ Event take_event(Cursor& in, uint64_t time_ns, bool is_trace) {
 void fuzz(Input& input) {
   Cursor in(input.whole());
   const bool is_trace = in.u8() % 2 == 1;
-  profile::Run run = {.events = {profile::Event::cpu_time("cpu", 1000), profile::Event::off_cpu(1000)}};
+  profile::Run run = {
+      .events = {profile::Event::cpu_time("cpu", 1000), profile::Event::off_cpu(1000), profile::Event::runnable(1000)}};
   if (is_trace) run = {.events = {profile::Event::calls("calls")}, .trace = profile::Trace{in.u8() % 2 * 1'000'000U}};
   CheckingSink sink;
   collect::Collector collector(run, sink, {.start_ns = 1});

@@ -15,7 +15,7 @@ Recorder::Recorder(User user, std::string engine, std::string subcommand)
   constexpr uid_t nobody = 65534;
   launch_.user = nobody;
   tool_ = folder_.copy(tool_, "unspool");
-  folder_.copy(build_path("libunspool-sampler.so"), "libunspool-sampler.so");
+  for (const char* name : {"libunspool-sampler.so", "libunspool-heap.so"}) folder_.copy(build_path(name), name);
   if (chown(folder_.path().c_str(), nobody, nobody) != 0) throw std::runtime_error("cannot give away the folder");
 }
 
@@ -48,6 +48,16 @@ Recording Recorder::read(const std::string& file) const {
   std::erase_if(stacks, [](const FoldedStack& stack) { return stack.comm == "[unsampled]"; });
   return {std::move(stacks), totals.at("samples"), totals.at("complete"),
           totals.at("lost"), totals.at("derived"), totals.value("unsampled", uint64_t{0})};
+}
+
+std::map<std::string, uint64_t> Recorder::amounts(const std::string& event, const Words& options) const {
+  Words command = {tool_, "report", "--format", "json", "--event", event};
+  command.insert(command.end(), options.begin(), options.end());
+  const auto report = nlohmann::json::parse(output_of(command, {.folder = launch_.folder, .user = launch_.user}));
+  std::map<std::string, uint64_t> totals = {{"", report.at("weight")}};
+  for (const auto& function : report.at("functions"))
+    totals[function.at("name")] += function.at("total").get<uint64_t>();
+  return totals;
 }
 
 void Recorder::await_samples(Process& recorder) const {

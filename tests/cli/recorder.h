@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -44,6 +45,9 @@ class Recorder {
   // Runs, expecting success, and reads the result.
   Recording record(const Words& arguments) const;
   Recording read(const std::string& file = "unspool.db") const;
+
+  // The weight of the event under each function, and under "" all of it.
+  std::map<std::string, uint64_t> amounts(const std::string& event, const Words& options = {}) const;
 
   // Returns once the running recorder has committed enough samples to judge.
   void await_samples(Process& recorder) const;

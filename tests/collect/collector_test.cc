@@ -120,6 +120,14 @@ TEST_F(MadeUp, AWaitIsASampleOfItsOwnEventThatWeighsItsTime) {
   EXPECT_EQ(collector_.sampled_cpu_ns(), 0);
 }
 
+TEST_F(MadeUp, AWaitFromBeforeTheRecordingEndsWithTheThreadsNextSample) {
+  Sampled blocked = with(walked({0x1010}), &Sampled::leaves_cpu, true);
+  blocked.system_call = "read";
+  EXPECT_THAT(
+      collect(at(0, 1, std::move(blocked)), at(0, 1, Switched::blocked), at(20, 1, walked({0x1020}))),
+      ElementsAre(testing::StartsWith("0 app app+10; off-cpu 20 20000000 syscall="), "20 app app+20; cpu 1 1000000"));
+}
+
 TEST_F(MadeUp, OneRecordCanBeASampleOfSeveralEvents) {
   EXPECT_THAT(collect(at(1, 1,
                          with(with(walked({0x1010}), &Sampled::weights, std::vector<Weight>{{1, 7}, {0, 9}}),

@@ -136,3 +136,13 @@ program(call_shapes ${call_shapes})
 program(call_shapes_leak ${call_shapes} -fsanitize=leak)
 program(call_shapes_address ${call_shapes} -fsanitize=address)
 program(call_shapes_static ${call_shapes} -static -Ddlopen=absent -Wl,--defsym=absent=0)
+
+program(heap_shapes COMPILER g++ SOURCES heap_shapes.cc FLAGS -fno-builtin -pthread -Wl,-z,now)
+program(heap_host SOURCES heap_host.c)
+program(first_leak.so COMPILER g++ SOURCES heap_plugin.cc FLAGS -shared -fPIC)
+program(other_leak.so COMPILER g++ SOURCES heap_plugin.cc FLAGS -shared -fPIC -DNAME=other_leak -DSIZE=2222)
+program(occurrences SOURCES occurrences.c)
+program(contended COMPILER g++ SOURCES contended.cc FLAGS -foptimize-sibling-calls -pthread)
+add_custom_command(OUTPUT contended_rust
+  COMMAND rustc -O --edition 2021 ${CMAKE_CURRENT_SOURCE_DIR}/contended.rs -o contended_rust DEPENDS contended.rs VERBATIM)
+target_sources(unspool_programs PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/contended_rust)

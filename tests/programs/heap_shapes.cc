@@ -196,7 +196,7 @@ int main(int count, char** arguments) {
     leak();
     wait_for_input();
     churn(500'000);
-    puts("done");
+    require(write(STDOUT_FILENO, "done\n", 5) == 5);
   } else {
     return 2;
   }

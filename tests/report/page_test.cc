@@ -123,6 +123,25 @@ struct TimesThreadsAndWaits : Tour {
   }
 };
 
+struct LiveBytes : Tour {
+  LiveBytes() {
+    use_event({.name = "heap-peak", .unit = Unit::bytes});
+    add_weighing(3 << 20, {"main", "load"});
+    profile().run.duration_ns = 1'000'000'000;
+    profile().run.memory = {{500'000'000, 1 << 20, 2 << 20, 4 << 20}, {1'000'000'000, 1 << 20, 0, 2 << 20}};
+
+    const auto is_painted = [](double across, double down) {
+      return fmt::format(
+          "((c) => c.getContext('2d').getImageData(c.width * {}, c.height * {}, 1, 1).data[3] > 0)"
+          "(user.find('memory'))",
+          across, down);
+    };
+    step("user.read('memory-row')", "Peak: 3 MiB live | 1 MiB in blocks | 2 MiB mapped | 4 MiB resident");
+    step(fmt::format("[{}, {}, {}]", is_painted(0.2, 0.4), is_painted(0.8, 0.4), is_painted(0.8, 0.9)),
+         "true,false,true");
+  }
+};
+
 // One function takes four times as long, one is gone, and a large one differs only by chance.
 struct Difference : Tour {
   Difference() {
@@ -318,9 +337,9 @@ struct NoSamples : Tour {
 };
 
 TEST(Page, AnswersThePointerAndTheKeyboard) {
-  take<GraphAndTable, TimesThreadsAndWaits, Difference, DifferenceOfAPart, DifferenceOfCalls, LanesAreRealThreads,
-       UnequalWeights, DifferenceOfFewHeavySamples, TracedCalls, CallsOfASelection, NestedAndDeepCalls, NoSamples,
-       DeepAndManyStacks>();
+  take<GraphAndTable, TimesThreadsAndWaits, LiveBytes, Difference, DifferenceOfAPart, DifferenceOfCalls,
+       LanesAreRealThreads, UnequalWeights, DifferenceOfFewHeavySamples, TracedCalls, CallsOfASelection,
+       NestedAndDeepCalls, NoSamples, DeepAndManyStacks>();
 }
 
 class Timeline : public testing::Test, protected test::Example {};

@@ -125,12 +125,13 @@ TEST_F(Reports, ABaseIsFilteredAndComparedByShares) {
 
 TEST_F(Reports, TheSummaryNamesWhoWaitsAndNotTheSystem) {
   add_wait(3, {"main", "save", "std::mutex::lock()", "__lll_lock_wait", {"schedule", Method::kernel}});
-  add_wait(1, {"main", "load", {"schedule", Method::kernel}});
+  add_wait(1, {"main", "load", {"__x64_sys_read", Method::kernel}, {"schedule", Method::kernel}});
   add(6, "app", {"main", "save"});
   EXPECT_THAT(text("summary"), EndsWith(R"(Waiting in  Function
- 30.0%  3.00 ms  app         save
- 10.0%  1.00 ms  app         load
+ 75.0%  3.00 ms  -           save
+ 25.0%  1.00 ms  read        load
 )"));
+  EXPECT_THAT(text("summary"), HasSubstr("100.0%  6.00 ms  100.0%  6.00 ms  app     save\n"));
 }
 
 TEST_F(Reports, EveryFormatComparesATraceWithALongerOne) {

@@ -98,12 +98,11 @@ class HeapEngine final : public PreloadEngine {
                   event("heap-unfreed", profile::Unit::bytes, interval_),
                   event("heap-bytes", profile::Unit::bytes, interval_), event("heap-calls", profile::Unit::count, 0)};
     if (!ledger_) return;
-    if (interval_ != 0) {
+    if (const double error = std::sqrt(share(interval_, 1 << 20)); interval_ != 0) {
       add_note(run,
-               "Blocks are sampled once in {}, so an amount of 1 MiB is an estimate within about {:.0f}%, and one of "
-               "100 MiB within {:.1f}%. --heap=all is exact.",
-               short_size(interval_), 100 * std::sqrt(share(interval_, 1 << 20)),
-               10 * std::sqrt(share(interval_, 1 << 20)));
+               "Blocks are sampled once in {}, so their amounts are estimates. The standard error is {:.0f}% for "
+               "1 MiB, and {:.1f}% for 100 MiB. --heap=all is exact.",
+               short_size(interval_), 100 * error, 10 * error);
     }
     explain_resident_memory(run);
     note_gaps(run);
