@@ -36,6 +36,8 @@ uint64_t choose_heap_interval(const Options& options) {
   const sources::SamplingOptions& sampling = options.sampling;
   if (options.heap != "sampled" && options.heap != "all")
     throw Failure("--heap={} is not known; give --heap to sample, or --heap=all", printable(options.heap.value()));
+  if (const auto& command = options.target.command; command.size() > 1 && command[0] == "all")
+    throw Failure("write --heap=all, with no space; a program that is named all can be given as ./all");
   if (!sampling.events.empty() || sampling.off_cpu || sampling.engine != "auto" || options.unwind != "auto" ||
       options.frequency_hz)
     throw Failure("--heap records only the allocator's calls; leave out -e, -F, --off-cpu, --engine and --unwind");

@@ -324,6 +324,7 @@ std::vector<profile::Label> Collector::labels_of(const Sampled& sample) {
     labels.push_back(builder_.label(profile::system_call_label.name, sample.system_call));
   if (sample.futex != 0)
     labels.push_back(builder_.label(profile::futex_label.name, fmt::format("{:#x}", sample.futex)));
+  if (sample.waiter_pid != 0) labels.push_back(builder_.label(profile::waiter_label, sample.waiter_pid));
   return labels;
 }
 
@@ -385,7 +386,8 @@ const target::Stack& Collector::unwind(Event& event, const Process& process, Thr
   if (sample.source != StackSource::copy)
     return unwinder_.follow_chain(process.space, sample.user, sample.source, sample.listed);
   const target::Stack& stack = unwinder_.unwind(process.space, sample.user, sample.listed);
-  if (sample.futex != 0 && !sample.leaves_cpu) {  // a function that holds a lock often ends with the call that frees it
+  if (sample.futex != 0 &&
+      !sample.weights.empty()) {  // a function that holds a lock often ends with the call that frees it
     sample.listed = stack;
     target::add_tail_callers(process.space, sample.listed);
     return sample.listed;

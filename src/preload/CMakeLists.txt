@@ -46,3 +46,5 @@ unspool_preload(heap heap/heap.map
   heap/allocator_wrappers.cc heap/call_writer.cc heap/mapping_wrappers.cc heap/sampling.cc)
 # It takes the addresses of its own wrappers, and writes to the page that holds its symbols.
 target_link_options(unspool_heap PRIVATE LINKER:-Bsymbolic-functions,-z,separate-code)
+# The allocators of sanitizers follow frame pointers through the wrappers.
+target_compile_options(unspool_heap PRIVATE -fno-omit-frame-pointer)

@@ -19,6 +19,7 @@ struct KnownLabel {
 constexpr KnownLabel cgroup_label = {"cgroup_id", Unit::count};
 constexpr KnownLabel system_call_label = {"syscall", Unit::text};  // of a wait
 constexpr KnownLabel futex_label = {"futex", Unit::text};          // its address in hex; of a wait and of a waker
+constexpr KnownLabel waiter_label = {"waiter_pid", Unit::count};   // of a waker, if the futex is another process's
 constexpr KnownLabel allocator_label = {"allocator", Unit::text};  // "malloc" or "mmap"
 // Of a traced call. Calls are listed in the order of their ends.
 constexpr KnownLabel traced_label = {"traced", Unit::count};              // its index among the trace's functions

@@ -141,7 +141,8 @@ ViewOptions view_for(std::string_view format, ViewOptions options) {
   const Format& chosen = find_format(format);
   if (!options.by.empty()) require_taken(chosen, takes_by, "--by");
   options.pools_threads = (chosen.traits & pools_threads) != 0;
-  if ((chosen.traits & shows_some_events) != 0) options.further_events = events_after_summary;
+  options.keeps_all_wakers = (chosen.traits & shows_some_events) != 0;
+  if (options.keeps_all_wakers) options.further_events = events_after_summary;
   if ((chosen.traits & shows_all_events) != 0) options.further_events = SIZE_MAX;
   return options;
 }

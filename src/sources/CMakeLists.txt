@@ -37,5 +37,5 @@ execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include asm/unistd.h -x c /d
 string(REGEX MATCHALL "#define __NR_[a-z0-9_]+" calls "${macros}")
 list(TRANSFORM calls REPLACE "#define __NR_(.*)" "{__NR_\\1, \"\\1\"},\n")
 list(JOIN calls "" calls)
-file(CONFIGURE OUTPUT system_calls.inc CONTENT "@calls@" @ONLY)
+file(CONFIGURE OUTPUT sources/system_calls.inc CONTENT "@calls@" @ONLY)
 target_include_directories(unspool_sources PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -76,7 +76,7 @@ class Engine {
   // Where that cannot be told: the CPU time that it knows to have no samples.
   virtual uint64_t missed_ns() const { return 0; }
 
-  // How often events other than CPU time have occurred, with a sample or without, where the engine can tell.
+  // For each event of -e: how often it has occurred, with a sample or without, or 0 if the engine cannot tell.
   virtual std::vector<Weight> counted() const { return {}; }
 
   // Why its samples may add up to less than the CPU time used.

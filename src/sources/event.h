@@ -63,6 +63,7 @@ struct Sampled {
   std::optional<OpenCalls> open_calls;
   const char* system_call = nullptr;  // the name of the one that it waits in, if that is known
   uint64_t futex = 0;                 // that it waits on, or wakes
+  uint32_t waiter_pid = 0;            // if it wakes a futex of another process
   const char* allocator = nullptr;
   uint32_t stack_number = 0;   // if not 0, this is no sample, but the stack that later Totals mean by that number
   uint64_t chain_cookie = 0;   // if not 0, `listed` follows in a DeferredChain

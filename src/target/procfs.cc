@@ -180,7 +180,8 @@ std::optional<BlockedAt> read_blocked_at(pid_t pid, pid_t tid) {
     std::string_view digits = std::string_view(line).substr(at + before_number.size());
     return take_number(digits, 16);
   };
-  const BlockedAt blocked = {number_at(sp_at), number_at(pc_at), std::strtol(line.c_str(), nullptr, 10)};
+  const BlockedAt blocked = {number_at(sp_at), number_at(pc_at), std::strtol(line.c_str(), nullptr, 10),
+                             number_at(line.find(before_number))};
   return blocked.pc != 0 ? std::optional(blocked) : std::nullopt;
 }
 

@@ -84,6 +84,7 @@ struct BlockedAt {
   uint64_t sp = 0;
   uint64_t pc = 0;
   int64_t call = -1;  // the system call's number, if it is in one
+  uint64_t first_argument = 0;
 };
 
 // Where a thread entered the kernel, if it is blocked there.

@@ -58,6 +58,15 @@ TEST(Counters, EachOfAFewThousandFaultsHasItsSample) {
   EXPECT_EQ(recorder.amounts("page-faults")["seldom"], 200);
 }
 
+// The kernel's counts of these two take in more than their samples stand for.
+TEST(Counters, NothingIsAddedToWakeUpsOrToTheClockOfOneMode) {
+  if (geteuid() != 0) GTEST_SKIP() << "not run by root";
+  const Recorder recorder(User::current, "bpf");
+  recorder.record({"-e", "cpu-clock:u,sched:sched_wakeup", "--", program_path("contended")});
+  for (const char* event : {"cpu-clock:u", "sched:sched_wakeup"})
+    EXPECT_EQ(recorder.amounts(event)["[unsampled]"], 0) << event;
+}
+
 TEST(Counters, AnEventThatCannotBeHadGetsTheReason) {
   const Recorder recorder(User::current, "auto");
   const auto error = [&](const std::string& event) { return recorder.run({"-e", event, "--", "true"}); };

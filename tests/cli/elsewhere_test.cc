@@ -47,10 +47,10 @@ INSTANTIATE_TEST_SUITE_P(
     [](const auto& test) { return std::string(std::get<0>(test.param)) + "_" + std::get<1>(test.param); });
 
 Recording record_with_perf(const Recorder& recorder, const std::string& mode) {
-  const std::string output =
-      output_of({"perf", "record", "--no-buildid-cache", "--no-bpf-event", "-k", "mono", "-e", "cpu-clock:u", "-F",
-                 "999", "-o", "perf.data", "--call-graph", "dwarf", "--", program_path("elsewhere"), mode},
-                {.folder = recorder.folder().path()});
+  const std::string output = output_of(
+      {"perf", "record", "--no-buildid-cache", "--no-bpf-event", "--no-period", "-k", "mono", "-e", "cpu-clock:u", "-F",
+       "999", "-o", "perf.data", "--call-graph", "dwarf", "--", program_path("elsewhere"), mode},
+      {.folder = recorder.folder().path()});
   Recording recording = recorder.read("perf.data");
   remove_map(output);
   return recording;

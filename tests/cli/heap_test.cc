@@ -118,6 +118,28 @@ TEST_F(Heap, EachProcessOwnsWhatItAllocates) {
               IsSupersetOf(Amounts{{"main", 14'000'000}, {"hold_after_exec", 9'000'000}}));
 }
 
+TEST_F(Heap, ADaemonTakesOverItsParentsBlocks) {
+  summary_of(under("--heap=all", "daemon"));
+  Amounts unfreed = recorder.amounts("heap-unfreed");
+  EXPECT_EQ(unfreed["hold_in_parent"], 5'000'000);
+  EXPECT_EQ(unfreed["main"], 12'000'000);
+  EXPECT_EQ(recorder.amounts("heap-bytes")["hold_in_parent"], 15'000'000);
+}
+
+TEST_F(Heap, SanitizersGiveTheirOwnVerdicts) {
+  const std::string source = recorder.folder().write(
+      "leak.c",
+      "#include <stdlib.h>\n"
+      "void* volatile kept; __attribute__((noipa)) void known(void) { kept = malloc(77); kept = 0; }\n"
+      "int main(void) { known(); known(); }");
+  recorder.launch().environment = {"LSAN_OPTIONS=suppressions=" + recorder.folder().write("known", "leak:^known$\n")};
+  for (const char* sanitizer : {"-fsanitize=thread", "-fsanitize=address"}) {
+    output_of({"gcc", sanitizer, source, "-o", recorder.folder() / "leak"});
+    summary_of({"--heap=all", "--", "./leak"});
+    EXPECT_EQ(recorder.amounts("heap-unfreed")["known"], 2 * 77) << sanitizer;
+  }
+}
+
 TEST_F(Heap, APluginHasItsOwnNewAndItsOwnNames) {
   const std::string first = recorder.install("first_leak.so");
   summary_of({"--heap=all", "--", recorder.install("heap_host"), first, recorder.install("other_leak.so"), first});
@@ -139,6 +161,8 @@ TEST_F(Heap, AKilledRecorderLeavesWhatWasLiveAndLetsTheProgramFinish) {
                .out.find(";leak 30100000\n") != std::string::npos;
   });
   recording.signal(SIGKILL);
+  // The program outlives its recorder, and writes to the same pipe.
+  for (int naps = 0; naps < 3000 && !recording.finish().out.ends_with("done\n"); ++naps) usleep(10'000);
   EXPECT_THAT(recording.finish().out, HasSubstr("done"));
   EXPECT_EQ(recorder.amounts("heap-peak")["leak"], leaked_bytes);
 }

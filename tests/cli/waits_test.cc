@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <sstream>
 
 #include "cli/call_paths.h"
@@ -61,9 +62,11 @@ TEST_F(Waits, VeryManyShortWaitsAddUpAndHideNoLongOne) {
 TEST_F(Waits, TimeWithoutACpuIsRunnable) {
   for (const char* engine : {"bpf", "perf"}) {
     const Recorder with_engine(User::current, engine);
+    const auto start = std::chrono::steady_clock::now();
     with_engine.record({"--off-cpu", "--", "taskset", "-c", std::to_string(sched_getcpu()), "sh", "-c",
                         "spin() { i=0; while [ $i -lt 150000 ]; do i=$((i + 1)); done; }; spin & spin"});
     const uint64_t cpu_ns = with_engine.amounts("cpu-clock")[""];
+    EXPECT_LT(cpu_ns, (std::chrono::steady_clock::now() - start).count()) << engine;
     EXPECT_GT(with_engine.amounts("runnable")[""], cpu_ns / 2) << engine;
     EXPECT_LT(with_engine.amounts("off-cpu")[""], cpu_ns / 2) << engine;
   }

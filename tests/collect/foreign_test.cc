@@ -54,7 +54,7 @@ INSTANTIATE_TEST_SUITE_P(Files, Foreign,
 TEST(Narrow, ProcessHasItsStacksAndNames) {
   const TempFolder folder;
   const std::string file = folder / "recorded";
-  const Words perf = {"perf", "record", "--no-buildid-cache", "-e", "cpu-clock:u", "-o", file};
+  const Words perf = {"perf", "record", "--no-buildid-cache", "--no-period", "-e", "cpu-clock:u", "-o", file};
   const Words ours = {tool_path(), "record", "-o", file};
   const std::string unseen = "kill -STOP $PPID; $0; kill -CONT $PPID";  // it is gone before the recorder looks
   for (auto [command, options] : {std::pair(perf, Words{"-g", "--", program_path("narrow_fp")}),

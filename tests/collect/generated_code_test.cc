@@ -34,7 +34,7 @@ TEST_F(Node, IsNamedByItsJitdump) {
 }
 
 TEST_F(Node, IsNamedInAPerfDataToo) {
-  run_node("perf record -q -N -e cpu-clock:u -o perf.data node --perf-basic-prof a.js");
+  run_node("perf record -q -N --no-period -e cpu-clock:u -o perf.data node --perf-basic-prof a.js");
   EXPECT_THAT(commonest_path("perf.data"), HasSubstr("tight_loop"));
 }
 
@@ -86,7 +86,8 @@ TEST_F(ReusedAddress, GetsTheNameOfItsTimeFromAJitdump) {
 }
 
 TEST_F(ReusedAddress, GetsItInAPerfDataWithTheSameClock) {
-  EXPECT_THAT(shares("perf record -q -N -k mono -e cpu-clock:u -o perf.data ./jit dump", "perf.data"), true_shares());
+  EXPECT_THAT(shares("perf record -q -N --no-period -k mono -e cpu-clock:u -o perf.data ./jit dump", "perf.data"),
+              true_shares());
   EXPECT_THAT(shares("unspool convert perf.data -o a.db; echo 0", "a.db"), true_shares());
 }
 
@@ -98,7 +99,7 @@ TEST_F(ReusedAddress, IsNeverMisnamedFromAPerfMap) {
 }
 
 TEST_F(ReusedAddress, HasAllItsNamesWhereNoTimesAreKnown) {
-  EXPECT_THAT(shares("perf record -q -N -e cpu-clock:u -o perf.data ./jit map", "perf.data"),
+  EXPECT_THAT(shares("perf record -q -N --no-period -e cpu-clock:u -o perf.data ./jit map", "perf.data"),
               testing::ElementsAre(testing::Key("jit_first or jit_second or others")));
 }
 

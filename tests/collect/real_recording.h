@@ -20,7 +20,8 @@ class RealRecording : public testing::Test {
 
   // Returns the file's path.
   std::string record(const Words& options, const std::string& program, const std::string& name = "perf.data") const {
-    Words command = {"perf", "record", "--no-buildid-cache", "--no-bpf-event", "-F", "1999", "-o", name};
+    // A late tick may weigh several periods, and folded counts would then be nanoseconds.
+    Words command = {"perf", "record", "--no-buildid-cache", "--no-bpf-event", "--no-period", "-F", "1999", "-o", name};
     command.insert(command.end(), options.begin(), options.end());
     command.insert(command.end(), {"--", program_path(program)});
     const std::string piped = output_of(command, {.folder = folder_.path()});

@@ -126,6 +126,21 @@ void make_processes(const char* self) {
   in_child(fork(), [&] { hold_in_child(), execle(self, self, "after-exec", nullptr, nullptr); });
 }
 
+// Of the parent's three blocks, the child frees one before the parent's end and one after it.
+void become_daemon() {
+  for (size_t i = 0; i < 3; ++i) hold_in_parent(), blocks[i] = kept;
+  const pid_t parent = getpid();
+  std::array<int, 2> freed = {};
+  char byte = 0;
+  require(pipe(freed.data()) == 0);
+  if (fork() != 0) _exit(read(freed[0], &byte, 1) == 1 ? 0 : 1);
+  free(blocks[0]);
+  require(write(freed[1], &byte, 1) == 1);
+  while (getppid() == parent) usleep(1000);
+  free(blocks[1]);
+  hold_in_child();
+}
+
 // What a program could notice of a wrapper.
 void print_observations() {
   printf("dlerror: %s\n", dlerror() != nullptr ? "set" : "clear");
@@ -134,7 +149,8 @@ void print_observations() {
   printf("errno: %d\n", errno);
   std::set_new_handler([] { puts("new handler"), std::set_new_handler(nullptr); });
   try {
-    kept = operator new(too_much);
+    // Debian's mimalloc is built as C, and aborts instead.
+    if (dlsym(RTLD_DEFAULT, "mi_malloc") == nullptr) kept = operator new(too_much);
   } catch (const std::bad_alloc&) {
     puts("bad_alloc");
   }
@@ -183,6 +199,8 @@ int main(int count, char** arguments) {
     for (std::thread& thread : threads) thread.join();
   } else if (mode == "processes") {
     make_processes(arguments[0]);
+  } else if (mode == "daemon") {
+    become_daemon();
   } else if (mode == "after-exec") {
     hold_after_exec();
   } else if (mode == "killed") {

@@ -134,6 +134,33 @@ TEST_F(Reports, TheSummaryNamesWhoWaitsAndNotTheSystem) {
   EXPECT_THAT(text("summary"), HasSubstr("100.0%  6.00 ms  100.0%  6.00 ms  app     save\n"));
 }
 
+TEST_F(Reports, ALockIsOfOneProcessAndKeepsItsHolderUnderAFilter) {
+  profile().run.events.push_back(Event::waker(1000));
+  const auto waker = static_cast<EventId>(profile().run.events.size() - 1);
+  const auto contend = [&](uint32_t pid, uint64_t waited_ms, const char* waiter, uint64_t woken_ms,
+                           const char* holder) {
+    for (const bool is_waker : {false, true}) {
+      add_wait(is_waker ? woken_ms : waited_ms, {"main", is_waker ? holder : waiter, "__lll_lock_wait"});
+      Sample sample = profile().samples.back();
+      profile().samples.pop_back();
+      sample.thread = builder.thread({pid, pid, "app"});
+      if (is_waker) sample.event = waker;
+      builder.add_sample(sample, std::array{builder.label(futex_label.name, "0x10")});
+    }
+  };
+  contend(1, 100, "get", 100, "put");
+  contend(2, 80, "stuck", 20, "brief");
+  EXPECT_THAT(command({"--match", "get|stuck"}).out, HasSubstr(R"(Contended locks
+ 100 ms of waiting for 0x10
+         waiter  100.0%  get
+         holder  100.0%  put
+80.0 ms of waiting for 0x10
+         waiter  100.0%  stuck
+         holder   75.0%  [no wake-up seen]
+         holder   25.0%  brief
+)"));
+}
+
 TEST_F(Reports, EveryFormatComparesATraceWithALongerOne) {
   add_calls({"main", "work"}, {100, 200, 300});
   make_base();

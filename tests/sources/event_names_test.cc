@@ -31,7 +31,7 @@ TEST(EventNames, AreReadAsPerfReadsThem) {
     }
     return text;
   };
-  EXPECT_EQ(parse(" faults , cycles:upp,faults\r"), "faults 1 0x2 0;cycles:upp 0 0 0upp;");
+  EXPECT_EQ(parse(" faults , cycles:upp,faults\r"), "faults 1 0x2 0;cycles:upp 0 0x0 0upp;");
   EXPECT_EQ(parse("LLC-load-misses,r1a8"), "LLC-load-misses 3 0x10002 0;r1a8 4 0x1a8 0;");
   EXPECT_EQ(parse("cpu/event=0x1c2,umask=3,period=1000,name=mine/k,cs"), "mine 4 0x1000003c2 1000k;cs 1 0x3 0;");
   EXPECT_EQ(parse("mem-loads,cpu/mem-loads/p"), "mem-loads 4 0x1cd 0;cpu/mem-loads/p 4 0x1cd 0p;");

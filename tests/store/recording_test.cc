@@ -278,7 +278,7 @@ TEST_F(Recording, HasEveryColumnInItsDocumentation) {
           "pragma_table_info(s.name)) || ' |' FROM sqlite_schema AS s"));
   int count = 0;
   for (std::string row; std::getline(rows, row); ++count) EXPECT_THAT(page, HasSubstr(row));
-  EXPECT_EQ(count, 22);
+  EXPECT_EQ(count, 23);
 }
 
 TEST_F(Recording, AnEarlierOneSurvivesARunThatNeverStarts) {

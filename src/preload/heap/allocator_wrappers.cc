@@ -77,33 +77,40 @@ struct OptionalFunction {
 #define UNSPOOL_DECLARE_NEXT(name) constinit OptionalFunction next##name;
 UNSPOOL_NEW_FUNCTIONS(UNSPOOL_DECLARE_NEXT)
 UNSPOOL_DELETE_FUNCTIONS(UNSPOOL_DECLARE_NEXT)
+constinit OptionalFunction next_rallocx;
 
 [[gnu::always_inline]] inline void* counted(void* block, size_t size) {
   note_allocation(block, size, __builtin_return_address(0));
   return block;
 }
 
-[[gnu::always_inline]] inline void* resize(void* block, size_t size) {
+template <class Call>
+[[gnu::always_inline]] inline void* resize(void* block, size_t size, Call call) {
   const bool is_released = note_release(block, HeapCall::resize);
-  void* resized = next_realloc.find()(block, size);
+  void* resized = call();
   if (is_released && resized == nullptr && size != 0) note_failed_resize(block);
   return counted(resized, size);
 }
 
-void release(void* block) {
-  note_release(block);
-  next_free.find()(block);
+[[gnu::always_inline]] inline void* resize(void* block, size_t size) {
+  return resize(block, size, [&] { return next_realloc.find()(block, size); });
 }
 
-// Before glibc 2.34, dlsym() calls calloc(), and does without the memory if that fails.
-[[gnu::noinline]] bool find_calloc() {
+// dlsym() frees the error of an earlier call and, before glibc 2.34, calls calloc(). It can do without either.
+[[gnu::noinline]] bool find_unless_finding(auto& next) {
   [[gnu::tls_model("initial-exec")]] constinit static thread_local bool is_finding = false;
   if (is_finding) return false;
   is_finding = true;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  next_calloc.find();
+  next.find();
   is_finding = false;
   return true;
+}
+
+void release(void* block) {
+  if (!next_free.is_found() && !find_unless_finding(next_free)) return;
+  note_release(block);
+  next_free.find()(block);
 }
 
 }  // namespace
@@ -122,13 +129,15 @@ UNSPOOL_WRAPPER(void, free_sized, void* block) { release(block); }
 UNSPOOL_WRAPPER(void, free_aligned_sized, void* block) { release(block); }
 
 UNSPOOL_WRAPPER(void*, calloc, size_t count, size_t size) {
-  if (!next_calloc.is_found() && !find_calloc()) return nullptr;
+  if (!next_calloc.is_found() && !find_unless_finding(next_calloc)) return nullptr;
   return counted(next_calloc.find()(count, size), count * size);
 }
 
 UNSPOOL_WRAPPER(void*, reallocarray, void* block, size_t count, size_t size) {
   size_t product = 0;
-  return resize(block, __builtin_mul_overflow(count, size, &product) ? SIZE_MAX : product);
+  if (!__builtin_mul_overflow(count, size, &product)) return resize(block, product);
+  errno = ENOMEM;
+  return nullptr;
 }
 
 UNSPOOL_WRAPPER(void*, aligned_alloc, size_t alignment, size_t size) {
@@ -143,6 +152,11 @@ UNSPOOL_WRAPPER(int, posix_memalign, void** block, size_t alignment, size_t size
   const int error = next_posix_memalign.find()(block, alignment, size);
   counted(error == 0 ? *block : nullptr, size);
   return error;
+}
+
+UNSPOOL_WRAPPER(void*, rallocx, uint64_t block, uint64_t size, uint64_t flags) {
+  const auto call = [&, next = next_rallocx.get()] { return next(block, size, flags); };
+  return next_rallocx.is_counted ? resize(reinterpret_cast<void*>(block), size, call) : call();
 }
 
 #define UNSPOOL_WRAP_NEW(name)                                          \
@@ -165,8 +179,8 @@ UNSPOOL_DELETE_FUNCTIONS(UNSPOOL_WRAP_DELETE)
 // A search that fails allocates an error for dlerror(), and the next one frees it.
 void find_allocator_functions() {
   next_malloc.find();
-  next_free.find();
-  find_calloc();
+  find_unless_finding(next_free);
+  find_unless_finding(next_calloc);
   next_realloc.find();
   next_posix_memalign.find();
   next_aligned_alloc.find();
@@ -177,6 +191,7 @@ void find_allocator_functions() {
 #define UNSPOOL_FIND_DELETE(name) next##name.find(#name, wrap_##name, reinterpret_cast<void*>(next_free.find()));
   UNSPOOL_NEW_FUNCTIONS(UNSPOOL_FIND_NEW)
   UNSPOOL_DELETE_FUNCTIONS(UNSPOOL_FIND_DELETE)
+  next_rallocx.find("rallocx", wrap_rallocx, reinterpret_cast<void*>(next_realloc.find()));
   find_next_definition("malloc");
 }
 

@@ -3,6 +3,7 @@
 #include <unspool/unspool.h>
 
 #include <span>
+#include <utility>
 
 #include "library/system.h"
 #include "preload/heap/exponential.h"
@@ -28,7 +29,8 @@ struct Program {
 struct Thread {
   uint32_t program = 0;  // for which `tid` was read
   uint32_t tid = 0;
-  uint32_t lane = 0;  // the last that it had
+  uint32_t child = 0;  // the program of its fork that is under way
+  uint32_t lane = 0;   // the last that it had
 };
 
 constinit Program* program = nullptr;
@@ -70,8 +72,7 @@ class Backoff {
   bool is_absent_ = false;
 };
 
-void announce_program() {
-  const uint32_t number = ++heap->programs;
+void announce_program(uint32_t number) {
   Backoff backoff;
   do {
     if (RecordWriter writer(RecordKind::heap_program); writer) {
@@ -165,12 +166,23 @@ bool begin_heap_recording(bool has_own_malloc) {
   program = static_cast<Program*>(page);
   program_has_own_malloc = has_own_malloc;
   heap = &HeapRing::of(*ring);
-  announce_program();
+  announce_program(++heap->programs);
   return true;
 }
 
+void expect_forked_program() {
+  if (!is_recording()) return;
+  thread.child = ++heap->programs;
+  write_call(HeapCall::fork, 0, thread.child);
+}
+
+void end_fork_in_parent() { thread.child = 0; }
+
+// Its first record keeps the recorder from ending it before its fork.
 void begin_forked_program() {
-  if (program != nullptr && program->number == 0 && rejoin_after_fork()) announce_program();
+  if (program == nullptr || program->number != 0 || !rejoin_after_fork()) return;
+  announce_program(thread.child != 0 ? std::exchange(thread.child, 0) : ++heap->programs);
+  if (program->number != 0) write_call(HeapCall::alive);
 }
 
 void write_call(HeapCall call, uint64_t address, uint64_t size) {

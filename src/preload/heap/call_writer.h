@@ -11,6 +11,10 @@ namespace unspool::preload {
 // Once the process has joined a recording. False if the kernel refuses.
 bool begin_heap_recording(bool has_own_malloc);
 
+// Before and after a fork.
+void expect_forked_program();
+void end_fork_in_parent();
+
 // Makes the child of a fork a program of its own. Without this call, its first record does.
 void begin_forked_program();
 

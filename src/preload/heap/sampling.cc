@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <elf.h>
 #include <gnu/libc-version.h>
+#include <pthread.h>
 #include <unspool/unspool.h>
 
 #include "library/system.h"
@@ -72,6 +73,7 @@ bool has_own_malloc() {
   if (ring != nullptr && begin_heap_recording(has_own_malloc())) {
     sampling_interval = HeapRing::of(*ring).sampling_interval;
     takes_every_call = sampling_interval == 0;
+    pthread_atfork(expect_forked_program, end_fork_in_parent, nullptr);
     // Samples are too far apart for predictions to stay in the processor's caches.
     if (!takes_every_call) unspool_set_caching(UNSPOOL_CACHE_RULES);
   }

@@ -17,7 +17,7 @@ namespace unspool::preload {
 // A block is sampled as if it were this much larger, so that an empty one has a chance too.
 constexpr uint64_t sampled_overhead = 16;
 
-// A process from its fork or exec on. It owns the blocks that it has allocated itself.
+// A process from its fork or exec on.
 struct HeapProgram {
   uint32_t program;  // from 1, in the order of their starts
   bool has_own_malloc;
@@ -32,6 +32,7 @@ struct HeapStack {
 
 enum class HeapCall : uint8_t {
   alive,  // the program is about to exit or exec, and has held its blocks until now
+  fork,   // `size` is the child's program
   allocate,
   free,
   resize,         // a free, which the same thread may yet take back

@@ -29,7 +29,11 @@ Profile make_view(NamedProfile input, std::optional<NamedProfile> base, const Vi
     profile.run.notes.push_back(*note);
   const std::string base_name = base ? base->name : "";
   if (base) add_base(profile, std::move(*base), options);
-  apply_filter(profile, options.filter, input.name, base_name);
+  const bool is_unfiltered = options.keeps_all_wakers && usual_event == waker_name;
+  apply_filter(
+      profile,
+      is_unfiltered ? Filter{.from_ns = options.filter.from_ns, .to_ns = options.filter.to_ns} : options.filter,
+      input.name, base_name);
   if (options.no_inline) drop_inlined_calls(profile);
   if (options.folds_kernel) fold_kernel_frames(profile);
   // A further event need not have the label that the first is grouped by.

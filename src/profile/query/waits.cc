@@ -51,22 +51,26 @@ bool is_lock(const Profile& profile, FrameNames& names, StackId stack) {
 
 using TimeByName = std::map<std::string, uint64_t>;
 
-// By the address of each futex.
-std::map<std::string, TimeByName> add_up_by_futex(const Profile& profile, bool only_locks) {
+// Forks have their own futexes at the same addresses.
+using Futex = std::pair<uint64_t, std::string>;  // the waiters' process, and the address
+
+std::map<Futex, TimeByName> add_up_by_futex(const Profile& profile, bool only_locks) {
   const LabelReader futexes(profile, futex_label);
+  const LabelReader waiters(profile, waiter_label);
   if (!futexes.may_occur()) return {};
-  std::map<std::pair<uint64_t, StackId>, uint64_t> sums;
+  std::map<std::tuple<uint64_t, uint64_t, StackId>, uint64_t> sums;
   for (const Sample& sample : profile.samples) {
-    const std::optional<uint64_t> address = futexes.of(sample);
-    if (address && sample.stack != no_id) sums[{*address, sample.stack}] += sample.weight;
+    const uint64_t address = futexes.of(sample).value_or(UINT64_MAX);
+    if (address < profile.strings.size() && sample.stack != no_id)
+      sums[{waiters.of(sample).value_or(profile.threads[sample.thread].pid), address, sample.stack}] += sample.weight;
   }
   FrameNames names(profile);
   const std::vector<NameId> responsible = find_responsible_names(profile, names);
-  std::map<std::string, TimeByName> result;
+  std::map<Futex, TimeByName> result;
   for (const auto& [key, time_ns] : sums) {
-    const auto [address, stack] = key;
-    if (address < profile.strings.size() && (!only_locks || is_lock(profile, names, stack)))
-      result[profile.strings[address]][names[responsible[stack]].text] += time_ns;
+    const auto [pid, address, stack] = key;
+    if (!only_locks || is_lock(profile, names, stack))
+      result[{pid, profile.strings[address]}][names[responsible[stack]].text] += time_ns;
   }
   return result;
 }
@@ -114,24 +118,28 @@ std::vector<ContendedLock> find_contended_locks(const Profile& waits, const Prof
     TimeByName waiters;
     TimeByName holders;
   };
-  std::map<std::string, TimeByName> holders;
+  std::map<Futex, TimeByName> holders;
   if (wakers != nullptr) holders = add_up_by_futex(*wakers, /*only_locks=*/false);
   std::map<std::pair<std::string, std::string>, Sum> sums;
-  for (const auto& [address, waiters] : add_up_by_futex(waits, /*only_locks=*/true)) {
-    Sum& sum = sums[{main_name(waiters), main_name(holders[address])}];
+  for (const auto& [futex, waiters] : add_up_by_futex(waits, /*only_locks=*/true)) {
+    Sum& sum = sums[{main_name(waiters), main_name(holders[futex])}];
     uint64_t own_ns = 0;
     for (const auto& [function, time_ns] : waiters) {
       sum.waiters[function] += time_ns;
       own_ns += time_ns;
     }
-    for (const auto& [function, time_ns] : holders[address]) sum.holders[function] += time_ns;
+    for (const auto& [function, time_ns] : holders[futex]) sum.holders[function] += time_ns;
     ++sum.lock.count;
     sum.lock.time_ns += own_ns;
-    if (own_ns > sum.longest_ns) sum.lock.address = address;
+    if (own_ns > sum.longest_ns) sum.lock.address = futex.second;
     sum.longest_ns = std::max(sum.longest_ns, own_ns);
   }
   std::vector<ContendedLock> locks;
   for (auto& [key, sum] : sums) {
+    uint64_t woken_ns = 0;
+    for (const auto& [function, time_ns] : sum.holders) woken_ns += time_ns;
+    if (wakers != nullptr && woken_ns < sum.lock.time_ns)
+      sum.holders["[no wake-up seen]"] = sum.lock.time_ns - woken_ns;
     sum.lock.waiters = rank_parties(sum.waiters);
     sum.lock.holders = rank_parties(sum.holders);
     locks.push_back(std::move(sum.lock));

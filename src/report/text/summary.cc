@@ -74,7 +74,7 @@ class Summary {
       if (run.lost > 0) report_.paragraph(fmt::format("{} lost.", count_of(run.lost, "event")));
     } else if (run.lost > 0) {
       report_.paragraph(fmt::format("No samples: all {} were lost. Try a lower rate with -F.", with_commas(run.lost)));
-    } else if (event.kind == Event::Kind::wait || (event.kind != Event::Kind::cpu_time && event.frequency_hz == 0)) {
+    } else if (event.kind != Event::Kind::cpu_time) {
       report_.paragraph("No samples: the event did not occur, or less often than its sampling period.");
     } else if (run.duration_ns < 100 * millisecond || run.duration_ns / millisecond * event.frequency_hz < 3000) {
       report_.paragraph("No samples: the target ended too soon. Try a longer run, or a higher rate with -F.");

@@ -63,6 +63,7 @@ ParsedRecord start_sample(const SampleMessage& message) {
   sample.cgroup_id = message.cgroup_id;
   sample.leaves_cpu = message.kind == sample_of_blocking || message.kind == sample_of_preemption;
   sample.futex = message.futex;
+  sample.waiter_pid = message.waiter_pid != message.pid ? message.waiter_pid : 0;
   record.period = message.weight;
   if (message.calls.since_ns != 0) sample.open_calls = {message.calls.goroutine, message.calls.since_ns};
   sample.in_kernel = !sample.kernel_frames.empty();

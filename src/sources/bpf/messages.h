@@ -65,6 +65,7 @@ struct SampleMessage {
   __s64 system_call; /* negative unless it blocks in one */
   __u32 pid;
   __u32 tid;
+  __u32 waiter_pid; /* for a waker */
   __u8 kind;
   __u8 has_user_mode;
   __u8 stride_log2; /* one in this many stacks of its size is copied whole */

@@ -87,6 +87,7 @@ struct Occasion {
   __s64 system_call;
   struct SampledCalls calls;
   enum SampleKind kind;
+  __u32 waiter_pid;
 };
 
 static __u64 source_id(struct perf_event* event) {
@@ -220,6 +221,7 @@ static __always_inline void fill_sample(struct SampleMessage* sample, struct tas
   const struct bpf_pidns_info numbers = ids_in_namespace(task, &settings);
   sample->pid = numbers.tgid;
   sample->tid = numbers.pid;
+  sample->waiter_pid = occasion->waiter_pid;
   sample->kind = occasion->kind;
   sample->has_user_mode = extent->has_user_mode;
   sample->stride_log2 = extent->choice.stride_log2;

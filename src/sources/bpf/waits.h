@@ -155,7 +155,7 @@ int end_blocking(const __u64* arguments) {
   if (wait->futex.address == 0) return 0;
 
   struct task_struct* task = bpf_get_current_task_btf();
-  struct Occasion occasion = {wait->woken_ns, 0, 0, wait->futex.address, -1, {0, 0}, sample_of_waker};
+  struct Occasion occasion = {wait->woken_ns, 0, 0, wait->futex.address, -1, {0, 0}, sample_of_waker, wait->pid};
   occasion.weight = leave_futex(&wait->futex, wait->left_ns, wait->woken_ns, is_waking_futex(task, &wait->futex));
   if (occasion.weight == 0) return 0;
   struct Extent extent = {0};

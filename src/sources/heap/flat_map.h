@@ -52,7 +52,7 @@ class FlatMap {
   template <class Visit>
   void for_each(Visit visit) const {
     for (const Slot& slot : slots_) {
-      if (slot.key != 0) visit(slot.value);
+      if (slot.key != 0) visit(slot.key, slot.value);
     }
   }
 

@@ -1,6 +1,7 @@
 #include "sources/heap/heap_ledger.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/clock.h"
 
@@ -15,6 +16,12 @@ void HeapLedger::set_time(uint64_t time_ns) {
 void HeapLedger::end_program(uint32_t number) {
   const auto found = programs_.find(number);
   if (found == programs_.end()) return;
+  bool has_heir = false;
+  for (auto& [other, heap] : programs_) {
+    if (heap.parent() != &found->second) continue;
+    if (!std::exchange(has_heir, true)) heap.inherit();
+    heap.set_parent(found->second.parent());
+  }
   list_live(found->second, unfreed_);
   found->second.release_all();
   unseen_frees_ += found->second.unseen_frees();

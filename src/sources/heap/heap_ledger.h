@@ -29,11 +29,13 @@ class HeapLedger {
       last_number_ = record.program;
     }
     if (last_ == nullptr) return;
+    if (record.call == preload::HeapCall::fork && record.size > record.program)
+      program(static_cast<uint32_t>(record.size)).set_parent(last_);
     last_->prefetch(soon);
     last_->take(record, time_ms_);
   }
 
-  // What it holds is unfreed.
+  // What it holds passes to its eldest child that is still a fork of it, as a daemon is, or else is unfreed.
   void end_program(uint32_t number);
 
   // For when later frees are unknown, and so is what stays unfreed.

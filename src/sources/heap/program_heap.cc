@@ -18,7 +18,8 @@ void ProgramHeap::take(const preload::HeapRecord& record, uint32_t time_ms) {
   const uint32_t* stack = record.stack != 0 ? stacks_.find(record.stack) : nullptr;
   const Block block = {record.size, stack != nullptr ? *stack : 0, time_ms};
   switch (record.call) {
-    case HeapCall::alive: return;
+    case HeapCall::alive:
+    case HeapCall::fork: return;
     case HeapCall::allocate:
       if (stack == nullptr || record.address == 0) return;
       accounts_.count(*stack, bytes_of(record.size), calls_of(record.size));
@@ -26,7 +27,7 @@ void ProgramHeap::take(const preload::HeapRecord& record, uint32_t time_ms) {
     case HeapCall::free:
     case HeapCall::resize: {
       const std::optional<Block> freed = blocks_.take(record.address);
-      if (freed) release_block(*freed);
+      freed ? release_block(*freed) : free_of_parent(record.address);
       if (record.call == HeapCall::resize)
         last_resized_.insert(record.tid + 1).first = {freed ? record.address : 0, freed.value_or(Block())};
       return;
@@ -49,6 +50,34 @@ void ProgramHeap::add_block(uint64_t address, const Block& block) {
   const uint64_t bytes = bytes_of(block.size);
   live_.blocks += bytes;
   accounts_.hold(block.stack, bytes);
+}
+
+void ProgramHeap::free_of_parent(uint64_t address) {
+  for (ProgramHeap* owner = parent_; owner != nullptr; owner = owner->parent_) {
+    if (const Block* block = owner->blocks_.find(address)) {
+      freed_of_parent_.insert(address).first = *block;
+      return;
+    }
+  }
+}
+
+// What lies where this one has something else by now stays with the parent.
+void ProgramHeap::inherit() {
+  std::vector<uint64_t> addresses;
+  parent_->blocks_.for_each([&](uint64_t address, const Block& /*block*/) { addresses.push_back(address); });
+  for (const uint64_t address : addresses) {
+    const bool is_freed = freed_of_parent_.take(address) == *parent_->blocks_.find(address);
+    if (!is_freed && blocks_.find(address) != nullptr) continue;
+    const Block block = parent_->blocks_.take(address).value_or(Block());
+    parent_->release_block(block);
+    if (!is_freed) add_block(address, block);
+  }
+  for (const auto& [address, mapping] : std::map(parent_->mappings_)) {
+    const auto after = mappings_.lower_bound(address + mapping.size);
+    if (after != mappings_.begin() && std::prev(after)->first + std::prev(after)->second.size > address) continue;
+    parent_->unmap(address, mapping.size);
+    add_mapping(address, mapping);
+  }
 }
 
 void ProgramHeap::release_block(const Block& block) {
@@ -128,14 +157,14 @@ void ProgramHeap::list_live(uint64_t start_ns, uint32_t grain_ms, StackAccounts:
     ++rows[position].count;
     rows[position].weight += bytes;
   };
-  blocks_.for_each([&](const Block& block) { add(block, bytes_of(block.size)); });
+  blocks_.for_each([&](uint64_t /*address*/, const Block& block) { add(block, bytes_of(block.size)); });
   for (const auto& [address, mapping] : mappings_) {
     if (mapping.stack != 0) add(mapping, mapping.size);
   }
 }
 
 void ProgramHeap::release_all() {
-  std::exchange(blocks_, {}).for_each([&](const Block& block) { release_block(block); });
+  std::exchange(blocks_, {}).for_each([&](uint64_t /*address*/, const Block& block) { release_block(block); });
   unmap(0, UINT64_MAX);
 }
 

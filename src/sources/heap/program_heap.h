@@ -14,8 +14,8 @@
 
 namespace unspool::sources {
 
-// The live blocks and anonymous mappings of one program. Those that it has inherited at a fork are unknown here, so
-// their release changes nothing.
+// The live blocks and anonymous mappings of one program. Those that a child shares with its parent count as the
+// parent's, for as long as that lives.
 class ProgramHeap {
  public:
   // `interval` is the HeapRing's.
@@ -36,6 +36,13 @@ class ProgramHeap {
   // A row of heap-unfreed for each stack, and for each `grain_ms` in which it has allocated what is live.
   void list_live(uint64_t start_ns, uint32_t grain_ms, StackAccounts::Rows& rows) const;
 
+  // Null once the parent has ended.
+  ProgramHeap* parent() const { return parent_; }
+  void set_parent(ProgramHeap* parent) { parent_ = parent; }
+
+  // At the parent's end: takes over what it has, but for blocks that this one has freed, which are released.
+  void inherit();
+
   // For the program's end.
   void release_all();
 
@@ -50,6 +57,8 @@ class ProgramHeap {
     uint64_t size = 0;
     uint32_t stack = 0;  // 0 for a mapping that allows no access, and so counts for nothing
     uint32_t time_ms = 0;
+
+    bool operator==(const Block&) const = default;
   };
 
   using Pieces = std::vector<std::pair<uint64_t, Block>>;  // with their addresses
@@ -65,6 +74,7 @@ class ProgramHeap {
   }
 
   void add_block(uint64_t address, const Block& block);
+  void free_of_parent(uint64_t address);
   void release_block(const Block& block);
   void take_mapping_call(const preload::HeapRecord& record, const Block& mapping);
   void add_mapping(uint64_t address, const Block& mapping);
@@ -78,6 +88,8 @@ class ProgramHeap {
   std::map<uint64_t, Block> mappings_;
   FlatMap<std::pair<uint64_t, Block>> last_resized_;  // these two by thread
   std::unordered_map<uint32_t, Pieces> being_remapped_;
+  ProgramHeap* parent_ = nullptr;
+  FlatMap<Block> freed_of_parent_;  // by address
   LiveBytes live_;
   uint64_t unseen_frees_ = 0;
 };

@@ -68,7 +68,8 @@ std::optional<Sampled> sample_blocked_thread(pid_t pid, pid_t tid, uint64_t stac
   const uint64_t switches = target::read_switch_count(tid);
   const std::optional<target::BlockedAt> place = target::read_blocked_at(pid, tid);
   if (!place) return std::nullopt;
-  Sampled sample = {.system_call = name_of_system_call(place->call)};
+  Sampled sample = {.system_call = name_of_system_call(place->call),
+                    .futex = place->call == SYS_futex ? place->first_argument : 0};
   sample.user.machine = HostArch::elf_machine;
   sample.user.pc = sample.user.registers[HostArch::pc] = place->pc;
   sample.user.registers[HostArch::sp] = place->sp;

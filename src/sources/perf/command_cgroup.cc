@@ -114,7 +114,7 @@ bool CgroupTicks::open(perf_event_attr ticks, int cpu, const std::function<bool(
   ticks.inherit = ticks.enable_on_exec = 0;
   Descriptor event = open_perf_event(ticks, cgroup_->descriptor(), cpu, PERF_FLAG_PID_CGROUP);
   if (!event || !connect(event)) return false;
-  closed_ns_ += read_counts(events_[cpu]).running_ns;
+  closed_ns_ += read_counts(events_[cpu]).count;
   events_[cpu] = std::move(event);
   return ioctl(events_[cpu].get(), PERF_EVENT_IOC_ENABLE, 0) == 0;
 }
@@ -126,7 +126,7 @@ void CgroupTicks::set_period(int cpu, uint64_t period_ns) const {
 
 uint64_t CgroupTicks::running_ns() const {
   uint64_t total = closed_ns_;
-  for (const auto& [cpu, event] : events_) total += read_counts(event).running_ns;
+  for (const auto& [cpu, event] : events_) total += read_counts(event).count;
   return total;
 }
 

@@ -55,6 +55,7 @@ class CgroupTicks {
 
   void set_period(int cpu, uint64_t period_ns) const;
 
+  // By the timers' counts. On Linux 7.3, the running time of a cgroup's event grows too fast.
   uint64_t running_ns() const;
 
   // Whether some of the command's processes run outside the cgroup. `read_all_ns` gives the running time of them all.

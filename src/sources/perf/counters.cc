@@ -161,6 +161,7 @@ std::optional<Weight> Counters::weigh(const ParsedRecord& record) {
         std::exchange(last_counts_[attributes.inherit ? record.event.tid : 0][record.source_id], *record.count);
     weight.weight = *record.count > last ? *record.count - last : *record.count;
   }
+  counters_[found->second].sampled += weight.weight;
   return weight;
 }
 
@@ -170,11 +171,20 @@ EventCounts Counters::Counter::read() const {
   return sum;
 }
 
+// A clock counts both modes, whichever it samples. A tracepoint such as sched_wakeup also counts for the thread that it
+// is about, once for each CPU, so only its losses are certain.
 std::vector<Weight> Counters::counted() const {
   std::vector<Weight> totals;
   totals.reserve(counters_.size());
-  for (const Counter& counter : counters_)
-    totals.push_back({static_cast<profile::EventId>(first_id_ + totals.size()), counter.read().count});
+  for (const Counter& counter : counters_) {
+    const perf_event_attr& attributes = counter.attributes;
+    uint64_t count = counter.read().count;
+    if (attributes.type == PERF_TYPE_TRACEPOINT)
+      count = std::min<uint64_t>(
+          count, counter.sampled + counter.read().lost * (attributes.freq ? 0 : attributes.sample_period));
+    if (is_clock(attributes) && (attributes.exclude_user || attributes.exclude_kernel)) count = 0;
+    totals.push_back({static_cast<profile::EventId>(first_id_ + totals.size()), count});
+  }
   return totals;
 }
 

@@ -54,6 +54,7 @@ class Counters {
     bool is_copied = false;
     bool lacks_kernel = false;  // against the user's wish
     uint64_t closed_count = 0;
+    uint64_t sampled = 0;                   // the sum of its weights
     std::multimap<int, Descriptor> opened;  // by CPU
 
     EventCounts read() const;

@@ -133,11 +133,16 @@ class PerfEngine final : public Engine {
   }
 
   std::optional<uint64_t> cpu_ns() const override {
-    if (scope_.kind == Scope::Kind::machine || has_duplicates_) return std::nullopt;  // idle time would count
+    if (scope_.kind == Scope::Kind::machine || has_duplicates_) return std::nullopt;          // idle time would count
+    if (scope_.kind == Scope::Kind::cgroup) return closed_.count + total(&Cpu::ticks).count;  // as for CgroupTicks
     return closed_.running_ns + total(&Cpu::ticks).running_ns + (cgroup_ticks_ ? cgroup_ticks_->running_ns() : 0);
   }
 
-  std::vector<Weight> counted() const override { return has_duplicates_ ? std::vector<Weight>() : counters_.counted(); }
+  std::vector<Weight> counted() const override {
+    std::vector<Weight> totals = counters_.counted();
+    if (has_duplicates_) std::ranges::for_each(totals, [](Weight& total) { total.weight = 0; });
+    return totals;
+  }
 
   // A lost sample may also have been one of a switch or a counter.
   uint64_t missed_ns() const override {

@@ -43,7 +43,7 @@ class Home : public TempFolder {
   uint64_t samples_by_perf(const std::string& file = "perf.data") const;
 };
 
-inline const std::string perf_record = "perf record -q --no-bpf-event -e cpu-clock -F 999 -o perf.data ";
+inline const std::string perf_record = "perf record -q --no-bpf-event --no-period -e cpu-clock -F 999 -o perf.data ";
 inline const std::string chain_calls = "main;outer;middle;spin";
 
 // Empty if there is none.
