@@ -143,6 +143,8 @@ program(first_leak.so COMPILER g++ SOURCES heap_plugin.cc FLAGS -shared -fPIC)
 program(other_leak.so COMPILER g++ SOURCES heap_plugin.cc FLAGS -shared -fPIC -DNAME=other_leak -DSIZE=2222)
 program(occurrences SOURCES occurrences.c)
 program(contended COMPILER g++ SOURCES contended.cc FLAGS -foptimize-sibling-calls -pthread)
+find_program(RUSTC rustc HINTS /usr/bin REQUIRED)
 add_custom_command(OUTPUT contended_rust
-  COMMAND rustc -O --edition 2021 ${CMAKE_CURRENT_SOURCE_DIR}/contended.rs -o contended_rust DEPENDS contended.rs VERBATIM)
+  COMMAND ${RUSTC} -O --edition 2021 ${CMAKE_CURRENT_SOURCE_DIR}/contended.rs -o contended_rust
+  DEPENDS contended.rs VERBATIM)
 target_sources(unspool_programs PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/contended_rust)

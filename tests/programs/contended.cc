@@ -11,7 +11,9 @@
 #include <thread>
 #include <vector>
 
-#define SITE extern "C" [[gnu::noipa]] void
+#include "burn.h"
+
+#define SITE extern "C" FRAME void
 
 using namespace std::chrono_literals;
 

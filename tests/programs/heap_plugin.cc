@@ -1,6 +1,8 @@
 #include <cstdint>
 #include <new>
 
+#include "burn.h"
+
 #ifndef NAME
 #define NAME first_leak
 #define SIZE 1111
@@ -13,7 +15,7 @@ volatile std::size_t too_much = SIZE_MAX / 2;
 
 }  // namespace
 
-extern "C" [[gnu::noipa]] void NAME() { kept = operator new(SIZE); }
+extern "C" FRAME void NAME() { kept = operator new(SIZE); }
 
 extern "C" int run() {
   NAME();

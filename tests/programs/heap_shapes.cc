@@ -20,7 +20,9 @@
 #include <string_view>
 #include <thread>
 
-#define SITE extern "C" [[gnu::noipa]] void
+#include "burn.h"
+
+#define SITE extern "C" FRAME void
 
 namespace {
 

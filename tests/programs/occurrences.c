@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "burn.h"
+
 enum { page_size = 4096 };
 
 static inline __attribute__((always_inline)) void occur(size_t times) {
@@ -14,8 +16,8 @@ static inline __attribute__((always_inline)) void occur(size_t times) {
   for (size_t i = 0; i < times / 25; ++i) syscall(SYS_getppid);
 }
 
-__attribute__((noipa)) void seldom(void) { occur(25); }
-__attribute__((noipa)) void often(void) { occur(75); }
+FRAME void seldom(void) { occur(25); }
+FRAME void often(void) { occur(75); }
 
 int main(int count, char** arguments) {
   for (long rounds = count > 1 ? strtol(arguments[1], NULL, 10) : 0; rounds > 0; --rounds) {

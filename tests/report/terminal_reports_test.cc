@@ -150,6 +150,7 @@ TEST_F(Reports, ALockIsOfOneProcessAndKeepsItsHolderUnderAFilter) {
   };
   contend(1, 100, "get", 100, "put");
   contend(2, 80, "stuck", 20, "brief");
+  record(profile());
   EXPECT_THAT(command({"--match", "get|stuck"}).out, HasSubstr(R"(Contended locks
  100 ms of waiting for 0x10
          waiter  100.0%  get
