@@ -26,13 +26,17 @@ class Wrapped {
 
   // Only the first call is not async-signal-safe.
   Function* find() {
-    if (function_ == nullptr) function_ = reinterpret_cast<Function*>(find_next_definition(name_));
-    return function_;
+    Function* const function = function_;
+    return function != nullptr ? function : find_first();
   }
 
-  bool is_found() const { return function_ != nullptr; }
+  Function* if_found() const { return function_; }
 
  private:
+  [[gnu::noinline]] Function* find_first() {
+    return function_ = reinterpret_cast<Function*>(find_next_definition(name_));
+  }
+
   const char* name_;
   std::atomic<Function*> function_ = nullptr;
 };

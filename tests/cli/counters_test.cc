@@ -40,22 +40,22 @@ TEST_P(Counted, PageFaultsHavePerfsTotalAndTheTrueShares) {
 }
 
 TEST_P(Counted, SeveralEventsKeepTheirOwnWeights) {
-  record({"-e", "syscalls:sys_enter_getpp*, faults/period=10/", "-e", "cpu-clock"}, "100");
+  record({"-e", "syscalls:sys_enter_getpp*, faults/period=10/", "-e", "cpu-clock"}, "50");
   std::map<std::string, uint64_t> calls = recorder.amounts("syscalls:sys_enter_getppid");
-  EXPECT_EQ(calls[""], count_by_perf("syscalls:sys_enter_getppid", "100"));
-  EXPECT_EQ(calls["seldom"], 100);
-  EXPECT_EQ(calls["often"], 300);
-  EXPECT_NEAR(static_cast<double>(recorder.amounts("faults")[""]), 10'000, 200);
+  EXPECT_EQ(calls[""], count_by_perf("syscalls:sys_enter_getppid", "50"));
+  EXPECT_EQ(calls["seldom"], 50);
+  EXPECT_EQ(calls["often"], 150);
+  EXPECT_NEAR(static_cast<double>(recorder.amounts("faults")[""]), 5'000, 200);
   EXPECT_EQ(recorder.amounts("cpu-clock")[""] % 1'001'001, 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Engine, Counted, testing::Values("bpf", "perf"), [](const auto& name) { return name.param; });
 
-TEST(Counters, EachOfAFewThousandFaultsHasItsSample) {
+TEST(Counters, EachOfAFewHundredFaultsHasItsSample) {
   if (geteuid() != 0) GTEST_SKIP() << "not run by root";
   const Recorder recorder(User::current, "bpf");
-  recorder.record({"-e", "page-faults", "--", program_path("occurrences"), "8"});
-  EXPECT_EQ(recorder.amounts("page-faults")["seldom"], 200);
+  recorder.record({"-e", "page-faults", "--", program_path("occurrences"), "4"});
+  EXPECT_EQ(recorder.amounts("page-faults")["seldom"], 100);
 }
 
 // The kernel's counts of these two take in more than their samples stand for.

@@ -132,10 +132,10 @@ TEST_F(Heap, SanitizersGiveTheirOwnVerdicts) {
       "#include <stdlib.h>\n"
       "void* volatile kept; __attribute__((noipa)) void known(void) { kept = malloc(77); kept = 0; }\n"
       "int main(void) { known(); known(); }");
-  recorder.launch().environment = {"LSAN_OPTIONS=suppressions=" + recorder.folder().write("known", "leak:^known$\n")};
+  recorder.folder().write("known", "leak:^known$\n");
   for (const char* sanitizer : {"-fsanitize=thread", "-fsanitize=address"}) {
     output_of({"gcc", sanitizer, source, "-o", recorder.folder() / "leak"});
-    summary_of({"--heap=all", "--", "./leak"});
+    summary_of({"--heap=all", "--", "env", "-i", "LSAN_OPTIONS=suppressions=known", "./leak"});
     EXPECT_EQ(recorder.amounts("heap-unfreed")["known"], 2 * 77) << sanitizer;
   }
 }

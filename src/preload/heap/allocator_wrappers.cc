@@ -80,7 +80,7 @@ UNSPOOL_DELETE_FUNCTIONS(UNSPOOL_DECLARE_NEXT)
 constinit OptionalFunction next_rallocx;
 
 [[gnu::always_inline]] inline void* counted(void* block, size_t size) {
-  note_allocation(block, size, __builtin_return_address(0));
+  if (!count_down(size)) sample_allocation(block, size, __builtin_return_address(0));
   return block;
 }
 
@@ -107,10 +107,28 @@ template <class Call>
   return true;
 }
 
-void release(void* block) {
-  if (!next_free.is_found() && !find_unless_finding(next_free)) return;
+[[gnu::noinline]] void release_slowly(void* block) {
+  if (next_free.if_found() == nullptr && !find_unless_finding(next_free)) return;
   note_release(block);
   next_free.find()(block);
+}
+
+// Most calls of these two need no frame. Any other function may end in a tail call of a wrapper, which must then see
+// that its caller is one too.
+[[gnu::always_inline]] inline void release(void* block) {
+  auto* const next = next_free.if_found();
+  next != nullptr && !sampled_blocks.may_contain(address_of(block)) ? next(block) : release_slowly(block);
+}
+
+[[gnu::noinline]] void* allocate_slowly(size_t size, const void* caller) {
+  void* block = next_malloc.find()(size);
+  if (!count_down(size)) sample_allocation(block, size, caller);
+  return block;
+}
+
+[[gnu::always_inline]] inline void* allocate(size_t size) {
+  auto* const next = next_malloc.if_found();
+  return next != nullptr && count_down(size) ? next(size) : allocate_slowly(size, __builtin_return_address(0));
 }
 
 }  // namespace
@@ -120,7 +138,7 @@ void release(void* block) {
   Result wrap_##name(__VA_ARGS__) asm(#name); \
   Result wrap_##name(__VA_ARGS__)
 
-UNSPOOL_WRAPPER(void*, malloc, size_t size) { return counted(next_malloc.find()(size), size); }
+UNSPOOL_WRAPPER(void*, malloc, size_t size) { return allocate(size); }
 UNSPOOL_WRAPPER(void*, valloc, size_t size) { return counted(next_valloc.find()(size), size); }
 UNSPOOL_WRAPPER(void*, pvalloc, size_t size) { return counted(next_pvalloc.find()(size), size); }
 UNSPOOL_WRAPPER(void*, realloc, void* block, size_t size) { return resize(block, size); }
@@ -129,7 +147,7 @@ UNSPOOL_WRAPPER(void, free_sized, void* block) { release(block); }
 UNSPOOL_WRAPPER(void, free_aligned_sized, void* block) { release(block); }
 
 UNSPOOL_WRAPPER(void*, calloc, size_t count, size_t size) {
-  if (!next_calloc.is_found() && !find_unless_finding(next_calloc)) return nullptr;
+  if (next_calloc.if_found() == nullptr && !find_unless_finding(next_calloc)) return nullptr;
   return counted(next_calloc.find()(count, size), count * size);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
@@ -18,6 +19,9 @@ class SampledBlocks {
       ++way;
     marks_at(index) |= static_cast<uint8_t>(1U << way);
   }
+
+  // Before any other thread starts.
+  void insert_all() { std::ranges::fill(marks_, uint8_t{1U << ways}); }
 
   // False if it is certain not to have been sampled.
   bool erase(uint64_t address) {

@@ -18,7 +18,6 @@ namespace unspool::preload {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local uint64_t bytes_until_sample = 0;
 constinit SampledBlocks sampled_blocks;
-constinit bool takes_every_call = false;
 constinit library::LoadedRange allocators_code;
 constinit const Preload this_preload = heap_sampler;
 
@@ -26,6 +25,7 @@ namespace {
 
 using library::address_of;
 
+constinit bool takes_every_call = false;
 constinit uint64_t sampling_interval = 0;  // until the recording begins, and for every call
 [[gnu::tls_model("initial-exec")]] constinit thread_local uint64_t random_state = 0;
 
@@ -73,6 +73,7 @@ bool has_own_malloc() {
   if (ring != nullptr && begin_heap_recording(has_own_malloc())) {
     sampling_interval = HeapRing::of(*ring).sampling_interval;
     takes_every_call = sampling_interval == 0;
+    if (takes_every_call) sampled_blocks.insert_all();
     pthread_atfork(expect_forked_program, end_fork_in_parent, nullptr);
     // Samples are too far apart for predictions to stay in the processor's caches.
     if (!takes_every_call) unspool_set_caching(UNSPOOL_CACHE_RULES);

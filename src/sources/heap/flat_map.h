@@ -17,7 +17,11 @@ class FlatMap {
   size_t size() const { return size_; }
 
   // GCC would drop a call that does nothing else.
-  [[gnu::always_inline]] void prefetch(uint64_t key) const { __builtin_prefetch(&slots_[home_of(key)]); }
+  [[gnu::always_inline]] void prefetch(uint64_t key) const {
+    const char* slot = reinterpret_cast<const char*>(&slots_[home_of(key)]);
+    __builtin_prefetch(slot);
+    __builtin_prefetch(slot + 64);  // runs often go on into the next cache line
+  }
 
   Value* find(uint64_t key) {
     Slot& slot = slots_[position_of(key)];

@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <set>
 #include <thread>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "sources/heap/heap_ledger.h"
 #include "sources/heap/lane_reader.h"
@@ -132,13 +134,13 @@ class HeapEngine final : public PreloadEngine {
     }
   }
 
-  // By an exit, or by an exec that has started a later one.
+  // By an exit, or by an exec that has started a later one. Children are asked first, so that none seems to end before
+  // a parent that it has outlived.
   std::vector<uint32_t> find_ended_programs() const {
     std::vector<uint32_t> ended;
-    std::unordered_map<uint32_t, uint32_t> latest;  // by process
-    for (const auto& [number, program] : programs_) latest[program.pid] = number;
-    for (const auto& [number, program] : programs_) {
-      if (latest[program.pid] != number || program.process.has_ended()) ended.push_back(number);
+    std::unordered_set<uint32_t> processes;
+    for (const auto& [number, program] : std::views::reverse(programs_)) {
+      if (!processes.insert(program.pid).second || program.process.has_ended()) ended.push_back(number);
     }
     return ended;
   }
