@@ -58,6 +58,15 @@ TEST_F(Waits, VeryManyShortWaitsAddUpAndHideNoLongOne) {
   EXPECT_THAT(milliseconds("off-cpu", "rare_stall"), testing::AllOf(testing::Ge(197), testing::Le(stall_ms + 3)));
 }
 
+// Without -F, the timer slows down where threads switch this often.
+TEST_F(Waits, SlowerTicksStillAddUpToTheCpuTime) {
+  const Finished finished = recorder.run({"--off-cpu", "--", "taskset", "-c", std::to_string(sched_getcpu()), "perf",
+                                          "bench", "sched", "pipe", "--loop", "60000"});
+  ASSERT_EQ(finished.status, 0) << finished;
+  std::map<std::string, uint64_t> cpu_ns = recorder.amounts("cpu-clock");
+  EXPECT_LT(cpu_ns["[unsampled]"], cpu_ns[""] / 2) << finished;
+}
+
 // Two threads that never block share one CPU, so at any time one of them is ready to run.
 TEST_F(Waits, TimeWithoutACpuIsRunnable) {
   for (const char* engine : {"bpf", "perf"}) {

@@ -112,6 +112,7 @@ CgroupTicks::CgroupTicks(std::unique_ptr<CommandCgroup> cgroup, pid_t command)
 
 bool CgroupTicks::open(perf_event_attr ticks, int cpu, const std::function<bool(const Descriptor&)>& connect) {
   ticks.inherit = ticks.enable_on_exec = 0;
+  period_ns_ = ticks.sample_period;
   Descriptor event = open_perf_event(ticks, cgroup_->descriptor(), cpu, PERF_FLAG_PID_CGROUP);
   if (!event || !connect(event)) return false;
   closed_ns_ += read_counts(events_[cpu]).count;
@@ -119,9 +120,18 @@ bool CgroupTicks::open(perf_event_attr ticks, int cpu, const std::function<bool(
   return ioctl(events_[cpu].get(), PERF_EVENT_IOC_ENABLE, 0) == 0;
 }
 
-void CgroupTicks::set_period(int cpu, uint64_t period_ns) const {
-  if (const auto event = events_.find(cpu); event != events_.end())
-    ioctl(event->second.get(), PERF_EVENT_IOC_PERIOD, &period_ns);
+// Each switch stops or starts the timer. In a virtual machine that takes microseconds, unless the scheduler's tick is
+// due first.
+void CgroupTicks::pace(int cpu, uint64_t switches) {
+  constexpr uint64_t busy_interval_ns = 100'000;
+  constexpr uint64_t slow_periods = 16;
+  const Pace last = paces_[cpu];
+  const uint64_t now = now_ns();
+  const bool is_busy = (switches - last.switches) * busy_interval_ns > now - last.time_ns;
+  paces_[cpu] = {now, switches, is_busy};
+  if (is_busy == last.is_slow || !events_.contains(cpu)) return;
+  const uint64_t period_ns = period_ns_ * (is_busy ? slow_periods : 1);
+  has_slowed_ |= ioctl(events_[cpu].get(), PERF_EVENT_IOC_PERIOD, &period_ns) == 0;
 }
 
 uint64_t CgroupTicks::running_ns() const {

@@ -53,7 +53,9 @@ class CgroupTicks {
   // Replaces the CPU's event, if it had one. `connect` gets it before it is enabled.
   bool open(perf_event_attr ticks, int cpu, const std::function<bool(const Descriptor&)>& connect);
 
-  void set_period(int cpu, uint64_t period_ns) const;
+  // Lengthens the CPU's period while the command switches very often there. `switches` counts from the start.
+  void pace(int cpu, uint64_t switches);
+  bool has_slowed() const { return has_slowed_; }
 
   // By the timers' counts. On Linux 7.3, the running time of a cgroup's event grows too fast.
   uint64_t running_ns() const;
@@ -68,9 +70,18 @@ class CgroupTicks {
   void stop();
 
  private:
+  struct Pace {
+    uint64_t time_ns = 0;  // of the last look
+    uint64_t switches = 0;
+    bool is_slow = false;
+  };
+
   std::unique_ptr<CommandCgroup> cgroup_;
   std::future<bool> is_moved_;
   std::map<int, Descriptor> events_;
+  std::map<int, Pace> paces_;
+  uint64_t period_ns_ = 0;
+  bool has_slowed_ = false;
   uint64_t closed_ns_ = 0;     // the running time of events that have been replaced
   int64_t least_lead_ns_ = 0;  // of all the processes' time over the cgroup's
 };

@@ -39,8 +39,6 @@ struct Cpu {
   std::vector<Descriptor> ticks;
   std::vector<Descriptor> switches;
   uint64_t throttled_since_ns = 0;
-  uint64_t switch_count = 0;  // at the last look
-  bool has_slow_ticks = false;
 };
 
 // The kernel removes this folder when the CPU goes offline, and gives it a new inode when the CPU returns. Unlike
@@ -117,7 +115,9 @@ class PerfEngine final : public Engine {
       counters_.forget_thread(tid);
     }
     if (stopped_ || now_ns() < next_check_ns_) return;
-    if (attributes_.switches && uses_cgroup_ticks() && !options_.has_chosen_frequency) pace_ticks();
+    if (attributes_.switches && uses_cgroup_ticks() && !options_.has_chosen_frequency) {
+      for (const auto& [number, cpu] : cpus_) cgroup_ticks_->pace(number, sum_of(cpu.switches).count);
+    }
     check_coverage(events);
   }
 
@@ -167,7 +167,7 @@ class PerfEngine final : public Engine {
     if (throttled_ns_ > 0) {
       run.notes.emplace_back("The kernel throttled sampling at times, by kernel.perf_event_max_sample_rate; lower -F.");
     }
-    if (has_slowed_ticks_) {
+    if (has_slowed_ticks()) {
       run.notes.emplace_back(
           "Where threads switched very often, CPU time was sampled less often, and each sample counts for more. "
           "-F keeps the rate.");
@@ -186,6 +186,7 @@ class PerfEngine final : public Engine {
 
  private:
   bool uses_cgroup_ticks() const { return own_timers_since_ns_ == UINT64_MAX; }
+  bool has_slowed_ticks() const { return cgroup_ticks_ && cgroup_ticks_->has_slowed(); }
 
   // Tracepoints come in bursts.
   std::vector<CpuRings> create_rings(const std::vector<int>& cpus) const {
@@ -306,13 +307,15 @@ class PerfEngine final : public Engine {
     }
   }
 
-  static void add_counts(const std::vector<Descriptor>& events, EventCounts& sum) {
+  static EventCounts sum_of(const std::vector<Descriptor>& events) {
+    EventCounts sum;
     for (const Descriptor& event : events) sum += read_counts(event);
+    return sum;
   }
 
   EventCounts total(EventList list) const {
     EventCounts sum;
-    for (const auto& [number, cpu] : cpus_) add_counts(cpu.*list, sum);
+    for (const auto& [number, cpu] : cpus_) sum += sum_of(cpu.*list);
     return sum;
   }
 
@@ -338,24 +341,6 @@ class PerfEngine final : public Engine {
     next_check_ns_ = now_ns() + std::max(50 * millisecond, cpus_.size() * 2 * millisecond);
   }
 
-  // Each switch stops or starts the timer. In a virtual machine that takes microseconds, unless the scheduler's tick is
-  // due first.
-  void pace_ticks() {
-    constexpr uint64_t busy_switch_interval_ns = 100'000;
-    constexpr uint64_t slow_periods = 16;
-    const uint64_t now = now_ns();
-    const uint64_t elapsed_ns = now - std::exchange(paced_ns_, now);
-    for (auto& [number, cpu] : cpus_) {
-      EventCounts switches;
-      add_counts(cpu.switches, switches);
-      const uint64_t count = switches.count - std::exchange(cpu.switch_count, switches.count);
-      const bool is_busy = count * busy_switch_interval_ns > elapsed_ns;
-      if (std::exchange(cpu.has_slow_ticks, is_busy) == is_busy) continue;
-      cgroup_ticks_->set_period(number, attributes_.ticks.sample_period * (is_busy ? slow_periods : 1));
-      has_slowed_ticks_ = true;
-    }
-  }
-
   // A thread's events outlast a CPU's time offline. Those of a cgroup or the machine stay off for good.
   void attach_to_new_cpu(int number) {
     if (!cpus_.contains(number)) {
@@ -366,7 +351,7 @@ class PerfEngine final : public Engine {
     Cpu& cpu = cpus_[number];
     const bool follows_threads = attributes_.side_band.inherit != 0;
     if (!follows_threads || refusals_.contains(number)) {
-      add_counts(cpu.ticks, closed_);
+      closed_ += sum_of(cpu.ticks);
       for (const EventList list : {&Cpu::side_band, &Cpu::ticks, &Cpu::switches}) (cpu.*list).clear();
       counters_.close(number);
     }
@@ -445,7 +430,7 @@ class PerfEngine final : public Engine {
           (!sample->leaves_cpu && !is_waker && is_duplicate(record, cpu.rings.cpu, weight ? weight->event : 0)))
         return;
       if (weight) sample->weights = {{weight->event, weight->weight * sample->count}};
-      if (!weight && !sample->leaves_cpu && has_slowed_ticks_)
+      if (!weight && !sample->leaves_cpu && has_slowed_ticks())
         sample->count *= record.period.value_or(0) / attributes_.ticks.sample_period;
       if (!sample->stack_storage) sample->keep_stack();
     }
@@ -495,7 +480,6 @@ class PerfEngine final : public Engine {
   uint64_t exec_ns_ = 0;              // of the command, where timers run before it
   uint64_t own_timers_since_ns_ = 0;  // when the threads' own took over from the cgroup's
   uint64_t next_check_ns_ = 0;
-  uint64_t paced_ns_ = 0;
   uint64_t throttled_ns_ = 0;
   uint64_t samples_lost_ = 0;  // in the kernel
   uint64_t lost_in_relays_ = 0;
@@ -503,7 +487,6 @@ class PerfEngine final : public Engine {
   bool needs_relays_ = false;
   bool may_have_duplicates_;
   bool has_duplicates_ = false;
-  bool has_slowed_ticks_ = false;
   bool stopped_ = false;
 };
 
