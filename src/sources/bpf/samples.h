@@ -126,27 +126,36 @@ static __always_inline struct Choice choose_switch(struct Thinning* state, __u64
   return (struct Choice){stride_log2, (bpf_get_prandom_u32() & ((1U << stride_log2) - 1)) == 0};
 }
 
-/* A page that was never touched cannot be read, and is skipped. If the ring buffer fills, the stack ends there. */
-static __noinline void copy_pages(void* ring, __u64 start, __u64 end) {
+static __always_inline void* own_ring(void) {
+  const __u32 cpu = bpf_get_smp_processor_id();
+  return bpf_map_lookup_elem(&rings, &cpu);
+}
+
+/* A page that was never touched cannot be read, and is skipped. If the ring buffer fills, the stack ends there.
+ * Global, so that the verifier follows the loop once and not for each path that leads to it. */
+__noinline int copy_pages(__u64 start, __u64 end) {
+  void* ring = own_ring();
+  if (!ring) return 0;
   __u64 address = start & ~(__u64)(stack_page_size - 1);
   for (int i = 0; i < max_stack_pages && address < end; ++i, address += stack_page_size) {
     __u8 probe = 0;
     if (bpf_probe_read_user(&probe, 1, (const void*)address) != 0) continue;
     struct PageMessage* page = bpf_ringbuf_reserve(ring, sizeof *page, 0);
-    if (!page) return;
+    if (!page) break;
     page->address = bpf_probe_read_user(page->bytes, sizeof page->bytes, (const void*)address) == 0 ? address : 0;
     bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
   }
+  return 0;
 }
 
-static __always_inline void copy_stack(void* ring, struct task_struct* task, __u64 sp, __u64 end,
-                                       const struct GoThread* go, struct StackPart other) {
-  copy_pages(ring, sp - settings.red_zone, end);
-  if (other.start < other.end) copy_pages(ring, other.start, other.end);
+static __always_inline void copy_stack(struct task_struct* task, __u64 sp, __u64 end, const struct GoThread* go,
+                                       struct StackPart other) {
+  copy_pages(sp - settings.red_zone, end);
+  if (other.start < other.end) copy_pages(other.start, other.end);
   if (!is_on_alternate_stack(task, sp)) return;
   /* Only the walk can tell where the signal interrupted the thread. Mostly it is near the top. */
   const __u64 top = go->m != 0 && !has_c_thread(task, go) ? go->system_top : top_of_stack(task);
-  copy_pages(ring, top - (go->m != 0 ? default_copy_size / 4 : default_copy_size), top);
+  copy_pages(top - (go->m != 0 ? default_copy_size / 4 : default_copy_size), top);
 }
 
 /* The kernel keeps the return addresses that other tools' return probes have replaced. */
@@ -189,11 +198,6 @@ static __always_inline int thin_large_stack(struct Extent* extent, int is_switch
   extent->end = extent->sp + (__u64)top_pages * stack_page_size;
   extent->other.end = 0;
   return is_switch;
-}
-
-static __always_inline void* own_ring(void) {
-  const __u32 cpu = bpf_get_smp_processor_id();
-  return bpf_map_lookup_elem(&rings, &cpu);
 }
 
 static __always_inline void count_loss(void) {
@@ -249,7 +253,7 @@ static __always_inline int send_sample(void* context, int has_kernel_frames, str
   }
   bpf_ringbuf_submit(sample, BPF_RB_NO_WAKEUP);
 
-  if (extent->has_user_mode) copy_stack(ring, task, extent->sp, extent->end, &extent->go, extent->other);
+  if (extent->has_user_mode) copy_stack(task, extent->sp, extent->end, &extent->go, extent->other);
   struct EndMessage last = {0};
   send_last(ring, &last, sizeof last);
   return 1;
