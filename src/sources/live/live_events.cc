@@ -1,6 +1,7 @@
 #include "sources/live/live_events.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "sources/preloaded/sampler_ring.h"
@@ -18,7 +19,6 @@ constexpr uint64_t longest_delay = 250 * millisecond;
 
 std::span<Event> LiveEvents::add(std::vector<Event> events, uint64_t complete_until) {
   due_.clear();
-  if (held_.size() < events.size()) held_.reserve(held_.size() + events.size());
   bool is_urgent = false;
   for (Event& event : events) {
     open_file(event);  // before anything else: a short-lived program's file may be deleted at any moment
@@ -26,7 +26,12 @@ std::span<Event> LiveEvents::add(std::vector<Event> events, uint64_t complete_un
       held_bytes_ += sample->stack_bytes();
       is_urgent |= ends_at_new_page(event, *sample) || new_code_ns_.contains(event.pid);
     }
-    held_.push_back(std::move(event));
+  }
+  if (held_.size() < events.size()) {  // a burst takes megabytes, so the larger vector is kept
+    events.insert(events.begin(), std::move_iterator(held_.begin()), std::move_iterator(held_.end()));
+    held_ = std::move(events);
+  } else {
+    std::ranges::move(events, std::back_inserter(held_));
   }
   complete_until_ = complete_until;
   const bool is_full = held_.size() >= batch_size || held_bytes_ >= batch_bytes;
@@ -59,6 +64,7 @@ std::span<Event> LiveEvents::catch_up() {
 
   std::vector<std::pair<uint64_t, size_t>> order;  // equal times keep their order of arrival
   order.reserve(events.size());
+  due_.reserve(events.size() + 1);
   for (const Event& event : events) order.emplace_back(event.time_ns, order.size());
   std::ranges::sort(order);
   for (const auto& [time_ns, index] : order) {
