@@ -178,10 +178,11 @@ std::vector<Weight> Counters::counted() const {
   totals.reserve(counters_.size());
   for (const Counter& counter : counters_) {
     const perf_event_attr& attributes = counter.attributes;
-    uint64_t count = counter.read().count;
+    const EventCounts counts = counter.read();
+    uint64_t count = counts.count;
     if (attributes.type == PERF_TYPE_TRACEPOINT)
-      count = std::min<uint64_t>(
-          count, counter.sampled + counter.read().lost * (attributes.freq ? 0 : attributes.sample_period));
+      count =
+          std::min<uint64_t>(count, counter.sampled + counts.lost * (attributes.freq ? 0 : attributes.sample_period));
     if (is_clock(attributes) && (attributes.exclude_user || attributes.exclude_kernel)) count = 0;
     totals.push_back({static_cast<profile::EventId>(first_id_ + totals.size()), count});
   }
