@@ -177,7 +177,8 @@ class Agent {
   ScopeSampler sampler_;
   std::optional<binary::KernelSymbols> kernel_;
   symbols::FrameNamer namer_ = make_namer();
-  sources::LiveEvents events_{target_.scope()};
+  sources::LiveEvents events_{
+      target_.scope(), [this](pid_t pid, const TickLayout& layout) { sampler_.engine().copy_at_ticks(pid, layout); }};
   WindowSink sink_{target_.scope().path};
   collect::Collector collector_{describe_run(), sink_, {.is_live = true}};
   uint64_t cleared_ns_ = now_ns();

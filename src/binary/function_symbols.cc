@@ -124,6 +124,10 @@ std::optional<uint64_t> find_export(const ElfImage& image, std::string_view name
   return symbol && symbol->st_shndx != SHN_UNDEF ? std::optional(symbol->st_value) : std::nullopt;
 }
 
+uint64_t size_of_export(const ElfImage& image, std::string_view name) {
+  return find_dynamic_symbol(image, name).value_or(Elf64_Sym()).st_size;
+}
+
 bool imports(const ElfImage& image, std::string_view name) {
   const std::optional<Elf64_Sym> symbol = find_dynamic_symbol(image, name);
   return symbol && symbol->st_shndx == SHN_UNDEF;

@@ -33,6 +33,9 @@ void add_debug_symbols(const SectionTable& sections, std::vector<FunctionSymbol>
 // The address of a function or a variable that it exports.
 std::optional<uint64_t> find_export(const ElfImage& image, std::string_view name);
 
+// 0 if it does not export that.
+uint64_t size_of_export(const ElfImage& image, std::string_view name);
+
 // Whether it leaves that symbol for another module to define.
 bool imports(const ElfImage& image, std::string_view name);
 

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <map>
 
 #include "support/clock.h"
 #include "target/lost_frame_pointer.h"
 #include "target/runtimes/jit/code_reader.h"
+#include "target/runtimes/process_runtimes.h"
 #include "target/tail_callers.h"
 
 namespace unspool::collect {
@@ -97,7 +99,7 @@ void Collector::add_unsampled_sample(uint64_t time_ns, sources::Weight weight) {
 }
 
 // A newer toolchain than we know may have built every file of a system, so files share a note.
-void Collector::note_ignored_tables() {
+void Collector::note_what_was_not_read() {
   std::map<std::string, std::vector<std::string>> paths_by_reason;
   for (size_t module = 0; module < origins().size(); ++module) {
     if (!origins()[module].binary) continue;
@@ -109,6 +111,7 @@ void Collector::note_ignored_tables() {
     const std::string others = paths.size() > 1 ? fmt::format(" and {} more", paths.size() - 1) : "";
     profile().run.notes.push_back(fmt::format("In {}{}, {}.", paths[0], others, reason));
   }
+  std::ranges::move(runtime_notes_.notes(counts_.samples), std::back_inserter(profile().run.notes));
 }
 
 void Collector::flush() {
@@ -161,8 +164,10 @@ void Collector::handle(Event& event, Sampled& sample) {
   }
   thread.late.wait_stack.frames.clear();
   if (sample.source == StackSource::copy) {
-    expect_generated_code(event, process);
+    prepare_readers(event, process);
     target::recover_frame_pointer(unwinder_, process.space, sample.user);
+    // The wait may prove too short to be unwound, and objects are copied only once.
+    if (!sample.user.tick.objects.empty()) unwinder_.unwind(process.space, sample.user);
     if (options_.is_live) new_waits_.emplace(event.pid, event.tid);
   }
   thread.off_cpu.leave(std::move(event));
@@ -218,6 +223,7 @@ void Collector::handle(Event& event, sources::Forked& forked) {
                                 ? Process{parent->second.space, parent->second.executable, parent->second.command}
                                 : Process();
     processes_[event.pid].space.generated_code.reset();
+    processes_[event.pid].space.runtimes.reset();
   }
   processes_[event.pid].threads[event.tid] = std::move(thread);
 }
@@ -291,6 +297,7 @@ void Collector::handle(Event& event, sources::CaughtUp& /*caught_up*/) {
     const Event* wait = thread != nullptr ? thread->off_cpu.wait() : nullptr;
     if (wait == nullptr || !has_stack_copy(*wait)) return true;
     if (wait->time_ns + 2 * millisecond > event.time_ns) return false;
+    prepare_readers(*wait, processes_[wait->pid]);
     late_frames_.read_wait(processes_[wait->pid].space, *wait, thread->late);
     return true;
   });
@@ -344,21 +351,27 @@ void Collector::add_sample(Event& event, profile::EventId id) {
 }
 
 // Any thread that lives can read the process's memory, but the sampled one may be gone, and the main one too.
-void Collector::expect_generated_code(const Event& event, Process& process) const {
-  if (!process.space.has_anonymous_code()) return;
-  if (!process.space.generated_code) process.space.generated_code = std::make_shared<target::jit::CodeReader>();
-  const uint32_t thread = process.threads.contains(event.pid) ? event.pid : event.tid;
-  process.space.generated_code->set_sample(options_.is_live ? static_cast<pid_t>(thread) : 0, event.time_ns);
+void Collector::prepare_readers(const Event& event, Process& process) const {
+  target::AddressSpace& space = process.space;
+  const auto thread = static_cast<pid_t>(process.threads.contains(event.pid) ? event.pid : event.tid);
+  if (options_.is_live) {
+    if (!space.runtimes) space.runtimes = std::make_shared<target::ProcessRuntimes>();
+    space.runtimes->set_sample(space, thread, event.time_ns);
+  }
+  if (!space.has_anonymous_code()) return;
+  if (!space.generated_code) space.generated_code = std::make_shared<target::jit::CodeReader>();
+  space.generated_code->set_sample(options_.is_live ? thread : 0, event.time_ns);
 }
 
 profile::Sample Collector::make_sample(Event& event) {
   const auto& sample = std::get<Sampled>(event.what);
   Process& process = processes_[event.pid];
   Thread& thread = process.threads[event.tid];
-  expect_generated_code(event, process);
+  prepare_readers(event, process);
   const target::Stack& user = unwind(event, process, thread);
   if (options_.on_user_stack) options_.on_user_stack(sample, user);
 
+  if (process.space.runtimes && !process.space.runtimes->empty()) runtime_notes_.add(user, sample.count);
   counts_.samples += sample.count;
   if (sample.is_thinned) counts_.thinned += sample.count - 1;
   if (user.ending == Ending::complete) counts_.complete += sample.count;
@@ -380,6 +393,7 @@ const target::Stack& Collector::unwind(Event& event, const Process& process, Thr
   if (sample.source == StackSource::walked) {
     sample.listed.find_mappings(process.space);
     if (process.space.generated_code) process.space.generated_code->update(process.space);  // for its names
+    target::Unwinder::add_runtime_frames(process.space, sample.user, sample.listed);
     return sample.listed;
   }
   const Stopwatch watch(counts_.unwind_ns);

@@ -11,6 +11,7 @@
 
 #include "collect/call_tracker.h"
 #include "collect/late_frames.h"
+#include "collect/managed_frames.h"
 #include "collect/off_cpu_clock.h"
 #include "collect/stack_interner.h"
 #include "collect/unsampled_time.h"
@@ -58,8 +59,8 @@ class Collector {
   // The same for another event, which has occurred so often. Returns the weight that its samples have.
   uint64_t add_unsampled(uint64_t end_ns, sources::Weight counted);
 
-  // Adds a note to the run for each reason that a module's tables were not read.
-  void note_ignored_tables();
+  // Adds a note to the run for each reason that a module's tables or a runtime's frames were not read.
+  void note_what_was_not_read();
 
   void name_new_frames() { options_.name_frames(builder_, origins()); }
   void flush();
@@ -124,7 +125,7 @@ class Collector {
   std::vector<profile::Label> labels_of(const sources::Sampled& sample);
   void add_numbered_stack(sources::Event& event);
   void add_sample(sources::Event& event, profile::EventId id);
-  void expect_generated_code(const sources::Event& event, Process& process) const;
+  void prepare_readers(const sources::Event& event, Process& process) const;
   profile::Sample make_sample(sources::Event& event);
   const target::Stack& unwind(sources::Event& event, const Process& process, Thread& thread);
 
@@ -137,6 +138,7 @@ class Collector {
   std::optional<CallTracker> calls_;
   UnsampledTime unsampled_{options_.start_ns, profile().run.main_event().period};
   SampleCounts counts_;
+  RuntimeNotes runtime_notes_;
   std::vector<uint64_t> own_weights_ = std::vector<uint64_t>(profile().run.events.size());  // by event
   std::vector<NumberedStack> numbered_stacks_;
   std::unordered_map<uint32_t, Process> processes_;

@@ -61,7 +61,7 @@ void Importer::describe_run(uint64_t end_ns) {
   std::set<std::pair<std::string, std::string>> used;
   for (const profile::Module& module : profile.modules) used.emplace(module.path, module.build_id);
   for (std::string& note : reader_.modules().notes(std::move(used))) run.notes.push_back(std::move(note));
-  collector_.note_ignored_tables();
+  collector_.note_what_was_not_read();
   run.target = description.command_line;
   run.engine = "perf.data";
   run.duration_ns = end_ns - collector_.start_ns();

@@ -7,6 +7,7 @@
 #include "support/clock.h"
 #include "support/text.h"
 #include "target/live_memory.h"
+#include "target/runtimes/process_runtimes.h"
 
 namespace unspool::collect {
 namespace {
@@ -85,9 +86,10 @@ const Stack* LateFrames::add_entry_frames(const target::AddressSpace& space, con
 void LateFrames::read_wait(const target::AddressSpace& space, const sources::Event& wait, ThreadState& state) {
   const target::Snapshot& user = std::get<sources::Sampled>(wait.what).user;
   const Stack& cut = unwinder_.unwind(space, user);
-  if (cut.ending != Ending::stack_unreadable) return;
-  const Stack& whole = unwinder_.unwind_live(space, user, wait.tid);
-  if (whole.frames.size() <= cut.frames.size()) return;
+  const bool has_unread = target::has_unread_frames(cut);
+  if (cut.ending != Ending::stack_unreadable && !has_unread) return;
+  const Stack& whole = unwinder_.unwind_at_standstill(space, user, wait.tid);
+  if (whole.frames.size() <= cut.frames.size() && (!has_unread || target::has_unread_frames(whole))) return;
   state.wait_stack = mark_late(whole, cut.frames.size());
   state.wait_read_ns = now_ns();
 }

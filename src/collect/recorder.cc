@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <functional>
 #include <future>
 
 #include "collect/event_queue.h"
@@ -107,7 +108,7 @@ class Recorder {
                         calls->untimed_count());
     }
     if (const auto note = target_.note_on_survivors()) run.notes.push_back(*note);
-    collector_.note_ignored_tables();
+    collector_.note_what_was_not_read();
   }
 
   void drain_while(const std::function<bool()>& is_collecting) {
@@ -241,7 +242,8 @@ class Recorder {
   Collector collector_;
   // Nothing is then dropped here. The engine is drained later instead.
   const bool holds_target_ = engine_->holds_target();
-  sources::LiveEvents events_{target_.scope(), /*hides_sampler=*/holds_target_};
+  sources::LiveEvents events_{target_.scope(), std::bind_front(&sources::Engine::copy_at_ticks, engine_.get()),
+                              /*hides_sampler=*/holds_target_};
   EventQueue queue_{holds_target_ ? UINT64_MAX : queue_byte_limit};
   std::atomic<pid_t> collector_tid_ = 0;
   std::optional<sources::ThreadPriority> collector_priority_;

@@ -1,7 +1,9 @@
 #include "collect/stack_interner.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "collect/managed_frames.h"
 #include "target/runtimes/jit/code_reader.h"
 
 namespace unspool::collect {
@@ -14,13 +16,15 @@ profile::StackId StackInterner::intern(const Process& process, const target::Sta
                                        std::span<const uint64_t> kernel, ThreadCache& cache) {
   profile::StackId stack = no_id;
   size_t depth = 0;
-  const auto push = [&](ModuleId module, uint64_t offset, Method method, bool is_late) {
+  const auto push = [&](ModuleId module, uint64_t offset, Method method, bool is_late,
+                        const target::ManagedFrame* managed = nullptr) {
     const ThreadCache::Entry* last = depth < cache.entries.size() ? &cache.entries[depth] : nullptr;
     if (last == nullptr || last->offset != offset || last->module != module || last->method != method ||
         last->is_late != is_late) {
       cache.entries.resize(depth);
-      cache.entries.push_back(
-          {offset, module, builder_.stack({stack, builder_.frame(module, offset), method, is_late}), method, is_late});
+      const profile::FrameId frame = builder_.frame(module, offset);
+      if (managed != nullptr) name_managed_frame(builder_, frame, *managed);
+      cache.entries.push_back({offset, module, builder_.stack({stack, frame, method, is_late}), method, is_late});
     }
     stack = cache.entries[depth++].stack;
   };
@@ -28,8 +32,10 @@ profile::StackId StackInterner::intern(const Process& process, const target::Sta
   const target::Mapping* last_file = nullptr;
   ModuleId last_module = no_id;
   for (size_t i = user.frames.size(); i-- > 0;) {
-    const auto& [address, sp, mapping, method, is_late, fp] = user.frames[i];
-    if (method == Method::missing) {
+    const auto& [address, sp, mapping, method, is_late, fp, managed] = user.frames[i];
+    if (managed != nullptr) {
+      push(runtime_module(*managed), managed->key, method, is_late, managed);
+    } else if (method == Method::missing) {
       push(special_module(special_.missing, ModuleKind::anonymous, "[missing caller]"), 0, method, is_late);
     } else if (mapping == nullptr) {
       push(special_module(special_.unknown, ModuleKind::anonymous, "[unknown]"), address, method, is_late);
@@ -82,6 +88,13 @@ ModuleId StackInterner::generated_module(const Process& process) {
     origins_.back().clock_offset_ns = jitdump->clock_offset_ns;
   }
   return process.generated_code;
+}
+
+ModuleId StackInterner::runtime_module(const target::ManagedFrame& frame) {
+  const char* path = module_path_of(frame);
+  auto known = std::ranges::find(special_.runtimes, path, &std::pair<const char*, ModuleId>::first);
+  if (known == special_.runtimes.end()) known = special_.runtimes.insert(known, {path, no_id});
+  return special_module(known->second, ModuleKind::anonymous, path);
 }
 
 ModuleId StackInterner::special_module(ModuleId& id, ModuleKind kind, const char* name) {

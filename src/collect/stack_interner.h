@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "binary/origin.h"
@@ -53,6 +54,7 @@ class StackInterner {
  private:
   profile::ModuleId file_module(const target::Module& module);
   profile::ModuleId generated_module(const Process& process);
+  profile::ModuleId runtime_module(const target::ManagedFrame& frame);
   profile::ModuleId special_module(profile::ModuleId& id, profile::ModuleKind kind, const char* name);
 
   profile::Builder& builder_;
@@ -63,6 +65,7 @@ class StackInterner {
     profile::ModuleId unsampled = profile::no_id;
     profile::ModuleId missing = profile::no_id;
     profile::ModuleId unknown = profile::no_id;
+    std::vector<std::pair<const char*, profile::ModuleId>> runtimes;  // by their paths' addresses
   } special_;
 };
 

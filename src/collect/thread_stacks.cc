@@ -16,6 +16,7 @@
 #include "target/module_store.h"
 #include "target/moved_code.h"
 #include "target/runtimes/jit/code_reader.h"
+#include "target/runtimes/process_runtimes.h"
 #include "target/unwinder.h"
 
 namespace unspool::collect {
@@ -40,6 +41,7 @@ class StackTaker {
       if (code) space_.map(*code);
     }
     space_.generated_code = std::make_shared<target::jit::CodeReader>();
+    space_.runtimes = std::make_shared<target::ProcessRuntimes>();
     if (space_.version() != 0) return;
     if (read_file(fmt::format("/proc/{}/maps", pid)) || (errno != EACCES && errno != EPERM))
       throw Failure("cannot read the memory map of process {}: it is a kernel thread, or has ended", pid);
@@ -77,12 +79,17 @@ class StackTaker {
     target::Stack stack;
   };
 
-  // False if the copy has ended before the stack.
-  bool unwind(pid_t tid, sources::Sampled& sample) {
+  void prepare_readers(pid_t tid) const {
     space_.generated_code->set_sample(tid, now_ns());
+    space_.runtimes->set_sample(space_, tid, now_ns());
+  }
+
+  // False if the sample lacks a part of the stack, or of a runtime's frames.
+  bool unwind(pid_t tid, sources::Sampled& sample) {
+    prepare_readers(tid);
     target::recover_frame_pointer(unwinder_, space_, sample.user);
-    threads_[tid].stack = unwinder_.unwind(space_, sample.user, sample.listed);
-    return threads_[tid].stack.ending != Ending::stack_unreadable;
+    const target::Stack& stack = threads_[tid].stack = unwinder_.unwind(space_, sample.user, sample.listed);
+    return stack.ending != Ending::stack_unreadable && !target::has_unread_frames(stack);
   }
 
   // False if the thread runs.
@@ -93,7 +100,7 @@ class StackTaker {
       if (!sample) return target::has_ended(tid);
       if (unwind(tid, *sample)) break;
       // The rest may be on another stack, which cannot change while the thread waits.
-      const target::Stack& whole = unwinder_.unwind_live(space_, sample->user, tid);
+      const target::Stack& whole = unwinder_.unwind_at_standstill(space_, sample->user, tid);
       const bool has_waited = target::read_blocked_at(pid_, tid) && target::read_switch_count(tid) == switches;
       if (has_waited) threads_[tid].stack = whole;
       if (has_waited || sample->user.stack.size < size) break;
@@ -111,7 +118,8 @@ class StackTaker {
     if (!sample || unwind(tid, *sample)) return;
     const sources::StoppedThread thread(tid);
     sample = thread.sample(first_copy_size);
-    if (sample) threads_[tid].stack = unwinder_.unwind_live(space_, sample->user, tid);
+    prepare_readers(tid);
+    if (sample) threads_[tid].stack = unwinder_.unwind_at_standstill(space_, sample->user, tid);
   }
 
   void sample_with(decltype(sources::start_perf_engine) start) {
@@ -123,6 +131,10 @@ class StackTaker {
       engine = start({sources::Scope::Kind::process, {pid_}}, {.frequency_hz = 999});
     } catch (const Failure&) {
       return;  // ptrace may still be allowed, and says so if it is not
+    }
+    for (const target::Mapping& mapping : space_.mappings()) {
+      if (const std::optional<TickLayout> layout = target::tick_layout_of(mapping))
+        engine->copy_at_ticks(pid_, *layout);
     }
     std::map<pid_t, int> cut_copies;
     std::set<pid_t> too_deep;

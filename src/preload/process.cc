@@ -15,6 +15,7 @@
 #include "library/system.h"
 #include "preload/child_environment.h"
 #include "preload/mapping_records.h"
+#include "preload/python_frames.h"
 #include "preload/ring_writer.h"
 
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_init();
@@ -115,6 +116,7 @@ bool join_recording(void (*in_child)()) {
   own_code = find_code(reinterpret_cast<const void*>(find_code));
   // The files that a program starts with are recorded at once, so that the recorder has them before they are deleted.
   for_each_code_segment([](const LoadedRange& code) { record_mappings_of({&code.start, 1}); });
+  find_python();
   start_child = in_child;
   pthread_atfork(expect_fork, nullptr, finish_fork);
   return true;

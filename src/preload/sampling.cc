@@ -8,6 +8,7 @@
 #include "preload/gate_client.h"
 #include "preload/mapping_records.h"
 #include "preload/process.h"
+#include "preload/python_frames.h"
 #include "preload/ring_writer.h"
 #include "preload/signal_stack.h"
 #include "preload/stack_copy.h"
@@ -51,19 +52,19 @@ bool write_sample(const ucontext_t* context, uint32_t periods) {
   const bool is_gos = has_go_code() && frames.count <= max_frames - scratch_words &&
                       find_go_thread(context, {frames.words + frames.count, scratch_words}, go);
   const bool is_complete = writer.record().ending == UNSPOOL_END_COMPLETE;
-  const bool is_in_doubt = (!is_complete || frames.has_guess) && (code->has_generated_code || has_go_code());
+  const bool is_in_doubt = code->has_generated_code || ((!is_complete || frames.has_guess) && has_go_code());
   if (is_gos || is_in_doubt || writer.record().ending == UNSPOOL_END_BAD_RETURN_ADDRESS) {
     // A copy takes the place of the frames, so after one that fails they are walked again.
     StackCopyRecord& copy = *writer.payload<StackCopyRecord>();
     if (const uint64_t size =
             is_gos ? copy_go_stacks(context, go, copy) : copy_stack(context, frames.last_sp, is_complete, copy)) {
       writer.record().kind = RecordKind::stack_copy;
-      writer.publish(size);
+      writer.publish(add_python_frames(writer, size));
       return true;
     }
     frames = walk(context, writer);
   }
-  writer.publish(frames.count * sizeof(uint64_t));
+  writer.publish(add_python_frames(writer, frames.count * sizeof(uint64_t)));
   return true;
 }
 

@@ -1,13 +1,11 @@
 #include "preload/stack_copy.h"
 
-#include <sys/uio.h>
-
 #include <algorithm>
 #include <atomic>
 #include <bit>
 
 #include "library/system.h"
-#include "preload/ring_writer.h"
+#include "preload/own_memory.h"
 #include "unwind/arch/architectures.h"
 #include "unwind/arch/registers.h"
 
@@ -21,14 +19,6 @@ constexpr uint64_t unknown_size = 64 << 10;  // what is copied of a stack whose 
 
 // Of Go's thread-local variable, from the thread pointer; 0 until it is found.
 constinit std::atomic<int64_t> g_offset = 0;
-
-// Through the kernel, since a guess may lead to memory that another thread is unmapping.
-uint64_t read_own(uint64_t address, void* bytes, uint64_t size) {
-  const iovec to = {bytes, size};
-  const iovec from = {reinterpret_cast<void*>(address), size};
-  return std::max<int64_t>(
-      library::system_call(SYS_process_vm_readv, own_tid(), address_of(&to), 1, address_of(&from), 1), 0);
-}
 
 int read_whole(void* /*unused*/, __u64 address, void* bytes, __u32 size) {
   return read_own(address, bytes, size) == size ? 1 : 0;

@@ -76,6 +76,9 @@ void Builder::add_sample(Sample sample, std::span<const Label> labels) {
 FrameKind usual_frame_kind(const Module& module) {
   if (module.kind == ModuleKind::file) return FrameKind::native;
   if (module.kind == ModuleKind::kernel) return FrameKind::kernel;
+  if (module.path == python_path) return FrameKind::python;
+  if (module.path == java_path) return FrameKind::java;
+  if (module.path == javascript_path) return FrameKind::javascript;
   return module.path == generated_code_path ? FrameKind::generated : FrameKind::marker;
 }
 

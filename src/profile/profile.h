@@ -25,12 +25,15 @@ using LabelKeyId = uint32_t;
 constexpr uint32_t no_id = UINT32_MAX;
 constexpr uint32_t deepest_inlining = 256;
 constexpr const char* generated_code_path = "[jit]";
+constexpr const char* python_path = "[python]";
+constexpr const char* java_path = "[java]";
+constexpr const char* javascript_path = "[javascript]";
 constexpr const char* no_grouping = "none";
 
 enum class ModuleKind : uint8_t {
   file = 0,       // an ELF file or the vDSO; offsets are file offsets
   kernel = 1,     // offsets are addresses
-  anonymous = 2,  // generated code, or an address in no known mapping; offsets are addresses
+  anonymous = 2,  // in no file; offsets are addresses or, in a runtime's module, hashes of names and lines
 };
 
 // Code in a file, and the address that it was linked at. Debug data knows only addresses.
@@ -83,6 +86,11 @@ enum class FrameKind : uint8_t {
   marker,  // no known code, as in "[unknown]", "[missing caller]" and "[unsampled]"
   wait,    // only in a report: the last frame of a wait, which is named after its event
 };
+
+// Whether its runtime has named it, with its file and line.
+constexpr bool is_managed(FrameKind kind) {
+  return kind == FrameKind::python || kind == FrameKind::java || kind == FrameKind::javascript;
+}
 
 struct Frame {
   ModuleId module = 0;

@@ -64,6 +64,9 @@ class Engine {
   // Whether its target waits while it is not drained. None of its events may then be dropped.
   virtual bool holds_target() const { return false; }
 
+  // Has these words copied with each later sample of the process's program, if the engine can. Any thread may call it.
+  virtual void copy_at_ticks(pid_t /*pid*/, const TickLayout& /*layout*/) {}
+
   // Whether a process has been started that the events have not told of yet.
   virtual bool expects_new_process() const { return false; }
 

@@ -70,7 +70,9 @@ struct Sampled {
   uint64_t file_position = 0;  // of its record in a perf.data
 
   bool has_stack_copy() const { return source == StackSource::copy && !user.stack.empty(); }
-  uint64_t stack_bytes() const { return user.stack_size() + std::span(listed.frames).size_bytes(); }
+  uint64_t stack_bytes() const {
+    return user.stack_size() + std::span(listed.frames).size_bytes() + std::span(user.tick.frames).size_bytes();
+  }
 
   // Copies the stack out of the buffer that it was parsed from.
   void keep_stack() {
@@ -82,6 +84,7 @@ struct Sampled {
     };
     keep(user.stack);
     std::ranges::for_each(user.more_stack, keep);
+    std::ranges::for_each(user.tick.objects, keep);
   }
 };
 

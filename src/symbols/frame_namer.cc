@@ -19,6 +19,7 @@ void FrameNamer::name_new_frames(profile::Builder& builder, std::span<const bina
   std::unordered_map<profile::ModuleId, binary::Binary*> usable;
   for (; named_count_ < profile.frames.size(); ++named_count_) {
     profile::Frame& frame = profile.frames[named_count_];
+    if (frame.function != profile::no_id) continue;  // its runtime has named it
     const profile::Module& module = profile.modules[frame.module];
     switch (module.kind) {
       case profile::ModuleKind::anonymous: frame.function = builder.function(frame.module, module.path); break;

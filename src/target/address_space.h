@@ -9,6 +9,8 @@
 
 namespace unspool::target {
 
+class ProcessRuntimes;
+
 namespace jit {
 class CodeReader;
 }
@@ -59,6 +61,9 @@ class AddressSpace {
 
   // What is known of the code in mappings without a module. It may be null.
   std::shared_ptr<jit::CodeReader> generated_code;
+
+  // Null unless the process's memory can be read.
+  std::shared_ptr<ProcessRuntimes> runtimes;
 
   // Equal only for spaces with equal mappings.
   uint64_t version() const { return version_; }

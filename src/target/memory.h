@@ -34,6 +34,11 @@ class Memory {
   }
 };
 
+// A ReadTarget, whose context is a Memory.
+inline int read_target(void* memory, __u64 address, void* bytes, __u32 size) {
+  return static_cast<Memory*>(memory)->read(address, {static_cast<uint8_t*>(bytes), size}).size == size ? 1 : 0;
+}
+
 // The stack words of a snapshot. What it lacks is read from `rest`, if that is given.
 class CopiedMemory final : public Memory {
  public:

@@ -13,6 +13,8 @@
 
 namespace unspool::target {
 
+class RuntimeImage;
+
 // One version of one file, shared by all the processes that map it.
 struct Module {
   uint32_t index = 0;
@@ -22,6 +24,7 @@ struct Module {
   uint64_t key_base = 0;                      // plus a file offset, this identifies an instruction across all processes
   bool is_unsupported = false;                // a 32-bit file but x86's, which may be the only sign of a 32-bit process
   std::optional<jit::Registries> registries;  // once they have been looked for
+  std::optional<std::shared_ptr<const RuntimeImage>> runtime;  // the same; null if it holds none
 
   // For a jitdump.
   Descriptor jitdump;

@@ -50,7 +50,14 @@ pid_t process_of(pid_t tid);
 pid_t require_process(pid_t tid);
 
 // By their numbers in proc(5).
-enum class StatField : uint8_t { flags = 9, childrens_user_ticks = 16, childrens_system_ticks = 17, start_ticks = 22 };
+enum class StatField : uint8_t {
+  flags = 9,
+  childrens_user_ticks = 16,
+  childrens_system_ticks = 17,
+  start_ticks = 22,
+  start_of_code = 26,
+  start_of_stack = 28,
+};
 
 uint64_t read_stat_field(pid_t pid, StatField field);
 bool is_fork_without_exec(pid_t pid);

@@ -3,9 +3,14 @@
 #include "target/runtimes/go/code.h"
 #include "target/runtimes/jit/code_reader.h"
 #include "target/runtimes/jit/frame_records.h"
+#include "target/runtimes/process_runtimes.h"
 #include "unwind/arch/architectures.h"
 
 namespace unspool::target {
+
+Runtime* RemoteCode::owner_of(uint64_t address) const {
+  return runtimes_ != nullptr ? runtimes_->owner_of(address) : nullptr;
+}
 
 jit::CodeReader* RemoteCode::generated_code_at(uint64_t address) {
   const Mapping* mapping = mapping_at(address);
@@ -27,11 +32,13 @@ void RemoteCode::prefetch(uint64_t pc) {
 void RemoteCode::cache(uint64_t pc, PackedRule rule) {
   const bool interrupted = (rule.bits & PackedRule::interrupted) != 0;
   const uint64_t address = interrupted ? pc : pc - 1;
+  if (owner_of(address) != nullptr) return;
   if (const Mapping* mapping = mapping_with_binary(address)) cache_.insert(key(*mapping, pc), rule);
   if (jit::CodeReader* generated = generated_code_at(address)) generated->cache(pc, rule);
 }
 
 CodeSite RemoteCode::locate(uint64_t address) {
+  if (owner_of(address) != nullptr) return {.executable = true};
   if (jit::CodeReader* generated = generated_code_at(address))
     return {true, generated->instructions_around(space_, *last_, address)};
   const Mapping* mapping = mapping_with_binary(address);
@@ -49,6 +56,7 @@ CodeSite RemoteCode::locate(uint64_t address) {
 }
 
 TableLookup RemoteCode::find_row(uint64_t address, Row& row) {
+  if (owner_of(address) != nullptr) return {TableError::left_to_runtime};
   if (jit::CodeReader* generated = generated_code_at(address)) return generated->find_row(space_, address, row);
   const Mapping* mapping = mapping_with_binary(address);
   if (mapping == nullptr) return {};

@@ -9,15 +9,20 @@
 
 namespace unspool::target {
 
+class Runtime;
+
 // Another process's code, as the walker asks for it. Rules are cached by module and file offset, so one cache serves
 // every process and nothing in it ever goes stale.
 class RemoteCode {
  public:
+  // The code that one of `runtimes` owns has neither instructions nor rows here.
   RemoteCode(const AddressSpace& space, RuleCache& cache,
-             binary::TablePreference tables = binary::TablePreference::dwarf_first)
-      : space_(space), cache_(cache), tables_(tables) {}
+             binary::TablePreference tables = binary::TablePreference::dwarf_first,
+             const ProcessRuntimes* runtimes = nullptr)
+      : space_(space), cache_(cache), tables_(tables), runtimes_(runtimes) {}
 
   PackedRule cached(uint64_t pc, bool interrupted) {
+    if (runtimes_ != nullptr && owner_of(interrupted ? pc : pc - 1) != nullptr) return {};
     const Mapping* mapping = mapping_with_binary(interrupted ? pc : pc - 1);
     return mapping != nullptr ? cache_.find(key(*mapping, pc), interrupted) : cached_in_generated_code(pc, interrupted);
   }
@@ -28,6 +33,9 @@ class RemoteCode {
   TableLookup find_row(uint64_t address, Row& row);
   bool derive_row(uint64_t address, Row& row);
   bool is_planted_return(uint64_t address);
+
+  // Null unless a runtime unwinds the code there.
+  Runtime* owner_of(uint64_t address) const;
 
   const Mapping* mapping_at(uint64_t address) {
     if (last_ == nullptr || !last_->contains(address)) last_ = space_.find(address);
@@ -51,6 +59,7 @@ class RemoteCode {
   const AddressSpace& space_;
   RuleCache& cache_;
   binary::TablePreference tables_;
+  const ProcessRuntimes* runtimes_;
   const Mapping* last_ = nullptr;
 };
 

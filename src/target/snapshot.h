@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "target/runtimes/go/thread_state.h"
+#include "target/runtimes/tick_copy.h"
 #include "unwind/arch/registers.h"
 #include "unwind/bytes/region.h"
 
@@ -15,6 +16,14 @@ namespace unspool::target {
 struct ProbedReturn {
   uint64_t entry_sp = 0;  // of the probed function
   uint64_t address = 0;
+};
+
+// What was copied of a runtime's heap at the sample.
+struct TickCopy {
+  TickRuntime runtime = tick_of_none;
+  bool is_whole = false;            // the cursor has reached its end
+  std::vector<CopiedFrame> frames;  // innermost first
+  std::vector<Region> objects;      // that those refer to, from a sampler that is the first to see them
 };
 
 // A thread's user-mode state at one instant: what every engine delivers.
@@ -29,6 +38,7 @@ struct Snapshot {
   Region stack;
   std::vector<Region> more_stack;  // beyond a hole, on the stack that a signal interrupted, or on another of Go's
   GoThread go = {};
+  TickCopy tick;
   std::vector<ProbedReturn> probed_returns;
   bool has_run_instruction = false;  // a precise sample: the other registers are as the instruction at pc has left them
 
@@ -51,6 +61,7 @@ struct Snapshot {
   uint64_t stack_size() const {
     uint64_t size = stack.size;
     for (const Region& part : more_stack) size += part.size;
+    for (const Region& object : tick.objects) size += object.size;
     return size;
   }
 

@@ -1,9 +1,11 @@
 #include "target/snapshot_walk.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "target/runtimes/go/stack_switches.h"
+#include "target/runtimes/runtime.h"
 #include "unwind/walker.h"
 
 namespace unspool::target {
@@ -75,8 +77,22 @@ class ArchitectureWalk : SnapshotWalk {
   }
 
   std::optional<Frame> next_caller() {
-    if (result_.ending == Ending::stack_unreadable) return go_.find_caller(result_);
+    if (result_.ending == Ending::stack_unreadable) {
+      Runtime* runtime = code.owner_of(result_.frames.back().address);
+      return runtime != nullptr ? caller_by(*runtime) : go_.find_caller(result_);
+    }
     return result_.ending == Ending::bad_return_address ? caller_behind_probe() : std::nullopt;
+  }
+
+  // A runtime that adds no frame must still lead up the stack.
+  std::optional<Frame> caller_by(Runtime& runtime) {
+    const StackFrame last = result_.frames.back();
+    const bool has_registers = last.is_interrupted() && std::popcount(registers_.known) == Arch::register_count;
+    const std::optional<Frame> caller =
+        runtime.unwind(*runtime_sample, has_registers ? registers_.values : nullptr, result_);
+    if (!caller || caller->sp > last.sp) return caller;
+    result_.ending = Ending::stack_loop;
+    return std::nullopt;
   }
 
   std::optional<Frame> caller_behind_probe() {

@@ -11,6 +11,8 @@
 
 namespace unspool::target {
 
+struct RuntimeSample;
+
 // One walk of a snapshot. It runs the walker, and starts it again wherever more than a row is needed to find a caller.
 struct SnapshotWalk {
   const AddressSpace& space;
@@ -18,7 +20,8 @@ struct SnapshotWalk {
   Memory& memory;
   RemoteCode& code;
   LostReturns& lost_returns;
-  std::span<uint8_t> buffer;  // for memory that has to be copied
+  std::span<uint8_t> buffer;            // for memory that has to be copied
+  const RuntimeSample* runtime_sample;  // null unless `code` has runtimes
 
   void run(Stack& result) const;
 };

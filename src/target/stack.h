@@ -8,6 +8,8 @@
 
 namespace unspool::target {
 
+struct ManagedFrame;
+
 constexpr size_t max_frames = 32768;
 
 struct StackFrame {
@@ -15,8 +17,9 @@ struct StackFrame {
   uint64_t sp = 0;
   const Mapping* mapping = nullptr;  // null if no known mapping holds it; valid until the address space changes
   Method method = Method::context;
-  bool is_late = false;  // read from the thread's memory after the sample
-  uint64_t fp = 0;       // only for following a chain
+  bool is_late = false;                   // read from the thread's memory after the sample
+  uint64_t fp = 0;                        // only for following a chain
+  const ManagedFrame* managed = nullptr;  // null for native code; valid until the process ends or runs another program
 
   bool is_interrupted() const { return method == Method::context || method == Method::signal_frame; }
   uint64_t pc() const { return is_interrupted() ? address : address + 1; }

@@ -1,5 +1,6 @@
 #include "target/unwinder.h"
 
+#include <algorithm>
 #include <array>
 
 #include "target/chain_follower.h"
@@ -9,6 +10,7 @@
 #include "target/runtimes/go/code.h"
 #include "target/runtimes/go/frame_filter.h"
 #include "target/runtimes/jit/frame_records.h"
+#include "target/runtimes/process_runtimes.h"
 #include "target/snapshot_walk.h"
 #include "unwind/arch/architectures.h"
 
@@ -16,8 +18,12 @@ namespace unspool::target {
 namespace {
 
 bool is_cut_in_go(const Stack& stack) {
-  return stack.ending == Ending::stack_unreadable &&
+  return stack.ending == Ending::stack_unreadable && !stack.frames.empty() &&
          go::Code::at(stack.frames.back().mapping, stack.frames.back().address);
+}
+
+ProcessRuntimes* runtimes_of(const AddressSpace& space) {
+  return space.runtimes && !space.runtimes->empty() ? space.runtimes.get() : nullptr;
 }
 
 }  // namespace
@@ -28,7 +34,19 @@ struct Unwinder::State {
   void walk(const AddressSpace& space, const Snapshot& snapshot, Stack& result, Memory* rest = nullptr) {
     CopiedMemory memory(snapshot, rest);
     RemoteCode code = code_of(space);
-    SnapshotWalk{space, snapshot, memory, code, lost_returns, live_bytes}.run(result);
+    SnapshotWalk{space, snapshot, memory, code, lost_returns, live_bytes, nullptr}.run(result);
+  }
+
+  void walk_with_runtimes(const AddressSpace& space, const Snapshot& snapshot, Stack& result, Memory* rest = nullptr,
+                          bool is_standstill = false) {
+    ProcessRuntimes* runtimes = runtimes_of(space);
+    if (runtimes == nullptr) return walk(space, snapshot, result, rest);
+    CopiedMemory memory(snapshot, rest);
+    const RuntimeSample sample = runtimes->sample(space, snapshot, memory, is_standstill);
+    runtimes->prepare(sample);
+    RemoteCode code(space, cache, tables, runtimes);
+    SnapshotWalk{space, snapshot, memory, code, lost_returns, live_bytes, &sample}.run(result);
+    runtimes->finish(sample, result);
   }
 
   const Stack& finished(const AddressSpace& space, Stack& walked) {
@@ -66,7 +84,7 @@ void Unwinder::prefetch(const AddressSpace& space, const Snapshot& snapshot) {
 const Stack& Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot, const Stack& chain) {
   Stack& stack = state_->stack;
   RemoteCode code = state_->code_of(space);
-  state_->walk(space, snapshot, stack);
+  state_->walk_with_runtimes(space, snapshot, stack);
   if (!chain.frames.empty() && is_cut_in_go(stack))
     state_->chains.follow(code, snapshot, StackSource::frame_pointers, chain);
   return state_->finished(space, stack);
@@ -90,9 +108,24 @@ const Stack& Unwinder::follow_chain(const AddressSpace& space, const Snapshot& s
   return state_->finished(space, stack);
 }
 
+void Unwinder::add_runtime_frames(const AddressSpace& space, const Snapshot& snapshot, Stack& walked) {
+  ProcessRuntimes* runtimes = runtimes_of(space);
+  if (runtimes == nullptr || std::ranges::any_of(walked.frames, &StackFrame::managed)) return;
+  CopiedMemory memory(snapshot);
+  const RuntimeSample sample = runtimes->sample(space, snapshot, memory, /*is_standstill=*/false);
+  runtimes->prepare(sample);
+  runtimes->finish(sample, walked);
+}
+
 const Stack& Unwinder::unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
   LiveMemory live(static_cast<pid_t>(tid));
-  state_->walk(space, snapshot, state_->live_stack, tid != 0 ? &live : nullptr);
+  state_->walk_with_runtimes(space, snapshot, state_->live_stack, tid != 0 ? &live : nullptr);
+  return state_->finished(space, state_->live_stack);
+}
+
+const Stack& Unwinder::unwind_at_standstill(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
+  LiveMemory live(static_cast<pid_t>(tid));
+  state_->walk_with_runtimes(space, snapshot, state_->live_stack, &live, /*is_standstill=*/true);
   return state_->finished(space, state_->live_stack);
 }
 

@@ -30,8 +30,14 @@ class Unwinder {
   const Stack& follow_chain(const AddressSpace& space, const Snapshot& snapshot, StackSource source,
                             const Stack& chain);
 
+  // For the frames of a sampler's own walk.
+  static void add_runtime_frames(const AddressSpace& space, const Snapshot& snapshot, Stack& walked);
+
   // What the snapshot lacks is read from the thread, unless that is 0. The frames of unwind() stay valid.
   const Stack& unwind_live(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid);
+
+  // The same, for a thread that has not run since the snapshot. So its runtime's frames can be read too.
+  const Stack& unwind_at_standstill(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid);
 
  private:
   struct State;

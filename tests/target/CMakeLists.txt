@@ -1,2 +1,3 @@
 unspool_test(target unspool_target)
 add_dependencies(target_test unspool_programs)
+add_subdirectory(runtimes)

@@ -9,6 +9,7 @@
 #include "preload/heap/exponential.h"
 #include "preload/mapping_records.h"
 #include "preload/process.h"
+#include "preload/python_frames.h"
 #include "preload/ring_writer.h"
 
 namespace unspool::preload {
@@ -145,7 +146,7 @@ uint64_t write_stack(uint64_t hash, uint64_t function) {
   if (!code) return 0;
   const uint64_t entry = hash >> 16 << 16 | code->fingerprint * golden_ratio >> 48;
   *stack = {key_of(hash, entry), thread.program, function != 0};
-  writer.publish(sizeof *stack + frames.count * sizeof(uint64_t));
+  writer.publish(add_python_frames(writer, sizeof *stack + frames.count * sizeof(uint64_t)));
   return entry;
 }
 
@@ -192,7 +193,9 @@ void write_call(HeapCall call, uint64_t address, uint64_t size) {
 [[gnu::flatten]] void write_call_with_stack(HeapCall call, uint64_t address, uint64_t size, uint64_t function) {
   HeapLane* lane = is_recording() ? take_lane() : nullptr;
   if (lane == nullptr) return;
-  const uint64_t hash = hash_of(std::span(lane->frames).first(unspool_backtrace(lane->frames, max_frames)), function);
+  const uint64_t python = hash_python_frames(lane->frames);
+  const uint64_t hash =
+      hash_of(std::span(lane->frames).first(unspool_backtrace(lane->frames, max_frames)), function ^ python);
   std::atomic<uint64_t>& known = known_stacks[hash % std::size(known_stacks)];
   uint64_t entry = known.load(relaxed);
   if ((entry ^ hash) >> 16 != 0) [[unlikely]] {

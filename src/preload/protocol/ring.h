@@ -11,6 +11,7 @@
 
 #include "preload/protocol/hold_reason.h"
 #include "target/runtimes/go/thread_state.h"
+#include "target/runtimes/tick_copy.h"
 
 namespace unspool::preload {
 
@@ -76,7 +77,17 @@ struct Record {
   uint32_t payload_size;
   uint32_t count;  // of a sample's periods
   RecordKind kind;
-  uint8_t ending;  // a sample's Ending
+  uint8_t ending;      // a sample's Ending
+  uint32_t tick_size;  // of the payload's last part, which starts with a TickPart; 0 if it has none
+};
+
+// A runtime's frames at a sample. CopiedFrames follow, and then objects: each an ObjectExtent and its bytes, padded to
+// whole words.
+struct TickPart {
+  uint32_t frame_count;
+  uint8_t runtime;
+  uint8_t is_whole;
+  uint16_t unused;
 };
 
 struct CodeRecord {

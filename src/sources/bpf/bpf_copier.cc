@@ -170,6 +170,7 @@ void BpfCopier::Assembler::take_stash(const Stash& stash) {
 
 void BpfCopier::Assembler::add_page(const PageMessage& page) {
   if (page.address == 0 || !sample) return;  // a sample from an NMI may have ended this one
+  if (page.address <= objects_page) return tick.add(reinterpret_cast<const TickHeader&>(page));
   if (parts.empty() || parts.back().end() != page.address) parts.push_back({nullptr, 0, page.address});
   parts.back().size += sizeof page.bytes;
   bytes.insert(bytes.end(), std::begin(page.bytes), std::end(page.bytes));
@@ -184,6 +185,7 @@ void BpfCopier::Assembler::finish() {
     user.stack = parts[0];
     user.more_stack.assign(parts.begin() + 1, parts.end());
   }
+  user.tick = tick.result();
   owner.has_thinned_ |= std::get<Sampled>(sample->event.what).count > 1;
   Event switched = {sample->event.time_ns, sample->event.pid, sample->event.tid,
                     kind == sample_of_blocking ? Switched::blocked : Switched::preempted};
@@ -192,6 +194,7 @@ void BpfCopier::Assembler::finish() {
   sample.reset();
   parts.clear();
   bytes.clear();
+  tick.clear();
 }
 
 }  // namespace unspool::sources

@@ -10,6 +10,7 @@
 
 #include "sources/bpf/bpf_object.h"
 #include "sources/bpf/messages.h"
+#include "sources/bpf/tick_assembler.h"
 #include "sources/engine.h"
 #include "sources/perf/perf_record.h"
 #include "support/file.h"
@@ -36,6 +37,7 @@ class BpfCopier {
   bool attach(const Descriptor& event) const;
   bool attach_to_switches(const Descriptor& event) const;  // with `off_cpu`, outside a trace
   void stop();  // once its events are off; the next drain also gives the waits that are under way
+  void copy_at_ticks(pid_t pid, const TickLayout& layout) const { publish_tick_layout(object_, pid, layout); }
   int descriptor() const;
   void drain(const TakeSample& take);
   uint64_t lost() const;
@@ -51,6 +53,7 @@ class BpfCopier {
     uint8_t kind = sample_of_event;
     std::vector<uint8_t> bytes;
     std::vector<Region> parts;  // without their data yet
+    TickAssembler tick;
 
     void take(const void* message, size_t size);
     void take_stash(const Stash& stash);

@@ -73,7 +73,9 @@ CopierSettings copier_settings(uint64_t wakeup_watermark) {
           /*period_ns=*/1,
           SYS_futex,
           HostArch::kernel_register_count * 8,
+          HostArch::kernel_register_indices[HostArch::pc],
           HostArch::kernel_register_indices[HostArch::sp],
+          HostArch::kernel_register_indices[HostArch::fp],
           HostArch::kernel_register_indices[HostArch::go_g_register],
           HostArch::red_zone};
 }

@@ -23,10 +23,6 @@ struct TlsSearch {
 /* Where C code has thread-local variables too, Go's lies further down. */
 DEFINE_MAP(tls_searches, BPF_MAP_TYPE_LRU_HASH, struct ProgramKey, struct TlsSearch, 4096);
 
-static __always_inline int read_user(__attribute__((unused)) void* context, __u64 address, void* bytes, __u32 size) {
-  return bpf_probe_read_user(bytes, size, (const void*)address) == 0;
-}
-
 static __always_inline __u64 user_word(__u64 address) {
   __u64 word = 0;
   read_user(0, address, &word, sizeof word);

@@ -5,6 +5,7 @@
 #include <linux/types.h>
 
 #include "target/runtimes/go/thread_state.h"
+#include "target/runtimes/tick_copy.h"
 
 enum {
   stack_page_size = 4096,
@@ -16,6 +17,8 @@ enum {
   max_kernel_registers = 40, /* words of struct pt_regs */
   stash_pages = 16,
   stashes_per_cpu = 8,
+  frames_per_page = 123,
+  objects_per_page = 4,
 };
 
 struct CopierSettings {
@@ -25,7 +28,9 @@ struct CopierSettings {
   __u64 period_ns;
   __u32 futex_call; /* its number */
   __u32 registers_size;
+  __u32 pc_index;
   __u32 sp_index;
+  __u32 fp_index;
   __u32 go_g_index;
   __u32 red_zone;
   __u32 pages_per_tick; /* of a stack, on average at most; 0 for a program that has no such limit */
@@ -81,6 +86,36 @@ struct SampleMessage {
 struct PageMessage {
   __u64 address;
   __u8 bytes[stack_page_size];
+};
+
+/* What is copied of a runtime's heap comes in place of PageMessages, with these for addresses. */
+enum TickPage { first_frames_page = 1, further_frames_page, objects_page };
+
+struct TickHeader {
+  __u64 page; /* a TickPage */
+  __u32 tid;
+  __u8 runtime;
+  __u8 last_step; /* a CursorStep */
+  __u16 frame_count;
+};
+
+struct FramesMessage {
+  struct TickHeader header;
+  struct FrameCursor cursor;
+  struct CopiedFrame frames[frames_per_page];
+};
+
+struct ObjectsMessage {
+  struct TickHeader header;
+  struct ObjectExtent objects[objects_per_page];
+  __u32 offsets[objects_per_page]; /* in `bytes` */
+  __u8 bytes[4008];
+};
+
+/* A program in a process, and in those that are forked from it. */
+struct ProgramImage {
+  __u64 start_of_stack;
+  __u64 start_of_code;
 };
 
 struct EndMessage {

@@ -5,6 +5,7 @@
 #include "sources/bpf/go_thread.h"
 #include "sources/bpf/messages.h"
 #include "sources/bpf/task.h"
+#include "sources/bpf/tick_frames.h"
 
 /* Only the members that are needed; the loader finds them in the running kernel. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -131,6 +132,9 @@ static __always_inline void* own_ring(void) {
   return bpf_map_lookup_elem(&rings, &cpu);
 }
 
+static __always_inline void* ring_for_tick_pages(void) { return own_ring(); }
+static __always_inline const volatile struct CopierSettings* copier_settings(void) { return &settings; }
+
 /* A page that was never touched cannot be read, and is skipped. If the ring buffer fills, the stack ends there.
  * Global, so that the verifier follows the loop once and not for each path that leads to it. */
 __noinline int copy_pages(__u64 start, __u64 end) {
@@ -253,7 +257,10 @@ static __always_inline int send_sample(void* context, int has_kernel_frames, str
   }
   bpf_ringbuf_submit(sample, BPF_RB_NO_WAKEUP);
 
-  if (extent->has_user_mode) copy_stack(task, extent->sp, extent->end, &extent->go, extent->other);
+  if (extent->has_user_mode) {
+    send_tick_frames(0);
+    copy_stack(task, extent->sp, extent->end, &extent->go, extent->other);
+  }
   struct EndMessage last = {0};
   send_last(ring, &last, sizeof last);
   return 1;

@@ -35,6 +35,7 @@ struct pid {
   struct upid numbers[1];
 };
 struct mm_struct {
+  unsigned long start_code;
   unsigned long start_stack;
 };
 struct thread_struct {
@@ -78,6 +79,10 @@ static inline __u64 register_at(const __u64* registers, __u32 index) {
   return value;
 }
 
+static __always_inline int read_user(__attribute__((unused)) void* context, __u64 address, void* bytes, __u32 size) {
+  return bpf_probe_read_user(bytes, size, (const void*)address) == 0;
+}
+
 /* 0 for a task outside the recorder's namespace. */
 static inline __u32 id_in_namespace(struct task_struct* task, __u64 pid_namespace) {
   struct pid* pid = BPF_CORE_READ(task, thread_pid);
@@ -102,12 +107,16 @@ static __always_inline struct bpf_pidns_info ids_in_namespace(struct task_struct
   return numbers;
 }
 
+static inline __u64 thread_pointer_of(struct task_struct* task) {
+  if (bpf_core_field_exists(task->thread.fsbase)) return task->thread.fsbase;
+  return bpf_core_field_exists(task->thread.uw.tp_value) ? BPF_CORE_READ(task, thread.uw.tp_value) : 0;
+}
+
 /* A thread library keeps the thread's descriptor just above its stack. */
 static inline __u64 top_of_stack(struct task_struct* task) {
   const struct mm_struct* memory = task->mm;
   if (task->pid == task->tgid) return memory ? memory->start_stack : 0;
-  if (bpf_core_field_exists(task->thread.fsbase)) return task->thread.fsbase;
-  return bpf_core_field_exists(task->thread.uw.tp_value) ? BPF_CORE_READ(task, thread.uw.tp_value) : 0;
+  return thread_pointer_of(task);
 }
 
 static inline __u64 vector_length_of(struct task_struct* task) {

@@ -87,6 +87,21 @@ __noinline int stash_stack_part(__u32 index, __u64 start, __u64 end) {
   return 0;
 }
 
+__noinline int stash_tick_frames(__u32 index) {
+  const struct TickLayout* layout = current_tick_layout();
+  struct Stash* stash = layout ? bpf_map_lookup_elem(&stashes, &index) : 0;
+  if (!stash) return 0;
+  struct CursorPosition position = {0};
+#pragma clang loop unroll(disable)
+  for (int page = 0; page < stash_pages; ++page) {
+    const __u64 count = *(volatile __u64*)&stash->page_count;
+    if (count >= stash_pages) break;
+    stash->page_count = count + 1;
+    if (!fill_frames_page(layout, (struct FramesMessage*)&stash->pages[count], page == 0, 0, &position)) break;
+  }
+  return 0;
+}
+
 static __always_inline __u32 stash_sample(struct task_struct* task, const struct Extent* extent,
                                           const struct Occasion* occasion) {
   const __u64 partial_pages = 4;
@@ -97,6 +112,7 @@ static __always_inline __u32 stash_sample(struct task_struct* task, const struct
   fill_sample(&stash->sample, task, extent, occasion);
   if (extent->has_user_mode) stash_stack_part(index, extent->sp - settings.red_zone, extent->end);
   if (extent->other.start < extent->other.end) stash_stack_part(index, extent->other.start, extent->other.end);
+  if (extent->has_user_mode) stash_tick_frames(index);
   return index + 1;
 }
 

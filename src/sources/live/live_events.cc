@@ -6,6 +6,7 @@
 
 #include "sources/preloaded/sampler_ring.h"
 #include "support/clock.h"
+#include "target/runtimes/process_runtimes.h"
 
 namespace unspool::sources {
 namespace {
@@ -45,6 +46,11 @@ void LiveEvents::open_file(Event& event) {
   // Its bytes and tables can be read only while the process lives.
   if (!mapped->module && mapped->mapping.executable && event.time_ns != 0) new_code_ns_[event.pid] = event.time_ns;
   mapped->is_hidden |= hides_sampler_ && is_sampler(mapped->mapping.path);
+  const target::MappingInfo& info = mapped->mapping;
+  if (!copy_at_ticks_ || !info.executable) return;
+  if (const std::optional<TickLayout> layout =
+          target::tick_layout_of({info.start, info.end, info.offset, mapped->module}))
+    copy_at_ticks_(static_cast<pid_t>(event.pid), *layout);
 }
 
 // The page may be one that was never touched. Only unwinding shows that, and until then more samples are cut there.

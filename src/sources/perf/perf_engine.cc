@@ -121,6 +121,10 @@ class PerfEngine final : public Engine {
     check_coverage(events);
   }
 
+  void copy_at_ticks(pid_t pid, const TickLayout& layout) override {
+    if (copier_) copier_->copy_at_ticks(pid, layout);
+  }
+
   void stop() override {
     for (const EventList list : {&Cpu::ticks, &Cpu::switches}) control(list, PERF_EVENT_IOC_DISABLE);
     for (auto& [number, cpu] : cpus_) {

@@ -48,8 +48,29 @@ std::optional<std::string> find_obstacle_to_preload(const std::string& program) 
   return std::nullopt;
 }
 
+target::TickCopy take_tick_part(const Record& record, std::string_view& payload) {
+  if (record.tick_size < sizeof(preload::TickPart) || record.tick_size > payload.size()) return {};
+  std::string_view rest = payload.substr(payload.size() - record.tick_size);
+  payload.remove_suffix(rest.size());
+  const auto take = [&](auto& value) { rest.remove_prefix(rest.copy(reinterpret_cast<char*>(&value), sizeof value)); };
+  preload::TickPart part = {};
+  take(part);
+  target::TickCopy tick = {part.runtime == tick_of_python ? tick_of_python : tick_of_none, part.is_whole != 0};
+  tick.frames.resize(std::min<size_t>(part.frame_count, rest.size() / sizeof(CopiedFrame)));
+  std::ranges::for_each(tick.frames, take);
+  for (ObjectExtent object = {}; rest.size() >= sizeof object;) {
+    take(object);
+    const uint64_t size = std::min<uint64_t>(object.size, rest.size());
+    tick.objects.push_back({reinterpret_cast<const uint8_t*>(rest.data()), size, object.address});
+    rest.remove_prefix(std::min((size + 7) / 8 * 8, rest.size()));
+  }
+  return tick;
+}
+
 Sampled parse_frames(const Record& record, std::string_view words) {
   Sampled sample = {.source = StackSource::walked, .count = std::max(record.count, 1U)};
+  sample.user.tick = take_tick_part(record, words);
+  if (!sample.user.tick.objects.empty()) sample.keep_stack();
   target::Stack& walked = sample.listed;
   walked.ending = std::min(static_cast<Ending>(record.ending), Ending::stack_loop);
   walked.frames.resize(words.size() / sizeof(uint64_t));

@@ -17,6 +17,9 @@ namespace unspool::sources {
 // Why the program cannot take a preloaded library, and the cure. Nothing if it can.
 std::optional<std::string> find_obstacle_to_preload(const std::string& program);
 
+// Takes it off the end of the payload, into which its objects point.
+target::TickCopy take_tick_part(const preload::Record& record, std::string_view& payload);
+
 // A sample of the frames in a record.
 Sampled parse_frames(const preload::Record& record, std::string_view words);
 

@@ -34,6 +34,9 @@ class CallSampler {
   void attach(std::span<const pid_t> processes);
 
   void forget_thread(uint32_t tid) { first_sources_.erase(tid); }
+  void copy_at_ticks(pid_t pid, const TickLayout& layout) const {
+    if (copier_) copier_->copy_at_ticks(pid, layout);
+  }
   std::vector<int> descriptors() const;
   void drain(std::vector<Event>& events);
   void stop() { events_.clear(); }

@@ -66,6 +66,9 @@ class Prober {
   // Answers a hold for a new return site, which may not be able to take a probe. False if it has got none.
   virtual bool place_return(const Hold& /*hold*/, const std::optional<Probe>& /*probe*/) { return false; }
 
+  // See Engine::copy_at_ticks().
+  virtual void copy_at_ticks(pid_t /*pid*/, const TickLayout& /*layout*/) const {}
+
   virtual void remove_process(pid_t pid) = 0;
   virtual void remove_all() = 0;
 

@@ -139,6 +139,11 @@ class TraceEngine final : public Engine {
     catch_up();
   }
 
+  void copy_at_ticks(pid_t pid, const TickLayout& layout) override {
+    prober_.copy_at_ticks(pid, layout);
+    sampler_.copy_at_ticks(pid, layout);
+  }
+
   void stop() override {
     server_ = {};
     const std::lock_guard lock(mutex_);

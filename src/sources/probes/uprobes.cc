@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "sources/bpf/bpf_object.h"
+#include "sources/bpf/tick_assembler.h"
 #include "sources/perf/perf_refusal.h"
 #include "sources/perf/perf_ring.h"
 #include "sources/probes/calling_convention.h"
@@ -22,12 +23,9 @@ namespace {
 BpfObject load_programs(uint64_t slower_than_ns, bool keeps_arguments) {
   constexpr uint64_t wakeup_watermark = 2 << 20;
   const TracerSettings settings = {
-      copier_settings(wakeup_watermark),
-      slower_than_ns,
-      HostArch::kernel_register_indices[HostArch::pc],
+      copier_settings(wakeup_watermark), slower_than_ns,
       has_link_register<HostArch> ? HostArch::kernel_register_indices[HostArch::return_column] : 0U,
-      HostArch::kernel_register_indices[calling_convention.result],
-      keeps_arguments && slower_than_ns != 0};
+      HostArch::kernel_register_indices[calling_convention.result], keeps_arguments && slower_than_ns != 0};
   BpfObject object(bpf_object_bytes(), std::as_bytes(std::span(&settings, 1)));
   bpf_program__set_expected_attach_type(object.program("on_multiple_probe"),
                                         static_cast<bpf_attach_type>(multiple_uprobes));
@@ -38,7 +36,7 @@ BpfObject load_programs(uint64_t slower_than_ns, bool keeps_arguments) {
   return object;
 }
 
-Event event_of(const void* message, size_t size) {
+Event event_of(const void* message, size_t size, target::TickCopy tick) {
   const auto& hit = *static_cast<const HitMessage*>(message);
   Event event = {hit.time_ns, hit.pid, hit.tid};
   auto& sample = event.what.emplace<Sampled>();
@@ -53,6 +51,7 @@ Event event_of(const void* message, size_t size) {
   sample.user.stack = bytes.from(0, entry->stack_size).moved_to(entry->stack_address);
   if (const Region other = bytes.from(entry->stack_size, entry->other_size); !other.empty())
     sample.user.more_stack = {other.moved_to(entry->other_address)};
+  sample.user.tick = std::move(tick);
   sample.keep_stack();
   return event;
 }
@@ -66,7 +65,7 @@ class Uprobes final : public Prober {
         gate_(start_ptrace_gate(object_)) {
     const ring_buffer_sample_fn take = [](void* context, void* message, size_t size) {
       Uprobes& self = *static_cast<Uprobes*>(context);
-      self.drained_->push_back(event_of(message, size));
+      self.take_message(message, size);
       // A ring buffer that fills as fast as it is read must not keep the drain for ever.
       self.bytes_left_ -= std::min(self.bytes_left_, size);
       return self.bytes_left_ > 0 ? 0 : -EAGAIN;
@@ -151,6 +150,8 @@ class Uprobes final : public Prober {
     return is_placed;
   }
 
+  void copy_at_ticks(pid_t pid, const TickLayout& layout) const override { publish_tick_layout(object_, pid, layout); }
+
   void remove_process(pid_t pid) override {
     bpf_map_delete_elem(object_.map_descriptor("processes"), &pid);
     processes_.erase(pid);
@@ -192,6 +193,16 @@ class Uprobes final : public Prober {
     uint32_t layout = 0;
     bool has_lost_leader = false;
   };
+
+  // A thread's pages come before its hit.
+  void take_message(const void* message, size_t size) {
+    if (size == sizeof(PageMessage)) {
+      const auto& header = *static_cast<const TickHeader*>(message);
+      return ticks_[header.tid].add(header);
+    }
+    const auto pages = ticks_.extract(static_cast<const HitMessage*>(message)->tid);
+    drained_->push_back(event_of(message, size, pages ? pages.mapped().result() : target::TickCopy()));
+  }
 
   static ReturnSite site_of(const Hold& hold, const Process& process) {
     return {hold.address, static_cast<uint32_t>(hold.pid), process.layout, hold.function};
@@ -235,6 +246,7 @@ class Uprobes final : public Prober {
   std::unique_ptr<Gate> gate_;
   std::vector<Descriptor> page_faults_;
   std::map<pid_t, Process> processes_;
+  std::map<uint32_t, TickAssembler> ticks_;  // by thread
   uint16_t last_generation_ = 0;
   uint32_t last_layout_ = 0;
   std::vector<Event>* drained_ = nullptr;  // during a drain

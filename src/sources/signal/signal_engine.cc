@@ -21,6 +21,7 @@ Sampled parse_stack_copy(const Record& record, std::string_view payload) {
   user = {HostArch::elf_machine, copy.registers[HostArch::pc], (uint64_t{1} << HostArch::register_count) - 1};
   std::ranges::copy(copy.registers, user.registers.begin());
   user.go = copy.go;
+  user.tick = take_tick_part(record, payload);
   const Region bytes = {reinterpret_cast<const uint8_t*>(payload.data()), payload.size()};
   uint64_t offset = 0;
   for (const auto& [address, size] : copy.parts) {

@@ -46,8 +46,7 @@ struct ReturnSiteState {
 struct TracerSettings {
   struct CopierSettings copier;
   __u64 slower_than_ns; /* if not 0, calls are paired in the kernel */
-  __u32 pc_index;
-  __u32 link_index; /* 0 where the return address is on the stack */
+  __u32 link_index;     /* 0 where the return address is on the stack */
   __u32 result_index;
   __u32 keeps_arguments; /* a slow call is reported with the registers of its entry */
 };

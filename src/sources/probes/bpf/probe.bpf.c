@@ -5,6 +5,7 @@
 
 #include "sources/bpf/go_thread.h"
 #include "sources/bpf/task.h"
+#include "sources/bpf/tick_frames.h"
 #include "sources/probes/bpf/hold.h"
 #include "sources/probes/bpf/messages.h"
 #include "sources/probes/covered_time.h"
@@ -92,7 +93,7 @@ static __u64 wake_flag(__u64 size) {
 static __always_inline void submit(struct EntryMessage* message, const struct Report* report, __u64 room) {
   message->hit = report->hit;
   bpf_probe_read_kernel(message->registers, settings.copier.registers_size, report->registers);
-  message->registers[settings.pc_index] = report->entry;
+  message->registers[settings.copier.pc_index] = report->entry;
   message->registers[settings.copier.sp_index] = report->hit.sp;
   message->go = report->go;
   message->vector_length = vector_length_of(bpf_get_current_task_btf());
@@ -169,9 +170,13 @@ static __noinline int report_stacks(struct Report* report) {
   return report_pages(report, first, other.start, total, largest_copy);
 }
 
-/* The two calls are not nested, since all frames together may have 512 bytes. */
+static __always_inline void* ring_for_tick_pages(void) { return &ring; }
+static __always_inline const volatile struct CopierSettings* copier_settings(void) { return &settings.copier; }
+
+/* The calls are not nested, since all frames together may have 512 bytes. */
 static __always_inline int report_with_stack(struct Report* report) {
   find_go_thread(bpf_get_current_task_btf(), register_at(report->registers, settings.copier.go_g_index), &report->go);
+  send_tick_frames(report->hit.tid);
   return report_stacks(report);
 }
 
@@ -339,7 +344,7 @@ static __always_inline int take_hit(void* context) {
 
   hit->sp = register_at(context, settings.copier.sp_index);
   if (roles & (role_exit | role_return)) hit->result = register_at(context, settings.result_index);
-  report.entry = register_at(context, settings.pc_index);
+  report.entry = register_at(context, settings.copier.pc_index);
   if (settings.link_index != 0) {
     hit->return_address = register_at(context, settings.link_index) & ((1ULL << address_bits) - 1);
   } else {

@@ -11,10 +11,6 @@ namespace {
 constexpr uint64_t word_size = sizeof(uint64_t);
 constexpr uint64_t scratch_size = 64;  // that a function takes below an aligned sp, to call C
 
-int read_target(void* memory, __u64 address, void* bytes, __u32 size) {
-  return static_cast<Memory*>(memory)->read(address, {static_cast<uint8_t*>(bytes), size}).size == size ? 1 : 0;
-}
-
 std::string_view name_of(const StackFrame& frame) {
   const std::optional<Code> code = Code::at(frame.mapping, frame.address);
   return code ? code->function.name : "";

@@ -7,6 +7,8 @@
 
 #include <linux/types.h>
 
+#include "target/runtimes/tick_copy.h"
+
 /* All zeros for a thread that is not Go's. */
 struct GoThread {
   __u64 m;
@@ -31,9 +33,6 @@ struct GoStack {
 };
 
 enum { go_first_curg_offset = 184 }; /* in a struct m; it is the next word before Go 1.25 */
-
-/* Gives 0 unless it has read all `size` bytes. */
-typedef int (*ReadTarget)(void* context, __u64 address, void* bytes, __u32 size);
 
 static inline __attribute__((always_inline)) int read_go_stack(ReadTarget read, void* context, __u64 g,
                                                                struct GoStack* stack) {

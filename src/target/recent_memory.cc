@@ -1,0 +1,30 @@
+#include "target/recent_memory.h"
+
+#include "support/clock.h"
+#include "target/live_memory.h"
+
+namespace unspool::target {
+
+void RecentMemory::set_sample(pid_t thread, uint64_t time_ns) {
+  thread_ = thread;
+  if (oldest_read_ns_ > time_ns) return;
+  blocks_.clear();
+  oldest_read_ns_ = UINT64_MAX;
+}
+
+Region RecentMemory::view(uint64_t address, std::span<uint8_t> buffer) {
+  constexpr size_t most_blocks = 8192;
+  const uint64_t start = address / block_size * block_size;
+  auto block = blocks_.find(start);
+  if (buffer.size() > start + block_size - address || (block == blocks_.end() && blocks_.size() == most_blocks))
+    return {buffer.data(), read_memory(thread_, address, buffer), address};
+  if (block == blocks_.end()) {
+    if (blocks_.empty()) oldest_read_ns_ = now_ns();
+    std::array<uint8_t, block_size> bytes;
+    if (read_memory(thread_, start, bytes) != block_size) return {};
+    block = blocks_.emplace(start, bytes).first;
+  }
+  return {block->second.data(), block_size, start};
+}
+
+}  // namespace unspool::target

@@ -1,0 +1,10 @@
+add_library(unspool_verdicts STATIC verdicts.cc ../../cli/recorder.cc)
+unspool_configure_test(unspool_verdicts)
+target_link_libraries(unspool_verdicts PUBLIC unspool_harness unspool_target nlohmann_json::nlohmann_json)
+target_precompile_headers(unspool_verdicts REUSE_FROM unspool_harness)
+
+file(GLOB runtimes CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(file ${runtimes})
+  get_filename_component(folder ${file} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
