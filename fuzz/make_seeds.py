@@ -166,6 +166,19 @@ def save_go() -> None:
     save("go", "made", image, struct.pack("<QQ", start + 16 * count - 12, 0x7ffc0000), stack)
 
 
+def save_python() -> None:
+    """CPython 3.11 with one thread, in one function."""
+    interpreter, thread, cframe, root, frame, code, name, lines = (0x10000 + 0x100 * i for i in range(1, 9))
+    words = {0x10000: interpreter, interpreter + 16: thread, thread + 56: cframe, thread + 152: 0x20000,
+             cframe + 8: frame, cframe + 16: root, frame + 32: code, frame + 56: code + 186, frame + 64: 1 << 32,
+             code: 1, code + 72: 7, code + 112: name, code + 120: name, code + 128: name, code + 136: lines,
+             name + 16: 1, name + 24: 99, name + 32: 0xe4, name + 48: ord("f"), lines + 16: 4, lines + 32: 0x0204e980}
+    memory = b"".join(struct.pack("<Q", words.get(address, 0)) for address in range(0x10000, 0x10900, 8))
+    save("python", "standstill", bytes([3, 0, 0, 0, 255, 64]), memory)
+    save("python", "copied", bytes([3, 1, 1, 0, 255, 64]), memory, b"", struct.pack("<4Q", code, 2, 5, cframe))
+    save("python", "described", bytes([6, 0, 0, 0, 255, 64]), memory, b"xdebugpy" + bytes(1016))
+
+
 def save_rows() -> None:
     def text(value: bytes) -> bytes:
         return bytes([len(value)]) + value
@@ -189,6 +202,7 @@ with tempfile.TemporaryDirectory() as folder:
     save_libraries(pathlib.Path(folder))
     save_recordings(pathlib.Path(folder))
 save_go()
+save_python()
 save_registries()
 save_generated_code()
 save_rows()

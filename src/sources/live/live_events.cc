@@ -6,7 +6,6 @@
 
 #include "sources/preloaded/sampler_ring.h"
 #include "support/clock.h"
-#include "target/runtimes/process_runtimes.h"
 
 namespace unspool::sources {
 namespace {
@@ -23,6 +22,7 @@ std::span<Event> LiveEvents::add(std::vector<Event> events, uint64_t complete_un
   bool is_urgent = false;
   for (Event& event : events) {
     open_file(event);  // before anything else: a short-lived program's file may be deleted at any moment
+    layouts_.follow(event);
     if (const auto* sample = std::get_if<Sampled>(&event.what)) {
       held_bytes_ += sample->stack_bytes();
       is_urgent |= ends_at_new_page(event, *sample) || new_code_ns_.contains(event.pid);
@@ -46,11 +46,6 @@ void LiveEvents::open_file(Event& event) {
   // Its bytes and tables can be read only while the process lives.
   if (!mapped->module && mapped->mapping.executable && event.time_ns != 0) new_code_ns_[event.pid] = event.time_ns;
   mapped->is_hidden |= hides_sampler_ && is_sampler(mapped->mapping.path);
-  const target::MappingInfo& info = mapped->mapping;
-  if (!copy_at_ticks_ || !info.executable) return;
-  if (const std::optional<TickLayout> layout =
-          target::tick_layout_of({info.start, info.end, info.offset, mapped->module}))
-    copy_at_ticks_(static_cast<pid_t>(event.pid), *layout);
 }
 
 // The page may be one that was never touched. Only unwinding shows that, and until then more samples are cut there.
@@ -99,6 +94,7 @@ void LiveEvents::pass(Event& event) {
   };
   for (Event& missing : processes_.find_missing(event)) {
     open_file(missing);
+    layouts_.follow(missing);
     repair(missing);
   }
   repair(event);

@@ -1,14 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <span>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "sources/engine.h"
 #include "sources/live/anonymous_code.h"
 #include "sources/live/process_tracker.h"
+#include "sources/live/tick_layouts.h"
 #include "sources/perf/sample_repair.h"
 #include "target/module_store.h"
 
@@ -18,14 +19,11 @@ namespace unspool::sources {
 // Each call returns the events that are due, which last until the next call.
 class LiveEvents {
  public:
-  // Is told of each runtime that a process maps. See Engine::copy_at_ticks().
-  using CopyAtTicks = std::function<void(pid_t, const TickLayout&)>;
-
   // A command may have the sampler preloaded, whose wrappers are no part of the program's stacks.
   explicit LiveEvents(const Scope& scope, CopyAtTicks copy_at_ticks = {}, bool hides_sampler = false)
       : may_miss_execs_(scope.kind == Scope::Kind::cgroup),
         hides_sampler_(hides_sampler),
-        copy_at_ticks_(std::move(copy_at_ticks)) {}
+        layouts_(std::move(copy_at_ticks)) {}
 
   // No event from before `complete_until` is still to come. Events are held until they make a batch.
   std::span<Event> add(std::vector<Event> events, uint64_t complete_until);
@@ -42,7 +40,7 @@ class LiveEvents {
 
   const bool may_miss_execs_;  // a live process can leave a cgroup and come back
   const bool hides_sampler_;
-  const CopyAtTicks copy_at_ticks_;
+  TickLayouts layouts_;
   target::ModuleStore modules_;
   ProcessTracker processes_;
   AnonymousCode anonymous_code_{modules_};

@@ -1,0 +1,92 @@
+"""Does the job that its argument names. The tests find its lines by their comments."""
+
+import ctypes
+import mmap
+import os
+import sys
+import threading
+import time
+
+
+def burn(seconds):
+    end = time.process_time() + seconds
+    while time.process_time() < end:
+        sum(range(20000))  # the hot line
+
+
+def compute():
+    burn(0.3)
+
+
+def hoard():
+    ctypes.PyDLL(None).malloc(8 << 20)
+
+
+def allocate():
+    hoard()
+    hoard()
+    ctypes.CDLL(None).malloc(4 << 20)  # without the interpreter's lock
+
+
+def nap():
+    time.sleep(0.3)
+
+
+def doze():
+    for _ in range(1000):
+        time.sleep(0.0001)
+
+
+def wait():
+    burn(0.1)
+    nap()
+    doze()
+
+
+def touch(memory):
+    for offset in range(0, len(memory), 4096):
+        memory[offset] = 1
+
+
+def fault():
+    burn(0.1)
+    memory = mmap.mmap(-1, 16 << 20)
+    memory.madvise(mmap.MADV_NOHUGEPAGE)
+    touch(memory)
+
+
+def ask():
+    os.getppid()
+
+
+def call():
+    time.sleep(0.5)
+    for _ in range(5):
+        ask()
+
+
+def read_input(_):
+    os.read(0, 1)
+
+
+def wait_for_lock(lock):
+    lock.acquire()
+
+
+def stay_busy(started):
+    started.set()
+    burn(1000)
+
+
+def hang():
+    lock = threading.Lock()
+    lock.acquire()
+    started = threading.Event()
+    threading.Thread(target=wait_for_lock, args=[lock], daemon=True).start()
+    threading.Thread(target=stay_busy, args=[started], daemon=True).start()
+    started.wait()
+    print("ready", flush=True)
+    sorted([0], key=read_input)
+
+
+globals()[sys.argv[1]]()
