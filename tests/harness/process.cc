@@ -148,6 +148,7 @@ Finished Process::finish() {
     if (unsent_.empty()) close_stream(input_);
     exchange();
   }
+  close_stream(input_);  // a child may have outlived the command
   drain(output_, result_.out);
   drain(errors_, result_.err);
   siginfo_t ending = {};

@@ -95,7 +95,7 @@ TEST(LiveEvents, DescribeAProcessThatOutlivesAllItsKnownThreads) {
 
 TEST(LiveEvents, HideTheSamplerOfATraceWhoeverReportsItsMapping) {
   for (const bool is_trace : {false, true}) {
-    LiveEvents events({}, is_trace);
+    LiveEvents events({}, {}, is_trace);
     const Mapped sampler = {{.executable = true, .path = "/nowhere/libunspool-sampler.so"}};
     EXPECT_EQ(std::get<Mapped>(events.add(batch(Event{0, dead_pid, dead_pid, sampler}), second)[0].what).is_hidden,
               is_trace);
