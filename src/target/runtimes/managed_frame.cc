@@ -44,7 +44,7 @@ const ManagedFrame* ManagedFrames::keep(ManagedFrame frame) {
     hash.add(call.line);
     bytes += sizeof call + call.function.size() + call.file.size();
   }
-  frame.key = hash.value >> 1;
+  frame.key = hash.value >> 2 | uint64_t{1} << 62;  // no address, and positive in SQL
   hash.add(frame.note);
   if (const auto known = frames_.find(hash.value); known != frames_.end()) return &known->second;
   if (bytes_ > most_bytes && !frame.calls.empty()) return unread("the process has too many functions");
