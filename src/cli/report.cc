@@ -116,6 +116,7 @@ Action define_report(Command command) {
                    "Also look for source under this folder; may be repeated");
   command.flag("--no-inline", options->view.no_inline, "Count an inlined call as part of its caller");
   command.flag("--fold-kernel", options->view.folds_kernel, "Show the kernel's frames as one: their system call");
+  command.flag("--no-native", options->view.no_native, "In stacks with Python, Java or JavaScript, show only those");
   define_filters(command, options->view.filter);
   command.text("--event", "NAME", options->input.event, "The event to show (default: the first that has samples)");
   define_query_options(command, options->input.query);

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/naming.h"
 #include "collect/thread_stacks.h"
+#include "profile/query/runtime_frames.h"
 #include "report/report.h"
 #include "support/failure.h"
 
@@ -12,9 +13,11 @@ Action define_stack(Command command) {
   struct Options {
     pid_t pid = 0;
     NameOptions names;
+    bool no_native = false;
   };
   const auto options = std::make_shared<Options>();
   command.number("PID", " ", options->pid, 1, INT32_MAX, "A running process");
+  command.flag("--no-native", options->no_native, "In stacks with Python, Java or JavaScript, show only those");
   define_debug_folders(command, options->names);
   command.examples("  unspool stack 1234");
 
@@ -25,7 +28,9 @@ Action define_stack(Command command) {
       naming.name_new_frames(builder, origins);
       naming.finish(builder.profile(), origins);
     };
-    report::print_thread_listing(collect::take_thread_stacks(options->pid, name_frames), stdout);
+    profile::Profile stacks = collect::take_thread_stacks(options->pid, name_frames);
+    if (options->no_native) profile::hide_native_frames(stacks);
+    report::print_thread_listing(stacks, stdout);
     return exit_success;
   };
 }

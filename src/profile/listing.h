@@ -48,7 +48,7 @@ struct Listing {
   Profile names;                   // only files, functions and locations
   std::vector<std::string> notes;  // one sentence each: what is missing or unchecked, and why
 
-  // `last_line` is the highest that code is known to come from. Empty unless the module is a file.
+  // `last_line` is the highest that code is known to come from. Empty unless the module is a file or a runtime's.
   std::function<SourceText(const std::string& path, uint32_t last_line)> read_source;
 };
 

@@ -147,6 +147,12 @@ void set_locations(std::vector<ListedCode>& listed, std::span<const SourceQuery>
   }
 }
 
+auto source_reader(BuildFacts build, const std::vector<std::string>& folders) {
+  return [build = std::move(build), folders](const std::string& path, uint32_t last_line) {
+    return find_source(path, last_line, build, folders);
+  };
+}
+
 std::vector<std::string> notes_on(const profile::Module& module, const binary::FoundFile& found) {
   if (!found) return {why_no_instructions(module, found)};
   std::vector<std::string> notes;
@@ -200,6 +206,8 @@ profile::Listing CodeLister::operator()(const profile::Profile& profile, profile
                                         std::span<const uint64_t> offsets, const profile::ListingLimits& limits) const {
   const profile::Module& module = profile.modules[id];
   BuildFacts build = {.recorded_unix_ns = profile.run.start_unix_ns + profile.run.duration_ns};
+  if (module.kind != profile::ModuleKind::file)
+    return {.read_source = source_reader(std::move(build), source_folders_)};
   const binary::FoundFile found = find_binary(module, build.recorded_unix_ns);
   if (found.descriptor) build.built_unix_ns = to_ns(found.status.st_mtim);
   binary::Binary* binary = found.binary.get();
@@ -220,10 +228,7 @@ profile::Listing CodeLister::operator()(const profile::Profile& profile, profile
   find_lines(files, queries, builder, *finder_, &build.checksums);
   set_locations(listing.code, queries);
   listing.names = std::move(builder.profile());
-  listing.read_source = [build = std::move(build), folders = source_folders_](const std::string& path,
-                                                                              uint32_t last_line) {
-    return find_source(path, last_line, build, folders);
-  };
+  listing.read_source = source_reader(std::move(build), source_folders_);
   return listing;
 }
 

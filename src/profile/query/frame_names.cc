@@ -4,14 +4,25 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <numeric>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
 
+#include "profile/builder.h"
+#include "profile/query/runtime_frames.h"
 #include "support/text.h"
 
 namespace unspool::profile {
+
+std::string_view last_names(std::string_view path, size_t count) {
+  size_t slash = path.size();
+  for (; count > 0; --count) {
+    if (slash == 0 || (slash = path.rfind('/', slash - 1)) == std::string_view::npos) return path;
+  }
+  return path.substr(std::min(slash + 1, path.size()));
+}
 
 FrameNames::FrameNames(const Profile& profile, Style style)
     : profile_(profile),
@@ -24,6 +35,43 @@ FrameNames::FrameNames(const Profile& profile, Style style)
   for (ModuleId id = 0; id < profile.modules.size(); ++id) {
     first_namesake_.push_back(by_name.try_emplace(base_name(profile.modules[id].path), id).first->second);
   }
+  if (style == Style::full && has_runtime_frames(profile)) index_managed_functions();
+}
+
+void FrameNames::index_managed_functions() {
+  constexpr size_t most_names = 8;
+  std::set<std::string_view> ambiguous;
+  for (const Function& function : profile_.functions) {
+    if (function.file == no_id || !is_managed(profile_.modules[function.module])) continue;
+    managed_[printable(function.name)].emplace(profile_.files[function.file], function.line);
+    ambiguous.insert(profile_.files[function.file]);
+  }
+  for (size_t count = 1; count <= most_names; ++count) {
+    std::map<std::string_view, size_t> uses;
+    for (const std::string_view path : ambiguous) ++uses[managed_file_names_[path] = last_names(path, count)];
+    std::erase_if(ambiguous, [&](std::string_view path) { return uses[managed_file_names_[path]] == 1; });
+  }
+}
+
+std::string_view FrameNames::file_name(std::string_view path) const {
+  const auto found = managed_file_names_.find(path);
+  return found != managed_file_names_.end() ? found->second : base_name(path);
+}
+
+std::string FrameNames::origin_of(NameId id) const {
+  const FrameName& name = names_[id];
+  if (name.file.empty()) return printable(base_name(profile_.modules[name.module].path));
+  const std::string file = printable(file_name(name.file));
+  if (!has_managed_namesake(id)) return file;
+  const auto& places = managed_.at(name.text);
+  const bool is_alone = std::next(places.lower_bound({name.file, 0})) == places.upper_bound({name.file, UINT32_MAX});
+  return is_alone ? file : fmt::format("{}:{}", file, name.line);
+}
+
+bool FrameNames::has_managed_namesake(NameId id) const {
+  const auto found = names_[id].file.empty() ? managed_.end() : managed_.find(names_[id].text);
+  return found != managed_.end() && found->second.contains({names_[id].file, names_[id].line}) &&
+         found->second.size() > 1;
 }
 
 std::span<const NameId> FrameNames::of_frame(FrameId id) {
@@ -60,8 +108,9 @@ std::vector<SourceLine> FrameNames::lines_of(FrameId id) {
 
 NameId FrameNames::of_function(FunctionId id) {
   const Function& function = profile_.functions[id];
-  if (by_function_[id] == no_id) by_function_[id] = intern(FrameName::Role::function, function.module, function.name);
-  return by_function_[id];
+  if (by_function_[id] != no_id) return by_function_[id];
+  const Function* managed = is_managed(profile_.modules[function.module]) ? &function : nullptr;
+  return by_function_[id] = intern(FrameName::Role::function, function.module, function.name, managed);
 }
 
 NameId FrameNames::of_thread(ThreadId id) {
@@ -89,18 +138,27 @@ std::vector<NameId> FrameNames::by_name() const {
   return ids;
 }
 
-uint64_t FrameNames::key(const FrameName& name) { return std::hash<std::string>()(name.text) + name.module; }
+uint64_t FrameNames::key(const FrameName& name) {
+  return std::hash<std::string>()(name.text) + name.module + std::hash<std::string_view>()(name.file) +
+         (uint64_t{name.line} << 32);
+}
 
-NameId FrameNames::intern(FrameName::Role role, ModuleId module, std::string_view text) {
+NameId FrameNames::intern(FrameName::Role role, ModuleId module, std::string_view text, const Function* managed) {
   FrameName wanted = {.text = text.empty() ? "[unnamed]" : printable(text)};
   if (style_ == Style::folded) {
     std::ranges::replace(wanted.text, ';', ':');
   } else {
     wanted.role = role;
     wanted.module = module == no_id ? no_id : first_namesake_[module];
+    if (managed != nullptr) wanted.kind = usual_frame_kind(profile_.modules[module]);
+    if (managed != nullptr && managed->file != no_id) {
+      wanted.file = profile_.files[managed->file];
+      wanted.line = managed->line;
+    }
   }
   const auto matches = [&](const FrameName& name) {
-    return name.role == wanted.role && name.module == wanted.module && name.text == wanted.text;
+    return name.role == wanted.role && name.module == wanted.module && name.text == wanted.text &&
+           name.file == wanted.file && name.line == wanted.line;
   };
   return index_.intern(names_, key(wanted), matches, [&] { return std::move(wanted); });
 }

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "profile/id_table.h"
@@ -22,6 +24,9 @@ struct FrameName {
   ModuleId module = no_id;             // the first with its file name, so that two builds compare
   std::string text;                    // printable, never empty
   FrameKind kind = FrameKind::marker;  // of the frames that have it
+  // All functions of a runtime are in one module, so they are told apart by where they are declared.
+  std::string_view file;
+  uint32_t line = 0;
 };
 
 // A function that a frame is in, really or by inlining.
@@ -31,6 +36,9 @@ struct SourceLine {
   FileId file = no_id;
   uint32_t line = 0;  // 0 if unknown
 };
+
+// As "b/c.py" for 2 of "/a/b/c.py".
+std::string_view last_names(std::string_view path, size_t count);
 
 // Interns the names of frames. Reports merge frames that have the same FrameName.
 class FrameNames {
@@ -50,6 +58,12 @@ class FrameNames {
   NameId of_group(ThreadId id);  // the first level of a tree; no_id if there is none
   NameId of_ending(Ending ending);
 
+  // Without its folders, except for those that tell a runtime's file from its namesakes.
+  std::string_view file_name(std::string_view path) const;
+  // The file name of a function's module. For a runtime's, that of its source, and its line if a namesake is there too.
+  std::string origin_of(NameId id) const;
+  bool has_managed_namesake(NameId id) const;
+
   const FrameName& operator[](NameId id) const { return names_[id]; }
   const std::vector<FrameName>& all() const { return names_; }
   std::vector<NameId> by_name() const;  // all of them, in byte order
@@ -61,7 +75,8 @@ class FrameNames {
   };
 
   static uint64_t key(const FrameName& name);
-  NameId intern(FrameName::Role role, ModuleId module, std::string_view text);
+  NameId intern(FrameName::Role role, ModuleId module, std::string_view text, const Function* managed = nullptr);
+  void index_managed_functions();
 
   const Profile& profile_;
   Style style_;
@@ -73,7 +88,9 @@ class FrameNames {
   std::map<Ending, NameId> by_ending_;
   std::vector<Slice> by_frame_;
   std::vector<NameId> of_frames_;
-  std::vector<ModuleId> first_namesake_;  // by module
+  std::vector<ModuleId> first_namesake_;                                            // by module
+  std::map<std::string_view, std::string_view> managed_file_names_;                 // by path
+  std::map<std::string, std::set<std::pair<std::string_view, uint32_t>>> managed_;  // by text: files and lines
 };
 
 }  // namespace unspool::profile

@@ -27,7 +27,7 @@ std::vector<HotLine> find_hot_lines(const Profile& profile, FrameNames& names, M
   std::vector<size_t> frame_starts = {0};
   for (FrameId frame = 0; frame < profile.frames.size(); ++frame) {
     for (const SourceLine& source : names.lines_of(frame)) {
-      const std::string_view file = source.file != no_id ? base_name(profile.files[source.file]) : "";
+      const std::string_view file = source.file != no_id ? names.file_name(profile.files[source.file]) : "";
       of_frames.push_back(intern({source.name, file, file.empty() ? 0 : source.line}));
     }
     frame_starts.push_back(of_frames.size());

@@ -14,7 +14,7 @@ namespace unspool::profile {
 // A line of one function, wherever that was inlined; or all of the function's code that has no debug data.
 struct HotLine {
   NameId function = 0;
-  std::string_view file;  // without its folder, so that two builds compare; empty without debug data
+  std::string_view file;  // by FrameNames::file_name(), so that two builds compare; empty without debug data
   uint32_t line = 0;
   Counts counts;
 };

@@ -13,6 +13,8 @@
 
 #include "profile/query/groups.h"
 #include "profile/query/renumbering.h"
+#include "profile/query/runtime_frames.h"
+#include "profile/query/source_pairing.h"
 #include "support/text.h"
 
 namespace unspool::profile {
@@ -124,7 +126,7 @@ void rename_file(Profile& base, const std::string& old_name, const std::string& 
 void move_lines(const Profile& profile, Profile& base) {
   std::map<std::pair<std::string_view, std::string_view>, const Function*> declared;  // null if there are several
   for (const Function& function : profile.functions) {
-    if (function.file == no_id || function.line == 0) continue;
+    if (function.file == no_id || function.line == 0 || is_managed(profile.modules[function.module])) continue;
     const Function*& known =
         declared.try_emplace({file_name_of(profile, function.module), function.name}, &function).first->second;
     if (known != nullptr &&
@@ -132,6 +134,7 @@ void move_lines(const Profile& profile, Profile& base) {
       known = nullptr;
   }
   std::vector<Function> before = base.functions;
+  pair_managed_functions(profile, base);
   std::unordered_map<FileId, FileId> copied_files;
   for (Function& function : base.functions) {
     const auto found = declared.find({file_name_of(base, function.module), function.name});

@@ -26,7 +26,8 @@ re2::StringPiece piece(std::string_view text) { return {text.data(), text.size()
 // As "[unknown]", which would otherwise be a class of letters that nearly every name has.
 bool is_marker(const std::string& text) {
   static const RE2 marker(
-      R"(\[(unknown|unnamed|unsampled|jit|fiber|kernel|vdso|vdso32|off-cpu|runnable|missing caller|incomplete: .*)\])");
+      R"(\[(unknown|unnamed|unsampled|jit|fiber|kernel|vdso|vdso32|off-cpu|runnable|missing caller|)"
+      R"(unread \w+|incomplete: .*)\])");
   return RE2::FullMatch(text, marker);
 }
 

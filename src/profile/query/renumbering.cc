@@ -43,7 +43,7 @@ Families find_families(const Profile& profile, std::vector<std::string>& texts) 
   for (const FrameName& name : names.all()) texts.push_back(family_of(name.text));
   std::vector<Lambda> lambdas(texts.size());
   for (NameId id = 0; id < texts.size(); ++id) {
-    if (texts[id] != names[id].text) lambdas[id].name = names[id].text;
+    if (texts[id] != names[id].text && !is_managed(names[id].kind)) lambdas[id].name = names[id].text;
   }
   const auto add = [&](NameId caller, std::string_view callee, uint64_t weight) {
     if (lambdas[caller].name.empty() || weight == 0) return;

@@ -1,8 +1,11 @@
 #include "profile/query/responsible.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <array>
 
+#include "profile/query/runtime_frames.h"
 #include "support/text.h"
 
 namespace unspool::profile {
@@ -27,17 +30,39 @@ bool is_of_standard_library(std::string_view function) {
          std::ranges::any_of(prefixes, [&](std::string_view prefix) { return function.starts_with(prefix); });
 }
 
-// From the least telling.
-enum class Owner : uint8_t { report, kernel, system_library, standard_template, program };
+// Of Python, of Node, or of Java by its file or its package. Installed packages count as the program.
+bool is_of_runtime_library(const FrameName& name) {
+  static const RE2 file(R"(^<frozen |/lib(64)?/python3\.\d+t?/|^node:|^(javax?|jdk|sun)/)", RE2::Latin1);
+  static const RE2 package(R"(/(site|dist)-packages/)", RE2::Latin1);
+  static const RE2 function(R"(^(javax?|jdk|sun)\.)", RE2::Latin1);
+  const re2::StringPiece path(name.file.data(), name.file.size());
+  return path.empty() || (RE2::PartialMatch(path, file) && !RE2::PartialMatch(path, package)) ||
+         RE2::PartialMatch(name.text, function);
+}
 
-Owner owner_of(const Profile& profile, const Frame& frame, std::string_view function) {
+// From the least telling. Under a runtime's frame, native code is the runtime's or works for that frame.
+enum class Owner : uint8_t {
+  report,
+  kernel,
+  system_library,
+  standard_template,
+  program,
+  runtime_library,
+  managed_program
+};
+
+Owner owner_of(const Profile& profile, const Frame& frame, const FrameName& name) {
   constexpr auto libraries =
       std::to_array<std::string_view>({"libc.so", "libc-2.", "libpthread", "ld-musl", "libstdc++", "libc++", "libm.so",
                                        "libgcc_s", "ld-linux", "[vdso"});
   if (frame.kind == FrameKind::wait) return Owner::report;
   if (frame.kind == FrameKind::kernel) return Owner::kernel;
+  if (is_managed(frame.kind)) return is_of_runtime_library(name) ? Owner::runtime_library : Owner::managed_program;
+  if (is_unread(profile.modules[frame.module])) return Owner::managed_program;
+  const std::string_view function = name.text;
   const std::string_view module = base_name(profile.modules[frame.module].path);
-  if (function.ends_with("@plt") || std::ranges::any_of(libraries, [&](auto name) { return module.starts_with(name); }))
+  if (function.ends_with("@plt") ||
+      std::ranges::any_of(libraries, [&](auto start) { return module.starts_with(start); }))
     return Owner::system_library;
   return is_of_standard_library(function) ? Owner::standard_template : Owner::program;
 }
@@ -53,7 +78,7 @@ std::vector<NameId> find_responsible_names(const Profile& profile, FrameNames& n
   std::vector<Candidate> by_frame(profile.frames.size());
   for (FrameId frame = 0; frame < by_frame.size(); ++frame) {
     for (const NameId name : names.of_frame(frame)) {
-      const Owner owner = owner_of(profile, profile.frames[frame], names[name].text);
+      const Owner owner = owner_of(profile, profile.frames[frame], names[name]);
       if (owner >= by_frame[frame].owner) by_frame[frame] = {name, owner};
     }
   }

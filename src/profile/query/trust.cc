@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "profile/query/runtime_frames.h"
 #include "profile/query/tally.h"
 #include "support/text.h"
 
@@ -16,6 +17,7 @@ struct Ancestry {
   uint32_t methods = 0;  // a bit for each that occurs in the stack
   ModuleId outermost = no_id;
   bool is_late = false;
+  bool has_unread = false;
 };
 
 class TrustMeter {
@@ -45,6 +47,7 @@ class TrustMeter {
       ancestries.push_back(stack.callers == no_id ? Ancestry{0, module_of(stack)} : ancestries[stack.callers]);
       ancestries.back().methods |= bit(stack.method);
       ancestries.back().is_late |= stack.is_late;
+      ancestries.back().has_unread |= is_unread(profile_.modules[module_of(stack)]);
     }
 
     Trust trust;
@@ -54,14 +57,15 @@ class TrustMeter {
         trust.unsampled += sample.weight;
         continue;
       }
-      const auto [methods, outermost, is_late] = sample.stack != no_id ? ancestries[sample.stack] : Ancestry();
+      const auto [methods, outermost, is_late, has_unread] =
+          sample.stack != no_id ? ancestries[sample.stack] : Ancestry();
       trust.samples += sample.count;
       if (is_late) trust.late += sample.count;
       if ((methods & bit(Method::code)) != 0) trust.derived.samples += sample.count;
       if ((methods & bit(Method::frame_pointer)) != 0) trust.guessed.samples += sample.count;
       if ((methods & bit(Method::missing)) != 0) trust.missing_caller.samples += sample.count;
       if (sample.ending == Ending::complete) {
-        trust.complete += sample.count;
+        (has_unread ? trust.unread : trust.complete) += sample.count;
       } else {
         std::vector<Tally>& modules = cut.try_emplace(sample.ending, profile_.modules.size() + 1).first->second;
         (outermost != no_id ? modules[outermost] : modules.back()).total += sample.count;

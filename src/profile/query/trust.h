@@ -29,10 +29,11 @@ struct Trust {
   uint64_t samples = 0;
   uint64_t unsampled = 0;  // the weight that has no samples, and counts towards no other figure
   uint64_t complete = 0;
-  uint64_t late = 0;                   // with frames read late
-  Doubt derived;                       // with a frame derived from code
-  Doubt guessed;                       // with a frame guessed by frame pointer
-  Doubt missing_caller;                // where a frame-pointer chain has skipped one
+  uint64_t unread = 0;   // that reach their thread's entry, but lack frames of a runtime; they are not complete
+  uint64_t late = 0;     // with frames read late
+  Doubt derived;         // with a frame derived from code
+  Doubt guessed;         // with a frame guessed by frame pointer
+  Doubt missing_caller;  // where a frame-pointer chain has skipped one
   std::vector<Incomplete> incomplete;  // the reasons that occur, commonest first
 };
 

@@ -7,6 +7,7 @@
 #include "profile/query/events.h"
 #include "profile/query/folding.h"
 #include "profile/query/groups.h"
+#include "profile/query/runtime_frames.h"
 #include "support/failure.h"
 
 namespace unspool::profile {
@@ -36,6 +37,8 @@ Profile make_view(NamedProfile input, std::optional<NamedProfile> base, const Vi
       input.name, base_name);
   if (options.no_inline) drop_inlined_calls(profile);
   if (options.folds_kernel) fold_kernel_frames(profile);
+  if (options.no_native && !hide_native_frames(profile) && usual_event.empty())
+    profile.run.notes.emplace_back("--no-native hides nothing, as no stack has Python, Java or JavaScript frames.");
   // A further event need not have the label that the first is grouped by.
   if (!options.by.empty() && (usual_event.empty() || can_group_by(profile, options.by))) {
     group_samples(profile, options.by);

@@ -23,6 +23,7 @@ struct ViewOptions {
   bool pools_threads = false;  // in that case
   bool no_inline = false;
   bool folds_kernel = false;
+  bool no_native = false;
   bool compares_shares = false;
   bool keeps_all_wakers =
       false;                  // as a further event, but for the time: they answer for the waits that pass the filter

@@ -11,6 +11,7 @@
 #include "profile/labels.h"
 #include "profile/query/folding.h"
 #include "profile/query/responsible.h"
+#include "profile/query/runtime_frames.h"
 
 namespace unspool::profile {
 namespace {
@@ -40,6 +41,8 @@ bool is_lock(const Profile& profile, FrameNames& names, StackId stack) {
   for (int depth = 0; stack != no_id && depth < most_frames; stack = profile.stacks[stack].callers) {
     const FrameId frame = profile.stacks[stack].frame;
     if (profile.frames[frame].kind == FrameKind::kernel || profile.frames[frame].kind == FrameKind::wait) continue;
+    // With native frames hidden, a lock cannot be told from an idle thread's wait.
+    if (depth == 0 && !has_address(profile, profile.frames[frame])) return false;
     ++depth;
     for (const NameId name : names.of_frame(frame)) {
       if (RE2::PartialMatch(names[name].text, lock)) return true;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "profile/query/hot_lines.h"
+#include "profile/query/runtime_frames.h"
 #include "report/annotate/callees.h"
 #include "report/annotate/folding.h"
 #include "report/annotate/layout.h"
@@ -66,7 +67,7 @@ Listing list_module(const Profile& profile, std::span<Draft* const> drafts, cons
   const Module& module = profile.modules[id];
   if (module.kind == ModuleKind::kernel)
     return {.notes = {"A recording does not hold the kernel's code, so only the sampled addresses are shown."}};
-  if (module.kind != ModuleKind::file)
+  if (module.kind != ModuleKind::file && !is_managed(module))
     return {.notes = {
                 "This code is in no file, and a recording does not hold it, so only the sampled addresses are shown."}};
   if (!options.list_code) return {};
@@ -191,6 +192,11 @@ struct ReadModule {
 
 Annotation finish(Draft& draft, ReadModule& module, bool can_have_lines) {
   Annotation annotation = {draft.function, draft.module, draft.whole.tally};
+  if (draft.files.empty() && draft.copies.empty()) {
+    annotation.notes.emplace_back(
+        "Nothing can be shown: its runtime names no source file, and a recording holds no code.");
+    return annotation;
+  }
   for (DraftSection& file : draft.files) annotation.sections.push_back(finish_file(file, module.sources));
   for (DraftSection& copy : draft.copies) annotation.sections.push_back(finish_copy(copy, module.sources));
   for (const std::string& note : module.listing.notes) annotation.notes.push_back(printable(note));
@@ -220,7 +226,7 @@ std::vector<Annotation> annotate(const Profile& profile, FrameNames& names, std:
     lay_out(draft, profile, names, module.listing, module.sources);
     module.sources.take_notes();
   }
-  std::erase_if(drafts, [](const Draft& draft) { return draft.copies.empty(); });
+  std::erase_if(drafts, [](const Draft& draft) { return draft.whole.uses.empty(); });
 
   const Profile part = keep_frames_of(profile, drafts);
   weigh(part, drafts, by_frame);

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "profile/query/runtime_frames.h"
 #include "support/numbers.h"
 #include "support/text.h"
 
@@ -50,6 +51,7 @@ class Layout {
     if (!places.empty()) places.erase(places.begin(), places.begin() + (own - lines.begin()));
     if (own->function != no_id) add_declaration(profile_.functions[own->function]);
     draft_.whole.uses.push_back({id, lines.back().name == draft_.function ? Part::all : Part::all_as_total});
+    if (!has_address(profile_, frame)) return count_lines(id, std::move(places));
     sampled_[code_at(listing_, frame.offset)].push_back({id, own != lines.begin(), std::move(places)});
   }
 

@@ -50,7 +50,7 @@ class AnnotationPrinter {
 
   void print(const Annotation& annotation, bool names_build) {
     const Module& module = profile_.modules[annotation.module];
-    std::string home = printable(base_name(module.path));
+    std::string home = report_.module_of(annotation.function);
     if (names_build && !module.build_id.empty()) home += ", build " + printable(module.build_id);
     report_.title(fmt::format("{}Function in {}", headings_, home));
     const size_t room = std::max(report_.terminal().columns(), headings_.size() + 24) - headings_.size();

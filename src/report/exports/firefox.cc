@@ -11,6 +11,7 @@
 #include "profile/query/call_tree.h"
 #include "profile/query/calls.h"
 #include "profile/query/declarations.h"
+#include "profile/query/runtime_frames.h"
 #include "profile/query/scale.h"
 #include "report/exports/samples.h"
 #include "report/formats.h"
@@ -21,16 +22,19 @@
 namespace unspool::report {
 namespace {
 
-enum Category : uint8_t { other, user, kernel, generated, off_cpu, guessed, incomplete };
+enum Category : uint8_t { other, user, kernel, generated, off_cpu, guessed, incomplete, python, java, javascript };
 
 // Names and colours, by Category.
-constexpr std::array<std::pair<const char*, const char*>, 7> categories = {{{"Other", "grey"},
-                                                                            {"User", "yellow"},
-                                                                            {"Kernel", "orange"},
-                                                                            {"Generated", "green"},
-                                                                            {"Off-CPU", "lightblue"},
-                                                                            {"Guessed", "purple"},
-                                                                            {"Incomplete", "red"}}};
+constexpr std::array<std::pair<const char*, const char*>, 10> categories = {{{"Other", "grey"},
+                                                                             {"User", "yellow"},
+                                                                             {"Kernel", "orange"},
+                                                                             {"Generated", "green"},
+                                                                             {"Off-CPU", "lightblue"},
+                                                                             {"Guessed", "purple"},
+                                                                             {"Incomplete", "red"},
+                                                                             {"Python", "blue"},
+                                                                             {"Java", "brown"},
+                                                                             {"JavaScript", "magenta"}}};
 
 Category category_of(FrameKind kind) {
   switch (kind) {
@@ -38,6 +42,9 @@ Category category_of(FrameKind kind) {
     case FrameKind::kernel: return kernel;
     case FrameKind::wait: return off_cpu;
     case FrameKind::marker: return other;
+    case FrameKind::python: return python;
+    case FrameKind::java: return java;
+    case FrameKind::javascript: return javascript;
     default: return generated;
   }
 }
@@ -121,7 +128,8 @@ class FirefoxWriter {
 
   void write_meta() {
     json_.fields("version", 32, "preprocessedProfileVersion", 60, "processType", 0, "stackwalk", 1);
-    json_.fields("symbolicated", true, "symbolicationNotSupported", true, "usesOnlyOneStackType", true);
+    json_.fields("symbolicated", true, "symbolicationNotSupported", true);
+    json_.fields("usesOnlyOneStackType", !has_runtime_frames(profile_));
     json_.fields("sourceCodeIsNotOnSearchfox", true, "markerSchema", RawJson{"[]"}, "importedFrom", "unspool");
     json_.fields("product", profile_.run.target, "startTime", Milliseconds(profile_.run.start_unix_ns));
     json_.fields("interval", Milliseconds(is_time_ && scale_.step > 1 ? scale_.step : millisecond));
@@ -275,7 +283,8 @@ class FirefoxWriter {
       json_.array("lineNumber", declarations,
                   [](const auto& declared) { return nullable(declared.line != 0 ? declared.line : no_id); });
       column("columnNumber", nullptr);
-      column("isJS", false);
+      // The viewer can hide all other functions.
+      column("isJS", [](const FrameName& name) { return is_managed(name.kind); });
       column("relevantForJS", false);
     });
   }

@@ -32,6 +32,7 @@ void write_trust(Json& json, const Trust& trust) {
     };
   };
   json.fields("samples", trust.samples, "complete", trust.complete);
+  if (trust.unread > 0) json.fields("unread", trust.unread);
   json.fields("incomplete", by_reason([](const Trust::Doubt& doubt) { return doubt.samples; }));
   json.fields("derived", trust.derived.samples, "guessed", trust.guessed.samples, "late", trust.late);
   json.fields("missing_caller", trust.missing_caller.samples);
@@ -145,7 +146,9 @@ void write_tables(Json& json, const Profile& profile, const Options& options) {
     if (options.top != 0 && options.top < functions.size()) functions.resize(options.top);
     json.array("functions", functions, [&](const HotFunction& function) {
       json.value([&] {
-        json.fields("name", names[function.name].text, "module", profile.modules[names[function.name].module].path);
+        const FrameName& name = names[function.name];
+        json.fields("name", name.text, "module", profile.modules[name.module].path);
+        if (!name.file.empty()) json.fields("file", name.file, "line", name.line);
         write_amount("self", function.counts, &Tally::self);
         write_amount("total", function.counts, &Tally::total);
       });

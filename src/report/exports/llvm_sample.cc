@@ -61,7 +61,7 @@ std::string symbol_of(const Function& function) {
 
 // Offsets need the line of each function's declaration, which mere line tables lack.
 bool has_site(const Profile& profile, const Frame& frame) {
-  if (frame.location == no_id) return false;
+  if (frame.location == no_id || is_managed(frame.kind)) return false;
   const LocationId location = outermost_location(profile, frame.location);
   return profile.functions[profile.locations[location].function].line != 0;
 }

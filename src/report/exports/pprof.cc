@@ -12,6 +12,7 @@
 #include "profile/labels.h"
 #include "profile/query/frame_names.h"
 #include "profile/query/groups.h"
+#include "profile/query/runtime_frames.h"
 #include "report/exports/samples.h"
 #include "report/formats.h"
 #include "support/failure.h"
@@ -249,7 +250,7 @@ class PprofWriter {
     const auto [mapping_id, address] = mapping(profile_.frames[frame]);
     Message fields;
     fields.number(LocationField::id, id).number(LocationField::mapping_id, mapping_id);
-    fields.number(LocationField::address, address);
+    if (has_address(profile_, profile_.frames[frame])) fields.number(LocationField::address, address);
     const std::vector<SourceLine> lines = names_.lines_of(frame);
     for (size_t i = lines.size(); i-- > 0;) fields.message(LocationField::line, line_of(lines[i]));
     add(ProfileField::location, fields);

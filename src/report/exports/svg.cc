@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "profile/query/call_totals.h"
+#include "profile/query/runtime_frames.h"
 #include "profile/query/scale.h"
 #include "profile/query/trust.h"
 #include "report/formats.h"
@@ -91,6 +92,9 @@ constexpr Colour red = {240, 95, 85};
 constexpr Colour blue = {100, 155, 240};
 constexpr Colour green = {115, 200, 120};
 constexpr Colour violet = {185, 160, 230};
+constexpr Colour mint = {85, 210, 175};
+constexpr Colour pink = {235, 150, 205};
+constexpr Colour cyan = {95, 205, 230};
 constexpr std::array<Colour, 4> warm = {{{250, 160, 75}, {245, 195, 70}, {248, 145, 100}, {232, 180, 105}}};
 
 struct Box {
@@ -220,7 +224,7 @@ class SvgWriter {
       if (const std::string change = shares_.change_text(counts_of(id), &Tally::total); !change.empty())
         text += "\nchange: " + change + (change.starts_with('~') ? ", within sampling noise" : "");
     }
-    if (const Module* module = module_of(node)) text += "\nin " + printable(base_name(module->path));
+    if (module_of(node) != nullptr) text += "\nin " + names_.origin_of(node.name);
     if (!details_.time_ns.empty() && details_.time_ns[id] > 0)
       text += "\ntime in calls: " + short_time(details_.time_ns[id]);
     if (off_cpu_[id] > 0) text += "\noff the CPU: " + short_time(off_cpu_[id]);
@@ -250,7 +254,10 @@ class SvgWriter {
       case FrameKind::native: return warm[hash_of(base_name(module.path)) % warm.size()];
       case FrameKind::kernel: return blue;
       case FrameKind::wait: return violet;
-      case FrameKind::marker: return grey;
+      case FrameKind::python: return mint;
+      case FrameKind::java: return pink;
+      case FrameKind::javascript: return cyan;
+      case FrameKind::marker: return is_unread(module) ? red : grey;
       default: return green;
     }
   }

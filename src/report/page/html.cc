@@ -9,6 +9,7 @@
 #include "profile/query/baseline.h"
 #include "profile/query/call_tree.h"
 #include "profile/query/declarations.h"
+#include "profile/query/runtime_frames.h"
 #include "profile/query/scale.h"
 #include "profile/query/shares.h"
 #include "report/formats.h"
@@ -29,12 +30,18 @@ constexpr unsigned mark_bits = 3;
 
 int64_t id_or_minus_one(uint32_t id) { return id == no_id ? -1 : int64_t{id}; }
 
-const char* kind_of(const FrameName& name) {
+const char* kind_of(const Profile& profile, const FrameName& name) {
   if (name.role == FrameName::Role::thread) return "thread";
   if (name.role == FrameName::Role::incomplete) return "incomplete";
-  if (name.kind == FrameKind::wait) return "waiting";
-  if (name.kind == FrameKind::kernel) return "kernel";
-  return name.kind == FrameKind::native ? "native" : "generated";
+  switch (name.kind) {
+    case FrameKind::native: return "native";
+    case FrameKind::kernel: return "kernel";
+    case FrameKind::wait: return "waiting";
+    case FrameKind::python: return "python";
+    case FrameKind::java: return "java";
+    case FrameKind::javascript: return "javascript";
+    default: return is_unread(profile.modules[name.module]) ? "unread" : "generated";
+  }
 }
 
 // The weight that a packed amount of 1 stands for.
@@ -56,16 +63,13 @@ class ProfileWriter {
   }
 
   void write(const Options& options) {
-    json_.value([&] {
-      write_names();
-      write_nodes();
-      if (profile_.base) write_base(*profile_.base);
-      write_scale(profile_.run, profile_.samples);
-      write_timeline();
-      write_annotations(json_, profile_, names_, name_numbers_, options);
-      if (profile_.run.main_event().kind == Event::Kind::call) write_calls(json_, profile_, timeline_, ends_);
-      json_.fields("overview", RawJson{json_overview(profile_)});
-    });
+    write_names();
+    write_nodes();
+    if (profile_.base) write_base(*profile_.base);
+    write_scale(profile_.run, profile_.samples);
+    write_timeline();
+    write_annotations(json_, profile_, names_, name_numbers_, options);
+    if (profile_.run.main_event().kind == Event::Kind::call) write_calls(json_, profile_, timeline_, ends_);
   }
 
  private:
@@ -99,7 +103,7 @@ class ProfileWriter {
     uint32_t number = 0;
     json_.array("labels", names_.by_name(), [&](NameId id) {
       name_numbers_[id] = number++;
-      json_.tuple(names_[id].text, kind_of(names_[id]), id_or_minus_one(names_[id].module),
+      json_.tuple(names_[id].text, kind_of(profile_, names_[id]), id_or_minus_one(names_[id].module),
                   id_or_minus_one(sources[id].file), sources[id].line);
     });
   }
@@ -189,7 +193,13 @@ void print_html(std::span<const Profile> views, std::FILE* out, const Options& o
   for (const Profile& view : views) {
     put(out, &view == views.data() ? "[" : ",");
     JsonWriter json(out);
-    ProfileWriter(view, json).write(shared);
+    json.value([&] {
+      ProfileWriter(view, json).write(shared);
+      json.fields("overview", RawJson{json_overview(view)});
+      if (!has_runtime_frames(view)) return;
+      if (Profile hidden = view; hide_native_frames(hidden))
+        json.fields("without_native", [&] { ProfileWriter(hidden, json).write(shared); });
+    });
   }
   put(out, "]");
   put(out, page_after_profile);

@@ -30,7 +30,8 @@ std::vector<NameId> choose_functions(const Profile& profile, FrameNames& names) 
   uint64_t all = 0;  // of the main event alone, or idle threads' waits would leave no function hot
   for (const Sample& sample : profile.samples) all += sample.event == 0 ? sample.weight : 0;
   std::erase_if(weights, [&](const OwnWeight& weight) {
-    return profile.modules[names[weight.function].module].kind != ModuleKind::file ||
+    const FrameName& name = names[weight.function];
+    return (profile.modules[name.module].kind != ModuleKind::file && name.file.empty()) ||
            share(weight.with_inlined, all) < least_share;
   });
   // Else a deep chain of inlined calls could take every place.

@@ -36,7 +36,8 @@ void print_lines(const Profile& profile, std::FILE* out, const Options& options)
     for (const auto& [function, file, line, counts] : find_lines(sides)) {
       rows.push_back(
           {counts, file.empty() ? "(" + report.module_of(function) + ")" : file_and_line(file, line), function});
-      lacks_lines |= file.empty();
+      const FrameKind kind = report.names()[function].kind;
+      lacks_lines |= file.empty() && (kind == FrameKind::native || kind == FrameKind::go || kind == FrameKind::kernel);
     }
     report.print_table("Line", rows, {.main = measure});
   });

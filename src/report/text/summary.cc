@@ -94,6 +94,7 @@ class Summary {
     for (const auto& [ending, doubt] : trust.incomplete) {
       figure(cut, doubt, all, fmt::format("incomplete: {}", describe(ending)));
     }
+    if (trust.unread > 0) figure(cut, {trust.unread}, all, "incomplete: frames of a runtime were not read");
     const auto if_any = [&](Style style, const Trust::Doubt& doubt, std::string_view what) {
       if (doubt.samples > 0) figure(style, doubt, all, what);
     };

@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "profile/query/groups.h"
+#include "profile/query/runtime_frames.h"
 #include "profile/query/scale.h"
+#include "profile/query/trust.h"
 #include "support/numbers.h"
 #include "support/text.h"
 
@@ -37,9 +39,7 @@ std::string describe_weights(const Run& run, std::span<const Sample> samples) {
 
 }  // namespace
 
-std::string TextReport::module_of(NameId function) const {
-  return printable(base_name(profile_.modules[names_[function].module].path));
-}
+std::string TextReport::module_of(NameId function) const { return names_.origin_of(function); }
 
 void TextReport::line(const std::string& text) { put(out_, text + '\n'); }
 
@@ -74,6 +74,7 @@ void TextReport::print_notes(const Run& run) {
 void TextReport::print_shortfall(const Run& run, std::span<const Sample> samples) {
   uint64_t incomplete = 0;
   for (const Sample& sample : samples) incomplete += sample.ending != Ending::complete ? sample.count : 0;
+  if (has_runtime_frames(profile_)) incomplete += measure_trust(profile_, samples).unread;
   if (incomplete == 0 && run.lost == 0) return;
   paragraph(
       fmt::format("Incomplete: {}. Lost: {}. The summary says more.", with_commas(incomplete), with_commas(run.lost)));

@@ -2,6 +2,7 @@
 
 #include "profile/query/frame_names.h"
 #include "profile/query/hot_lines.h"
+#include "profile/query/runtime_frames.h"
 #include "report/formats.h"
 #include "support/text.h"
 
@@ -12,7 +13,8 @@ std::string address_of(const Profile& profile, const Stack& stack) {
   const Frame& frame = profile.frames[stack.frame];
   const char* doubt =
       stack.method == Method::frame_pointer ? ", guessed" : (stack.method == Method::code ? ", derived" : "");
-  return fmt::format("{}+{:#x}{}", printable(base_name(profile.modules[frame.module].path)), frame.offset, doubt);
+  const std::string offset = has_address(profile, frame) ? fmt::format("+{:#x}", frame.offset) : "";
+  return printable(base_name(profile.modules[frame.module].path)) + offset + doubt;
 }
 
 void print_stack(const Profile& profile, StackId id, FrameNames& names, std::FILE* out) {

@@ -84,7 +84,10 @@ class TreePrinter {
     const bool is_root = branch.name == no_id;
     if (!is_root) {
       const std::string times = repeats > 1 ? fmt::format(" ({} deep)", with_commas(repeats)) : "";
-      print_line(here, report_.names()[branch.name].text, times + (branch.is_guessed ? " (guessed)" : ""));
+      const FrameNames& names = report_.names();
+      const std::string origin =
+          names.has_managed_namesake(branch.name) ? fmt::format(" ({})", names.origin_of(branch.name)) : "";
+      print_line(here, names[branch.name].text, origin + times + (branch.is_guessed ? " (guessed)" : ""));
     }
     for (size_t i = grown.size(); i-- > 0;) {
       const bool forks = grown.size() > 1;

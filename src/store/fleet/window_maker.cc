@@ -50,6 +50,7 @@ void WindowMaker::forget_profile() {
 void WindowMaker::forget_emitted_rows() { std::ranges::fill(emitted_, 0); }
 
 // What cannot be named elsewhere is known by its name: its addresses differ from one host or process to the next.
+// The offset of a runtime's frame is already a hash of its names and lines.
 void WindowMaker::extend_keys(const profile::Profile& profile) {
   std::vector<uint64_t> module_keys;
   module_keys.reserve(profile.modules.size());
@@ -57,7 +58,8 @@ void WindowMaker::extend_keys(const profile::Profile& profile) {
     module_keys.push_back(key_of(module.can_be_named_later() ? module.build_id : module.path));
   }
   for (const profile::Frame& frame : std::span(profile.frames).subspan(frame_keys_.size())) {
-    const bool is_by_name = !profile.modules[frame.module].can_be_named_later() && frame.function != no_id;
+    const bool is_by_name =
+        !profile.modules[frame.module].can_be_named_later() && frame.function != no_id && !is_managed(frame.kind);
     frame_keys_.push_back(
         {module_keys[frame.module], is_by_name ? key_of(profile.functions[frame.function].name) : frame.offset});
   }

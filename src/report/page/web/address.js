@@ -8,6 +8,7 @@
  * @property {string} cpu "both", "on" or "off".
  * @property {string} weight "time" if a trace's calls weigh what they took, or else "calls".
  * @property {string} comparison "amounts", "shares" or "none".
+ * @property {string} native "shown" or "hidden". An explorer is made for one of the two.
  * @property {string} direction "callers" or "callees" first.
  * @property {number} focus The label at the root, with all its calls merged.
  * @property {number[]} zoom The labels from below the root to the box that spans the graph.
@@ -31,7 +32,7 @@ function plainView({base}) {
   const comparison = !base ? "none" : base.compares_shares ? "shares" : "amounts";
   return {range: null, lanes: [], cpu: "both", weight: "calls", comparison, direction: "callers", focus: -1, zoom: [],
     search: "", highlight: -1, annotated: -1, traced: "", sort: "self", timeline: "shown", table: "auto",
-    scheme: "system"};
+    scheme: "system", native: "shown"};
 }
 
 /**
@@ -69,6 +70,7 @@ class Address {
       weight: cells.time.length > 0 ? ["time"] : [],
       comparison: data.base ? ["amounts", "shares", "none"] : [],
       direction: ["callees"],
+      native: data.without_native ? ["hidden"] : [],
       traced: data.overview.trace?.functions.map(({name}) => name) ?? [],
       sort: TABLE_COLUMNS.flatMap((column) => [column, `-${column}`]),
       timeline: ["hidden"],
@@ -79,7 +81,9 @@ class Address {
 
   /** @param {number} label */
   idOf(label) {
-    return label < 0 ? "" : hashOf(`${this.labels[label].name} ${baseName(this.labels[label].module)}`).toString(36);
+    if (label < 0) return "";
+    const {name, module, file, line} = this.labels[label];
+    return hashOf(`${name} ${isManaged(this.labels[label]) ? `${file}:${line}` : baseName(module)}`).toString(36);
   }
 
   /** @param {string} id */

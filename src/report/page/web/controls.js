@@ -24,7 +24,8 @@ class Controls {
         const {value} = /** @type {HTMLInputElement} */ (event.target);
         // The base has no times of calls.
         go(name === "comparison" && value !== "none" ? {comparison: value, weight: "calls"} :
-            name === "direction" ? {direction: value, zoom: [], annotated: -1} : {[name]: value});
+            name === "direction" ? {direction: value, zoom: [], annotated: -1} :
+            name === "native" ? {native: value, zoom: []} : {[name]: value});
       });
     }
     const buttons = {
@@ -117,6 +118,7 @@ class Controls {
       },
       "i": () => cycle("direction"),
       "c": () => cycle("cpu"),
+      "n": () => cycle("native"),
       "w": () => cycle("weight"),
       "d": () => cycle("comparison"),
       "f": () => this.go(tree.focusing(this.subject())),

@@ -27,6 +27,7 @@
  * @property {number} samples
  * @property {number} complete
  * @property {Record<string, number>} incomplete
+ * @property {number} [unread]
  * @property {number} derived
  * @property {number} guessed
  * @property {number} late
@@ -76,6 +77,10 @@ function showOverview({overview, calls}) {
         `Samples with a frame derived from code that has no unwind table${blamed(blame.derived)}`);
     figure("guessed", percent(guessed, samples), guessed > 0 ? "warning" : "",
         `Samples with a frame guessed by frame pointer${blamed(blame.guessed)}`);
+  }
+  if (overview.unread) {
+    figure("unread", percent(overview.unread, samples), "bad",
+        "Samples that are not complete because frames of a runtime could not be read");
   }
   if (overview.late > 0) {
     figure("read late", percent(overview.late, samples), "warning",

@@ -8,7 +8,10 @@ function watchDensity(changed) {
   }, {once: true});
 }
 
-/** Shows the event and the view that the URL names. Each event starts from a new copy of the template. */
+/**
+ * Shows the event and the view that the URL names. An event starts from a new copy of the template, and so does
+ * its choice of frames.
+ */
 class Page {
   /** @param {ProfileData[]} profiles One for each event, the usual one first. */
   constructor(profiles) {
@@ -16,7 +19,7 @@ class Page {
     this.events = distinct(profiles.map(({overview}) => overview.event));
     this.steps = new Steps((parameters) => this.show(parameters));
     this.resizing = new ResizeObserver(() => this.shown.explorer.refit());
-    this.shown = this.open(this.eventOf(new URLSearchParams(location.hash.slice(1))));
+    this.shown = this.open(this.choiceOf(new URLSearchParams(location.hash.slice(1))));
   }
 
   listen() {
@@ -28,13 +31,15 @@ class Page {
   }
 
   /** @param {URLSearchParams} parameters */
-  eventOf(parameters) {
-    return Math.max(0, this.events.indexOf(parameters.get("event") || ""));
+  choiceOf(parameters) {
+    const event = Math.max(0, this.events.indexOf(parameters.get("event") || ""));
+    return {event, hidesNative: parameters.get("native") === "hidden" && "without_native" in this.profiles[event]};
   }
 
-  /** @param {number} event */
-  open(event) {
-    const data = this.profiles[event];
+  /** @param {{event: number, hidesNative: boolean}} choice */
+  open({event, hidesNative}) {
+    const data = {...this.profiles[event], ...hidesNative ? this.profiles[event].without_native : {}};
+    const wasSwitching = document.activeElement?.matches("#native input");
     const wasChoosing = document.activeElement?.id === "event";
     element("page").replaceChildren(/** @type {HTMLTemplateElement} */ (element("blank")).content.cloneNode(true));
     showOverview(data);
@@ -50,14 +55,17 @@ class Page {
 
     /** @type {Go} */
     const go = (change, gesture) => {
-      explorer.show({...explorer.view, ...change});
+      const view = {...explorer.view, ...change};
+      if (view.native !== explorer.view.native) return this.steps.add(this.show(this.parameters(view)));
+      explorer.show(view);
       this.steps.add(this.parameters(), gesture);
     };
     const explorer = new Explorer(data, go);
+    if (wasSwitching) element("native").querySelectorAll("input")[Number(hidesNative)].focus();
     this.resizing.disconnect();
     for (const id of ["scroller", "lanes", "functions"]) this.resizing.observe(element(id));
     const address = new Address(data, explorer.weights);
-    return {event, explorer, address, controls: new Controls(explorer, go, this.steps)};
+    return {event, hidesNative, explorer, address, controls: new Controls(explorer, go, this.steps)};
   }
 
   /**
@@ -65,19 +73,22 @@ class Page {
    * @returns {URLSearchParams} Those that mean something here.
    */
   show(parameters) {
-    const event = this.eventOf(parameters);
-    if (event !== this.shown.event) {
+    const choice = this.choiceOf(parameters);
+    if (choice.event !== this.shown.event || choice.hidesNative !== this.shown.hidesNative) {
       this.shown.explorer.close();
-      this.shown = this.open(event);
+      this.shown = this.open(choice);
     }
     this.shown.explorer.show(this.shown.address.read(parameters));
     return this.parameters();
   }
 
-  /** @returns {URLSearchParams} */
-  parameters() {
+  /**
+   * @param {View} [view] If not the one that is shown.
+   * @returns {URLSearchParams}
+   */
+  parameters(view) {
     const {event, explorer, address} = this.shown;
-    const parameters = address.write(explorer.view);
+    const parameters = address.write(view ?? explorer.view);
     if (event > 0) parameters.set("event", this.events[event]);
     return parameters;
   }

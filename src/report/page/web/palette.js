@@ -1,11 +1,14 @@
 "use strict";
-/* exported OWN_HUES, Palette */
+/* exported Palette */
 
 const DIMMED = 4;
 
 /** The hottest modules have a hue each, and the others share a few. All keep clear of hues that mean something else. */
 const OWN_HUES = [28, 45, 12, 172];
 const SHARED_HUES = [66, 338, 84];
+/** The legend in page.css has these too. */
+const KIND_HUES = {python: 158, java: 250, javascript: 186, unread: 354, generated: 120, kernel: 208, waiting: 225,
+  thread: 225, incomplete: 354};
 
 /** The least contrast of text, by WCAG's level AA. */
 const LEAST_CONTRAST = 4.5;
@@ -54,8 +57,10 @@ class Palette {
       if (kind === "native") samples.set(module, (samples.get(module) || 0) + byLabel[id]);
     });
     const hottestFirst = [...samples].sort((a, b) => b[1] - a[1]);
+    /** The last is too like those of runtimes. */
+    this.ownHues = labels.some(isManaged) ? OWN_HUES.slice(0, -1) : OWN_HUES;
     this.hues = new Map(hottestFirst.map(([module], rank) =>
-      [module, OWN_HUES[rank] ?? SHARED_HUES[rank % SHARED_HUES.length]]));
+      [module, this.ownHues[rank] ?? SHARED_HUES[rank % SHARED_HUES.length]]));
     /** @type {Map<number, string>} */
     this.fills = new Map();
     /** @type {Map<string, string>} */
@@ -93,8 +98,7 @@ class Palette {
 
   /** @param {Label} label */
   hueOf({kind, module}) {
-    return {native: this.hues.get(module) || 0, generated: 120, kernel: 208, waiting: 225, thread: 225,
-      incomplete: 354}[kind];
+    return kind === "native" ? this.hues.get(module) || 0 : KIND_HUES[kind];
   }
 
   /**
@@ -103,7 +107,8 @@ class Palette {
    */
   vividnessOf(label) {
     const hue = this.hueOf(label);
-    const byKind = {native: 1, generated: 0.9, kernel: 0.9, waiting: 0.3, thread: 0.12, incomplete: 1}[label.kind];
+    const byKind = {native: 1, python: 1, java: 0.9, javascript: 1, unread: 0.5, generated: 0.9, kernel: 0.9,
+      waiting: 0.3, thread: 0.12, incomplete: 1}[label.kind];
     return byKind * ((hue > 60 && hue < 190) || hue === SHARED_HUES[1] ? 0.6 : 1);
   }
 

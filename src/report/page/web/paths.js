@@ -1,7 +1,8 @@
 "use strict";
-/* exported DERIVED, GUESSED, INLINED, Paths, isFunction, unpacker */
+/* exported DERIVED, GUESSED, INLINED, Paths, isFunction, isManaged, unpacker */
 
-/** @typedef {"native" | "generated" | "kernel" | "waiting" | "thread" | "incomplete"} Kind */
+/** @typedef {"python" | "java" | "javascript"} Language */
+/** @typedef {Language | "unread" | "native" | "generated" | "kernel" | "waiting" | "thread" | "incomplete"} Kind */
 /** @typedef {{name: string, kind: Kind, module: string, file: string, line: number}} Label */
 
 /**
@@ -48,6 +49,7 @@
  * @property {number} cell_count
  * @property {string} cells For each bin of each lane, how many cells it has. Then for each: 2 × the step from the node
  *     of the one before, + 1 if an amount follows because it is not 1; and with durations, nanoseconds.
+ * @property {Partial<ProfileData>} [without_native] What differs with native frames hidden, if any can be.
  * @property {number} [call_count]
  * @property {string} [calls] If the event is traced calls. For each: the step from the slot of the one before, its
  *     function, 1 + its duration and its count. A count of 0 is one call, with its node, tid and 1 + time off the CPU.
@@ -75,6 +77,11 @@ function unpacker(packed) {
 /** @param {Label} label */
 function isFunction({kind}) {
   return kind !== "thread" && kind !== "incomplete";
+}
+
+/** @param {Label} label */
+function isManaged({kind}) {
+  return kind === "python" || kind === "java" || kind === "javascript";
 }
 
 /** The tree of all stacks, which never changes. Node 0 is the root, and a parent comes before its children. */

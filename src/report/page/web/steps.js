@@ -5,7 +5,8 @@ const MOST_STEPS = 100;
 /** Parameters that say how the page is laid out. Esc leaves them alone. */
 const LAYOUT = ["sort", "timeline", "table", "scheme"];
 /** The order in which Esc drops the parameters of a view that was opened by its URL. */
-const NARROWINGS = ["lines", "highlight", "search", "zoom", "focus", "threads", "time", "direction", "cpu", "weight"];
+const NARROWINGS = ["lines", "highlight", "search", "zoom", "focus", "threads", "time", "direction", "cpu", "weight",
+  "native"];
 
 /**
  * @param {string} address

@@ -2,7 +2,7 @@
 /* exported PANELS, SWITCHES, Toolbar */
 
 /** The parts of a view that are groups of radio buttons, and those that are panels, by the ids of their elements. */
-const SWITCHES = /** @type {const} */ (["direction", "cpu", "weight", "comparison"]);
+const SWITCHES = /** @type {const} */ (["direction", "cpu", "native", "weight", "comparison"]);
 const PANELS = /** @type {const} */ (["timeline", "table"]);
 
 /** Shows the view in the switches, the chips and the legend. */
@@ -17,13 +17,14 @@ class Toolbar {
     this.query = /** @type {HTMLInputElement} */ (element("search"));
     element("weight").hidden = weights.cells.time.length === 0;
     element("cpu").hidden = !weights.waiting;
+    element("native").hidden = !data.without_native;
     element("comparison").hidden = !data.base;
 
     const kinds = new Set(paths.labels.map(({kind}) => `${kind}`));
     if (data.overview.guessed > 0) kinds.add("guessed");
     if (paths.marks.some((marks) => marks & INLINED)) kinds.add("inlined");
     for (const entry of element("legend").querySelectorAll("li")) entry.hidden = !kinds.has(entry.className);
-    for (const module of [...palette.hues.keys()].slice(0, OWN_HUES.length).reverse()) {
+    for (const module of [...palette.hues.keys()].slice(0, palette.ownHues.length).reverse()) {
       const entry = append(element("legend"), "li", baseName(module), "native");
       palette.tint(entry, {name: "", kind: "native", module, file: "", line: 0});
       element("legend").prepend(entry);
