@@ -213,5 +213,38 @@ TEST_F(ShippingAgents, ShipAgainWhatGotAnErrorWithStatus200) {
   EXPECT_EQ(samples_in(server.url()), samples_in("a.db"));
 }
 
+TEST_F(ShippingAgents, KeepPythonsFunctionsAndLinesFromTwoHosts) {
+  const std::string script = folder_.write("shop.py", R"(# Runs until it is killed.
+def spin():
+    for _ in range(100000): pass
+def serve():
+    while True:
+        spin()
+        spin()
+serve()
+)");
+  ClickHouseServer server;
+  server.start();
+  shell("unspool store --create " + server.url());
+  const auto has_both_calls = AllOf(ContainsRegex(" shop.py:6 +serve\n"), ContainsRegex(" shop.py:7 +serve\n"));
+  for (const std::string host : {"a", "b"}) {
+    const OwnCgroup cgroup;
+    const auto agent = start_agent(host, cgroup, server.url());
+    const Process python(cgroup.enclose({"/usr/bin/python3", script}), launch_);
+    agent->await([&] {
+      return testing::Matches(has_both_calls)(
+          run({tool_path(), "report", host + ".db", "--format", "lines", "--function", "serve"}, launch_).out);
+    });
+    stop(*agent);
+  }
+  shell("unspool symbolize " + server.url());
+  const auto in_spin = [&](const std::string& store) {
+    return sum_of(counts("--no-native " + store), ";<module>;serve;spin");
+  };
+  EXPECT_GT(in_spin("a.db"), 0);
+  EXPECT_EQ(in_spin(server.url()), in_spin("a.db") + in_spin("b.db"));
+  EXPECT_THAT(report("--format lines --function serve " + server.url()), has_both_calls);
+}
+
 }  // namespace
 }  // namespace unspool::test

@@ -117,6 +117,33 @@ class Example {
     repeat(count, {time_ns, builder.thread({1, 1, "app"}), stack});
   }
 
+  struct Code {
+    std::string module;
+    std::string name;
+    std::string file;
+    uint32_t line = 0;
+    uint32_t first_line = 1;
+    Method method = Method::dwarf;
+  };
+
+  // Frames of any modules. Outside files and the kernel their offsets are like hashes.
+  void add_mixed(size_t count, const std::vector<Code>& path) {
+    profile::StackId stack = profile::no_id;
+    for (const Code& code : path) {
+      const auto& modules = profile().modules;
+      const auto module =
+          static_cast<uint32_t>(std::ranges::find(modules, code.module, &profile::Module::path) - modules.begin());
+      if (module == modules.size()) builder.module({profile::ModuleKind::anonymous, code.module});
+      const profile::FrameId id = builder.frame(module, profile().frames.size() + (module > 1 ? uint64_t{1} << 62 : 0));
+      profile::Frame& frame = profile().frames[id];
+      const profile::FileId file = code.file.empty() ? profile::no_id : builder.file(code.file);
+      frame.function = builder.function({module, code.name, "", file, code.first_line});
+      if (!code.file.empty()) frame.location = builder.location({frame.function, file, code.line});
+      stack = builder.stack({stack, id, code.method});
+    }
+    repeat(count, {0, builder.thread({1, 1, "app"}), stack});
+  }
+
   // Makes it a trace, with a call of the path's last function for each duration.
   void add_calls(const std::vector<Call>& path, const std::vector<uint64_t>& durations_ns) {
     use_event(profile::Event::calls("uprobes"));

@@ -11,6 +11,7 @@
 #include "harness/process.h"
 #include "profile/query/shares.h"
 #include "store/fleet/keys.h"
+#include "store/fleet/row_binary.h"
 #include "store/fleet/totals.h"
 #include "store/fleet/window_maker.h"
 #include "support/failure.h"
@@ -132,6 +133,26 @@ TEST_F(Windows, ASampleWeighsThePeriodOfItsOwnAgent) {
             total(expected(0, 1)) * 10'000'000 + total(expected(1, 2)) * 40'000'000);
   EXPECT_EQ(both.run.main_event().frequency_hz, 0);
   EXPECT_EQ(make_profile(store_.add_up({1, 2})).run.main_event().frequency_hz, 25);
+}
+
+TEST_F(Windows, ARuntimesFramesKeepTheirFilesLinesAndInlinedCalls) {
+  const profile::ModuleId java = builder_.module({profile::ModuleKind::anonymous, profile::java_path});
+  const std::vector<FrameRow> frames = {
+      {0, 1, final, {"run"}, {""}, {"A.java"}, {3}, {0}, {"A.java"}, {2}},
+      {0, 2, final, {"run"}, {""}, {"B.java"}, {3}, {0}, {"B.java"}, {2}},
+      {0, 3, final, {"run", "get"}, {"", ""}, {"A.java", "C.java"}, {4, 9}, {0, 0}, {"A.java", "C.java"}, {2, 8}},
+      {0, 4, final, {"run"}, {""}, {""}, {5}, {0}, {""}, {2}}};
+  for (const FrameRow& row : frames)
+    maker_.add("java", "/", {.stack = builder_.stack({profile::no_id, add_frame(row, java, builder_)})});
+  store_.append(maker_.finish(builder_.profile(), {.frequency_hz = 99}), true, {UINT64_MAX}, dropped_);
+  EXPECT_THAT(store_.unfinished_modules(), testing::IsEmpty());
+
+  const profile::Profile read = make_profile(store_.add_up({}));
+  ASSERT_EQ(read.frames.size(), frames.size());
+  for (const profile::Frame& frame : read.frames) {
+    EXPECT_EQ(frame.kind, profile::FrameKind::java);
+    EXPECT_EQ(encode(std::vector{row_of(frame, read, 0, final)}), encode(std::vector{frames.at(frame.offset - 1)}));
+  }
 }
 
 TEST_F(Windows, DamageAndANewerFormatAreNamed) {

@@ -20,7 +20,9 @@ class Toolbar {
     element("native").hidden = !data.without_native;
     element("comparison").hidden = !data.base;
 
-    const kinds = new Set(paths.labels.map(({kind}) => `${kind}`));
+    const isInGraph = new Uint8Array(paths.labels.length);
+    for (let node = 0; node < paths.count; node++) isInGraph[paths.label[node]] = 1;
+    const kinds = new Set(paths.labels.filter((_, id) => isInGraph[id]).map(({kind}) => `${kind}`));
     if (data.overview.guessed > 0) kinds.add("guessed");
     if (paths.marks.some((marks) => marks & INLINED)) kinds.add("inlined");
     for (const entry of element("legend").querySelectorAll("li")) entry.hidden = !kinds.has(entry.className);
