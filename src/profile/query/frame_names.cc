@@ -19,7 +19,8 @@ namespace unspool::profile {
 std::string_view last_names(std::string_view path, size_t count) {
   size_t slash = path.size();
   for (; count > 0; --count) {
-    if (slash == 0 || (slash = path.rfind('/', slash - 1)) == std::string_view::npos) return path;
+    slash = slash > 0 ? path.rfind('/', slash - 1) : std::string_view::npos;
+    if (slash == std::string_view::npos) return path;
   }
   return path.substr(std::min(slash + 1, path.size()));
 }
@@ -61,7 +62,7 @@ std::string_view FrameNames::file_name(std::string_view path) const {
 std::string FrameNames::origin_of(NameId id) const {
   const FrameName& name = names_[id];
   if (name.file.empty()) return printable(base_name(profile_.modules[name.module].path));
-  const std::string file = printable(file_name(name.file));
+  std::string file = printable(file_name(name.file));
   if (!has_managed_namesake(id)) return file;
   const auto& places = managed_.at(name.text);
   const bool is_alone = std::next(places.lower_bound({name.file, 0})) == places.upper_bound({name.file, UINT32_MAX});

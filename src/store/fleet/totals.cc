@@ -131,7 +131,7 @@ profile::FrameId add_frame(const FrameRow& row, profile::ModuleId module, profil
   frame.function = frame.location = no_id;
   const auto file = [&](const std::string& path) { return path.empty() ? no_id : builder.file(path); };
   const bool has_location =
-      depth > 1 || (depth == 1 && !(row.files[0].empty() && row.symbols[0].empty() && row.lines[0] == 0));
+      depth > 1 || (depth == 1 && (!row.files[0].empty() || !row.symbols[0].empty() || row.lines[0] != 0));
   for (size_t i = 0; i < depth; ++i) {
     const profile::FunctionId function = builder.function(
         {module, row.functions[i], row.symbols[i], file(row.declaration_files[i]), row.declaration_lines[i]});
