@@ -1,12 +1,15 @@
 #include "sources/engine.h"
 
 #include <array>
+#include <fstream>
 #include <string_view>
 
 #include "sources/perf/event_names.h"
 #include "sources/perf/perf_refusal.h"
+#include "sources/preloaded/preload_engine.h"
 #include "support/failure.h"
 #include "support/text.h"
+#include "unwind/elf/program_kind.h"
 
 namespace unspool::sources {
 namespace {
@@ -23,6 +26,22 @@ constexpr std::array choices = {
     Choice{"perf", start_perf_engine, "exact copies of deep stacks"},
     Choice{"signal", start_signal_engine, "kernel frames, static programs, -p and --off-cpu"},
 };
+
+// By its name or its first line, since the command may be a launcher. It only picks the engine.
+bool seems_to_run_python(const std::string& program) {
+  Path storage;
+  std::array<char, 128> start = {};
+  std::ifstream(search_path(program.c_str(), storage)).get(start.data(), start.size());
+  const std::string_view line = start.data();
+  return base_name(program).starts_with("python") ||
+         (line.starts_with("#!") && line.find("python") != std::string_view::npos);
+}
+
+bool is_signal_better_than_perf(const Scope& scope, const SamplingOptions& options) {
+  return scope.kind == Scope::Kind::command && options.events.empty() && !options.off_cpu &&
+         options.tables == binary::TablePreference::dwarf_first && seems_to_run_python(scope.path) &&
+         !find_obstacle_to_preload(scope.path);
+}
 
 }  // namespace
 
@@ -42,6 +61,10 @@ std::unique_ptr<Engine> start_engine(const Scope& scope, const SamplingOptions& 
   }
   std::string better_refusal;  // why the engine before was refused
   for (const Choice* choice = choices.begin();; ++choice) {
+    if (choice->name == "perf" && is_signal_better_than_perf(scope, options)) {
+      better_refusal += "; the perf engine cannot copy Python's frames";
+      continue;
+    }
     try {
       std::unique_ptr<Engine> engine = choice->start(scope, options);
       const std::string reason =

@@ -77,6 +77,15 @@ def judge_nap(job: Job) -> bool:
     return judge_profile(job.name, read_folded(job.read("folded")), (ASLEEP,), int(0.9 * SAMPLES_IN_A_NAP), LEAST_EXACT)
 
 
+def judge_python(job: Job) -> bool:
+    unmarked = [line for line in job.read("folded").splitlines() if not re.search(r"\[(unread|incomplete)", line)]
+    paths = read_folded("\n".join(unmarked), own={"<module>", "outer", "inner"})
+    planted = paths["<module> outer inner"]
+    print(f"{job.name:22} {planted:5} samples of the planted path")
+    wrong = [path for path in paths if "inner" in path and path != "<module> outer inner"]
+    return job.expect(planted >= LEAST_SAMPLES_A_SCENE and not wrong, f"the planted path, not {paths}")
+
+
 def judge_perf(job: Job) -> bool:
     if not (has_succeeded(job.results, "perf") and has_succeeded(job.results, "perf_script")):
         return False
@@ -98,6 +107,8 @@ def judge(job: Job) -> bool:
     match job.name:
         case "record_bpf" | "record_perf" | "record_signal":
             return job.has_scenes()
+        case "record_python_bpf":
+            return judge_python(job)
         case "record_as_user":
             return job.expect(at_debians_default, "paranoid 3") and job.has_chosen("signal") and job.has_scenes()
         case "record_off_cpu":

@@ -1,6 +1,7 @@
 // Python's stacks, against the paths that Python itself gives and those that the programs' sources show.
 
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <nlohmann/json.hpp>
 
@@ -126,6 +127,17 @@ TEST(PythonByPerf, IsMarkedAsUnreadWithTheReason) {
   EXPECT_EQ(weight_with(stacks, {"burn"}), 0);
   EXPECT_GE(weight_with(stacks, {"Py_RunMain", "[unread Python]"}), 100);
   EXPECT_THAT(finished.err, HasSubstr("[unread Python] stands for Python frames"));
+}
+
+TEST(PythonAsOrdinaryUser, GetsAnEngineThatCopiesItsFrames) {
+  Recorder recorder(User::ordinary, "auto");
+  recorder.launch().environment = {"PATH=/usr/bin"};
+  const std::string script =
+      recorder.folder().write("job", "#!/usr/bin/env python3\n" + contents_of(python("jobs.py", "")[1]));
+  ASSERT_EQ(chmod(script.c_str(), 0755), 0);
+  const Finished finished = recorder.run({"--", script, "compute"});
+  ASSERT_EQ(finished.status, 0) << finished;
+  EXPECT_GE(weight_with(folded_stacks(recorder), {"<module>", "compute", "burn"}), 100) << finished;
 }
 
 TEST(PythonHeap, BelongsToTheFunctionsThatAllocate) {
