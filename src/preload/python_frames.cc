@@ -122,7 +122,7 @@ uint64_t hash_python_frames(std::span<void*> scratch) {
   if (running_state != nullptr && running_state() == state) {
     for_each_frame<read_directly>(nullptr, address_of(state), max_copied_frames, add);
   } else {
-    for_each_frame<read_through>(new (scratch.data()) BlockCache, address_of(state), max_copied_frames, add);
+    for_each_frame<read_through>(new (static_cast<void*>(scratch.data())) BlockCache, address_of(state), max_copied_frames, add);
   }
   return hash;
 }

@@ -34,7 +34,7 @@ bool Interpreter::is_eval(const StackFrame& frame) const {
 TickCopy Interpreter::read_at_standstill(const RuntimeSample& sample, const Stack& stack) const {
   const PythonLayout& layout = *build_.layout;
   const uint64_t sp = stack.frames[evals_[0]].sp;
-  std::vector<std::pair<uint64_t, uint64_t>> states;  // each with its descriptor's distance from sp, the oldest first
+  std::vector<std::pair<uint64_t, uint64_t>> states;  // each with its descriptor's distance from sp
   FrameCursor search = {};
   python_start_search(&layout, &search);
   for (int steps = 0; steps < 16 * max_python_threads && python_search_is_over(&search) == 0; ++steps) {
@@ -42,15 +42,16 @@ TickCopy Interpreter::read_at_standstill(const RuntimeSample& sample, const Stac
     const uint64_t thread = state != 0 ? python_word(read_target, &sample.heap, state + layout.thread_id) : 0;
     if (thread != 0) states.emplace_back(thread > sp ? thread - sp : UINT64_MAX, state);
   }
+  if (states.empty()) return {};
+  const uint64_t nearest = std::ranges::min(states).first;
   std::ranges::reverse(states);
-  std::ranges::stable_sort(states, {}, &std::pair<uint64_t, uint64_t>::first);
 
   const auto is_on_this_stack = [&](const CopiedFrame& frame) {
     const uint64_t marker = frame.words[python_marker];
     return marker > python_discard_marker && marker >= stack.frames[0].sp && marker < stack.frames.back().sp;
   };
   for (const auto& [distance, state] : states) {
-    if (distance != states[0].first) break;
+    if (distance != nearest) continue;
     TickCopy copy = copy_frames(layout, state, sample.heap);
     const bool is_its_own = layout.minor >= 11 ? std::ranges::any_of(copy.frames, is_on_this_stack)
                                                : distance != UINT64_MAX || evals_.size() - copy.frames.size() <= 1;
