@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "target/runtimes/hotspot/image.h"
 #include "target/runtimes/python/image.h"
 
 namespace unspool::target {
@@ -12,6 +13,7 @@ using FindImage = std::shared_ptr<const RuntimeImage> (*)(binary::Binary&);
 
 constexpr FindImage finders[] = {
     python::find_image,
+    hotspot::find_image,
 };
 
 // Null unless its module holds a runtime, which is sought once.

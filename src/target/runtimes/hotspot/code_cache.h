@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "target/runtimes/hotspot/blob.h"
+#include "target/runtimes/managed_frame.h"
+#include "unwind/frame.h"
+#include "unwind/tables/row.h"
+
+namespace unspool::target::hotspot {
+
+struct CachedBlob : Blob {
+  uint64_t checked_ns = 0;    // the batch in which it was last compared with the process
+  uint64_t unsure_ns = 0;     // up to this batch, its place may have held other code that was in use
+  bool is_gone = false;       // it has been freed, and serves no batch after `checked_ns`
+  std::vector<uint8_t> copy;  // of its code, once that has been needed
+};
+
+// One pc in a blob, and what has been worked out about it.
+struct Site {
+  std::shared_ptr<CachedBlob> blob;
+  const ManagedFrame* frame = nullptr;
+  bool has_descriptor = false;              // a return address that the blob's scopes describe
+  std::optional<std::unique_ptr<Row>> row;  // from following the code; null if that gave none
+};
+
+// The blobs that have been met. They are read after the sample, so one may have been freed or replaced in between.
+class CodeCache {
+ public:
+  CodeCache(const Layout& layout, Memory& memory);
+
+  std::vector<AddressRange> ranges() const;
+
+  // A batch is named by a time that is after all its samples, and before all its reads. Sites last until the next.
+  void start_batch(uint64_t batch_ns);
+
+  // Null unless the frame's pc is in the code of a blob.
+  Site* find(Memory& memory, const Frame& frame);
+
+  // Empty if it cannot be read.
+  Region code_of(Memory& memory, CachedBlob& blob);
+
+  const Row* row_at(Memory& memory, Site& site, const Frame& frame);
+
+ private:
+  struct Heap {
+    AddressRange range;
+    uint64_t segment_map = 0;
+    unsigned log2_segment_size = 0;
+  };
+
+  bool is_usable(Memory& memory, CachedBlob& blob, uint64_t address);
+  std::shared_ptr<CachedBlob> find_blob(Memory& memory, uint64_t address);
+  std::optional<uint64_t> find_blob_start(Memory& memory, uint64_t address) const;
+
+  const Layout& layout_;
+  std::vector<Heap> heaps_;
+  std::map<uint64_t, std::shared_ptr<CachedBlob>> blobs_;  // by the end of their code; disjoint
+  std::unordered_map<uint64_t, Site> sites_;               // by twice the pc, plus one if it is interrupted
+  uint64_t batch_ns_ = 0;
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace unspool::target::hotspot

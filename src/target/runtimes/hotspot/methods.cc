@@ -1,0 +1,152 @@
+#include "target/runtimes/hotspot/methods.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "support/utf8.h"
+#include "target/runtimes/hotspot/reading.h"
+
+namespace unspool::target::hotspot {
+namespace {
+
+// Java's modified UTF-8 codes each half of a surrogate pair by itself. Empty if it is malformed or has a control code.
+std::string decode_modified_utf8(Cursor bytes) {
+  const auto read_unit = [&]() -> uint32_t {
+    const uint32_t lead = bytes.u8();
+    if (lead < 0x80) return lead;
+    if (lead < 0xc0 || lead >= 0xf0) return 0;
+    uint32_t unit = lead & (lead < 0xe0 ? 0x1f : 0x0f);
+    for (int rest = lead < 0xe0 ? 1 : 2; rest > 0; --rest) {
+      const uint32_t byte = bytes.u8();
+      if (byte >> 6 != 2) return 0;
+      unit = unit << 6 | (byte & 0x3f);
+    }
+    return unit;
+  };
+  std::string text;
+  while (!bytes.at_end()) {
+    uint32_t character = read_unit();
+    if (character < ' ') return "";
+    if (character >> 10 == 0xd800 >> 10) character = 0x10000 + ((character & 0x3ff) << 10 | (read_unit() & 0x3ff));
+    append_utf8(text, character);
+  }
+  return text;
+}
+
+uint32_t read_signed5(Cursor& cursor, unsigned version) {
+  const uint32_t value = read_unsigned5(cursor, version);
+  return value >> 1 ^ (0 - (value & 1));
+}
+
+}  // namespace
+
+ManagedCall JavaMethod::call_at(std::optional<uint32_t> bytecode_index) const {
+  const auto line_at = [&](uint32_t index) {
+    Line best;
+    for (const Line& line : lines) {
+      if (line.bytecode_index == index) return line.number;
+      if (line.bytecode_index < index && line.bytecode_index >= best.bytecode_index) best = line;
+    }
+    return best.number;
+  };
+  return {name, file, line_at(0), bytecode_index ? line_at(*bytecode_index) : 0};
+}
+
+std::string external_class_name(std::string name) {
+  const size_t mark = name.find_last_not_of("0123456789abcdef");
+  if (mark != std::string::npos && mark > 2 && mark + 1 < name.size() &&
+      (name.compare(mark - 2, 3, "+0x") == 0 || name.compare(mark - 2, 3, "/0x") == 0)) {
+    name.resize(mark - 2);
+  }
+  std::ranges::replace(name, '/', '.');
+  return name;
+}
+
+JavaMethod* Methods::find(Memory& memory, uint64_t address, uint64_t batch) {
+  constexpr uint64_t most_bytes = 64 << 20;
+  const auto known = entries_.find(address);
+  Entry* old = known != entries_.end() ? &known->second : nullptr;
+  if (old != nullptr && std::exchange(old->batch, batch) == batch) return &old->method;
+  std::optional<Identity> identity = read_identity(memory, address);
+  if (old != nullptr && (!identity || *identity == old->identity)) return &old->method;
+  if (old != nullptr) entries_.erase(known);
+
+  std::optional<JavaMethod> method = identity ? read_method(memory, address, *identity) : std::nullopt;
+  if (!identity || !method) return nullptr;
+  if (bytes_ > most_bytes) {
+    entries_.clear();
+    bytes_ = 0;
+  }
+  bytes_ += sizeof(Entry) + 2 * method->name.size() + method->file.size() + method->lines.size() * 8;
+  return &(entries_[address] = {std::move(*identity), std::move(*method), batch}).method;
+}
+
+std::optional<Methods::Identity> Methods::read_identity(Memory& memory, uint64_t address) const {
+  if (address == 0 || address % 8 != 0) return std::nullopt;
+  Identity identity;
+  identity.const_method = field(memory, address + layout_.method.const_method);
+  if (identity.const_method == 0) return std::nullopt;
+  identity.pool = field(memory, identity.const_method + layout_.const_method.pool);
+  identity.code_size = field<uint16_t>(memory, identity.const_method + layout_.const_method.code_size);
+  identity.name = symbol_in_pool(memory, identity.pool,
+                                 field<uint16_t>(memory, identity.const_method + layout_.const_method.name_index));
+  if (identity.name == 0) return std::nullopt;
+  const uint64_t holder = field(memory, identity.pool + layout_.pool.holder);
+  identity.class_name = read_symbol(memory, field(memory, holder + layout_.klass.name));
+  if (identity.class_name.empty()) return std::nullopt;
+  return identity;
+}
+
+std::optional<JavaMethod> Methods::read_method(Memory& memory, uint64_t address, const Identity& identity) const {
+  constexpr uint16_t native_flag = 0x100;
+  const std::string name = read_symbol(memory, identity.name);
+  if (name.empty()) return std::nullopt;
+  JavaMethod method;
+  const std::string class_name = external_class_name(identity.class_name);
+  method.name = class_name + "." + name;
+  const uint64_t owner = layout_.version == 11 ? field(memory, identity.pool + layout_.pool.holder) : identity.pool;
+  method.file = read_symbol(
+      memory, symbol_in_pool(memory, identity.pool, field<uint16_t>(memory, owner + layout_.source_file_index)));
+  if (!method.file.empty()) method.file.insert(0, identity.class_name, 0, class_name.rfind('.') + 1);
+  method.bytecodes = {identity.const_method + layout_.const_method.bytes, identity.code_size};
+  method.is_native = (field<uint16_t>(memory, address + layout_.method.access_flags) & native_flag) != 0;
+  method.lines = read_lines(memory, identity);
+  return method;
+}
+
+// The table follows the bytecodes. A byte holds two small increments, or announces two signed numbers.
+std::vector<JavaMethod::Line> Methods::read_lines(Memory& memory, const Identity& identity) const {
+  constexpr uint8_t has_lines_flag = 1;
+  constexpr uint64_t longest_table = 256 << 10;
+  const uint64_t start = layout_.const_method.bytes + identity.code_size;
+  const uint64_t end = uint64_t{8} * field<uint32_t>(memory, identity.const_method + layout_.const_method.words);
+  if ((field<uint8_t>(memory, identity.const_method + layout_.const_method.flags) & has_lines_flag) == 0 || end < start)
+    return {};
+  const std::vector<uint8_t> bytes =
+      read_bytes(memory, identity.const_method + start, std::min(end - start, longest_table));
+  Cursor cursor(region_of(bytes));
+  std::vector<JavaMethod::Line> lines;
+  JavaMethod::Line line;
+  while (const uint8_t step = cursor.u8()) {
+    line.bytecode_index += step == 0xff ? read_signed5(cursor, layout_.version) : step >> 3;
+    line.number += step == 0xff ? read_signed5(cursor, layout_.version) : step & 7;
+    lines.push_back(line);
+  }
+  if (!cursor.ok()) lines.clear();
+  return lines;
+}
+
+uint64_t Methods::symbol_in_pool(Memory& memory, uint64_t pool, uint16_t index) const {
+  if (pool == 0 || index == 0 || index >= field<uint32_t>(memory, pool + layout_.pool.length)) return 0;
+  return field(memory, pool + layout_.pool.bytes + uint64_t{8} * index);
+}
+
+std::string Methods::read_symbol(Memory& memory, uint64_t symbol) const {
+  constexpr uint16_t longest_name = 2048;
+  const uint16_t length = symbol != 0 ? field<uint16_t>(memory, symbol + layout_.symbol.length) : 0;
+  if (length > longest_name) return "";
+  const std::vector<uint8_t> bytes = read_bytes(memory, symbol + layout_.symbol.body, length);
+  return decode_modified_utf8(Cursor(region_of(bytes)));
+}
+
+}  // namespace unspool::target::hotspot
