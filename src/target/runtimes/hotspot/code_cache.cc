@@ -12,9 +12,6 @@ namespace {
 
 constexpr uint64_t most_bytes = 128 << 20;
 
-// A blob that was there so shortly before a batch may have run in it, even if it has gone since.
-constexpr uint64_t recent_ns = 500'000'000;
-
 }  // namespace
 
 CodeCache::CodeCache(const Layout& layout, Memory& memory) : layout_(layout) {
@@ -40,8 +37,8 @@ std::vector<AddressRange> CodeCache::ranges() const {
   return ranges;
 }
 
-void CodeCache::start_batch(uint64_t batch_ns) {
-  batch_ns_ = batch_ns;
+void CodeCache::start_batch(const Batch& batch) {
+  batch_ = batch;
   if (bytes_ < most_bytes) return;
   sites_.clear();
   blobs_.clear();
@@ -64,15 +61,15 @@ Site* CodeCache::find(Memory& memory, const Frame& frame) {
   return &(sites_[key] = {std::move(blob), nullptr, descriptor != nullptr && descriptor->code_offset == offset, {}});
 }
 
-// Once the process has ended, nothing changes any more.
+// A blob that has just been freed is still the one that ran, unless another has taken its place.
 bool CodeCache::is_usable(Memory& memory, CachedBlob& blob, uint64_t address) {
-  if (blob.checked_ns == batch_ns_) return true;
+  if (blob.checked_ns == batch_.time_ns) return true;
   if (blob.is_gone) return false;
   if (blob.identity_now(layout_, memory).value_or(blob.identity) != blob.identity) {
     blob.is_gone = true;
-    if (batch_ns_ - blob.checked_ns > recent_ns || find_blob_start(memory, address)) return false;
+    if (!batch_.follows_soon(blob.checked_ns) || find_blob_start(memory, address)) return false;
   }
-  blob.checked_ns = batch_ns_;
+  blob.checked_ns = batch_.time_ns;
   return true;
 }
 
@@ -85,10 +82,11 @@ std::shared_ptr<CachedBlob> CodeCache::find_blob(Memory& memory, uint64_t addres
   bytes_ += read ? sizeof(CachedBlob) + read->scopes.bytes() : 0;
   if (!read || !read->code.contains(address)) return nullptr;
 
-  auto blob = std::make_shared<CachedBlob>(CachedBlob{std::move(*read), batch_ns_, 0, false, {}});
+  auto blob = std::make_shared<CachedBlob>(CachedBlob{std::move(*read), batch_.time_ns, 0, false, {}});
+  if (batch_.has_unloaded && blob->is_method()) blob->unsure_ns = batch_.time_ns;
   const uint64_t end = blob->code.start + blob->code.size;
   for (auto old = blobs_.upper_bound(blob->code.start); old != blobs_.end() && old->second->code.start < end;) {
-    if (batch_ns_ - old->second->checked_ns <= recent_ns) blob->unsure_ns = batch_ns_;
+    if (batch_.follows_soon(old->second->checked_ns)) blob->unsure_ns = batch_.time_ns;
     old->second->is_gone = true;
     old = blobs_.erase(old);
   }

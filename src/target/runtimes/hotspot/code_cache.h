@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "target/runtimes/hotspot/batch.h"
 #include "target/runtimes/hotspot/blob.h"
 #include "target/runtimes/managed_frame.h"
 #include "unwind/frame.h"
@@ -16,7 +17,7 @@ namespace unspool::target::hotspot {
 
 struct CachedBlob : Blob {
   uint64_t checked_ns = 0;    // the batch in which it was last compared with the process
-  uint64_t unsure_ns = 0;     // up to this batch, its place may have held other code that was in use
+  uint64_t unsure_ns = 0;     // in this batch, its place may also have held other code
   bool is_gone = false;       // it has been freed, and serves no batch after `checked_ns`
   std::vector<uint8_t> copy;  // of its code, once that has been needed
 };
@@ -36,8 +37,8 @@ class CodeCache {
 
   std::vector<AddressRange> ranges() const;
 
-  // A batch is named by a time that is after all its samples, and before all its reads. Sites last until the next.
-  void start_batch(uint64_t batch_ns);
+  // Sites last until the next call.
+  void start_batch(const Batch& batch);
 
   // Null unless the frame's pc is in the code of a blob.
   Site* find(Memory& memory, const Frame& frame);
@@ -62,7 +63,7 @@ class CodeCache {
   std::vector<Heap> heaps_;
   std::map<uint64_t, std::shared_ptr<CachedBlob>> blobs_;  // by the end of their code; disjoint
   std::unordered_map<uint64_t, Site> sites_;               // by twice the pc, plus one if it is interrupted
-  uint64_t batch_ns_ = 0;
+  Batch batch_;
   uint64_t bytes_ = 0;
 };
 

@@ -2,7 +2,10 @@
 
 #include "target/runtimes/hotspot/java_walk.h"
 
+#include <algorithm>
+
 #include "target/runtimes/hotspot/emulator.h"
+#include "target/runtimes/hotspot/reading.h"
 #include "unwind/frame_view.h"
 
 namespace unspool::target::hotspot {
@@ -37,7 +40,7 @@ class JavaWalk {
       site_ = caller_site_;
       is_cut_ = false;
       if (stack_.frames.size() + 2 > max_frames) return end(nullptr, Ending::depth_limit);
-      if (is_return_barrier()) return end("a virtual thread keeps its older frames in the Java heap");
+
       if (!step()) return is_cut_ ? end(nullptr, Ending::stack_unreadable) : end(frame_unfinished);
     }
     return caller_;
@@ -57,16 +60,41 @@ class JavaWalk {
       case Kind::frameless: add_site(); return by_top_of_stack();
       case Kind::adapter: add_site(); return by_running_ahead();
       case Kind::continuation:
+        if (is_return_barrier()) return step_to_carrier();
+        break;
       case Kind::stub: break;
     }
     add_site();
+    if (frame_.interrupted && frame_.pc == blob().code.start && by_top_of_stack()) return true;
     return (!frame_.interrupted && by_frame_size()) || by_following_code() || by_running_ahead() || by_frame_size() ||
            by_frame_record(Method::frame_pointer);
   }
 
+  // Virtual threads
+
   // The bottom frame of a virtual thread returns to a stub that follows no call, and that fetches the next frames.
-  bool is_return_barrier() {
-    return blob().kind == Kind::continuation && !frame_.interrupted && !X86_64::follows_call(code(), frame_.pc);
+  bool is_return_barrier() { return !frame_.interrupted && !X86_64::follows_call(code(), frame_.pc); }
+
+  // Stack arguments and a ContinuationEntry, whose size is in no table, lie between here and the carrier's frames.
+  bool step_to_carrier() {
+    constexpr uint64_t longest_search = 1024;
+    add(program_.unread(heap_, "a virtual thread keeps its older frames in the Java heap"));
+    for (uint64_t sp = frame_.sp + 16; sp - frame_.sp < longest_search && !is_cut_; sp += 8) {
+      if (accept(read(sp - 8), sp, read(sp - 16), Method::runtime) &&
+          caller_name() == "jdk.internal.vm.Continuation.run")
+        return true;
+    }
+    return false;
+  }
+
+  std::string caller_name() {
+    if (caller_site_ == nullptr) return "";
+    if (caller_site_->blob->kind == Kind::interpreter) {
+      const JavaMethod* method = program_.method_at(heap_, field(sample_.stack, caller_.fp - method_slot));
+      return method != nullptr ? method->name : "";
+    }
+    const ManagedFrame* described = program_.describe(heap_, *caller_site_, caller_);
+    return described->calls.empty() ? "" : described->calls.front().function;
   }
 
   // Compiled methods
@@ -79,7 +107,8 @@ class JavaWalk {
     }
     add_site();
     if (site_->has_descriptor) return by_frame_size();
-    return (frame_.interrupted && by_prologue_or_epilogue()) || by_frame_size() || by_following_code();
+    return (frame_.interrupted && by_prologue_or_epilogue()) || by_popping_temporaries() || by_frame_size() ||
+           by_following_code();
   }
 
   bool restore_original_pc() {
@@ -107,15 +136,28 @@ class JavaWalk {
     const Stop stop =
         ahead.run(code(), is_in_prologue ? Emulator::Limits{longest_transition, true, blob().frame_complete}
                                          : Emulator::Limits{longest_epilogue});
-    if (stop == Stop::goal) {
-      const Value sp = ahead.value(X86_64::sp);
-      const uint64_t size = blob().frame_size;
-      return sp && accept(ahead.load(sp, size - 8), *sp + size, ahead.load(sp, size - 16), Method::code);
-    }
+    if (stop == Stop::goal) return by_whole_frame(ahead);
     // A switch and the jump to an exception's handler keep the frame.
     const bool keeps_frame =
         blob().kind == Kind::compiled && (stop == Stop::indirect_jump || frame_.pc >= blob().stubs);
     return !keeps_frame && by_way_out(ahead, stop);
+  }
+
+  // Around the call of a stub, compiled code may keep arguments and registers below its frame.
+  bool by_popping_temporaries() {
+    constexpr unsigned longest_lead = 8;
+    constexpr unsigned longest_restore = 64;
+    Emulator ahead(frame_, registers_, sample_.stack);
+    ahead.run(code(), {longest_lead, true});
+    if (ahead.value(X86_64::sp).value_or(0) <= frame_.sp) return false;
+    const Stop stop = ahead.run(code(), {longest_restore, true});
+    return stop == Stop::ret ? by_way_out(ahead, stop) : stop != Stop::jump && by_whole_frame(ahead);
+  }
+
+  bool by_whole_frame(const Emulator& ahead) {
+    const Value sp = ahead.value(X86_64::sp);
+    const uint64_t size = blob().frame_size;
+    return sp && accept(ahead.load(sp, size - 8), *sp + size, ahead.load(sp, size - 16), Method::code);
   }
 
   // The interpreter
@@ -134,7 +176,7 @@ class JavaWalk {
     JavaMethod* method = program_.method_at(heap_, address.value_or(0));
     std::optional<uint32_t> index;
     if (method != nullptr) index = method->is_native || !is_pushed(bytecode_pointer_slot) ? 0 : bytecode_index(*method);
-    add(index ? program_.describe_interpreted(*method, *index)
+    add(index ? program_.describe_interpreted(heap_, *method, *index)
               : program_.unread(heap_, "an interpreted frame was being built, or its class has been unloaded"));
     return by_interpreted_frame(frame_.fp);
   }
@@ -154,7 +196,8 @@ class JavaWalk {
   bool step_transition(const Transition& transition) {
     const bool has_method = transition.kind == Transition::Kind::entry;
     JavaMethod* method = has_method ? program_.method_at(heap_, live(X86_64::rbx).value_or(0)) : nullptr;
-    add(method != nullptr ? program_.describe_interpreted(*method, 0) : program_.describe(heap_, *site_, frame_));
+    add(method != nullptr ? program_.describe_interpreted(heap_, *method, 0)
+                          : program_.describe(heap_, *site_, frame_));
     if (has_method && frame_.pc > transition.frame_start)
       return accept(read(frame_.sp + 8), live(X86_64::r13), read(frame_.sp), Method::code);
     if (transition.kind == Transition::Kind::intrinsic && !frame_.interrupted) return by_top_of_stack();
@@ -221,8 +264,10 @@ class JavaWalk {
     const uint64_t sender_sp = ahead.value(X86_64::r13).value_or(0);
     const bool has_sender_sp = stop == Stop::goal || (blob().kind == Kind::adapter && stop == Stop::indirect_jump);
     const bool is_extended = has_sender_sp && sender_sp > *sp && sender_sp - *sp < largest_interpreted_frame;
+    // An adapter may also extend an interpreted caller's frame, which is found by rbp alone.
+    const uint64_t plain_sp = blob().kind == Kind::adapter ? std::max(*sp + 8, frame_.sp) : *sp + 8;
     // The jump to an exception's handler has the return address in rdx.
-    return accept(ahead.load(sp), is_extended ? sender_sp : *sp + 8, fp, Method::code) ||
+    return accept(ahead.load(sp), is_extended ? sender_sp : plain_sp, fp, Method::code) ||
            (stop == Stop::indirect_jump && accept(ahead.value(X86_64::rdx), sp, fp, Method::code));
   }
 

@@ -65,7 +65,7 @@ void find_method_fields(Lookup& at, Layout& layout) {
                          at("ConstMethod::_code_size"),
                          at("ConstMethod::_name_index")};
   layout.pool = {at("ConstantPool"), at("ConstantPool::_pool_holder"), at("ConstantPool::_length")};
-  layout.klass = {at("Klass::_name")};
+  layout.klass = {at("Klass::_name"), at("InstanceKlass::_constants")};
   layout.source_file_index =
       at(layout.version == 11 ? "InstanceKlass::_source_file_name_index" : "ConstantPool::_source_file_name_index");
   layout.symbol = {at("Symbol::_length"), at("Symbol::_body")};
@@ -83,6 +83,7 @@ std::variant<Layout, std::string> read_layout(const VmStructs& structs, Memory& 
   layout.call_stub_return = field(memory, at(call_stub_return_name));
   layout.heap_list = field(memory, at("CodeCache::_heaps"));
   layout.interpreter_queue = at("AbstractInterpreter::_code");
+  layout.counters = field(memory, at("PerfMemory::_start"));
   layout.array = {at(layout.version == 11 ? "GenericGrowableArray::_len" : "GrowableArrayBase::_len"),
                   at("GrowableArray<int>::_data")};
   layout.heap = {at("CodeHeap::_memory"), at("CodeHeap::_segmap"), at("CodeHeap::_log2_segment_size"),

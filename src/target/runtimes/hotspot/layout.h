@@ -16,6 +16,7 @@ struct Layout {
   uint64_t call_stub_return = 0;   // the return address of each Java method that C++ has called
   uint64_t heap_list = 0;          // a GrowableArray of CodeHeaps
   uint64_t interpreter_queue = 0;  // the address of the pointer to it
+  uint64_t counters = 0;           // the start of its performance counters
 
   // Then a blob has offsets in place of pointers, and its debug information is outside the code cache.
   bool has_compact_blobs() const { return version >= 25; }
@@ -51,7 +52,7 @@ struct Layout {
     uint64_t bytes, holder, length;
   } pool = {};
   struct {
-    uint64_t name;
+    uint64_t name, pool;
   } klass = {};
   uint64_t source_file_index = 0;  // in the class in JDK 11, and later in its pool
   struct {

@@ -62,14 +62,18 @@ std::string external_class_name(std::string name) {
   return name;
 }
 
-JavaMethod* Methods::find(Memory& memory, uint64_t address, uint64_t batch) {
+JavaMethod* Methods::find(Memory& memory, uint64_t address, const Batch& batch) {
   constexpr uint64_t most_bytes = 64 << 20;
   const auto known = entries_.find(address);
   Entry* old = known != entries_.end() ? &known->second : nullptr;
-  if (old != nullptr && std::exchange(old->batch, batch) == batch) return &old->method;
+  if (old != nullptr && (std::exchange(old->checked_ns, batch.time_ns) == batch.time_ns || batch.has_ended))
+    return &old->method;
   std::optional<Identity> identity = read_identity(memory, address);
-  if (old != nullptr && (!identity || *identity == old->identity)) return &old->method;
-  if (old != nullptr) entries_.erase(known);
+  if (old != nullptr) {
+    if (identity == old->identity) old->seen_ns = batch.time_ns;
+    if (identity ? *identity == old->identity : batch.follows_soon(old->seen_ns)) return &old->method;
+    entries_.erase(known);
+  }
 
   std::optional<JavaMethod> method = identity ? read_method(memory, address, *identity) : std::nullopt;
   if (!identity || !method) return nullptr;
@@ -78,7 +82,8 @@ JavaMethod* Methods::find(Memory& memory, uint64_t address, uint64_t batch) {
     bytes_ = 0;
   }
   bytes_ += sizeof(Entry) + 2 * method->name.size() + method->file.size() + method->lines.size() * 8;
-  return &(entries_[address] = {std::move(*identity), std::move(*method), batch}).method;
+  method->read_ns = batch.time_ns;
+  return &(entries_[address] = {std::move(*identity), std::move(*method), batch.time_ns, batch.time_ns}).method;
 }
 
 std::optional<Methods::Identity> Methods::read_identity(Memory& memory, uint64_t address) const {
@@ -93,7 +98,7 @@ std::optional<Methods::Identity> Methods::read_identity(Memory& memory, uint64_t
   if (identity.name == 0) return std::nullopt;
   const uint64_t holder = field(memory, identity.pool + layout_.pool.holder);
   identity.class_name = read_symbol(memory, field(memory, holder + layout_.klass.name));
-  if (identity.class_name.empty()) return std::nullopt;
+  if (identity.class_name.empty() || !is_pool_of_its_holder(memory, identity.pool)) return std::nullopt;
   return identity;
 }
 
@@ -134,6 +139,19 @@ std::vector<JavaMethod::Line> Methods::read_lines(Memory& memory, const Identity
   }
   if (!cursor.ok()) lines.clear();
   return lines;
+}
+
+// A freed pool may point to where another class is now. The old pool of a redefined class still has the class's name.
+bool Methods::is_pool_of_its_holder(Memory& memory, uint64_t pool) const {
+  const uint64_t holder = field(memory, pool + layout_.pool.holder);
+  if (field(memory, holder + layout_.klass.pool) == pool) return true;
+  const uint64_t name = field(memory, holder + layout_.klass.name);
+  const std::vector<uint8_t> slots =
+      read_bytes(memory, pool + layout_.pool.bytes, uint64_t{8} * field<uint16_t>(memory, pool + layout_.pool.length));
+  for (Cursor cursor(region_of(slots)); !cursor.at_end();) {
+    if (cursor.u64() == name) return true;
+  }
+  return false;
 }
 
 uint64_t Methods::symbol_in_pool(Memory& memory, uint64_t pool, uint16_t index) const {

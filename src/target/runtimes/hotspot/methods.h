@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "target/memory.h"
+#include "target/runtimes/hotspot/batch.h"
 #include "target/runtimes/hotspot/layout.h"
 #include "target/runtimes/managed_frame.h"
 #include "unwind/interfaces.h"
@@ -24,6 +25,7 @@ struct JavaMethod {
   AddressRange bytecodes;
   std::vector<Line> lines;
   bool is_native = false;
+  uint64_t read_ns = 0;  // the batch in which it was first seen at its address
   std::unordered_map<uint32_t, const ManagedFrame*> interpreted_frames;  // by bytecode index
 
   // Without an index it has no line.
@@ -38,9 +40,9 @@ class Methods {
  public:
   explicit Methods(const Layout& layout) : layout_(layout) {}
 
-  // Null unless a method is there, or was when it could last be read. Each is checked once in a `batch`. The result
+  // Null unless a method is there, or was a moment ago. Each is checked once in a `batch`. The result
   // lasts until the next call.
-  JavaMethod* find(Memory& memory, uint64_t address, uint64_t batch);
+  JavaMethod* find(Memory& memory, uint64_t address, const Batch& batch);
 
  private:
   struct Identity {
@@ -56,12 +58,14 @@ class Methods {
   struct Entry {
     Identity identity;
     JavaMethod method;
-    uint64_t batch = 0;
+    uint64_t checked_ns = 0;
+    uint64_t seen_ns = 0;
   };
 
   std::optional<Identity> read_identity(Memory& memory, uint64_t address) const;
   std::optional<JavaMethod> read_method(Memory& memory, uint64_t address, const Identity& identity) const;
   std::vector<JavaMethod::Line> read_lines(Memory& memory, const Identity& identity) const;
+  bool is_pool_of_its_holder(Memory& memory, uint64_t pool) const;
   uint64_t symbol_in_pool(Memory& memory, uint64_t pool, uint16_t index) const;
   std::string read_symbol(Memory& memory, uint64_t symbol) const;
 

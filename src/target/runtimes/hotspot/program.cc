@@ -3,11 +3,24 @@
 #include <algorithm>
 #include <utility>
 
+#include "target/runtimes/hotspot/nearest_scope.h"
+#include "target/runtimes/hotspot/reading.h"
+#include "target/runtimes/hotspot/unload_counter.h"
+
 namespace unspool::target::hotspot {
 
-void Program::start_batch(uint64_t batch_ns) {
-  batch_ns_ = batch_ns;
-  code_.start_batch(batch_ns);
+Program::Program(const Layout& layout, Memory& memory, ManagedFrames& frames)
+    : layout_(layout),
+      code_(layout_, memory),
+      methods_(layout_),
+      frames_(frames),
+      unload_counter_(find_unload_counter(memory, layout.counters)),
+      unloaded_classes_(field(memory, unload_counter_)) {}
+
+void Program::start_batch(Memory& memory, uint64_t time_ns) {
+  const uint64_t unloaded = memory.read_value<uint64_t>(unload_counter_).value_or(unloaded_classes_);
+  batch_ = {time_ns, std::exchange(unloaded_classes_, unloaded) != unloaded, has_ended(memory)};
+  code_.start_batch(batch_);
 }
 
 bool Program::read_interpreter(Memory& memory, CachedBlob& interpreter) {
@@ -22,40 +35,48 @@ const Transition* Program::transition_at(uint64_t address) const {
 }
 
 const ManagedFrame* Program::describe(Memory& memory, Site& site, const Frame& frame) {
-  if (site.blob->unsure_ns == batch_ns_ && !site.has_descriptor) return unread(memory, code_replaced);
+  // Other code would hardly have had a call that ends at the same address.
+  const bool is_confirmed = site.has_descriptor || (site.blob->kind != Blob::Kind::compiled && !frame.interrupted);
+  if (site.blob->unsure_ns == batch_.time_ns && !is_confirmed) return unread(memory, code_replaced);
   if (site.frame == nullptr)
     site.frame = site.blob->is_method() ? describe_method(memory, site, frame) : frames_.stub(site.blob->name);
   return site.frame != nullptr ? site.frame : unread(memory, code_replaced);
 }
 
-// Only calls and safepoints have descriptors, unless the target has -XX:+DebugNonSafepoints. Other code takes the next.
 const ManagedFrame* Program::describe_method(Memory& memory, const Site& site, const Frame& frame) {
-  const Blob& blob = *site.blob;
+  CachedBlob& blob = *site.blob;
+  // The methods of a freed blob may have been freed with it, so only what was read before counts.
+  const auto method_of_blob = [&](uint64_t address) {
+    const JavaMethod* method = method_at(memory, address);
+    return method != nullptr && blob.is_gone && batch_.has_unloaded && method->read_ns == batch_.time_ns ? nullptr
+                                                                                                         : method;
+  };
   const bool is_in_prologue = frame.pc < blob.frame_complete;
-  const Scopes::Descriptor* descriptor =
-      is_in_prologue ? nullptr : blob.scopes.first_from(frame.instruction() + 1 - blob.code.start);
+  const bool is_exact = site.has_descriptor || is_in_prologue || blob.kind == Blob::Kind::native_wrapper;
+  const Scopes::Descriptor* descriptor = is_exact ? nullptr : find_nearest_scope(code_, memory, blob, frame.pc);
+  if (site.has_descriptor) descriptor = blob.scopes.first_from(frame.pc - blob.code.start);
   std::vector<ManagedCall> calls;
   if (descriptor == nullptr) {
-    const JavaMethod* method = method_at(memory, blob.method);
+    const JavaMethod* method = method_of_blob(blob.method);
     if (method == nullptr) return nullptr;
     calls.push_back(method->call_at(is_in_prologue ? std::optional(0U) : std::nullopt));
   } else {
     const std::vector<Scopes::Call> scopes = blob.scopes.calls_of(*descriptor);
     if (scopes.empty() || scopes.back().method != blob.method) return nullptr;
     for (const Scopes::Call& scope : scopes) {
-      const JavaMethod* method = method_at(memory, scope.method);
+      const JavaMethod* method = method_of_blob(scope.method);
       if (method == nullptr || scope.bytecode_index > method->bytecodes.size) return nullptr;
       calls.push_back(method->call_at(scope.bytecode_index));
     }
   }
-  const bool is_exact = site.has_descriptor || is_in_prologue || blob.kind == Blob::Kind::native_wrapper;
   return frames_.function(std::move(calls),
                           is_exact ? ""
                                    : "the line and inlined calls of the innermost compiled Java method are "
                                      "approximate: they are those of the next place that the JVM describes");
 }
 
-const ManagedFrame* Program::describe_interpreted(JavaMethod& method, uint32_t bytecode_index) {
+const ManagedFrame* Program::describe_interpreted(Memory& memory, JavaMethod& method, uint32_t bytecode_index) {
+  if (batch_.has_unloaded && method.read_ns == batch_.time_ns) return unread(memory, code_replaced);
   const ManagedFrame*& frame = method.interpreted_frames[bytecode_index];
   if (frame == nullptr) frame = frames_.function({method.call_at(bytecode_index)});
   return frame;
@@ -67,7 +88,7 @@ const ManagedFrame* Program::call_stub() {
 }
 
 const ManagedFrame* Program::unread(Memory& memory, const char* reason) {
-  return frames_.unread(memory.read_value<uint8_t>(layout_.interpreter_queue) ? reason : process_ended);
+  return frames_.unread(has_ended(memory) ? process_ended : reason);
 }
 
 }  // namespace unspool::target::hotspot

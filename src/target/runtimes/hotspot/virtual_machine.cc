@@ -18,7 +18,7 @@ void VirtualMachine::prepare(const RuntimeSample& sample) {
   if (!why_unsupported_.empty() || sample.time_ns < batch_ns_) return;
   batch_ns_ = now_ns();
   if (!program_) attach(sample.heap);
-  if (program_) program_->start_batch(batch_ns_);
+  if (program_) program_->start_batch(sample.heap, batch_ns_);
 }
 
 // The tables are read again after the start, since they may have been half filled before.
