@@ -8,6 +8,7 @@ namespace unspool::target::hotspot {
 struct Batch {
   uint64_t time_ns = 0;       // after all its samples, and before all its reads
   bool has_unloaded = false;  // classes were unloaded since the last, so memory may have been used twice meanwhile
+  bool is_quiet = false;      // it is known that no class has been unloaded for a second
   bool has_ended = false;     // the process has, so nothing changes any more
 
   // Whether what was last seen at that time may have run in this batch, even if it has gone since.

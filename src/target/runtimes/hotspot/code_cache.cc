@@ -49,9 +49,12 @@ Site* CodeCache::find(Memory& memory, const Frame& frame) {
   const uint64_t address = frame.instruction();
   const uint64_t key = 2 * frame.pc + (frame.interrupted ? 1 : 0);
   const auto known = sites_.find(key);
-  if (known != sites_.end() && known->second.blob->code.contains(address) &&
-      is_usable(memory, *known->second.blob, address)) {
-    return &known->second;
+  if (known != sites_.end()) {
+    Site& site = known->second;
+    // Other code would have had to take the blob's place within moments, and to end a call at the same address.
+    const bool is_trusted = site.has_descriptor && site.frame != nullptr && batch_.is_quiet && !site.blob->is_gone &&
+                            batch_.follows_soon(site.blob->checked_ns);
+    if (is_trusted || (site.blob->code.contains(address) && is_usable(memory, *site.blob, address))) return &site;
   }
   std::shared_ptr<CachedBlob> blob = find_blob(memory, address);
   if (!blob) return nullptr;

@@ -274,7 +274,7 @@ class JavaWalk {
   // Checks
 
   bool accept(Value pc, Value sp, Value fp, Method method) {
-    if (!pc || !sp || *sp % 8 != 0 || *sp < frame_.sp + (frame_.interrupted ? 0 : 8)) return false;
+    if (!pc || !sp || *sp % 8 != 0 || *sp < frame_.sp || (*sp == frame_.sp && !frame_.interrupted)) return false;
     caller_ = {*pc, *sp, fp.value_or(0), method};
     caller_site_ = program_.code().find(heap_, caller_);
     return caller_site_ != nullptr ? may_return_to(*caller_site_) : may_return_to_native_code();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/clock.h"
 #include "support/utf8.h"
 #include "target/runtimes/hotspot/reading.h"
 
@@ -66,6 +67,11 @@ JavaMethod* Methods::find(Memory& memory, uint64_t address, const Batch& batch) 
   constexpr uint64_t most_bytes = 64 << 20;
   const auto known = entries_.find(address);
   Entry* old = known != entries_.end() ? &known->second : nullptr;
+  // Without unloading, only the redefinition of its class frees a method, and only once no thread runs it.
+  if (old != nullptr && batch.is_quiet && batch.time_ns - old->checked_ns < second) {
+    old->seen_ns = batch.time_ns;
+    return &old->method;
+  }
   if (old != nullptr && (std::exchange(old->checked_ns, batch.time_ns) == batch.time_ns || batch.has_ended))
     return &old->method;
   std::optional<Identity> identity = read_identity(memory, address);
@@ -98,7 +104,9 @@ std::optional<Methods::Identity> Methods::read_identity(Memory& memory, uint64_t
   if (identity.name == 0) return std::nullopt;
   const uint64_t holder = field(memory, identity.pool + layout_.pool.holder);
   identity.class_name = read_symbol(memory, field(memory, holder + layout_.klass.name));
-  if (identity.class_name.empty() || !is_pool_of_its_holder(memory, identity.pool)) return std::nullopt;
+  // The VM makes a pool of its own for each of that class's intrinsics.
+ const bool may_be_intrinsic = identity.class_name == "java/lang/invoke/MethodHandle";
+ if (identity.class_name.empty() || (!may_be_intrinsic && !is_pool_of_its_holder(memory, identity.pool))) return std::nullopt;
   return identity;
 }
 

@@ -40,7 +40,7 @@ class Methods {
  public:
   explicit Methods(const Layout& layout) : layout_(layout) {}
 
-  // Null unless a method is there, or was a moment ago. Each is checked once in a `batch`. The result
+  // Null unless a method is there, or was a moment ago. Each is checked at most once in a `batch`. The result
   // lasts until the next call.
   JavaMethod* find(Memory& memory, uint64_t address, const Batch& batch);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/clock.h"
 #include "target/runtimes/hotspot/nearest_scope.h"
 #include "target/runtimes/hotspot/reading.h"
 #include "target/runtimes/hotspot/unload_counter.h"
@@ -19,7 +20,9 @@ Program::Program(const Layout& layout, Memory& memory, ManagedFrames& frames)
 
 void Program::start_batch(Memory& memory, uint64_t time_ns) {
   const uint64_t unloaded = memory.read_value<uint64_t>(unload_counter_).value_or(unloaded_classes_);
-  batch_ = {time_ns, std::exchange(unloaded_classes_, unloaded) != unloaded, has_ended(memory)};
+  const bool has_unloaded = std::exchange(unloaded_classes_, unloaded) != unloaded;
+  if (has_unloaded) last_unload_ns_ = time_ns;
+  batch_ = {time_ns, has_unloaded, unload_counter_ != 0 && time_ns - last_unload_ns_ > second, has_ended(memory)};
   code_.start_batch(batch_);
 }
 

@@ -55,6 +55,7 @@ class Program {
   const ManagedFrame* call_stub_ = nullptr;
   uint64_t unload_counter_ = 0;
   uint64_t unloaded_classes_ = 0;
+  uint64_t last_unload_ns_ = 0;
   Batch batch_;
 };
 
