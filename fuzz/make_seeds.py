@@ -10,6 +10,8 @@ import subprocess
 import sys
 import tempfile
 
+import hotspot_seed
+
 MACHINES = {"x86_64": 62, "aarch64": 183, "riscv64": 243}
 SOURCE = pathlib.Path(__file__).resolve().with_name("seed_program.c")
 SEEDS = pathlib.Path(sys.argv[1]).resolve()
@@ -203,6 +205,7 @@ with tempfile.TemporaryDirectory() as folder:
     save_recordings(pathlib.Path(folder))
 save_go()
 save_python()
+save("hotspot", "made", *hotspot_seed.make_parts())
 save_registries()
 save_generated_code()
 save_rows()
