@@ -42,20 +42,22 @@ struct Blob {
   // Nothing if its header cannot be read.
   std::optional<Identity> identity_now(const Layout& layout, Memory& memory) const;
 
-  Kind kind = Kind::stub;
   uint64_t address = 0;
   Identity identity;
-  uint64_t frame_size = 0;      // in bytes, with the return address; 0 if it has no fixed frame
-  uint64_t frame_complete = 0;  // the address at which the prologue ends, or 0
-  AddressRange code;
   std::string name;
+  uint64_t frame_complete = 0;  // the address at which the prologue ends, or 0
 
   // Of a method.
-  uint64_t method = 0;
-  uint64_t stubs = 0;                           // where its own code ends
-  std::array<uint64_t, 2> deopt_handlers = {};  // replace the return address into a frame that is deoptimized
-  uint64_t original_pc_offset = 0;              // from sp, of where that address is then kept
   Scopes scopes;
+  uint64_t method = 0;
+  uint64_t stubs = 0;               // where its own code ends
+  uint64_t original_pc_offset = 0;  // from sp, of where a deoptimized frame keeps the return address into it
+
+  // Each step reads these, so they lie together.
+  AddressRange code;
+  std::array<uint64_t, 2> deopt_handlers = {};  // the return address into a deoptimized frame is one of these
+  uint64_t frame_size = 0;                      // in bytes, with the return address; 0 if it has no fixed frame
+  Kind kind = Kind::stub;
 };
 
 // Nothing unless a blob is at `address` and passes the checks.

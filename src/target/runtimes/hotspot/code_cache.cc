@@ -11,6 +11,7 @@ namespace unspool::target::hotspot {
 namespace {
 
 constexpr uint64_t most_bytes = 128 << 20;
+constexpr unsigned many_replaced = 3;
 
 }  // namespace
 
@@ -39,7 +40,9 @@ std::vector<AddressRange> CodeCache::ranges() const {
 
 void CodeCache::start_batch(const Batch& batch) {
   batch_ = batch;
+  replaced_ /= 2;
   if (bytes_ < most_bytes) return;
+  std::ranges::fill(slots_, std::pair<uint64_t, Site*>());
   sites_.clear();
   blobs_.clear();
   bytes_ = 0;
@@ -47,10 +50,10 @@ void CodeCache::start_batch(const Batch& batch) {
 
 Site* CodeCache::find(Memory& memory, const Frame& frame) {
   const uint64_t address = frame.instruction();
+  if (std::ranges::none_of(heaps_, [&](const Heap& heap) { return heap.range.contains(address); })) return nullptr;
   const uint64_t key = 2 * frame.pc + (frame.interrupted ? 1 : 0);
-  const auto known = sites_.find(key);
-  if (known != sites_.end()) {
-    Site& site = known->second;
+  if (Site* known = known_site(key)) {
+    Site& site = *known;
     // Other code would have had to take the blob's place within moments, and to end a call at the same address.
     const bool is_trusted = site.has_descriptor && site.frame != nullptr && batch_.is_quiet && !site.blob->is_gone &&
                             batch_.follows_soon(site.blob->checked_ns);
@@ -62,6 +65,15 @@ Site* CodeCache::find(Memory& memory, const Frame& frame) {
   const Scopes::Descriptor* descriptor = frame.interrupted ? nullptr : blob->scopes.first_from(offset);
   bytes_ += 2 * sizeof(Site);
   return &(sites_[key] = {std::move(blob), nullptr, descriptor != nullptr && descriptor->code_offset == offset, {}});
+}
+
+Site* CodeCache::known_site(uint64_t key) {
+  auto& slot = slots_[key * 0x9e3779b97f4a7c15 >> (64 - log2_slots)];
+  if (slot.first == key) return slot.second;
+  const auto known = sites_.find(key);
+  if (known == sites_.end()) return nullptr;
+  slot = {key, &known->second};
+  return slot.second;
 }
 
 // A blob that has just been freed is still the one that ran, unless another has taken its place.
@@ -86,10 +98,14 @@ std::shared_ptr<CachedBlob> CodeCache::find_blob(Memory& memory, uint64_t addres
   if (!read || !read->code.contains(address)) return nullptr;
 
   auto blob = std::make_shared<CachedBlob>(CachedBlob{std::move(*read), batch_.time_ns, 0, false, {}});
-  if (batch_.has_unloaded && blob->is_method()) blob->unsure_ns = batch_.time_ns;
+  // Where code is reused that quickly, a blob that was never seen may have had this place too.
+  if ((batch_.has_unloaded || replaced_ >= many_replaced) && blob->is_method()) blob->unsure_ns = batch_.time_ns;
   const uint64_t end = blob->code.start + blob->code.size;
   for (auto old = blobs_.upper_bound(blob->code.start); old != blobs_.end() && old->second->code.start < end;) {
-    if (batch_.follows_soon(old->second->checked_ns)) blob->unsure_ns = batch_.time_ns;
+    if (batch_.follows_soon(old->second->checked_ns)) {
+      blob->unsure_ns = batch_.time_ns;
+      ++replaced_;
+    }
     old->second->is_gone = true;
     old = blobs_.erase(old);
   }

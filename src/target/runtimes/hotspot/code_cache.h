@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "target/runtimes/hotspot/batch.h"
@@ -55,6 +56,7 @@ class CodeCache {
     unsigned log2_segment_size = 0;
   };
 
+  Site* known_site(uint64_t key);
   bool is_usable(Memory& memory, CachedBlob& blob, uint64_t address);
   std::shared_ptr<CachedBlob> find_blob(Memory& memory, uint64_t address);
   std::optional<uint64_t> find_blob_start(Memory& memory, uint64_t address) const;
@@ -64,7 +66,12 @@ class CodeCache {
   std::map<uint64_t, std::shared_ptr<CachedBlob>> blobs_;  // by the end of their code; disjoint
   std::unordered_map<uint64_t, Site> sites_;               // by twice the pc, plus one if it is interrupted
   Batch batch_;
+  unsigned replaced_ = 0;  // blobs whose place was taken soon after they ran; it halves with each batch
   uint64_t bytes_ = 0;
+
+  // A slot for each of the latest sites. It takes one cache miss, where the map takes three.
+  static constexpr unsigned log2_slots = 14;
+  std::vector<std::pair<uint64_t, Site*>> slots_{size_t{1} << log2_slots};
 };
 
 }  // namespace unspool::target::hotspot

@@ -105,8 +105,9 @@ std::optional<Methods::Identity> Methods::read_identity(Memory& memory, uint64_t
   const uint64_t holder = field(memory, identity.pool + layout_.pool.holder);
   identity.class_name = read_symbol(memory, field(memory, holder + layout_.klass.name));
   // The VM makes a pool of its own for each of that class's intrinsics.
- const bool may_be_intrinsic = identity.class_name == "java/lang/invoke/MethodHandle";
- if (identity.class_name.empty() || (!may_be_intrinsic && !is_pool_of_its_holder(memory, identity.pool))) return std::nullopt;
+  const bool may_be_intrinsic = identity.class_name == "java/lang/invoke/MethodHandle";
+  if (identity.class_name.empty() || (!may_be_intrinsic && !is_pool_of_its_holder(memory, identity.pool)))
+    return std::nullopt;
   return identity;
 }
 
