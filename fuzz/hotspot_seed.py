@@ -53,7 +53,8 @@ def add_tables(memory: Memory, statics: dict[str, int]) -> None:
                            if name != "_")
     for name, value in statics.items():
         fields += words(*map(memory.text, name.split("::")), 1, memory.add(words(value)))
-    memory.data[:88] = words(memory.add(fields + bytes(32)), 32, 0, 8, 16, 24, 24, memory.add(sizes + bytes(16)), 16, 0, 8)
+    structs, types = memory.add(fields + bytes(32)), memory.add(sizes + bytes(16))
+    memory.data[:88] = words(structs, 32, 0, 8, 16, 24, 24, types, 16, 0, 8)
 
 
 def make_parts() -> list[bytes]:

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <set>
 
@@ -46,6 +47,11 @@ std::vector<Words> printed_paths(const std::string& output) {
 
 bool is_planted(const std::string& name) { return name.starts_with("planted.Paths") && name.back() != '>'; }
 
+bool is_java(const std::string& name) {
+  return std::ranges::any_of(std::array{"[unread Java]", "planted.", "java.", "jdk."},
+                             [&](const char* start) { return name.starts_with(start); });
+}
+
 // A stack is right if its planted methods and C functions are the start of a printed path.
 class PlantedPaths {
  public:
@@ -66,7 +72,8 @@ class PlantedPaths {
     for (const std::string& frame : stack.frames) {
       if (is_planted(frame) || std::ranges::count(c_functions, frame) > 0) path.push_back(frame);
     }
-    if (path.empty()) return stack.comm == "java" && is_marked(stack) ? std::optional(false) : std::nullopt;
+    if (path.empty())
+      return is_marked(stack) && std::ranges::any_of(stack.frames, is_java) ? std::optional(false) : std::nullopt;
     return starts_.contains(path) && std::ranges::count(stack.frames, "call_stub") > 0;
   }
 
@@ -114,6 +121,7 @@ struct Case {
   Words flags;
   Words kinds = ordinary_kinds;
   int phases = 1;
+  double right_share = 0.99;
 };
 
 class Java : public testing::TestWithParam<Case> {};
@@ -122,20 +130,24 @@ TEST_P(Java, HasThePathsOfItsOwnStackWalker) {
   const Case& test = GetParam();
   if (geteuid() != 0 && std::string(test.engine) == "bpf") GTEST_SKIP() << "the bpf engine needs root";
   const Recorder recorder(User::current, test.engine);
-  const Finished finished =
-      record_phases(recorder, {"-F", "2000"}, java_command(800 / test.phases, test.kinds, test.flags), test.phases);
+  const Finished finished = record_phases(
+      recorder, {"-F", "2000"}, java_command(test.phases > 1 ? 400 : 600, test.kinds, test.flags), test.phases);
   ASSERT_EQ(finished.status, 0) << finished;
-  judge(folded_stacks(recorder), PlantedPaths(finished.out)).expect(std::string("Java, ") + test.name, 0.99);
+  judge(folded_stacks(recorder), PlantedPaths(finished.out))
+      .expect(std::string("Java, ") + test.name, test.right_share);
 }
 
-// The guests are compiled and deoptimized all the time, and unloaded between the phases.
-INSTANTIATE_TEST_SUITE_P(Runtimes, Java,
-                         testing::Values(Case{"Bpf", "bpf"}, Case{"Perf", "perf"}, Case{"Signals", "signal"},
-                                         Case{"Interpreted", "perf", {"-Xint"}},
-                                         Case{"FirstTier", "perf", {"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"}},
-                                         Case{"LastTier", "perf", {"-XX:-TieredCompilation", "-Xbatch"}},
-                                         Case{"Unloading", "perf", {"-Xbatch"}, {"guests", "dispatch"}, 3}),
-                         [](const auto& test) { return test.param.name; });
+// The guests are compiled and deoptimized all the time, and unloaded between the phases. Code that is unloaded
+// before the recorder has read it can only be marked.
+INSTANTIATE_TEST_SUITE_P(
+    Runtimes, Java,
+    testing::Values(Case{"Bpf", "bpf"}, Case{"Perf", "perf"}, Case{"Signals", "signal"},
+                    Case{"Interpreted", "perf", {"-Xint"}},
+                    Case{"FirstTier", "perf", {"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"}},
+                    Case{"LastTier", "perf", {"-XX:-TieredCompilation", "-Xbatch"}},
+                    Case{"Unloading", "perf", {"-Xbatch"}, {"guests", "dispatch"}, 3},
+                    Case{"UnloadingAtOnce", "perf", {"-Xbatch"}, {"guests", "dispatch", "collecting"}, 1, 0}),
+    [](const auto& test) { return test.param.name; });
 
 TEST(JavaThatWaits, HasItsPathOffTheCpu) {
   if (geteuid() != 0) GTEST_SKIP() << "the bpf engine needs root";

@@ -48,15 +48,16 @@ public final class Harness {
     return rounds <= 2 || cpuMilliseconds(false) < end;
   }
 
-  /** Lets a profiler catch up before the guests are unloaded, or the process ends. A line of input starts a phase. */
+  /** Lets a profiler catch up. A line of input starts the next phase, which only unloads the guests if there are any. */
   static boolean awaitNextPhase() {
     markPhase(++phases);
     System.out.println("done ".concat(Integer.toString(phases)));
     if (printPath() && !readLine()) return false;
+    rounds = 0;
+    if (guests.isEmpty()) return true;
     guests.clear();
     System.gc();
-    rounds = 0;
-    return true;
+    return awaitNextPhase();
   }
 
   /** The last samples of the Nth phase have this method N times. */
