@@ -34,6 +34,11 @@ std::string decode_modified_utf8(Cursor bytes) {
   return text;
 }
 
+// Without unloading, only the redefinition of a class frees its pool and methods, and only once no thread runs them.
+bool is_fresh(uint64_t read_ns, const Batch& batch) {
+  return read_ns == batch.time_ns || (batch.is_quiet && batch.time_ns - read_ns < second);
+}
+
 uint32_t read_signed5(Cursor& cursor, unsigned version) {
   const uint32_t value = read_unsigned5(cursor, version);
   return value >> 1 ^ (0 - (value & 1));
@@ -65,16 +70,20 @@ std::string external_class_name(std::string name) {
 
 JavaMethod* Methods::find(Memory& memory, uint64_t address, const Batch& batch) {
   constexpr uint64_t most_bytes = 64 << 20;
+  if (bytes_ > most_bytes) {
+    entries_.clear();
+    classes_.clear();
+    bytes_ = 0;
+  }
   const auto known = entries_.find(address);
   Entry* old = known != entries_.end() ? &known->second : nullptr;
-  // Without unloading, only the redefinition of its class frees a method, and only once no thread runs it.
-  if (old != nullptr && batch.is_quiet && batch.time_ns - old->checked_ns < second) {
+  if (old != nullptr && batch.is_quiet && is_fresh(old->checked_ns, batch)) {
     old->seen_ns = batch.time_ns;
     return &old->method;
   }
   if (old != nullptr && (std::exchange(old->checked_ns, batch.time_ns) == batch.time_ns || batch.has_ended))
     return &old->method;
-  std::optional<Identity> identity = read_identity(memory, address);
+  std::optional<Identity> identity = read_identity(memory, address, batch);
   if (old != nullptr) {
     if (identity == old->identity) old->seen_ns = batch.time_ns;
     if (identity ? *identity == old->identity : batch.follows_soon(old->seen_ns)) return &old->method;
@@ -83,32 +92,41 @@ JavaMethod* Methods::find(Memory& memory, uint64_t address, const Batch& batch) 
 
   std::optional<JavaMethod> method = identity ? read_method(memory, address, *identity) : std::nullopt;
   if (!identity || !method) return nullptr;
-  if (bytes_ > most_bytes) {
-    entries_.clear();
-    bytes_ = 0;
-  }
   bytes_ += sizeof(Entry) + 2 * method->name.size() + method->file.size() + method->lines.size() * 8;
   method->read_ns = batch.time_ns;
   return &(entries_[address] = {std::move(*identity), std::move(*method), batch.time_ns, batch.time_ns}).method;
 }
 
-std::optional<Methods::Identity> Methods::read_identity(Memory& memory, uint64_t address) const {
+std::optional<Methods::Identity> Methods::read_identity(Memory& memory, uint64_t address, const Batch& batch) {
   if (address == 0 || address % 8 != 0) return std::nullopt;
   Identity identity;
   identity.const_method = field(memory, address + layout_.method.const_method);
   if (identity.const_method == 0) return std::nullopt;
   identity.pool = field(memory, identity.const_method + layout_.const_method.pool);
   identity.code_size = field<uint16_t>(memory, identity.const_method + layout_.const_method.code_size);
-  identity.name = symbol_in_pool(memory, identity.pool,
+  const Class* holder = class_of(memory, identity.pool, batch);
+  if (holder == nullptr) return std::nullopt;
+  identity.name = symbol_in_pool(memory, identity.pool, holder->pool_length,
                                  field<uint16_t>(memory, identity.const_method + layout_.const_method.name_index));
-  if (identity.name == 0) return std::nullopt;
-  const uint64_t holder = field(memory, identity.pool + layout_.pool.holder);
-  identity.class_name = read_symbol(memory, field(memory, holder + layout_.klass.name));
-  // The VM makes a pool of its own for each of that class's intrinsics.
-  const bool may_be_intrinsic = identity.class_name == "java/lang/invoke/MethodHandle";
-  if (identity.class_name.empty() || (!may_be_intrinsic && !is_pool_of_its_holder(memory, identity.pool)))
-    return std::nullopt;
-  return identity;
+  identity.class_name = holder->name;
+  return identity.name != 0 ? std::optional(std::move(identity)) : std::nullopt;
+}
+
+const Methods::Class* Methods::class_of(Memory& memory, uint64_t pool, const Batch& batch) {
+  const auto known = classes_.find(pool);
+  if (known != classes_.end() && is_fresh(known->second.read_ns, batch)) return &known->second;
+  if (pool == 0) return nullptr;
+  const uint64_t klass = field(memory, pool + layout_.pool.holder);
+  const std::string name = read_symbol(memory, field(memory, klass + layout_.klass.name));
+  // The VM makes a pool of its own for each intrinsic of MethodHandle.
+  if (name.empty() || (name != "java/lang/invoke/MethodHandle" && !is_pool_of_its_holder(memory, pool))) return nullptr;
+
+  Class read = {external_class_name(name), "", field<uint32_t>(memory, pool + layout_.pool.length), batch.time_ns};
+  const auto file = field<uint16_t>(memory, (layout_.version == 11 ? klass : pool) + layout_.source_file_index);
+  read.file = read_symbol(memory, symbol_in_pool(memory, pool, read.pool_length, file));
+  if (!read.file.empty()) read.file.insert(0, name, 0, read.name.rfind('.') + 1);
+  if (known == classes_.end()) bytes_ += sizeof(Class) + read.name.size() + read.file.size();
+  return &(classes_[pool] = std::move(read));
 }
 
 std::optional<JavaMethod> Methods::read_method(Memory& memory, uint64_t address, const Identity& identity) const {
@@ -116,12 +134,8 @@ std::optional<JavaMethod> Methods::read_method(Memory& memory, uint64_t address,
   const std::string name = read_symbol(memory, identity.name);
   if (name.empty()) return std::nullopt;
   JavaMethod method;
-  const std::string class_name = external_class_name(identity.class_name);
-  method.name = class_name + "." + name;
-  const uint64_t owner = layout_.version == 11 ? field(memory, identity.pool + layout_.pool.holder) : identity.pool;
-  method.file = read_symbol(
-      memory, symbol_in_pool(memory, identity.pool, field<uint16_t>(memory, owner + layout_.source_file_index)));
-  if (!method.file.empty()) method.file.insert(0, identity.class_name, 0, class_name.rfind('.') + 1);
+  method.name = identity.class_name + "." + name;
+  method.file = classes_.at(identity.pool).file;
   method.bytecodes = {identity.const_method + layout_.const_method.bytes, identity.code_size};
   method.is_native = (field<uint16_t>(memory, address + layout_.method.access_flags) & native_flag) != 0;
   method.lines = read_lines(memory, identity);
@@ -163,8 +177,8 @@ bool Methods::is_pool_of_its_holder(Memory& memory, uint64_t pool) const {
   return false;
 }
 
-uint64_t Methods::symbol_in_pool(Memory& memory, uint64_t pool, uint16_t index) const {
-  if (pool == 0 || index == 0 || index >= field<uint32_t>(memory, pool + layout_.pool.length)) return 0;
+uint64_t Methods::symbol_in_pool(Memory& memory, uint64_t pool, uint32_t length, uint16_t index) const {
+  if (index == 0 || index >= length) return 0;
   return field(memory, pool + layout_.pool.bytes + uint64_t{8} * index);
 }
 

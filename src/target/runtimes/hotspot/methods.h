@@ -45,6 +45,13 @@ class Methods {
   JavaMethod* find(Memory& memory, uint64_t address, const Batch& batch);
 
  private:
+  struct Class {
+    std::string name;
+    std::string file;
+    uint32_t pool_length = 0;
+    uint64_t read_ns = 0;
+  };
+
   struct Identity {
     uint64_t const_method = 0;
     uint64_t pool = 0;
@@ -62,15 +69,17 @@ class Methods {
     uint64_t seen_ns = 0;
   };
 
-  std::optional<Identity> read_identity(Memory& memory, uint64_t address) const;
+  std::optional<Identity> read_identity(Memory& memory, uint64_t address, const Batch& batch);
+  const Class* class_of(Memory& memory, uint64_t pool, const Batch& batch);
   std::optional<JavaMethod> read_method(Memory& memory, uint64_t address, const Identity& identity) const;
   std::vector<JavaMethod::Line> read_lines(Memory& memory, const Identity& identity) const;
   bool is_pool_of_its_holder(Memory& memory, uint64_t pool) const;
-  uint64_t symbol_in_pool(Memory& memory, uint64_t pool, uint16_t index) const;
+  uint64_t symbol_in_pool(Memory& memory, uint64_t pool, uint32_t length, uint16_t index) const;
   std::string read_symbol(Memory& memory, uint64_t symbol) const;
 
   const Layout& layout_;
   std::unordered_map<uint64_t, Entry> entries_;
+  std::unordered_map<uint64_t, Class> classes_;  // by the address of their constant pool
   uint64_t bytes_ = 0;
 };
 

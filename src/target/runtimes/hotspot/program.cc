@@ -20,8 +20,9 @@ Program::Program(const Layout& layout, Memory& memory, ManagedFrames& frames)
 
 void Program::start_batch(Memory& memory, uint64_t time_ns) {
   const uint64_t unloaded = memory.read_value<uint64_t>(unload_counter_).value_or(unloaded_classes_);
-  const bool has_unloaded = std::exchange(unloaded_classes_, unloaded) != unloaded;
-  if (has_unloaded) last_unload_ns_ = time_ns;
+  if (std::exchange(unloaded_classes_, unloaded) != unloaded) last_unload_ns_ = time_ns;
+  // Classes are counted before their memory is freed.
+  const bool has_unloaded = time_ns - last_unload_ns_ < 250 * millisecond;
   batch_ = {time_ns, has_unloaded, unload_counter_ != 0 && time_ns - last_unload_ns_ > second, has_ended(memory)};
   code_.start_batch(batch_);
 }
@@ -38,8 +39,9 @@ const Transition* Program::transition_at(uint64_t address) const {
 }
 
 const ManagedFrame* Program::describe(Memory& memory, Site& site, const Frame& frame) {
-  // Other code would hardly have had a call that ends at the same address.
-  const bool is_confirmed = site.has_descriptor || (site.blob->kind != Blob::Kind::compiled && !frame.interrupted);
+  // Other code would hardly have had a call that ends at the same address, but generated classes are much alike.
+  const bool is_confirmed =
+      (site.has_descriptor && !batch_.has_unloaded) || (site.blob->kind != Blob::Kind::compiled && !frame.interrupted);
   if (site.blob->unsure_ns == batch_.time_ns && !is_confirmed) return unread(memory, code_replaced);
   if (site.frame == nullptr)
     site.frame = site.blob->is_method() ? describe_method(memory, site, frame) : frames_.stub(site.blob->name);
