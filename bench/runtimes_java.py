@@ -1,6 +1,6 @@
 """Records javac with unspool and JFR in the same run, and compares their 20 hottest Java methods.
 
-Usage: runtimes_java.py UNSPOOL JDK SRC_ZIP [JVM_FLAG...]    compiles a part of javac's sources, from SRC_ZIP
+Usage: runtimes_java.py UNSPOOL JDK SRC_ZIP [JVM_FLAG...]    compiles a part of javac, from that JDK's sources
 """
 
 import collections

@@ -108,9 +108,12 @@ void await_frames(const Recorder& recorder, Process& process, const Words& names
 Finished record_phases(const Recorder& recorder, const Words& options, const Words& command, int phases = 1) {
   Process process = recorder.start(joined(joined(options, {"--"}), command));
   for (int phase = 1; phase <= phases; ++phase) {
-    if (phase > 1) process.send("\n");
+    if (phase > 1) {
+      usleep(300'000);  // new code is doubted for 250 ms after the recorder has seen an unloading
+      process.send("\n");
+    }
     process.await_output("done " + std::to_string(phase));
-    await_frames(recorder, process, Words(phase, "planted.Harness.markPhase"));
+    await_frames(recorder, process, Words(phase, "mark_phase"));
   }
   return process.finish();
 }
@@ -177,7 +180,7 @@ TEST_F(RunningJava, IsRecordedByItsId) {
   recording.await([&] { return access((recorder.folder() / "unspool.db").c_str(), F_OK) == 0; });
   java_.send("\n");
   java_.await_output("done 2");
-  await_frames(recorder, recording, Words(2, "planted.Harness.markPhase"));
+  await_frames(recorder, recording, Words(2, "mark_phase"));
   const std::string output = java_.finish().out;
   ASSERT_EQ(recording.finish().status, 0);
   judge(folded_stacks(recorder), PlantedPaths(output)).expect("Java, attached", 0.99);

@@ -28,7 +28,10 @@ public final class Harness {
   private static int rounds;
   private static int phases;
 
-  private static native long cpuMilliseconds(boolean ofThread);
+  private static native long cpuMilliseconds();
+
+  /** The last samples of the Nth phase have mark_phase() N times. */
+  private static native void markPhase(int phase);
 
   /** In C code that does not save rbp. False at the end of the input. */
   private static native boolean readLine();
@@ -42,13 +45,13 @@ public final class Harness {
   static boolean goesOn() {
     isNoting = ++rounds == 1;
     if (rounds == 2) {
-      end = cpuMilliseconds(false) + workMilliseconds;
+      end = cpuMilliseconds() + workMilliseconds;
       System.out.println("working");
     }
-    return rounds <= 2 || cpuMilliseconds(false) < end;
+    return rounds <= 2 || cpuMilliseconds() < end;
   }
 
-  /** Lets a profiler catch up. A line of input starts the next phase, which only unloads the guests if there are any. */
+  /** Lets a profiler catch up. A line of input starts the next phase. If there are guests, that only unloads them. */
   static boolean awaitNextPhase() {
     markPhase(++phases);
     System.out.println("done ".concat(Integer.toString(phases)));
@@ -58,15 +61,6 @@ public final class Harness {
     guests.clear();
     System.gc();
     return awaitNextPhase();
-  }
-
-  /** The last samples of the Nth phase have this method N times. */
-  private static void markPhase(int depth) {
-    if (depth > 1) {
-      markPhase(depth - 1);
-      return;
-    }
-    for (long until = cpuMilliseconds(true) + 30; cpuMilliseconds(true) < until; ) ++sink;
   }
 
   public static void note() {

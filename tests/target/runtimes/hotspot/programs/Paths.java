@@ -153,7 +153,8 @@ public final class Paths {
     throw Harness.FAILURE;
   }
 
-  static MethodHandle handle = Harness.findStatic(MethodHandles.lookup(), "apartLeaf", MethodType.methodType(int.class, int.class));
+  static MethodHandle handle =
+      Harness.findStatic(MethodHandles.lookup(), "apartLeaf", MethodType.methodType(int.class, int.class));
   static IntUnaryOperator lambda = count -> throughHandle(count);
 
   static int throughLambda(int size) {

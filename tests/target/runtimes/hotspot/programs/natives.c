@@ -16,12 +16,28 @@ JNIEXPORT jint JNICALL Java_planted_Paths_enter(JNIEnv* env, jclass paths, jint 
   return planted_in_c(env, paths, count);
 }
 
-JNIEXPORT jlong JNICALL Java_planted_Harness_cpuMilliseconds(JNIEnv* env, jclass harness, jboolean of_thread) {
+static jlong milliseconds_of(clockid_t clock) {
+  struct timespec time;
+  clock_gettime(clock, &time);
+  return time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
+JNIEXPORT jlong JNICALL Java_planted_Harness_cpuMilliseconds(void) { return milliseconds_of(CLOCK_PROCESS_CPUTIME_ID); }
+
+// It is in C because a Java method that first runs just after an unloading is marked as unread.
+__attribute__((noinline)) void mark_phase(jint depth) {
+  if (depth > 1) {
+    mark_phase(depth - 1);
+    return;
+  }
+  const jlong end = milliseconds_of(CLOCK_THREAD_CPUTIME_ID) + 30;
+  while (milliseconds_of(CLOCK_THREAD_CPUTIME_ID) < end) continue;
+}
+
+JNIEXPORT void JNICALL Java_planted_Harness_markPhase(JNIEnv* env, jclass harness, jint phase) {
   (void)env;
   (void)harness;
-  struct timespec time;
-  clock_gettime(of_thread ? CLOCK_THREAD_CPUTIME_ID : CLOCK_PROCESS_CPUTIME_ID, &time);
-  return time.tv_sec * 1000 + time.tv_nsec / 1000000;
+  mark_phase(phase);
 }
 
 JNIEXPORT jboolean JNICALL Java_planted_Harness_readLine(void) {
