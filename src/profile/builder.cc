@@ -21,7 +21,6 @@ uint64_t Builder::location_key(const SourceLocation& location) {
 uint64_t Builder::frame_key(const Frame& frame) {
   return frame.offset + (uint64_t{frame.module} << 40) + (uint64_t{frame.generation} << 48);
 }
-uint64_t Builder::stack_key(const Stack& stack) { return uint64_t{stack.callers} << 32 | stack.frame; }
 uint64_t Builder::thread_key(const Thread& thread) { return name_key(thread.tid, thread.name); }
 
 ModuleId Builder::module(const Module& module) {

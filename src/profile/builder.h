@@ -9,6 +9,7 @@
 #include "profile/id_table.h"
 #include "profile/labels.h"
 #include "profile/profile.h"
+#include "profile/stack_index.h"
 
 namespace unspool::profile {
 
@@ -40,7 +41,6 @@ class Builder {
   static uint64_t function_key(const Function& function);
   static uint64_t location_key(const SourceLocation& location);
   static uint64_t frame_key(const Frame& frame);
-  static uint64_t stack_key(const Stack& stack);
   static uint64_t thread_key(const Thread& thread);
   static uint32_t intern(IdTable<std::string, text_key>& index, std::vector<std::string>& rows, std::string_view text);
 
@@ -50,7 +50,7 @@ class Builder {
   IdTable<Function, function_key> functions_;
   IdTable<SourceLocation, location_key> locations_;
   IdTable<Frame, frame_key> frames_;
-  IdTable<Stack, stack_key> stacks_;
+  StackIndex stacks_;
   IdTable<Thread, thread_key> threads_;
 };
 

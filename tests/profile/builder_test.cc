@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
+#include <random>
+
 namespace unspool::profile {
 namespace {
 
@@ -9,6 +12,21 @@ TEST(Builder, AppendsEveryModule) {
   Builder builder;
   EXPECT_EQ(builder.module({.path = "/bin/sh"}), 0U);
   EXPECT_EQ(builder.module({.path = "/bin/sh"}), 1U);
+}
+
+TEST(Builder, GivesEachStackOneRowInAnyOrderOfCalls) {
+  std::mt19937 random(1);  // NOLINT: the test is to repeat
+  std::map<std::pair<StackId, FrameId>, StackId> known;
+  Builder builder;
+  for (int round = 0; round < 4000; ++round) {
+    if (round % 1000 == 999) builder = Builder(std::move(builder.profile()));
+    StackId stack = no_id;
+    for (auto depth = random() % 12; depth > 0; --depth) {
+      const auto frame = static_cast<FrameId>(random() % 4);
+      const StackId expected = known.try_emplace({stack, frame}, known.size()).first->second;
+      ASSERT_EQ(stack = builder.stack({stack, frame}), expected);
+    }
+  }
 }
 
 TEST(Builder, TellsRowsApartByEveryField) {

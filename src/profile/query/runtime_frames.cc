@@ -5,16 +5,14 @@
 #include <vector>
 
 #include "profile/builder.h"
-#include "profile/id_table.h"
 #include "profile/query/baseline.h"
 #include "profile/query/frame_names.h"
+#include "profile/stack_index.h"
 
 namespace unspool::profile {
 namespace {
 
 bool is_of_runtime(const Module& module) { return is_managed(module) || is_unread(module); }
-
-uint64_t stack_key(const Stack& stack) { return uint64_t{stack.callers} << 32 | stack.frame; }
 
 // By frame.
 std::vector<bool> find_shown_frames(Profile& profile) {
@@ -61,7 +59,7 @@ bool hide_native_frames(Profile& profile) {
     bool has_runtime = false;
   };
   std::vector<Shortened> shortened(profile.stacks.size());
-  IdTable<Stack, stack_key> index;
+  StackIndex index;
   for (StackId id = 0; id < shortened.size(); ++id) {
     Stack row = profile.stacks[id];
     Shortened& own = shortened[id] = row.callers != no_id ? shortened[row.callers] : Shortened();
