@@ -43,6 +43,12 @@ struct BlockCache {
   uint8_t blocks[block_count][block_size];
 };
 
+// All reads are of whole words.
+void copy_words(void* to, const void* from, uint32_t size) {
+  for (uint32_t i = 0; i < size; i += 8)
+    __builtin_memcpy(static_cast<uint8_t*>(to) + i, static_cast<const uint8_t*>(from) + i, 8);
+}
+
 int read_through(void* context, __u64 address, void* bytes, __u32 size) {
   BlockCache& cache = *static_cast<BlockCache*>(context);
   const uint64_t offset = address % BlockCache::block_size;
@@ -54,17 +60,15 @@ int read_through(void* context, __u64 address, void* bytes, __u32 size) {
     if (read_own(start, cache.blocks[index], BlockCache::block_size) == 0) return 0;
     cache.addresses[index] = start;
   }
-  for (uint32_t i = 0; i < size; i += 8) {
-    __builtin_memcpy(static_cast<uint8_t*>(bytes) + i, &cache.blocks[index][offset + i], 8);
-  }
+  copy_words(bytes, &cache.blocks[index][offset], size);
   return 1;
 }
 
-// For a thread that holds the interpreter's lock, and has made a call. All reads are of whole words.
+// For a thread that holds the interpreter's lock, and has made a call.
 int read_directly(void* /*unused*/, __u64 address, void* bytes, __u32 size) {
   constexpr uint64_t first_page = 4096;
   if (address < first_page) return 0;
-  for (uint32_t i = 0; i < size; i += 8) static_cast<uint64_t*>(bytes)[i / 8] = word_at(address + i);
+  copy_words(bytes, reinterpret_cast<const void*>(address), size);
   return 1;
 }
 
@@ -122,7 +126,8 @@ uint64_t hash_python_frames(std::span<void*> scratch) {
   if (running_state != nullptr && running_state() == state) {
     for_each_frame<read_directly>(nullptr, address_of(state), max_copied_frames, add);
   } else {
-    for_each_frame<read_through>(new (static_cast<void*>(scratch.data())) BlockCache, address_of(state), max_copied_frames, add);
+    for_each_frame<read_through>(new (static_cast<void*>(scratch.data())) BlockCache, address_of(state),
+                                 max_copied_frames, add);
   }
   return hash;
 }

@@ -6,6 +6,13 @@
 namespace unspool::target::python {
 namespace {
 
+constexpr std::string_view not_copied =
+    "they change too quickly to be read later; the bpf engine copies them once it has found the interpreter, and the "
+    "signal "
+    "engine and --heap if the program is linked with it";
+constexpr std::string_view chain_cut = "their chain was half written, or too long to be copied";
+constexpr std::string_view in_other_chain = "they are of another interpreter or greenlet than the one that was copied";
+
 TickCopy copy_frames(const PythonLayout& layout, uint64_t state, Memory& heap) {
   TickCopy copy = {tick_of_python};
   FrameCursor cursor = {};
@@ -95,31 +102,46 @@ bool Interpreter::place_by_markers(const Stack& stack) {
   return true;
 }
 
-// The innermost call may not have linked its frame yet, or no longer. Further ones that are over are a greenlet's
-// parents'.
-void Interpreter::place_by_order(const Stack& stack, bool is_whole) {
-  const bool has_both_ends = is_whole && stack.ending == Ending::complete;
-  size_t next = has_both_ends && evals_.size() == runs_.size() + 1 ? 1 : 0;
-  const size_t last = has_both_ends ? (evals_.empty() ? 0 : evals_.back()) : stack.frames.size();
-  for (Run& run : runs_) run.owner = next < evals_.size() ? evals_[next++] : last;
+// A call has no frame in its first and last instructions, which may call one function.
+bool Interpreter::may_lack_frames(size_t index) const {
+  return index <= 1 && index == evals_[0] && !has_subinterpreters_;
 }
 
-// `rest` stands for the frames of the eval calls beyond the last run, if it is given.
-void Interpreter::merge(Stack& stack, const ManagedFrame* rest) {
+// Calls that are left over at the outer end are those of a greenlet's parents. Among several interpreters, they could
+// be anywhere.
+bool Interpreter::place_by_order(const Stack& stack, bool is_whole) {
+  const bool has_both_ends = is_whole && stack.ending == Ending::complete;
+  if (runs_.size() > evals_.size()) {
+    const size_t end = runs_.back().end;
+    std::erase_if(runs_, [&](const Run& run) { return run.marker == python_suspended_marker && run.end != end; });
+  }
+  if (has_subinterpreters_ && evals_.size() > runs_.size()) return false;
+  size_t next = has_both_ends && evals_.size() == runs_.size() + 1 && may_lack_frames(evals_[0]) ? 1 : 0;
+  const size_t last = has_both_ends ? (evals_.empty() ? 0 : evals_.back()) : stack.frames.size();
+  for (Run& run : runs_) run.owner = next < evals_.size() ? evals_[next++] : last;
+  return true;
+}
+
+// The mark stands for the frames of the eval calls that have no run, and for those beyond a last run that is cut.
+void Interpreter::merge(Stack& stack, std::string_view why_unread, bool is_whole) {
   merged_.clear();
   auto run = runs_.begin();
   size_t next = 0;
+  const ManagedFrame* mark = nullptr;
   for (size_t index = 0; index <= stack.frames.size(); ++index) {
     const StackFrame native = index < stack.frames.size() ? stack.frames[index] : StackFrame();
     StackFrame added = native;
     added.method = Method::runtime;
     const size_t before = merged_.size();
+    const auto first_run = run;
     for (; run != runs_.end() && run->owner == index; ++run) {
       for (; next < run->end; ++next) merged_.emplace_back(added).managed = named_[next];
     }
-    const bool is_last_run = run == runs_.end() && merged_.size() > before && runs_.back().marker == 0;
-    if (rest != nullptr && run == runs_.end() && (is_last_run || (merged_.size() == before && is_eval(native))))
-      merged_.emplace_back(added).managed = rest;
+    if (run != first_run ? run == runs_.end() && runs_.back().marker == 0
+                         : is_eval(native) && !(is_whole && may_lack_frames(index))) {
+      if (mark == nullptr) mark = frames_.unread(std::string(why_unread));
+      merged_.emplace_back(added).managed = mark;
+    }
     if (index == stack.frames.size()) break;
     if (merged_.size() > before && is_eval(native)) {
       merged_[before].method = native.method;
@@ -145,19 +167,19 @@ void Interpreter::finish(const RuntimeSample& sample, Stack& stack) {
   const TickCopy* tick = &sample.snapshot.tick;
   const bool was_copied = tick->runtime == tick_of_python;
   if (!was_copied && evals_.empty()) return;
-  if (!build_.layout) return merge(stack, frames_.unread(build_.why_unknown));
+  if (!build_.layout) return merge(stack, build_.why_unknown, false);
   TickCopy read_now;
-  if (sample.is_standstill && !(was_copied && tick->is_whole)) tick = &(read_now = read_at_standstill(sample, stack));
-  if (tick->runtime != tick_of_python) {
-    return merge(stack,
-                 frames_.unread("they change too quickly to be read later, and only the bpf and signal engines copy "
-                                "them with a sample, once they have found the interpreter"));
+  if (sample.is_standstill && !(was_copied && tick->is_whole) && !evals_.empty())
+    tick = &(read_now = read_at_standstill(sample, stack));
+  if (tick->runtime != tick_of_python) return merge(stack, not_copied, false);
+  if (!has_subinterpreters_) {
+    const uint64_t first = python_word(read_target, &sample.heap, build_.layout->interpreters);
+    has_subinterpreters_ =
+        first != 0 && python_word(read_target, &sample.heap, first + build_.layout->interpreter_next) != 0;
   }
   name_runs(*tick, sample.heap);
-  if (!place_by_markers(stack)) place_by_order(stack, tick->is_whole);
-  // The first call has no frame just at its start and its end.
-  const bool is_whole = tick->is_whole && (!runs_.empty() || evals_.size() <= 1);
-  merge(stack, is_whole ? nullptr : frames_.unread("their chain was half written, or too long to be copied"));
+  if (!place_by_markers(stack) && !place_by_order(stack, tick->is_whole)) runs_.clear();
+  merge(stack, tick->is_whole ? in_other_chain : chain_cut, tick->is_whole);
 }
 
 }  // namespace unspool::target::python

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "target/runtimes/python/code_objects.h"
@@ -36,12 +37,14 @@ class Interpreter final : public Runtime {
   TickCopy read_at_standstill(const RuntimeSample& sample, const Stack& stack) const;
   void name_runs(const TickCopy& tick, Memory& heap);
   bool place_by_markers(const Stack& stack);
-  void place_by_order(const Stack& stack, bool is_whole);
-  void merge(Stack& stack, const ManagedFrame* rest);
+  bool may_lack_frames(size_t index) const;
+  bool place_by_order(const Stack& stack, bool is_whole);
+  void merge(Stack& stack, std::string_view why_unread, bool is_whole);
 
   const Build build_;
   ManagedFrames frames_{Language::python};
   std::optional<CodeObjects> codes_;
+  bool has_subinterpreters_ = false;  // or has had
   // Of the current stack, innermost first.
   std::vector<size_t> evals_;
   std::vector<const ManagedFrame*> named_;

@@ -27,12 +27,11 @@ struct PythonLayout {
   __u16 frame_previous;
   __u16 frame_code;
   __u16 frame_instruction;
-  __u16 frame_mark;          /* from 3.11: `is_entry`, and then `owner` */
+  __u16 frame_mark;          /* its saved stack; in 3.11 `is_entry`; and then `owner` */
   __u16 frame_bytecode_copy; /* these two are 0 unless threads have their own copies of bytecode */
   __u16 code_bytecode_copies;
   __u16 code_first_line;
   __u16 code_file;
-  __u16 code_name;
   __u16 code_shown_name; /* the qualified one, where there is one */
   __u16 code_lines;
   __u16 code_bytecode;
@@ -55,8 +54,12 @@ enum {
   python_marker,   /* 0 unless it ends a run */
 };
 
-/* Markers that are no addresses. The second says that the frames so far were read through a half-written _PyCFrame. */
-enum { python_unplaced_marker = 1, python_discard_marker = 2 };
+/* Markers that are no addresses. */
+enum {
+  python_unplaced_marker = 1,
+  python_suspended_marker, /* it may have no call: throwing into a generator links those that it delegates through */
+  python_discard_marker,   /* the frames so far were read through a half-written _PyCFrame */
+};
 
 /* The words of a FrameCursor, and of one that still seeks its thread. */
 enum { python_next, python_cframe, python_may_restart };
@@ -144,19 +147,38 @@ PYTHON_INLINE __u64 python_field(const struct FrameCursor* cursor, __u64 offset)
   return cursor->scratch[offset / 8 % cursor_scratch_words] >> offset % 8 * 8;
 }
 
-/* 0 if it cannot be read. A name's address can be used again along with its code's, but its hash then differs. */
+/* Mixes in the length and the last 64 bytes of a string or of bytes. 0 if they cannot be read. */
+PYTHON_INLINE __u64 python_mix_text(ReadTarget read, void* context, __u64 hash, __u64 length_address, __u64 start,
+                                    struct FrameCursor* cursor) {
+  if (hash == 0 || !read(context, length_address, cursor->scratch, 8)) return 0;
+  const __u64 length = cursor->scratch[0];
+  const __u64 size = length < 64 ? (length + 7) & 0x78 : 64;
+  hash = python_mix(hash, length);
+  for (int i = 0; i < 8; ++i) cursor->scratch[i] = 0;
+  if (size != 0 && !read(context, start + length - size, cursor->scratch, (__u32)size)) return 0;
+  if (length < 64) cursor->scratch[0] >>= (size - length) * 8; /* what lies before its start */
+  for (int i = 0; i < 8; ++i) hash = python_mix(hash, cursor->scratch[i]);
+  return hash | 1;
+}
+
+/* 0 if it cannot be read. The addresses of its parts are used again along with its own, so it takes their text, or from
+ * 3.12 the number that each new code object gets. */
 PYTHON_INLINE __u64 python_identity_of(ReadTarget read, void* context, const struct PythonLayout* layout, __u64 code,
                                        struct FrameCursor* cursor) {
+  const __u64 first_line_to_version = 24;
   const __u64 first = layout->code_first_line & ~7U;
-  __u64 name_hash = 0;
-  if (!python_read_scratch(read, context, code + first, layout->code_lines - first, cursor) ||
-      !read(context, python_field(cursor, layout->code_name - first) + layout->object_size + 8, &name_hash, 8)) {
-    return 0;
+  if (!python_read_scratch(read, context, code + first, layout->code_lines - first, cursor)) return 0;
+  __u64 hash = python_mix(code, (__u32)python_field(cursor, layout->code_first_line - first)) | 1;
+  const __u64 name = python_field(cursor, layout->code_shown_name - first);
+  const __u64 file = python_field(cursor, layout->code_file - first);
+  const __u64 lines = python_field(cursor, layout->code_lines - first);
+  if (layout->minor >= 12) {
+    const __u32 version = (__u32)python_field(cursor, layout->code_first_line + first_line_to_version - first);
+    return python_mix(python_mix(hash, version), name) | 1;
   }
-  __u64 hash = python_mix(code, (__u32)python_field(cursor, layout->code_first_line - first));
-  hash = python_mix(hash, python_field(cursor, layout->code_file - first));
-  hash = python_mix(hash, python_field(cursor, layout->code_lines - first));
-  return python_mix(hash, name_hash) | 1;
+  hash = python_mix_text(read, context, hash, name + layout->object_size, name + layout->ascii_header, cursor);
+  hash = python_mix_text(read, context, hash, file + layout->object_size, file + layout->ascii_header, cursor);
+  return python_mix_text(read, context, hash, lines + layout->object_size, lines + layout->object_size + 16, cursor);
 }
 
 /* The eval function publishes its _PyCFrame before it has filled it. The previous one is then the current. */
@@ -188,6 +210,7 @@ PYTHON_INLINE int python_leave_cframe(ReadTarget read, void* context, const stru
 /* Gives a CursorStep. */
 PYTHON_INLINE int python_next_frame(ReadTarget read, void* context, const struct PythonLayout* layout,
                                     struct FrameCursor* cursor, struct CopiedFrame* frame) {
+  const __u64 generator_owner = 1;
   const __u64 first_entry_owner = 3;
   const __u64 address = cursor->words[python_next];
   if (address == 0 && cursor->words[python_may_restart] == 0) return cursor_at_end;
@@ -197,7 +220,8 @@ PYTHON_INLINE int python_next_frame(ReadTarget read, void* context, const struct
   cursor->words[python_next] = python_field(cursor, layout->frame_previous);
   const __u64 code = python_field(cursor, layout->frame_code) & ~7ULL; /* 3.14 tags it */
   const __u64 instruction = python_field(cursor, layout->frame_instruction);
-  const __u8 mark = (__u8)python_field(cursor, layout->frame_mark);
+  const __u64 marks = python_field(cursor, layout->frame_mark);
+  const __u8 mark = (__u8)marks;
   const __u64 copy = layout->frame_bytecode_copy != 0 ? (__u32)python_field(cursor, layout->frame_bytecode_copy) : 0;
 
   frame->words[python_code] = code;
@@ -205,15 +229,22 @@ PYTHON_INLINE int python_next_frame(ReadTarget read, void* context, const struct
   frame->words[python_marker] = 0;
   if (layout->minor < 11) {
     frame->words[python_position] = (__u64)((__s64)(__s32)instruction * (layout->minor == 10 ? 2 : 1));
-    frame->words[python_marker] = python_unplaced_marker;
-  } else if (layout->minor == 11 ? mark != 0 : mark >= first_entry_owner) {
-    frame->words[python_marker] = layout->minor == 11 ? cursor->words[python_cframe] : address;
-    if (python_has_cframes(layout) && !python_leave_cframe(read, context, layout, cursor))
+    const int is_suspended = layout->minor == 10 ? (__s32)marks >= 0 : marks != 0;
+    frame->words[python_marker] = is_suspended ? python_suspended_marker : python_unplaced_marker;
+  } else if (layout->minor == 11) {
+    const __u64 cframe = cursor->words[python_cframe];
+    const int may_be_suspended = (__u8)(marks >> 8) == generator_owner && cursor->words[python_next] != 0;
+    if (mark != 0 && python_leave_cframe(read, context, layout, cursor)) {
+      frame->words[python_marker] = cframe;
+    } else if (mark != 0 && !may_be_suspended) {
       return python_fail(read, context, layout, cursor, frame);
-    if (layout->minor > 11) {
-      frame->words[python_code] = 0;
-      return cursor_has_frame;
     }
+  } else if (mark >= first_entry_owner) {
+    if (layout->minor == 12 && !python_leave_cframe(read, context, layout, cursor))
+      return python_fail(read, context, layout, cursor, frame);
+    frame->words[python_code] = 0;
+    frame->words[python_marker] = address;
+    return cursor_has_frame;
   } else if (copy != 0) {
     const __u64 copies = python_word(read, context, code + layout->code_bytecode_copies);
     frame->words[python_position] = instruction - python_word(read, context, copies + 8 + 8 * copy);

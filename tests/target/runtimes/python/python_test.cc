@@ -146,8 +146,22 @@ TEST(PythonHeap, BelongsToTheFunctionsThatAllocate) {
       Words{tool_path(), "record", "--heap=all", "--", python("jobs.py", "")[0], python("jobs.py", "")[1], "allocate"},
       {.folder = recorder.folder().path()});
   const std::vector<FoldedStack> stacks = folded_stacks(recorder, {"--event", "heap-bytes"});
-  EXPECT_NEAR(weight_with(stacks, {"<module>", "allocate", "hoard"}), 16 << 20, 1 << 16);
-  EXPECT_NEAR(weight_with(stacks, {"<module>", "allocate", "ffi_call"}), 20 << 20, 1 << 16);
+  EXPECT_NEAR(weight_with(stacks, {"<module>", "allocate", "hoard"}), 17 << 20, 1 << 16);
+  EXPECT_NEAR(weight_with(stacks, {"<module>", "allocate", "hoard_less"}), 1 << 20, 1 << 16);
+  EXPECT_NEAR(weight_with(stacks, {"<module>", "allocate", "ffi_call"}), 21 << 20, 1 << 16);
+}
+
+TEST_F(Python, FramesOfAnotherInterpreterAreShownOrMarked) {
+  for (const char* engine : {"bpf", "signal"}) {
+    const Recorder recorder(User::current, engine);
+    const Finished finished = recorder.run(python("jobs.py", "in_other_interpreter", {"--"}));
+    ASSERT_EQ(finished.status, 0) << finished;
+    std::vector<FoldedStack> stacks = folded_stacks(recorder);
+    const double marked = weight_with(stacks, {"[unread Python]"});
+    std::erase_if(stacks, is_marked);
+    EXPECT_GE(marked + weight_with(stacks, {"in_other_interpreter", "guest"}), 400) << engine;
+    EXPECT_LE(weight_with(stacks, {"guest"}) - weight_with(stacks, {"in_other_interpreter", "guest"}), 10) << engine;
+  }
 }
 
 TEST_F(Python, WaitsHaveTheirFunctions) {

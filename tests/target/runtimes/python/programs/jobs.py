@@ -1,6 +1,7 @@
 """Does the job that its argument names. The tests find its lines by their comments."""
 
 import ctypes
+import importlib
 import mmap
 import os
 import sys
@@ -22,7 +23,12 @@ def hoard():
     ctypes.PyDLL(None).malloc(8 << 20)
 
 
+def hoard_less():
+    ctypes.PyDLL(None).malloc(1 << 20)
+
+
 def allocate():
+    hoard_less()  # under the same native frames
     hoard()
     hoard()
     ctypes.CDLL(None).malloc(4 << 20)  # without the interpreter's lock
@@ -63,6 +69,16 @@ def call():
     time.sleep(0.5)
     for _ in range(5):
         ask()
+
+
+def in_other_interpreter():
+    module = importlib.import_module("_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters")
+    module.run_string(module.create(), """import time
+def guest():
+    end = time.process_time() + 0.6
+    while time.process_time() < end:
+        for _ in range(10000): sum(range(5))
+guest()""")
 
 
 def read_input(_):

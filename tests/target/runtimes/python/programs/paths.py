@@ -138,10 +138,31 @@ def outer_deep(depth):
     return outer_deep(depth - 1) if depth else leaf()
 
 
-# Each pair is freed at once, and the next gets its addresses.
+def inner_thrown():
+    try:
+        yield
+    finally:
+        leaf()
+
+
+def middle_thrown():
+    yield from inner_thrown()
+
+
+def outer_thrown():
+    generator = middle_thrown()
+    next(generator)
+    try:
+        generator.throw(KeyError)
+    except KeyError:
+        pass
+
+
+# Each pair is freed at once, and the next gets its addresses. The methods differ only in their classes.
 def outer_made(number):
     names = {"leaf": leaf}
-    exec(compile(f"def a{number}(): b{number}()\ndef b{number}(): leaf()\na{number}()", "<made>", "exec"), names)
+    source = f"def a{number}(): B{number}.act()\nclass B{number}:\n  def act(): leaf()\na{number}()"
+    exec(compile(source, "<made>", "exec"), names)
     names.clear()
 
 
@@ -155,6 +176,7 @@ def rounds(seconds, first):
         outer_callback()
         outer_object()
         outer_raise()
+        outer_thrown()
         outer_made(number)
         if number % 8 == 0:
             outer_deep(150)
