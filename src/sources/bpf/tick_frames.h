@@ -5,6 +5,7 @@
 #include "sources/bpf/messages.h"
 #include "sources/bpf/python_frames.h"
 #include "sources/bpf/task.h"
+#include "sources/bpf/v8_frames.h"
 
 _Static_assert(sizeof(struct FramesMessage) == sizeof(struct PageMessage), "it stands in place of one");
 _Static_assert(sizeof(struct ObjectsMessage) == sizeof(struct PageMessage), "it stands in place of one");
@@ -36,6 +37,7 @@ static __always_inline struct TickThread current_tick_thread(void) {
 static __always_inline int start_cursor(const struct TickLayout* layout, struct FrameCursor* cursor) {
   switch (layout->runtime) {
     case tick_of_python: return start_python_cursor((const void*)layout->words, cursor);
+    case tick_of_v8: return v8_start_cursor(current_tick_thread(), cursor);
     default: return cursor_failed;
   }
 }
@@ -44,6 +46,7 @@ static __always_inline int next_frame(__u64 runtime, const struct TickLayout* la
                                       struct CopiedFrame* frame) {
   switch (runtime) {
     case tick_of_python: return next_python_frame((const void*)layout->words, cursor, frame);
+    case tick_of_v8: return next_v8_frame((const void*)layout->words, cursor, frame);
     default: return cursor_failed;
   }
 }

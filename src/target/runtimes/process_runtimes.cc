@@ -5,6 +5,7 @@
 
 #include "target/runtimes/hotspot/image.h"
 #include "target/runtimes/python/image.h"
+#include "target/runtimes/v8/image.h"
 
 namespace unspool::target {
 namespace {
@@ -14,6 +15,7 @@ using FindImage = std::shared_ptr<const RuntimeImage> (*)(binary::Binary&);
 constexpr FindImage finders[] = {
     python::find_image,
     hotspot::find_image,
+    v8::find_image,
 };
 
 // Null unless its module holds a runtime, which is sought once.
