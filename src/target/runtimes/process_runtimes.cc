@@ -65,8 +65,11 @@ void ProcessRuntimes::set_sample(const AddressSpace& space, pid_t thread, uint64
     const RuntimeImage* image = image_of(mapping);
     const std::optional<uint64_t> bias = image != nullptr ? bias_of(mapping) : std::nullopt;
     if (!bias || runtimes_.size() == most_runtimes) continue;
-    if (std::ranges::count(runtimes_, mapping.module, &Entry::module) == 0)
-      runtimes_.push_back({mapping.module, *bias, image->start(*bias)});
+    // The mappings of one file may have been reported with and without its build id, and then have two modules.
+    const auto is_same = [&](const Entry& entry) {
+      return entry.module == mapping.module || (entry.bias == *bias && entry.module->path == mapping.module->path);
+    };
+    if (std::ranges::none_of(runtimes_, is_same)) runtimes_.push_back({mapping.module, *bias, image->start(*bias)});
   }
 }
 

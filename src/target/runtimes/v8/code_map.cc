@@ -30,7 +30,8 @@ void CodeMap::find_copies(const AddressSpace& space, Memory& memory) {
     if (&mapping == original || mapping.end - mapping.start < builtins_.size || copies_.size() == most_copies) continue;
     if (mapping.module) {
       const uint64_t start = mapping.start + (original->offset_of(builtins_.address) - mapping.offset);
-      if (mapping.module == original->module && mapping.contains(start)) copies_.push_back(start);
+      if (original->module && mapping.module->path == original->module->path && mapping.contains(start))
+        copies_.push_back(start);
     } else if (holds_copy(mapping.start)) {
       copies_.push_back(mapping.start);
     } else if (holds_copy(mapping.end - size)) {

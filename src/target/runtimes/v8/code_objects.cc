@@ -103,7 +103,22 @@ void CodeObjects::read_inlining(uint64_t data, Code& code) {
     code.inlined.push_back({literal < 0
                                 ? code.function
                                 : functions_.at(heap_.element(element(0), layout.types.literals, literal) & ~weak_bit),
-                            site});
+                            site, literal});
+  }
+}
+
+// The array starts with the translations. After two counts, each exit has three words, with its translation second.
+void CodeObjects::read_translations(uint64_t data, Code& code) {
+  constexpr uint64_t array_length = 8;
+  constexpr uint64_t array_data = 16;
+  const Layout& layout = heap_.layout();
+  code.translations = heap_.byte_array(heap_.element(data, layout.types.deoptimization_data, 0));
+  const uint64_t first = layout.literals_index + 9;
+  const uint64_t count = (heap_.field(data, array_length) >> 32) - first;
+  const std::vector<uint8_t> exits = heap_.copy(data - 1 + array_data + 8 * first, 8 * count);
+  for (Cursor cursor({exits.data(), exits.size(), 0}); cursor.remaining() >= 24; cursor.skip(8)) {
+    cursor.skip(8);
+    code.exit_translations.push_back(small_integer(cursor.u64()));
   }
 }
 
@@ -134,7 +149,9 @@ std::shared_ptr<Code> CodeObjects::read(uint64_t start, uint64_t address) {
                                small_integer(heap_.field(code.bytecode_address, bytecode_length)));
   } else if (code.is_optimized()) {
     read_inlining(data, code);
-    code.safepoints = heap_.copy(start + size, heap_.field<uint32_t>(object, layout.code_size + 4));
+    code.safepoints = read_safepoints(heap_.copy(start + size, heap_.field<uint32_t>(object, layout.code_size + 4)),
+                                      layout, code.kind == Kind::maglev);
+    if (code.kind == Kind::maglev && code.function) read_translations(data, code);
   } else if (code.kind == Kind::other && is_interpreter_entry(code.region())) {
     code.kind = Kind::interpreter;
   }
@@ -199,7 +216,11 @@ std::shared_ptr<Code> CodeObjects::of_frame(uint64_t address, const Evidence& ev
     }
   }
   if (!code || is_current(*code, evidence)) return code;
-  if (agrees(*code, evidence).has_value()) return nullptr;
+  if (agrees(*code, evidence).has_value()) {
+    // The function may have moved between the tick and the reading of the code.
+    const Function* copied = code->function ? functions_.at(evidence.shared).get() : nullptr;
+    return copied != nullptr && copied->is_same_as(*code->function) ? code : nullptr;
+  }
   if (code->function && heap_.field(evidence.closure, heap_.layout().closure_shared) == code->function->address)
     return code;
   const bool has_just_gone =

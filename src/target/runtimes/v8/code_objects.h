@@ -12,6 +12,7 @@
 #include "target/runtimes/v8/frame_shapes.h"
 #include "target/runtimes/v8/functions.h"
 #include "target/runtimes/v8/positions.h"
+#include "target/runtimes/v8/translations.h"
 
 namespace unspool::target::v8 {
 
@@ -22,6 +23,7 @@ struct Code {
   struct InlinedCall {
     std::shared_ptr<const Function> function;  // null if it cannot be read
     SourcePosition site;                       // in its caller
+    int32_t literal = -1;                      // the index by which translations name the function
   };
 
   using Header = std::array<uint64_t, 4>;
@@ -42,7 +44,10 @@ struct Code {
   std::shared_ptr<const Function> function;  // these are of optimized code
   std::vector<InlinedCall> inlined;
   uint64_t first_exit = UINT64_MAX;  // the offset of its calls to the deoptimizer
-  std::vector<uint8_t> safepoints;
+  std::vector<Safepoint> safepoints;
+
+  std::vector<uint8_t> translations;        // these are of Maglev's code
+  std::vector<uint32_t> exit_translations;  // offsets in those
 
   Region region() const { return {instructions.data(), instructions.size(), start}; }
   bool is_optimized() const { return kind == Kind::maglev || kind == Kind::turbofan; }
@@ -73,6 +78,7 @@ class CodeObjects {
   std::optional<uint64_t> find_start(uint64_t address);
   std::shared_ptr<Code> read(uint64_t start, uint64_t address);
   void read_inlining(uint64_t data, Code& code);
+  void read_translations(uint64_t data, Code& code);
   void keep(const std::shared_ptr<Code>& code);
 
   Heap& heap_;

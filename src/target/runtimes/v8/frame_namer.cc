@@ -34,40 +34,16 @@ const ManagedFrame* FrameNamer::outside_frame(const Code& code, uint64_t address
   return frames_.function({code.function->call_at(has_line ? position.offset : code.function->start)});
 }
 
-// The exits to the deoptimizer have no positions. A return address that leads to one stands for that of a call.
 void FrameNamer::describe_optimized(uint64_t address, Arrival arrival, Site& site) {
   const Code& code = *site.code;
-  std::optional<uint64_t> offset = address - code.start;
-  if (arrival == Arrival::called && *offset + 1 >= code.first_exit) {
-    const SafepointFormat format = {heap_.layout().safepoints_length, code.kind == Code::Kind::maglev};
-    const std::optional<uint32_t> original = find_original_return(code.safepoints, format, *offset + 1);
-    offset = original > 0 ? std::optional<uint64_t>(*original - 1) : std::nullopt;
-    site.lacks_inlined = !offset && !code.inlined.empty();
-  } else if (*offset >= code.first_exit) {
-    offset.reset();
+  InlinedCalls found = find_inlined_calls(code, address - code.start, arrival, heap_.layout());
+  if (found.calls.empty()) {
+    site.lacks_inlined = !code.inlined.empty();
+    found = {{code.function->call_at(-1)}};
   }
-
-  SourcePosition position = offset ? find_position(code.positions, static_cast<int64_t>(*offset)) : SourcePosition();
-  std::vector<ManagedCall> calls;
-  while (position.inlining >= 0) {
-    const auto index = static_cast<size_t>(position.inlining);
-    constexpr size_t deepest = 256;
-    if (index >= code.inlined.size() || !code.inlined[index].function || calls.size() == deepest) {
-      site.lacks_inlined = true;
-      calls.clear();
-      position = {};
-      break;
-    }
-    calls.push_back(code.inlined[index].function->call_at(position.offset));
-    position = code.inlined[index].site;
-  }
-  site.lacks_inlined |= code.positions.empty() && !code.inlined.empty();
-  calls.push_back(code.function->call_at(position.offset));
-  const bool is_approximate = arrival == Arrival::interrupted && !code.inlined.empty();
-  site.frame =
-      frames_.function(std::move(calls), is_approximate ? "the innermost inlined JavaScript calls are "
-                                                          "approximate, since not every instruction has a position"
-                                                        : "");
+  const char* note =
+      "the innermost JavaScript line and inlined calls are those of the nearest place that V8 has recorded";
+  site.frame = frames_.function(std::move(found.calls), found.is_approximate ? note : "");
 }
 
 const FrameNamer::Site& FrameNamer::generated(uint64_t address, Arrival arrival, const Evidence& evidence) {

@@ -9,6 +9,7 @@
 #include "target/runtimes/v8/code_objects.h"
 #include "target/runtimes/v8/functions.h"
 #include "target/runtimes/v8/heap.h"
+#include "target/runtimes/v8/inlining.h"
 
 namespace unspool::target::v8 {
 
@@ -18,13 +19,6 @@ class FrameNamer {
   FrameNamer(const Layout& layout, uint64_t always_mapped, std::span<const uint8_t> bytecode_sizes,
              ManagedFrames& frames)
       : heap_(layout, always_mapped), bytecode_sizes_(bytecode_sizes), frames_(frames) {}
-
-  // How a frame has come to its address.
-  enum class Arrival : uint8_t {
-    interrupted,
-    called,        // a function with a frame, under which the code can have been deoptimized
-    called_short,  // code without a frame, as is the deoptimizer's entry
-  };
 
   struct Site {
     std::shared_ptr<Code> code;           // null if the frame's code was not found

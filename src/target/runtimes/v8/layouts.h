@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string_view>
 
 namespace unspool::target::v8 {
 
@@ -21,6 +22,12 @@ struct Types {
   uint16_t deoptimization_data;
   uint16_t literals;
   std::array<uint16_t, 2> bytes;
+};
+
+// Of the commands that tell the deoptimizer how to rebuild frames. It is empty before Node used Maglev.
+struct TranslationFormat {
+  std::string_view operand_counts;  // a digit for each opcode
+  uint8_t begin_opcode = 0;         // the first of two
 };
 
 struct Layout {
@@ -46,14 +53,17 @@ struct Layout {
 
   uint8_t builtin_entry_size;  // in the table that describes the builtins
   uint8_t last_wasm_marker;    // frame types from that of WebAssembly up to this one are its helpers'
+  TranslationFormat translations = {};
 };
 
 // clang-format off
 constexpr std::array<Layout, 4> layouts = {{
     {10, 2, {250, 257, 256, 170, 195, 162, 240, 240, 179, 237, {194, 194}}, 24, 16, 32, 52, false, 32, 54, 128, 16, 48, 40, 11, 2, 0, 28, 11},
     {11, 3, {255, 262, 261, 167, 191, 159, 245, 252, 175, 240, {190, 190}}, 24, 16, 32, 52, false, 32, 54,  16, 16, 48, 56, 11, 2, 0, 32, 12},
-    {12, 4, {264, 274, 272, 167, 205, 207, 206, 210, 213, 247, {186, 212}}, 32, 16, 32, 52, false, 24, 64,  32,  8, 48, 52, 10, 2, 0, 12, 12},
-    {13, 6, {272, 282, 280, 167, 186, 188, 187, 192, 193, 199, {217, 196}}, 32, 24, 40, 60, true,  24, 64,  32,  8, 52, 56, 10, 3, 4, 12, 13},
+    {12, 4, {264, 274, 272, 167, 205, 207, 206, 210, 213, 247, {186, 212}}, 32, 16, 32, 52, false, 24, 64,  32,  8, 48, 52, 10, 2, 0, 12, 12,
+     {"5333213432103311111111111111111101111121", 12}},
+    {13, 6, {272, 282, 280, 167, 186, 188, 187, 192, 193, 199, {217, 196}}, 32, 24, 40, 60, true,  24, 64,  32,  8, 52, 56, 10, 3, 4, 12, 13,
+     {"643321343331003311101111111111111111101111121", 14}},
 }};
 // clang-format on
 

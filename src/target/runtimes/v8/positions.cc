@@ -12,12 +12,6 @@ int64_t read_zigzag(Cursor& cursor) {
   return static_cast<int64_t>(bits >> 1 ^ -(bits & 1));
 }
 
-uint32_t read_bytes(Cursor& cursor, unsigned count) {
-  uint64_t value = 0;
-  for (unsigned i = 0; i < count; ++i) value |= uint64_t{cursor.u8()} << 8 * i;
-  return static_cast<uint32_t>(value);
-}
-
 }  // namespace
 
 // Bit 0 marks a position in V8's own source. Both fields are stored plus one.
@@ -55,27 +49,6 @@ std::optional<int32_t> find_bytecode_offset(std::span<const uint8_t> table, std:
     const size_t scale = bytecode[at] < prefixes ? 1 + bytecode[at++] % 2 : 0;
     if (at == bytecode.size() || bytecode[at] >= count) break;
     at += sizes[scale * count + bytecode[at]];
-  }
-  return std::nullopt;
-}
-
-// An entry has a return address, a deoptimization index, a trampoline plus one, and the registers that hold objects.
-// Maglev has a longer header, and a further byte in each entry.
-std::optional<uint32_t> find_original_return(std::span<const uint8_t> table, SafepointFormat format,
-                                             uint64_t trampoline) {
-  constexpr uint64_t maglev_header_size = 16;
-  Cursor cursor = cursor_over(table);
-  cursor.skip(format.length_offset);
-  const uint32_t length = cursor.u32();
-  const uint32_t sizes = cursor.u32();
-  const unsigned address_size = sizes >> 4 & 7;
-  if ((sizes & 1) == 0 || address_size == 0) return std::nullopt;
-  if (format.is_maglev) cursor.skip(maglev_header_size - cursor.address());
-  for (uint32_t i = 0; i < length && cursor.ok(); ++i) {
-    const uint32_t original = read_bytes(cursor, address_size);
-    cursor.skip(sizes >> 7 & 7);
-    if (read_bytes(cursor, address_size) == trampoline + 1 && cursor.ok()) return original;
-    cursor.skip((sizes >> 1 & 7) + (format.is_maglev ? 1 : 0));
   }
   return std::nullopt;
 }

@@ -25,12 +25,4 @@ SourcePosition find_position(std::span<const uint8_t> table, int64_t code_offset
 std::optional<int32_t> find_bytecode_offset(std::span<const uint8_t> table, std::span<const uint8_t> bytecode,
                                             std::span<const uint8_t> sizes, uint64_t code_offset);
 
-// Where a call in optimized code returned to, before deoptimization redirected it to `trampoline`.
-struct SafepointFormat {
-  uint8_t length_offset = 0;
-  bool is_maglev = false;
-};
-std::optional<uint32_t> find_original_return(std::span<const uint8_t> table, SafepointFormat format,
-                                             uint64_t trampoline);
-
 }  // namespace unspool::target::v8

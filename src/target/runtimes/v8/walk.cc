@@ -13,8 +13,6 @@
 namespace unspool::target::v8 {
 namespace {
 
-using Arrival = FrameNamer::Arrival;
-
 // In words below the record.
 enum Slot : uint8_t { marker_slot = 1, closure_slot = 2, bytecode_slot = 4, offset_slot = 5, feedback_slot = 6 };
 
