@@ -179,6 +179,54 @@ def save_python() -> None:
     save("python", "standstill", bytes([3, 0, 0, 0, 255, 64]), memory)
     save("python", "copied", bytes([3, 1, 1, 0, 255, 64]), memory, b"", struct.pack("<4Q", code, 2, 5, cframe))
     save("python", "described", bytes([6, 0, 0, 0, 255, 64]), memory, b"xdebugpy" + bytes(1016))
+def save_v8() -> None:
+    """A builtin without a frame, under a frame of each tier of V8 13.6."""
+    builtins, base, stack = 0x10000, 0x100000, 0x7f0000
+    heap = bytearray()
+
+    def words(*values: int) -> bytes:
+        return struct.pack(f"<{len(values)}Q", *values)
+
+    def put(kind: int, *fields: int, tail: bytes = b"") -> int:
+        """An object, after a map of its own."""
+        heap.extend(bytes(-(len(heap) + 48) % 64) + words(base + 1, kind << 32))
+        address = base + len(heap) + 1
+        heap.extend(words(address - 16, *fields) + tail)
+        return address
+
+    def array(kind: int, *items: int) -> int:
+        return put(kind, len(items) << 32, *items)
+
+    def sized(kind: int, data: bytes) -> int:
+        return put(kind, len(data) << 32, tail=data)
+
+    def code(kind: int, data: int, table: int, safepoints: bytes = b"") -> int:
+        """Gives the return address of its call."""
+        instructions = bytes.fromhex("554889e55657ffd1" "0f8505000000" "488be55dc3" "41ff55d0")
+        holder = put(192, 0, 0, 0, tail=instructions + safepoints)
+        whole = put(187, data, table, 0, holder, holder + 31, kind << 32, len(safepoints) << 32 | len(instructions))
+        struct.pack_into("<Q", heap, holder + 7 - base, whole)
+        return holder + 31 + 8
+
+    heap.extend(words(base + 1, 272 << 32))
+    name = sized(8, b"name")
+    script = put(167, put(41, 8 << 32, sized(8, b"a\nb\n"), put(43, 4 << 32, name, 0)), name, 0, 0, 0, 0, 0, 1 << 32)
+    bytecode = put(186, 4 << 32, 0, sized(196, b"\2\x08"), 0, 0, 0, 0, tail=b"\4\0\4\4")
+    shared = put(282, bytecode, 0, put(280, 0x7004, 0, 0, 0, 8 << 32, name, 0, name), 0, script, 0, 0)
+    closure = put(2065, 0, 0, 0, shared)
+    translation = sized(196, bytes([14, 0, 4, 4, 1, 0, 2, 0, 0, 1, 0, 0, 0, 0]))
+    data = array(193, translation, 0, 0, array(199, shared + 2), 0, 0, 0, put(195, shared), sized(196, words(2, 0)),
+                 19 << 32, 0, 0, 0, 0, 0)
+    safepoints = struct.pack("<4I4B", 0, 1, 0x91, 0, 8, 1, 20, 0)
+    returns = [builtins + 64 + 10, code(10, bytecode, sized(196, b"\4\2\4")), code(11, data, 0, safepoints),
+               code(12, data, sized(196, b"\2\x84\x80\x80\x80\x10")), 0]
+    frames = words(returns[0]) + b"".join(
+        words(63 << 32, bytecode, 0, closure, closure, stack + 48 + 56 * (i + 1), returns[i + 1]) for i in range(4))
+    pairs = b"".join(words(stack + 48 + 56 * i, shared) for i in range(4))
+    blob = b"\x59\x51\xc3".ljust(64, b"\xcc") + bytes.fromhex("554889e54b8b0cd7ffd1c9c3").ljust(64, b"\xcc")
+    for seed, copied in (("with_tick", pairs), ("without_tick", b"")):
+        save("v8", seed, words(3, builtins, stack + 48, returns[0]), struct.pack("<6I", 0, 3, 0, 64, 12, 0), blob,
+             15 * b"\1", copied, frames, bytes(heap) + bytes(8), bytes(heap) + bytes(8))
 
 
 def save_rows() -> None:
@@ -207,6 +255,7 @@ save_go()
 save_python()
 save("hotspot", "made", *hotspot_seed.make_parts())
 save_registries()
+save_v8()
 save_generated_code()
 save_rows()
 save("collector", "random", random.Random(1).randbytes(4000))

@@ -23,13 +23,14 @@ class Node : public test::Workshop {
   std::string map_;
 };
 
+// Frame-pointer chains are not read as V8's frames, so only the runtime's files can name them.
 TEST_F(Node, IsNamedByItsPerfMap) {
-  run_node("unspool record --no-symbols -- node --perf-basic-prof a.js");
+  run_node("unspool record --unwind fp --no-symbols -- node --perf-basic-prof a.js");
   EXPECT_THAT(commonest_path(), HasSubstr("tight_loop " + folder_ / "a.js"));
 }
 
 TEST_F(Node, IsNamedByItsJitdump) {
-  run_node("unspool record -- node --perf-prof a.js");
+  run_node("unspool record --unwind fp -- node --perf-prof a.js");
   EXPECT_THAT(commonest_path(), HasSubstr("tight_loop"));
 }
 
@@ -41,7 +42,7 @@ TEST_F(Node, IsNamedInAPerfDataToo) {
 TEST_F(Node, IsNotNamedByAStaleMapOrThroughALink) {
   folder_.write("map", "1 7fffffffffff planted\n");
   for (const char* plant : {"ln -s $PWD/map", "touch -d yesterday map; cp -p map"}) {
-    run_node(fmt::format("unspool record -- sh -c '{} /tmp/perf-$$.map; exec node a.js'", plant));
+    run_node(fmt::format("unspool record --unwind fp -- sh -c '{} /tmp/perf-$$.map; exec node a.js'", plant));
     EXPECT_EQ(commonest_path(), "[jit]");
     unlink(map_.c_str());
   }

@@ -137,7 +137,6 @@ std::shared_ptr<Code> CodeObjects::read(uint64_t start, uint64_t address) {
   if (address - start >= size) return nullptr;
 
   Code code = {start, heap_.field<Code::Header>(holder, 0), {now_ns()}};
-  code.read_ns = code.validity.checked_ns;
   code.kind = kind_of(heap_.field<uint32_t>(object, layout.code_flags), layout);
   code.instructions = heap_.copy(start, size);
   if (code.instructions.empty()) return nullptr;
@@ -163,9 +162,9 @@ void CodeObjects::keep(const std::shared_ptr<Code>& code) {
   auto next = codes_.lower_bound(code->region().end());
   while (next != codes_.begin() && std::prev(next)->second->region().end() > code->start) {
     Code& last = *std::prev(next)->second;
-    const uint64_t contested_ns = is_same_code(last, *code) ? last.validity.contested_ns : code->read_ns;
+    const uint64_t contested_ns = is_same_code(last, *code) ? last.validity.contested_ns : code->validity.read_ns;
     code->validity.contested_ns = std::max(code->validity.contested_ns, contested_ns);
-    last.validity.checked_ns = 0;
+    last.validity = {};
     next = codes_.erase(std::prev(next));
   }
   codes_.emplace(code->start, code);
@@ -201,15 +200,17 @@ std::shared_ptr<Code> CodeObjects::at(uint64_t address) {
 
 bool CodeObjects::is_current(const Code& code, const Evidence& evidence) const {
   const Validity& validity = code.validity;
-  return heap_.sample_ns() <= validity.checked_ns &&
-         agrees(code, evidence).value_or(!validity.is_gone() && heap_.sample_ns() > validity.contested_ns);
+  const uint64_t time_ns = heap_.sample_ns();
+  if (const std::optional<bool> does_agree = agrees(code, evidence))
+    return *does_agree && time_ns <= std::max(validity.checked_ns, validity.trusted_ns);
+  return time_ns <= validity.checked_ns && time_ns > validity.contested_ns && !validity.is_gone();
 }
 
 // Code that has been checked and disagrees may point to objects that have moved since it was read.
 std::shared_ptr<Code> CodeObjects::of_frame(uint64_t address, const Evidence& evidence) {
   std::shared_ptr<Code> code = cached(address);
   if (code && is_current(*code, evidence)) return code;
-  if (!code || code->read_ns < heap_.sample_ns()) {
+  if (!code || code->validity.read_ns < heap_.sample_ns()) {
     if (std::shared_ptr<Code> found = read_around(address); found && (found->function || !found->is_optimized())) {
       keep(found);
       code = std::move(found);

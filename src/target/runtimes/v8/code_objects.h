@@ -31,7 +31,6 @@ struct Code {
   uint64_t start = 0;
   Header header = {};
   Validity validity;
-  uint64_t read_ns = 0;
 
   Kind kind = Kind::other;
   std::vector<uint8_t> instructions;

@@ -1,5 +1,6 @@
 #include "target/runtimes/v8/functions.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "support/clock.h"
@@ -17,9 +18,12 @@ constexpr uint64_t feedback_shared = 24;
 
 }  // namespace
 
+// What has lived long seldom dies, and its successor would have to take both addresses at once.
 void Validity::set_checked(bool is_unchanged) {
   if (!is_unchanged) last_seen_ns = checked_ns;
   checked_ns = now_ns();
+  const uint64_t age_ns = checked_ns - read_ns;
+  trusted_ns = is_unchanged && age_ns > second / 2 ? checked_ns + std::min(age_ns / 2, 2 * second) : 0;
 }
 
 ManagedCall Function::call_at(int32_t position) const {
@@ -120,6 +124,14 @@ Function* Functions::owner_of(uint64_t bytecode, uint64_t shared) {
 Function* Functions::of_unoptimized(const Evidence& evidence) {
   const uint64_t bytecode = evidence.bytecode;
   if (!is_object(bytecode)) return nullptr;
+  if (const auto known = by_address_.find(evidence.shared); known != by_address_.end()) {
+    Function& function = *known->second;
+    const Validity& validity = function.validity;
+    if (function.bytecode == bytecode && heap_.sample_ns() > validity.contested_ns &&
+        heap_.sample_ns() <= std::max(validity.checked_ns, validity.trusted_ns)) {
+      return &function;
+    }
+  }
   if (Function* function = evidence.shared != 0 ? at(evidence.shared).get() : nullptr) {
     // Other bytecode has moved or been discarded since, or is a debugger's copy.
     const uint64_t sure_from_ns =
