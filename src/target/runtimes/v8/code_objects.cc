@@ -158,12 +158,14 @@ std::shared_ptr<Code> CodeObjects::read(uint64_t start, uint64_t address) {
   return std::make_shared<Code>(std::move(code));
 }
 
+// Freed code is soon overwritten, so a function's code that is new to us may be newer than the sample.
 void CodeObjects::keep(const std::shared_ptr<Code>& code) {
+  Validity& validity = code->validity;
+  if (code->is_optimized() || code->kind == Kind::baseline) validity.contested_ns = validity.read_ns;
   auto next = codes_.lower_bound(code->region().end());
   while (next != codes_.begin() && std::prev(next)->second->region().end() > code->start) {
     Code& last = *std::prev(next)->second;
-    const uint64_t contested_ns = is_same_code(last, *code) ? last.validity.contested_ns : code->validity.read_ns;
-    code->validity.contested_ns = std::max(code->validity.contested_ns, contested_ns);
+    validity.contested_ns = is_same_code(last, *code) ? last.validity.contested_ns : validity.read_ns;
     last.validity = {};
     next = codes_.erase(std::prev(next));
   }

@@ -26,6 +26,13 @@ const ManagedFrame* FrameNamer::stub_of(const Code& code) {
 }
 
 const ManagedFrame* FrameNamer::outside_frame(const Code& code, uint64_t address, uint64_t closure) {
+  if (heap_.sample_ns() <= code.validity.contested_ns) {
+    const Function* called = functions_.at(heap_.field(closure, heap_.layout().closure_shared)).get();
+    if (called == nullptr ||
+        !(code.function ? called->is_same_as(*code.function) : called->bytecode == code.bytecode_address)) {
+      return unread();
+    }
+  }
   if (code.kind == Code::Kind::baseline) return unoptimized({0, closure, code.bytecode_address}, entry_offset);
   if (!code.is_optimized()) return stub_of(code);
   if (!code.function) return unread();

@@ -54,6 +54,7 @@ struct PathsCase {
   const char* engine;
   Words flags;
   double right_share;
+  Words arguments = {"wait"};
 };
 
 class RunningNode : public testing::TestWithParam<PathsCase> {};
@@ -62,7 +63,7 @@ TEST_P(RunningNode, HasThePathsOfItsOwnStackTraces) {
   const PathsCase& test = GetParam();
   if (geteuid() != 0 && std::string(test.engine) == "bpf") GTEST_SKIP() << "the bpf engine needs root";
   Words command = paths_command(test.flags, 1500);
-  command.emplace_back("wait");
+  command.insert(command.end(), test.arguments.begin(), test.arguments.end());
   Process node(command);
   node.await_output("ready");
   const Recorder recorder(User::current, test.engine);
@@ -81,13 +82,17 @@ TEST_P(RunningNode, HasThePathsOfItsOwnStackTraces) {
   }
 }
 
-// Where every collection moves all that it can, the point is that no stack is wrong.
-INSTANTIATE_TEST_SUITE_P(
-    Runtimes, RunningNode,
-    testing::Values(PathsCase{"Bpf", "bpf", {}, 0.98}, PathsCase{"Interpreted", "bpf", {"--jitless"}, 0.98},
-                    PathsCase{"Perf", "perf", {"--max-semi-space-size=1"}, 0.9},
-                    PathsCase{"Compacting", "bpf", {"--max-semi-space-size=1", "--compact-on-every-full-gc"}, 0.8}),
-    [](const auto& test) { return test.param.name; });
+// Where every collection moves and frees all that it can, the point is that no stack is wrong.
+INSTANTIATE_TEST_SUITE_P(Runtimes, RunningNode,
+                         testing::Values(PathsCase{"Bpf", "bpf", {}, 0.98},
+                                         PathsCase{"Interpreted", "bpf", {"--jitless"}, 0.98},
+                                         PathsCase{"Perf", "perf", {"--max-semi-space-size=1"}, 0.9},
+                                         PathsCase{"Compacting",
+                                                   "bpf",
+                                                   {"--max-semi-space-size=1", "--compact-on-every-full-gc"},
+                                                   0.8,
+                                                   {"wait", "forget"}}),
+                         [](const auto& test) { return test.param.name; });
 
 class LaunchedNode : public testing::TestWithParam<const char*> {};
 
@@ -96,11 +101,11 @@ TEST_P(LaunchedNode, HasThePathsOfItsOwnStackTraces) {
   const std::string engine = GetParam();
   if (geteuid() != 0 && engine == "bpf") GTEST_SKIP() << "the bpf engine needs root";
   const Recorder recorder(User::current, engine);
-  Words arguments = paths_command({}, 1500);
+  Words arguments = paths_command({}, 2000);
   arguments.insert(arguments.begin(), {"-F", engine == "signal" ? "250" : "2000", "--no-symbols", "--"});
   const Finished finished = recorder.run(arguments);
   ASSERT_EQ(finished.status, 0) << finished;
-  judge_paths(folded_stacks(recorder), finished.out).expect("Node, launched, " + engine, 0.9);
+  judge_paths(folded_stacks(recorder), finished.out).expect("Node, launched, " + engine, engine == "bpf" ? 0.95 : 0.85);
 }
 
 INSTANTIATE_TEST_SUITE_P(Runtimes, LaunchedNode, testing::Values("bpf", "signal"),

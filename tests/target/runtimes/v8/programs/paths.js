@@ -1,7 +1,7 @@
-// Usage: node --expose-gc paths.js MILLISECONDS [wait]
+// Usage: node --expose-gc paths.js MILLISECONDS [wait] [forget]
 // Keeps V8 compiling, deoptimizing and collecting for that much CPU time. It first prints each path of calls that it
 // takes, from V8's own stack trace. The names of all its functions start with "js_". With "wait" it reads a
-// byte before that work, and another after it.
+// byte before that work, and another after it. With "forget" fresh functions are garbage as soon as they have run.
 "use strict";
 
 const paths = new Set();
@@ -75,6 +75,7 @@ function js_wasm() { if (wasm) sink ^= wasm.exports.run(300000); }
 
 // Fresh functions start in the interpreter, are replaced on the stack, and lose their optimized code when `scale`
 // changes under them or an argument's type does. Then they die, and others get their addresses.
+const generations = new Array(process.argv.includes("forget") ? 1 : 16);
 let fresh = null;
 let serial = 0;
 function compile(kind) {
@@ -90,6 +91,7 @@ function compile(kind) {
 }
 function js_churn(round) {
   if (round % 16 === 0 || isTracing) fresh = compile(isTracing ? round : (round >> 4) % 3);
+  generations[serial % generations.length] = fresh;
   sink ^= fresh(isTracing ? 2 : 20000, round % 16 === 15);
 }
 
@@ -106,7 +108,7 @@ Error.prepareStackTrace = (_, sites) => sites;
 for (let round = 0; round < 3; ++round) js_main(round);
 isTracing = false;
 console.log([...paths].join("\n"));
-const wait = () => process.argv[3] === "wait" && require("fs").readSync(0, Buffer.alloc(1));
+const wait = () => process.argv.includes("wait") && require("fs").readSync(0, Buffer.alloc(1));
 console.error("ready");
 wait();
 const end = process.cpuUsage().user + 1000 * Number(process.argv[2]);
