@@ -34,12 +34,12 @@ def read_cpu_profile(path: pathlib.Path) -> collections.Counter[str]:
 
 
 def read_folded(text: str, names: set[str]) -> collections.Counter[str]:
-    """V8's profiler shows the collector apart, under no function."""
+    """V8's profiler shows the collector apart, under no function, and does not see itself write its file."""
     counts: collections.Counter[str] = collections.Counter()
     for line in text.splitlines():
         stack, _, count = line.rpartition(" ")
         known = [frame for frame in stack.split(";") if frame in names]
-        if known and "Heap::CollectGarbage" not in stack:
+        if known and "Heap::CollectGarbage" not in stack and "node::RunAtExit" not in stack:
             counts[known[-1]] += int(count)
     return counts
 

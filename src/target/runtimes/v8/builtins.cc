@@ -22,6 +22,8 @@ Value value_at(const ElfImage& image, uint64_t address) {
 // What an exported function of x86-64 returns, if it only loads a constant; otherwise 0.
 uint64_t result_of(const ElfImage& image, std::string_view function) {
   constexpr int longest = 8;
+  constexpr char load_through_rax[] = "\x48\x8b\0";
+  constexpr char load_half_through_rax[] = "\x8b\0";
   const Region code = image.bytes_from(binary::find_export(image, function).value_or(UINT64_MAX));
   Cursor cursor(code);
   const auto takes = [&]<size_t Size>(const char(&opcode)[Size]) {
@@ -43,9 +45,9 @@ uint64_t result_of(const ElfImage& image, std::string_view function) {
       rax = value_at<uint64_t>(image, relative());
     } else if (takes("\x8b\x05")) {
       rax = value_at<uint32_t>(image, relative());
-    } else if (takes("\x48\x8b\x00")) {
+    } else if (takes(load_through_rax)) {
       rax = value_at<uint64_t>(image, rax);
-    } else if (takes("\x8b\x00")) {
+    } else if (takes(load_half_through_rax)) {
       rax = value_at<uint32_t>(image, rax);
     } else if (!takes("\xf3\x0f\x1e\xfa") && !takes("\x55") && !takes("\x48\x89\xe5") && !takes("\x5d")) {
       return 0;

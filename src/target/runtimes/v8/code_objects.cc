@@ -107,6 +107,24 @@ void CodeObjects::read_inlining(uint64_t data, Code& code) {
   }
 }
 
+// Deoptimization drops the pointer to the data, which stays until it is collected. TurboFan has allocated it right
+// after the table of positions. Gives 0 unless what is there describes exactly the exits of this code.
+uint64_t CodeObjects::find_dropped_data(uint64_t positions, const Code& code) {
+  constexpr uint64_t array_header_size = 16;
+  constexpr uint64_t exit_size = 4;
+  const Layout& layout = heap_.layout();
+  const uint64_t data = positions + array_header_size + (code.positions.size() + 7) / 8 * 8;
+  const auto number = [&](int index) {
+    return heap_.element(data, layout.types.deoptimization_data, layout.literals_index + index) >> 32;
+  };
+  const auto is_exit = [&](uint64_t offset) { return code.region().matches(code.start + offset, "\x41\xff\x55"); };
+  const uint64_t first = number(6);
+  const uint64_t end = first + exit_size * (number(7) + number(8));
+  const bool has_these_exits =
+      end > first && is_exit(first) && is_exit(end - exit_size) && !is_exit(end) && !is_exit(first - exit_size);
+  return has_these_exits ? data : 0;
+}
+
 // The array starts with the translations. After two counts, each exit has three words, with its translation second.
 void CodeObjects::read_translations(uint64_t data, Code& code) {
   constexpr uint64_t array_length = 8;
@@ -148,6 +166,8 @@ std::shared_ptr<Code> CodeObjects::read(uint64_t start, uint64_t address) {
                                small_integer(heap_.field(code.bytecode_address, bytecode_length)));
   } else if (code.is_optimized()) {
     read_inlining(data, code);
+    if (!code.function && code.kind == Kind::turbofan)
+      read_inlining(find_dropped_data(heap_.field(object, layout.code_data + 8), code), code);
     code.safepoints = read_safepoints(heap_.copy(start + size, heap_.field<uint32_t>(object, layout.code_size + 4)),
                                       layout, code.kind == Kind::maglev);
     if (code.kind == Kind::maglev && code.function) read_translations(data, code);

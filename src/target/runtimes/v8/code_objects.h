@@ -77,6 +77,7 @@ class CodeObjects {
   std::optional<uint64_t> find_start(uint64_t address);
   std::shared_ptr<Code> read(uint64_t start, uint64_t address);
   void read_inlining(uint64_t data, Code& code);
+  uint64_t find_dropped_data(uint64_t positions, const Code& code);
   void read_translations(uint64_t data, Code& code);
   void keep(const std::shared_ptr<Code>& code);
 

@@ -1,6 +1,8 @@
 // Usage: node --allow-natives-syntax --sparkplug blocked.js interpreted|baseline|maglev|turbofan|deoptimized
 // Prints V8's own stack trace, a frame to a line, and then reads from its input at the same place. The functions run
 // in that tier.
+// The types of Node are not installed.
+// @ts-nocheck
 "use strict";
 
 const fs = require("fs");
@@ -9,9 +11,13 @@ const byte = Buffer.alloc(1);
 const inferred = { path: {} };
 let isWarm = false;
 
+function intrinsic(name, argument) {
+  new Function("argument", `%${name}(argument)`)(argument);
+}
+
 function block() {
   if (!isWarm) return 0;
-  if (tier === "deoptimized") %DeoptimizeFunction(outer);
+  if (tier === "deoptimized") intrinsic("DeoptimizeFunction", outer);
   Error.prepareStackTrace = (_, sites) => sites;
   for (const site of new Error().stack.slice(1, 5)) {
     fs.writeSync(1, `${site.getFunctionName()} ${site.getLineNumber()}\n`);
@@ -49,12 +55,12 @@ function outer(n) {
 }
 
 const all = [outer, shape.area, größe_𝒳, inferred.path.leaf];
-%NeverOptimizeFunction(block);
-for (const one of all) %PrepareFunctionForOptimization(one);
+intrinsic("NeverOptimizeFunction", block);
+for (const one of all) intrinsic("PrepareFunctionForOptimization", one);
 for (let i = 0; i < 3; ++i) outer(i);
-if (tier === "baseline") for (const one of all) %CompileBaseline(one);
-if (tier === "maglev") eval("%OptimizeMaglevOnNextCall(outer)");
-if (tier === "turbofan" || tier === "deoptimized") %OptimizeFunctionOnNextCall(outer);
+if (tier === "baseline") for (const one of all) intrinsic("CompileBaseline", one);
+if (tier === "maglev") intrinsic("OptimizeMaglevOnNextCall", outer);
+if (tier === "turbofan" || tier === "deoptimized") intrinsic("OptimizeFunctionOnNextCall", outer);
 outer(1);
 isWarm = true;
 outer(1);

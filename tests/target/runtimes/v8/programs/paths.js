@@ -2,6 +2,8 @@
 // Keeps V8 compiling, deoptimizing and collecting for that much CPU time. It first prints each path of calls that it
 // takes, from V8's own stack trace. The names of all its functions start with "js_". With "wait" it reads a
 // byte before that work, and another after it. With "forget" fresh functions are garbage as soon as they have run.
+// The types of Node are not installed.
+// @ts-nocheck
 "use strict";
 
 const paths = new Set();
@@ -113,5 +115,5 @@ console.error("ready");
 wait();
 const end = process.cpuUsage().user + 1000 * Number(process.argv[2]);
 for (let round = 0; process.cpuUsage().user < end; ++round) js_main(round);
-console.error("done");
+console.error("done", sink);
 wait();
