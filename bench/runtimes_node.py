@@ -39,7 +39,7 @@ def read_folded(text: str, names: set[str]) -> collections.Counter[str]:
     for line in text.splitlines():
         stack, _, count = line.rpartition(" ")
         known = [frame for frame in stack.split(";") if frame in names]
-        if known and "Heap::CollectGarbage" not in stack and "node::RunAtExit" not in stack:
+        if known and "Heap::CollectGarbage" not in stack and "node::profiler::" not in stack:
             counts[known[-1]] += int(count)
     return counts
 

@@ -45,7 +45,9 @@ uint64_t Heap::element(uint64_t array, uint16_t type, int64_t index) {
 
 std::vector<uint8_t> Heap::copy(uint64_t address, uint64_t size) {
   constexpr uint64_t largest = 16 << 20;
-  if (size == 0 || size > largest || !memory_->read_value<uint8_t>(address + size - 1)) return {};
+  constexpr uint64_t cheap_to_clear = 64 << 10;
+  if (size == 0 || size > largest || (size > cheap_to_clear && !memory_->read_value<uint8_t>(address + size - 1)))
+    return {};
   std::vector<uint8_t> bytes(size);
   if (memory_->read(address, bytes).size != size) return {};
   count_kept(size);
