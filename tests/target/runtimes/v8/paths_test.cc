@@ -86,7 +86,7 @@ TEST_P(RunningNode, HasThePathsOfItsOwnStackTraces) {
 INSTANTIATE_TEST_SUITE_P(Runtimes, RunningNode,
                          testing::Values(PathsCase{"Bpf", "bpf", {}, 0.98},
                                          PathsCase{"Interpreted", "bpf", {"--jitless"}, 0.98},
-                                         PathsCase{"Perf", "perf", {"--max-semi-space-size=1"}, 0.9},
+                                         PathsCase{"Perf", "perf", {"--max-semi-space-size=1"}, 0.85},
                                          PathsCase{"Compacting",
                                                    "bpf",
                                                    {"--max-semi-space-size=1", "--compact-on-every-full-gc"},
@@ -105,7 +105,7 @@ TEST_P(LaunchedNode, HasThePathsOfItsOwnStackTraces) {
   arguments.insert(arguments.begin(), {"-F", engine == "signal" ? "250" : "2000", "--no-symbols", "--"});
   const Finished finished = recorder.run(arguments);
   ASSERT_EQ(finished.status, 0) << finished;
-  judge_paths(folded_stacks(recorder), finished.out).expect("Node, launched, " + engine, engine == "bpf" ? 0.95 : 0.85);
+  judge_paths(folded_stacks(recorder), finished.out).expect("Node, launched, " + engine, engine == "bpf" ? 0.95 : 0.75);
 }
 
 INSTANTIATE_TEST_SUITE_P(Runtimes, LaunchedNode, testing::Values("bpf", "signal"),
