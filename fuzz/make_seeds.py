@@ -179,6 +179,8 @@ def save_python() -> None:
     save("python", "standstill", bytes([3, 0, 0, 0, 255, 64]), memory)
     save("python", "copied", bytes([3, 1, 1, 0, 255, 64]), memory, b"", struct.pack("<4Q", code, 2, 5, cframe))
     save("python", "described", bytes([6, 0, 0, 0, 255, 64]), memory, b"xdebugpy" + bytes(1016))
+
+
 def save_v8() -> None:
     """A builtin without a frame, under a frame of each tier of V8 13.6."""
     builtins, base, stack = 0x10000, 0x100000, 0x7f0000

@@ -5,11 +5,12 @@
 
 namespace unspool::target {
 
+// Its users date what they read by the clock, so a block must not outlast its batch.
 void RecentMemory::set_sample(pid_t thread, uint64_t time_ns) {
+  constexpr uint64_t longest_use = 10 * millisecond;
   thread_ = thread;
-  if (oldest_read_ns_ > time_ns) return;
+  if (blocks_.empty() || (oldest_read_ns_ > time_ns && now_ns() - oldest_read_ns_ < longest_use)) return;
   blocks_.clear();
-  oldest_read_ns_ = UINT64_MAX;
 }
 
 Region RecentMemory::view(uint64_t address, std::span<uint8_t> buffer) {

@@ -23,7 +23,7 @@ class RecentMemory final : public Memory {
   static constexpr uint64_t block_size = 512;
 
   pid_t thread_ = 0;
-  uint64_t oldest_read_ns_ = UINT64_MAX;
+  uint64_t oldest_read_ns_ = 0;
   std::unordered_map<uint64_t, std::array<uint8_t, block_size>> blocks_;  // by address
 };
 

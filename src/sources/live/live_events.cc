@@ -26,7 +26,7 @@ std::span<Event> LiveEvents::add(std::vector<Event> events, uint64_t complete_un
     if (const auto* sample = std::get_if<Sampled>(&event.what)) {
       held_bytes_ += sample->stack_bytes();
       is_urgent |= ends_at_new_page(event, *sample) || new_code_ns_.contains(event.pid);
-      is_urgent |= sample->user.tick.runtime == tick_of_v8;  // it frees code soon after replacing it
+      is_urgent |= layouts_.runtime_of(event.pid) == tick_of_v8;  // it frees code soon after replacing it
     }
   }
   if (held_.size() < events.size()) {  // a burst takes megabytes, so the larger vector is kept

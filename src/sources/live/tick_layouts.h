@@ -23,6 +23,11 @@ class TickLayouts {
   // Takes events as they come, in any order, with their files opened.
   void follow(const Event& event);
 
+  uint64_t runtime_of(uint32_t pid) const {
+    const auto known = processes_.find(pid);
+    return known != processes_.end() ? known->second.layout.runtime : uint64_t{tick_of_none};
+  }
+
  private:
   struct Process {
     TickLayout layout = {};

@@ -202,7 +202,7 @@ std::shared_ptr<Code> CodeObjects::cached(uint64_t address) {
   if (next == codes_.begin() || !std::prev(next)->second->region().contains(address)) return nullptr;
   const std::shared_ptr<Code>& code = std::prev(next)->second;
   if (heap_.sample_ns() <= code->validity.checked_ns) return code;
-  if (code->validity.is_gone()) {
+  if (code->validity.has_gone) {
     codes_.erase(std::prev(next));
     return nullptr;
   }
@@ -213,32 +213,41 @@ std::shared_ptr<Code> CodeObjects::cached(uint64_t address) {
 
 std::shared_ptr<Code> CodeObjects::at(uint64_t address) {
   if (std::shared_ptr<Code> known = cached(address)) {
-    if (!known->validity.is_gone() || heap_.has_lasted(known->validity.last_seen_ns)) return known;
+    if (!known->validity.has_gone || heap_.has_ended()) return known;
   }
   std::shared_ptr<Code> found = read_around(address);
   if (found) keep(found);
   return found;
 }
 
-bool CodeObjects::is_current(const Code& code, const Evidence& evidence) const {
+// The header of dead code may outlast the rest, or be that of its successor too.
+bool CodeObjects::is_unchanged_at(const Code& code, uint64_t address) const {
+  std::array<uint8_t, 32> buffer;
+  const Region kept = code.region().from(address / buffer.size() * buffer.size(), buffer.size());
+  const Region now = heap_.memory().read(kept.address, std::span(buffer).first(kept.size));
+  return now.size == kept.size ? std::equal(kept.data, kept.data + kept.size, now.data) : heap_.has_ended();
+}
+
+bool CodeObjects::is_current(const Code& code, uint64_t address, const Evidence& evidence) const {
   const Validity& validity = code.validity;
   const uint64_t time_ns = heap_.sample_ns();
   if (const std::optional<bool> does_agree = agrees(code, evidence))
     return *does_agree && time_ns <= std::max(validity.checked_ns, validity.trusted_ns);
-  return time_ns <= validity.checked_ns && time_ns > validity.contested_ns && !validity.is_gone();
+  return time_ns <= validity.checked_ns && time_ns > validity.contested_ns && !validity.has_gone &&
+         is_unchanged_at(code, address);
 }
 
 // Code that has been checked and disagrees may point to objects that have moved since it was read.
 std::shared_ptr<Code> CodeObjects::of_frame(uint64_t address, const Evidence& evidence) {
   std::shared_ptr<Code> code = cached(address);
-  if (code && is_current(*code, evidence)) return code;
+  if (code && is_current(*code, address, evidence)) return code;
   if (!code || code->validity.read_ns < heap_.sample_ns()) {
     if (std::shared_ptr<Code> found = read_around(address); found && (found->function || !found->is_optimized())) {
       keep(found);
       code = std::move(found);
     }
   }
-  if (!code || is_current(*code, evidence)) return code;
+  if (!code || is_current(*code, address, evidence)) return code;
   if (agrees(*code, evidence).has_value()) {
     // The function may have moved between the tick and the reading of the code.
     const Function* copied = code->function ? functions_.at(evidence.shared).get() : nullptr;
@@ -246,9 +255,7 @@ std::shared_ptr<Code> CodeObjects::of_frame(uint64_t address, const Evidence& ev
   }
   if (code->function && heap_.field(evidence.closure, heap_.layout().closure_shared) == code->function->address)
     return code;
-  const bool has_just_gone =
-      heap_.sample_ns() > code->validity.contested_ns && heap_.has_lasted(code->validity.last_seen_ns);
-  return has_just_gone ? code : nullptr;
+  return heap_.sample_ns() > code->validity.contested_ns && heap_.has_ended() ? code : nullptr;
 }
 
 }  // namespace unspool::target::v8

@@ -68,8 +68,9 @@ class CodeObjects {
   // The same, for a frame that it has built. Null unless they agree.
   std::shared_ptr<Code> of_frame(uint64_t address, const Evidence& evidence);
 
-  // Whether it is known without reading memory that of_frame() gives this.
-  bool is_current(const Code& code, const Evidence& evidence) const;
+  // Whether it is known without seeking the object that of_frame() gives this.
+  bool is_current(const Code& code, uint64_t address, const Evidence& evidence) const;
+  bool is_unchanged_at(const Code& code, uint64_t address) const;
 
  private:
   std::shared_ptr<Code> cached(uint64_t address);

@@ -26,7 +26,7 @@ const ManagedFrame* FrameNamer::stub_of(const Code& code) {
 }
 
 const ManagedFrame* FrameNamer::outside_frame(const Code& code, uint64_t address, uint64_t closure) {
-  if (heap_.sample_ns() <= code.validity.contested_ns) {
+  if (heap_.sample_ns() <= code.validity.contested_ns || !codes_.is_unchanged_at(code, address)) {
     const Function* called = functions_.at(heap_.field(closure, heap_.layout().closure_shared)).get();
     if (called == nullptr ||
         !(code.function ? called->is_same_as(*code.function) : called->bytecode == code.bytecode_address)) {
@@ -56,7 +56,7 @@ void FrameNamer::describe_optimized(uint64_t address, Arrival arrival, Site& sit
 const FrameNamer::Site& FrameNamer::generated(uint64_t address, Arrival arrival, const Evidence& evidence) {
   const uint64_t key = address << 2 | static_cast<uint64_t>(arrival);
   const auto known = sites_.find(key);
-  if (known != sites_.end() && codes_.is_current(*known->second.code, evidence)) return known->second;
+  if (known != sites_.end() && codes_.is_current(*known->second.code, address, evidence)) return known->second;
 
   Site site = {codes_.of_frame(address, evidence)};
   if (known != sites_.end() && known->second.code == site.code) return known->second;

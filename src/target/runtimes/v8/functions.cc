@@ -20,7 +20,7 @@ constexpr uint64_t feedback_shared = 24;
 
 // What has lived long seldom dies, and its successor would have to take both addresses at once.
 void Validity::set_checked(bool is_unchanged) {
-  if (!is_unchanged) last_seen_ns = checked_ns;
+  has_gone |= !is_unchanged;
   checked_ns = now_ns();
   const uint64_t age_ns = checked_ns - read_ns;
   trusted_ns = is_unchanged && age_ns > second / 2 ? checked_ns + std::min(age_ns / 2, 2 * second) : 0;
@@ -102,7 +102,7 @@ const std::shared_ptr<Function>& Functions::at(uint64_t shared) {
   const auto known = by_address_.find(shared);
   Function* last = known != by_address_.end() ? known->second.get() : nullptr;
   if (last != nullptr && heap_.sample_ns() <= last->validity.checked_ns) return known->second;
-  if (last != nullptr && last->validity.is_gone()) last = nullptr;
+  if (last != nullptr && last->validity.has_gone) last = nullptr;
 
   const std::optional<Function::Identity> identity = read_identity(shared);
   const bool is_unchanged = last != nullptr && identity == last->identity;
@@ -116,7 +116,7 @@ const std::shared_ptr<Function>& Functions::at(uint64_t shared) {
 
 Function* Functions::owner_of(uint64_t bytecode, uint64_t shared) {
   Function* function = at(shared).get();
-  const bool is_owner = function != nullptr && function->bytecode == bytecode && !function->validity.is_gone() &&
+  const bool is_owner = function != nullptr && function->bytecode == bytecode && !function->validity.has_gone &&
                         heap_.sample_ns() > function->validity.contested_ns;
   return is_owner ? function : nullptr;
 }
@@ -139,20 +139,20 @@ Function* Functions::of_unoptimized(const Evidence& evidence) {
     return heap_.sample_ns() > sure_from_ns ? function : nullptr;
   }
 
-  const auto remembered = by_bytecode_.find(bytecode);
-  const std::shared_ptr<Function> last = remembered != by_bytecode_.end() ? remembered->second : nullptr;
-  if (Function* function = last ? owner_of(bytecode, last->address) : nullptr) return function;
   // The old copy of a closure that has moved keeps its fields until it is overwritten.
   if (Function* function = owner_of(bytecode, heap_.field(evidence.closure, heap_.layout().closure_shared)))
     return function;
   for (const uint64_t vector : evidence.feedback) {
     if (Function* function = owner_of(bytecode, heap_.field(vector, feedback_shared))) return function;
   }
-  const bool has_just_gone =
-      last && by_bytecode_[bytecode] == last && last->validity.is_gone() &&
-      heap_.sample_ns() <= last->validity.checked_ns && heap_.sample_ns() > last->validity.contested_ns &&
-      heap_.has_lasted(last->validity.last_seen_ns) && !heap_.is(bytecode, heap_.layout().types.bytecode);
-  return has_just_gone ? last.get() : nullptr;
+  const auto remembered = by_bytecode_.find(bytecode);
+  if (remembered == by_bytecode_.end()) return nullptr;
+  const std::shared_ptr<Function> last = remembered->second;
+  if (heap_.has_ended()) return heap_.sample_ns() > last->validity.contested_ns ? last.get() : nullptr;
+  // A dead function keeps pointing to where its bytecode was.
+  Function* function = owner_of(bytecode, last->address);
+  const uint64_t positions = heap_.field(bytecode, heap_.layout().bytecode_positions);
+  return function != nullptr && heap_.byte_array(positions) == function->positions ? function : nullptr;
 }
 
 const ManagedFrame* Functions::frame_of(Function& function, std::optional<int32_t> bytecode_offset) {

@@ -25,12 +25,11 @@ struct Evidence {
 // How long a copy of an object holds. Objects are checked once for each batch of samples.
 struct Validity {
   uint64_t checked_ns = 0;    // it serves for samples up to then
-  uint64_t last_seen_ns = 0;  // 0 unless that check has found it changed or gone
+  bool has_gone = false;      // that check has found it changed or gone
   uint64_t contested_ns = 0;  // samples up to then may be of another that had its address
   uint64_t read_ns = checked_ns;
   uint64_t trusted_ns = 0;  // up to then it needs no check in a frame that has two of its addresses
 
-  bool is_gone() const { return last_seen_ns != 0; }
   void set_checked(bool is_unchanged);
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "support/clock.h"
 #include "support/utf8.h"
 
 namespace unspool::target::v8 {
@@ -25,9 +24,6 @@ constexpr uint64_t string_first = 16;   // its characters, or the string that ha
 constexpr uint64_t string_second = 24;  // a further string, an offset, or the address of external characters
 
 }  // namespace
-
-// To be replaced, an object has to die, and be collected and swept. That takes longer the larger the gap.
-bool Heap::has_lasted(uint64_t seen_ns) const { return time_ns_ < seen_ns + 500 * millisecond || has_ended(); }
 
 std::optional<uint16_t> Heap::type_of_map(uint64_t map) {
   if (!is_object(map)) return std::nullopt;

@@ -29,9 +29,6 @@ class Heap {
   uint64_t sample_ns() const { return time_ns_; }
   bool has_ended() const { return !memory_->read_value<uint64_t>(always_mapped_); }
 
-  // Whether what was there at `seen_ns`, and has gone, can be taken to have lasted until the sample.
-  bool has_lasted(uint64_t seen_ns) const;
-
   // 0 if it cannot be read.
   template <class Value = uint64_t>
   Value field(uint64_t object, uint64_t offset) const {

@@ -114,10 +114,10 @@ TEST_F(Python, HasItsFileAndLine) {
       std::ranges::find_if(lines, [](const std::string& line) { return line.ends_with("# the hot line"); });
   const std::string query =
       "SELECT l.line FROM places l JOIN functions f ON f.id = l.function JOIN files s ON s.id = l.file "
-      "WHERE f.name = 'burn' AND s.path LIKE '%/programs/jobs.py' AND f.line = 11";
+      "WHERE f.name = 'burn' AND s.path LIKE '%/programs/jobs.py' AND f.line = 12";
   const Words found = split(output_of({"sqlite3", recorder.folder() / "unspool.db", query}), '\n');
   EXPECT_THAT(found, testing::Contains(std::to_string(hot - lines.begin() + 1))) << finished;
-  EXPECT_THAT(found, testing::Each(testing::AnyOf("", "11", "12", "13", "14")));
+  EXPECT_THAT(found, testing::Each(testing::AnyOf("", "12", "13", "14", "15")));
 }
 
 TEST(PythonByPerf, IsMarkedAsUnreadWithTheReason) {
