@@ -233,7 +233,8 @@ TEST(JavaInAHeapProfile, IsMarkedAsUnread) {
   EXPECT_GT(samples_with(folded_stacks(recorder), {"[unread Java]"}), 0);
 }
 
-TEST(JavaInAVirtualThread, HasItsCarrierAndAMarkForTheFramesInTheHeap) {
+// Debian's JDK has none, so only scripts/test-runtimes runs it.
+TEST(JavaInAVirtualThread, DISABLED_HasItsCarrierAndAMarkForTheFramesInTheHeap) {
   const std::string version = split(output_of({java_program(), "--version"}), ' ').at(1);
   if (std::stoi(version) < 21) GTEST_SKIP() << "JDK " << version << " has no virtual threads";
   const Recorder recorder;

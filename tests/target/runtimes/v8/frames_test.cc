@@ -62,8 +62,11 @@ TEST_P(NodeTier, HasTheFunctionsAndLinesOfItsOwnStackTrace) {
   EXPECT_THAT(listing, HasSubstr("node::Start"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Runtimes, NodeTier,
-                         testing::Values("interpreted", "baseline", "maglev", "turbofan", "deoptimized"),
+INSTANTIATE_TEST_SUITE_P(Runtimes, NodeTier, testing::Values("interpreted", "baseline", "turbofan", "deoptimized"),
+                         [](const auto& test) { return test.param; });
+
+// Debian's Node lacks it, so only scripts/test-runtimes runs it.
+INSTANTIATE_TEST_SUITE_P(DISABLED_Runtimes, NodeTier, testing::Values("maglev"),
                          [](const auto& test) { return test.param; });
 
 TEST(NodeWaits, HaveJavaScriptFrames) {
