@@ -21,17 +21,20 @@ def analyse(rounds: int) -> None:
         numpy.array2string(numpy.genfromtxt(text, delimiter=",")[:10])
 
 
+def be_client(port: int, rounds: int) -> None:
+    for path in [b"/", b"/client.py"] * rounds:
+        with socket.create_connection(("127.0.0.1", port)) as connection:
+            connection.sendall(b"GET " + path + b" HTTP/1.0\r\nHost: a\r\nAccept: */*\r\n\r\n")
+            while connection.recv(1 << 16):
+                pass
+
+
 def serve(rounds: int) -> None:
-    """The client is a child, whose few calls hardly count."""
     os.chdir(os.path.dirname(http.__file__))
     server = http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler)
     sys.stderr = open(os.devnull, "w", encoding="utf-8")
     if os.fork() == 0:
-        for path in [b"/", b"/client.py"] * rounds:
-            with socket.create_connection(("127.0.0.1", server.server_port)) as connection:
-                connection.sendall(b"GET " + path + b" HTTP/1.0\r\nHost: a\r\nAccept: */*\r\n\r\n")
-                while connection.recv(1 << 16):
-                    pass
+        be_client(server.server_port, rounds)
         os._exit(0)
     for _ in range(2 * rounds):
         server.handle_request()
