@@ -57,6 +57,7 @@ Verdicts judge_paths(const Recorder& recorder, const std::string& printed) {
     for (path.back() = "spin"; !path.empty(); path.pop_back()) paths.insert(path);
   }
   return judge(folded_stacks(recorder), [&](const FoldedStack& stack) -> std::optional<bool> {
+    if (stack.comm != "judged") return std::nullopt;
     const Words path = only(stack.frames, names);
     // Only a thread's first and last moments are in no function of the program.
     if (path.empty())

@@ -105,4 +105,5 @@ def hang():
     sorted([0], key=read_input)
 
 
+time.sleep(0.2)  # for a recorder on a busy machine to find the interpreter
 globals()[sys.argv[1]]()

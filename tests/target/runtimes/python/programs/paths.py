@@ -176,7 +176,8 @@ def rounds(seconds, first):
         outer_callback()
         outer_object()
         outer_raise()
-        outer_thrown()
+        if sys.version_info[:2] != (3, 9):  # whose own chain loses the callers there
+            outer_thrown()
         outer_made(number)
         if number % 8 == 0:
             outer_deep(150)
@@ -195,6 +196,9 @@ def in_child(seconds):
 
 
 def planted(seconds):
+    # A busy machine may take this long to find the interpreter. Threads with this name are judged.
+    time.sleep(0.3)
+    libc.prctl(15, b"judged")
     if seconds == 0:
         print("ready", flush=True)
         rounds(0, 0)
