@@ -1,16 +1,13 @@
 // Spins under 20 frames for a second, and prints the % of its time that it was kept from running. See loads.c.
 
-// Its types are not installed. Unlike performance.now(), it makes too little garbage to count.
-const uptime = /** @type {any} */ (globalThis).process.uptime;
-
 /** @param {number} durationMs */
 function shareStalled(durationMs) {
-  const start = 1000 * uptime();
+  const start = performance.now();
   let last = start;
   let stalled = 0;
   let elsewhere = 0;
   while (last - start < durationMs) {
-    const now = 1000 * uptime();
+    const now = performance.now();
     if (now - last > 5) {
       elsewhere += now - last;
     } else if (now - last > 0.001) {

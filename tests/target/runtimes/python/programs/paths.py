@@ -204,7 +204,7 @@ def planted(seconds):
         rounds(0, 0)
     if os.fork() == 0:
         in_child(seconds / 4)
-    thread = threading.Thread(target=in_thread, args=[seconds])
+    thread = threading.Thread(target=in_thread, args=[seconds], name="judged")
     thread.start()
     rounds(seconds, 0)
     thread.join()
