@@ -8,6 +8,7 @@ endfunction()
 
 fuzz_target(cfi unwind)
 fuzz_target(collector collect)
+fuzz_target(crash_report symbols)
 fuzz_target(decoders unwind)
 fuzz_target(elf binary)
 fuzz_target(fleet_rows store)

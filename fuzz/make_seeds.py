@@ -250,6 +250,14 @@ def save_rows() -> None:
     save("fleet_rows", "rows", module, frame, stack, packed, totals, sample)
 
 
+def save_crash_reports() -> None:
+    frame = b"  #3 0x00007f12345678ab _ZN1a1bEv+0x1c in /a b/lib.so+0x2724a build-id 93ac61ec [interrupted] [guessed]"
+    save("crash_report", "plain", frame + b"\n  #4 0x0000000000000010 ??\n  #5 0x0000000000401000 ?? in /a+0x1000\n")
+    save("crash_report", "coloured", b"Jan 1 host a[1]: \033[31m" + frame + b"\033[0m\r\n")
+    save("crash_report", "json", b'{"log":"' + 2 * (frame.replace(b"/", b"\\/") + b"\\n") + b'"}\n')
+    save("crash_report", "syslog", 2 * (b"#012" + frame))
+
+
 with tempfile.TemporaryDirectory() as folder:
     save_libraries(pathlib.Path(folder))
     save_recordings(pathlib.Path(folder))
@@ -260,4 +268,5 @@ save_registries()
 save_v8()
 save_generated_code()
 save_rows()
+save_crash_reports()
 save("collector", "random", random.Random(1).randbytes(4000))

@@ -41,6 +41,7 @@ foreach(folder unwind library preload support binary target profile symbols sour
 endforeach()
 
 # These test the whole.
+add_subdirectory(crashes)
 add_subdirectory(layering)
 add_subdirectory(limits)
 if(NOT UNSPOOL_SANITIZE)

@@ -152,6 +152,7 @@ void Collector::forget_program(Process& process) {
 
 void Collector::handle(Event& event, Sampled& sample) {
   if (options_.start_ns == 0) options_.start_ns = event.time_ns;
+  if (sample.fault) return add_crash(event);
   if (calls_) return sample.probe ? calls_->take_hit(event) : calls_->take_sample(event);
   if (sample.stack_number != 0) return add_numbered_stack(event);
   if (!sample.leaves_cpu && !sample.weights.empty()) return add_sample(event, 0);
@@ -218,6 +219,7 @@ void Collector::handle(Event& event, sources::Forked& forked) {
   const Thread* creator = find_thread(forked.parent_pid, forked.parent_tid);
   Thread thread = creator != nullptr ? Thread{creator->name} : Thread();
   if (event.pid != forked.parent_pid) {
+    crashes_.forget(event.pid);
     const auto parent = processes_.find(forked.parent_pid);
     processes_[event.pid] = parent != processes_.end()
                                 ? Process{parent->second.space, parent->second.executable, parent->second.command}
@@ -248,6 +250,12 @@ void Collector::handle(Event& event, sources::Switched& switched) {
 
 void Collector::handle(Event& event, sources::Waited& waited) {
   if (Thread* thread = find_thread(event.pid, event.tid)) end_wait(*thread, event.time_ns, waited);
+}
+
+void Collector::add_crash(Event& event) {
+  auto& sampled = std::get<Sampled>(event.what);
+  sampled.count = 0;  // it is none of the engine's samples
+  crashes_.add(make_sample(event), sampled.fault.value());
 }
 
 void Collector::add_numbered_stack(Event& event) {

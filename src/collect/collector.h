@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "collect/call_tracker.h"
+#include "collect/crash_log.h"
 #include "collect/late_frames.h"
 #include "collect/managed_frames.h"
 #include "collect/off_cpu_clock.h"
@@ -73,6 +74,7 @@ class Collector {
   std::span<const binary::Origin> origins() const { return interner_.origins(); }
   const SampleCounts& counts() const { return counts_; }
   const std::optional<CallTracker>& calls() const { return calls_; }
+  CrashLog& crashes() { return crashes_; }
   uint64_t start_ns() const { return options_.start_ns; }
   uint64_t sampled_cpu_ns() const { return unsampled_.sampled_ns(); }
   size_t process_count() const { return processes_.size(); }
@@ -123,6 +125,7 @@ class Collector {
   void end_wait(Thread& thread, uint64_t time_ns, std::optional<sources::Waited> lengths = std::nullopt);
   void add_unsampled_sample(uint64_t time_ns, sources::Weight weight);
   std::vector<profile::Label> labels_of(const sources::Sampled& sample);
+  void add_crash(sources::Event& event);
   void add_numbered_stack(sources::Event& event);
   void add_sample(sources::Event& event, profile::EventId id);
   void prepare_readers(const sources::Event& event, Process& process) const;
@@ -137,6 +140,7 @@ class Collector {
   LateFrames late_frames_{unwinder_};
   std::optional<CallTracker> calls_;
   UnsampledTime unsampled_{options_.start_ns, profile().run.main_event().period};
+  CrashLog crashes_{builder_};
   SampleCounts counts_;
   RuntimeNotes runtime_notes_;
   std::vector<uint64_t> own_weights_ = std::vector<uint64_t>(profile().run.events.size());  // by event

@@ -30,7 +30,7 @@ void EventQueue::push(std::vector<sources::Event>& events, uint64_t complete_unt
       // A full ring takes nothing until it is drained.
       if (std::holds_alternative<sources::Lost>(event.what) && event.time_ns == 0) event.time_ns = complete_until;
       if (sources::Sampled* sample = std::get_if<sources::Sampled>(&event.what)) {
-        if (!sample->probe && !sample->leaves_cpu && !thin(*sample)) continue;
+        if (!sample->probe && !sample->leaves_cpu && !sample->fault && !thin(*sample)) continue;
         if (waiting_bytes_ >= byte_limit_) {
           dropped.count += sample->count;
           dropped_ns = std::max(dropped_ns, event.time_ns);

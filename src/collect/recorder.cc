@@ -10,6 +10,7 @@
 #include <future>
 
 #include "collect/event_queue.h"
+#include "sources/bpf/crash_watcher.h"
 #include "sources/live/command_lines.h"
 #include "sources/live/live_events.h"
 #include "sources/live/running_processes.h"
@@ -70,6 +71,7 @@ class Recorder {
 
     collector_.add(events_.finish());
     collector_.finish(end_ns);
+    add_unseen_crash(end_ns);
     describe_end(end_ns);
     flush(end_ns);
     sink_.end();
@@ -89,10 +91,27 @@ class Recorder {
     return run;
   }
 
+  // Without a stack, the command's status still has the signal.
+  void add_unseen_crash(uint64_t end_ns) {
+    const target::Child* command = target_.command();
+    if (command == nullptr || command->fatal_signal() == 0) return;
+    const auto pid = static_cast<uint32_t>(command->pid());
+    if (collector_.crashes().has(pid)) return;
+    const profile::ThreadId thread = collector_.builder().thread({pid, pid, command->last_name()});
+    collector_.crashes().add({.time_ns = end_ns - start_ns_, .thread = thread, .ending = Ending::stack_unreadable},
+                             {command->fatal_signal()});
+  }
+
+  void copy_at_ticks(pid_t pid, const TickLayout& layout) {
+    engine_->copy_at_ticks(pid, layout);
+    crash_watcher_.copy_at_ticks(pid, layout);
+  }
+
   void describe_end(uint64_t end_ns) {
     profile::Run& run = collector_.profile().run;
     run.notes.clear();
     engine_->describe(run);
+    collector_.crashes().restore_event();
     const std::vector<sources::Weight> counted = engine_->counted();
     if (run.main_event().kind == profile::Event::Kind::cpu_time && (counted.empty() || counted[0].event != 0))
       account_for_cpu_time(end_ns);
@@ -108,6 +127,7 @@ class Recorder {
                         calls->untimed_count());
     }
     if (const auto note = target_.note_on_survivors()) run.notes.push_back(*note);
+    crash_watcher_.describe(run);
     collector_.note_what_was_not_read();
   }
 
@@ -122,13 +142,16 @@ class Recorder {
       begun_ns = now_ns();
       if (may_raise) pace_collector(begun_ns);
       engine_->drain(events);
+      crash_watcher_.drain(events);
       target_.follow(events, *engine_);
       if (begun_ns >= next_cpu_reading_ns_) read_cpu_time(events);
       queue_.push(events, begun_ns);
     };
     // The pause comes second: a BPF ring stays readable until it has once been seen empty.
     const auto wait = [&] {
-      if (!target_.wait(engine_->descriptors(), longest_drain_interval)) return false;
+      std::vector<int> descriptors = engine_->descriptors();
+      crash_watcher_.add_descriptor(descriptors);
+      if (!target_.wait(descriptors, longest_drain_interval)) return false;
       const bool is_too_soon = now_ns() - begun_ns < shortest_drain_interval;
       return !is_too_soon || target_.wait({}, shortest_drain_interval);
     };
@@ -237,12 +260,13 @@ class Recorder {
   profile::Sink& sink_;
   sources::Target target_;
   std::unique_ptr<sources::Engine> engine_;
+  sources::CrashWatcher crash_watcher_{target_.scope(), *engine_};
   const uint64_t start_cpu_ns_ = sources::read_cpu_time_ns(target_.scope());
   const uint64_t start_ns_ = now_ns();
   Collector collector_;
   // Nothing is then dropped here. The engine is drained later instead.
   const bool holds_target_ = engine_->holds_target();
-  sources::LiveEvents events_{target_.scope(), std::bind_front(&sources::Engine::copy_at_ticks, engine_.get()),
+  sources::LiveEvents events_{target_.scope(), std::bind_front(&Recorder::copy_at_ticks, this),
                               /*hides_sampler=*/holds_target_};
   EventQueue queue_{holds_target_ ? UINT64_MAX : queue_byte_limit};
   std::atomic<pid_t> collector_tid_ = 0;

@@ -40,6 +40,13 @@ struct OpenCalls {
   uint64_t since_ns = 0;   // when it last had none
 };
 
+// A signal that ends its process.
+struct Fault {
+  int signal = 0;
+  int code = 0;          // as si_code
+  uint64_t address = 0;  // as si_addr, which only some codes have
+};
+
 struct Weight {
   profile::EventId event = 0;
   uint64_t weight = 0;
@@ -68,6 +75,7 @@ struct Sampled {
   uint32_t stack_number = 0;   // if not 0, this is no sample, but the stack that later Totals mean by that number
   uint64_t chain_cookie = 0;   // if not 0, `listed` follows in a DeferredChain
   uint64_t file_position = 0;  // of its record in a perf.data
+  std::optional<Fault> fault;  // if set, this is no tick, but the stack of a crash
 
   bool has_stack_copy() const { return source == StackSource::copy && !user.stack.empty(); }
   uint64_t stack_bytes() const {

@@ -104,6 +104,7 @@ std::optional<int> Child::status() {
   if (has_ended) last_name_ = read_thread_name(pid_, pid_);
   if (has_ended && wait4(pid_, &raw, WNOHANG, &usage) == pid_) {
     status_ = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
+    fatal_signal_ = WIFSIGNALED(raw) ? WTERMSIG(raw) : 0;
     cpu_ns_ = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * second +
               (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
   }

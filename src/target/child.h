@@ -32,6 +32,9 @@ class Child {
   // Its exit status as a shell would give it, if it has ended.
   std::optional<int> status();
 
+  // The signal that has ended it, or 0.
+  int fatal_signal() const { return fatal_signal_; }
+
   // The name that it had when it ended.
   const std::string& last_name() const { return last_name_; }
 
@@ -44,6 +47,7 @@ class Child {
   pid_t pid_ = 0;
   Descriptor channel_;
   std::optional<int> status_;
+  int fatal_signal_ = 0;
   uint64_t cpu_ns_ = 0;
 };
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <tuple>
 
+#include "profile/crashes.h"
 #include "profile/duration_buckets.h"
 #include "profile/labels.h"
 #include "support/numbers.h"
@@ -121,7 +122,10 @@ TaskId task_of(const Thread& thread, uint64_t goroutine) {
 void prepare_trace(Profile& profile, EventId shown) {
   Run& run = profile.run;
   if (!run.trace) return;
-  if (run.events[shown].kind == Event::Kind::cpu_time || run.events[shown].kind == Event::Kind::wait) {
+  if (run.events[shown].name == crash_name) {
+    run.trace.reset();
+    drop_calls(profile);
+  } else if (run.events[shown].kind == Event::Kind::cpu_time || run.events[shown].kind == Event::Kind::wait) {
     run.notes.insert(run.notes.begin(),
                      fmt::format("These samples are only from within the traced calls that took {} or more.",
                                  short_time(run.trace->slower_than_ns)));

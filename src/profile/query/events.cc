@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "profile/crashes.h"
 #include "profile/query/calls.h"
 #include "support/failure.h"
 #include "support/numbers.h"
@@ -64,7 +65,8 @@ bool is_wait(const EventTotal& total) { return total.event.kind == Event::Kind::
 std::vector<EventId> choose_by_default(const std::vector<EventTotal>& totals, const std::string& usual) {
   const auto first = std::ranges::min_element(totals, {}, [&](const EventTotal& total) {
     const bool is_other = total.event.name != usual;
-    return std::pair(is_empty(total) || (is_other && (is_wait(total) || total.event.name == waker_name)), is_other);
+    const bool is_secondary = is_wait(total) || total.event.name == waker_name || total.event.name == crash_name;
+    return std::pair(is_empty(total) || (is_other && is_secondary), is_other);
   });
   std::vector<EventId> chosen = {static_cast<EventId>(first - totals.begin())};
   if (totals[chosen[0]].event.kind != Event::Kind::cpu_time) return chosen;
@@ -142,7 +144,8 @@ std::vector<std::string> list_choices_of_event(const Profile& profile) {
   };
   offer("");
   for (const EventTotal& total : totals) {
-    if (!is_empty(total) && !is_wait(total) && total.event.name != waker_name) offer(total.event.name);
+    if (!is_empty(total) && !is_wait(total) && total.event.name != waker_name && total.event.name != crash_name)
+      offer(total.event.name);
   }
   for (const EventTotal& total : totals) {
     if (!is_empty(total)) offer(total.event.name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "profile/crashes.h"
 #include "profile/query/baseline.h"
 #include "profile/query/events.h"
 #include "profile/query/folding.h"
@@ -42,7 +43,7 @@ Profile make_view(NamedProfile input, std::optional<NamedProfile> base, const Vi
   // A further event need not have the label that the first is grouped by.
   if (!options.by.empty() && (usual_event.empty() || can_group_by(profile, options.by))) {
     group_samples(profile, options.by);
-  } else if (options.pools_threads) {
+  } else if (options.pools_threads && profile.run.main_event().name != crash_name) {
     pool_threads(profile);
   }
   // Command lines can hold secrets, and reports get shared.
@@ -76,7 +77,8 @@ std::vector<Profile> make_views(NamedProfile input, std::optional<NamedProfile> 
   const std::vector<std::string> events = options.further_events > 0 && options.event.empty()
                                               ? list_choices_of_event(input.profile)
                                               : std::vector<std::string>();
-  for (size_t i = 1; i < events.size() && i <= options.further_events; ++i) {
+  for (size_t i = 1; i < events.size(); ++i) {
+    if (i > options.further_events && events[i] != crash_name) continue;
     try {
       views.push_back(
           make_view(input, base && has_samples_of(base->profile, events[i]) ? base : std::nullopt, options, events[i]));

@@ -10,6 +10,7 @@
 #include "profile/query/trust.h"
 #include "profile/query/waits.h"
 #include "report/formats.h"
+#include "report/text/crash_summary.h"
 #include "report/text/lock_table.h"
 #include "report/text/text_report.h"
 #include "report/text/trace_summary.h"
@@ -176,14 +177,14 @@ class Summary {
     if (!is_waker(profile_) && profile_.run.main_event().name != runnable_name)
       print_locks(report_, find_contended_locks(profile_, wakers != further_.end() ? &*wakers : nullptr));
     for (const Profile& view : further_.first(std::min(further_.size(), events_after_summary))) {
-      if (is_waker(view)) continue;
+      if (is_waker(view) || shows_crashes(view)) continue;
       const Event& event = view.run.main_event();
       TextReport report(view, out_);
       report.add_title(
           fmt::format("{}: {}", printable(event.name), amount_text(total_weight(view.samples), event.unit)));
       print_responsible(view, report, Sides::of(view), few_functions);
     }
-    if (further_.empty()) return;
+    if (std::ranges::all_of(further_, shows_crashes)) return;
     report_.line("");
     report_.paragraph(advise_on_other_events(profile_.run));
   }
@@ -221,6 +222,9 @@ class Summary {
 
 void print_summary(std::span<const Profile> views, std::FILE* out, const Options& options) {
   Summary(views, options, out).print();
+  for (const Profile& view : views) {
+    if (shows_crashes(view)) print_crashes(view, out);
+  }
 }
 
 }  // namespace unspool::report

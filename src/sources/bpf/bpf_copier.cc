@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <utility>
 
 #include "sources/perf/perf_ring.h"
@@ -22,6 +23,7 @@ constexpr uint64_t smallest_ring = 2 << 20;
 constexpr uint64_t largest_ring = 8 << 20;
 constexpr uint64_t max_bytes_per_drain = 32 << 20;
 constexpr uint32_t most_waiting_threads = 1 << 15;
+constexpr uint32_t crash_ring_size = 1 << 19;
 
 uint32_t ring_size(size_t cpu_count, const SamplingOptions& options) {
   const uint64_t size = std::clamp(std::bit_floor(all_rings_size / cpu_count), smallest_ring, largest_ring);
@@ -49,7 +51,24 @@ BpfObject load_program(uint32_t ring_size, const SamplingOptions& options, std::
     for (const char* name : {"begin_wait", "end_blocking", "end_wait"})
       bpf_program__set_autoload(object.program(name), false);
   }
+  for (const char* name : {"follow_fork", "copy_crash"}) bpf_program__set_autoload(object.program(name), false);
   object.load();
+  return object;
+}
+
+BpfObject load_crash_programs(std::span<const pid_t> processes) {
+  const CopierSettings settings = copier_settings(/*wakeup_watermark=*/0);
+  BpfObject object(bpf_object_bytes(), std::as_bytes(std::span(&settings, 1)));
+  object.resize_map("rings", std::max(libbpf_num_possible_cpus(), online_cpus().back() + 1));
+  object.resize_map("watched", watched_words);
+  for (const char* name : {"copy_sample", "begin_wait", "end_blocking", "end_wait"})
+    bpf_program__set_autoload(object.program(name), false);
+  object.load();
+  std::map<uint32_t, uint64_t> words;
+  for (const pid_t pid : processes) words[pid / 64] |= uint64_t{1} << pid % 64;
+  for (const auto& [index, word] : words) {
+    if (bpf_map_update_elem(object.map_descriptor("watched"), &index, &word, BPF_ANY) != 0) BpfObject::refuse(errno);
+  }
   return object;
 }
 
@@ -64,6 +83,7 @@ ParsedRecord start_sample(const SampleMessage& message) {
   sample.leaves_cpu = message.kind == sample_of_blocking || message.kind == sample_of_preemption;
   sample.futex = message.futex;
   sample.waiter_pid = message.waiter_pid != message.pid ? message.waiter_pid : 0;
+  if (const auto& [number, code, address] = message.signal; number != 0) sample.fault = {number, code, address};
   record.period = message.weight;
   if (message.calls.since_ns != 0) sample.open_calls = {message.calls.goroutine, message.calls.since_ns};
   sample.in_kernel = !sample.kernel_frames.empty();
@@ -86,8 +106,17 @@ BpfCopier::BpfCopier(const std::vector<int>& cpus, const SamplingOptions& option
     : ring_size_(ring_size(cpus.size(), options)),
       object_(load_program(ring_size_, options, call_counts)),
       reader_(nullptr, ring_buffer__free) {
+  start(cpus);
+}
+
+BpfCopier::BpfCopier(std::span<const pid_t> processes)
+    : ring_size_(crash_ring_size), object_(load_crash_programs(processes)), reader_(nullptr, ring_buffer__free) {
+  start(online_cpus());
+}
+
+void BpfCopier::start(const std::vector<int>& cpus) {
   for (const int cpu : cpus) add_cpu(cpu);
-  for (const char* name : {"end_wait", "end_blocking"}) {
+  for (const char* name : {"end_wait", "end_blocking", "follow_fork", "copy_crash"}) {
     if (!bpf_program__autoload(object_.program(name))) continue;
     if (!tracepoints_.emplace_back(bpf_program__attach(object_.program(name)), bpf_link__destroy))
       BpfObject::refuse(errno);

@@ -30,6 +30,8 @@ class BpfCopier {
   // within calls.
   BpfCopier(const std::vector<int>& cpus, const SamplingOptions& options,
             std::optional<int> call_counts = std::nullopt);
+  // One that copies only the stack of a crash, in these processes and in those that they start. It needs no perf event.
+  explicit BpfCopier(std::span<const pid_t> processes);
   BpfCopier(const BpfCopier&) = delete;
   BpfCopier& operator=(const BpfCopier&) = delete;
 
@@ -60,6 +62,8 @@ class BpfCopier {
     void add_page(const PageMessage& page);
     void finish();
   };
+
+  void start(const std::vector<int>& cpus);
 
   const uint32_t ring_size_;
   BpfObject object_;

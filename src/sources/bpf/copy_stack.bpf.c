@@ -1,5 +1,6 @@
 /* The programs that take samples. They know nothing of frames. */
 
+#include "sources/bpf/crashes.h"
 #include "sources/bpf/samples.h"
 #include "sources/bpf/waits.h"
 

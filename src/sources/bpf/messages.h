@@ -56,6 +56,15 @@ struct SampledCalls {
   __u64 since_ns;
 };
 
+struct FatalSignal {
+  __s32 number; /* 0 for a sample that is no crash */
+  __s32 code;
+  __u64 address;
+};
+
+/* A bit for each process id, up to the kernel's PID_MAX_LIMIT. */
+enum { watched_words = (4 << 20) / 64 };
+
 enum SampleKind { sample_of_event, sample_of_blocking, sample_of_preemption, sample_of_waker };
 
 /* A CPU's ring buffer holds, for each sample, a SampleMessage, some PageMessages in any order of address, and an
@@ -68,6 +77,7 @@ struct SampleMessage {
   __u64 weight;
   __u64 futex;       /* that it waits on or wakes, or 0 */
   __s64 system_call; /* negative unless it blocks in one */
+  struct FatalSignal signal;
   __u32 pid;
   __u32 tid;
   __u32 waiter_pid; /* for a waker */

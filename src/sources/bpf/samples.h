@@ -89,6 +89,7 @@ struct Occasion {
   struct SampledCalls calls;
   enum SampleKind kind;
   __u32 waiter_pid;
+  struct FatalSignal signal;
 };
 
 static __u64 source_id(struct perf_event* event) {
@@ -230,6 +231,7 @@ static __always_inline void fill_sample(struct SampleMessage* sample, struct tas
   sample->pid = numbers.tgid;
   sample->tid = numbers.pid;
   sample->waiter_pid = occasion->waiter_pid;
+  sample->signal = occasion->signal;
   sample->kind = occasion->kind;
   sample->has_user_mode = extent->has_user_mode;
   sample->stride_log2 = extent->choice.stride_log2;

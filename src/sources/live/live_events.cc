@@ -25,6 +25,7 @@ std::span<Event> LiveEvents::add(std::vector<Event> events, uint64_t complete_un
     layouts_.follow(event);
     if (const auto* sample = std::get_if<Sampled>(&event.what)) {
       held_bytes_ += sample->stack_bytes();
+      is_urgent |= sample->fault.has_value();  // its process may still be there, writing its core
       is_urgent |= ends_at_new_page(event, *sample) || new_code_ns_.contains(event.pid);
       is_urgent |= layouts_.runtime_of(event.pid) == tick_of_v8;  // it frees code soon after replacing it
     }

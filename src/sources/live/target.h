@@ -53,6 +53,7 @@ class Target {
   // Instead of that, when the recording has failed. A command is left to run, and this says so.
   void abandon();
 
+  const target::Child* command() const { return child_ ? &*child_ : nullptr; }
   uint64_t cpu_ns() const { return child_ ? child_->cpu_ns() : 0; }
 
  private:
