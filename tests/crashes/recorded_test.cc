@@ -94,8 +94,10 @@ TEST_F(CrashUnderBpf, OfAnotherProcessIsNotKept) {
 }
 
 TEST_F(CrashUnderBpf, HasItsStackInATrace) {
-  const Finished finished = Recorder(User::current, "bpf", "trace").run({"planted::outer", "--", crasher_, "write"});
+  const Finished finished =
+      Recorder(User::current, "bpf", "trace").run({"-f", "planted::outer", "--", crasher_, "write"});
   EXPECT_EQ(finished.status, 128 + SIGSEGV);
+  EXPECT_THAT(finished.err, Not(HasSubstr("within the slow calls")));
   EXPECT_THAT(finished.err, ContainsRegex(std::string("Crash: SIGSEGV[^\n]*\n  #0 +") + planted_path));
 }
 

@@ -109,6 +109,9 @@ def judge(job: Job) -> bool:
             return job.has_scenes()
         case "record_python_bpf":
             return judge_python(job)
+        case "record_crash_bpf":
+            crash = re.search(r"(?s)Crash: SIGABRT in thread .* abort .* Py_BytesMain ", job.read("log"))
+            return job.expect(crash is not None, f"the stack of a child's abort, not {job.read('log')}")
         case "record_as_user":
             return job.expect(at_debians_default, "paranoid 3") and job.has_chosen("signal") and job.has_scenes()
         case "record_off_cpu":

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "profile/crashes.h"
 #include "profile/query/calls.h"
 #include "report/text/breakdown_printer.h"
 #include "support/numbers.h"
@@ -178,7 +179,8 @@ class TraceSummary {
   void print_other_events() {
     std::vector<std::string> options;
     for (const EventTotal& total : profile_.run.recorded) {
-      if (total.event.kind != Event::Kind::call) options.push_back("--event " + printable(total.event.name));
+      if (total.event.kind != Event::Kind::call && total.event.name != profile::crash_name)
+        options.push_back("--event " + printable(total.event.name));
     }
     if (options.empty()) return;
     report_.line("");
