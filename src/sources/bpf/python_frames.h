@@ -85,7 +85,18 @@ __noinline int send_new_python_code(const struct PythonLayout* layout, const str
   return 0;
 }
 
-__noinline int next_python_frame(const struct PythonLayout* layout, struct FrameCursor* cursor,
+__noinline int read_python_frame(const struct PythonLayout* layout, struct FrameCursor* cursor,
                                  struct CopiedFrame* frame) {
-  return layout && cursor && frame ? python_next_frame(read_user, 0, layout, cursor, frame) : cursor_failed;
+  return layout && cursor && frame ? python_read_frame(read_user, 0, layout, cursor, frame) : cursor_failed;
+}
+
+__noinline int identify_python_frame(const struct PythonLayout* layout, struct FrameCursor* cursor,
+                                     struct CopiedFrame* frame, int step) {
+  return layout && cursor && frame ? python_identify_frame(read_user, 0, layout, cursor, frame, step) : cursor_failed;
+}
+
+/* In two calls, since on older kernels all frames of a chain of calls together may have 512 bytes. */
+static __always_inline int next_python_frame(const struct PythonLayout* layout, struct FrameCursor* cursor,
+                                             struct CopiedFrame* frame) {
+  return identify_python_frame(layout, cursor, frame, read_python_frame(layout, cursor, frame));
 }

@@ -33,11 +33,16 @@ static __always_inline struct TickThread current_tick_thread(void) {
                              register_at(registers, copier_settings()->fp_index), end_of_stack(task, sp)};
 }
 
+/* Global, so that its stack does not add to that of the calls that copy frames. */
+__noinline int start_v8_cursor(struct FrameCursor* cursor) {
+  return cursor ? v8_start_cursor(current_tick_thread(), cursor) : cursor_failed;
+}
+
 /* These two give a CursorStep. Each runtime has a line in both. */
 static __always_inline int start_cursor(const struct TickLayout* layout, struct FrameCursor* cursor) {
   switch (layout->runtime) {
     case tick_of_python: return start_python_cursor((const void*)layout->words, cursor);
-    case tick_of_v8: return v8_start_cursor(current_tick_thread(), cursor);
+    case tick_of_v8: return start_v8_cursor(cursor);
     default: return cursor_failed;
   }
 }

@@ -43,6 +43,7 @@ enum {
   max_python_threads = 4096,
   python_object_count = 4,
   python_seeks_on = cursor_failed + 1,
+  python_lacks_identity,
   python_found_state = 0, /* in the cursor's scratch words */
 };
 
@@ -157,6 +158,7 @@ PYTHON_INLINE __u64 python_mix_text(ReadTarget read, void* context, __u64 hash, 
   for (int i = 0; i < 8; ++i) cursor->scratch[i] = 0;
   if (size != 0 && !read(context, start + length - size, cursor->scratch, (__u32)size)) return 0;
   if (length < 64) cursor->scratch[0] >>= (size - length) * 8; /* what lies before its start */
+#pragma GCC unroll 1 /* unrolled, it takes more stack than a BPF program has */
   for (int i = 0; i < 8; ++i) hash = python_mix(hash, cursor->scratch[i]);
   return hash | 1;
 }
@@ -207,8 +209,8 @@ PYTHON_INLINE int python_leave_cframe(ReadTarget read, void* context, const stru
   return 1;
 }
 
-/* Gives a CursorStep. */
-PYTHON_INLINE int python_next_frame(ReadTarget read, void* context, const struct PythonLayout* layout,
+/* Gives a CursorStep, or python_lacks_identity. */
+PYTHON_INLINE int python_read_frame(ReadTarget read, void* context, const struct PythonLayout* layout,
                                     struct FrameCursor* cursor, struct CopiedFrame* frame) {
   const __u64 generator_owner = 1;
   const __u64 first_entry_owner = 3;
@@ -249,8 +251,22 @@ PYTHON_INLINE int python_next_frame(ReadTarget read, void* context, const struct
     const __u64 copies = python_word(read, context, code + layout->code_bytecode_copies);
     frame->words[python_position] = instruction - python_word(read, context, copies + 8 + 8 * copy);
   }
-  frame->words[python_identity] = python_identity_of(read, context, layout, code, cursor);
+  return python_lacks_identity;
+}
+
+/* Takes the result of python_read_frame(), and gives a CursorStep. */
+PYTHON_INLINE int python_identify_frame(ReadTarget read, void* context, const struct PythonLayout* layout,
+                                        struct FrameCursor* cursor, struct CopiedFrame* frame, int step) {
+  if (step != python_lacks_identity) return step;
+  frame->words[python_identity] = python_identity_of(read, context, layout, frame->words[python_code], cursor);
   return frame->words[python_identity] != 0 ? (int)cursor_has_frame : python_fail(read, context, layout, cursor, frame);
+}
+
+/* Gives a CursorStep. */
+PYTHON_INLINE int python_next_frame(ReadTarget read, void* context, const struct PythonLayout* layout,
+                                    struct FrameCursor* cursor, struct CopiedFrame* frame) {
+  const int step = python_read_frame(read, context, layout, cursor, frame);
+  return python_identify_frame(read, context, layout, cursor, frame, step);
 }
 
 /* Of a compact string: the size of its header, and of a character. 0 for any other. */
