@@ -23,12 +23,12 @@ void (*volatile no_function)() = nullptr;
 
 bool is(const char* name) { return std::strcmp(mode, name) == 0; }
 
-[[gnu::noipa]] int descend(int depth) {
+[[gnu::noinline]] int descend(int depth) {
   volatile char room[200] = {};
   return depth < 0 ? 0 : descend(depth + 1) + room[0];
 }
 
-[[gnu::noipa]] void inner() {
+[[gnu::noinline]] void inner() {
   if (is("where")) {
     std::printf("%tx %tx", static_cast<const char*>(__builtin_return_address(0)) - &__ehdr_start,
                 reinterpret_cast<const char*>(&inner) - &__ehdr_start);
@@ -48,7 +48,7 @@ bool is(const char* name) { return std::strcmp(mode, name) == 0; }
   inner();  // the inner call
 }
 
-[[gnu::noipa]] void* outer(void* result) {
+[[gnu::noinline]] void* outer(void* result) {
   inlined();  // the outer call
   return result;
 }
