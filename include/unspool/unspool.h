@@ -1,8 +1,8 @@
 /* libunspool: call stacks of the calling process, right at every instruction and without ever crashing.
  *
  * Every function here is async-signal-safe from its very first call. None needs set-up, calls malloc, takes a lock or
- * changes errno, and none uses more than 2 KB of stack, or 2.5 KB on AArch64 and RISC-V. Any thread may call them at
- * any time. */
+ * changes errno. None uses more than 2 KB of stack, or 2.5 KB on AArch64 and RISC-V, except that
+ * unspool_write_backtrace() and the signal handlers may use 1 KB more. Any thread may call them at any time. */
 
 #ifndef UNSPOOL_UNSPOOL_H
 #define UNSPOOL_UNSPOOL_H
@@ -86,6 +86,42 @@ typedef int (*unspool_callback)(const unspool_frame* frame, void* data);
 /* Calls back for each frame, innermost first, and says why there are no more. It starts from `ucontext` or, if that is
  * null, from its own caller. */
 UNSPOOL_API unspool_end unspool_walk(const void* ucontext, unspool_callback callback, void* data);
+
+/* The stack of another thread of this process, by its gettid(). It sends that thread `signal_number`, which the program
+ * must reserve for this, such as SIGRTMIN + 3; the handler stays installed. pcs[0] is the interrupted pc, and there are
+ * at most 512 frames. `end` may be null. Nothing is written to `pcs` or `end` after the return.
+ *
+ * Returns the number of frames, or minus one of ETIMEDOUT, ESRCH for no such thread, EBUSY if the signal is ignored or
+ * has another handler, EAGAIN if eight requests are open or the signal queue is full, and EINVAL. */
+UNSPOOL_API int unspool_backtrace_thread(int thread, int signal_number, int timeout_ms, void** pcs, int max,
+                                         unspool_end* end);
+
+typedef struct unspool_symbol {
+  size_t offset;        /* the address as the module was linked, which is what addr2line takes */
+  size_t name_offset;   /* from the start of the function */
+  size_t build_id_size; /* 0 if the module has none */
+  unsigned char build_id[64];
+  char name[1024];   /* mangled; empty if unknown. One that is too long ends in "...". */
+  char module[4096]; /* the path; empty if unknown */
+} unspool_symbol;
+
+/* Describes an address; for a return address, pass pc - 1. Names come from the symbol table of the module's file, if
+ * that is still the file that was loaded. Returns 0, or ENOENT if the address is in no module, EINVAL for a null
+ * `symbol`, or ENOMEM. */
+UNSPOOL_API int unspool_symbolize(const void* address, unspool_symbol* symbol);
+
+/* Writes a stack with names, a line for each frame. It starts from `ucontext` or, if that is null, from its own caller.
+ * It never raises SIGPIPE. Returns 0, the error of a write, ETIMEDOUT if `fd` takes nothing for 5 seconds, or ENOMEM.
+ */
+UNSPOOL_API int unspool_write_backtrace(int fd, const void* ucontext);
+
+/* On SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP and SIGSYS, writes the signal and the stack to `fd`, if that is
+ * still the same file. The signal then goes to the handler that it had before, or ends the process as it would have.
+ * Ignored signals are left alone. A further call replaces `fd`.
+ *
+ * To report a stack overflow, a thread needs an alternate signal stack. The calling thread gets one if it has none, and
+ * that is never unmapped. Returns 0, or EBADF, or ENOMEM if the handler is installed but that stack is not. */
+UNSPOOL_API int unspool_install_crash_handler(int fd);
 
 /* Promises that a fiber's stack, or an alternate signal stack, stays readable until it is forgotten. Walks of it then
  * make no system call. `start` is its lowest address, and it may begin with guard pages that are already in place.

@@ -6,13 +6,18 @@ add_library(unspool_entry_points OBJECT api.cc ${CMAKE_SYSTEM_PROCESSOR}.S)
 add_library(unspool_shim_objects OBJECT
   shim/exports.cc shim/register_frame.cc shim/replaced_accessor.cc shim/unwind_backtrace.cc ${CMAKE_SYSTEM_PROCESSOR}.S)
 target_compile_definitions(unspool_shim_objects PRIVATE UNSPOOL_SHIM)
-foreach(target unspool_library_objects unspool_entry_points unspool_shim_objects)
+add_library(unspool_crash_objects OBJECT
+  crash/alternate_stack.cc crash/handler.cc crash/other_thread.cc crash/output.cc crash/report.cc crash/scratch.cc
+  crash/signal_names.cc crash/symbol_file.cc crash/symbolizer.cc)
+add_library(unspool_crash_preload_objects OBJECT crash_preload/dispositions.cc crash_preload/thread_stacks.cc)
+foreach(target unspool_library_objects unspool_entry_points unspool_shim_objects unspool_crash_objects
+    unspool_crash_preload_objects)
   unspool_configure_signal_safe(${target})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include)
 endforeach()
 set(shared_objects $<TARGET_OBJECTS:unspool_core> $<TARGET_OBJECTS:unspool_${CMAKE_SYSTEM_PROCESSOR}>
   $<TARGET_OBJECTS:unspool_library_objects>)
-set(api_objects ${shared_objects} $<TARGET_OBJECTS:unspool_entry_points>)
+set(api_objects ${shared_objects} $<TARGET_OBJECTS:unspool_entry_points> $<TARGET_OBJECTS:unspool_crash_objects>)
 set(shim_objects ${shared_objects} $<TARGET_OBJECTS:unspool_shim_objects>)
 
 # unspool_library(TARGET STATIC|SHARED FILE_NAME EXPORT_NAME OBJECT...). The C driver links it, which leaves out the C++
@@ -40,6 +45,8 @@ endfunction()
 unspool_library(unspool_shared SHARED unspool unspool ${api_objects})
 unspool_library(unspool_static STATIC unspool static ${api_objects})
 unspool_library(unspool_execinfo SHARED unspool-execinfo execinfo ${shim_objects})
+unspool_library(unspool_crash SHARED unspool-crash crash ${api_objects} $<TARGET_OBJECTS:unspool_crash_preload_objects>)
+target_link_libraries(unspool_crash PRIVATE ${CMAKE_DL_LIBS} -pthread)
 
 # An archive has no version script, so the static shim is one object in which all other symbols are local.
 file(STRINGS unspool-execinfo.map replaced REGEX "^ +[A-Za-z_]+;$")
@@ -58,12 +65,14 @@ target_link_libraries(unspool_execinfo_static INTERFACE ${CMAKE_DL_LIBS})
 if(NOT UNSPOOL_INSTALL)
   # Then only what the enclosing project links is built.
   set_target_properties(unspool_core unspool_library_objects unspool_entry_points unspool_shim_objects unspool_shared
-    unspool_static unspool_execinfo unspool_execinfo_static PROPERTIES EXCLUDE_FROM_ALL ON)
+    unspool_static unspool_execinfo unspool_execinfo_static unspool_crash_objects unspool_crash_preload_objects
+    unspool_crash PROPERTIES EXCLUDE_FROM_ALL ON)
   return()
 endif()
 
 include(CMakePackageConfigHelpers)
-install(TARGETS unspool_shared unspool_static unspool_execinfo unspool_execinfo_static EXPORT unspool-targets)
+install(TARGETS unspool_shared unspool_static unspool_execinfo unspool_execinfo_static unspool_crash
+  EXPORT unspool-targets)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/unspool)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/unspool TYPE INCLUDE)
 install(EXPORT unspool-targets NAMESPACE unspool:: FILE unspool-config.cmake DESTINATION ${package_folder})

@@ -27,6 +27,12 @@ class MapsReader {
   ~MapsReader() { close(); }
 
   bool next(Line& line) {
+    read_fields(line);
+    skip_rest();
+    return line.end != 0;
+  }
+
+  void read_fields(Line& line) {
     line.start = number(16);
     line.end = number(16);
     line.executable = false;
@@ -35,12 +41,24 @@ class MapsReader {
     number(16);
     number(16);
     line.inode = number(10);
-    while (last_ != '\n' && last_ != end_of_file) get();
-    return line.end != 0;
+  }
+
+  void skip_rest() {
+    while (!is_at_line_end()) get();
+  }
+
+  // Returns the length, or 0 if the path does not fit with its terminator.
+  size_t read_path(char* path, size_t capacity) {
+    while (last_ == ' ') get();
+    size_t length = 0;
+    for (; !is_at_line_end() && length + 1 < capacity; get()) path[length++] = static_cast<char>(last_);
+    return is_at_line_end() ? length : 0;
   }
 
  private:
   static constexpr int end_of_file = -1;
+
+  bool is_at_line_end() const { return last_ == '\n' || last_ == end_of_file; }
 
   bool open(const char* path) {
     close();
@@ -101,6 +119,22 @@ bool find_executable_mapping(uint64_t address, KernelMapping& mapping) {
     if (address < line.end) return line.executable;
   }
   return false;
+}
+
+uint64_t find_mapped_file(uint64_t address, char* path, size_t capacity) {
+  constexpr char deleted[] = " (deleted)";
+  constexpr size_t deleted_length = sizeof deleted - 1;
+  MapsReader reader;
+  MapsReader::Line line;
+  for (reader.read_fields(line); line.end != 0 && line.end <= address; reader.read_fields(line)) reader.skip_rest();
+  const bool is_file = line.end != 0 && line.start <= address && line.inode != 0;
+  size_t length = is_file ? reader.read_path(path, capacity) : 0;
+  if (length > deleted_length &&
+      memory_at(address_of(path), length).matches(address_of(path) + length - deleted_length, deleted)) {
+    length -= deleted_length;
+  }
+  path[length] = '\0';
+  return is_file ? line.inode : 0;
 }
 
 }  // namespace unspool::library

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace unspool::library {
@@ -12,5 +13,9 @@ struct KernelMapping {
 
 // Reads /proc/self/maps for the executable mapping that holds `address`. It takes some tens of microseconds.
 bool find_executable_mapping(uint64_t address, KernelMapping& mapping);
+
+// The inode and the path of the file that is mapped at `address`; 0 and an empty path if there is none. The path may
+// now be another file's.
+uint64_t find_mapped_file(uint64_t address, char* path, size_t capacity);
 
 }  // namespace unspool::library

@@ -93,6 +93,8 @@ bool are_readable(uint64_t start, uint64_t end) {
 
 }  // namespace
 
+uint64_t given_stack_size() { return given_stack().size; }
+
 // The kernel puts its random bytes above the main thread's first frame, and keeps other mappings away from below it.
 [[gnu::noinline]] void ThreadStack::find_bounds() {
   const Region given = given_stack();

@@ -11,6 +11,9 @@
 
 namespace unspool::library {
 
+// Of the stack that the calling thread was created with; 0 for the main thread.
+uint64_t given_stack_size();
+
 // The part of a thread's own stack that has been found readable, without a gap up to its top. That cannot change while
 // the thread lives. Only the thread and its signal handlers touch this; all zeros is the state before the first walk.
 class ThreadStack {

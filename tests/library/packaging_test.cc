@@ -15,7 +15,6 @@ namespace {
 using testing::Contains;
 using testing::Each;
 using testing::ElementsAre;
-using testing::EndsWith;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::IsSubsetOf;
@@ -27,9 +26,21 @@ using testing::UnorderedElementsAreArray;
 using Words = std::vector<std::string>;
 
 Words api() {
-  return {"unspool_backtrace",   "unspool_backtrace_from",      "unspool_capture",     "unspool_declare_stack",
-          "unspool_end_name",    "unspool_forget_stack",        "unspool_method_name", "unspool_register_eh_frame",
-          "unspool_set_caching", "unspool_unregister_eh_frame", "unspool_walk"};
+  return {"unspool_backtrace",
+          "unspool_backtrace_from",
+          "unspool_capture",
+          "unspool_declare_stack",
+          "unspool_end_name",
+          "unspool_forget_stack",
+          "unspool_method_name",
+          "unspool_register_eh_frame",
+          "unspool_set_caching",
+          "unspool_unregister_eh_frame",
+          "unspool_walk",
+          "unspool_backtrace_thread",
+          "unspool_install_crash_handler",
+          "unspool_symbolize",
+          "unspool_write_backtrace"};
 }
 
 Words replaced() {
@@ -128,7 +139,8 @@ TEST_F(Client, GetsOurBacktraceInPlaceOfGlibcs) {
 
 TEST(Symbols, SharedLibrariesNeedOnlyLibcAndGiveOnlyTheApi) {
   for (const std::string& lib : {build_path("."), installed("other_compiler/lib"), installed("musl/lib")}) {
-    for (const std::string& file : {lib + "/libunspool.so", lib + "/libunspool-execinfo.so"}) {
+    for (const std::string& file :
+         {lib + "/libunspool.so", lib + "/libunspool-execinfo.so", lib + "/libunspool-crash.so"}) {
       const std::string dynamic = output_of({"readelf", "--dynamic", file});
       EXPECT_THAT(matches(dynamic, R"(NEEDED.*\[(.*)\])"), ElementsAre(StartsWith("libc.so"))) << file;
       EXPECT_THAT(dynamic, HasSubstr("NOW"));
@@ -136,13 +148,16 @@ TEST(Symbols, SharedLibrariesNeedOnlyLibcAndGiveOnlyTheApi) {
     EXPECT_THAT(symbols(lib + "/libunspool.so", "-D", "--defined-only"), UnorderedElementsAreArray(api()));
     EXPECT_THAT(symbols(lib + "/libunspool-execinfo.so", "-D", "--defined-only"),
                 UnorderedElementsAreArray(replaced()));
+    EXPECT_THAT(symbols(lib + "/libunspool-crash.so", "-D", "--defined-only"),
+                UnorderedElementsAreArray({"__asan_default_options", "__sysv_signal", "pthread_create", "sigaction",
+                                           "sigaltstack", "signal", "thrd_create"}));
     EXPECT_THAT(symbols(lib + "/libunspool-execinfo.a", "-g", "--defined-only"), UnorderedElementsAreArray(replaced()));
   }
 }
 
 TEST(Symbols, OnlySignalSafeFunctionsAreCalled) {
   const Words allowed = {"_dl_find_object", "__errno_location", "getauxval", "pthread_self", "memchr", "memcmp", "bcmp",
-                         "memcpy", "memmove", "memset", "__stack_chk_fail",
+                         "memcpy", "memmove", "memset", "sigaction", "__stack_chk_fail",
                          // from the start files
                          "__cxa_finalize", "__gmon_start__", "_ITM_deregisterTMCloneTable",
                          "_ITM_registerTMCloneTable"};
@@ -177,20 +192,20 @@ TEST(Header, IsStrictC99AndCxx11) {
 }
 
 // The functions of the program that the example names as it dies.
-Words crash_report(const Words& command, const std::string& ending, const Launch& launch = {}) {
-  const Finished finished = run(command, launch);
+Words crash_report(const Words& command, const Launch& launch = {}) {
+  Words without_core = {"sh", "-c", R"(ulimit -c 0; exec "$@")", "sh"};
+  without_core.insert(without_core.end(), command.begin(), command.end());
+  const Finished finished = run(without_core, launch);
   EXPECT_EQ(finished.status, -SIGSEGV);
-  EXPECT_THAT(finished.err, EndsWith("\n" + ending + "\n"));
-  Words lookup = matches(finished.err, R"(program\+(\w+))");
-  lookup.insert(lookup.begin(), {"addr2line", "-f", "-e", command[0]});
-  return matches(output_of(lookup), "(.*)\n.*\n");
+  EXPECT_THAT(finished.err, HasSubstr("/libc.so.6+0x"));
+  EXPECT_THAT(finished.err, Not(HasSubstr("[incomplete")));
+  return matches(finished.err, R"( (\w+)\+0x\w+ in (?!.*/libc\.so))");
 }
 
 TEST(Example, ReportsANullCallAndAnOverflow) {
   const std::string example = build_path("examples/crash_handler");
-  EXPECT_THAT(crash_report({example}, "complete"), ElementsAre("take_step", "main", "_start"));
-  EXPECT_THAT(run({example}).err, HasSubstr("/libc.so.6+0x"));
-  EXPECT_EQ(crash_report({example, "overflow"}, "stopped"), Words(32, "take_step"));
+  EXPECT_THAT(crash_report({example}), ElementsAre("take_step", "main", "_start"));
+  EXPECT_THAT(crash_report({example, "overflow"}), IsSupersetOf({"take_step", "take_step", "main", "_start"}));
 }
 
 TEST(Installed, IsFoundByCMakeAndPkgConfigAfterAMove) {
@@ -205,7 +220,7 @@ TEST(Installed, IsFoundByCMakeAndPkgConfigAfterAMove) {
              source_path("examples/crash_handler.c")},
             launch);
   for (const std::string& example : {folder / "build/crash_handler", folder / "by_hand"}) {
-    EXPECT_THAT(crash_report({example}, "complete", launch), ElementsAre("take_step", "main", "_start"));
+    EXPECT_THAT(crash_report({example}, launch), ElementsAre("take_step", "main", "_start"));
     EXPECT_THAT(matches(output_of({"readelf", "-rW", example}), "JUMP_SLOT.*(unspool.*)"), IsEmpty());
   }
 }
@@ -231,7 +246,7 @@ TEST(Fetched, BuildsOnlyWhatIsLinkedAndInstallsNothing) {
   EXPECT_FALSE(std::filesystem::exists(folder / "prefix"));
   EXPECT_THAT(output_of({"find", folder / "build", "-name", "libunspool*", "-type", "f"}), Not(HasSubstr("execinfo")));
   for (const std::string& example : {folder / "build/with_unspool", folder / "build/with_static"}) {
-    EXPECT_THAT(crash_report({example}, "complete", {}), ElementsAre("take_step", "main", "_start"));
+    EXPECT_THAT(crash_report({example}), ElementsAre("take_step", "main", "_start"));
     EXPECT_THAT(output_of({"readelf", "--dynamic", example}), Not(HasSubstr("libstdc++")));
   }
 }

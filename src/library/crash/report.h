@@ -1,0 +1,13 @@
+#pragma once
+
+// The text of a report. docs/library.md specifies it, and `unspool symbolize -` parses it.
+
+#include <csignal>
+
+#include "library/crash/output.h"
+
+namespace unspool::library {
+
+void write_crash_report(const Destination& destination, const siginfo_t& signal, const void* ucontext);
+
+}  // namespace unspool::library
