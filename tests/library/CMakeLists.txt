@@ -10,9 +10,9 @@ add_dependencies(library_test library_programs)
 if(UNSPOOL_SANITIZE)
   return()
 endif()
-target_sources(library_test PRIVATE emulated_test.cc packaging_test.cc safety_test.cc shim_test.cc)
+target_sources(library_test PRIVATE crash_test.cc emulated_test.cc packaging_test.cc safety_test.cc shim_test.cc)
 target_compile_definitions(library_test PRIVATE CMAKE_COMMAND="${CMAKE_COMMAND}")
-add_dependencies(library_test crash_handler unspool_execinfo unspool_execinfo_static unspool_static)
+add_dependencies(library_test crash_handler unspool_crash unspool_execinfo unspool_execinfo_static unspool_static)
 
 # The library on its own, built with other options and installed in the folder NAME.
 function(install_library name)
@@ -27,6 +27,25 @@ function(install_library name)
 endfunction()
 
 install_library(musl --toolchain ${PROJECT_SOURCE_DIR}/cmake/musl.cmake)
+
+function(musl_program name source)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/musl)
+  add_custom_command(OUTPUT ${folder}/programs/${name}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}/programs
+    COMMAND musl-gcc -O2 -fno-optimize-sibling-calls -fno-plt -D_GNU_SOURCE -I${PROJECT_SOURCE_DIR}/include
+            ${CMAKE_CURRENT_SOURCE_DIR}/programs/${source} -L${folder}/lib -Wl,-rpath,${folder}/lib ${ARGN}
+            -o ${folder}/programs/${name}
+    DEPENDS programs/${source} ${PROJECT_SOURCE_DIR}/include/unspool/unspool.h
+    VERBATIM)
+  add_custom_target(musl_${name} DEPENDS ${folder}/programs/${name})
+  add_dependencies(musl_${name} library_musl)
+  add_dependencies(library_test musl_${name})
+endfunction()
+
+musl_program(crashes crashes.c -lunspool)
+musl_program(crashes_unaware crashes.c -DPRELOADED)
+musl_program(named_stacks named_stacks.c -lunspool)
+
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   install_library(other_compiler -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++)
 else()

@@ -19,6 +19,7 @@ else()
   add_subdirectory(${root} library)
   # Debian's start files are not marked for BTI, and would switch it off for the whole library.
   target_link_options(unspool_shared PRIVATE -nostartfiles)
+  add_custom_target(preload ALL DEPENDS unspool_crash)
 
   # As one source, because reading GoogleTest's headers takes longer than all the rest.
   set(google /usr/src/googletest)
