@@ -54,6 +54,31 @@ function unspool_local_syscall
   ret
 end unspool_local_syscall
 
+function unspool_local_call_on_stack
+#ifdef __ARM_FEATURE_PAC_DEFAULT
+  SIGN_LINK
+  .cfi_negate_ra_state
+#endif
+  stp x29, x30, [sp, -16]!
+  .cfi_def_cfa_offset 16
+  .cfi_offset x29, -16
+  .cfi_offset x30, -8
+  mov x29, sp
+  .cfi_def_cfa_register x29
+  mov sp, x2
+  blr x1
+  mov sp, x29
+  ldp x29, x30, [sp], 16
+  .cfi_def_cfa sp, 0
+  .cfi_restore x29
+  .cfi_restore x30
+#ifdef __ARM_FEATURE_PAC_DEFAULT
+  CHECK_LINK
+  .cfi_negate_ra_state
+#endif
+  ret
+end unspool_local_call_on_stack
+
   .hidden unspool_local_vector_length
 function unspool_local_vector_length
   tbz x0, 22, 1f   /* HWCAP_SVE */

@@ -1,5 +1,5 @@
 /* What each architecture's assembly file shares. Those do what the library cannot say in C++: take its caller's
-   registers, and make system calls that leave errno alone. Each defines LANDING_PAD first. */
+   registers, make system calls that leave errno alone, and switch stacks. Each defines LANDING_PAD first. */
 
 .macro function name
   .ifc \name,_Unwind_Backtrace
@@ -38,4 +38,4 @@
 
   .section .note.GNU-stack, "", %progbits
   .text
-  .hidden unspool_local_backtrace, unspool_local_walk, unspool_local_syscall
+  .hidden unspool_local_backtrace, unspool_local_walk, unspool_local_syscall, unspool_local_call_on_stack

@@ -36,6 +36,28 @@ function unspool_local_syscall
   ret
 end unspool_local_syscall
 
+function unspool_local_call_on_stack
+  addi sp, sp, -16
+  .cfi_def_cfa_offset 16
+  sd ra, 8(sp)
+  sd s0, 0(sp)
+  .cfi_offset ra, -8
+  .cfi_offset s0, -16
+  addi s0, sp, 16
+  .cfi_def_cfa s0, 0
+  mv sp, a2
+  jalr a1
+  addi sp, s0, -16
+  .cfi_def_cfa sp, 16
+  ld ra, 8(sp)
+  ld s0, 0(sp)
+  .cfi_restore ra
+  .cfi_restore s0
+  addi sp, sp, 16
+  .cfi_def_cfa_offset 0
+  ret
+end unspool_local_call_on_stack
+
   .section .rodata
   .globl unspool_local_signal_return
   .hidden unspool_local_signal_return

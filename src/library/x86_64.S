@@ -38,3 +38,17 @@ function unspool_local_syscall
   syscall
   ret
 end unspool_local_syscall
+
+function unspool_local_call_on_stack
+  push %rbp
+  .cfi_def_cfa_offset 16
+  .cfi_offset %rbp, -16
+  mov %rsp, %rbp
+  .cfi_def_cfa_register %rbp
+  mov %rdx, %rsp
+  call *%rsi
+  leave
+  .cfi_def_cfa %rsp, 8
+  .cfi_restore %rbp
+  ret
+end unspool_local_call_on_stack

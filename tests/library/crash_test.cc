@@ -119,6 +119,10 @@ TEST_P(Platform, ReportsThreadsThatCrashTogetherOneAtATime) {
   EXPECT_THAT(paths_in(gathered.err), AllOf(SizeIs(4), Each(StartsWith("store middle outer run_thread "))));
 }
 
+TEST_P(Platform, ReportsOnANearlyFullAlternateStack) {
+  expect_report(preloaded({"abort", "cramped"}), -SIGABRT, "SIGABRT", "give_up middle outer main ");
+}
+
 TEST_P(Platform, PassesTheSignalToAnEarlierHandler) {
   expect_report(linked({"earlier"}), 7, bad_store, "store middle outer main ");
 }

@@ -4,12 +4,17 @@
 #include <unspool/unspool.h>
 
 #include <atomic>
+#include <cstddef>
 
 #include "library/crash/alternate_stack.h"
 #include "library/crash/deadline.h"
 #include "library/crash/report.h"
 #include "library/crash/signals.h"
 #include "library/system.h"
+
+// Calls function(data) with `top` as its stack pointer.
+extern "C" [[gnu::visibility("hidden")]] void unspool_local_call_on_stack(void* data, void (*function)(void*),
+                                                                          void* top);
 
 namespace unspool::library {
 namespace {
@@ -50,6 +55,26 @@ void end_turn() {
   wake_waiters(reporting_thread);
 }
 
+struct Crash {
+  const siginfo_t& signal;
+  const void* ucontext;
+};
+
+void write_report(void* data) {
+  const Crash& crash = *static_cast<const Crash*>(data);
+  write_crash_report({report_fd, report_device, report_inode}, crash.signal, crash.ucontext);
+}
+
+// The stack that the signal came on may be nearly full, as when a handler on a small alternate stack calls abort().
+// Only the thread whose turn it is may call this.
+void report_on_own_stack(Crash crash) {
+  alignas(16) constinit static std::byte stack[32 << 10] = {};
+  // A handler that passes a signal on to ours may leave others unblocked, and their frames would overwrite its own.
+  const SignalSet mask = change_signal_mask(SIG_BLOCK, ~SignalSet{0});
+  unspool_local_call_on_stack(&crash, write_report, stack + sizeof stack);
+  change_signal_mask(SIG_SETMASK, mask);
+}
+
 // Whether the interrupted instruction raises the signal again when it is resumed.
 bool recurs(const siginfo_t& signal) {
   switch (signal.si_signo) {
@@ -79,7 +104,7 @@ bool recurs(const siginfo_t& signal) {
 void on_crash(int number, siginfo_t* signal, void* ucontext) {
   auto* context = static_cast<ucontext_t*>(ucontext);
   const bool has_turn = take_turn();
-  if (has_turn) write_crash_report({report_fd, report_device, report_inode}, *signal, context);
+  if (has_turn) report_on_own_stack({*signal, context});
 
   EarlierAction& earlier = earlier_actions[number];
   const int flags = earlier.flags;

@@ -136,6 +136,25 @@ static void handle_own_fault(void) {
   run_threads(raise_large_handler, 1);
 }
 
+static char* volatile handler_frame;
+
+static void note_frame(int number, siginfo_t* info, void* context) {
+  (void)number, (void)info, (void)context;
+  handler_frame = __builtin_frame_address(0);
+}
+
+/* An alternate stack with 1 KB to spare below the kernel's frame, and then a guard. */
+static void use_cramped_stack(void) {
+  enum { half = 64 << 10, spare = 1024 };
+  char* memory = mmap(NULL, 2 * half, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  stack_t stack = {.ss_sp = memory, .ss_size = 2 * half};
+  REQUIRE(mprotect(memory, half, PROT_NONE) == 0 && sigaltstack(&stack, NULL) == 0);
+  handle(SIGUSR2, note_frame, SA_ONSTACK);
+  raise(SIGUSR2);
+  stack.ss_size -= (size_t)(handler_frame - (memory + half) - spare) / 64 * 64;
+  REQUIRE(sigaltstack(&stack, NULL) == 0);
+}
+
 /* Returns only in the child. A core holds the registers and the siginfo of the last delivery. */
 static void compare_deliveries(void) {
   enum { general_registers = 1 };
@@ -191,6 +210,7 @@ int main(int argc, char** argv) {
   }
   install();
   if (has(argv, "reused")) REQUIRE(dup2(1, 2) == 2);
+  if (has(argv, "cramped")) use_cramped_stack();
   if (has(argv, "traced")) compare_deliveries();
   if (has(argv, "handled")) handle_own_fault();
   if (has(argv, "survive")) return 0;
