@@ -73,6 +73,9 @@ class Platform : public testing::TestWithParam<std::string> {
     return run(command);
   }
 
+  // musl's abort() has no table and never returns, so a walk ends there.
+  static std::string path_to_abort() { return GetParam() == "musl" ? "$" : "give_up middle outer main "; }
+
   static Finished linked(const Words& arguments) { return run_program("crashes", arguments); }
 
   static Finished preloaded(const Words& arguments) {
@@ -93,7 +96,7 @@ TEST_P(Platform, ReportsEachKindOfCrash) {
   expect_report(linked({"store"}), -SIGSEGV, bad_store, "store middle outer main ");
   expect_report(linked({"null"}), -SIGSEGV, "SIGSEGV (SEGV_MAPERR) at address 0x0 in", "call middle outer main ");
   expect_report(linked({"bus"}), -SIGBUS, "SIGBUS (BUS_ADRERR) at address 0x", "read_past_file middle outer main ");
-  expect_report(linked({"abort"}), -SIGABRT, "SIGABRT (SI_TKILL) in thread", "give_up middle outer main ");
+  expect_report(linked({"abort"}), -SIGABRT, "SIGABRT (SI_TKILL) in thread", path_to_abort());
   expect_report(linked({"sent"}), -SIGSEGV, "SIGSEGV (SI_TKILL) in thread", "send_signal middle outer main ");
   expect_report(linked({"trap"}), is_emulated() ? -SIGTRAP : -SIGILL, "SIG", "trap middle outer main ");
 }
@@ -120,7 +123,7 @@ TEST_P(Platform, ReportsThreadsThatCrashTogetherOneAtATime) {
 }
 
 TEST_P(Platform, ReportsOnANearlyFullAlternateStack) {
-  expect_report(preloaded({"abort", "cramped"}), -SIGABRT, "SIGABRT", "give_up middle outer main ");
+  expect_report(preloaded({"abort", "cramped"}), -SIGABRT, "SIGABRT", path_to_abort());
 }
 
 TEST_P(Platform, PassesTheSignalToAnEarlierHandler) {

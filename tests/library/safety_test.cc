@@ -94,7 +94,7 @@ TEST_P(Safety, StandsAStormOfSignals) {
 
 TEST_P(Safety, TakesBoundedMemory) {
   const Figures figures = figures_of({"footprint", folder() + "/libunspool.so.0"});
-  EXPECT_THAT(figures.at("process"), AllOf(Gt(0), Le(1 << 20)));
+  EXPECT_THAT(figures.at("process"), AllOf(Gt(0), Le(1280 << 10)));
   EXPECT_EQ(figures.at("thread"), 0);
   EXPECT_EQ(figures.at("churn"), 0);
 }

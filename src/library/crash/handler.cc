@@ -118,7 +118,7 @@ void on_crash(int number, siginfo_t* signal, void* ucontext) {
   change_signal_mask(SIG_SETMASK,
                      interrupted_mask | earlier.mask | ((flags & SA_NODEFER) != 0 ? 0 : signal_bit(number)));
   // As from the kernel, a handler gets all three arguments whatever its flags.
-  reinterpret_cast<SignalHandler*>(reinterpret_cast<void*>(handler))(number, signal, ucontext);
+  reinterpret_cast<SignalHandler*>(reinterpret_cast<uintptr_t>(handler))(number, signal, ucontext);
 }
 
 void install_over(int number, const struct sigaction& current, Sigaction* set_action) {

@@ -57,14 +57,14 @@ PLANTED void call(void) {
 }
 
 PLANTED void read_past_file(void) {
-  const volatile char* page = mmap(NULL, 4096, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+  const volatile unsigned char* page = mmap(NULL, 4096, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
   calls = *page;
 }
 
 PLANTED void corrupt_heap(void) {
   char* volatile block = malloc(4000);
   memset(block - 16, 0x41, 4200);
-  calls = ((volatile char*)block)[0];
+  calls = ((volatile unsigned char*)block)[0];
   free(block);
   ++calls;
 }
