@@ -43,9 +43,9 @@ const std::map<std::string, std::vector<std::string>> graph = {
     {"cli/", {"agent/", "audit/", "report/"}}};
 
 constexpr auto libc_headers = std::to_array<std::string_view>(
-    {"assert.h",   "cet.h",    "dlfcn.h",  "elf.h",     "endian.h", "errno.h",    "fcntl.h",
-     "inttypes.h", "limits.h", "link.h",   "pthread.h", "sched.h",  "signal.h",   "stdbool.h",
-     "stddef.h",   "stdint.h", "stdlib.h", "string.h",  "time.h",   "ucontext.h", "unistd.h"});
+    {"assert.h", "cet.h",    "dlfcn.h",  "elf.h",     "endian.h", "errno.h",    "fcntl.h",   "inttypes.h",
+     "limits.h", "link.h",   "poll.h",   "pthread.h", "sched.h",  "signal.h",   "stdbool.h", "stddef.h",
+     "stdint.h", "stdlib.h", "string.h", "threads.h", "time.h",   "ucontext.h", "unistd.h"});
 
 bool may_use(const std::string& folder, const std::string& header) {
   if (header.starts_with(folder)) return true;
