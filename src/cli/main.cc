@@ -33,7 +33,7 @@ constexpr std::array subcommands = {
     Subcommand{"report", "Print a recording or a perf.data as a summary, folded stacks, JSON or a flame graph",
                define_report},
     Subcommand{"convert", "Unwind a perf.data into a recording, or into call chains for perf", define_convert},
-    Subcommand{"stack", "Print the stack of every thread of a running process", define_stack},
+    Subcommand{"stack", "Print the stack of every thread of a running process or a core file", define_stack},
     Subcommand{"symbolize", "Attach names, lines and inlined calls to a recording or a store", define_symbolize},
     Subcommand{"agent", "Sample a machine or a cgroup for ever, into a store and perhaps a fleet's", define_agent},
     Subcommand{"store", "List what an agent's or a fleet's store holds", define_store},

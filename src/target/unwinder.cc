@@ -125,7 +125,11 @@ const Stack& Unwinder::unwind_live(const AddressSpace& space, const Snapshot& sn
 
 const Stack& Unwinder::unwind_at_standstill(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid) {
   LiveMemory live(static_cast<pid_t>(tid));
-  state_->walk_with_runtimes(space, snapshot, state_->live_stack, &live, /*is_standstill=*/true);
+  return unwind_at_standstill(space, snapshot, live);
+}
+
+const Stack& Unwinder::unwind_at_standstill(const AddressSpace& space, const Snapshot& snapshot, Memory& memory) {
+  state_->walk_with_runtimes(space, snapshot, state_->live_stack, &memory, /*is_standstill=*/true);
   return state_->finished(space, state_->live_stack);
 }
 

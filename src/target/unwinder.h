@@ -10,6 +10,8 @@
 
 namespace unspool::target {
 
+class Memory;
+
 // Unwinds snapshots of other processes, with one rule cache for them all. A result lasts until the next call.
 class Unwinder {
  public:
@@ -38,6 +40,7 @@ class Unwinder {
 
   // The same, for a thread that has not run since the snapshot. So its runtime's frames can be read too.
   const Stack& unwind_at_standstill(const AddressSpace& space, const Snapshot& snapshot, uint32_t tid);
+  const Stack& unwind_at_standstill(const AddressSpace& space, const Snapshot& snapshot, Memory& memory);
 
  private:
   struct State;

@@ -17,10 +17,13 @@ std::optional<TickLayout> tick_layout_of(const Mapping& mapping);
 
 bool has_unread_frames(const Stack& stack);
 
-// The managed runtimes of one running process.
+// The managed runtimes of one process.
 class ProcessRuntimes {
  public:
-  // Call it before each walk. Its memory is read through `thread`.
+  // For a process that no longer runs, `dumped` is its memory, and outlives this.
+  explicit ProcessRuntimes(Memory* dumped = nullptr) : dumped_(dumped) {}
+
+  // Call it before each walk. A running process's memory is read through `thread`.
   void set_sample(const AddressSpace& space, pid_t thread, uint64_t time_ns);
 
   bool empty() const { return runtimes_.empty(); }
@@ -34,7 +37,7 @@ class ProcessRuntimes {
   }
 
   RuntimeSample sample(const AddressSpace& space, const Snapshot& snapshot, Memory& stack, bool is_standstill) {
-    return {space, snapshot, stack, heap_, time_ns_, is_standstill};
+    return {space, snapshot, stack, dumped_ != nullptr ? *dumped_ : heap_, time_ns_, is_standstill};
   }
 
   void prepare(const RuntimeSample& sample);
@@ -51,6 +54,7 @@ class ProcessRuntimes {
   uint64_t space_version_ = 0;
   uint64_t time_ns_ = 0;
   RecentMemory heap_;
+  Memory* dumped_;
 };
 
 }  // namespace unspool::target

@@ -78,7 +78,8 @@ void CodeReader::update(const AddressSpace& space) {
 }
 
 void CodeReader::read_registries(const AddressSpace& space) {
-  LiveMemory memory(thread_);
+  LiveMemory live(thread_);
+  Memory& memory = dumped_memory_ != nullptr ? *dumped_memory_ : live;
   const auto found = std::make_shared<const std::vector<Registration>>(read_registrations(space, memory));
   // Samples that are yet to come may be from before the process dropped its tables, or ended.
   empty_polls_ = found->empty() ? empty_polls_ + 1 : 0;
@@ -139,7 +140,8 @@ Region CodeReader::instructions_around(const AddressSpace& space, const Mapping&
       window.read_ns = now_ns();
       const uint64_t start = std::max(mapping.start, chunk - std::min(chunk, chunk_size));
       std::vector<uint8_t> bytes(std::min(mapping.end, chunk + 2 * chunk_size) - start);
-      bytes.resize(read_memory(thread_, start, bytes));
+      bytes.resize(dumped_memory_ != nullptr ? dumped_memory_->read(start, bytes).size
+                                             : read_memory(thread_, start, bytes));
       if (!bytes.empty() && (bytes != window.bytes || start != window.address)) {
         if (registry_poll_.last_ns <= sample_ns_ && start == window.address) forget_changed_tables(window, bytes);
         window = {std::move(bytes), start, window.read_ns};

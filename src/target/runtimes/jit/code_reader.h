@@ -11,6 +11,7 @@
 
 #include "binary/origin.h"
 #include "target/address_space.h"
+#include "target/memory.h"
 #include "target/runtimes/jit/described_code.h"
 #include "target/runtimes/jit/jit_formats.h"
 #include "unwind/packed_rule.h"
@@ -21,6 +22,9 @@ namespace unspool::target::jit {
 // memory while it runs, and otherwise from what was read before, or from its jitdump.
 class CodeReader {
  public:
+  // For a process that no longer runs, `dumped` is its memory, and outlives this. It stands in for any thread.
+  explicit CodeReader(Memory* dumped = nullptr) : dumped_memory_(dumped) {}
+
   // Call it before each walk. The results of the other calls last until the next. `thread` is 0 unless it may still
   // run.
   void set_sample(pid_t thread, uint64_t time_ns) {
@@ -69,6 +73,7 @@ class CodeReader {
   void forget_changed_tables(const Window& old, const std::vector<uint8_t>& bytes);
   void forget_rules(uint64_t start, uint64_t end);
 
+  Memory* dumped_memory_;
   pid_t thread_ = 0;
   uint64_t sample_ns_ = 0;
   bool is_up_to_date_ = false;
