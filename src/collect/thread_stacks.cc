@@ -5,9 +5,11 @@
 #include <set>
 #include <thread>
 
+#include "collect/deadlocks.h"
 #include "collect/stack_interner.h"
 #include "sources/engine.h"
 #include "sources/live/stopped_thread.h"
+#include "sources/live/thread_status.h"
 #include "support/clock.h"
 #include "support/failure.h"
 #include "support/file.h"
@@ -49,7 +51,7 @@ class StackTaker {
                   pid, privilege_to_get("CAP_SYS_PTRACE"));
   }
 
-  profile::Profile take(const NameFrames& name_frames) {
+  profile::ThreadStacks take(const NameFrames& name_frames) {
     for (const pid_t tid : target::list_threads(pid_)) {
       threads_[tid].name = target::read_thread_name(pid_, tid);
       if (!read_blocked(tid)) waiting_.insert(tid);
@@ -61,6 +63,9 @@ class StackTaker {
     }
 
     const auto pid = static_cast<uint32_t>(pid_);
+    const std::map<pid_t, sources::MutexWait> waits = read_mutex_waits();
+    profile::ThreadStacks result = {.pid = pid};
+    std::vector<ThreadLocking> locking;
     profile::ModuleId generated_code = profile::no_id;
     for (const auto& [tid, thread] : threads_) {
       if (thread.stack.frames.empty()) continue;  // it has ended
@@ -68,16 +73,42 @@ class StackTaker {
       builder_.add_sample({0, builder_.thread({pid, static_cast<uint32_t>(tid), thread.name}),
                            interner_.intern({pid, space_, generated_code}, thread.stack, {}, none),
                            thread.stack.ending});
+      result.states.push_back(thread.state);
+      if (is_32_bit(thread.stack.frames[0])) result.states.back().system_call.clear();  // its calls have other numbers
+      locking.push_back({waits.empty() ? 0 : sources::read_own_id(tid)});
+      if (const auto wait = waits.find(tid); wait != waits.end()) locking.back().wait = wait->second;
     }
     name_frames(builder_, interner_.origins());
-    return std::move(builder_.profile());
+    result.profile = std::move(builder_.profile());
+    find_deadlocks(locking, result);
+    return result;
   }
 
  private:
   struct Thread {
     std::string name;
     target::Stack stack;
+    profile::ThreadState state;
+    uint64_t futex = 0;  // that it waited on when its stack was read
   };
+
+  static bool is_32_bit(const target::StackFrame& frame) {
+    const target::Module* module = frame.mapping != nullptr ? frame.mapping->module.get() : nullptr;
+    return module != nullptr && (module->is_unsupported || (module->binary && module->binary->machine() == EM_386));
+  }
+
+  std::map<pid_t, sources::MutexWait> read_mutex_waits() const {
+    std::map<pid_t, uint64_t> futexes;
+    for (const auto& [tid, thread] : threads_) {
+      if (thread.futex != 0) futexes[tid] = thread.futex;
+    }
+    return sources::read_mutex_waits(pid_, futexes);
+  }
+
+  void set_running(pid_t tid) {
+    threads_[tid].state = {};
+    threads_[tid].futex = 0;
+  }
 
   void prepare_readers(pid_t tid) const {
     space_.generated_code->set_sample(tid, now_ns());
@@ -97,7 +128,13 @@ class StackTaker {
     for (const uint64_t size : {first_copy_size, largest_copy_size}) {
       const uint64_t switches = target::read_switch_count(tid);
       std::optional<sources::Sampled> sample = sources::sample_blocked_thread(pid_, tid, size);
-      if (!sample) return target::has_ended(tid);
+      if (!sample) {
+        set_running(tid);
+        return target::has_ended(tid);
+      }
+      threads_[tid].state = {sources::read_blocked_state(tid),
+                             sample->system_call != nullptr ? sample->system_call : ""};
+      threads_[tid].futex = sample->futex;
       if (unwind(tid, *sample)) break;
       // The rest may be on another stack, which cannot change while the thread waits.
       const target::Stack& whole = unwinder_.unwind_at_standstill(space_, sample->user, tid);
@@ -109,7 +146,12 @@ class StackTaker {
     const bool is_sure =
         thread.stack.ending == Ending::complete &&
         std::ranges::count(thread.stack.frames, Method::frame_pointer, &target::StackFrame::method) == 0;
-    if (!is_sure && sources::waits_in_restartable_call(pid_, tid)) read_stopped(tid);
+    if (is_sure || !sources::waits_in_restartable_call(pid_, tid)) return true;
+    // A thread that has left its call meanwhile is in another frame. A stop may move its pc, but not its sp.
+    const auto top = [&] { return thread.stack.frames.empty() ? 0 : thread.stack.frames[0].sp; };
+    const uint64_t blocked_sp = top();
+    read_stopped(tid);
+    if (top() != blocked_sp) set_running(tid);
     return true;
   }
 
@@ -169,7 +211,7 @@ class StackTaker {
 
 }  // namespace
 
-profile::Profile take_thread_stacks(pid_t pid, const NameFrames& name_frames) {
+profile::ThreadStacks take_thread_stacks(pid_t pid, const NameFrames& name_frames) {
   return StackTaker(target::require_process(pid)).take(name_frames);
 }
 

@@ -1,0 +1,28 @@
+#include "profile/query/thread_groups.h"
+
+#include <cstring>
+#include <map>
+#include <utility>
+
+namespace unspool::profile {
+
+std::vector<std::vector<size_t>> group_by_stack(const ThreadStacks& stacks, bool merges) {
+  std::vector<std::vector<size_t>> groups;
+  std::map<std::pair<StackId, Ending>, size_t> by_stack;
+  for (size_t i = 0; i < stacks.profile.samples.size(); ++i) {
+    const Sample& sample = stacks.profile.samples[i];
+    const size_t group =
+        merges ? by_stack.try_emplace({sample.stack, sample.ending}, groups.size()).first->second : groups.size();
+    if (group == groups.size()) groups.emplace_back();
+    groups[group].push_back(i);
+  }
+  return groups;
+}
+
+// All supported architectures number signals alike.
+std::string name_of(const FatalSignal& signal) {
+  const char* name = sigabbrev_np(signal.number);
+  return name != nullptr ? std::string("SIG") + name : "signal " + std::to_string(signal.number);
+}
+
+}  // namespace unspool::profile
