@@ -258,6 +258,36 @@ def save_crash_reports() -> None:
     save("crash_report", "syslog", 2 * (b"#012" + frame))
 
 
+def save_core(name: str, machine: int) -> None:
+    """Two threads in generated code, which on x86-64 wait for each other's priority-inheriting mutexes."""
+    def note(kind: int, contents: bytes) -> bytes:
+        return struct.pack("<3I8s", 5, len(contents), kind, b"CORE") + contents + bytes(-len(contents) % 4)
+
+    def thread(tid: int, mutex: int) -> bytes:
+        registers = dict.fromkeys((2, 4, 8, 19, 29, 31), data + 64) | dict.fromkeys((0, 16, 32), code)
+        registers |= {10: -512, 13: 134, 14: mutex, 15: 202}
+        return note(1, struct.pack("<12xH18xI76x34q", 11, tid, *(registers.get(i, 0) for i in range(34))))
+
+    code, data, library = 0x10000, 0x20000, 0x30000
+    notes = (thread(1, data + 32) + note(3, struct.pack("<24xI12x16s80s", 1, b"a", b"a b"))
+             + note(0x53494749, struct.pack("<4IQ", 11, 0, 1, 0, 8)) + note(6, struct.pack("<2Q", 33, 0x40000))
+             + note(0x46494c45, struct.pack("<5Q", 1, 4096, library, library + 4096, 0) + b"/no/library\0")
+             + thread(2, data))
+    words = b"".join(struct.pack("<5I12x", tid, 1, tid, 1, 32) for tid in (1, 2))
+    words += struct.pack("<4Q", data + 80, code + 5, 0, library + 8)
+    image = struct.pack("<4s3B9xHHI3QI6H", b"\x7fELF", 2, 1, 1, 4, machine, 1, 0, 64, 0, 0, 64, 56, 5, 0, 0, 0)
+    header = image[:16] + b"\3" + image[17:56] + b"\1" + image[57:] + struct.pack("<2I6Q", 1, 5, 0, 0, 0, 4096, 4096, 0)
+    parts = ((4, 0, 0, notes), (1, 5, code, bytes.fromhex("e8000000005dc3")), (1, 6, data, words),
+             (1, 5, library, header.ljust(4096, b"\0")), (1, 5, 0x40000, header))
+    offset = 64 + 56 * len(parts)
+    for kind, flags, address, contents in parts:
+        image += struct.pack("<2I6Q", kind, flags, offset, address, 0, len(contents), len(contents), 0)
+        offset += len(contents)
+    image += b"".join(part[3] for part in parts)
+    save("core", name, image)
+    save("core", f"{name}.zst", subprocess.check_output(["zstd", "-c"], input=image))
+
+
 with tempfile.TemporaryDirectory() as folder:
     save_libraries(pathlib.Path(folder))
     save_recordings(pathlib.Path(folder))
@@ -269,4 +299,6 @@ save_v8()
 save_generated_code()
 save_rows()
 save_crash_reports()
+for machine_name, machine_number in MACHINES.items():
+    save_core(machine_name, machine_number)
 save("collector", "random", random.Random(1).randbytes(4000))

@@ -152,7 +152,15 @@ class StackTaker {
     const uint64_t blocked_sp = top();
     read_stopped(tid);
     if (top() != blocked_sp) set_running(tid);
+    if (thread.futex != 0) await_blocked(tid);
     return true;
+  }
+
+  // After a stop, a thread runs for a moment to restart its call. A deadlock would be missed meanwhile.
+  void await_blocked(pid_t tid) const {
+    const uint64_t end_ns = now_ns() + 100 * millisecond;
+    while (!target::read_blocked_at(pid_, tid) && now_ns() < end_ns)
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
 
   void read_stopped(pid_t tid) {
