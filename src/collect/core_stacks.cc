@@ -86,7 +86,7 @@ profile::ThreadStacks read_core_stacks(const CoreBytes& bytes, FileSearch search
   CoreFile core = parse_core(bytes);
   profile::ThreadStacks result = {.pid = core.pid, .is_core = true, .command = core.command};
   if (core.signal != 0) result.signal = {core.signal, core.signal_code, core.fault_address};
-  std::ranges::stable_sort(std::span(core.threads).subspan(result.signal ? 1 : 0), {}, &DumpedThread::tid);
+  std::ranges::sort(std::span(core.threads).subspan(result.signal ? 1 : 0), {}, &DumpedThread::tid);
 
   std::set<std::string> warned;
   const Warn show = std::move(search.warn);

@@ -36,10 +36,10 @@ std::string text_field(const Region& note, uint64_t offset, uint64_t size) {
   return std::string(text.substr(0, text.find_last_not_of(' ') + 1));
 }
 
-// Of ranges that overlap, the first stays.
+// Of ranges that overlap, one stays.
 template <class Range>
 void sort_and_separate(std::vector<Range>& ranges) {
-  std::ranges::stable_sort(ranges, {}, &Range::start);
+  std::ranges::sort(ranges, {}, &Range::start);
   size_t kept = 0;
   for (Range& range : ranges) {
     if (range.start < range.end && (kept == 0 || ranges[kept - 1].end <= range.start)) std::swap(ranges[kept++], range);
