@@ -145,7 +145,11 @@ class ModuleMapper {
     if (image.path.empty() || module->holds_generated_code()) {
       module = nullptr;
     } else if (!module->is_jitdump()) {
-      module = factory_.make(image.path, module->build_id, find(image, module->build_id, code));
+      // Without a build id, each load is checked by itself.
+      std::shared_ptr<target::Module>& known = modules_[{image.path, module->build_id}];
+      if (!known || module->build_id.empty())
+        known = factory_.make(image.path, module->build_id, find(image, module->build_id, code));
+      module = known;
     }
     for (const MappedFile* mapping : code) code_.push_back({mapping->start, mapping->end, mapping->offset, module});
     if (!module || !module->binary) return;
@@ -231,6 +235,7 @@ class ModuleMapper {
   const FileSearch& search_;
   target::ModuleFactory factory_;
   std::deque<Image> images_;
+  std::map<std::pair<std::string, std::string>, std::shared_ptr<target::Module>> modules_;  // by path and build id
   std::vector<target::Mapping> code_;
   std::shared_ptr<target::Module> virtual_machine_;
 };

@@ -1,5 +1,7 @@
 // qemu-user writes no cores of RISC-V programs. Linked into one, this writes the faulting thread's registers and stack.
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <elf.h>
 #include <fcntl.h>
 #include <pthread.h>

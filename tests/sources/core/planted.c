@@ -1,6 +1,8 @@
 // Threads with known stacks. Usage: planted crash|deadlock|timed|lookalike|busy [THREADS [MEGABYTES]]
 // Once they all wait, `crash` faults in a further thread. The others print "ready", and abort at a line of input.
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -13,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PLANTED __attribute__((noipa))
+#define PLANTED __attribute__((noinline))
 #ifndef ADDRESS
 #define ADDRESS 0x1234
 #endif
@@ -87,8 +89,8 @@ PLANTED static void* alternator(void* argument) {
 
 int main(int count, char** words) {
   mode = words[1];
-  const int idlers = count > 2 ? atoi(words[2]) : 3;
-  const size_t size = count > 3 ? (size_t)atoi(words[3]) << 20 : 1;
+  const int idlers = count > 2 ? (int)strtol(words[2], NULL, 10) : 3;
+  const size_t size = count > 3 ? strtoul(words[3], NULL, 10) << 20 : 1;
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
   heap = memset(malloc(size), 1, size);
   const int lockers = is("crash") || is("busy") ? 0 : 4;
