@@ -40,7 +40,6 @@ void print_tree(const Profile& profile, std::FILE* out, const Options& options);
 void print_callers(const Profile& profile, std::FILE* out, const Options& options);
 void print_lines(const Profile& profile, std::FILE* out, const Options& options);
 void print_annotations(const Profile& profile, std::FILE* out, const Options& options);
-void print_thread_listing(const Profile& profile, std::FILE* out);  // for one sample a thread
 
 // Takes a profile for each event that can be chosen, the default first.
 void print_html(std::span<const Profile> views, std::FILE* out, const Options& options);
