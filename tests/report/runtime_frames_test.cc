@@ -12,6 +12,7 @@
 
 #include "report/page_tour.h"
 #include "report/reported.h"
+#include "report/thread_listing.h"
 #include "support/failure.h"
 
 namespace unspool::report {
@@ -150,10 +151,10 @@ TEST_F(RuntimeFrames, NoHashPassesForAnAddress) {
   {
     const std::unique_ptr<std::FILE, int (*)(std::FILE*)> out(std::fopen((folder / "listing").c_str(), "we"),
                                                               std::fclose);
-    print_thread_listing(shown(), out.get());
+    print_thread_listing({shown(), std::vector<ThreadState>(1)}, true, out.get());
   }
   EXPECT_EQ(test::contents_of(folder / "listing"),
-            "Thread 1 (app)\n  #0   stub  ([jit])\n  #1   [unread Python]  ([unread Python])\n"
+            "Thread 1 (app)  (running)\n  #0   stub  ([jit])\n  #1   [unread Python]  ([unread Python])\n"
             "  #2   run  ([python])  /a.py:2\n");
   EXPECT_THAT(
       test::output_of({"go", "tool", "pprof", "-raw", save("pprof")}, {.environment = {"HOME=" + folder.path()}}),

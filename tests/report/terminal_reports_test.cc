@@ -4,6 +4,7 @@
 #include "harness/folded.h"
 #include "profile/query/folding.h"
 #include "report/reported.h"
+#include "report/thread_listing.h"
 #include "support/failure.h"
 
 namespace unspool::report {
@@ -88,9 +89,9 @@ TEST_F(Reports, LinesAddUpOverInlinedCopies) {
 TEST_F(Reports, AThreadListingHasInlinedCallsAndLines) {
   add_with_lines(1, {{{"main", 14}}, {{"find", 20}, {"hash", 12}}});
   std::FILE* out = std::fopen((folder / "out").c_str(), "w");
-  print_thread_listing(profile(), out);
+  print_thread_listing({profile(), {{"sleeping", "read"}}}, true, out);
   ASSERT_EQ(std::fclose(out), 0);
-  EXPECT_EQ(test::contents_of(folder / "out"), R"(Thread 1 (app)
+  EXPECT_EQ(test::contents_of(folder / "out"), R"(Thread 1 (app)  (sleeping in read)
   #0   hash  (inlined)  /src/hash.c:12
   #1   find  (app+0x1)  /src/find.c:20
   #2   main  (app+0x0)  /src/main.c:14
