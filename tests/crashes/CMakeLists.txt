@@ -7,4 +7,4 @@ add_custom_command(OUTPUT crasher
 add_custom_target(unspool_crasher DEPENDS crasher)
 
 unspool_test(crashes unspool_verdicts)
-add_dependencies(crashes_test unspool_crasher)
+add_dependencies(crashes_test unspool_crasher unspool_crash)

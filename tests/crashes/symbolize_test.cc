@@ -6,10 +6,12 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <csignal>
 #include <sstream>
 
 #include "harness/files.h"
 #include "harness/process.h"
+#include "harness/sanitizers.h"
 
 namespace unspool::test {
 namespace {
@@ -61,6 +63,14 @@ TEST_F(ReportOnInput, GetsLinesAndInlinedCalls) {
   const std::string head = "unspool: SIGSEGV (SEGV_MAPERR) at address 0x0 in thread 1 (a) of process 1\n  #0 0x0 ??\n";
   const std::string tail = "\n  ... 3 frames left out\n  [incomplete: reason]";
   EXPECT_EQ(symbolize(head + caller() + tail).out, head + caller() + calls("\n") + tail);
+}
+
+TEST_F(ReportOnInput, MayComeFromThePreload) {
+  SKIP_IF_SANITIZED("a plain program cannot load a sanitized library");
+  const Finished crashed =
+      run({program_, "null"}, {.environment = {"LD_PRELOAD=" + build_path("libunspool-crash.so")}});
+  ASSERT_EQ(crashed.status, -SIGSEGV) << crashed;
+  EXPECT_THAT(symbolize(crashed.err).out, HasSubstr(calls("\n"))) << crashed;
 }
 
 TEST_F(ReportOnInput, NamesAnInterruptedFrameByItsOwnAddress) {
