@@ -14,6 +14,7 @@
 
 #include "library/system.h"
 #include "preload/child_environment.h"
+#include "preload/fault_handler.h"
 #include "preload/mapping_records.h"
 #include "preload/python_frames.h"
 #include "preload/ring_writer.h"
@@ -124,7 +125,9 @@ bool join_recording(void (*in_child)()) {
 
 bool rejoin_after_fork() {
   forget_recorded_mappings();
-  return introduce_process();
+  const bool is_recorded = introduce_process();
+  watch_faults_after_fork(is_recorded);
+  return is_recorded;
 }
 
 LoadedRange find_code(const void* address) {

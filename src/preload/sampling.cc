@@ -5,6 +5,7 @@
 
 #include "library/system.h"
 #include "preload/cpu_timer.h"
+#include "preload/fault_handler.h"
 #include "preload/gate_client.h"
 #include "preload/mapping_records.h"
 #include "preload/process.h"
@@ -117,6 +118,7 @@ constinit const Preload this_preload = cpu_sampler;
   if (pthread_key_create(&thread_end_key, end_thread) == 0 && join_recording(start_forked_process)) {
     take_timer_signal(handle_timer);
     start_thread(nullptr);
+    if (!is_traced()) watch_faults(/*has_signal_stacks=*/true);
   }
   errno = error;
 }

@@ -115,15 +115,83 @@ outer()
   EXPECT_THAT(recording.finish().err, ContainsRegex(" inner [^\n]*crash.py:3\n[^\n]* outer [^\n]*crash.py:4\n"));
 }
 
-TEST(CrashWithoutBpf, HasItsSignalAndSaysWhyItHasNoStack) {
-  const std::string crasher = build_path("tests/crashes/crasher");
-  const TempFolder folder;
-  for (const std::string option : {"--engine=signal", "--heap"}) {
-    const Finished finished = run({tool_path(), "record", option, "--", crasher, "abort"}, {.folder = folder.path()});
-    EXPECT_EQ(finished.status, 128 + SIGABRT);
-    EXPECT_THAT(finished.err,
-                ContainsRegex("Crash: SIGABRT in process [0-9]+ \\(crasher\\)\n  \\[no stack: only the bpf"));
+class CrashUnderPreload : public testing::TestWithParam<std::string> {
+ protected:
+  Finished record_command(const Words& words) const {
+    Words command = {tool_path(), "record", GetParam(), "--"};
+    command.insert(command.end(), words.begin(), words.end());
+    return run(command, {.folder = folder_.path()});
   }
+
+  Finished record(const std::string& mode) const { return record_command({crasher_, mode}); }
+
+  const std::string crasher_ = build_path("tests/crashes/crasher");
+  const TempFolder folder_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Samplers, CrashUnderPreload, testing::Values("--engine=signal", "--heap"),
+                         [](const auto& test) { return test.param == "--heap" ? "heap" : "signal"; });
+
+TEST_P(CrashUnderPreload, HasItsSignalAndStack) {
+  for (const std::string mode : {"write", "handled_once"}) {
+    const Finished finished = record(mode);
+    EXPECT_EQ(finished.status, 128 + SIGSEGV);
+    EXPECT_THAT(finished.err,
+                ContainsRegex(std::string("Crash: SIGSEGV \\(SEGV_MAPERR\\) at address 0x10 in thread [^\n]*\n  #0 +") +
+                              planted_path));
+  }
+  EXPECT_THAT(record("null_call").err, ContainsRegex(std::string("#1 +") + planted_path));
+}
+
+TEST_P(CrashUnderPreload, KeepsTheStatusOfEachSignal) {
+  const Words command = {
+      "sh", "-c", "for mode in abort BUS ILL FPE TRAP SYS queued overflow; do \"$0\" $mode; echo $?; done", crasher_};
+  EXPECT_EQ(record_command(command).out, run(command).out);
+  const std::string signals = output_of(
+      {tool_path(), "report", "--event", "crash", "--by", "signal", "--format", "folded", folder_ / "unspool.db"});
+  for (const std::string name : {"SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP", "SIGSYS", "SIGSEGV"})
+    EXPECT_THAT(signals, ContainsRegex(name + "[^\n]*;main;planted::outer[^\n]*;planted::inner"));
+}
+
+TEST_P(CrashUnderPreload, LeavesTheProgramItsActions) {
+  const Finished alone = run({crasher_, "actions"});
+  ASSERT_THAT(alone.out, HasSubstr("own"));
+  const Finished finished = record("actions");
+  EXPECT_EQ(finished.out, alone.out);
+  EXPECT_THAT(finished.err, ContainsRegex(std::string("#0 +") + planted_path));
+}
+
+TEST_P(CrashUnderPreload, IsNeitherAHandledFaultNorThatOfAVforkedChild) {
+  for (const std::string mode : {"handled", "vfork"}) {
+    const Finished finished = record(mode);
+    EXPECT_EQ(finished.status, 0);
+    EXPECT_THAT(finished.err, Not(HasSubstr("Crash:")));
+  }
+}
+
+TEST_P(CrashUnderPreload, IsSeenInThreadsAndChildren) {
+  const Finished threads = record("threads");
+  EXPECT_EQ(threads.status, 128 + SIGSEGV);
+  EXPECT_THAT(threads.err, ContainsRegex(std::string("of process [0-9]+\n  #0 +") + planted_path));
+  EXPECT_THAT(record("children").err, ContainsRegex(std::string(", and 2 more like it\n  #0 +") + planted_path));
+}
+
+TEST_P(CrashUnderPreload, HasTheStackOfAnOverflowOnlyWithASignalStack) {
+  const Finished finished = record("overflow");
+  EXPECT_EQ(finished.status, 128 + SIGSEGV);
+  EXPECT_THAT(finished.err, ContainsRegex(GetParam() == "--heap" ? "Crash: SIGSEGV in process [^\n]*\n  \\[no stack"
+                                                                 : "#39 +planted::descend"));
+}
+
+TEST_P(CrashUnderPreload, HasPythonFrames) {
+  const std::string script = folder_.write("crash.py", R"(import ctypes, resource
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+def inner(): ctypes.string_at(16)
+def outer(): inner()
+outer()
+)");
+  EXPECT_THAT(record_command({"/usr/bin/python3", script}).err,
+              ContainsRegex(" inner [^\n]*crash.py:3\n[^\n]* outer [^\n]*crash.py:4\n"));
 }
 
 TEST(CrashWithoutBpf, IsNeitherAnExitStatusNorAnotherSignal) {

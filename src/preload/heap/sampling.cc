@@ -7,6 +7,7 @@
 #include <unspool/unspool.h>
 
 #include "library/system.h"
+#include "preload/fault_handler.h"
 #include "preload/heap/allocator_wrappers.h"
 #include "preload/heap/call_writer.h"
 #include "preload/heap/exponential.h"
@@ -75,6 +76,7 @@ bool has_own_malloc() {
     takes_every_call = sampling_interval == 0;
     if (takes_every_call) sampled_blocks.insert_all();
     pthread_atfork(expect_forked_program, end_fork_in_parent, nullptr);
+    watch_faults(/*has_signal_stacks=*/false);
     // Samples are too far apart for predictions to stay in the processor's caches.
     if (!takes_every_call) unspool_set_caching(UNSPOOL_CACHE_RULES);
   }

@@ -67,6 +67,7 @@ enum class RecordKind : uint8_t {
   exec_failed,   // no payload
   heap_program,  // a HeapProgram; see preload/protocol/heap_ring.h
   heap_stack,    // a HeapStack, then a word for each frame
+  crash,         // a CrashRecord, then a word for each frame
 };
 
 // Its payload follows, padded to whole words.
@@ -97,6 +98,12 @@ struct CodeRecord {
   uint64_t inode;
   uint64_t build_id_size;
   uint8_t build_id[64];
+};
+
+struct CrashRecord {
+  int32_t signal;
+  int32_t code;      // as si_code
+  uint64_t address;  // as si_addr
 };
 
 struct StackCopyRecord {

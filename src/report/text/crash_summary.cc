@@ -54,8 +54,10 @@ std::vector<std::string> list_frames(const Profile& view, StackId id, TextReport
 
 void print_stack(const Profile& view, const Sample& sample, TextReport& report) {
   if (sample.stack == no_id) {
+    if (view.run.engine == "signal" || view.run.engine == "heap")
+      return report.line("  [no stack: the sampler's handler could not take it; the bpf engine needs no handler]");
     return report.line(view.run.engine == "bpf" ? "  [no stack: it could not be copied]"
-                                                : "  [no stack: only the bpf engine copies that of a crash]");
+                                                : "  [no stack: the bpf and signal engines take that of a crash]");
   }
   std::vector<std::string> frames = list_frames(view, sample.stack, report);
   if (frames.size() > inner_frames_shown + outer_frames_shown + 1) {

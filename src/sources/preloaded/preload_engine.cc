@@ -31,6 +31,14 @@ Mapped parse_code(std::string_view payload) {
   return {.mapping = mapping, .is_hidden = is_sampler(mapping.path)};
 }
 
+Sampled parse_crash(const Record& record, std::string_view payload) {
+  preload::CrashRecord crash = {};
+  payload.remove_prefix(payload.copy(reinterpret_cast<char*>(&crash), sizeof crash));
+  Sampled sample = parse_frames(record, payload);
+  sample.fault = {crash.signal, crash.code, crash.address};
+  return sample;
+}
+
 }  // namespace
 
 std::optional<std::string> find_obstacle_to_preload(const std::string& program) {
@@ -124,6 +132,7 @@ void PreloadEngine::follow(const Record& record, std::string_view payload, std::
     case RecordKind::code: return add(parse_code(payload));
     case RecordKind::started: hear(launches_[record.pid]); return add(Renamed{std::string(payload), true});
     case RecordKind::named: return add(Renamed{std::string(payload)});
+    case RecordKind::crash: return add(parse_crash(record, payload));
     case RecordKind::ended: return add(Exited{});
     case RecordKind::exec_failed: return hear(launches_[record.pid]);
     case RecordKind::exec_started:

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -41,6 +42,13 @@ bool is(const char* name) { return std::strcmp(mode, name) == 0; }
   for (const int signal : {SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGTERM}) {
     if (is(sigabbrev_np(signal))) std::raise(signal);
   }
+  if (is("queued")) {
+    siginfo_t info = {};
+    info.si_code = SEGV_ACCERR;
+    info.si_addr = nowhere;
+    syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), SIGSEGV, &info);
+    return;
+  }
   *nowhere = 1;
 }
 
@@ -56,6 +64,40 @@ bool is(const char* name) { return std::strcmp(mode, name) == 0; }
 void recover(int /*signal*/) { siglongjmp(recovery, 1); }
 
 void give_up(int signal) { std::signal(signal, SIG_DFL); }
+
+const char* name_of(sighandler_t handler) {
+  return handler == SIG_DFL ? "default" : handler == SIG_IGN ? "ignored" : handler == recover ? "own" : "foreign";
+}
+
+void print_action(int signal) {
+  struct sigaction action = {};
+  sigaction(signal, nullptr, &action);
+  std::printf("%d %s %x %d %d\n", signal, name_of(action.sa_handler), action.sa_flags,
+              sigismember(&action.sa_mask, SIGUSR1), action.sa_restorer != nullptr);
+}
+
+// It ends with the default action for each signal.
+void print_actions() {
+  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS}) {
+    print_action(signal);
+    for (const auto set : {::signal, ssignal, sysv_signal, __sysv_signal}) {
+      for (const sighandler_t handler : {recover, SIG_IGN, SIG_DFL}) {
+        std::puts(name_of(set(signal, handler)));
+        print_action(signal);
+      }
+    }
+    for (const int flags : {SA_SIGINFO, SA_ONSTACK | SA_NODEFER, SA_RESTART}) {
+      struct sigaction action = {};
+      action.sa_flags = flags;
+      sigaddset(&action.sa_mask, SIGUSR1);
+      struct sigaction old = {};
+      sigaction(signal, &action, &old);
+      std::printf("%s %x\n", name_of(old.sa_handler), old.sa_flags);
+      print_action(signal);
+    }
+  }
+  std::fflush(stdout);
+}
 
 }  // namespace planted
 
@@ -74,6 +116,13 @@ int main(int /*count*/, char** arguments) {
     return 0;
   }
   if (is("handled_once")) std::signal(SIGSEGV, give_up);
+  if (is("actions")) print_actions();
+  if (is("vfork")) {
+    if (vfork() == 0) *nowhere = 2;  // NOLINT: the child is to fault in its parent's memory
+    int status = 0;
+    wait(&status);
+    return WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV ? 0 : 1;
+  }
   if (is("wait")) return std::puts("ready") < 0 || std::fflush(stdout) != 0 || std::getchar() != EOF;
   if (is("threads")) {
     pthread_t threads[4];
