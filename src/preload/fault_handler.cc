@@ -132,7 +132,10 @@ bool has_room(const ucontext_t* context) {
   *crash = {signal, info.si_code, address_of(info.si_addr)};
   Frames frames = {reinterpret_cast<uint64_t*>(crash + 1)};
   writer.record().ending = add_frames(context, frames);
-  if (record_mappings_of({frames.words, frames.count}))
+  // A pc that could not be fetched is in no code.
+  const bool is_wild =
+      frames.count > 0 && info.si_code > 0 && signal == SIGSEGV && (frames.words[0] & address_mask) == crash->address;
+  if (record_mappings_of(std::span(frames.words, frames.count).subspan(is_wild ? 1 : 0)))
     writer.publish(add_python_frames(writer, sizeof *crash + frames.count * sizeof(uint64_t)));
 }
 

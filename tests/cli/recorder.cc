@@ -46,8 +46,12 @@ Recording Recorder::read(const std::string& file) const {
   const nlohmann::json totals = nlohmann::json::parse(report("json"));
   std::vector<FoldedStack> stacks = parse_folded(report("folded"));
   std::erase_if(stacks, [](const FoldedStack& stack) { return stack.comm == "[unsampled]"; });
-  return {std::move(stacks), totals.at("samples"), totals.at("complete"),
-          totals.at("lost"), totals.at("derived"), totals.value("unsampled", uint64_t{0})};
+  return {std::move(stacks),
+          totals.at("samples"),
+          totals.at("complete").get<uint64_t>() + totals.value("unread", uint64_t{0}),
+          totals.at("lost"),
+          totals.at("derived"),
+          totals.value("unsampled", uint64_t{0})};
 }
 
 std::map<std::string, uint64_t> Recorder::amounts(const std::string& event, const Words& options) const {

@@ -17,7 +17,7 @@ using Words = std::vector<std::string>;
 struct Recording {
   std::vector<FoldedStack> stacks;
   uint64_t samples = 0;
-  uint64_t complete = 0;
+  uint64_t complete = 0;  // by the unwinder; a runtime's frames among them may be unread
   uint64_t lost = 0;
   uint64_t derived = 0;
   uint64_t unsampled = 0;  // sampling periods, which are not among the stacks

@@ -140,7 +140,7 @@ TEST_P(CrashUnderPreload, HasItsSignalAndStack) {
                 ContainsRegex(std::string("Crash: SIGSEGV \\(SEGV_MAPERR\\) at address 0x10 in thread [^\n]*\n  #0 +") +
                               planted_path));
   }
-  EXPECT_THAT(record("null_call").err, ContainsRegex(std::string("#1 +") + planted_path));
+  EXPECT_THAT(record("null_call").err, ContainsRegex(std::string("#0 +\\[unknown\\][^\n]*\n  #1 +") + planted_path));
 }
 
 TEST_P(CrashUnderPreload, KeepsTheStatusOfEachSignal) {

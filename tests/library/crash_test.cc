@@ -130,6 +130,12 @@ TEST_P(Platform, PassesTheSignalToAnEarlierHandler) {
   expect_report(linked({"earlier"}), 7, bad_store, "store middle outer main ");
 }
 
+TEST_P(Platform, GivesNoDetailsThatTheKernelHasNotGiven) {
+  const Finished finished = linked({"put_back"});
+  EXPECT_EQ(finished.status, -SIGSEGV);
+  EXPECT_THAT(finished.err, HasSubstr("unspool: SIGSEGV in thread "));
+}
+
 TEST_P(Platform, IsHarmlessWithAClosedPipeOrAReusedDescriptor) {
   EXPECT_EQ(linked({"closed_pipe"}).status, -SIGSEGV);
   EXPECT_EQ(linked({"closed_pipe", "earlier"}).status, 7);

@@ -101,7 +101,21 @@ bool recurs(const siginfo_t& signal) {
   }
 }
 
+// signal() puts a handler back without SA_SIGINFO, and a later handler may pass on only the number.
+[[gnu::noinline]] bool has_details(int number, const siginfo_t* signal) {
+  uint64_t action[4] = {};  // in the kernel's layout
+  system_call(SYS_rt_sigaction, number, 0, address_of(action), sizeof(SignalSet));
+  return (action[1] & SA_SIGINFO) != 0 && is_readable(address_of(signal)) && signal->si_signo == number;
+}
+
 void on_crash(int number, siginfo_t* signal, void* ucontext) {
+  siginfo_t bare = {};
+  if (!has_details(number, signal)) {
+    bare.si_signo = number;
+    bare.si_code = unknown_signal_code;
+    signal = &bare;
+    ucontext = nullptr;
+  }
   auto* context = static_cast<ucontext_t*>(ucontext);
   const bool has_turn = take_turn();
   if (has_turn) report_on_own_stack({*signal, context});
@@ -128,6 +142,8 @@ void install_over(int number, const struct sigaction& current, Sigaction* set_ac
   earlier.handler = current.sa_handler;
   struct sigaction action = exclusive_action(on_crash);
   if (current.sa_handler != SIG_DFL && (current.sa_flags & SA_RESTART) == 0) action.sa_flags &= ~SA_RESTART;
+  // The program's alternate stack may be too small for any signal, and abort() has room where it is.
+  if (number == SIGABRT && current.sa_handler == SIG_DFL) action.sa_flags &= ~SA_ONSTACK;
   struct sigaction replaced = {};
   // A handler that another thread has installed in between stays.
   if (set_action(number, &action, &replaced) == 0 && replaced.sa_handler != current.sa_handler) {

@@ -23,7 +23,9 @@ int keep_frame(const unspool_frame* frame, void* data) {
 }
 
 [[gnu::noinline]] void add_signal(Line& line, const siginfo_t& signal) {
-  line.text(signal_name(signal.si_signo)).text(" (");
+  line.text(signal_name(signal.si_signo));
+  if (signal.si_code == unknown_signal_code) return;
+  line.text(" (");
   if (const char* code = signal_code_name(signal.si_signo, signal.si_code)) {
     line.text(code);
   } else {

@@ -214,6 +214,7 @@ int main(int argc, char** argv) {
   if (has(argv, "traced")) compare_deliveries();
   if (has(argv, "handled")) handle_own_fault();
   if (has(argv, "survive")) return 0;
+  if (has(argv, "put_back")) signal(SIGSEGV, signal(SIGSEGV, SIG_IGN));
   if (has(argv, "restored")) signal(SIGSEGV, SIG_DFL);
 
   if (has(argv, "thread")) run_threads(run_thread, 1);
