@@ -11,6 +11,7 @@
 namespace unspool::agent {
 namespace {
 
+constexpr const char* protocol = "clickhouse";
 constexpr uint64_t shortest_back_off = second;
 constexpr uint64_t longest_back_off = 300 * second;
 constexpr uint64_t last_try = 5 * second;
@@ -22,7 +23,7 @@ Shipper::Shipper(const AgentOptions& options, Warn warn)
       warn_(std::move(warn)),
       server_(store::ClickHouse::open(options.url, [this] { return now_ns() >= give_up_at_ns_; })),
       store_(options.store, store::Database::Access::write, warn_) {
-  store_.set_destination(server_->name());
+  store_.set_destination(protocol, server_->name());
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
 
@@ -65,10 +66,10 @@ void Shipper::run(const std::stop_token& stop) {
 void Shipper::ship_all() {
   while (now_ns() < give_up_at_ns_) {
     store::Rows rows;
-    const std::optional<uint64_t> last_window = store_.take_unshipped(rows);
+    const std::optional<uint64_t> last_window = store_.take_unshipped(protocol, rows);
     if (!last_window) return;
     server_->add(rows);
-    store_.mark_shipped(*last_window);
+    store_.mark_shipped(protocol, *last_window);
   }
   throw Failure("the server had not taken them all in time");
 }

@@ -78,9 +78,9 @@ int run(const Options& options) {
   if (has_base) base = open_input(base_options, view.filter, shows_notes);
   // A store's amounts grow with the range of time and the number of hosts.
   const bool has_store = is_of_store(input) || (base && is_of_store(*base));
-  view.compares_shares = options.compare.empty() ? has_store : options.compare == "shares";
+  if (options.compare.empty() ? has_store : options.compare == "shares") view.comparison = profile::Comparison::shares;
   const std::vector<profile::Profile> views = profile::make_views(std::move(input), std::move(base), view);
-  if (options.compare == "amounts" && views[0].base.value().compares_shares) {
+  if (options.compare == "amounts" && views[0].base.value().comparison == profile::Comparison::shares) {
     throw Failure("cannot compare amounts of {} with amounts of {}; use --compare shares",
                   views[0].run.main_event().name, views[0].base.value().run.main_event().name);
   }

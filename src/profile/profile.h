@@ -147,11 +147,17 @@ struct Sample {
   uint64_t weight = 1;  // of them all, in the event's unit. Shares are of this.
 };
 
+enum class Comparison : uint8_t {
+  amounts,
+  shares,
+  rates,  // amounts for each second that a host was watched; both runs have a coverage
+};
+
 // Another recording, to compare with. Its samples refer to the rows of the profile that holds it.
 struct Baseline {
   Run run;
   std::vector<Sample> samples;
-  bool compares_shares = false;  // otherwise amounts
+  Comparison comparison = Comparison::amounts;
 };
 
 // What was sampled while the slow calls of a trace ran.

@@ -95,6 +95,19 @@ struct EventTotal {
   uint64_t weight = 0;
 };
 
+// When a store's agents were running. Bin 0 starts with the run, and a sample's time is the start of its bin. A window
+// counts wholly in the bin in which it starts.
+struct Coverage {
+  struct Bin {
+    uint64_t watched_ns = 0;  // by any agent; 0 if none ran. CPU time over this is cores in use.
+    uint64_t host_ns = 0;     // the sum over hosts. CPU time over this is cores in use on each.
+  };
+
+  uint64_t bin_ns = 0;
+  std::vector<Bin> bins;
+  uint32_t hosts = 0;  // those that have a sample. Others are not counted in the bins either.
+};
+
 struct Run {
   std::string target;  // the command line, or "pid N"
   std::string engine;
@@ -104,6 +117,7 @@ struct Run {
   uint64_t lost = 0;               // samples that the kernel or the recorder had to drop
   std::vector<std::string> notes;  // one sentence each, for the summary: what the profile lacks, and why
   std::optional<Trace> trace;
+  std::optional<Coverage> coverage;  // only from a store
   std::vector<MemoryLevel> memory;   // of a heap profile; it only grows
   std::vector<EventTotal> recorded;  // only in a report, whose `events` are those that it shows: all that have samples
 

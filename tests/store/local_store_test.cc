@@ -104,11 +104,11 @@ TEST_F(Windows, AnyStretchOfThemAddsUpExactly) {
 
 TEST_F(Windows, AFullStoreDropsTheOldestAndCountsWhatWasNotShipped) {
   constexpr uint64_t limit = 200'000;
-  store_.set_destination("a server");
+  store_.set_destination("clickhouse", "a server");
   add_window(true);
   Rows shipped;
-  store_.mark_shipped(store_.take_unshipped(shipped).value());
-  EXPECT_FALSE(store_.take_unshipped(shipped));
+  store_.mark_shipped("clickhouse", store_.take_unshipped("clickhouse", shipped).value());
+  EXPECT_FALSE(store_.take_unshipped("clickhouse", shipped));
   for (int i = 1; i < 40; ++i) add_window(i % 2 == 0, limit);
 
   ASSERT_GT(dropped_.windows, 10);
@@ -120,7 +120,7 @@ TEST_F(Windows, AFullStoreDropsTheOldestAndCountsWhatWasNotShipped) {
   EXPECT_THAT(std::stoull(size), testing::AllOf(testing::Le(limit), testing::Gt(limit / 2)));
 
   Rows unshipped;
-  store_.take_unshipped(unshipped);
+  store_.take_unshipped("clickhouse", unshipped);
   EXPECT_EQ(unshipped.samples.at(0).time, first_kept);
 }
 

@@ -47,7 +47,8 @@ bool are_of_one_kind(const Event& one, const Event& other) {
 
 void set_baseline(Profile& profile, Profile other) {
   pair_with(profile, other);
-  const bool compares_shares = !are_of_one_kind(profile.run.main_event(), other.run.main_event());
+  const Comparison comparison =
+      are_of_one_kind(profile.run.main_event(), other.run.main_event()) ? Comparison::amounts : Comparison::shares;
   for (Function& function : other.functions) {
     shift(function.module, profile.modules);
     shift(function.file, profile.files);
@@ -79,7 +80,7 @@ void set_baseline(Profile& profile, Profile other) {
   append(profile.frames, other.frames);
   append(profile.stacks, other.stacks);
   append(profile.threads, other.threads);
-  profile.base = {std::move(other.run), std::move(other.samples), compares_shares};
+  profile.base = {std::move(other.run), std::move(other.samples), comparison};
 }
 
 }  // namespace unspool::profile

@@ -39,7 +39,7 @@ Shares::Shares(const Profile& profile, Sides whole)
       now_(profile.run, whole.now),
       base_(profile.base ? Side(profile.base->run, whole.base) : Side()),
       has_base_(profile.base.has_value()),
-      compares_shares_(profile.base && profile.base->compares_shares),
+      compares_shares_(profile.base && profile.base->comparison == Comparison::shares),
       amount_columns_(
           std::max<size_t>(amount_text(whole_of(now_), event_.unit).size(), event_.unit == Unit::bytes ? 8 : 7)) {}
 

@@ -20,7 +20,8 @@ void add_base(Profile& profile, NamedProfile base, const ViewOptions& options) {
   if (has_calls(base.profile) != has_calls(profile))
     throw Failure("cannot compare the calls of a trace with samples of time; give --base a recording of the same kind");
   set_baseline(profile, std::move(base.profile));
-  profile.base.value().compares_shares |= options.compares_shares;
+  if (Comparison& comparison = profile.base.value().comparison; comparison == Comparison::amounts)
+    comparison = options.comparison;
 }
 
 Profile make_view(NamedProfile input, std::optional<NamedProfile> base, const ViewOptions& options,

@@ -24,7 +24,7 @@ struct ViewOptions {
   bool no_inline = false;
   bool folds_kernel = false;
   bool no_native = false;
-  bool compares_shares = false;
+  Comparison comparison = Comparison::amounts;
   bool keeps_all_wakers =
       false;                  // as a further event, but for the time: they answer for the waits that pass the filter
   size_t further_events = 0;  // how many are shown beside the default one, unless one is named

@@ -134,7 +134,8 @@ class SvgWriter {
       write_heading(
           base_top, "Base: " + base.target,
           fmt::format("{}. Red has a greater {} than in the base, and blue a smaller; grey is within sampling noise.",
-                      amount_of(base_scale_, base, base_[0]), profile_.base->compares_shares ? "share" : "amount"),
+                      amount_of(base_scale_, base, base_[0]),
+                      profile_.base->comparison == Comparison::shares ? "share" : "amount"),
           base.notes);
       for (const Box& box : base_boxes) write_box(box, base_top + height_of(base), /*is_base=*/true);
     }

@@ -86,7 +86,7 @@ void TextReport::explain_changes() {
   const std::string change = shares_.change_text(all, &Tally::self);
   line("");
   paragraph(fmt::format("{} A ~ marks a change that is within sampling noise.",
-                        profile_.base.value().compares_shares
+                        profile_.base.value().comparison == Comparison::shares
                             ? "Changes are of shares, in points."
                             : fmt::format("Changes are of amounts: {} in all.", change.empty() ? "none" : change)));
 }

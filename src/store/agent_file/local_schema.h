@@ -11,16 +11,23 @@ namespace unspool::store {
 namespace local_schema {
 
 constexpr uint32_t application_id = 0x556e7346;  // "UnsF"
-constexpr uint32_t version = 1;
+constexpr uint32_t version = 2;
 
 constexpr const char* tables = R"(
-CREATE TABLE shipping (destination TEXT, last_window INTEGER);
+CREATE TABLE shipping (destination TEXT, last_window INTEGER, protocol TEXT);
 CREATE TABLE windows (id INTEGER PRIMARY KEY AUTOINCREMENT, chapter INTEGER, time INTEGER, count INTEGER,
-                      samples BLOB, modules BLOB, frames BLOB, stacks BLOB);
+                      samples BLOB, modules BLOB, frames BLOB, stacks BLOB, waits BLOB);
 CREATE INDEX windows_by_chapter ON windows (chapter, time);
 CREATE TABLE names (module INTEGER, offset INTEGER, level INTEGER, frame BLOB,
                     PRIMARY KEY (module, offset)) WITHOUT ROWID;
-INSERT INTO shipping VALUES ('', 0);
+)";
+
+constexpr const char* upgrade_from_1 = R"(
+ALTER TABLE windows ADD COLUMN waits BLOB;
+ALTER TABLE shipping ADD COLUMN protocol TEXT;
+DELETE FROM shipping WHERE destination = '';
+UPDATE shipping SET protocol = 'clickhouse';
+PRAGMA user_version = 2;
 )";
 
 }  // namespace local_schema

@@ -37,6 +37,7 @@ std::string compress(std::string_view bytes) {
 
 std::string LocalStore::unpack(const Statement& window, int column) {
   constexpr uint64_t largest_window = uint64_t{1} << 28;
+  if (window.is_null(column)) return "";
   const std::string_view bytes = window.text(column);
   const uint64_t size = ZSTD_getFrameContentSize(bytes.data(), bytes.size());
   std::string rows(size <= largest_window ? size : 0, '\0');
@@ -80,6 +81,9 @@ LocalStore::Claim::Claim(const std::string& path)
                            .c_str());
     });
   }
+  database.execute("PRAGMA busy_timeout = 10000");
+  const bool is_old = Statement(database, "SELECT 1 FROM pragma_user_version WHERE user_version = 1").next_row();
+  if (is_old) database.transact([&] { database.execute(local_schema::upgrade_from_1); });
   database.execute("PRAGMA journal_mode = WAL");
 }
 
@@ -105,7 +109,8 @@ uint64_t LocalStore::append(const Rows& window, bool starts_chapter, const Limit
   const std::string modules = pack(window.modules);
   const std::string frames = pack(window.frames);
   const std::string stacks = pack(window.stacks);
-  const uint64_t size = samples.size() + modules.size() + frames.size() + stacks.size();
+  const std::string waits = window.waits.empty() ? "" : pack(window.waits);
+  const uint64_t size = samples.size() + modules.size() + frames.size() + stacks.size() + waits.size();
   uint64_t count = 0;
   for (const SampleRow& row : window.samples) count = std::accumulate(row.counts.begin(), row.counts.end(), count);
 
@@ -123,8 +128,9 @@ uint64_t LocalStore::append(const Rows& window, bool starts_chapter, const Limit
       drop_through(number("SELECT max(id) FROM windows WHERE chapter = ?", *oldest).value_or(0), now);
     }
     if (window.samples.empty()) return;
-    Statement(database_, "INSERT INTO windows VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")
-        .run(chapter, window.samples.at(0).time, count, Blob{samples}, Blob{modules}, Blob{frames}, Blob{stacks});
+    Statement(database_, "INSERT INTO windows VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")
+        .run(chapter, window.samples.at(0).time, count, Blob{samples}, Blob{modules}, Blob{frames}, Blob{stacks},
+             waits.empty() ? std::nullopt : std::optional(Blob{waits}));
     database_.execute("PRAGMA incremental_vacuum");
   });
   dropped = now;
@@ -134,7 +140,7 @@ uint64_t LocalStore::append(const Rows& window, bool starts_chapter, const Limit
 void LocalStore::drop_through(uint64_t last_window, Dropped& dropped) {
   Statement unshipped(database_,
                       "SELECT count(*), sum(count) FROM windows WHERE id <= ? AND "
-                      "id > (SELECT last_window FROM shipping WHERE destination <> '')");
+                      "id > (SELECT min(last_window) FROM shipping)");
   unshipped.query(last_window);
   dropped.windows += unshipped.integer(0).value_or(0);
   dropped.samples += unshipped.integer(1).value_or(0);
@@ -150,15 +156,19 @@ void LocalStore::drop_through(uint64_t last_window, Dropped& dropped) {
   for (const uint64_t module : unused) Statement(database_, "DELETE FROM names WHERE module = ?").run(module);
 }
 
-void LocalStore::set_destination(const std::string& name) {
-  Statement(database_, "UPDATE shipping SET destination = ?1, last_window = 0 WHERE destination <> ?1").run(name);
+void LocalStore::set_destination(const std::string& protocol, const std::string& name) {
+  database_.transact([&] {
+    Statement(database_, "DELETE FROM shipping WHERE protocol = ? AND destination <> ?").run(protocol, name);
+    Statement(database_, "INSERT INTO shipping SELECT ?2, 0, ?1 WHERE ?1 NOT IN (SELECT protocol FROM shipping)")
+        .run(protocol, name);
+  });
 }
 
-std::optional<uint64_t> LocalStore::take_unshipped(Rows& rows) {
+std::optional<uint64_t> LocalStore::take_unshipped(const std::string& protocol, Rows& rows) {
   constexpr uint64_t batch_bytes = 2 << 20;
   Statement windows(database_,
-                    "SELECT id, samples, modules, frames, stacks FROM windows "
-                    "WHERE id > (SELECT last_window FROM shipping) ORDER BY id");
+                    "SELECT id, samples, modules, frames, stacks, waits FROM windows "
+                    "WHERE id > (SELECT last_window FROM shipping WHERE protocol = ?) ORDER BY id");
   std::optional<uint64_t> last;
   uint64_t bytes = 0;
   const auto take = [&]<class Row>(int column, std::vector<Row>& list) {
@@ -166,18 +176,19 @@ std::optional<uint64_t> LocalStore::take_unshipped(Rows& rows) {
     bytes += encoded.size();
     decode<Row>(encoded, [&](Row& row) { list.push_back(std::move(row)); });
   };
-  while (bytes < batch_bytes && windows.next_row()) {
+  for (bool has_row = windows.query(protocol); has_row && bytes < batch_bytes; has_row = windows.next_row()) {
     last = windows.integer(0);
     take(1, rows.samples);
     take(2, rows.modules);
     take(3, rows.frames);
     take(4, rows.stacks);
+    take(5, rows.waits);
   }
   return last;
 }
 
-void LocalStore::mark_shipped(uint64_t last_window) {
-  Statement(database_, "UPDATE shipping SET last_window = ?").run(last_window);
+void LocalStore::mark_shipped(const std::string& protocol, uint64_t last_window) {
+  Statement(database_, "UPDATE shipping SET last_window = ? WHERE protocol = ?").run(last_window, protocol);
 }
 
 }  // namespace unspool::store

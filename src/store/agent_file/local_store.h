@@ -18,7 +18,8 @@ class LocalStore final : public Store {
   // Held by the one agent that writes to a store, for longer than any connection of its process.
   class Claim {
    public:
-    // Makes the store if there is none. Throws Failure if the file is something else, or another agent's.
+    // Makes the store if there is none, and upgrades an old one. Throws Failure if the file is something else, or
+    // another agent's.
     explicit Claim(const std::string& path);
 
    private:
@@ -52,12 +53,13 @@ class LocalStore final : public Store {
   // takes: none, if it has no samples.
   uint64_t append(const Rows& window, bool starts_chapter, const Limits& limits, Dropped& dropped);
 
-  // All that the store holds is then to be shipped there, unless it was the destination before too.
-  void set_destination(const std::string& name);
+  // Each protocol, such as "clickhouse", has one destination. All that the store holds is then to be shipped there,
+  // unless it was the destination before too.
+  void set_destination(const std::string& protocol, const std::string& name);
 
   // Adds the oldest windows that have not been shipped to `rows`, and gives the id of the last, if there was one.
-  std::optional<uint64_t> take_unshipped(Rows& rows);
-  void mark_shipped(uint64_t last_window);
+  std::optional<uint64_t> take_unshipped(const std::string& protocol, Rows& rows);
+  void mark_shipped(const std::string& protocol, uint64_t last_window);
 
  private:
   template <class Row>

@@ -88,18 +88,22 @@ class Client final : public ClickHouse {
 
   std::string name() const override { return connection_.address().url(); }
 
-  void create() override { create_schema(connection_); }
+  void create() override { create_schema(connection_, true); }
 
   void add(const Rows& rows) override {
     // After a failure the server may be another one, or have lost the schema.
-    if (!std::exchange(last_add_worked_, false)) create();
+    // An agent that has no waits needs no right to add their table.
+    const Known needed = rows.waits.empty() ? Known::without_waits : Known::whole;
+    const Known known = std::exchange(schema_, Known::nothing);
+    if (known < needed) create_schema(connection_, needed == Known::whole);
     insert(modules_table, rows.modules);
     insert(frames_table, rows.frames);
     std::vector<PackedStack> stacks(rows.stacks.size());
     std::ranges::transform(rows.stacks, stacks.begin(), pack);
     insert(stacks_table, stacks);
+    insert(waits_table, rows.waits);
     insert(samples_table, rows.samples);
-    last_add_worked_ = true;
+    schema_ = std::max(known, needed);
   }
 
   Totals add_up(const Query& query) override {
@@ -158,6 +162,8 @@ class Client final : public ClickHouse {
   void add_names(const std::vector<FrameRow>& frames) override { insert(frames_table, frames); }
 
  private:
+  enum class Known : uint8_t { nothing, without_waits, whole };
+
   std::string table(const Table& table) const { return connection_.table(table.name); }
 
   template <class Row>
@@ -253,7 +259,7 @@ class Client final : public ClickHouse {
   }
 
   Connection connection_;
-  bool last_add_worked_ = false;
+  Known schema_ = Known::nothing;
 };
 
 }  // namespace

@@ -40,11 +40,14 @@ const Table samples_table = {
     "SETTINGS index_granularity = 256",
     "agent"};
 
+// Apart from the samples, so that an unspool which knows no waits never takes them for CPU time.
+const Table waits_table = {"waits", samples_table.columns, samples_table.engine, samples_table.sharding_key};
+
 namespace {
 
 constexpr uint32_t schema_version = 1;
 constexpr std::string_view mark_name = "schema_version";
-constexpr std::array tables = {&modules_table, &frames_table, &stacks_table, &samples_table};
+constexpr std::array tables = {&modules_table, &frames_table, &stacks_table, &samples_table, &waits_table};
 
 // A view of constants. It is made first and in one step, so whoever finishes the schema agrees with whoever began it.
 struct Mark {
@@ -140,19 +143,22 @@ std::string Table::column_names() const {
   return names;
 }
 
-void require_schema(Connection& connection) {
-  if (!existing_tables(connection).has(mark_name)) {
+bool require_schema(Connection& connection) {
+  const Names existing = existing_tables(connection);
+  if (!existing.has(mark_name)) {
     throw Failure("{} holds no profiles: it has no schema; check the database's name, or ship to it from an agent",
                   connection.address().url());
   }
   check_mark(connection);
+  return existing.has(waits_table.name);
 }
 
-void create_schema(Connection& connection) {
+void create_schema(Connection& connection, bool with_waits) {
   const Names existing = existing_tables(connection);
   if (!existing.has(mark_name)) create_mark(connection, existing);
   const std::string cluster = check_mark(connection);
   for (const Table* table : tables) {
+    if (table == &waits_table && !with_waits) continue;
     const auto create = [&](std::string_view name, std::string_view engine) {
       if (existing.has(name)) return;
       connection.execute(fmt::format("CREATE TABLE IF NOT EXISTS {} ({}) ENGINE = {}", connection.table(name),

@@ -21,9 +21,10 @@ extern const Table modules_table;
 extern const Table frames_table;
 extern const Table stacks_table;
 extern const Table samples_table;
+extern const Table waits_table;  // may be missing, if no agent has shipped waits
 
 // Both throw Failure for a schema of another version, or for another cluster than the address names.
-void require_schema(Connection& connection);
-void create_schema(Connection& connection);  // whatever part of it this server lacks
+bool require_schema(Connection& connection);                  // true if it has the table of waits
+void create_schema(Connection& connection, bool with_waits);  // whatever part of it this server lacks
 
 }  // namespace unspool::store

@@ -64,7 +64,8 @@ struct StackRow {
 };
 
 // The samples of one executable in one cgroup during one window. Agent, window, executable and cgroup identify it.
-// What an agent has lost in a window is in a row with no executable, no cgroup and no stacks.
+// A row with no executable, no cgroup and no stacks says that the agent ran, and what it has lost. The first release
+// wrote one only for a loss.
 struct SampleRow {
   uint32_t time = 0;  // of the window's start, in Unix seconds
   uint32_t duration_ms = 0;
@@ -91,6 +92,7 @@ struct Rows {
   std::vector<FrameRow> frames;
   std::vector<StackRow> stacks;
   std::vector<SampleRow> samples;
+  std::vector<SampleRow> waits;  // a count is one period off the CPU, at the row's frequency
 };
 
 }  // namespace unspool::store
