@@ -1,4 +1,5 @@
-// A store's rows, up to the profile that they make. The parts: modules; frames; stacks; packed stacks; totals; samples.
+// A store's rows, up to the profile that they make. The parts: modules; frames; stacks; packed stacks; watches;
+// samples.
 
 #include "input.h"
 #include "store/fleet/packed_stack.h"
@@ -26,19 +27,26 @@ void fuzz(Input& input) {
   totals.frames = next_rows<FrameRow>(input);
   for (const StackRow& stack : next_rows<StackRow>(input)) totals.stacks.add(pack(stack));
   for (const PackedStack& packed : next_rows<PackedStack>(input)) totals.stacks.add(packed);
-  totals.counts = next_rows<StackTotal>(input);
+  totals.watches = next_rows<Watch>(input);
+  for (const Watch& watch : totals.watches) totals.counts.include_window(watch.time, 0);
+  RowLabels labels;
+  Query query = {.by = "pod"};
   for (const SampleRow& row : next_rows<SampleRow>(input)) {
-    totals.first = row.time;
-    totals.last = row.time + row.duration_ms;
-    totals.lost = row.lost;
+    require_well_formed(row.label_keys.size() == row.label_values.size(), "sample");
+    query.from = row.window;
+    totals.counts.include_window(row.time, row.duration_ms);
+    totals.counts.add({row.executable, row.frequency_hz, row.lost > 0, labels.find(row, query.by)}, row.time,
+                      row.stacks, row.counts);
   }
-  const profile::Profile profile = make_profile(std::move(totals));
+  const profile::Profile profile = make_profile(std::move(totals), query);
+  require(profile.run.coverage.value().bins.size() <= Counts::most_bins, "the bins are few");
   for (const profile::Stack& stack : profile.stacks)
     require(stack.frame < profile.frames.size(), "a stack has a frame");
   for (const profile::Frame& frame : profile.frames) row_of(frame, profile, 0, final);
   uint64_t room = INT64_MAX;
   for (const profile::Sample& sample : profile.samples) {
     require(sample.count <= sample.weight && sample.weight <= room, "a recording can hold the sum of the weights");
+    require(sample.time_ns < profile.run.duration_ns, "a sample is in a bin");
     room -= sample.weight;
   }
 }

@@ -244,10 +244,10 @@ def save_rows() -> None:
     frame = struct.pack("<QQB", 1, 16, 3) + 3 * names + 2 * lines + names + lines
     stack = struct.pack("<I2sQB", 9, text(b"a"), 5, 0) + numbers("Q", 1, 2) + numbers("Q", 16, 32) + numbers("B", 0, 4)
     packed = struct.pack("<I2sQB", 9, text(b"a"), 6, 0) + text(struct.pack("<BBQBBBB", 0, 0, 1, 16, 4, 0, 48))
-    totals = b"".join(text(b"a") + struct.pack("<IQQ", rate, key, 3) for rate, key in ((19, 5), (99, 6)))
+    watches = b"".join(text(b"a") + struct.pack("<QIQQ", agent, 9, 1000, 0) for agent in (1, 2))
     sample = (struct.pack("<IIQI", 9, 1000, 1, 0) + 3 * text(b"a") + 2 * names + struct.pack("<IQ", 19, 0)
               + numbers("Q", 5) + numbers("I", 3))
-    save("fleet_rows", "rows", module, frame, stack, packed, totals, sample)
+    save("fleet_rows", "rows", module, frame, stack, packed, watches, sample)
 
 
 def save_crash_reports() -> None:

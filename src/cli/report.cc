@@ -64,16 +64,18 @@ int run(const Options& options) {
   profile::ViewOptions view = report::view_for(format, options.view);
   view.event = options.input.event;
   profile::check_filter(view.filter);
-  InputOptions base_options = options.input;
+  InputOptions input_options = options.input;
+  input_options.query.by = view.by;
+  InputOptions base_options = input_options;
   base_options.path = options.base.value_or(options.input.path);
-  base_options.query = with_defaults(options.base_query, options.input.query);
+  base_options.query = with_defaults(options.base_query, input_options.query);
   require_other_file(options.input, options.output);
   if (has_base) require_other_file(base_options, options.output);
   const bool to_standard_output = report::is_standard_output(options.output);
   if (!to_standard_output) report::check_writable(options.output);
 
   const bool shows_notes = format == "summary" && to_standard_output && isatty(STDOUT_FILENO) != 0;
-  profile::NamedProfile input = open_input(options.input, view.filter, shows_notes);
+  profile::NamedProfile input = open_input(input_options, view.filter, shows_notes);
   std::optional<profile::NamedProfile> base;
   if (has_base) base = open_input(base_options, view.filter, shows_notes);
   // A store's amounts grow with the range of time and the number of hosts.

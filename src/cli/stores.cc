@@ -7,6 +7,7 @@
 #include <set>
 
 #include "agent/central_namer.h"
+#include "profile/query/groups.h"
 #include "store/agent_file/local_store.h"
 #include "store/clickhouse/clickhouse.h"
 #include "store/fleet/totals.h"
@@ -44,6 +45,14 @@ std::optional<std::string> note_on_unnamed_modules(const store::Totals& totals) 
                      shown < names.size() ? fmt::format(" and {} more", names.size() - shown) : "");
 }
 
+// Also from its folder, as `agent --cgroup` takes it, and without the first slash.
+std::string cgroup_path_of(std::string path) {
+  for (const std::string_view mount : {"/sys/fs/cgroup/unified", "/sys/fs/cgroup"}) {
+    if (store::is_within_cgroup(path, mount)) path.erase(0, mount.size());
+  }
+  return path.starts_with('/') ? path : '/' + path;
+}
+
 }  // namespace
 
 void define_query_options(Command& command, QueryOptions& options, const std::string& prefix) {
@@ -55,11 +64,12 @@ void define_query_options(Command& command, QueryOptions& options, const std::st
       help("from this long ago, such as 1h, or this time, such as 2026-01-31T14:00 (for a URL, 1h by default)"));
   command.past_time("--" + prefix + "until", options.until, help("up to this long ago, or this time"));
   command.repeated("--" + prefix + "where", "KEY=VALUE", options.where,
-                   help("only this host, executable, cgroup or label; may be repeated"));
+                   help("only this host, executable, cgroup, container, pod, unit or label; may be repeated"));
 }
 
 QueryOptions with_defaults(QueryOptions base, const QueryOptions& profile) {
   if (!base.since && !base.until) std::tie(base.since, base.until) = std::tie(profile.since, profile.until);
+  base.by = profile.by;
   std::set<std::string> keys;
   for (const std::string& condition : base.where) keys.insert(split_label(condition, "--base-where").first);
   for (const std::string& condition : profile.where) {
@@ -91,8 +101,9 @@ store::Query make_query(const QueryOptions& options, const std::string& path) {
     throw Failure("--since, {}, is not before --until, {}", local_time(query.from), local_time(query.to));
   for (const std::string& condition : options.where) {
     auto [key, value] = split_label(condition, "--where");
-    query.where[key].push_back(std::move(value));
+    query.where[key].push_back(key == "cgroup" ? cgroup_path_of(value) : std::move(value));
   }
+  if (!profile::can_group_by({}, options.by)) query.by = options.by;
   return query;
 }
 
@@ -115,7 +126,13 @@ profile::Profile read_store(store::Store& store, const std::string& path, const 
   }
   if (!store::is_url(path) || !names.debug_folders.empty()) name_unfinished_frames(totals, names);
   const std::optional<std::string> note = note_on_unnamed_modules(totals);
-  profile::Profile profile = store::make_profile(std::move(totals));
+  profile::Profile profile = store::make_profile(std::move(totals), query);
+  // So that the refusal to group by a label which no sample has can name the others.
+  if (!query.by.empty() && profile.label_keys.empty()) {
+    std::set<std::string> keys;
+    for (const store::Holding& holding : store.list(query)) keys.insert(holding.key);
+    for (const std::string& key : keys) profile.label_keys.push_back({key, profile::Unit::text});
+  }
   profile.run.target = store.name() + describe(query);
   if (note) profile.run.notes.push_back(*note);
   return profile;

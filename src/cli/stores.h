@@ -18,6 +18,7 @@ struct QueryOptions {
   std::optional<uint32_t> since;
   std::optional<uint32_t> until;
   std::vector<std::string> where;
+  std::string by;  // what the report will group by
 
   bool is_given() const { return since || until || !where.empty(); }
 };

@@ -80,12 +80,18 @@ std::string joined(std::vector<std::string> lines) {
 }
 
 std::string counts(Store& store, const Query& query) {
-  const Totals totals = store.add_up(query);
+  Totals totals = store.add_up(query);
+  std::map<std::string, uint64_t> sums;
+  for (const auto& [place, slot] : totals.counts.slots()) {
+    const Series& series = place.second;
+    for (const auto& [stack, count] : slot.cells)
+      sums[fmt::format("{}@{} {}=", series.executable, series.frequency_hz, totals.counts.keys()[stack])] += count;
+  }
+  for (const Watch& watch : totals.watches) sums["~lost "] += watch.lost;
   std::vector<std::string> lines;
-  lines.reserve(totals.counts.size() + 1);
-  for (const auto& [executable, frequency_hz, stack, count] : totals.counts)
-    lines.push_back(fmt::format("{}@{} {}={}", executable, frequency_hz, stack, count));
-  if (totals.lost > 0) lines.push_back(fmt::format("~lost {}", totals.lost));
+  for (const auto& [name, sum] : sums) {
+    if (sum > 0) lines.push_back(name + std::to_string(sum));
+  }
   return joined(lines);
 }
 
@@ -101,8 +107,8 @@ std::string as_set(const std::vector<Row>& rows) {
 std::vector<StackRow> stacks_of(Totals totals) {
   const std::vector<profile::Stack> tree = totals.stacks.take_stacks();
   std::vector<StackRow> rows;
-  for (const StackTotal& total : totals.counts) {
-    const StackTree::Entry entry = totals.stacks.find(total.stack);
+  for (const uint64_t key : totals.counts.keys()) {
+    const StackTree::Entry entry = totals.stacks.find(key);
     StackRow& row = rows.emplace_back(StackRow{.key = entry.key, .ending = static_cast<uint8_t>(entry.ending)});
     for (profile::StackId id = entry.stack; id != profile::no_id; id = tree[id].callers) {
       row.modules.insert(row.modules.begin(), totals.stacks.frames()[tree[id].frame].module);
@@ -138,8 +144,8 @@ void expect_only_what_a_query_leads_to(Store& store) {
                                                          {0, "", 12, 1, {app, library}, {100, 100}, {0, 1}}}));
   EXPECT_EQ(as_set(totals.frames), as_set<FrameRow>({rows.frames[0], rows.frames[1], rows.frames[2]}));
   EXPECT_EQ(as_set(totals.modules), as_set(rows.modules));
-  EXPECT_EQ(totals.first, midnight);
-  EXPECT_EQ(totals.last, midnight + 10);
+  EXPECT_EQ(totals.counts.first_bin(), midnight);
+  EXPECT_EQ(totals.counts.last_bin(), midnight);
   EXPECT_EQ(store.add_up({}).stacks.frames().size(), 4);
 }
 
@@ -178,20 +184,22 @@ void expect_any_bytes_to_stay_data(ClickHouse& store) {
   store.add(rows);
   for (const SampleRow& row : rows.samples) {
     for (const std::string& key : {"executable"s, row.label_keys[0]}) {
-      const Totals totals = store.add_up({.where = {{key, {row.host}}}});
-      EXPECT_EQ(as_set(totals.counts), as_set<StackTotal>({{row.host, 99, row.stacks[0], row.counts[0]}}));
+      const Query query = {.where = {{key, {row.host}}}, .by = key};
+      EXPECT_EQ(counts(store, query), fmt::format("{}@99 {}={}", row.host, row.stacks[0], row.counts[0]));
+      Totals totals = store.add_up(query);
+      EXPECT_EQ(totals.counts.slots().begin()->first.second.group, row.host);
       EXPECT_EQ(stacks_of(totals).at(0).offsets.size(), 1);
     }
   }
   EXPECT_EQ(store.list({.from = time}).size(), 4 * texts.size());
 }
 
-// Too many to be asked for one by one, and with more bytes than arrive at once.
+// With more bytes than arrive at once.
 void expect_many_programs_to_add_up(ClickHouse& store) {
   constexpr uint32_t time = midnight + (2 * 86'400);
   constexpr size_t depth = 10'000;
   Rows rows;
-  std::vector<StackTotal> counts;
+  std::vector<std::string> expected;
   std::vector<StackRow> stacks;
   for (uint32_t key = 1; key <= 20; ++key) {
     const std::string name = std::to_string(key);
@@ -200,12 +208,11 @@ void expect_many_programs_to_add_up(ClickHouse& store) {
     stack.offsets[depth - key] = 200;
     rows.stacks.push_back({time, name, key, 0, stack.modules, stack.offsets, stack.methods});
     rows.samples.push_back({time, 10'000, 7, 0, "host", name, "/", {}, {}, 99, 0, {key}, {key}});
-    counts.push_back({name, 99, key, key});
+    expected.push_back(fmt::format("{0}@99 {0}={0}", key));
   }
   store.add(rows);
-  const Totals totals = store.add_up({.from = time});
-  EXPECT_EQ(as_set(totals.counts), as_set(counts));
-  EXPECT_TRUE(as_set(stacks_of(totals)) == as_set(stacks));
+  EXPECT_EQ(counts(store, {.from = time}), joined(expected));
+  EXPECT_TRUE(as_set(stacks_of(store.add_up({.from = time}))) == as_set(stacks));
 }
 
 // `on_each_shard` runs a command on the tables that hold the rows, whose name replaces the braces.

@@ -99,7 +99,7 @@ TEST_F(Windows, AnyStretchOfThemAddsUpExactly) {
   for (int i = 0; i < 9; ++i) add_window(i % 4 == 0);
   for (const auto& [first, end] : {std::pair(0U, 9U), {2, 3}, {3, 6}, {8, 9}})
     EXPECT_EQ(stored({first, end}), expected(first, end));
-  EXPECT_EQ(store_.add_up({2, 5, {{"executable", {"odd"}}}}).lost, 6);
+  EXPECT_EQ(make_profile(store_.add_up({2, 5, {{"executable", {"odd"}}}})).run.lost, 6);
 }
 
 TEST_F(Windows, AFullStoreDropsTheOldestAndCountsWhatWasNotShipped) {
@@ -162,38 +162,52 @@ TEST_F(Windows, DamageAndANewerFormatAreNamed) {
   digits.pop_back();
   char& digit = digits[digits.size() / 2];
   digit = digit == '0' ? '1' : '0';
-  sql("UPDATE windows SET samples = x'" + digits + "' WHERE id = 1; PRAGMA user_version = 2; PRAGMA wal_checkpoint");
+  sql("UPDATE windows SET samples = x'" + digits + "' WHERE id = 1; PRAGMA user_version = 3; PRAGMA wal_checkpoint");
   EXPECT_EQ(stored({}), expected(1, 3));
   EXPECT_THAT(warnings_, testing::ElementsAre(testing::StartsWith("Window 1 of")));
   EXPECT_THAT([&] { LocalStore::is_store(path_); },
-              testing::ThrowsMessage<Failure>(testing::HasSubstr("format version 2")));
+              testing::ThrowsMessage<Failure>(testing::HasSubstr("format version 3")));
+}
+
+struct Sum {
+  std::string executable;
+  uint32_t frequency_hz = 0;
+  uint64_t stack = 0;
+  uint64_t count = 0;
+};
+
+profile::Profile profile_of_sums(const std::vector<Sum>& sums, Totals totals = {}) {
+  for (const auto& [executable, frequency_hz, stack, count] : sums)
+    totals.counts.add({executable, frequency_hz}, 0, {stack}, std::vector{count});
+  return make_profile(std::move(totals));
 }
 
 TEST(Totals, ImpossibleCountsAndRatesAreRefused) {
   constexpr uint64_t large = uint64_t{1} << 47;  // at 19 Hz, between 2^62 and 2^63 microseconds
-  EXPECT_EQ(make_profile({{{"a", 19, 1, large}}}).samples.at(0).count, large);
-  EXPECT_THROW(make_profile({{{"a", 19, 1, UINT64_MAX}}}), Failure);
-  EXPECT_THROW(make_profile({{{"a", 19, 1, large}, {"a", 19, 2, large}}}), Failure);
-  EXPECT_THROW(make_profile({{{"a", 1, 1, large}}}), Failure);
-  EXPECT_THROW(make_profile({{{"a", 0, 1, 1}}}), Failure);
-  EXPECT_THROW(make_profile({{{"a", UINT32_MAX, 1, 1}}}), Failure);
+  EXPECT_EQ(profile_of_sums({{"a", 19, 1, large}}).samples.at(0).count, large);
+  EXPECT_THROW(profile_of_sums({{"a", 19, 1, UINT64_MAX}}), Failure);
+  EXPECT_THROW(profile_of_sums({{"a", 19, 1, large}, {"a", 19, 2, large}}), Failure);
+  EXPECT_THROW(profile_of_sums({{"a", 1, 1, large}}), Failure);
+  EXPECT_THROW(profile_of_sums({{"a", 0, 1, 1}}), Failure);
+  EXPECT_THROW(profile_of_sums({{"a", UINT32_MAX, 1, 1}}), Failure);
 }
 
 TEST(Totals, AWeekOfALargeFleetKeepsItsShares) {
   constexpr uint64_t seconds = uint64_t{3000} * 16 * 7 * 86'400;
-  const profile::Profile week = make_profile({{{"a", 100, 1, 100 * seconds}, {"a", 25, 2, 25 * seconds}}});
+  const profile::Profile week = profile_of_sums({{"a", 100, 1, 100 * seconds}, {"a", 25, 2, 25 * seconds}});
   for (const profile::Sample& sample : week.samples) EXPECT_EQ(sample.weight, seconds * 1'000'000);
   EXPECT_EQ(week.samples.size(), 2);
   EXPECT_NE(week.run.main_event().unit, profile::Unit::nanoseconds);
   EXPECT_THAT(week.run.notes, testing::ElementsAre(testing::HasSubstr("microseconds")));
 }
 
-TEST(Totals, AProgramHasTheNameThatItRanUnder) {
-  const auto profile_of = [](std::vector<StackTotal> counts) {
-    Totals totals = {.counts = std::move(counts), .modules = {{1, 0, "/bin/copy"}, {2, 0, "/lib/libc.so.6"}}};
-    totals.stacks.add(pack({.key = 7, .modules = {1, 2}, .offsets = {0, 0}, .methods = {0, 0}}));
-    totals.stacks.add(pack({.key = 8, .modules = {2, 1}, .offsets = {0, 0}, .methods = {0, 0}}));
-    return make_profile(std::move(totals));
+TEST(Totals, AProgramThatIsKnownByItsBuildAloneHasTheNameThatItRanUnder) {
+  const auto profile_of = [](const std::vector<Sum>& sums) {
+    constexpr uint64_t build = key_of("ab");
+    Totals totals = {.modules = {{build, 0, "/bin/copy", "ab"}, {2, 0, "/lib/libc.so.6"}}};
+    totals.stacks.add(pack({.key = 7, .modules = {build, 2}, .offsets = {0, 0}, .methods = {0, 0}}));
+    totals.stacks.add(pack({.key = 8, .modules = {2, build}, .offsets = {0, 0}, .methods = {0, 0}}));
+    return profile_of_sums(sums, std::move(totals));
   };
   const profile::Profile one = profile_of({{"shop", 99, 7, 1}, {"shop", 99, 8, 1}});
   EXPECT_EQ(one.modules[0].path, "shop");
@@ -201,6 +215,17 @@ TEST(Totals, AProgramHasTheNameThatItRanUnder) {
   EXPECT_EQ(profile_of({{"copy", 99, 7, 1}}).modules[0].path, "/bin/copy");
   EXPECT_THAT(profile_of({{"shop", 99, 7, 1}, {"cart", 99, 7, 1}}).run.notes,
               testing::ElementsAre("The programs cart, shop are one build, whose module is called cart."));
+}
+
+TEST(Totals, TwoKeysOfOneBuildAndNameAreOneModuleWithTheBetterNames) {
+  Totals totals = {.frames = {{1, 9, final, {"work"}, {""}, {""}, {0}, {0}, {""}, {0}}, {2, 9}},
+                   .modules = {{1, 0, "/old/app", "ab"}, {2, 0, "/new/app", "ab"}}};
+  for (const uint64_t key : {1, 2})
+    totals.stacks.add(pack({.key = key, .modules = {key}, .offsets = {9}, .methods = {0}}));
+  const profile::Profile both = profile_of_sums({{"app", 99, 1, 1}, {"app", 99, 2, 1}}, std::move(totals));
+  ASSERT_EQ(both.frames.size(), 1);
+  EXPECT_EQ(both.functions.at(both.frames[0].function).name, "work");
+  EXPECT_THAT(both.stacks, testing::Each(testing::Field(&profile::Stack::frame, 0)));
 }
 
 TEST(StackTree, RefusesAMalformedStack) {

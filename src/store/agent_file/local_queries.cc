@@ -2,7 +2,6 @@
 #include <map>
 #include <numeric>
 #include <set>
-#include <tuple>
 #include <unordered_set>
 
 #include "store/agent_file/local_schema.h"
@@ -20,40 +19,25 @@ class Snapshot {
   Database& database_;
 };
 
-void for_each_label(const SampleRow& row, const auto& take) {
-  take("host", row.host);
-  take("executable", row.executable);
-  take("cgroup", row.cgroup);
-  for (size_t i = 0; i < row.label_keys.size(); ++i) take(row.label_keys[i], row.label_values[i]);
-}
-
-bool matches(const SampleRow& row, const Query& query) {
-  return std::ranges::all_of(query.where, [&](const auto& condition) {
-    bool is_met = row.stacks.empty() && (condition.first == "executable" || condition.first == "cgroup");
-    for_each_label(row, [&](std::string_view key, const std::string& value) {
-      is_met |= key == condition.first && std::ranges::count(condition.second, value) > 0;
-    });
-    return is_met;
-  });
-}
-
-void include_window(const SampleRow& row, uint32_t& first, uint32_t& last) {
-  first = last == 0 ? row.time : std::min(first, row.time);
-  last = std::max(last, row.time + (row.duration_ms + 999) / 1000);
-}
-
 }  // namespace
 
-// Calls take(window, row).
-void LocalStore::for_each_match(const Query& query, const auto& take) {
-  Statement windows(database_, "SELECT id, samples FROM windows WHERE time >= ? AND time < ?");
-  for (bool has_row = windows.query(query.from, query.to); has_row; has_row = windows.next_row()) {
-    decode<SampleRow>(unpack(windows, 1), [&](const SampleRow& row) {
-      if (row.label_keys.size() != row.label_values.size() || row.stacks.size() != row.counts.size()) {
+// Calls take(window, rows) for each window of an agent that matches. Only the samples and waits are filled in.
+void LocalStore::for_each_window(const Query& query, const auto& take) {
+  const char* waits = number("PRAGMA user_version") == 1 ? "NULL" : "waits";
+  Statement windows(database_,
+                    fmt::format("SELECT id, samples, {} FROM windows WHERE time >= ? AND time < ?", waits).c_str());
+  const auto read = [&](int column) {
+    std::vector<SampleRow> rows = decode<SampleRow>(unpack(windows, column));
+    for (const SampleRow& row : rows) {
+      if (row.label_keys.size() != row.label_values.size() || row.stacks.size() != row.counts.size())
         database_.fail_as_damaged("a window's lists differ in length");
-      }
-      if (matches(row, query)) take(windows.integer(0).value_or(0), row);
-    });
+    }
+    return rows;
+  };
+  for (bool has_row = windows.query(query.from, query.to); has_row; has_row = windows.next_row()) {
+    const Rows rows = {.samples = read(1), .waits = read(2)};
+    if (!rows.samples.empty() && RowLabels::agent_matches(rows.samples[0], query))
+      take(windows.integer(0).value_or(0), rows);
   }
 }
 
@@ -65,25 +49,29 @@ void LocalStore::update_from_names(FrameRow& frame, Statement& names) {
 Totals LocalStore::add_up(const Query& query) {
   const Snapshot snapshot(database_);
   Totals totals;
-  std::map<std::pair<std::string, uint32_t>, std::map<uint64_t, uint64_t>> counts;
+  RowLabels labels;
+  std::set<std::string> hosts;
   uint64_t first = INT64_MAX;
   uint64_t last = 0;
-  for_each_match(query, [&](uint64_t window, const SampleRow& row) {
+  for_each_window(query, [&](uint64_t window, const Rows& rows) {
     first = std::min(first, window);
     last = std::max(last, window);
-    totals.lost += row.lost;
-    if (!row.stacks.empty()) include_window(row, totals.first, totals.last);
-    std::map<uint64_t, uint64_t>& by_stack = counts[{row.executable, row.frequency_hz}];
-    for (size_t i = 0; i < row.stacks.size(); ++i) by_stack[row.stacks[i]] += row.counts[i];
-  });
-  std::unordered_set<uint64_t> stacks;
-  for (const auto& [series, by_stack] : counts) {
-    for (const auto& [stack, count] : by_stack) {
-      totals.counts.push_back({series.first, series.second, stack, count});
-      stacks.insert(stack);
+    const SampleRow& any = rows.samples[0];
+    totals.counts.include_window(any.time, any.duration_ms);
+    totals.watches.push_back({any.host, any.agent, any.time, any.duration_ms});
+    for (const bool is_wait : {false, true}) {
+      for (const SampleRow& row : is_wait ? rows.waits : rows.samples) {
+        totals.watches.back().lost += is_wait ? 0 : row.lost;
+        if (!labels.process_matches(row, query)) continue;
+        hosts.insert(row.host);
+        const Series series = {row.executable, row.frequency_hz, is_wait, labels.find(row, query.by)};
+        totals.counts.add(series, row.time, row.stacks, row.counts);
+      }
     }
-  }
+  });
+  std::erase_if(totals.watches, [&](const Watch& watch) { return !hosts.contains(watch.host); });
 
+  std::unordered_set<uint64_t> stacks(totals.counts.keys().begin(), totals.counts.keys().end());
   first = number("SELECT min(id) FROM windows WHERE chapter = (SELECT chapter FROM windows WHERE id = ?)", first)
               .value_or(first);
   for_each<StackRow>("stacks", first, last, [&](const StackRow& row) {
@@ -105,20 +93,19 @@ Totals LocalStore::add_up(const Query& query) {
 }
 
 std::vector<Holding> LocalStore::list(const Query& query) {
-  std::map<std::pair<std::string, std::string>, Holding> found;
-  for_each_match(query, [&](uint64_t /*window*/, const SampleRow& row) {
-    if (row.stacks.empty()) return;
-    const uint64_t samples = std::accumulate(row.counts.begin(), row.counts.end(), uint64_t{0});
-    for_each_label(row, [&](const std::string& key, const std::string& value) {
-      Holding& holding = found.try_emplace({key, value}, Holding{key, value}).first->second;
-      holding.samples += samples;
-      include_window(row, holding.first, holding.last);
-    });
+  const Snapshot snapshot(database_);
+  RowLabels labels;
+  Holdings holdings;
+  for_each_window(query, [&](uint64_t /*window*/, const Rows& rows) {
+    for (const SampleRow& row : rows.samples) {
+      if (row.stacks.empty() || !labels.process_matches(row, query)) continue;
+      const uint64_t samples = std::accumulate(row.counts.begin(), row.counts.end(), uint64_t{0});
+      labels.for_each(row, [&](std::string_view key, const std::string& value) {
+        holdings.add({std::string(key), value, samples, row.time, row.time + ((row.duration_ms + 999) / 1000)});
+      });
+    }
   });
-  std::vector<Holding> holdings;
-  holdings.reserve(found.size());
-  for (auto& [label, holding] : found) holdings.push_back(std::move(holding));
-  return holdings;
+  return holdings.list();
 }
 
 std::vector<UnfinishedModule> LocalStore::unfinished_modules() {

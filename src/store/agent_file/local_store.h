@@ -64,7 +64,7 @@ class LocalStore final : public Store {
  private:
   template <class Row>
   void for_each(const char* column, uint64_t first_window, uint64_t last_window, const auto& take);
-  void for_each_match(const Query& query, const auto& take);
+  void for_each_window(const Query& query, const auto& take);
   // The statement's first column is the window's id. Damage gives no rows, and one warning.
   std::string unpack(const Statement& window, int column);
   void update_from_names(FrameRow& frame, Statement& names);

@@ -4,38 +4,15 @@
 #include <set>
 #include <unordered_set>
 
+#include "store/clickhouse/conditions.h"
 #include "store/clickhouse/schema.h"
+#include "store/clickhouse/select.h"
+#include "store/clickhouse/sums.h"
 #include "store/fleet/packed_stack.h"
 #include "store/fleet/row_binary.h"
 
 namespace unspool::store {
 namespace {
-
-constexpr uint32_t hour = 3600;
-constexpr std::string_view window_end = "toUInt32(max(time + intDiv(duration_ms + 999, 1000)))";
-
-// The windows of one executable at one rate.
-struct Series {
-  std::string executable;
-  uint32_t frequency_hz = 0;
-  uint32_t first = 0;
-  uint32_t last = 0;
-
-  static void visit(auto& row, auto&& visit) { visit(row.executable, row.frequency_hz, row.first, row.last); }
-};
-
-struct StackCount {
-  uint64_t stack = 0;
-  uint64_t count = 0;
-
-  static void visit(auto& row, auto&& visit) { visit(row.stack, row.count); }
-};
-
-struct Loss {
-  uint64_t samples = 0;
-
-  static void visit(auto& row, auto&& visit) { visit(row.samples); }
-};
 
 struct LowestLevel {
   uint64_t module = 0;
@@ -43,36 +20,6 @@ struct LowestLevel {
 
   static void visit(auto& row, auto&& visit) { visit(row.module, row.level); }
 };
-
-// In the words of the sorting key, so that the index is used.
-std::string in_hours_of(const Query& query) {
-  return fmt::format("intDiv(time, {0}) >= {1} AND intDiv(time, {0}) <= {2}", hour, query.from / hour,
-                     (std::max(query.to, 1U) - 1) / hour);
-}
-
-// Copies of a sample row are alike, so this may go in PREWHERE, which comes before FINAL and spares the large columns.
-std::string matching(const Query& query) {
-  std::string sql = fmt::format("{} AND time >= {} AND time < {}", in_hours_of(query), query.from, query.to);
-  for (const auto& [key, values] : query.where) {
-    std::string list;
-    for (const std::string& value : values) list += (list.empty() ? "" : ", ") + sql_string(value);
-    if (values.empty()) {
-      sql += " AND time < 0";
-    } else if (key == "host" || key == "executable" || key == "cgroup") {
-      sql += fmt::format(" AND {} IN ({})", key, list);
-    } else {
-      sql += fmt::format(" AND has(label_keys, {0}) AND label_values[indexOf(label_keys, {0})] IN ({1})",
-                         sql_string(key), list);
-    }
-  }
-  return sql;
-}
-
-SentTable sent_table(const char* name, const char* column, const auto& values) {
-  SentTable table = {name, column};
-  for (const auto& value : values) row_binary::write(table.rows, value);
-  return table;
-}
 
 // Even after FINAL, a frame may be on two shards, if shards have been added.
 void keep_best(std::vector<FrameRow>& frames) {
@@ -107,40 +54,47 @@ class Client final : public ClickHouse {
   }
 
   Totals add_up(const Query& query) override {
-    require_schema(connection_);
-    Totals totals;
-    const std::vector<Series> all_series = select<Series>(
-        fmt::format("SELECT executable, frequency_hz, min(time), {} FROM {} WHERE {} GROUP BY executable, frequency_hz",
-                    window_end, table(samples_table), matching(query)));
-    totals.counts = count_stacks(all_series, query);
-    totals.lost = lost_by_agents(query);
-    if (totals.counts.empty()) return totals;
-    totals.first = std::ranges::min(all_series, {}, &Series::first).first;
-    totals.last = std::ranges::max(all_series, {}, &Series::last).last;
-    add_stacks(totals, query);
+    Totals totals = fetch_sums(connection_, query, require_schema(connection_));
     add_frames_and_modules(totals);
     return totals;
   }
 
+  // For a label of the cgroup's path, the server gives the key after a '=', and the path.
   std::vector<Holding> list(const Query& query) override {
     require_schema(connection_);
-    return select<Holding>(
-        fmt::format("SELECT k, v, sum(n), min(first_time), max(last_time) FROM ("
-                    "SELECT host, executable, cgroup, label_keys, label_values, sum(arraySum(counts)) AS n, "
-                    "min(time) AS first_time, {} AS last_time FROM {} FINAL PREWHERE {} WHERE notEmpty(counts) "
-                    "GROUP BY host, executable, cgroup, label_keys, label_values) "
-                    "ARRAY JOIN arrayConcat(['host', 'executable', 'cgroup'], label_keys) AS k, "
-                    "arrayConcat([host, executable, cgroup], label_values) AS v GROUP BY k, v",
-                    window_end, table(samples_table), matching(query)));
+    const Conditions conditions(connection_, query, false);
+    const std::string unset_keys =
+        fmt::format("arrayFilter(name -> NOT has(label_keys, name), ['{}'])", fmt::join(CgroupLabels::keys, "', '"));
+    const std::string sql = fmt::format(
+        "SELECT k, v, sum(n), min(first_time), max(last_time) FROM ("
+        "SELECT host, executable, cgroup, label_keys, label_values, sum(arraySum(counts)) AS n, "
+        "min(time) AS first_time, toUInt32(max(time + intDiv(duration_ms + 999, 1000))) AS last_time "
+        "FROM {0} FINAL PREWHERE {1} WHERE notEmpty(counts) GROUP BY host, executable, cgroup, label_keys, "
+        "label_values) "
+        "ARRAY JOIN arrayConcat(['host', 'executable', 'cgroup'], label_keys, "
+        "arrayMap(unset -> concat('=', unset), {2})) AS k, "
+        "arrayConcat([host, executable, cgroup], label_values, arrayMap(unset -> cgroup, {2})) AS v GROUP BY k, v",
+        table(samples_table), conditions.all(), unset_keys);
+    Holdings holdings;
+    for_each_row<Holding>(connection_, sql, conditions.tables, [&](Holding& holding) {
+      if (holding.key.starts_with('=')) {
+        const CgroupLabels labels(holding.value);
+        const std::string* value = labels.find(holding.key.erase(0, 1));
+        if (value == nullptr || value->empty()) return;
+        holding.value = *value;
+      }
+      holdings.add(holding);
+    });
+    return holdings.list();
   }
 
   std::vector<UnfinishedModule> unfinished_modules() override {
     require_schema(connection_);
     std::vector<uint64_t> keys;
     std::unordered_set<uint64_t> with_unnamed_frames;
-    for (const auto& [module, level] :
-         select<LowestLevel>(fmt::format("SELECT module, min(level) FROM {} FINAL WHERE level < {} GROUP BY module",
-                                         table(frames_table), static_cast<int>(final)))) {
+    for (const auto& [module, level] : select<LowestLevel>(
+             connection_, fmt::format("SELECT module, min(level) FROM {} FINAL WHERE level < {} GROUP BY module",
+                                      table(frames_table), static_cast<int>(final)))) {
       keys.push_back(module);
       if (level == unnamed) with_unnamed_frames.insert(module);
     }
@@ -152,6 +106,7 @@ class Client final : public ClickHouse {
 
   std::vector<FrameRow> frames_below(uint64_t module, Level level) override {
     std::vector<FrameRow> frames = select<FrameRow>(
+        connection_,
         fmt::format("SELECT {0} FROM {1} FINAL WHERE module = {2} AND level < {3} "
                     "AND offset GLOBAL NOT IN (SELECT offset FROM {1} WHERE module = {2} AND level >= {3})",
                     frames_table.column_names(), table(frames_table), module, static_cast<int>(level)));
@@ -171,70 +126,6 @@ class Client final : public ClickHouse {
     connection_.insert(table.name, table.column_names(), encode(rows));
   }
 
-  // Calls `take` with each row as it arrives.
-  template <class Row>
-  void for_each(const std::string& sql, const std::vector<SentTable>& tables, const auto& take) {
-    std::string unread;
-    connection_.select(sql, tables, [&](std::string_view piece) {
-      unread += piece;
-      unread.erase(0, unread.size() - decode_whole_rows<Row>(unread, take).size());
-    });
-    decode<Row>(unread, take);
-  }
-
-  template <class Row>
-  std::vector<Row> select(const std::string& sql, const std::vector<SentTable>& tables = {}) {
-    std::vector<Row> rows;
-    for_each<Row>(sql, tables, [&](Row& row) { rows.push_back(std::move(row)); });
-    return rows;
-  }
-
-  // The server groups by one number at half the cost of three columns, which for a few series is worth a query each.
-  std::vector<StackTotal> count_stacks(const std::vector<Series>& all_series, Query query) {
-    constexpr size_t most_asked_apart = 16;
-    const auto sum_by = [&](std::string_view columns, const std::string& condition) {
-      return fmt::format(
-          "SELECT {0}, sum(n) FROM {1} FINAL ARRAY JOIN stacks AS stack, counts AS n PREWHERE {2} GROUP BY {0}",
-          columns, table(samples_table), condition);
-    };
-    if (all_series.size() > most_asked_apart) {
-      return select<StackTotal>(sum_by("executable, frequency_hz, stack", matching(query)));
-    }
-    std::vector<StackTotal> totals;
-    for (const Series& series : all_series) {
-      query.where["executable"] = {series.executable};
-      const std::string condition = fmt::format("{} AND frequency_hz = {}", matching(query), series.frequency_hz);
-      for_each<StackCount>(sum_by("stack", condition), {}, [&](const StackCount& row) {
-        totals.push_back({series.executable, series.frequency_hz, row.stack, row.count});
-      });
-    }
-    return totals;
-  }
-
-  uint64_t lost_by_agents(Query query) {
-    query.where.erase("cgroup");
-    query.where["executable"] = {""};
-    const auto losses =
-        select<Loss>(fmt::format("SELECT sum(lost) FROM {} FINAL PREWHERE {}", table(samples_table), matching(query)));
-    return losses.empty() ? 0 : losses.front().samples;
-  }
-
-  void add_stacks(Totals& totals, const Query& query) {
-    std::set<std::string> executables;
-    std::vector<uint64_t> keys;
-    for (const StackTotal& total : totals.counts) {
-      executables.insert(total.executable);
-      keys.push_back(total.stack);
-    }
-    for_each<PackedStack>(
-        fmt::format("SELECT {} FROM {} PREWHERE {} AND executable IN wanted_executables AND key IN wanted_stacks "
-                    "LIMIT 1 BY key",
-                    stacks_table.column_names(), table(stacks_table), in_hours_of(query)),
-        {sent_table("wanted_executables", "executable String", executables),
-         sent_table("wanted_stacks", "key UInt64", keys)},
-        [&](const PackedStack& stack) { totals.stacks.add(stack); });
-  }
-
   void add_frames_and_modules(Totals& totals) {
     if (totals.stacks.frames().empty()) return;
     std::set<uint64_t> keys;
@@ -244,7 +135,8 @@ class Client final : public ClickHouse {
       row_binary::write(wanted.rows, module);
       row_binary::write(wanted.rows, offset);
     }
-    totals.frames = select<FrameRow>(fmt::format("SELECT {} FROM {} PREWHERE (module, offset) IN wanted_frames",
+    totals.frames = select<FrameRow>(connection_,
+                                     fmt::format("SELECT {} FROM {} PREWHERE (module, offset) IN wanted_frames",
                                                  frames_table.column_names(), table(frames_table)),
                                      {wanted});
     keep_best(totals.frames);
@@ -253,7 +145,8 @@ class Client final : public ClickHouse {
 
   std::vector<ModuleRow> modules(const std::vector<uint64_t>& keys) {
     if (keys.empty()) return {};
-    return select<ModuleRow>(fmt::format("SELECT {} FROM {} WHERE key IN wanted_modules LIMIT 1 BY key",
+    return select<ModuleRow>(connection_,
+                             fmt::format("SELECT {} FROM {} WHERE key IN wanted_modules LIMIT 1 BY key",
                                          modules_table.column_names(), table(modules_table)),
                              {sent_table("wanted_modules", "key UInt64", keys)});
   }

@@ -4,6 +4,7 @@
 // length in LEB128. A row type lists its columns in a static visit().
 
 #include <concepts>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,6 +49,15 @@ void read(Cursor& in, Number& number) {
 inline void read(Cursor& in, std::string& text) {
   const Region bytes = in.take(in.uleb());
   text.assign(std::string_view(reinterpret_cast<const char*>(bytes.data), bytes.size));
+}
+
+template <std::integral Number>
+void read(Cursor& in, std::vector<Number>& numbers) {
+  const uint64_t count = in.uleb();
+  if (count > in.remaining()) in.fail();
+  const Region bytes = in.take(count * sizeof(Number));
+  numbers.resize(in.ok() ? count : 0);
+  if (!numbers.empty()) std::memcpy(numbers.data(), bytes.data, bytes.size);
 }
 
 template <class Item>

@@ -1,40 +1,26 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
 
+#include "store/fleet/counts.h"
+#include "store/fleet/coverage.h"
+#include "store/fleet/query.h"
 #include "store/fleet/rows.h"
 #include "store/fleet/stack_tree.h"
 
 namespace unspool::store {
 
-// Which samples count: those of the windows that start in [from, to) and have, for every key, one of its values. The
-// keys "host", "executable" and "cgroup" are columns, and any other is a label. Keys and values may hold any bytes.
-struct Query {
-  uint32_t from = 0;
-  uint32_t to = UINT32_MAX;
-  std::map<std::string, std::vector<std::string>> where;
-};
-
-struct StackTotal {
-  std::string executable;
-  uint32_t frequency_hz = 0;
-  uint64_t stack = 0;
-  uint64_t count = 0;
-
-  static void visit(auto& row, auto&& visit) { visit(row.executable, row.frequency_hz, row.stack, row.count); }
-};
-
 struct Totals {
-  std::vector<StackTotal> counts;
+  Counts counts;
   StackTree stacks;              // that those lead to
   std::vector<FrameRow> frames;  // of those stacks, each once and at its best
   std::vector<ModuleRow> modules;
-  uint32_t first = 0;  // the start of the earliest window
-  uint32_t last = 0;   // the end of the latest
-  uint64_t lost = 0;   // by the agents that match, whatever executable or cgroup is asked for
+  // Of the agents that match. Where the query chooses among processes, only on the hosts that have samples of them.
+  std::vector<Watch> watches;
 };
 
 // One value of a column or a label that a query could ask for.
@@ -46,6 +32,29 @@ struct Holding {
   uint32_t last = 0;
 
   static void visit(auto& row, auto&& visit) { visit(row.key, row.value, row.samples, row.first, row.last); }
+};
+
+// Adds up those of one key and value.
+class Holdings {
+ public:
+  void add(const Holding& more) {
+    const auto [entry, is_new] = all_.try_emplace({more.key, more.value}, more);
+    if (is_new) return;
+    Holding& sum = entry->second;
+    sum.samples += more.samples;
+    sum.first = std::min(sum.first, more.first);
+    sum.last = std::max(sum.last, more.last);
+  }
+
+  std::vector<Holding> list() const {
+    std::vector<Holding> holdings;
+    holdings.reserve(all_.size());
+    for (const auto& [label, holding] : all_) holdings.push_back(holding);
+    return holdings;
+  }
+
+ private:
+  std::map<std::pair<std::string, std::string>, Holding> all_;
 };
 
 // A module with frames whose level is not final.

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 #include <unordered_map>
 
 #include "store/codes.h"
+#include "store/fleet/keys.h"
 #include "store/fleet/row_binary.h"
 #include "support/clock.h"
 #include "support/text.h"
@@ -17,53 +19,85 @@ namespace {
 
 using profile::no_id;
 
+// Agents of the first release know a build by its id alone, and later ones by its file's name too. So two keys can
+// be one module.
 void add_stacks(Totals& totals, profile::Builder& builder) {
   std::unordered_map<uint64_t, profile::ModuleId> modules;
-  for (const ModuleRow& row : totals.modules) modules[row.key] = builder.module(module_of(row));
+  std::map<std::pair<std::string_view, std::string_view>, profile::ModuleId> by_name;
+  for (const ModuleRow& row : totals.modules) {
+    const auto [entry, is_new] =
+        by_name.try_emplace({row.build_id, row.build_id.empty() ? row.path : base_name(row.path)});
+    if (is_new) entry->second = builder.module(module_of(row));
+    modules[row.key] = entry->second;
+  }
   const auto module = [&](uint64_t key) {
     const auto [entry, is_new] = modules.try_emplace(key);
     if (is_new) entry->second = builder.module({profile::ModuleKind::anonymous, "[unknown]"});
     return entry->second;
   };
-  // The tree's frames go first, so that they keep their ids.
-  for (const StackTree::Frame& frame : totals.stacks.frames()) builder.frame(module(frame.module), frame.offset);
+  std::vector<profile::FrameId> frames;
+  for (const StackTree::Frame& frame : totals.stacks.frames())
+    frames.push_back(builder.frame(module(frame.module), frame.offset));
+  std::ranges::stable_sort(totals.frames, {}, &FrameRow::level);
   for (const FrameRow& row : totals.frames) add_frame(row, module(row.module), builder);
-  builder.profile().stacks = totals.stacks.take_stacks();
+  for (profile::Stack& stack : builder.profile().stacks = totals.stacks.take_stacks())
+    stack.frame = frames[stack.frame];
 }
 
 // Agents may sample at different rates, so each count weighs its own agent's period. A large fleet uses more CPU time
-// in a week than the 292 years that fit in nanoseconds.
-void add_samples(Totals& totals, profile::Builder& builder) {
+// in a week than the 292 years that fit in nanoseconds. Gives the nanoseconds in a unit of weight.
+uint64_t add_events(Counts& counts, profile::Run& run) {
   constexpr uint64_t microsecond = 1000;
-  std::set<uint32_t> rates;
+  std::array<std::set<uint32_t>, 2> rates;  // of CPU time and of waits
   __uint128_t total_ns = 0;
-  for (const StackTotal& total : totals.counts) {
-    require_well_formed(total.frequency_hz > 0 && total.frequency_hz <= second / microsecond, "sample");
-    rates.insert(total.frequency_hz);
-    total_ns += __uint128_t{total.count} * (second / total.frequency_hz);
+  for (const auto& [place, slot] : counts.slots()) {
+    const Series& series = place.second;
+    require_well_formed(series.frequency_hz > 0 && series.frequency_hz <= second / microsecond, "sample");
+    rates[series.is_wait ? 1 : 0].insert(series.frequency_hz);
+    for (const Counts::Cell& cell : slot.cells) total_ns += __uint128_t{cell.count} * (second / series.frequency_hz);
   }
   const uint64_t unit_ns = total_ns <= INT64_MAX ? 1 : microsecond;
   require_well_formed(total_ns / unit_ns <= INT64_MAX, "sample");
 
-  profile::Run& run = builder.profile().run;
-  profile::Event& event = run.events[0] = profile::Event::cpu_time("cpu-clock", rates.size() == 1 ? *rates.begin() : 0);
-  if (unit_ns != 1) {
+  const auto rate = [&](size_t event) { return rates[event].size() == 1 ? *rates[event].begin() : 0; };
+  run.events = {profile::Event::cpu_time("cpu-clock", rate(0))};
+  if (!rates[1].empty()) run.events.push_back(profile::Event::off_cpu(rate(1)));
+  if (unit_ns == 1) return unit_ns;
+  for (profile::Event& event : run.events)
     event = {.name = event.name, .period = event.period / unit_ns, .frequency_hz = event.frequency_hz};
-    run.notes.emplace_back("This is over 292 years of CPU time, so weights are counts of microseconds.");
-  }
+  run.notes.emplace_back("This is over 292 years of time, so weights are counts of microseconds.");
+  return unit_ns;
+}
 
-  std::vector<profile::Sample>& samples = builder.profile().samples;
-  samples.reserve(totals.counts.size());
-  for (const auto& [executable, frequency_hz, key, count] : totals.counts) {
-    const StackTree::Entry entry = totals.stacks.find(key);
-    samples.push_back({.thread = builder.thread({.name = executable}),
-                       .stack = entry.stack,
-                       .ending = entry.ending,
-                       .count = count,
-                       .weight = count * (second / frequency_hz / unit_ns)});
+void add_samples(Totals& totals, const std::string& by, profile::Builder& builder) {
+  profile::Profile& profile = builder.profile();
+  const uint64_t unit_ns = add_events(totals.counts, profile.run);
+  std::vector<StackTree::Entry> entries;
+  entries.reserve(totals.counts.keys().size());
+  for (const uint64_t key : totals.counts.keys()) entries.push_back(totals.stacks.find(key));
+
+  size_t cells = 0;
+  for (const auto& [place, slot] : totals.counts.slots()) cells += slot.cells.size();
+  profile.samples.reserve(cells);
+  for (auto& [place, slot] : totals.counts.slots()) {
+    const auto& [time, series] = place;
+    profile::Sample sample = {.time_ns = (time * second) - profile.run.start_unix_ns,
+                              .thread = builder.thread({.name = series.executable}),
+                              .event = series.is_wait ? profile::EventId{1} : profile::EventId{0}};
+    if (series.group) {
+      sample.label_count = 1;
+      sample.first_label = static_cast<uint32_t>(profile.labels.size());
+      profile.labels.push_back(builder.label(by, *series.group));
+    }
+    const uint64_t period = second / series.frequency_hz / unit_ns;
+    for (const auto& [stack, count] : std::exchange(slot.cells, {})) {
+      sample.stack = entries[stack].stack;
+      sample.ending = entries[stack].ending;
+      sample.count = count;
+      sample.weight = count * period;
+      profile.samples.push_back(sample);
+    }
   }
-  // Reports then meet the stacks in the order of their memory.
-  std::ranges::sort(samples, {}, &profile::Sample::stack);
 }
 
 // By module, the executables whose complete stacks start in it.
@@ -81,15 +115,21 @@ std::map<profile::ModuleId, std::set<std::string_view>> find_starters(const prof
   return starters;
 }
 
-// A store keeps one path for a build, from any host. A program gets the file name that it had in these samples.
-void name_programs(profile::Profile& profile) {
+// The first release kept one path for a build, from any host. Such a program gets the file name that it had in these
+// samples.
+void name_programs(profile::Profile& profile, const std::vector<ModuleRow>& modules) {
+  std::set<std::string_view> known_by_id;
+  for (const ModuleRow& row : modules) {
+    if (row.key == key_of(row.build_id)) known_by_id.insert(row.build_id);
+  }
+  if (known_by_id.empty()) return;
   const auto is_program = [](std::string_view name) {
     return !name.empty() && !name.starts_with('[') && name.find(".so") == std::string_view::npos;
   };
   for (auto& [id, names] : find_starters(profile)) {
     profile::Module& module = profile.modules[id];
     std::erase_if(names, [&](std::string_view name) { return !is_program(name); });
-    if (names.empty() || !is_program(base_name(module.path))) continue;
+    if (names.empty() || !is_program(base_name(module.path)) || !known_by_id.contains(module.build_id)) continue;
     if (base_name(module.path) != *names.begin()) module.path = *names.begin();
     if (names.size() == 1) continue;
     profile.run.notes.push_back(fmt::format("The programs {} are one build, whose module is called {}.",
@@ -164,15 +204,18 @@ FrameRow row_of(const profile::Frame& frame, const profile::Profile& profile, ui
   return row;
 }
 
-profile::Profile make_profile(Totals totals) {
+profile::Profile make_profile(Totals totals, const Query& query) {
   profile::Builder builder;
-  builder.profile().run = {.engine = engine_name,
-                           .start_unix_ns = totals.first * second,
-                           .duration_ns = (std::max(totals.last, totals.first) - totals.first) * second,
-                           .lost = totals.lost};
+  profile::Run& run = builder.profile().run = {.engine = engine_name};
+  totals.counts.merge();
+  // The window that is open now is in no store yet.
+  const uint64_t closed = (now_ns(CLOCK_REALTIME) / second) - (2 * uint64_t{totals.counts.bin_seconds()});
+  const bool has_range = query.from != 0 || query.to != UINT32_MAX;
+  set_coverage(run, totals.counts, totals.watches, query.from,
+               has_range ? static_cast<uint32_t>(std::min<uint64_t>(query.to, closed)) : 0);
   add_stacks(totals, builder);
-  add_samples(totals, builder);
-  name_programs(builder.profile());
+  add_samples(totals, query.by, builder);
+  name_programs(builder.profile(), totals.modules);
   return std::move(builder.profile());
 }
 

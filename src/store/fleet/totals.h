@@ -7,8 +7,8 @@ namespace unspool::store {
 
 constexpr const char* engine_name = "agent";
 
-// Each executable is a thread, and all samples are at the start. Throws Failure for rows that make no sense.
-profile::Profile make_profile(Totals totals);
+// Each executable is a thread, and a sample is a sum over one bin of time. Throws Failure for rows that make no sense.
+profile::Profile make_profile(Totals totals, const Query& query = {});
 
 // Between rows and the tables of a profile. A frame's module must have been added first.
 profile::Module module_of(const ModuleRow& row);
