@@ -85,7 +85,8 @@ std::string counts(Store& store, const Query& query) {
   for (const auto& [place, slot] : totals.counts.slots()) {
     const Series& series = place.second;
     for (const auto& [stack, count] : slot.cells)
-      sums[fmt::format("{}@{} {}=", series.executable, series.frequency_hz, totals.counts.keys()[stack])] += count;
+      sums[fmt::format("{}@{} {}=", series.executable, series.frequency_hz, totals.counts.keys().all()[stack])] +=
+          count;
   }
   for (const Watch& watch : totals.watches) sums["~lost "] += watch.lost;
   std::vector<std::string> lines;
@@ -107,8 +108,7 @@ std::string as_set(const std::vector<Row>& rows) {
 std::vector<StackRow> stacks_of(Totals totals) {
   const std::vector<profile::Stack> tree = totals.stacks.take_stacks();
   std::vector<StackRow> rows;
-  for (const uint64_t key : totals.counts.keys()) {
-    const StackTree::Entry entry = totals.stacks.find(key);
+  for (const StackTree::Entry& entry : totals.stacks.find(totals.counts.keys())) {
     StackRow& row = rows.emplace_back(StackRow{.key = entry.key, .ending = static_cast<uint8_t>(entry.ending)});
     for (profile::StackId id = entry.stack; id != profile::no_id; id = tree[id].callers) {
       row.modules.insert(row.modules.begin(), totals.stacks.frames()[tree[id].frame].module);

@@ -71,11 +71,14 @@ Totals LocalStore::add_up(const Query& query) {
   });
   std::erase_if(totals.watches, [&](const Watch& watch) { return !hosts.contains(watch.host); });
 
-  std::unordered_set<uint64_t> stacks(totals.counts.keys().begin(), totals.counts.keys().end());
+  std::vector<bool> has_stack(totals.counts.keys().all().size());
   first = number("SELECT min(id) FROM windows WHERE chapter = (SELECT chapter FROM windows WHERE id = ?)", first)
               .value_or(first);
   for_each<StackRow>("stacks", first, last, [&](const StackRow& row) {
-    if (stacks.erase(row.key) != 0) totals.stacks.add(pack(row));
+    const std::optional<uint32_t> number = totals.counts.keys().find(row.key);
+    if (!number || has_stack[*number]) return;
+    has_stack[*number] = true;
+    totals.stacks.add(pack(row));
   });
   std::map<uint64_t, std::unordered_set<uint64_t>> offsets;  // by module
   for (const auto& [module, offset] : totals.stacks.frames()) offsets[module].insert(offset);

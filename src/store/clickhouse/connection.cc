@@ -11,7 +11,7 @@
 namespace unspool::store {
 namespace {
 
-// The server is silent until a query has ended.
+// The server may be silent until a query has ended.
 constexpr std::chrono::seconds longest_query{600};
 
 enum ErrorCode : uint16_t {
@@ -130,10 +130,10 @@ void Connection::send(const std::string& parameters, HttpRequest request) {
   const Credentials credentials = Credentials::from_environment();
   request.user = credentials.user;
   request.password = credentials.password;
-  // The server then knows of most errors before it sends its status. A proxy may drop this, and it can still fail
-  // later.
-  request.url = address_.server + "/?wait_end_of_query=1" + parameters;
+  // A server that waits knows of most errors before it sends its status, but writes a large answer to disk first. A
+  // proxy may drop this, and it can still fail later.
   const bool is_select = static_cast<bool>(request.take_answer);
+  request.url = fmt::format("{}/?wait_end_of_query={}{}", address_.server, is_select ? 0 : 1, parameters);
   AnswerBody answer(std::move(request.take_answer));
   request.take_answer = [&](std::string_view piece) { answer.add(piece); };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 #include <set>
+#include <unordered_set>
 
 #include "store/clickhouse/conditions.h"
 #include "store/clickhouse/schema.h"
@@ -30,13 +31,14 @@ struct Survey {
 // One window or the sum of several. Of its labels, it has what Query::by needs.
 template <class Count>
 struct CountedRow {
+  uint64_t id = 0;  // the same in copies of a window's row; 0 in a sum
   SampleRow labels;
   std::vector<uint64_t> stacks;
   std::vector<Count> counts;
 
   static void visit(auto& row, auto&& visit) {
     auto& labels = row.labels;
-    visit(labels.time, labels.executable, labels.frequency_hz, labels.host, labels.cgroup, labels.label_keys,
+    visit(row.id, labels.time, labels.executable, labels.frequency_hz, labels.host, labels.cgroup, labels.label_keys,
           labels.label_values, row.stacks, row.counts);
   }
 };
@@ -67,15 +69,10 @@ class Fetch {
       Connection second(connection_.address(), {});
       count(second, surveys);
     });
-    const auto await_counts = [&] {
-      if (!counting.valid()) return;
-      counting.get();
-      has_stack_.resize(totals_.counts.keys().size());
-    };
-    if (!executables.empty())
-      add_stacks("", {sent_table("wanted_executables", "executable String", executables)}, await_counts);
-    await_counts();
+    if (!executables.empty()) add_stacks("", {sent_table("wanted_executables", "executable String", executables)});
+    counting.get();
     add_missing_stacks();
+    totals_.stacks.keep_only(totals_.counts.keys());
     return std::move(totals_);
   }
 
@@ -148,13 +145,14 @@ class Fetch {
   }
 
   std::string sql_for_windows(bool is_wait) const {
-    return fmt::format("SELECT time, {}, stacks, counts FROM {} FINAL PREWHERE {}", series_columns(), table(is_wait),
-                       conditions_.all());
+    return fmt::format(
+        "SELECT cityHash64(agent, window_number, executable, cgroup), time, {}, stacks, counts FROM {} PREWHERE {}",
+        series_columns(), table(is_wait), conditions_.all());
   }
 
   std::string sql_for_sums(bool is_wait) const {
     return fmt::format(
-        "SELECT {0}, groupArray(stack), groupArray(total) FROM ("
+        "SELECT toUInt64(0), {0}, groupArray(stack), groupArray(total) FROM ("
         "SELECT toUInt32(time - time % {1}) AS bin, {2}, stack, sum(n) AS total FROM {3} FINAL "
         "ARRAY JOIN stacks AS stack, counts AS n PREWHERE {4} GROUP BY {0}, stack) GROUP BY {0}",
         "bin, executable, frequency_hz, by_host, by_cgroup, by_keys, by_values", totals_.counts.bin_seconds(),
@@ -164,7 +162,9 @@ class Fetch {
   template <class Count>
   void add_counts(Connection& connection, const std::string& sql, bool is_wait) {
     RowLabels labels;
+    std::unordered_set<uint64_t> seen;
     for_each_row<CountedRow<Count>>(connection, sql, conditions_.tables, [&](const CountedRow<Count>& row) {
+      if (row.id != 0 && !seen.insert(row.id).second) return;
       const SampleRow& own = row.labels;
       require_well_formed(own.label_keys.size() == own.label_values.size(), "sample");
       totals_.counts.add({own.executable, own.frequency_hz, is_wait, labels.find(own, by_)}, own.time, row.stacks,
@@ -172,35 +172,30 @@ class Fetch {
     });
   }
 
-  void add_stacks(const char* condition, const std::vector<SentTable>& tables, const auto& await_counts) {
+  void add_stacks(const char* condition, const std::vector<SentTable>& tables) {
     for_each_row<PackedStack>(
         connection_,
-        fmt::format("SELECT {} FROM {} PREWHERE {} AND executable IN wanted_executables {}",
-                    stacks_table.column_names(), connection_.table(stacks_table.name), conditions_.hours, condition),
-        tables, [&](const PackedStack& stack) {
-          await_counts();
-          const std::optional<uint32_t> number = totals_.counts.find(stack.key);
-          if (!number || has_stack_[*number]) return;
-          has_stack_[*number] = true;
-          totals_.stacks.add(stack);
-        });
+        fmt::format("SELECT time, '', key, ending, frames FROM {} PREWHERE {} AND executable IN wanted_executables {}",
+                    connection_.table(stacks_table.name), conditions_.hours, condition),
+        tables, [&](const PackedStack& stack) { totals_.stacks.add(stack); });
   }
 
   void add_missing_stacks() {
+    const std::vector<StackTree::Entry> entries = totals_.stacks.find(totals_.counts.keys());
+    const auto is_missing = [](const StackTree::Entry& entry) { return entry.ending == Ending::not_recorded; };
     std::vector<uint64_t> keys;
-    for (size_t i = 0; i < has_stack_.size(); ++i) {
-      if (!has_stack_[i]) keys.push_back(totals_.counts.keys()[i]);
+    for (const StackTree::Entry& entry : entries) {
+      if (is_missing(entry)) keys.push_back(entry.key);
     }
     if (keys.empty()) return;
     std::set<std::string> executables;
     for (const auto& [place, slot] : totals_.counts.slots()) {
-      if (std::ranges::any_of(slot.cells, [&](const Counts::Cell& cell) { return !has_stack_[cell.stack]; }))
+      if (std::ranges::any_of(slot.cells, [&](const Counts::Cell& cell) { return is_missing(entries[cell.stack]); }))
         executables.insert(place.second.executable);
     }
     add_stacks("AND key IN wanted_stacks LIMIT 1 BY key",
                {sent_table("wanted_executables", "executable String", executables),
-                sent_table("wanted_stacks", "key UInt64", keys)},
-               [] {});
+                sent_table("wanted_stacks", "key UInt64", keys)});
   }
 
   Connection& connection_;
@@ -208,7 +203,6 @@ class Fetch {
   bool has_waits_;
   Conditions conditions_;
   Totals totals_;
-  std::vector<bool> has_stack_;  // by the index of its key
 };
 
 }  // namespace

@@ -28,8 +28,8 @@ void Counts::add(const Series& series, uint32_t time, const std::vector<uint64_t
   if (stacks.empty()) return;
   include_window(time, 0);
   Slot& slot = slots_[{bin_of(time), series}];
-  for (const uint64_t key : stacks) index_.prefetch(key);
-  for (size_t i = 0; i < stacks.size(); ++i) slot.cells.push_back({index_.intern(stacks[i]), counts[i]});
+  for (const uint64_t key : stacks) keys_.prefetch(key);
+  for (size_t i = 0; i < stacks.size(); ++i) slot.cells.push_back({keys_.intern(stacks[i]), counts[i]});
   if (slot.cells.size() >= (2 * slot.merged) + fewest_cells_to_merge) merge(slot);
   if (merged_cells_ > most_cells_ && (last_bin() - first_bin()) / bin_seconds_ > bins_always_kept) widen();
 }
@@ -44,7 +44,7 @@ void Counts::merge() {
 // A place is believed only if the cell there has that stack, so none is ever cleared.
 void Counts::merge(Slot& slot) {
   if (slot.merged == slot.cells.size()) return;
-  places_.resize(keys().size());
+  places_.resize(keys_.all().size());
   uint32_t kept = 0;
   for (const Cell cell : slot.cells) {
     uint32_t& place = places_[cell.stack];

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -29,7 +28,7 @@ class Counts {
   static constexpr uint32_t most_bins = 400;
 
   struct Cell {
-    uint32_t stack = 0;  // an index into keys()
+    uint32_t stack = 0;  // its number among keys()
     uint64_t count = 0;
   };
 
@@ -53,14 +52,13 @@ class Counts {
   // Afterwards no slot has a stack twice.
   void merge();
 
-  bool empty() const { return index_.keys().empty(); }
+  bool empty() const { return keys_.all().empty(); }
   uint32_t bin_seconds() const { return bin_seconds_; }
   uint32_t bin_of(uint32_t time) const { return time - (time % bin_seconds_); }
   uint32_t first_bin() const { return bin_of(first_); }
   uint32_t last_bin() const { return bin_of(last_); }
   Slots& slots() { return slots_; }
-  std::span<const uint64_t> keys() const { return index_.keys(); }
-  std::optional<uint32_t> find(uint64_t key) const { return index_.find(key); }
+  const KeyIndex& keys() const { return keys_; }
 
  private:
   void merge(Slot& slot);
@@ -71,7 +69,7 @@ class Counts {
   uint32_t bin_seconds_ = 1;
   uint32_t first_ = UINT32_MAX;  // of the windows' starts
   uint32_t last_ = 0;
-  KeyIndex index_;
+  KeyIndex keys_;
   Slots slots_;
   std::vector<uint32_t> places_;  // by stack: where it last was among the merged cells of some slot
 };

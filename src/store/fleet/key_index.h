@@ -11,7 +11,7 @@ namespace unspool::store {
 // cache line serves a lookup.
 class KeyIndex {
  public:
-  std::span<const uint64_t> keys() const { return keys_; }
+  std::span<const uint64_t> all() const { return keys_; }
   void prefetch(uint64_t key) const { __builtin_prefetch(&slots_[home(key)]); }
 
   std::optional<uint32_t> find(uint64_t key) const {

@@ -13,10 +13,49 @@ using profile::StackId;
 
 void StackTree::add(const PackedStack& packed) {
   require_well_formed(packed.ending < ending_count, "stack");
-  intern_entry({packed.key, intern_path(packed.frames), static_cast<Ending>(packed.ending)});
+  entries_.push_back({packed.key, intern_path(packed.frames), static_cast<Ending>(packed.ending)});
 }
 
-StackTree::Entry StackTree::find(uint64_t key) { return intern_entry({key}); }
+std::vector<StackTree::Entry> StackTree::find(const KeyIndex& keys) const {
+  constexpr size_t ahead = 16;
+  std::vector<Entry> found;
+  found.reserve(keys.all().size());
+  for (const uint64_t key : keys.all()) found.push_back({key});
+  for (size_t i = entries_.size(); i-- > 0;) {
+    if (i >= ahead) keys.prefetch(entries_[i - ahead].key);
+    if (const std::optional<uint32_t> number = keys.find(entries_[i].key)) found[*number] = entries_[i];
+  }
+  return found;
+}
+
+void StackTree::keep_only(const KeyIndex& keys) {
+  std::erase_if(entries_, [&](const Entry& entry) { return !keys.find(entry.key); });
+  std::vector<bool> is_used(stacks_.size());
+  for (const Entry& entry : entries_) {
+    for (StackId id = entry.stack; id != no_id && !is_used[id]; id = stacks_[id].callers) is_used[id] = true;
+  }
+  StackTree kept;
+  std::vector<StackId> new_stacks(stacks_.size());
+  std::vector<profile::FrameId> new_frames(frames_.size(), no_id);
+  const auto renumber = [&](StackId& id) { id = id == no_id ? no_id : new_stacks[id]; };
+  StackId count = 0;
+  for (StackId id = 0; id < stacks_.size(); ++id) {
+    if (!is_used[id]) continue;
+    profile::Stack stack = stacks_[id];
+    if (new_frames[stack.frame] == no_id) {
+      new_frames[stack.frame] = static_cast<profile::FrameId>(kept.frames_.size());
+      kept.frames_.push_back(frames_[stack.frame]);
+    }
+    stack.frame = new_frames[stack.frame];
+    renumber(stack.callers);
+    stacks_[new_stacks[id] = count++] = stack;
+  }
+  stacks_.resize(count);
+  for (Entry& entry : entries_) renumber(entry.stack);
+  kept.stacks_ = std::move(stacks_);
+  kept.entries_ = std::move(entries_);
+  *this = std::move(kept);
+}
 
 StackId StackTree::intern_path(const std::string& bytes) {
   const size_t shared = std::ranges::mismatch(bytes, previous_).in1 - bytes.begin();
@@ -54,11 +93,6 @@ StackId StackTree::intern_stack(const profile::Stack& wanted) {
   const auto matches = [&](const LaterCallee& callee) { return callee.row == wanted; };
   const auto make = [&] { return LaterCallee{wanted, append()}; };
   return later_callees_[callee_index_.intern(later_callees_, callee_key({wanted}), matches, make)].id;
-}
-
-StackTree::Entry StackTree::intern_entry(const Entry& wanted) {
-  const auto matches = [&](const Entry& entry) { return entry.key == wanted.key; };
-  return entries_[entry_index_.intern(entries_, wanted.key, matches, [&] { return wanted; })];
 }
 
 }  // namespace unspool::store

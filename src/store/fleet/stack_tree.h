@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "profile/id_table.h"
+#include "store/fleet/key_index.h"
 #include "store/fleet/packed_stack.h"
 
 namespace unspool::store {
@@ -31,8 +32,11 @@ class StackTree {
   // Of stacks with one key, the first counts. Throws Failure for a malformed one.
   void add(const PackedStack& packed);
 
-  // A key that was not added has no frames, and says so by its ending.
-  Entry find(uint64_t key);
+  // By the keys' numbers. A key that was not added has no frames, and says so by its ending.
+  std::vector<Entry> find(const KeyIndex& keys) const;
+
+  // Drops the stacks and frames that none of the keys leads to. Nothing may be added afterwards.
+  void keep_only(const KeyIndex& keys);
 
   std::span<const Frame> frames() const { return frames_; }
 
@@ -57,11 +61,9 @@ class StackTree {
   static uint64_t callee_key(const LaterCallee& callee) {
     return uint64_t{callee.row.callers} << 32 | callee.row.frame;
   }
-  static uint64_t entry_key(const Entry& entry) { return entry.key; }
 
   profile::StackId intern_path(const std::string& bytes);
   profile::StackId intern_stack(const profile::Stack& wanted);
-  Entry intern_entry(const Entry& wanted);
 
   std::vector<Frame> frames_;
   profile::IdTable<Frame, frame_key> frame_index_;
@@ -70,7 +72,6 @@ class StackTree {
   std::vector<LaterCallee> later_callees_;
   profile::IdTable<LaterCallee, callee_key> callee_index_;
   std::vector<Entry> entries_;
-  profile::IdTable<Entry, entry_key> entry_index_;
 
   std::string previous_;
   std::vector<Step> steps_ = {Step()};  // the first is before any frame

@@ -69,16 +69,23 @@ uint64_t add_events(Counts& counts, profile::Run& run) {
   return unit_ns;
 }
 
+// Samples are in the order of their stacks, so that reports meet those in the order of their memory.
 void add_samples(Totals& totals, const std::string& by, profile::Builder& builder) {
   profile::Profile& profile = builder.profile();
   const uint64_t unit_ns = add_events(totals.counts, profile.run);
-  std::vector<StackTree::Entry> entries;
-  entries.reserve(totals.counts.keys().size());
-  for (const uint64_t key : totals.counts.keys()) entries.push_back(totals.stacks.find(key));
+  const std::vector<StackTree::Entry> entries = totals.stacks.find(totals.counts.keys());
 
-  size_t cells = 0;
-  for (const auto& [place, slot] : totals.counts.slots()) cells += slot.cells.size();
-  profile.samples.reserve(cells);
+  std::vector<uint32_t> places(entries.size());  // by key: how many samples it has, and then where its next one goes
+  for (const auto& [place, slot] : totals.counts.slots()) {
+    for (const Counts::Cell& cell : slot.cells) ++places[cell.stack];
+  }
+  std::vector<uint64_t> order(entries.size());
+  for (uint32_t key = 0; key < order.size(); ++key) order[key] = uint64_t{entries[key].stack} << 32 | key;
+  std::ranges::sort(order);
+  uint32_t total = 0;
+  for (const uint64_t word : order) total += std::exchange(places[static_cast<uint32_t>(word)], total);
+  profile.samples.resize(total);
+
   for (auto& [place, slot] : totals.counts.slots()) {
     const auto& [time, series] = place;
     profile::Sample sample = {.time_ns = (time * second) - profile.run.start_unix_ns,
@@ -90,12 +97,12 @@ void add_samples(Totals& totals, const std::string& by, profile::Builder& builde
       profile.labels.push_back(builder.label(by, *series.group));
     }
     const uint64_t period = second / series.frequency_hz / unit_ns;
-    for (const auto& [stack, count] : std::exchange(slot.cells, {})) {
-      sample.stack = entries[stack].stack;
-      sample.ending = entries[stack].ending;
+    for (const auto& [key, count] : std::exchange(slot.cells, {})) {
+      sample.stack = entries[key].stack;
+      sample.ending = entries[key].ending;
       sample.count = count;
       sample.weight = count * period;
-      profile.samples.push_back(sample);
+      profile.samples[places[key]++] = sample;
     }
   }
 }
