@@ -64,6 +64,8 @@ class Service {
                      .label_keys = {"service", "zone"},
                      .label_values = {name_, fmt::format("zone-{}", host % 3)},
                      .frequency_hz = 99};
+    SampleRow& of_agent = rows.samples.emplace_back(row);
+    of_agent.executable = of_agent.cgroup = "";
     for (const auto& [key, count] : counts) {
       row.stacks.push_back(key);
       row.counts.push_back(count);

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <cstdlib>
 #include <numeric>
 #include <random>
 
@@ -187,17 +188,28 @@ TEST(FleetQuery, AnAgentsFileGivesThePlainSums) {
 }
 
 // With many hosts, the servers add up.
-TEST(FleetQuery, TwoShardsGiveThePlainSumsOfFewHostsAndOfMany) {
-  const test::ClickHouseCluster cluster;
-  for (const auto& [database, fleet] : {std::pair("/few", RandomFleet(5, 20)), {"/many", RandomFleet(280, 8)}}) {
+void expect_right_answers_of(const std::vector<std::string>& shards, const char* cluster) {
+  for (const auto& [database, fleet] :
+       {std::pair("/few_hosts", RandomFleet(5, 20)), {"/many_hosts", RandomFleet(280, 8)}}) {
     SCOPED_TRACE(database);
-    for (const test::ClickHouseServer& shard : cluster.shards)
-      ClickHouse::open(shard.url() + database + "?cluster=two")->create();
-    const auto store = ClickHouse::open(cluster.shards[0].url() + database);
+    for (const std::string& shard : shards) ClickHouse::open(shard + database + "?cluster=" + cluster)->create();
+    const auto store = ClickHouse::open(shards[0] + database);
     store->add(fleet.all_rows());
     store->add(fleet.windows()[0]);
     fleet.expect_right_answers(*store);
   }
+}
+
+TEST(FleetQuery, TwoShardsGiveThePlainSumsOfFewHostsAndOfMany) {
+  const test::ClickHouseCluster cluster;
+  expect_right_answers_of({cluster.shards[0].url(), cluster.shards[1].url()}, "two");
+}
+
+// scripts/check-chdb names a server of today's ClickHouse.
+TEST(FleetQuery, DISABLED_GivenServerGivesThePlainSums) {
+  const char* url = std::getenv("UNSPOOL_TEST_SERVER");
+  ASSERT_NE(url, nullptr);
+  expect_right_answers_of({url}, "own");
 }
 
 TEST(Counts, WidenTheirBinsAndLoseNothing) {

@@ -13,6 +13,7 @@
 #include "harness/files.h"
 #include "harness/folded.h"
 #include "harness/process.h"
+#include "store/agent_file/local_store.h"
 
 namespace unspool::test {
 namespace {
@@ -39,6 +40,7 @@ class Stored : public testing::TestWithParam<std::string> {
     return run(arguments, {.folder = folder_.path(), .environment = {"DEBUGINFOD_URLS="}});
   }
 
+  std::string path() const { return folder_ / "a.db"; }
   std::string report(const std::string& format) const { return tool({"report", "--format", format}).out; }
   std::string sql(const std::string& text) const { return output_of({"sqlite3", folder_ / "a.db"}, {.input = text}); }
 
@@ -89,11 +91,17 @@ INSTANTIATE_TEST_SUITE_P(, Stored,
                            return test.param.substr(0, test.param.find('-')) + test.param.back();
                          });
 
-TEST_F(Stored, AnAgentsStoreKeepsItsStacksLinesAndLabels) {
+TEST_F(Stored, AnAgentsStoreKeepsItsStacksLinesAndLabelsAlsoOnceItIsUpgraded) {
   open("store-1");
-  EXPECT_EQ(report("folded"), contents_of(released("store-1.folded")));
-  EXPECT_THAT(report("lines"), ContainsRegex("work.c:3 +inner"));
-  EXPECT_THAT(tool({"store"}).out, HasSubstr(" service=shop\n"));
+  sql("UPDATE shipping SET destination = 'a server', last_window = 1");
+  for (const char* version : {"1\n", "2\n"}) {
+    EXPECT_EQ(report("folded"), contents_of(released("store-1.folded")));
+    EXPECT_THAT(report("lines"), ContainsRegex("work.c:3 +inner"));
+    EXPECT_THAT(tool({"store"}).out, HasSubstr(" service=shop\n"));
+    EXPECT_EQ(sql("PRAGMA user_version"), version);
+    const store::LocalStore::Claim as_an_agent_does(path());
+  }
+  EXPECT_EQ(sql("SELECT protocol, destination, last_window FROM shipping"), "clickhouse|a server|1\n");
 }
 
 TEST_F(Stored, KeepsItsLinesAndAnswersTheQueriesOfItsManual) {
