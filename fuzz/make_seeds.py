@@ -258,6 +258,14 @@ def save_crash_reports() -> None:
     save("crash_report", "syslog", 2 * (b"#012" + frame))
 
 
+def save_times() -> None:
+    save("time_range", "dates", b"2026-10-25T02:30:00.5+02:00", b"2026/10/26, 4:04 p.m. UTC-5")
+    save("time_range", "clocks", b"23:50", b"00:10:30")
+    save("time_range", "days", b"yesterday at 16:04 Z", b"today")
+    save("time_range", "durations", b"1.5 hours 10min ago", b"now-1e2s")
+    save("time_range", "others", b"@1792891800", b"01/02/2026 16:04 CST")
+
+
 def save_core(name: str, machine: int) -> None:
     """Two threads in generated code, which on x86-64 wait for each other's priority-inheriting mutexes."""
     def note(kind: int, contents: bytes) -> bytes:
@@ -299,6 +307,7 @@ save_v8()
 save_generated_code()
 save_rows()
 save_crash_reports()
+save_times()
 for machine_name, machine_number in MACHINES.items():
     save_core(machine_name, machine_number)
 save("collector", "random", random.Random(1).randbytes(4000))

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "store/fleet/time_range.h"
 #include "support/clock.h"
 
 namespace unspool::cli {
@@ -53,19 +54,6 @@ CLI::Option* add_time(CLI::App& app, Text names, const Variable<uint64_t>& nanos
     nanoseconds.set(static_cast<uint64_t>(*time));
   };
   return app.add_option_function<std::string>(names, parse, help)->option_text("TIME");
-}
-
-std::optional<uint32_t> parse_date(const std::string& text) {
-  for (const char* format :
-       {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
-    std::tm parts = {.tm_isdst = -1};
-    const char* rest = strptime(text.c_str(), format, &parts);
-    if (rest == nullptr || (*rest != '\0' && std::string_view(rest) != "Z")) continue;
-    const int day = parts.tm_mday;
-    const std::time_t time = *rest == 'Z' ? timegm(&parts) : mktime(&parts);
-    if (time >= 0 && time < UINT32_MAX && parts.tm_mday == day) return time;
-  }
-  return std::nullopt;
 }
 
 std::string unmarked(const std::string& word) { return word.substr(word.starts_with(verbatim_mark) ? 1 : 0); }
@@ -128,16 +116,23 @@ void Command::moment(Text names, const Variable<uint64_t>& nanoseconds, Text hel
   add_time(app_, names, nanoseconds, 0, help);
 }
 
-void Command::past_time(Text names, std::optional<uint32_t>& seconds, Text help) {
-  const auto parse = [=, &seconds](const std::string& text) {
-    const auto now = static_cast<double>(now_ns(CLOCK_REALTIME));
-    const std::optional<double> ago = parse_time(text);
-    seconds = ago ? static_cast<uint32_t>(std::max(now - *ago, 0.0) / 1e9) : parse_date(text);
-    if (!seconds) {
-      throw CLI::ValidationError(names, fmt::format("'{}' is not a time such as 30m, 2d or 2026-01-31T14:00", text));
-    }
+void Command::time_range(Text prefix, std::optional<uint32_t>& since, std::optional<uint32_t>& until, Text since_help,
+                         Text until_help) {
+  // CLI11 calls this once it has all the words, for each end that is given.
+  const auto parse = [&app = app_, prefix, &since, &until](const std::string& /*text*/) {
+    // One moment for all options, so that a base which ends "1h" ago meets a profile which starts then.
+    static const auto now = static_cast<uint32_t>(now_ns(CLOCK_REALTIME) / second);
+    const auto typed = [&](const char* end) {
+      const std::string name = "--" + prefix + end;
+      const CLI::results_t& words = app.get_option(name)->results();
+      return store::TypedEnd{name, words.empty() ? std::nullopt : std::optional(unmarked(words.back()))};
+    };
+    const store::TimeRange range = store::parse_time_range(typed("since"), typed("until"), now);
+    since = range.since;
+    until = range.until;
   };
-  app_.add_option_function<std::string>(names, parse, help)->option_text("TIME");
+  app_.add_option_function<std::string>("--" + prefix + "since", parse, since_help)->option_text("TIME");
+  app_.add_option_function<std::string>("--" + prefix + "until", parse, until_help)->option_text("TIME");
 }
 
 void Command::address(Text names, std::optional<uint64_t>& value, Text help) {

@@ -54,8 +54,9 @@ class Command {
   void threshold(Text names, const Variable<uint64_t>& nanoseconds, Text help);
   // The same for a time since some start, which may be 0.
   void moment(Text names, const Variable<uint64_t>& nanoseconds, Text help);
-  // Takes a duration before now, or a date and time, which is local unless it ends in Z. Gives Unix seconds.
-  void past_time(Text names, std::optional<uint32_t>& seconds, Text help);
+  // --PREFIXsince and --PREFIXuntil, which take times as people type them. Gives Unix seconds.
+  void time_range(Text prefix, std::optional<uint32_t>& since, std::optional<uint32_t>& until, Text since_help,
+                  Text until_help);
   void address(Text names, std::optional<uint64_t>& value, Text help);
   // Takes any number of values each time that it is given. Those that run on past "--" go to `rest`.
   void texts(Text names, Text placeholder, std::vector<std::string>& values, std::vector<std::string>& rest, Text help);

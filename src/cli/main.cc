@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <filesystem>
 #include <map>
 #include <new>
 #include <span>
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "store/fleet/typed_time.h"
 #include "support/failure.h"
 #include "support/spelling.h"
 #include "support/text.h"
@@ -48,12 +50,27 @@ constexpr const char* examples = R"(Examples:
   unspool report --format folded         print the recording's stacks
   unspool record --help                  the options of one subcommand)";
 
+// Whether `next` is more of a time that was typed without quotes, as in `--since 2026-01-31 16:04`.
+bool is_rest_of_time(std::span<const std::string> words, std::string_view next) {
+  const auto is_time_option = [](std::string_view word) {
+    return word == "--since" || word == "--until" || word == "--base-since" || word == "--base-until";
+  };
+  const auto has_time = [&](std::string_view word) { return is_time_option(take_until(word, '=')) && !word.empty(); };
+  const bool ends_in_time = words.size() >= 2 && (is_time_option(words[words.size() - 2]) || has_time(words.back()));
+  std::error_code ignored;
+  return ends_in_time && store::continues_time(next) && !std::filesystem::exists(next, ignored);
+}
+
 // In reverse, as CLI11 takes them.
 std::vector<std::string> words_for_parser(std::span<char*> arguments) {
   std::vector<std::string> words;
   bool verbatim = false;
   for (const std::string_view argument : arguments) {
-    if (verbatim || argument != "--") words.push_back(std::string(verbatim ? 1 : 0, verbatim_mark).append(argument));
+    if (!verbatim && is_rest_of_time(words, argument)) {
+      words.back().append(" ").append(argument);
+    } else if (verbatim || argument != "--") {
+      words.push_back(std::string(verbatim ? 1 : 0, verbatim_mark).append(argument));
+    }
     verbatim = verbatim || argument == "--";
   }
   return {words.rbegin(), words.rend()};

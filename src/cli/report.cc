@@ -8,6 +8,7 @@
 #include "cli/annotating.h"
 #include "cli/command.h"
 #include "cli/input.h"
+#include "cli/overlap.h"
 #include "profile/query/events.h"
 #include "profile/query/view.h"
 #include "store/fleet/totals.h"
@@ -78,6 +79,12 @@ int run(const Options& options) {
   profile::NamedProfile input = open_input(input_options, view.filter, shows_notes);
   std::optional<profile::NamedProfile> base;
   if (has_base) base = open_input(base_options, view.filter, shows_notes);
+  if (base && is_of_store(input) && is_of_store(*base)) {
+    if (const auto note = note_on_overlap(options.input, input.profile.run, base_options, base->profile.run)) {
+      input.profile.run.notes.push_back(*note);
+      if (!shows_notes) print_warning(*note);
+    }
+  }
   // A store's amounts grow with the range of time and the number of hosts.
   const bool has_store = is_of_store(input) || (base && is_of_store(*base));
   if (options.compare.empty() ? has_store : options.compare == "shares") view.comparison = profile::Comparison::shares;

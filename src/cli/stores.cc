@@ -59,10 +59,10 @@ void define_query_options(Command& command, QueryOptions& options, const std::st
   const auto help = [&](const char* text) {
     return prefix.empty() ? std::string("For a store: ") + text : "The same for the base";
   };
-  command.past_time(
-      "--" + prefix + "since", options.since,
-      help("from this long ago, such as 1h, or this time, such as 2026-01-31T14:00 (for a URL, 1h by default)"));
-  command.past_time("--" + prefix + "until", options.until, help("up to this long ago, or this time"));
+  command.time_range(
+      prefix, options.since, options.until,
+      help("from this time, such as 90m, 16:04, yesterday or 2026-01-31T14:00Z (for a URL, 1h by default)"),
+      help("up to this time"));
   command.repeated("--" + prefix + "where", "KEY=VALUE", options.where,
                    help("only this host, executable, cgroup, container, pod, unit or label; may be repeated"));
 }

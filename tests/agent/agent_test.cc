@@ -273,7 +273,7 @@ TEST_F(Agent, RefusesWhatMakesNoSenseAndHarmsNoFile) {
   }
   shell("cmp recording.db copy.db; test ! -e elsewhere");
   EXPECT_THAT(refusal("report recording.db --since 1h"), HasSubstr("are for an agent's store"));
-  EXPECT_THAT(refusal("report recording.db --since 2026-02-30"), HasSubstr("is not a time such as"));
+  EXPECT_THAT(refusal("report recording.db --since 2026-02-30"), HasSubstr("is not a date"));
   EXPECT_THAT(refusal("store recording.db"), HasSubstr("is not an agent's store"));
 }
 
