@@ -2,9 +2,11 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <re2/re2.h>
 
 #include <cstdlib>
 
+#include "store/clickhouse/schema.h"
 #include "store/clickhouse_server.h"
 #include "store/fleet/row_binary.h"
 
@@ -241,6 +243,50 @@ void on_tables(const std::string& url, const std::string& command, const std::st
   }
 }
 
+// As in a store of the first release, on whose shards the table of waits is made one after another.
+void expect_waits_to_need_every_shard(const test::ClickHouseCluster& cluster) {
+  for (const ClickHouseServer& shard : cluster.shards) {
+    ClickHouse::open(shard.url() + "/old?cluster=two")->create();
+    shard.ask("DROP TABLE old.waits");
+    shard.ask("DROP TABLE old.waits_local");
+  }
+  const auto open = [&](size_t shard) { return ClickHouse::open(cluster.shards.at(shard).url() + "/old"); };
+  const auto has_waits = [&] {
+    Connection connection(Address::parse(cluster.shards[0].url() + "/old"), {});
+    return require_schema(connection);
+  };
+  const auto agent = open(0);
+  for (const uint64_t number : {1, 2}) {
+    EXPECT_THAT(failure_of([&] { agent->add({.waits = {window(number, 0, "1")}}); }),
+                HasSubstr("--create`, and for a cluster run it against each shard"));
+  }
+  EXPECT_EQ(cluster.shards[0].ask("SELECT count() FROM old.waits_local"), "0\n");
+  EXPECT_FALSE(has_waits());
+  for (const size_t shard : {0, 1}) {
+    open(shard)->add(known_rows());
+    EXPECT_EQ(counts(*open(shard), {}), "cron@99 13=100, web@99 11=4, web@99 12=40, ~lost 5");
+  }
+
+  ClickHouse::open(cluster.shards[1].url() + "/old?cluster=two")->create();
+  agent->add({.waits = {window(1, 0, "1"), window(2, 0, "1")}});
+  EXPECT_TRUE(has_waits());
+  EXPECT_EQ(cluster.shards[1].ask("SELECT count() FROM old.waits"), "2\n");
+}
+
+TEST(ClickHouse, ManualShowsTheSqlForAReplica) {
+  const auto plain = [](std::string sql) {
+    RE2::GlobalReplace(&sql, R"([\s`]+)", "");
+    return sql;
+  };
+  std::string made;
+  for (const Definition& definition : define_schema({"unspool", "main", Replica{1, "a1:9000"}}, true))
+    made += definition.sql + ";";
+  std::string shown;
+  ASSERT_TRUE(RE2::PartialMatch(test::contents_of(test::source_path("docs/clickhouse.md")),
+                                "(?s)```sql\nCREATE DATABASE IF NOT EXISTS unspool;(.*?)```", &shown));
+  EXPECT_EQ(plain(shown), plain(made));
+}
+
 TEST(ClickHouse, OneServerCountsEachRowOnce) {
   ClickHouseServer server;
   server.start();
@@ -279,7 +325,7 @@ TEST(ClickHouse, TwoShardsCountEachRowOnce) {
   ClickHouseServer& second = cluster.shards[1];
   const auto create = [](const std::string& url) { return failure_of([&] { ClickHouse::open(url)->create(); }); };
   EXPECT_THAT(create(first.url() + "?cluster=x'"), HasSubstr("knows no cluster x'"));
-  EXPECT_THAT(create(first.url() + "?cluster=mirrored"), HasSubstr("has replicas"));
+  EXPECT_THAT(create(first.url() + "?cluster=mirrored"), HasSubstr("has no ZooKeeper"));
   EXPECT_EQ(create(first.url() + "/single"), "no failure");
   EXPECT_THAT(create(first.url() + "/single?cluster=two"), HasSubstr("made for one server"));
 
@@ -296,6 +342,8 @@ TEST(ClickHouse, TwoShardsCountEachRowOnce) {
   });
   EXPECT_EQ(first.ask("SELECT DISTINCT agent FROM unspool.samples_local"), "2\n");
   EXPECT_EQ(second.ask("SELECT count() FROM unspool.samples_local WHERE agent = 1"), "4\n");
+
+  expect_waits_to_need_every_shard(cluster);
 
   second.kill();
   EXPECT_THAT(failure_of([&] { store->add_up({}); }), HasSubstr("every shard must be up"));

@@ -43,6 +43,7 @@ class Client final : public ClickHouse {
     const Known needed = rows.waits.empty() ? Known::without_waits : Known::whole;
     const Known known = std::exchange(schema_, Known::nothing);
     if (known < needed) create_schema(connection_, needed == Known::whole);
+    if (known < needed && needed == Known::whole) require_waits_everywhere(connection_);
     insert(modules_table, rows.modules);
     insert(frames_table, rows.frames);
     std::vector<PackedStack> stacks(rows.stacks.size());

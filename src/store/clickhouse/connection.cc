@@ -22,8 +22,10 @@ enum ErrorCode : uint16_t {
   wrong_password = 193,
   required_password = 194,
   memory_limit_exceeded = 241,
+  table_is_read_only = 242,
   too_many_parts = 252,
   all_connection_tries_failed = 279,
+  all_replicas_are_stale = 369,
   access_denied = 497,
   authentication_failed = 516,
 };
@@ -48,14 +50,20 @@ uint64_t error_code(std::string_view text) {
   return take_number(text);
 }
 
-const char* cure_for(uint64_t code, bool is_select) {
+const char* cure_for(uint64_t code, bool is_select, bool has_settings) {
   switch (code) {
     case unknown_table:
     case unknown_database:
-      return "; run `unspool store URL --create`, and for a cluster run it against each shard, with ?cluster=NAME";
+      return "; run `unspool store URL --create`, and for a cluster run it against each shard and replica, with "
+             "?cluster=NAME";
     case all_connection_tries_failed:
       return "; every shard must be up, and have had `unspool store URL?cluster=NAME --create` run against it";
+    case all_replicas_are_stale:
+      return "; a shard's replicas lack some of its rows, so wait for them, or bring back the replica that has them";
+    case table_is_read_only: return "; a replica cannot reach ZooKeeper";
     case read_only:
+      if (has_settings) return "; with replicas, a readonly user's profile needs the settings in docs/clickhouse.md";
+      [[fallthrough]];
     case access_denied: return "; give UNSPOOL_USER that right, or use another";
     case memory_limit_exceeded:
       return is_select ? "; ask for a shorter time or fewer programs" : "; give the server or UNSPOOL_USER more memory";
@@ -106,10 +114,10 @@ void Connection::insert(std::string_view table_name, std::string_view columns, s
 void Connection::select(const std::string& sql, const std::vector<SentTable>& tables, const TakeBytes& take_rows) {
   const std::string query = sql + " FORMAT RowBinary";
   const auto ask = [&](const std::string& parameters, const std::string& type, std::string_view body) {
-    send(parameters, {.headers = {"Content-Type: " + type},
-                      .body = body,
-                      .longest_silence = longest_query,
-                      .take_answer = take_rows});
+    send(select_settings_ + parameters, {.headers = {"Content-Type: " + type},
+                                         .body = body,
+                                         .longest_silence = longest_query,
+                                         .take_answer = take_rows});
   };
   if (tables.empty()) return ask("", "text/plain", query);
 
@@ -123,6 +131,14 @@ void Connection::select(const std::string& sql, const std::vector<SentTable>& ta
   }
   body += fmt::format("--{}--\r\n", boundary);
   ask(parameters, "multipart/form-data; boundary=" + boundary, body);
+}
+
+// By default a server reads a replica that is five minutes behind, and any replica if there is no better one. The other
+// two settings are the defaults of old servers: a profile that changed them could drop a shard or count it twice.
+void Connection::avoid_stale_replicas() {
+  select_settings_ =
+      "&max_replica_delay_for_distributed_queries=5&fallback_to_stale_replicas_for_distributed_queries=0"
+      "&skip_unavailable_shards=0&max_parallel_replicas=1";
 }
 
 void Connection::send(const std::string& parameters, HttpRequest request) {
@@ -154,9 +170,14 @@ void Connection::send(const std::string& parameters, HttpRequest request) {
     throw Failure("{} refuses the credentials; check UNSPOOL_USER, and UNSPOOL_PASSWORD or UNSPOOL_PASSWORD_FILE",
                   address_.url());
   }
-  throw Failure("{} answers with status {}{}: {}{}", address_.url(), reply.status,
-                reply.status == 200 ? " and an error" : "", excerpt(std::move(reply.body), credentials),
-                cure_for(code, is_select));
+  // A shard that lacks the table counts as one that could not be reached.
+  if (code == all_connection_tries_failed && reply.body.find("There is no table") != std::string::npos)
+    code = unknown_table;
+  const std::string message = fmt::format(
+      "{} answers with status {}{}: {}{}", address_.url(), reply.status, reply.status == 200 ? " and an error" : "",
+      excerpt(std::move(reply.body), credentials), cure_for(code, is_select, is_select && !select_settings_.empty()));
+  if (code == unknown_table) throw MissingTable("{}", message);
+  throw Failure("{}", message);
 }
 
 }  // namespace unspool::store

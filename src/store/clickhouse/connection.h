@@ -6,6 +6,7 @@
 
 #include "store/clickhouse/address.h"
 #include "store/clickhouse/http.h"
+#include "support/failure.h"
 
 namespace unspool::store {
 
@@ -18,6 +19,12 @@ struct SentTable {
   std::string name;
   std::string columns;
   std::string rows;
+};
+
+// The server, or a shard that it asked, lacks a table.
+class MissingTable : public Failure {
+ public:
+  using Failure::Failure;
 };
 
 // ClickHouse's HTTP interface. All rows are in RowBinary. Everything throws Failure, which holds no credential.
@@ -34,11 +41,15 @@ class Connection {
   // With tables, the SQL goes in the URL, so it must be short. If it throws, `take_rows` may have had a part.
   void select(const std::string& sql, const std::vector<SentTable>& tables, const TakeBytes& take_rows);
 
+  // Later queries fail unless each shard has a replica that is up to date.
+  void avoid_stale_replicas();
+
  private:
   void send(const std::string& parameters, HttpRequest request);
 
   Address address_;
   HttpClient client_;
+  std::string select_settings_;
 };
 
 }  // namespace unspool::store
