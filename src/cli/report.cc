@@ -9,7 +9,9 @@
 #include "cli/command.h"
 #include "cli/input.h"
 #include "cli/overlap.h"
+#include "profile/query/baseline.h"
 #include "profile/query/events.h"
+#include "profile/query/rates.h"
 #include "profile/query/view.h"
 #include "store/fleet/totals.h"
 #include "support/failure.h"
@@ -38,6 +40,17 @@ profile::NamedProfile open_input(const InputOptions& options, const profile::Fil
     throw Failure("--from, --to and --pid are for a recording; in a store, choose with --since, --until and --where");
   }
   return input;
+}
+
+// A store's amounts grow with the range of time and the number of hosts.
+profile::Comparison choose_comparison(const std::string& wanted, const profile::NamedProfile& input,
+                                      const profile::NamedProfile& base) {
+  using enum profile::Comparison;
+  for (const profile::Comparison comparison : {rates, amounts, shares}) {
+    if (wanted == name_of(comparison)) return comparison;
+  }
+  if (input.profile.run.coverage && base.profile.run.coverage) return rates;
+  return is_of_store(input) || is_of_store(base) ? shares : amounts;
 }
 
 void define_filters(Command& command, profile::Filter& filter) {
@@ -85,14 +98,14 @@ int run(const Options& options) {
       if (!shows_notes) print_warning(*note);
     }
   }
-  // A store's amounts grow with the range of time and the number of hosts.
-  const bool has_store = is_of_store(input) || (base && is_of_store(*base));
-  if (options.compare.empty() ? has_store : options.compare == "shares") view.comparison = profile::Comparison::shares;
+  if (base) view.comparison = choose_comparison(options.compare, input, *base);
   const std::vector<profile::Profile> views = profile::make_views(std::move(input), std::move(base), view);
-  if (options.compare == "amounts" && views[0].base.value().comparison == profile::Comparison::shares) {
-    throw Failure("cannot compare amounts of {} with amounts of {}; use --compare shares",
+  if (!options.compare.empty() && views[0].base.value().comparison != view.comparison) {
+    throw Failure("cannot compare {0} of {1} with {0} of {2}; use --compare shares", options.compare,
                   views[0].run.main_event().name, views[0].base.value().run.main_event().name);
   }
+  // Folded stacks have no place for a note.
+  if (format == "folded" && profile::compares_rates(views[0])) print_warning(profile::describe_rates(views[0]));
   if (!shows_notes && view.further_events == 0 && view.event.empty()) {
     if (const auto note = profile::note_on_other_events(views[0].run)) print_warning(*note);
   }
@@ -111,8 +124,8 @@ Action define_report(Command command) {
                  "What to write (default: by the extension of OUT, or else summary)");
   command.text("-o,--output", "OUT", options->output, "Write to this file instead of standard output");
   command.text("--base", "OTHER", options->base, "Show the difference from this other file or URL");
-  command.choice("--compare", {"amounts", "shares"}, options->compare,
-                 "What of it to compare (default: amounts, and for a store shares)");
+  command.choice("--compare", {"rates", "amounts", "shares"}, options->compare,
+                 "What of it to compare (default: amounts of recordings, rates of stores)");
   command.text("--by", "GROUP", options->view.by, "Group by thread, process, module, none or a label");
   command.choice("--sort", {"self", "total"}, options->report.sort, "For tables: what is hottest");
   command.number("--top", "N", options->report.top, 1, UINT32_MAX, "For tables: how many to show");

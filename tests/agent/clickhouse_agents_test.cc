@@ -130,7 +130,7 @@ TEST_F(ShippingAgents, MakeOneFlameGraphOfStrippedProgramsFromTwoShards) {
     return std::to_string(found == fleet.end() ? 0 : found->second);
   };
   EXPECT_THAT(
-      report(url + " --format folded --where version=2 --base-where version=1"),
+      report(url + " --format folded --where version=2 --base-where version=1 --compare amounts"),
       AllOf(HasSubstr(";inner " + only("inner") + " 0\n"), HasSubstr(";rewritten 0 " + only("rewritten") + "\n")));
 
   report(url + " --format llvm-sample --where version=1 --binary app -o app.prof");

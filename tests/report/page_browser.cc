@@ -54,6 +54,8 @@ void Browser::open(const std::string& url, int width, int density) {
 
 void Browser::reload() { load("Page.reload", json::object()); }
 
+void Browser::set_time_zone(const std::string& zone) { call("Emulation.setTimezoneOverride", {{"timezoneId", zone}}); }
+
 void Browser::prefer_scheme(const std::string& scheme) {
   evaluate({"user.watchScheme()"});
   call("Emulation.setEmulatedMedia", {{"features", {{{"name", "prefers-color-scheme"}, {"value", scheme}}}}});

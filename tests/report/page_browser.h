@@ -21,6 +21,7 @@ class Browser {
 
   void open(const std::string& url, int width, int density);  // of another document than the last
   void reload();
+  void set_time_zone(const std::string& zone);
   void prefer_scheme(const std::string& scheme);  // other than the present one, which at first is "light"
 
   // The values of JavaScript expressions, as text. Nothing is drawn between them unless they await.

@@ -91,6 +91,28 @@ const user = {
   },
 
   /**
+   * Hovers over the timeline, at a fraction of its width.
+   * @param {number} across
+   */
+  hoverTime(across) {
+    const {left, top, width} = user.find("summary").getBoundingClientRect();
+    const place = {clientX: left + across * width, clientY: top + 5};
+    document.elementFromPoint(place.clientX, place.clientY)?.dispatchEvent(new PointerEvent("pointermove", place));
+    return user.read("tooltip");
+  },
+
+  /**
+   * The height of the timeline's first track there, in tenths of its highest.
+   * @param {number} across
+   */
+  heightAt(across) {
+    const canvas = /** @type {HTMLCanvasElement} */ (user.find("summary"));
+    const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+    const {data} = context.getImageData(across * canvas.width, 0, 1, canvas.height - 1);
+    return Math.round(10 * data.filter((alpha, i) => i % 4 === 3 && alpha > 0).length / (canvas.height - 4));
+  },
+
+  /**
    * Scrolls to whatever a selector finds, and gives its middle.
    * @param {string} selector
    */

@@ -36,6 +36,15 @@ void append_labels(Profile& profile, Profile& other) {
 
 }  // namespace
 
+const char* name_of(Comparison comparison) {
+  switch (comparison) {
+    case Comparison::amounts: break;
+    case Comparison::shares: return "shares";
+    case Comparison::rates: return "rates";
+  }
+  return "amounts";
+}
+
 bool are_of_one_kind(const Event& one, const Event& other) {
   const auto without_modifiers = [](std::string_view name) {
     const size_t colon = name.rfind(':');

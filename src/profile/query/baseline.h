@@ -7,6 +7,9 @@
 
 namespace unspool::profile {
 
+// As --compare spells it.
+const char* name_of(Comparison comparison);
+
 // Whether the amounts of two events can be compared.
 bool are_of_one_kind(const Event& one, const Event& other);
 

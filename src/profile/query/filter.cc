@@ -58,7 +58,7 @@ class SampleFilter {
 
   void by_time(std::optional<uint64_t> from_ns, std::optional<uint64_t> to_ns) {
     const auto passes = [&, from = from_ns.value_or(0), to = to_ns.value_or(UINT64_MAX)](Sample& sample) {
-      if (!is_wait(sample) || sample.count == 0 || sample.weight < sample.count)
+      if (!is_wait(sample) || profile_.run.coverage || sample.count == 0 || sample.weight < sample.count)
         return sample.time_ns >= from && sample.time_ns < to;
       if (is_measured_wait(profile_.run.events[sample.event])) {
         const uint64_t end_ns = std::min(sample.time_ns + sample.weight, to);

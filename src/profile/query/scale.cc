@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "profile/query/rates.h"
 #include "support/numbers.h"
 
 namespace unspool::profile {
@@ -19,10 +20,12 @@ Scale choose(const Run& run, std::span<const Sample> samples, std::span<const Sa
 }  // namespace
 
 Scale Scale::of(const Profile& profile) {
-  return choose(profile.run, profile.samples, profile.base ? profile.base->samples : std::span<const Sample>());
+  const bool follows_base = profile.base && !compares_rates(profile);
+  return choose(profile.run, profile.samples, follows_base ? profile.base->samples : std::span<const Sample>());
 }
 
 Scale Scale::of_base(const Profile& profile) {
+  if (compares_rates(profile)) return in_unit(profile.run.main_event().unit);
   return profile.base ? choose(profile.base->run, profile.base->samples, profile.samples) : Scale();
 }
 

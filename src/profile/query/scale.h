@@ -14,7 +14,7 @@ struct Scale {
   Unit unit = Unit::count;
   std::string noun;  // for one of those, unless they are nanoseconds
 
-  // A profile and its base are both in samples, or neither is.
+  // A profile and its base are both in samples, or neither is. A base that is scaled for rates never is.
   static Scale of(const Profile& profile);
   static Scale of_base(const Profile& profile);
 

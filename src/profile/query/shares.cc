@@ -23,10 +23,11 @@ uint64_t total_weight(std::span<const Sample> samples) {
   return weight;
 }
 
-// The number of samples in any part is a Poisson variable, and each adds about the mean weight.
+// The number of samples in any part is a Poisson variable, and each adds about the mean weight. A store's waits
+// are sampled, also where its agents' rates differ and so the event has none.
 double sampling_variance(const Run& run, std::span<const Sample> samples) {
   const Event& event = run.main_event();
-  if (is_measured_wait(event) || (event.unit == Unit::bytes && event.period == 1)) return 0;
+  if ((is_measured_wait(event) && !run.coverage) || (event.unit == Unit::bytes && event.period == 1)) return 0;
   const double mean_weight = share(total_weight(samples), count_samples(samples));
   return event.unit == Unit::nanoseconds || mean_weight > 1 ? mean_weight : 0;
 }
@@ -51,13 +52,18 @@ double Shares::change(const Counts& counts, Measure measure) const {
   return has_base_ ? share(counts.now.*measure, whole_of(now_)) - share(counts.base.*measure, whole_of(base_)) : 0;
 }
 
+// If nothing has changed, either amount estimates both. So each is also tried with the other side's samples: a short
+// range may well have none of a function that a long one has often.
 bool Shares::is_noise(const Counts& counts, Measure measure) const {
   const auto variance = [&](uint64_t amount, const Side& side) {
     const double part = share(amount, whole_of(side));
     return part * side.variance_per_unit * share(1, whole_of(side)) * (compares_shares_ ? 1 - part : 1);
   };
+  const uint64_t now = counts.now.*measure;
+  const uint64_t before = counts.base.*measure;
+  const double exchanged = compares_shares_ ? 0 : variance(before, now_) + variance(now, base_);
   const double size = std::abs(change(counts, measure));
-  return size > 0 && size < 3 * std::sqrt(variance(counts.now.*measure, now_) + variance(counts.base.*measure, base_));
+  return size > 0 && size < 3 * std::sqrt(std::max(variance(now, now_) + variance(before, base_), exchanged));
 }
 
 std::tuple<bool, double, double> Shares::rank(const Counts& counts, Measure measure) const {

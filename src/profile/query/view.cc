@@ -8,6 +8,7 @@
 #include "profile/query/events.h"
 #include "profile/query/folding.h"
 #include "profile/query/groups.h"
+#include "profile/query/rates.h"
 #include "profile/query/runtime_frames.h"
 #include "support/failure.h"
 
@@ -37,6 +38,10 @@ Profile make_view(NamedProfile input, std::optional<NamedProfile> base, const Vi
       profile,
       is_unfiltered ? Filter{.from_ns = options.filter.from_ns, .to_ns = options.filter.to_ns} : options.filter,
       input.name, base_name);
+  if (compares_rates(profile)) {
+    scale_base(profile);
+    profile.run.notes.push_back(describe_rates(profile));
+  }
   if (options.no_inline) drop_inlined_calls(profile);
   if (options.folds_kernel) fold_kernel_frames(profile);
   if (options.no_native && !hide_native_frames(profile) && usual_event.empty())
@@ -70,6 +75,10 @@ bool has_samples_of(const Profile& profile, const std::string& event) {
 }  // namespace
 
 std::vector<Profile> make_views(NamedProfile input, std::optional<NamedProfile> base, const ViewOptions& options) {
+  if (base && options.comparison == Comparison::rates && !(input.profile.run.coverage && base->profile.run.coverage)) {
+    throw Failure("--compare rates needs two stores, and '{}' is a recording; use --compare shares or amounts",
+                  input.profile.run.coverage ? base->name : input.name);
+  }
   if (base && options.event.empty()) {
     drop_unmatched_waits(input.profile, base->profile);
     drop_unmatched_waits(base->profile, input.profile);

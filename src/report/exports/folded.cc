@@ -7,8 +7,10 @@
 #include <functional>
 
 #include "profile/query/call_totals.h"
+#include "profile/query/rates.h"
 #include "profile/query/scale.h"
 #include "report/formats.h"
+#include "support/numbers.h"
 
 namespace unspool::report {
 namespace {
@@ -31,10 +33,13 @@ void print_folded(const Profile& profile, std::FILE* out) {
   std::string line;
   std::vector<Continuation> pending;
 
+  // A scaled base is rounded to the profile's unit, which may leave nothing of a line.
+  Multiplier to_own_unit(compares_rates(profile) ? share(1, scale.step) : 1);
   const auto ending = [&](std::string_view name, const CallNode& node) {
     const uint64_t count = scale.number(node.self);
-    return profile.base ? fmt::format("{} {} {}\n", name, base_scale.number(node.base_self), count)
-                        : fmt::format("{} {}\n", name, count);
+    if (!profile.base) return fmt::format("{} {}\n", name, count);
+    const uint64_t base_count = to_own_unit(base_scale.number(node.base_self));
+    return count > 0 || base_count > 0 ? fmt::format("{} {} {}\n", name, base_count, count) : "";
   };
   const auto push_children = [&](uint32_t parent) {
     const auto first = std::ssize(pending);
@@ -54,9 +59,9 @@ void print_folded(const Profile& profile, std::FILE* out) {
     pending.pop_back();
     line.resize(next.prefix_length);
     line += next.text;
-    if (line.ends_with(';')) {
+    if (next.text.ends_with(';')) {
       push_children(next.node);
-    } else {
+    } else if (!next.text.empty()) {
       put(out, line);
     }
   }

@@ -1,14 +1,19 @@
 #include <algorithm>
 #include <ranges>
 
+#include "profile/query/baseline.h"
 #include "profile/query/call_breakdown.h"
 #include "profile/query/calls.h"
 #include "profile/query/groups.h"
 #include "profile/query/hot_functions.h"
+#include "profile/query/rates.h"
 #include "profile/query/shares.h"
+#include "profile/query/time_axis.h"
 #include "profile/query/trust.h"
 #include "report/formats.h"
+#include "support/clock.h"
 #include "support/json_writer.h"
+#include "support/numbers.h"
 
 namespace unspool::report {
 namespace {
@@ -42,7 +47,29 @@ void write_trust(Json& json, const Trust& trust) {
   });
 }
 
-void write_run(Json& json, const Profile& profile, const Run& run, std::span<const Sample> samples) {
+// The samples' weights have been multiplied by `factor`.
+void write_coverage(Json& json, const Run& run, std::span<const Sample> samples, double factor) {
+  const Coverage& coverage = run.coverage.value();
+  const Load cores = measure_load(run, samples, Event::Kind::cpu_time);
+  const Load waiting = measure_load(run, samples, Event::Kind::wait);
+  json.fields("hosts", coverage.hosts, "host_seconds", host_seconds(coverage), "bin_ns", coverage.bin_ns);
+  json.array("bins", coverage.bins, [&](const Coverage::Bin& bin) {
+    const auto index = static_cast<size_t>(&bin - coverage.bins.data());
+    const auto write_load = [&](const char* name, const Load& load) {
+      if (load.empty()) return;
+      const std::optional<double>& height = load[index];
+      json.fields(name, height ? std::optional(*height / factor) : std::nullopt);
+    };
+    json.value([&] {
+      json.fields("time", (run.start_unix_ns + index * coverage.bin_ns) / second);
+      write_load("cores", cores);
+      write_load("waiting", waiting);
+      json.fields("watched_ns", bin.watched_ns, "hosts", share(bin.host_ns, bin.watched_ns));
+    });
+  });
+}
+
+void write_run(Json& json, const Profile& profile, const Run& run, std::span<const Sample> samples, double factor = 1) {
   const Event& event = run.main_event();
   const Trust trust = measure_trust(profile, samples);
   json.fields("target", run.target, "engine", run.engine, "duration_ns", run.duration_ns);
@@ -56,6 +83,7 @@ void write_run(Json& json, const Profile& profile, const Run& run, std::span<con
                 total.weight);
   });
   json.array("notes", run.notes);
+  if (run.coverage) json.fields("coverage", [&] { write_coverage(json, run, samples, factor); });
   if (run.memory.empty()) return;
   json.array("memory", run.memory, [&](const MemoryLevel& level) {
     json.tuple(level.time_ns, level.blocks, level.mappings, level.resident);
@@ -128,7 +156,12 @@ void write_trace(Json& json, const Profile& profile, const Trace& trace) {
 void write_overview(Json& json, const Profile& profile) {
   write_run(json, profile, profile.run, profile.samples);
   if (const auto& trace = profile.run.trace) json.fields("trace", [&] { write_trace(json, profile, *trace); });
-  if (const auto& base = profile.base) json.fields("base", [&] { write_run(json, profile, base->run, base->samples); });
+  if (!profile.base) return;
+  const Baseline& base = *profile.base;
+  json.fields("comparison", name_of(base.comparison), "base", [&] {
+    if (compares_rates(profile)) json.fields("factor", base_factor(profile));
+    write_run(json, profile, base.run, base.samples, base_factor(profile));
+  });
 }
 
 void write_tables(Json& json, const Profile& profile, const Options& options) {

@@ -12,6 +12,7 @@
 #include "profile/labels.h"
 #include "profile/query/frame_names.h"
 #include "profile/query/groups.h"
+#include "profile/query/rates.h"
 #include "profile/query/runtime_frames.h"
 #include "report/exports/samples.h"
 #include "report/formats.h"
@@ -187,6 +188,9 @@ class PprofWriter {
   void write_samples(std::span<const Sample> unmerged, const Run& run, bool is_base) {
     std::vector<MergedSample> samples = merge_samples(profile_, unmerged);
     if (values_.back().value == &MergedSample::duration_ns) subtract_inner_calls(profile_, samples);
+    // pprof subtracts counts as it does weights.
+    Multiplier scaled(is_base ? base_factor(profile_) : 1);
+    for (MergedSample& merged : samples) merged.count = scaled(merged.count);
     std::vector<std::string> types(run.events.size());
     std::ranges::transform(run.events, types.begin(), type_of);
     const uint64_t sign = is_base ? UINT64_MAX : 1;

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "profile/query/call_totals.h"
+#include "profile/query/rates.h"
 #include "profile/query/runtime_frames.h"
 #include "profile/query/scale.h"
 #include "profile/query/trust.h"
@@ -133,9 +134,10 @@ class SvgWriter {
       const Run& base = profile_.base->run;
       write_heading(
           base_top, "Base: " + base.target,
-          fmt::format("{}. Red has a greater {} than in the base, and blue a smaller; grey is within sampling noise.",
-                      amount_of(base_scale_, base, base_[0]),
-                      profile_.base->comparison == Comparison::shares ? "share" : "amount"),
+          fmt::format("{}{}. Red has a greater {} than in the base, and blue a smaller; grey is within sampling noise.",
+                      amount_of(base_scale_, base, base_[0]), compares_rates(profile_) ? ", as scaled" : "",
+                      profile_.base->comparison == Comparison::shares ? "share"
+                                                                      : (compares_rates(profile_) ? "rate" : "amount")),
           base.notes);
       for (const Box& box : base_boxes) write_box(box, base_top + height_of(base), /*is_base=*/true);
     }
@@ -221,7 +223,8 @@ class SvgWriter {
     };
     std::string text = fmt::format("{} ({})", name_of(node), amount(scale_, profile_.run, weights_[id], weights_[0]));
     if (profile_.base) {
-      text += "\nbase: " + amount(base_scale_, profile_.base->run, base_[id], base_[0]);
+      text += (compares_rates(profile_) ? "\nbase, scaled: " : "\nbase: ") +
+              amount(base_scale_, profile_.base->run, base_[id], base_[0]);
       if (const std::string change = shares_.change_text(counts_of(id), &Tally::total); !change.empty())
         text += "\nchange: " + change + (change.starts_with('~') ? ", within sampling noise" : "");
     }

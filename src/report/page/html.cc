@@ -139,7 +139,7 @@ class ProfileWriter {
       write_scale(base.run, base.samples);
       json_.array("threads", base_amounts_, [&](const auto& entry) { return name_numbers_[entry.first]; });
       json_.fields("is_same_event", are_of_one_kind(profile_.run.main_event(), base.run.main_event()));
-      json_.fields("compares_shares", base.comparison == Comparison::shares, "cells", packed.finish());
+      json_.fields("cells", packed.finish());
     });
   }
 

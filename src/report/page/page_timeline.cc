@@ -26,8 +26,9 @@ uint64_t period_ns(const Run& run) {
   return run.main_event().frequency_hz == 0 ? 0 : second / run.main_event().frequency_hz;
 }
 
+// A store's waits are sums that lie within their bin.
 bool is_spread(const Profile& profile, const Sample& sample) {
-  return sample.count > 1 && profile.run.events[sample.event].kind == Event::Kind::wait;
+  return !profile.run.coverage && sample.count > 1 && profile.run.events[sample.event].kind == Event::Kind::wait;
 }
 
 // By row: the first with samples that is the same thread. Grouping gives a thread a row for each group.
@@ -78,6 +79,11 @@ void assign_lanes(const Profile& profile, PageTimeline& timeline) {
 // Sums over the whole run all lie at its start, and get one bin. The samples of a heap's peak lie at one time too, but
 // its levels do not.
 void choose_bins(const Profile& profile, PageTimeline& timeline) {
+  if (const auto& coverage = profile.run.coverage; coverage && !coverage->bins.empty()) {
+    timeline.bin_ns = coverage->bin_ns;
+    timeline.bins = static_cast<uint32_t>(coverage->bins.size());
+    return;
+  }
   uint64_t last_ns = std::max<uint64_t>(profile.run.duration_ns, 1) - 1;
   uint64_t window_ns = 0;
   for (const Sample& sample : profile.samples) {

@@ -11,6 +11,7 @@
 #include "profile/query/waits.h"
 #include "report/formats.h"
 #include "report/text/crash_summary.h"
+#include "report/text/load_chart.h"
 #include "report/text/lock_table.h"
 #include "report/text/text_report.h"
 #include "report/text/trace_summary.h"
@@ -51,6 +52,7 @@ class Summary {
     report_.print_heading("", profile_.run, profile_.samples);
     print_trust(profile_.run, profile_.samples);
     report_.print_notes(profile_.run);
+    print_load_chart(profile_, report_);
     report_.print_base([&](const Baseline& base) { print_trust(base.run, base.samples); });
     if (profile_.run.trace) print_trace_summary(profile_, report_);
     report_.print_groups();

@@ -21,7 +21,7 @@ std::string duration(uint64_t nanoseconds) {
 }
 
 // As in ": 1.20 s on a CPU, 3.00 s off it". Empty if the number of samples says it all.
-std::string describe_weights(const Run& run, std::span<const Sample> samples) {
+std::string describe_weights(const Run& run, std::span<const Sample> samples, double factor) {
   uint64_t running_ns = 0;
   uint64_t waiting_ns = 0;
   for (const Sample& sample : samples) {
@@ -29,12 +29,16 @@ std::string describe_weights(const Run& run, std::span<const Sample> samples) {
     if (kind == Event::Kind::cpu_time) running_ns += sample.weight;
     if (kind == Event::Kind::wait) waiting_ns += sample.weight;
   }
+  const auto unscaled = [&](uint64_t weight) { return Multiplier(1 / factor)(weight); };
+  running_ns = unscaled(running_ns);
+  waiting_ns = unscaled(waiting_ns);
   if (running_ns > 0 && waiting_ns > 0)
     return fmt::format(": {} on a CPU, {} off it", short_time(running_ns), short_time(waiting_ns));
   if (running_ns > 0) return fmt::format(": {} on a CPU", short_time(running_ns));
   if (waiting_ns > 0) return fmt::format(": {} off the CPU", short_time(waiting_ns));
-  return common_weight(samples) == 1 ? ""
-                                     : ", weighted to " + weight_text(total_weight(samples), run.main_event().unit);
+  return common_weight(samples) == 1
+             ? ""
+             : ", weighted to " + weight_text(unscaled(total_weight(samples)), run.main_event().unit);
 }
 
 }  // namespace
@@ -51,7 +55,7 @@ void TextReport::title(std::string_view text) {
   line('\n' + terminal_.paint(Style::bold, cut_to(text, terminal_.columns())));
 }
 
-void TextReport::print_heading(std::string_view role, const Run& run, std::span<const Sample> samples) {
+void TextReport::print_heading(std::string_view role, const Run& run, std::span<const Sample> samples, double factor) {
   const std::string target = std::string(role) + printable(run.target);
   if (!target.empty()) line(terminal_.paint(Style::bold, cut_to(target, terminal_.columns())));
   const Event& event = run.main_event();
@@ -64,7 +68,7 @@ void TextReport::print_heading(std::string_view role, const Run& run, std::span<
   if (run.trace && run.trace->slower_than_ns > 0) {
     text += fmt::format(", {} slower than {}", with_commas(sampled), short_time(run.trace->slower_than_ns));
   }
-  paragraph(text + describe_weights(run, samples));
+  paragraph(text + describe_weights(run, samples, factor));
 }
 
 void TextReport::print_notes(const Run& run) {
@@ -85,10 +89,13 @@ void TextReport::explain_changes() {
   const Counts all = {{total_weight(sides.now)}, {total_weight(sides.base)}};
   const std::string change = shares_.change_text(all, &Tally::self);
   line("");
-  paragraph(fmt::format("{} A ~ marks a change that is within sampling noise.",
-                        profile_.base.value().comparison == Comparison::shares
-                            ? "Changes are of shares, in points."
-                            : fmt::format("Changes are of amounts: {} in all.", change.empty() ? "none" : change)));
+  paragraph(
+      fmt::format("{} A ~ marks a change that is within sampling noise.",
+                  profile_.base.value().comparison == Comparison::shares
+                      ? "Changes are of shares, in points."
+                      : fmt::format("Changes are of {}: {} in all.",
+                                    compares_rates(profile_) ? "rates, over this profile's time and hosts" : "amounts",
+                                    change.empty() ? "none" : change)));
 }
 
 void TextReport::print_preface() {

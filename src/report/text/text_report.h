@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "profile/query/frame_names.h"
+#include "profile/query/rates.h"
 #include "profile/query/shares.h"
 #include "report/formats.h"
 #include "report/text/terminal.h"
@@ -36,15 +37,15 @@ class TextReport {
   void paragraph(std::string_view text, std::optional<Style> style = std::nullopt);
   void title(std::string_view text);  // after an empty line
 
-  // What was recorded, for how long, and how many samples came of it.
-  void print_heading(std::string_view role, const Run& run, std::span<const Sample> samples);
+  // What was recorded, for how long, and how many samples came of it. Their weights have been multiplied by `factor`.
+  void print_heading(std::string_view role, const Run& run, std::span<const Sample> samples, double factor = 1);
   void print_notes(const Run& run);
   // The same for the base, if there is one, with `print_more` after its heading.
   template <class Print>
   void print_base(Print print_more) {
     if (!profile_.base) return;
     line("");
-    print_heading("Base: ", profile_.base->run, profile_.base->samples);
+    print_heading("Base: ", profile_.base->run, profile_.base->samples, base_factor(profile_));
     print_more(*profile_.base);
     print_notes(profile_.base->run);
     explain_changes();

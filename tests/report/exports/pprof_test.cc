@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "report/reported.h"
+#include "report/store_example.h"
 #include "support/failure.h"
 
 namespace unspool::report {
@@ -16,9 +17,9 @@ using testing::Not;
 class Pprof : public Reported {
  protected:
   // What Go's pprof prints, with each run of spaces as one.
-  std::string pprof(std::vector<std::string> arguments) {
+  std::string pprof(std::vector<std::string> arguments, const std::string& path = "") {
     arguments.insert(arguments.begin(), {"go", "tool", "pprof", "-unit=ms", "-nodefraction=0"});
-    arguments.push_back(save("pprof"));
+    arguments.push_back(path.empty() ? save("pprof") : path);
     const test::Finished finished = test::run(arguments, {.environment = {"HOME=" + folder.path()}});
     EXPECT_EQ(finished.status, 0) << finished;
     std::string out = finished.out;
@@ -37,6 +38,20 @@ TEST_F(Pprof, HasStacksWithTheirThreadsAndDoubts) {
   EXPECT_THAT(traces, HasSubstr(" thread: worker\n unwind: guessed\n pid: 1\n tid: 2\n"
                                 " 2ms parse\n run\n [incomplete: stack cut]\n-"));
   EXPECT_THAT(traces, HasSubstr(" 1ms [incomplete: no stack recorded]\n-"));
+}
+
+TEST_F(Pprof, SubtractsABaseThatIsScaledToTheProfilesHostTime) {
+  test::StoreExample now(6, 2);
+  now.fill(0, 6, 1000, {"steady"});
+  now.fill(0, 6, 600, {"slower"});
+  test::StoreExample old(36, 7);
+  old.fill(0, 36, 3500, {"steady"});
+  old.fill(0, 36, 700, {"slower"});
+  const std::string path = folder / "rates.pb.gz";
+  write_report(now.views("pprof", &old), "pprof", {}, path);
+  EXPECT_THAT(pprof({"-top"}, path), testing::AllOf(HasSubstr("Rates per host are compared"), Not(HasSubstr("steady")),
+                                                    ContainsRegex("\n 24000ms [^\n]* slower")));
+  EXPECT_THAT(pprof({"-top", "-sample_index=samples", "-unit=minimum"}, path), ContainsRegex("\n 2400 [^\n]* slower"));
 }
 
 TEST_F(Pprof, HasLinesInlinedCallsAndLinkTimeAddresses) {

@@ -7,7 +7,7 @@
  * @property {number[]} lanes Empty for all.
  * @property {string} cpu "both", "on" or "off".
  * @property {string} weight "time" if a trace's calls weigh what they took, or else "calls".
- * @property {string} comparison "amounts", "shares" or "none".
+ * @property {string} comparison "amounts", "shares" or "none". The amounts of a scaled base are rates.
  * @property {string} native "shown" or "hidden". An explorer is made for one of the two.
  * @property {string} direction "callers" or "callees" first.
  * @property {number} focus The label at the root, with all its calls merged.
@@ -28,8 +28,8 @@
  * @param {ProfileData} data
  * @returns {View}
  */
-function plainView({base}) {
-  const comparison = !base ? "none" : base.compares_shares ? "shares" : "amounts";
+function plainView({base, overview}) {
+  const comparison = !base ? "none" : overview.comparison === "shares" ? "shares" : "amounts";
   return {range: null, lanes: [], cpu: "both", weight: "calls", comparison, direction: "callers", focus: -1, zoom: [],
     search: "", highlight: -1, annotated: -1, traced: "", sort: "self", timeline: "shown", table: "auto",
     scheme: "system", native: "shown"};

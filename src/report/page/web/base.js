@@ -9,11 +9,15 @@ class Base extends Measure {
   /**
    * @param {BaseData} data
    * @param {Weights} weights
+   * @param {boolean} hasRates Whether its amounts have been scaled to the profile's host time.
    */
-  constructor(data, weights) {
+  constructor(data, weights, hasRates) {
     super(weights.paths);
     this.weights = weights;
     this.scale = data.scale;
+    this.hasRates = hasRates;
+    /** What they are scaled by again, to the host time of the chosen range. */
+    this.part = 1;
     this.isSameEvent = data.is_same_event;
     const next = unpacker(data.cells);
     /** For each name of a thread: its label, and pairs of a node and an amount. */
@@ -39,10 +43,11 @@ class Base extends Measure {
   update(view) {
     const {self, weights} = this;
     const names = new Set(view.lanes.flatMap((lane) => weights.cells.lanes[lane].names));
+    const part = this.part = this.hasRates && weights.coverage ? weights.coverage.shareOf(view.range) : 1;
     self.fill(0);
     for (const {name, cells} of this.threads) {
       if (names.size > 0 && !names.has(name)) continue;
-      for (let i = 0; i < cells.length; i += 2) self[cells[i]] += cells[i + 1];
+      for (let i = 0; i < cells.length; i += 2) self[cells[i]] += cells[i + 1] * part;
     }
     weights.keepCpuState(self);
     this.addUp();
@@ -58,7 +63,7 @@ class Base extends Measure {
   findObstacle({range, lanes: chosen}, names) {
     const {lanes} = this.weights.cells;
     if (!this.isSameEvent) return "the base is of another event";
-    if (range) return "a range of time narrows only this profile";
+    if (range && !this.hasRates) return "a range of time narrows only this profile";
     const isPartial = lanes.some((lane, id) => !chosen.includes(id) && lane.names.some((name) => names.has(name)));
     return isPartial ? "the base keeps every thread of a chosen name" : "";
   }
@@ -73,20 +78,24 @@ class Base extends Measure {
    * @type {(amount: number, before: number) => number}
    */
   change(amount, before) {
-    if (!this.comparesShares) return amount - before;
+    // Scaling leaves fractions of the unit, which are no change.
+    if (!this.comparesShares) return Math.round(amount - before);
     return amount / (this.weights.chosen.total[0] || 1) - before / (this.total[0] || 1);
   }
 
   /**
-   * The number of samples in an amount is taken to be Poisson, and that in a share binomial.
+   * The number of samples in an amount is taken to be Poisson, and that in a share binomial. Each amount is also tried
+   * with the other side's samples: a short range may well have none of a function that a long one has often.
    * @type {(amount: number, before: number) => boolean}
    */
   isSignificant(amount, before) {
-    /** @type {(part: number, all: number, scale: Scale) => number} */
-    const varianceOf = (part, all, {variance}) =>
+    /** @type {(part: number, all: number, variance: number) => number} */
+    const varianceOf = (part, all, variance) =>
       this.comparesShares && part > 0 ? variance * part * (all - part) / all ** 3 : variance * part;
-    const variance = varianceOf(amount, this.weights.chosen.total[0], this.weights.scale) +
-        varianceOf(before, this.total[0], this.scale);
+    const own = this.weights.scale.variance;
+    const other = this.scale.variance * this.part;
+    const variance = Math.max(this.comparesShares ? 0 : before * own + amount * other,
+        varianceOf(amount, this.weights.chosen.total[0], own) + varianceOf(before, this.total[0], other));
     const change = this.change(amount, before);
     return change !== 0 && change ** 2 >= LEAST_SIGNIFICANT_CHANGE ** 2 * variance;
   }
@@ -115,6 +124,6 @@ class Base extends Measure {
 
   /** @param {number} before */
   shareText(before) {
-    return `${percent(before, this.total[0])} (${amountText(before, this.scale)})`;
+    return `${percent(before, this.total[0])} (${amountText(before, this.scale)}${this.hasRates ? ", scaled" : ""})`;
   }
 }

@@ -66,20 +66,16 @@ class GraphCursor {
    * @param {Box | null} box
    * @param {{clientX: number, clientY: number}} near
    */
-  show(box, {clientX, clientY}) {
+  show(box, near) {
     if (!box) return this.hide();
-    const tooltip = element("tooltip");
-    if (box !== this.box) this.describe(box, tooltip);
+    if (box !== this.box) this.describe(box, element("tooltip"));
     this.box = box;
-    tooltip.hidden = element("outline").hidden = false;
+    element("outline").hidden = false;
     this.graph.canvas.style.cursor = "pointer";
     for (const [side, pixels] of Object.entries(this.graph.placeOf(box))) {
       element("outline").style.setProperty(side, `${pixels}px`);
     }
-    const {offsetWidth: width, offsetHeight: height} = tooltip;
-    const left = Math.max(8, Math.min(clientX + 14, document.documentElement.clientWidth - width - 8));
-    const top = clientY + height + 26 < innerHeight ? clientY + 18 : Math.max(8, clientY - height - 12);
-    tooltip.style.transform = `translate(${left}px, ${top}px)`;
+    showTooltip(near);
   }
 
   /**

@@ -36,6 +36,8 @@
  * @property {{incomplete: Record<string, Blame>, derived: Blame, guessed: Blame, missing_caller: Blame}} blame
  * @property {string[]} notes
  * @property {MemoryLevel[]} [memory]
+ * @property {CoverageData} [coverage]
+ * @property {"amounts" | "shares" | "rates"} [comparison] At first. For rates, the base has been scaled to this profile.
  * @property {Overview} [base]
  * @property {Trace} [trace]
  */

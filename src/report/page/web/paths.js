@@ -26,7 +26,6 @@
  * @typedef {object} BaseData
  * @property {Scale} scale
  * @property {boolean} is_same_event
- * @property {boolean} compares_shares At first.
  * @property {number[]} threads The labels of their names.
  * @property {string} cells For each name, how many cells it has. Then for each, its node and its amount.
  */

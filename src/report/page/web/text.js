@@ -1,6 +1,6 @@
 "use strict";
 /* exported amountText, append, baseName, clockText, countText, element, hashOf, keysOf, percent, setText */
-/* exported shortName, timeText */
+/* exported shortName, showTooltip, timeText */
 
 // Names from the profile reach the document only as textContent.
 
@@ -33,7 +33,20 @@ function append(parent, tag, text, className = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), {textContent: text, className}));
 }
 
-const WITH_COMMAS = new Intl.NumberFormat("en");
+/**
+ * Puts it near a point, and within the window.
+ * @param {{clientX: number, clientY: number}} near
+ */
+function showTooltip({clientX, clientY}) {
+  const tooltip = element("tooltip");
+  tooltip.hidden = false;
+  const {offsetWidth: width, offsetHeight: height} = tooltip;
+  const left = Math.max(8, Math.min(clientX + 14, document.documentElement.clientWidth - width - 8));
+  const top = clientY + height + 26 < innerHeight ? clientY + 18 : Math.max(8, clientY - height - 12);
+  tooltip.style.transform = `translate(${left}px, ${top}px)`;
+}
+
+const WITH_COMMAS = new Intl.NumberFormat("en", {maximumFractionDigits: 9});
 
 /**
  * @param {number} count

@@ -20,6 +20,9 @@ class Timeline {
     this.canvas = /** @type {HTMLCanvasElement} */ (element("activity"));
     this.scroller = element("lanes");
     this.memory = new MemoryChart(overview, this.cells, palette);
+    this.labels = weights.coverage && new LoadLabels(weights.coverage, [this.summary, this.canvas]);
+    /** What a lane stands for. */
+    this.noun = weights.coverage ? "executable" : "thread";
     this.none = new Float64Array(this.cells.first.length - 1);
     /** These four are by slot. */
     this.running = this.waiting = this.matchedRunning = this.matchedWaiting = this.none;
@@ -27,6 +30,7 @@ class Timeline {
 
     const {lanes, bins} = this.cells;
     const sums = this.addUpLanes([this.running], [0, bins]);
+    this.hasOnlyWaits = sums.every((sum) => sum === 0);
     /** The lanes from the top. */
     this.order = [...lanes.keys()].sort((a, b) => sums[b] - sums[a] || a - b);
     this.buttons = this.order.map((lane) => this.addButton(lanes[lane]));
@@ -42,7 +46,7 @@ class Timeline {
     append(button, "span", threads > 1 ? `×${threads}` : `${tid || ""}`, "id");
     append(button, "span", "", "amount");
     append(button, "span", "", "share");
-    const which = threads > 1 ? countText(threads, "thread") : `thread ${tid} of process ${pid}`;
+    const which = threads > 1 || this.labels ? countText(threads, this.noun) : `thread ${tid} of process ${pid}`;
     button.title = `${name}: ${which}\n${command}`.trim();
     button.tabIndex = -1;
     return button;
@@ -81,7 +85,7 @@ class Timeline {
     const all = [...lanes].map((lane) => this.cells.lanes[lane]);
     const distinct = new Map(all.map(({pid, tid, threads}, index) => [threads > 1 || !tid ? index : `${pid} ${tid}`,
       threads]));
-    return countText([...distinct.values()].reduce((a, b) => a + b, 0), "thread");
+    return countText([...distinct.values()].reduce((a, b) => a + b, 0), this.noun);
   }
 
   /**
@@ -130,17 +134,26 @@ class Timeline {
     if (width === 0) return;
     const length = this.cells.bins * this.cells.binTime;
     const least = length * Math.min(ROOM_FOR_A_TICK / width, 1 / 3);
+    const ticks = this.weights.coverage?.ticks(least / 1e9) ?? Timeline.ticksFromStart(length, least);
+    for (const [place, text] of ticks) append(axis, "span", text).style.left = `${100 * place}%`;
+  }
+
+  /**
+   * @param {number} length
+   * @param {number} least The time that a tick needs.
+   * @returns {[number, string][]} Places from 0 to 1, and texts.
+   */
+  static ticksFromStart(length, least) {
     const power = 10 ** Math.floor(Math.log10(least));
     const minutes = [0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 360, 720, 1440].map((count) => count * 60e9);
     const steps = [...least > 10e9 ? minutes : [], power, 2 * power, 5 * power, 10 * power];
     const step = steps.find((candidate) => candidate >= least) || least;
-    for (let time = 0; time < length - least * 0.6; time += step) {
-      append(axis, "span", clockText(time, step)).style.left = `${100 * time / length}%`;
-    }
+    return Array.from({length: Math.ceil((length - least * 0.6) / step)},
+        (_, tick) => [tick * step / length, clockText(tick * step, step)]);
   }
 
   draw() {
-    const {cells: {bins, lanes}, weights: {view}, scroller: {scrollTop, clientHeight}} = this;
+    const {cells: {bins, lanes}, weights: {view, coverage}, scroller: {scrollTop, clientHeight}} = this;
     if (this.canvas.width === 0) return;
     /** @param {number} lane */
     const isChosen = (lane) => view.lanes.length === 0 || view.lanes.includes(lane);
@@ -150,7 +163,7 @@ class Timeline {
       const sums = new Float64Array(bins);
       if (slots === this.none) return sums;
       for (const lane of some) for (let bin = 0; bin < bins; bin++) sums[bin] += slots[lane * bins + bin];
-      return sums;
+      return coverage ? coverage.loadOf(sums) : sums;
     };
     const [summary, context] = [this.summary, this.canvas].map((canvas) => {
       const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
@@ -159,8 +172,10 @@ class Timeline {
     });
     const {running, waiting, matchedRunning, matchedWaiting} = this;
     // Idle threads would swamp the work in a sum of both, so that has only the waits that were searched for.
-    const summed = [running, view.cpu === "off" ? waiting : matchedWaiting, matchedRunning, matchedWaiting];
-    this.drawTrack(summary, summed.map((slots) => sum(slots, chosen)), 0, this.summary.height / devicePixelRatio);
+    const shownWaits = view.cpu === "off" || this.hasOnlyWaits ? waiting : matchedWaiting;
+    const summed = [running, shownWaits, matchedRunning, matchedWaiting].map((slots) => sum(slots, chosen));
+    const top = this.drawTrack(summary, summed, 0, this.summary.height / devicePixelRatio);
+    this.labels?.show([summed[0], sum(waiting, chosen)], this.cells.busy > 0 ? top : 0, summed[1].some(Boolean));
 
     const below = Math.min(lanes.length, Math.ceil((scrollTop + clientHeight) / LANE_HEIGHT));
     for (let row = Math.max(0, Math.floor(scrollTop / LANE_HEIGHT)); row < below; row++) {
@@ -172,26 +187,33 @@ class Timeline {
   }
 
   /**
-   * A track is as high as a busy thread, or as its own peak if that is higher than jitter explains.
+   * A track is as high as a busy thread, or as its own peak if that is higher than jitter explains. A store's is as
+   * high as its peak, and a column of several bins shows the highest, so that a spike keeps its height.
    * @param {CanvasRenderingContext2D} context
    * @param {Float64Array[]} series By bin: running, waiting, and the matched part of each.
    * @param {number} top
    * @param {number} height
+   * @returns {number} The value at its top.
    */
   drawTrack(context, series, top, height) {
-    const {cells: {bins}, palette: {scheme}} = this;
+    const {cells: {bins, busy}, palette: {scheme}, weights: {coverage}} = this;
     const {width} = context.canvas;
     const step = Math.ceil(NARROWEST_COLUMN * devicePixelRatio * bins / width);
     const [running, waiting, matchedRunning, matchedWaiting] = series.map((values) => {
-      const means = new Float64Array(Math.ceil(bins / step));
-      values.forEach((value, bin) => means[Math.floor(bin / step)] += value / Math.min(step, bins - bin + bin % step));
-      return means;
+      const columns = new Float64Array(Math.ceil(bins / step));
+      values.forEach((value, bin) => {
+        const column = Math.floor(bin / step);
+        if (coverage) columns[column] = Math.max(columns[column], value);
+        else columns[column] += value / Math.min(step, bins - column * step);
+      });
+      return columns;
     });
     const line = Math.max(1, Math.floor(devicePixelRatio));
     const floor = Math.round((top + height) * devicePixelRatio) - line;
     const full = (height - 4) * devicePixelRatio;
     const peak = Math.max(...running.map((value, column) => value + waiting[column]));
-    const scale = full / (peak < 1.6 * this.cells.busy ? this.cells.busy : peak);
+    const most = !coverage && peak < 1.6 * busy ? busy : peak;
+    const scale = full / most;
     context.fillStyle = scheme.rule;
     context.fillRect(0, floor, width, line);
     /** @param {number} value */
@@ -209,5 +231,6 @@ class Timeline {
         context.fillRect(left, floor - tall, Math.round((column + 1) * step * width / bins) - left, tall);
       });
     }
+    return most;
   }
 }

@@ -117,8 +117,9 @@ class TimelineBrush {
 
   /** The chosen time and threads, in words. */
   describe() {
-    const {view: {range, lanes}, cells: {binTime}} = this.weights;
-    const words = range ? [range.map((bin) => clockText(bin * binTime, binTime)).join(" to ")] : [];
+    const {view: {range, lanes}, cells: {binTime}, coverage} = this.weights;
+    const words = !range ? [] : [coverage ? coverage.rangeText(range.map((bin) => coverage.timeOf(bin))) :
+        range.map((bin) => clockText(bin * binTime, binTime)).join(" to ")];
     if (lanes.length > 0) words.push(this.timeline.threadsText(lanes));
     return words.join(", ");
   }

@@ -19,6 +19,7 @@ class Toolbar {
     element("cpu").hidden = !weights.waiting;
     element("native").hidden = !data.without_native;
     element("comparison").hidden = !data.base;
+    if (weights.other?.hasRates) setText("amounts", "Δ Rates");
 
     const isInGraph = new Uint8Array(paths.labels.length);
     for (let node = 0; node < paths.count; node++) isInGraph[paths.label[node]] = 1;
@@ -89,8 +90,10 @@ class Toolbar {
       }
     }
     setText("caveat", base?.obstacle ? `Shares are compared, since ${base.obstacle}.` : "");
-    setText("grown", base?.comparesShares ? "Larger share than in the base" : "More than in the base");
-    setText("shrunk", base?.comparesShares ? "Smaller" : "Less");
+    const [grown, shrunk] = base?.comparesShares ? ["Larger share", "Smaller"] :
+        base?.hasRates ? ["Higher rate", "Lower"] : ["More", "Less"];
+    setText("grown", `${grown} than in the base`);
+    setText("shrunk", shrunk);
     document.body.classList.toggle("difference", base !== null);
   }
 }

@@ -88,6 +88,7 @@ class Weights {
   constructor(data, paths, view) {
     this.paths = paths;
     this.cells = new Cells(data);
+    this.coverage = data.overview.coverage ? new Coverage(data.overview.coverage, this.cells) : null;
     this.scale = data.scale;
     this.view = view;
     this.chosen = new Measure(paths);
@@ -96,7 +97,7 @@ class Weights {
     /** The part of `chosen` that a search has found. */
     this.matched = new Measure(paths);
     /** @type {Base | null} */
-    this.other = data.base ? new Base(data.base, this) : null;
+    this.other = data.base ? new Base(data.base, this, data.overview.comparison === "rates") : null;
     /** @type {Base | null} The other profile, while it is compared. */
     this.base = null;
     /** @type {Uint32Array | null} */
