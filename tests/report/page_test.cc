@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <random>
+
 #include "profile/query/view.h"
 #include "report/page/page_timeline.h"
 #include "report/page_tour.h"
@@ -349,6 +351,27 @@ TEST_F(Timeline, SumsOverTheWholeRunAreNotShownAtItsStart) {
   const PageTimeline timeline = build_timeline(profile(), std::vector<uint32_t>(3, 1), 1);
   EXPECT_EQ(timeline.bins, 1);
   EXPECT_EQ(timeline.bin_ns, profile().run.duration_ns);
+}
+
+TEST_F(Timeline, CellsAreSortedAndMergedHoweverManyABinHas) {
+  std::mt19937 random(1);
+  std::vector<uint32_t> pool(500);
+  std::ranges::generate(pool, [&] { return static_cast<uint32_t>(random()); });
+  std::vector<uint32_t> nodes;
+  for (uint32_t i = 0; i < 5000; ++i) {
+    const profile::ThreadId thread = builder.thread({1, i % 50 == 0 ? 1U : 2U, "app"});
+    profile().samples.push_back({.time_ns = random() % 3 * 500'000'000, .thread = thread, .weight = 1 + random() % 9});
+    nodes.push_back(pool[random() % pool.size()]);
+  }
+  const PageTimeline timeline = build_timeline(profile(), nodes, 1);
+  std::map<std::pair<size_t, uint32_t>, uint64_t> expected;
+  for (size_t i = 0; i < nodes.size(); ++i)
+    expected[{timeline.slot_of(profile().samples[i]), nodes[i]}] += profile().samples[i].weight;
+  std::vector<decltype(expected)::value_type> cells;
+  cells.reserve(timeline.cells.size());
+  for (const PageTimeline::Cell& cell : timeline.cells)
+    cells.emplace_back(std::pair(size_t{cell.lane} * timeline.bins + cell.bin, cell.node), cell.amount);
+  EXPECT_THAT(cells, testing::ElementsAreArray(expected));
 }
 
 TEST_F(Timeline, PoolsThreadsAndWidensBinsButKeepsEverySample) {

@@ -20,6 +20,7 @@ std::vector<uint32_t> CallTree::add(std::span<const Sample> samples, const Visit
   std::vector<uint32_t> ends(samples.size());
   Walk walk = {std::vector(profile_.stacks.size(), no_id), std::vector<uint64_t>(visit ? profile_.stacks.size() : 0)};
   for (const auto& [trunk, ids] : by_trunk) {
+    if (ids.size() > profile_.stacks.size() / 16) descend_in_order(trunk, samples, ids, walk);
     for (const uint32_t id : ids) {
       const StackId stack = samples[id].stack;
       ends[id] = descend(trunk, stack, walk);
@@ -28,6 +29,18 @@ std::vector<uint32_t> CallTree::add(std::span<const Sample> samples, const Visit
     finish_trunk(walk, visit);
   }
   return ends;
+}
+
+uint32_t CallTree::child(uint32_t parent, uint32_t key) {
+  const Branch wanted = {{key, parent}, static_cast<uint32_t>(nodes_.size())};
+  uint32_t id = parent + 1;
+  if (id < nodes_.size() && nodes_[id] != wanted.node) {
+    const auto matches = [&](const Branch& branch) { return branch.node == wanted.node; };
+    const uint32_t row = index_.intern(branches_, hash(wanted), matches, [&] { return wanted; });
+    id = branches_[row].id;
+  }
+  if (id == nodes_.size()) nodes_.push_back(wanted.node);
+  return id;
 }
 
 uint32_t CallTree::trunk_of(const Sample& sample) {
@@ -53,6 +66,18 @@ uint32_t CallTree::descend(uint32_t trunk, StackId stack, Walk& walk) {
     walk.nodes[id] = node;
   }
   return node;
+}
+
+// Reads the stacks in the order of their memory, which pays where the samples have a good part of them.
+void CallTree::descend_in_order(uint32_t trunk, std::span<const Sample> samples, std::span<const uint32_t> ids,
+                                Walk& walk) {
+  std::vector<bool> is_sampled(profile_.stacks.size());
+  for (const uint32_t id : ids) {
+    if (samples[id].stack != no_id) is_sampled[samples[id].stack] = true;
+  }
+  for (StackId stack = 0; stack < is_sampled.size(); ++stack) {
+    if (is_sampled[stack]) descend(trunk, stack, walk);
+  }
 }
 
 // Weights pass up from callees to callers.

@@ -39,6 +39,7 @@ class CallTree {
   // Parents first. The first is the root, which has no key.
   std::vector<Node> take_nodes() && {
     index_ = {};
+    branches_ = {};
     return std::move(nodes_);
   }
 
@@ -51,16 +52,24 @@ class CallTree {
     std::vector<StackId> walked;    // callers before callees
   };
 
-  static uint64_t hash(const Node& node) { return uint64_t{node.parent} << 32 | node.key; }
-  uint32_t child(uint32_t parent, uint32_t key) { return index_.intern(nodes_, {key, parent}); }
+  // A node that does not directly follow its parent. Most do, and are found without hashing.
+  struct Branch {
+    Node node;
+    uint32_t id = 0;
+  };
+
+  static uint64_t hash(const Branch& branch) { return uint64_t{branch.node.parent} << 32 | branch.node.key; }
+  uint32_t child(uint32_t parent, uint32_t key);
   uint32_t trunk_of(const Sample& sample);
   uint32_t descend(uint32_t trunk, StackId stack, Walk& walk);
+  void descend_in_order(uint32_t trunk, std::span<const Sample> samples, std::span<const uint32_t> ids, Walk& walk);
   void finish_trunk(Walk& walk, const Visitor& visit) const;
 
   const Profile& profile_;
   Keys keys_;
   std::vector<Node> nodes_;
-  IdTable<Node, hash> index_;
+  std::vector<Branch> branches_;
+  IdTable<Branch, hash> index_;
 };
 
 }  // namespace unspool::profile

@@ -157,6 +157,10 @@ NameId FrameNames::intern(FrameName::Role role, ModuleId module, std::string_vie
       wanted.line = managed->line;
     }
   }
+  return intern(std::move(wanted));
+}
+
+NameId FrameNames::intern(FrameName wanted) {
   const auto matches = [&](const FrameName& name) {
     return name.role == wanted.role && name.module == wanted.module && name.text == wanted.text &&
            name.file == wanted.file && name.line == wanted.line;

@@ -57,6 +57,7 @@ class FrameNames {
   NameId of_thread(ThreadId id);
   NameId of_group(ThreadId id);  // the first level of a tree; no_id if there is none
   NameId of_ending(Ending ending);
+  NameId intern(FrameName wanted);  // which other names of this profile and style have made
 
   // Without its folders, except for those that tell a runtime's file from its namesakes.
   std::string_view file_name(std::string_view path) const;

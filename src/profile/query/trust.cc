@@ -26,6 +26,7 @@ class TrustMeter {
     std::map<std::string, ModuleId> by_path;
     for (ModuleId id = 0; id < profile.modules.size(); ++id) {
       first_namesake_.push_back(by_path.try_emplace(printable(profile.modules[id].path), id).first->second);
+      is_unread_.push_back(is_unread(profile.modules[id]));
     }
   }
 
@@ -47,7 +48,7 @@ class TrustMeter {
       ancestries.push_back(stack.callers == no_id ? Ancestry{0, module_of(stack)} : ancestries[stack.callers]);
       ancestries.back().methods |= bit(stack.method);
       ancestries.back().is_late |= stack.is_late;
-      ancestries.back().has_unread |= is_unread(profile_.modules[module_of(stack)]);
+      ancestries.back().has_unread |= is_unread_[module_of(stack)];
     }
 
     Trust trust;
@@ -113,6 +114,7 @@ class TrustMeter {
   const Profile& profile_;
   std::span<const Sample> samples_;
   std::vector<ModuleId> first_namesake_;  // by module: the first with its path
+  std::vector<bool> is_unread_;           // by module
 };
 
 }  // namespace

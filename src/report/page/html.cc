@@ -1,6 +1,7 @@
 // Fills the page's slot with a profile for each event. ProfileData in web/paths.js describes what is written here.
 
 #include <algorithm>
+#include <future>
 #include <map>
 #include <span>
 #include <unordered_map>
@@ -47,32 +48,47 @@ const char* kind_of(const Profile& profile, const FrameName& name) {
 // The weight that a packed amount of 1 stands for.
 uint64_t step_of(std::span<const Sample> samples) { return std::max<uint64_t>(common_weight(samples), 1); }
 
+// On another thread or, if none can start, when the result is asked for.
+template <class Work>
+auto start(Work work) {
+  return std::async(std::launch::async | std::launch::deferred, work);
+}
+
 class ProfileWriter {
  public:
-  ProfileWriter(const Profile& profile, JsonWriter& json) : profile_(profile), names_(profile), json_(json) {
-    CallTree tree(profile, {[&](ThreadId id) { return key_of_group(id); },
-                            [&](Ending ending) { return names_.of_ending(ending) << mark_bits; },
-                            [&](const Stack& stack) { return keys_of(stack); }});
-    ends_ = tree.add(profile.samples);
-    if (profile.base) add_up_base(profile.base->samples, tree.add(profile.base->samples));
-    nodes_ = std::move(tree).take_nodes();
-    timeline_ = build_timeline(profile, ends_, step_of(profile.samples));
+  ProfileWriter(const Profile& profile, const Options& options, JsonWriter& json)
+      : profile_(profile), options_(options), names_(profile), json_(json) {
+    std::future<void> graph = start([this] { add_up_samples(); });
+    FrameNames own_names(profile);  // since the other thread adds to `names_`
+    annotations_ = annotate_hot_functions(profile, own_names, options);
+    graph.get();
+    for (Annotation& annotation : annotations_) annotation.function = names_.intern(own_names[annotation.function]);
     for (const PageTimeline::Lane& lane : timeline_.lanes) {
       for (const ThreadId id : lane.names) names_.of_thread(id);
     }
   }
 
-  void write(const Options& options) {
+  void write() {
     write_names();
     write_nodes();
     if (profile_.base) write_base(*profile_.base);
     write_scale(profile_.run, profile_.samples);
     write_timeline();
-    write_annotations(json_, profile_, names_, name_numbers_, options);
+    write_annotations(json_, profile_, annotations_, names_, name_numbers_, options_);
     if (profile_.run.main_event().kind == Event::Kind::call) write_calls(json_, profile_, timeline_, ends_);
   }
 
  private:
+  void add_up_samples() {
+    CallTree tree(profile_, {[&](ThreadId id) { return key_of_group(id); },
+                             [&](Ending ending) { return names_.of_ending(ending) << mark_bits; },
+                             [&](const Stack& stack) { return keys_of(stack); }});
+    ends_ = tree.add(profile_.samples);
+    if (profile_.base) add_up_base(profile_.base->samples, tree.add(profile_.base->samples));
+    nodes_ = std::move(tree).take_nodes();
+    timeline_ = build_timeline(profile_, ends_, step_of(profile_.samples));
+  }
+
   uint32_t key_of_group(ThreadId id) {
     const NameId name = names_.of_group(id);
     return name == no_id ? no_id : name << mark_bits;
@@ -174,12 +190,14 @@ class ProfileWriter {
   }
 
   const Profile& profile_;
+  const Options& options_;
   FrameNames names_;
   JsonWriter& json_;
   std::vector<uint32_t> keys_;  // of the last frame
   std::vector<CallTree::Node> nodes_;
   std::vector<uint32_t> ends_;  // by sample: the node at which its path ends
   PageTimeline timeline_;
+  std::vector<Annotation> annotations_;
   std::map<NameId, std::unordered_map<uint32_t, uint64_t>> base_amounts_;  // by the thread's name and the node
   std::vector<uint32_t> name_numbers_;
 };
@@ -194,11 +212,12 @@ void print_html(std::span<const Profile> views, std::FILE* out, const Options& o
     put(out, &view == views.data() ? "[" : ",");
     JsonWriter json(out);
     json.value([&] {
-      ProfileWriter(view, json).write(shared);
-      json.fields("overview", RawJson{json_overview(view)});
+      std::future<std::string> overview = start([&] { return json_overview(view); });
+      ProfileWriter(view, shared, json).write();
+      json.fields("overview", RawJson{overview.get()});
       if (!has_runtime_frames(view)) return;
       if (Profile hidden = view; hide_native_frames(hidden))
-        json.fields("without_native", [&] { ProfileWriter(hidden, json).write(shared); });
+        json.fields("without_native", [&] { ProfileWriter(hidden, shared, json).write(); });
     });
   }
   put(out, "]");

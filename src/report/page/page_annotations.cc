@@ -91,17 +91,22 @@ ListCode share_listings(std::span<const Profile> views, const ListCode& list_cod
   };
 }
 
-void write_annotations(JsonWriter& json, const Profile& profile, FrameNames& names,
-                       std::span<const uint32_t> label_numbers, const Options& options) {
+std::vector<Annotation> annotate_hot_functions(const Profile& profile, FrameNames& names, const Options& options) {
   const std::vector<NameId> chosen = options.list_code ? choose_functions(profile, names) : std::vector<NameId>();
+  if (chosen.empty()) return {};
   const AnnotationOptions bounds = {.list_code = options.list_code,
                                     .reads_source = options.embed_source,
                                     .most_hot_rows = most_hot_rows,
                                     .limits = limits,
                                     .deadline_ns = now_ns() + time_limit_ns};
+  return annotate(profile, names, chosen, bounds);
+}
+
+void write_annotations(JsonWriter& json, const Profile& profile, std::span<const Annotation> annotations,
+                       const FrameNames& names, std::span<const uint32_t> label_numbers, const Options& options) {
   std::vector<std::string> functions;
   size_t bytes = 0;
-  for (const Annotation& one : chosen.empty() ? std::vector<Annotation>() : annotate(profile, names, chosen, bounds)) {
+  for (const Annotation& one : annotations) {
     std::string text = json_of(one, profile.modules[one.module], label_numbers[one.function], names[one.function].text);
     if (bytes + text.size() > most_bytes) continue;
     bytes += text.size();

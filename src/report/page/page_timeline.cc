@@ -98,9 +98,48 @@ void choose_bins(const Profile& profile, PageTimeline& timeline) {
   timeline.bins = static_cast<uint32_t>(last_ns / timeline.bin_ns + 1);
 }
 
-void merge_equal_cells(std::vector<Cell>& cells) {
-  const auto key = [](const Cell& cell) { return uint64_t{cell.lane} << 48 | uint64_t{cell.bin} << 32 | cell.node; };
-  std::ranges::sort(cells, {}, key);
+// Stable. Keys are below `key_count`.
+template <class Key>
+void counting_sort(std::span<const Cell> from, std::span<Cell> to, size_t key_count, Key key) {
+  std::vector<uint32_t> next(key_count);
+  for (const Cell& cell : from) ++next[key(cell)];
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), uint32_t{0});
+  for (const Cell& cell : from) to[next[key(cell)]++] = cell;
+}
+
+void sort_by_node(std::span<Cell> cells, std::vector<Cell>& spare) {
+  constexpr uint32_t radix = 256;
+  if (cells.size() < radix) {
+    std::ranges::sort(cells, {}, &Cell::node);
+    return;
+  }
+  spare.resize(cells.size());
+  for (const unsigned shift : {0, 16}) {
+    counting_sort(cells, spare, radix, [=](const Cell& cell) { return (cell.node >> shift) % radix; });
+    counting_sort(spare, cells, radix, [=](const Cell& cell) { return (cell.node >> shift) / radix % radix; });
+  }
+}
+
+// By slot first, so that the cells of each are then sorted within the processor's cache.
+void sort_cells(PageTimeline& timeline) {
+  std::vector<Cell>& cells = timeline.cells;
+  const auto slot = [&](const Cell& cell) { return size_t{cell.lane} * timeline.bins + cell.bin; };
+  if (!std::ranges::is_sorted(cells, {}, slot)) {
+    std::vector<Cell> sorted(cells.size());
+    counting_sort(cells, sorted, timeline.lanes.size() * timeline.bins, slot);
+    cells = std::move(sorted);
+  }
+  std::vector<Cell> spare;
+  for (auto first = cells.begin(); first != cells.end();) {
+    const auto end = std::ranges::upper_bound(first, cells.end(), slot(*first), {}, slot);
+    sort_by_node({std::exchange(first, end), end}, spare);
+  }
+}
+
+void merge_equal_cells(PageTimeline& timeline) {
+  sort_cells(timeline);
+  std::vector<Cell>& cells = timeline.cells;
+  const auto key = [](const Cell& cell) { return std::tuple(cell.node, cell.bin, cell.lane); };
   size_t kept = 0;
   for (const Cell& cell : cells) {
     if (kept > 0 && key(cells[kept - 1]) == key(cell)) {
@@ -114,12 +153,12 @@ void merge_equal_cells(std::vector<Cell>& cells) {
 }
 
 void shrink(PageTimeline& timeline, size_t most_cells) {
-  merge_equal_cells(timeline.cells);
+  merge_equal_cells(timeline);
   while (timeline.cells.size() > most_cells && timeline.bins > bins_never_merged) {
     timeline.bin_ns *= 2;
     timeline.bins = (timeline.bins + 1) / 2;
     for (Cell& cell : timeline.cells) cell.bin /= 2;
-    merge_equal_cells(timeline.cells);
+    merge_equal_cells(timeline);
   }
 }
 
