@@ -37,6 +37,7 @@ TEST_F(Differences, OnlyWhatGotSlowerChanges) {
   EXPECT_EQ(first["name"], "slower");
   EXPECT_EQ(first["base_self"], 50'000'000);
   EXPECT_EQ(first["self_is_noise"], false);
+  EXPECT_THAT(compared({"--compare", "rates"}), HasSubstr("needs two stores, and 'unspool.db' is a recording"));
 }
 
 TEST_F(Differences, TimeInTheSystemsCodeCountsForItsCaller) {

@@ -126,6 +126,10 @@ TEST_F(StoreReports, WaitsStayInTheirBinAndAreNoCores) {
   ASSERT_EQ(timeline.cells.size(), 1);
   EXPECT_EQ(timeline.cells[0].bin, 2);
   EXPECT_EQ(timeline.bin_ns, 10 * second);
+
+  store.profile().run.events[1] = Event::off_cpu(0);  // as for agents with different rates
+  const Profile mixed = store.views("json", nullptr, {.event = "off-cpu"})[0];
+  EXPECT_EQ(sampling_variance(mixed.run, mixed.samples), StoreExample::period_ns);
 }
 
 // Per host, `steady` takes half a core in both, and `slower` has gone from a tenth to three.
