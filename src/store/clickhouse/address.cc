@@ -1,14 +1,10 @@
 #include "store/clickhouse/address.h"
 
-#include <algorithm>
-#include <cctype>
-#include <charconv>
-#include <cstdlib>
-
-#include "store/clickhouse/clickhouse.h"
-#include "store/clickhouse/http.h"
+#include "store/http.h"
+#include "support/environment.h"
 #include "support/failure.h"
 #include "support/file.h"
+#include "support/percent_encoding.h"
 #include "support/text.h"
 
 namespace unspool::store {
@@ -18,40 +14,10 @@ void require(bool condition, const char* fault) {
   if (!condition) throw Failure("the store's URL {}; write http(s)://HOST[:PORT][/DATABASE][?cluster=NAME]", fault);
 }
 
-bool parses_whole(std::string_view text, auto& number, int base) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base);
-  return error == std::errc() && end == text.data() + text.size();
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    auto byte = static_cast<uint8_t>(text[i]);
-    if (byte == '%') {
-      require(i + 2 < text.size() && parses_whole(text.substr(i + 1, 2), byte, 16), "has a % without two hex digits");
-      i += 2;
-    }
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
-}
-
-void check_host_and_port(std::string_view text) {
-  const bool is_ipv6 = text.starts_with('[');
-  const size_t end = is_ipv6 ? text.find(']') + 1 : std::min(text.find(':'), text.size());
-  const std::string_view marks = is_ipv6 ? "[]:." : "-_.";
-  const auto fits = [&](unsigned char c) {
-    return std::isalnum(c) != 0 || marks.find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  require(end > 0 && std::ranges::all_of(text.substr(0, end), fits), "has no proper host");
-  uint16_t port = 0;
-  require(end == text.size() || (text[end] == ':' && parses_whole(text.substr(end + 1), port, 10) && port != 0),
-          "has no proper port");
-}
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
+std::string decoded(std::string_view text) {
+  const std::optional<std::string> bytes = percent_decoded(text);
+  require(bytes.has_value(), "has a % without two hex digits");
+  return bytes.value_or("");
 }
 
 }  // namespace
@@ -72,18 +38,19 @@ Address Address::parse(std::string_view url) {
   const std::string_view scheme = rest.substr(0, rest.find("//") + 2);
   rest.remove_prefix(scheme.size());
   const std::string_view host = take_until(rest, '/');
-  check_host_and_port(host);
+  const char* fault = fault_in_host_and_port(host);
+  require(fault == nullptr, fault);
   address.server = fmt::format("{}{}", scheme, host);
 
   const std::string_view database = take_until(rest, '/');
   require(rest.empty(), "has more than a database in its path");
-  if (!database.empty()) address.database = percent_decoded(database);
+  if (!database.empty()) address.database = decoded(database);
 
   if (!parameters.empty()) {
     require(take_until(parameters, '=') == "cluster" && parameters.find('&') == std::string_view::npos,
             "has a parameter other than cluster");
     require(!parameters.empty(), "has no name for the cluster");
-    address.cluster = percent_decoded(parameters);
+    address.cluster = decoded(parameters);
   }
   return address;
 }
@@ -91,8 +58,8 @@ Address Address::parse(std::string_view url) {
 std::string Address::url() const { return server + "/" + percent_encoded(database); }
 
 Credentials Credentials::from_environment() {
-  Credentials credentials = {variable("UNSPOOL_USER"), variable("UNSPOOL_PASSWORD")};
-  if (const std::string path = variable("UNSPOOL_PASSWORD_FILE"); !path.empty()) {
+  Credentials credentials = {environment_variable("UNSPOOL_USER"), environment_variable("UNSPOOL_PASSWORD")};
+  if (const std::string path = environment_variable("UNSPOOL_PASSWORD_FILE"); !path.empty()) {
     if (!credentials.password.empty()) throw Failure("set UNSPOOL_PASSWORD or UNSPOOL_PASSWORD_FILE, not both");
     const auto text = read_file(path);
     // The value is not shown, in case it is the password itself.

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "store/clickhouse/http.h"
+#include "store/http.h"
 
 namespace unspool::store {
 

@@ -3,13 +3,11 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <string_view>
 
 #include "store/fleet/store.h"
+#include "store/http.h"
 
 namespace unspool::store {
-
-inline bool is_url(std::string_view text) { return text.starts_with("http://") || text.starts_with("https://"); }
 
 class ClickHouse : public Store {
  public:

@@ -6,6 +6,7 @@
 #include "store/clickhouse/answer.h"
 #include "support/failure.h"
 #include "support/gzip.h"
+#include "support/percent_encoding.h"
 #include "support/text.h"
 
 namespace unspool::store {
@@ -97,7 +98,8 @@ std::string sql_string(std::string_view text) { return quoted(text, '\''); }
 std::string sql_name(std::string_view text) { return quoted(text, '`'); }
 
 Connection::Connection(Address address, std::function<bool()> should_stop)
-    : address_(std::move(address)), client_(std::move(should_stop)) {
+    : address_(std::move(address)),
+      client_({"8123 for http, 8443 for https", "SSL_CERT_FILE"}, std::move(should_stop)) {
   Credentials::from_environment();
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "store/clickhouse/address.h"
-#include "store/clickhouse/http.h"
+#include "store/http.h"
 #include "support/failure.h"
 
 namespace unspool::store {

@@ -1,13 +1,14 @@
-#include "store/clickhouse/http.h"
+#include "store/http.h"
 
 #include <curl/curl.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <cstdlib>
+#include <charconv>
 #include <exception>
 
+#include "support/environment.h"
 #include "support/shared_library.h"
 #include "support/text.h"
 
@@ -51,24 +52,32 @@ const Curl& curl() {
 
 struct Reception {
   void* handle = nullptr;
-  const TakeBytes& take_answer;
+  const HttpRequest& request;
   HttpReply& reply;
+  size_t kept_bytes = 0;
   std::exception_ptr failure;  // which must not unwind through libcurl
+
+  bool has_room_for(size_t size) {
+    kept_bytes += size;
+    reply.is_too_large = kept_bytes > request.most_reply_bytes;
+    return !reply.is_too_large;
+  }
 };
 
 size_t on_bytes(char* bytes, size_t, size_t size, void* context) {
-  auto& [handle, take_answer, reply, failure] = *static_cast<Reception*>(context);
+  Reception& reception = *static_cast<Reception*>(context);
   try {
     long status = 0;
-    curl().get(handle, CURLINFO_RESPONSE_CODE, &status);
-    if (status == 200 && take_answer) {
-      take_answer({bytes, size});
+    curl().get(reception.handle, CURLINFO_RESPONSE_CODE, &status);
+    if (status == 200 && reception.request.take_answer) {
+      reception.request.take_answer({bytes, size});
     } else {
-      reply.body.append(bytes, size);
+      if (!reception.has_room_for(size)) return 0;
+      reception.reply.body.append(bytes, size);
     }
     return size;
   } catch (...) {
-    failure = std::current_exception();
+    reception.failure = std::current_exception();
     return 0;
   }
 }
@@ -76,6 +85,7 @@ size_t on_bytes(char* bytes, size_t, size_t size, void* context) {
 size_t on_header(char* bytes, size_t, size_t size, void* context) {
   Reception& reception = *static_cast<Reception*>(context);
   try {
+    if (!reception.has_room_for(size)) return 0;
     std::string_view value(bytes, size);
     std::string name(take_until(value, ':'));
     std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
@@ -93,21 +103,22 @@ int on_progress(void* should_stop, curl_off_t, curl_off_t, curl_off_t, curl_off_
   return ask && ask() ? 1 : 0;
 }
 
-const char* cure_for(CURLcode code) {
+std::string cure_for(CURLcode code, const HttpAdvice& advice) {
   switch (code) {
     case CURLE_PEER_FAILED_VERIFICATION:
-    case CURLE_SSL_CACERT_BADFILE: return "; for a private authority, name its certificate in SSL_CERT_FILE";
+    case CURLE_SSL_CACERT_BADFILE:
+      return fmt::format("; for a private authority, name its certificate in {}", advice.authority_variable);
     case CURLE_COULDNT_CONNECT:
     case CURLE_SSL_CONNECT_ERROR:
-      return "; check that the server runs, and the port (usually 8123 for http, 8443 for https)";
+      return fmt::format("; check that the server runs, and the port (usually {})", advice.usual_ports);
     default: return "";
   }
 }
 
 }  // namespace
 
-HttpClient::HttpClient(std::function<bool()> should_stop)
-    : should_stop_(std::move(should_stop)), handle_(curl().open(), curl().close) {
+HttpClient::HttpClient(HttpAdvice advice, std::function<bool()> should_stop)
+    : advice_(advice), should_stop_(std::move(should_stop)), handle_(curl().open(), curl().close) {
   if (!handle_) throw Failure("cannot start libcurl");
 }
 
@@ -123,7 +134,7 @@ HttpReply HttpClient::post(const HttpRequest& request) {
   for (const std::string& header : request.headers) curl().append(headers.get(), header.c_str());
 
   HttpReply reply;
-  Reception reception = {handle_.get(), request.take_answer, reply};
+  Reception reception = {handle_.get(), request, reply};
   std::array<char, CURL_ERROR_SIZE> error{};
   set(CURLOPT_URL, request.url.c_str());
   set(CURLOPT_HTTPHEADER, headers.get());
@@ -135,9 +146,15 @@ HttpReply HttpClient::post(const HttpRequest& request) {
     set(CURLOPT_USERNAME, request.user.c_str());
     set(CURLOPT_PASSWORD, request.password.c_str());
   }
-  for (const auto& [option, name] : {std::pair(CURLOPT_CAINFO, "SSL_CERT_FILE"), {CURLOPT_CAPATH, "SSL_CERT_DIR"}}) {
-    if (const char* path = std::getenv(name); path != nullptr && *path != '\0') set(option, path);
-  }
+  const auto set_path = [&](CURLoption option, const std::string& path) {
+    if (!path.empty()) set(option, path.c_str());
+  };
+  set_path(CURLOPT_CAINFO, environment_variable("SSL_CERT_FILE"));
+  set_path(CURLOPT_CAPATH, environment_variable("SSL_CERT_DIR"));
+  set_path(CURLOPT_CAINFO, request.tls.authority);
+  set_path(CURLOPT_SSLCERT, request.tls.client_certificate);
+  set_path(CURLOPT_SSLKEY, request.tls.client_key);
+  set(CURLOPT_TIMEOUT_MS, static_cast<long>(request.timeout.count()));
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_CONNECTTIMEOUT, connect_seconds);
   set(CURLOPT_LOW_SPEED_LIMIT, 1L);
@@ -153,28 +170,31 @@ HttpReply HttpClient::post(const HttpRequest& request) {
   set(CURLOPT_ERRORBUFFER, error.data());
 
   const CURLcode code = curl().perform(handle_.get());
-  if (code == CURLE_OK) {
+  if (code == CURLE_OK || reply.is_too_large) {
     curl().get(handle_.get(), CURLINFO_RESPONSE_CODE, &reply.status);
   } else if (code == CURLE_ABORTED_BY_CALLBACK) {
     reply.body = "the wait was cut short";
   } else {
-    reply.body = fmt::format("{}{}", error[0] != '\0' ? error.data() : curl().explain(code), cure_for(code));
+    reply.body = fmt::format("{}{}", error[0] != '\0' ? error.data() : curl().explain(code), cure_for(code, advice_));
   }
   curl().reset(handle_.get());
   if (reception.failure) std::rethrow_exception(reception.failure);
   return reply;
 }
 
-std::string percent_encoded(std::string_view text) {
-  std::string encoded;
-  for (const unsigned char byte : text) {
-    if (std::isalnum(byte) != 0 || byte == '_' || byte == '-') {
-      encoded += static_cast<char>(byte);
-    } else {
-      encoded += fmt::format("%{:02X}", byte);
-    }
-  }
-  return encoded;
+const char* fault_in_host_and_port(std::string_view text) {
+  const bool is_ipv6 = text.starts_with('[');
+  const size_t end = is_ipv6 ? text.find(']') + 1 : std::min(text.find(':'), text.size());
+  const std::string_view marks = is_ipv6 ? "[]:." : "-_.";
+  const auto fits = [&](unsigned char c) {
+    return std::isalnum(c) != 0 || marks.find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (end == 0 || !std::ranges::all_of(text.substr(0, end), fits)) return "has no proper host";
+  if (end == text.size()) return nullptr;
+  uint16_t port = 0;
+  const char* last = text.data() + text.size();
+  const bool is_port = text[end] == ':' && std::from_chars(text.data() + end + 1, last, port).ptr == last && port != 0;
+  return is_port ? nullptr : "has no proper port";
 }
 
 }  // namespace unspool::store
