@@ -1,7 +1,4 @@
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
-
 unspool_folder(report unspool_profile)
-target_include_directories(unspool_report SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
 set(page_source ${CMAKE_CURRENT_BINARY_DIR}/page.cc)
 file(GLOB page_parts CONFIGURE_DEPENDS page/web/*)

@@ -66,6 +66,7 @@ constexpr std::array formats = {
     Format{"html", print_html, graph | shows_all_events | takes_embed_source, {".html", ".htm"}},
     Format{"svg", without_options<print_svg>, graph, {".svg"}},
     Format{"pprof", without_options<print_pprof>, takes_base | takes_by, {".pb.gz", ".pprof"}},
+    Format{"otlp", print_otlp, takes_by | shows_all_events, {".otlp", ".otlp.pb"}},
     Format{"firefox", without_options<print_firefox>, takes_by, {".firefox.json"}},
     Format{"speedscope", without_options<print_speedscope>, takes_by, {".speedscope.json", ".speedscope"}},
     Format{"json", of_one<print_json>, table, {".json"}},

@@ -5,11 +5,11 @@
 
 #include <algorithm>
 #include <map>
-#include <protozero/pbf_writer.hpp>
 #include <tuple>
 #include <unordered_map>
 
 #include "profile/labels.h"
+#include "profile/protobuf_fields.h"
 #include "profile/query/frame_names.h"
 #include "profile/query/groups.h"
 #include "profile/query/rates.h"
@@ -23,7 +23,7 @@
 namespace unspool::report {
 namespace {
 
-using protozero::pbf_writer;
+using Message = ProtobufFields;
 
 // Field numbers, by message.
 struct ProfileField {
@@ -50,22 +50,6 @@ struct LineField {
 };
 struct FunctionField {
   enum : uint32_t { id = 1, name, system_name, filename, start_line };
-};
-
-class Message {
- public:
-  Message& number(uint32_t field, uint64_t value) {
-    if (value != 0) pbf_writer(bytes_).add_uint64(field, value);
-    return *this;
-  }
-  Message& message(uint32_t field, const Message& inner) {
-    pbf_writer(bytes_).add_message(field, inner.bytes_);
-    return *this;
-  }
-  std::string& bytes() { return bytes_; }
-
- private:
-  std::string bytes_;
 };
 
 // Go's profiles call CPU time "cpu", and pprof's options spell types with '_'.
@@ -208,7 +192,7 @@ class PprofWriter {
       values.clear();
       for (const ValueType& type : values_) values.push_back(type.of(merged, types[merged.event]) * sign);
       sample.bytes().assign(of_stack.bytes()).append(thread_labels(merged.thread));
-      pbf_writer(sample.bytes()).add_packed_uint64(SampleField::value, values.begin(), values.end());
+      sample.numbers(SampleField::value, values);
       add(ProfileField::sample, sample);
     }
   }
@@ -222,7 +206,7 @@ class PprofWriter {
     }
     if (sample.ending != Ending::complete) locations_.push_back(location(sample.ending));
     fields.bytes().clear();
-    pbf_writer(fields.bytes()).add_packed_uint64(SampleField::location_id, locations_.begin(), locations_.end());
+    fields.numbers(SampleField::location_id, locations_);
     if (is_guessed) fields.message(SampleField::label, text_label("unwind", "guessed"));
   }
 
@@ -314,7 +298,7 @@ class PprofWriter {
 
   uint64_t string(std::string_view text) {
     const auto [entry, is_new] = strings_.try_emplace(printable(text), strings_.size());
-    if (is_new) pbf_writer(pending_.bytes()).add_string(ProfileField::string_table, entry->first);
+    if (is_new) pending_.text(ProfileField::string_table, entry->first);
     return entry->second;
   }
 
