@@ -250,6 +250,13 @@ def save_rows() -> None:
     save("fleet_rows", "rows", module, frame, stack, packed, watches, sample)
 
 
+def save_otlp_responses() -> None:
+    date = b"Sun, 06 Nov 1994 08:49:37 GMT"
+    save("otlp_response", "partial", struct.pack(">H", 200), b"\x0a\x06\x08\x02\x12\x02no", b"application/x-protobuf")
+    save("otlp_response", "status", struct.pack(">H", 503), b"\x08\x0e\x12\x0ano TOKENAB", b"", date, date, b"TOKENAB")
+    save("otlp_response", "text", struct.pack(">H", 429), b"slow\ndown", b"text/plain", b"120")
+
+
 def save_crash_reports() -> None:
     frame = b"  #3 0x00007f12345678ab _ZN1a1bEv+0x1c in /a b/lib.so+0x2724a build-id 93ac61ec [interrupted] [guessed]"
     save("crash_report", "plain", frame + b"\n  #4 0x0000000000000010 ??\n  #5 0x0000000000401000 ?? in /a+0x1000\n")
@@ -308,6 +315,7 @@ save_generated_code()
 save_rows()
 save_crash_reports()
 save_times()
+save_otlp_responses()
 for machine_name, machine_number in MACHINES.items():
     save_core(machine_name, machine_number)
 save("collector", "random", random.Random(1).randbytes(4000))

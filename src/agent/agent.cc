@@ -51,7 +51,7 @@ class Agent {
             {.cgroup = options.cgroup, .whole_machine = options.cgroup.empty(), .duration_ns = options.duration_ns}),
         claim_(options.store),
         store_(options.store, store::Database::Access::write, warn),
-        shipper_(options.url.empty() ? nullptr : std::make_unique<Shipper>(options, warn)),
+        shipper_(options, store_, warn),
         sampler_(target_.scope(),
                  {.engine = options.engine, .frequency_hz = options.frequency_hz, .is_continuous = true}, warn),
         window_(first_window(options)) {}
@@ -92,7 +92,9 @@ class Agent {
   }
 
   symbols::FrameNamer make_namer() {
-    return {symbols::FrameNamer::Files::unidentified, [this](uint64_t address) {
+    // A receiver of OTLP needs names, and a binary may be out of reach by the time that its window is shipped.
+    using Files = symbols::FrameNamer::Files;
+    return {options_.otlp_url ? Files::all : Files::unidentified, [this](uint64_t address) {
               if (!kernel_) kernel_.emplace(read_file("/proc/kallsyms").value_or(""));
               return kernel_->find(address);
             }};
@@ -116,7 +118,7 @@ class Agent {
   }
 
   void close_window(bool is_last) {
-    if (is_chapter_over()) {
+    if (shipper_.take_wish_for_chapter() || is_chapter_over()) {
       if (window_.time / seconds_per_hour != chapter_time_ / seconds_per_hour) kernel_.reset();  // modules come and go
       sink_.windows().forget_emitted_rows();
       chapter_time_ = window_.time;
@@ -153,8 +155,8 @@ class Agent {
         unsaved_ += std::accumulate(row.counts.begin(), row.counts.end(), row.lost);
       warn_(fmt::format("A window is lost: {}.", failure.what()));
     }
-    if (shipper_ && !rows.samples.empty()) shipper_->notify_of_window();
-    if (!shipper_ || dropped.windows == 0) return;
+    if (!rows.samples.empty()) shipper_.notify_of_window();
+    if (dropped.windows == 0) return;
     warn_(fmt::format("The oldest {} windows, with {} samples, were dropped before they were shipped: {}.",
                       dropped.windows, dropped.samples,
                       dropped.for_room ? "the store has reached --max-size" : "they are older than --retain"));
@@ -173,7 +175,7 @@ class Agent {
   sources::Target target_;
   store::LocalStore::Claim claim_;
   store::LocalStore store_;
-  std::unique_ptr<Shipper> shipper_;
+  Shipper shipper_;
   ScopeSampler sampler_;
   std::optional<binary::KernelSymbols> kernel_;
   symbols::FrameNamer namer_ = make_namer();

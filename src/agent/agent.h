@@ -20,7 +20,8 @@ struct AgentOptions {
   uint64_t window_ns = 10 * second;
   uint64_t retain_ns = uint64_t{7} * 24 * 3600 * second;
   uint64_t most_bytes = 1'000'000'000;
-  std::string url;                // empty to ship nothing
+  std::string url;  // ClickHouse's, or empty
+  std::optional<std::string> otlp_url;
   uint64_t ship_interval_ns = 0;  // the least between two shipments
   std::optional<uint64_t> duration_ns;
 };

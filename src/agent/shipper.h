@@ -1,43 +1,36 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
-#include <mutex>
-#include <thread>
+#include <list>
 
 #include "agent/agent.h"
 #include "store/agent_file/local_store.h"
-#include "store/clickhouse/clickhouse.h"
 #include "support/warning.h"
 
 namespace unspool::agent {
 
-// Sends a store's windows to ClickHouse in their order, on a thread of its own. A window is marked as shipped only
-// after the server's reply, so some are sent twice, and none is skipped.
+// Sends a store's windows to the destinations in the options, each on a thread of its own and at its own pace. A window
+// is marked as shipped only after the server's reply, so some are sent twice, and none is skipped.
 class Shipper {
  public:
-  // Throws Failure for a bad URL or credentials, but does not wait for the server.
-  Shipper(const AgentOptions& options, Warn warn);
+  // `store` is the agent's own connection, which then counts what it drops before it was shipped. Throws Failure for a
+  // bad URL or credentials, but does not wait for a server.
+  Shipper(const AgentOptions& options, store::LocalStore& store, const Warn& warn);
 
   // Has one last, short try.
   ~Shipper();
 
   void notify_of_window();
 
- private:
-  void run(const std::stop_token& stop);
-  void ship_all();
+  // Whether a destination needs the next window to start a chapter.
+  bool take_wish_for_chapter();
 
-  const uint64_t interval_ns_;
-  const Warn warn_;
+ private:
+  class Route;
+
   std::atomic<uint64_t> give_up_at_ns_ = UINT64_MAX;
-  std::unique_ptr<store::ClickHouse> server_;
-  store::LocalStore store_;
-  std::mutex mutex_;
-  std::condition_variable_any changed_;
-  bool has_new_window_ = true;  // under the mutex
-  std::jthread thread_;         // the last, so that it ends before the rest goes
+  std::list<Route> routes_;
 };
 
 }  // namespace unspool::agent

@@ -54,12 +54,14 @@ Action define_agent(Command command) {
   command.number("--max-size", "MB", options->most_megabytes, 1, 1'000'000,
                  "Drop the oldest to keep the file within this (default 1000)");
   command.text("--ship", "URL", agent.url, "Also send the samples to this ClickHouse server");
+  command.text("--otlp", "URL", agent.otlp_url, "Also send them to this receiver of OpenTelemetry profiles, over HTTP");
   command.duration("--ship-every", agent.ship_interval_ns, "Send no more often than this (default: each window)");
   command.duration("--window", agent.window_ns, "Add up samples over this long (default 10s)");
   command.duration("-d,--duration", agent.duration_ns, "Stop after this long (default: never)");
   command.choice("--engine", {"auto", "bpf", "perf"}, agent.engine, "How samples are taken (default auto)");
   command.examples(R"(  unspool agent --store /var/lib/unspool/agent.db
   unspool agent --store shop.db --cgroup /sys/fs/cgroup/shop.slice --label version=1.4 --ship https://clickhouse:8443
+  unspool agent --store agent.db --otlp http://collector:4318
   unspool report shop.db --since 10m)");
   return [options] { return run(*options); };
 }

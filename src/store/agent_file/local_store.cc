@@ -1,4 +1,5 @@
-// Making a local store, and what its agent does with it. local_queries.cc has what readers do.
+// Making a local store, and what its agent does with it. local_queries.cc has what readers do, and
+// local_shipping.cc what shippers do.
 
 #include "store/agent_file/local_store.h"
 
@@ -138,13 +139,7 @@ uint64_t LocalStore::append(const Rows& window, bool starts_chapter, const Limit
 }
 
 void LocalStore::drop_through(uint64_t last_window, Dropped& dropped) {
-  Statement unshipped(database_,
-                      "SELECT count(*), sum(count) FROM windows WHERE id <= ? AND "
-                      "id > (SELECT min(last_window) FROM shipping)");
-  unshipped.query(last_window);
-  dropped.windows += unshipped.integer(0).value_or(0);
-  dropped.samples += unshipped.integer(1).value_or(0);
-  unshipped.next_row();
+  count_unshipped(last_window, dropped);
   Statement(database_, "DELETE FROM windows WHERE id <= ?").run(last_window);
 
   std::set<uint64_t> unused;
@@ -154,41 +149,6 @@ void LocalStore::drop_through(uint64_t last_window, Dropped& dropped) {
   if (!unused.empty())
     for_each<ModuleRow>("modules", 0, INT64_MAX, [&](const ModuleRow& row) { unused.erase(row.key); });
   for (const uint64_t module : unused) Statement(database_, "DELETE FROM names WHERE module = ?").run(module);
-}
-
-void LocalStore::set_destination(const std::string& protocol, const std::string& name) {
-  database_.transact([&] {
-    Statement(database_, "DELETE FROM shipping WHERE protocol = ? AND destination <> ?").run(protocol, name);
-    Statement(database_, "INSERT INTO shipping SELECT ?2, 0, ?1 WHERE ?1 NOT IN (SELECT protocol FROM shipping)")
-        .run(protocol, name);
-  });
-}
-
-std::optional<uint64_t> LocalStore::take_unshipped(const std::string& protocol, Rows& rows) {
-  constexpr uint64_t batch_bytes = 2 << 20;
-  Statement windows(database_,
-                    "SELECT id, samples, modules, frames, stacks, waits FROM windows "
-                    "WHERE id > (SELECT last_window FROM shipping WHERE protocol = ?) ORDER BY id");
-  std::optional<uint64_t> last;
-  uint64_t bytes = 0;
-  const auto take = [&]<class Row>(int column, std::vector<Row>& list) {
-    const std::string encoded = unpack(windows, column);
-    bytes += encoded.size();
-    decode<Row>(encoded, [&](Row& row) { list.push_back(std::move(row)); });
-  };
-  for (bool has_row = windows.query(protocol); has_row && bytes < batch_bytes; has_row = windows.next_row()) {
-    last = windows.integer(0);
-    take(1, rows.samples);
-    take(2, rows.modules);
-    take(3, rows.frames);
-    take(4, rows.stacks);
-    take(5, rows.waits);
-  }
-  return last;
-}
-
-void LocalStore::mark_shipped(const std::string& protocol, uint64_t last_window) {
-  Statement(database_, "UPDATE shipping SET last_window = ? WHERE protocol = ?").run(last_window, protocol);
 }
 
 }  // namespace unspool::store

@@ -54,12 +54,26 @@ class LocalStore final : public Store {
   uint64_t append(const Rows& window, bool starts_chapter, const Limits& limits, Dropped& dropped);
 
   // Each protocol, such as "clickhouse", has one destination. All that the store holds is then to be shipped there,
-  // unless it was the destination before too.
+  // unless it was the destination before too. Only those set on this connection count for what append() drops;
+  // others keep their place.
   void set_destination(const std::string& protocol, const std::string& name);
 
   // Adds the oldest windows that have not been shipped to `rows`, and gives the id of the last, if there was one.
   std::optional<uint64_t> take_unshipped(const std::string& protocol, Rows& rows);
   void mark_shipped(const std::string& protocol, uint64_t last_window);
+
+  struct Window {
+    uint64_t id = 0;
+    uint64_t chapter = 0;
+    Rows rows;
+  };
+
+  // The oldest that has not been shipped. Here and below, frames have the best names that the store has.
+  std::optional<Window> next_unshipped(const std::string& protocol);
+
+  // Reads a window's chapter for the stacks, frames and modules that it needs, and that those after it need until there
+  // are enough. A stack that was lost to damage has no frames, and says so by its ending.
+  Rows gather(const Window& window, size_t enough_stacks);
 
  private:
   template <class Row>
@@ -70,10 +84,13 @@ class LocalStore final : public Store {
   void update_from_names(FrameRow& frame, Statement& names);
   std::optional<uint64_t> number(const char* sql, const auto&... values);
   void drop_through(uint64_t last_window, Dropped& dropped);
+  void count_unshipped(uint64_t last_window, Dropped& dropped);
+  void take_best_names(std::vector<FrameRow>& frames);
 
   std::string path_;
   Warn warn_;
   std::set<int64_t> damaged_;
+  std::set<std::string> protocols_;
   Database database_;
 };
 

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+
+#include "agent/stored_frame_namer.h"
+#include "profile/otlp/attributes.h"
+#include "store/agent_file/chapter_cache.h"
+
+namespace unspool::agent {
+
+// Stands alone, and holds one window or a part of one.
+struct OtlpRequest {
+  std::string body;
+  uint32_t time = 0;  // of its window
+  uint64_t samples = 0;
+};
+
+// Makes requests of a store's windows, which are best given in their order.
+class OtlpRequestMaker {
+ public:
+  // None for a window without samples. A request ends with the sample that takes it to `most_bytes`.
+  std::deque<OtlpRequest> make(store::LocalStore& store, const store::LocalStore::Window& window, size_t most_bytes);
+
+  bool is_chapter_too_long() { return chapter_.is_full(); }
+
+ private:
+  profile::otlp::Attributes resource_of(const store::SampleRow& row) const;
+
+  profile::otlp::Resources resources_;
+  store::ChapterCache chapter_;
+  StoredFrameNamer namer_;
+};
+
+}  // namespace unspool::agent
