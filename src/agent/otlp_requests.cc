@@ -15,7 +15,8 @@ std::deque<OtlpRequest> OtlpRequestMaker::make(store::LocalStore& store, const s
                                                size_t most_bytes) {
   constexpr size_t most_sample_entries = 16'000;  // Pyroscope's default for a profile
   if (chapter_.load(store, window)) namer_.forget_profile();
-  namer_.name_new_frames(chapter_.builder());
+  if (!last_old_window_) last_old_window_ = store.newest_window();
+  namer_.name_new_frames(chapter_.builder(), /*needs_debug_file=*/window.id > *last_old_window_);
 
   std::deque<OtlpRequest> requests;
   std::optional<otlp::Message> message;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
 
 #include "agent/stored_frame_namer.h"
@@ -23,7 +24,7 @@ class OtlpRequestMaker {
   // None for a window without samples. A request ends with the sample that takes it to `most_bytes`.
   std::deque<OtlpRequest> make(store::LocalStore& store, const store::LocalStore::Window& window, size_t most_bytes);
 
-  bool is_chapter_too_long() { return chapter_.is_full(); }
+  bool is_chapter_too_long() const { return chapter_.is_full(); }
 
  private:
   profile::otlp::Attributes resource_of(const store::SampleRow& row) const;
@@ -31,6 +32,7 @@ class OtlpRequestMaker {
   profile::otlp::Resources resources_;
   store::ChapterCache chapter_;
   StoredFrameNamer namer_;
+  std::optional<uint64_t> last_old_window_;  // later ones are this agent's, and have the names in their binaries
 };
 
 }  // namespace unspool::agent

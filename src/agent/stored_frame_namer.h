@@ -16,7 +16,8 @@ class StoredFrameNamer {
  public:
   StoredFrameNamer() { finder_.disable_debuginfod(); }
 
-  void name_new_frames(profile::Builder& builder);
+  // `needs_debug_file` is for frames that their binary's own symbols have already failed to name.
+  void name_new_frames(profile::Builder& builder, bool needs_debug_file);
 
   // The next frames are of another profile.
   void forget_profile() {
@@ -28,12 +29,12 @@ class StoredFrameNamer {
   struct Symbols {
     std::shared_ptr<binary::Binary> binary;
     std::optional<binary::ElfFile> debug_file;
-    std::optional<symbols::FunctionNames> names;  // none if there is neither file
+    std::optional<symbols::FunctionNames> names;  // none if no file can help
 
     bool was_overwritten() const;
   };
 
-  Symbols& symbols_of(profile::ModuleId id, const profile::Module& module);
+  Symbols& symbols_of(profile::ModuleId id, const profile::Module& module, bool needs_debug_file);
 
   binary::FileFinder finder_;
   std::map<profile::ModuleId, Symbols> modules_;

@@ -109,6 +109,7 @@ std::string cure_for(CURLcode code, const HttpAdvice& advice) {
     case CURLE_SSL_CACERT_BADFILE:
       return fmt::format("; for a private authority, name its certificate in {}", advice.authority_variable);
     case CURLE_COULDNT_CONNECT:
+    case CURLE_UNSUPPORTED_PROTOCOL:  // as from a port for gRPC
     case CURLE_SSL_CONNECT_ERROR:
       return fmt::format("; check that the server runs, and the port (usually {})", advice.usual_ports);
     default: return "";

@@ -1,5 +1,6 @@
 #include "store/agent_file/chapter_cache.h"
 
+#include <span>
 #include <utility>
 
 #include "store/codes.h"
@@ -23,7 +24,7 @@ bool ChapterCache::load(LocalStore& store, const LocalStore::Window& window) {
   tables_ = {};
   add(rows);
   tables_.lacks_rows = false;  // the store lacks them too
-  gathered_units_ = units();
+  gathered_units_ = units_;
   return true;
 }
 
@@ -48,6 +49,7 @@ void ChapterCache::add(const Rows& rows) {
       for (const uint64_t key : row.stacks) tables_.lacks_rows |= !tables_.stacks.contains(key);
     }
   }
+  count_units();
 }
 
 void ChapterCache::add(const StackRow& row) {
@@ -72,10 +74,13 @@ profile::ModuleId ChapterCache::module(uint64_t key) {
   return entry->second;
 }
 
-size_t ChapterCache::units() {
+void ChapterCache::count_units() {
   const profile::Profile& profile = tables_.builder.profile();
-  return profile.stacks.size() + profile.locations.size() + 2 * (tables_.stacks.size() + profile.frames.size()) +
-         8 * (profile.functions.size() + profile.modules.size());
+  for (const profile::Function& function : std::span(profile.functions).subspan(tables_.counted_functions))
+    tables_.name_bytes += function.name.size() + function.symbol.size();
+  tables_.counted_functions = profile.functions.size();
+  units_ = profile.stacks.size() + profile.locations.size() + 2 * (tables_.stacks.size() + profile.frames.size()) +
+           4 * (profile.functions.size() + profile.modules.size()) + tables_.name_bytes / 32;
 }
 
 }  // namespace unspool::store

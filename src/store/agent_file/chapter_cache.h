@@ -13,7 +13,7 @@ namespace unspool::store {
 // for many windows at once.
 class ChapterCache {
  public:
-  // The bound is in units of some 30 bytes. What one window needs is kept in any case.
+  // The bound is in units of some 32 bytes. What one window needs is kept in any case.
   explicit ChapterCache(size_t most_units = 1 << 17) : most_units_(most_units) {}
 
   // True if the profile has started again, with other ids.
@@ -26,7 +26,7 @@ class ChapterCache {
   profile::Builder& builder() { return tables_.builder; }
 
   // Whether another window of this chapter would have it read again.
-  bool is_full() { return units() > gathered_units_ + most_units_; }
+  bool is_full() const { return units_ > gathered_units_ + most_units_; }
 
   size_t rereadings() const { return rereadings_; }
 
@@ -41,16 +41,19 @@ class ChapterCache {
     std::unordered_map<uint64_t, profile::ModuleId> modules;
     std::unordered_map<uint64_t, Entry> stacks;
     bool lacks_rows = false;
+    size_t counted_functions = 0;
+    size_t name_bytes = 0;  // of those
   };
 
   void add(const Rows& rows);
   void add(const StackRow& row);
   profile::ModuleId module(uint64_t key);
-  size_t units();
+  void count_units();
 
   size_t most_units_;
   Tables tables_;
   uint64_t chapter_ = 0;
+  size_t units_ = 0;
   size_t gathered_units_ = 0;
   size_t rereadings_ = 0;
 };

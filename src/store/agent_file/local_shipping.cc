@@ -54,6 +54,8 @@ void LocalStore::count_unshipped(uint64_t last_window, Dropped& dropped) {
   dropped.samples += unshipped.integer(1).value_or(0);
 }
 
+uint64_t LocalStore::newest_window() { return number("SELECT max(id) FROM windows").value_or(0); }
+
 std::optional<LocalStore::Window> LocalStore::next_unshipped(const std::string& protocol) {
   Statement next(database_,
                  "SELECT id, chapter, samples, modules, frames, stacks, waits FROM windows "

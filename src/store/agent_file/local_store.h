@@ -68,6 +68,8 @@ class LocalStore final : public Store {
     Rows rows;
   };
 
+  uint64_t newest_window();  // its id, or 0
+
   // The oldest that has not been shipped. Here and below, frames have the best names that the store has.
   std::optional<Window> next_unshipped(const std::string& protocol);
 

@@ -448,6 +448,16 @@ TEST_F(Spool, AChapterIsReadAgainOnlyAfterARestartOrWhenItOutgrowsTheCache) {
   EXPECT_LT(few_stacks, all_stacks / 3);
 }
 
+TEST_F(Shipping, AsksForANewChapterOnceThisOneTakesTooMuchMemory) {
+  append(make_window(2));
+  EXPECT_EQ(ship(), "");
+  EXPECT_FALSE(destination_->take_wish_for_chapter());
+  append(make_window(200, 50'000));
+  EXPECT_EQ(ship(), "");
+  EXPECT_TRUE(destination_->take_wish_for_chapter());
+  EXPECT_FALSE(destination_->take_wish_for_chapter());
+}
+
 TEST_F(Shipping, TheSamplesOfStacksLostToDamageStillCount) {
   add_windows(3);
   output_of({"sqlite3", folder_ / "agent.db", "UPDATE windows SET stacks = x'00' WHERE id = 1"});
