@@ -88,7 +88,9 @@ const char* frame_type(FrameKind kind) {
 
 // Receivers make the name of a metric of it.
 std::string type_of(const Event& event) {
-  std::string type = event.kind == Event::Kind::cpu_time ? "cpu" : event.name;
+  if (event.kind == Event::Kind::cpu_time) return "cpu";
+  if (event.kind == Event::Kind::call) return "calls";
+  std::string type = event.name;
   std::ranges::replace_if(type, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   return type;
 }

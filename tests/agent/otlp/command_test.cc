@@ -91,6 +91,16 @@ class OtlpAgent : public OtlpReport {
     return finished.err;
   }
 
+  // Runs an agent until the receiver has all that the store holds. Gives its warnings.
+  std::string ship_all(const std::vector<std::string>& options) {
+    const auto ask = [&](const std::string& sql) { return run({"sqlite3", folder_ / "agent.db", sql}).out; };
+    const std::string newest = ask("SELECT max(id) FROM windows");
+    start(options);
+    agent_->await(
+        [&] { return ask("SELECT 1 FROM shipping WHERE protocol = 'otlp' AND last_window >= " + newest) == "1\n"; });
+    return stop();
+  }
+
   static uint64_t samples_in_outer(const StackCounts& counts) {
     uint64_t sum = 0;
     for (const auto& [stack, count] : counts) sum += stack.find(";main;outer") != std::string::npos ? count : 0;
@@ -116,8 +126,8 @@ TEST_F(OtlpAgent, NamesAProgramThatIsGoneAndIsNotHeldUpByClickHouse) {
 
   const size_t refused = receiver_.requests();
   receiver_.answer_all(http_answer(200));
-  start({"--otlp", receiver_.url(), "--ship", clickhouse.url()});
-  EXPECT_THAT(stop(), AllOf(HasSubstr("503: down"), Not(HasSubstr(receiver_.url() + " "))));
+  EXPECT_THAT(ship_all({"--otlp", receiver_.url(), "--ship", clickhouse.url()}),
+              AllOf(HasSubstr("503: down"), Not(HasSubstr(receiver_.url() + " "))));
   const Json samples = receiver_.samples(refused);
   EXPECT_EQ(sum_of(stacks_of(samples)), sum_of(reported));
   EXPECT_EQ(samples_in_outer(stacks_of(samples)), samples_in_outer(reported));
@@ -126,7 +136,10 @@ TEST_F(OtlpAgent, NamesAProgramThatIsGoneAndIsNotHeldUpByClickHouse) {
     EXPECT_EQ(sample["resource"].at("host.name"), "h1");
     EXPECT_EQ(sample["resource"].at("service.name"), sample["resource"].at("process.executable.name"));
   }
-  EXPECT_EQ(stacks_of(exported("agent.db")), folded("agent.db"));
+
+  const Json by_host = exported("agent.db --by host");
+  EXPECT_EQ(stacks_of(by_host), folded("agent.db"));
+  for (const Json& sample : by_host) EXPECT_EQ(sample["resource"].at("host.name"), "h1");
 }
 
 TEST_F(OtlpAgent, NamesWindowsFromBeforeItWasGivenOnlyFromTheSameBuild) {
@@ -138,8 +151,7 @@ TEST_F(OtlpAgent, NamesWindowsFromBeforeItWasGivenOnlyFromTheSameBuild) {
   ASSERT_GT(in_outer, 0);
   const auto shipped_to = [&](const std::string& path) {
     const size_t before = receiver_.requests();
-    start({"--otlp", receiver_.url() + path});
-    stop();
+    ship_all({"--otlp", receiver_.url() + path});
     return receiver_.samples(before);
   };
   EXPECT_EQ(samples_in_outer(stacks_of(shipped_to("/same"))), in_outer);
@@ -183,8 +195,7 @@ TEST_F(OtlpAgent, AccountsForEverySampleThatAServerRefuses) {
 
   const size_t refused = receiver_.requests();
   receiver_.answer_all(http_answer(200));
-  start({"--otlp", receiver_.url()});
-  stop();
+  ship_all({"--otlp", receiver_.url()});
   EXPECT_EQ(dropped + sum_of(stacks_of(receiver_.samples(refused))), sum_of(folded("agent.db")));
 }
 
