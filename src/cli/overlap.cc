@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "profile/query/time_axis.h"
 #include "store/clickhouse/address.h"
 #include "store/clickhouse/clickhouse.h"
-#include "store/fleet/cgroup_labels.h"
 #include "support/clock.h"
 #include "support/numbers.h"
 
@@ -23,9 +23,7 @@ bool is_same_store(const std::string& a, const std::string& b) {
 bool are_disjoint(const store::Query& a, const store::Query& b) {
   return std::ranges::any_of(a.where, [&](const auto& condition) {
     const auto can_both_match = [&](const std::string& one, const std::string& other) {
-      if (one == other) return true;
-      return condition.first == "cgroup" &&
-             (store::is_within_cgroup(one, other) || store::is_within_cgroup(other, one));
+      return store::is_called(condition.first, one, other) || store::is_called(condition.first, other, one);
     };
     const auto others = b.where.find(condition.first);
     return others != b.where.end() &&
@@ -33,21 +31,20 @@ bool are_disjoint(const store::Query& a, const store::Query& b) {
   });
 }
 
-// Without the time before its first window and after its last.
+// Without the bins before its first window and after its last.
 store::Query narrowed(const InputOptions& input, const profile::Run& run) {
   store::Query query = make_query(input.query, input.path);
-  query.from = std::max(query.from, static_cast<uint32_t>(run.start_unix_ns / second));
-  query.to = std::min(query.to, static_cast<uint32_t>((run.start_unix_ns + run.duration_ns) / second));
-  return query;
-}
-
-std::string length_text(uint32_t seconds) {
-  std::string text;
-  for (const auto& [size, unit] : {std::pair(86'400U, 'd'), {3600U, 'h'}, {60U, 'm'}, {1U, 's'}}) {
-    if (seconds >= size) text += fmt::format("{}{}", seconds / size, unit);
-    seconds %= size;
+  const profile::Coverage& coverage = run.coverage.value();
+  uint32_t first = UINT32_MAX;
+  uint32_t end = 0;
+  for (size_t bin = 0; bin < coverage.bins.size(); ++bin) {
+    if (coverage.bins[bin].watched_ns == 0) continue;
+    first = std::min(first, static_cast<uint32_t>((run.start_unix_ns + (bin * coverage.bin_ns)) / second));
+    end = static_cast<uint32_t>((run.start_unix_ns + ((bin + 1) * coverage.bin_ns)) / second);
   }
-  return text;
+  query.from = std::max(query.from, first);
+  query.to = std::min(query.to, end);
+  return query;
 }
 
 }  // namespace
@@ -66,7 +63,7 @@ std::optional<std::string> note_on_overlap(const InputOptions& input, const prof
   return fmt::format(
       "The base overlaps the profile by {}, from {} to {}, which is {} of the base's time. Samples that count in both "
       "make differences look smaller; {}.",
-      length_text(to - from), local_time(from), local_time(to), percent(to - from, base.to - base.from), cure);
+      profile::length_text(to - from), local_time(from), local_time(to), percent(to - from, base.to - base.from), cure);
 }
 
 }  // namespace unspool::cli

@@ -113,7 +113,7 @@ TEST_F(Reports, ABaseIsFilteredAndComparedByShares) {
   };
   EXPECT_EQ(compared("folded").out, "app;main;gone 8 0\napp;main;kept 12 3\napp;main;new 0 1\n");
   EXPECT_THAT(compared("summary").out, EndsWith(R"(
-     -               -40.0       -               -40.0  app     gone
+     -              ~-40.0       -              ~-40.0  app     gone
  25.0%  1.00 ms     ~+25.0   25.0%  1.00 ms     ~+25.0  app     new
  75.0%  3.00 ms     ~+15.0   75.0%  3.00 ms     ~+15.0  app     kept
 )"));

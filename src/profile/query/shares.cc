@@ -55,13 +55,12 @@ double Shares::change(const Counts& counts, Measure measure) const {
 // If nothing has changed, either amount estimates both. So each is also tried with the other side's samples: a short
 // range may well have none of a function that a long one has often.
 bool Shares::is_noise(const Counts& counts, Measure measure) const {
-  const auto variance = [&](uint64_t amount, const Side& side) {
-    const double part = share(amount, whole_of(side));
+  const auto variance = [&](double part, const Side& side) {
     return part * side.variance_per_unit * share(1, whole_of(side)) * (compares_shares_ ? 1 - part : 1);
   };
-  const uint64_t now = counts.now.*measure;
-  const uint64_t before = counts.base.*measure;
-  const double exchanged = compares_shares_ ? 0 : variance(before, now_) + variance(now, base_);
+  const double now = share(counts.now.*measure, whole_of(now_));
+  const double before = share(counts.base.*measure, whole_of(base_));
+  const double exchanged = variance(before, now_) + variance(now, base_);
   const double size = std::abs(change(counts, measure));
   return size > 0 && size < 3 * std::sqrt(std::max(variance(now, now_) + variance(before, base_), exchanged));
 }

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "store/clickhouse/select_one.h"
+#include "store/clickhouse/select.h"
+#include "support/percent_encoding.h"
 #include "support/text.h"
 
 namespace unspool::store {
@@ -141,7 +142,7 @@ bool Cluster::has_rows_in(std::string_view local_table) const {
 void Cluster::require_whole_shard(std::string_view local_table) const {
   const Address& address = connection_.address();
   const auto wanted = std::ranges::count(replicas_, own_shard(), &Replica::shard);
-  const auto known = select_one<Count>(
+  const auto known = select_one<Single<uint32_t>>(
       connection_,
       fmt::format("SELECT toUInt32(sum(total_replicas)) FROM system.replicas WHERE database = {} AND table = {}",
                   sql_string(address.database), sql_string(local_table)));

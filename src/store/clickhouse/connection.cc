@@ -97,9 +97,10 @@ std::string random_boundary() {
 std::string sql_string(std::string_view text) { return quoted(text, '\''); }
 std::string sql_name(std::string_view text) { return quoted(text, '`'); }
 
-Connection::Connection(Address address, std::function<bool()> should_stop)
+Connection::Connection(Address address, std::function<bool()> should_stop, std::string select_settings)
     : address_(std::move(address)),
-      client_({"8123 for http, 8443 for https", "SSL_CERT_FILE"}, std::move(should_stop)) {
+      client_({"8123 for http, 8443 for https", "SSL_CERT_FILE"}, std::move(should_stop)),
+      select_settings_(std::move(select_settings)) {
   Credentials::from_environment();
 }
 

@@ -30,7 +30,10 @@ class MissingTable : public Failure {
 // ClickHouse's HTTP interface. All rows are in RowBinary. Everything throws Failure, which holds no credential.
 class Connection {
  public:
-  Connection(Address address, std::function<bool()> should_stop);
+  Connection(Address address, std::function<bool()> should_stop, std::string select_settings = "");
+
+  // A second one with the same settings, for another thread.
+  Connection duplicate() const { return {address_, {}, select_settings_}; }
 
   const Address& address() const { return address_; }
   std::string table(std::string_view name) const { return sql_name(address_.database) + "." + std::string(name); }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "store/clickhouse/select_one.h"
+#include "store/clickhouse/select.h"
 #include "support/text.h"
 
 namespace unspool::store {
@@ -77,10 +77,10 @@ std::string check_mark(Connection& connection) {
 std::string local_name(const Table& table) { return fmt::format("{}_local", table.name); }
 
 bool is_replicated(Connection& connection) {
-  return select_one<Count>(connection,
-                           fmt::format("SELECT toUInt32(count()) FROM system.tables WHERE database = {} "
-                                       "AND name = '{}' AND engine LIKE 'Replicated%'",
-                                       sql_string(connection.address().database), local_name(modules_table)))
+  return select_one<Single<uint32_t>>(connection,
+                                      fmt::format("SELECT toUInt32(count()) FROM system.tables WHERE database = {} "
+                                                  "AND name = '{}' AND engine LIKE 'Replicated%'",
+                                                  sql_string(connection.address().database), local_name(modules_table)))
              .value > 0;
 }
 
@@ -163,8 +163,8 @@ std::vector<Definition> define_schema(const Layout& layout, bool with_waits) {
 }
 
 void require_waits_everywhere(Connection& connection) {
-  select_one<Count>(connection,
-                    "SELECT toUInt32(count()) FROM " + connection.table(waits_table.name) + " WHERE time = 0");
+  select_one<Single<uint32_t>>(
+      connection, "SELECT toUInt32(count()) FROM " + connection.table(waits_table.name) + " WHERE time = 0");
 }
 
 bool require_schema(Connection& connection) {

@@ -66,7 +66,7 @@ class Fetch {
         executables.push_back(survey.executable);
     }
     std::future<void> counting = std::async(std::launch::async, [&] {
-      Connection second(connection_.address(), {});
+      Connection second = connection_.duplicate();
       count(second, surveys);
     });
     if (!executables.empty()) add_stacks("", {sent_table("wanted_executables", "executable String", executables)});

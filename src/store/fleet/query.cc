@@ -11,24 +11,24 @@ const std::string* own_label(const SampleRow& row, std::string_view key) {
   return found == row.label_keys.end() ? nullptr : &row.label_values[found - row.label_keys.begin()];
 }
 
+}  // namespace
+
 // As `docker ps` shortens an id, and as systemctl takes a service's name.
 bool is_called(std::string_view key, const std::string& value, const std::string& wanted) {
+  if (key == "cgroup") return is_within_cgroup(value, wanted);
   constexpr size_t short_id = 12;
   constexpr size_t whole_id = 64;
   if (key == "container" && value.size() == whole_id && wanted.size() >= short_id) return value.starts_with(wanted);
   return value == wanted || (key == "unit" && value == wanted + ".service");
 }
 
-}  // namespace
-
 bool is_of_cgroup(std::string_view key) { return key == "cgroup" || std::ranges::count(CgroupLabels::keys, key) > 0; }
 
 bool cgroup_matches(const std::string& path, const CgroupLabels& labels, std::string_view key,
                     const std::vector<std::string>& values) {
-  const std::string* value = labels.find(key);
-  return std::ranges::any_of(values, [&](const std::string& wanted) {
-    return value == nullptr ? is_within_cgroup(path, wanted) : !value->empty() && is_called(key, *value, wanted);
-  });
+  const std::string& value = key == "cgroup" ? path : *labels.find(key);
+  return std::ranges::any_of(
+      values, [&](const std::string& wanted) { return !value.empty() && is_called(key, value, wanted); });
 }
 
 std::optional<std::string> RowLabels::find(const SampleRow& row, std::string_view key) {

@@ -30,7 +30,10 @@ bool is_of_cgroup(std::string_view key);
 // Whether the label can differ between the processes of one agent.
 inline bool is_of_process(std::string_view key) { return key == "executable" || is_of_cgroup(key); }
 
-// Whether a condition on such a label holds for this cgroup.
+// Whether a condition that wants this for the key holds for a label's value.
+bool is_called(std::string_view key, const std::string& value, const std::string& wanted);
+
+// Whether a condition on a label of the cgroup holds for this cgroup.
 bool cgroup_matches(const std::string& path, const CgroupLabels& labels, std::string_view key,
                     const std::vector<std::string>& values);
 

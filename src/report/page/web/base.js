@@ -89,13 +89,11 @@ class Base extends Measure {
    * @type {(amount: number, before: number) => boolean}
    */
   isSignificant(amount, before) {
-    /** @type {(part: number, all: number, variance: number) => number} */
-    const varianceOf = (part, all, variance) =>
-      this.comparesShares && part > 0 ? variance * part * (all - part) / all ** 3 : variance * part;
-    const own = this.weights.scale.variance;
-    const other = this.scale.variance * this.part;
-    const variance = Math.max(this.comparesShares ? 0 : before * own + amount * other,
-        varianceOf(amount, this.weights.chosen.total[0], own) + varianceOf(before, this.total[0], other));
+    const [all, allBefore] = this.comparesShares ? [this.weights.chosen.total[0] || 1, this.total[0] || 1] : [1, 1];
+    const [now, then] = [amount / all, before / allBefore].map(part => this.comparesShares ? part * (1 - part) : part);
+    const own = this.weights.scale.variance / all;
+    const other = this.scale.variance * this.part / allBefore;
+    const variance = Math.max(now * own + then * other, then * own + now * other);
     const change = this.change(amount, before);
     return change !== 0 && change ** 2 >= LEAST_SIGNIFICANT_CHANGE ** 2 * variance;
   }
