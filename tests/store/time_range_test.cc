@@ -188,7 +188,7 @@ TEST_F(TypedTimes, GetAMessageThatNamesTheTrouble) {
   }
 }
 
-// The tool, on a store with a window every ten minutes from 14:00 to 17:00, each in three cgroups.
+// The tool, on a store with a window every ten minutes from 14:00 to 17:00, from the agents of three cgroups.
 class TypedRanges : public TypedTimes {
  protected:
   TypedRanges() {
@@ -197,11 +197,11 @@ class TypedRanges : public TypedTimes {
     LocalStore store(folder_ / "a.db", Database::Access::write, {});
     for (uint32_t window = 0; window < 18; ++window) {
       const uint32_t time = now_ + (600 * window);
-      Rows rows = {.stacks = {{time, "web", 1}}};
-      for (const char* cgroup : {"/a", "/a/b", "/ab"})
-        rows.samples.push_back({time, 600'000, 1, window, "h", "web", cgroup, {"path"}, {cgroup}, 99, 0, {1}, {1}});
-      LocalStore::Dropped dropped;
-      store.append(rows, true, {UINT64_MAX}, dropped);
+      for (uint64_t agent = 0; const char* cgroup : {"/a", "/a/b", "/ab"}) {
+        const SampleRow row = {time, 600'000, ++agent, window, "h", "web", cgroup, {"path"}, {cgroup}, 99, 0, {1}, {1}};
+        LocalStore::Dropped dropped;
+        store.append({.stacks = {{time, "web", 1}}, .samples = {row}}, true, {UINT64_MAX}, dropped);
+      }
     }
   }
 
@@ -233,7 +233,7 @@ TEST_F(TypedRanges, ArePointedOutWhereTheBaseOverlaps) {
     return finished.err;
   };
   EXPECT_THAT(notes("--base-since 2026-01-31T14:00"),
-              AllOf(HasSubstr("by 1h30m, from 2026-01-31T15:30:00 to 2026-01-31T17:00:00, which is 50"),
+              AllOf(HasSubstr("by 90 min, from 2026-01-31T15:30:00 to 2026-01-31T17:00:00, which is 50"),
                     HasSubstr("--base-until 2026-01-31T15:30:00")));
   folder_.copy(folder_ / "a.db", "b.db");
   for (const char* arguments :
