@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include <linux/capability.h>
 #include <malloc.h>
 
 #include <algorithm>
@@ -9,25 +10,28 @@
 
 #include "agent/scope_sampler.h"
 #include "agent/shipper.h"
+#include "agent/wait_poller.h"
+#include "agent/window_clock.h"
 #include "agent/window_sink.h"
 #include "binary/kernel_symbols.h"
 #include "collect/collector.h"
 #include "sources/live/live_events.h"
 #include "sources/live/target.h"
 #include "support/failure.h"
+#include "support/privilege.h"
 #include "symbols/frame_namer.h"
 
 namespace unspool::agent {
 namespace {
 
 constexpr uint64_t longest_drain_interval = 500 * millisecond;
+constexpr uint64_t prompt_drain_interval = 125 * millisecond;
 constexpr uint64_t shortest_drain_interval = 100 * millisecond;
+constexpr size_t usual_batch_size = 128;
 constexpr uint64_t profile_lifetime = 600 * second;  // it keeps deleted binaries on the disk
 constexpr uint32_t seconds_per_hour = 3600;
 // A chapter is a run of windows that share their rows of stacks and frames. The store drops whole chapters.
 constexpr uint64_t least_chapters_per_store = 8;
-
-uint32_t unix_time() { return static_cast<uint32_t>(now_ns(CLOCK_REALTIME) / second); }
 
 store::SampleRow first_window(const AgentOptions& options) {
   std::random_device random;
@@ -57,31 +61,92 @@ class Agent {
         window_(first_window(options)) {}
 
   void run() {
+    if (options_.off_cpu) start_polling();
     target_.start({});
-    for (bool goes_on = true; goes_on;) {
-      const uint64_t start_ns = now_ns();
-      const uint64_t end_ns = start_ns + options_.window_ns;
-      window_.time = unix_time();
-      while (goes_on && now_ns() < end_ns) {
-        const auto at_most = [&](uint64_t interval) { return std::min(interval, end_ns - std::min(end_ns, now_ns())); };
-        goes_on =
-            target_.wait({}, at_most(shortest_drain_interval)) &&
-            target_.wait(sampler_.engine().descriptors(), at_most(longest_drain_interval - shortest_drain_interval));
-        if (!goes_on) sampler_.engine().stop();
-        drain();
-        if (goes_on) sampler_.follow_cgroup();
-      }
-      window_.duration_ms = static_cast<uint32_t>((now_ns() - start_ns) / millisecond);
-      close_window(!goes_on);
-    }
+    do {
+      drain(false);
+      if (is_round_due()) poll_waits();
+      if (sampler_.follow_cgroup()) engine_started_ = WindowClock::Reading::now();
+    } while (wait());
+    sampler_.engine().stop();
+    sampler_.finish();
+    drain(true);
   }
 
  private:
-  void drain() {
-    const uint64_t begun_ns = now_ns();
+  // Until a drain is due. False once the agent is to end.
+  bool wait() {
+    const auto until = [](uint64_t time_ns) { return time_ns - std::min(time_ns, now_ns()); };
+    const uint64_t interval_ns = events_.needs_low_latency() ? prompt_drain_interval : longest_drain_interval;
+    const uint64_t latest_ns = std::min(
+        {clock_.reached_ns() + interval_ns, clock_.next_end_ns(), poller_ ? poller_->next_round_ns() : UINT64_MAX});
+    const uint64_t earliest_ns = std::min(clock_.reached_ns() + shortest_drain_interval, latest_ns);
+    const std::vector<int> descriptors = sampler_.engine().descriptors();
+    if (!target_.wait(descriptors, until(latest_ns))) return false;
+    // A perf ring stays readable until it is polled, so what comes meanwhile would cause a further, empty drain.
+    return until(earliest_ns) == 0 || (target_.wait({}, until(earliest_ns)) && target_.wait(descriptors, 0));
+  }
+
+  // Closes each window that has ended once the events up to its end are collected, and before any later one is.
+  void drain(bool is_last) {
+    const WindowClock::Reading now = WindowClock::Reading::now();
     std::vector<sources::Event> events;
+    events.reserve(usual_batch_size);
     sampler_.engine().drain(events);
-    collector_.add(events_.add(std::move(events), begun_ns));
+    for (sources::Event& event : events) {
+      if (event.time_ns == 0 && std::holds_alternative<sources::Lost>(event.what))
+        event.time_ns = std::midpoint(clock_.reached_ns(), now.time_ns);
+    }
+    if (engine_started_) skip_engine_start(*std::exchange(engine_started_, std::nullopt), events);
+    if (sampler_.is_out()) {
+      clock_.skip_until(now);
+    } else {
+      clock_.watch_until(now, events);
+    }
+    if (is_last) clock_.cut();
+    for (const WindowClock::Window& window : clock_.take_ended()) {
+      take(events_.add(std::exchange(events, {}), window.end_ns));
+      take(is_last && window.end_ns == now.time_ns ? events_.finish() : events_.catch_up());
+      close_window(window);
+    }
+    if (!is_last) take(events_.add(std::move(events), now.time_ns));
+  }
+
+  // An engine begins to sample at some time while it starts.
+  void skip_engine_start(WindowClock::Reading started, std::span<const sources::Event> events) {
+    uint64_t time_ns = started.time_ns;
+    for (const sources::Event& event : events) {
+      if (std::holds_alternative<sources::Sampled>(event.what)) time_ns = std::min(time_ns, event.time_ns - 1);
+    }
+    clock_.skip_until({time_ns, started.unix_ns - (started.time_ns - time_ns)});
+  }
+
+  void take(std::span<sources::Event> events) {
+    if (events.empty()) return;
+    if (poller_) poller_->follow(events);
+    collector_.add(events);
+    collector_.flush();
+  }
+
+  void start_polling() {
+    collector_.profile().run.events.push_back(profile::Event::off_cpu(WaitPoller::frequency_hz));
+    poller_.emplace(target_.scope(), cgroups_, window_.agent);
+    if (!has_capability(CAP_SYS_PTRACE)) {
+      warn_(fmt::format("The waits of other users' processes have no stacks: reading those needs {}.",
+                        privilege_to_get("CAP_SYS_PTRACE")));
+    }
+  }
+
+  // As of the last drain, so that the poller knows of the threads that there are.
+  bool is_round_due() const { return poller_ && poller_->next_round_ns() <= clock_.reached_ns(); }
+
+  void poll_waits() {
+    const auto id = static_cast<profile::EventId>(collector_.profile().run.events.size() - 1);
+    take(events_.catch_up());
+    poller_.value().run_round([&](sources::Event& wait, const std::function<bool()>& has_not_run) {
+      collector_.add(events_.describe_for(wait));
+      collector_.add_blocked_thread(wait, id, has_not_run);
+    });
     collector_.flush();
   }
 
@@ -95,14 +160,14 @@ class Agent {
     // A receiver of OTLP needs names, and a binary may be out of reach by the time that its window is shipped.
     using Files = symbols::FrameNamer::Files;
     return {options_.otlp_url ? Files::all : Files::unidentified, [this](uint64_t address) {
-              if (!kernel_) kernel_.emplace(read_file("/proc/kallsyms").value_or(""));
+              if (!kernel_) kernel_ = binary::KernelSymbols::of_running_kernel();
               return kernel_->find(address);
             }};
   }
 
   // The profile only grows, so it starts again from time to time.
   void limit_memory() {
-    constexpr size_t most_rows = 1 << 18;
+    constexpr size_t most_rows = 1 << 17;
     constexpr size_t most_modules = 512;
     const profile::Profile& profile = collector_.profile();
     // In units of a stack's memory.
@@ -117,20 +182,23 @@ class Agent {
     malloc_trim(0);
   }
 
-  void close_window(bool is_last) {
+  // A window that was not watched says only what was lost in it.
+  void close_window(const WindowClock::Window& window) {
+    sink_.name_generated_code();
+    const uint64_t lost = collector_.counts().lost;
+    window_.time = window.time;
+    window_.duration_ms = window.duration_ms;
+    window_.lost =
+        std::exchange(unsaved_, 0) + sampler_.take_missed_samples() + lost - std::exchange(lost_before_, lost);
+    if (window.duration_ms == 0) window_.lost += sink_.windows().discard();
+    if (window.duration_ms == 0 && window_.lost == 0) return;
     if (shipper_.take_wish_for_chapter() || is_chapter_over()) {
       if (window_.time / seconds_per_hour != chapter_time_ / seconds_per_hour) kernel_.reset();  // modules come and go
       sink_.windows().forget_emitted_rows();
       chapter_time_ = window_.time;
       chapter_bytes_ = 0;
     }
-    if (is_last) sampler_.finish();
-    collector_.add(is_last ? events_.finish() : events_.catch_up());
-    collector_.flush();
     namer_.name_new_frames(collector_.builder(), collector_.origins());
-    const uint64_t lost = collector_.counts().lost;
-    window_.lost =
-        std::exchange(unsaved_, 0) + sampler_.take_missed_samples() + lost - std::exchange(lost_before_, lost);
     save(sink_.windows().finish(collector_.profile(), window_));
     ++window_.window;
     report_new_notes();
@@ -155,7 +223,7 @@ class Agent {
         unsaved_ += std::accumulate(row.counts.begin(), row.counts.end(), row.lost);
       warn_(fmt::format("A window is lost: {}.", failure.what()));
     }
-    if (!rows.samples.empty()) shipper_.notify_of_window();
+    shipper_.notify_of_window();
     if (dropped.windows == 0) return;
     warn_(fmt::format("The oldest {} windows, with {} samples, were dropped before they were shipped: {}.",
                       dropped.windows, dropped.samples,
@@ -176,13 +244,17 @@ class Agent {
   store::LocalStore::Claim claim_;
   store::LocalStore store_;
   Shipper shipper_;
+  WindowClock clock_{options_.window_ns, WindowClock::Reading::now()};
   ScopeSampler sampler_;
+  std::optional<WindowClock::Reading> engine_started_ = WindowClock::Reading::now();  // until its first drain
   std::optional<binary::KernelSymbols> kernel_;
   symbols::FrameNamer namer_ = make_namer();
   sources::LiveEvents events_{
       target_.scope(), [this](pid_t pid, const TickLayout& layout) { sampler_.engine().copy_at_ticks(pid, layout); }};
-  WindowSink sink_{target_.scope().path};
-  collect::Collector collector_{describe_run(), sink_, {.is_live = true}};
+  CgroupNames cgroups_{target_.scope().path};
+  WindowSink sink_{collector_, cgroups_};
+  collect::Collector collector_{describe_run(), sink_, {.start_ns = clock_.reached_ns(), .is_live = true}};
+  std::optional<WaitPoller> poller_;
   uint64_t cleared_ns_ = now_ns();
   uint64_t lost_before_ = 0;
   store::SampleRow window_;

@@ -15,6 +15,7 @@ struct AgentOptions {
   std::string cgroup;  // empty for the whole machine
   std::string engine = "auto";
   uint32_t frequency_hz = 99;
+  bool off_cpu = false;
   std::string host;
   std::map<std::string, std::string> labels;
   uint64_t window_ns = 10 * second;

@@ -30,7 +30,7 @@ ino_t ScopeSampler::find_cgroup() const {
   return stat(scope_.path.c_str(), &status) == 0 ? status.st_ino : 0;
 }
 
-void ScopeSampler::follow_cgroup() {
+bool ScopeSampler::follow_cgroup() {
   const ino_t found = find_cgroup();
   const bool has_changed = std::exchange(cgroup_, found) != found;
   if (has_changed) counted_ns_ = 0;
@@ -38,9 +38,11 @@ void ScopeSampler::follow_cgroup() {
     if (has_changed) warn_(fmt::format("The cgroup {} is gone, and is sampled again once it is back.", scope_.path));
   } else if (has_changed || (outage_ && now_ns() >= outage_->retry_at_ns)) {
     restart();
+    return true;
   } else if (outage_) {
     count_missed_time();
   }
+  return false;
 }
 
 void ScopeSampler::restart() {

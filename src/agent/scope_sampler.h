@@ -21,8 +21,11 @@ class ScopeSampler {
   // It stays valid until the next follow_cgroup().
   sources::Engine& engine() const { return *engine_; }
 
-  // To be called often, and right after a drain.
-  void follow_cgroup();
+  // To be called often, and right after a drain. True if it has started an engine, or tried to, which takes time.
+  bool follow_cgroup();
+
+  // Whether the last try has failed, so that nothing is sampled.
+  bool is_out() const { return outage_.has_value(); }
 
   // Says what went unsampled, if a restart is still failing.
   void finish();

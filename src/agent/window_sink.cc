@@ -1,26 +1,10 @@
 #include "agent/window_sink.h"
 
-#include <sys/stat.h>
-
-#include <filesystem>
-
 #include "profile/labels.h"
-#include "support/clock.h"
-#include "support/mounts.h"
 #include "support/text.h"
 
 namespace unspool::agent {
 namespace {
-
-namespace fs = std::filesystem;
-
-// Of version 2, and one that holds the folder if that is given.
-std::string find_mount(const std::string& folder) {
-  for (const Mount& mount : list_mounts()) {
-    if (mount.type == "cgroup2" && (folder.empty() || folder.starts_with(mount.folder))) return mount.folder;
-  }
-  return "";
-}
 
 // The kernel's own threads have no program, and are named as in "kworker/3:1".
 std::string program_of(const profile::Thread& thread) {
@@ -30,43 +14,34 @@ std::string program_of(const profile::Thread& thread) {
 
 }  // namespace
 
-CgroupNames::CgroupNames(const std::string& folder) {
-  std::error_code ignored;
-  folder_ = folder.empty() ? "" : fs::canonical(folder, ignored).string();
-  mount_ = find_mount(folder_);
-  if (folder_.empty()) folder_ = mount_;
-  folder_name_ = folder_.size() > mount_.size() ? folder_.substr(mount_.size()) : "/";
-}
-
-const std::string& CgroupNames::find(uint64_t id) {
-  if (!names_.contains(id) && !mount_.empty() && now_ns() - scanned_at_ns_ > 100 * millisecond) {
-    scan();
-    names_.try_emplace(id, folder_name_);
-  }
-  const auto found = names_.find(id);
-  return found != names_.end() ? found->second : folder_name_;
-}
-
-// A cgroup's id is the inode of its folder.
-void CgroupNames::scan() {
-  std::error_code error;
-  fs::recursive_directory_iterator entry(folder_, fs::directory_options::skip_permission_denied, error);
-  for (; !error && entry != fs::end(entry); entry.increment(error)) {
-    struct stat status = {};
-    if (std::error_code ignored; entry->is_directory(ignored) && stat(entry->path().c_str(), &status) == 0) {
-      names_[status.st_ino] = entry->path().string().substr(mount_.size());
-    }
-  }
-  scanned_at_ns_ = now_ns();
-}
-
 void WindowSink::flush(profile::Profile& profile) {
-  const profile::LabelReader cgroup(profile, profile::cgroup_label);
-  for (const profile::Sample& sample : profile.samples) {
-    windows_.add(program_of(profile.threads[sample.thread]), cgroups_.find(cgroup.of(sample).value_or(0)), sample);
+  constexpr size_t most_held = 1 << 15;
+  const profile::LabelReader cgroup_id(profile, profile::cgroup_label);
+  const std::vector<bool> is_generated = generated_code_.watch(profile, collector_.origins());
+  for (size_t i = 0; i < profile.samples.size(); ++i) {
+    const profile::Sample& sample = profile.samples[i];
+    const std::string& cgroup = cgroups_.find(cgroup_id.of(sample).value_or(0), collector_.start_ns() + sample.time_ns);
+    if (is_generated[i]) {
+      held_.push_back(sample);
+      held_cgroups_.push_back(&cgroup);
+    } else {
+      add(sample, cgroup);
+    }
   }
   profile.samples.clear();
   profile.labels.clear();
+  if (held_.size() >= most_held) name_generated_code();
+}
+
+void WindowSink::name_generated_code() {
+  generated_code_.name_samples(collector_.builder(), collector_.origins(), held_, collector_.start_ns());
+  for (size_t i = 0; i < held_.size(); ++i) add(held_[i], *held_cgroups_[i]);
+  held_.clear();
+  held_cgroups_.clear();
+}
+
+void WindowSink::add(const profile::Sample& sample, const std::string& cgroup) {
+  windows_.add(program_of(collector_.profile().threads[sample.thread]), cgroup, sample);
 }
 
 }  // namespace unspool::agent

@@ -14,6 +14,9 @@ class KernelSymbols {
  public:
   explicit KernelSymbols(std::string_view kallsyms);
 
+  // Reads the text a line at a time, since it takes megabytes.
+  static KernelSymbols of_running_kernel();
+
   struct Function {
     std::string_view name;
     std::string_view module;  // such as "[ext4]"; empty for the kernel itself
@@ -37,6 +40,9 @@ class KernelSymbols {
   };
 
   using Addresses = std::map<std::string, uint64_t, std::less<>>;
+
+  void add_line(std::string_view line);
+  void sort_entries();
 
   Addresses marks_;
   Addresses module_starts_;

@@ -48,6 +48,8 @@ Action define_agent(Command command) {
   command.text("--store", "FILE", agent.store, "Where the samples are kept; it is made if need be");
   command.text("--cgroup", "DIR", options->cgroup, "Sample this cgroup, and not the whole machine");
   command.number("-F,--frequency", "HZ", agent.frequency_hz, 1, 10'000, "Samples per second of CPU time (default 99)");
+  command.flag("--off-cpu", agent.off_cpu,
+               "Also sample the time that threads are blocked, 100 threads a second at most");
   command.repeated("--label", "KEY=VALUE", options->labels, "Attach this to every sample; may be repeated");
   command.text("--host", "NAME", agent.host, "This machine's name in the store (default: its host name)");
   command.duration("--retain", agent.retain_ns, "Drop what is older than this (default 7d)");

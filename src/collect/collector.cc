@@ -67,6 +67,21 @@ void Collector::add(std::span<Event> events) {
   }
 }
 
+void Collector::add_blocked_thread(Event& event, profile::EventId id, const std::function<bool()>& has_not_run) {
+  if (auto& sample = std::get<Sampled>(event.what); sample.has_stack_copy()) {
+    Process& process = processes_[event.pid];
+    prepare_readers(event, process);
+    target::recover_frame_pointer(unwinder_, process.space, sample.user);
+    LateFrames::ThreadState late;
+    late_frames_.read_wait(process.space, event, late);
+    if (!late.wait_stack.frames.empty() && has_not_run()) {
+      sample.source = StackSource::walked;
+      sample.listed = std::move(late.wait_stack);
+    }
+  }
+  add_sample(event, id);
+}
+
 void Collector::finish(uint64_t end_ns) {
   if (calls_) calls_->finish();
   for (auto& [pid, process] : processes_) {

@@ -51,6 +51,10 @@ class Collector {
   // In order of time. It may take what they hold.
   void add(std::span<sources::Event> events);
 
+  // A sample of a thread that is blocked right now. What its copy lacks is read from the thread, and kept if that has
+  // not run by then.
+  void add_blocked_thread(sources::Event& event, profile::EventId id, const std::function<bool()>& has_not_run);
+
   // Ends the waits and calls that are under way.
   void finish(uint64_t end_ns);
 

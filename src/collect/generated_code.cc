@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
+#include <set>
 
 #include "binary/demangle.h"
 #include "support/clock.h"
@@ -17,6 +19,7 @@ using profile::no_id;
 using profile::StackId;
 using target::jit::Candidates;
 using target::jit::GeneratedFunction;
+using target::jit::JitFiles;
 using target::jit::Sighting;
 
 struct TimeSpan {
@@ -43,6 +46,48 @@ std::vector<TimeSpan> times_by_frame(const profile::Profile& profile) {
   return by_frame;
 }
 
+// Gives the samples, in place of each frame for which `is_wanted` holds, the frame with the name that held at their
+// time. `affects` may rule out a stack with all its callers.
+void give_generations(profile::Builder& builder, std::span<const GeneratedFunction> functions, auto&& samples,
+                      uint64_t start_ns, const auto& is_wanted, const auto& affects) {
+  profile::Profile& profile = builder.profile();
+  std::vector<Sighting> sightings;
+  for (const profile::Sample& sample : samples) {
+    for (StackId id = sample.stack; affects(id); id = profile.stacks[id].callers) {
+      const FrameId frame = profile.stacks[id].frame;
+      if (is_wanted(frame))
+        sightings.push_back({profile.frames[frame].offset, start_ns + sample.time_ns, start_ns + sample.time_ns});
+    }
+  }
+  const std::vector<Candidates> candidates = find_candidates(functions, sightings);
+
+  std::map<std::pair<FrameId, Candidates>, FrameId> generations;
+  const auto generation_of = [&](FrameId id, Candidates held) {
+    const auto [entry, is_new] = generations.try_emplace({id, held}, id);
+    if (!is_new) return entry->second;
+    const profile::Frame frame = profile.frames[id];
+    const std::string name = name_candidates(functions, frame.offset, held);
+    if (name.empty()) return id;
+    const profile::FunctionId function = builder.function(frame.module, name);
+    entry->second = builder.frame(frame.module, frame.offset, function + 1);
+    profile.frames[entry->second].function = function;
+    return entry->second;
+  };
+
+  auto next = candidates.begin();
+  std::vector<profile::Stack> path;
+  for (profile::Sample& sample : samples) {
+    for (; affects(sample.stack); sample.stack = path.back().callers) {
+      profile::Stack& stack = path.emplace_back(profile.stacks[sample.stack]);
+      if (is_wanted(stack.frame)) stack.frame = generation_of(stack.frame, *next++);
+    }
+    for (; !path.empty(); path.pop_back()) {
+      path.back().callers = sample.stack;
+      sample.stack = builder.stack(path.back());
+    }
+  }
+}
+
 // Gives each sample that passes through one of the `reused` frames the frames that held at its time.
 void split_generations(profile::Builder& builder, std::span<const GeneratedFunction> functions,
                        const std::vector<bool>& reused, uint64_t start_ns) {
@@ -51,40 +96,7 @@ void split_generations(profile::Builder& builder, std::span<const GeneratedFunct
   const auto affects = [&](StackId stack) { return stack != no_id && is_affected[stack]; };
   for (const profile::Stack& stack : profile.stacks)
     is_affected.push_back(reused[stack.frame] || affects(stack.callers));
-
-  std::vector<Sighting> sightings;
-  for (const profile::Sample& sample : profile.samples) {
-    for (StackId id = sample.stack; affects(id); id = profile.stacks[id].callers) {
-      const FrameId frame = profile.stacks[id].frame;
-      if (reused[frame])
-        sightings.push_back({profile.frames[frame].offset, start_ns + sample.time_ns, start_ns + sample.time_ns});
-    }
-  }
-  const std::vector<Candidates> candidates = find_candidates(functions, sightings);
-
-  std::map<std::pair<FrameId, Candidates>, FrameId> generations;
-  const auto generation_of = [&](FrameId id, Candidates held) {
-    const auto [entry, is_new] = generations.try_emplace({id, held});
-    if (!is_new) return entry->second;
-    const profile::Frame frame = profile.frames[id];
-    const profile::FunctionId function = builder.function(frame.module, name_candidates(functions, frame.offset, held));
-    entry->second = builder.frame(frame.module, frame.offset, function + 1);
-    profile.frames[entry->second].function = function;
-    return entry->second;
-  };
-
-  auto next = candidates.begin();
-  std::vector<profile::Stack> path;
-  for (profile::Sample& sample : profile.samples) {
-    for (; affects(sample.stack); sample.stack = path.back().callers) {
-      profile::Stack& stack = path.emplace_back(profile.stacks[sample.stack]);
-      if (reused[stack.frame]) stack.frame = generation_of(stack.frame, *next++);
-    }
-    for (; !path.empty(); path.pop_back()) {
-      path.back().callers = sample.stack;
-      sample.stack = builder.stack(path.back());
-    }
-  }
+  give_generations(builder, functions, profile.samples, start_ns, [&](FrameId id) { return reused[id]; }, affects);
 }
 
 void name_module(profile::Builder& builder, std::span<const FrameId> frames,
@@ -111,14 +123,33 @@ void name_module(profile::Builder& builder, std::span<const FrameId> frames,
   if (start_ns && !reused.empty()) split_generations(builder, functions, reused, *start_ns);
 }
 
-void name_registered(profile::Builder& builder, std::span<const FrameId> frames,
-                     const binary::RegisteredFunctions& registered, std::span<const TimeSpan> times,
-                     std::optional<uint64_t> start_ns) {
-  std::deque<std::string> names;
-  std::vector<GeneratedFunction> functions;
-  for (const auto& [start, size, symbol, earliest_ns, latest_ns] : registered)
-    functions.push_back({start, size, names.emplace_back(binary::readable_name(symbol)), earliest_ns, latest_ns});
-  name_module(builder, frames, functions, times, start_ns);
+// Calls `name` with each list of the functions at these addresses: what the process has registered, and then what its
+// files say, which so prevails. False if it has no file that can be read.
+bool name_from_each_source(const binary::Origin& origin, JitFiles& files, std::vector<uint64_t> addresses,
+                           const std::function<void(std::span<const GeneratedFunction>)>& name) {
+  std::ranges::sort(addresses);
+  if (origin.registered) {
+    std::deque<std::string> names;
+    std::vector<GeneratedFunction> functions;
+    for (const auto& [start, size, symbol, earliest_ns, latest_ns] : *origin.registered) {
+      if (target::jit::holds_any(start, size, addresses))
+        functions.push_back({start, size, names.emplace_back(binary::readable_name(symbol)), earliest_ns, latest_ns});
+    }
+    if (!functions.empty()) name(functions);
+  }
+  const auto functions = files.read(origin.clock_offset_ns, addresses);
+  if (functions && !functions->empty()) name(*functions);
+  files.release();
+  return functions.has_value();
+}
+
+// Calls `visit` with each frame of a stack that is in a process's generated code. They are all in one module.
+void for_each_generated_frame(const profile::Profile& profile, std::span<const binary::Origin> origins, StackId stack,
+                              const auto& visit) {
+  for (; stack != no_id; stack = profile.stacks[stack].callers) {
+    const profile::Frame& frame = profile.frames[profile.stacks[stack].frame];
+    if (origins[frame.module].generator != 0) visit(frame);
+  }
 }
 
 }  // namespace
@@ -146,17 +177,65 @@ void GeneratedCode::name_frames(profile::Profile& profile, std::span<const binar
 
   profile::Builder builder(std::move(profile));
   for (auto& [module, files] : files_) {
-    const bool has_jitdump = files.has_jitdump();
-    if (origins[module].registered)
-      name_registered(builder, frames[module], *origins[module].registered, times, start_ns);
-    if (const auto functions = files.read(origins[module].clock_offset_ns)) {
-      name_module(builder, frames[module], *functions, times, start_ns);
-    } else if (has_jitdump) {
+    const std::vector<FrameId>& ids = frames[module];
+    std::vector<uint64_t> addresses;
+    addresses.reserve(ids.size());
+    for (const FrameId id : ids) addresses.push_back(builder.profile().frames[id].offset);
+    const auto name = [&](auto functions) { name_module(builder, ids, functions, times, start_ns); };
+    if (!name_from_each_source(origins[module], files, std::move(addresses), name) && files.has_jitdump())
       warn(fmt::format("Generated code has no names: {} is damaged, or still empty.", origins[module].jitdump));
-    }
   }
   files_.clear();
   profile = std::move(builder.profile());
+}
+
+// A process that has gone before we look has only just run. An older map is that of another with its id.
+JitFiles& ContinuousGeneratedCode::poll(profile::ModuleId module, const binary::Origin& origin) {
+  host_.start_unix_ns = now_ns(CLOCK_REALTIME) - 2 * second;
+  JitFiles& files = files_.try_emplace(module, host_, origin.generator).first->second;
+  files.poll(host_, origin.jitdump);
+  return files;
+}
+
+std::vector<bool> ContinuousGeneratedCode::watch(const profile::Profile& profile,
+                                                 std::span<const binary::Origin> origins) {
+  std::vector<bool> is_generated(profile.samples.size());
+  if (std::ranges::none_of(origins, &binary::Origin::generator)) return is_generated;
+  std::set<profile::ModuleId> modules;
+  for (size_t i = 0; i < profile.samples.size(); ++i) {
+    for_each_generated_frame(profile, origins, profile.samples[i].stack, [&](const profile::Frame& frame) {
+      is_generated[i] = true;
+      modules.insert(frame.module);
+    });
+  }
+  for (const profile::ModuleId module : modules) poll(module, origins[module]);
+  return is_generated;
+}
+
+void ContinuousGeneratedCode::name_samples(profile::Builder& builder, std::span<const binary::Origin> origins,
+                                           std::span<profile::Sample> samples, uint64_t start_ns) {
+  struct Sightings {
+    std::vector<std::reference_wrapper<profile::Sample>> samples;
+    std::vector<uint64_t> addresses;
+  };
+  const profile::Profile& profile = builder.profile();
+  std::map<profile::ModuleId, Sightings> by_module;
+  for (profile::Sample& sample : samples) {
+    for_each_generated_frame(profile, origins, sample.stack, [&](const profile::Frame& frame) {
+      Sightings& seen = by_module[frame.module];
+      if (seen.samples.empty() || &seen.samples.back().get() != &sample) seen.samples.emplace_back(sample);
+      seen.addresses.push_back(frame.offset);
+    });
+  }
+  for (auto& entry : by_module) {
+    const profile::ModuleId module = entry.first;
+    Sightings& seen = entry.second;
+    const auto is_wanted = [&](FrameId id) { return profile.frames[id].module == module; };
+    const auto name = [&](auto functions) {
+      give_generations(builder, functions, seen.samples, start_ns, is_wanted, [](StackId id) { return id != no_id; });
+    };
+    name_from_each_source(origins[module], poll(module, origins[module]), std::move(seen.addresses), name);
+  }
 }
 
 }  // namespace unspool::collect

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "binary/origin.h"
 #include "profile/builder.h"
@@ -32,6 +33,27 @@ class GeneratedCode {
 
  private:
   target::jit::JitHost host_;
+  std::map<profile::ModuleId, target::jit::JitFiles> files_;
+};
+
+// The same for a profile that never ends, on this machine. Samples are named a batch at a time, from what the files
+// hold by then. It takes origins by module id.
+class ContinuousGeneratedCode {
+ public:
+  // Opens and dates the files for the profile's samples. Says of each whether it has frames to be named.
+  std::vector<bool> watch(const profile::Profile& profile, std::span<const binary::Origin> origins);
+
+  // Gives samples that have been watched new stacks, with the names that held at their times.
+  void name_samples(profile::Builder& builder, std::span<const binary::Origin> origins,
+                    std::span<profile::Sample> samples, uint64_t start_ns);
+
+  // For when the profile has been cleared.
+  void forget() { files_.clear(); }
+
+ private:
+  target::jit::JitFiles& poll(profile::ModuleId module, const binary::Origin& origin);
+
+  target::jit::JitHost host_ = {hold("/"), true};
   std::map<profile::ModuleId, target::jit::JitFiles> files_;
 };
 

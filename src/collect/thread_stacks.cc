@@ -138,7 +138,7 @@ class StackTaker {
       if (unwind(tid, *sample)) break;
       // The rest may be on another stack, which cannot change while the thread waits.
       const target::Stack& whole = unwinder_.unwind_at_standstill(space_, sample->user, tid);
-      const bool has_waited = target::read_blocked_at(pid_, tid) && target::read_switch_count(tid) == switches;
+      const bool has_waited = sources::is_still_blocked(pid_, tid, switches);
       if (has_waited) threads_[tid].stack = whole;
       if (has_waited || sample->user.stack.size < size) break;
     }

@@ -2,14 +2,13 @@
 
 #include "binary/demangle.h"
 #include "binary/kernel_symbols.h"
-#include "support/file.h"
 
 namespace unspool::symbols {
 
 FrameNamer::FrameNamer(Files files)
     : files_(files),
       find_kernel_function_([symbols = std::optional<binary::KernelSymbols>()](uint64_t address) mutable {
-        if (!symbols) symbols.emplace(read_file("/proc/kallsyms").value_or(""));
+        if (!symbols) symbols = binary::KernelSymbols::of_running_kernel();
         return symbols->find(address);
       }) {}
 

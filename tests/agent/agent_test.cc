@@ -6,10 +6,17 @@
 
 #include <csignal>
 #include <filesystem>
+#include <numeric>
+#include <set>
+#include <thread>
 
 #include "harness/cgroup.h"
 #include "harness/sanitizers.h"
 #include "harness/server.h"
+#include "store/agent_file/local_store.h"
+#include "store/fleet/keys.h"
+#include "support/clock.h"
+#include "support/text.h"
 #include "symbols/workshop.h"
 
 namespace unspool::test {
@@ -66,6 +73,58 @@ class Agent : public Workshop {
   int samples(const std::string& options = "") const { return overview(options).at("samples"); }
   std::string refusal(const std::string& arguments) const { return shell("! unspool " + arguments).err; }
 
+  // While its agent runs, or after.
+  uint64_t window_count() const {
+    return std::stoull(shell("sqlite3 -cmd '.timeout 9000' agent.db 'SELECT count(*) FROM windows'").out);
+  }
+
+  void await_windows(Process& agent, uint64_t count) const {
+    const uint64_t wanted = window_count() + count;
+    agent.await([&] { return window_count() >= wanted; });
+  }
+
+  store::Rows stored_rows() const {
+    store::LocalStore store(folder_ / "agent.db", store::Database::Access::write,
+                            [](const std::string& sentence) { ADD_FAILURE() << sentence; });
+    store.set_destination("test", "test");
+    store::Rows rows;
+    while (const std::optional<uint64_t> last = store.take_unshipped("test", rows)) store.mark_shipped("test", *last);
+    return rows;
+  }
+
+  static double watched_seconds(const store::Rows& rows) {
+    double sum = 0;
+    for (const store::SampleRow& row : rows.samples) sum += row.executable.empty() ? row.duration_ms / 1e3 : 0;
+    return sum;
+  }
+
+  // The time in the stacks of `counted` that pass through each function, as the agent has named it.
+  static std::map<std::string, double> seconds_by_function(const store::Rows& rows,
+                                                           const std::vector<store::SampleRow>& counted) {
+    std::map<std::pair<uint64_t, uint64_t>, std::string> names;
+    for (const store::FrameRow& row : rows.frames) {
+      if (!row.functions.empty()) names[{row.module, row.offset}] = row.functions[0];
+    }
+    std::map<uint64_t, std::set<std::string>> functions;
+    for (const store::StackRow& row : rows.stacks) {
+      for (size_t i = 0; i < row.modules.size(); ++i)
+        functions[row.key].insert(names[{row.modules[i], row.offsets[i]}]);
+    }
+    std::map<std::string, double> seconds;
+    for (const store::SampleRow& row : counted) {
+      for (size_t i = 0; i < row.stacks.size(); ++i) {
+        for (const std::string& name : functions[row.stacks[i]])
+          seconds[name] += 1.0 * row.counts[i] / row.frequency_hz;
+      }
+    }
+    return seconds;
+  }
+
+  // Without a build id, so that the agent names it.
+  void build_sleepers() const {
+    shell("gcc -pthread -Wl,--build-id=none -o sleepers " + source_path("tests/agent/programs/sleepers.c"));
+  }
+
   std::optional<OwnCgroup> cgroup_;
   Words prefix_;
   std::string tool_ = tool_path();
@@ -104,6 +163,152 @@ TEST_F(Agent, LabelsEachSampleAndIsReadWhileItRuns) {
   EXPECT_THAT(refusal("report agent.db --until 1h"), HasSubstr("holds no samples until"));
   EXPECT_EQ(samples("--since 1h"), samples("--since 2020-01-01T00:00Z"));
   EXPECT_EQ(samples("--since 1h"), samples("--since 40000d"));
+}
+
+TEST_F(Agent, SaysWhenItWatchedThoughNothingRan) {
+  const uint64_t start_ns = now_ns(CLOCK_REALTIME);
+  Process agent(command(), launch_);
+  await_start(agent);
+  await_windows(agent, 3);
+  agent.signal(SIGSTOP);
+  std::this_thread::sleep_for(std::chrono::milliseconds(2200));
+  agent.signal(SIGCONT);
+  await_windows(agent, 3);
+  stop(agent);
+  const uint64_t end_ns = now_ns(CLOCK_REALTIME);
+
+  const store::Rows rows = stored_rows();
+  for (const store::SampleRow& row : rows.samples) {
+    EXPECT_TRUE(row.executable.empty() && row.cgroup.empty() && row.stacks.empty() && row.lost == 0);
+    EXPECT_THAT(row.time, AllOf(testing::Ge(start_ns / second), testing::Le(end_ns / second)));
+    EXPECT_THAT(row.duration_ms, AllOf(testing::Gt(0), testing::Le(200)));
+  }
+  EXPECT_GT(std::ranges::count(rows.samples, 200, &store::SampleRow::duration_ms), 0);
+  EXPECT_LT(watched_seconds(rows), static_cast<double>(end_ns - start_ns) / second - 2);
+  EXPECT_LT(std::stoi(shell("sqlite3 agent.db 'SELECT max(length(samples) + coalesce(length(stacks), 0)) "
+                            "FROM windows'")
+                          .out),
+            150);
+}
+
+// No thread can use more CPU time than its window is long, however late its samples are drained.
+TEST_F(Agent, PutsASampleInTheWindowOfItsTime) {
+  Process agent(command({"-F", "500"}), launch_);
+  await_start(agent);
+  agent.signal(SIGSTOP);
+  run_app(8, *cgroup_);
+  agent.signal(SIGCONT);
+  stop(agent);
+  uint64_t total = 0;
+  for (const store::SampleRow& row : stored_rows().samples) {
+    const uint64_t count = std::accumulate(row.counts.begin(), row.counts.end(), uint64_t{0});
+    EXPECT_LE(count, row.duration_ms / 2 + 10);
+    total += count;
+  }
+  EXPECT_GT(total, 150);
+}
+
+TEST_F(Agent, CountsWaitsFromBeforeItsStartAndInEachWindow) {
+  build_sleepers();
+  const OwnCgroup inner(*cgroup_, "inner");
+  Process program(inner.enclose({"./sleepers", "2", "1"}), launch_);
+  Process outside({"./sleepers", "1", "1"}, launch_);
+  program.await_output("ready");
+  prefix_ = {"unshare", "--cgroup"};
+  Process agent(command({"--off-cpu"}), launch_);
+  await_start(agent);
+  await_windows(agent, 3);
+  program.send("\n");
+  EXPECT_EQ(program.finish().status, 0);
+  stop(agent);
+
+  const store::Rows rows = stored_rows();
+  std::map<std::string, double> seconds = seconds_by_function(rows, rows.waits);
+  EXPECT_NEAR(seconds["nap"], 1.5, 0.5);
+  EXPECT_NEAR(seconds["few"], watched_seconds(rows), 0.7);
+  EXPECT_NEAR(seconds["many"], 2 * seconds["few"], 0.5);
+  EXPECT_GT(rows.waits.size(), 5);
+  for (const store::SampleRow& row : rows.waits) {
+    EXPECT_EQ(row.executable, "sleepers");
+    EXPECT_THAT(row.cgroup, testing::EndsWith(inner.name()));
+  }
+}
+
+TEST_F(Agent, EstimatesTheWaitsOfMoreThreadsThanItLooksAt) {
+  build_sleepers();
+  Process program(cgroup_->enclose({"./sleepers", "300", "104"}), launch_);
+  program.await_output("ready");
+  Process agent(command({"--off-cpu"}), launch_);
+  await_start(agent);
+  await_windows(agent, 12);
+  stop(agent);
+
+  const store::Rows rows = stored_rows();
+  std::map<std::string, double> seconds = seconds_by_function(rows, rows.waits);
+  const double all = seconds["many"] + seconds["few"] + seconds["main"];
+  EXPECT_NEAR(all / 405, watched_seconds(rows), 0.5);
+  EXPECT_NEAR(seconds["many"] / all, 0.74, 0.2);  // six standard deviations
+}
+
+TEST_F(Agent, KeepsTheNamesOfOneBuildApart) {
+  shell("cp app copy; ln app link");
+  Process agent(command({"-F", "500"}), launch_);
+  await_start(agent);
+  for (const char* name : {"app", "copy", "link"}) run_app(1, *cgroup_, name);
+  stop(agent);
+
+  const store::Rows rows = stored_rows();
+  std::map<uint64_t, std::string> programs;
+  for (const store::ModuleRow& row : rows.modules) {
+    if (!row.path.starts_with(folder_.path())) continue;
+    programs[row.key] = base_name(row.path);
+    EXPECT_EQ(row.key, store::key_of(base_name(row.path), store::key_of(row.build_id)));
+  }
+  EXPECT_EQ(programs.size(), 3);
+  for (const store::StackRow& row : rows.stacks) {
+    for (const uint64_t module : row.modules)
+      EXPECT_TRUE(!programs.contains(module) || programs[module] == row.executable);
+  }
+}
+
+// The program runs code at one address for 200, 400 and 200 ms of CPU time, under three names, in a container.
+TEST_F(Agent, NamesGeneratedCodeByItsTime) {
+  shell("gcc -O2 -o jit " + source_path("tests/collect/programs/reused_address.c"));
+  for (const std::string mode : {"dump", "map"}) {
+    shell("rm -f agent.db*");
+    Process agent(command({"-F", "500"}), launch_);
+    await_start(agent);
+    const std::string own_tmp = mode == "map" ? "mount -t tmpfs none /tmp; " : "";
+    output_of(cgroup_->enclose({"unshare", "--pid", "--fork", "--mount", "sh", "-ec", own_tmp + "./jit " + mode}),
+              launch_);
+    stop(agent);
+    const store::Rows rows = stored_rows();
+    std::map<std::string, double> seconds = seconds_by_function(rows, rows.samples);
+    // A perf map has no times, so a sample may have two names, but never a wrong one.
+    for (const auto& [name, truth] : {std::pair("jit_first", 0.2), {"jit_second", 0.4}, {"jit_third", 0.2}}) {
+      double possible = 0;
+      for (const auto& [shown, time] : seconds)
+        possible += shown.find(name) != std::string::npos || shown.ends_with("others") ? time : 0;
+      EXPECT_LT(seconds[name], truth + 0.06) << mode << " " << name;
+      EXPECT_GT(mode == "dump" ? seconds[name] : possible, truth - 0.06) << mode << " " << name;
+    }
+    EXPECT_GT(seconds["jit_third"], 0.14) << mode;
+  }
+}
+
+TEST_F(Agent, NamesWhatIsRegisteredForGdbAndTheFramesOfRuntimes) {
+  folder_.write("a.py", "def python_naps(): input('ready')\npython_naps()\n");
+  Process python(cgroup_->enclose({"/usr/bin/python3", "a.py"}), launch_);
+  Process generator(cgroup_->enclose({program_path("elsewhere"), "gdb", "waits"}), launch_);
+  generator.await_output("ready");
+  python.await_output("ready");
+  Process agent(command({"--off-cpu"}), launch_);
+  await_start(agent);
+  await_windows(agent, 3);
+  stop(agent);
+  const store::Rows rows = stored_rows();
+  EXPECT_THAT(seconds_by_function(rows, rows.waits),
+              AllOf(testing::Contains(testing::Key("generated")), testing::Contains(testing::Key("python_naps"))));
 }
 
 TEST_F(Agent, HasItsFramesNamedLaterOnceTheirDebugFileTurnsUp) {
@@ -176,6 +381,9 @@ TEST_F(Agent, KeepsTryingAfterAFailedRestartAndCountsWhatItMissed) {
   EXPECT_THAT(stop(agent).err, ContainsRegex("went unsampled, with [0-9.]+ s of CPU time"));
   EXPECT_GT(samples("--where executable=app"), 0);
   EXPECT_NEAR(overview("").at("lost"), missed, 2);
+  uint64_t lost_unwatched = 0;
+  for (const store::SampleRow& row : stored_rows().samples) lost_unwatched += row.duration_ms == 0 ? row.lost : 0;
+  EXPECT_GT(lost_unwatched, 0);
 }
 
 // An absent file would be asked for in rounds 1, 2, 4, 8 and so on, and then only in the cache.

@@ -13,6 +13,7 @@ namespace {
 // Samples are unwound some hundreds at a time, so that the processor's caches are warm for most of them.
 constexpr size_t batch_size = 256;
 constexpr uint64_t batch_bytes = 4 << 20;
+constexpr uint64_t sweep_interval = 5 * second;
 constexpr uint64_t longest_delay = 250 * millisecond;
 
 }  // namespace
@@ -27,7 +28,10 @@ std::span<Event> LiveEvents::add(std::vector<Event> events, uint64_t complete_un
       held_bytes_ += sample->stack_bytes();
       is_urgent |= sample->fault.has_value();  // its process may still be there, writing its core
       is_urgent |= ends_at_new_page(event, *sample) || new_code_ns_.contains(event.pid);
-      is_urgent |= layouts_.runtime_of(event.pid) == tick_of_v8;  // it frees code soon after replacing it
+      if (layouts_.runtime_of(event.pid) == tick_of_v8) {  // it frees code soon after replacing it
+        is_urgent = true;
+        v8_sample_ns_ = event.time_ns;
+      }
     }
   }
   if (held_.size() < events.size()) {  // a burst takes megabytes, so the larger vector is kept
@@ -58,7 +62,7 @@ bool LiveEvents::ends_at_new_page(const Event& event, const Sampled& sample) {
 
 std::span<Event> LiveEvents::catch_up() {
   due_.clear();
-  if (complete_until_ / second != released_until_ / second) modules_.forget_unused();
+  if (complete_until_ / sweep_interval != released_until_ / sweep_interval) modules_.forget_unused();
   std::erase_if(new_code_ns_, [&](const auto& entry) { return entry.second + second < complete_until_; });
   released_until_ = complete_until_;
   held_bytes_ = 0;
@@ -88,18 +92,30 @@ std::span<Event> LiveEvents::finish() {
   return due_;
 }
 
+std::span<Event> LiveEvents::describe_for(const Event& sample) {
+  due_.clear();
+  if (may_miss_execs_) processes_.look_for_missed_execs({&sample, 1});
+  pass_missing(sample);
+  return due_;
+}
+
 void LiveEvents::pass(Event& event) {
-  const auto repair = [this](Event& next) {
-    if (std::holds_alternative<Exited>(next.what)) copy_ends_.erase(next.tid);
-    for (Event& mapped : anonymous_code_.follow(next)) due_.push_back(std::move(mapped));
-    repair_.add(std::move(next), due_);
-  };
+  pass_missing(event);
+  repair(event);
+}
+
+void LiveEvents::pass_missing(const Event& event) {
   for (Event& missing : processes_.find_missing(event)) {
     open_file(missing);
     layouts_.follow(missing);
     repair(missing);
   }
-  repair(event);
+}
+
+void LiveEvents::repair(Event& event) {
+  if (std::holds_alternative<Exited>(event.what)) copy_ends_.erase(event.tid);
+  for (Event& mapped : anonymous_code_.follow(event)) due_.push_back(std::move(mapped));
+  repair_.add(std::move(event), due_);
 }
 
 }  // namespace unspool::sources

@@ -11,6 +11,7 @@
 #include "sources/live/process_tracker.h"
 #include "sources/live/tick_layouts.h"
 #include "sources/perf/sample_repair.h"
+#include "support/clock.h"
 #include "target/module_store.h"
 
 namespace unspool::sources {
@@ -31,12 +32,20 @@ class LiveEvents {
   std::span<Event> catch_up();
   std::span<Event> finish();
 
+  // What the collector lacks of the process of a sample that no engine gave. Only after a catch_up().
+  std::span<Event> describe_for(const Event& sample);
+
+  // Whether the next samples are likely to need memory or files that will soon be gone.
+  bool needs_low_latency() const { return !new_code_ns_.empty() || v8_sample_ns_ + second > complete_until_; }
+
   target::ModuleStore& modules() { return modules_; }
 
  private:
   void open_file(Event& event);
   bool ends_at_new_page(const Event& event, const Sampled& sample);
   void pass(Event& event);
+  void pass_missing(const Event& event);
+  void repair(Event& event);
 
   const bool may_miss_execs_;  // a live process can leave a cgroup and come back
   const bool hides_sampler_;
@@ -50,6 +59,7 @@ class LiveEvents {
   uint64_t held_bytes_ = 0;
   uint64_t complete_until_ = 0;
   uint64_t released_until_ = 0;
+  uint64_t v8_sample_ns_ = 0;                           // of the last
   std::unordered_map<uint32_t, uint64_t> copy_ends_;    // by thread: where its last short copy stopped
   std::unordered_map<uint32_t, uint64_t> new_code_ns_;  // by process: when it last mapped generated code, if lately
 };

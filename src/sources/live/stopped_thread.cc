@@ -49,13 +49,17 @@ void restart_interrupted_call([[maybe_unused]] pid_t tid) {
 #endif
 }
 
+// Of a thread's status in /proc. Empty if it has none.
+std::string_view field_of(std::string_view status, std::string_view label) {
+  const size_t at = status.find(label);
+  std::string_view rest = at == std::string_view::npos ? "" : status.substr(at + label.size());
+  return take_until(rest, '\n');
+}
+
 std::string explain_ptrace_refusal(pid_t tid) {
-  constexpr std::string_view field = "\nTracerPid:\t";
   const std::string status = read_file(fmt::format("/proc/{}/status", tid)).value_or("");
-  if (const size_t at = status.find(field); at != std::string::npos) {
-    std::string_view rest = std::string_view(status).substr(at + field.size());
-    if (const uint64_t tracer = take_number(rest)) return fmt::format("detach its debugger, {}, first", tracer);
-  }
+  std::string_view digits = field_of(status, "\nTracerPid:\t");
+  if (const uint64_t tracer = take_number(digits)) return fmt::format("detach its debugger, {}, first", tracer);
   if (has_capability(CAP_SYS_PTRACE))
     return "kernel.yama.ptrace_scope is 3, or a filter or security module forbids ptrace";
   return fmt::format("for another user's process, or with kernel.yama.ptrace_scope above 0, that takes {}",
@@ -66,6 +70,23 @@ std::string explain_ptrace_refusal(pid_t tid) {
 
 std::optional<Sampled> sample_blocked_thread(pid_t pid, pid_t tid, uint64_t stack_size) {
   const uint64_t switches = target::read_switch_count(tid);
+  std::optional<Sampled> sample = copy_blocked_thread(pid, tid, stack_size);
+  return sample && is_still_blocked(pid, tid, switches) ? std::move(sample) : std::nullopt;
+}
+
+std::optional<uint64_t> read_switch_count_if_blocked(pid_t pid, pid_t tid) {
+  const std::string status = read_file(fmt::format("/proc/{}/task/{}/status", pid, tid)).value_or("");
+  if (field_of(status, "\nState:\t").find_first_of("SDTt") != 0 || field_of(status, "\nVmSize:").empty())
+    return std::nullopt;
+  std::string_view switches = field_of(status, "\nvoluntary_ctxt_switches:\t");
+  return take_number(switches);
+}
+
+bool is_still_blocked(pid_t pid, pid_t tid, uint64_t switches) {
+  return target::read_blocked_at(pid, tid) && target::read_switch_count(tid) == switches;
+}
+
+std::optional<Sampled> copy_blocked_thread(pid_t pid, pid_t tid, uint64_t stack_size) {
   const std::optional<target::BlockedAt> place = target::read_blocked_at(pid, tid);
   if (!place) return std::nullopt;
   Sampled sample = {.system_call = name_of_system_call(place->call),
@@ -75,7 +96,6 @@ std::optional<Sampled> sample_blocked_thread(pid_t pid, pid_t tid, uint64_t stac
   sample.user.registers[HostArch::sp] = place->sp;
   sample.user.known = uint64_t{1} << HostArch::pc | uint64_t{1} << HostArch::sp;
   copy_stack(tid, stack_size, sample);
-  if (!target::read_blocked_at(pid, tid) || target::read_switch_count(tid) != switches) return std::nullopt;
   return sample;
 }
 

@@ -15,6 +15,12 @@ namespace unspool::sources {
 // if it is running, or wakes meanwhile.
 std::optional<Sampled> sample_blocked_thread(pid_t pid, pid_t tid, uint64_t stack_size);
 
+// The same in steps, for a caller that must know of the waits that end meanwhile. The first gives nothing for a thread
+// that runs, has ended or is the kernel's own. The copy is of that wait only if the thread is still blocked after it.
+std::optional<uint64_t> read_switch_count_if_blocked(pid_t pid, pid_t tid);
+std::optional<Sampled> copy_blocked_thread(pid_t pid, pid_t tid, uint64_t stack_size);
+bool is_still_blocked(pid_t pid, pid_t tid, uint64_t switches);
+
 // Whether a thread is blocked in a call that the kernel goes on with after a stop, with its time-out as it was.
 bool waits_in_restartable_call(pid_t pid, pid_t tid);
 

@@ -342,7 +342,8 @@ class PerfEngine final : public Engine {
       own_timers_since_ns_ = now_ns();
       control(&Cpu::ticks, PERF_EVENT_IOC_ENABLE);
     }
-    next_check_ns_ = now_ns() + std::max(50 * millisecond, cpus_.size() * 2 * millisecond);
+    const uint64_t least_pause_ns = options_.is_continuous ? second : 50 * millisecond;
+    next_check_ns_ = now_ns() + std::max(least_pause_ns, cpus_.size() * 2 * millisecond);
   }
 
   // A thread's events outlast a CPU's time offline. Those of a cgroup or the machine stay off for good.

@@ -21,10 +21,10 @@ Descriptor open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu
 
 // The list is like "0-3,6,8-11".
 std::vector<int> online_cpus() {
-  const std::string list =
-      read_file("/sys/devices/system/cpu/online").value_or(fmt::format("0-{}", sysconf(_SC_NPROCESSORS_ONLN) - 1));
+  std::optional<std::string> list = read_file("/sys/devices/system/cpu/online");
+  if (!list) list = fmt::format("0-{}", sysconf(_SC_NPROCESSORS_ONLN) - 1);
   std::vector<int> cpus;
-  for (std::string_view rest = list; !rest.empty();) {
+  for (std::string_view rest = *list; !rest.empty();) {
     std::string_view range = take_until(rest, ',');
     const uint64_t first = take_number(range);
     const uint64_t last = range.empty() ? first : take_number(range);

@@ -105,12 +105,13 @@ LocalStore::LocalStore(const std::string& path, Database::Access access, Warn wa
 }
 
 uint64_t LocalStore::append(const Rows& window, bool starts_chapter, const Limits& limits, Dropped& dropped) {
-  const auto pack = [](const auto& rows) { return compress(encode(rows)); };
+  const auto pack = [](const auto& rows) { return rows.empty() ? "" : compress(encode(rows)); };
+  const auto blob = [](const std::string& bytes) { return bytes.empty() ? std::nullopt : std::optional(Blob{bytes}); };
   const std::string samples = pack(window.samples);
   const std::string modules = pack(window.modules);
   const std::string frames = pack(window.frames);
   const std::string stacks = pack(window.stacks);
-  const std::string waits = window.waits.empty() ? "" : pack(window.waits);
+  const std::string waits = pack(window.waits);
   const uint64_t size = samples.size() + modules.size() + frames.size() + stacks.size() + waits.size();
   uint64_t count = 0;
   for (const SampleRow& row : window.samples) count = std::accumulate(row.counts.begin(), row.counts.end(), count);
@@ -130,8 +131,8 @@ uint64_t LocalStore::append(const Rows& window, bool starts_chapter, const Limit
     }
     if (window.samples.empty()) return;
     Statement(database_, "INSERT INTO windows VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")
-        .run(chapter, window.samples.at(0).time, count, Blob{samples}, Blob{modules}, Blob{frames}, Blob{stacks},
-             waits.empty() ? std::nullopt : std::optional(Blob{waits}));
+        .run(chapter, window.samples.at(0).time, count, blob(samples), blob(modules), blob(frames), blob(stacks),
+             blob(waits));
     database_.execute("PRAGMA incremental_vacuum");
   });
   dropped = now;

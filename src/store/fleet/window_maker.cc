@@ -6,24 +6,40 @@
 #include "store/codes.h"
 #include "store/fleet/keys.h"
 #include "store/fleet/totals.h"
+#include "support/text.h"
 
 namespace unspool::store {
 
 using profile::no_id;
 
+namespace {
+
+// One build may run under several names, and each is a module.
+uint64_t module_key_of(const profile::Module& module) {
+  if (!module.can_be_named_later()) return key_of(module.path);
+  return key_of(base_name(module.path), key_of(module.build_id));
+}
+
+}  // namespace
+
 void WindowMaker::add(const std::string& executable, const std::string& cgroup, const profile::Sample& sample) {
-  counts_[{executable, cgroup}][uint64_t{sample.stack} << 8 | static_cast<uint8_t>(sample.ending)] +=
+  auto series = counts_.find(std::tie(sample.event, executable, cgroup));
+  if (series == counts_.end()) series = counts_.try_emplace({sample.event, executable, cgroup}).first;
+  series->second[uint64_t{sample.stack} << 8 | static_cast<uint8_t>(sample.ending)] +=
       static_cast<uint32_t>(sample.count);
 }
 
 Rows WindowMaker::finish(const profile::Profile& profile, SampleRow window) {
   extend_keys(profile);
   Rows rows;
-  if (window.lost > 0) rows.samples.push_back(window);
+  rows.samples.push_back(window);
   window.lost = 0;
   for (const auto& [series, counts] : std::exchange(counts_, {})) {
-    SampleRow& row = rows.samples.emplace_back(window);
-    std::tie(row.executable, row.cgroup) = series;
+    const profile::Event& event = profile.run.events[std::get<profile::EventId>(series)];
+    const bool is_wait = event.kind == profile::Event::Kind::wait;
+    SampleRow& row = (is_wait ? rows.waits : rows.samples).emplace_back(window);
+    if (is_wait) row.frequency_hz = event.frequency_hz;
+    std::tie(std::ignore, row.executable, row.cgroup) = series;
     const uint64_t executable_key = key_of(row.executable);
     std::map<uint64_t, uint32_t> by_key;
     for (const auto& [stack_and_ending, count] : counts) {
@@ -42,21 +58,30 @@ Rows WindowMaker::finish(const profile::Profile& profile, SampleRow window) {
   return rows;
 }
 
+uint64_t WindowMaker::discard() {
+  uint64_t total = 0;
+  for (const auto& [series, counts] : std::exchange(counts_, {})) {
+    if (std::get<profile::EventId>(series) != 0) continue;
+    for (const auto& [stack, count] : counts) total += count;
+  }
+  return total;
+}
+
 void WindowMaker::forget_profile() {
   frame_keys_.clear();
   stack_keys_.clear();
 }
 
-void WindowMaker::forget_emitted_rows() { std::ranges::fill(emitted_, 0); }
+void WindowMaker::forget_emitted_rows() {
+  std::ranges::fill(emitted_, 0);
+  for (FrameKey& key : frame_keys_) key.is_emitted = false;
+}
 
 // What cannot be named elsewhere is known by its name: its addresses differ from one host or process to the next.
 // The offset of a runtime's frame is already a hash of its names and lines.
 void WindowMaker::extend_keys(const profile::Profile& profile) {
-  std::vector<uint64_t> module_keys;
-  module_keys.reserve(profile.modules.size());
-  for (const profile::Module& module : profile.modules) {
-    module_keys.push_back(key_of(module.can_be_named_later() ? module.build_id : module.path));
-  }
+  std::vector<uint64_t> module_keys(profile.modules.size());
+  std::ranges::transform(profile.modules, module_keys.begin(), module_key_of);
   for (const profile::Frame& frame : std::span(profile.frames).subspan(frame_keys_.size())) {
     const bool is_by_name =
         !profile.modules[frame.module].can_be_named_later() && frame.function != no_id && !is_managed(frame.kind);
@@ -71,13 +96,18 @@ void WindowMaker::extend_keys(const profile::Profile& profile) {
 }
 
 void WindowMaker::emit_stack(const profile::Profile& profile, profile::StackId stack, StackRow row, Rows& rows) {
+  size_t depth = 0;
+  for (profile::StackId id = stack; id != no_id; id = profile.stacks[id].callers) ++depth;
+  row.modules.reserve(depth);
+  row.offsets.reserve(depth);
+  row.methods.reserve(depth);
   for (; stack != no_id; stack = profile.stacks[stack].callers) {
     const profile::Frame& frame = profile.frames[profile.stacks[stack].frame];
-    const auto [module_key, offset] = frame_keys_[profile.stacks[stack].frame];
+    auto& [module_key, offset, is_emitted] = frame_keys_[profile.stacks[stack].frame];
     row.modules.push_back(module_key);
     row.offsets.push_back(offset);
     row.methods.push_back(method_code_of(profile.stacks[stack]));
-    if (!insert_if_new(extend_key(module_key, offset))) continue;
+    if (std::exchange(is_emitted, true) || !insert_if_new(extend_key(module_key, offset))) continue;
     const profile::Module& module = profile.modules[frame.module];
     rows.frames.push_back(row_of(frame, profile, module_key, module.can_be_named_later() ? unnamed : final));
     rows.frames.back().offset = offset;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -19,8 +20,12 @@ class WindowMaker {
   // The sample's frames need no names until finish().
   void add(const std::string& executable, const std::string& cgroup, const profile::Sample& sample);
 
-  // `window` has the columns that all rows of the window share, and its losses.
+  // `window` has the columns that all rows of the window share, and its losses. It is itself the first row. Samples of
+  // a wait go in the rows of waits, with their event's frequency.
   Rows finish(const profile::Profile& profile, SampleRow window);
+
+  // Instead of that, drops the samples. Returns the count of those of the profile's first event.
+  uint64_t discard();
 
   // The next windows come from another profile.
   void forget_profile();
@@ -32,15 +37,17 @@ class WindowMaker {
   struct FrameKey {
     uint64_t module = 0;
     uint64_t offset = 0;
+    bool is_emitted = false;  // this saves a cache miss in `emitted_`
   };
 
   void extend_keys(const profile::Profile& profile);
   void emit_stack(const profile::Profile& profile, profile::StackId stack, StackRow row, Rows& rows);
   bool insert_if_new(uint64_t key);
 
-  using Counts = std::unordered_map<uint64_t, uint32_t>;          // by stack and ending
-  std::map<std::pair<std::string, std::string>, Counts> counts_;  // by executable and cgroup
-  std::vector<FrameKey> frame_keys_;                              // by frame
+  using Series = std::tuple<profile::EventId, std::string, std::string>;  // with its executable and cgroup
+  using Counts = std::unordered_map<uint64_t, uint32_t>;                  // by stack and ending
+  std::map<Series, Counts, std::less<>> counts_;
+  std::vector<FrameKey> frame_keys_;  // by frame
   std::vector<uint64_t> stack_keys_;
   std::vector<uint64_t> emitted_;  // a cache, so that it never grows: what drops out is emitted again
 };

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,9 @@ struct JitHost {
   uint64_t start_unix_ns = 0;  // of the recording, if it is live
 };
 
+// Whether any of the sorted `addresses` lies in a function.
+bool holds_any(uint64_t start, uint64_t size, std::span<const uint64_t> addresses);
+
 // The perf map and the jitdump of one process, as that sees them.
 class JitFiles {
  public:
@@ -30,9 +34,10 @@ class JitFiles {
 
   bool has_jitdump() const { return bool(jitdump_); }
 
-  // The functions in the order in which they were generated, with times on the host's clock. Nothing if there is no
-  // file that can be read. Their names last as long as this. It can be called once.
-  std::optional<std::vector<GeneratedFunction>> read(int64_t clock_offset_ns);
+  // The functions that hold any of the sorted `addresses`, in the order in which they were generated, with times on the
+  // host's clock. Nothing if there is no file that can be read. Their names last until release() or the next call.
+  std::optional<std::vector<GeneratedFunction>> read(int64_t clock_offset_ns, std::span<const uint64_t> addresses);
+  void release() { bytes_.reset(); }
 
  private:
   // The perf map had this size from the time of its last write. The poll before found it smaller.
@@ -50,7 +55,7 @@ class JitFiles {
   Descriptor perf_map_;
   Descriptor jitdump_;
   std::vector<Growth> growth_;
-  uint64_t last_poll_ns_ = 0;
+  uint64_t last_poll_ns_ = 0;  // only on a live host
   std::unique_ptr<FileBytes> bytes_;
 };
 
