@@ -1,13 +1,17 @@
 #include "agent/wait_poller.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "agent/window_clock.h"
 #include "sources/live/running_processes.h"
 #include "sources/live/stopped_thread.h"
+#include "sources/live/thread_status.h"
 #include "support/clock.h"
 
 namespace unspool::agent {
@@ -15,6 +19,26 @@ namespace {
 
 constexpr uint64_t period_ns = second / WaitPoller::frequency_hz;
 constexpr uint64_t stack_copy_size = 256 << 10;
+
+// Keeps the calling thread off one CPU for as long as it exists, if it may use another.
+class AwayFromCpu {
+ public:
+  explicit AwayFromCpu(int cpu) {
+    if (sched_getaffinity(0, sizeof allowed_, &allowed_) != 0) return;
+    cpu_set_t others = allowed_;
+    CPU_CLR(cpu, &others);
+    has_moved_ = sched_setaffinity(0, sizeof others, &others) == 0;
+  }
+  AwayFromCpu(const AwayFromCpu&) = delete;
+  AwayFromCpu& operator=(const AwayFromCpu&) = delete;
+  ~AwayFromCpu() {
+    if (has_moved_) sched_setaffinity(0, sizeof allowed_, &allowed_);
+  }
+
+ private:
+  cpu_set_t allowed_ = {};
+  bool has_moved_ = false;
+};
 
 }  // namespace
 
@@ -34,17 +58,33 @@ void WaitPoller::follow(std::span<const sources::Event> events) {
   }
 }
 
+// A thread that shares our CPU cannot run while we look. Its short waits would end and no new one begin, so it would
+// seldom be seen blocked. It is looked at from another CPU, once it has had time to catch up.
 void WaitPoller::run_round(const TakeWait& take) {
   const uint64_t periods = take_due_periods();
   if (now_ns() >= next_listing_ns_) list_threads();
-  std::vector<Thread> chosen;
-  while (chosen.size() < std::min(threads_.size(), threads_per_round)) {
+  const int own_cpu = sched_getcpu();
+  std::vector<Choice> here;
+  std::vector<Choice> elsewhere;
+  for (const Choice& choice : choose(periods))
+    (sources::read_last_cpu(choice.thread.pid, choice.thread.tid) == own_cpu ? here : elsewhere).push_back(choice);
+  for (const Choice& choice : elsewhere) look_at(choice, take);
+  if (here.empty()) return;
+  const AwayFromCpu away(own_cpu);
+  std::this_thread::sleep_for(std::chrono::nanoseconds(millisecond + random_() % millisecond));
+  for (const Choice& choice : here) look_at(choice, take);
+}
+
+// They come in random order, so any of them is as likely to get a period that is left over.
+std::vector<WaitPoller::Choice> WaitPoller::choose(uint64_t periods) {
+  const size_t count = std::min(threads_.size(), threads_per_round);
+  std::vector<Choice> chosen;
+  while (chosen.size() < count) {
     const Thread thread = threads_[random_() % threads_.size()];
-    if (std::ranges::count(chosen, thread.tid, &Thread::tid) == 0) chosen.push_back(thread);
+    if (std::ranges::none_of(chosen, [&](const Choice& choice) { return choice.thread.tid == thread.tid; }))
+      chosen.push_back({thread, (periods * threads_.size() + chosen.size()) / count});
   }
-  // They are in random order, so any of them is as likely to get a period that is left over.
-  const uint64_t total = periods * threads_.size();
-  for (size_t i = 0; i < chosen.size(); ++i) look_at(chosen[i], (total + i) / chosen.size(), take);
+  return chosen;
 }
 
 uint64_t WaitPoller::take_due_periods() {
@@ -90,7 +130,8 @@ void WaitPoller::remove(pid_t tid) {
 
 // The first look alone decides whether it counts. Otherwise a short wait, which may end during the copy, would count
 // for less, or with the stack of the next one.
-void WaitPoller::look_at(Thread thread, uint64_t periods, const TakeWait& take) {
+void WaitPoller::look_at(const Choice& choice, const TakeWait& take) {
+  const Thread thread = choice.thread;
   const uint64_t time_ns = now_ns();
   const std::optional<uint64_t> switches = sources::read_switch_count_if_blocked(thread.pid, thread.tid);
   if (!switches) return;
@@ -101,7 +142,7 @@ void WaitPoller::look_at(Thread thread, uint64_t periods, const TakeWait& take) 
   const std::optional<uint64_t> cgroup = cgroups_.id_of_thread(thread.pid, thread.tid);
   if (!cgroup) return;
   sample->cgroup_id = *cgroup;
-  sample->count = periods;
+  sample->count = choice.periods;
   sources::Event event = {time_ns, static_cast<uint32_t>(thread.pid), static_cast<uint32_t>(thread.tid),
                           std::move(*sample)};
   take(event, has_not_run);

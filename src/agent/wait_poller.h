@@ -43,11 +43,17 @@ class WaitPoller {
     pid_t tid = 0;
   };
 
+  struct Choice {
+    Thread thread;
+    uint64_t periods = 0;  // that it stands for
+  };
+
   uint64_t take_due_periods();
+  std::vector<Choice> choose(uint64_t periods);
   void list_threads();
   void add(Thread thread);
   void remove(pid_t tid);
-  void look_at(Thread thread, uint64_t periods, const TakeWait& take);
+  void look_at(const Choice& choice, const TakeWait& take);
 
   const sources::Scope scope_;
   CgroupNames& cgroups_;

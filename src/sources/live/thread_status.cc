@@ -42,6 +42,15 @@ const char* read_blocked_state(pid_t tid) {
   return state.starts_with('t') ? "traced" : "sleeping";
 }
 
+// Not from /proc/TID/stat, which adds up all the threads of the process.
+int read_last_cpu(pid_t pid, pid_t tid) {
+  constexpr int cpu_field = 39;
+  const std::string stat = read_file(fmt::format("/proc/{}/task/{}/stat", pid, tid)).value_or("");
+  std::string_view fields = std::string_view(stat).substr(stat.rfind(')') + 1);
+  for (int number = 2; number < cpu_field; ++number) take_until(fields, ' ');
+  return static_cast<int>(take_number(fields));
+}
+
 uint32_t read_own_id(pid_t tid) {
   std::string ids = read_status_line(tid, "\nNSpid:");
   if (ids.empty()) ids = read_status_line(tid, "\nPid:");  // a kernel without namespaces

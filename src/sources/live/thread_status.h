@@ -14,6 +14,9 @@ namespace unspool::sources {
 // Of a thread that was just seen blocked: "sleeping", "uninterruptible", "stopped" or "traced".
 const char* read_blocked_state(pid_t tid);
 
+// The CPU that it runs on, waits for or ran on last; 0 if it has ended.
+int read_last_cpu(pid_t pid, pid_t tid);
+
 // In its own pid namespace; 0 if it has ended.
 uint32_t read_own_id(pid_t tid);
 
