@@ -177,9 +177,9 @@ class Agent {
       sink_.forget_profile();
       namer_ = make_namer();
       cleared_ns_ = now_ns();
+      malloc_trim(0);
     }
     events_.modules().release_pages();
-    malloc_trim(0);
   }
 
   // A window that was not watched says only what was lost in it.
@@ -267,7 +267,7 @@ class Agent {
 }  // namespace
 
 void run_agent(const AgentOptions& options, const Warn& warn) {
-  // A sample's copy comes and goes; the heap is trimmed once a window instead.
+  // A sample's copy comes and goes; the heap is trimmed when the profile is cleared instead.
   mallopt(M_TRIM_THRESHOLD, 32 << 20);
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
   Agent(options, warn).run();
