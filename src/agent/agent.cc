@@ -93,10 +93,6 @@ class Agent {
     std::vector<sources::Event> events;
     events.reserve(usual_batch_size);
     sampler_.engine().drain(events);
-    for (sources::Event& event : events) {
-      if (event.time_ns == 0 && std::holds_alternative<sources::Lost>(event.what))
-        event.time_ns = std::midpoint(clock_.reached_ns(), now.time_ns);
-    }
     if (engine_started_) skip_engine_start(*std::exchange(engine_started_, std::nullopt), events);
     if (sampler_.is_out()) {
       clock_.skip_until(now);
@@ -104,7 +100,13 @@ class Agent {
       clock_.watch_until(now, events);
     }
     if (is_last) clock_.cut();
-    for (const WindowClock::Window& window : clock_.take_ended()) {
+    const std::vector<WindowClock::Window> ended = clock_.take_ended();
+    // A loss may have no time. Buffers are fullest just before a drain.
+    for (sources::Event& event : events) {
+      if (event.time_ns == 0 && !ended.empty() && std::holds_alternative<sources::Lost>(event.what))
+        event.time_ns = ended.back().end_ns;
+    }
+    for (const WindowClock::Window& window : ended) {
       take(events_.add(std::exchange(events, {}), window.end_ns));
       take(is_last && window.end_ns == now.time_ns ? events_.finish() : events_.catch_up());
       close_window(window);

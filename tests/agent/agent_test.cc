@@ -278,9 +278,8 @@ TEST_F(Agent, NamesGeneratedCodeByItsTime) {
     shell("rm -f agent.db*");
     Process agent(command({"-F", "500"}), launch_);
     await_start(agent);
-    const std::string own_tmp = mode == "map" ? "mount -t tmpfs none /tmp; " : "";
-    output_of(cgroup_->enclose({"unshare", "--pid", "--fork", "--mount", "sh", "-ec", own_tmp + "./jit " + mode}),
-              launch_);
+    const std::string script = mode == "map" ? "mount -t tmpfs none /tmp; ./jit map" : "./jit dump";
+    output_of(cgroup_->enclose({"unshare", "--pid", "--fork", "--mount", "sh", "-ec", script}), launch_);
     stop(agent);
     const store::Rows rows = stored_rows();
     std::map<std::string, double> seconds = seconds_by_function(rows, rows.samples);
@@ -448,10 +447,15 @@ TEST_F(Agent, NeedsOnlyTheCapabilitiesOfItsUnit) {
   tool_ = folder_.copy(tool_, "unspool");
   shell("chmod 777 .; chmod 700 app");
   Process reader(cgroup_->enclose({"dd", "if=/dev/zero", "of=/dev/null", "bs=1M"}));
-  Process agent(command(), launch_);
+  build_sleepers();
+  Process sleepers(cgroup_->enclose({"./sleepers", "1", "0"}), launch_);
+  Process agent(command({"--off-cpu"}), launch_);
   agent.await_output("sampling with the bpf engine");
   run_app(4, *cgroup_);
+  await_windows(agent, 3);
   EXPECT_THAT(stop(agent).err, Not(HasSubstr("warning")));
+  const store::Rows rows = stored_rows();
+  EXPECT_GT(seconds_by_function(rows, rows.waits)["many"], 0);
   EXPECT_EQ(commonest_path("agent.db --debug-dir debug --where executable=app"), with_inlined_calls);
   EXPECT_THAT(shell("unspool report agent.db --format folded --where executable=dd").out,
               ContainsRegex("__libc_start_main.*vfs_read"));

@@ -439,7 +439,12 @@ class PerfEngine final : public Engine {
         sample->count *= record.period.value_or(0) / attributes_.ticks.sample_period;
       if (!sample->stack_storage) sample->keep_stack();
     }
-    if (const Lost* lost = std::get_if<Lost>(&record.event.what)) samples_lost_ += lost->count;
+    if (Lost* lost = std::get_if<Lost>(&record.event.what)) {
+      const uint64_t known = std::min(lost->count, lost_without_record_);
+      lost_without_record_ -= known;
+      lost->count -= known;
+      samples_lost_ += lost->count;
+    }
     events.push_back(std::move(record.event));
   }
 
@@ -452,15 +457,20 @@ class PerfEngine final : public Engine {
     return is_second;
   }
 
-  // A perf ring tells of a loss with its next record. For the last one there may be none.
+  // A perf ring tells of a loss with its next record. For the last one there may be none, and an agent that has stood
+  // still must know at once.
   void report_losses(std::vector<Event>& events) {
     uint64_t in_kernel = copier_ ? copier_->lost() : 0;
-    if (stopped_ && !copier_) in_kernel += closed_.lost + total(&Cpu::ticks).lost + total(&Cpu::switches).lost;
+    const uint64_t pause_ns = now_ns() - drained_ns_;
+    drained_ns_ += pause_ns;
+    if (!copier_ && (stopped_ || (options_.is_continuous && pause_ns > second)))
+      in_kernel += closed_.lost + total(&Cpu::ticks).lost + total(&Cpu::switches).lost;
     if (stopped_) in_kernel += counters_.lost();
     uint64_t in_relays = 0;
     for (const auto& [number, cpu] : cpus_) in_relays += cpu.relay ? cpu.relay->lost() : 0;
     const uint64_t unreported = in_kernel - std::min(in_kernel, samples_lost_);
     samples_lost_ += unreported;
+    if (!copier_ && !stopped_) lost_without_record_ += unreported;
     if (const uint64_t count = unreported + in_relays - std::exchange(lost_in_relays_, in_relays))
       events.emplace_back().what = Lost{count};
   }
@@ -485,8 +495,10 @@ class PerfEngine final : public Engine {
   uint64_t exec_ns_ = 0;              // of the command, where timers run before it
   uint64_t own_timers_since_ns_ = 0;  // when the threads' own took over from the cgroup's
   uint64_t next_check_ns_ = 0;
+  uint64_t drained_ns_ = 0;
   uint64_t throttled_ns_ = 0;
-  uint64_t samples_lost_ = 0;  // in the kernel
+  uint64_t samples_lost_ = 0;         // in the kernel
+  uint64_t lost_without_record_ = 0;  // of those
   uint64_t lost_in_relays_ = 0;
   uint64_t side_band_lost_ = 0;
   bool needs_relays_ = false;
