@@ -1,6 +1,8 @@
 #include "store/fleet/stack_tree.h"
 
 #include <algorithm>
+#include <cstring>
+#include <string_view>
 
 #include "store/codes.h"
 #include "store/fleet/row_binary.h"
@@ -10,6 +12,19 @@ namespace unspool::store {
 
 using profile::no_id;
 using profile::StackId;
+
+namespace {
+
+size_t common_prefix(std::string_view a, std::string_view b) {
+  constexpr size_t word = 8;
+  const size_t size = std::min(a.size(), b.size());
+  size_t shared = 0;
+  while (shared + word <= size && std::memcmp(&a[shared], &b[shared], word) == 0) shared += word;
+  while (shared < size && a[shared] == b[shared]) ++shared;
+  return shared;
+}
+
+}  // namespace
 
 void StackTree::add(const PackedStack& packed) {
   require_well_formed(packed.ending < ending_count, "stack");
@@ -58,7 +73,7 @@ void StackTree::keep_only(const KeyIndex& keys) {
 }
 
 StackId StackTree::intern_path(const std::string& bytes) {
-  const size_t shared = std::ranges::mismatch(bytes, previous_).in1 - bytes.begin();
+  const size_t shared = common_prefix(bytes, previous_);
   while (steps_.back().bytes > shared) steps_.pop_back();
   modules_.resize(steps_.back().modules);
   previous_ = bytes;
