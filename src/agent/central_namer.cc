@@ -10,7 +10,7 @@ namespace {
 
 using symbols::Found;
 
-constexpr uint64_t longest_pause = 3600 * second;
+constexpr uint64_t longest_naming_pause = 3600 * second;
 
 store::Level level_of(Found found) {
   switch (found) {
@@ -61,7 +61,7 @@ void CentralNamer::run_round(binary::FileFinder& finder, const OnAttempt& on_att
     } else if (finder.is_unanswered(module.build_id)) {
       attempt.retry_at_ns = 0;
     } else if (is_due) {
-      attempt.pause_ns = std::max(first_retry_ns_, std::min(2 * attempt.pause_ns, longest_pause));
+      attempt.pause_ns = std::max(first_retry_ns_, std::min(2 * attempt.pause_ns, longest_naming_pause));
       attempt.retry_at_ns = now_ns() + attempt.pause_ns;
     }
   }

@@ -11,14 +11,14 @@ namespace {
 
 constexpr uint64_t megabyte = 1'000'000;
 
-struct Options {
+struct AgentArguments {
   agent::AgentOptions agent;
   uint64_t most_megabytes = agent.most_bytes / megabyte;
   std::optional<std::string> cgroup;
   std::vector<std::string> labels;
 };
 
-int run(const Options& options) {
+int run(const AgentArguments& options) {
   agent::AgentOptions agent = options.agent;
   if (agent.store.empty()) throw Failure("name a file for the samples, as in 'unspool agent --store agent.db'");
   if (options.cgroup == "") throw Failure("--cgroup is empty; leave it out to sample the whole machine");
@@ -43,7 +43,7 @@ int run(const Options& options) {
 }  // namespace
 
 Action define_agent(Command command) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<AgentArguments>();
   agent::AgentOptions& agent = options->agent;
   command.text("--store", "FILE", agent.store, "Where the samples are kept; it is made if need be");
   command.text("--cgroup", "DIR", options->cgroup, "Sample this cgroup, and not the whole machine");

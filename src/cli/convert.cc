@@ -13,19 +13,19 @@
 namespace unspool::cli {
 namespace {
 
-struct Options {
+struct ConvertArguments {
   InputOptions input = {.path = ""};
   std::string output;
   std::string format;
 };
 
-bool wants_perf_data(const Options& options) {
+bool wants_perf_data(const ConvertArguments& options) {
   if (!options.format.empty()) return options.format == "perf";
   const std::string_view name = base_name(options.output);
   return name.ends_with(".data") || (name.starts_with("perf.data") && !name.ends_with(".db"));
 }
 
-int run(const Options& options) {
+int run(const ConvertArguments& options) {
   if (options.input.path.empty() || options.output.empty()) {
     throw Failure("name a perf.data and the file to write, as in 'unspool convert perf.data -o unspool.db'");
   }
@@ -47,7 +47,7 @@ int run(const Options& options) {
 }  // namespace
 
 Action define_convert(Command command) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<ConvertArguments>();
   command.text("IN", " ", options->input.path, "The perf.data to read; - is standard input");
   command.text("-o,--output", "OUT", options->output, "The file to write");
   command.choice("--format", {"recording", "perf"}, options->format,

@@ -14,7 +14,7 @@
 namespace unspool::cli {
 namespace {
 
-struct Options : RecordingOptions {
+struct RecordArguments : RecordingOptions {
   std::string unwind = "auto";
   std::optional<uint32_t> frequency_hz;
   std::optional<std::string> heap;
@@ -31,7 +31,7 @@ void print_stats(const collect::RecordResult& result) {
   fmt::print(stderr, "stats: peak_rss_kb {}\n", usage.ru_maxrss);
 }
 
-uint64_t choose_heap_interval(const Options& options) {
+uint64_t choose_heap_interval(const RecordArguments& options) {
   constexpr uint64_t usual_interval = 128 << 10;
   const sources::SamplingOptions& sampling = options.sampling;
   if (options.heap != "sampled" && options.heap != "all")
@@ -44,7 +44,7 @@ uint64_t choose_heap_interval(const Options& options) {
   return options.heap == "all" ? 0 : usual_interval;
 }
 
-int run(Options options) {
+int run(RecordArguments options) {
   const sources::TargetOptions& target = options.target;
   const std::array targets = {!target.command.empty(), !target.pids.empty(), !target.cgroup.empty(),
                               target.whole_machine};
@@ -68,7 +68,7 @@ int run(Options options) {
 }  // namespace
 
 Action define_record(Command command) {
-  auto options = std::make_shared<Options>();
+  auto options = std::make_shared<RecordArguments>();
   command.list("COMMAND", options->target.command, "The command to run, after --");
   command.pids("-p,--pid", options->target.pids, "Profile running processes and their descendants instead");
   command.text("--cgroup", "DIR", options->target.cgroup, "Profile everything in a cgroup instead");

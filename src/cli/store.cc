@@ -11,13 +11,13 @@
 namespace unspool::cli {
 namespace {
 
-struct Options {
+struct StoreArguments {
   std::string store;
   bool creates = false;
   QueryOptions query;
 };
 
-void list(const Options& options) {
+void list(const StoreArguments& options) {
   const std::unique_ptr<store::Store> store = open_store(options.store);
   if (!store) throw Failure("'{}' is not an agent's store; 'unspool report' reads other files", options.store);
   const store::Query query = make_query(options.query, options.store);
@@ -34,7 +34,7 @@ void list(const Options& options) {
   }
 }
 
-int run(const Options& options) {
+int run(const StoreArguments& options) {
   if (options.store.empty()) throw Failure("name an agent's store or a URL, as in 'unspool store agent.db'");
   if (!options.creates) {
     list(options);
@@ -50,7 +50,7 @@ int run(const Options& options) {
 }  // namespace
 
 Action define_store(Command command) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<StoreArguments>();
   command.text("STORE", " ", options->store, "An agent's file, or the URL of a ClickHouse server");
   command.flag("--create", options->creates, "Make the tables on the server, instead of listing");
   define_query_options(command, options->query);

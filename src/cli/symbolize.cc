@@ -24,7 +24,7 @@ namespace {
 
 using symbols::Found;
 
-struct Options {
+struct SymbolizeArguments {
   std::string store = "unspool.db";
   NameOptions names;
   bool watches = false;
@@ -61,7 +61,7 @@ class Outcomes {
   bool lacks_answers_ = false;
 };
 
-void name_recording(const Options& options, Outcomes& outcomes) {
+void name_recording(const SymbolizeArguments& options, Outcomes& outcomes) {
   if (options.watches) throw Failure("--watch is for an agent's store or a URL, and '{}' is neither", options.store);
   binary::FileFinder finder(options.names.debug_folders, print_warning);
   store::require_finished(options.store);
@@ -72,7 +72,7 @@ void name_recording(const Options& options, Outcomes& outcomes) {
   for (size_t id = 0; id < found.size(); ++id) outcomes.print(finder, profile.modules[id], found[id]);
 }
 
-void name_store(store::Store& store, const Options& options, Outcomes& outcomes) {
+void name_store(store::Store& store, const SymbolizeArguments& options, Outcomes& outcomes) {
   const uint64_t interval_ns = options.interval_ns.value_or(10 * second);
   agent::CentralNamer namer(store, interval_ns);
   std::set<std::string> warned;
@@ -110,7 +110,7 @@ bool read_burst(std::string& text) {
 
 void write_out(std::string_view text) { (void)std::fwrite(text.data(), 1, text.size(), stdout); }
 
-void name_crash_reports(const Options& options, Outcomes& outcomes) {
+void name_crash_reports(const SymbolizeArguments& options, Outcomes& outcomes) {
   if (options.watches) throw Failure("--watch is for an agent's store or a URL; standard input is followed without it");
   binary::FileFinder finder(options.names.debug_folders, print_warning);
   symbols::ReportNamer namer(finder, std::bind_front(&Outcomes::print, &outcomes, std::cref(finder)));
@@ -136,7 +136,7 @@ void name_crash_reports(const Options& options, Outcomes& outcomes) {
   if (!namer.has_seen_frames()) print_warning("Standard input has no frame of a crash report in a module.");
 }
 
-int run(const Options& options) {
+int run(const SymbolizeArguments& options) {
   Outcomes outcomes;
   if (options.store == "-") {
     name_crash_reports(options, outcomes);
@@ -153,7 +153,7 @@ int run(const Options& options) {
 }  // namespace
 
 Action define_symbolize(Command command) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<SymbolizeArguments>();
   command.text("STORE", " ", options->store,
                "A recording, an agent's store, a ClickHouse URL, or - for a crash report on standard input (default: "
                "unspool.db)");

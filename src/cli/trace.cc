@@ -11,7 +11,7 @@
 namespace unspool::cli {
 namespace {
 
-struct Options : RecordingOptions {
+struct TraceArguments : RecordingOptions {
   sources::probes::TraceOptions trace;
   std::optional<uint32_t> frequency_hz;
   std::vector<std::string> arguments;
@@ -31,7 +31,7 @@ profile::KeptValue value_of_type(uint8_t argument, const std::string& type) {
       type);
 }
 
-std::vector<profile::KeptValue> parse_kept_values(const Options& options) {
+std::vector<profile::KeptValue> parse_kept_values(const TraceArguments& options) {
   std::vector<profile::KeptValue> values;
   for (const std::string& text : options.arguments) {
     const int number = text.empty() ? 0 : text[0] - '0';
@@ -47,7 +47,7 @@ std::vector<profile::KeptValue> parse_kept_values(const Options& options) {
   return values;
 }
 
-int run(Options options) {
+int run(TraceArguments options) {
   if (options.trace.patterns.empty()) throw Failure("name a function with -f, as in 'unspool trace -f malloc -- ls'");
   if (options.target.command.empty() == options.target.pids.empty()) {
     throw Failure(
@@ -70,7 +70,7 @@ int run(Options options) {
 }  // namespace
 
 Action define_trace(Command command) {
-  auto options = std::make_shared<Options>();
+  auto options = std::make_shared<TraceArguments>();
   command.list("COMMAND", options->target.command, "The command to run, after --");
   command.texts("-f,--function", "FUNCTION...", options->trace.patterns, options->target.command,
                 "Each a name, mangled or not, a glob, LIBRARY:NAME or LIBRARY+0xADDRESS");

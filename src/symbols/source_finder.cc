@@ -18,7 +18,7 @@ namespace {
 
 constexpr off_t largest_source = 32 << 20;
 constexpr size_t most_lines = 1'000'000;
-constexpr size_t longest_path = 4096;
+constexpr size_t longest_source_path = 4096;
 
 // Those up to `maybe_newer` accept a candidate. The most informative come first.
 enum class Verdict : uint8_t {
@@ -115,7 +115,7 @@ Verdict read_candidate(const Candidate& candidate, const std::string& path, uint
 
 std::vector<Candidate> candidates_for(const std::string& path, const std::vector<std::string>& folders) {
   std::vector<Candidate> candidates = {{path}};
-  const std::string normal = std::filesystem::path("/" + path.substr(0, longest_path)).lexically_normal();
+  const std::string normal = std::filesystem::path("/" + path.substr(0, longest_source_path)).lexically_normal();
   for (size_t slash = 0; slash != std::string::npos; slash = normal.find('/', slash + 1)) {
     for (const std::string& folder : folders) candidates.push_back({folder + normal.substr(slash), true});
   }

@@ -11,7 +11,7 @@ namespace unspool::target {
 namespace {
 
 constexpr uint64_t fp_bit = uint64_t{1} << HostArch::fp;
-constexpr uint64_t word_size = sizeof(uint64_t);
+constexpr uint64_t slot_size = sizeof(uint64_t);
 
 // Finds how far the frame pointer lies above sp at one instruction. There is no answer if the function keeps no frame
 // pointer there, or if its frame varies in size, as with alloca().
@@ -56,7 +56,7 @@ std::optional<FileAddress> find_callee(const AddressSpace& space, uint64_t retur
 // functions may be left over below it. 0 if a record is met that may or may not be its own.
 uint64_t find_frame_record(const AddressSpace& space, const Snapshot& snapshot, uint64_t sp, FileAddress function) {
   uint64_t return_address = 0;
-  for (uint64_t record = sp; snapshot.stack.read(record + word_size, return_address); record += 2 * word_size) {
+  for (uint64_t record = sp; snapshot.stack.read(record + slot_size, return_address); record += 2 * slot_size) {
     const std::optional<FileAddress> callee = find_callee(space, HostArch::strip_return_address(return_address));
     if (!callee) continue;
     if (callee->module == function.module && callee->address == function.address) return record;

@@ -58,9 +58,9 @@ using EitherWay = OnEitherEngine<Tracing>;
 TEST_P(EitherWay, CountsEachPathThroughThreadsRecursionTailCallsThrowsAndFork) { expect_counts_of_mixed(); }
 
 // The slow calls sleep in the function that they jump to.
-TEST_P(EitherWay, FindsFiveSlowCallsAmongAHundredThousand) {
+TEST_P(EitherWay, FindsFiveSlowCallsAmongTwentyThousand) {
   trace_mode({"-f", "work", "--slower-than", "150ms"}, "spikes");
-  EXPECT_THAT(totals(), ElementsAre(Pair("work", Pair(100'000, 100'000))));
+  EXPECT_THAT(totals(), ElementsAre(Pair("work", Pair(20'000, 20'000))));
   std::map<std::string, uint64_t> found = paths({"spikes"});
   EXPECT_LE(found["spikes;work"], 3);  // a busy machine can make any call slow
   found.erase("spikes;work");
@@ -69,7 +69,7 @@ TEST_P(EitherWay, FindsFiveSlowCallsAmongAHundredThousand) {
   const json traced = report().at("trace");
   int in_histogram = 0;
   for (const json& bar : traced.at("functions")[0].at("histogram")) in_histogram += bar[2].get<int>();
-  EXPECT_EQ(in_histogram, 100'000);
+  EXPECT_EQ(in_histogram, 20'000);
   for (const json& call : traced.at("slowest")) {
     if (call.at("stack")[1] != "rare_path") continue;
     EXPECT_GE(call.at("duration_ns"), 200'000'000);

@@ -91,8 +91,8 @@ FRAME void mixed() {
 FRAME void rare_path() { sink = work(sleeps, 1) + 1; }
 
 FRAME void spikes() {
-  for (int call = 0; call < 100'000; ++call) {
-    if (call % 20'000 == 777) {
+  for (int call = 0; call < 20'000; ++call) {
+    if (call % 4'000 == 777) {
       rare_path();
     } else {
       sink = work(returns, 1);

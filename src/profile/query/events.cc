@@ -59,18 +59,18 @@ EventId choose_by_name(const Run& run, const std::vector<EventTotal>& totals, co
   return chosen;
 }
 
-bool is_wait(const EventTotal& total) { return total.event.kind == Event::Kind::wait; }
+bool is_of_waits(const EventTotal& total) { return total.event.kind == Event::Kind::wait; }
 
 // Unless they are `usual`, waits are shown only together with CPU time, and only those of the first such event.
 std::vector<EventId> choose_by_default(const std::vector<EventTotal>& totals, const std::string& usual) {
   const auto first = std::ranges::min_element(totals, {}, [&](const EventTotal& total) {
     const bool is_other = total.event.name != usual;
-    const bool is_secondary = is_wait(total) || total.event.name == waker_name || total.event.name == crash_name;
+    const bool is_secondary = is_of_waits(total) || total.event.name == waker_name || total.event.name == crash_name;
     return std::pair(is_empty(total) || (is_other && is_secondary), is_other);
   });
   std::vector<EventId> chosen = {static_cast<EventId>(first - totals.begin())};
   if (totals[chosen[0]].event.kind != Event::Kind::cpu_time) return chosen;
-  if (const auto waits = std::ranges::find_if(totals, is_wait); waits != totals.end() && !is_empty(*waits))
+  if (const auto waits = std::ranges::find_if(totals, is_of_waits); waits != totals.end() && !is_empty(*waits))
     chosen.push_back(static_cast<EventId>(waits - totals.begin()));
   return chosen;
 }
@@ -144,7 +144,7 @@ std::vector<std::string> list_choices_of_event(const Profile& profile) {
   };
   offer("");
   for (const EventTotal& total : totals) {
-    if (!is_empty(total) && !is_wait(total) && total.event.name != waker_name && total.event.name != crash_name)
+    if (!is_empty(total) && !is_of_waits(total) && total.event.name != waker_name && total.event.name != crash_name)
       offer(total.event.name);
   }
   for (const EventTotal& total : totals) {

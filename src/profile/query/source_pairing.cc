@@ -21,7 +21,7 @@ bool has_source(const Profile& profile, const Function& function) {
 }
 
 // By path.
-std::map<std::string_view, std::set<std::string_view>> list_functions(const Profile& profile) {
+std::map<std::string_view, std::set<std::string_view>> list_functions_by_path(const Profile& profile) {
   std::map<std::string_view, std::set<std::string_view>> names;
   for (const Function& function : profile.functions) {
     if (has_source(profile, function)) names[profile.files[function.file]].insert(function.name);
@@ -39,7 +39,7 @@ std::vector<Value> only_in(const std::set<Value>& some, const std::set<Value>& o
 // Two files are one if each alone ends in some last names, and they have a function in common.
 void pair_files(const Profile& profile, Profile& base) {
   constexpr size_t most_names = 16;
-  const std::array sides = {list_functions(profile), list_functions(base)};
+  const std::array sides = {list_functions_by_path(profile), list_functions_by_path(base)};
   std::map<std::string, std::string> paths;
   for (size_t count = most_names; count > 0; --count) {
     std::map<std::string_view, std::array<std::vector<std::string_view>, 2>> by_end;

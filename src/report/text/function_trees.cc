@@ -15,7 +15,7 @@
 namespace unspool::report {
 namespace {
 
-constexpr size_t functions_shown = 10;
+constexpr size_t trees_shown = 10;
 
 // For each function, its outermost calls: a sample then counts once, and recursion hides no caller. Their
 // Self includes that of the inner calls, unless those get lines of their own.
@@ -74,7 +74,7 @@ void print_function_trees(const Profile& profile, std::FILE* out, const Options&
                     printable(options.function));
     }
   }
-  const size_t shown = std::min<size_t>(functions.size(), options.top != 0 ? options.top : functions_shown);
+  const size_t shown = std::min<size_t>(functions.size(), options.top != 0 ? options.top : trees_shown);
   const std::vector<CallNode> tree = add_up_calls(profile, names);
   const BranchesOf relatives_of = trees.branches_in(tree);
 

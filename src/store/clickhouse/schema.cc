@@ -48,7 +48,7 @@ namespace {
 
 constexpr uint32_t schema_version = 1;
 constexpr std::string_view mark_name = "schema_version";
-constexpr std::array tables = {&modules_table, &frames_table, &stacks_table, &samples_table, &waits_table};
+constexpr std::array all_tables = {&modules_table, &frames_table, &stacks_table, &samples_table, &waits_table};
 
 // A view of constants. It is made first and in one step, so whoever finishes the schema agrees with whoever began it.
 struct Mark {
@@ -120,7 +120,7 @@ std::string replicated_engine(const Table& table, const Layout& layout, const Re
 
 void create_mark(Connection& connection, const Names& existing) {
   const Address& address = connection.address();
-  for (const Table* table : tables) {
+  for (const Table* table : all_tables) {
     if (existing.has(table->name))
       throw Failure("{} has a table {} that unspool did not make; use another database", address.url(), table->name);
   }
@@ -148,7 +148,7 @@ std::vector<Definition> define_schema(const Layout& layout, bool with_waits) {
     definitions.push_back({std::string(name), fmt::format("CREATE TABLE IF NOT EXISTS {}.{} {} ENGINE = {}", database,
                                                           name, columns, engine)});
   };
-  for (const Table* table : tables) {
+  for (const Table* table : all_tables) {
     if (table == &waits_table && !with_waits) continue;
     const std::string local = layout.cluster.empty() ? std::string(table->name) : local_name(*table);
     define(local, fmt::format("({})", table->columns),
@@ -191,8 +191,9 @@ void create_schema(Connection& connection, bool with_waits) {
   const Names existing = tables_in(connection, connection.address().database);
   if (!existing.has(mark_name)) create_mark(connection, existing);
   const std::string cluster = check_mark(connection);
-  const bool is_whole = std::ranges::all_of(
-      tables, [&](const Table* table) { return existing.has(table->name) || (table == &waits_table && !with_waits); });
+  const bool is_whole = std::ranges::all_of(all_tables, [&](const Table* table) {
+    return existing.has(table->name) || (table == &waits_table && !with_waits);
+  });
   if (is_whole && connection.address().cluster.empty()) return;
   for (const auto& [name, sql] : define_schema(find_layout(connection, cluster, existing), with_waits)) {
     if (name != mark_name && !existing.has(name)) connection.execute(sql);

@@ -11,21 +11,19 @@
 namespace unspool::target::v8 {
 namespace {
 
-using Kind = Code::Kind;
-
-Kind kind_of(uint32_t flags, const Layout& layout) {
+Code::Kind kind_of(uint32_t flags, const Layout& layout) {
   constexpr uint32_t regexp = 3;
   const uint32_t kind = flags & 15;
-  if (kind == layout.baseline_kind) return Kind::baseline;
-  if (kind == layout.baseline_kind + 1U) return Kind::maglev;
-  if (kind == layout.baseline_kind + 2U) return Kind::turbofan;
-  if (kind == regexp) return Kind::regexp;
-  return kind > regexp && kind < layout.baseline_kind ? Kind::wasm_wrapper : Kind::other;
+  if (kind == layout.baseline_kind) return Code::Kind::baseline;
+  if (kind == layout.baseline_kind + 1U) return Code::Kind::maglev;
+  if (kind == layout.baseline_kind + 2U) return Code::Kind::turbofan;
+  if (kind == regexp) return Code::Kind::regexp;
+  return kind > regexp && kind < layout.baseline_kind ? Code::Kind::wasm_wrapper : Code::Kind::other;
 }
 
 // Nothing if the frame has no exact word on it.
 std::optional<bool> agrees(const Code& code, const Evidence& evidence) {
-  if (code.kind == Kind::baseline) return code.bytecode_address == evidence.bytecode;
+  if (code.kind == Code::Kind::baseline) return code.bytecode_address == evidence.bytecode;
   if (!code.is_optimized() || evidence.shared == 0) return std::nullopt;
   return code.function && code.function->address == evidence.shared;
 }
@@ -44,7 +42,7 @@ FrameShape Code::shape_at(uint64_t address) {
   constexpr uint64_t longest_prologue = 256;
   constexpr uint64_t longest_epilogue = 64;
   const uint64_t offset = address - start;
-  if (kind == Kind::baseline) {
+  if (kind == Code::Kind::baseline) {
     Instruction instruction;
     for (uint64_t at = start; at - start < longest_prologue && X86_64::decode(region(), at, instruction);) {
       at += instruction.length;
@@ -160,19 +158,19 @@ std::shared_ptr<Code> CodeObjects::read(uint64_t start, uint64_t address) {
   if (code.instructions.empty()) return nullptr;
   code.positions = heap_.byte_array(heap_.field(object, layout.code_data + 8));
   const uint64_t data = heap_.field(object, layout.code_data);
-  if (code.kind == Kind::baseline) {
+  if (code.kind == Code::Kind::baseline) {
     code.bytecode_address = functions_.bytecode_in(data);
     code.bytecode = heap_.copy(code.bytecode_address - 1 + layout.bytecode_start,
                                small_integer(heap_.field(code.bytecode_address, bytecode_length)));
   } else if (code.is_optimized()) {
     read_inlining(data, code);
-    if (!code.function && code.kind == Kind::turbofan)
+    if (!code.function && code.kind == Code::Kind::turbofan)
       read_inlining(find_dropped_data(heap_.field(object, layout.code_data + 8), code), code);
     code.safepoints = read_safepoints(heap_.copy(start + size, heap_.field<uint32_t>(object, layout.code_size + 4)),
-                                      layout, code.kind == Kind::maglev);
-    if (code.kind == Kind::maglev && code.function) read_translations(data, code);
-  } else if (code.kind == Kind::other && is_interpreter_entry(code.region())) {
-    code.kind = Kind::interpreter;
+                                      layout, code.kind == Code::Kind::maglev);
+    if (code.kind == Code::Kind::maglev && code.function) read_translations(data, code);
+  } else if (code.kind == Code::Kind::other && is_interpreter_entry(code.region())) {
+    code.kind = Code::Kind::interpreter;
   }
   heap_.count_kept(2 * sizeof code);
   return std::make_shared<Code>(std::move(code));
@@ -181,7 +179,7 @@ std::shared_ptr<Code> CodeObjects::read(uint64_t start, uint64_t address) {
 // Freed code is soon overwritten, so a function's code that is new to us may be newer than the sample.
 void CodeObjects::keep(const std::shared_ptr<Code>& code) {
   Validity& validity = code->validity;
-  if (code->is_optimized() || code->kind == Kind::baseline) validity.contested_ns = validity.read_ns;
+  if (code->is_optimized() || code->kind == Code::Kind::baseline) validity.contested_ns = validity.read_ns;
   auto next = codes_.lower_bound(code->region().end());
   while (next != codes_.begin() && std::prev(next)->second->region().end() > code->start) {
     Code& last = *std::prev(next)->second;
