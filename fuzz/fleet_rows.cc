@@ -27,8 +27,8 @@ void fuzz(Input& input) {
   totals.frames = next_rows<FrameRow>(input);
   for (const StackRow& stack : next_rows<StackRow>(input)) totals.stacks.add(pack(stack));
   for (const PackedStack& packed : next_rows<PackedStack>(input)) totals.stacks.add(packed);
-  totals.watches = next_rows<Watch>(input);
-  for (const Watch& watch : totals.watches) totals.counts.include_window(watch.time, 0);
+  totals.watches.of_waits = totals.watches.all = next_rows<Watch>(input);
+  for (const Watch& watch : totals.watches.all) totals.counts.include_window(watch.time, 0);
   RowLabels labels;
   Query query = {.by = "pod"};
   for (const SampleRow& row : next_rows<SampleRow>(input)) {

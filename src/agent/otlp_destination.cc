@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "profile/otlp/message.h"
-#include "store/fleet/keys.h"
 #include "support/clock.h"
 #include "support/gzip.h"
 
@@ -38,10 +37,6 @@ OtlpDestination::OtlpDestination(const std::string& url, ShouldStop should_stop,
     : settings_(store::otlp::Settings::read(url)),
       warn_(std::move(warn)),
       client_({"4318, and 4040 for Pyroscope", "OTEL_EXPORTER_OTLP_CERTIFICATE"}, std::move(should_stop)) {}
-
-std::string OtlpDestination::identity() const {
-  return fmt::format("{} {:08x}", name(), static_cast<uint32_t>(store::key_of(settings_.request.url)));
-}
 
 // It goes on only while losses add up, so that none is left unsaid when it returns.
 bool OtlpDestination::ship_some(store::LocalStore& store) {
@@ -82,7 +77,7 @@ void OtlpDestination::ship_request(store::LocalStore& store) {
   const OtlpRequest request = std::move(requests_.front());
   requests_.pop_front();
   if (response.kind != Kind::accepted) {
-    count_loss(response, request.samples);
+    count_loss(response, request);
   } else {
     report_losses();
     if (!response.text.empty() && std::exchange(last_server_warning_, response.text) != response.text)
@@ -109,19 +104,20 @@ OtlpDestination::Response OtlpDestination::post(const std::string& message) {
   return response;
 }
 
-void OtlpDestination::count_loss(const Response& response, uint64_t samples) {
+void OtlpDestination::count_loss(const Response& response, const OtlpRequest& request) {
   if (response.kind != losses_.response.kind || response.status != losses_.response.status) report_losses();
   if (losses_.windows == 0) losses_.response = response;
   if (std::exchange(losses_.last_window, window_) != window_) ++losses_.windows;
-  losses_.samples += samples;
+  losses_.samples += request.samples;
+  losses_.has_waits |= request.has_waits;
   losses_.rejected_profiles += response.rejected_profiles;
 }
 
 void OtlpDestination::report_losses() {
   const Losses losses = std::exchange(losses_, {});
   if (losses.windows == 0) return;
-  const std::string amount =
-      fmt::format("{} of {}", counted(losses.samples, "sample"), counted(losses.windows, "window"));
+  const std::string amount = fmt::format("{}{} of {}", counted(losses.samples, "sample"),
+                                         losses.has_waits ? " and the waits" : "", counted(losses.windows, "window"));
   std::string loss = "Dropped " + amount;
   if (losses.response.kind == Kind::unclear) loss = "Perhaps dropped " + amount;
   if (losses.response.kind == Kind::partial)

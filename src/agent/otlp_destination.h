@@ -21,7 +21,8 @@ class OtlpDestination final : public Destination {
   OtlpDestination(const std::string& url, ShouldStop should_stop, Warn warn);
 
   std::string protocol() const override { return "otlp"; }
-  std::string identity() const override;
+  // Another URL may lead to the same receiver, which would count again all that it has.
+  std::string identity() const override { return "an OTLP receiver"; }
   std::string name() const override { return settings_.name; }
   bool ship_some(store::LocalStore& store) override;
   bool take_wish_for_chapter() override { return wants_chapter_.exchange(false); }
@@ -35,13 +36,14 @@ class OtlpDestination final : public Destination {
     uint64_t windows = 0;
     uint64_t last_window = 0;
     uint64_t samples = 0;
+    bool has_waits = false;
     uint64_t rejected_profiles = 0;
   };
 
   bool ship_window(store::LocalStore& store);
   void ship_request(store::LocalStore& store);
   Response post(const std::string& message);
-  void count_loss(const Response& response, uint64_t samples);
+  void count_loss(const Response& response, const OtlpRequest& request);
   void report_losses();
   std::string describe(const Response& response) const;
 

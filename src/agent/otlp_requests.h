@@ -14,8 +14,9 @@ namespace unspool::agent {
 // Stands alone, and holds one window or a part of one.
 struct OtlpRequest {
   std::string body;
-  uint32_t time = 0;  // of its window
-  uint64_t samples = 0;
+  uint32_t time = 0;     // of its window
+  uint64_t samples = 0;  // of CPU time, as the store counts them
+  bool has_waits = false;
 };
 
 // Makes requests of a store's windows, which are best given in their order.

@@ -20,7 +20,7 @@
 namespace unspool::cli {
 namespace {
 
-struct Options {
+struct ReportArguments {
   InputOptions input;
   std::optional<std::string> base;
   QueryOptions base_query;
@@ -53,6 +53,13 @@ profile::Comparison choose_comparison(const std::string& wanted, const profile::
   return is_of_store(input) || is_of_store(base) ? shares : amounts;
 }
 
+// An old pod and the new one that replaced it have each run for only part of the range.
+void count_only_lifetime_of_instances(profile::Profile& side, const QueryOptions& query, const QueryOptions& other) {
+  if (!side.run.coverage || !has_own_instances(query, other)) return;
+  profile::count_only_lifetime(side);
+  side.run.notes.emplace_back("The time of its containers or pods counts from their first sample to their last.");
+}
+
 void define_filters(Command& command, profile::Filter& filter) {
   command.pids("-p,--pid", filter.pids, "Only the samples of these processes");
   command.text("--thread", "TID|REGEX", filter.thread, "Only those of this thread, or of threads with such a name");
@@ -64,7 +71,7 @@ void define_filters(Command& command, profile::Filter& filter) {
   command.flag("--off-cpu", filter.off_cpu, "Only those of blocked threads");
 }
 
-int run(const Options& options) {
+int run(const ReportArguments& options) {
   const std::string_view format = options.format.empty() ? report::format_for(options.output) : options.format;
   const bool has_base = options.base || options.base_query.is_given();
   if (!has_base && !options.compare.empty())
@@ -99,6 +106,10 @@ int run(const Options& options) {
     }
   }
   if (base) view.comparison = choose_comparison(options.compare, input, *base);
+  if (base && view.comparison == profile::Comparison::rates) {
+    count_only_lifetime_of_instances(input.profile, input_options.query, base_options.query);
+    count_only_lifetime_of_instances(base->profile, base_options.query, input_options.query);
+  }
   const std::vector<profile::Profile> views = profile::make_views(std::move(input), std::move(base), view);
   if (!options.compare.empty() && views[0].base.value().comparison != view.comparison) {
     throw Failure("cannot compare {0} of {1} with {0} of {2}; use --compare shares", options.compare,
@@ -116,7 +127,7 @@ int run(const Options& options) {
 }  // namespace
 
 Action define_report(Command command) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<ReportArguments>();
   command.text(
       "FILE", " ", options->input.path,
       "A recording, a perf.data, an agent's store or a ClickHouse URL; - is standard input (default: unspool.db)");

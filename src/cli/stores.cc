@@ -56,6 +56,7 @@ std::string cgroup_path_of(std::string path) {
 }  // namespace
 
 void define_query_options(Command& command, QueryOptions& options, const std::string& prefix) {
+  options.prefix = prefix;
   const auto help = [&](const char* text) {
     return prefix.empty() ? std::string("For a store: ") + text : "The same for the base";
   };
@@ -78,6 +79,17 @@ QueryOptions with_defaults(QueryOptions base, const QueryOptions& profile) {
   return base;
 }
 
+bool has_own_instances(const QueryOptions& side, const QueryOptions& other) {
+  const auto instances = [](const QueryOptions& options) {
+    std::set<std::string> conditions;
+    for (const std::string& condition : options.where) {
+      if (condition.starts_with("container=") || condition.starts_with("pod=")) conditions.insert(condition);
+    }
+    return conditions;
+  };
+  return !instances(side).empty() && instances(side) != instances(other);
+}
+
 std::pair<std::string, std::string> split_label(const std::string& text, const char* option) {
   const size_t equals = text.find('=');
   if (equals == 0 || equals == std::string::npos)
@@ -98,9 +110,12 @@ store::Query make_query(const QueryOptions& options, const std::string& path) {
   store::Query query = {options.since.value_or(store::is_url(path) ? end - std::min(end, hour) : 0),
                         options.until.value_or(UINT32_MAX)};
   if (query.from >= query.to)
-    throw Failure("--since, {}, is not before --until, {}", local_time(query.from), local_time(query.to));
+    throw Failure("--{0}since, {1}, is not before --{0}until, {2}", options.prefix, local_time(query.from),
+                  local_time(query.to));
   for (const std::string& condition : options.where) {
     auto [key, value] = split_label(condition, "--where");
+    if (key == "cgroup" && value.empty())
+      throw Failure("--{}where cgroup= has no path; write cgroup=/ for all", options.prefix);
     query.where[key].push_back(key == "cgroup" ? cgroup_path_of(value) : std::move(value));
   }
   if (!profile::can_group_by({}, options.by)) query.by = options.by;
@@ -122,7 +137,9 @@ profile::Profile read_store(store::Store& store, const std::string& path, const 
   const store::Query query = make_query(options, path);
   store::Totals totals = store.add_up(query);
   if (totals.counts.empty()) {
-    throw Failure("{} holds no samples{}; 'unspool store' lists what it has", store.name(), describe(query));
+    const char* cause = totals.watches.all.empty() ? ", as no window starts in that time" : ", as all was idle";
+    throw Failure("{} holds no samples{}{}; 'unspool store' lists what it has", store.name(), describe(query),
+                  query.where.empty() && !describe(query).empty() ? cause : "");
   }
   if (!store::is_url(path) || !names.debug_folders.empty()) name_unfinished_frames(totals, names);
   const std::optional<std::string> note = note_on_unnamed_modules(totals);

@@ -18,7 +18,8 @@ struct QueryOptions {
   std::optional<uint32_t> since;
   std::optional<uint32_t> until;
   std::vector<std::string> where;
-  std::string by;  // what the report will group by
+  std::string by;      // what the report will group by
+  std::string prefix;  // of the options' names
 
   bool is_given() const { return since || until || !where.empty(); }
 };
@@ -28,6 +29,9 @@ void define_query_options(Command& command, QueryOptions& options, const std::st
 
 // What the base is not given is the profile's: its time, if it has neither end, and each key of --where.
 QueryOptions with_defaults(QueryOptions base, const QueryOptions& profile);
+
+// Whether it chooses containers or pods, and the other side does not choose the same.
+bool has_own_instances(const QueryOptions& side, const QueryOptions& other);
 
 // Throws Failure, naming the option, unless it is KEY=VALUE.
 std::pair<std::string, std::string> split_label(const std::string& text, const char* option);

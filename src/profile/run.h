@@ -99,7 +99,7 @@ struct EventTotal {
 // counts wholly in the bin in which it starts.
 struct Coverage {
   struct Bin {
-    uint64_t watched_ns = 0;  // by any agent; 0 if none ran. CPU time over this is cores in use.
+    uint64_t watched_ns = 0;  // `host_ns` over the mean number of hosts; 0 if no agent ran. CPU time over it is cores.
     uint64_t host_ns = 0;     // the sum over hosts. CPU time over this is cores in use on each.
   };
 
@@ -113,15 +113,19 @@ struct Run {
   std::string engine;
   std::vector<Event> events = {Event()};  // by EventId; never empty
   uint64_t start_unix_ns = 0;
-  uint64_t duration_ns = 0;
+  uint64_t lead_ns = 0;            // from then until sampling began: a store's time axis may start earlier
+  uint64_t duration_ns = 0;        // from when sampling began
   uint64_t lost = 0;               // samples that the kernel or the recorder had to drop
   std::vector<std::string> notes;  // one sentence each, for the summary: what the profile lacks, and why
   std::optional<Trace> trace;
-  std::optional<Coverage> coverage;  // only from a store
-  std::vector<MemoryLevel> memory;   // of a heap profile; it only grows
+  std::optional<Coverage> coverage;                 // only from a store
+  std::optional<Coverage> wait_coverage;            // the same bins, of the agents that recorded waits, if any did
+  std::map<std::string, std::string> agent_labels;  // some that all of a store's samples have
+  std::vector<MemoryLevel> memory;                  // of a heap profile; it only grows
   std::vector<EventTotal> recorded;  // only in a report, whose `events` are those that it shows: all that have samples
 
   const Event& main_event() const { return events.front(); }
+  uint64_t sampled_from_unix_ns() const { return start_unix_ns + lead_ns; }
 };
 
 }  // namespace unspool::profile

@@ -175,6 +175,10 @@ HttpReply HttpClient::post(const HttpRequest& request) {
     curl().get(handle_.get(), CURLINFO_RESPONSE_CODE, &reply.status);
   } else if (code == CURLE_ABORTED_BY_CALLBACK) {
     reply.body = "the wait was cut short";
+  } else if (std::string_view(error.data()).starts_with("Unsupported proxy")) {
+    // libcurl's text has the whole URL, with its password.
+    reply.body =
+        "the proxy in http_proxy, https_proxy or all_proxy has no usable URL; write odd bytes of a password as %XX";
   } else {
     reply.body = fmt::format("{}{}", error[0] != '\0' ? error.data() : curl().explain(code), cure_for(code, advice_));
   }

@@ -205,7 +205,7 @@ binary::FoundFile CodeLister::find_binary(const profile::Module& module, uint64_
 profile::Listing CodeLister::operator()(const profile::Profile& profile, profile::ModuleId id,
                                         std::span<const uint64_t> offsets, const profile::ListingLimits& limits) const {
   const profile::Module& module = profile.modules[id];
-  BuildFacts build = {.recorded_unix_ns = profile.run.start_unix_ns + profile.run.duration_ns};
+  BuildFacts build = {.recorded_unix_ns = profile.run.sampled_from_unix_ns() + profile.run.duration_ns};
   if (module.kind != profile::ModuleKind::file)
     return {.read_source = source_reader(std::move(build), source_folders_)};
   const binary::FoundFile found = find_binary(module, build.recorded_unix_ns);

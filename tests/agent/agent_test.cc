@@ -228,7 +228,10 @@ TEST_F(Agent, CountsWaitsFromBeforeItsStartAndInEachWindow) {
   EXPECT_NEAR(seconds["few"], watched_seconds(rows), 0.7);
   EXPECT_NEAR(seconds["many"], 2 * seconds["few"], 0.5);
   EXPECT_GT(rows.waits.size(), 5);
+  const auto has_no_stacks = [](const store::SampleRow& row) { return row.stacks.empty(); };
+  EXPECT_EQ(std::ranges::count_if(rows.waits, has_no_stacks), std::ranges::count_if(rows.samples, has_no_stacks));
   for (const store::SampleRow& row : rows.waits) {
+    if (has_no_stacks(row)) continue;
     EXPECT_EQ(row.executable, "sleepers");
     EXPECT_THAT(row.cgroup, testing::EndsWith(inner.name()));
   }

@@ -27,7 +27,7 @@ struct ASpikeIsSeenAndChosen : InZone {
     step("[26, 60, 150].map((bin) => user.heightAt(bin / 360))", "10,1,0");
     step("user.hoverTime(25.5 / 360)", "01:04:10 to 01:04:20 | 8 cores in use | 2 hosts watched for 10 s");
     step("user.hoverTime(150.5 / 360)", HasSubstr("01:25:10 | Idle: no samples"));
-    step("user.hoverTime(0.75)", "01:40:00 to 01:50:00 | No agent ran, so nothing is known of this time");
+    step("user.hoverTime(0.75)", "01:40:00 to 01:50:00 | No agent sampled this time, so nothing is known of it");
     step(
         "Array.from(user.find('gaps').children, ({offsetLeft, offsetWidth}) => [offsetLeft, offsetWidth].map("
         "(pixels) => Math.round(60 * pixels / user.find('summary').offsetWidth)))",

@@ -90,7 +90,7 @@ std::string counts(Store& store, const Query& query) {
       sums[fmt::format("{}@{} {}=", series.executable, series.frequency_hz, totals.counts.keys().all()[stack])] +=
           count;
   }
-  for (const Watch& watch : totals.watches) sums["~lost "] += watch.lost;
+  for (const Watch& watch : totals.watches.all) sums["~lost "] += watch.lost;
   std::vector<std::string> lines;
   for (const auto& [name, sum] : sums) {
     if (sum > 0) lines.push_back(name + std::to_string(sum));

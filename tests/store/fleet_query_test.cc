@@ -8,6 +8,7 @@
 
 #include "harness/files.h"
 #include "profile/labels.h"
+#include "profile/query/time_axis.h"
 #include "store/agent_file/local_store.h"
 #include "store/clickhouse/clickhouse.h"
 #include "store/clickhouse_server.h"
@@ -160,17 +161,22 @@ class RandomFleet {
 
     const profile::Coverage& coverage = profile.run.coverage.value();
     std::vector<uint64_t> host_ns(coverage.bins.size());
+    std::vector<uint64_t> wait_ns(coverage.bins.size());
     uint64_t lost = 0;
     for (const Rows& rows : windows_) {
       const SampleRow& row = rows.samples[0];
       if (row.time < query.from || row.time >= query.to || !hosts.contains(row.host)) continue;
-      host_ns.at(((row.time * second) - profile.run.start_unix_ns) / coverage.bin_ns) += 10 * second;
+      const size_t bin = ((row.time * second) - profile.run.start_unix_ns) / coverage.bin_ns;
+      host_ns.at(bin) += 10 * second;
+      if (!rows.waits.empty()) wait_ns[bin] += 10 * second;
       lost += row.lost;
     }
     EXPECT_EQ(coverage.hosts, hosts.size());
     EXPECT_EQ(profile.run.lost, lost);
-    for (size_t bin = 0; bin < host_ns.size(); ++bin)
+    for (size_t bin = 0; bin < host_ns.size(); ++bin) {
       EXPECT_THAT(coverage.bins[bin], testing::FieldsAre(std::min(host_ns[bin], 10 * second), host_ns[bin])) << bin;
+      EXPECT_EQ(profile.run.wait_coverage ? profile.run.wait_coverage->bins.at(bin).host_ns : 0, wait_ns[bin]) << bin;
+    }
   }
 
   std::mt19937 random_{1};
@@ -240,8 +246,12 @@ TEST(Coverage, CountsAHostOnceAndReachesOutToTheRangeAskedFor) {
   Counts counts;
   counts.include_window(noon, 60'000);
   // Two agents on one host, a restart on another, and windows shorter than a second on a third.
-  const std::vector<Watch> watches = {{"a", 1, noon, 20'000},     {"a", 2, noon, 20'000},   {"b", 3, noon + 10, 5'000},
-                                      {"b", 4, noon + 25, 5'000}, {"c", 5, noon + 40, 500}, {"c", 5, noon + 40, 500}};
+  const Watches watches = {{{"a", 1, noon, 20'000},
+                            {"a", 2, noon, 20'000},
+                            {"b", 3, noon + 10, 5'000},
+                            {"b", 4, noon + 25, 5'000},
+                            {"c", 5, noon + 40, 500},
+                            {"c", 5, noon + 40, 500}}};
   profile::Run run;
   set_coverage(run, counts, watches, noon - 150, noon + 61);
   EXPECT_EQ(run.start_unix_ns, (noon - 120) * second);
@@ -249,7 +259,30 @@ TEST(Coverage, CountsAHostOnceAndReachesOutToTheRangeAskedFor) {
   EXPECT_THAT(run.coverage.value().bins, testing::ElementsAre(FieldsAre(0, 0), FieldsAre(0, 0),
                                                               FieldsAre(26 * second, 31 * second), FieldsAre(0, 0)));
   set_coverage(run, counts, watches, 1, 0);
-  EXPECT_EQ(run.duration_ns, uint64_t{Counts::most_bins} * 60 * second);
+  EXPECT_EQ(run.coverage.value().bins.size(), Counts::most_bins);
+  EXPECT_EQ(run.sampled_from_unix_ns(), noon * second);
+  EXPECT_EQ(run.duration_ns, 40'500 * millisecond);
+}
+
+TEST(Coverage, GivesEachSteadyHostItsCoreHoweverItsWindowsLie) {
+  using Windows = std::vector<std::pair<uint32_t, uint32_t>>;  // each host's first start, and their length
+  for (const Windows& hosts :
+       {Windows{{0, 10}, {0, 10}, {0, 10}, {9, 10}}, {{0, 10}, {0, 15}}, {{3, 7}, {1, 20}, {8, 9}}}) {
+    Totals totals;
+    for (uint32_t host = 0; host < hosts.size(); ++host) {
+      const auto [offset, length] = hosts[host];
+      for (uint32_t time = noon + offset; time < noon + 600; time += length) {
+        totals.counts.include_window(time, 1000 * length);
+        totals.counts.add({"busy", 100}, time, {1}, std::vector<uint32_t>{100 * length});
+        totals.watches.all.push_back({std::to_string(host), host, time, uint64_t{1000} * length});
+      }
+    }
+    const profile::Profile profile = make_profile(std::move(totals));
+    const profile::Load cores = measure_load(profile.run, profile.samples, profile::Event::Kind::cpu_time);
+    ASSERT_GE(cores.size(), 30);
+    for (size_t bin = 1; bin < cores.size(); ++bin)
+      EXPECT_NEAR(cores[bin].value(), static_cast<double>(hosts.size()), 1e-6) << bin;
+  }
 }
 
 TEST(CgroupLabels, AreReadFromThePathsOfCommonRuntimes) {

@@ -78,8 +78,13 @@ std::string dump(const Profile& profile) {
 class Recording : public testing::Test {
  protected:
   Recording() {
-    profile.run = {"sh -c 'x'", "perf",          {Event::cpu_time("cpu-clock", 999)}, 1'700'000'000'000'000'000, 5000,
-                   3,           {"One.", "Two."}};
+    profile.run = {.target = "sh -c 'x'",
+                   .engine = "perf",
+                   .events = {Event::cpu_time("cpu-clock", 999)},
+                   .start_unix_ns = 1'700'000'000'000'000'000,
+                   .duration_ns = 5000,
+                   .lost = 3,
+                   .notes = {"One.", "Two."}};
     builder.module({ModuleKind::file, "/bin/sh", "abcd", {{0x1000, 0x200, 0x401000}}});
     builder.module({ModuleKind::kernel, "[kernel]", ""});
     add_sample({"main", "work"});

@@ -15,7 +15,8 @@ using testing::AllOf;
 using testing::HasSubstr;
 
 // From 16:00 UTC, `serve` uses a tenth of a core and waits for half of the time. From 16:04:10 `rebuild` uses two
-// cores for 20 s. The program is idle from 16:20 to 16:30, and no agent runs from 16:40 to 16:50.
+// cores for 20 s. The program is idle from 16:20 to 16:30, and no agent runs from 16:40 to 16:50. After that, waits are
+// not recorded, and `serve` runs in the container `old` for eight minutes and in `new` for two.
 class PlantedHour : public testing::Test {
  protected:
   PlantedHour() {
@@ -35,7 +36,12 @@ class PlantedHour : public testing::Test {
         own.counts = {count};
         return own;
       };
-      if (window / 60 != 2) {
+      if (window < 300) rows.waits.push_back(row);
+      if (window >= 300) {
+        rows.samples.push_back(counted(
+            window < 348 ? "/system.slice/web.service/lxc.payload.old" : "/system.slice/web.service/lxc.payload.new", 1,
+            100));
+      } else if (window / 60 != 2) {
         rows.samples.push_back(counted("/system.slice/web.service/workers", 1, 100));
         rows.waits.push_back(counted("/system.slice/web.service/workers", 1, 500));
       }
@@ -76,6 +82,34 @@ TEST_F(PlantedHour, ShowsTheSpikeAndNarrowingToItNamesItsFunction) {
   EXPECT_NEAR(bins[0]["waiting"], 0.5, 1e-9);
   EXPECT_EQ(bins[130]["cores"], 0);
   EXPECT_EQ(bins[250]["cores"], nullptr);
+  EXPECT_EQ(bins[130]["waiting"], 0);
+  EXPECT_EQ(bins[330]["waiting"], nullptr);
+  EXPECT_THAT(summary, HasSubstr("Waits were recorded for only 80% of the host time."));
+}
+
+TEST_F(PlantedHour, LastsAsLongAsItsWindowsHoweverWideTheRangeIs) {
+  EXPECT_THAT(report("--since 2026-01-31 15:55 --until 16:01").out,
+              AllOf(HasSubstr(" in 60.00 s"), HasSubstr("15:55:00 to")));
+}
+
+TEST_F(PlantedHour, SaysWhyARangeHasNoSamples) {
+  EXPECT_THAT(report("--since 2026-01-31 16:21 --until 16:22").err, HasSubstr("all was idle"));
+  EXPECT_THAT(report("--since 2026-01-31 16:41 --until 16:42").err, HasSubstr("no window starts"));
+  EXPECT_THAT(report("--base-since 1h --base-until 2h").err, HasSubstr("is not before --base-until"));
+  EXPECT_THAT(report("--where cgroup=").err, HasSubstr("has no path"));
+}
+
+// The base has waits for half of its host time.
+TEST_F(PlantedHour, ComparesWaitsOverTheTimeInWhichTheyWereRecorded) {
+  const std::string ranges = "--since 2026-01-31 16:10 --until 16:11 --base-since 2026-01-31 16:30 --base-until 17:00";
+  for (const char* waits : {" --off-cpu", " --event off-cpu"})
+    EXPECT_EQ(report(ranges + waits + " --format folded").out, "shop;serve;[off-cpu] 3000 3000\n") << waits;
+  EXPECT_EQ(report(ranges + " --format folded").out, "shop;serve 600 600\n");
+  EXPECT_THAT(report(ranges).out, HasSubstr("recorded for 100% of its host time and 50% of the other's"));
+}
+
+TEST_F(PlantedHour, ComparesContainersOverTheirLifetimes) {
+  EXPECT_EQ(folded("--where container=new --base-where container=old"), "shop;serve 1200 1200\n");
 }
 
 // The base is four times as long, and half of it has no agent.
@@ -89,7 +123,8 @@ TEST_F(PlantedHour, IsChosenAndGroupedByTheLabelsOfCgroups) {
                                 "cgroup=/sys/fs/cgroup/system.slice/web.service"})
     EXPECT_EQ(folded(std::string("--where ") + condition), "shop;serve 24000\n") << condition;
   EXPECT_EQ(folded("--by unit"), "unit=cron.service;rebuild 4000\nunit=web.service;serve 24000\n");
-  EXPECT_THAT(report("--by pod").err, AllOf(HasSubstr("no such label"), HasSubstr("|cgroup|executable|host|unit")));
+  EXPECT_THAT(report("--by pod").err,
+              AllOf(HasSubstr("no such label"), HasSubstr("|cgroup|container|executable|host|unit")));
 }
 
 }  // namespace

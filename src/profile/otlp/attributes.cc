@@ -19,17 +19,16 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
-// Empty for a label that has no convention. LXC's and systemd's containers have a name in place of an id.
+// Empty for a label that has no convention. LXC's and systemd's containers have a name in place of an id, and so may
+// a pod that is given as a label.
 std::string_view conventional_key(std::string_view label, std::string_view value) {
   constexpr size_t shortest_id = 32;
-  if (label == "container") {
-    const bool is_id = value.size() >= shortest_id && value.find_first_not_of("0123456789abcdef-") == std::string::npos;
-    return is_id ? "container.id" : "container.name";
-  }
+  const bool is_id = value.size() >= shortest_id && value.find_first_not_of("0123456789abcdef-") == std::string::npos;
+  if (label == "container") return is_id ? "container.id" : "container.name";
+  if (label == "pod") return is_id ? "k8s.pod.uid" : "k8s.pod.name";
   static const std::map<std::string_view, std::string_view> keys = {{"cgroup", "process.linux.cgroup"},
                                                                     {"executable", "process.executable.name"},
                                                                     {"host", "host.name"},
-                                                                    {"pod", "k8s.pod.uid"},
                                                                     {"service", service_name},
                                                                     {"unit", "systemd.unit.name"}};
   const auto found = keys.find(label);

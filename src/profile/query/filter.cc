@@ -87,9 +87,10 @@ class SampleFilter {
   void by_waiting(bool wanted) {
     const bool has_waits = std::ranges::any_of(
         profile_.run.recorded, [](const EventTotal& total) { return total.event.kind == Event::Kind::wait; });
-    const char* why_no_waits = has_waits && profile_.run.trace
-                                   ? "they are calls; give --event off-cpu for the waits within them"
-                                   : "waits are recorded only by 'unspool record --off-cpu', with root or CAP_PERFMON";
+    const char* why_no_waits =
+        has_waits && profile_.run.trace ? "they are calls; give --event off-cpu for the waits within them"
+        : profile_.run.coverage         ? "waits are recorded only by 'unspool agent --off-cpu'"
+                                : "waits are recorded only by 'unspool record --off-cpu', with root or CAP_PERFMON";
     keep(
         wanted ? "--off-cpu" : "--on-cpu", [&](Sample& sample) { return is_wait(sample) == wanted; },
         wanted ? why_no_waits : "its threads only waited");

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "profile/query/shares.h"
@@ -26,6 +27,21 @@ double host_seconds(const Coverage& coverage) {
   double seconds = 0;
   for (const Coverage::Bin& bin : coverage.bins) seconds += share(bin.host_ns, second);
   return seconds;
+}
+
+double share_with_waits(const Run& run) {
+  if (!run.coverage || !run.wait_coverage || host_seconds(*run.coverage) == 0) return 1;
+  return host_seconds(*run.wait_coverage) / host_seconds(*run.coverage);
+}
+
+void count_only_lifetime(Profile& profile) {
+  const auto [first, last] = std::ranges::minmax(profile.samples, {}, &Sample::time_ns);
+  for (std::optional<Coverage>* coverage : {&profile.run.coverage, &profile.run.wait_coverage}) {
+    for (size_t bin = 0; *coverage && bin < (*coverage)->bins.size(); ++bin) {
+      const uint64_t time_ns = bin * (*coverage)->bin_ns;
+      if (time_ns < first.time_ns || time_ns > last.time_ns) (*coverage)->bins[bin].host_ns = 0;
+    }
+  }
 }
 
 double base_factor(const Profile& profile) {

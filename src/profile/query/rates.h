@@ -14,6 +14,13 @@ namespace unspool::profile {
 // The time watched, added up over hosts. A large fleet's does not fit in 64 bits of nanoseconds.
 double host_seconds(const Coverage& coverage);
 
+// The share of a store's host time in which waits were recorded. It is 1 for a recording.
+double share_with_waits(const Run& run);
+
+// For what exists only for a while, such as a container: only the bins from its first sample to its last keep their
+// host time.
+void count_only_lifetime(Profile& profile);
+
 inline bool compares_rates(const Profile& profile) {
   return profile.base && profile.base->comparison == Comparison::rates;
 }

@@ -10,7 +10,7 @@ namespace unspool::profile {
 
 Load measure_load(const Run& run, std::span<const Sample> samples, Event::Kind kind) {
   if (!run.coverage || run.coverage->bins.empty() || std::ranges::count(run.events, kind, &Event::kind) == 0) return {};
-  const Coverage& coverage = *run.coverage;
+  const Coverage& coverage = kind == Event::Kind::wait && run.wait_coverage ? *run.wait_coverage : *run.coverage;
   std::vector<uint64_t> weights(coverage.bins.size());
   for (const Sample& sample : samples) {
     if (run.events[sample.event].kind == kind) weights.at(sample.time_ns / coverage.bin_ns) += sample.weight;

@@ -1,6 +1,9 @@
 #include "profile/query/view.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "profile/crashes.h"
@@ -14,6 +17,22 @@
 
 namespace unspool::profile {
 namespace {
+
+constexpr double negligible_share = 0.01;
+
+bool is_wait(const Event& event) { return event.kind == Event::Kind::wait; }
+
+// A store's waits may have been recorded for only part of its host time. On their own, they are measured against that.
+void account_for_time_without_waits(Profile& profile, const Filter& filter) {
+  Run& run = profile.run;
+  if (is_wait(run.main_event()) || filter.off_cpu) {
+    if (run.wait_coverage) run.coverage = run.wait_coverage;
+    if (profile.base && profile.base->run.wait_coverage) profile.base->run.coverage = profile.base->run.wait_coverage;
+  } else if (const double part = share_with_waits(run);
+             part < 1 - negligible_share && !filter.on_cpu && std::ranges::any_of(run.events, is_wait)) {
+    run.notes.push_back(fmt::format("Waits were recorded for only {:.0f}% of the host time.", 100 * part));
+  }
+}
 
 void add_base(Profile& profile, NamedProfile base, const ViewOptions& options) {
   select_events(base.profile, options.event, base.name, profile.run.main_event().name);
@@ -38,6 +57,7 @@ Profile make_view(NamedProfile input, std::optional<NamedProfile> base, const Vi
       profile,
       is_unfiltered ? Filter{.from_ns = options.filter.from_ns, .to_ns = options.filter.to_ns} : options.filter,
       input.name, base_name);
+  account_for_time_without_waits(profile, options.filter);
   if (compares_rates(profile)) {
     scale_base(profile);
     profile.run.notes.push_back(describe_rates(profile));
@@ -57,14 +77,20 @@ Profile make_view(NamedProfile input, std::optional<NamedProfile> base, const Vi
   return profile;
 }
 
-bool is_wait(const Event& event) { return event.kind == Event::Kind::wait; }
-
-// Waits that only one side has recorded would pass for a change.
-void drop_unmatched_waits(Profile& profile, const Profile& other) {
-  if (profile.run.trace || std::ranges::any_of(other.run.events, is_wait)) return;
-  if (std::erase_if(profile.samples, [&](const Sample& sample) { return is_wait(profile.run.events[sample.event]); }) >
-      0)
-    profile.run.notes.emplace_back("Its waits are left out, since the other profile was recorded without them.");
+// Waits that one side has recorded, and the other has not or for less of its time, would pass for a change.
+void drop_unmatched_waits(Profile& profile, const Run& other, const Filter& filter) {
+  const Run& run = profile.run;
+  const bool has_other = other.wait_coverage || std::ranges::any_of(other.events, is_wait);
+  const bool is_even = std::abs((share_with_waits(run) / share_with_waits(other)) - 1) <= negligible_share;
+  if (run.trace || (has_other && (is_even || filter.off_cpu || filter.on_cpu))) return;
+  if (std::erase_if(profile.samples, [&](const Sample& sample) { return is_wait(run.events[sample.event]); }) == 0)
+    return;
+  profile.run.notes.push_back(
+      !has_other
+          ? "Its waits are left out, since the other profile was recorded without them."
+          : fmt::format("Its waits are left out, since they were recorded for {:.0f}% of its host time and {:.0f}% "
+                        "of the other's. --off-cpu compares their rates.",
+                        100 * share_with_waits(run), 100 * share_with_waits(other)));
 }
 
 bool has_samples_of(const Profile& profile, const std::string& event) {
@@ -80,8 +106,8 @@ std::vector<Profile> make_views(NamedProfile input, std::optional<NamedProfile> 
                   input.profile.run.coverage ? base->name : input.name);
   }
   if (base && options.event.empty()) {
-    drop_unmatched_waits(input.profile, base->profile);
-    drop_unmatched_waits(base->profile, input.profile);
+    drop_unmatched_waits(input.profile, base->profile.run, options.filter);
+    drop_unmatched_waits(base->profile, input.profile.run, options.filter);
   }
   std::vector<Profile> views;
   const std::vector<std::string> events = options.further_events > 0 && options.event.empty()

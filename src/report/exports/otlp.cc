@@ -58,7 +58,7 @@ struct Description {
 
 Description describe(const Profile& profile, const Context& context, const otlp::Resources& resources) {
   const Thread& thread = profile.threads[context.thread];
-  std::map<std::string, std::string> labels;
+  std::map<std::string, std::string> labels = profile.run.agent_labels;
   for (const auto& [key, value] : context.text_labels) labels[profile.label_keys[key].name] = profile.strings[value];
   Description description;
   if (has_groups(profile) && !labels.contains(profile.grouped_by) && !thread.group.empty())
@@ -94,8 +94,8 @@ void print_otlp(std::span<const Profile> views, std::FILE* out, const Options& /
     for (const auto& [context, sums] : add_up(profile)) {
       if (written.contains(events[context.event].name)) continue;
       const auto [resource, of_samples] = describe(profile, context, resources);
-      message.start_series({resource, events[context.event], profile.run.start_unix_ns, profile.run.duration_ns},
-                           of_samples);
+      message.start_series(
+          {resource, events[context.event], profile.run.sampled_from_unix_ns(), profile.run.duration_ns}, of_samples);
       for (const auto& [stack, sum] : sums) message.add(sum);
     }
     for (const Event& event : events) written.insert(event.name);

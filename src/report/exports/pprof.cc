@@ -149,7 +149,8 @@ class PprofWriter {
       value_type(ProfileField::period_type, type_of(event), name_of(event.unit));
       pending_.number(ProfileField::period, event.period);
     }
-    pending_.number(ProfileField::time_nanos, run.start_unix_ns).number(ProfileField::duration_nanos, run.duration_ns);
+    pending_.number(ProfileField::time_nanos, run.sampled_from_unix_ns())
+        .number(ProfileField::duration_nanos, run.duration_ns);
     pending_.number(ProfileField::comment, string(run.target));
     if (run.lost > 0) pending_.number(ProfileField::comment, string(fmt::format("Samples lost: {}", run.lost)));
     for (const std::string& note : run.notes) pending_.number(ProfileField::comment, string(note));

@@ -15,7 +15,7 @@
 namespace unspool::report {
 namespace {
 
-constexpr size_t rows = 8;
+constexpr size_t chart_rows = 8;
 constexpr size_t columns_without_terminal = 80;
 constexpr size_t most_columns = 130;
 constexpr size_t scale_columns = 7;
@@ -119,14 +119,15 @@ class LoadChart {
   // Heights are in halves of a row, and any load at all has one.
   void print_bars(std::span<const Column> columns) {
     const double top = round_up(peak_.height);
-    for (size_t row = rows; row-- > 0;) {
+    for (size_t row = chart_rows; row-- > 0;) {
       std::string text = "|";
       for (const auto& [height, has_gap] : columns) {
-        const double halves = height > 0 ? std::max(1.0, std::round(height.value_or(0) / top * 2 * rows)) : 0;
+        const double halves = height > 0 ? std::max(1.0, std::round(height.value_or(0) / top * 2 * chart_rows)) : 0;
         const double own = halves - static_cast<double>(2 * row);
         text += own >= 2 ? '#' : (own == 1 ? '.' : (row == 0 && height ? '_' : ' '));
       }
-      print_row((row + 1) % (rows / 2) == 0 ? three_figures(top * static_cast<double>(row + 1) / rows) : "", text);
+      print_row((row + 1) % (chart_rows / 2) == 0 ? three_figures(top * static_cast<double>(row + 1) / chart_rows) : "",
+                text);
     }
   }
 
@@ -176,7 +177,8 @@ class LoadChart {
     std::string text = fmt::format("A bar is {}", length(bins_a_bar_));
     text += bins_a_bar_ > 1 ? fmt::format(", and shows its busiest {}.", length(1)) : ".";
     if (std::ranges::count(columns, 0.0, &Column::height) > 0) text += " _ is idle: an agent ran, and has no samples.";
-    if (std::ranges::any_of(columns, &Column::has_gap)) text += " ? is time with no agent.";
+    if (std::ranges::any_of(columns, &Column::has_gap))
+      text += is_of_waits_ ? " ? is time when no agent recorded waits." : " ? is time with no agent.";
     report_.paragraph(text, Style::faint);
   }
 

@@ -58,10 +58,11 @@ Totals LocalStore::add_up(const Query& query) {
     last = std::max(last, window);
     const SampleRow& any = rows.samples[0];
     totals.counts.include_window(any.time, any.duration_ms);
-    totals.watches.push_back({any.host, any.agent, any.time, any.duration_ms});
+    Watch& watch = totals.watches.all.emplace_back(Watch{any.host, any.agent, any.time, any.duration_ms});
+    if (!rows.waits.empty()) totals.watches.of_waits.push_back(watch);
     for (const bool is_wait : {false, true}) {
       for (const SampleRow& row : is_wait ? rows.waits : rows.samples) {
-        totals.watches.back().lost += is_wait ? 0 : row.lost;
+        watch.lost += is_wait ? 0 : row.lost;
         if (!labels.process_matches(row, query)) continue;
         hosts.insert(row.host);
         const Series series = {row.executable, row.frequency_hz, is_wait, labels.find(row, query.by)};
@@ -69,7 +70,7 @@ Totals LocalStore::add_up(const Query& query) {
       }
     }
   });
-  std::erase_if(totals.watches, [&](const Watch& watch) { return !hosts.contains(watch.host); });
+  totals.watches.keep_hosts(hosts);
 
   std::vector<bool> has_stack(totals.counts.keys().all().size());
   first = number("SELECT min(id) FROM windows WHERE chapter = (SELECT chapter FROM windows WHERE id = ?)", first)

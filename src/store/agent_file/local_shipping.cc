@@ -5,15 +5,25 @@
 #include <unordered_set>
 
 #include "store/agent_file/local_schema.h"
+#include "support/numbers.h"
 
 namespace unspool::store {
 
 void LocalStore::set_destination(const std::string& protocol, const std::string& name) {
+  uint64_t missed = 0;
   database_.transact([&] {
+    const uint64_t dropped = number(
+                                 "SELECT coalesce((SELECT min(id) - 1 FROM windows), (SELECT seq FROM sqlite_sequence "
+                                 "WHERE name = 'windows'))")
+                                 .value_or(0);
     Statement(database_, "DELETE FROM shipping WHERE protocol = ? AND destination <> ?").run(protocol, name);
-    Statement(database_, "INSERT INTO shipping SELECT ?2, 0, ?1 WHERE ?1 NOT IN (SELECT protocol FROM shipping)")
-        .run(protocol, name);
+    Statement(database_, "INSERT INTO shipping SELECT ?2, ?3, ?1 WHERE ?1 NOT IN (SELECT protocol FROM shipping)")
+        .run(protocol, name, dropped);
+    missed = pass_over(protocol, dropped);
   });
+  if (missed > 0) {
+    warn_(fmt::format("The store has dropped {} that had not been shipped to {}.", count_of(missed, "window"), name));
+  }
   protocols_.insert(protocol);
 }
 
@@ -44,10 +54,18 @@ void LocalStore::mark_shipped(const std::string& protocol, uint64_t last_window)
   Statement(database_, "UPDATE shipping SET last_window = ? WHERE protocol = ?").run(last_window, protocol);
 }
 
+// Gives the number of windows up to this one that were still to be shipped.
+uint64_t LocalStore::pass_over(const std::string& protocol, uint64_t last_window) {
+  const uint64_t shipped = number("SELECT last_window FROM shipping WHERE protocol = ?", protocol).value_or(0);
+  if (shipped >= last_window) return 0;
+  mark_shipped(protocol, last_window);
+  return last_window - shipped;
+}
+
 void LocalStore::count_unshipped(uint64_t last_window, Dropped& dropped) {
   uint64_t shipped = last_window;
   for (const std::string& protocol : protocols_)
-    shipped = std::min(shipped, number("SELECT last_window FROM shipping WHERE protocol = ?", protocol).value_or(0));
+    shipped = std::min(shipped, last_window - pass_over(protocol, last_window));
   Statement unshipped(database_, "SELECT count(*), sum(count) FROM windows WHERE id > ? AND id <= ?");
   unshipped.query(shipped, last_window);
   dropped.windows += unshipped.integer(0).value_or(0);

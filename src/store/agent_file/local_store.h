@@ -55,7 +55,7 @@ class LocalStore final : public Store {
 
   // Each protocol, such as "clickhouse", has one destination. All that the store holds is then to be shipped there,
   // unless it was the destination before too. Only those set on this connection count for what append() drops;
-  // others keep their place.
+  // others keep their place, and a warning says what they have missed once they are set again.
   void set_destination(const std::string& protocol, const std::string& name);
 
   // Adds the oldest windows that have not been shipped to `rows`, and gives the id of the last, if there was one.
@@ -86,6 +86,7 @@ class LocalStore final : public Store {
   void update_from_names(FrameRow& frame, Statement& names);
   std::optional<uint64_t> number(const char* sql, const auto&... values);
   void drop_through(uint64_t last_window, Dropped& dropped);
+  uint64_t pass_over(const std::string& protocol, uint64_t last_window);
   void count_unshipped(uint64_t last_window, Dropped& dropped);
   void take_best_names(std::vector<FrameRow>& frames);
 

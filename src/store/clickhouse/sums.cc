@@ -114,12 +114,18 @@ class Fetch {
   }
 
   void add_watches(Connection& connection) {
-    totals_.watches = select<Watch>(
-        connection,
-        fmt::format("SELECT host, agent, min(time), {}, {} FROM {} WHERE {} GROUP BY host, agent, intDiv(time, {})",
-                    sum_over_windows("duration_ms"), sum_over_windows("lost"), table(false), conditions_.agents,
-                    totals_.counts.bin_seconds()));
-    for (const Watch& watch : totals_.watches) totals_.counts.include_window(watch.time, 0);
+    const uint32_t bin_seconds = totals_.counts.bin_seconds();
+    const auto watches_of = [&](bool is_wait) {
+      std::vector<Watch> watches = select<Watch>(
+          connection,
+          fmt::format("SELECT host, agent, min(time), {}, {} FROM {} WHERE {} GROUP BY host, agent, intDiv(time, {})",
+                      sum_over_windows("duration_ms"), sum_over_windows("lost"), table(is_wait), conditions_.agents,
+                      bin_seconds));
+      for (const Watch& watch : watches) totals_.counts.include_window(watch.time, 0);
+      return watches;
+    };
+    totals_.watches.all = watches_of(false);
+    if (has_waits_) totals_.watches.of_waits = watches_of(true);
     if (conditions_.processes.empty()) return;
     std::set<std::string> hosts;
     for (const bool is_wait : {false, true}) {
@@ -128,7 +134,7 @@ class Fetch {
           connection, fmt::format("SELECT DISTINCT host FROM {} WHERE {}", table(is_wait), conditions_.all()),
           conditions_.tables, [&](const Single<std::string>& host) { hosts.insert(host.value); });
     }
-    std::erase_if(totals_.watches, [&](const Watch& watch) { return !hosts.contains(watch.host); });
+    totals_.watches.keep_hosts(hosts);
   }
 
   // The columns of CountedRow from the executable to the labels' values.

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "profile/run.h"
 #include "store/fleet/counts.h"
@@ -20,8 +21,15 @@ struct Watch {
   static void visit(auto& row, auto&& visit) { visit(row.host, row.agent, row.time, row.duration_ms, row.lost); }
 };
 
-// Sets the run's start, duration, losses and coverage. Its axis has the bins of `counts`, which has included every
+struct Watches {
+  std::vector<Watch> all;
+  std::vector<Watch> of_waits;  // those of the windows that recorded waits too
+
+  void keep_hosts(const std::set<std::string>& hosts);
+};
+
+// Sets the run's start, duration, losses and coverages. Its axis has the bins of `counts`, which has included every
 // watch, and reaches out to [from, to) as far as there are bins to spare. 0 is no such end.
-void set_coverage(profile::Run& run, const Counts& counts, std::span<const Watch> watches, uint32_t from, uint32_t to);
+void set_coverage(profile::Run& run, const Counts& counts, const Watches& watches, uint32_t from, uint32_t to);
 
 }  // namespace unspool::store

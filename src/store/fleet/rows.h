@@ -65,7 +65,7 @@ struct StackRow {
 
 // The samples of one executable in one cgroup during one window. Agent, window, executable and cgroup identify it.
 // A row with no executable, no cgroup and no stacks says that the agent ran, and what it has lost. The first release
-// wrote one only for a loss.
+// wrote one only for a loss. Among the waits, such a row says that they were recorded.
 struct SampleRow {
   uint32_t time = 0;  // of the window's start, in Unix seconds
   uint32_t duration_ms = 0;

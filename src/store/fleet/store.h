@@ -20,7 +20,7 @@ struct Totals {
   std::vector<FrameRow> frames;  // of those stacks, each once and at its best
   std::vector<ModuleRow> modules;
   // Of the agents that match. Where the query chooses among processes, only on the hosts that have samples of them.
-  std::vector<Watch> watches;
+  Watches watches;
 };
 
 // One value of a column or a label that a query could ask for.

@@ -220,6 +220,10 @@ profile::Profile make_profile(Totals totals, const Query& query) {
   const bool has_range = query.from != 0 || query.to != UINT32_MAX;
   set_coverage(run, totals.counts, totals.watches, query.from,
                has_range ? static_cast<uint32_t>(std::min<uint64_t>(query.to, closed)) : 0);
+  if (run.coverage.value().hosts == 1) run.agent_labels["host"] = totals.watches.all.front().host;
+  for (const auto& [key, values] : query.where) {
+    if (values.size() == 1 && !is_of_process(key)) run.agent_labels[key] = values[0];
+  }
   add_stacks(totals, builder);
   add_samples(totals, query.by, builder);
   name_programs(builder.profile(), totals.modules);

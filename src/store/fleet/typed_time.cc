@@ -144,13 +144,14 @@ void take_offset(re2::StringPiece& rest, TypedTime& time) {
   }
   if (before.empty() && !time.clock) throw not_a_time();
   const int size = (hours * 3600) + (number_of(minutes) * 60);
-  const bool is_too_large = hours > 14 || number_of(minutes) > 59;
-  if (before.empty() && sign == '-' && !colon.empty() && size > time.clock && (!time.date || is_too_large)) {
+  const bool is_unused = hours > 14 || number_of(minutes) > 59 || size % 900 != 0 || (hours == 0 && size != 0);
+  const bool could_end_range = size > time.clock || size + (seconds_a_day / 2) < time.clock;
+  if (before.empty() && sign == '-' && !colon.empty() && could_end_range && (!time.date || is_unused)) {
     throw Failure(
         "could be a range or have an offset from UTC; give each end its own option, or write an offset as "
         "in '09:00 UTC-10'");
   }
-  if (is_too_large) throw Failure("has an offset from UTC that no place has; write one as in +01:00 or -0500");
+  if (is_unused) throw Failure("has an offset from UTC that no place has; write one as in +01:00 or -0500");
   time.offset = sign == '-' ? -size : size;
 }
 

@@ -34,6 +34,8 @@ Rows WindowMaker::finish(const profile::Profile& profile, SampleRow window) {
   Rows rows;
   rows.samples.push_back(window);
   window.lost = 0;
+  if (std::ranges::count(profile.run.events, profile::Event::Kind::wait, &profile::Event::kind) > 0)
+    rows.waits.push_back(window);
   for (const auto& [series, counts] : std::exchange(counts_, {})) {
     const profile::Event& event = profile.run.events[std::get<profile::EventId>(series)];
     const bool is_wait = event.kind == profile::Event::Kind::wait;

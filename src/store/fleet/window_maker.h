@@ -20,8 +20,8 @@ class WindowMaker {
   // The sample's frames need no names until finish().
   void add(const std::string& executable, const std::string& cgroup, const profile::Sample& sample);
 
-  // `window` has the columns that all rows of the window share, and its losses. It is itself the first row. Samples of
-  // a wait go in the rows of waits, with their event's frequency.
+  // `window` has the columns that all rows of the window share, and its losses. It is itself the first row, also of
+  // the waits if the profile has such an event. Their other rows have that event's frequency.
   Rows finish(const profile::Profile& profile, SampleRow window);
 
   // Instead of that, drops the samples. Returns the count of those of the profile's first event.

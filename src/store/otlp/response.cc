@@ -128,7 +128,8 @@ Response Response::read(const HttpReply& reply, std::span<const std::string> sec
   Response response = {.status = reply.status};
   const std::string type = header_of(reply, "content-type");
   // Some text is well-formed protobuf by chance.
-  const bool is_text = reply.status == 0 ||
+  const bool is_page = type.starts_with("text/html");
+  const bool is_text = reply.status == 0 || is_page ||
                        (!reply.body.empty() && (type.starts_with("text/") || type.find("json") != std::string::npos));
   const bool is_success = reply.status / 100 == 2;
   const std::optional<NumberAndText> fields =
@@ -138,7 +139,7 @@ Response Response::read(const HttpReply& reply, std::span<const std::string> sec
     response.kind = kind_of_failure(reply.status);
     if (response.kind == Kind::retry) response.retry_after_ns = read_retry_after(reply, now);
   } else if (!fields) {
-    response.kind = type.starts_with("text/html") ? Kind::misdirected : Kind::unclear;
+    response.kind = is_page && !reply.body.empty() ? Kind::misdirected : Kind::unclear;
   } else if (fields->number > 0) {
     response.kind = Kind::partial;
     response.rejected_profiles = fields->number;

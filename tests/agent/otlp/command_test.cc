@@ -117,7 +117,7 @@ TEST_F(OtlpAgent, NamesAProgramThatIsGoneAndIsNotHeldUpByClickHouse) {
   clickhouse.answer(503, "down");
   receiver_.answer_all(http_answer(503));
   build();
-  start({"--otlp", receiver_.url(), "--ship", clickhouse.url(), "--host", "h1"});
+  start({"--otlp", receiver_.url(), "--ship", clickhouse.url(), "--host", "h1", "--label", "team=a"});
   run_app();
   agent_->await_output(receiver_.url() + " answers with status 503");
   stop();
@@ -126,7 +126,7 @@ TEST_F(OtlpAgent, NamesAProgramThatIsGoneAndIsNotHeldUpByClickHouse) {
 
   const size_t refused = receiver_.requests();
   receiver_.answer_all(http_answer(200));
-  EXPECT_THAT(ship_all({"--otlp", receiver_.url(), "--ship", clickhouse.url()}),
+  EXPECT_THAT(ship_all({"--otlp", receiver_.url(), "--ship", clickhouse.url(), "--host", "h1"}),
               AllOf(HasSubstr("503: down"), Not(HasSubstr(receiver_.url() + " "))));
   const Json samples = receiver_.samples(refused);
   EXPECT_EQ(sum_of(stacks_of(samples)), sum_of(reported));
@@ -137,9 +137,14 @@ TEST_F(OtlpAgent, NamesAProgramThatIsGoneAndIsNotHeldUpByClickHouse) {
     EXPECT_EQ(sample["resource"].at("service.name"), sample["resource"].at("process.executable.name"));
   }
 
-  const Json by_host = exported("agent.db --by host");
-  EXPECT_EQ(stacks_of(by_host), folded("agent.db"));
-  for (const Json& sample : by_host) EXPECT_EQ(sample["resource"].at("host.name"), "h1");
+  for (const char* options : {"--by team", "--where team=a"}) {
+    const Json reports = exported(std::string("agent.db ") + options);
+    EXPECT_EQ(stacks_of(reports), folded("agent.db"));
+    for (const Json& sample : reports) {
+      EXPECT_EQ(sample["resource"].at("host.name"), "h1");
+      EXPECT_EQ(sample["resource"].at("team"), "a");
+    }
+  }
 }
 
 TEST_F(OtlpAgent, NamesWindowsFromBeforeItWasGivenOnlyFromTheSameBuild) {
@@ -149,19 +154,20 @@ TEST_F(OtlpAgent, NamesWindowsFromBeforeItWasGivenOnlyFromTheSameBuild) {
   stop();
   const uint64_t in_outer = samples_in_outer(folded("agent.db"));
   ASSERT_GT(in_outer, 0);
-  const auto shipped_to = [&](const std::string& path) {
+  const auto ship_again = [&] {
     const size_t before = receiver_.requests();
-    ship_all({"--otlp", receiver_.url() + path});
+    shell("sqlite3 agent.db 'DELETE FROM shipping'");
+    ship_all({"--otlp", receiver_.url()});
     return receiver_.samples(before);
   };
-  EXPECT_EQ(samples_in_outer(stacks_of(shipped_to("/same"))), in_outer);
+  EXPECT_EQ(samples_in_outer(stacks_of(ship_again())), in_outer);
 
   shell("mkdir debug; mv app debug");
   build("gcc -g -Douter=renamed");
-  EXPECT_THAT(shipped_to("/rebuilt").dump(), AllOf(HasSubstr("app+0x"), Not(HasSubstr("renamed"))));
+  EXPECT_THAT(ship_again().dump(), AllOf(HasSubstr("app+0x"), Not(HasSubstr("renamed"))));
 
   shell("unspool symbolize agent.db --debug-dir debug");
-  EXPECT_THAT(shipped_to("/symbolized").dump(), AllOf(HasSubstr("\"inner\""), HasSubstr("work.c")));
+  EXPECT_THAT(ship_again().dump(), AllOf(HasSubstr("\"inner\""), HasSubstr("work.c")));
 }
 
 TEST_F(OtlpAgent, WaitsAsLongAsItIsAskedAlsoAsItStops) {

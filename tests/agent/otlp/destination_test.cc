@@ -249,6 +249,7 @@ TEST_F(Shipping, NeverSendsAgainWhatWasTakenInPartOrRefusedAndSaysWhatItHeld) {
       {http_answer(500, "no such index\n", "Content-Type: text/plain\r\n"), "Dropped", "status 500: no such index",
        true},
       {http_answer(413), "Dropped", "status 413", true},
+      {http_answer(200, "", "Content-Type: text/html\r\n"), "Perhaps dropped", "status 200, but not in OTLP"},
       {http_answer(200, "\x0a\x7f"), "Perhaps dropped", "status 200, but not in OTLP"},
       {http_answer(200, std::string(5 << 20, ' ')), "Perhaps dropped", "status 200, but not in OTLP"}};
   for (const auto& [answer, loss, cause, backs_off] : cases) {
@@ -344,9 +345,9 @@ TEST_F(Shipping, SendsTheStandardHeadersAndShowsNoSecret) {
                                        Not(HasSubstr("Unused")), Not(HasSubstr("Content-Encoding"))));
   EXPECT_EQ(stacks_of(receiver_.samples()), expected());
   EXPECT_THAT(warnings_, ElementsAre(HasSubstr("status 400: no: *** (***, ***), k3y\\*** at ***/v1.")));
-  EXPECT_THAT(
-      (std::vector{failure, warnings_.at(0), output_of({"sqlite3", folder_ / "agent.db", "SELECT * FROM shipping"})}),
-      Each(AllOf(HasSubstr(receiver_.url()), Not(HasSubstr("t0ken")))));
+  EXPECT_THAT((std::vector{failure, warnings_.at(0)}),
+              Each(AllOf(HasSubstr(receiver_.url()), Not(HasSubstr("t0ken")))));
+  EXPECT_THAT(output_of({"sqlite3", folder_ / "agent.db", "SELECT * FROM shipping"}), Not(HasSubstr("t0ken")));
 }
 
 TEST_F(Spool, RefusesBadSettingsWithoutShowingThem) {
@@ -396,7 +397,7 @@ TEST_F(Spool, VerifiesTheServerAndShowsItsOwnCertificate) {
   EXPECT_EQ(stacks_of(receiver.samples()), expected());
 }
 
-TEST_F(Spool, ADestinationThatIsNoLongerGivenKeepsItsPlaceAndIsNotMissed) {
+TEST_F(Spool, ADestinationThatIsLeftOutKeepsItsPlaceAndLaterLearnsWhatItMissed) {
   LocalStore earlier(folder_ / "agent.db", store::Database::Access::write, warn_);
   earlier.set_destination("clickhouse", "a");
   store_.set_destination("otlp", "b");
@@ -407,11 +408,35 @@ TEST_F(Spool, ADestinationThatIsNoLongerGivenKeepsItsPlaceAndIsNotMissed) {
   EXPECT_EQ(dropped.windows, 2);
   EXPECT_EQ(dropped.samples, sum_of(expected_[1]) + sum_of(expected_[2]));
 
-  earlier.mark_shipped("clickhouse", 4);
-  store_.set_destination("otlp", "c");
+  store_.set_destination("otlp", "b");
+  EXPECT_THAT(warnings_, IsEmpty());
+  for (int i = 0; i < 2; ++i) store_.set_destination("clickhouse", "a");
+  EXPECT_THAT(warnings_, ElementsAre("The store has dropped 3 windows that had not been shipped to a."));
+
+  store_.mark_shipped("clickhouse", 4);
   store_.set_destination("clickhouse", "a");
   EXPECT_EQ(store_.next_unshipped("clickhouse").value().id, 5);
-  EXPECT_EQ(store_.next_unshipped("otlp").value().id, 4);
+  store_.set_destination("clickhouse", "another");
+  EXPECT_EQ(store_.next_unshipped("clickhouse").value().id, 4);
+}
+
+TEST_F(Shipping, AnotherUrlGoesOnWhereTheLastStopped) {
+  add_windows(2);
+  EXPECT_EQ(ship(), "");
+  open(receiver_.url() + "/other/profiles");
+  add_windows(1);
+  EXPECT_EQ(ship(), "");
+  EXPECT_EQ(stacks_of(receiver_.samples()), expected());
+}
+
+TEST_F(Shipping, ShowsNoPasswordOfAProxy) {
+  set("no_proxy", "");
+  set("NO_PROXY", "");
+  add_windows(1);
+  for (const char* proxy : {"http://bob:hunter2#pw@127.0.0.1:1", "htp://bob:hunter2@127.0.0.1:1"}) {
+    set("http_proxy", proxy);
+    EXPECT_THAT(ship(), AllOf(HasSubstr("http_proxy"), Not(HasSubstr("hunter2"))));
+  }
 }
 
 TEST_F(Spool, AChapterIsReadAgainOnlyAfterARestartOrWhenItOutgrowsTheCache) {

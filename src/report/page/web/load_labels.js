@@ -55,7 +55,7 @@ class LoadLabels {
   describe(time) {
     const {coverage} = this;
     const gap = coverage.gaps.find(([from, until]) => from <= time && time < until);
-    if (gap) return [coverage.rangeText(gap), "No agent ran, so nothing is known of this time"];
+    if (gap) return [coverage.rangeText(gap), "No agent sampled this time, so nothing is known of it"];
     const bin = Math.floor((time - coverage.start) / coverage.binSeconds);
     const [running, waiting] = this.loads.map((load) => load[bin]);
     const watched = coverage.watched[bin];
