@@ -10,6 +10,7 @@ option(UNSPOOL_INSTALL "Install the library with its header and packages" ${top_
 option(UNSPOOL_BENCHMARKS "Build the benchmarks" OFF)
 option(UNSPOOL_FUZZ "Build the fuzzers; needs UNSPOOL_SANITIZE" OFF)
 set(UNSPOOL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread; needs clang")
+option(UNSPOOL_UNITY "Compile the files of a folder of the tool or its tests together" ON)
 option(UNSPOOL_WERROR "Treat warnings as errors" OFF)
 
 if(top_level)

@@ -27,19 +27,15 @@ function(unspool_configure_signal_safe target)
 endfunction()
 
 # Most of the time to compile a file of the tool goes on the standard library and its templates. So that is precompiled,
-# and the files of a folder are compiled together, and their local names must differ. The linter does without both, and
-# so finds missing includes.
+# and the files of a folder are compiled together, and their local names must differ.
 function(unspool_share_compilation target)
-  if(CMAKE_DISABLE_PRECOMPILE_HEADERS)
-    return()
-  endif()
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${UNSPOOL_UNITY} UNITY_BUILD_MODE GROUP)
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   if(target STREQUAL unspool_support)
     target_precompile_headers(${target} PRIVATE <fmt/format.h> <algorithm> <array> <deque> <filesystem> <functional> <map>

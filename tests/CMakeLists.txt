@@ -22,8 +22,8 @@ function(unspool_test name)
   target_link_libraries(${name}_test PRIVATE ${TEST_UNPARSED_ARGUMENTS} unspool_harness GTest::gmock_main)
   target_precompile_headers(${name}_test REUSE_FROM unspool_harness)
   # Most of a file's time goes on the same templates of GoogleMock and JSON, so files are compiled together, and their
-  # local names must differ. The linter, which does without precompiled headers, reads each alone.
-  if(NOT TEST_APART AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+  # local names must differ.
+  if(UNSPOOL_UNITY AND NOT TEST_APART)
     set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
     target_compile_options(${name}_test PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   endif()

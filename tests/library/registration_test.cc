@@ -10,9 +10,16 @@
 
 #include "harness/bytes.h"
 #include "library/walks.h"
+#include "unwind/bytes/sanitizers.h"
 
 namespace unspool::test {
 namespace {
+
+#ifdef EMULATED
+constexpr int slowdown = 10;
+#else
+constexpr int slowdown = is_sanitized ? 10 : 1;
+#endif
 
 constexpr size_t page_bytes = 4096;
 
@@ -98,7 +105,7 @@ bool is_known_as_root(uint64_t address) {
 
 TEST(RegisteredTable, CoversEachOfManyFunctionsAndNoGapWhileOtherThreadsRegister) {
   const auto check = [](uint64_t first) {
-    constexpr uint64_t count = 3000;
+    constexpr uint64_t count = 3000 / slowdown;
     const Bytes table = table_of_roots(first, count);
     for (const bool is_registered : {true, false, true, false}) {
       if (is_registered) {
@@ -129,7 +136,7 @@ TEST(RegisteredTable, IsRefusedWholeIfItIsDamaged) {
   EXPECT_EQ(unspool_register_eh_frame(memory), EINVAL);
   int refused = 0;
   uint64_t random = 0;
-  for (int trial = 0; trial < 2000; ++trial) {
+  for (int trial = 0; trial < 2000 / slowdown; ++trial) {
     std::ranges::copy(sound, table);
     table[next_random(&random) % sound.size()] = static_cast<uint8_t>(next_random(&random));
     const int error = unspool_register_eh_frame(table);
@@ -138,7 +145,7 @@ TEST(RegisteredTable, IsRefusedWholeIfItIsDamaged) {
     refused += error != 0 ? 1 : 0;
     unspool_unregister_eh_frame(table);
   }
-  EXPECT_GT(refused, 500);
+  EXPECT_GT(refused, 500 / slowdown);
   munmap(memory, 3 * page_bytes);
 }
 

@@ -1,5 +1,6 @@
 // A random fleet's windows go into each kind of store. Reports of it must equal plain sums over those windows.
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <cstdlib>
@@ -93,7 +94,7 @@ class RandomFleet {
     for (const SampleRow& row : all_rows().samples) {
       if (row.stacks.empty()) continue;
       for (const auto& [key, value] : labels_of(row))
-        expected[key + "=" + value] += std::accumulate(row.counts.begin(), row.counts.end(), 0U);
+        expected[fmt::format("{}={}", key, value)] += std::accumulate(row.counts.begin(), row.counts.end(), 0U);
     }
     Sums listed;
     for (const Holding& holding : store.list({})) listed[holding.key + "=" + holding.value] = holding.samples;
@@ -295,10 +296,10 @@ TEST(CgroupLabels, AreReadFromThePathsOfCommonRuntimes) {
            {"/user.slice/user-1000.slice/user@1000.service/app.slice/a.service/x", "", "", "a.service"},
            {"/docker/" + some_id, some_id, "", ""},
            {"/system.slice/docker-" + some_id + ".scope", some_id, "", "docker-" + some_id + ".scope"},
-           {"/kubepods.slice/kubepods-burstable.slice/" + slice + "/" + scope, some_id, some_uid, scope},
-           {"/system.slice/containerd.service/" + slice + ":cri-containerd:" + some_id, some_id, some_uid,
+           {fmt::format("/kubepods.slice/kubepods-burstable.slice/{}/{}", slice, scope), some_id, some_uid, scope},
+           {fmt::format("/system.slice/containerd.service/{}:cri-containerd:{}", slice, some_id), some_id, some_uid,
             "containerd.service"},
-           {"/kubepods/pod" + some_uid + "/crio-conmon-" + some_id, "", some_uid, ""},
+           {fmt::format("/kubepods/pod{}/crio-conmon-{}", some_uid, some_id), "", some_uid, ""},
            {"/machine.slice/libpod-" + some_id + ".scope/container", some_id, "", "libpod-" + some_id + ".scope"},
            {"/lxc.payload.db/system.slice/cron.service", "db", "", "cron.service"},
            {"/podcast/" + some_id + "0", "", "", ""}}) {

@@ -1,5 +1,7 @@
 #include "store/clickhouse/clickhouse.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 #include <unordered_set>

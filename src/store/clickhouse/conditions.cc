@@ -1,5 +1,7 @@
 #include "store/clickhouse/conditions.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 

@@ -38,7 +38,7 @@ void add_stacks(Totals& totals, profile::Builder& builder) {
   std::vector<profile::FrameId> frames;
   for (const StackTree::Frame& frame : totals.stacks.frames())
     frames.push_back(builder.frame(module(frame.module), frame.offset));
-  std::ranges::stable_sort(totals.frames, {}, &FrameRow::level);
+  std::ranges::sort(totals.frames, {}, &FrameRow::level);
   for (const FrameRow& row : totals.frames) add_frame(row, module(row.module), builder);
   for (profile::Stack& stack : builder.profile().stacks = totals.stacks.take_stacks())
     stack.frame = frames[stack.frame];

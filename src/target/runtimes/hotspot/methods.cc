@@ -69,8 +69,8 @@ std::string external_class_name(std::string name) {
 }
 
 JavaMethod* Methods::find(Memory& memory, uint64_t address, const Batch& batch) {
-  constexpr uint64_t most_bytes = 64 << 20;
-  if (bytes_ > most_bytes) {
+  constexpr uint64_t most_method_bytes = 64 << 20;
+  if (bytes_ > most_method_bytes) {
     entries_.clear();
     classes_.clear();
     bytes_ = 0;
