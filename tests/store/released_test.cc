@@ -1,7 +1,7 @@
 // Each file NAME-FORMAT.db in released/ was written by the first unspool with that format, and lies beside the reports
 // which that unspool made of it. They are never changed.
 //
-//   recording, trace, store   of tests/symbols/programs
+//   recording, trace, store   of tests/symbols/programs; store-2 also has the waits of a program that sleeps in nap()
 //   waits                     record --off-cpu, of a program that three times recurses in descend(), which calls spin()
 //                             and is 4 deep, then sleeps in nap(), spins, and touches new pages
 //   calls                     trace -f descend -f spin -f nap, of the same
@@ -102,6 +102,15 @@ TEST_F(Stored, AnAgentsStoreKeepsItsStacksLinesAndLabelsAlsoOnceItIsUpgraded) {
     const store::LocalStore::Claim as_an_agent_does(path());
   }
   EXPECT_EQ(sql("SELECT protocol, destination, last_window FROM shipping"), "clickhouse|a server|1\n");
+}
+
+TEST_F(Stored, AnAgentsStoreOfFormat2KeepsItsWaitsAndCgroups) {
+  open("store-2");
+  EXPECT_EQ(report("folded"), contents_of(released("store-2.folded")));
+  EXPECT_THAT(tool({"store"}).out, HasSubstr(" unit=web.service\n"));
+  const json bins = json::parse(report("json")).at("coverage").at("bins");
+  ASSERT_FALSE(bins.empty());
+  for (const json& bin : bins) EXPECT_TRUE(bin.at("waiting").is_number());
 }
 
 TEST_F(Stored, KeepsItsLinesAndAnswersTheQueriesOfItsManual) {

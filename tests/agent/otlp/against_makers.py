@@ -138,7 +138,7 @@ def check_agent(tool: str, receiver_program: str, folder: pathlib.Path) -> None:
     with Receiver(receiver_program, folder) as receiver:
         run_agent(tool, folder, receiver.url, PROGRAM)
     check(receiver.samples(), "the Collector")
-    # A new URL gets all that the store holds.
+    run("sqlite3", f"{folder}/agent.db", "DELETE FROM shipping")  # so that it ships all again
     with http.server.HTTPServer(("127.0.0.1", 0), Keeper) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         run_agent(tool, folder, f"http://127.0.0.1:{server.server_port}", ["true"])
