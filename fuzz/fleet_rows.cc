@@ -39,14 +39,15 @@ void fuzz(Input& input) {
                       row.stacks, row.counts);
   }
   const profile::Profile profile = make_profile(std::move(totals), query);
-  require(profile.run.coverage.value().bins.size() <= Counts::most_bins, "the bins are few");
+  const profile::Coverage& coverage = profile.run.coverage.value();
+  require(coverage.bins.size() <= Counts::most_bins, "the bins are few");
   for (const profile::Stack& stack : profile.stacks)
     require(stack.frame < profile.frames.size(), "a stack has a frame");
   for (const profile::Frame& frame : profile.frames) row_of(frame, profile, 0, final);
   uint64_t room = INT64_MAX;
   for (const profile::Sample& sample : profile.samples) {
     require(sample.count <= sample.weight && sample.weight <= room, "a recording can hold the sum of the weights");
-    require(sample.time_ns < profile.run.duration_ns, "a sample is in a bin");
+    require(sample.time_ns < coverage.bins.size() * coverage.bin_ns, "a sample is in a bin");
     room -= sample.weight;
   }
 }
