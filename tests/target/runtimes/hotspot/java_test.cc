@@ -52,6 +52,13 @@ bool is_java(const std::string& name) {
                              [&](const char* start) { return name.starts_with(start); });
 }
 
+// Nothing is planted while the JVM is being made.
+bool may_have_lost_path(const FoldedStack& stack) {
+  const auto makes_jvm = [](const std::string& name) { return name.starts_with("Threads::create_vm"); };
+  return is_marked(stack) && std::ranges::any_of(stack.frames, is_java) &&
+         std::ranges::none_of(stack.frames, makes_jvm);
+}
+
 // A stack is right if its planted methods and C functions are the start of a printed path.
 class PlantedPaths {
  public:
@@ -72,8 +79,7 @@ class PlantedPaths {
     for (const std::string& frame : stack.frames) {
       if (is_planted(frame) || std::ranges::count(c_functions, frame) > 0) path.push_back(frame);
     }
-    if (path.empty())
-      return is_marked(stack) && std::ranges::any_of(stack.frames, is_java) ? std::optional(false) : std::nullopt;
+    if (path.empty()) return may_have_lost_path(stack) ? std::optional(false) : std::nullopt;
     return starts_.contains(path) && std::ranges::count(stack.frames, "call_stub") > 0;
   }
 
