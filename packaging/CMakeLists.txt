@@ -1,4 +1,6 @@
 install(FILES unspool.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME unspool)
+install(FILES unspool.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions RENAME _unspool)
+install(FILES unspool.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 install(FILES unspool-agent.service DESTINATION lib/systemd/system)
 install(FILES ../README.md ../CHANGELOG.md ../LICENSE TYPE DOC)
 install(DIRECTORY ../docs ../examples TYPE DOC)

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/completion.h"
 #include "store/fleet/typed_time.h"
 #include "support/failure.h"
 #include "support/spelling.h"
@@ -96,6 +97,10 @@ int run(int argc, char** argv) {
     actions[parser] = subcommand.define(Command(*parser));
   }
   app.footer(examples);
+  if (argc > 2 && std::string_view(argv[1]) == "--complete") {
+    print_completions(app, std::span(argv, argc).subspan(2));
+    return exit_success;
+  }
 
   try {
     app.parse(words_for_parser(std::span(argv, argc).subspan(1)));

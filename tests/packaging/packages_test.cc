@@ -12,6 +12,7 @@ namespace {
 using testing::AllOf;
 using testing::ContainsRegex;
 using testing::HasSubstr;
+using testing::Not;
 
 class Package : public testing::Test {
  protected:
@@ -44,7 +45,7 @@ TEST_F(Package, DebRecordsOnEveryEngineAndNamesWhatItNeeds) {
   shell("test -f usr/lib/systemd/system/unspool-agent.service");
 }
 
-TEST_F(Package, TarballRecordsAndHasManPagesAndCompletion) {
+TEST_F(Package, TarballRecordsAndHasManPages) {
   unpack("TGZ", "mkdir usr; tar -xf unspool-*.tar.gz -C usr --strip-components=1");
   expect_to_record();
   EXPECT_EQ(shell("for page in usr/share/man/man1/*; do groff -man -Tascii -ww -z $page 2>&1; done"), "");
@@ -55,16 +56,50 @@ TEST_F(Package, TarballRecordsAndHasManPagesAndCompletion) {
     grep -roP --include '*.md' '\]\(\K[^):#]+(?=[)#])' . |
       while IFS=: read -r page link; do test -e "${page%/*}/$link" || echo "$page $link"; done)sh";
   EXPECT_EQ(shell(broken_links), "");
+}
 
-  const auto complete = [&](const std::string& words) {
-    return shell("source usr/share/bash-completion/completions/unspool; COMP_WORDS=(usr/bin/unspool " + words +
-                 R"(); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
-                 _unspool usr/bin/unspool "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}" || :; echo -n "${COMPREPLY[*]}")");
+// Each script takes a line in $LINE, and prints what its shell offers for the last word.
+constexpr const char* complete_in_bash = R"sh(
+  source usr/share/bash-completion/completions/unspool
+  read -ra COMP_WORDS <<<"$LINE"
+  COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+  _unspool unspool "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}" || :
+  printf '%s\n' "${COMPREPLY[@]}")sh";
+
+constexpr const char* complete_in_fish = R"sh(
+  fish --no-config -c 'set fish_complete_path usr/share/fish/vendor_completions.d; complete --do-complete $LINE' | cut -f 1)sh";
+
+// zsh completes only in its line editor. As that starts, all the matches go into the line, and from there to a file.
+constexpr const char* complete_in_zsh = R"sh(
+  cat >.zshrc <<'END'
+  fpath=($PWD/usr/share/zsh/vendor-completions $fpath)
+  autoload compinit; compinit -D -u
+  all() { _main_complete; compstate[insert]=all }
+  zle -C all complete-word all
+  zle-line-init() { LBUFFER=$LINE; zle all; print -rl -- ${${(z)BUFFER}:$((${#${(z)LINE}} - 1))} >offered; BUFFER=exit; zle accept-line }
+  zle -N zle-line-init
+END
+  ZDOTDIR=. zsh -fc 'zmodload zsh/zpty; zpty shell zsh -di; zpty -r shell >/dev/null'
+  cat offered)sh";
+
+TEST_F(Package, CompletesInEachShell) {
+  output_of({CMAKE_COMMAND, "--install", build_path(""), "--prefix", folder_.path() + "/usr"});
+  const auto complete = [&](const char* script, const std::string& line) {
+    return shell("export HOME=$PWD TERM=dumb PATH=$PWD/usr/bin:$PATH LINE='unspool " + line + "'\n{" + script +
+                 "\n} | sort | xargs echo -n");
   };
-  EXPECT_EQ(complete("re"), "record report");
-  EXPECT_EQ(complete("record --no"), "--no-symbols");
-  EXPECT_EQ(complete("report --format f"), "folded firefox");
-  EXPECT_EQ(complete("record -- ls --no"), "");
+  shell("touch my.db");
+  for (const char* script : {complete_in_bash, complete_in_zsh, complete_in_fish}) {
+    SCOPED_TRACE(script);
+    EXPECT_EQ(complete(script, "re"), "record report");
+    EXPECT_EQ(complete(script, "record --no"), "--no-symbols");
+    EXPECT_EQ(complete(script, "report --format f"), "firefox folded");
+    EXPECT_EQ(complete(script, "record -- unspoo"), "unspool");
+    EXPECT_THAT(complete(script, "record -- ls --no"), Not(HasSubstr("--no-symbols")));
+    EXPECT_THAT(complete(script, "report --thread T"), Not(HasSubstr("TID")));
+    // bash itself completes files where the script offers nothing.
+    EXPECT_EQ(complete(script, "report my"), script == complete_in_bash ? "" : "my.db");
+  }
 }
 
 }  // namespace
