@@ -62,12 +62,11 @@ uint64_t LocalStore::pass_over(const std::string& protocol, uint64_t last_window
   return last_window - shipped;
 }
 
-void LocalStore::count_unshipped(uint64_t last_window, Dropped& dropped) {
-  uint64_t shipped = last_window;
-  for (const std::string& protocol : protocols_)
-    shipped = std::min(shipped, last_window - pass_over(protocol, last_window));
+void LocalStore::pass_over_unshipped(uint64_t last_window, Dropped& dropped) {
+  uint64_t missed = 0;
+  for (const std::string& protocol : protocols_) missed = std::max(missed, pass_over(protocol, last_window));
   Statement unshipped(database_, "SELECT count(*), sum(count) FROM windows WHERE id > ? AND id <= ?");
-  unshipped.query(shipped, last_window);
+  unshipped.query(last_window - missed, last_window);
   dropped.windows += unshipped.integer(0).value_or(0);
   dropped.samples += unshipped.integer(1).value_or(0);
 }

@@ -140,7 +140,7 @@ uint64_t LocalStore::append(const Rows& window, bool starts_chapter, const Limit
 }
 
 void LocalStore::drop_through(uint64_t last_window, Dropped& dropped) {
-  count_unshipped(last_window, dropped);
+  pass_over_unshipped(last_window, dropped);
   Statement(database_, "DELETE FROM windows WHERE id <= ?").run(last_window);
 
   std::set<uint64_t> unused;

@@ -87,7 +87,7 @@ class LocalStore final : public Store {
   std::optional<uint64_t> number(const char* sql, const auto&... values);
   void drop_through(uint64_t last_window, Dropped& dropped);
   uint64_t pass_over(const std::string& protocol, uint64_t last_window);
-  void count_unshipped(uint64_t last_window, Dropped& dropped);
+  void pass_over_unshipped(uint64_t last_window, Dropped& dropped);
   void take_best_names(std::vector<FrameRow>& frames);
 
   std::string path_;
