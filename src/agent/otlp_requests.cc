@@ -38,9 +38,8 @@ std::deque<OtlpRequest> OtlpRequestMaker::make(store::LocalStore& store, const s
       sample.count = row.counts[i];
       sample.weight = sample.count * event.period;
       message->add(sample);
-      const bool is_wait = event.kind == profile::Event::Kind::wait;
-      requests.back().samples += is_wait ? 0 : sample.count;
-      requests.back().has_waits |= is_wait;
+      requests.back().samples += event.is_wait() ? 0 : sample.count;
+      requests.back().has_waits |= event.is_wait();
       if (message->size() >= most_bytes || message->sample_entries() >= most_sample_entries) finish();
     }
   };

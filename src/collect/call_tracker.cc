@@ -17,7 +17,7 @@ CallTracker::CallTracker(const profile::Run& run, profile::Builder& builder, con
       make_sample_(make_sample),
       samples_(make_sample) {
   for (size_t id = 0; id < run.events.size(); ++id) {
-    if (run.events[id].kind == profile::Event::Kind::wait) wait_event_ = static_cast<profile::EventId>(id);
+    if (run.events[id].is_wait()) wait_event_ = static_cast<profile::EventId>(id);
     if (run.events[id].kind != profile::Event::Kind::cpu_time) continue;
     tick_event_ = static_cast<profile::EventId>(id);
     tick_period_ns_ = run.events[id].period;

@@ -328,7 +328,7 @@ void Collector::handle(Event& event, sources::CaughtUp& /*caught_up*/) {
 
 void Collector::end_wait(Thread& thread, uint64_t time_ns, std::optional<sources::Waited> lengths) {
   const std::vector<profile::Event>& events = profile().run.events;
-  const auto blocked = std::ranges::find(events, profile::Event::Kind::wait, &profile::Event::kind);
+  const auto blocked = std::ranges::find_if(events, &profile::Event::is_wait);
   if (blocked == events.end()) return;
   std::optional<target::Stack> late = LateFrames::take_wait(thread.late, time_ns);
   std::optional<OffCpuClock::Wait> wait = thread.off_cpu.resume(time_ns, lengths, options_.start_ns, blocked->period);

@@ -2,6 +2,7 @@
 
 // What a recording measured, and how. Sources fill this in; they know nothing else of a profile.
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -40,6 +41,7 @@ struct Event {
   static Event waker(uint32_t frequency_hz);
   static Event calls(std::string name) { return {std::move(name), Kind::call}; }
 
+  bool is_wait() const { return kind == Kind::wait; }
   const char* sample_noun() const { return kind == Kind::call ? "call" : "sample"; }
 
   bool operator==(const Event&) const = default;
@@ -125,6 +127,7 @@ struct Run {
   std::vector<EventTotal> recorded;  // only in a report, whose `events` are those that it shows: all that have samples
 
   const Event& main_event() const { return events.front(); }
+  bool has_waits() const { return std::ranges::any_of(events, &Event::is_wait); }
   uint64_t sampled_from_unix_ns() const { return start_unix_ns + lead_ns; }
 };
 

@@ -136,7 +136,7 @@ std::string Message::describe_profile(const Series& series) {
   protozero::pbf_writer(fields.bytes()).add_fixed64(ProfileField::time_unix_nano, series.start_unix_ns);
   return fields.number(ProfileField::duration_nano, series.duration_ns)
       .message(ProfileField::period_type, weight)
-      .number(ProfileField::period, event.kind == Event::Kind::wait ? 0 : event.period)
+      .number(ProfileField::period, event.is_wait() ? 0 : event.period)
       .bytes();
 }
 

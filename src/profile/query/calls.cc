@@ -125,7 +125,7 @@ void prepare_trace(Profile& profile, EventId shown) {
   if (run.events[shown].name == crash_name) {
     run.trace.reset();
     drop_calls(profile);
-  } else if (run.events[shown].kind == Event::Kind::cpu_time || run.events[shown].kind == Event::Kind::wait) {
+  } else if (run.events[shown].kind == Event::Kind::cpu_time || run.events[shown].is_wait()) {
     run.notes.insert(run.notes.begin(),
                      fmt::format("These samples are only from within the traced calls that took {} or more.",
                                  short_time(run.trace->slower_than_ns)));

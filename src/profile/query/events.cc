@@ -59,19 +59,17 @@ EventId choose_by_name(const Run& run, const std::vector<EventTotal>& totals, co
   return chosen;
 }
 
-bool is_of_waits(const EventTotal& total) { return total.event.kind == Event::Kind::wait; }
-
 // Unless they are `usual`, waits are shown only together with CPU time, and only those of the first such event.
 std::vector<EventId> choose_by_default(const std::vector<EventTotal>& totals, const std::string& usual) {
   const auto first = std::ranges::min_element(totals, {}, [&](const EventTotal& total) {
     const bool is_other = total.event.name != usual;
-    const bool is_secondary = is_of_waits(total) || total.event.name == waker_name || total.event.name == crash_name;
+    const bool is_secondary = total.event.is_wait() || total.event.name == waker_name || total.event.name == crash_name;
     return std::pair(is_empty(total) || (is_other && is_secondary), is_other);
   });
   std::vector<EventId> chosen = {static_cast<EventId>(first - totals.begin())};
   if (totals[chosen[0]].event.kind != Event::Kind::cpu_time) return chosen;
-  if (const auto waits = std::ranges::find_if(totals, is_of_waits); waits != totals.end() && !is_empty(*waits))
-    chosen.push_back(static_cast<EventId>(waits - totals.begin()));
+  const auto waits = std::ranges::find_if(totals, &Event::is_wait, &EventTotal::event);
+  if (waits != totals.end() && !is_empty(*waits)) chosen.push_back(static_cast<EventId>(waits - totals.begin()));
   return chosen;
 }
 
@@ -116,7 +114,7 @@ void select_events(Profile& profile, const std::string& wanted, const std::strin
   keep_events(profile, wanted.empty() ? choose_by_default(totals, usual)
                                       : std::vector{choose_by_name(run, totals, wanted, name)});
   for (size_t event = 0; event < run.events.size(); ++event) {
-    if (run.events[event].kind == Event::Kind::wait) mark_waits(profile, event);
+    if (run.events[event].is_wait()) mark_waits(profile, event);
   }
 
   std::erase_if(totals, is_empty);
@@ -144,7 +142,7 @@ std::vector<std::string> list_choices_of_event(const Profile& profile) {
   };
   offer("");
   for (const EventTotal& total : totals) {
-    if (!is_empty(total) && !is_of_waits(total) && total.event.name != waker_name && total.event.name != crash_name)
+    if (!is_empty(total) && !total.event.is_wait() && total.event.name != waker_name && total.event.name != crash_name)
       offer(total.event.name);
   }
   for (const EventTotal& total : totals) {

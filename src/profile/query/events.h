@@ -16,7 +16,7 @@ void select_events(Profile& profile, const std::string& wanted, const std::strin
 
 // Whether each wait has a sample of its exact length, as in a trace.
 inline bool is_measured_wait(const Event& event) {
-  return event.kind == Event::Kind::wait && event.period == 0 && event.frequency_hz == 0;
+  return event.is_wait() && event.period == 0 && event.frequency_hz == 0;
 }
 
 // After that: a sentence on the events that have samples and are not shown, if there are any.

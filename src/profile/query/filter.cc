@@ -84,16 +84,18 @@ class SampleFilter {
          fmt::format("times count from its start, and it lasts {}", short_time(profile_.run.duration_ns)));
   }
 
+  const char* why_no_waits() const {
+    const Run& run = profile_.run;
+    if (run.trace && std::ranges::any_of(run.recorded, &Event::is_wait, &EventTotal::event))
+      return "they are calls; give --event off-cpu for the waits within them";
+    if (run.coverage) return "waits are recorded only by 'unspool agent --off-cpu'";
+    return "waits are recorded only by 'unspool record --off-cpu', with root or CAP_PERFMON";
+  }
+
   void by_waiting(bool wanted) {
-    const bool has_waits = std::ranges::any_of(
-        profile_.run.recorded, [](const EventTotal& total) { return total.event.kind == Event::Kind::wait; });
-    const char* why_no_waits =
-        has_waits && profile_.run.trace ? "they are calls; give --event off-cpu for the waits within them"
-        : profile_.run.coverage         ? "waits are recorded only by 'unspool agent --off-cpu'"
-                                : "waits are recorded only by 'unspool record --off-cpu', with root or CAP_PERFMON";
     keep(
         wanted ? "--off-cpu" : "--on-cpu", [&](Sample& sample) { return is_wait(sample) == wanted; },
-        wanted ? why_no_waits : "its threads only waited");
+        wanted ? why_no_waits() : "its threads only waited");
   }
 
   void by_function(std::string_view flag, const std::string& expression, bool wanted) {
@@ -140,7 +142,7 @@ class SampleFilter {
   }
 
  private:
-  bool is_wait(const Sample& sample) const { return profile_.run.events[sample.event].kind == Event::Kind::wait; }
+  bool is_wait(const Sample& sample) const { return profile_.run.events[sample.event].is_wait(); }
 
   // `passes` may shorten the sample.
   template <class Passes>

@@ -20,7 +20,6 @@ bool has_source(const Profile& profile, const Function& function) {
   return function.file != no_id && is_managed(profile.modules[function.module]);
 }
 
-// By path.
 std::map<std::string_view, std::set<std::string_view>> list_functions_by_path(const Profile& profile) {
   std::map<std::string_view, std::set<std::string_view>> names;
   for (const Function& function : profile.functions) {

@@ -20,16 +20,14 @@ namespace {
 
 constexpr double negligible_share = 0.01;
 
-bool is_wait(const Event& event) { return event.kind == Event::Kind::wait; }
-
 // A store's waits may have been recorded for only part of its host time. On their own, they are measured against that.
 void account_for_time_without_waits(Profile& profile, const Filter& filter) {
   Run& run = profile.run;
-  if (is_wait(run.main_event()) || filter.off_cpu) {
+  if (run.main_event().is_wait() || filter.off_cpu) {
     if (run.wait_coverage) run.coverage = run.wait_coverage;
     if (profile.base && profile.base->run.wait_coverage) profile.base->run.coverage = profile.base->run.wait_coverage;
   } else if (const double part = share_with_waits(run);
-             part < 1 - negligible_share && !filter.on_cpu && std::ranges::any_of(run.events, is_wait)) {
+             part < 1 - negligible_share && !filter.on_cpu && run.has_waits()) {
     run.notes.push_back(fmt::format("Waits were recorded for only {:.0f}% of the host time.", 100 * part));
   }
 }
@@ -80,10 +78,10 @@ Profile make_view(NamedProfile input, std::optional<NamedProfile> base, const Vi
 // Waits that one side has recorded, and the other has not or for less of its time, would pass for a change.
 void drop_unmatched_waits(Profile& profile, const Run& other, const Filter& filter) {
   const Run& run = profile.run;
-  const bool has_other = other.wait_coverage || std::ranges::any_of(other.events, is_wait);
+  const bool has_other = other.wait_coverage || other.has_waits();
   const bool is_even = std::abs((share_with_waits(run) / share_with_waits(other)) - 1) <= negligible_share;
   if (run.trace || (has_other && (is_even || filter.off_cpu || filter.on_cpu))) return;
-  if (std::erase_if(profile.samples, [&](const Sample& sample) { return is_wait(run.events[sample.event]); }) == 0)
+  if (std::erase_if(profile.samples, [&](const Sample& sample) { return run.events[sample.event].is_wait(); }) == 0)
     return;
   profile.run.notes.push_back(
       !has_other

@@ -55,7 +55,7 @@ struct FunctionField {
 // Go's profiles call CPU time "cpu", and pprof's options spell types with '_'.
 std::string type_of(const Event& event) {
   std::string type = event.kind == Event::Kind::cpu_time ? "cpu" : event.name;
-  if (event.kind == Event::Kind::wait) std::ranges::replace(type, '-', '_');
+  if (event.is_wait()) std::ranges::replace(type, '-', '_');
   return type;
 }
 

@@ -28,7 +28,7 @@ uint64_t period_ns(const Run& run) {
 
 // A store's waits are sums that lie within their bin.
 bool is_spread(const Profile& profile, const Sample& sample) {
-  return !profile.run.coverage && sample.count > 1 && profile.run.events[sample.event].kind == Event::Kind::wait;
+  return !profile.run.coverage && sample.count > 1 && profile.run.events[sample.event].is_wait();
 }
 
 // By row: the first with samples that is the same thread. Grouping gives a thread a row for each group.

@@ -114,18 +114,17 @@ class Summary {
   // Idle threads would bury the rest, so waits have a table of their own, and each table's shares are of its own kind.
   void print_tables(Sides sides) {
     const Sides all = Sides::of(profile_);
-    if (std::ranges::count(profile_.run.events, Event::Kind::wait, &Event::kind) == 0 ||
-        (profile_.run.main_event().kind == Event::Kind::wait && !options_.sort.empty())) {
+    if (!profile_.run.has_waits() || (profile_.run.main_event().is_wait() && !options_.sort.empty())) {
       print_responsible(sides);
       return print_functions(sides);
     }
     const auto select = [&](Sides some, bool waits) {
       return Selection(profile_, some, [&](const Sample& sample, const Run& run) {
-        return (run.events[sample.event].kind == Event::Kind::wait) == waits;
+        return run.events[sample.event].is_wait() == waits;
       });
     };
     report_.set_whole(all);
-    if (profile_.run.main_event().kind != Event::Kind::wait) print_responsible(sides);
+    if (!profile_.run.main_event().is_wait()) print_responsible(sides);
     for (const bool waits : {false, true}) {
       const Selection part = select(sides, waits);
       if (part.now.empty() && part.base.empty()) continue;

@@ -34,11 +34,10 @@ Rows WindowMaker::finish(const profile::Profile& profile, SampleRow window) {
   Rows rows;
   rows.samples.push_back(window);
   window.lost = 0;
-  if (std::ranges::count(profile.run.events, profile::Event::Kind::wait, &profile::Event::kind) > 0)
-    rows.waits.push_back(window);
+  if (profile.run.has_waits()) rows.waits.push_back(window);
   for (const auto& [series, counts] : std::exchange(counts_, {})) {
     const profile::Event& event = profile.run.events[std::get<profile::EventId>(series)];
-    const bool is_wait = event.kind == profile::Event::Kind::wait;
+    const bool is_wait = event.is_wait();
     SampleRow& row = (is_wait ? rows.waits : rows.samples).emplace_back(window);
     if (is_wait) row.frequency_hz = event.frequency_hz;
     std::tie(std::ignore, row.executable, row.cgroup) = series;
