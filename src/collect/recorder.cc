@@ -82,8 +82,9 @@ class Recorder {
 
  private:
   profile::Run describe_start() const {
-    profile::Run run = {
-        .target = target_.description(), .start_unix_ns = now_ns(CLOCK_REALTIME), .trace = engine_->trace()};
+    profile::Run run = {.target = target_.description(),
+                        .start_unix_ns = now_ns(CLOCK_REALTIME) - (now_ns() - start_ns_),
+                        .trace = engine_->trace()};
     engine_->describe(run);
     run.notes.emplace_back(
         "The recording is unfinished: it is still being written, or was cut off and lacks its last second. 'unspool "
@@ -260,9 +261,11 @@ class Recorder {
   profile::Sink& sink_;
   sources::Target target_;
   std::unique_ptr<sources::Engine> engine_;
-  sources::CrashWatcher crash_watcher_{target_.scope(), *engine_};
   const uint64_t start_cpu_ns_ = sources::read_cpu_time_ns(target_.scope());
-  const uint64_t start_ns_ = now_ns();
+  const uint64_t attached_ns_ = now_ns();
+  sources::CrashWatcher crash_watcher_{target_.scope(), *engine_};
+  // A running target is sampled while the crash watcher loads. A command starts only after that.
+  const uint64_t start_ns_ = target_.command() != nullptr ? now_ns() : attached_ns_;
   Collector collector_;
   // Nothing is then dropped here. The engine is drained later instead.
   const bool holds_target_ = engine_->holds_target();

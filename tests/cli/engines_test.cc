@@ -159,6 +159,9 @@ TEST_P(KernelEngine, AttachingWhileThreadsStartCountsEachOnce) {
   EXPECT_GE(recording.complete * 100, recording.samples * 98) << recording;
   // One thread runs at a time, so more samples than milliseconds would be doubles.
   EXPECT_LE(recording.samples, totals().at("duration_ns").get<uint64_t>() / 1'000'000 * 105 / 100);
+  // Samples from before the recording's start would all be at time 0.
+  const std::string at_start = "SELECT total(count) FROM samples WHERE time_us = 0";
+  EXPECT_LE(std::stod(output_of({"sqlite3", "unspool.db", at_start}, recorder.launch())), 25);
 }
 
 TEST_P(KernelEngine, AttachingFollowsAnExecByAnotherThread) {
