@@ -1,18 +1,7 @@
 # shellcheck shell=bash
-# Sourced by the scripts that boot a machine in QEMU.
-# shellcheck source=scripts/common.sh
-source "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/common.sh"
-
-# private_apt FOLDER [OPTION...]: sets apt_options, with which apt keeps its lists and downloads in FOLDER and takes
-# nothing for installed.
-private_apt() {
-  apt_options=(-qq -o "Dir::State::lists=$1/lists" -o "Dir::State::status=$1/status" -o "Dir::Cache=$1/cache"
-    -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)" -o Acquire::Retries=3 "${@:2}")
-  rm -rf "$1/cache"
-  mkdir -p "$1/lists/partial" "$1/cache/archives/partial"
-  : >"$1/status"
-  apt-get "${apt_options[@]}" update
-}
+# Sourced by the scripts that run programs in a guest: a machine in QEMU, or a chroot.
+# shellcheck source=scripts/apt.sh
+source "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/apt.sh"
 
 # guest_program GUEST NAME COMPILER [FLAG...]: builds known_paths.c as /programs/NAME.
 guest_program() {

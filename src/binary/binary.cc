@@ -20,7 +20,6 @@ std::string architecture_name(const Region& file) {
   file.read(0, header);
   const bool is_big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
   const uint16_t machine = is_big_endian ? __builtin_bswap16(header.e_machine) : header.e_machine;
-  constexpr uint16_t loongarch = 258;  // older C libraries have no name for it
   std::string name = fmt::format("ELF machine {}", machine);
   switch (machine) {
     case EM_386: return "32-bit x86";
@@ -32,7 +31,7 @@ std::string architecture_name(const Region& file) {
     case EM_SPARC:
     case EM_SPARCV9: return "SPARC";
     case EM_BPF: return "BPF";
-    case loongarch: return "LoongArch";
+    case loongarch_machine: return "LoongArch";
     default: visit_architecture(machine, [&]<class Arch>(Arch) { name = Arch::name; });
   }
   return name;

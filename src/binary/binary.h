@@ -19,6 +19,7 @@
 namespace unspool::binary {
 
 constexpr std::string_view vdso_path = "[vdso]";
+constexpr uint16_t loongarch_machine = 258;  // EM_LOONGARCH, which older headers lack
 
 // An executable PT_LOAD segment.
 struct CodeSegment {

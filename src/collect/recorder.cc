@@ -133,7 +133,7 @@ class Recorder {
   }
 
   void drain_while(const std::function<bool()>& is_collecting) {
-    sources::ThreadPriority priority(gettid());
+    sources::ThreadPriority priority(sources::own_thread_id());
     const bool may_raise = priority.raise();  // busy targets must not keep the rings from being drained
     std::vector<sources::Event> events;
     uint64_t begun_ns = 0;
@@ -188,7 +188,7 @@ class Recorder {
   }
 
   void collect() {
-    collector_tid_ = gettid();
+    collector_tid_ = sources::own_thread_id();
     sink_.begin();
     StatusLine status;
     sources::CommandLines command_lines;

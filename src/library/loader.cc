@@ -3,15 +3,23 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <array>
 #include <atomic>
 
 #include "library/system.h"
 
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
-#pragma weak _dl_find_object
-#endif
-
 namespace unspool::library {
+
+// glibc's _dl_find_object, from 2.35 on. It is declared here so that a build for an older glibc uses it too.
+struct FoundObject {
+  uint64_t flags;
+  uint64_t map_start;
+  uint64_t map_end;
+  uint64_t link_map;
+  std::array<uint64_t, 8> rest;
+};
+[[gnu::weak, gnu::visibility("default")]] int find_object(uint64_t address, FoundObject& found) asm("_dl_find_object");
+
 namespace {
 
 #ifdef __GLIBC__
@@ -128,27 +136,17 @@ bool find_permanent_image(uint64_t address, ElfImage& image) {
          (address - vdso < largest_vdso && holds_address(vdso));
 }
 
-bool loader_finds_libraries() {
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
-  return &_dl_find_object != nullptr;
-#else
-  return false;
-#endif
-}
+bool loader_finds_libraries() { return &find_object != nullptr; }
 
-bool find_loaded_library([[maybe_unused]] uint64_t address, [[maybe_unused]] LoadedLibrary& library) {
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
-  dl_find_object found;
-  if (!loader_finds_libraries() || _dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return false;
-  library = {{address_of(found.dlfo_map_start), address_of(found.dlfo_map_end)}, address_of(found.dlfo_link_map)};
+bool find_loaded_library(uint64_t address, LoadedLibrary& library) {
+  FoundObject found;
+  if (!loader_finds_libraries() || find_object(address, found) != 0) return false;
+  library = {{found.map_start, found.map_end}, found.link_map};
   // dlclose() unmaps a library before it takes it out of this table.
   const r_debug* state = loader_state();
   const bool unloading =
       state == nullptr || *static_cast<const volatile decltype(state->r_state)*>(&state->r_state) == r_debug::RT_DELETE;
   return library.range.start % page_size == 0 && (!unloading || is_readable(library.range.start));
-#else
-  return false;
-#endif
 }
 
 uint64_t load_serial(const LoadedLibrary& library) {

@@ -35,6 +35,7 @@ function(unspool_preload name exports)
     OUTPUT_NAME unspool-${name} LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} LINK_DEPENDS ${exports})
   target_link_options(${target} PRIVATE
     LINKER:--version-script=${exports},--gc-sections,--eh-frame-hdr,--as-needed,-z,now,-z,defs,-z,initfirst)
+  target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS} -pthread)
   install(TARGETS ${target} DESTINATION ${CMAKE_INSTALL_LIBDIR}/unspool)
   add_dependencies(unspool_preloads ${target})
 endfunction()

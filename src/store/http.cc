@@ -18,12 +18,12 @@ namespace {
 constexpr long connect_seconds = 10;
 constexpr long receive_buffer_bytes = 256 << 10;
 
-// The first is the one that Debian's libdebuginfod brings.
+// The tarball has the first, and Debian's libdebuginfod brings the second.
 SharedLibrary load_curl() {
   try {
-    return {"libcurl-gnutls.so.4", "libcurl3-gnutls"};
-  } catch (const Failure&) {
     return {"libcurl.so.4", "libcurl4"};
+  } catch (const Failure&) {
+    return {"libcurl-gnutls.so.4", "libcurl3-gnutls"};
   }
 }
 

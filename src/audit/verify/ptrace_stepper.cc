@@ -16,6 +16,8 @@
 namespace unspool::verify {
 namespace {
 
+constexpr int hardware_trap = 4;  // TRAP_HWBKPT, which older headers lack
+
 // A traced process stops for every signal, even one that it ignores. The report of its exec, or of its end, is left.
 void pass_signals_until_exec(pid_t id) {
   siginfo_t info = {};
@@ -191,7 +193,7 @@ class PtraceStepper final : public Stepper {
     // The kernel reports a handler's start with the signal's number as the code.
     if (is_stepped && cause.si_code == SIGTRAP) return stop_of(id, Stop::Kind::in_handler);
     const bool is_ours = signal == SIGTRAP && (is_stepped ? cause.si_code == TRAP_TRACE || is_system_call_step(cause)
-                                                          : cause.si_code == TRAP_HWBKPT);
+                                                          : cause.si_code == hardware_trap);
     if (!is_ours) thread.signal = signal;
     if (is_stepped && cause.si_code == TRAP_TRACE)
       thread.executed_pages.insert(thread.stepped_pc / SteppedMemory::page_size);

@@ -1,6 +1,6 @@
 #include "profile/query/thread_groups.h"
 
-#include <cstring>
+#include <array>
 #include <map>
 #include <utility>
 
@@ -19,10 +19,14 @@ std::vector<std::vector<size_t>> group_by_stack(const ThreadStacks& stacks, bool
   return groups;
 }
 
-// All supported architectures number signals alike.
+// All supported architectures number signals alike. sigabbrev_np() needs glibc 2.32.
 std::string name_of(const FatalSignal& signal) {
-  const char* name = sigabbrev_np(signal.number);
-  return name != nullptr ? std::string("SIG") + name : "signal " + std::to_string(signal.number);
+  constexpr std::array names = {"HUP",  "INT",    "QUIT", "ILL",   "TRAP", "ABRT", "BUS",  "FPE",
+                                "KILL", "USR1",   "SEGV", "USR2",  "PIPE", "ALRM", "TERM", "STKFLT",
+                                "CHLD", "CONT",   "STOP", "TSTP",  "TTIN", "TTOU", "URG",  "XCPU",
+                                "XFSZ", "VTALRM", "PROF", "WINCH", "POLL", "PWR",  "SYS"};
+  const size_t index = signal.number - 1;
+  return index < names.size() ? std::string("SIG") + names[index] : "signal " + std::to_string(signal.number);
 }
 
 }  // namespace unspool::profile

@@ -1,11 +1,15 @@
 #pragma once
 
-#include <sys/types.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdint>
 
 namespace unspool::sources {
+
+// gettid() needs glibc 2.30.
+inline pid_t own_thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 
 // Lets one of our threads run ahead of busy targets, until the end of this object. Threads and processes
 // that it starts meanwhile do not inherit that.

@@ -78,7 +78,7 @@ class PerfEngine final : public Engine {
     if (with_bpf) copier_.emplace(cpus, options);
     std::vector<CpuRings> all_rings = create_rings(cpus);
     needs_relays_ = !with_bpf && options.frequency_hz != 0 && !options.is_continuous && !attributes_.switches &&
-                    counters_.empty() && !ThreadPriority(gettid()).raise();
+                    counters_.empty() && !ThreadPriority(own_thread_id()).raise();
     for (CpuRings& rings : all_rings) add_cpu(std::move(rings), cpus.size());
     switch (scope.kind) {
       case Scope::Kind::command: attach_to_command(cpus); break;

@@ -59,7 +59,7 @@ void SampleRelay::stop() {
 }
 
 void SampleRelay::run() {
-  ThreadPriority priority(gettid());
+  ThreadPriority priority(own_thread_id());
   priority.raise();
   std::array<pollfd, 2> watched = {{{ring_.descriptor(), POLLIN, 0}, {must_stop_.get(), POLLIN, 0}}};
   while (watched[1].revents == 0) {

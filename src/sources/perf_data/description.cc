@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "binary/binary.h"
 #include "sources/perf_data/format.h"
 #include "support/text.h"
 #include "unwind/bytes/cursor.h"
@@ -20,8 +21,15 @@ std::string read_string(Cursor& cursor) { return padded_text(cursor.take(cursor.
 
 uint16_t machine_named(std::string_view architecture) {
   constexpr std::pair<std::string_view, uint16_t> prefixes[] = {
-      {"x86_64", EM_X86_64}, {"aarch64", EM_AARCH64},     {"arm64", EM_AARCH64}, {"arm", EM_ARM}, {"riscv64", EM_RISCV},
-      {"ppc64", EM_PPC64},   {"loongarch", EM_LOONGARCH}, {"mips", EM_MIPS},     {"i", EM_386},
+      {"x86_64", EM_X86_64},
+      {"aarch64", EM_AARCH64},
+      {"arm64", EM_AARCH64},
+      {"arm", EM_ARM},
+      {"riscv64", EM_RISCV},
+      {"ppc64", EM_PPC64},
+      {"loongarch", binary::loongarch_machine},
+      {"mips", EM_MIPS},
+      {"i", EM_386},
   };
   for (const auto& [prefix, machine] : prefixes) {
     if (architecture.starts_with(prefix)) return machine;

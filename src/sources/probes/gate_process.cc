@@ -7,6 +7,7 @@
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -87,10 +88,10 @@ void close_all_but(std::array<int, 4> kept) {
   std::ranges::sort(kept);
   int first = 0;
   for (const int descriptor : kept) {
-    if (first < descriptor) close_range(first, descriptor - 1, 0);
+    if (first < descriptor) syscall(SYS_close_range, first, descriptor - 1, 0);
     first = descriptor + 1;
   }
-  close_range(first, UINT32_MAX, 0);
+  syscall(SYS_close_range, first, UINT32_MAX, 0);
 }
 
 void start_preempters(const GateDescriptors& descriptors) {
