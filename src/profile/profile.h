@@ -79,7 +79,6 @@ enum class FrameKind : uint8_t {
   native,
   kernel,
   generated,  // machine code in no file, whose runtime is not known
-  go,
   python,
   java,
   javascript,

@@ -12,7 +12,7 @@ namespace unspool::store {
 
 // These are indexed by the enumerators' values.
 constexpr std::array<std::string_view, 3> module_kinds = {"file", "kernel", "anonymous"};
-constexpr std::array<std::string_view, 9> frame_kinds = {"native", "kernel",     "generated", "go",  "python",
+constexpr std::array<std::string_view, 8> frame_kinds = {"native", "kernel",     "generated", "python",
                                                          "java",   "javascript", "marker",    "wait"};
 constexpr std::array<std::string_view, 4> event_kinds = {"other", "cpu time", "wait", "call"};
 constexpr std::array<std::string_view, 4> units = {"count", "nanoseconds", "bytes", "text"};

@@ -76,7 +76,6 @@ const char* frame_type(FrameKind kind) {
     case FrameKind::native: return "native";
     case FrameKind::kernel: return "kernel";
     case FrameKind::generated: return "jit";
-    case FrameKind::go: return "go";
     case FrameKind::python: return "cpython";
     case FrameKind::java: return "jvm";
     case FrameKind::javascript: return "v8js";

@@ -37,7 +37,7 @@ void print_lines(const Profile& profile, std::FILE* out, const Options& options)
       rows.push_back(
           {counts, file.empty() ? "(" + report.module_of(function) + ")" : file_and_line(file, line), function});
       const FrameKind kind = report.names()[function].kind;
-      lacks_lines |= file.empty() && (kind == FrameKind::native || kind == FrameKind::go || kind == FrameKind::kernel);
+      lacks_lines |= file.empty() && (kind == FrameKind::native || kind == FrameKind::kernel);
     }
     report.print_table("Line", rows, {.main = measure});
   });
