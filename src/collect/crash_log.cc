@@ -62,7 +62,7 @@ void CrashLog::add(profile::Sample sample, const sources::Fault& fault) {
 
 void CrashLog::restore_event() {
   std::vector<profile::Event>& events = builder_.profile().run.events;
-  if (event_ == events.size()) events.push_back({std::string(profile::crash_name)});
+  if (event_ == events.size()) events.push_back(profile::Event::crash());
 }
 
 }  // namespace unspool::collect

@@ -2,13 +2,9 @@
 
 // A crash is a sample of an event of its own, with a weight of 1. Without a stack, its thread is not known either.
 
-#include <string_view>
-
 #include "profile/labels.h"
 
 namespace unspool::profile {
-
-constexpr std::string_view crash_name = "crash";
 
 constexpr KnownLabel signal_label = {"signal", Unit::text};                // as "SIGSEGV"
 constexpr KnownLabel signal_code_label = {"signal_code", Unit::text};      // as "SEGV_MAPERR", if it has a name

@@ -8,6 +8,10 @@
 namespace unspool::profile {
 namespace {
 
+// Stores tell these events from others of their kind by name alone.
+constexpr std::string_view waker_name = "waker";
+constexpr std::string_view crash_name = "crash";
+
 // "cycles" is in "cycles:ppp", "cycles/period=99/", "cpu_core/cycles,period=99/u" and "cycles#2".
 bool is_variant(std::string_view full, std::string_view name) {
   const auto starts_with_name = [&](std::string_view text) {
@@ -52,6 +56,12 @@ Event Event::waker(uint32_t frequency_hz) {
   event.kind = Kind::other;
   return event;
 }
+
+Event Event::crash() { return {std::string(crash_name)}; }
+
+bool Event::is_runnable() const { return name == runnable_name; }
+bool Event::is_waker() const { return name == waker_name; }
+bool Event::is_crash() const { return name == crash_name; }
 
 std::vector<EventId> find_events(const std::vector<Event>& events, std::string_view name) {
   std::vector<EventId> variants;

@@ -40,15 +40,20 @@ struct Event {
   // A sample is the release of a futex, and weighs the time for which threads have waited since its last release.
   static Event waker(uint32_t frequency_hz);
   static Event calls(std::string name) { return {std::move(name), Kind::call}; }
+  static Event crash();  // see profile/crashes.h
 
   bool is_wait() const { return kind == Kind::wait; }
+  bool is_runnable() const;
+  bool is_waker() const;
+  bool is_crash() const;
+  // Recorded beside the event that was asked for. A report shows it first only if there is no other.
+  bool is_secondary() const { return is_wait() || is_waker() || is_crash(); }
   const char* sample_noun() const { return kind == Kind::call ? "call" : "sample"; }
 
   bool operator==(const Event&) const = default;
 };
 
 constexpr std::string_view runnable_name = "runnable";
-constexpr std::string_view waker_name = "waker";
 
 // The events of exactly this name, or else those that add a PMU, terms or modifiers to it.
 std::vector<EventId> find_events(const std::vector<Event>& events, std::string_view name);

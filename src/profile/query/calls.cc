@@ -6,7 +6,6 @@
 #include <map>
 #include <tuple>
 
-#include "profile/crashes.h"
 #include "profile/duration_buckets.h"
 #include "profile/labels.h"
 #include "support/numbers.h"
@@ -122,7 +121,7 @@ TaskId task_of(const Thread& thread, uint64_t goroutine) {
 void prepare_trace(Profile& profile, EventId shown) {
   Run& run = profile.run;
   if (!run.trace) return;
-  if (run.events[shown].name == crash_name) {
+  if (run.events[shown].is_crash()) {
     run.trace.reset();
     drop_calls(profile);
   } else if (run.events[shown].kind == Event::Kind::cpu_time || run.events[shown].is_wait()) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "profile/crashes.h"
 #include "profile/query/calls.h"
 #include "support/failure.h"
 #include "support/numbers.h"
@@ -63,8 +62,7 @@ EventId choose_by_name(const Run& run, const std::vector<EventTotal>& totals, co
 std::vector<EventId> choose_by_default(const std::vector<EventTotal>& totals, const std::string& usual) {
   const auto first = std::ranges::min_element(totals, {}, [&](const EventTotal& total) {
     const bool is_other = total.event.name != usual;
-    const bool is_secondary = total.event.is_wait() || total.event.name == waker_name || total.event.name == crash_name;
-    return std::pair(is_empty(total) || (is_other && is_secondary), is_other);
+    return std::pair(is_empty(total) || (is_other && total.event.is_secondary()), is_other);
   });
   std::vector<EventId> chosen = {static_cast<EventId>(first - totals.begin())};
   if (totals[chosen[0]].event.kind != Event::Kind::cpu_time) return chosen;
@@ -130,25 +128,24 @@ std::string advise_on_other_events(const Run& run) {
   return fmt::format("--event picks another event: {}.", list_events(list_others(run)));
 }
 
-std::vector<std::string> list_choices_of_event(const Profile& profile) {
+std::vector<Event> list_choices_of_event(const Profile& profile) {
   const std::vector<EventTotal> totals = add_up(profile);
-  std::vector<std::string> names;
+  std::vector<Event> choices;
   std::vector<bool> is_shown(totals.size());
   const auto offer = [&](const std::string& usual) {
     const std::vector<EventId> chosen = choose_by_default(totals, usual);
     if (is_shown[chosen[0]]) return;
-    names.push_back(totals[chosen[0]].event.name);
+    choices.push_back(totals[chosen[0]].event);
     for (const EventId id : chosen) is_shown[id] = true;
   };
   offer("");
   for (const EventTotal& total : totals) {
-    if (!is_empty(total) && !total.event.is_wait() && total.event.name != waker_name && total.event.name != crash_name)
-      offer(total.event.name);
+    if (!is_empty(total) && !total.event.is_secondary()) offer(total.event.name);
   }
   for (const EventTotal& total : totals) {
     if (!is_empty(total)) offer(total.event.name);
   }
-  return names;
+  return choices;
 }
 
 }  // namespace unspool::profile

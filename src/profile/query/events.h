@@ -23,7 +23,7 @@ inline bool is_measured_wait(const Event& event) {
 std::optional<std::string> note_on_other_events(const Run& run);
 std::string advise_on_other_events(const Run& run);  // for a report that shows a little of them
 
-// Each value of `usual` that shows other samples, the default first.
-std::vector<std::string> list_choices_of_event(const Profile& profile);
+// The events whose names, as `usual`, each show other samples, the default first.
+std::vector<Event> list_choices_of_event(const Profile& profile);
 
 }  // namespace unspool::profile

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <utility>
 
-#include "profile/crashes.h"
 #include "profile/query/baseline.h"
 #include "profile/query/events.h"
 #include "profile/query/folding.h"
@@ -50,7 +49,7 @@ Profile make_view(NamedProfile input, std::optional<NamedProfile> base, const Vi
     profile.run.notes.push_back(*note);
   const std::string base_name = base ? base->name : "";
   if (base) add_base(profile, std::move(*base), options);
-  const bool is_unfiltered = options.keeps_all_wakers && usual_event == waker_name;
+  const bool is_unfiltered = options.keeps_all_wakers && !usual_event.empty() && profile.run.main_event().is_waker();
   apply_filter(
       profile,
       is_unfiltered ? Filter{.from_ns = options.filter.from_ns, .to_ns = options.filter.to_ns} : options.filter,
@@ -67,7 +66,7 @@ Profile make_view(NamedProfile input, std::optional<NamedProfile> base, const Vi
   // A further event need not have the label that the first is grouped by.
   if (!options.by.empty() && (usual_event.empty() || can_group_by(profile, options.by))) {
     group_samples(profile, options.by);
-  } else if (options.pools_threads && profile.run.main_event().name != crash_name) {
+  } else if (options.pools_threads && !profile.run.main_event().is_crash()) {
     pool_threads(profile);
   }
   // Command lines can hold secrets, and reports get shared.
@@ -92,8 +91,7 @@ void drop_unmatched_waits(Profile& profile, const Run& other, const Filter& filt
 }
 
 bool has_samples_of(const Profile& profile, const std::string& event) {
-  const std::vector<std::string> names = list_choices_of_event(profile);
-  return std::ranges::count(names, event) > 0;
+  return std::ranges::count(list_choices_of_event(profile), event, &Event::name) > 0;
 }
 
 }  // namespace
@@ -108,14 +106,14 @@ std::vector<Profile> make_views(NamedProfile input, std::optional<NamedProfile> 
     drop_unmatched_waits(base->profile, input.profile.run, options.filter);
   }
   std::vector<Profile> views;
-  const std::vector<std::string> events = options.further_events > 0 && options.event.empty()
-                                              ? list_choices_of_event(input.profile)
-                                              : std::vector<std::string>();
+  const std::vector<Event> events =
+      options.further_events > 0 && options.event.empty() ? list_choices_of_event(input.profile) : std::vector<Event>();
   for (size_t i = 1; i < events.size(); ++i) {
-    if (i > options.further_events && events[i] != crash_name) continue;
+    if (i > options.further_events && !events[i].is_crash()) continue;
+    const std::string& name = events[i].name;
     try {
       views.push_back(
-          make_view(input, base && has_samples_of(base->profile, events[i]) ? base : std::nullopt, options, events[i]));
+          make_view(input, base && has_samples_of(base->profile, name) ? base : std::nullopt, options, name));
     } catch (const NoSampleLeft&) {
       continue;
     }

@@ -71,7 +71,7 @@ void print_stack(const Profile& view, const Sample& sample, TextReport& report) 
 
 }  // namespace
 
-bool shows_crashes(const Profile& view) { return view.run.main_event().name == profile::crash_name; }
+bool shows_crashes(const Profile& view) { return view.run.main_event().is_crash(); }
 
 void print_crashes(const Profile& view, std::FILE* out) {
   const auto key = [&](const Sample& sample) {

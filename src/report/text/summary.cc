@@ -173,9 +173,9 @@ class Summary {
   }
 
   void print_further_events() {
-    const auto is_waker = [](const Profile& view) { return view.run.main_event().name == waker_name; };
+    const auto is_waker = [](const Profile& view) { return view.run.main_event().is_waker(); };
     const auto wakers = std::ranges::find_if(further_, is_waker);
-    if (!is_waker(profile_) && profile_.run.main_event().name != runnable_name)
+    if (!is_waker(profile_) && !profile_.run.main_event().is_runnable())
       print_locks(report_, find_contended_locks(profile_, wakers != further_.end() ? &*wakers : nullptr));
     for (const Profile& view : further_.first(std::min(further_.size(), events_after_summary))) {
       if (is_waker(view) || shows_crashes(view)) continue;

@@ -6,7 +6,6 @@
 #include <numeric>
 #include <utility>
 
-#include "profile/crashes.h"
 #include "profile/query/calls.h"
 #include "report/text/breakdown_printer.h"
 #include "support/numbers.h"
@@ -179,7 +178,7 @@ class TraceSummary {
   void print_other_events() {
     std::vector<std::string> options;
     for (const EventTotal& total : profile_.run.recorded) {
-      if (total.event.kind != Event::Kind::call && total.event.name != profile::crash_name)
+      if (total.event.kind != Event::Kind::call && !total.event.is_crash())
         options.push_back("--event " + printable(total.event.name));
     }
     if (options.empty()) return;
