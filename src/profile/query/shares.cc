@@ -1,12 +1,9 @@
 #include "profile/query/shares.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "profile/query/events.h"
-#include "profile/query/scale.h"
 #include "support/numbers.h"
 
 namespace unspool::profile {
@@ -36,13 +33,10 @@ Shares::Side::Side(const Run& run, std::span<const Sample> samples)
     : all(total_weight(samples)), variance_per_unit(sampling_variance(run, samples)) {}
 
 Shares::Shares(const Profile& profile, Sides whole)
-    : event_(profile.run.main_event()),
-      now_(profile.run, whole.now),
+    : now_(profile.run, whole.now),
       base_(profile.base ? Side(profile.base->run, whole.base) : Side()),
       has_base_(profile.base.has_value()),
-      compares_shares_(profile.base && profile.base->comparison == Comparison::shares),
-      amount_columns_(
-          std::max<size_t>(amount_text(whole_of(now_), event_.unit).size(), event_.unit == Unit::bytes ? 8 : 7)) {}
+      compares_shares_(profile.base && profile.base->comparison == Comparison::shares) {}
 
 double Shares::largest(const Counts& counts, Measure measure) const {
   return std::max(share(counts.now.*measure, whole_of(now_)), share(counts.base.*measure, whole_of(base_)));
@@ -71,34 +65,6 @@ std::tuple<bool, double, double> Shares::rank(const Counts& counts, Measure meas
   // Rounded, so that equal changes tie whatever shares they come from.
   const double size = std::round(std::abs(change(counts, measure)) * 1e12);
   return {size > 0 && !is_noise(counts, measure), size, largest(counts, measure)};
-}
-
-std::string Shares::heading(Measure measure) const {
-  const char* amount = event_.kind == Event::Kind::call ? "Calls" : "Events";
-  if (event_.unit != Unit::count) amount = event_.unit == Unit::bytes ? "Bytes" : "Time";
-  const std::string now =
-      fmt::format("{:>6} {:>{}}  ", measure == &Tally::self ? "Self" : "Total", amount, amount_columns_ + 1);
-  return has_base_ ? fmt::format("{}{:>{}}  ", now, "Change", amount_columns_ + 2) : now;
-}
-
-std::string Shares::cells(const Counts& counts, Measure measure) const {
-  const uint64_t part = counts.now.*measure;
-  const std::string now = fmt::format("{:>6} {:>{}}  ", part > 0 ? percent(part, now_.all) : "-",
-                                      part > 0 ? amount_text(part, event_.unit) : "", amount_columns_ + 1);
-  return has_base_ ? fmt::format("{}{:>{}}  ", now, change_text(counts, measure), amount_columns_ + 2) : now;
-}
-
-std::string Shares::change_text(const Counts& counts, Measure measure) const {
-  const char* mark = is_noise(counts, measure) ? "~" : "";
-  if (compares_shares_) {
-    const double points = 100 * change(counts, measure);
-    return std::abs(points) < 0.05 ? "" : fmt::format("{}{:+.1f}", mark, points);
-  }
-  const uint64_t now = counts.now.*measure;
-  const uint64_t before = counts.base.*measure;
-  if (now == before) return "";
-  return fmt::format("{}{}{}", mark, now > before ? '+' : '-',
-                     amount_text(now > before ? now - before : before - now, event_.unit));
 }
 
 }  // namespace unspool::profile

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
-#include <string>
 #include <tuple>
 #include <vector>
 
@@ -86,6 +85,10 @@ class Shares {
   explicit Shares(const Profile& profile) : Shares(profile, Sides::of(profile)) {}
   Shares(const Profile& profile, Sides whole);
 
+  bool compares_shares() const { return compares_shares_; }
+  uint64_t weight() const { return now_.all; }       // of the profile, without its base
+  uint64_t whole() const { return whole_of(now_); }  // the same, or the base's if amounts are compared and it is larger
+
   // The share in the profile or in its base, whichever is larger. Where amounts are compared, both are of one whole.
   double largest(const Counts& counts, Measure measure) const;
 
@@ -97,13 +100,6 @@ class Shares {
 
   // Higher for what is more worth showing: the largest share or, with a base, the largest change that is no noise.
   std::tuple<bool, double, double> rank(const Counts& counts, Measure measure) const;
-
-  // Columns for the share and the amount, and with a base one for the change. They are equally wide.
-  std::string heading(Measure measure) const;
-  std::string cells(const Counts& counts, Measure measure) const;
-
-  // As in "+1.20 s", or "-3.5" for points. Empty if there is none; noise starts with a '~'.
-  std::string change_text(const Counts& counts, Measure measure) const;
 
  private:
   struct Side {
@@ -117,12 +113,10 @@ class Shares {
   // What an amount of that side is a share of, when the two are compared.
   uint64_t whole_of(const Side& side) const { return compares_shares_ ? side.all : std::max(now_.all, base_.all); }
 
-  Event event_;
   Side now_;
   Side base_;
   bool has_base_;
   bool compares_shares_;
-  size_t amount_columns_;
 };
 
 }  // namespace unspool::profile

@@ -62,7 +62,7 @@ class AnnotationPrinter {
  private:
   std::string figures(const Tally& tally) const {
     if (tally.total == 0) return std::string(headings_.size(), ' ');
-    return (shows_self_ ? shares_.cells({tally}, &Tally::self) : "") + shares_.cells({tally}, &Tally::total);
+    return (shows_self_ ? columns_.cells({tally}, &Tally::self) : "") + columns_.cells({tally}, &Tally::total);
   }
 
   void print_section(const AnnotatedSection& section, uint64_t function_weight) {
@@ -100,9 +100,9 @@ class AnnotationPrinter {
 
   const Profile& profile_;
   TextReport& report_;
-  const Shares& shares_ = report_.shares();
+  const ShareColumns& columns_ = report_.share_columns();
   const bool shows_self_ = report_.terminal().columns() >= 100;  // on a narrower terminal, the code needs the room
-  const std::string headings_ = (shows_self_ ? shares_.heading(&Tally::self) : "") + shares_.heading(&Tally::total);
+  const std::string headings_ = (shows_self_ ? columns_.heading(&Tally::self) : "") + columns_.heading(&Tally::total);
 };
 
 }  // namespace

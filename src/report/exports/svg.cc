@@ -13,6 +13,7 @@
 #include "profile/query/scale.h"
 #include "profile/query/trust.h"
 #include "report/formats.h"
+#include "report/text/share_columns.h"
 #include "support/numbers.h"
 #include "support/text.h"
 
@@ -225,7 +226,7 @@ class SvgWriter {
     if (profile_.base) {
       text += (compares_rates(profile_) ? "\nbase, scaled: " : "\nbase: ") +
               amount(base_scale_, profile_.base->run, base_[id], base_[0]);
-      if (const std::string change = shares_.change_text(counts_of(id), &Tally::total); !change.empty())
+      if (const std::string change = columns_.change_text(counts_of(id), &Tally::total); !change.empty())
         text += "\nchange: " + change + (change.starts_with('~') ? ", within sampling noise" : "");
     }
     if (module_of(node) != nullptr) text += "\nin " + names_.origin_of(node.name);
@@ -288,7 +289,8 @@ class SvgWriter {
   SubtreeSums off_cpu_;
   Scale scale_;
   Scale base_scale_;
-  Shares shares_{profile_};
+  ShareColumns columns_{profile_};
+  const Shares& shares_ = columns_.shares();
 };
 
 }  // namespace

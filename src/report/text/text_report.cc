@@ -87,7 +87,7 @@ void TextReport::print_shortfall(const Run& run, std::span<const Sample> samples
 void TextReport::explain_changes() {
   const Sides sides = Sides::of(profile_);
   const Counts all = {{total_weight(sides.now)}, {total_weight(sides.base)}};
-  const std::string change = shares_.change_text(all, &Tally::self);
+  const std::string change = share_columns_.change_text(all, &Tally::self);
   line("");
   paragraph(
       fmt::format("{} A ~ marks a change that is within sampling noise.",
@@ -107,20 +107,20 @@ void TextReport::print_preface() {
 
 std::vector<Measure> TextReport::measures_in(Columns columns) const {
   constexpr size_t room_for_names = 36;
-  if (columns.is_alone || terminal_.columns() < 2 * shares_.heading(columns.main).size() + room_for_names)
+  if (columns.is_alone || terminal_.columns() < 2 * share_columns_.heading(columns.main).size() + room_for_names)
     return {columns.main};
   return {columns.first, columns.first == &Tally::self ? &Tally::total : &Tally::self};
 }
 
 std::string TextReport::heading(Columns columns) const {
   std::string text;
-  for (const Measure measure : measures_in(columns)) text += shares_.heading(measure);
+  for (const Measure measure : measures_in(columns)) text += share_columns_.heading(measure);
   return text;
 }
 
 std::string TextReport::cells(const Counts& counts, Columns columns) const {
   std::string text;
-  for (const Measure measure : measures_in(columns)) text += shares_.cells(counts, measure);
+  for (const Measure measure : measures_in(columns)) text += share_columns_.cells(counts, measure);
   return text;
 }
 
@@ -129,9 +129,9 @@ void TextReport::print_groups() {
   const std::vector<Group> groups = find_groups(profile_, names_);
   if (groups.empty()) return;
   const auto row = [&](const Counts& counts, std::string_view name) {
-    line(cut_to(shares_.cells(counts, &Tally::total).append(name), terminal_.columns()));
+    line(cut_to(share_columns_.cells(counts, &Tally::total).append(name), terminal_.columns()));
   };
-  title(fmt::format("{}By {}", shares_.heading(&Tally::total), printable(profile_.grouped_by)));
+  title(fmt::format("{}By {}", share_columns_.heading(&Tally::total), printable(profile_.grouped_by)));
   Counts others;
   for (size_t i = 0; i < groups.size(); ++i) {
     if (i < most_listed) row(groups[i].counts, names_[groups[i].name].text);

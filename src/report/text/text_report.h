@@ -12,6 +12,7 @@
 #include "profile/query/rates.h"
 #include "profile/query/shares.h"
 #include "report/formats.h"
+#include "report/text/share_columns.h"
 #include "report/text/terminal.h"
 
 namespace unspool::report {
@@ -28,8 +29,9 @@ class TextReport {
   TextReport(const Profile& profile, std::FILE* out) : profile_(profile), out_(out), terminal_(out) {}
 
   const Terminal& terminal() const { return terminal_; }
-  const Shares& shares() const { return shares_; }
-  void set_whole(Sides whole) { shares_ = Shares(profile_, whole); }  // that later shares are of
+  const Shares& shares() const { return share_columns_.shares(); }
+  const ShareColumns& share_columns() const { return share_columns_; }
+  void set_whole(Sides whole) { share_columns_ = ShareColumns(profile_, whole); }  // that later shares are of
   FrameNames& names() { return names_; }
   std::string module_of(NameId function) const;
 
@@ -83,7 +85,7 @@ class TextReport {
   std::FILE* out_;
   Terminal terminal_;
   FrameNames names_{profile_};
-  Shares shares_{profile_};
+  ShareColumns share_columns_{profile_};
   std::string pending_title_;  // of the next table
 };
 
