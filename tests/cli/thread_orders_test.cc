@@ -39,7 +39,7 @@ struct Observer {
 
 const std::vector<Observer> ways = {
     {"Uprobes", "trace", "bpf"},
-    {"OlderUprobes", "trace", "bpf", Start::with_command, {"UNSPOOL_SINGLE_UPROBES=1"}},
+    {"OlderUprobes", "trace", "bpf", Start::with_command, {"LD_PRELOAD=" + program_path("older_uprobes.so")}},
     {"UprobesBefore", "trace", "bpf", Start::before_change},
     {"UprobesAfter", "trace", "bpf", Start::after_change},
     {"Breakpoints", "trace", "perf"},

@@ -145,7 +145,7 @@ TEST_P(EitherWay, AttachesAndLeavesNothingBehindHoweverItEnds) {
 INSTANTIATE_ON_EITHER_ENGINE(EitherWay);
 
 TEST_F(Tracing, CountsTheSameWithAnOlderKernelsUprobes) {
-  recorder_.launch().environment = {"UNSPOOL_SINGLE_UPROBES=1"};
+  recorder_.launch().environment = {"LD_PRELOAD=" + program_path("older_uprobes.so")};
   expect_counts_of_mixed();
 }
 

@@ -128,6 +128,7 @@ program(recording_riscv64_fp COMPILER riscv64-linux-gnu-gcc ${self_recording}
         -fno-omit-frame-pointer -fasynchronous-unwind-tables)
 
 program(traced COMPILER g++ SOURCES traced.cc FLAGS -g -foptimize-sibling-calls -pthread)
+program(older_uprobes.so SOURCES older_uprobes.c FLAGS -shared -fPIC)
 program(slow_calls SOURCES slow_calls.c burn.c FLAGS -pthread)
 program(odd_names SOURCES odd_names.cc odd_names_twin.c FLAGS -g -fno-exceptions -fipa-cp-clone)
 program(thread_orders SOURCES thread_orders.c burn.c FLAGS -pthread)

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <cstdlib>
 
 #include "sources/perf/perf_ring.h"
 #include "support/text.h"
@@ -59,12 +58,10 @@ bool takes_multiple_uprobes(int program) {
 
 }  // namespace
 
-// The variable lets the tests take the way of older kernels.
 UprobeLinker::UprobeLinker(int for_single_uprobes, int for_multiple_uprobes)
     : for_single_uprobes_(for_single_uprobes),
       for_multiple_uprobes_(for_multiple_uprobes),
-      has_multiple_uprobes_(secure_getenv("UNSPOOL_SINGLE_UPROBES") == nullptr &&
-                            takes_multiple_uprobes(for_multiple_uprobes)) {}
+      has_multiple_uprobes_(takes_multiple_uprobes(for_multiple_uprobes)) {}
 
 std::vector<Descriptor> UprobeLinker::link_to_process(pid_t pid, const UprobeSet& probes) {
   if (!has_multiple_uprobes_) return link_to_thread(pid, probes);
