@@ -68,13 +68,13 @@ class StackTaker {
     std::vector<ThreadLocking> locking;
     profile::ModuleId generated_code = profile::no_id;
     for (const auto& [tid, thread] : threads_) {
-      if (thread.stack.frames.empty()) continue;  // it has ended
+      if (thread.stack.frames.empty() && target::has_ended(tid)) continue;
       StackInterner::ThreadCache none;
       builder_.add_sample({0, builder_.thread({pid, static_cast<uint32_t>(tid), thread.name}),
                            interner_.intern({pid, space_, generated_code}, thread.stack, {}, none),
                            thread.stack.ending});
       result.states.push_back(thread.state);
-      if (is_32_bit(thread.stack.frames[0])) result.states.back().system_call.clear();  // its calls have other numbers
+      if (is_32_bit(thread.stack)) result.states.back().system_call.clear();  // its calls have other numbers
       locking.push_back({waits.empty() ? 0 : sources::read_own_id(tid)});
       if (const auto wait = waits.find(tid); wait != waits.end()) locking.back().wait = wait->second;
     }
@@ -87,13 +87,14 @@ class StackTaker {
  private:
   struct Thread {
     std::string name;
-    target::Stack stack;
+    target::Stack stack = {.ending = Ending::not_recorded};
     profile::ThreadState state;
     uint64_t futex = 0;  // that it waited on when its stack was read
   };
 
-  static bool is_32_bit(const target::StackFrame& frame) {
-    const target::Module* module = frame.mapping != nullptr ? frame.mapping->module.get() : nullptr;
+  static bool is_32_bit(const target::Stack& stack) {
+    const target::Mapping* mapping = stack.frames.empty() ? nullptr : stack.frames[0].mapping;
+    const target::Module* module = mapping != nullptr ? mapping->module.get() : nullptr;
     return module != nullptr && (module->is_unsupported || (module->binary && module->binary->machine() == EM_386));
   }
 
@@ -163,13 +164,15 @@ class StackTaker {
       std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
 
+  // The first stop lasts only for a copy of the stack. If that is too little, the second lasts for the whole walk.
   void read_stopped(pid_t tid) {
-    std::optional<sources::Sampled> sample = sources::StoppedThread(tid).sample(first_copy_size);
-    if (!sample || unwind(tid, *sample)) return;
-    const sources::StoppedThread thread(tid);
-    sample = thread.sample(first_copy_size);
-    prepare_readers(tid);
-    if (sample) threads_[tid].stack = unwinder_.unwind_at_standstill(space_, sample->user, tid);
+    std::optional<sources::Sampled> copy;
+    sources::sample_stopped_thread(tid, first_copy_size, [&](sources::Sampled& sample) { copy = std::move(sample); });
+    if (!copy || unwind(tid, *copy)) return;
+    sources::sample_stopped_thread(tid, first_copy_size, [&](const sources::Sampled& sample) {
+      prepare_readers(tid);
+      threads_[tid].stack = unwinder_.unwind_at_standstill(space_, sample.user, tid);
+    });
   }
 
   void sample_with(decltype(sources::start_perf_engine) start) {

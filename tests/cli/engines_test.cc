@@ -299,6 +299,15 @@ TEST(Stack, LeavesOutAMainThreadThatHasExited) {
   EXPECT_THAT(names_in_stack_of(target), HasSubstr("sleepy;outlive;"));
 }
 
+TEST(Stack, ListsAThreadThatDoesNotStop) {
+  Process target({"sh", "-c", "echo ready; while :; do :; done"});
+  target.await_output("ready");
+  const std::string pid = std::to_string(target.pid());
+  EXPECT_EQ(output_of({program_path("refuse_perf"), std::to_string(EPERM), tool_path(), "stack", pid},
+                      {.environment = {"LD_PRELOAD=" + program_path("no_stops.so")}}),
+            "Thread " + pid + " (sh)  (running)\n  [incomplete: no stack recorded]\n");
+}
+
 TEST(Stack, MissingProcessIsNamed) {
   const Finished finished = run({tool_path(), "stack", "2147483647"});
   EXPECT_EQ(finished.status, 2);

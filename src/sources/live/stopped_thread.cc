@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 
 #include "sources/system_calls.h"
 #include "support/clock.h"
@@ -66,6 +67,59 @@ std::string explain_ptrace_refusal(pid_t tid) {
                      privilege_to_get("CAP_SYS_PTRACE"));
 }
 
+class StoppedThread {
+ public:
+  explicit StoppedThread(pid_t tid);
+  StoppedThread(const StoppedThread&) = delete;
+  StoppedThread& operator=(const StoppedThread&) = delete;
+  ~StoppedThread();
+
+  // Nothing if the thread has not stopped.
+  std::optional<Sampled> sample(uint64_t stack_size) const;
+
+ private:
+  pid_t tid_;
+  bool stopped_ = false;
+  int pending_signal_ = 0;  // that it stopped for instead, and must still get
+};
+
+StoppedThread::StoppedThread(pid_t tid) : tid_(tid) {
+  if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) {
+    const int error = errno;
+    if (error == ESRCH || target::has_ended(tid)) return;
+    throw Failure("cannot stop thread {} ({}); {}", tid, error_text(error), explain_ptrace_refusal(tid));
+  }
+  ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+  int status = 0;
+  pid_t changed = 0;
+  for (const uint64_t end = now_ns() + second; changed == 0 && now_ns() < end; sched_yield()) {
+    changed = waitpid(tid, &status, __WALL | WNOHANG);
+  }
+  stopped_ = changed == tid && WIFSTOPPED(status);
+  if (stopped_) pending_signal_ = settle_stop(tid, status);
+}
+
+StoppedThread::~StoppedThread() {
+  if (stopped_) ptrace(PTRACE_DETACH, tid_, 0, pending_signal_);
+}
+
+std::optional<Sampled> StoppedThread::sample(uint64_t stack_size) const {
+  std::array<uint64_t, 64> words = {};
+  iovec registers = {words.data(), sizeof words};
+  if (!stopped_ || ptrace(PTRACE_GETREGSET, tid_, NT_PRSTATUS, &registers) != 0) return std::nullopt;
+  if (registers.iov_len < HostArch::kernel_register_count * sizeof(uint64_t)) {
+    // On x86-64 the older request gives the kernel's own registers.
+    constexpr auto get_registers = static_cast<__ptrace_request>(12);
+    if (HostArch::elf_machine != EM_X86_64 || ptrace(get_registers, tid_, 0, words.data()) != 0)
+      throw Failure("thread {} is 32-bit, which is unsupported", tid_);
+  }
+  Sampled sample;
+  sample.user = target::snapshot_of_kernel_registers(words.data());
+  sample.user.vector_length = target::traced_vector_length(tid_);
+  copy_stack(tid_, stack_size, sample);
+  return sample;
+}
+
 }  // namespace
 
 std::optional<Sampled> sample_blocked_thread(pid_t pid, pid_t tid, uint64_t stack_size) {
@@ -117,41 +171,13 @@ int settle_stop(pid_t tid, int status) {
   return is_for_signal ? WSTOPSIG(status) : 0;
 }
 
-StoppedThread::StoppedThread(pid_t tid) : tid_(tid) {
-  if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) {
-    const int error = errno;
-    if (error == ESRCH || target::has_ended(tid)) return;
-    throw Failure("cannot stop thread {} ({}); {}", tid, error_text(error), explain_ptrace_refusal(tid));
-  }
-  ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-  int status = 0;
-  pid_t changed = 0;
-  for (const uint64_t end = now_ns() + second; changed == 0 && now_ns() < end; sched_yield()) {
-    changed = waitpid(tid, &status, __WALL | WNOHANG);
-  }
-  stopped_ = changed == tid && WIFSTOPPED(status);
-  if (stopped_) pending_signal_ = settle_stop(tid, status);
-}
-
-StoppedThread::~StoppedThread() {
-  if (stopped_) ptrace(PTRACE_DETACH, tid_, 0, pending_signal_);
-}
-
-std::optional<Sampled> StoppedThread::sample(uint64_t stack_size) const {
-  std::array<uint64_t, 64> words = {};
-  iovec registers = {words.data(), sizeof words};
-  if (!stopped_ || ptrace(PTRACE_GETREGSET, tid_, NT_PRSTATUS, &registers) != 0) return std::nullopt;
-  if (registers.iov_len < HostArch::kernel_register_count * sizeof(uint64_t)) {
-    // On x86-64 the older request gives the kernel's own registers.
-    constexpr auto get_registers = static_cast<__ptrace_request>(12);
-    if (HostArch::elf_machine != EM_X86_64 || ptrace(get_registers, tid_, 0, words.data()) != 0)
-      throw Failure("thread {} is 32-bit, which is unsupported", tid_);
-  }
-  Sampled sample;
-  sample.user = target::snapshot_of_kernel_registers(words.data());
-  sample.user.vector_length = target::traced_vector_length(tid_);
-  copy_stack(tid_, stack_size, sample);
-  return sample;
+// PTRACE_DETACH fails for a thread that has not stopped. The exit of the tracing thread detaches that too, and cancels
+// its pending stop.
+void sample_stopped_thread(pid_t tid, uint64_t stack_size, const std::function<void(Sampled&)>& use) {
+  std::async(std::launch::async, [&] {
+    const StoppedThread thread(tid);
+    if (std::optional<Sampled> sample = thread.sample(stack_size)) use(*sample);
+  }).get();
 }
 
 }  // namespace unspool::sources

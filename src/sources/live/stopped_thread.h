@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "sources/event.h"
@@ -28,22 +29,8 @@ bool waits_in_restartable_call(pid_t pid, pid_t tid);
 // has made fail, and gives the signal that the thread must still get, or 0.
 int settle_stop(pid_t tid, int status);
 
-// Holds a thread with ptrace for as long as it exists. Should we die instead, the kernel lets the thread go.
-class StoppedThread {
- public:
-  // Throws Failure if ptrace is refused.
-  explicit StoppedThread(pid_t tid);
-  StoppedThread(const StoppedThread&) = delete;
-  StoppedThread& operator=(const StoppedThread&) = delete;
-  ~StoppedThread();
-
-  // Nothing if the thread has ended, or sleeps so deeply that it does not stop.
-  std::optional<Sampled> sample(uint64_t stack_size) const;
-
- private:
-  pid_t tid_;
-  bool stopped_ = false;
-  int pending_signal_ = 0;  // that it stopped for instead, and must still get
-};
+// Stops a thread with ptrace and calls `use`, on a new thread, while it stands still. There is no call if it has ended,
+// or does not stop within a second. Throws Failure if ptrace is refused. Should we die, the kernel lets the thread go.
+void sample_stopped_thread(pid_t tid, uint64_t stack_size, const std::function<void(Sampled&)>& use);
 
 }  // namespace unspool::sources
