@@ -2,12 +2,18 @@
 
 #include <algorithm>
 #include <fstream>
+#include <utility>
 
 #include "support/text.h"
 
 namespace unspool::binary {
+namespace {
 
-KernelSymbols::KernelSymbols(std::string_view kallsyms) {
+constexpr uint64_t smallest_kernel_page = 4096;
+
+}  // namespace
+
+KernelSymbols::KernelSymbols(std::string_view kallsyms, FunctionSizes bpf_sizes) : bpf_sizes_(std::move(bpf_sizes)) {
   while (!kallsyms.empty()) add_line(take_until(kallsyms, '\n'));
   sort_entries();
 }
@@ -17,6 +23,7 @@ KernelSymbols KernelSymbols::of_running_kernel() {
   std::ifstream kallsyms("/proc/kallsyms");
   for (std::string line; std::getline(kallsyms, line);) symbols.add_line(line);
   symbols.sort_entries();
+  symbols.bpf_sizes_ = read_bpf_function_sizes();
   return symbols;
 }
 
@@ -41,13 +48,34 @@ void KernelSymbols::sort_entries() {
   if (!std::ranges::is_sorted(entries_, {}, order)) std::ranges::sort(entries_, {}, order);
 }
 
-KernelSymbols::Function KernelSymbols::find_function(uint64_t address) const {
-  constexpr uint64_t largest_function = 1 << 18;  // kallsyms gives no sizes
-  const auto after = std::ranges::upper_bound(entries_, address, {}, &Entry::start);
-  if (after == entries_.begin() || address - after[-1].start >= largest_function) return {};
-  std::string_view rest = std::string_view(names_).substr(after[-1].name_offset, after[-1].name_size);
+KernelSymbols::Function KernelSymbols::function_at(size_t index) const {
+  std::string_view rest = std::string_view(names_).substr(entries_[index].name_offset, entries_[index].name_size);
   const std::string_view name = take_until(rest, '\t');
   return {name, rest};
+}
+
+// kallsyms gives no sizes, and code that is loaded later fills the gaps between its symbols' owners. The kernel and
+// each module own whole pages in a row. BPF programs share pages, and each page of ftrace or kprobes is allocated
+// alone.
+uint64_t KernelSymbols::size_at(size_t index) const {
+  constexpr uint64_t largest_function = 1 << 18;
+  const uint64_t start = entries_[index].start;
+  const auto [name, module] = function_at(index);
+  if (module == "[bpf]") {
+    const auto known = bpf_sizes_.find(start);
+    return known != bpf_sizes_.end() ? known->second : 0;
+  }
+  if (name == "_etext" || name == "_einittext") return 0;
+  const bool reaches_next =
+      index + 1 < entries_.size() && function_at(index + 1).module == module && !module.starts_with("[__builtin__");
+  return reaches_next ? largest_function : smallest_kernel_page - (start % smallest_kernel_page);
+}
+
+KernelSymbols::Function KernelSymbols::find_function(uint64_t address) const {
+  const auto after = std::ranges::upper_bound(entries_, address, {}, &Entry::start);
+  if (after == entries_.begin()) return {};
+  const size_t index = after - entries_.begin() - 1;
+  return address - entries_[index].start < size_at(index) ? function_at(index) : Function();
 }
 
 uint64_t KernelSymbols::address_of(std::string_view mark) const {
@@ -56,9 +84,8 @@ uint64_t KernelSymbols::address_of(std::string_view mark) const {
 }
 
 uint64_t KernelSymbols::start_of_module(std::string_view module) const {
-  constexpr uint64_t page_size = 4096;
   const auto found = module_starts_.find(module);
-  return found == module_starts_.end() ? 0 : found->second / page_size * page_size;
+  return found == module_starts_.end() ? 0 : found->second / smallest_kernel_page * smallest_kernel_page;
 }
 
 }  // namespace unspool::binary

@@ -7,12 +7,14 @@
 #include <string_view>
 #include <vector>
 
+#include "binary/bpf_functions.h"
+
 namespace unspool::binary {
 
 // The functions in the text of /proc/kallsyms.
 class KernelSymbols {
  public:
-  explicit KernelSymbols(std::string_view kallsyms);
+  explicit KernelSymbols(std::string_view kallsyms, FunctionSizes bpf_sizes = {});
 
   // Reads the text a line at a time, since it takes megabytes.
   static KernelSymbols of_running_kernel();
@@ -22,7 +24,7 @@ class KernelSymbols {
     std::string_view module;  // such as "[ext4]"; empty for the kernel itself
   };
 
-  // Empty if the address is far from any symbol, or the kernel hides its addresses from us.
+  // Empty if the address may be in code that was loaded after the list was read, or the kernel hides its addresses.
   Function find_function(uint64_t address) const;
   std::string_view find(uint64_t address) const { return find_function(address).name; }
 
@@ -43,7 +45,10 @@ class KernelSymbols {
 
   void add_line(std::string_view line);
   void sort_entries();
+  Function function_at(size_t index) const;
+  uint64_t size_at(size_t index) const;
 
+  FunctionSizes bpf_sizes_;
   Addresses marks_;
   Addresses module_starts_;
   std::string names_;

@@ -1,5 +1,9 @@
 #include <gtest/gtest.h>
+#include <linux/bpf.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <cstring>
 #include <map>
 #include <set>
 #include <sstream>
@@ -10,6 +14,7 @@
 #include "harness/files.h"
 #include "harness/folded.h"
 #include "harness/system_binaries.h"
+#include "support/file.h"
 
 namespace unspool::binary {
 namespace {
@@ -153,6 +158,39 @@ TEST(KernelSymbols, NameOnlyCodeNearASymbol) {
   EXPECT_EQ(kernel.find(0xffffffff82000000), "");
   EXPECT_EQ(kernel.find(0xffffffffc0001010), "in_module");
   EXPECT_EQ(KernelSymbols("0000000000000000 T hidden\n").find(0), "");
+}
+
+TEST(KernelSymbols, GiveNoNameWhereCodeMayBeLoadedLater) {
+  const KernelSymbols kernel(
+      "100000 T last\n102010 T _etext\n"
+      "200000 t long\t[ext4]\n203010 t last_of_module\t[ext4]\n"
+      "210010 t sized\t[bpf]\n210410 t unsized\t[bpf]\n"
+      "220000 t ftrace_trampoline\t[__builtin__ftrace]\n228000 t ftrace_trampoline\t[__builtin__ftrace]\n",
+      {{0x210010, 0x100}});
+  const std::map<uint64_t, std::string_view> names = {
+      {0x10200f, "last"},  {0x102010, ""}, {0x20300f, "long"}, {0x203fff, "last_of_module"},    {0x204000, ""},
+      {0x21010f, "sized"}, {0x210110, ""}, {0x210450, ""},     {0x220fff, "ftrace_trampoline"}, {0x221000, ""}};
+  for (const auto& [address, name] : names) EXPECT_EQ(kernel.find(address), name) << std::hex << address;
+}
+
+TEST(KernelSymbols, NameALoadedBpfProgramOnlyWithinItsLength) {
+  const bpf_insn return_zero[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}};
+  const std::string name = "own_" + std::to_string(getpid());
+  bpf_attr request;
+  std::memset(&request, 0, sizeof request);
+  request.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
+  request.insn_cnt = std::size(return_zero);
+  request.insns = reinterpret_cast<uint64_t>(return_zero);
+  request.license = reinterpret_cast<uint64_t>("");
+  name.copy(request.prog_name, sizeof request.prog_name - 1);
+  const Descriptor program(static_cast<int>(syscall(SYS_bpf, BPF_PROG_LOAD, &request, sizeof request)));
+  const std::string list = contents_of("/proc/kallsyms");
+  const size_t end = list.find(name + "\t[bpf]");
+  const uint64_t start = end == std::string::npos ? 0 : std::stoull(list.substr(list.rfind('\n', end)), nullptr, 16);
+  if (start == 0 || geteuid() != 0) GTEST_SKIP() << "BPF needs root";
+  const KernelSymbols kernel = KernelSymbols::of_running_kernel();
+  EXPECT_TRUE(kernel.find(start + 4).ends_with(name));
+  EXPECT_FALSE(kernel.find(start + 128).ends_with(name));
 }
 
 TEST(KernelSymbols, GiveTheSameAliasWhateverElseIsListed) {
