@@ -177,6 +177,49 @@ TEST(Crash, EndsWithTheRegistersAndSiginfoOfTheFault) {
   }
 }
 
+// The kernel discards the signals that such a process sends itself, and ends it for those that it forces.
+TEST(Crash, KeepsTheFateOfANamespacesFirstProcess) {
+  if (run({"unshare", "-rpf", "true"}).status != 0) GTEST_SKIP() << "no pid namespace can be made";
+  const TempFolder folder;
+  output_of({"gcc", "-xc", "-", "-o", folder / "init"}, {.input = R"(#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+static void* send(void* unused) { return raise(SIGBUS), unused; }
+int main(int argc, char** argv) {
+  struct sock_filter code[] = {{BPF_LD | BPF_W | BPF_ABS}, {BPF_JMP | BPF_JEQ, 0, 1, SYS_getppid},
+                               {BPF_RET, 0, 0, SECCOMP_RET_TRAP}, {BPF_RET, 0, 0, SECCOMP_RET_ALLOW}};
+  pthread_t thread;
+  switch (argv[1][0]) {
+    case 'a': abort();
+    case 'i': __builtin_trap();
+#ifdef __x86_64__
+    case 'b': __asm__("int3"); break;
+#else
+    case 'b': __builtin_trap();
+#endif
+    case 'f': prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, code}); getppid(); break;
+    case 's': send(NULL); pthread_create(&thread, NULL, send, NULL); pthread_join(thread, NULL);
+  }
+  return 42;
+})"});
+  const auto as_init = [&](const char* kind, const std::string& preload) {
+    return run({"sh", "-c", R"(ulimit -c 0; unshare -rpf "$@"; exit)", "sh", "env", "LD_PRELOAD=" + preload,
+                folder / "init", kind},
+               {.timeout = std::chrono::seconds(15)});
+  };
+  for (const char* kind : {"abort", "illegal", "breakpoint", "filtered", "sent"}) {
+    const Finished finished = as_init(kind, build_path("libunspool-crash.so"));
+    EXPECT_EQ(finished.status, as_init(kind, "").status) << kind << finished;
+    EXPECT_THAT(finished.err, HasSubstr("unspool: SIG")) << kind;
+  }
+  EXPECT_THAT(paths_in(as_init("sent", build_path("libunspool-crash.so")).err), SizeIs(2));
+}
+
 TEST(Crash, NamesNothingFromAFileThatWasReplaced) {
   for (const std::string id : {"0x0123456789abcdef", "none"}) {
     const TempFolder folder;

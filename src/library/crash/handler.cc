@@ -101,6 +101,24 @@ bool recurs(const siginfo_t& signal) {
   }
 }
 
+// Whether the kernel has forced the signal after its instruction, as for x86's int3 and for a seccomp filter.
+bool is_past_trap(const siginfo_t& signal) {
+  switch (signal.si_signo) {
+    case SIGTRAP: return signal.si_code == SI_KERNEL || signal.si_code == TRAP_TRACE;
+    case SIGSYS: return signal.si_code > 0;
+    default: return false;
+  }
+}
+
+// For the first process of a pid namespace, the kernel discards a signal with the default action unless it has forced
+// that signal itself. So one that was sent has no effect, and a trap cannot be raised again: the process then exits
+// with the status that shells and container runtimes give for the signal.
+void take_default_action_of_init(int number, const siginfo_t& signal, ucontext_t* context) {
+  if (is_past_trap(signal)) system_call(SYS_exit_group, 128 + number);
+  const bool was_sent = signal.si_code <= 0 && signal.si_code != unknown_signal_code;
+  if (!was_sent) take_default_action(number, signal, context);
+}
+
 // signal() puts a handler back without SA_SIGINFO, and a later handler may pass on only the number.
 [[gnu::noinline]] bool has_details(int number, const siginfo_t* signal) {
   uint64_t action[4] = {};  // in the kernel's layout
@@ -123,9 +141,11 @@ void on_crash(int number, siginfo_t* signal, void* ucontext) {
   EarlierAction& earlier = earlier_actions[number];
   const int flags = earlier.flags;
   const auto handler = (flags & SA_RESETHAND) != 0 ? earlier.handler.exchange(SIG_DFL) : earlier.handler.load();
-  // The turn is kept, so that no other report is begun and then cut off by the end of the process.
-  if (handler == SIG_DFL) return take_default_action(number, *signal, context);
+  // The turn is kept where the process is sure to end, so that no other report is begun and then cut off.
+  if (handler == SIG_DFL && (recurs(*signal) || system_call(SYS_getpid) != 1))
+    return take_default_action(number, *signal, context);
   if (has_turn) end_turn();
+  if (handler == SIG_DFL) return take_default_action_of_init(number, *signal, context);
 
   // The mask that the kernel would have given that handler.
   const SignalSet interrupted_mask = context != nullptr ? word_at(address_of(&context->uc_sigmask)) : 0;
