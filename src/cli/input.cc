@@ -104,18 +104,14 @@ collect::ImportOptions import_options(const InputOptions& options) {
           options.names.debug_folders};
 }
 
-profile::Profile open_profile(const InputOptions& options, bool will_show_notes) {
+profile::Profile open_profile(const InputOptions& options) {
   const bool is_perf_data = !store::is_url(options.path) && perf_data::is_perf_data(options.path);
   const std::unique_ptr<store::Store> store = is_perf_data ? nullptr : open_store(options.path);
   if (!is_perf_data && (!options.sysroot.empty() || options.unwind != "auto")) {
     throw Failure("--sysroot and --unwind are for a perf.data, and '{}' is already unwound",
                   store ? store->name() : options.path);
   }
-  if (store) {
-    profile::Profile profile = read_store(*store, options.path, options.query, options.names);
-    if (!will_show_notes) print_notes(profile.run.notes);
-    return profile;
-  }
+  if (store) return read_store(*store, options.path, options.query, options.names);
   if (options.query.is_given()) {
     throw Failure("--since, --until and --where are for an agent's store; in '{}', choose with --from, --to and --pid",
                   options.path);
@@ -131,7 +127,6 @@ profile::Profile open_profile(const InputOptions& options, bool will_show_notes)
   import.run();
   import.finish_names(import.profile());
   merger.add_note(import.profile().run);
-  if (!will_show_notes) print_notes(import.profile().run.notes);
   return std::move(import.profile());
 }
 

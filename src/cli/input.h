@@ -24,9 +24,8 @@ struct InputOptions {
 // --sysroot, --unwind and --debug-dir.
 void define_perf_data_options(Command& command, InputOptions& options);
 
-// Tells the kinds apart by content. What a perf.data lacks is in the profile's notes, which also go to standard
-// error unless the caller is about to show them.
-profile::Profile open_profile(const InputOptions& options, bool will_show_notes = false);
+// Tells the kinds apart by content. What the input lacks is in the profile's notes.
+profile::Profile open_profile(const InputOptions& options);
 
 // Writes a perf.data's samples to a recording, and its notes to standard error. Returns the number of samples.
 uint64_t import_to_recording(const InputOptions& options, const std::string& output);

@@ -1,7 +1,5 @@
 #include "report/report.h"
 
-#include <unistd.h>
-
 #include <memory>
 #include <string>
 
@@ -10,7 +8,6 @@
 #include "cli/input.h"
 #include "cli/overlap.h"
 #include "profile/query/baseline.h"
-#include "profile/query/events.h"
 #include "profile/query/rates.h"
 #include "profile/query/view.h"
 #include "store/fleet/totals.h"
@@ -34,8 +31,8 @@ struct ReportArguments {
 
 bool is_of_store(const profile::NamedProfile& input) { return input.profile.run.engine == store::engine_name; }
 
-profile::NamedProfile open_input(const InputOptions& options, const profile::Filter& filter, bool will_show_notes) {
-  profile::NamedProfile input = {open_profile(options, will_show_notes), options.path};
+profile::NamedProfile open_input(const InputOptions& options, const profile::Filter& filter) {
+  profile::NamedProfile input = {open_profile(options), options.path};
   if (is_of_store(input) && (filter.from_ns || filter.to_ns || !filter.pids.empty())) {
     throw Failure("--from, --to and --pid are for a recording; in a store, choose with --since, --until and --where");
   }
@@ -58,6 +55,25 @@ void count_only_lifetime_of_instances(profile::Profile& side, const QueryOptions
   if (!side.run.coverage || !has_own_instances(query, other)) return;
   profile::count_only_lifetime(side);
   side.run.notes.emplace_back("The time of its containers or pods counts from their first sample to their last.");
+}
+
+// A filter may match nothing because of what the profile lacks, such as names.
+std::vector<profile::Profile> make_views_or_explain(profile::NamedProfile input,
+                                                    std::optional<profile::NamedProfile> base,
+                                                    const profile::ViewOptions& options) {
+  const std::vector<std::string> notes = input.profile.run.notes;
+  try {
+    return profile::make_views(std::move(input), std::move(base), options);
+  } catch (const profile::NoSampleLeft&) {
+    print_notes(notes);
+    throw;
+  }
+}
+
+void print_notes_of_view(const profile::Profile& view) {
+  print_notes(view.run.notes);
+  if (!view.base) return;
+  for (const std::string& note : view.base->run.notes) print_warning("Base: " + note);
 }
 
 void define_filters(Command& command, profile::Filter& filter) {
@@ -95,31 +111,24 @@ int run(const ReportArguments& options) {
   const bool to_standard_output = report::is_standard_output(options.output);
   if (!to_standard_output) report::check_writable(options.output);
 
-  const bool shows_notes = format == "summary" && to_standard_output && isatty(STDOUT_FILENO) != 0;
-  profile::NamedProfile input = open_input(input_options, view.filter, shows_notes);
+  profile::NamedProfile input = open_input(input_options, view.filter);
   std::optional<profile::NamedProfile> base;
-  if (has_base) base = open_input(base_options, view.filter, shows_notes);
+  if (has_base) base = open_input(base_options, view.filter);
   if (base && is_of_store(input) && is_of_store(*base)) {
-    if (const auto note = note_on_overlap(options.input, input.profile.run, base_options, base->profile.run)) {
+    if (const auto note = note_on_overlap(options.input, input.profile.run, base_options, base->profile.run))
       input.profile.run.notes.push_back(*note);
-      if (!shows_notes) print_warning(*note);
-    }
   }
   if (base) view.comparison = choose_comparison(options.compare, input, *base);
   if (base && view.comparison == profile::Comparison::rates) {
     count_only_lifetime_of_instances(input.profile, input_options.query, base_options.query);
     count_only_lifetime_of_instances(base->profile, base_options.query, input_options.query);
   }
-  const std::vector<profile::Profile> views = profile::make_views(std::move(input), std::move(base), view);
+  const std::vector<profile::Profile> views = make_views_or_explain(std::move(input), std::move(base), view);
   if (!options.compare.empty() && views[0].base.value().comparison != view.comparison) {
     throw Failure("cannot compare {0} of {1} with {0} of {2}; use --compare shares", options.compare,
                   views[0].run.main_event().name, views[0].base.value().run.main_event().name);
   }
-  // Folded stacks have no place for a note.
-  if (format == "folded" && profile::compares_rates(views[0])) print_warning(profile::describe_rates(views[0]));
-  if (!shows_notes && view.further_events == 0 && view.event.empty()) {
-    if (const auto note = profile::note_on_other_events(views[0].run)) print_warning(*note);
-  }
+  if (!to_standard_output || !report::shows_notes(format)) print_notes_of_view(views[0]);
   report::write_report(views, format, shown, options.output);
   return exit_success;
 }

@@ -43,6 +43,7 @@ enum Trait : uint16_t {
   takes_unfold = 1 << 8,
   takes_embed_source = 1 << 9,
   shows_some_events = 1 << 10,
+  prints_notes = 1 << 11,
 };
 
 struct Format {
@@ -57,11 +58,11 @@ constexpr unsigned graph = takes_base | takes_by | pools_threads;
 
 // The first whose extension fits a file's name is taken for it.
 constexpr std::array formats = {
-    Format{"summary", print_summary, table | shows_some_events},
-    Format{"tree", of_one<print_tree>, graph | takes_function | takes_top},
-    Format{"callers", of_one<print_callers>, table | graph | takes_function},
-    Format{"lines", of_one<print_lines>, table | takes_function},
-    Format{"annotate", of_one<print_annotations>, takes_function | takes_top | takes_unfold},
+    Format{"summary", print_summary, table | shows_some_events | prints_notes},
+    Format{"tree", of_one<print_tree>, graph | takes_function | takes_top | prints_notes},
+    Format{"callers", of_one<print_callers>, table | graph | takes_function | prints_notes},
+    Format{"lines", of_one<print_lines>, table | takes_function | prints_notes},
+    Format{"annotate", of_one<print_annotations>, takes_function | takes_top | takes_unfold | prints_notes},
     Format{"folded", without_options<print_folded>, takes_base | takes_by, {".folded", ".collapsed"}},
     Format{"html", print_html, graph | shows_all_events | takes_embed_source, {".html", ".htm"}},
     Format{"svg", without_options<print_svg>, graph, {".svg"}},
@@ -147,6 +148,8 @@ ViewOptions view_for(std::string_view format, ViewOptions options) {
   if ((chosen.traits & shows_all_events) != 0) options.further_events = SIZE_MAX;
   return options;
 }
+
+bool shows_notes(std::string_view format) { return (find_format(format).traits & prints_notes) != 0; }
 
 void check_options(std::string_view format, const Options& options, bool has_base) {
   const Format& chosen = find_format(format);

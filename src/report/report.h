@@ -18,6 +18,9 @@ std::string_view format_for(std::string path);
 // Adds what the format needs of its views. Throws Failure if it cannot show groups.
 ViewOptions view_for(std::string_view format, ViewOptions options = {});
 
+// Whether the format is text for people, with the notes of the profile and of its base.
+bool shows_notes(std::string_view format);
+
 // Throws Failure if the format has no use for one of the options, or cannot show a difference from a base.
 void check_options(std::string_view format, const Options& options, bool has_base);
 

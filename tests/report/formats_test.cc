@@ -232,6 +232,26 @@ TEST_F(Formats, TheCommandWritesWhereItIsTold) {
   EXPECT_THAT(report({"missing.db"}).err, HasSubstr("no such file"));
 }
 
+TEST_F(Formats, TheCommandGivesEachNoteOnceInEveryFormat) {
+  add_with_lines(3, {{{"main", 11}}});
+  profile().run.notes = {"Cut off."};
+  const auto once = [](const std::string& note) {
+    return testing::ResultOf(
+        [=](const std::string& text) {
+          return text.find(note) == text.rfind(note) && text.find(note) != std::string::npos;
+        },
+        true);
+  };
+  for (const std::string& format : format_names()) {
+    const test::Finished printed = report({"--format", format, "--no-native"});
+    const std::string seen = shows_notes(format) ? printed.out + printed.err : printed.err;
+    EXPECT_THAT(seen, testing::AllOf(once("Cut off."), once("--no-native hides nothing"))) << format;
+    EXPECT_THAT(report({"--format", format, "-o", "saved"}).err, once("Cut off.")) << format;
+  }
+  EXPECT_THAT(report({"--format", "folded", "--base", "unspool.db"}).err, once("Base: Cut off."));
+  EXPECT_THAT(report({"--match", "nothing"}).err, once("Cut off."));
+}
+
 TEST_F(Formats, TheCommandNeverOverwritesItsRecording) {
   fs::create_symlink("unspool.db", folder / "alias");
   for (const char* output : {"unspool.db", "./unspool.db", "alias"}) {
