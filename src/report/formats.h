@@ -53,7 +53,7 @@ void print_firefox(const Profile& profile, std::FILE* out);
 void print_speedscope(const Profile& profile, std::FILE* out);
 // Takes a profile for each event. Throws Failure for a terminal.
 void print_otlp(std::span<const Profile> views, std::FILE* out, const Options& options);
-// Throws Failure if no sample lies in a line of the binary.
+// Throws Failure if the event does not measure execution, or no sample lies in a line of the binary.
 void print_llvm_sample(const Profile& profile, std::FILE* out, const Options& options);
 
 }  // namespace unspool::report

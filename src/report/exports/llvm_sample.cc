@@ -213,11 +213,20 @@ class SampleProfile {
   std::map<std::string, Measured> measured_;  // before any calls were estimated
 };
 
+// Whether samples fall where code runs, and not where it allocates, waits, wakes others, crashes or is probed.
+bool measures_execution(const Run& run) {
+  const Event& event = run.main_event();
+  if (event.kind != Event::Kind::other) return event.kind == Event::Kind::cpu_time;
+  return event.unit == Unit::count && !event.is_crash() && run.engine != "heap";
+}
+
 }  // namespace
 
 void print_llvm_sample(const Profile& profile, std::FILE* out, const Options& options) {
-  if (profile.run.main_event().kind == Event::Kind::call)
-    throw Failure("llvm-sample needs samples of CPU time, not a trace; use 'unspool record'");
+  if (!measures_execution(profile.run)) {
+    throw Failure("llvm-sample needs samples of CPU time or of a counter, not of {}; use plain 'unspool record'",
+                  printable(profile.run.main_event().name));
+  }
   const std::vector<double> counts = count_samples_in_lines(profile);
   SampleProfile(profile, counts, choose_binary(profile, counts, options.binary)).print(out);
 }

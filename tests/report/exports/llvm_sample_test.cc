@@ -46,6 +46,22 @@ TEST_F(LlvmSample, CountsASampleOfTheMeanWeightAsOne) {
   EXPECT_THAT(text("llvm-sample"), testing::StartsWith("heavy:9:9\n 2: 9\nlight:1:1\n 4: 1\n"));
 }
 
+TEST_F(LlvmSample, RefusesWhatIsNoMeasureOfExecution) {
+  const std::pair<const char*, Event> recordings[] = {{"heap", {.name = "heap-peak", .unit = Unit::bytes}},
+                                                      {"heap", {.name = "heap-calls"}},
+                                                      {"bpf", Event::off_cpu(1000)},
+                                                      {"bpf", Event::waker(1000)},
+                                                      {"bpf", Event::crash()},
+                                                      {"bpf", Event::calls("uprobes")}};
+  for (const auto& [engine, event] : recordings) {
+    profile().samples.clear();
+    profile().run.engine = engine;
+    use_event(event);
+    add_with_lines(5, {{{"main", 11}}});
+    EXPECT_THAT([&] { save("llvm-sample"); }, ThrowsMessage<Failure>(HasSubstr("not of " + event.name)));
+  }
+}
+
 TEST_F(LlvmSample, NamesCannotBreakTheSyntax) {
   add_with_lines(1, {{{hostile_name, 11}}, {{"7: x", 11}, {"#", 11}}});
   const std::string listing = as_llvm_shows_it();
