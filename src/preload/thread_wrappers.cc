@@ -37,13 +37,13 @@ int create_sampled(Result (*function)(void*), void* argument, Create create) {
   start_process();
   Ring* ring = open_ring();
   void* signal_stack = ring != nullptr ? map_signal_stack() : nullptr;
-  if (signal_stack == nullptr) {
-    if (ring != nullptr) ++ring->threads_without_timer;
-    return create(function, argument);
+  if (signal_stack != nullptr) {
+    *static_cast<ThreadStart<Result>*>(signal_stack) = {function, argument};
+    if (create(run_thread<Result>, signal_stack) == 0) return 0;
+    unmap_signal_stack(signal_stack);  // it may have taken the room that the thread needs
   }
-  *static_cast<ThreadStart<Result>*>(signal_stack) = {function, argument};
-  const int error = create(run_thread<Result>, signal_stack);
-  if (error != 0) unmap_signal_stack(signal_stack);
+  const int error = create(function, argument);
+  if (error == 0 && ring != nullptr) ++ring->threads_without_timer;
   return error;
 }
 

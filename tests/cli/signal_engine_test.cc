@@ -261,7 +261,7 @@ INSTANTIATE_TEST_SUITE_P(SignalEngine, PacedLoop, testing::Values("sleep", "cond
 INSTANTIATE_TEST_SUITE_P(SignalEngine, Habit,
                          testing::Values("handles_every_signal", "profiles_itself", "blocks_every_signal", "sleeps",
                                          "closes_descriptors", "watches_errno", "cancels_threads",
-                                         "starts_many_threads", "crashes", "is_killed"),
+                                         "starts_many_threads", "fills_its_address_space", "crashes", "is_killed"),
                          by_value);
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <threads.h>
 #include <time.h>
@@ -138,6 +139,25 @@ FRAME void starts_many_threads(void) {
   printf("sum %d, timers left behind %d\n", sum, timers > 2);  // those of the main thread
 }
 
+static void* do_nothing(void* unused) { return unused; }
+
+// The limit leaves room for the thread's stack, and for little else.
+FRAME void fills_its_address_space(void) {
+  enum { stack_size = 1 << 20, spare = 128 << 10 };
+  work();
+  char pages[100] = "";
+  FILE* sizes = fopen("/proc/self/statm", "r");
+  if (!sizes || !fgets(pages, sizeof pages, sizes)) abort();
+  (void)fclose(sizes);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, stack_size);
+  const rlim_t most = strtoul(pages, NULL, 10) * getpagesize() + stack_size + spare;
+  if (setrlimit(RLIMIT_AS, &(struct rlimit){most, most}) != 0) abort();
+  pthread_t thread;
+  printf("error %d\n", pthread_create(&thread, &attributes, do_nothing, NULL));
+}
+
 FRAME void crashes(void) {
   work();
   (void)raise(SIGSEGV);
@@ -161,6 +181,7 @@ int main(int argc, char** argv) {
   HABIT(watches_errno);
   HABIT(cancels_threads);
   HABIT(starts_many_threads);
+  HABIT(fills_its_address_space);
   HABIT(crashes);
   HABIT(is_killed);
   return 42;

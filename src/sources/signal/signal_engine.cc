@@ -72,7 +72,10 @@ class SignalEngine final : public PreloadEngine {
     }
     note_missed_programs(run, "The signal engine");
     if (const uint32_t count = ring().threads_without_timer) {
-      add_note(run, "Threads that the kernel refused a timer were not sampled: {}; see 'ulimit -i'.", count);
+      add_note(
+          run,
+          "Threads that the kernel refused a timer or a signal stack were not sampled: {}; see 'ulimit -i' and '-v'.",
+          count);
     }
   }
 
