@@ -8,15 +8,17 @@
 #include <cerrno>
 #include <cstdarg>
 
+#include "library/wrapped.h"
 #include "preload/child_environment.h"
 #include "preload/process.h"
 #include "preload/ring_writer.h"
 #include "preload/short_path.h"
-#include "preload/wrapped.h"
 #include "unwind/elf/program_kind.h"
 
 namespace unspool::preload {
 namespace {
+
+using library::Wrapped;
 
 using Strings = char* const*;
 using Exec = int(const char*, Strings, Strings);

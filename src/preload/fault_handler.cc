@@ -8,11 +8,11 @@
 #include <csignal>
 
 #include "library/system.h"
+#include "library/wrapped.h"
 #include "preload/mapping_records.h"
 #include "preload/process.h"
 #include "preload/python_frames.h"
 #include "preload/ring_writer.h"
-#include "preload/wrapped.h"
 
 // Every sanitizer's runtime has it.
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __sanitizer_set_report_path(const char*);  // NOLINT: its name
@@ -22,6 +22,7 @@ namespace {
 
 using library::address_of;
 using library::system_call;
+using library::Wrapped;
 
 using Action = struct sigaction;
 using Handler = void (*)(int, siginfo_t*, void*);

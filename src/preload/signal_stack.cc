@@ -4,14 +4,15 @@
 #include <utility>
 
 #include "library/system.h"
+#include "library/wrapped.h"
 #include "preload/timer_signal.h"
-#include "preload/wrapped.h"
 
 namespace unspool::preload {
 namespace {
 
 using library::address_of;
 using library::system_call;
+using library::Wrapped;
 
 // It also serves those of the program's handlers that ask for an alternate stack where there is none.
 constexpr uint64_t stack_size = 256 << 10;

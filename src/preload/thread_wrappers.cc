@@ -3,15 +3,17 @@
 #include <pthread.h>
 #include <threads.h>
 
+#include "library/wrapped.h"
 #include "preload/process.h"
 #include "preload/ring_writer.h"
 #include "preload/sampling.h"
 #include "preload/signal_stack.h"
 #include "preload/timer_signal.h"
-#include "preload/wrapped.h"
 
 namespace unspool::preload {
 namespace {
+
+using library::Wrapped;
 
 constinit Wrapped<int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)> next_create("pthread_create");
 constinit Wrapped<int(thrd_t*, thrd_start_t, void*)> next_c11_create("thrd_create");

@@ -2,13 +2,15 @@
 
 #include <cstdint>
 
+#include "library/wrapped.h"
 #include "preload/gate_client.h"
 #include "preload/ring_writer.h"
-#include "preload/wrapped.h"
 
 #ifdef __x86_64__
 namespace unspool::preload {
 namespace {
+
+using library::Wrapped;
 
 constinit Wrapped<int()> next_vfork("vfork");
 [[gnu::tls_model("initial-exec")]] constinit thread_local uint64_t callers_rbx = 0;

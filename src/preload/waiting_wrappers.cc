@@ -6,8 +6,8 @@
 
 #include <atomic>
 
+#include "library/wrapped.h"
 #include "preload/cpu_timer.h"
-#include "preload/wrapped.h"
 
 // clang-format off
 #define UNSPOOL_WAITING_FUNCTIONS(X) \
@@ -32,6 +32,8 @@
 
 namespace unspool::preload {
 namespace {
+
+using library::Wrapped;
 
 using Function = long(long, long, long, long, long, long);
 

@@ -7,7 +7,7 @@
 
 #include "library/crash/handler.h"
 #include "library/crash/signals.h"
-#include "library/crash_preload/next_definition.h"
+#include "library/wrapped.h"
 
 namespace unspool::library {
 namespace {
@@ -15,15 +15,15 @@ namespace {
 using Handler = void (*)(int);
 using Signal = Handler(int, Handler);
 
-constinit NextDefinition<Sigaction> next_sigaction("sigaction");
-constinit NextDefinition<Signal> next_signal("signal");
-constinit NextDefinition<Signal> next_sysv_signal("__sysv_signal");  // signal() in strict ISO C, with glibc
+constinit Wrapped<Sigaction> next_sigaction("sigaction");
+constinit Wrapped<Signal> next_signal("signal");
+constinit Wrapped<Signal> next_sysv_signal("__sysv_signal");  // signal() in strict ISO C, with glibc
 
 constinit std::atomic<bool> is_active = false;
 
 void stand_in_for_default(int number) {
   const KeptErrno kept_errno;
-  if (is_active) replace_default_action(number, next_sigaction.get());
+  if (is_active) replace_default_action(number, next_sigaction.find());
 }
 
 Handler set_handler(Signal* next, int number, Handler handler) {
@@ -34,10 +34,10 @@ Handler set_handler(Signal* next, int number, Handler handler) {
 
 [[gnu::constructor]] void start() {
   const KeptErrno kept_errno;
-  next_sigaction.get();
-  next_signal.get();
+  next_sigaction.find();
+  next_signal.find();
 #ifdef __GLIBC__
-  next_sysv_signal.get();
+  next_sysv_signal.find();
 #endif
   is_active = set_crash_destination(STDERR_FILENO);
   for (const int number : crash_signals) stand_in_for_default(number);
@@ -54,7 +54,7 @@ extern "C" {
 
 int sigaction(int number, const struct sigaction* action, struct sigaction* before) UNSPOOL_LIBC_NOEXCEPT {
   const bool sets_default = action != nullptr && action->sa_handler == SIG_DFL;
-  const int result = next_sigaction.get()(number, action, before);
+  const int result = next_sigaction.find()(number, action, before);
   if (result != 0) return result;
   if (before != nullptr && number <= SIGSYS && is_crash_handler(before->sa_handler)) *before = earlier_action(number);
   if (sets_default) stand_in_for_default(number);
@@ -62,11 +62,11 @@ int sigaction(int number, const struct sigaction* action, struct sigaction* befo
 }
 
 Handler signal(int number, Handler handler) UNSPOOL_LIBC_NOEXCEPT {
-  return set_handler(next_signal.get(), number, handler);
+  return set_handler(next_signal.find(), number, handler);
 }
 
 Handler __sysv_signal(int number, Handler handler) UNSPOOL_LIBC_NOEXCEPT {
-  return set_handler(next_sysv_signal.get(), number, handler);
+  return set_handler(next_sysv_signal.find(), number, handler);
 }
 
 // AddressSanitizer's shared runtime otherwise refuses to start after a preloaded library.

@@ -8,15 +8,15 @@
 
 #include "library/crash/alternate_stack.h"
 #include "library/crash/signals.h"
-#include "library/crash_preload/next_definition.h"
 #include "library/system.h"
+#include "library/wrapped.h"
 
 namespace unspool::library {
 namespace {
 
-constinit NextDefinition<int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)> next_create("pthread_create");
-constinit NextDefinition<int(thrd_t*, thrd_start_t, void*)> next_c11_create("thrd_create");
-constinit NextDefinition<int(const stack_t*, stack_t*)> next_sigaltstack("sigaltstack");
+constinit Wrapped<int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)> next_create("pthread_create");
+constinit Wrapped<int(thrd_t*, thrd_start_t, void*)> next_c11_create("thrd_create");
+constinit Wrapped<int(const stack_t*, stack_t*)> next_sigaltstack("sigaltstack");
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local AlternateStack own_stack;
 
@@ -82,7 +82,7 @@ int create_with_stack(const pthread_attr_t* attributes, Result (*function)(void*
 
 [[gnu::constructor]] void start_main_thread() {
   const KeptErrno kept_errno;
-  next_sigaltstack.get();
+  next_sigaltstack.find();
   adopt(AlternateStack::map_for_this_thread());
 }
 
@@ -98,16 +98,16 @@ extern "C" {
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*function)(void*),
                    void* argument) UNSPOOL_LIBC_NOEXCEPT {
   return create_with_stack(attributes, function, argument,
-                           [&](auto first, void* data) { return next_create.get()(thread, attributes, first, data); });
+                           [&](auto first, void* data) { return next_create.find()(thread, attributes, first, data); });
 }
 
 int thrd_create(thrd_t* thread, thrd_start_t function, void* argument) {
   return create_with_stack(nullptr, function, argument,
-                           [&](auto first, void* data) { return next_c11_create.get()(thread, first, data); });
+                           [&](auto first, void* data) { return next_c11_create.find()(thread, first, data); });
 }
 
 int sigaltstack(const stack_t* stack, stack_t* before) UNSPOOL_LIBC_NOEXCEPT {
-  const int result = next_sigaltstack.get()(stack, before);
+  const int result = next_sigaltstack.find()(stack, before);
   if (result != 0 || own_stack.empty()) return result;
   if (before != nullptr && address_of(before->ss_sp) == own_stack.start) {
     *before = {.ss_sp = nullptr, .ss_flags = SS_DISABLE, .ss_size = 0};

@@ -7,8 +7,8 @@
 #include <elf.h>
 
 #include "library/system.h"
+#include "library/wrapped.h"
 #include "preload/heap/sampling.h"
-#include "preload/wrapped.h"
 
 // clang-format off
 #define UNSPOOL_NEW_FUNCTIONS(X) \
@@ -27,6 +27,7 @@ namespace {
 
 using library::address_of;
 using library::system_call;
+using library::Wrapped;
 
 constinit Wrapped<void*(size_t)> next_malloc("malloc");
 constinit Wrapped<void(void*)> next_free("free");
@@ -58,7 +59,7 @@ struct OptionalFunction {
   // If there is none, the wrapper is hidden, so that a library that is loaded later finds the definition that it brings
   // with it. `fallback` serves the weak references that are bound already.
   void find(const char* name, Function* wrapper, void* fallback) {
-    void* next = find_next_definition(name);
+    void* next = library::find_next_definition(name);
     is_counted = next == nullptr || allocators_code.contains(address_of(next));
     if (next == nullptr) hide_symbol(reinterpret_cast<void*>(wrapper));
     function = reinterpret_cast<Function*>(next != nullptr ? next : fallback);
@@ -210,7 +211,7 @@ void find_allocator_functions() {
   UNSPOOL_NEW_FUNCTIONS(UNSPOOL_FIND_NEW)
   UNSPOOL_DELETE_FUNCTIONS(UNSPOOL_FIND_DELETE)
   next_rallocx.find("rallocx", wrap_rallocx, reinterpret_cast<void*>(next_realloc.find()));
-  find_next_definition("malloc");
+  library::find_next_definition("malloc");
 }
 
 }  // namespace unspool::preload

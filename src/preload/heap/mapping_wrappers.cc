@@ -4,14 +4,15 @@
 #include <sys/mman.h>
 
 #include "library/system.h"
+#include "library/wrapped.h"
 #include "preload/heap/call_writer.h"
 #include "preload/heap/sampling.h"
-#include "preload/wrapped.h"
 
 namespace unspool::preload {
 namespace {
 
 using library::address_of;
+using library::Wrapped;
 
 constinit Wrapped<void*(void*, size_t, int, int, int, off_t)> next_mmap("mmap");
 constinit Wrapped<int(void*, size_t)> next_munmap("munmap");

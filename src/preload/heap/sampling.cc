@@ -7,13 +7,13 @@
 #include <unspool/unspool.h>
 
 #include "library/system.h"
+#include "library/wrapped.h"
 #include "preload/fault_handler.h"
 #include "preload/heap/allocator_wrappers.h"
 #include "preload/heap/call_writer.h"
 #include "preload/heap/exponential.h"
 #include "preload/process.h"
 #include "preload/ring_writer.h"
-#include "preload/wrapped.h"
 
 namespace unspool::preload {
 
@@ -25,6 +25,7 @@ constinit const Preload this_preload = heap_sampler;
 namespace {
 
 using library::address_of;
+using library::Wrapped;
 
 constinit bool takes_every_call = false;
 constinit uint64_t sampling_interval = 0;  // until the recording begins, and for every call
@@ -67,7 +68,7 @@ bool has_own_malloc() {
   if (has_started.exchange(true)) return;
   const int error = errno;
   next_exit.find();
-  const library::LoadedRange code = find_code(find_next_definition("malloc"));
+  const library::LoadedRange code = find_code(library::find_next_definition("malloc"));
   if (!code.contains(reinterpret_cast<uint64_t>(gnu_get_libc_version))) allocators_code = code;
   find_allocator_functions();
   Ring* ring = join_recording(start_forked_process) ? open_ring() : nullptr;

@@ -5,12 +5,19 @@
 #include <atomic>
 #include <string_view>
 
-namespace unspool::preload {
+// A wrapper has to match the C library's declaration.
+#ifdef __GLIBC__
+#define UNSPOOL_LIBC_NOEXCEPT noexcept
+#else
+#define UNSPOOL_LIBC_NOEXCEPT
+#endif
+
+namespace unspool::library {
 
 // Before glibc 2.36, dlsym() gives the oldest version, and x86-64's oldest condition variables are of another type.
 inline void* find_next_definition(const char* name) {
   void* const found = dlsym(RTLD_NEXT, name);
-#ifdef __x86_64__
+#if defined(__x86_64__) && defined(__GLIBC__)
   const bool has_two_types =
       std::string_view(name) == "pthread_cond_wait" || std::string_view(name) == "pthread_cond_timedwait";
   if (has_two_types && found == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5")) return dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
@@ -18,7 +25,7 @@ inline void* find_next_definition(const char* name) {
   return found;
 }
 
-// The function that one of the sampler's own stands in front of.
+// The function that one of a preloaded library's own stands in front of.
 template <class Function>
 class Wrapped {
  public:
@@ -41,4 +48,4 @@ class Wrapped {
   std::atomic<Function*> function_ = nullptr;
 };
 
-}  // namespace unspool::preload
+}  // namespace unspool::library
