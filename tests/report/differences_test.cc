@@ -90,7 +90,8 @@ TEST_F(Differences, FilesThreadsAndLinesArePairedAcrossBuilds) {
   old.profile().files[1] = "/src/hash-old.c";
   old.profile().modules[0].path = old.profile().threads[0].executable = "/tmp/a-long-name-of-the-old-app";
   old.profile().threads[0].name = "a-long-name-of-";
-  EXPECT_EQ(compared({"--format", "folded"}), "app;main;hash 7 9\n");
+  EXPECT_THAT(compared({"--format", "folded"}),
+              testing::StartsWith("app;main;hash 7 9\nunspool: warning: Base: Its a-long"));
   EXPECT_THAT(compared({"--format", "lines"}), testing::EndsWith("~+2.00 ms  hash.c:17  hash\n"));
   EXPECT_THAT(compared(), HasSubstr("Its a-long-name-of-the-old-app is compared with app"));
 }
@@ -143,6 +144,7 @@ main.h.func1;kept 4 5
 run<g()::{lambda()#1}>();check 0 21
 run<g()::{lambda()#2}>();parse 20 22
 run<g()::{lambda()#3}>();print 20 23
+unspool: warning: Base: Lambdas that seem to have moved are shown by their new names.
 )");
 }
 
