@@ -10,6 +10,7 @@
 #include "support/clock.h"
 #include "support/mounts.h"
 #include "support/text.h"
+#include "target/procfs.h"
 
 namespace unspool::agent {
 namespace {
@@ -40,21 +41,6 @@ void for_each_cgroup(const std::string& folder, const auto& visit) {
   }
 }
 
-// Empty if it has none of version 2.
-std::string read_cgroup_path(pid_t pid, pid_t tid) {
-  const std::string text = read_file(fmt::format("/proc/{}/task/{}/cgroup", pid, tid)).value_or("");
-  for (std::string_view rest = text; !rest.empty();) {
-    if (const std::string_view line = take_until(rest, '\n'); line.starts_with("0::"))
-      return std::string(line.substr(3));
-  }
-  return "";
-}
-
-bool holds_us(const std::string& folder) {
-  return ("\n" + read_file(folder + "/cgroup.procs").value_or("")).find(fmt::format("\n{}\n", getpid())) !=
-         std::string::npos;
-}
-
 }  // namespace
 
 CgroupNames::CgroupNames(const std::string& folder) {
@@ -80,7 +66,7 @@ const std::string& CgroupNames::find(uint64_t id, uint64_t time_ns) {
 }
 
 std::optional<uint64_t> CgroupNames::id_of_thread(pid_t pid, pid_t tid) {
-  const std::string path = mount_.empty() ? "" : read_cgroup_path(pid, tid);
+  const std::string path = mount_.empty() ? "" : target::read_cgroup_path(pid, tid);
   if (path.empty()) return 0;
   if (!namespace_root_) namespace_root_ = find_namespace_root();
   const std::string folder = fs::path(*namespace_root_ + path).lexically_normal();
@@ -90,12 +76,13 @@ std::optional<uint64_t> CgroupNames::id_of_thread(pid_t pid, pid_t tid) {
 
 // A container may have a cgroup namespace of its own, and yet the host's mount.
 std::string CgroupNames::find_namespace_root() const {
-  std::string own_path = read_cgroup_path(getpid(), getpid());
+  std::string own_path = target::read_cgroup_path(getpid(), getpid());
   if (own_path == "/") own_path.clear();
   std::string root = mount_;
-  if (holds_us(root + own_path)) return root;
+  if (target::is_own_cgroup(root + own_path)) return root;
   for_each_cgroup(mount_, [&](const std::string& folder) {
-    if (folder.ends_with(own_path) && holds_us(folder)) root = folder.substr(0, folder.size() - own_path.size());
+    if (folder.ends_with(own_path) && target::is_own_cgroup(folder))
+      root = folder.substr(0, folder.size() - own_path.size());
   });
   return root;
 }

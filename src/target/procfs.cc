@@ -14,6 +14,7 @@
 #include "support/failure.h"
 #include "support/file.h"
 #include "support/text.h"
+#include "target/proc_status.h"
 
 namespace unspool::target {
 namespace {
@@ -30,12 +31,12 @@ std::vector<pid_t> numbered_entries(const std::string& folder) {
   return numbers;
 }
 
-pid_t status_field(pid_t tid, std::string_view label) {
-  const std::string status = read_file(fmt::format("/proc/{}/status", tid)).value_or("");
-  const size_t position = status.find(label);
-  if (position == std::string::npos) return 0;
-  std::string_view value = std::string_view(status).substr(position + label.size());
-  return static_cast<pid_t>(take_number(value));
+// The second field is the name, which may hold anything.
+uint64_t read_field_of_stat(const std::string& path, StatField field) {
+  const std::string stat = read_file(path).value_or("");
+  std::string_view fields = std::string_view(stat).substr(stat.rfind(')') + 1);
+  for (int number = 2; number < static_cast<int>(field); ++number) take_until(fields, ' ');
+  return take_number(fields);
 }
 
 MappingInfo parse_mapping(std::string_view line) {
@@ -102,7 +103,7 @@ std::string read_program_path(pid_t pid) {
 
 std::string read_program_name(pid_t pid) { return std::string(base_name(read_program_path(pid))); }
 
-pid_t process_of(pid_t tid) { return status_field(tid, "\nTgid:\t"); }
+pid_t process_of(pid_t tid) { return static_cast<pid_t>(ProcStatus(tid).number("Tgid")); }
 
 pid_t require_process(pid_t tid) {
   const pid_t pid = process_of(tid);
@@ -110,12 +111,12 @@ pid_t require_process(pid_t tid) {
   return pid;
 }
 
-// The second field is the name, which may hold anything.
 uint64_t read_stat_field(pid_t pid, StatField field) {
-  const std::string stat = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
-  std::string_view fields = std::string_view(stat).substr(stat.rfind(')') + 1);
-  for (int number = 2; number < static_cast<int>(field); ++number) take_until(fields, ' ');
-  return take_number(fields);
+  return read_field_of_stat(fmt::format("/proc/{}/stat", pid), field);
+}
+
+uint64_t read_stat_field(pid_t pid, pid_t tid, StatField field) {
+  return read_field_of_stat(fmt::format("/proc/{}/task/{}/stat", pid, tid), field);
 }
 
 bool is_fork_without_exec(pid_t pid) {
@@ -124,7 +125,7 @@ bool is_fork_without_exec(pid_t pid) {
 }
 
 std::optional<ProcessFacts> read_process_facts(pid_t pid) {
-  const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  const ProcStatus status(pid);
   const uint64_t start_ticks = read_stat_field(pid, StatField::start_ticks);
   std::error_code error;
   const auto is_ours = [&](const char* link) {
@@ -133,25 +134,35 @@ std::optional<ProcessFacts> read_process_facts(pid_t pid) {
   };
   const bool shares_our_mounts = is_ours("ns/mnt") && is_ours("root");
   if (status.empty() || error) return std::nullopt;
-  const auto last_number = [&](std::string_view label, uint64_t otherwise) {
-    const size_t start = status.find(label);
-    if (start == std::string::npos) return otherwise;
-    std::string_view digits = std::string_view(status).substr(status.rfind('\t', status.find('\n', start + 1)) + 1);
-    return take_number(digits);
-  };
   const uint64_t since_boot_ns = start_ticks * (second / sysconf(_SC_CLK_TCK));
-  return ProcessFacts{static_cast<pid_t>(last_number("\nNStgid:", pid)), static_cast<uid_t>(last_number("\nUid:", 0)),
+  return ProcessFacts{static_cast<pid_t>(status.number("NStgid", pid)), static_cast<uid_t>(status.number("Uid")),
                       now_ns(CLOCK_REALTIME) - now_ns(CLOCK_BOOTTIME) + since_boot_ns, shares_our_mounts};
 }
 
 std::vector<pid_t> list_all_processes() { return numbered_entries("/proc"); }
 
-std::vector<pid_t> list_cgroup(const std::string& folder) {
+std::string read_cgroup_path(pid_t pid, pid_t tid) {
+  const std::string text = read_file(fmt::format("/proc/{}/task/{}/cgroup", pid, tid)).value_or("");
+  for (std::string_view rest = text; !rest.empty();) {
+    if (const std::string_view line = take_until(rest, '\n'); line.starts_with("0::"))
+      return std::string(line.substr(3));
+  }
+  return "";
+}
+
+std::vector<pid_t> list_cgroup_members(const std::string& folder) {
   std::vector<pid_t> pids;
   const std::string text = read_file(folder + "/cgroup.procs").value_or("");
   for (std::string_view rest = text; !rest.empty();) {
     if (const uint64_t pid = take_number(rest)) pids.push_back(static_cast<pid_t>(pid));
   }
+  return pids;
+}
+
+bool is_own_cgroup(const std::string& folder) { return std::ranges::count(list_cgroup_members(folder), getpid()) > 0; }
+
+std::vector<pid_t> list_cgroup(const std::string& folder) {
+  std::vector<pid_t> pids = list_cgroup_members(folder);
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
     if (entry->is_directory(error)) std::ranges::copy(list_cgroup(entry->path()), std::back_inserter(pids));
@@ -159,7 +170,6 @@ std::vector<pid_t> list_cgroup(const std::string& folder) {
   return pids;
 }
 
-// The line is "running", or a system call's number and arguments if there is one, then sp and pc.
 ResidentBytes read_resident_bytes(pid_t pid) {
   const std::string line = read_file(fmt::format("/proc/{}/statm", pid)).value_or("");
   std::string_view rest = line;
@@ -169,6 +179,7 @@ ResidentBytes read_resident_bytes(pid_t pid) {
   return {resident - shared, shared};
 }
 
+// The line is "running", or a system call's number and arguments if there is one, then sp and pc.
 std::optional<BlockedAt> read_blocked_at(pid_t pid, pid_t tid) {
   const std::string line = read_file(fmt::format("/proc/{}/task/{}/syscall", pid, tid)).value_or("");
   constexpr std::string_view before_number = " 0x";
@@ -189,7 +200,7 @@ std::vector<pid_t> list_process_trees(const std::vector<pid_t>& roots) {
   std::multimap<pid_t, pid_t> children;
   for (const pid_t other : list_all_processes()) {
     if (other != getpid() && std::ranges::count(roots, other) == 0)
-      children.emplace(status_field(other, "\nPPid:\t"), other);
+      children.emplace(static_cast<pid_t>(ProcStatus(other).number("PPid")), other);
   }
   std::vector<pid_t> tree = roots;
   for (size_t i = 0; i < tree.size(); ++i) {
@@ -199,18 +210,14 @@ std::vector<pid_t> list_process_trees(const std::vector<pid_t>& roots) {
   return tree;
 }
 
-uint64_t read_switch_count(pid_t tid) { return status_field(tid, "\nvoluntary_ctxt_switches:\t"); }
+uint64_t read_switch_count(pid_t tid) { return ProcStatus(tid).number("voluntary_ctxt_switches"); }
 
 bool has_ended(pid_t tid) {
-  const std::string status = read_file(fmt::format("/proc/{}/status", tid)).value_or("");
-  const auto is_in = [&](const char* state) { return status.find(state) != std::string::npos; };
-  return status.empty() || is_in("\nState:\tZ") || is_in("\nState:\tX");
+  const ProcStatus status(tid);
+  return status.empty() || status.is_in_state("ZX");
 }
 
-bool is_stopped(pid_t tid) {
-  const std::string status = read_file(fmt::format("/proc/{}/status", tid)).value_or("");
-  return status.find("\nState:\tT") != std::string::npos || status.find("\nState:\tt") != std::string::npos;
-}
+bool is_stopped(pid_t tid) { return ProcStatus(tid).is_in_state("Tt"); }
 
 pid_t find_live_thread(pid_t pid) {
   const std::vector<pid_t> threads = has_ended(pid) ? list_threads(pid) : std::vector<pid_t>();

@@ -57,9 +57,12 @@ enum class StatField : uint8_t {
   start_ticks = 22,
   start_of_code = 26,
   start_of_stack = 28,
+  last_cpu = 39,
 };
 
+// The first adds up all the threads of the process, and the second is of one.
 uint64_t read_stat_field(pid_t pid, StatField field);
+uint64_t read_stat_field(pid_t pid, pid_t tid, StatField field);
 bool is_fork_without_exec(pid_t pid);
 
 struct ResidentBytes {
@@ -83,6 +86,13 @@ std::optional<ProcessFacts> read_process_facts(pid_t pid);
 std::vector<pid_t> list_process_trees(const std::vector<pid_t>& roots);
 
 std::vector<pid_t> list_all_processes();
+
+// Within the hierarchy of version 2. Empty if the thread is in none.
+std::string read_cgroup_path(pid_t pid, pid_t tid);
+
+// The processes of our pid namespace that are directly in a cgroup, and whether we are one of them.
+std::vector<pid_t> list_cgroup_members(const std::string& folder);
+bool is_own_cgroup(const std::string& folder);
 
 // The processes in a cgroup and those below it.
 std::vector<pid_t> list_cgroup(const std::string& folder);

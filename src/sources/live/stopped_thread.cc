@@ -16,11 +16,10 @@
 #include "sources/system_calls.h"
 #include "support/clock.h"
 #include "support/failure.h"
-#include "support/file.h"
 #include "support/privilege.h"
-#include "support/text.h"
 #include "target/kernel_registers.h"
 #include "target/live_memory.h"
+#include "target/proc_status.h"
 #include "target/procfs.h"
 
 namespace unspool::sources {
@@ -50,17 +49,9 @@ void restart_interrupted_call([[maybe_unused]] pid_t tid) {
 #endif
 }
 
-// Of a thread's status in /proc. Empty if it has none.
-std::string_view field_of(std::string_view status, std::string_view label) {
-  const size_t at = status.find(label);
-  std::string_view rest = at == std::string_view::npos ? "" : status.substr(at + label.size());
-  return take_until(rest, '\n');
-}
-
 std::string explain_ptrace_refusal(pid_t tid) {
-  const std::string status = read_file(fmt::format("/proc/{}/status", tid)).value_or("");
-  std::string_view digits = field_of(status, "\nTracerPid:\t");
-  if (const uint64_t tracer = take_number(digits)) return fmt::format("detach its debugger, {}, first", tracer);
+  if (const uint64_t tracer = target::ProcStatus(tid).number("TracerPid"))
+    return fmt::format("detach its debugger, {}, first", tracer);
   if (has_capability(CAP_SYS_PTRACE))
     return "kernel.yama.ptrace_scope is 3, or a filter or security module forbids ptrace";
   return fmt::format("for another user's process, or with kernel.yama.ptrace_scope above 0, that takes {}",
@@ -129,11 +120,9 @@ std::optional<Sampled> sample_blocked_thread(pid_t pid, pid_t tid, uint64_t stac
 }
 
 std::optional<uint64_t> read_switch_count_if_blocked(pid_t pid, pid_t tid) {
-  const std::string status = read_file(fmt::format("/proc/{}/task/{}/status", pid, tid)).value_or("");
-  if (field_of(status, "\nState:\t").find_first_of("SDTt") != 0 || field_of(status, "\nVmSize:").empty())
-    return std::nullopt;
-  std::string_view switches = field_of(status, "\nvoluntary_ctxt_switches:\t");
-  return take_number(switches);
+  const target::ProcStatus status(pid, tid);
+  if (!status.is_in_state("SDTt") || !status.has("VmSize")) return std::nullopt;
+  return status.number("voluntary_ctxt_switches");
 }
 
 bool is_still_blocked(pid_t pid, pid_t tid, uint64_t switches) {

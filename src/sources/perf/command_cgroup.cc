@@ -14,6 +14,7 @@
 #include "support/clock.h"
 #include "support/mounts.h"
 #include "support/text.h"
+#include "target/procfs.h"
 
 namespace unspool::sources {
 namespace {
@@ -22,14 +23,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view name_prefix = "unspool-command-";
 
-std::vector<pid_t> members_of(const std::string& folder) {
-  const std::string text = read_file(folder + "/cgroup.procs").value_or("");
-  std::vector<pid_t> pids;
-  for (std::string_view rest = text; !rest.empty();) pids.push_back(static_cast<pid_t>(take_number(rest)));
-  std::erase(pids, 0);  // those outside our pid namespace
-  return pids;
-}
-
 bool move_to(const std::string& folder, pid_t pid) {
   const Descriptor list(open((folder + "/cgroup.procs").c_str(), O_WRONLY | O_CLOEXEC));
   return list && write_all(list.get(), std::to_string(pid));
@@ -37,15 +30,11 @@ bool move_to(const std::string& folder, pid_t pid) {
 
 // Empty if it is not mounted. A container may have only its own part of the hierarchy mounted.
 std::string find_own_cgroup() {
-  const std::string memberships = read_file("/proc/self/cgroup").value_or("");
-  std::string name;
-  for (std::string_view rest = memberships; !rest.empty();) {
-    if (const std::string_view line = take_until(rest, '\n'); line.starts_with("0::")) name = line.substr(3);
-  }
+  const std::string name = target::read_cgroup_path(getpid(), getpid());
   for (const Mount& mount : list_mounts()) {
     if (mount.type != "cgroup2") continue;
     for (const std::string& folder : {mount.folder + name, mount.folder}) {
-      if (std::ranges::count(members_of(folder), getpid()) > 0) return folder;
+      if (target::is_own_cgroup(folder)) return folder;
     }
   }
   return "";
@@ -98,7 +87,7 @@ CommandCgroup::~CommandCgroup() {
   constexpr int most_rounds = 1000;
   const std::string parent = fs::path(path_).parent_path();
   for (int round = 0; round < most_rounds && rmdir(path_.c_str()) != 0 && errno == EBUSY; ++round) {
-    for (const pid_t pid : members_of(path_)) move_to(parent, pid);
+    for (const pid_t pid : target::list_cgroup_members(path_)) move_to(parent, pid);
     struct stat status = {};
     const bool has_children = fstat(folder_.get(), &status) == 0 && status.st_nlink > 2;
     if (has_children) break;
