@@ -11,15 +11,15 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 
 #include "sources/system_calls.h"
 #include "support/clock.h"
 #include "support/failure.h"
-#include "support/file.h"
 #include "support/privilege.h"
-#include "support/text.h"
 #include "target/kernel_registers.h"
 #include "target/live_memory.h"
+#include "target/proc_status.h"
 #include "target/procfs.h"
 
 namespace unspool::sources {
@@ -49,21 +49,66 @@ void restart_interrupted_call([[maybe_unused]] pid_t tid) {
 #endif
 }
 
-// Of a thread's status in /proc. Empty if it has none.
-std::string_view field_of(std::string_view status, std::string_view label) {
-  const size_t at = status.find(label);
-  std::string_view rest = at == std::string_view::npos ? "" : status.substr(at + label.size());
-  return take_until(rest, '\n');
-}
-
 std::string explain_ptrace_refusal(pid_t tid) {
-  const std::string status = read_file(fmt::format("/proc/{}/status", tid)).value_or("");
-  std::string_view digits = field_of(status, "\nTracerPid:\t");
-  if (const uint64_t tracer = take_number(digits)) return fmt::format("detach its debugger, {}, first", tracer);
+  if (const uint64_t tracer = target::ProcStatus(tid).number("TracerPid"))
+    return fmt::format("detach its debugger, {}, first", tracer);
   if (has_capability(CAP_SYS_PTRACE))
     return "kernel.yama.ptrace_scope is 3, or a filter or security module forbids ptrace";
   return fmt::format("for another user's process, or with kernel.yama.ptrace_scope above 0, that takes {}",
                      privilege_to_get("CAP_SYS_PTRACE"));
+}
+
+class StoppedThread {
+ public:
+  explicit StoppedThread(pid_t tid);
+  StoppedThread(const StoppedThread&) = delete;
+  StoppedThread& operator=(const StoppedThread&) = delete;
+  ~StoppedThread();
+
+  // Nothing if the thread has not stopped.
+  std::optional<Sampled> sample(uint64_t stack_size) const;
+
+ private:
+  pid_t tid_;
+  bool stopped_ = false;
+  int pending_signal_ = 0;  // that it stopped for instead, and must still get
+};
+
+StoppedThread::StoppedThread(pid_t tid) : tid_(tid) {
+  if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) {
+    const int error = errno;
+    if (error == ESRCH || target::has_ended(tid)) return;
+    throw Failure("cannot stop thread {} ({}); {}", tid, error_text(error), explain_ptrace_refusal(tid));
+  }
+  ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+  int status = 0;
+  pid_t changed = 0;
+  for (const uint64_t end = now_ns() + second; changed == 0 && now_ns() < end; sched_yield()) {
+    changed = waitpid(tid, &status, __WALL | WNOHANG);
+  }
+  stopped_ = changed == tid && WIFSTOPPED(status);
+  if (stopped_) pending_signal_ = settle_stop(tid, status);
+}
+
+StoppedThread::~StoppedThread() {
+  if (stopped_) ptrace(PTRACE_DETACH, tid_, 0, pending_signal_);
+}
+
+std::optional<Sampled> StoppedThread::sample(uint64_t stack_size) const {
+  std::array<uint64_t, 64> words = {};
+  iovec registers = {words.data(), sizeof words};
+  if (!stopped_ || ptrace(PTRACE_GETREGSET, tid_, NT_PRSTATUS, &registers) != 0) return std::nullopt;
+  if (registers.iov_len < HostArch::kernel_register_count * sizeof(uint64_t)) {
+    // On x86-64 the older request gives the kernel's own registers.
+    constexpr auto get_registers = static_cast<__ptrace_request>(12);
+    if (HostArch::elf_machine != EM_X86_64 || ptrace(get_registers, tid_, 0, words.data()) != 0)
+      throw Failure("thread {} is 32-bit, which is unsupported", tid_);
+  }
+  Sampled sample;
+  sample.user = target::snapshot_of_kernel_registers(words.data());
+  sample.user.vector_length = target::traced_vector_length(tid_);
+  copy_stack(tid_, stack_size, sample);
+  return sample;
 }
 
 }  // namespace
@@ -75,11 +120,9 @@ std::optional<Sampled> sample_blocked_thread(pid_t pid, pid_t tid, uint64_t stac
 }
 
 std::optional<uint64_t> read_switch_count_if_blocked(pid_t pid, pid_t tid) {
-  const std::string status = read_file(fmt::format("/proc/{}/task/{}/status", pid, tid)).value_or("");
-  if (field_of(status, "\nState:\t").find_first_of("SDTt") != 0 || field_of(status, "\nVmSize:").empty())
-    return std::nullopt;
-  std::string_view switches = field_of(status, "\nvoluntary_ctxt_switches:\t");
-  return take_number(switches);
+  const target::ProcStatus status(pid, tid);
+  if (!status.is_in_state("SDTt") || !status.has("VmSize")) return std::nullopt;
+  return status.number("voluntary_ctxt_switches");
 }
 
 bool is_still_blocked(pid_t pid, pid_t tid, uint64_t switches) {
@@ -117,41 +160,13 @@ int settle_stop(pid_t tid, int status) {
   return is_for_signal ? WSTOPSIG(status) : 0;
 }
 
-StoppedThread::StoppedThread(pid_t tid) : tid_(tid) {
-  if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) {
-    const int error = errno;
-    if (error == ESRCH || target::has_ended(tid)) return;
-    throw Failure("cannot stop thread {} ({}); {}", tid, error_text(error), explain_ptrace_refusal(tid));
-  }
-  ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-  int status = 0;
-  pid_t changed = 0;
-  for (const uint64_t end = now_ns() + second; changed == 0 && now_ns() < end; sched_yield()) {
-    changed = waitpid(tid, &status, __WALL | WNOHANG);
-  }
-  stopped_ = changed == tid && WIFSTOPPED(status);
-  if (stopped_) pending_signal_ = settle_stop(tid, status);
-}
-
-StoppedThread::~StoppedThread() {
-  if (stopped_) ptrace(PTRACE_DETACH, tid_, 0, pending_signal_);
-}
-
-std::optional<Sampled> StoppedThread::sample(uint64_t stack_size) const {
-  std::array<uint64_t, 64> words = {};
-  iovec registers = {words.data(), sizeof words};
-  if (!stopped_ || ptrace(PTRACE_GETREGSET, tid_, NT_PRSTATUS, &registers) != 0) return std::nullopt;
-  if (registers.iov_len < HostArch::kernel_register_count * sizeof(uint64_t)) {
-    // On x86-64 the older request gives the kernel's own registers.
-    constexpr auto get_registers = static_cast<__ptrace_request>(12);
-    if (HostArch::elf_machine != EM_X86_64 || ptrace(get_registers, tid_, 0, words.data()) != 0)
-      throw Failure("thread {} is 32-bit, which is unsupported", tid_);
-  }
-  Sampled sample;
-  sample.user = target::snapshot_of_kernel_registers(words.data());
-  sample.user.vector_length = target::traced_vector_length(tid_);
-  copy_stack(tid_, stack_size, sample);
-  return sample;
+// PTRACE_DETACH fails for a thread that has not stopped. The exit of the tracing thread detaches that too, and cancels
+// its pending stop.
+void sample_stopped_thread(pid_t tid, uint64_t stack_size, const std::function<void(Sampled&)>& use) {
+  std::async(std::launch::async, [&] {
+    const StoppedThread thread(tid);
+    if (std::optional<Sampled> sample = thread.sample(stack_size)) use(*sample);
+  }).get();
 }
 
 }  // namespace unspool::sources
