@@ -108,6 +108,15 @@ void for_each_code_segment(Visit visit) {
 
 }  // namespace
 
+// Before glibc 2.34, libpthread takes our place as the first to start. But each library calls this function, if there is
+// one, before its constructors. Until libc has started there is no environment.
+[[gnu::visibility("default")]] void before_library_starts() asm("__gmon_start__");
+void before_library_starts() {
+  if (environ == nullptr) return;
+  prepare_libc(0, nullptr, environ);
+  start_process();
+}
+
 bool join_recording(void (*in_child)()) {
   const char* address = std::getenv(this_preload.variable);
   if (address == nullptr) return false;

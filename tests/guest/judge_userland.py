@@ -10,8 +10,9 @@ from pathlib import Path
 
 from known_paths import SCENES, conclude, has_succeeded, judge_profile, judge_stack, read_folded
 
-JOBS = ("record_bpf", "record_perf", "record_signal", "debuginfod", "heap", "stack", "crash_handler", "https")
-LEAKED_BYTES = 100_000 * 301
+JOBS = ("record_bpf", "record_perf", "record_signal", "debuginfod", "heap", "early_heap", "stack", "crash_handler",
+        "https")
+LEAKS = {"heap": ("_start * main leak", 100_000 * 301), "early_heap": ("* leak", 777_777)}
 
 
 def has_text(job: str, log: str, pattern: str) -> bool:
@@ -32,10 +33,11 @@ def judge(job: str, results: Path) -> bool:
         return False
     if job == "stack":
         return judge_stack(job, read("out"))
-    if job == "heap":
-        leaked = read_folded(read("folded"), own={"_start", "main", "leak"})["_start * main leak"]
-        print(f"{job:22} {leaked} bytes leaked, of {LEAKED_BYTES}")
-        return leaked == LEAKED_BYTES
+    if job in LEAKS:
+        path, planted = LEAKS[job]
+        leaked = read_folded(read("folded"), own=set(path.split()))[path]
+        print(f"{job:22} {leaked} bytes leaked, of {planted}")
+        return leaked == planted
     return judge_profile(job, read_folded(read("folded")), SCENES, least_each=3, least_exact=0.98)
 
 
