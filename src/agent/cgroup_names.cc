@@ -1,6 +1,5 @@
 #include "agent/cgroup_names.h"
 
-#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,7 +8,6 @@
 #include "store/fleet/cgroup_labels.h"
 #include "support/clock.h"
 #include "support/mounts.h"
-#include "support/text.h"
 #include "target/procfs.h"
 
 namespace unspool::agent {

@@ -13,7 +13,6 @@
 
 #include "support/clock.h"
 #include "support/mounts.h"
-#include "support/text.h"
 #include "target/procfs.h"
 
 namespace unspool::sources {
