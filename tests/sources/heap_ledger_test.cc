@@ -80,6 +80,29 @@ TEST(HeapLedger, AgreesWithAModelOnRandomCalls) {
   }
 }
 
+TEST(HeapLedger, IgnoresRecordsThatNoCallCanMake) {
+  HeapLedger ledger(4096, 0);
+  ledger.program(1).add_stack({3, 1, 0});
+  ledger.program(1).add_stack({5, 1, 1});
+  const auto take = [&](HeapCall call, uint64_t address, uint64_t size, uint64_t stack) {
+    const preload::HeapRecord record = {0, address, size, stack, 1, 1, call};
+    ledger.take(record, record);
+  };
+  take(HeapCall::fork, 0, (uint64_t{1} << 32) + 1, 0);
+  ASSERT_EQ(ledger.program(1).parent(), nullptr);
+  take(HeapCall::allocate, 8, -preload::sampled_overhead, 3);
+  take(HeapCall::map, UINT64_MAX - 4095, 8192, 5);
+  EXPECT_THAT(ledger.finish().rows, testing::IsEmpty());
+}
+
+TEST(HeapLedger, TakesAnyByteForAFlag) {
+  HeapLedger ledger(0, 0);
+  ledger.program(1).add_stack({3, 1, 0xfe});
+  const preload::HeapRecord record = {0, 4096, 4096, 3, 1, 1, HeapCall::map};
+  ledger.take(record, record);
+  EXPECT_EQ(ledger.finish().memory.value().mappings, 4096);
+}
+
 TEST(HeapSampler, DrawsAreExponential) {
   constexpr int draws = 200'000;
   uint64_t state = 1;

@@ -20,14 +20,14 @@ constexpr uint64_t sampled_overhead = 16;
 // A process from its fork or exec on.
 struct HeapProgram {
   uint32_t program;  // from 1, in the order of their starts
-  bool has_own_malloc;
+  uint8_t has_own_malloc;
 };
 
 // It may be sent again.
 struct HeapStack {
   uint64_t key;  // a hash of its program, thread, frames and code; never 0
   uint32_t program;
-  bool is_of_mapping;
+  uint8_t is_of_mapping;
 };
 
 enum class HeapCall : uint8_t {

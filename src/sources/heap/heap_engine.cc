@@ -122,13 +122,13 @@ class HeapEngine final : public PreloadEngine {
       const auto header = take_header<preload::HeapProgram>(payload);
       programs_.try_emplace(header.program, record.pid, target::ProcessHandle(static_cast<pid_t>(record.pid)));
       ledger_->program(header.program);
-      own_mallocs_ += header.has_own_malloc ? 1 : 0;
+      own_mallocs_ += header.has_own_malloc != 0 ? 1 : 0;
     } else if (record.kind == RecordKind::heap_stack) {
       const auto header = take_header<preload::HeapStack>(payload);
       const uint32_t number = ledger_->program(header.program).add_stack(header);
       if (number == 0) return;
       Sampled stack = parse_frames(record, payload);
-      stack.allocator = header.is_of_mapping ? "mmap" : "malloc";
+      stack.allocator = header.is_of_mapping != 0 ? "mmap" : "malloc";
       stack.stack_number = number;
       events.push_back({record.time_ns, record.pid, record.tid, std::move(stack)});
     }

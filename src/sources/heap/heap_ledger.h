@@ -28,9 +28,8 @@ class HeapLedger {
       last_ = found != programs_.end() ? &found->second : nullptr;
       last_number_ = record.program;
     }
-    if (last_ == nullptr) return;
-    if (record.call == preload::HeapCall::fork && record.size > record.program)
-      program(static_cast<uint32_t>(record.size)).set_parent(last_);
+    if (last_ == nullptr || !is_possible(record)) return;
+    if (record.call == preload::HeapCall::fork) program(static_cast<uint32_t>(record.size)).set_parent(last_);
     last_->prefetch(soon);
     last_->take(record, time_ms_);
   }
@@ -49,6 +48,13 @@ class HeapLedger {
   uint64_t unseen_frees() const { return unseen_frees_; }  // of the programs that have ended
 
  private:
+  // A wild store in the target can reach a record. Children have higher numbers, so no program is its own ancestor.
+  static bool is_possible(const preload::HeapRecord& record) {
+    constexpr uint64_t largest_address_space = uint64_t{1} << 56;
+    if (record.call == preload::HeapCall::fork) return record.size > record.program && record.size <= UINT32_MAX;
+    return record.size <= largest_address_space && record.size <= UINT64_MAX - record.address;
+  }
+
   uint64_t tick_ns() const;
   Totals report_tick();
   StackAccounts::Rows report_all(Totals& totals);

@@ -10,7 +10,7 @@ using preload::HeapCall;
 
 uint32_t ProgramHeap::add_stack(const preload::HeapStack& stack) {
   const auto [number, is_new] = stacks_.insert(stack.key | 1);
-  if (is_new) number = accounts_.add(stack.is_of_mapping);
+  if (is_new) number = accounts_.add(stack.is_of_mapping != 0);
   return is_new ? number : 0;
 }
 
