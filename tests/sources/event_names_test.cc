@@ -19,6 +19,7 @@ TEST(EventNames, AreReadAsPerfReadsThem) {
   pmus.write("cpu/format/event", "config:0-7,32-35\n");
   pmus.write("cpu/format/umask", "config:8-15\n");
   pmus.write("cpu/events/mem-loads", "event=0xcd,umask=0x1\n");
+  pmus.write("cpu/events/loop", "loop\n");
   const auto parse = [&](const std::string& list) -> std::string {
     std::string text;
     try {
@@ -37,6 +38,7 @@ TEST(EventNames, AreReadAsPerfReadsThem) {
   EXPECT_EQ(parse("mem-loads,cpu/mem-loads/p"), "mem-loads 4 0x1cd 0;cpu/mem-loads/p 4 0x1cd 0p;");
   for (const auto& [bad, cause] : {std::pair("cpu/umask=256/", "too large"),
                                    {"cpu/edge/", "no term 'edge'"},
+                                   {"cpu/loop/", "no term 'loop'"},
                                    {"cycles/period=0/", "out of range"},
                                    {"cs,", "empty name"},
                                    {"{cs,faults}", "groups"},

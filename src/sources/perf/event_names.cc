@@ -184,7 +184,7 @@ class EventParser {
     if (value != 0) fail(fmt::format("the value of '{}' is too large", term));
   }
 
-  void apply_terms(std::string_view terms) {
+  void apply_terms(std::string_view terms, bool is_of_alias = false) {
     while (!terms.empty()) {
       std::string_view text = trimmed(take_until(terms, ','));
       const std::string_view term = take_until(text, '=');
@@ -202,8 +202,8 @@ class EventParser {
         set_field(term, std::string(term) + ":0-63", *value);
       } else if (const std::optional<std::string> format = read_of_pmu("format", term)) {
         set_field(term, trimmed(*format), *value);
-      } else if (const std::optional<std::string> alias = read_of_pmu("events", term)) {
-        apply_terms(trimmed(*alias));
+      } else if (const std::optional<std::string> alias = read_of_pmu("events", term); alias && !is_of_alias) {
+        apply_terms(trimmed(*alias), true);
       } else {
         fail(fmt::format("it has no term '{}'", term));
       }
