@@ -19,18 +19,22 @@ Descriptor open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu
   return Descriptor(static_cast<int>(syscall(SYS_perf_event_open, &copy, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC)));
 }
 
-// The list is like "0-3,6,8-11".
-std::vector<int> online_cpus() {
-  std::optional<std::string> list = read_file("/sys/devices/system/cpu/online");
-  if (!list) list = fmt::format("0-{}", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+std::vector<int> parse_cpu_list(std::string_view list) {
+  constexpr uint64_t highest_cpu = UINT16_MAX;  // Linux is built for 8,192 at most
   std::vector<int> cpus;
-  for (std::string_view rest = *list; !rest.empty();) {
-    std::string_view range = take_until(rest, ',');
+  while (!list.empty()) {
+    std::string_view range = take_until(list, ',');
     const uint64_t first = take_number(range);
-    const uint64_t last = range.empty() ? first : take_number(range);
-    for (uint64_t cpu = first; cpu <= last; ++cpu) cpus.push_back(static_cast<int>(cpu));
+    const uint64_t last = std::min(range.empty() ? first : take_number(range), highest_cpu);
+    for (uint64_t cpu = std::max<uint64_t>(first, cpus.empty() ? 0 : cpus.back() + 1); cpu <= last; ++cpu)
+      cpus.push_back(static_cast<int>(cpu));
   }
   return cpus;
+}
+
+std::vector<int> online_cpus() {
+  const std::optional<std::string> list = read_file("/sys/devices/system/cpu/online");
+  return parse_cpu_list(list ? *list : fmt::format("0-{}", sysconf(_SC_NPROCESSORS_ONLN) - 1));
 }
 
 perf_event_attr dummy_event_attributes() {

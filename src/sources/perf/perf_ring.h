@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "support/file.h"
@@ -17,6 +18,8 @@ namespace unspool::sources {
 // perf_event_open(2). On failure errno says why.
 Descriptor open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu, unsigned long flags = 0);
 
+// A list such as "0-3,6,8-11". The result ascends.
+std::vector<int> parse_cpu_list(std::string_view list);
 std::vector<int> online_cpus();
 
 // The settings that all our events share, for a software event that counts nothing.
