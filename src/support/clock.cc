@@ -18,7 +18,7 @@ std::optional<int64_t> offset_for_children(const std::string& folder) {
   int64_t seconds = 0;
   int64_t nanoseconds = 0;
   if (!(text >> clock >> seconds >> nanoseconds)) return std::nullopt;
-  return seconds * static_cast<int64_t>(second) + nanoseconds;
+  return static_cast<int64_t>(seconds * second + nanoseconds);
 }
 
 }  // namespace
