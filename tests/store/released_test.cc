@@ -10,6 +10,8 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include <fstream>
+
 #include "harness/files.h"
 #include "harness/folded.h"
 #include "harness/process.h"
@@ -131,6 +133,12 @@ TEST_F(Stored, WaitsOfFormat1BecomeAnEvent) {
   const json waits = json::parse(tool({"report", "--event", "off-cpu", "--format", "json"}).out);
   EXPECT_EQ(waits["samples"], std::stoull(periods));
   EXPECT_EQ(waits["weight"], std::stoull(periods) * (1'000'000'000 / 999));
+}
+
+TEST_F(Stored, ARowOfImpossibleSizeIsDamageAndNoLackOfMemory) {
+  constexpr size_t row_of_schema = 4516;  // it starts with its size
+  std::ofstream(path()) << contents_of(released("store-1.db")).replace(row_of_schema, 9, std::string(8, '\xff') + "s");
+  EXPECT_THAT(tool({"report"}), testing::FieldsAre(2, "", HasSubstr("is damaged")));
 }
 
 TEST_F(Stored, DamageToFormat1IsNamed) {

@@ -2,6 +2,7 @@
 
 #include <sqlite3.h>
 
+#include <cerrno>
 #include <exception>
 #include <utility>
 
@@ -88,7 +89,9 @@ bool Database::has_moved() {
 
 void Database::fail() const {
   const int status = sqlite3_errcode(handle_.get());
-  if (status == SQLITE_NOMEM) throw std::bad_alloc();
+  if (status == SQLITE_NOMEM && errno == ENOMEM) throw std::bad_alloc();
+  // SQLite gives the same status for a size that it refuses to ask malloc() for.
+  if (status == SQLITE_NOMEM) fail_as_damaged("a row claims an impossible size");
   const char* cause = sqlite3_errmsg(handle_.get());
   if (access_ == Access::write) {
     const int error = sqlite3_system_errno(handle_.get());
