@@ -1,16 +1,14 @@
 // A core file, plain or under zstd, up to its stacks and deadlocks.
 
-#include <sys/mman.h>
-
 #include "collect/core_stacks.h"
+#include "files.h"
 #include "input.h"
 
 namespace unspool::fuzz {
 
 void fuzz(Input& input) {
   constexpr uint64_t most_unpacked = 1 << 20;
-  const Descriptor copy(memfd_create("input", MFD_CLOEXEC));
-  require(write_all(copy.get(), text_of(input.whole())), "the input can be put in a file");
+  const Descriptor copy = memory_file(text_of(input.whole()));
   const sources::core::CoreBytes bytes(path_in_proc(copy), most_unpacked);
   binary::FileFinder finder;
   finder.disable_debuginfod();

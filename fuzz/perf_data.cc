@@ -1,9 +1,7 @@
 // A perf.data in the file or the pipe form, up to its profile, and the rewriting of its samples.
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "collect/importer.h"
+#include "files.h"
 #include "input.h"
 #include "profile/sample_merger.h"
 #include "sources/perf_data/chain_rewriter.h"
@@ -41,9 +39,8 @@ void rewrite_samples(File& file) {
 }  // namespace
 
 void fuzz(Input& input) {
-  const Descriptor copy(memfd_create("input", MFD_CLOEXEC));
-  require(write_all(copy.get(), text_of(input.whole())), "the input can be put in a file");
-  File file(fmt::format("/proc/self/fd/{}", copy.get()));
+  const Descriptor copy = memory_file(text_of(input.whole()));
+  File file(path_in_proc(copy));
   read_profile(file);
   rewrite_samples(file);
 }
