@@ -1,6 +1,9 @@
 # The libFuzzer targets, fuzz_NAME from NAME.cc. scripts/fuzz builds and runs them.
+
+# fuzz_target(NAME FOLDER [SOURCE...]). The sources are of src/, from folders that are no library, or too slow to build.
 function(fuzz_target name folder)
-  add_executable(fuzz_${name} ${name}.cc)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)
+  add_executable(fuzz_${name} ${name}.cc ${ARGN})
   unspool_configure(fuzz_${name})
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   target_link_libraries(fuzz_${name} PRIVATE unspool_${folder} unspool_support)
@@ -11,7 +14,7 @@ fuzz_target(collector collect)
 fuzz_target(crash_report symbols)
 fuzz_target(core collect)
 fuzz_target(decoders unwind)
-fuzz_target(elf binary)
+fuzz_target(elf symbols library/crash/symbol_file.cc)
 fuzz_target(fleet_rows store)
 fuzz_target(go target)
 fuzz_target(hotspot target)
@@ -24,3 +27,5 @@ fuzz_target(sframe unwind)
 fuzz_target(time_range store)
 fuzz_target(v8 target)
 fuzz_target(walker unwind)
+
+target_include_directories(fuzz_elf PRIVATE ${PROJECT_SOURCE_DIR}/include)

@@ -88,6 +88,30 @@ def save_libraries(work: pathlib.Path) -> None:
             save_library(architecture, "sframe", [*tables, "-Wa,--gsframe"], work)
 
 
+def save_dwarf(work: pathlib.Path) -> None:
+    """Clang's has the sums of sources. The packages are in DWARF 5's format, and in GNU's."""
+    (work / "a.cc").write_text("""
+        int outside(int);
+        namespace { struct S { static int twice(int n) { return outside(n) + outside(2); } }; }
+        int choose(int n) { return [&] { return S::twice(n) + 1; }() * 3; }
+    """)
+    link = ["-O2", "-g", "-fPIC", "-shared", "-nostdlib", "-Wl,-z,max-page-size=16,-z,noseparate-code,-z,norelro"]
+    for compiler in ("g++", "clang++-19"):
+        for version in (4, 5):
+            subprocess.run([compiler, *link, f"-gdwarf-{version}", "a.cc", "-o", "a"], cwd=work, check=True)
+            save("elf", f"{compiler}-{version}", (work / "a").read_bytes())
+    for version in (4, 5):
+        for command in (["clang++-19", "-O2", "-g", f"-gdwarf-{version}", "-gsplit-dwarf", "-fPIC", "-c", "a.cc"],
+                        ["clang++-19", *link, "a.o", "-o", "a"], ["llvm-dwp-19", "a.dwo", "-o", "a.dwp"]):
+            subprocess.run(command, cwd=work, check=True)
+        save("elf", f"skeleton-{version}", (work / "a").read_bytes())
+        save("elf", f"package-{version}", (work / "a.dwp").read_bytes())
+    subprocess.run(["gcc", "-O2", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro,-e,choose,--defsym=outside=grow",
+                    SOURCE, "-o", work / "a"], check=True)
+    save("elf", "program", (work / "a").read_bytes())
+    save("elf", "script", b"#! /bin/sh -e\n")
+
+
 def save_recordings(work: pathlib.Path) -> None:
     variants = {"dwarf": ["--call-graph=dwarf,64"], "chains": ["-g", "--buildid-mmap", "-k", "monotonic"],
                 "compressed": ["-g", "-z"], "group": ["-e", "{task-clock,page-faults}:Su", "--switch-events"]}
@@ -305,6 +329,7 @@ def save_core(name: str, machine: int) -> None:
 
 with tempfile.TemporaryDirectory() as folder:
     save_libraries(pathlib.Path(folder))
+    save_dwarf(pathlib.Path(folder))
     save_recordings(pathlib.Path(folder))
 save_go()
 save_python()
