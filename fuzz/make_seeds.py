@@ -297,6 +297,81 @@ def save_times() -> None:
     save("time_range", "others", b"@1792891800", b"01/02/2026 16:04 CST")
 
 
+def save_texts(target: str, seeds: list[list[str]]) -> None:
+    for number, parts in enumerate(seeds):
+        save(target, f"{parts[0]}-{number}", *(part.encode() for part in parts))
+
+
+def save_kernel_texts() -> None:
+    pmu = ["4\n", "config:0-7,32-35\n", "config1:8-15\n", "event=0xcd,umask=1\n", "sched:switch\nirq:entry\n"]
+    events = ["cycles:upp, r1a8,cpu-clock", "cpu/event=0x1c2,umask=3,period=10,name=a/k", "alias,cpu/config2=1,freq=9/",
+              "sched:s*:k", "swatch"]
+    pod = "/kubepods.slice/kubepods-pod12345678_1234_1234_1234_123456789abc.slice"
+    save_texts("procfs", [
+        ["maps", "1000-2000 r--p 00000000 fe:01 12   /a b\n2000-3000 r-xp 00001000 fe:01 12   /a b (deleted)\n"],
+        ["maps", "1000-2000 r-xp 00000000 00:00 0    [vdso]\n5000-6000 rw-s 00000000 00:01 3 /SYSV00\n"],
+        ["process", "Name:\ta\nState:\tT (stopped)\nTgid:\t7\nPid:\t7\nUid:\t1\t1\t1\t1\nNStgid:\t7\t1\n"
+                    "NSpid:\t7\t1\nvoluntary_ctxt_switches:\t3\n"],
+        ["process", "7 (a) b) S " + " ".join(map(str, range(4, 53))) + "\n"],
+        ["process", "202 0x1000 0x80 0x2 0x0 0x0 0x0 0x7ffc0000 0x401000\n"],
+        ["process", "monotonic 5 100\nboottime 0 0\n"],
+        ["machine", "0-3,6,8-11\n"],
+        ["machine", "none /a\\040b cgroup2 rw,nosuid 0 0\n"],
+        ["machine", "\4\0\0\0\4\0\0\0\3\0\0\0GNU\0abcd"],
+        ["kallsyms", "ffff1000 T _text\nffff0ff0 t __pfx_f\nffffa010 t f\t[ext4]\nffff2000 W g\nffff3000 D _edata\n"],
+        ["cgroup", f"{pod}/cri-containerd-{32 * 'ab'}.scope"],
+        ["cgroup", "/lxc.payload.a/systemd-nspawn@b.service/"],
+        *(["events", text, *pmu] for text in events)])
+
+
+def save_short_texts() -> None:
+    symbols = ["_ZN1a1bIJiPcEEEvDpT_.cold.1@V1", "_ZNK1AlsB5cxx11IiEEvRKS_", "_RINvC1a1fFG_RL0_hEuEB2_",
+               "_D3app__T4leafTlZQiFNbNiNflZv", "pack__proc__2"]
+    probes = ["libc:mall*", "/a/b.so+0x1f", "...c.so:operator*(char*)@plt", "main.(*T).f\\x41[a-z]", "a::b<int>"]
+    save_texts("text", [
+        ["escapes", "a%2Fb \x1b é€😀"], ["quantity", "1.5e3ms"], ["quantity", "0123"],
+        *(["symbol", symbol] for symbol in symbols),
+        *(["probe", text, "_ZN1a1bIiEEvv", "/lib/libc.so.6"] for text in probes),
+        *(["filter", text, "a::b<c<d>>(e)"] for text in ("^a.*(b|c)$", "[unknown]", "a::b<...>(...)", "...b<c…", "b(")),
+        ["store", "https://[::1]:8443/a%20b?cluster=c"], ["store", "http://host"],
+        ["answer", "row\n", "Code: 241. DB::Exception: Memory limit\n"],
+        ["otlp", "http://host:4318/a/", "authorization=Basic%20YTpi, b=", "100", "gzip", "http/protobuf", "a=b%2C,c=d"],
+        ["gdb", '+$lsve.xml#00+$m<reg name="vg" #00$lregnum="85"/>#00$T05thread:1;#00'],
+        ["debuginfod", "checking cache dir /a\nurl 0 http://u:p@h/buildid/ab/debuginfo\nurl 1 refused\n"
+                       "url 0 The requested URL returned error: 403\nserver response Timeout\n"]])
+
+
+def save_rings() -> None:
+    def record(kind: int, payload: bytes = b"", tick: bytes = b"", pid: int = 2) -> bytes:
+        return struct.pack("<Q4IBB2xI", 1 << 62, pid, 2, 0, 1, kind, 0, len(tick)) + payload + tick
+
+    frames = struct.pack("<2Q", 0x1010, 1 << 56 | 0x1020)
+    tick = struct.pack("<IBB2x6Q", 1, 1, 1, 1, 2, 3, 4, 0x5000, 8) + bytes(8)
+    code = record(2, struct.pack("<5Q64s", 0x1000, 0x2000, 0, 7, 2, b"ab") + b"/a")
+    common = [record(3, b"a"), code, record(4, b"b"), record(6, b"/b", pid=3), record(7), record(5)]
+    save("rings", "samples", b"\0\0", b"", record(0, frames, tick), record(10, bytes(16) + frames), *common)
+    save("rings", "copy", b"\0\0", b"", record(1, struct.pack("<Q", 8) * 64, tick, pid=1))
+
+    programs = [record(8, struct.pack("<II", number, 0), pid=number) for number in (1, 2, 3)]
+    stacks = [record(9, struct.pack("<QII", key, number, key == 5) + frames) for key in (3, 5) for number in (2, 3)]
+    # Each is a program, a HeapCall, an address, a size and a stack.
+    blocks = [(2, 2, 16, 8, 3), (2, 2, 32, 8, 3), (2, 4, 16, 0, 0), (2, 5, 0, 0, 0), (2, 1, 0, 3, 0), (2, 0, 0, 0, 0),
+              (3, 3, 16, 0, 0), (3, 2, 32, 8, 3)]
+    mappings = [(2, 6, 64, 64, 5), (2, 7, 128, 64, 0), (2, 9, 96, 64, 5), (2, 10, 64, 8, 0), (2, 11, 72, 8, 0),
+                (2, 13, 0, 0, 0), (2, 11, 80, 8, 0), (2, 12, 256, 16, 5), (2, 1, 0, 3, 0), (3, 8, 64, 16, 0)]
+    wild = [(2, 2, 16, 2**64 - 16, 3), (2, 6, 2**64 - 64, 128, 5), (2, 6, 64, 2**56, 5), (2, 1, 0, 2**32 + 2, 0)]
+    for name, calls in (("blocks", blocks), ("mappings", mappings), ("wild", wild + blocks)):
+        lanes = b"".join(struct.pack("<4QII", sequence, address, size, stack, program, call << 24 | program)
+                         for sequence, (program, call, address, size, stack) in enumerate(calls))
+        for kind in (1, 2):
+            save("rings", f"{name}-{kind}", bytes([kind, 0]), lanes, *programs, *stacks)
+
+
+def save_released_recordings() -> None:
+    for path in (SOURCE.parents[1] / "tests/store/released").glob("*.db"):
+        save("recording", path.name, path.read_bytes())
+
+
 def save_core(name: str, machine: int) -> None:
     """Two threads in generated code, which on x86-64 wait for each other's priority-inheriting mutexes."""
     def note(kind: int, contents: bytes) -> bytes:
@@ -341,6 +416,10 @@ save_rows()
 save_crash_reports()
 save_times()
 save_otlp_responses()
+save_kernel_texts()
+save_short_texts()
+save_rings()
+save_released_recordings()
 for machine_name, machine_number in MACHINES.items():
     save_core(machine_name, machine_number)
 save("collector", "random", random.Random(1).randbytes(4000))
