@@ -135,6 +135,12 @@ TEST_F(CutStacks, NeverGetTheCallersOfALaterMoment) {
   EXPECT_EQ(count_with(recording, {"complete", "spin"}), 0) << recording;
 }
 
+TEST_F(CutStacks, DoNotComeOfDataThatLooksLikeGos) {
+  record(bpf, "go");
+  const Recording recording = bpf.read();
+  EXPECT_GT(samples_under(recording, from_main + ";like_go;work"), 200) << recording;
+}
+
 TEST_F(CutStacks, GetTheCallersOfMainAndOfAStartRoutine) {
   record(perf, "main");
   const Recording recording = perf.read();

@@ -5,6 +5,7 @@
 //   awkward huge        works for equal times on a small stack and under a buffer of 1 MB, and prints both in ms
 //   awkward naps        naps 1,000 times under that buffer and then for 0.3 s, and prints the ms that each took
 //   awkward blocked     prints "ready" and sleeps above a stack of 100 KB, until it is killed
+//   awkward go          works under 20 KB, with thread-local data that looks much like that of Go's runtime
 //   awkward short       runs /bin/true until those runs have used 0.6 s, then works, and prints the ms of that work and
 //                       of everything
 
@@ -68,6 +69,23 @@ FRAME void above_hole(void) {
 
 FRAME void hole(void) { above_hole(); }
 
+// As in C++: an object that starts with a vector, and points back to its owner where a struct g points to its m.
+struct Owned {
+  char* vector[3];
+  long unused[3];
+  struct Owned** owner;
+};
+static __thread struct Owned* owned;
+
+FRAME void like_go(void) {
+  char elements[20 << 10];
+  struct Owned object = {{elements, elements + 64, elements + 64}, {0}, &owned};
+  owned = &object;
+  KEEP(&owned);
+  work();
+  owned = NULL;
+}
+
 FRAME long short_naps(void) {
   const long start = milliseconds(CLOCK_MONOTONIC) - milliseconds(CLOCK_THREAD_CPUTIME_ID);
   for (int count = 0; count < 1000; ++count) usleep(500);
@@ -119,6 +137,8 @@ int main(int argc, char** argv) {
   } else if (strcmp(name, "huge") == 0 || strcmp(name, "naps") == 0) {
     if (*name == 'h') printf("%ld\n", work());
     under_buffer(*name == 'n');
+  } else if (strcmp(name, "go") == 0) {
+    like_go();
   } else if (strcmp(name, "blocked") == 0) {
     descend(100, sleep_for_ever);
   } else {

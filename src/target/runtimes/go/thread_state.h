@@ -26,7 +26,8 @@ struct GoThread {
 struct GoStack {
   __u64 bottom;
   __u64 top;
-  __u64 unused[4];
+  __u64 guard;
+  __u64 unused[3];
   __u64 m;
   __u64 saved_sp;
   __u64 saved_pc;
@@ -40,6 +41,12 @@ static inline __attribute__((always_inline)) int read_go_stack(ReadTarget read, 
          stack->top - stack->bottom <= 1ULL << 31 && stack->m >= 0x10000 && stack->m % 8 == 0;
 }
 
+/* A system stack's guard lies just above its bottom. That tells it from a C++ object that starts with a vector, whose
+ * third word is at or above its second. */
+static inline __attribute__((always_inline)) int is_go_system_stack(const struct GoStack* stack) {
+  return stack->guard - stack->bottom < 16384 && stack->guard < stack->top;
+}
+
 /* `g` may be any word. It counts as one of the thread's g's only if that and its m point to each other as they must. */
 static inline __attribute__((always_inline)) int read_go_thread(ReadTarget read, void* context, __u64 g,
                                                                 struct GoThread* thread) {
@@ -47,7 +54,8 @@ static inline __attribute__((always_inline)) int read_go_thread(ReadTarget read,
   __u64 words[2];
   if (!read_go_stack(read, context, g, &stack)) return 0;
   const __u64 m = stack.m;
-  if (!read(context, m, words, sizeof words[0]) || !read_go_stack(read, context, words[0], &stack) || stack.m != m)
+  if (!read(context, m, words, sizeof words[0]) || !read_go_stack(read, context, words[0], &stack) || stack.m != m ||
+      !is_go_system_stack(&stack))
     return 0;
   const struct GoThread idle = {m, words[0], stack.saved_sp, stack.top, 0, 0, 0, 0, 0};
   *thread = idle;
