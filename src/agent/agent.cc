@@ -13,8 +13,8 @@
 #include "agent/wait_poller.h"
 #include "agent/window_clock.h"
 #include "agent/window_sink.h"
-#include "binary/kernel_symbols.h"
 #include "collect/collector.h"
+#include "sources/bpf/kernel_names.h"
 #include "sources/live/live_events.h"
 #include "sources/live/target.h"
 #include "support/failure.h"
@@ -161,10 +161,8 @@ class Agent {
   symbols::FrameNamer make_namer() {
     // A receiver of OTLP needs names, and a binary may be out of reach by the time that its window is shipped.
     using Files = symbols::FrameNamer::Files;
-    return {options_.otlp_url ? Files::all : Files::unidentified, [this](uint64_t address) {
-              if (!kernel_) kernel_ = binary::KernelSymbols::of_running_kernel();
-              return kernel_->find(address);
-            }};
+    return {options_.otlp_url ? Files::all : Files::unidentified,
+            [this](uint64_t address) { return (kernel_ ? *kernel_ : kernel_.emplace()).find(address); }};
   }
 
   // The profile only grows, so it starts again from time to time.
@@ -249,7 +247,7 @@ class Agent {
   WindowClock clock_{options_.window_ns, WindowClock::Reading::now()};
   ScopeSampler sampler_;
   std::optional<WindowClock::Reading> engine_started_ = WindowClock::Reading::now();  // until its first drain
-  std::optional<binary::KernelSymbols> kernel_;
+  std::optional<sources::RunningKernel> kernel_;
   symbols::FrameNamer namer_ = make_namer();
   sources::LiveEvents events_{
       target_.scope(), [this](pid_t pid, const TickLayout& layout) { sampler_.engine().copy_at_ticks(pid, layout); }};

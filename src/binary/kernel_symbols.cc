@@ -13,6 +13,24 @@ constexpr uint64_t smallest_kernel_page = 4096;
 
 }  // namespace
 
+std::string_view usual_kernel_name(std::string_view first) {
+  constexpr std::string_view narrow = "__ia32";
+  constexpr std::string_view wide = "__x64";
+  constexpr std::string_view without_arguments[] = {
+      "__x64_sys_fork",         "__x64_sys_getegid",         "__x64_sys_geteuid",
+      "__x64_sys_getgid",       "__x64_sys_getpgrp",         "__x64_sys_getpid",
+      "__x64_sys_getppid",      "__x64_sys_gettid",          "__x64_sys_getuid",
+      "__x64_sys_inotify_init", "__x64_sys_munlockall",      "__x64_sys_ni_syscall",
+      "__x64_sys_pause",        "__x64_sys_restart_syscall", "__x64_sys_rt_sigreturn",
+      "__x64_sys_sched_yield",  "__x64_sys_setsid",          "__x64_sys_sync",
+      "__x64_sys_vfork",        "__x64_sys_vhangup"};
+  if (!first.starts_with(narrow)) return first;
+  for (const std::string_view name : without_arguments) {
+    if (name.substr(wide.size()) == first.substr(narrow.size())) return name;
+  }
+  return first;
+}
+
 KernelSymbols::KernelSymbols(std::string_view kallsyms, FunctionSizes bpf_sizes) : bpf_sizes_(std::move(bpf_sizes)) {
   while (!kallsyms.empty()) add_line(take_until(kallsyms, '\n'));
   sort_entries();
@@ -25,6 +43,13 @@ KernelSymbols KernelSymbols::of_running_kernel() {
   symbols.sort_entries();
   symbols.bpf_sizes_ = read_bpf_function_sizes();
   return symbols;
+}
+
+uint64_t KernelSymbols::running_address_of(std::string_view mark) {
+  KernelSymbols symbols("");
+  std::ifstream kallsyms("/proc/kallsyms");
+  for (std::string line; !symbols.marks_.contains(mark) && std::getline(kallsyms, line);) symbols.add_line(line);
+  return symbols.address_of(mark);
 }
 
 void KernelSymbols::add_line(std::string_view line) {
@@ -74,8 +99,11 @@ uint64_t KernelSymbols::size_at(size_t index) const {
 KernelSymbols::Function KernelSymbols::find_function(uint64_t address) const {
   const auto after = std::ranges::upper_bound(entries_, address, {}, &Entry::start);
   if (after == entries_.begin()) return {};
-  const size_t index = after - entries_.begin() - 1;
-  return address - entries_[index].start < size_at(index) ? function_at(index) : Function();
+  const size_t last = after - entries_.begin() - 1;
+  if (address - entries_[last].start >= size_at(last)) return {};
+  const auto [name, module] =
+      function_at(std::ranges::lower_bound(entries_, entries_[last].start, {}, &Entry::start) - entries_.begin());
+  return {usual_kernel_name(name), module};
 }
 
 uint64_t KernelSymbols::address_of(std::string_view mark) const {

@@ -11,6 +11,10 @@
 
 namespace unspool::binary {
 
+// Of several names for one address the kernel gives the first, and so do we. But a system call without arguments has
+// its 32-bit name before its 64-bit one, which this gives instead.
+std::string_view usual_kernel_name(std::string_view first);
+
 // The functions in the text of /proc/kallsyms.
 class KernelSymbols {
  public:
@@ -18,6 +22,9 @@ class KernelSymbols {
 
   // Reads the text a line at a time, since it takes megabytes.
   static KernelSymbols of_running_kernel();
+
+  // The same as address_of() for the running kernel, whose list is read only as far as the mark.
+  static uint64_t running_address_of(std::string_view mark);
 
   struct Function {
     std::string_view name;

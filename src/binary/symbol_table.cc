@@ -37,6 +37,11 @@ SymbolTable::SymbolTable(Binary* binary, std::optional<ElfFile> debug_file)
   }
   const auto aliases = std::ranges::unique(symbols_, {}, &Symbol::start);
   symbols_.erase(aliases.begin(), aliases.end());
+  extents_.reserve(symbols_.size());
+  for (uint64_t reach = 0; const Symbol& symbol : symbols_) {
+    reach = std::max(reach, symbol.start + std::min(symbol.size, ~symbol.start));
+    extents_.push_back({symbol.start, reach});
+  }
   const auto is_adas = [](const Symbol& symbol) {
     return symbol.name == "adainit" || symbol.name.starts_with("__gnat_");
   };
@@ -79,15 +84,14 @@ std::string SymbolTable::name_at(uint64_t address) const {
 }
 
 const Symbol* SymbolTable::find(uint64_t address) const {
-  const auto after = std::ranges::upper_bound(symbols_, address, {}, &Symbol::start);
-  if (after == symbols_.begin()) return nullptr;
+  const size_t after = std::ranges::upper_bound(extents_, address, {}, &Extent::start) - extents_.begin();
+  if (after == 0) return nullptr;
   // Labels and inner entry points may stand between a function's symbol and the address.
-  constexpr ptrdiff_t max_inner_symbols = 64;
-  for (auto symbol = after; symbol != symbols_.begin() && after - symbol < max_inner_symbols;) {
-    --symbol;
-    if (address - symbol->start < symbol->size) return &*symbol;
+  constexpr size_t max_inner_symbols = 64;
+  for (size_t i = after; i > 0 && after - i < max_inner_symbols && extents_[i - 1].reach > address; --i) {
+    if (const Symbol& symbol = symbols_[i - 1]; address - symbol.start < symbol.size) return &symbol;
   }
-  const Symbol& nearest = after[-1];
+  const Symbol& nearest = symbols_[after - 1];
   if (nearest.size != 0) return nullptr;
   if (const std::optional<uint64_t> start = binary_ != nullptr ? binary_->function_start(address) : std::nullopt) {
     return *start <= nearest.start ? &nearest : nullptr;

@@ -39,10 +39,16 @@ class SymbolTable {
   std::vector<uint64_t> starts_of(std::string_view name) const;
 
  private:
+  struct Extent {
+    uint64_t start;
+    uint64_t reach;  // the highest end of this symbol and those before it
+  };
+
   Binary* binary_;
   std::optional<ElfFile> debug_file_;
   SectionTable sections_;        // of the file with the fuller table
   std::vector<Symbol> symbols_;  // by start
+  std::vector<Extent> extents_;  // of those, for a search that misses the cache less
   std::vector<Symbol> aliases_;  // their other names
   bool has_ada_ = false;
   mutable std::optional<Namesakes> namesakes_;

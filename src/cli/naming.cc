@@ -25,7 +25,8 @@ void print_warning(const std::string& sentence) {
 Naming::Naming(const NameOptions& options)
     : deferred_(options.deferred),
       finder_(options.debug_folders, print_warning),
-      namer_(std::in_place, deferred_ ? Files::unidentified : Files::all) {}
+      namer_(std::in_place, deferred_ ? Files::unidentified : Files::all,
+             [this](uint64_t address) { return (kernel_ ? *kernel_ : kernel_.emplace()).find(address); }) {}
 
 Naming::Naming(const NameOptions& options, symbols::FrameNamer::FindKernelFunction kernel, const std::string& root)
     : deferred_(options.deferred),
@@ -40,9 +41,11 @@ void Naming::name_new_frames(profile::Builder& builder, std::span<const binary::
 
 void Naming::finish(profile::Profile& profile, std::span<const binary::Origin> origins,
                     std::optional<uint64_t> start_ns) {
+  const bool has_names_of_binaries = namer_->names_all_files();
   namer_.reset();
+  kernel_.reset();
   generated_code_.name_frames(profile, origins, start_ns, print_warning);
-  if (!deferred_) symbols::symbolize(profile, origins, finder_);
+  if (!deferred_) symbols::symbolize(profile, origins, finder_, has_names_of_binaries);
 }
 
 }  // namespace unspool::cli

@@ -10,6 +10,7 @@
 #include "binary/file_finder.h"
 #include "cli/command.h"
 #include "collect/generated_code.h"
+#include "sources/bpf/kernel_names.h"
 #include "symbols/frame_namer.h"
 
 namespace unspool::cli {
@@ -38,6 +39,7 @@ class Naming {
  private:
   bool deferred_;
   binary::FileFinder finder_;
+  std::optional<sources::RunningKernel> kernel_;
   std::optional<symbols::FrameNamer> namer_;
   collect::GeneratedCode generated_code_;
 };

@@ -21,6 +21,7 @@ function(embed_bpf folder name namespace)
 endfunction()
 
 embed_bpf(bpf copy_stack unspool::sources)
+embed_bpf(bpf name_address unspool::sources::kernel_names)
 embed_bpf(probes/bpf probe unspool::sources::probes)
 
 # Its functions are probed to measure a probe's cost, and must be compiled to the instructions that it expects.

@@ -1,16 +1,8 @@
 #include "symbols/frame_namer.h"
 
 #include "binary/demangle.h"
-#include "binary/kernel_symbols.h"
 
 namespace unspool::symbols {
-
-FrameNamer::FrameNamer(Files files)
-    : files_(files),
-      find_kernel_function_([symbols = std::optional<binary::KernelSymbols>()](uint64_t address) mutable {
-        if (!symbols) symbols = binary::KernelSymbols::of_running_kernel();
-        return symbols->find(address);
-      }) {}
 
 void FrameNamer::name_new_frames(profile::Builder& builder, std::span<const binary::Origin> origins) {
   profile::Profile& profile = builder.profile();

@@ -23,8 +23,9 @@ class FrameNamer {
     unidentified,  // only those that cannot be named later
   };
 
-  explicit FrameNamer(Files files = Files::all);  // for the running kernel
   FrameNamer(Files files, FindKernelFunction find) : files_(files), find_kernel_function_(std::move(find)) {}
+
+  bool names_all_files() const { return files_ == Files::all; }
 
   // Otherwise they are read for the first kernel frame.
   void read_kernel_symbols() { find_kernel_function_(0); }

@@ -45,7 +45,7 @@ std::string FunctionNames::name_of_planted_return(uint64_t address) const {
   if (binary_->machine() == EM_386 && X86_32::row_of_signal_return(code, address + 1) != nullptr)
     return table_.name_at(address + 1);
   visit_architecture(binary_->machine(), [&]<class Arch>(Arch) {
-    const bool is_running_trampoline = table_.find(address) == nullptr && Arch::is_signal_return(code, address, true);
+    const bool is_running_trampoline = Arch::is_signal_return(code, address, true) && table_.find(address) == nullptr;
     const bool is_trampoline = is_running_trampoline || Arch::is_signal_return(code, address + 1, false);
     if (!is_trampoline && !Arch::is_fiber_exit(code, address + 1)) return;
     name = is_running_trampoline ? "" : table_.name_at(address + 1);

@@ -22,11 +22,17 @@ class ModuleNamer {
   ModuleNamer(profile::Builder& builder, profile::ModuleId id, binary::FileFinder& finder)
       : builder_(builder), profile_(builder.profile()), id_(id), module_(profile_.modules[id]), finder_(finder) {}
 
-  Found name(std::shared_ptr<binary::Binary> binary, std::vector<profile::FrameId> frames) {
+  Found name(std::shared_ptr<binary::Binary> binary, std::vector<profile::FrameId> frames, bool has_names_of_binary) {
     // What an overwritten file now holds would give wrong names.
     if (binary && !binary->file().was_overwritten()) binary_ = std::move(binary);
+    has_names_of_binary &= binary_ != nullptr;
     find_files();
     if (!binary_ && (!debug_file_ || module_.segments.empty())) return Found::nothing;
+
+    if (has_names_of_binary && !debug_file_ && !binary_->has_dwarf() && binary_->go_table() == nullptr) {
+      binary_->file().release_pages();
+      return binary_->has_full_symbols() ? Found::symbols : Found::binary;
+    }
 
     const auto address = [&](profile::FrameId frame) { return address_of(module_, profile_.frames[frame].offset); };
     std::erase_if(frames, [&](profile::FrameId frame) { return !address(frame); });
@@ -94,7 +100,7 @@ void end_at_called_functions(profile::Profile& profile) {
 }  // namespace
 
 std::vector<Found> symbolize(profile::Profile& profile, std::span<const binary::Origin> origins,
-                             binary::FileFinder& finder) {
+                             binary::FileFinder& finder, bool has_names_of_binaries) {
   std::vector<std::vector<profile::FrameId>> frames(profile.modules.size());
   for (profile::FrameId id = 0; id < profile.frames.size(); ++id) frames[profile.frames[id].module].push_back(id);
   std::vector<Found> found(frames.size(), Found::nothing);
@@ -105,8 +111,9 @@ std::vector<Found> symbolize(profile::Profile& profile, std::span<const binary::
     if (module.kind != profile::ModuleKind::file || frames[id].empty()) continue;
     if (status.is_due())
       status.show(fmt::format("unspool: reading the names of {}", printable(base_name(module.path))));
-    found[id] = ModuleNamer(builder, id, finder)
-                    .name(id < origins.size() ? origins[id].binary : nullptr, std::move(frames[id]));
+    found[id] =
+        ModuleNamer(builder, id, finder)
+            .name(id < origins.size() ? origins[id].binary : nullptr, std::move(frames[id]), has_names_of_binaries);
   }
   profile = std::move(builder.profile());
   end_at_called_functions(profile);

@@ -86,6 +86,7 @@ struct SampleMessage {
   __u8 stride_log2; /* one in this many stacks of its size is copied whole */
   __u8 is_top_only; /* it is one of the others */
   __u32 kernel_frame_count;
+  __u32 page_count; /* that the stack at sp spans; fewer or more may follow */
   __u64 registers[max_kernel_registers];
   __u64 vector_length; /* in words; 0 if it is not known */
   struct GoThread go;
@@ -138,6 +139,12 @@ struct Stash {
   __u64 page_count;
   struct SampleMessage sample;
   struct PageMessage pages[stash_pages];
+};
+
+/* "NAME", "NAME [MODULE]", or the address if no code is there. */
+#define KERNEL_NAME_FORMAT "%ps"
+struct KernelName {
+  char text[640];
 };
 
 /* The thread of a sample of blocking or preemption runs again. */

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "binary/kernel_symbols.h"
+#include "sources/bpf/kernel_names.h"
 #include "target/kernel_identity.h"
 
 namespace unspool::sources::perf_data {
@@ -15,18 +16,25 @@ namespace unspool::sources::perf_data {
 class RecordedKernel {
  public:
   explicit RecordedKernel(const target::KernelIdentity& recorded);
-  RecordedKernel(const target::KernelIdentity& recorded, const target::KernelIdentity& running,
-                 const std::string& running_symbols_path);
+  RecordedKernel(target::KernelIdentity recorded, target::KernelIdentity running, std::string running_symbols_path);
 
-  bool has_symbols() const { return symbols_.has_value(); }
+  bool has_symbols() { return lookup_ || list(); }
 
-  // Empty if unknown.
-  std::string_view find(uint64_t address) const;
+  // Empty if unknown. It lasts until the next call.
+  std::string_view find(uint64_t address);
 
  private:
-  bool load(const std::string& path, const target::MappingInfo& text);
+  const binary::KernelSymbols* list();
+  void choose_list();
+  bool load(const std::string& path);
 
-  std::vector<target::MappingInfo> mappings_;
+  const target::KernelIdentity recorded_;
+  const target::KernelIdentity running_;
+  const std::string running_symbols_path_;
+  target::MappingInfo text_;            // its offset is 0 if the kernel hid its addresses from perf
+  std::optional<KernelLookup> lookup_;  // for the text of the running build
+  uint64_t running_shift_ = 0;          // from a recorded address to the running kernel's
+  bool has_chosen_list_ = false;
   std::optional<binary::KernelSymbols> symbols_;
   uint64_t shift_ = 0;  // from a recorded address to the list's
 };
