@@ -9,6 +9,7 @@ namespace unspool::profile {
 namespace {
 
 // Stores tell these events from others of their kind by name alone.
+constexpr std::string_view runnable_name = "runnable";
 constexpr std::string_view waker_name = "waker";
 constexpr std::string_view crash_name = "crash";
 

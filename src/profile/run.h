@@ -53,8 +53,6 @@ struct Event {
   bool operator==(const Event&) const = default;
 };
 
-constexpr std::string_view runnable_name = "runnable";
-
 // The events of exactly this name, or else those that add a PMU, terms or modifiers to it.
 std::vector<EventId> find_events(const std::vector<Event>& events, std::string_view name);
 

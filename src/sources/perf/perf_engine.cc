@@ -1,14 +1,11 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <map>
 #include <set>
-#include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 #include "sources/bpf/bpf_copier.h"
@@ -17,10 +14,12 @@
 #include "sources/live/thread_priority.h"
 #include "sources/perf/command_cgroup.h"
 #include "sources/perf/counters.h"
+#include "sources/perf/new_cpus.h"
 #include "sources/perf/perf_attributes.h"
 #include "sources/perf/perf_record.h"
 #include "sources/perf/perf_refusal.h"
 #include "sources/perf/perf_ring.h"
+#include "sources/perf/record_filter.h"
 #include "sources/perf/sample_relay.h"
 #include "support/clock.h"
 #include "support/privilege.h"
@@ -38,15 +37,7 @@ struct Cpu {
   std::vector<Descriptor> side_band;
   std::vector<Descriptor> ticks;
   std::vector<Descriptor> switches;
-  uint64_t throttled_since_ns = 0;
 };
-
-// The kernel removes this folder when the CPU goes offline, and gives it a new inode when the CPU returns. Unlike
-// uevents, that can be seen in a container and after a suspend.
-ino_t topology_inode(int cpu) {
-  struct stat status = {};
-  return stat(fmt::format("/sys/devices/system/cpu/cpu{}/topology", cpu).c_str(), &status) == 0 ? status.st_ino : 0;
-}
 
 using EventList = std::vector<Descriptor> Cpu::*;
 
@@ -69,12 +60,21 @@ class PerfEngine final : public Engine {
         own_events_(list_own_events(attributes_, options.frequency_hz, with_bpf)),
         counters_(std::move(wanted.counters), scope, options, with_bpf,
                   static_cast<profile::EventId>(own_events_.size())),
-        may_have_duplicates_(scope.kind == Scope::Kind::process) {
+        filter_({.command = scope.kind == Scope::Kind::command ? scope.first_pid() : 0,
+                 .tick_period = attributes_.ticks.sample_period,
+                 .waker = static_cast<profile::EventId>(own_events_.size() - 1),
+                 .follows_threads = attributes_.side_band.inherit != 0,
+                 .is_continuous = options.is_continuous},
+                counters_) {
+    if (scope.kind == Scope::Kind::process) filter_.expect_duplicates();
     if (with_bpf && scope.kind == Scope::Kind::command && wanted.has_cpu_time) {
       if (auto cgroup = CommandCgroup::create()) cgroup_ticks_.emplace(std::move(cgroup), scope.first_pid());
     }
-    const std::vector<int> cpus = online_cpus();
-    for (const int cpu : cpus) topology_inodes_[cpu] = topology_inode(cpu);
+    std::vector<int> cpus;
+    for (const NewCpus::Arrival& arrival : new_cpus_.find()) {
+      cpus.push_back(arrival.cpu);
+      new_cpus_.accept(arrival);
+    }
     if (with_bpf) copier_.emplace(cpus, options);
     std::vector<CpuRings> all_rings = create_rings(cpus);
     needs_relays_ = !with_bpf && options.frequency_hz != 0 && !options.is_continuous && !attributes_.switches &&
@@ -101,22 +101,22 @@ class PerfEngine final : public Engine {
 
   void drain(std::vector<Event>& events) override {
     std::ranges::move(std::exchange(pending_, {}), std::back_inserter(events));
+    const RecordLayout side_band = {.sample_type = attributes_.side_band.sample_type, .may_have_build_ids = false};
     for (auto& entry : cpus_) {
       Cpu& cpu = entry.second;
-      cpu.rings.side_band->drain([&](const Region& record) { take_side_band(record, cpu, events); });
+      cpu.rings.side_band->drain([&](const Region& record) {
+        filter_.take_side_band(parse_record(record, side_band), cpu.rings.cpu, events);
+      });
       if (cpu.rings.samples) drain_samples(cpu, events);
     }
     if (copier_)
-      copier_->drain([&](ParsedRecord record, int cpu) { take_sample(std::move(record), cpus_[cpu], events); });
+      copier_->drain([&](ParsedRecord record, int cpu) { filter_.take_sample(std::move(record), cpu, events); });
     report_losses(events);
-    // After its last samples, an id may pass to a thread with other events: by reuse, or at another thread's exec.
-    for (const uint32_t tid : std::exchange(exited_, {})) {
-      first_sources_.erase(tid);
-      counters_.forget_thread(tid);
-    }
+    filter_.end_drain();
     if (stopped_ || now_ns() < next_check_ns_) return;
-    if (attributes_.switches && uses_cgroup_ticks() && !options_.has_chosen_frequency) {
+    if (attributes_.switches && filter_.uses_cgroup_ticks() && !options_.has_chosen_frequency) {
       for (const auto& [number, cpu] : cpus_) cgroup_ticks_->pace(number, sum_of(cpu.switches).count);
+      if (has_slowed_ticks()) filter_.expect_slowed_ticks();
     }
     check_coverage(events);
   }
@@ -137,21 +137,21 @@ class PerfEngine final : public Engine {
   }
 
   std::optional<uint64_t> cpu_ns() const override {
-    if (scope_.kind == Scope::Kind::machine || has_duplicates_) return std::nullopt;          // idle time would count
-    if (scope_.kind == Scope::Kind::cgroup) return closed_.count + total(&Cpu::ticks).count;  // as for CgroupTicks
+    if (scope_.kind == Scope::Kind::machine || filter_.has_duplicates()) return std::nullopt;  // idle time would count
+    if (scope_.kind == Scope::Kind::cgroup) return closed_.count + total(&Cpu::ticks).count;   // as for CgroupTicks
     return closed_.running_ns + total(&Cpu::ticks).running_ns + (cgroup_ticks_ ? cgroup_ticks_->running_ns() : 0);
   }
 
   std::vector<Weight> counted() const override {
     std::vector<Weight> totals = counters_.counted();
-    if (has_duplicates_) std::ranges::for_each(totals, [](Weight& total) { total.weight = 0; });
+    if (filter_.has_duplicates()) std::ranges::for_each(totals, [](Weight& total) { total.weight = 0; });
     return totals;
   }
 
   // A lost sample may also have been one of a switch or a counter.
   uint64_t missed_ns() const override {
-    return throttled_ns_ +
-           (attributes_.switches || !counters_.empty() ? 0 : samples_lost_ * attributes_.ticks.sample_period);
+    return filter_.throttled_ns() +
+           (attributes_.switches || !counters_.empty() ? 0 : filter_.samples_lost() * attributes_.ticks.sample_period);
   }
 
   void describe(profile::Run& run) const override {
@@ -168,7 +168,7 @@ class PerfEngine final : public Engine {
       run.notes.emplace_back(
           "Only the bpf engine sees who ends a wait. Here a wait also includes the time from its end to the next run.");
     }
-    if (throttled_ns_ > 0) {
+    if (filter_.throttled_ns() > 0) {
       run.notes.emplace_back("The kernel throttled sampling at times, by kernel.perf_event_max_sample_rate; lower -F.");
     }
     if (has_slowed_ticks()) {
@@ -180,16 +180,15 @@ class PerfEngine final : public Engine {
       run.notes.emplace_back("Very large stacks were copied less often, and each copy counts for more samples.");
     }
     for (const auto& [cpu, refusal] : refusals_) add_note(run, "CPU {} is not sampled: {}.", cpu, refusal);
-    if (side_band_lost_ > 0) {
+    if (filter_.side_band_lost() > 0) {
       add_note(
           run,
           "{} records of mappings, threads and switches were lost, so some frames and waits may be unknown or wrong.",
-          side_band_lost_);
+          filter_.side_band_lost());
     }
   }
 
  private:
-  bool uses_cgroup_ticks() const { return own_timers_since_ns_ == UINT64_MAX; }
   bool has_slowed_ticks() const { return cgroup_ticks_ && cgroup_ticks_->has_slowed(); }
 
   // Tracepoints come in bursts.
@@ -215,7 +214,7 @@ class PerfEngine final : public Engine {
     const auto open_on = [&](int cpu) { return open_cgroup_ticks(cpu); };
     if (cgroup_ticks_ && cgroup_ticks_->await_move() && std::ranges::all_of(cpus, open_on)) {
       attributes_.ticks.enable_on_exec = 0;
-      exec_ns_ = own_timers_since_ns_ = UINT64_MAX;
+      filter_.start_cgroup_ticks();
     } else {
       cgroup_ticks_.reset();
     }
@@ -234,7 +233,7 @@ class PerfEngine final : public Engine {
     for (int round = 0; round < max_rounds && attached.size() != before; ++round) {
       before = attached.size();
       std::vector<pid_t> processes = target::list_process_trees(scope_.pids);
-      processes.insert(processes.end(), started_.begin(), started_.end());
+      processes.insert(processes.end(), filter_.started_processes().begin(), filter_.started_processes().end());
       for (const pid_t pid : processes) {
         for (const pid_t tid : target::list_threads(pid)) {
           const bool failed = attached.insert(tid).second && !open_events(cpus, tid, 0) && errno != ESRCH;
@@ -244,10 +243,6 @@ class PerfEngine final : public Engine {
       }
     }
     if (!required.empty() && cpus_[cpus[0]].ticks.empty()) throw explain_perf_refusal(ESRCH, required[0]);
-  }
-
-  bool is_command(uint32_t pid) const {
-    return scope_.kind == Scope::Kind::command && std::cmp_equal(pid, scope_.first_pid());
   }
 
   void attach_to_cpus(const std::vector<int>& cpus) {
@@ -270,7 +265,7 @@ class PerfEngine final : public Engine {
   // `target` is a thread, a cgroup's descriptor, or -1 for everything.
   bool open_events(const std::vector<int>& cpus, int target, unsigned long flags) {
     const auto open_on_all_cpus = [&](const perf_event_attr& attributes, EventList list) {
-      const bool stays_off = attributes.enable_on_exec != 0 || (list == &Cpu::ticks && uses_cgroup_ticks());
+      const bool stays_off = attributes.enable_on_exec != 0 || (list == &Cpu::ticks && filter_.uses_cgroup_ticks());
       return std::ranges::all_of(cpus, [&](int cpu) {
         Descriptor event = open_perf_event(attributes, target, cpu, flags);
         if (!event || !connect(event, cpus_[cpu].rings, list)) return false;
@@ -299,7 +294,7 @@ class PerfEngine final : public Engine {
   bool connect(const Descriptor& event, const CpuRings& rings, EventList list) {
     if (list == &Cpu::side_band) return rings.side_band->attach(event);
     uint64_t id = 0;
-    if (list == &Cpu::switches && ioctl(event.get(), PERF_EVENT_IOC_ID, &id) == 0) switch_sources_.insert(id);
+    if (list == &Cpu::switches && ioctl(event.get(), PERF_EVENT_IOC_ID, &id) == 0) filter_.add_switch_source(id);
     if (!copier_) return rings.samples->attach(event);
     return (list == &Cpu::switches ? copier_->attach_to_switches(event) : copier_->attach(event)) &&
            rings.side_band->attach(event);
@@ -325,21 +320,21 @@ class PerfEngine final : public Engine {
 
   // Looks for what the events do not reach: a CPU that has come online, and a process that has left the cgroup.
   void check_coverage(std::vector<Event>& events) {
-    for (const int cpu : online_cpus()) {
-      const ino_t inode = topology_inode(cpu);
-      if (topology_inodes_.contains(cpu) && topology_inodes_[cpu] == inode) continue;
+    const bool looks_for_cpus = options_.is_continuous || ++check_count_ % 4 == 0;  // it takes several system calls
+    for (const NewCpus::Arrival& arrival : looks_for_cpus ? new_cpus_.find() : std::vector<NewCpus::Arrival>()) {
+      const int cpu = arrival.cpu;
       try {
         attach_to_new_cpu(cpu);
-        topology_inodes_[cpu] = inode;
+        new_cpus_.accept(arrival);
         refusals_.erase(cpu);
         events.push_back({.time_ns = now_ns(), .what = CoverageGap{}});
       } catch (const Failure& failure) {
         refusals_[cpu] = failure.what();  // the next check tries again
       }
     }
-    if (uses_cgroup_ticks() && cgroup_ticks_->is_escaped([&] { return total(&Cpu::side_band).running_ns; })) {
+    if (filter_.uses_cgroup_ticks() && cgroup_ticks_->is_escaped([&] { return total(&Cpu::side_band).running_ns; })) {
       cgroup_ticks_->stop();
-      own_timers_since_ns_ = now_ns();
+      filter_.end_cgroup_ticks(now_ns());
       control(&Cpu::ticks, PERF_EVENT_IOC_ENABLE);
     }
     const uint64_t least_pause_ns = options_.is_continuous ? second : 50 * millisecond;
@@ -361,12 +356,12 @@ class PerfEngine final : public Engine {
       counters_.close(number);
     }
     if (!follows_threads) return attach_to_cpus({number});
-    if (uses_cgroup_ticks()) {
+    if (filter_.uses_cgroup_ticks()) {
       cgroup_ticks_->forget_readings();
       if (!open_cgroup_ticks(number)) throw explain_perf_refusal(errno, 0);
     }
     if (!cpu.side_band.empty()) return;
-    may_have_duplicates_ = true;
+    filter_.expect_duplicates();
     attach_to_threads({number}, {});
   }
 
@@ -383,78 +378,10 @@ class PerfEngine final : public Engine {
       ParsedRecord record = parse_record(bytes, layout_of(counter != nullptr ? *counter : attributes_.ticks));
       Sampled* sample = std::get_if<Sampled>(&record.event.what);
       if (sample != nullptr && record.event.tid != 0) sample->keep_stack();
-      if (reader.claim()) take_sample(std::move(record), cpu, events);
+      if (reader.claim()) filter_.take_sample(std::move(record), cpu.rings.cpu, events);
     }
-    if (cpu.relay) cpu.relay->drain([&](ParsedRecord record) { take_sample(std::move(record), cpu, events); });
-  }
-
-  void take_side_band(const Region& bytes, Cpu& cpu, std::vector<Event>& events) {
-    ParsedRecord record =
-        parse_record(bytes, {.sample_type = attributes_.side_band.sample_type, .may_have_build_ids = false});
-    if (record.is_throttled) return take_throttle(record, cpu);
-    Event& event = record.event;
-    if (const Lost* lost = std::get_if<Lost>(&event.what)) {
-      side_band_lost_ += lost->count;
-      // An agent would otherwise lack a lost mapping for as long as its process lives.
-      if (options_.is_continuous) events.push_back({.time_ns = event.time_ns, .what = CoverageGap{}});
-      return;
-    }
-    const auto pid = static_cast<pid_t>(event.pid);
-    if (std::holds_alternative<Renamed>(event.what) && is_command(event.pid))
-      exec_ns_ = std::min(exec_ns_, event.time_ns);
-    if (std::holds_alternative<Forked>(event.what) && attributes_.side_band.inherit != 0) started_.insert(pid);
-    if (std::holds_alternative<Exited>(event.what)) {
-      exited_.push_back(event.tid);
-      if (event.tid == event.pid) started_.erase(pid);
-    }
-    events.push_back(std::move(event));
-  }
-
-  // Throttling ends at the CPU's next scheduler tick. For a thread that has left the CPU, the record comes later.
-  void take_throttle(const ParsedRecord& record, Cpu& cpu) {
-    constexpr uint64_t longest_tick = 10 * millisecond;
-    const Event& event = record.event;
-    const uint64_t since_ns = std::exchange(cpu.throttled_since_ns, 0);
-    if (record.is_throttled == true) {
-      if (event.tid != 0) cpu.throttled_since_ns = event.time_ns;  // an idle CPU without ticks loses nothing
-    } else if (since_ns != 0) {
-      throttled_ns_ += std::min(event.time_ns - since_ns, longest_tick);
-    }
-  }
-
-  void take_sample(ParsedRecord record, Cpu& cpu, std::vector<Event>& events) {
-    if (record.is_throttled) return take_throttle(record, cpu);
-    if (Sampled* sample = std::get_if<Sampled>(&record.event.what)) {
-      sample->leaves_cpu |= switch_sources_.contains(record.source_id);
-      const bool is_idle_or_hidden = record.event.tid == 0;  // the latter in a pid namespace outside ours
-      const bool is_our_own_code = record.event.time_ns < exec_ns_ && is_command(record.event.pid);
-      std::optional<Weight> weight = counters_.weigh(record);
-      const bool is_waker = sample->futex != 0 && !sample->leaves_cpu;
-      if (is_waker) weight = {static_cast<profile::EventId>(own_events_.size() - 1), record.period.value_or(0)};
-      if (is_idle_or_hidden || is_our_own_code ||
-          (!sample->leaves_cpu && !is_waker && is_duplicate(record, cpu.rings.cpu, weight ? weight->event : 0)))
-        return;
-      if (weight) sample->weights = {{weight->event, weight->weight * sample->count}};
-      if (!weight && !sample->leaves_cpu && has_slowed_ticks())
-        sample->count *= record.period.value_or(0) / attributes_.ticks.sample_period;
-      if (!sample->stack_storage) sample->keep_stack();
-    }
-    if (Lost* lost = std::get_if<Lost>(&record.event.what)) {
-      const uint64_t known = std::min(lost->count, lost_without_record_);
-      lost_without_record_ -= known;
-      lost->count -= known;
-      samples_lost_ += lost->count;
-    }
-    events.push_back(std::move(record.event));
-  }
-
-  // A thread that starts while we attach may both inherit an event and get its own. Only the first to fire counts.
-  bool is_duplicate(const ParsedRecord& record, int cpu, profile::EventId event) {
-    if (!may_have_duplicates_ || record.event.time_ns < own_timers_since_ns_) return false;
-    const bool is_second =
-        first_sources_[record.event.tid].try_emplace({cpu, event}, record.source_id).first->second != record.source_id;
-    has_duplicates_ |= is_second;
-    return is_second;
+    if (cpu.relay)
+      cpu.relay->drain([&](ParsedRecord record) { filter_.take_sample(std::move(record), cpu.rings.cpu, events); });
   }
 
   // A perf ring tells of a loss with its next record. For the last one there may be none, and an agent that has stood
@@ -468,9 +395,7 @@ class PerfEngine final : public Engine {
     if (stopped_) in_kernel += counters_.lost();
     uint64_t in_relays = 0;
     for (const auto& [number, cpu] : cpus_) in_relays += cpu.relay ? cpu.relay->lost() : 0;
-    const uint64_t unreported = in_kernel - std::min(in_kernel, samples_lost_);
-    samples_lost_ += unreported;
-    if (!copier_ && !stopped_) lost_without_record_ += unreported;
+    const uint64_t unreported = filter_.count_unreported_losses(in_kernel, /*records_follow=*/!copier_ && !stopped_);
     if (const uint64_t count = unreported + in_relays - std::exchange(lost_in_relays_, in_relays))
       events.emplace_back().what = Lost{count};
   }
@@ -480,30 +405,20 @@ class PerfEngine final : public Engine {
   PerfAttributes attributes_;
   const std::vector<profile::Event> own_events_;
   Counters counters_;
-  std::map<int, ino_t> topology_inodes_;  // by CPU, when it was attached to
+  RecordFilter filter_;
+  NewCpus new_cpus_;
   std::optional<CgroupTicks> cgroup_ticks_;
   std::optional<BpfCopier> copier_;
   std::map<int, Cpu> cpus_;
   std::map<int, std::string> refusals_;  // by CPU, of those that came online later
   EventCounts closed_;                   // of ticks that have been replaced
-  std::unordered_set<uint64_t> switch_sources_;
-  std::unordered_set<pid_t> started_;  // processes that may have left the target's tree since
-  std::unordered_map<uint32_t, std::map<std::pair<int, profile::EventId>, uint64_t>> first_sources_;  // by thread, CPU
-  std::vector<uint32_t> exited_;  // threads, in this drain
   std::vector<Event> pending_;
   std::vector<uint8_t> wrapped_;
-  uint64_t exec_ns_ = 0;              // of the command, where timers run before it
-  uint64_t own_timers_since_ns_ = 0;  // when the threads' own took over from the cgroup's
   uint64_t next_check_ns_ = 0;
+  uint64_t check_count_ = 0;
   uint64_t drained_ns_ = 0;
-  uint64_t throttled_ns_ = 0;
-  uint64_t samples_lost_ = 0;         // in the kernel
-  uint64_t lost_without_record_ = 0;  // of those
   uint64_t lost_in_relays_ = 0;
-  uint64_t side_band_lost_ = 0;
   bool needs_relays_ = false;
-  bool may_have_duplicates_;
-  bool has_duplicates_ = false;
   bool stopped_ = false;
 };
 
