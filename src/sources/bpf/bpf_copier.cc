@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <linux/perf_event.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 
 #include <algorithm>
@@ -18,10 +19,9 @@
 namespace unspool::sources {
 namespace {
 
-constexpr uint64_t all_rings_size = 16 << 20;  // a ring buffer is mapped twice, and counts twice as resident
+constexpr uint64_t all_rings_size = 16 << 20;
 constexpr uint64_t smallest_ring = 2 << 20;
 constexpr uint64_t largest_ring = 8 << 20;
-constexpr uint64_t max_bytes_per_drain = 32 << 20;
 constexpr uint32_t most_waiting_threads = 1 << 15;
 constexpr uint32_t crash_ring_size = 1 << 19;
 
@@ -104,18 +104,18 @@ ParsedRecord start_sample(const SampleMessage& message) {
 }  // namespace
 
 BpfCopier::BpfCopier(const std::vector<int>& cpus, const SamplingOptions& options, std::optional<int> call_counts)
-    : ring_size_(ring_size(cpus.size(), options)),
-      object_(load_program(ring_size_, options, call_counts)),
-      reader_(nullptr, ring_buffer__free) {
+    : ring_size_(ring_size(cpus.size(), options)), object_(load_program(ring_size_, options, call_counts)) {
   start(cpus);
 }
 
 BpfCopier::BpfCopier(std::span<const pid_t> processes)
-    : ring_size_(crash_ring_size), object_(load_crash_programs(processes)), reader_(nullptr, ring_buffer__free) {
+    : ring_size_(crash_ring_size), object_(load_crash_programs(processes)) {
   start(online_cpus());
 }
 
 void BpfCopier::start(const std::vector<int>& cpus) {
+  poller_ = Descriptor(epoll_create1(EPOLL_CLOEXEC));
+  if (!poller_) BpfObject::refuse(errno);
   for (const int cpu : cpus) add_cpu(cpu);
   for (const char* name : {"end_wait", "end_blocking", "follow_fork", "copy_crash"}) {
     if (!bpf_program__autoload(object_.program(name))) continue;
@@ -125,26 +125,11 @@ void BpfCopier::start(const std::vector<int>& cpus) {
 }
 
 void BpfCopier::add_cpu(int cpu) {
-  Assembler& assembler = assemblers_.emplace_back(Assembler{
-      *this, cpu, Descriptor(bpf_map_create(BPF_MAP_TYPE_RINGBUF, "unspool_stacks", 0, 0, ring_size_, nullptr))});
-  const int ring = assembler.ring.get();
-  if (ring < 0 || bpf_map_update_elem(object_.map_descriptor("rings"), &cpu, &ring, BPF_ANY) != 0)
+  const int ring = assemblers_.emplace_back(*this, cpu).ring.descriptor();
+  epoll_event wanted = {.events = EPOLLIN | EPOLLET};
+  if (epoll_ctl(poller_.get(), EPOLL_CTL_ADD, ring, &wanted) != 0 ||
+      bpf_map_update_elem(object_.map_descriptor("rings"), &cpu, &ring, BPF_ANY) != 0)
     BpfObject::refuse(errno);
-
-  const ring_buffer_sample_fn take = [](void* context, void* message, size_t message_size) {
-    Assembler& receiver = *static_cast<Assembler*>(context);
-    receiver.take(message, message_size);
-    // A ring buffer that fills as fast as it is read must not keep the drain for ever.
-    uint64_t& left = receiver.owner.bytes_left_;
-    left -= std::min(left, message_size);
-    return left > 0 ? 0 : -EAGAIN;
-  };
-  if (!reader_) {
-    reader_.reset(ring_buffer__new(ring, take, &assembler, nullptr));
-    if (!reader_) BpfObject::refuse(errno);
-  } else if (ring_buffer__add(reader_.get(), ring, take, &assembler) != 0) {
-    BpfObject::refuse(errno);
-  }
 }
 
 bool BpfCopier::attach(const Descriptor& event) const {
@@ -160,12 +145,13 @@ void BpfCopier::stop() {
   tracepoints_.clear();
 }
 
-int BpfCopier::descriptor() const { return ring_buffer__epoll_fd(reader_.get()); }
-
 void BpfCopier::drain(const TakeSample& take) {
   take_ = &take;
-  bytes_left_ = max_bytes_per_drain * assemblers_.size();
-  ring_buffer__consume(reader_.get());
+  // First, so that no later wake-up is lost.
+  std::vector<epoll_event> wakeups(assemblers_.size());
+  epoll_wait(poller_.get(), wakeups.data(), static_cast<int>(wakeups.size()), 0);
+  for (Assembler& assembler : assemblers_)
+    assembler.ring.drain([&](const void* message, uint32_t size) { assembler.take(message, size); });
   if (std::exchange(has_stashes_left_, false)) {
     const auto stash = std::make_unique<Stash>();
     for (uint32_t index = 0; bpf_map_lookup_elem(object_.map_descriptor("stashes"), &index, stash.get()) == 0;
@@ -190,6 +176,7 @@ void BpfCopier::Assembler::take(const void* message, size_t size) {
   if (size != sizeof(SampleMessage)) return;
   sample = start_sample(*static_cast<const SampleMessage*>(message));
   kind = static_cast<const SampleMessage*>(message)->kind;
+  reserve(std::min<size_t>(static_cast<const SampleMessage*>(message)->page_count, max_stack_pages) * stack_page_size);
 }
 
 void BpfCopier::Assembler::take_stash(const Stash& stash) {
@@ -203,27 +190,44 @@ void BpfCopier::Assembler::add_page(const PageMessage& page) {
   if (page.address <= objects_page) return tick.add(reinterpret_cast<const TickHeader&>(page));
   if (parts.empty() || parts.back().end() != page.address) parts.push_back({nullptr, 0, page.address});
   parts.back().size += sizeof page.bytes;
-  bytes.insert(bytes.end(), std::begin(page.bytes), std::end(page.bytes));
+  append(page.bytes, sizeof page.bytes);
+}
+
+void BpfCopier::Assembler::reserve(size_t size) {
+  const std::unique_ptr<uint8_t[]> old = std::exchange(bytes, std::make_unique_for_overwrite<uint8_t[]>(size));
+  std::copy_n(old.get(), used, bytes.get());
+  capacity = size;
+}
+
+void BpfCopier::Assembler::append(const uint8_t* data, size_t size) {
+  if (used + size > capacity) reserve(std::max(used + size, 2 * capacity));
+  std::copy_n(data, size, bytes.get() + used);
+  used += size;
 }
 
 void BpfCopier::Assembler::finish() {
   if (!sample) return;
-  const uint8_t* data = bytes.data();
-  for (Region& part : parts) part.data = std::exchange(data, data + part.size);
-  target::Snapshot& user = std::get<Sampled>(sample->event.what).user;
+  auto& sampled = std::get<Sampled>(sample->event.what);
+  target::Snapshot& user = sampled.user;
+  user.tick = tick.result();
+  for (const Region& object : user.tick.objects) append(object.data, object.size);
+  const uint8_t* data = bytes.get();
+  for (std::vector<Region>* list : {&parts, &user.tick.objects}) {
+    for (Region& part : *list) part.data = std::exchange(data, data + part.size);
+  }
+  sampled.stack_storage = std::move(bytes);
   if (!parts.empty()) {
     user.stack = parts[0];
     user.more_stack.assign(parts.begin() + 1, parts.end());
   }
-  user.tick = tick.result();
-  owner.has_thinned_ |= std::get<Sampled>(sample->event.what).count > 1;
+  owner.has_thinned_ |= sampled.count > 1;
   Event switched = {sample->event.time_ns, sample->event.pid, sample->event.tid,
                     kind == sample_of_blocking ? Switched::blocked : Switched::preempted};
   (*owner.take_)(std::move(*sample), cpu);
   if (kind == sample_of_blocking || kind == sample_of_preemption) (*owner.take_)({std::move(switched)}, cpu);
   sample.reset();
   parts.clear();
-  bytes.clear();
+  used = capacity = 0;
   tick.clear();
 }
 

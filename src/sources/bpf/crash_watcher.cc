@@ -27,10 +27,7 @@ void CrashWatcher::add_descriptor(std::vector<int>& descriptors) const {
 
 void CrashWatcher::drain(std::vector<Event>& events) {
   if (!copier_) return;
-  copier_->drain([&](ParsedRecord record, int /*cpu*/) {
-    std::get<Sampled>(record.event.what).keep_stack();
-    events.push_back(std::move(record.event));
-  });
+  copier_->drain([&](ParsedRecord record, int /*cpu*/) { events.push_back(std::move(record.event)); });
 }
 
 void CrashWatcher::copy_at_ticks(pid_t pid, const TickLayout& layout) const {

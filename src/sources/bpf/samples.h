@@ -237,6 +237,7 @@ static __always_inline void fill_sample(struct SampleMessage* sample, struct tas
   sample->stride_log2 = extent->choice.stride_log2;
   sample->is_top_only = !extent->choice.is_chosen;
   sample->kernel_frame_count = 0;
+  sample->page_count = (extent->end - 1) / stack_page_size - (extent->sp - settings.red_zone) / stack_page_size + 1;
   sample->vector_length = vector_length_of(task);
   sample->go = extent->go;
   copy_probed_returns(task, sample);
