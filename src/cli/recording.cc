@@ -91,7 +91,8 @@ collect::RecordResult record_and_report(const RecordingOptions& options) {
     result = collect::record(options, writer, std::bind_front(&Naming::name_new_frames, &naming));
   }
   malloc_trim(0);
-  profile::Profile profile = store::read_recording(output);
+  profile::Profile profile = std::move(result.profile);
+  store::read_samples_of(output, profile);
   if (profile.run.trace && profile.run.trace->functions.empty()) throw Failure("{}", fmt::join(profile.run.notes, " "));
   const report::Options page_options = {
       .list_code =

@@ -45,7 +45,9 @@ class Recorder {
       : sink_(sink),
         target_(options.target),
         engine_(options.start_engine(target_.scope(), options.sampling)),
-        collector_(describe_start(), sink, {start_ns_, options.sampling.tables, /*is_live=*/true, name_frames}) {
+        collector_(
+            describe_start(), sink,
+            {start_ns_, options.sampling.tables, /*is_live=*/true, name_frames, nullptr, /*times_unwinding=*/true}) {
     collector_.flush();  // so that a recording says that it is unfinished, however soon it is cut off
   }
 
@@ -77,7 +79,12 @@ class Recorder {
     sink_.end();
     const int exit_status = target_.finish();
     const std::span<const binary::Origin> origins = collector_.origins();
-    return {exit_status, collector_.counts(), target_.cpu_ns(), start_ns_, {origins.begin(), origins.end()}};
+    return {exit_status,
+            collector_.counts(),
+            target_.cpu_ns(),
+            start_ns_,
+            {origins.begin(), origins.end()},
+            std::move(collector_.profile())};
   }
 
  private:

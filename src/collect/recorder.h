@@ -22,6 +22,7 @@ struct RecordResult {
   uint64_t target_cpu_ns = 0;
   uint64_t start_ns = 0;                // on the monotonic clock
   std::vector<binary::Origin> origins;  // by module id
+  profile::Profile profile;             // without the samples, which the sink has taken
 };
 
 // Samples the target into the sink. Whatever can go wrong at the start throws before the command runs, and before

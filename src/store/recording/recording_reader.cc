@@ -238,6 +238,14 @@ void read_samples(Database& database, profile::Profile& profile, const AddedColu
 
 }  // namespace
 
+void read_samples_of(const std::string& path, profile::Profile& profile) {
+  Database database = open_recording(path);
+  database.execute("BEGIN");
+  if (read_run(database).start_unix_ns != profile.run.start_unix_ns)
+    throw Failure("cannot read '{}': another recording has taken its place", path);
+  read_samples(database, profile, {});
+}
+
 profile::Profile read_recording(const std::string& path) {
   Database database = open_recording(path);
   database.execute("BEGIN");  // one view of all tables, even while a recorder appends to them

@@ -10,4 +10,7 @@ namespace unspool::store {
 // is missing, damaged, too new or no recording at all.
 profile::Profile read_recording(const std::string& path);
 
+// The same for the samples alone, of a recording that was written from `profile`.
+void read_samples_of(const std::string& path, profile::Profile& profile);
+
 }  // namespace unspool::store

@@ -13,6 +13,7 @@
 #include "store/recording/format_1.h"
 #include "store/recording/schema.h"
 #include "store/sqlite/companion_files.h"
+#include "store/sqlite/insert_rows.h"
 #include "support/failure.h"
 #include "support/untrusted_path.h"
 
@@ -39,32 +40,10 @@ std::optional<uint64_t> nullable(uint32_t id) {
 
 std::string_view name_in(const auto& names, auto enumerator) { return names.at(static_cast<size_t>(enumerator)); }
 
-// Inserts rows into one table.
-class Inserter {
- public:
-  Inserter(Database& database, const char* table) : database_(database), table_(table) {}
-
-  // Takes a value for each column.
-  void operator()(const auto&... values) {
-    if (!statement_) {
-      const std::vector<char> parameters(sizeof...(values), '?');
-      statement_.emplace(database_,
-                         fmt::format("INSERT INTO {} VALUES ({})", table_, fmt::join(parameters, ", ")).c_str());
-    }
-    statement_->run(values...);
-  }
-
- private:
-  Database& database_;
-  const char* table_;
-  std::optional<Statement> statement_;
-};
-
 // Inserts the rows from `first` on. `columns` gives a tuple of a row's values after its id.
 void append(Database& database, const char* table, const auto& rows, size_t first, const auto& columns) {
-  Inserter insert(database, table);
-  for (size_t id = first; id < rows.size(); ++id)
-    std::apply([&](const auto&... values) { insert(id, values...); }, columns(rows[id]));
+  insert_rows(database, table, first, rows.size(),
+              [&](size_t id) { return std::tuple_cat(std::tuple(id), columns(rows[id])); });
 }
 
 void append(Database& database, const char* table, const std::vector<std::string>& texts, size_t first) {
@@ -73,22 +52,21 @@ void append(Database& database, const char* table, const std::vector<std::string
 
 void write_trace(Database& database, const profile::Trace& trace) {
   database.execute("DELETE FROM trace; DELETE FROM traced; DELETE FROM histograms");
-  Inserter(database, "trace")(trace.slower_than_ns, trace.overhead_ns, uint64_t{trace.has_times});
-  Inserter insert_function(database, "traced");
-  Inserter insert_bucket(database, "histograms");
+  insert_row(database, "trace", trace.slower_than_ns, trace.overhead_ns, uint64_t{trace.has_times});
   for (size_t id = 0; id < trace.functions.size(); ++id) {
     const auto& [name, calls, returned, left_by_tail_call, total_ns, longest_ns, histogram] = trace.functions[id];
-    insert_function(id, name, calls, returned, left_by_tail_call, total_ns, longest_ns);
+    insert_row(database, "traced", id, name, calls, returned, left_by_tail_call, total_ns, longest_ns);
     for (const auto& [bucket, count] : histogram) {
-      insert_bucket(id, uint64_t{duration_bucket_start(bucket)}, uint64_t{duration_bucket_start(bucket + 1)}, count);
+      insert_row(database, "histograms", id, uint64_t{duration_bucket_start(bucket)},
+                 uint64_t{duration_bucket_start(bucket + 1)}, count);
     }
   }
 }
 
 void write_run(Database& database, const profile::Run& run) {
   database.execute("DELETE FROM run; DELETE FROM events; DELETE FROM notes");
-  Inserter(database, "run")(run.target, run.engine, run.main_event().name, run.main_event().frequency_hz,
-                            run.start_unix_ns, run.duration_ns, run.lost);
+  insert_row(database, "run", run.target, run.engine, run.main_event().name, run.main_event().frequency_hz,
+             run.start_unix_ns, run.duration_ns, run.lost);
   append(database, "events", run.events, 0, [](const profile::Event& row) {
     return std::tuple(row.name, name_in(event_kinds, row.kind), name_in(units, row.unit), row.period, row.frequency_hz);
   });
@@ -103,50 +81,50 @@ void create_schema(Database& database) {
   append(database, "methods", method_codes, 0, [](const MethodCode& code) {
     return std::tuple(code.name, method_codes[static_cast<size_t>(code.method)].name, uint64_t{code.is_late});
   });
-  Inserter insert_ending(database, "endings");
-  for (size_t id = 0; id < ending_count; ++id) insert_ending(id, describe(static_cast<Ending>(id)));
+  for (size_t id = 0; id < ending_count; ++id) insert_row(database, "endings", id, describe(static_cast<Ending>(id)));
   write_run(database, {});
 }
 
-void append_stacks(Database& database, const std::vector<profile::Stack>& stacks, size_t id) {
-  Inserter insert(database, "branches");
-  std::string frames;
-  std::string methods;
-  while (id < stacks.size()) {
-    const size_t first = id;
-    frames.clear();
-    methods.clear();
-    for (; id == first || (id < stacks.size() && stacks[id].callers == id - 1); ++id) {
+void append_stacks(Database& database, const std::vector<profile::Stack>& stacks, size_t first) {
+  std::vector<size_t> starts;  // of the branches
+  for (size_t id = first; id < stacks.size(); ++id) {
+    if (id == first || stacks[id].callers != id - 1) starts.push_back(id);
+  }
+  starts.push_back(stacks.size());
+  insert_rows(database, "branches", 0, starts.size() - 1, [&](size_t branch) {
+    fmt::memory_buffer frames;
+    std::string methods;
+    for (size_t id = starts[branch]; id < starts[branch + 1]; ++id) {
       const fmt::format_int frame(stacks[id].frame);
-      frames += id == first ? '[' : ',';
-      frames.append(frame.data(), frame.size());
+      frames.push_back(methods.empty() ? '[' : ',');
+      frames.append(frame.data(), frame.data() + frame.size());
       methods += static_cast<char>('0' + method_code_of(stacks[id]));
     }
-    frames += ']';
-    insert(first, nullable(stacks[first].callers), frames, methods);
-  }
+    frames.push_back(']');
+    return std::tuple(starts[branch], nullable(stacks[starts[branch]].callers), to_string(frames), std::move(methods));
+  });
 }
 
-// Nothing if there are none. The result is a view of `list`.
-std::optional<std::string_view> list_labels(std::span<const profile::Label> labels, std::string& list) {
+// Nothing if there are none.
+std::optional<std::string> list_labels(std::span<const profile::Label> labels) {
   if (labels.empty()) return std::nullopt;
-  list.clear();
+  std::string list;
   const profile::LabelKeyId last = std::ranges::max(labels, {}, &profile::Label::key).key;
   for (profile::LabelKeyId key = 0; key <= last; ++key) {
     const auto label = std::ranges::find(labels, key, &profile::Label::key);
     list += key == 0 ? '[' : ',';
     list += label != labels.end() ? fmt::format_int(static_cast<int64_t>(label->value)).c_str() : "null";
   }
-  return list += ']';
+  return std::move(list) + ']';
 }
 
 void insert_samples(Database& database, const profile::Profile& profile, std::span<const profile::Sample> samples) {
-  Inserter insert(database, "samples");
-  std::string list;
-  for (const profile::Sample& sample : samples) {
-    insert(sample.time_ns / 1000, sample.thread, nullable(sample.stack), static_cast<uint64_t>(sample.ending),
-           sample.count, sample.event, sample.weight, list_labels(profile.labels_of(sample), list));
-  }
+  insert_rows(database, "samples", 0, samples.size(), [&](size_t index) {
+    const profile::Sample& sample = samples[index];
+    return std::tuple(sample.time_ns / 1000, sample.thread, nullable(sample.stack),
+                      static_cast<uint64_t>(sample.ending), sample.count, sample.event, sample.weight,
+                      list_labels(profile.labels_of(sample)));
+  });
 }
 
 uint64_t last_sample_row(Database& database) {
@@ -168,9 +146,9 @@ void append_names(Database& database, const profile::Profile& profile, const Row
   append(database, "modules", profile.modules, written.modules, [](const profile::Module& row) {
     return std::tuple(name_in(module_kinds, row.kind), row.path, row.build_id);
   });
-  Inserter insert_segment(database, "segments");
   for (size_t id = written.modules; id < profile.modules.size(); ++id) {
-    for (const auto& [offset, size, address] : profile.modules[id].segments) insert_segment(id, offset, size, address);
+    for (const auto& [offset, size, address] : profile.modules[id].segments)
+      insert_row(database, "segments", id, offset, size, address);
   }
   append(database, "files", profile.files, written.files);
   append(database, "functions", profile.functions, written.functions, [](const profile::Function& row) {
@@ -259,10 +237,9 @@ void RecordingWriter::flush(profile::Profile& profile) {
   std::pair<uint64_t, uint64_t> provisional_rows = provisional_rows_;
   database.transact([&] {
     write_run(database, profile.run);
-    Inserter insert_level(database, "memory");
     for (const auto& [time_ns, blocks, mappings, resident] :
          std::span(profile.run.memory).subspan(written_.memory_levels))
-      insert_level(time_ns / 1000, blocks, mappings, resident);
+      insert_row(database, "memory", time_ns / 1000, blocks, mappings, resident);
     append_names(database, profile, written_);
     if (profile.provisional) {
       Statement(database, "DELETE FROM samples WHERE rowid > ? AND rowid <= ?")

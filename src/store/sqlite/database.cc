@@ -62,12 +62,25 @@ Database::Database(const std::string& path, Access access, std::string name, con
   sqlite3_create_function(handle, "take_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, nullptr, take_row, nullptr, nullptr);
 }
 
+// Prepared statements stay behind, since they refer to their Database.
+Database::Database(Database&& other) noexcept
+    : handle_(std::move(other.handle_)),
+      access_(other.access_),
+      name_(std::move(other.name_)),
+      option_(other.option_) {}
+
 void Database::execute(const char* sql) {
   if (!try_execute(sql)) fail();
 }
 
 bool Database::try_execute(const char* sql) {
   return sqlite3_exec(handle_.get(), sql, nullptr, nullptr, nullptr) == SQLITE_OK;
+}
+
+Statement& Database::prepared(const std::string& sql) {
+  std::shared_ptr<Statement>& statement = prepared_[sql];
+  if (!statement) statement = std::make_shared<Statement>(*this, sql.c_str());
+  return *statement;
 }
 
 void Database::transact(const std::function<void()>& work) {

@@ -4,16 +4,20 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 struct sqlite3;
 struct sqlite3_stmt;
 struct sqlite3_value;
 
 namespace unspool::store {
+
+class Statement;
 
 // For one thread at a time.
 class Database {
@@ -27,8 +31,13 @@ class Database {
   // `path` is absolute and exists. Errors call the file `name`, which `option` gave, if that is not null.
   Database(const std::string& path, Access access, std::string name, const char* option = "-o");
 
+  Database(Database&& other) noexcept;
+
   void execute(const char* sql);
   bool try_execute(const char* sql);
+
+  // It is compiled once, and lasts as long as the database.
+  Statement& prepared(const std::string& sql);
 
   // Keeps all that `work` writes or, if that throws, none of it.
   void transact(const std::function<void()>& work);
@@ -43,6 +52,7 @@ class Database {
   friend class Statement;
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+  std::map<std::string, std::shared_ptr<Statement>> prepared_;
   Access access_;
   std::string name_;
   const char* option_;
@@ -69,6 +79,14 @@ class Statement {
     [[maybe_unused]] int parameter = 0;
     (bind(++parameter, values), ...);
     return next_row();
+  }
+
+  // The same as run(), for the values of several tuples in turn.
+  void run_on_rows(const auto& rows) {
+    reset();
+    int parameter = 0;
+    for (const auto& row : rows) std::apply([&](const auto&... values) { (bind(++parameter, values), ...); }, row);
+    next_row();
   }
 
   // Runs a statement that calls the SQL function take_row(COLUMNS, ?) for each row. Within `take`, the columns below
