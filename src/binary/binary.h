@@ -77,6 +77,9 @@ class Binary : public ElfFile {
 
   TableLookup find_row(uint64_t address, Row& row, TablePreference tables = TablePreference::dwarf_first);
   std::optional<Fde> find_fde(uint64_t address);
+  void prefetch_fde(uint64_t address) const {
+    if (eh_frame_) eh_frame_->table.prefetch_fde(address);
+  }
 
   // Of the FDE or SFrame function that covers the address.
   std::optional<uint64_t> function_start(uint64_t address);

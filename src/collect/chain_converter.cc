@@ -155,7 +155,6 @@ void copy_file(perf_data::File& file, ChainStore& chains, perf_data::FileWriter&
         writer.append(text_of(record->bytes));
         writer.append(text_of(record->payload));
       }
-      file.count_touched(record->bytes.size + record->payload.size);
     }
   }
   rewrite(metadata);

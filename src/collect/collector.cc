@@ -31,16 +31,19 @@ bool is_routine(const Event& event) {
          std::holds_alternative<sources::Held>(event.what);
 }
 
+// With a null total it reads no clock.
 class Stopwatch {
  public:
-  explicit Stopwatch(uint64_t& total_ns) : total_ns_(total_ns) {}
+  explicit Stopwatch(uint64_t* total_ns) : total_ns_(total_ns), start_ns_(total_ns != nullptr ? now_ns() : 0) {}
   Stopwatch(const Stopwatch&) = delete;
   Stopwatch& operator=(const Stopwatch&) = delete;
-  ~Stopwatch() { total_ns_ += now_ns() - start_ns_; }
+  ~Stopwatch() {
+    if (total_ns_ != nullptr) *total_ns_ += now_ns() - start_ns_;
+  }
 
  private:
-  uint64_t& total_ns_;
-  uint64_t start_ns_ = now_ns();
+  uint64_t* total_ns_;
+  uint64_t start_ns_;
 };
 
 }  // namespace
@@ -54,14 +57,11 @@ Collector::Collector(profile::Run run, profile::Sink& sink, CollectorOptions opt
 
 void Collector::add(std::span<Event> events) {
   {
-    const Stopwatch watch(counts_.unwind_ns);
+    const Stopwatch watch(options_.times_unwinding ? &counts_.unwind_ns : nullptr);
     unwinder_.expect(std::ranges::count_if(events, has_stack_copy));
   }
   for (size_t i = 0; i < events.size(); ++i) {
-    if (i + 1 < events.size() && has_stack_copy(events[i + 1])) {
-      const Stopwatch watch(counts_.unwind_ns);
-      unwinder_.prefetch(processes_[events[i + 1].pid].space, std::get<Sampled>(events[i + 1].what).user);
-    }
+    next_copy_ = i + 1 < events.size() && has_stack_copy(events[i + 1]) ? &events[i + 1] : nullptr;
     if (calls_ && !is_routine(events[i])) calls_->unwind_samples();
     std::visit([&](auto& what) { handle(events[i], what); }, events[i].what);
   }
@@ -338,7 +338,7 @@ void Collector::end_wait(Thread& thread, uint64_t time_ns, std::optional<sources
     sample.source = StackSource::walked;
     sample.listed = std::move(*late);
   }
-  const auto runnable = std::ranges::find(events, profile::runnable_name, &profile::Event::name);
+  const auto runnable = std::ranges::find_if(events, &profile::Event::is_runnable);
   for (const auto& [event, part] : {std::pair(blocked, wait->blocked), std::pair(runnable, wait->runnable)}) {
     if (event == events.end() || part.periods == 0) continue;
     wait->sample.time_ns = part.start_ns;
@@ -419,7 +419,10 @@ const target::Stack& Collector::unwind(Event& event, const Process& process, Thr
     target::Unwinder::add_runtime_frames(process.space, sample.user, sample.listed);
     return sample.listed;
   }
-  const Stopwatch watch(counts_.unwind_ns);
+  const Stopwatch watch(options_.times_unwinding ? &counts_.unwind_ns : nullptr);
+  if (const Event* next = std::exchange(next_copy_, nullptr))
+    unwinder_.prefetch(next->pid == event.pid ? process.space : processes_[next->pid].space,
+                       std::get<Sampled>(next->what).user);
   if (sample.source != StackSource::copy)
     return unwinder_.follow_chain(process.space, sample.user, sample.source, sample.listed);
   const target::Stack& stack = unwinder_.unwind(process.space, sample.user, sample.listed);

@@ -40,6 +40,7 @@ struct CollectorOptions {
   bool is_live = false;  // the sampled threads still run, so that their memory can be read
   NameFrames name_frames = [](profile::Builder&, std::span<const binary::Origin>) {};
   std::function<void(const sources::Sampled&, const target::Stack&)> on_user_stack;  // optional
+  bool times_unwinding = false;
 };
 
 // Turns events into samples. It keeps each process's mappings and threads until they end, and unwinds each sample
@@ -145,6 +146,7 @@ class Collector {
   std::optional<CallTracker> calls_;
   UnsampledTime unsampled_{options_.start_ns, profile().run.main_event().period};
   CrashLog crashes_{builder_};
+  const sources::Event* next_copy_ = nullptr;  // during add(): the next event, if it has a stack copy
   SampleCounts counts_;
   RuntimeNotes runtime_notes_;
   std::vector<uint64_t> own_weights_ = std::vector<uint64_t>(profile().run.events.size());  // by event

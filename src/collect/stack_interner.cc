@@ -14,19 +14,21 @@ using profile::no_id;
 
 profile::StackId StackInterner::intern(const Process& process, const target::Stack& user,
                                        std::span<const uint64_t> kernel, ThreadCache& cache) {
-  profile::StackId stack = no_id;
+  std::vector<ThreadCache::Entry>& entries = cache.entries;
   size_t depth = 0;
+  new_frames_.clear();
+  new_managed_.clear();
   const auto push = [&](ModuleId module, uint64_t offset, Method method, bool is_late,
                         const target::ManagedFrame* managed = nullptr) {
-    const ThreadCache::Entry* last = depth < cache.entries.size() ? &cache.entries[depth] : nullptr;
+    const ThreadCache::Entry* last = depth < entries.size() ? &entries[depth] : nullptr;
     if (last == nullptr || last->offset != offset || last->module != module || last->method != method ||
         last->is_late != is_late) {
-      cache.entries.resize(depth);
-      const profile::FrameId frame = builder_.frame(module, offset);
-      if (managed != nullptr) name_managed_frame(builder_, frame, *managed);
-      cache.entries.push_back({offset, module, builder_.stack({stack, frame, method, is_late}), method, is_late});
+      if (last != nullptr) entries.resize(depth);
+      entries.push_back({offset, module, no_id, method, is_late});
+      if (managed != nullptr) new_managed_.emplace_back(new_frames_.size(), managed);
+      new_frames_.push_back({offset, module});
     }
-    stack = cache.entries[depth++].stack;
+    ++depth;
   };
 
   const target::Mapping* last_file = nullptr;
@@ -49,6 +51,15 @@ profile::StackId StackInterner::intern(const Process& process, const target::Sta
   for (size_t i = kernel.size(); i-- > 0;) {
     push(special_module(special_.kernel, ModuleKind::kernel, "[kernel]"), i == 0 ? kernel[i] : kernel[i] - 1,
          Method::kernel, false);
+  }
+
+  builder_.find_frames(new_frames_);
+  for (const auto& [index, managed] : new_managed_) name_managed_frame(builder_, new_frames_[index].id, *managed);
+  size_t known = depth - new_frames_.size();
+  profile::StackId stack = known > 0 ? entries[known - 1].stack : no_id;
+  for (const profile::Builder::WantedFrame& frame : new_frames_) {
+    ThreadCache::Entry& entry = entries[known++];
+    stack = entry.stack = builder_.stack({stack, frame.id, entry.method, entry.is_late});
   }
   return stack;
 }

@@ -60,6 +60,8 @@ class StackInterner {
   profile::Builder& builder_;
   std::vector<binary::Origin> origins_;
   std::unordered_map<uint64_t, profile::ModuleId> files_;  // by their index in the module store
+  std::vector<profile::Builder::WantedFrame> new_frames_;  // of the present stack, beyond those that recur
+  std::vector<std::pair<size_t, const target::ManagedFrame*>> new_managed_;  // among them, with their indexes
   struct SpecialModules {
     profile::ModuleId kernel = profile::no_id;
     profile::ModuleId unsampled = profile::no_id;

@@ -50,6 +50,13 @@ FrameId Builder::frame(ModuleId module, uint64_t offset, uint32_t generation) {
   });
 }
 
+void Builder::find_frames(std::span<WantedFrame> wanted) {
+  const auto key = [](const WantedFrame& frame) { return frame_key({.module = frame.module, .offset = frame.offset}); };
+  for (const WantedFrame& frame : wanted) frames_.prefetch_slot(key(frame));
+  for (const WantedFrame& frame : wanted) frames_.prefetch_row(profile_.frames, key(frame));
+  for (auto& [offset, module, id] : wanted) id = frame(module, offset);
+}
+
 StackId Builder::stack(const Stack& stack) { return stacks_.intern(profile_.stacks, stack); }
 
 ThreadId Builder::thread(const Thread& thread) { return threads_.intern(profile_.threads, thread); }

@@ -29,6 +29,13 @@ class Builder {
   LocationId location(const SourceLocation& location);
   // Its kind is that of its module's code.
   FrameId frame(ModuleId module, uint64_t offset, uint32_t generation = 0);
+  struct WantedFrame {
+    uint64_t offset = 0;
+    ModuleId module = no_id;
+    FrameId id = no_id;
+  };
+  // Sets their ids. It is faster than frame() for each, because their cache misses overlap.
+  void find_frames(std::span<WantedFrame> wanted);
   StackId stack(const Stack& stack);
   ThreadId thread(const Thread& thread);
   Label label(std::string_view key, Unit unit, uint64_t value);

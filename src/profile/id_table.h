@@ -30,6 +30,14 @@ class IdTable {
     return intern(rows, key(wanted), [&](const Row& row) { return row == wanted; }, [&] { return wanted; });
   }
 
+  // For several rows that are to be sought, call the first for each, and then the second.
+  [[gnu::always_inline]] void prefetch_slot(uint64_t wanted) const {
+    if (!slots_.empty()) __builtin_prefetch(&slots_[home(wanted)]);
+  }
+  [[gnu::always_inline]] void prefetch_row(const std::vector<Row>& rows, uint64_t wanted) const {
+    if (!slots_.empty() && slots_[home(wanted)] != no_id) __builtin_prefetch(&rows[slots_[home(wanted)]]);
+  }
+
  private:
   size_t home(uint64_t value) const { return (value ^ value >> 29) * 0x9e3779b97f4a7c15 >> (64 - bits_); }
   size_t next(size_t slot) const { return (slot + 1) & (slots_.size() - 1); }

@@ -3,19 +3,34 @@
 #include <utility>
 
 namespace unspool::profile {
+namespace {
 
-StackId& StackIndex::slot_of(const std::vector<Stack>& rows, const Stack& wanted) {
-  const uint64_t key = uint64_t{wanted.callers} << 32 | wanted.frame;
-  size_t slot = (key ^ key >> 29) * 0x9e3779b97f4a7c15 >> (64 - bits_);
-  while (slots_[slot] != no_id && rows[slots_[slot]] != wanted) slot = (slot + 1) & (slots_.size() - 1);
-  return slots_[slot];
+uint32_t hash_of(const Stack& stack) {
+  const uint64_t key = uint64_t{stack.callers} << 32 | stack.frame;
+  return static_cast<uint32_t>((key ^ key >> 29) * 0x9e3779b97f4a7c15 >> 32);
 }
 
-void StackIndex::add(const std::vector<Stack>& rows, StackId id) {
-  slot_of(rows, rows[id]) = id;
-  if (++used_ * 2 < slots_.size()) return;
-  for (const StackId old : std::exchange(slots_, std::vector<StackId>(size_t{1} << ++bits_, no_id))) {
-    if (old != no_id) slot_of(rows, rows[old]) = old;
+}  // namespace
+
+StackId StackIndex::find(const std::vector<Stack>& rows, const Stack& wanted) const {
+  const uint32_t hash = hash_of(wanted);
+  for (size_t index = hash >> (32 - bits_);; index = (index + 1) & (slots_.size() - 1)) {
+    const Slot& slot = slots_[index];
+    if (slot.id == no_id || (slot.hash == hash && rows[slot.id] == wanted)) return slot.id;
+  }
+}
+
+void StackIndex::place(Slot slot) {
+  size_t index = slot.hash >> (32 - bits_);
+  while (slots_[index].id != no_id) index = (index + 1) & (slots_.size() - 1);
+  slots_[index] = slot;
+}
+
+void StackIndex::add(Slot slot) {
+  place(slot);
+  if (++used_ * 4 < slots_.size() * 3) return;
+  for (const Slot old : std::exchange(slots_, std::vector<Slot>(size_t{1} << ++bits_))) {
+    if (old.id != no_id) place(old);
   }
 }
 
@@ -25,9 +40,9 @@ StackId StackIndex::intern(std::vector<Stack>& rows, const Stack& wanted) {
   if (next < rows.size()) {
     if (rows[next] == wanted) return next;
     for (; seen_ < rows.size(); ++seen_) {
-      if (rows[seen_].callers + 1 != seen_) add(rows, seen_);
+      if (rows[seen_].callers + 1 != seen_) add({seen_, hash_of(rows[seen_])});
     }
-    if (const StackId found = slot_of(rows, wanted); found != no_id) return found;
+    if (const StackId found = find(rows, wanted); found != no_id) return found;
   }
   rows.push_back(wanted);
   return static_cast<StackId>(rows.size() - 1);

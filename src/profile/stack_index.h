@@ -15,11 +15,18 @@ class StackIndex {
   StackId intern(std::vector<Stack>& rows, const Stack& wanted);
 
  private:
-  StackId& slot_of(const std::vector<Stack>& rows, const Stack& wanted);
-  void add(const std::vector<Stack>& rows, StackId id);
+  // With the hash at hand, a search reads no other row than its own, and growing reads none.
+  struct Slot {
+    StackId id = no_id;
+    uint32_t hash = 0;
+  };
+
+  StackId find(const std::vector<Stack>& rows, const Stack& wanted) const;
+  void place(Slot slot);
+  void add(Slot slot);
 
   unsigned bits_ = 6;
-  std::vector<StackId> slots_ = std::vector<StackId>(size_t{1} << bits_, no_id);  // at most half are in use
+  std::vector<Slot> slots_ = std::vector<Slot>(size_t{1} << bits_);  // at most three quarters are in use
   size_t used_ = 0;
   StackId seen_ = 0;  // the rows before this one are in `slots_`, if they belong there
 };

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <mutex>
 #include <utility>
@@ -59,8 +60,8 @@ std::unique_ptr<FileBytes> FileBytes::load(Descriptor file) {
   return std::unique_ptr<FileBytes>(new FileBytes(std::move(file), status, mapping));
 }
 
-void FileBytes::release_pages() const {
-  if (mapped_file_) madvise(const_cast<uint8_t*>(bytes_.data), bytes_.size, MADV_DONTNEED);
+void FileBytes::release_pages(uint64_t end) const {
+  if (mapped_file_) madvise(const_cast<uint8_t*>(bytes_.data), std::min(end, bytes_.size), MADV_DONTNEED);
 }
 
 bool FileBytes::was_overwritten() const {

@@ -28,8 +28,8 @@ class FileBytes {
   // Whether the mapped file has been written to since, so that the bytes are no longer those that were loaded.
   bool was_overwritten() const;
 
-  // Takes a mapped file's pages out of the resident set. They come back when they are read.
-  void release_pages() const;
+  // Takes a mapped file's pages, up to an offset, out of the resident set. They come back when they are read.
+  void release_pages(uint64_t end = UINT64_MAX) const;
 
  private:
   FileBytes(Descriptor file, const struct stat& status, const void* mapping);

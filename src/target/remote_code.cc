@@ -22,11 +22,24 @@ PackedRule RemoteCode::cached_in_generated_code(uint64_t pc, bool interrupted) {
   return generated != nullptr ? generated->cached(space_, *last_, pc, interrupted) : PackedRule{};
 }
 
-void RemoteCode::prefetch(uint64_t pc) {
-  if (const Mapping* mapping = mapping_with_binary(pc)) {
-    cache_.prefetch(key(*mapping, pc));
-    __builtin_prefetch(mapping->module->binary->file().bytes().data + mapping->offset_of(pc));
+PackedRule RemoteCode::cached_elsewhere(uint64_t pc, bool interrupted) {
+  const uint64_t address = interrupted ? pc : pc - 1;
+  if (owner_of(address) != nullptr) return {};
+  const Mapping* mapping = mapping_with_binary(address);
+  if (mapping == nullptr) return cached_in_generated_code(pc, interrupted);
+  if (runtimes_ == nullptr) {
+    const uint64_t in_file = mapping->module->binary->file().bytes().size - mapping->offset_of(mapping->start);
+    keyed_ = {mapping->start, std::min(mapping->end - mapping->start, in_file), key(*mapping, pc) - pc};
   }
+  return cache_.find(key(*mapping, pc), interrupted);
+}
+
+void RemoteCode::prefetch(uint64_t pc) {
+  const Mapping* mapping = mapping_with_binary(pc);
+  if (mapping == nullptr || cache_.find(key(*mapping, pc), true).exists()) return;
+  const binary::Binary& binary = *mapping->module->binary;
+  __builtin_prefetch(binary.file().bytes().data + mapping->offset_of(pc));
+  if (const std::optional<uint64_t> linked = binary.code_address(mapping->offset_of(pc))) binary.prefetch_fde(*linked);
 }
 
 void RemoteCode::cache(uint64_t pc, PackedRule rule) {

@@ -22,11 +22,11 @@ class RemoteCode {
       : space_(space), cache_(cache), tables_(tables), runtimes_(runtimes) {}
 
   PackedRule cached(uint64_t pc, bool interrupted) {
-    if (runtimes_ != nullptr && owner_of(interrupted ? pc : pc - 1) != nullptr) return {};
-    const Mapping* mapping = mapping_with_binary(interrupted ? pc : pc - 1);
-    return mapping != nullptr ? cache_.find(key(*mapping, pc), interrupted) : cached_in_generated_code(pc, interrupted);
+    const bool is_keyed = (interrupted ? pc : pc - 1) - keyed_.start < keyed_.size;
+    return is_keyed ? cache_.find(pc + keyed_.to_key, interrupted) : cached_elsewhere(pc, interrupted);
   }
 
+  // What the search for a live pc's rule will read.
   void prefetch(uint64_t pc);
   void cache(uint64_t pc, PackedRule rule);
   CodeSite locate(uint64_t address);
@@ -47,6 +47,7 @@ class RemoteCode {
 
   // Null unless the address is in generated code.
   jit::CodeReader* generated_code_at(uint64_t address);
+  PackedRule cached_elsewhere(uint64_t pc, bool interrupted);
   PackedRule cached_in_generated_code(uint64_t pc, bool interrupted);
 
   // A mapping may reach past the end of its file, where keys would be another module's.
@@ -61,6 +62,13 @@ class RemoteCode {
   binary::TablePreference tables_;
   const ProcessRuntimes* runtimes_;
   const Mapping* last_ = nullptr;
+
+  // The addresses of the last file in which a rule was sought.
+  struct {
+    uint64_t start = 0;
+    uint64_t size = 0;
+    uint64_t to_key = 0;
+  } keyed_;
 };
 
 }  // namespace unspool::target

@@ -74,11 +74,18 @@ void Unwinder::expect(size_t snapshots) {
   if (snapshots >= worth_a_sweep) state_->cache.prefetch_all();
 }
 
+// The outer frames mostly lie where those of the last stack did.
 void Unwinder::prefetch(const AddressSpace& space, const Snapshot& snapshot) {
-  constexpr uint64_t busiest_part = 2048;
-  state_->code_of(space).prefetch(snapshot.pc);
-  const Region top = snapshot.stack.from(snapshot.registers[HostArch::sp], busiest_part);
+  constexpr uint64_t innermost_part = 1024;
+  const Region& copy = snapshot.stack;
+  const uint64_t sp = snapshot.registers[HostArch::sp];
+  const Region top = copy.from(sp, innermost_part);
   for (uint64_t offset = 0; offset < top.size; offset += 64) __builtin_prefetch(top.data + offset);
+  for (const StackFrame& frame : state_->stack.frames) {
+    const uint64_t slot = frame.sp - sizeof(uint64_t);
+    if (slot > sp && copy.contains(slot)) __builtin_prefetch(copy.data + (slot - copy.address));
+  }
+  state_->code_of(space).prefetch(snapshot.pc);
 }
 
 const Stack& Unwinder::unwind(const AddressSpace& space, const Snapshot& snapshot, const Stack& chain) {

@@ -41,7 +41,6 @@ std::vector<Event> EventReader::next_batch() {
   batch.reserve(batch_size);
   while (batch.size() < batch_size) {
     if (std::optional<Event> event = order_.take()) {
-      if (const auto* sample = std::get_if<Sampled>(&event->what)) file_.count_touched(sample->stack_bytes());
       if (auto* mapped = std::get_if<Mapped>(&event->what)) {
         mapped->module = modules_.find(mapped->mapping);
         if (mapped->module) mapped->module->is_on_samples_clock = has_monotonic_times();
@@ -69,7 +68,6 @@ bool EventReader::read_record() {
     if (unfinished_.empty()) order_.end_input();
     return true;
   }
-  file_.count_touched(record->bytes.size);
   if (record->type >= first_perf_record) {
     read_perf_record(*record);
   } else {

@@ -250,12 +250,10 @@ uint64_t File::record_bytes() const {
 
 uint64_t File::written_unix_ns() const { return written_unix_ns_.value_or(now_ns(CLOCK_REALTIME)); }
 
-void File::count_touched(uint64_t bytes) {
-  constexpr uint64_t most_resident = 32 << 20;
-  touched_bytes_ += bytes;
-  if (touched_bytes_ < most_resident) return;
-  touched_bytes_ = 0;
-  for (const std::unique_ptr<FileBytes>& file : files_) file->release_pages();
+void File::release_pages(size_t part, uint64_t end) const {
+  for (const std::unique_ptr<FileBytes>& file : files_) {
+    if (file->bytes().data + parts_[part].address == parts_[part].data) file->release_pages(end);
+  }
 }
 
 }  // namespace unspool::sources::perf_data

@@ -57,8 +57,8 @@ class File {
   // No record is later than this.
   uint64_t written_unix_ns() const;
 
-  // Keeps the resident size low, if it is told of all that is read. All bytes stay readable.
-  void count_touched(uint64_t bytes);
+  // Takes a part's bytes before this position out of the resident set. They stay readable.
+  void release_pages(size_t part, uint64_t end) const;
 
  private:
   void open_pipe(Descriptor pipe, Passes passes);
@@ -79,7 +79,6 @@ class File {
   Descriptor pipe_descriptor_;
   std::optional<ByteReader> pipe_;
   std::optional<uint64_t> written_unix_ns_;
-  uint64_t touched_bytes_ = 0;
   bool is_unfinished_ = false;
   std::vector<std::string> warnings_;
 };

@@ -60,7 +60,9 @@ class RecordStream::Decompressor {
 };
 
 RecordStream::RecordStream(File& file, size_t part)
-    : place_(part == 0 ? "The file" : fmt::format("The folder's file data.{}", part - 1)),
+    : file_(file),
+      part_(part),
+      place_(part == 0 ? "The file" : fmt::format("The folder's file data.{}", part - 1)),
       cut_is_known_(file.is_unfinished()),
       input_(file.read_part(part)),
       start_(input_.position()),
@@ -69,6 +71,7 @@ RecordStream::RecordStream(File& file, size_t part)
 RecordStream::~RecordStream() = default;
 
 std::optional<Record> RecordStream::next() {
+  if (input_.is_in_memory()) release_old_pages();
   while (damage_ == nullptr) {
     if (decompressor_) {
       if (std::optional<Record> record = take(decompressor_->output())) {
@@ -100,6 +103,10 @@ std::optional<Record> RecordStream::take(ByteReader& reader) {
   Record record = {.type = header.type, .bytes = reader.peek(header.size), .lasts = reader.is_in_memory()};
   if (record.bytes.size < header.size) return std::nullopt;
   reader.skip(header.size);
+  // Stack dumps put each header in another page. They are all of about one size.
+  for (uint64_t ahead = 0; record.lasts && ahead < 320; ahead += 64)
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(record.bytes.data) + 2 * header.size + ahead - 64));
   record.origin = ++last_origin_;
   if (header.type == record_tracing_data || header.type == record_aux_trace) {
     Cursor body(record.bytes);
@@ -108,6 +115,14 @@ std::optional<Record> RecordStream::take(ByteReader& reader) {
     if (record.lasts) record.payload = reader.peek(payload_size_);
   }
   return record;
+}
+
+// A stack dump is read again when its sample is due, which is up to two of perf's rounds later.
+void RecordStream::release_old_pages() {
+  const uint64_t kept = (uint64_t{48} << 20) / file_.part_count();
+  if (input_.position() < released_until_ + kept + kept / 4) return;
+  released_until_ = input_.position() - kept;
+  file_.release_pages(part_, released_until_);
 }
 
 void RecordStream::explain_end() {

@@ -36,12 +36,16 @@ class RecordStream {
   class Decompressor;
 
   std::optional<Record> take(ByteReader& reader);
+  void release_old_pages();
   void explain_end();
 
+  const File& file_;
+  const size_t part_;
   const std::string place_;
   const bool cut_is_known_;
   ByteReader input_;
   const uint64_t start_;
+  uint64_t released_until_ = 0;
   uint64_t last_origin_;
   std::unique_ptr<Decompressor> decompressor_;
   const char* damage_ = nullptr;

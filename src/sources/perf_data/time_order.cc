@@ -27,7 +27,7 @@ uint64_t heap_bytes_of(const Event& event) {
 
 }  // namespace
 
-void TimeOrder::add(Event event) {
+void TimeOrder::add(Event&& event) {
   const uint64_t time_ns = event.time_ns;
   const bool changes_code = std::holds_alternative<Mapped>(event.what) || std::holds_alternative<Renamed>(event.what) ||
                             std::holds_alternative<Forked>(event.what);

@@ -13,7 +13,7 @@ namespace unspool::sources::perf_data {
 // on memory decides how long an event waits.
 class TimeOrder {
  public:
-  void add(Event event);
+  void add(Event&& event);
   void end_round();
   void end_input() { due_until_ = UINT64_MAX; }
 

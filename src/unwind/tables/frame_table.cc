@@ -36,22 +36,27 @@ TableError parse_indexed(const FrameTable& table, uint64_t position, Fde& fde) {
   return misled ? TableError::bad_index : TableError::not_covered;
 }
 
-TableError search_index(const FrameTable& table, uint64_t pc, Fde& fde) {
-  if (table.index.count == 0) return TableError::not_covered;
-  const auto wanted = static_cast<int64_t>(pc - table.index.start_base);
+// The last entry that starts at or before `wanted`, or else the first.
+[[gnu::always_inline]] inline uint64_t position_of(const FrameIndex& index, int64_t wanted) {
   uint64_t position = 0;
   // Four ways at a time: the loads of one round do not wait for each other, which matters when the table is cold.
-  uint64_t span = table.index.count;
+  uint64_t span = index.count;
   for (; span >= 4; span -= span / 4 * 3) {
     const uint64_t first = position;
 #pragma GCC unroll 3
     for (uint64_t i = 1; i < 4; ++i) {
       const uint64_t probe = first + i * (span / 4);
-      position = select(entry_at(table.index, probe).start <= wanted, probe, position);
+      position = select(entry_at(index, probe).start <= wanted, probe, position);
     }
   }
-  for (; span > 1; span -= span / 2)
-    position += entry_at(table.index, position + span / 2).start <= wanted ? span / 2 : 0;
+  for (; span > 1; span -= span / 2) position += entry_at(index, position + span / 2).start <= wanted ? span / 2 : 0;
+  return position;
+}
+
+TableError search_index(const FrameTable& table, uint64_t pc, Fde& fde) {
+  if (table.index.count == 0) return TableError::not_covered;
+  const auto wanted = static_cast<int64_t>(pc - table.index.start_base);
+  uint64_t position = position_of(table.index, wanted);
   // An empty FDE may share its address with the one that is wanted, and sort after it.
   for (;; --position) {
     if (entry_at(table.index, position).start > wanted) return explain_miss(table, position, fde);
@@ -146,6 +151,13 @@ bool starts_with_cie(const Region& bytes, uint64_t at) {
 [[gnu::flatten]] TableError FrameTable::find_fde(uint64_t pc, Fde& fde) const {
   const TableError error = search_index(*this, pc, fde);
   return error != TableError::not_covered || is_indexed() ? error : find_fde_by_pass(pc, index.unindexed, fde);
+}
+
+void FrameTable::prefetch_fde(uint64_t pc) const {
+  if (index.count == 0) return;
+  const IndexEntry entry = entry_at(index, position_of(index, static_cast<int64_t>(pc - index.start_base)));
+  const Region fde = section.bytes.from(index.fde_base + entry.fde, 128);
+  for (uint64_t offset = 0; offset < fde.size; offset += 64) __builtin_prefetch(fde.data + offset);
 }
 
 [[gnu::noinline]] TableError FrameTable::find_fde_by_pass(uint64_t pc, uint64_t from_offset, Fde& fde) const {

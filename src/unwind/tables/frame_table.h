@@ -35,6 +35,8 @@ struct FrameTable {
   // bad_index means that the index is damaged, and that the FDE may still be found without it.
   TableError find_fde(uint64_t pc, Fde& fde) const;
 
+  void prefetch_fde(uint64_t pc) const;
+
   TableError find_fde_by_pass(uint64_t pc, uint64_t from_offset, Fde& fde) const;
 
   // Indexes as many FDEs as `storage` holds; the rest are found by a pass. Returns how many entries it used.

@@ -1,13 +1,23 @@
 #include "target/runtimes/go/frame_filter.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "target/runtimes/go/code.h"
 
 namespace unspool::target::go {
+namespace {
+
+bool has_go_code(const Mapping* mapping) {
+  return mapping != nullptr && mapping->module && mapping->module->binary &&
+         mapping->module->binary->go_table() != nullptr;
+}
+
+}  // namespace
 
 FrameFilter::Kind FrameFilter::kind_of(const StackFrame& frame) {
-  const Module* module = frame.mapping != nullptr ? frame.mapping->module.get() : nullptr;
-  if (module == nullptr || !module->binary || module->binary->go_table() == nullptr) return Kind::not_go;
-  const uint64_t key = module->key_base + frame.mapping->offset_of(frame.address);
+  if (!has_go_code(frame.mapping)) return Kind::not_go;
+  const uint64_t key = frame.mapping->module->key_base + frame.mapping->offset_of(frame.address);
   Entry& entry = cache_[key % cache_.size()];
   if (entry.key == key) return entry.kind;
   entry = {key, Kind::not_go};
@@ -27,6 +37,11 @@ FrameFilter::Kind FrameFilter::kind_of(const StackFrame& frame) {
 // A wrapper stays if it is running or has panicked, and so has time of its own. The caller of one that goes takes on
 // any doubt about how that was found.
 void FrameFilter::apply(Stack& stack) {
+  const Mapping* last = nullptr;
+  const auto enters_go = [&](const StackFrame& frame) {
+    return std::exchange(last, frame.mapping) != frame.mapping && has_go_code(frame.mapping);
+  };
+  if (std::ranges::none_of(stack.frames, enters_go)) return;
   size_t kept = 0;
   Kind callee = Kind::not_go;
   Method doubt = Method::runtime;
