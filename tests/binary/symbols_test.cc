@@ -197,8 +197,14 @@ TEST(KernelSymbols, GiveTheSameAliasWhateverElseIsListed) {
   std::string list;
   for (int i = 0; i < 100; ++i) list += "ffffffff81000000 T alias" + std::to_string(i) + "\n";
   for (const char* more : {"", "ffffffffc0002000 t b\t[bpf]\nffffffffc0001000 t a\t[bpf]\n"}) {
-    EXPECT_EQ(KernelSymbols(list + more).find(0xffffffff81000000), "alias99");
+    EXPECT_EQ(KernelSymbols(list + more).find(0xffffffff81000000), "alias0");
   }
+}
+
+TEST(KernelSymbols, GiveASystemCallWithoutArgumentsIts64BitName) {
+  const KernelSymbols kernel("1000 T __ia32_sys_vfork\n1000 T __x64_sys_vfork\n1100 T __ia32_sys_read\n1200 T last\n");
+  EXPECT_EQ(kernel.find(0x1010), "__x64_sys_vfork");
+  EXPECT_EQ(kernel.find(0x1110), "__ia32_sys_read");
 }
 
 }  // namespace

@@ -45,7 +45,7 @@ TEST_F(Package, DebRecordsOnEveryEngineAndNamesWhatItNeeds) {
   shell("test -f usr/lib/systemd/system/unspool-agent.service");
 }
 
-TEST_F(Package, TarballRecordsAndHasManPages) {
+TEST_F(Package, AMovedInstallationRecordsAndHasManPages) {
   unpack("TGZ", "mkdir usr; tar -xf unspool-*.tar.gz -C usr --strip-components=1");
   expect_to_record();
   EXPECT_EQ(shell("for page in usr/share/man/man1/*; do groff -man -Tascii -ww -z $page 2>&1; done"), "");
