@@ -43,6 +43,10 @@ endfunction()
 unspool_preload(sampler sampler_${CMAKE_SYSTEM_PROCESSOR}.map
   cpu_timer.cc gate_client.cc interrupted_call_${CMAKE_SYSTEM_PROCESSOR}.cc signal_stack.cc stack_copy.cc
   thread_wrappers.cc timer_signal.cc vfork_wrapper.cc waiting_wrappers.cc sampling.cc)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_sources(unspool_sampler PRIVATE short_transfer.cc)
+  set_source_files_properties(short_transfer.cc PROPERTIES COMPILE_OPTIONS "-mno-sse;-mno-mmx")
+endif()
 
 unspool_preload(heap heap/heap.map
   heap/allocator_wrappers.cc heap/call_writer.cc heap/mapping_wrappers.cc heap/sampling.cc)

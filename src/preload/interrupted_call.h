@@ -12,7 +12,7 @@ namespace unspool::preload {
 enum class Interruption : uint8_t {
   none,       // the thread was running
   restarted,  // it was waiting in a call, which the kernel goes on with
-  repeated,   // the call had failed with EINTR, and the context now makes it again
+  repeated,   // the call had failed with EINTR or was cut short, and the context now makes it again or finishes it
   failed,     // the call has failed with EINTR, and what it was cannot be told
 };
 

@@ -4,8 +4,60 @@
 
 #include "library/system.h"
 #include "preload/interrupted_call.h"
+#include "preload/mapping_records.h"
+#include "preload/short_transfer.h"
 #include "preload/timer_signal.h"
 #include "unwind/arch/x86_64/traits.h"
+
+// Entered in place of the return from a system call, with its count in rax, its number in r11 and the address after it
+// in rcx. The call has overwritten those three, and all else is kept, the red zone too. It pushes a Transfer.
+extern "C" [[gnu::visibility("hidden")]] void unspool_resume_transfer();
+asm(R"(
+  .pushsection .text
+  .globl unspool_resume_transfer
+  .hidden unspool_resume_transfer
+  .type unspool_resume_transfer, @function
+unspool_resume_transfer:
+  .cfi_startproc
+  .cfi_def_cfa_offset 0
+  .cfi_register rip, rcx
+  lea -128(%rsp), %rsp
+  .cfi_adjust_cfa_offset 128
+  push %rcx
+  .cfi_adjust_cfa_offset 8
+  .cfi_rel_offset rip, 0
+  pushf
+  .cfi_adjust_cfa_offset 8
+  .irp name, rbp, rax, r11, r9, r8, r10, rdx, rsi, rdi
+  push %\name
+  .cfi_adjust_cfa_offset 8
+  .endr
+  .cfi_rel_offset rbp, 64
+  mov %rsp, %rbp
+  .cfi_def_cfa_register rbp
+  mov %rsp, %rdi
+  and $-16, %rsp
+  cld
+  call unspool_finish_transfer
+  mov %rbp, %rsp
+  .cfi_def_cfa_register rsp
+  .irp name, rdi, rsi, rdx, r10, r8, r9, r11, rcx, rbp
+  pop %\name
+  .cfi_adjust_cfa_offset -8
+  .endr
+  .cfi_restore rbp
+  popf
+  .cfi_adjust_cfa_offset -8
+  pop %rcx
+  .cfi_adjust_cfa_offset -8
+  .cfi_register rip, rcx
+  lea 128(%rsp), %rsp
+  .cfi_adjust_cfa_offset -128
+  jmp *%rcx
+  .cfi_endproc
+  .size unspool_resume_transfer, . - unspool_resume_transfer
+  .popsection
+)");
 
 namespace unspool::preload {
 namespace {
@@ -78,6 +130,23 @@ std::optional<uint32_t> find_call_number(uint64_t call, const ucontext_t* contex
   return number;
 }
 
+// Go's stacks have no room for this, and its own signals cut transfers short anyway.
+Interruption resume_transfer(uint64_t call, ucontext_t* context) {
+  constexpr uint16_t syscall_opcode = 0x050f;
+  greg_t* const registers = context->uc_mcontext.gregs;
+  const std::optional<uint32_t> number = has_go_code() ? std::nullopt : find_call_number(call, context);
+  uint16_t opcode = 0;
+  if (!number || !library::memory_at(call, sizeof opcode).read(call, opcode) || opcode != syscall_opcode)
+    return Interruption::none;
+  const auto word = [&](int name) { return static_cast<uint64_t>(registers[name]); };
+  const Transfer transfer = {
+      {word(REG_RDI), word(REG_RSI), word(REG_RDX), word(REG_R10), word(REG_R8), word(REG_R9)}, *number, word(REG_RAX)};
+  if (!is_cut_short(transfer) || has_other_signal_pending(context)) return Interruption::none;
+  registers[REG_R11] = *number;
+  registers[REG_RIP] = reinterpret_cast<greg_t>(unspool_resume_transfer);
+  return Interruption::repeated;
+}
+
 }  // namespace
 
 // `syscall` leaves the address of the next instruction in rcx.
@@ -85,7 +154,9 @@ Interruption undo_interruption(ucontext_t* context) {
   greg_t* const registers = context->uc_mcontext.gregs;
   const uint64_t call = registers[REG_RCX] - syscall_length;
   if (static_cast<uint64_t>(registers[REG_RIP]) == call) return Interruption::restarted;
-  if (registers[REG_RIP] != registers[REG_RCX] || registers[REG_RAX] != -EINTR) return Interruption::none;
+  if (registers[REG_RIP] != registers[REG_RCX]) return Interruption::none;
+  if (registers[REG_RAX] > 0) return resume_transfer(call, context);
+  if (registers[REG_RAX] != -EINTR) return Interruption::none;
   if (has_other_signal_pending(context)) return Interruption::restarted;  // the failure is that one's
   const std::optional<uint32_t> number = find_call_number(call, context);
   if (!number || *number == SYS_close) return Interruption::failed;

@@ -137,6 +137,14 @@ TEST_F(SignalEngine, SamplesAddUpToTheCpuTime) {
   EXPECT_NEAR(static_cast<double>(recorder.read().samples) / 5, used_ms, used_ms * 0.03) << finished;
 }
 
+TEST_F(SignalEngine, FinishesTransfersThatBypassLibc) {
+  const Finished alone = run({program_path("raw_transfers")});
+  ASSERT_THAT(alone.out, AllOf(HasSubstr("splice drains: whole"), HasSubstr("write signals: short")));
+  const Finished finished = recorder.run({"--", program_path("raw_transfers")});
+  EXPECT_EQ(finished.status, 0) << finished;
+  EXPECT_EQ(finished.out, alone.out);
+}
+
 TEST_F(SignalEngine, KeepsTheUsersPreload) {
   recorder.launch().environment = {"LD_PRELOAD=" + program_path("first_plugin.so")};
   EXPECT_THAT(recorder.run({"--", "cat", "/proc/self/maps"}).out,
