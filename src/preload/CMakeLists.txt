@@ -15,7 +15,7 @@ endif()
 
 add_library(unspool_preload_objects OBJECT
   child_environment.cc exec_wrappers.cc fault_handler.cc mapping_records.cc process.cc ../unwind/elf/program_kind.cc
-  python_frames.cc ring_writer.cc)
+  python_frames.cc ring_writer.cc seccomp.cc)
 unspool_configure_signal_safe(unspool_preload_objects)
 target_include_directories(unspool_preload_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
 add_custom_target(unspool_preloads)
@@ -34,7 +34,8 @@ function(unspool_preload name exports)
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME unspool-${name} LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} LINK_DEPENDS ${exports})
   target_link_options(${target} PRIVATE
-    LINKER:--version-script=${exports},--gc-sections,--eh-frame-hdr,--as-needed,-z,now,-z,defs,-z,initfirst)
+    LINKER:--version-script=${exports},--gc-sections,--eh-frame-hdr,--as-needed,-z,now,-z,defs,-z,initfirst
+    LINKER:--wrap=unspool_local_syscall)
   target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS} -pthread)
   install(TARGETS ${target} DESTINATION ${CMAKE_INSTALL_LIBDIR}/unspool)
   add_dependencies(unspool_preloads ${target})
@@ -45,7 +46,7 @@ unspool_preload(sampler sampler_${CMAKE_SYSTEM_PROCESSOR}.map
   thread_wrappers.cc timer_signal.cc vfork_wrapper.cc waiting_wrappers.cc sampling.cc)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_sources(unspool_sampler PRIVATE short_transfer.cc)
-  set_source_files_properties(short_transfer.cc PROPERTIES COMPILE_OPTIONS "-mno-sse;-mno-mmx")
+  set_source_files_properties(seccomp.cc short_transfer.cc PROPERTIES COMPILE_OPTIONS "-mno-sse;-mno-mmx")
 endif()
 
 unspool_preload(heap heap/heap.map

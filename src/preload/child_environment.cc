@@ -11,6 +11,7 @@
 
 #include "preload/process.h"
 #include "preload/ring_writer.h"
+#include "preload/seccomp.h"
 #include "unwind/elf/program_kind.h"
 
 namespace unspool::preload {
@@ -68,7 +69,7 @@ ChildEnvironment::ChildEnvironment(const char* program, char* const* given) : gi
     has_sampler_ |= library == sampler_path.data();
     is_sampler_misplaced_ |= this_preload.goes_first && !has_sampler_;
   });
-  wants_sampler_ = (has_sampler_ || open_ring() != nullptr) && could_load_sampler(program);
+  wants_sampler_ = !is_confined() && (has_sampler_ || open_ring() != nullptr) && could_load_sampler(program);
 }
 
 size_t ChildEnvironment::bytes_needed() const {

@@ -21,6 +21,37 @@ timespec timespec_of(uint64_t ns) { return {static_cast<time_t>(ns / second), st
 
 uint64_t cpu_ns() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 
+// The timers of all threads, each as its process above its id. A forked child has none of its parent's, so an entry of
+// another process is free.
+constinit std::atomic<uint64_t> all_timers[1 << 16] = {};
+constinit std::atomic<bool> refuses_timers = false;
+
+uint64_t entry_for(int timer) { return uint64_t{own_pid()} << 32 | static_cast<uint32_t>(timer); }
+
+// No entry after the first that is 0 has ever been used.
+constexpr uint64_t deleted_entry = 1;
+
+bool list_timer(int timer) {
+  const uint64_t wanted = entry_for(timer);
+  return std::ranges::any_of(all_timers, [&](std::atomic<uint64_t>& entry) {
+    uint64_t old = entry;
+    return old >> 32 != wanted >> 32 && entry.compare_exchange_strong(old, wanted);
+  });
+}
+
+void delete_timers(auto is_meant) {
+  for (std::atomic<uint64_t>& entry : all_timers) {
+    uint64_t old = entry;
+    if (old == 0) return;
+    if (is_meant(old) && entry.compare_exchange_strong(old, deleted_entry))
+      system_call(SYS_timer_delete, static_cast<uint32_t>(old));
+  }
+}
+
+void delete_timer(int timer) {
+  delete_timers([meant = entry_for(timer)](uint64_t entry) { return entry == meant; });
+}
+
 // Negative if the kernel refuses. The signal carries the clock.
 int create_timer(clockid_t clock) {
   sigevent event = {};
@@ -29,7 +60,14 @@ int create_timer(clockid_t clock) {
   event.sigev_value.sival_int = clock;
   event._sigev_un._tid = static_cast<pid_t>(own_tid());
   int timer = -1;
-  return system_call(SYS_timer_create, clock, address_of(&event), address_of(&timer)) == 0 ? timer : -1;
+  if (system_call(SYS_timer_create, clock, address_of(&event), address_of(&timer)) != 0) return -1;
+  if (!list_timer(timer)) {
+    system_call(SYS_timer_delete, timer);
+    return -1;
+  }
+  if (!refuses_timers) return timer;
+  delete_timer(timer);
+  return -1;
 }
 
 // Pausing costs about a microsecond, which is too much for a thread that is busy making calls.
@@ -85,7 +123,7 @@ class CpuTimer {
     owner_ = 0;
     std::atomic_signal_fence(std::memory_order_seq_cst);
     if (!has_timers) return;
-    system_call(SYS_timer_delete, tick_timer_);
+    delete_timer(tick_timer_);
     delete_monotonic_timer();
   }
 
@@ -192,7 +230,7 @@ class CpuTimer {
   }
 
   void delete_monotonic_timer() {
-    if (monotonic_timer_ >= 0) system_call(SYS_timer_delete, monotonic_timer_);
+    if (monotonic_timer_ >= 0) delete_timer(monotonic_timer_);
     monotonic_timer_ = -1;
     is_armed_ = false;
   }
@@ -220,6 +258,12 @@ bool start_cpu_timer(uint64_t period_ns, uint64_t periods_per_stride) {
   return timer.start(period_ns, periods_per_stride);
 }
 void stop_cpu_timer() { timer.stop(); }
+
+void delete_all_cpu_timers() {
+  refuses_timers = true;
+  delete_timers([pid = own_pid()](uint64_t entry) { return entry >> 32 == pid; });
+}
+
 void pause_cpu_timer(const void* frame) { timer.pause(address_of(frame)); }
 void resume_cpu_timer(const void* frame) { timer.resume(address_of(frame)); }
 

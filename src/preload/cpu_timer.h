@@ -18,6 +18,9 @@ namespace unspool::preload {
 bool start_cpu_timer(uint64_t period_ns, uint64_t periods_per_stride);
 void stop_cpu_timer();
 
+// Those of all threads. None can be started afterwards.
+void delete_all_cpu_timers();
+
 // Around a call that a signal could make fail or cut short, with the caller's frame. They are async-signal-safe and
 // keep errno, and a longjmp may skip the second. A point that has passed meanwhile expires inside the second.
 void pause_cpu_timer(const void* frame);

@@ -12,6 +12,7 @@
 #include "preload/child_environment.h"
 #include "preload/process.h"
 #include "preload/ring_writer.h"
+#include "preload/seccomp.h"
 #include "preload/short_path.h"
 #include "unwind/elf/program_kind.h"
 
@@ -71,6 +72,7 @@ int spawn(pid_t* pid, const char* program, Strings given, Launch launch) {
 }
 
 const char* search_quietly(const char* name, Path& storage) {
+  if (is_confined()) return name;
   const int error = errno;
   const char* path = search_path(name, storage);
   errno = error;

@@ -194,8 +194,12 @@ void watch_faults(bool has_signal_stacks) {
 void watch_faults_after_fork(bool is_recorded) {
   if (watched_pid == 0) return;
   is_crashing = false;
-  watched_pid = is_recorded ? own_pid() : 0;
-  if (is_recorded) return;
+  if (!is_recorded) return stop_watching_faults();
+  watched_pid = own_pid();
+}
+
+void stop_watching_faults() {
+  if (watched_pid.exchange(0) == 0) return;
   for (const int signal : fault_signals) {
     if (Action action = {}; libc_sigaction.find()(signal, nullptr, &action) == 0 && hide_stand_in(action))
       libc_sigaction.find()(signal, &action, nullptr);

@@ -12,4 +12,7 @@ void watch_faults(bool has_signal_stacks);
 // For the child of a fork. One that is not recorded gets the default actions back.
 void watch_faults_after_fork(bool is_recorded);
 
+// Puts the default actions back.
+void stop_watching_faults();
+
 }  // namespace unspool::preload

@@ -18,6 +18,7 @@
 #include "preload/mapping_records.h"
 #include "preload/python_frames.h"
 #include "preload/ring_writer.h"
+#include "preload/seccomp.h"
 
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_init();
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __msan_init();
@@ -79,6 +80,7 @@ void expect_fork() {
 
 void finish_fork() {
   Ring* ring = open_ring();
+  forget_sampler_work();
   start_child();
   if (ring != nullptr) --ring->forks_under_way;
 }
@@ -108,8 +110,8 @@ void for_each_code_segment(Visit visit) {
 
 }  // namespace
 
-// Before glibc 2.34, libpthread takes our place as the first to start. But each library calls this function, if there is
-// one, before its constructors. Until libc has started there is no environment.
+// Before glibc 2.34, libpthread takes our place as the first to start. But each library calls this function, if there
+// is one, before its constructors. Until libc has started there is no environment.
 [[gnu::visibility("default")]] void before_library_starts() asm("__gmon_start__");
 void before_library_starts() {
   if (environ == nullptr) return;

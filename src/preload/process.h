@@ -9,12 +9,14 @@
 
 namespace unspool::preload {
 
-// Each sampler defines these four.
+// Each sampler defines these five.
 extern const Preload this_preload;
 // Acts once. Other libraries' constructors may run before the sampler's, so wrappers call it too.
 void start_process();
 void before_exec();
 void after_failed_exec();
+// The process is about to leave the recording, and to lose its system calls. See preload/seccomp.h.
+void before_filter();
 
 // False if the process is not to be sampled. `in_child` runs after each fork(), and must call rejoin_after_fork().
 bool join_recording(void (*in_child)());

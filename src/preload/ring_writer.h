@@ -16,7 +16,7 @@ void attach_ring(const char* address);
 // Null if there is no recording, or it is over.
 Ring* open_ring();
 
-// For a process whose ids the recorder could not make sense of.
+// For a process whose ids the recorder could not make sense of, or that is about to get a seccomp filter.
 void leave_ring();
 
 uint64_t read_clock(clockid_t clock);

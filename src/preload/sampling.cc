@@ -11,6 +11,7 @@
 #include "preload/process.h"
 #include "preload/python_frames.h"
 #include "preload/ring_writer.h"
+#include "preload/seccomp.h"
 #include "preload/signal_stack.h"
 #include "preload/stack_copy.h"
 #include "preload/timer_signal.h"
@@ -81,6 +82,7 @@ void take_sample(const ucontext_t* context, Expiry expiry) {
 }
 
 void handle_timer(const siginfo_t& signal, ucontext_t* context) {
+  const SamplerWork work;           // the return from a handler is a system call too
   if (signal.si_code == POLL_IN) {  // a tracer's breakpoint
     if (Ring* ring = open_ring()) wait_at_gate(ring->gate, hold_breakpoint);
     return;
@@ -129,6 +131,11 @@ void before_exec() {
 
 void after_failed_exec() {
   if (is_traced()) restore_timer_signal();
+}
+
+void before_filter() {
+  delete_all_cpu_timers();
+  release_timer_signal();
 }
 
 void start_thread(void* signal_stack) {

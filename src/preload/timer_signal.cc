@@ -26,6 +26,7 @@ struct KernelAction {
 };
 
 constinit TimerHandler timer_handler = nullptr;
+constinit std::atomic<bool> is_released = false;
 constinit KernelAction own_action;
 constinit std::atomic<uint64_t> displaced_handler = 0;
 
@@ -75,11 +76,20 @@ void take_timer_signal(TimerHandler handler) {
 }
 
 void retake_timer_signal() {
-  if (timer_handler == nullptr) return;
+  if (timer_handler == nullptr || is_released) return;
   const KernelAction current = exchange_action(timer_signal, nullptr);
   if (current.handler == own_action.handler) return;
   displaced_handler = current.handler;
   exchange_action(timer_signal, &own_action);
+}
+
+void release_timer_signal() {
+  if (timer_handler == nullptr) return;
+  is_released = true;
+  const uint64_t handler = displaced_handler;
+  if (handler == reinterpret_cast<uint64_t>(SIG_DFL)) return ignore_timer_signal();
+  const KernelAction glibcs = {handler, own_action.flags & ~uint64_t{SA_ONSTACK}, own_action.restorer};
+  exchange_action(timer_signal, &glibcs);
 }
 
 void ignore_timer_signal() {

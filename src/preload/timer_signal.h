@@ -22,6 +22,9 @@ void take_timer_signal(TimerHandler handler);
 // glibc installs its own handler, which ignores timers, at the first pthread_cancel().
 void retake_timer_signal();
 
+// Gives it back to glibc if that had a handler, and otherwise has it ignored, since one may still be on its way.
+void release_timer_signal();
+
 // For the calling thread, which may have inherited it blocked.
 void unblock_timer_signal();
 

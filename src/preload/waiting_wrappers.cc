@@ -8,6 +8,7 @@
 
 #include "library/wrapped.h"
 #include "preload/cpu_timer.h"
+#include "preload/seccomp.h"
 
 // clang-format off
 #define UNSPOOL_WAITING_FUNCTIONS(X) \
@@ -86,6 +87,7 @@ UNSPOOL_WAITING_FUNCTIONS(UNSPOOL_DEFINE_WRAPPER)
 
 long wrap_syscall(long number, long a, long b, long c, long d, long e, long f) asm("syscall");
 long wrap_syscall(long number, long a, long b, long c, long d, long e, long f) {
+  prepare_for_system_call(number, a, b, c);
   if (needs_no_pause(number, b)) return next_syscall.find()(number, a, b, c, d, e, f);
   return call_paused(next_syscall, number, a, b, c, d, e, f);
 }

@@ -126,6 +126,15 @@ TEST_F(Heap, ADaemonTakesOverItsParentsBlocks) {
   EXPECT_EQ(recorder.amounts("heap-bytes")["hold_in_parent"], 15'000'000);
 }
 
+TEST_F(Heap, ASeccompFilterKillsNobodyAndShowsNoFalseLeak) {
+  const std::string confined = recorder.install("confined");
+  for (const char* way : {"prctl", "seccomp"}) {
+    EXPECT_THAT(summary_of({"--heap=all", "--", confined, way}), HasSubstr("a seccomp filter"));
+    EXPECT_EQ(recorder.amounts("heap-peak")["before_filter"], 5'000'000);
+    EXPECT_EQ(recorder.amounts("heap-unfreed")["before_filter"], 0);
+  }
+}
+
 TEST_F(Heap, SanitizersGiveTheirOwnVerdicts) {
   const std::string source = recorder.folder().write(
       "leak.c",

@@ -145,6 +145,18 @@ TEST_F(SignalEngine, FinishesTransfersThatBypassLibc) {
   EXPECT_EQ(finished.out, alone.out);
 }
 
+TEST_F(SignalEngine, LeavesAProcessBeforeItsSeccompFilter) {
+  for (const char* way : {"prctl", "seccomp"}) {
+    const Finished finished = recorder.run({"--", program_path("confined"), way});
+    EXPECT_EQ(finished.status, 0) << finished;
+    EXPECT_EQ(finished.out, "done\n");
+    EXPECT_THAT(finished.err, HasSubstr("installed a seccomp filter"));
+    const Recording recording = recorder.read();
+    EXPECT_GT(recording.samples, 0);
+    EXPECT_GT(recording.unsampled, recording.samples / 4);
+  }
+}
+
 TEST_F(SignalEngine, KeepsTheUsersPreload) {
   recorder.launch().environment = {"LD_PRELOAD=" + program_path("first_plugin.so")};
   EXPECT_THAT(recorder.run({"--", "cat", "/proc/self/maps"}).out,

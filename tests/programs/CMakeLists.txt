@@ -37,6 +37,7 @@ program(awkward SOURCES awkward.c burn.c FLAGS -pthread -fno-stack-clash-protect
 program(launcher SOURCES launcher.c)
 program(sensitive SOURCES sensitive.c burn.c FLAGS -pthread)
 program(raw_transfers SOURCES raw_transfers.c FLAGS -pthread)
+program(confined SOURCES confined.c burn.c FLAGS -pthread)
 program(paced SOURCES paced.c FLAGS -pthread)
 program(waiting SOURCES waiting.c FLAGS -pthread -fno-omit-frame-pointer)
 program(daemon SOURCES daemon.c burn.c)

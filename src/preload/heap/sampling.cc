@@ -14,6 +14,7 @@
 #include "preload/heap/exponential.h"
 #include "preload/process.h"
 #include "preload/ring_writer.h"
+#include "preload/seccomp.h"
 
 namespace unspool::preload {
 
@@ -33,6 +34,7 @@ constinit uint64_t sampling_interval = 0;  // until the recording begins, and fo
 
 constinit Wrapped<int(void*)> next_dlclose("dlclose");
 constinit Wrapped<void(int)> next_exit("_exit");
+constinit Wrapped<long(long, long, long, long, long, long, long)> next_syscall("syscall");
 
 // The block has used up the thread's count, unless the thread had none yet.
 bool is_sampled(uint64_t size) {
@@ -68,6 +70,7 @@ bool has_own_malloc() {
   if (has_started.exchange(true)) return;
   const int error = errno;
   next_exit.find();
+  next_syscall.find();
   const library::LoadedRange code = find_code(library::find_next_definition("malloc"));
   if (!code.contains(reinterpret_cast<uint64_t>(gnu_get_libc_version))) allocators_code = code;
   find_allocator_functions();
@@ -86,6 +89,7 @@ bool has_own_malloc() {
 
 void before_exec() { before_exit(); }
 void after_failed_exec() {}
+void before_filter() { write_call(HeapCall::leave); }
 
 bool is_within_allocator(const void* caller) {
   return allocators_code.contains(address_of(caller)) || own_code.contains(address_of(caller));
@@ -115,6 +119,13 @@ int wrap_dlclose(void* library) {
   const int result = next_dlclose.find()(library);
   forget_known_stacks();
   return result;
+}
+
+// Some calls return twice, or on another stack, so it must end in a jump.
+long wrap_syscall(long number, long a, long b, long c, long d, long e, long f) asm("syscall");
+long wrap_syscall(long number, long a, long b, long c, long d, long e, long f) {
+  prepare_for_system_call(number, a, b, c);
+  return next_syscall.find()(number, a, b, c, d, e, f);
 }
 
 void wrap_exit(int status) asm("_exit");

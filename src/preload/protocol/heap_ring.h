@@ -45,6 +45,7 @@ enum class HeapCall : uint8_t {
   remap,     // an unmap, whose memory comes back with the thread's next remapped or remap_failed
   remapped,
   remap_failed,
+  leave,  // the program goes on unrecorded, so what it leaves unfreed is unknown
 };
 
 struct HeapRecord {

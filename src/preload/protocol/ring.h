@@ -141,6 +141,7 @@ struct Ring {
   std::atomic<uint32_t> forks_under_way;   // whose child has not been heard from, or that have failed
   std::atomic<uint32_t> threads_without_timer;
   std::atomic<uint32_t> processes_in_other_namespaces;
+  std::atomic<uint32_t> processes_with_filters;  // of seccomp
   GateSlots gate;
   Shard shards[max_shards];
 

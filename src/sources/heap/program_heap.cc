@@ -15,11 +15,13 @@ uint32_t ProgramHeap::add_stack(const preload::HeapStack& stack) {
 }
 
 void ProgramHeap::take(const preload::HeapRecord& record, uint32_t time_ms) {
+  if (has_left_) return;  // other threads may have been in the middle of a call
   const uint32_t* stack = record.stack != 0 ? stacks_.find(record.stack) : nullptr;
   const Block block = {record.size, stack != nullptr ? *stack : 0, time_ms};
   switch (record.call) {
     case HeapCall::alive:
     case HeapCall::fork: return;
+    case HeapCall::leave: has_left_ = true; return release_all();
     case HeapCall::allocate:
       if (stack == nullptr || record.address == 0) return;
       accounts_.count(*stack, bytes_of(record.size), calls_of(record.size));

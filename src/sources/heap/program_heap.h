@@ -92,6 +92,7 @@ class ProgramHeap {
   FlatMap<Block> freed_of_parent_;  // by address
   LiveBytes live_;
   uint64_t unseen_frees_ = 0;
+  bool has_left_ = false;
 };
 
 }  // namespace unspool::sources

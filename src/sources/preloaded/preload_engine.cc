@@ -157,6 +157,12 @@ void PreloadEngine::note_missed_programs(profile::Run& run, std::string_view sub
   }
   if (const uint32_t count = ring().processes_in_other_namespaces)
     add_note(run, "Processes in other pid namespaces were not sampled: {} or more.", count);
+  if (const uint32_t count = ring().processes_with_filters) {
+    add_note(run,
+             "Processes that installed a seccomp filter, which could have killed them for the sampler's system calls: "
+             "{}. From then on they and their children were not sampled{}",
+             count, run.engine == "heap" ? ", and heap-unfreed leaves them out." : ". The perf engine samples them.");
+  }
 }
 
 }  // namespace unspool::sources
