@@ -101,7 +101,8 @@ collect::RecordResult record_and_report(const RecordingOptions& options) {
   std::vector<profile::Profile> views =
       profile::make_views({std::move(profile), output}, std::nullopt, report::view_for("html"));
   const PagePath page(output);  // only now, as the command may have made a file there
-  report::write_report(views, "html", options.names.deferred ? report::Options() : page_options, page.chosen);
+  report::write_report(views, "html", options.names.deferred ? report::Options() : page_options, page.chosen,
+                       Readers::owner);
   report::print_summary(views, stderr);
   profile = std::move(views[0]);
   fmt::print(stderr, "\nWrote {} and the flame graph {}\n", printable(output), printable(page.chosen));

@@ -112,12 +112,12 @@ void print_and_close(const std::function<void(std::FILE*)>& print, int descripto
   if (std::ferror(out.get()) != 0 || std::fclose(out.release()) != 0) fail_to_write(path, errno);
 }
 
-void save(const std::function<void(std::FILE*)>& print, const std::string& path) {
+void save(const std::function<void(std::FILE*)>& print, const std::string& path, Readers readers) {
   if (is_stream(path)) {
     print_and_close(print, open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY), path);
     return;
   }
-  StagedFile file(path);
+  StagedFile file(path, "-o", readers);
   print_and_close(print, fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0), path);
   file.publish();
 }
@@ -188,13 +188,13 @@ bool is_standard_output(const std::string& path) {
 }
 
 void write_report(std::span<const Profile> views, std::string_view format, const Options& options,
-                  const std::string& path) {
+                  const std::string& path, Readers readers) {
   const auto print = [&](std::FILE* out) { find_format(format).print(views, out, options); };
   if (is_standard_output(path)) {
     print(stdout);
     if (std::ferror(stdout) != 0) throw Failure("cannot write to standard output: {}", error_text());
   } else {
-    save(print, path);
+    save(print, path, readers);
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "profile/query/view.h"
 #include "report/formats.h"
+#include "support/staged_file.h"
 
 namespace unspool::report {
 
@@ -33,7 +34,7 @@ void check_writable(const std::string& path);
 // Saves the views in one of format_names(). An empty `path`, or "-", is the standard output. Throws Failure if the file
 // cannot be written whole; an earlier one then stays as it was.
 void write_report(std::span<const Profile> views, std::string_view format, const Options& options,
-                  const std::string& path);
+                  const std::string& path, Readers readers = Readers::as_usual);
 
 bool is_standard_output(const std::string& path);
 

@@ -4,10 +4,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <charconv>
 #include <cstdio>
+#include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <optional>
 #include <random>
+#include <tuple>
 
 #include "support/failure.h"
 #include "support/text.h"
@@ -39,6 +43,19 @@ std::optional<mode_t> replaceable_file_mode(const std::string& path, const char*
   return status.st_mode & 0777;
 }
 
+std::optional<uint32_t> id_in(const char* variable) {
+  const char* text = secure_getenv(variable);
+  uint32_t id = 0;
+  if (text == nullptr || std::from_chars(text, text + std::strlen(text), id).ec != std::errc()) return std::nullopt;
+  return id;
+}
+
+// Otherwise their browser could not open it. If the file system refuses, it stays root's.
+void give_to_invoker(const Descriptor& file) {
+  if (const std::optional<uint32_t> user = geteuid() == 0 ? id_in("SUDO_UID") : std::nullopt)
+    std::ignore = fchown(file.get(), *user, id_in("SUDO_GID").value_or(static_cast<gid_t>(-1)));
+}
+
 std::string name_of(const std::string& path) { return std::string(base_name(path)); }
 
 }  // namespace
@@ -56,7 +73,8 @@ void fail_to_write(const std::string& path, int error, const char* option) {
   }
 }
 
-StagedFile::StagedFile(const std::string& path, const char* option) : option_(option) {
+StagedFile::StagedFile(const std::string& path, const char* option, Readers readers)
+    : option_(option), readers_(readers) {
   if (path.empty()) refuse(path, "the name is empty", "name a file", option);
   std::optional<Destination> destination = find_destination(path);
   if (!destination && errno == ELOOP)
@@ -70,13 +88,14 @@ StagedFile::StagedFile(const std::string& path, const char* option) : option_(op
   std::random_device random;
   const std::string name = fmt::format(".unspool-{:08x}{:08x}", random(), random());
   temporary_path_ = std::filesystem::path(final_path_).replace_filename(name);
-  const mode_t mode = earlier_mode ? *earlier_mode | S_IRUSR | S_IWUSR : 0666;
+  const mode_t mode = S_IRUSR | S_IWUSR | (readers == Readers::owner ? 0 : earlier_mode.value_or(0666));
   file_ = Descriptor(openat(folder_.get(), name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!file_) fail_to_write(path, errno, option);
 }
 
 StagedFile::~StagedFile() {
   if (!published_) unlinkat(folder_.get(), name_of(temporary_path_).c_str(), 0);
+  if (published_ && readers_ == Readers::owner) give_to_invoker(file_);
 }
 
 void StagedFile::publish() {

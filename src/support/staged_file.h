@@ -1,17 +1,23 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "support/file.h"
 
 namespace unspool {
 
+enum class Readers : uint8_t {
+  as_usual,  // those of the file that it replaces, or else by the umask
+  owner,     // under sudo, the user who called that becomes the owner once the file is closed
+};
+
 // An output file that is written under a temporary name in its final folder, so that the file it replaces stays whole
 // until publish(). Symbolic links are followed by the rule of untrusted_path.h.
 class StagedFile {
  public:
   // Throws Failure if `path` cannot be written, or names anything but a regular file. `option` gave the path.
-  explicit StagedFile(const std::string& path, const char* option = "-o");
+  explicit StagedFile(const std::string& path, const char* option = "-o", Readers readers = Readers::as_usual);
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
   ~StagedFile();
@@ -27,6 +33,7 @@ class StagedFile {
 
  private:
   const char* option_;
+  Readers readers_;
   std::string temporary_path_;
   std::string final_path_;
   Descriptor folder_;

@@ -157,6 +157,23 @@ TEST_F(SignalEngine, LeavesAProcessBeforeItsSeccompFilter) {
   }
 }
 
+TEST_F(SignalEngine, OnlyWhoeverRanItCanReadTheRecordingAndItsPage) {
+  const uid_t invoker = geteuid() == 0 ? 12345 : geteuid();
+  Words command = recorder.command({"--", "true"});
+  command.insert(command.begin(), {"env", "SUDO_UID=12345", "SUDO_GID=12345"});
+  for (int round = 0; round < 2; ++round) {
+    output_of(command, recorder.launch());
+    for (const char* name : {"unspool.db", "unspool.html"}) {
+      const std::string path = recorder.folder() / name;
+      struct stat status = {};
+      ASSERT_EQ(stat(path.c_str(), &status), 0);
+      EXPECT_EQ(status.st_mode & 0777, 0600) << name;
+      EXPECT_EQ(status.st_uid, invoker) << name;
+      chmod(path.c_str(), 0644);
+    }
+  }
+}
+
 TEST_F(SignalEngine, KeepsTheUsersPreload) {
   recorder.launch().environment = {"LD_PRELOAD=" + program_path("first_plugin.so")};
   EXPECT_THAT(recorder.run({"--", "cat", "/proc/self/maps"}).out,

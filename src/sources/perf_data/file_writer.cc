@@ -23,7 +23,8 @@ uint32_t least_attribute_size(const std::vector<Metadata::Event>& events) {
 
 }  // namespace
 
-FileWriter::FileWriter(const std::string& path) : path_(path), file_(path), buffer_(sizeof(FileHeader), 0) {}
+FileWriter::FileWriter(const std::string& path)
+    : path_(path), file_(path, "-o", Readers::owner), buffer_(sizeof(FileHeader), 0) {}
 
 void FileWriter::append(std::string_view records) {
   constexpr size_t buffer_size = 1 << 20;

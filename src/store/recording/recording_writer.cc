@@ -224,7 +224,7 @@ void replace_names(const std::string& path, const profile::Profile& profile) {
   });
 }
 
-RecordingWriter::RecordingWriter(const std::string& path) : path_(path), file_(path) {
+RecordingWriter::RecordingWriter(const std::string& path) : path_(path), file_(path, "-o", Readers::owner) {
   require_unused(path);
   require_no_foreign_companions(file_.final_path());
   fcntl(file_.descriptor(), F_OFD_SETLK, &recorder_lock);
