@@ -85,9 +85,12 @@ std::span<const NameId> FrameNames::of_frame(FrameId id) {
         of_frames_.push_back(of_function(profile_.locations[location].function));
     }
     const std::string_view module = base_name(profile_.modules[frame.module].path);
+    // An address of the kernel's would tell whoever gets the report where that is loaded.
+    const bool is_kernels = profile_.modules[frame.module].kind == ModuleKind::kernel;
     of_frames_.push_back(frame.function != no_id ? of_function(frame.function)
                                                  : intern(FrameName::Role::function, frame.module,
-                                                          fmt::format("{}+{:#x}", module, frame.offset)));
+                                                          is_kernels ? std::string(module)
+                                                                     : fmt::format("{}+{:#x}", module, frame.offset)));
     std::reverse(of_frames_.begin() + slice.start, of_frames_.end());
     slice.size = static_cast<uint32_t>(of_frames_.size()) - slice.start;
     for (const NameId name : std::span(of_frames_).last(slice.size)) names_[name].kind = frame.kind;

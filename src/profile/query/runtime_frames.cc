@@ -45,6 +45,7 @@ bool is_unread(const Module& module) {
 // to.
 bool has_address(const Profile& profile, const Frame& frame) {
   constexpr unsigned address_bits = 48;
+  if (profile.modules[frame.module].kind == ModuleKind::kernel) return false;
   if (frame.kind == FrameKind::generated) return frame.offset >> address_bits == 0;
   return !is_of_runtime(profile.modules[frame.module]);
 }

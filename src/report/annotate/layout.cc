@@ -51,7 +51,8 @@ class Layout {
     if (!places.empty()) places.erase(places.begin(), places.begin() + (own - lines.begin()));
     if (own->function != no_id) add_declaration(profile_.functions[own->function]);
     draft_.whole.uses.push_back({id, lines.back().name == draft_.function ? Part::all : Part::all_as_total});
-    if (!has_address(profile_, frame)) return count_lines(id, std::move(places));
+    const bool is_kernels = profile_.modules[frame.module].kind == ModuleKind::kernel;
+    if (!has_address(profile_, frame) && !is_kernels) return count_lines(id, std::move(places));
     sampled_[code_at(listing_, frame.offset)].push_back({id, own != lines.begin(), std::move(places)});
   }
 
@@ -168,6 +169,8 @@ class Layout {
         fmt::format("Sampled {} (of a call, its last byte)", has_addresses ? "addresses" : "file offsets")};
     for (const SampledFrame& frame : frames) {
       std::string position = fmt::format("{:x}", address_of(module, offset_of(frame)).value_or(offset_of(frame)));
+      // The place within a page does not tell where the kernel is loaded.
+      if (module.kind == ModuleKind::kernel) position = fmt::format("...{:03x}", offset_of(frame) & 0xfff);
       if (section.rows.empty() || section.rows.back().position != position)
         section.rows.push_back({{Kind::instruction, std::move(position)}, {}, frame.places});
       section.rows.back().uses.push_back({frame.id});

@@ -86,8 +86,10 @@ void WindowMaker::extend_keys(const profile::Profile& profile) {
   for (const profile::Frame& frame : std::span(profile.frames).subspan(frame_keys_.size())) {
     const bool is_by_name =
         !profile.modules[frame.module].can_be_named_later() && frame.function != no_id && !is_managed(frame.kind);
+    // No address of the kernel's leaves the host.
+    const uint64_t offset = profile.modules[frame.module].kind == profile::ModuleKind::kernel ? 0 : frame.offset;
     frame_keys_.push_back(
-        {module_keys[frame.module], is_by_name ? key_of(profile.functions[frame.function].name) : frame.offset});
+        {module_keys[frame.module], is_by_name ? key_of(profile.functions[frame.function].name) : offset});
   }
   for (const profile::Stack& stack : std::span(profile.stacks).subspan(stack_keys_.size())) {
     const uint64_t outer = extend_key(stack.callers == no_id ? 0 : stack_keys_[stack.callers], method_code_of(stack));

@@ -40,7 +40,7 @@ def by_unspool(unspool: str, data: str) -> dict[str, dict[int, Instruction]]:
             margin, place = len(heading[1]) if heading[2] == "Address" and not heading[3] else 0, ""
         elif margin and (figures := row[:margin].split()):
             samples = float(figures[1]) * MILLISECONDS[figures[2]] if figures[0].endswith("%") else 0
-            module[int(figures[-1], 16)] = Instruction(samples, place)
+            module[int(figures[-1].lstrip("."), 16)] = Instruction(samples, place)
         elif margin and row:
             place = row.split()[0]
     return modules

@@ -74,7 +74,7 @@ TEST_F(MadeUpCode, TimeInASystemCallCountsForThatInstruction) {
   EXPECT_THAT(rows_of(annotations(next).at(0)), ElementsAre("8 0 9", "c 1 1"));
 
   const Annotation kernel = annotations(frame(1, 0xffff0000)).at(0);
-  EXPECT_THAT(rows_of(kernel), ElementsAre("ffff0000 9 9"));
+  EXPECT_THAT(rows_of(kernel), ElementsAre("...000 9 9"));
   EXPECT_THAT(kernel.notes, ElementsAre(HasSubstr("kernel's code")));
 }
 

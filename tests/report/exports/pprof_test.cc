@@ -54,6 +54,14 @@ TEST_F(Pprof, SubtractsABaseThatIsScaledToTheProfilesHostTime) {
   EXPECT_THAT(pprof({"-top", "-sample_index=samples", "-unit=minimum"}, path), ContainsRegex("\n 2400 [^\n]* slower"));
 }
 
+TEST_F(Pprof, HasNoAddressOfTheKernels) {
+  add(1, "app", {"main", {"schedule", Method::kernel}, {"", Method::kernel}});
+  profile().frames[1].offset = 0xffffffff81234560;
+  profile().frames[2].offset = 0xffffffff81234570;
+  profile().frames[2].function = profile::no_id;
+  EXPECT_THAT(pprof({"-raw"}), testing::AllOf(HasSubstr("schedule"), Not(HasSubstr("812345"))));
+}
+
 TEST_F(Pprof, HasLinesInlinedCallsAndLinkTimeAddresses) {
   profile().modules[0].segments = {{0, 0x1000, 0x400000}};
   profile().modules[0].build_id = "abcd";
