@@ -71,6 +71,15 @@ TEST_P(CallTimes, IncludeWhatACallJumpsToThroughAPointer) {
   }
 }
 
+TEST_P(CallTimes, AreNotTakenFromTheNextCalleeAfterAThrow) {
+  const std::string thrower = recorder_.install("thrown_past");
+  for (const Words& options : with_and_without_threshold("traced")) {
+    const Finished finished = trace(options, {thrower});
+    EXPECT_THAT(totals(), ElementsAre(Pair("traced", Pair(3, 2)))) << finished;
+    EXPECT_LT(function().at("max_ns"), 200 * millisecond);
+  }
+}
+
 // Only a breakpoint can be set in generated code.
 TEST_P(CallTimes, AreMissingRatherThanShortWhereTheEndCannotBeSeen) {
   trace_case({"-f", "dispatch"}, {"generates"});

@@ -112,6 +112,8 @@ class Breakpoints final : public Prober {
     return true;
   }
 
+  void find_call_sites_with(const FindCallSite& find) override { find_call_site_ = find; }
+
   void remove_process(pid_t pid) override {
     read_rings();
     processes_.erase(pid);
@@ -182,7 +184,7 @@ class Breakpoints final : public Prober {
   }
 
   ThreadBreakpoints& thread_of(Process& process, pid_t tid) {
-    return process.threads.try_emplace(tid, tid, rings_).first->second;
+    return process.threads.try_emplace(tid, tid, rings_, find_call_site_).first->second;
   }
 
   ThreadBreakpoints& update_thread(Process& process, pid_t tid) {
@@ -241,6 +243,7 @@ class Breakpoints final : public Prober {
 
   const size_t count_;
   BreakpointRings rings_;
+  FindCallSite find_call_site_;
   std::optional<SamplerGate> gate_;
   std::map<pid_t, Process> processes_;
   std::vector<Event> events_;  // read, but not yet drained

@@ -150,6 +150,21 @@ std::optional<Probe> Planner::probe_for_return(const ProcessCode& code, uint64_t
   return std::nullopt;
 }
 
+std::optional<Probe> Planner::probe_for_call(const ProcessCode& code, uint64_t return_address, uint32_t function) {
+  for (const LoadedModule& module : code.modules()) {
+    if (!module.holds(return_address - module.bias)) continue;
+    const std::optional<SiteFinder::Call> call = finder_of(module).find_call_before(return_address - module.bias);
+    if (!call) continue;
+    if (const auto plan = modules_.find(module.module); plan != modules_.end() && plan->second) {
+      const auto entries = plan->second->entries.find(function);
+      if (entries != plan->second->entries.end() && entries->second.contains(call->callee)) break;
+    }
+    return Probe{&module, call->address + module.bias, function,
+                 role_call_site | goroutine_role(module.binary(), call->address)};
+  }
+  return std::nullopt;
+}
+
 std::vector<Probe> Planner::probes_of(const ProcessCode& code, Detail detail) {
   std::vector<Probe> probes;
   for (const LoadedModule& module : code.modules()) {

@@ -32,6 +32,9 @@ class Planner {
   // Nothing unless the address is known to start an instruction in a file.
   std::optional<Probe> probe_for_return(const ProcessCode& code, uint64_t address, uint32_t function);
 
+  // For the call that returns there. Nothing if it always enters the function, since the entry's probe then serves.
+  std::optional<Probe> probe_for_call(const ProcessCode& code, uint64_t return_address, uint32_t function);
+
   const std::vector<std::string>& function_names() const { return names_; }
   bool has_times() const { return has_times_; }
   std::vector<const Pattern*> unmatched_patterns() const;

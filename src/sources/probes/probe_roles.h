@@ -18,4 +18,8 @@ enum ProbeRoles {
   role_in_goroutine = 256, /* the probe is in compiled Go code, whose calls may change their thread and their stack */
   role_hides_values =
       512, /* an entry that does not follow the calling convention, or not for the declared parameters */
+
+  /* The instruction before a probed return address. If it runs again at the same sp, an exception or a longjmp has left
+   * the earlier call, and the next return is that of another. */
+  role_call_site = 1024,
 };

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -32,6 +33,9 @@ struct Capacity {
   bool can_hold = true;         // its threads wait at the gate
   bool removes_slowly = false;  // each probe adds some 100 ms to the end of the trace
 };
+
+// The address that Planner::probe_for_call() gives, or 0.
+using FindCallSite = std::function<uint64_t(pid_t pid, uint64_t return_address, uint32_t function)>;
 
 // A way to learn that a thread has reached an address. The kernel removes its probes when their descriptors close, so
 // none outlasts us. For one thread at a time.
@@ -63,8 +67,12 @@ class Prober {
   // Makes these the process's probes, in all its threads. True if any is new. Throws Failure.
   virtual bool place(pid_t pid, std::span<const Probe> probes) = 0;
 
-  // Answers a hold for a new return site, which may not be able to take a probe. False if it has got none.
-  virtual bool place_return(const Hold& /*hold*/, const std::optional<Probe>& /*probe*/) { return false; }
+  // Answers a hold for a new return site, with its probe and perhaps that of its call, or with none if it can take
+  // none. False if it has got none.
+  virtual bool place_return(const Hold& /*hold*/, std::span<const Probe> /*probes*/) { return false; }
+
+  // For a prober that probes return addresses by itself.
+  virtual void find_call_sites_with(const FindCallSite& /*find*/) {}
 
   // See Engine::copy_at_ticks().
   virtual void copy_at_ticks(pid_t /*pid*/, const TickLayout& /*layout*/) const {}

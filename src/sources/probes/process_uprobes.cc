@@ -49,10 +49,10 @@ bool ProcessUprobes::add(std::span<const Probe> probes) {
   return !by_module.empty();
 }
 
-void ProcessUprobes::add_return(const Probe& probe) {
-  const Key key = key_of(probe);
-  if (!returns_.contains(key)) returns_.emplace(key, make_group({&probe, 1}));
-  returns_.at(key).return_address = probe.address;
+void ProcessUprobes::add_return(std::span<const Probe> probes) {
+  const Key key = key_of(probes.front());
+  if (!returns_.contains(key)) returns_.emplace(key, make_group(probes));
+  returns_.at(key).return_address = probes.front().address;
 }
 
 void ProcessUprobes::remove_return(uint64_t address, uint32_t function) {

@@ -31,7 +31,7 @@ class ProcessUprobes {
 
   // These throw Failure. The first says whether any probe is new.
   bool add(std::span<const Probe> probes);
-  void add_return(const Probe& probe);
+  void add_return(std::span<const Probe> probes);  // the first is at the return address
   void add_thread(pid_t tid);
 
   // Gives each thread probes of a new generation. The old ones must be kept until that is in force.

@@ -184,6 +184,18 @@ bool SiteFinder::is_instruction(uint64_t address) const {
   return at == address;
 }
 
+std::optional<SiteFinder::Call> SiteFinder::find_call_before(uint64_t address) const {
+  const Region code = binary_.image().code_at(address - 1);
+  Instruction instruction;
+  for (uint64_t at = extent_at(address - 1).start; at != 0 && at < address && HostArch::decode(code, at, instruction);
+       at += instruction.length) {
+    if (at + instruction.length != address) continue;
+    if (instruction.flow == Flow::call) return Call{at, instruction.target};
+    if (instruction.flow == Flow::call_indirect) return Call{at};
+  }
+  return std::nullopt;
+}
+
 std::set<uint64_t> SiteFinder::find_ifunc_targets(uint64_t resolver) const {
   const std::set<uint64_t> entries = {resolver};
   ExitSearch<HostArch> search(*this, entries, true);

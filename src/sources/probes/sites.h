@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 
 #include "binary/binary.h"
@@ -38,6 +39,13 @@ class SiteFinder {
 
   // Whether an instruction is known to start there.
   bool is_instruction(uint64_t address) const;
+
+  // The call that returns to that address.
+  struct Call {
+    uint64_t address = 0;
+    uint64_t callee = 0;  // 0 unless it is direct
+  };
+  std::optional<Call> find_call_before(uint64_t address) const;
 
   // The direct calls and jumps to a function, in the code that has unwind tables.
   std::vector<uint64_t> find_calls_to(uint64_t function) const;

@@ -72,6 +72,11 @@ void ThreadBreakpoints::update_returns(size_t room, bool signals) {
       return std::pair(std::ranges::count(needed, set.first), set.second.used_ns);
     }));
   }
+  std::erase_if(calls_, [&](const auto& set) { return !returns_.contains(set.first); });
+  while (returns_.size() + missing + calls_.size() > room) {
+    calls_.erase(
+        std::ranges::min_element(calls_, {}, [&](const auto& set) { return std::ranges::count(needed, set.first); }));
+  }
   for (const uint64_t address : needed) {
     if (returns_.contains(address)) continue;
     const auto site = std::make_shared<const BreakpointSite>(BreakpointSite{.address = address,
@@ -80,6 +85,30 @@ void ThreadBreakpoints::update_returns(size_t room, bool signals) {
                                                                             .set_ns = now_ns()});
     returns_[address] = {site, rings_.open(site, tid_), site->set_ns};
   }
+  update_calls(needed, room, signals);
+}
+
+// A thread that waits can get a return address's breakpoint back in time, so there an idle one makes room.
+void ThreadBreakpoints::update_calls(std::span<const uint64_t> needed, size_t room, bool signals) {
+  const auto is_idle = [&](const auto& set) { return std::ranges::count(needed, set.first) == 0; };
+  for (const uint64_t address : needed) {
+    const auto call = call_sites_.find(address);
+    if (call == call_sites_.end() || calls_.contains(address)) continue;
+    if (returns_.size() + calls_.size() >= room) {
+      const auto idle = std::ranges::find_if(returns_, is_idle);
+      if (!signals || idle == returns_.end()) return;
+      calls_.erase(idle->first);
+      returns_.erase(idle);
+    }
+    const auto site = std::make_shared<const BreakpointSite>(
+        BreakpointSite{.address = call->second, .function_roles = {{0, role_call_site}}, .set_ns = now_ns()});
+    calls_[address] = {site, rings_.open(site, tid_)};
+  }
+}
+
+void ThreadBreakpoints::take_call(const BreakpointHit& hit, uint64_t sp) {
+  const auto call = call_sites_.upper_bound(hit.site->address);
+  if (call != call_sites_.end()) awaited_.end(sp - (has_link_register<HostArch> ? 0 : sizeof sp), call->first);
 }
 
 void ThreadBreakpoints::take_hit(BreakpointHit& hit, bool waits, std::vector<Event>& events) {
@@ -92,12 +121,17 @@ void ThreadBreakpoints::take_hit(BreakpointHit& hit, bool waits, std::vector<Eve
   if (waits && hit.site->copy == BreakpointSite::Copy::held) read_rest_of_stack(taken);
   for (const auto& [function, roles] : hit.site->function_roles) {
     if ((roles & role_return) != 0) return take_return(hit, waits, events);
+    if ((roles & role_call_site) != 0) return take_call(hit, sp);
     if ((roles & role_loader) != 0) continue;
     const uint64_t goroutine = (roles & role_in_goroutine) != 0 ? taken.user.registers[HostArch::go_g_register] : 0;
     if ((roles & role_tail_call) != 0) {
       const auto set = returns_.find(return_address);
       const bool was_set = set != returns_.end() && set->second.site->set_ns < hit.event.time_ns;
       if (set != returns_.end()) set->second.used_ns = hit.event.time_ns, set->second.stray_hits = 0;
+      if (find_call_site_ && sought_calls_.emplace(return_address, function).second) {
+        if (const uint64_t call = find_call_site_(static_cast<pid_t>(hit.event.pid), return_address, function))
+          call_sites_[return_address] = call;
+      }
       awaited_.begin({sp, return_address, function, waits || was_set, goroutine});
     }
     if ((roles & role_exit) != 0) awaited_.end(sp, return_address);
@@ -148,6 +182,7 @@ void ThreadBreakpoints::take_return(const BreakpointHit& hit, bool waits, std::v
   const auto set = returns_.find(address);
   if (!ended.empty() || set == returns_.end() || ++set->second.stray_hits < max_stray_hits) return;
   awaited_.forget(address);
+  calls_.erase(address);
   returns_.erase(set);
 }
 

@@ -6,9 +6,11 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "sources/probes/breakpoint_rings.h"
+#include "sources/probes/prober.h"
 
 namespace unspool::sources::probes {
 
@@ -47,7 +49,8 @@ using SitePointer = std::shared_ptr<const BreakpointSite>;
 // The breakpoints that one thread has not inherited: at return addresses and, if it can be held, all others too.
 class ThreadBreakpoints {
  public:
-  ThreadBreakpoints(pid_t tid, BreakpointRings& rings) : tid_(tid), rings_(rings) {}
+  ThreadBreakpoints(pid_t tid, BreakpointRings& rings, const FindCallSite& find_call_site)
+      : tid_(tid), rings_(rings), find_call_site_(find_call_site) {}
 
   // These throw Failure. `room` is the number of breakpoints that return addresses may take.
   void set_sites(const std::vector<SitePointer>& sites);
@@ -76,14 +79,20 @@ class ThreadBreakpoints {
     uint32_t stray_hits = 0;  // since then
   };
 
+  void update_calls(std::span<const uint64_t> needed, size_t room, bool signals);
+  void take_call(const BreakpointHit& hit, uint64_t sp);
   void count_signal(const BreakpointHit& hit);
   void take_return(const BreakpointHit& hit, bool waits, std::vector<Event>& events);
   void read_rest_of_stack(Sampled& sample) const;
 
   const pid_t tid_;
   BreakpointRings& rings_;
+  const FindCallSite& find_call_site_;
   std::map<uint64_t, Breakpoint> sites_;
   std::map<uint64_t, Breakpoint> returns_;
+  std::map<uint64_t, Breakpoint> calls_;     // by those return addresses, where there is room; see role_call_site
+  std::map<uint64_t, uint64_t> call_sites_;  // by return address, if its call needs a breakpoint
+  std::set<std::pair<uint64_t, uint32_t>> sought_calls_;  // return addresses and functions
   AwaitedReturns awaited_;
   Signals signals_;
   uint64_t stack_top_ = 0;

@@ -91,6 +91,10 @@ class TraceEngine final : public Engine {
         sampler_(scope, options.frequency_hz),
         chosen_(choose_prober(options, sampler_)),
         planner_(options.patterns, options.debug_folders, chosen_.uprobe_advice) {
+    prober_.find_call_sites_with([this](pid_t pid, uint64_t return_address, uint32_t function) {
+      const ProcessCode code(pid, store_);
+      return planner_.probe_for_call(code, return_address, function).value_or(Probe()).address;
+    });
     const std::vector<pid_t> processes = is_command() ? scope.pids : list_processes(scope);
     if (!is_command()) {
       // The first comes last: names are checked with it, and may be in any.
@@ -243,7 +247,13 @@ class TraceEngine final : public Engine {
 
   void probe_return(const Hold& hold) {
     const ProcessCode code(hold.pid, store_);
-    has_unprobed_return_ |= !prober_.place_return(hold, planner_.probe_for_return(code, hold.address, hold.function));
+    std::vector<Probe> probes;
+    if (const std::optional<Probe> at_return = planner_.probe_for_return(code, hold.address, hold.function)) {
+      probes.push_back(*at_return);
+      if (const std::optional<Probe> at_call = planner_.probe_for_call(code, hold.address, hold.function))
+        probes.push_back(*at_call);
+    }
+    has_unprobed_return_ |= !prober_.place_return(hold, probes);
   }
 
   // Until the target has started, a failure ends the trace. After that it costs only some calls.

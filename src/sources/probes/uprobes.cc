@@ -136,13 +136,13 @@ class Uprobes final : public Prober {
   }
 
   // Each link takes time to remove, and older kernels remove only one at once.
-  bool place_return(const Hold& hold, const std::optional<Probe>& probe) override {
+  bool place_return(const Hold& hold, std::span<const Probe> wanted) override {
     const auto found = processes_.find(hold.pid);
     if (found == processes_.end()) return false;
     ProcessUprobes& probes = found->second.probes;
-    bool is_placed = probe && probes.return_count() < (capacity(hold.pid).removes_slowly ? 64 : 1024);
+    bool is_placed = !wanted.empty() && probes.return_count() < (capacity(hold.pid).removes_slowly ? 64 : 1024);
     try {
-      if (is_placed) probes.add_return(*probe);
+      if (is_placed) probes.add_return(wanted);
     } catch (const Failure&) {
       is_placed = false;  // some instructions take no uprobe
     }

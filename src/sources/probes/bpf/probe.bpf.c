@@ -348,7 +348,7 @@ static __always_inline int take_hit(void* context) {
   if (settings.link_index != 0) {
     hit->return_address = register_at(context, settings.link_index) & ((1ULL << address_bits) - 1);
   } else {
-    if (roles & role_return) hit->sp -= sizeof hit->return_address;
+    if (roles & (role_return | role_call_site)) hit->sp -= sizeof hit->return_address;
     bpf_probe_read_user(&hit->return_address, sizeof hit->return_address, (const void*)hit->sp);
   }
   __u64 position = hit->sp;
@@ -357,6 +357,12 @@ static __always_inline int take_hit(void* context) {
     position = user_word(hit->goroutine + __builtin_offsetof(struct GoStack, top)) - hit->sp;
   }
   const struct CallKey call_key = {position, task_of(hit, hit->function)};
+  if (roles & role_call_site) {
+    /* The instruction may also be where the last call returns to, and that probe may come second. */
+    struct OpenCall* left = bpf_map_lookup_elem(&open_calls, &call_key);
+    if (left && left->return_address != report.entry) left->has_jumped = 0;
+    return 0;
+  }
   if (roles & role_return) {
     const __u64 slot = hit->return_address;
     hit->return_address = report.entry;
