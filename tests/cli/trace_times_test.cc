@@ -80,6 +80,16 @@ TEST_P(CallTimes, AreNotTakenFromTheNextCalleeAfterAThrow) {
   }
 }
 
+TEST_P(CallTimes, ComeWithNoValuesWhereClangHasDroppedAParameter) {
+  const std::string with_dwarf = recorder_.install("dropped");
+  const auto trace_argument = [&](const std::string& name, const std::string& path) {
+    return trace({"-f", name, "--arg", "1"}, {path}).err;
+  };
+  EXPECT_THAT(trace_argument("trimmed", with_dwarf), HasSubstr("calls of trimmed have no arguments"));
+  EXPECT_THAT(trace_argument("intact", with_dwarf), testing::ContainsRegex("arg1.333"));
+  EXPECT_THAT(trace_argument("trimmed", recorder_.install("dropped_bare")), HasSubstr("trimmed are unverified"));
+}
+
 // Only a breakpoint can be set in generated code.
 TEST_P(CallTimes, AreMissingRatherThanShortWhereTheEndCannotBeSeen) {
   trace_case({"-f", "dispatch"}, {"generates"});

@@ -70,9 +70,10 @@ constexpr Choice choices_without_holds[] = {
 
 // No server is asked for debug files: the target waits meanwhile.
 Planner::Planner(const std::vector<std::string>& patterns, const std::vector<std::string>& debug_folders,
-                 std::string uprobe_advice)
+                 std::string uprobe_advice, bool keeps_values)
     : patterns_(patterns.begin(), patterns.end()),
       uprobe_advice_(std::move(uprobe_advice)),
+      keeps_values_(keeps_values),
       files_(debug_folders, [this](const std::string& note) { notes_.insert(note); }) {
   files_.disable_debuginfod();
 }
@@ -233,16 +234,30 @@ void Planner::add_function(const Pattern& pattern, const Match& match, const Pro
           fmt::format("{0} and {1} are the same code here, so the calls of both count as {0}.", names_[other], name));
     }
   }
-  if (!entries.empty()) add_entries(function_named(name, pattern), std::move(entries), module, plan);
+  if (entries.empty()) return;
+  const uint32_t function = function_named(name, pattern);
+  // What an IFUNC chooses is called through a pointer, and so as it is declared.
+  if (symbol.is_indirect) return plan.entries[function].merge(entries);
+  add_entries(function, std::move(entries), module, plan);
 }
 
 void Planner::add_entries(uint32_t function, std::set<uint64_t> entries, const LoadedModule& module, ModulePlan& plan) {
   for (const uint64_t entry : entries) {
-    if (!hides_values(module.binary(), plan.finder.symbols().find(entry), entry)) continue;
+    const Passing passing = passing_at(entry, module, plan);
+    if (passing == Passing::unknown) doubtful_values_.insert(names_[function]);
+    if (passing != Passing::changed) continue;
     plan.hiding_values.insert(entry);
     hiding_values_.insert(names_[function]);
   }
   plan.entries[function].merge(entries);
+}
+
+Passing Planner::passing_at(uint64_t entry, const LoadedModule& module, ModulePlan& plan) {
+  const binary::Symbol* symbol = plan.finder.symbols().find(entry);
+  if (hides_values(module.binary(), symbol, entry)) return Passing::changed;
+  if (!keeps_values_ || (symbol != nullptr && (!symbol->is_local || symbol->is_go))) return Passing::as_declared;
+  if (!plan.passing) plan.passing.emplace(*module.module, files_);
+  return plan.passing->passing_at(entry);
 }
 
 // A probe in the middle of an instruction would corrupt it, so the address must be known to start a function.

@@ -12,6 +12,7 @@
 #include "sources/probes/prober.h"
 #include "sources/probes/process_code.h"
 #include "sources/probes/sites.h"
+#include "sources/probes/value_passing.h"
 #include "target/module_store.h"
 
 namespace unspool::sources::probes {
@@ -21,7 +22,7 @@ class Planner {
  public:
   // `uprobe_advice` follows the advice to name fewer functions.
   Planner(const std::vector<std::string>& patterns, const std::vector<std::string>& debug_folders,
-          std::string uprobe_advice);
+          std::string uprobe_advice, bool keeps_values);
 
   // The most detail that the capacity allows, with the hooks. Throws Failure if the patterns cannot be met.
   std::vector<Probe> plan(const ProcessCode& code, Capacity capacity);
@@ -39,7 +40,8 @@ class Planner {
   bool has_times() const { return has_times_; }
   std::vector<const Pattern*> unmatched_patterns() const;
   const std::set<std::string>& notes() const { return notes_; }
-  const std::set<std::string>& hiding_values() const { return hiding_values_; }  // functions with role_hides_values
+  const std::set<std::string>& hiding_values() const { return hiding_values_; }      // functions with role_hides_values
+  const std::set<std::string>& doubtful_values() const { return doubtful_values_; }  // those with Passing::unknown
   binary::FileFinder& files() { return files_; }
 
  private:
@@ -47,6 +49,7 @@ class Planner {
     ModulePlan(binary::Binary& binary, const std::optional<binary::ElfFile>& debug_file) : finder(binary, debug_file) {}
 
     SiteFinder finder;
+    std::optional<PassingReader> passing;            // once it is needed
     std::map<uint32_t, std::set<uint64_t>> entries;  // by function
     std::set<uint64_t> hiding_values;                // among them
     std::map<std::pair<uint32_t, Detail>, Sites> sites;
@@ -61,11 +64,14 @@ class Planner {
                     ModulePlan& plan);
   void add_address(const Pattern& pattern, const LoadedModule& module, ModulePlan& plan);
   void add_entries(uint32_t function, std::set<uint64_t> entries, const LoadedModule& module, ModulePlan& plan);
+  Passing passing_at(uint64_t entry, const LoadedModule& module, ModulePlan& plan);
   uint32_t function_named(const std::string& name, const Pattern& pattern);
 
   std::vector<Pattern> patterns_;
   std::string uprobe_advice_;
   std::set<std::string> notes_;
+  bool keeps_values_;
+  std::set<std::string> doubtful_values_;
   std::set<std::string> hiding_values_;
   binary::FileFinder files_;
   std::set<const Pattern*> matched_;

@@ -90,7 +90,7 @@ class TraceEngine final : public Engine {
         side_band_(start_perf_engine(scope, {})),
         sampler_(scope, options.frequency_hz),
         chosen_(choose_prober(options, sampler_)),
-        planner_(options.patterns, options.debug_folders, chosen_.uprobe_advice) {
+        planner_(options.patterns, options.debug_folders, chosen_.uprobe_advice, !options.kept_values.empty()) {
     prober_.find_call_sites_with([this](pid_t pid, uint64_t return_address, uint32_t function) {
       const ProcessCode code(pid, store_);
       return planner_.probe_for_call(code, return_address, function).value_or(Probe()).address;
@@ -175,6 +175,13 @@ class TraceEngine final : public Engine {
                "Some or all calls of {} have no arguments or return value: they enter a compiler's copy of it, or Go's "
                "assembly, which passes them in its own way.",
                name);
+    }
+    for (const std::string& name : planner_.doubtful_values()) {
+      add_note(
+          run,
+          "The arguments and return value of {} are unverified, and may be those of other parameters: Clang and "
+          "Rust drop some of a local function's. Debug data from Clang 15, Rust 1.65 or later tells whether they have.",
+          name);
     }
     const auto has_missed = [this](HoldReason reason) { return gate_ != nullptr && gate_->has_missed(reason); };
     if (is_late_ ||
