@@ -92,6 +92,15 @@ TEST_P(HeapOf, EveryWayToAllocateAndFreeIsCountedOnce) {
   for (const auto& [function, bytes] : blocks) EXPECT_EQ(calls[function], 2) << function;
 }
 
+TEST_P(HeapOf, WhatTheAllocatorsOwnFunctionsFreeIsNoLeak) {
+  Words arguments = bare("");
+  arguments.end()[-2] = recorder.install("own_api");
+  arguments.insert(arguments.begin(), {"--heap=all", "--"});
+  EXPECT_THAT(summary_of(arguments), Not(HasSubstr("does not see")));
+  EXPECT_GE(recorder.amounts("heap-bytes")["hand_over"], 1000);
+  EXPECT_LT(recorder.amounts("heap-unfreed")["hand_over"], 1000);
+}
+
 TEST_P(HeapOf, ThreadsFreeEachOthersBlocks) {
   profile("--heap=all", "threads");
   EXPECT_EQ(recorder.amounts("heap-unfreed")["pass_around"], 77);

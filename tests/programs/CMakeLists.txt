@@ -145,6 +145,7 @@ program(call_shapes_address ${call_shapes} -fsanitize=address)
 program(call_shapes_static ${call_shapes} -static -Ddlopen=absent -Wl,--defsym=absent=0)
 
 program(heap_shapes COMPILER g++ SOURCES heap_shapes.cc FLAGS -fno-builtin -pthread -Wl,-z,now)
+program(own_api SOURCES own_api.c FLAGS -fno-builtin)
 program(heap_host SOURCES heap_host.c)
 program(first_leak.so COMPILER g++ SOURCES heap_plugin.cc FLAGS -shared -fPIC)
 program(other_leak.so COMPILER g++ SOURCES heap_plugin.cc FLAGS -shared -fPIC -DNAME=other_leak -DSIZE=2222)

@@ -19,7 +19,26 @@
   X(_ZdlPvSt11align_val_t) X(_ZdlPvmSt11align_val_t) X(_ZdlPvSt11align_val_tRKSt9nothrow_t) \
   X(_ZdaPv) X(_ZdaPvm) X(_ZdaPvRKSt9nothrow_t) \
   X(_ZdaPvSt11align_val_t) X(_ZdaPvmSt11align_val_t) X(_ZdaPvSt11align_val_tRKSt9nothrow_t) \
-  X(dallocx) X(sdallocx)
+  X(dallocx) X(sdallocx) \
+  X(mi_free) X(mi_cfree) X(mi_free_size) X(mi_free_aligned) X(mi_free_size_aligned) \
+  X(tc_free) X(tc_cfree) X(tc_free_sized) \
+  X(tc_delete) X(tc_delete_sized) X(tc_delete_nothrow) \
+  X(tc_delete_aligned) X(tc_delete_sized_aligned) X(tc_delete_aligned_nothrow) \
+  X(tc_deletearray) X(tc_deletearray_sized) X(tc_deletearray_nothrow) \
+  X(tc_deletearray_aligned) X(tc_deletearray_sized_aligned) X(tc_deletearray_aligned_nothrow)
+// Each with its new size in terms of its arguments, of which `a` is the block.
+#define UNSPOOL_RESIZE_FUNCTIONS(X) \
+  X(tc_realloc, b) X(mi_new_realloc, b) X(mi_new_reallocn, b * c) \
+  X(mi_realloc, b) X(mi_realloc_aligned, b) X(mi_realloc_aligned_at, b) X(mi_reallocn, b * c) X(mi_reallocarray, b * c) \
+  X(mi_rezalloc, b) X(mi_rezalloc_aligned, b) X(mi_rezalloc_aligned_at, b) \
+  X(mi_recalloc, b * c) X(mi_recalloc_aligned, b * c) X(mi_recalloc_aligned_at, b * c) \
+  X(mi_aligned_recalloc, b * c) X(mi_aligned_offset_recalloc, b * c)
+// These take a heap first. It can be destroyed with all that it holds, so the new block is not counted.
+#define UNSPOOL_HEAP_RESIZE_FUNCTIONS(X) \
+  X(mi_heap_realloc) X(mi_heap_realloc_aligned) X(mi_heap_realloc_aligned_at) X(mi_heap_reallocn) \
+  X(mi_heap_rezalloc) X(mi_heap_rezalloc_aligned) X(mi_heap_rezalloc_aligned_at) \
+  X(mi_heap_recalloc) X(mi_heap_recalloc_aligned) X(mi_heap_recalloc_aligned_at)
+#define UNSPOOL_OTHER_RESIZE_FUNCTIONS(X) X(mi_reallocf) X(mi_heap_reallocf) X(mi_reallocarr)
 // clang-format on
 
 namespace unspool::preload {
@@ -52,9 +71,9 @@ void hide_symbol(const void* function) {
 }
 
 // A function that only some allocators have. Any other definition calls malloc() or free(), and is counted there. All
-// of them take up to three integers or pointers.
+// of them take up to six integers or pointers.
 struct OptionalFunction {
-  using Function = void*(uint64_t, uint64_t, uint64_t);
+  using Function = void*(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
 
   // If there is none, the wrapper is hidden, so that a library that is loaded later finds the definition that it brings
   // with it. `fallback` serves the weak references that are bound already.
@@ -75,14 +94,24 @@ struct OptionalFunction {
   bool is_counted = false;
 };
 
-#define UNSPOOL_DECLARE_NEXT(name) constinit OptionalFunction next##name;
+#define UNSPOOL_DECLARE_NEXT(name, ...) constinit OptionalFunction optional_##name;
 UNSPOOL_NEW_FUNCTIONS(UNSPOOL_DECLARE_NEXT)
 UNSPOOL_DELETE_FUNCTIONS(UNSPOOL_DECLARE_NEXT)
-constinit OptionalFunction next_rallocx;
+UNSPOOL_RESIZE_FUNCTIONS(UNSPOOL_DECLARE_NEXT)
+UNSPOOL_HEAP_RESIZE_FUNCTIONS(UNSPOOL_DECLARE_NEXT)
+UNSPOOL_OTHER_RESIZE_FUNCTIONS(UNSPOOL_DECLARE_NEXT)
+UNSPOOL_DECLARE_NEXT(rallocx, b)
+
+void* fail_to_resize() { return nullptr; }
 
 [[gnu::always_inline]] inline void* counted(void* block, size_t size) {
   if (!count_down(size)) sample_allocation(block, size, __builtin_return_address(0));
   return block;
+}
+
+// An allocator's realloc() may call another of its functions through a wrapper.
+[[gnu::always_inline]] inline bool is_programs_resize(const OptionalFunction& function) {
+  return function.is_counted && !is_within_allocator(__builtin_return_address(0));
 }
 
 template <class Call>
@@ -173,26 +202,49 @@ UNSPOOL_WRAPPER(int, posix_memalign, void** block, size_t alignment, size_t size
   return error;
 }
 
-UNSPOOL_WRAPPER(void*, rallocx, uint64_t block, uint64_t size, uint64_t flags) {
-  const auto call = [&, next = next_rallocx.get()] { return next(block, size, flags); };
-  return next_rallocx.is_counted ? resize(reinterpret_cast<void*>(block), size, call) : call();
-}
+#define UNSPOOL_OPTIONAL_WRAPPER(name) \
+  UNSPOOL_WRAPPER(void*, name, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f)
 
-#define UNSPOOL_WRAP_NEW(name)                                          \
-  UNSPOOL_WRAPPER(void*, name, uint64_t size, uint64_t a, uint64_t b) { \
-    auto* const next = next##name.get();                                \
-    if (!next##name.is_counted) return next(size, a, b);                \
-    return counted(next(size, a, b), size);                             \
+#define UNSPOOL_WRAP_NEW(name)                                      \
+  UNSPOOL_OPTIONAL_WRAPPER(name) {                                  \
+    auto* const next = optional_##name.get();                       \
+    if (!optional_##name.is_counted) return next(a, b, c, d, e, f); \
+    return counted(next(a, b, c, d, e, f), a);                      \
   }
 UNSPOOL_NEW_FUNCTIONS(UNSPOOL_WRAP_NEW)
 
-#define UNSPOOL_WRAP_DELETE(name)                                            \
-  UNSPOOL_WRAPPER(void*, name, uint64_t block, uint64_t a, uint64_t b) {     \
-    auto* const next = next##name.get();                                     \
-    if (next##name.is_counted) note_release(reinterpret_cast<void*>(block)); \
-    return next(block, a, b);                                                \
+#define UNSPOOL_WRAP_RELEASE(name, block)                                         \
+  UNSPOOL_OPTIONAL_WRAPPER(name) {                                                \
+    auto* const next = optional_##name.get();                                     \
+    if (optional_##name.is_counted) note_release(reinterpret_cast<void*>(block)); \
+    return next(a, b, c, d, e, f);                                                \
   }
+#define UNSPOOL_WRAP_DELETE(name) UNSPOOL_WRAP_RELEASE(name, a)
 UNSPOOL_DELETE_FUNCTIONS(UNSPOOL_WRAP_DELETE)
+
+#define UNSPOOL_WRAP_RESIZE(name, size)                                                                   \
+  UNSPOOL_OPTIONAL_WRAPPER(name) {                                                                        \
+    const auto call = [&, next = optional_##name.get()] { return next(a, b, c, d, e, f); };               \
+    return is_programs_resize(optional_##name) ? resize(reinterpret_cast<void*>(a), size, call) : call(); \
+  }
+UNSPOOL_RESIZE_FUNCTIONS(UNSPOOL_WRAP_RESIZE)
+UNSPOOL_WRAP_RESIZE(rallocx, b)
+
+#define UNSPOOL_WRAP_HEAP_RESIZE(name)                                                                     \
+  UNSPOOL_OPTIONAL_WRAPPER(name) {                                                                         \
+    auto* const next = optional_##name.get();                                                              \
+    const bool is_released =                                                                               \
+        is_programs_resize(optional_##name) && note_release(reinterpret_cast<void*>(b), HeapCall::resize); \
+    void* const resized = next(a, b, c, d, e, f);                                                          \
+    if (is_released && resized == nullptr) note_failed_resize(reinterpret_cast<void*>(b));                 \
+    return resized;                                                                                        \
+  }
+UNSPOOL_HEAP_RESIZE_FUNCTIONS(UNSPOOL_WRAP_HEAP_RESIZE)
+
+// The first two free their block even if they fail, and the last takes the address of the pointer to it.
+UNSPOOL_WRAP_RELEASE(mi_reallocf, a)
+UNSPOOL_WRAP_RELEASE(mi_heap_reallocf, b)
+UNSPOOL_WRAP_RELEASE(mi_reallocarr, a != 0 ? *reinterpret_cast<const uint64_t*>(a) : 0)
 #pragma GCC visibility pop
 
 // A search that fails allocates an error for dlerror(), and the next one frees it.
@@ -206,11 +258,16 @@ void find_allocator_functions() {
   next_memalign.find();
   next_valloc.find();
   next_pvalloc.find();
-#define UNSPOOL_FIND_NEW(name) next##name.find(#name, wrap_##name, reinterpret_cast<void*>(next_malloc.find()));
-#define UNSPOOL_FIND_DELETE(name) next##name.find(#name, wrap_##name, reinterpret_cast<void*>(next_free.find()));
+#define UNSPOOL_FIND(name, fallback) optional_##name.find(#name, wrap_##name, reinterpret_cast<void*>(fallback));
+#define UNSPOOL_FIND_NEW(name) UNSPOOL_FIND(name, next_malloc.find())
+#define UNSPOOL_FIND_DELETE(name) UNSPOOL_FIND(name, next_free.find())
+#define UNSPOOL_FIND_OTHER(name, ...) UNSPOOL_FIND(name, fail_to_resize)
   UNSPOOL_NEW_FUNCTIONS(UNSPOOL_FIND_NEW)
   UNSPOOL_DELETE_FUNCTIONS(UNSPOOL_FIND_DELETE)
-  next_rallocx.find("rallocx", wrap_rallocx, reinterpret_cast<void*>(next_realloc.find()));
+  UNSPOOL_RESIZE_FUNCTIONS(UNSPOOL_FIND_OTHER)
+  UNSPOOL_HEAP_RESIZE_FUNCTIONS(UNSPOOL_FIND_OTHER)
+  UNSPOOL_OTHER_RESIZE_FUNCTIONS(UNSPOOL_FIND_OTHER)
+  UNSPOOL_FIND(rallocx, next_realloc.find())
   library::find_next_definition("malloc");
 }
 
