@@ -1,4 +1,6 @@
 #include "report/report.h"
+#include "profile/query/trust.h"
+#include "support/numbers.h"
 
 #include <memory>
 #include <string>
@@ -76,6 +78,21 @@ void print_notes_of_view(const profile::Profile& view) {
   for (const std::string& note : view.base->run.notes) print_warning("Base: " + note);
 }
 
+// These formats have only names, which other tools match.
+void warn_of_unmarked_guesses(const profile::Profile& view, std::string_view format) {
+  if (format != "folded" && format != "speedscope") return;
+  const auto warn = [&](std::span<const profile::Sample> samples, const char* whose) {
+    const profile::Trust trust = profile::measure_trust(view, samples);
+    if (trust.guessed.samples == 0) return;
+    print_warning(fmt::format(
+        "{} of {} samples have a frame that was guessed by frame pointer, so a caller may be missing or wrong. The "
+        "format {} cannot mark those.",
+        percent(trust.guessed.samples, trust.samples), whose, format));
+  };
+  warn(view.samples, "the");
+  if (view.base) warn(view.base->samples, "the base's");
+}
+
 void define_filters(Command& command, profile::Filter& filter) {
   command.pids("-p,--pid", filter.pids, "Only the samples of these processes");
   command.text("--thread", "TID|REGEX", filter.thread, "Only those of this thread, or of threads with such a name");
@@ -129,6 +146,7 @@ int run(const ReportArguments& options) {
                   views[0].run.main_event().name, views[0].base.value().run.main_event().name);
   }
   if (!to_standard_output || !report::shows_notes(format)) print_notes_of_view(views[0]);
+  warn_of_unmarked_guesses(views[0], format);
   report::write_report(views, format, shown, options.output);
   return exit_success;
 }

@@ -35,8 +35,10 @@ class ChainStore {
     // replaced.
     const bool is_deferred = sample.chain_cookie != 0;
     if (is_deferred || sample.source == sources::StackSource::copy) {
-      for (const target::StackFrame& frame : (is_deferred ? sample.listed : unwound).frames)
+      for (const target::StackFrame& frame : (is_deferred ? sample.listed : unwound).frames) {
         addresses_.push_back(frame.address);
+        methods_.push_back(frame.method);
+      }
     }
     if (is_deferred && !sample.listed.frames.empty()) entry.ending = Ending::complete;
     entry.count = static_cast<uint32_t>(addresses_.size() - entry.first);
@@ -50,7 +52,8 @@ class ChainStore {
     const auto entry = std::ranges::lower_bound(entries_, origin, {}, &Entry::origin);
     if (entry == entries_.end() || entry->origin != origin) return nullptr;
     found_.frames.clear();
-    for (uint32_t i = 0; i < entry->count; ++i) found_.frames.push_back({addresses_[entry->first + i]});
+    for (uint32_t i = 0; i < entry->count; ++i)
+      found_.frames.push_back({.address = addresses_[entry->first + i], .method = methods_[entry->first + i]});
     found_.ending = entry->ending;
     return &found_;
   }
@@ -65,6 +68,7 @@ class ChainStore {
 
   std::vector<Entry> entries_;
   std::deque<uint64_t> addresses_;
+  std::deque<Method> methods_;
   target::Stack found_;
 };
 

@@ -114,7 +114,10 @@ void ChainFollower::follow(RemoteCode& code, const Snapshot& snapshot, StackSour
       ending = follow_records<Arch>(code, *rest, snapshot.registers_as<Arch>().get_or_zero(Arch::return_column));
       return;
     }
-    for (const StackFrame& frame : *rest) add(code, frame.address, Method::chain);
+    for (const StackFrame& frame : *rest) {
+      const bool is_marked = source == StackSource::unwound && frame.method != Method::context;
+      add(code, frame.address, is_marked ? frame.method : Method::chain);
+    }
     if (source == StackSource::unwound) {
       ending = chain.ending;
       return;

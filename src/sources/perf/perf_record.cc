@@ -255,6 +255,8 @@ class RecordParser {
         append(sample.kernel_frames, entry, words);
       } else if (context == static_cast<uint64_t>(PERF_CONTEXT_USER)) {
         append(sample.listed.frames, entry, words);
+        if (const size_t markers = end_markers(std::exchange(sample.listed.ending, Ending::complete)))
+          sample.listed.frames.back().method = marked_method(markers);
       }
     }
   }

@@ -46,13 +46,17 @@ std::string whole_chain(std::vector<uint64_t> entries, const target::Stack& user
   const size_t most_entries = room / sizeof(uint64_t) - 1;
   const auto markers = [&] { return 1 + end_markers(ending); };
   if (!frames.empty() || ending != Ending::complete) {
-    if (entries.size() + frames.size() + markers() > most_entries) {
-      ending = Ending::depth_limit;
-      const size_t fitting = most_entries - std::min(most_entries, entries.size() + markers());
-      frames = frames.first(std::min(fitting, frames.size()));
-    }
+    const auto size_of = [](const target::StackFrame& frame) { return 1 + method_markers(frame.method); };
+    size_t size = entries.size();
+    for (const target::StackFrame& frame : frames) size += size_of(frame);
+    if (size + markers() > most_entries) ending = Ending::depth_limit;
+    for (; !frames.empty() && size + markers() > most_entries; frames = frames.first(frames.size() - 1))
+      size -= size_of(frames.back());
     entries.push_back(user_marker);
-    for (const target::StackFrame& frame : frames) entries.push_back(frame.address);
+    for (const target::StackFrame& frame : frames) {
+      entries.insert(entries.end(), method_markers(frame.method), user_marker);
+      entries.push_back(frame.address);
+    }
     entries.insert(entries.end(), markers() - 1, user_marker);
   }
   entries.resize(std::min(entries.size(), most_entries));
