@@ -8,6 +8,7 @@
 
 #include "cli/recorder.h"
 #include "harness/cgroup.h"
+#include "harness/sanitizers.h"
 
 namespace unspool::test {
 namespace {
@@ -108,6 +109,16 @@ TEST_P(UnderStack, GivesTheSameResults) { expect_as_alone_under_stack({program},
 // Only ptrace is left then, and a stop may cut a transfer short or meet the program's own tracer.
 TEST_P(UnderStack, WaitsGoOnWherePerfEventsAreRefused) {
   expect_as_alone_under_stack({program, "waits"}, {recorder.install("refuse_perf"), std::to_string(EPERM)});
+}
+
+Launch under_crash_preload() { return {.environment = {"LD_PRELOAD=" + build_path("libunspool-crash.so")}}; }
+
+TEST(CrashPreload, LeavesALimitedAddressSpaceToTheProgram) {
+  SKIP_IF_SANITIZED("the preload needs their runtime");
+  const Words command = {"prlimit", "--stack=8388608", "--as=1000000000", program_path("many_threads")};
+  const int alone = std::stoi(output_of(command));
+  ASSERT_LT(alone, 200);
+  EXPECT_GE(std::stoi(output_of(command, under_crash_preload())), alone - 3);
 }
 
 const Way bpf = {"Bpf", User::current, "record", "bpf", {"--off-cpu"}};

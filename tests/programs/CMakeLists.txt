@@ -42,6 +42,7 @@ program(thrown_past COMPILER g++ SOURCES thrown_past.cc FLAGS -foptimize-sibling
 program(dropped COMPILER clang SOURCES dropped.c FLAGS -g)
 program(dropped_bare COMPILER clang SOURCES dropped.c)
 program(guessed SOURCES guessed.c)
+program(many_threads SOURCES many_threads.c FLAGS -pthread)
 program(paced SOURCES paced.c FLAGS -pthread)
 program(waiting SOURCES waiting.c FLAGS -pthread -fno-omit-frame-pointer)
 program(daemon SOURCES daemon.c burn.c)

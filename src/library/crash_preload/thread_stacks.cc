@@ -2,8 +2,11 @@
 // up theirs only where they find none, and sanitizers unmap the one that they find.
 
 #include <pthread.h>
+#include <sys/resource.h>
 #include <threads.h>
 
+#include <algorithm>
+#include <atomic>
 #include <csignal>
 
 #include "library/crash/alternate_stack.h"
@@ -24,6 +27,29 @@ pthread_once_t key_once = PTHREAD_ONCE_INIT;
 pthread_key_t exit_key;
 bool has_key = false;
 
+constinit std::atomic<uint64_t> mapped_bytes = 0;
+
+uint64_t limit_of(int resource) {
+  rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+  system_call(SYS_prlimit64, 0, resource, 0, address_of(&limit));
+  return limit.rlim_cur;
+}
+
+void give_up(const AlternateStack& stack) {
+  mapped_bytes -= stack.size;
+  stack.unmap();
+}
+
+// Both limits count stacks, used or not, and nearly all of either is left to the program. A smaller stack would not do,
+// since the program's own handlers run on it.
+AlternateStack if_affordable(const AlternateStack& stack) {
+  constexpr uint64_t share = 64;
+  if (stack.empty() || (mapped_bytes += stack.size) <= std::min(limit_of(RLIMIT_AS), limit_of(RLIMIT_DATA)) / share)
+    return stack;
+  give_up(stack);
+  return {};
+}
+
 void adopt(const AlternateStack& stack) {
   own_stack = stack;
   if (!stack.empty() && AlternateStack::current() == 0) stack.enable();
@@ -32,7 +58,7 @@ void adopt(const AlternateStack& stack) {
 void release_stack(void* /*unused*/) {
   const AlternateStack stack = own_stack;
   own_stack = {};
-  stack.unmap();
+  give_up(stack);
 }
 
 void create_key() { has_key = pthread_key_create(&exit_key, release_stack) == 0; }
@@ -70,12 +96,13 @@ size_t stack_size_for(const pthread_attr_t* attributes) {
 template <class Result, class Create>
 int create_with_stack(const pthread_attr_t* attributes, Result (*function)(void*), void* argument, Create create) {
   pthread_once(&key_once, create_key);
-  const AlternateStack stack = has_key ? AlternateStack::map(stack_size_for(attributes)) : AlternateStack{};
+  const AlternateStack stack =
+      has_key ? if_affordable(AlternateStack::map(stack_size_for(attributes))) : AlternateStack{};
   if (!stack.empty()) {
     auto* start = reinterpret_cast<ThreadStart<Result>*>(stack.start);
     *start = {function, argument, stack};
     if (create(run_thread<Result>, start) == 0) return 0;
-    stack.unmap();  // it may have taken the room that the thread needs
+    give_up(stack);  // it may have taken the room that the thread needs
   }
   return create(function, argument);
 }
@@ -83,7 +110,7 @@ int create_with_stack(const pthread_attr_t* attributes, Result (*function)(void*
 [[gnu::constructor]] void start_main_thread() {
   const KeptErrno kept_errno;
   next_sigaltstack.find();
-  adopt(AlternateStack::map_for_this_thread());
+  adopt(if_affordable(AlternateStack::map_for_this_thread()));
 }
 
 }  // namespace
