@@ -54,11 +54,10 @@ bool OtlpDestination::ship_some(store::LocalStore& store) {
 }
 
 bool OtlpDestination::ship_window(store::LocalStore& store) {
-  // A refused request may not be sent again. So an empty one finds out whether the next would be lost too.
+  // An empty request finds out whether the address or the credentials have been mended.
   if (is_misdirected_) {
     const Response response = post(profile::otlp::Message().bytes());
     if (response.kind == Kind::misdirected) throw Failure("{}", describe(response));
-    is_misdirected_ = false;
   }
   while (requests_.empty()) {
     const std::optional<store::LocalStore::Window> window = store.next_unshipped(protocol());
@@ -74,6 +73,12 @@ bool OtlpDestination::ship_window(store::LocalStore& store) {
 
 void OtlpDestination::ship_request(store::LocalStore& store) {
   const Response response = post(requests_.front().body);
+  // It stays queued, unless an empty one has just got through: then the refusal is of what it holds.
+  const bool was_misdirected = std::exchange(is_misdirected_, false);
+  if (response.kind == Kind::misdirected && !was_misdirected) {
+    is_misdirected_ = true;
+    throw Failure("{}", describe(response));
+  }
   const OtlpRequest request = std::move(requests_.front());
   requests_.pop_front();
   if (response.kind != Kind::accepted) {
@@ -86,11 +91,10 @@ void OtlpDestination::ship_request(store::LocalStore& store) {
   if (requests_.empty()) store.mark_shipped(protocol(), window_);
 
   if (response.status == 413) most_bytes_ = std::max(request.body.size() / 2, smallest_request_bound);
-  is_misdirected_ = response.kind == Kind::misdirected;
   // The back-off keeps a server that refuses everything from using up the spool. It would keep a backlog of windows
   // that are too old from ever ending.
   const bool may_be_too_old = response.status == 400 && unix_time() - request.time > doubtful_age_seconds;
-  if (is_misdirected_ || (response.kind == Kind::refused && !may_be_too_old))
+  if (response.kind == Kind::misdirected || (response.kind == Kind::refused && !may_be_too_old))
     throw Failure("{} has refused the last request", name());
 }
 

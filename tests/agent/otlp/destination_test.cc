@@ -273,23 +273,31 @@ TEST_F(Shipping, PassesOnAServersWarningOnceAndTakesAnEmptyPartialSuccessForSucc
   EXPECT_THAT(warnings_, ElementsAre(HasSubstr("takes the samples, and warns: this version will go.")));
 }
 
-TEST_F(Shipping, AWrongAddressOrTokenCostsOneRequest) {
+TEST_F(Shipping, AWrongAddressOrTokenCostsNothing) {
   for (const std::string& answer :
        {http_answer(401), http_answer(403), http_answer(404), http_answer(308, "", "Location: /elsewhere\r\n"),
         http_answer(200, "<html>Log in", "Content-Type: text/html\r\n")}) {
     const size_t before = receiver_.requests();
     receiver_.answer_all(answer);
     add_windows(3);
-    EXPECT_THAT(ship(), HasSubstr("has refused"));
-    for (int i = 0; i < 2; ++i) EXPECT_THAT(ship(), HasSubstr("; check "));
+    for (int i = 0; i < 3; ++i) EXPECT_THAT(ship(), HasSubstr("; check "));
     // Pyroscope's answer to an empty request.
     receiver_.answer(before + 3, http_answer(400, "missing resource profiles"));
     receiver_.answer_all(http_answer(200));
     EXPECT_EQ(ship(), "");
-    EXPECT_EQ(stacks_of(receiver_.samples(before + 1)), expected(expected_.size() - 2));
-    EXPECT_THAT(std::exchange(warnings_, {}),
-                ElementsAre(StartsWith(fmt::format("Dropped {} samples of 1 window,", sum_of(expected_.end()[-3])))));
+    EXPECT_EQ(stacks_of(receiver_.samples(before + 1)), expected(expected_.size() - 3));
+    EXPECT_THAT(warnings_, ElementsAre());
   }
+}
+
+TEST_F(Shipping, ARequestThatIsForbiddenForWhatItHoldsBlocksNoOther) {
+  add_windows(2);
+  for (const size_t request : {0, 2}) receiver_.answer(request, http_answer(403));
+  EXPECT_THAT(ship(), HasSubstr("; check "));
+  EXPECT_THAT(ship(), HasSubstr("has refused"));
+  EXPECT_EQ(ship(), "");
+  EXPECT_EQ(stacks_of(receiver_.samples(3)), expected(1));
+  EXPECT_THAT(warnings_, ElementsAre(StartsWith("Dropped")));
 }
 
 TEST_F(Shipping, ABacklogThatIsTooOldIsPassedWithOneWarning) {
