@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "agent/otlp_destination.h"
+#include "store/clickhouse/address.h"
 #include "store/clickhouse/clickhouse.h"
 #include "support/clock.h"
 #include "support/failure.h"
@@ -124,7 +125,10 @@ class Shipper::Route {
 Shipper::Shipper(const AgentOptions& options, store::LocalStore& store, const Warn& warn) {
   const Destination::ShouldStop should_stop = [this] { return now_ns() >= give_up_at_ns_; };
   std::vector<std::unique_ptr<Destination>> destinations;
-  if (!options.url.empty()) destinations.push_back(std::make_unique<ClickHouseDestination>(options.url, should_stop));
+  if (!options.url.empty()) {
+    store::check_password_route(options.url, warn);
+    destinations.push_back(std::make_unique<ClickHouseDestination>(options.url, should_stop));
+  }
   if (options.otlp_url) destinations.push_back(std::make_unique<OtlpDestination>(*options.otlp_url, should_stop, warn));
   for (const auto& destination : destinations) store.set_destination(destination->protocol(), destination->identity());
   for (auto& destination : destinations) routes_.emplace_back(std::move(destination), should_stop, options, warn);

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "cli/stores.h"
+#include "store/clickhouse/address.h"
 #include "store/clickhouse/clickhouse.h"
 #include "support/failure.h"
 #include "support/numbers.h"
@@ -41,6 +42,7 @@ int run(const StoreArguments& options) {
     return exit_success;
   }
   if (!store::is_url(options.store)) throw Failure("--create is for a URL; an agent makes its own file");
+  store::check_password_route(options.store, print_warning);
   const std::unique_ptr<store::ClickHouse> server = store::ClickHouse::open(options.store);
   server->create();
   fmt::print(stderr, "{} is ready\n", printable(server->name()));

@@ -9,6 +9,7 @@
 #include "agent/central_namer.h"
 #include "profile/query/groups.h"
 #include "store/agent_file/local_store.h"
+#include "store/clickhouse/address.h"
 #include "store/clickhouse/clickhouse.h"
 #include "store/fleet/totals.h"
 #include "support/clock.h"
@@ -99,7 +100,10 @@ std::pair<std::string, std::string> split_label(const std::string& text, const c
 
 std::unique_ptr<store::Store> open_store(const std::string& path, bool to_write) {
   using Access = store::Database::Access;
-  if (store::is_url(path)) return store::ClickHouse::open(path);
+  if (store::is_url(path)) {
+    store::check_password_route(path, print_warning);
+    return store::ClickHouse::open(path);
+  }
   if (!store::LocalStore::is_store(path)) return nullptr;
   return std::make_unique<store::LocalStore>(path, to_write ? Access::write : Access::read, print_warning);
 }

@@ -20,6 +20,21 @@ constexpr std::array exceptions = {
     "\r\n__exception__\r\nabcdefghijklmnop\r\nCode: 241. DB::Exception: Memory limit exceeded\n48 abcdefghijklmnop\r\n"
     "__exception__\r\n"};
 
+TEST(ClickHousePassword, GetsAWarningWhereItWouldCrossANetworkInTheClear) {
+  const auto warns = [](const char* url) {
+    bool has_warned = false;
+    store::check_password_route(url, [&](const std::string& /*sentence*/) { has_warned = true; });
+    return has_warned;
+  };
+  EXPECT_FALSE(warns("http://db.example"));
+  setenv("UNSPOOL_PASSWORD", "secret", 1);
+  for (const char* url : {"http://db.example:8123/x", "http://127.0.0.1.example", "http://[2001:db8::1]:8123"})
+    EXPECT_TRUE(warns(url)) << url;
+  for (const char* url : {"https://db.example", "http://localhost:8123", "http://127.0.0.2", "http://[::1]:8123/x"})
+    EXPECT_FALSE(warns(url)) << url;
+  unsetenv("UNSPOOL_PASSWORD");
+}
+
 class ClickHouseErrors : public testing::Test {
  protected:
   ClickHouseErrors() { setenv("no_proxy", "*", 1); }

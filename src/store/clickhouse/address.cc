@@ -1,5 +1,8 @@
 #include "store/clickhouse/address.h"
 
+#include <arpa/inet.h>
+#include <strings.h>
+
 #include "store/http.h"
 #include "support/environment.h"
 #include "support/failure.h"
@@ -57,6 +60,21 @@ Address Address::parse(std::string_view url) {
 
 std::string Address::url() const { return server + "/" + percent_encoded(database); }
 
+bool Address::is_exposed() const {
+  constexpr std::string_view plain = "http://";
+  if (!server.starts_with(plain)) return false;
+  std::string_view rest = std::string_view(server).substr(plain.size());
+  if (rest.starts_with('[')) {
+    in6_addr address = {};
+    const std::string host(take_until(rest, ']').substr(1));
+    return inet_pton(AF_INET6, host.c_str(), &address) != 1 || !IN6_IS_ADDR_LOOPBACK(&address);
+  }
+  in_addr address = {};
+  const std::string host(take_until(rest, ':'));
+  if (inet_pton(AF_INET, host.c_str(), &address) == 1) return ntohl(address.s_addr) >> 24 != IN_LOOPBACKNET;
+  return strcasecmp(host.c_str(), "localhost") != 0;
+}
+
 Credentials Credentials::from_environment() {
   Credentials credentials = {environment_variable("UNSPOOL_USER"), environment_variable("UNSPOOL_PASSWORD")};
   if (const std::string path = environment_variable("UNSPOOL_PASSWORD_FILE"); !path.empty()) {
@@ -68,6 +86,12 @@ Credentials Credentials::from_environment() {
   }
   if (credentials.user.empty() && !credentials.password.empty()) credentials.user = "default";
   return credentials;
+}
+
+void check_password_route(std::string_view url, const Warn& warn) {
+  const Address address = Address::parse(url);
+  if (address.is_exposed() && !Credentials::from_environment().password.empty())
+    warn(fmt::format("The password goes to {} unencrypted; use https.", address.server));
 }
 
 }  // namespace unspool::store

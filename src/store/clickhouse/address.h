@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "support/warning.h"
+
 namespace unspool::store {
 
 struct Address {
@@ -15,6 +17,9 @@ struct Address {
 
   // Without the cluster.
   std::string url() const;
+
+  // Whether requests cross a network unencrypted.
+  bool is_exposed() const;
 };
 
 struct Credentials {
@@ -24,5 +29,8 @@ struct Credentials {
   // From UNSPOOL_USER, and UNSPOOL_PASSWORD or UNSPOOL_PASSWORD_FILE. Throws Failure.
   static Credentials from_environment();
 };
+
+// Warns if the password would be sent to that store in the clear. Throws Failure.
+void check_password_route(std::string_view url, const Warn& warn);
 
 }  // namespace unspool::store
