@@ -21,8 +21,8 @@ Program::Program(const Layout& layout, Memory& memory, ManagedFrames& frames)
 void Program::start_batch(Memory& memory, uint64_t time_ns) {
   const uint64_t unloaded = memory.read_value<uint64_t>(unload_counter_).value_or(unloaded_classes_);
   if (std::exchange(unloaded_classes_, unloaded) != unloaded) last_unload_ns_ = time_ns;
-  // Classes are counted before their memory is freed.
-  const bool has_unloaded = time_ns - last_unload_ns_ < 250 * millisecond;
+  // Classes are counted before their memory is freed. Without the counter, any batch may follow an unloading.
+  const bool has_unloaded = unload_counter_ == 0 || time_ns - last_unload_ns_ < 250 * millisecond;
   batch_ = {time_ns, has_unloaded, unload_counter_ != 0 && time_ns - last_unload_ns_ > second, has_ended(memory)};
   code_.start_batch(batch_);
 }
@@ -93,6 +93,8 @@ const ManagedFrame* Program::call_stub() {
 }
 
 const ManagedFrame* Program::unread(Memory& memory, const char* reason) {
+  if (unload_counter_ == 0 && std::string_view(reason) == code_replaced)
+    reason = "with -XX:-UsePerfData, code that is seen for the first time may have replaced an unloaded class's";
   return frames_.unread(has_ended(memory) ? process_ended : reason);
 }
 

@@ -158,6 +158,15 @@ INSTANTIATE_TEST_SUITE_P(
                     Case{"UnloadingAtOnce", "perf", {"-Xbatch"}, {"guests", "dispatch", "collecting"}, 1, 0}),
     [](const auto& test) { return test.param.name; });
 
+TEST(JavaWithoutCounters, HasNewCodeMarkedAndKnownCodeNamed) {
+  const Recorder recorder;
+  const Finished finished =
+      record_phases(recorder, {"-F", "2000"}, java_command(600, ordinary_kinds, {"-XX:-UsePerfData"}));
+  ASSERT_EQ(finished.status, 0) << finished;
+  EXPECT_THAT(finished.err, testing::HasSubstr("with -XX:-UsePerfData"));
+  judge(folded_stacks(recorder), PlantedPaths(finished.out)).expect("Java, without counters", 0.1);
+}
+
 TEST(JavaThatWaits, HasItsPathOffTheCpu) {
   if (geteuid() != 0) GTEST_SKIP() << "the bpf engine needs root";
   const Recorder recorder(User::current, "bpf");
