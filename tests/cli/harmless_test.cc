@@ -121,6 +121,11 @@ TEST(CrashPreload, LeavesALimitedAddressSpaceToTheProgram) {
   EXPECT_GE(std::stoi(output_of(command, under_crash_preload())), alone - 3);
 }
 
+TEST(CrashPreload, EndsAProgramWhoseFaultWouldNotRecur) {
+  SKIP_IF_SANITIZED("the preload needs their runtime");
+  EXPECT_EQ(run({"prlimit", "--core=0", program_path("mended_fault")}, under_crash_preload()).status, -SIGSEGV);
+}
+
 const Way bpf = {"Bpf", User::current, "record", "bpf", {"--off-cpu"}};
 const Way perf = {"Perf", User::current, "record", "perf", {"--off-cpu"}};
 const Way users_perf = {"UsersPerf", User::ordinary, "record", "perf"};

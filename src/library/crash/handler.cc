@@ -75,10 +75,13 @@ void report_on_own_stack(Crash crash) {
   change_signal_mask(SIG_SETMASK, mask);
 }
 
-// Whether the interrupted instruction raises the signal again when it is resumed.
+// Whether the interrupted instruction raises the signal again when it is resumed. That is preferred to sending it,
+// since the kernel then logs the fault. But another thread may have mapped the address during the report.
 bool recurs(const siginfo_t& signal) {
   switch (signal.si_signo) {
-    case SIGSEGV: return signal.si_code == SEGV_MAPERR || signal.si_code == SEGV_ACCERR;
+    case SIGSEGV:
+      return (signal.si_code == SEGV_MAPERR && !is_readable(address_of(signal.si_addr))) ||
+             signal.si_code == SEGV_ACCERR;
     case SIGBUS: return signal.si_code >= BUS_ADRALN && signal.si_code <= BUS_OBJERR;
     default: return false;
   }
@@ -142,7 +145,7 @@ void on_crash(int number, siginfo_t* signal, void* ucontext) {
   const int flags = earlier.flags;
   const auto handler = (flags & SA_RESETHAND) != 0 ? earlier.handler.exchange(SIG_DFL) : earlier.handler.load();
   // The turn is kept where the process is sure to end, so that no other report is begun and then cut off.
-  if (handler == SIG_DFL && (recurs(*signal) || system_call(SYS_getpid) != 1))
+  if (handler == SIG_DFL && (system_call(SYS_getpid) != 1 || recurs(*signal)))
     return take_default_action(number, *signal, context);
   if (has_turn) end_turn();
   if (handler == SIG_DFL) return take_default_action_of_init(number, *signal, context);
