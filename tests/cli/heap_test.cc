@@ -92,6 +92,15 @@ TEST_P(HeapOf, EveryWayToAllocateAndFreeIsCountedOnce) {
   for (const auto& [function, bytes] : blocks) EXPECT_EQ(calls[function], 2) << function;
 }
 
+TEST_P(HeapOf, WhatTheAllocatorsOwnFunctionsFreeIsNoLeak) {
+  Words arguments = bare("");
+  arguments.end()[-2] = recorder.install("own_api");
+  arguments.insert(arguments.begin(), {"--heap=all", "--"});
+  EXPECT_THAT(summary_of(arguments), Not(HasSubstr("does not see")));
+  EXPECT_GE(recorder.amounts("heap-bytes")["hand_over"], 1000);
+  EXPECT_LT(recorder.amounts("heap-unfreed")["hand_over"], 1000);
+}
+
 TEST_P(HeapOf, ThreadsFreeEachOthersBlocks) {
   profile("--heap=all", "threads");
   EXPECT_EQ(recorder.amounts("heap-unfreed")["pass_around"], 77);
@@ -124,6 +133,15 @@ TEST_F(Heap, ADaemonTakesOverItsParentsBlocks) {
   EXPECT_EQ(unfreed["hold_in_parent"], 5'000'000);
   EXPECT_EQ(unfreed["main"], 12'000'000);
   EXPECT_EQ(recorder.amounts("heap-bytes")["hold_in_parent"], 15'000'000);
+}
+
+TEST_F(Heap, ASeccompFilterKillsNobodyAndShowsNoFalseLeak) {
+  const std::string confined = recorder.install("confined");
+  for (const char* way : {"prctl", "seccomp"}) {
+    EXPECT_THAT(summary_of({"--heap=all", "--", confined, way}), HasSubstr("a seccomp filter"));
+    EXPECT_EQ(recorder.amounts("heap-peak")["before_filter"], 5'000'000);
+    EXPECT_EQ(recorder.amounts("heap-unfreed")["before_filter"], 0);
+  }
 }
 
 TEST_F(Heap, SanitizersGiveTheirOwnVerdicts) {

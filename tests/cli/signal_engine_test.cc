@@ -137,6 +137,43 @@ TEST_F(SignalEngine, SamplesAddUpToTheCpuTime) {
   EXPECT_NEAR(static_cast<double>(recorder.read().samples) / 5, used_ms, used_ms * 0.03) << finished;
 }
 
+TEST_F(SignalEngine, FinishesTransfersThatBypassLibc) {
+  const Finished alone = run({program_path("raw_transfers")});
+  ASSERT_THAT(alone.out, AllOf(HasSubstr("splice drains: whole"), HasSubstr("write signals: short")));
+  const Finished finished = recorder.run({"--", program_path("raw_transfers")});
+  EXPECT_EQ(finished.status, 0) << finished;
+  EXPECT_EQ(finished.out, alone.out);
+}
+
+TEST_F(SignalEngine, LeavesAProcessBeforeItsSeccompFilter) {
+  for (const char* way : {"prctl", "seccomp"}) {
+    const Finished finished = recorder.run({"--", program_path("confined"), way});
+    EXPECT_EQ(finished.status, 0) << finished;
+    EXPECT_EQ(finished.out, "done\n");
+    EXPECT_THAT(finished.err, HasSubstr("installed a seccomp filter"));
+    const Recording recording = recorder.read();
+    EXPECT_GT(recording.samples, 0);
+    EXPECT_GT(recording.unsampled, recording.samples / 4);
+  }
+}
+
+TEST_F(SignalEngine, OnlyWhoeverRanItCanReadTheRecordingAndItsPage) {
+  const uid_t invoker = geteuid() == 0 ? 12345 : geteuid();
+  Words command = recorder.command({"--", "true"});
+  command.insert(command.begin(), {"env", "SUDO_UID=12345", "SUDO_GID=12345"});
+  for (int round = 0; round < 2; ++round) {
+    output_of(command, recorder.launch());
+    for (const char* name : {"unspool.db", "unspool.html"}) {
+      const std::string path = recorder.folder() / name;
+      struct stat status = {};
+      ASSERT_EQ(stat(path.c_str(), &status), 0);
+      EXPECT_EQ(status.st_mode & 0777, 0600) << name;
+      EXPECT_EQ(status.st_uid, invoker) << name;
+      chmod(path.c_str(), 0644);
+    }
+  }
+}
+
 TEST_F(SignalEngine, KeepsTheUsersPreload) {
   recorder.launch().environment = {"LD_PRELOAD=" + program_path("first_plugin.so")};
   EXPECT_THAT(recorder.run({"--", "cat", "/proc/self/maps"}).out,

@@ -90,7 +90,11 @@ class TraceEngine final : public Engine {
         side_band_(start_perf_engine(scope, {})),
         sampler_(scope, options.frequency_hz),
         chosen_(choose_prober(options, sampler_)),
-        planner_(options.patterns, options.debug_folders, chosen_.uprobe_advice) {
+        planner_(options.patterns, options.debug_folders, chosen_.uprobe_advice, !options.kept_values.empty()) {
+    prober_.find_call_sites_with([this](pid_t pid, uint64_t return_address, uint32_t function) {
+      const ProcessCode code(pid, store_);
+      return planner_.probe_for_call(code, return_address, function).value_or(Probe()).address;
+    });
     const std::vector<pid_t> processes = is_command() ? scope.pids : list_processes(scope);
     if (!is_command()) {
       // The first comes last: names are checked with it, and may be in any.
@@ -172,6 +176,13 @@ class TraceEngine final : public Engine {
                "assembly, which passes them in its own way.",
                name);
     }
+    for (const std::string& name : planner_.doubtful_values()) {
+      add_note(
+          run,
+          "The arguments and return value of {} are unverified, and may be those of other parameters: Clang and "
+          "Rust drop some of a local function's. Debug data from Clang 15, Rust 1.65 or later tells whether they have.",
+          name);
+    }
     const auto has_missed = [this](HoldReason reason) { return gate_ != nullptr && gate_->has_missed(reason); };
     if (is_late_ ||
         std::ranges::any_of(std::array{hold_new_process, hold_new_thread, hold_loader, hold_leader_exit, hold_vfork},
@@ -243,7 +254,13 @@ class TraceEngine final : public Engine {
 
   void probe_return(const Hold& hold) {
     const ProcessCode code(hold.pid, store_);
-    has_unprobed_return_ |= !prober_.place_return(hold, planner_.probe_for_return(code, hold.address, hold.function));
+    std::vector<Probe> probes;
+    if (const std::optional<Probe> at_return = planner_.probe_for_return(code, hold.address, hold.function)) {
+      probes.push_back(*at_return);
+      if (const std::optional<Probe> at_call = planner_.probe_for_call(code, hold.address, hold.function))
+        probes.push_back(*at_call);
+    }
+    has_unprobed_return_ |= !prober_.place_return(hold, probes);
   }
 
   // Until the target has started, a failure ends the trace. After that it costs only some calls.
