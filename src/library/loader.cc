@@ -18,7 +18,11 @@ struct FoundObject {
   uint64_t link_map;
   std::array<uint64_t, 8> rest;
 };
+#ifdef __GLIBC__
 [[gnu::weak, gnu::visibility("default")]] int find_object(uint64_t address, FoundObject& found) asm("_dl_find_object");
+#else
+constinit int (*const find_object)(uint64_t address, FoundObject& found) = nullptr;
+#endif
 
 namespace {
 
@@ -136,11 +140,11 @@ bool find_permanent_image(uint64_t address, ElfImage& image) {
          (address - vdso < largest_vdso && holds_address(vdso));
 }
 
-bool loader_finds_libraries() { return &find_object != nullptr; }
+bool loader_finds_libraries() { return find_object != nullptr; }
 
 bool find_loaded_library(uint64_t address, LoadedLibrary& library) {
   FoundObject found;
-  if (!loader_finds_libraries() || find_object(address, found) != 0) return false;
+  if (find_object == nullptr || find_object(address, found) != 0) return false;
   library = {{found.map_start, found.map_end}, found.link_map};
   // dlclose() unmaps a library before it takes it out of this table.
   const r_debug* state = loader_state();

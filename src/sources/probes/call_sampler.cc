@@ -126,6 +126,7 @@ void CallSampler::take(ParsedRecord record, int cpu, std::vector<Event>& events)
   if (!sample->leaves_cpu && scope_.kind == Scope::Kind::process &&
       first_sources_[record.event.tid].try_emplace(cpu, record.source_id).first->second != record.source_id)
     return;
+  if (!sample->stack_storage) sample->keep_stack();
   events.push_back(std::move(record.event));
 }
 
