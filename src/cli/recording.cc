@@ -91,6 +91,9 @@ collect::RecordResult record_and_report(const RecordingOptions& options) {
     result = collect::record(options, writer, std::bind_front(&Naming::name_new_frames, &naming));
   }
   malloc_trim(0);
+  for (const binary::Origin& origin : result.origins) {
+    if (origin.binary) origin.binary->file().release_pages();  // before debug data takes their place
+  }
   profile::Profile profile = std::move(result.profile);
   store::read_samples_of(output, profile);
   if (profile.run.trace && profile.run.trace->functions.empty()) throw Failure("{}", fmt::join(profile.run.notes, " "));
