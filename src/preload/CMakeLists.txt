@@ -14,8 +14,8 @@ if(UNSPOOL_SANITIZE)
 endif()
 
 add_library(unspool_preload_objects OBJECT
-  child_environment.cc exec_wrappers.cc fault_handler.cc mapping_records.cc process.cc ../unwind/elf/program_kind.cc
-  python_frames.cc ring_writer.cc seccomp.cc)
+  child_environment.cc exec_wrappers.cc fault_handler.cc filter_check.cc mapping_records.cc process.cc
+  ../unwind/elf/program_kind.cc python_frames.cc ring_writer.cc seccomp.cc)
 unspool_configure_signal_safe(unspool_preload_objects)
 target_include_directories(unspool_preload_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
 add_custom_target(unspool_preloads)

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "library/system.h"
+#include "preload/seccomp.h"
 #include "preload/short_path.h"
 
 namespace unspool::preload {
@@ -43,7 +44,7 @@ void attach_ring(const char* address) {
 
 Ring* open_ring() {
   Ring* ring = attached_ring;
-  return ring != nullptr && !ring->is_closed ? ring : nullptr;
+  return ring != nullptr && !ring->is_closed && !is_confined() ? ring : nullptr;
 }
 
 void leave_ring() { attached_ring = nullptr; }
@@ -69,6 +70,8 @@ void learn_process() {
   const uint64_t seconds = std::strtoll(rest, &rest, 10);
   clock_offset_ns = seconds * second + std::strtoll(rest, nullptr, 10);
 }
+
+bool is_learnt_process() { return own_pid() == process_id; }
 
 uint32_t own_pid() { return static_cast<uint32_t>(system_call(SYS_getpid)); }
 uint32_t own_tid() { return static_cast<uint32_t>(system_call(SYS_gettid)); }

@@ -24,6 +24,9 @@ uint64_t read_clock(clockid_t clock);
 // After each fork and exec: learns the process's id, and the offset of its time namespace.
 void learn_process();
 
+// False in a child in which no fork handler has run.
+bool is_learnt_process();
+
 // As it is outside any time namespace.
 uint64_t monotonic_ns();
 

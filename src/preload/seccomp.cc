@@ -10,6 +10,7 @@
 #include "library/system.h"
 #include "library/wrapped.h"
 #include "preload/fault_handler.h"
+#include "preload/filter_check.h"
 #include "preload/process.h"
 #include "preload/ring_writer.h"
 
@@ -22,6 +23,7 @@ SystemCall checked_system_call asm("__wrap_unspool_local_syscall");
 namespace {
 
 using library::address_of;
+using library::system_call;
 
 // Threads are spread over several, so that they seldom share a cache line.
 struct alignas(64) WorkCount {
@@ -31,6 +33,7 @@ struct alignas(64) WorkCount {
 constexpr unsigned work_count_bits = 6;
 constinit WorkCount work_counts[1 << work_count_bits] = {};
 constinit std::atomic<bool> has_filter = false;
+[[gnu::tls_model("initial-exec")]] constinit thread_local int child_has_filter = 0;
 constinit library::Wrapped<int(int, long, long, long, long)> next_prctl("prctl");
 
 [[gnu::constructor(102)]] void find_prctl() { next_prctl.find(); }
@@ -49,24 +52,41 @@ void spoil_ring_address() {
   if (char* address = std::getenv(this_preload.variable); address != nullptr && *address != '\0') *address = 'x';
 }
 
-void confine() {
-  if (has_filter) return;
-  const int error = errno;
-  start_process();
-  if (Ring* ring = open_ring()) ++ring->processes_with_filters;
+// The child of a vfork() runs in its parent's memory, on its parent's thread. The kernel clears the flag when it
+// leaves.
+void confine_vfork_child() {
+  system_call(SYS_set_tid_address, address_of(&child_has_filter));
+  child_has_filter = 1;
+}
+
+void confine_process() {
   before_filter();
   leave_ring();
   stop_watching_faults();
   spoil_ring_address();
   has_filter = true;
   await_other_threads();
+}
+
+// `filter` is 0 for the strict mode.
+void prepare_for_filter(uint64_t filter) {
+  if (is_confined() || (filter != 0 && filter_allows_sampling(filter))) return;
+  const int error = errno;
+  start_process();
+  Ring* ring = open_ring();
+  if (ring != nullptr) {
+    ++ring->processes_with_filters;
+    ring->gate.was_missed[hold_new_thread] = true;
+  }
+  ring != nullptr && !is_learnt_process() ? confine_vfork_child() : confine_process();
   errno = error;
 }
 
 // Libraries test for support with arguments that the kernel refuses.
 void prepare_for_prctl(long option, long mode, long filter) {
   if (static_cast<int>(option) != PR_SET_SECCOMP) return;
-  if (mode == SECCOMP_MODE_STRICT || (mode == SECCOMP_MODE_FILTER && filter != 0)) confine();
+  if (mode == SECCOMP_MODE_STRICT) prepare_for_filter(0);
+  if (mode == SECCOMP_MODE_FILTER && filter != 0) prepare_for_filter(filter);
 }
 
 }  // namespace
@@ -75,12 +95,11 @@ void prepare_for_system_call(long number, long first, long second, long third) {
   if (number == SYS_prctl) return prepare_for_prctl(first, second, third);
   if (number != SYS_seccomp) return;
   const auto operation = static_cast<unsigned>(first);
-  if ((operation == SECCOMP_SET_MODE_STRICT && static_cast<unsigned>(second) == 0) ||
-      (operation == SECCOMP_SET_MODE_FILTER && third != 0))
-    confine();
+  if (operation == SECCOMP_SET_MODE_STRICT && static_cast<unsigned>(second) == 0) prepare_for_filter(0);
+  if (operation == SECCOMP_SET_MODE_FILTER && third != 0) prepare_for_filter(third);
 }
 
-bool is_confined() { return has_filter; }
+bool is_confined() { return has_filter || child_has_filter != 0; }
 
 void forget_sampler_work() {
   for (WorkCount& work : work_counts) work.count = 0;
@@ -94,7 +113,7 @@ SamplerWork::SamplerWork()
 
 // unspool_finish_transfer() comes here too, so this file uses only general registers.
 int64_t checked_system_call(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f, long number) {
-  if (has_filter) return -EPERM;
+  if (is_confined()) return -EPERM;
   const SamplerWork work;
   return has_filter ? -EPERM : real_system_call(a, b, c, d, e, f, number);
 }

@@ -61,11 +61,13 @@ enum class FileKind : uint8_t { other, regular, pipe, stream_socket, other_devic
 // A descriptor that does not block is of no kind here.
 FileKind kind_of(uint64_t file) {
   constexpr unsigned memory_major = 1;  // /dev/zero and /dev/urandom
+  constexpr unsigned kmsg_minor = 11;   // which gives one record at a time
   struct stat status = {};
   if (system_call(SYS_newfstatat, file, address_of(""), address_of(&status), AT_EMPTY_PATH) != 0)
     return FileKind::other;
   if (S_ISREG(status.st_mode)) return FileKind::regular;
-  if (S_ISCHR(status.st_mode) && major(status.st_rdev) == memory_major) return FileKind::memory_device;
+  if (S_ISCHR(status.st_mode) && major(status.st_rdev) == memory_major)
+    return minor(status.st_rdev) != kmsg_minor ? FileKind::memory_device : FileKind::other;
   if ((system_call(SYS_fcntl, file, F_GETFL) & O_NONBLOCK) != 0) return FileKind::other;
   if (S_ISFIFO(status.st_mode)) return FileKind::pipe;
   if (S_ISCHR(status.st_mode)) return FileKind::other_device;

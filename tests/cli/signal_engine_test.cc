@@ -157,6 +157,14 @@ TEST_F(SignalEngine, LeavesAProcessBeforeItsSeccompFilter) {
   }
 }
 
+TEST_F(SignalEngine, SamplesOnUnderAFilterThatAllowsItAndAfterAChildsFilter) {
+  for (const char* way : {"lenient", "vfork"}) {
+    const Finished finished = recorder.run({"--", program_path("confined"), way});
+    EXPECT_EQ(finished.status, 0) << finished;
+    EXPECT_GT(count_with(recorder.read(), {"after_filter"}), 10) << way;
+  }
+}
+
 TEST_F(SignalEngine, OnlyWhoeverRanItCanReadTheRecordingAndItsPage) {
   const uid_t invoker = geteuid() == 0 ? 12345 : geteuid();
   Words command = recorder.command({"--", "true"});

@@ -26,10 +26,10 @@
   X(tc_delete_aligned) X(tc_delete_sized_aligned) X(tc_delete_aligned_nothrow) \
   X(tc_deletearray) X(tc_deletearray_sized) X(tc_deletearray_nothrow) \
   X(tc_deletearray_aligned) X(tc_deletearray_sized_aligned) X(tc_deletearray_aligned_nothrow)
+#define UNSPOOL_REALLOC_FUNCTIONS(X) X(rallocx, b) X(tc_realloc, b) X(mi_realloc, b) X(mi_new_realloc, b)
 // Each with its new size in terms of its arguments, of which `a` is the block.
 #define UNSPOOL_RESIZE_FUNCTIONS(X) \
-  X(tc_realloc, b) X(mi_new_realloc, b) X(mi_new_reallocn, b * c) \
-  X(mi_realloc, b) X(mi_realloc_aligned, b) X(mi_realloc_aligned_at, b) X(mi_reallocn, b * c) X(mi_reallocarray, b * c) \
+  X(mi_new_reallocn, b * c) X(mi_realloc_aligned, b) X(mi_realloc_aligned_at, b) X(mi_reallocn, b * c) X(mi_reallocarray, b * c) \
   X(mi_rezalloc, b) X(mi_rezalloc_aligned, b) X(mi_rezalloc_aligned_at, b) \
   X(mi_recalloc, b * c) X(mi_recalloc_aligned, b * c) X(mi_recalloc_aligned_at, b * c) \
   X(mi_aligned_recalloc, b * c) X(mi_aligned_offset_recalloc, b * c)
@@ -100,7 +100,7 @@ UNSPOOL_DELETE_FUNCTIONS(UNSPOOL_DECLARE_NEXT)
 UNSPOOL_RESIZE_FUNCTIONS(UNSPOOL_DECLARE_NEXT)
 UNSPOOL_HEAP_RESIZE_FUNCTIONS(UNSPOOL_DECLARE_NEXT)
 UNSPOOL_OTHER_RESIZE_FUNCTIONS(UNSPOOL_DECLARE_NEXT)
-UNSPOOL_DECLARE_NEXT(rallocx, b)
+UNSPOOL_REALLOC_FUNCTIONS(UNSPOOL_DECLARE_NEXT)
 
 void* fail_to_resize() { return nullptr; }
 
@@ -228,7 +228,7 @@ UNSPOOL_DELETE_FUNCTIONS(UNSPOOL_WRAP_DELETE)
     return is_programs_resize(optional_##name) ? resize(reinterpret_cast<void*>(a), size, call) : call(); \
   }
 UNSPOOL_RESIZE_FUNCTIONS(UNSPOOL_WRAP_RESIZE)
-UNSPOOL_WRAP_RESIZE(rallocx, b)
+UNSPOOL_REALLOC_FUNCTIONS(UNSPOOL_WRAP_RESIZE)
 
 #define UNSPOOL_WRAP_HEAP_RESIZE(name)                                                                     \
   UNSPOOL_OPTIONAL_WRAPPER(name) {                                                                         \
@@ -261,13 +261,14 @@ void find_allocator_functions() {
 #define UNSPOOL_FIND(name, fallback) optional_##name.find(#name, wrap_##name, reinterpret_cast<void*>(fallback));
 #define UNSPOOL_FIND_NEW(name) UNSPOOL_FIND(name, next_malloc.find())
 #define UNSPOOL_FIND_DELETE(name) UNSPOOL_FIND(name, next_free.find())
+#define UNSPOOL_FIND_REALLOC(name, ...) UNSPOOL_FIND(name, next_realloc.find())
 #define UNSPOOL_FIND_OTHER(name, ...) UNSPOOL_FIND(name, fail_to_resize)
   UNSPOOL_NEW_FUNCTIONS(UNSPOOL_FIND_NEW)
   UNSPOOL_DELETE_FUNCTIONS(UNSPOOL_FIND_DELETE)
   UNSPOOL_RESIZE_FUNCTIONS(UNSPOOL_FIND_OTHER)
   UNSPOOL_HEAP_RESIZE_FUNCTIONS(UNSPOOL_FIND_OTHER)
   UNSPOOL_OTHER_RESIZE_FUNCTIONS(UNSPOOL_FIND_OTHER)
-  UNSPOOL_FIND(rallocx, next_realloc.find())
+  UNSPOOL_REALLOC_FUNCTIONS(UNSPOOL_FIND_REALLOC)
   library::find_next_definition("malloc");
 }
 
