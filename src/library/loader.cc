@@ -21,7 +21,7 @@ struct FoundObject {
 #ifdef __GLIBC__
 [[gnu::weak, gnu::visibility("default")]] int find_object(uint64_t address, FoundObject& found) asm("_dl_find_object");
 #else
-constinit int (*const find_object)(uint64_t address, FoundObject& found) = nullptr;
+int (*const find_object)(uint64_t address, FoundObject& found) = nullptr;
 #endif
 
 namespace {

@@ -9,7 +9,6 @@
 #include <cstdlib>
 
 #include "library/system.h"
-#include "preload/seccomp.h"
 #include "preload/short_path.h"
 
 namespace unspool::preload {
@@ -25,6 +24,8 @@ constinit uint64_t clock_offset_ns = 0;
 constinit uint32_t process_id = 0;  // also for the child of a vfork(), which runs in its parent's memory
 
 }  // namespace
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local int child_has_filter = 0;
 
 void attach_ring(const char* address) {
   char* rest = nullptr;
@@ -44,7 +45,7 @@ void attach_ring(const char* address) {
 
 Ring* open_ring() {
   Ring* ring = attached_ring;
-  return ring != nullptr && !ring->is_closed && !is_confined() ? ring : nullptr;
+  return ring != nullptr && !ring->is_closed && child_has_filter == 0 ? ring : nullptr;
 }
 
 void leave_ring() { attached_ring = nullptr; }

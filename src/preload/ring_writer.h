@@ -19,6 +19,9 @@ Ring* open_ring();
 // For a process whose ids the recorder could not make sense of, or that is about to get a seccomp filter.
 void leave_ring();
 
+// Not 0 while the child of a vfork() runs on this thread under such a filter. It has no ring then.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local int child_has_filter;
+
 uint64_t read_clock(clockid_t clock);
 
 // After each fork and exec: learns the process's id, and the offset of its time namespace.

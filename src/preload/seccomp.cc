@@ -33,7 +33,6 @@ struct alignas(64) WorkCount {
 constexpr unsigned work_count_bits = 6;
 constinit WorkCount work_counts[1 << work_count_bits] = {};
 constinit std::atomic<bool> has_filter = false;
-[[gnu::tls_model("initial-exec")]] constinit thread_local int child_has_filter = 0;
 constinit library::Wrapped<int(int, long, long, long, long)> next_prctl("prctl");
 
 [[gnu::constructor(102)]] void find_prctl() { next_prctl.find(); }
