@@ -44,8 +44,9 @@ void give_up(const AlternateStack& stack) {
 // since the program's own handlers run on it.
 AlternateStack if_affordable(const AlternateStack& stack) {
   constexpr uint64_t share = 64;
-  if (stack.empty() || (mapped_bytes += stack.size) <= std::min(limit_of(RLIMIT_AS), limit_of(RLIMIT_DATA)) / share)
-    return stack;
+  if (stack.empty()) return stack;
+  const uint64_t total = mapped_bytes += stack.size;
+  if (total <= std::min(limit_of(RLIMIT_AS), limit_of(RLIMIT_DATA)) / share) return stack;
   give_up(stack);
   return {};
 }
