@@ -35,7 +35,7 @@ uint32_t ring_size(size_t cpu_count, const SamplingOptions& options) {
 // Copying may take a few percent of a thread's time. At a low rate the ring buffer's size is the limit.
 BpfObject load_program(uint32_t ring_size, const SamplingOptions& options, std::optional<int> call_counts) {
   // Each wake-up finds the processor's caches cold, which is most of what an agent costs.
-  CopierSettings settings = copier_settings(options.is_continuous ? ring_size / 3 : ring_size / 4);
+  CopierSettings settings = copier_settings(options.is_continuous ? ring_size / 3 : ring_size / 8);
   settings.period_ns = second / options.frequency_hz;
   settings.pages_per_tick = static_cast<uint32_t>(
       std::clamp<uint64_t>(settings.period_ns / page_budget_ns, small_stack_pages, uint64_t{4} * small_stack_pages));

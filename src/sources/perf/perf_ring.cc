@@ -125,7 +125,7 @@ std::vector<CpuRings> create_cpu_rings(const std::vector<int>& cpus, uint32_t fr
       CpuRings rings = {
           cpu, PerfRing::create(cpu, std::clamp(size / (for_samples ? 16 : 8), smallest / 2, 4 * smallest), 1)};
       if (rings.side_band && for_samples)
-        rings.samples = PerfRing::create(cpu, size, static_cast<uint32_t>(std::min(size / 4, 64 * record_size)));
+        rings.samples = PerfRing::create(cpu, size, static_cast<uint32_t>(std::min(size / 4, 32 * record_size)));
       if (!rings.side_band || (for_samples && !rings.samples)) break;
       all.push_back(std::move(rings));
     }
