@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 
+#include "library/system.h"
 #include "preload/own_memory.h"
 #include "unwind/arch/architectures.h"
 
@@ -126,10 +127,8 @@ class FilterRun {
 
 bool is_readable(std::span<const sock_filter> program) {
   constexpr size_t a_page = 4096 / sizeof(sock_filter);
-  sock_filter ignored;
   for (size_t i = 0; i < program.size() + a_page; i += a_page) {
-    const uint64_t address = library::address_of(program.data() + std::min(i, program.size() - 1));
-    if (read_own(address, &ignored, sizeof ignored) != sizeof ignored) return false;
+    if (!library::is_readable(library::address_of(program.data() + std::min(i, program.size() - 1)))) return false;
   }
   return true;
 }

@@ -29,7 +29,8 @@
 #define UNSPOOL_REALLOC_FUNCTIONS(X) X(rallocx, b) X(tc_realloc, b) X(mi_realloc, b) X(mi_new_realloc, b)
 // Each with its new size in terms of its arguments, of which `a` is the block.
 #define UNSPOOL_RESIZE_FUNCTIONS(X) \
-  X(mi_new_reallocn, b * c) X(mi_realloc_aligned, b) X(mi_realloc_aligned_at, b) X(mi_reallocn, b * c) X(mi_reallocarray, b * c) \
+  X(mi_new_reallocn, b * c) X(mi_realloc_aligned, b) X(mi_realloc_aligned_at, b) \
+  X(mi_reallocn, b * c) X(mi_reallocarray, b * c) \
   X(mi_rezalloc, b) X(mi_rezalloc_aligned, b) X(mi_rezalloc_aligned_at, b) \
   X(mi_recalloc, b * c) X(mi_recalloc_aligned, b * c) X(mi_recalloc_aligned_at, b * c) \
   X(mi_aligned_recalloc, b * c) X(mi_aligned_offset_recalloc, b * c)

@@ -1,19 +1,11 @@
 /* Asks the kernel for the name of its own code. The program is attached to nothing, and runs only when it is called. */
 
-#include <linux/bpf.h>
-
-#include <bpf/bpf_helpers.h>
-
 #include "sources/bpf/messages.h"
+#include "sources/bpf/task.h"
 
 const volatile char format[sizeof KERNEL_NAME_FORMAT] = "";
 
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(max_entries, 1);
-  __type(key, __u32);
-  __type(value, struct KernelName);
-} answer SEC(".maps");
+DEFINE_MAP(answer, BPF_MAP_TYPE_ARRAY, __u32, struct KernelName, 1);
 
 SEC("syscall")
 int name_address(const __u64* argument) {
